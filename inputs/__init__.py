@@ -1,0 +1,1 @@
+"""The configuration, the readers, their checks and the tally."""

@@ -1,0 +1,38 @@
+"""What reading the data yields, whatever the source or the engine."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from signoff.metrics.cases import Cases
+
+MISSING_GROUP = "(missing)"
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    name: str  # never an absolute path
+    size: int
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Split:
+    """One set of rows, with each row that was read accounted for."""
+
+    cases: Cases
+    records: int  # data rows in the source, dropped ones and those with a count of 0 included
+    dropped: int = 0  # cases left out under missing = "drop", each row as often as its count
+    id_digest: str | None = None  # SHA-256 of the sorted ids
+
+
+@dataclass(frozen=True)
+class Dataset:
+    first: Split  # the validation rows, or the only rows
+    test: Split | None = None  # None with a single split, and in a draft
+    positive: str | None = None  # the positive class; None in a selective task
+    negatives: tuple[str, ...] = ()
+    score_type: Literal["float64", "float32", "float16", "integer"] = "float64"
+    shared_ids: int = 0  # how many ids, and clusters, are in both splits
+    shared_clusters: int = 0
+    files: tuple[SourceFile, ...] = ()
+    notes: tuple[str, ...] = ()  # what was passed over in the files, such as a title or empty lines

@@ -1,0 +1,1 @@
+"""Counts, policies, costs, bounds and gates: arrays in, frozen values out."""

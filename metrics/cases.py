@@ -1,0 +1,43 @@
+"""Scored cases as columns: what the readers hand to the statistics."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
+Direction: TypeAlias = Literal["higher", "lower"]
+
+MAX_CASES = 10**15  # below 2**53, so every count is exact as a float too
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A text column: entry i is `values[codes[i]]`. The values are sorted."""
+
+    codes: NDArray[np.int32]
+    values: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Equally long columns, in any order. An entry is one row, or a tally of identical rows.
+
+    Scores hold no NaN and counts are at least 1. In a selective task `positive` means correct.
+    """
+
+    scores: Floats
+    positive: Mask
+    counts: Ints | None = None
+    clusters: NDArray[np.int32] | None = None  # numbered from 0
+    groups: dict[str, Categories] = field(default_factory=dict)
+    baseline: Floats | None = None
+    truth: Categories | None = None  # a selective task's classes; both share the same values
+    predicted: Categories | None = None
+
+    def count_by(self, codes: NDArray[np.integer], size: int) -> Ints:
+        """How many cases have each code from 0 to size - 1."""
+        return np.bincount(codes, self.counts, size).astype(np.int64, copy=False)

@@ -1,0 +1,21 @@
+"""The one family of exceptions. Each message names the cause and the remedy."""
+
+
+class SignoffError(Exception):
+    """Something that the user can put right. The command prints it and exits with status 2."""
+
+
+class ConfigError(SignoffError):
+    """The configuration, or an argument, is wrong."""
+
+
+class DataError(SignoffError):
+    """The scores or labels cannot be read without guessing."""
+
+
+class OutputError(SignoffError):
+    """A report, ledger or archive cannot be written."""
+
+
+class StoredError(SignoffError):
+    """A stored report, policy or ledger cannot be read."""
