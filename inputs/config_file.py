@@ -60,7 +60,7 @@ def _without(given: Mapping[str, Any] | Config, places: list[Place]) -> Config |
         if table in ("data", "costs") and keys and isinstance(rest[table], dict) and keys[0] != "task":
             rest[table].pop(keys[0], None)
         elif table not in ("model", "data"):
-            rest.pop(table, None)
+            rest.pop(str(table), None)
     try:
         return Config.model_validate(rest)
     except ValidationError:

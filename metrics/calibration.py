@@ -1,0 +1,95 @@
+"""Whether declared probabilities mean what they say. All of it is descriptive."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from signoff.metrics.cases import Floats
+from signoff.metrics.costs import Prices
+from signoff.metrics.counts import CountTable
+from signoff.metrics.hull import hull
+from signoff.metrics.policy import ABSTAIN, CLEAR, FLAG, Threshold
+
+
+@dataclass(frozen=True)
+class Block:
+    """A stretch of probabilities to which the isotonic regression gives one rate."""
+
+    lowest: float
+    highest: float
+    rows: int
+    rate: float
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Brier = miscalibration - discrimination + uncertainty (Dimitriadis, Gneiting and Jordan 2021)."""
+
+    brier: float
+    miscalibration: float
+    discrimination: float
+    uncertainty: float
+    log_loss: Threshold  # infinite if a case given probability 0 occurred
+    mean_probability: float
+    cost_threshold: float | None  # the best single threshold for true probabilities
+    band_thresholds: tuple[float, float] | None  # the best review band for them, if reviews pay
+    net_benefit: float | None  # at `cost_threshold`
+    net_benefit_all: float | None  # of flagging every case
+    clipped: int  # rows just outside [0, 1]
+
+
+def calibrate(table: CountTable, prices: Prices) -> Calibration:
+    from scipy.special import xlog1py, xlogy
+
+    clipped = _clipped(table)
+    chance, rows = clipped.scores, table.rows
+    positives, negatives = np.diff(clipped.tp), np.diff(clipped.fp)
+    brier = float((positives * (1 - chance) ** 2 + negatives * chance**2).sum() / rows)
+    recalibrated = sum(block.rows * block.rate * (1 - block.rate) for block in reliability(table)) / rows
+    uncertainty = table.positives * table.negatives / rows**2
+    outside = (table.scores < 0) | (table.scores > 1)
+    single = prices.implied_threshold(FLAG, ABSTAIN if prices.kind == "selective" else CLEAR)
+    low, high = prices.implied_threshold(ABSTAIN, CLEAR), prices.implied_threshold(FLAG, ABSTAIN)
+    benefit = benefit_all = None
+    if prices.kind != "selective" and single is not None and single < 1:
+        benefit, benefit_all = (float(curve[0]) for curve in net_benefit(table, np.array([single])))
+    return Calibration(
+        brier,
+        max(brier - recalibrated, 0.0),
+        max(uncertainty - recalibrated, 0.0),
+        uncertainty,
+        abs(float((xlogy(positives, chance) + xlog1py(negatives, -chance)).sum() / rows)),
+        float(((positives + negatives) * chance).sum() / rows),
+        single,
+        (low, high)
+        if prices.kind == "band" and low is not None and high is not None and low < high
+        else None,
+        benefit,
+        benefit_all,
+        int((np.diff(table.tp + table.fp)[outside]).sum()) if clipped is not table else 0,
+    )
+
+
+def reliability(table: CountTable) -> list[Block]:
+    """The CORP reliability curve, from the highest probabilities down."""
+    table = _clipped(table)
+    vertices = hull(table)
+    positives, rows = np.diff(table.tp[vertices]), np.diff(table.tp[vertices] + table.fp[vertices])
+    columns = table.scores[vertices[1:] - 1], table.scores[vertices[:-1]], rows, positives / rows
+    return [Block(*values) for values in zip(*(column.tolist() for column in columns), strict=True)]
+
+
+def net_benefit(table: CountTable, thresholds: Floats) -> tuple[Floats, Floats]:
+    """Of the model and of flagging every case, in true positives a row (Vickers and Elkin 2006)."""
+    cuts = len(table) - np.searchsorted(table.scores[::-1], thresholds)
+    odds = thresholds / (1 - thresholds)
+    model, everyone = table.tp[cuts] - table.fp[cuts] * odds, table.positives - table.negatives * odds
+    return model / table.rows, everyone / table.rows
+
+
+def _clipped(table: CountTable) -> CountTable:
+    if table.scores[0] <= 1 and table.scores[-1] >= 0:
+        return table
+    scores = np.clip(table.scores, 0, 1)
+    last_of_tie = np.flatnonzero(np.diff(scores, prepend=np.inf, append=-np.inf))
+    return CountTable(scores, table.tp, table.fp).take(last_of_tie)

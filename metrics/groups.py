@@ -1,0 +1,52 @@
+"""The one policy applied to each value of a column, and the confusions among several classes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from signoff.metrics.cases import Cases, Categories, Direction
+from signoff.metrics.counts import CountTable
+from signoff.metrics.outcome import Assessment, Assessor
+from signoff.metrics.policy import FP, Policy
+
+CONFUSIONS_LISTED = 10
+
+
+@dataclass(frozen=True)
+class Confusion:
+    truth: str
+    predicted: str
+    count: int
+
+
+def assess_groups(
+    cases: Cases, column: Categories, assessor: Assessor, direction: Direction
+) -> dict[str, Assessment]:
+    order = np.argsort(column.codes.astype(np.uint16), kind="stable")  # a radix sort, at 16 bits
+    ends = np.cumsum(np.bincount(column.codes, minlength=len(column.values)))
+    assessed = {}
+    for value, members in zip(column.values, np.split(order, ends[:-1]), strict=True):
+        if len(members):
+            part = Cases(
+                cases.scores[members],
+                cases.positive[members],
+                None if cases.counts is None else cases.counts[members],
+                None if cases.clusters is None else cases.clusters[members],
+            )
+            table = CountTable.of(part.scores, part.positive, part.counts, direction)
+            assessed[value] = assessor.assess(part, table)
+    return assessed
+
+
+def confusions(cases: Cases, policy: Policy) -> tuple[Confusion, ...]:
+    """The commonest wrong answers among the cases that were answered."""
+    if cases.truth is None or cases.predicted is None:
+        return ()
+    classes, wrong = cases.truth.values, policy.cells(cases.scores, cases.positive) == FP
+    keys = cases.truth.codes[wrong].astype(np.int64) * len(classes) + cases.predicted.codes[wrong]
+    pairs, place = np.unique(keys, return_inverse=True)
+    counts = np.bincount(place, None if cases.counts is None else cases.counts[wrong])
+    return tuple(
+        Confusion(classes[pairs[i] // len(classes)], classes[pairs[i] % len(classes)], int(counts[i]))
+        for i in np.argsort(-counts, kind="stable")[:CONFUSIONS_LISTED]
+    )
