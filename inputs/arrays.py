@@ -1,0 +1,84 @@
+"""Turns an array, a list or another library's column into a Polars Series, changing no value."""
+
+import sys
+from collections.abc import Mapping, Set
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from signoff.errors import DataError
+
+
+def as_series(values: Any, what: str) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values
+    if hasattr(values, "iloc") and values.ndim == 1 and not isinstance(values.dtype, np.dtype):
+        try:
+            return pl.Series(values)
+        except (ImportError, TypeError, ValueError):  # no pyarrow, or categories of mixed types
+            return _from_objects(values.tolist(), what)
+    if type(values).__module__.startswith("pyarrow") and hasattr(values, "null_count"):
+        return pl.Series(values)
+    if isinstance(values, np.ndarray):
+        return _from_array(values, what)
+    if hasattr(values, "__array__"):
+        try:
+            return _from_array(np.asarray(values), what)
+        except (TypeError, ValueError, RuntimeError):  # such as a tensor on a GPU
+            raise DataError(f"{what} cannot be read as an array. Convert it to NumPy first.") from None
+    if isinstance(values, str | bytes | Mapping | Set) or not hasattr(values, "__iter__"):
+        raise DataError(f"{what} is a {type(values).__name__}. Give an array or a list, one value a row.")
+    return _from_objects(list(values), what)
+
+
+def _from_array(array: np.ndarray, what: str) -> pl.Series:
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise _not_flat(what, f"has shape {array.shape}")
+    kind = array.dtype.kind
+    if kind in "cV" or (kind == "f" and array.itemsize > 8):
+        raise DataError(f"{what} has the type {array.dtype}, which a double cannot hold. Convert it first.")
+    if kind in "OSTMm":
+        series = _from_objects(list(np.asarray(array)), what)
+    else:
+        series = pl.Series(np.ascontiguousarray(array, array.dtype.newbyteorder("=")))
+    if np.ma.is_masked(array) if type(array) is not np.ndarray else False:
+        return series.clone().scatter(np.flatnonzero(np.ma.getmaskarray(array)), None)
+    return series
+
+
+def _from_objects(values: list[Any], what: str) -> pl.Series:
+    types = set(map(type, values))
+    if any(issubclass(kind, list | tuple | dict) for kind in types) or any(
+        hasattr(kind, "ndim") and not issubclass(kind, np.generic) for kind in types
+    ):
+        raise _not_flat(what, "holds a sequence in each row")
+    if len(types) == 1 and isinstance(values[0], np.integer | np.floating):
+        return _from_array(np.array(values), what)
+    if types - {type(None)} in ({float}, {str}, {bool}):
+        return pl.Series(values)
+    if types - {type(None)} == {int}:
+        try:
+            return pl.Series(values, dtype=pl.Int64)
+        except (TypeError, OverflowError):
+            pass
+    return pl.Series([_as_text(value) for value in values], dtype=pl.String)
+
+
+def _as_text(value: Any) -> str | None:
+    """Text keeps each of a mixture of types exact."""
+    pandas = sys.modules.get("pandas")
+    if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)) or value != value:
+        return None
+    if isinstance(value, float | np.floating):
+        return repr(float(value)).removesuffix(".0")
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def _not_flat(what: str, fault: str) -> DataError:
+    return DataError(
+        f"{what} {fault}, but one value a row is needed. From predict_proba, take the positive class's "
+        "column, such as [:, 1]; for several classes, give a column each and set `probabilities`."
+    )

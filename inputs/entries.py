@@ -1,0 +1,69 @@
+"""Turns a split's tallied entries into the arrays that the statistics take."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from signoff.inputs.columns import GROUP
+from signoff.inputs.labels import Meaning, as_digits
+from signoff.inputs.texts import among
+from signoff.metrics.cases import Cases, Categories, Floats
+
+
+def distinct(columns: Sequence[pl.Series]) -> pl.Series:
+    """The values of coded columns, the most frequent first."""
+    coded = pl.concat(columns).rename("value")
+    counts = coded.value_counts().with_columns(pl.col("value").cast(pl.String))
+    return counts.sort(["count", "value"], descending=[True, False])["value"]
+
+
+def to_cases(entries: pl.DataFrame, meaning: Meaning) -> Cases:
+    columns, labels = entries.to_dict(), entries["label"]
+    truth = predicted = None
+    if "prediction" not in columns:
+        positive = among(labels, meaning.positives)
+    elif meaning.classes:
+        truth, predicted = (
+            _categories(columns[role], meaning.classes, meaning.digits) for role in ("label", "prediction")
+        )
+        positive = truth.codes == predicted.codes
+    else:
+        positive = (labels == columns["prediction"]).to_numpy()
+    return Cases(
+        scores=_floats(columns["score"]),
+        positive=positive,
+        counts=columns["count"].to_numpy(writable=True) if "count" in columns else None,
+        clusters=_numbered(columns["cluster"]) if "cluster" in columns else None,
+        groups={
+            role.removeprefix(GROUP): _categories(coded, tuple(sorted(coded.unique())))
+            for role, coded in columns.items()
+            if role.startswith(GROUP)
+        },
+        baseline=_floats(columns["baseline"]) if "baseline" in columns else None,
+        truth=truth,
+        predicted=predicted,
+    )
+
+
+def _floats(series: pl.Series) -> Floats:
+    return np.concatenate([chunk.to_numpy() for chunk in series.get_chunks()])
+
+
+def _categories(coded: pl.Series, values: tuple[str, ...], digits: bool = False) -> Categories:
+    present = coded.unique()
+    texts = as_digits(present.cast(pl.String)) if digits else present.cast(pl.String)
+    return Categories(_recoded(coded, present, texts.cast(pl.Enum(values)).to_physical().to_numpy()), values)
+
+
+def _numbered(clusters: pl.Series) -> np.ndarray:
+    """By first appearance, as Polars' own codes depend on the timing of its threads."""
+    present = clusters.unique(maintain_order=True)
+    return _recoded(clusters, present, np.arange(len(present)))
+
+
+def _recoded(coded: pl.Series, present: pl.Series, codes: np.ndarray) -> np.ndarray:
+    old = present.to_physical().to_numpy()
+    table = np.zeros(old.max() + 1, np.int32)
+    table[old] = codes
+    return pl.Series(table).gather(coded.to_physical()).to_numpy(writable=True)

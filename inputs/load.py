@@ -1,0 +1,203 @@
+"""From a configuration, and perhaps data in hand, to a `Dataset`."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from signoff.errors import ConfigError, DataError
+from signoff.inputs import ids
+from signoff.inputs.columns import Needs, needs_of
+from signoff.inputs.config import Config, Data, TwoFiles
+from signoff.inputs.dataset import Dataset, Split
+from signoff.inputs.entries import distinct, to_cases
+from signoff.inputs.files import Hasher
+from signoff.inputs.frames import open_frame
+from signoff.inputs.labels import LabelFault, Meaning, interpret
+from signoff.inputs.messages import SHOWN, counted, shown
+from signoff.inputs.rows import SPLITS, RowChecker
+from signoff.inputs.sources import Files, Frame, Source
+from signoff.inputs.table import Batch, Column, stacked
+from signoff.inputs.tally import Tally
+from signoff.inputs.texts import as_class, as_key, as_text
+from signoff.inputs.two_files import Joined
+
+_MAX_NOTES = 20
+
+
+def read_dataset(
+    config: Config,
+    base: Path,
+    data: object = None,
+    *,
+    draft: bool = False,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Dataset:
+    """Reads and checks every row.
+
+    The configuration's paths are relative to `base`. `data` replaces them: a path or glob, a frame, a
+    mapping of column names to arrays, or {"validation": ..., "test": ...} of any of these. A draft
+    never opens the test source, and discards the test rows of a split column unchecked.
+    """
+    needs = needs_of(config)
+    with closing(Hasher()) as hasher:
+        folder = base if data is None else Path()
+        sources = [
+            _open(given, name, folder, config.data, needs, draft, hasher)
+            for name, given in _given(config.data, data, draft).items()
+        ]
+        return _Reading(sources, config.data, needs, draft).dataset(hasher, progress)
+
+
+def _given(settings: Data, data: object, draft: bool) -> dict[str, Any]:
+    given: dict[str, Any]
+    if data is None:
+        given = {"data": settings.file, "validation": settings.validation, "test": settings.test}
+    elif isinstance(data, Mapping) and data and set(data) <= set(SPLITS):
+        given = {name: data.get(name) for name in SPLITS}
+    else:
+        given = {"data": data}
+    given = {name: source for name, source in given.items() if source is not None}
+    if not given:
+        raise ConfigError("There is no data. Set `file`, or `validation` and `test`, in [data].")
+    if settings.split and len(given) > 1:
+        raise ConfigError("`split` divides a single source. Remove it, or give one source with both splits.")
+    if draft and not settings.split:
+        given.pop("test", None)
+        if not given:
+            raise ConfigError("A draft never reads the test rows, and there are no others. Add `validation`.")
+    return given
+
+
+def _open(given: Any, name: str, base: Path, data: Data, needs: Needs, draft: bool, hasher: Hasher) -> Source:
+    if isinstance(given, TwoFiles):
+        return Joined(Files(given.scores, base, data, hasher), Files(given.labels, base, data, hasher), draft)
+    if isinstance(given, str | os.PathLike):
+        return Files(os.fspath(given), base, data, hasher)
+    name = "the data" if name == "data" else f"the {name} data"
+    if "pyspark.sql" in sys.modules and isinstance(given, sys.modules["pyspark.sql"].DataFrame):
+        from signoff.inputs.spark import SparkFrame
+
+        return SparkFrame(given, name, data, needs, draft)
+    return Frame(open_frame(given, name))
+
+
+class _Reading:
+    def __init__(self, sources: list[Source], data: Data, needs: Needs, draft: bool) -> None:
+        self.sources, self.data, self.needs = sources, data, needs
+        self.checker = RowChecker(data, draft)
+        self.parts = 2 if data.split and not draft else 1  # splits in each source
+        self.spark: list[Any] = [source for source in sources if hasattr(source, "unique_ids")]
+        if 0 < len(self.spark) < len(sources):
+            raise ConfigError(
+                "Only one of the splits is a Spark frame. Give both as Spark frames, or neither."
+            )
+
+    def dataset(self, hasher: Hasher, progress: Callable[[str], None]) -> Dataset:
+        tallies = [tally for source in self.sources for tally in self._tallies(source, progress)]
+        notes = [note for source in self.sources for note in source.notes]
+        entries = [tally.finish() for tally in tallies]
+        meaning = self._meaning(entries)
+        digests, shared_ids = self._check_ids(tallies) if self.data.id else ([None, None], 0)
+        shared_clusters = 0
+        if self.data.cluster and len(entries) == 2:
+            clusters = [part["cluster"].to_physical().unique() for part in entries]
+            shared_clusters = int(clusters[0].is_in(clusters[1].implode()).sum())
+        first, *test = (
+            Split(to_cases(part, meaning), tally.records, tally.dropped, digest)
+            for part, tally, digest in zip(entries, tallies, digests, strict=False)
+        )
+        if len(notes) > _MAX_NOTES:
+            notes[_MAX_NOTES:] = [f"{counted(len(notes) - _MAX_NOTES, 'more note')} on the files left out."]
+        if unplaced := self.checker.unplaced:
+            notes.append(f"{counted(unplaced, 'row')} with no split dropped, and counted under validation.")
+        types = set().union(*(source.score_types for source in self.spark)) or self.checker.score_types
+        return Dataset(
+            first=first,
+            test=test[0] if test else None,
+            positive=meaning.positive,
+            negatives=meaning.negatives,
+            score_type=types.pop() if len(types) == 1 else "float64",
+            shared_ids=shared_ids,
+            shared_clusters=shared_clusters,
+            files=tuple(hasher.files()),
+            notes=(*notes, *meaning.notes),
+        )
+
+    def _tallies(self, source: Source, progress: Callable[[str], None]) -> list[Tally]:
+        tallies = [Tally(source.name, not self.spark, bool(self.data.resolution)) for _ in range(self.parts)]
+
+        def batches() -> Iterator[Batch]:
+            progress(f"Reading {source.name}")
+            for batch in source.batches(self.needs):
+                if rows := sum(tally.records for tally in tallies):
+                    progress(f"Reading {source.name}: {rows:,} rows")
+                yield batch
+
+        self.checker.read(batches(), tallies)
+        for tally, split in zip(tallies, SPLITS, strict=False):
+            rows = f"{split} rows" if self.data.split else "rows"
+            if self.data.split and not tally.records:
+                raise DataError(
+                    f"{source.name}: no row has {split} in column {shown(self.data.split)}. "
+                    "Add such rows, or remove `split`."
+                )
+            if not tally.records:
+                raise DataError(f"{source.name}: there are no rows. It needs one for each case.")
+            if not tally.cases:
+                cause = "lack a value or have a count of 0" if self.data.count else "lack a value"
+                raise DataError(f"{source.name}: all of the {rows} {cause}. Check the columns in [data].")
+        return tallies
+
+    def _meaning(self, entries: list[pl.DataFrame]) -> Meaning:
+        labels = distinct([part["label"] for part in entries])
+        predictions = distinct([part["prediction"] for part in entries]) if self.data.prediction else labels
+        try:
+            return interpret(self.data, labels, predictions)
+        except LabelFault as fault:
+            for index in range(len(entries) if fault.values else 0):
+                if column := self._find(index, "label", as_class, pl.Series(fault.values)):
+                    raise column.fault(np.ones(len(column.places), bool), fault.cause, fault.remedy) from None
+            names = " and ".join(source.name for source in self.sources)
+            raise DataError(
+                f"{names}: column {shown(self.needs['label'])} {fault.cause}. {fault.remedy}"
+            ) from None
+
+    def _check_ids(self, tallies: list[Tally]) -> tuple[list[str | None], int]:
+        """Each split's digest, and how many ids they share."""
+        if self.spark:
+            first, *test = (
+                source.unique_ids(bool(part)) for source in self.spark for part in range(self.parts)
+            )
+            return [None, None], first.join(test[0], "id").count() if test else 0
+        ordered = [pl.concat(tally.ids).sort() for tally in tallies]
+        for index, values in enumerate(ordered):
+            repeated = ids.repeats_in(values).head(SHOWN)
+            if len(repeated) and (column := self._find(index, "id", as_key, repeated, to_the_end=True)):
+                ids.refuse_repeats(column, pl.repeat(True, len(column.places), eager=True))
+        shared = ids.count_shared(*ordered) if len(ordered) == 2 else 0
+        return [ids.digest_of(values) for values in ordered], shared
+
+    def _find(
+        self,
+        split: int,
+        role: str,
+        tidy: Callable[[pl.Series], pl.Series],
+        values: pl.Series,
+        to_the_end: bool = False,
+    ) -> Column | None:
+        """Reads a split again for the rows that hold `values`: cheaper than keeping every row's line."""
+        found = []
+        for batch in self.sources[split // self.parts].batches(self.needs):
+            column = self.checker.divide(batch)[split % self.parts][role]
+            rows = tidy(column.values).is_in(values.implode()).arg_true().to_numpy()
+            if len(rows):
+                found.append(column.take(rows))
+                if not to_the_end:
+                    break
+        return stacked(found, [as_text(column.values) for column in found]) if found else None

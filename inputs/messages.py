@@ -1,0 +1,31 @@
+"""Users' values, made safe and short for a message."""
+
+from collections.abc import Collection, Sequence
+
+SHOWN = 5  # how many bad lines or values a message lists
+
+
+def shown(value: object, width: int = 40) -> str:
+    text = str(value)
+    return repr(text[:width] + "…" if len(text) > width else text)
+
+
+def printable(text: object) -> str:
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))
+
+
+def reason(error: BaseException) -> str:
+    """What a library said, in one short line."""
+    return printable(str(error).strip().partition("\n")[0][:120].rstrip("."))
+
+
+def joined(first: Sequence[str], total: int) -> str:
+    return ", ".join(first) + (f" and {total - len(first):,} more" if total > len(first) else "")
+
+
+def listed(values: Collection[object], most: int = SHOWN) -> str:
+    return joined([shown(value) for value, _ in zip(values, range(most), strict=False)], len(values))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")

@@ -1,0 +1,111 @@
+"""What every reader yields: batches of columns whose values know where they came from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from signoff.errors import DataError
+from signoff.inputs.columns import Needs, find_columns, is_score
+from signoff.inputs.messages import SHOWN, counted, joined, shown
+from signoff.metrics.cases import Ints, Mask
+
+_PART = 2**40  # a place is its origin's index times this, plus its line or row
+
+
+@dataclass(frozen=True)
+class Origin:
+    name: str
+    unit: Literal["line", "row"] | None = "row"  # Spark's rows have no order, and so no number
+    semicolons: bool = False  # where these separate fields, a point may separate thousands
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    values: pl.Series
+    places: Ints
+    origins: tuple[Origin, ...]
+
+    def take(self, rows: Ints) -> "Column":
+        return replace(self, values=self.values.gather(rows), places=self.places[rows])
+
+    def fault(self, bad: Mask | pl.Series, cause: str, remedy: str) -> DataError:
+        """Names the bad rows of the first file that has any."""
+        rows = np.flatnonzero(bad.fill_null(False).to_numpy() if isinstance(bad, pl.Series) else bad)
+        parts, lines = np.divmod(self.places[rows], _PART)
+        origin, rows = self.origins[parts[0]], rows[parts == parts[0]]
+        values = ["empty" if value is None else shown(value) for value in self.values.gather(rows[:SHOWN])]
+        if origin.unit:
+            values = [f"{origin.unit} {line} ({value})" for line, value in zip(lines, values, strict=False)]
+        where = joined(values, len(rows))
+        return DataError(f"{origin.name}: column {shown(self.name)} {cause}: {where}. {remedy}")
+
+    def refuse(self, bad: Mask | pl.Series, cause: str, remedy: str) -> None:
+        if bad.any():
+            raise self.fault(bad, cause, remedy)
+
+
+def stacked(columns: Sequence[Column], values: Sequence[pl.Series]) -> Column:
+    """One column from several, with `values` in place of theirs."""
+    origins = {origin: None for column in columns for origin in column.origins}
+    index = {origin: part for part, origin in enumerate(origins)}
+    places = [
+        np.array([index[origin] for origin in column.origins])[column.places // _PART] * _PART
+        + column.places % _PART
+        for column in columns
+    ]
+    return Column(columns[0].name, pl.concat(values), np.concatenate(places), tuple(origins))
+
+
+Batch: TypeAlias = dict[str, Column]  # by role
+Block: TypeAlias = tuple[pl.DataFrame, Ints]  # columns named by their position, and each row's line
+
+
+class Table(ABC):
+    """One file or frame."""
+
+    def __init__(self, origin: Origin, header: Sequence[str]) -> None:
+        self.origin, self.header = origin, list(header)
+        self.notes: list[str] = []
+        self.empty_rows = 0
+        self.first_empty: int | None = None
+
+    @abstractmethod
+    def blocks(self, used: list[int], scores: set[int]) -> Iterator[Block]:
+        """At least the `used` columns. Those in `scores` are needed only as numbers."""
+
+    def batches(self, needs: Needs) -> Iterator[Batch]:
+        found = find_columns(needs, self.header, self.origin.name)
+        used = set(found.values())
+        scores = used - {position for role, position in found.items() if not is_score(role)}
+        for frame, places in self.blocks(sorted(used), scores):
+            if len(places):
+                yield {
+                    role: Column(self.header[position], frame[str(position)], places, (self.origin,))
+                    for role, position in found.items()
+                }
+        if self.empty_rows:
+            self.note(f"{counted(self.empty_rows, f'empty {self.origin.unit}')} passed over")
+
+    def note(self, text: str) -> None:
+        self.notes.append(f"{self.origin.name}: {text}.")
+
+    def pass_over(self, empty: Ints) -> None:
+        if len(empty):
+            self.empty_rows += len(empty)
+            self.first_empty = self.first_empty or int(empty[0])
+
+    def without_empty_rows(self, frame: pl.DataFrame, places: Ints) -> Block:
+        """`frame` must hold every column: a row with anything in it is never passed over."""
+        empty = np.ones(len(places), bool)
+        for series in sorted(frame, key=lambda series: series.dtype == pl.String):
+            cells = series.str.strip_chars().replace("", None) if series.dtype == pl.String else series
+            if not cells.has_nulls():
+                return frame, places
+            empty &= cells.is_null().to_numpy()
+        self.pass_over(places[empty])
+        return frame.filter(~empty), places[~empty]
