@@ -6,14 +6,17 @@ import numpy as np
 import polars as pl
 
 from signoff.inputs.columns import GROUP
-from signoff.inputs.labels import Meaning, as_digits
+from signoff.inputs.labels import MAX_LABELS, Meaning, as_digits
 from signoff.inputs.texts import among
 from signoff.metrics.cases import Cases, Categories, Floats
 
 
 def distinct(columns: Sequence[pl.Series]) -> pl.Series:
-    """The values of coded columns, the most frequent first."""
+    """The values of coded columns. Where there are several, the most frequent come first."""
     coded = pl.concat(columns).rename("value")
+    values = coded.unique().cast(pl.String).sort()
+    if not 2 < len(values) <= MAX_LABELS:
+        return values
     counts = coded.value_counts().with_columns(pl.col("value").cast(pl.String))
     return counts.sort(["count", "value"], descending=[True, False])["value"]
 

@@ -28,10 +28,11 @@ class JsonLinesFile(Table):
         self.path, self.encoding = path, encoding
         with open_lines(path, name, encoding) as lines:
             top = enumerate(islice(lines, KEYS_WITHIN), 1)
-            keys = {key: None for line, text in top if text.strip() for key, _ in self._pairs(text, line)}
-        if not keys:
+            pairs = [pair for line, text in top if text.strip() for pair in self._pairs(text, line)]
+        if not pairs:
             raise DataError(f"{name}: the file is empty. It needs a JSON object on a line for each case.")
-        self.header = list(keys)
+        self.header = list(dict(pairs))
+        self.nested = {key for key, value in pairs if isinstance(value, list | tuple)}
 
     def blocks(self, used: list[int], scores: set[int]) -> Iterator[Block]:
         keys = {self.header[position]: str(position) for position in used}

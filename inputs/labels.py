@@ -10,6 +10,7 @@ from signoff.inputs.config import Data
 from signoff.inputs.messages import listed, shown
 from signoff.inputs.texts import as_class
 
+MAX_LABELS = 10_000  # different values, except with `prediction`
 MAX_CLASSES = 1_000  # with `prediction`; past this, only right and wrong are kept
 _AS_DIGIT = {"true": "1", "false": "0"}
 _CODINGS = ({"0", "1"}, {"-1", "1"}, {"false", "true"})
@@ -34,6 +35,11 @@ class Meaning:
 
 def spelled(names: list[str]) -> list[str]:
     return as_class(pl.Series(names, dtype=pl.String)).fill_null("").to_list()
+
+
+def is_standard(values: Iterable[str]) -> bool:
+    """Whether these labels say for themselves which class is positive."""
+    return any(map(set(values).issubset, _CODINGS))
 
 
 def as_digits(values: pl.Series) -> pl.Series:
@@ -76,7 +82,7 @@ def _binary(data: Data, values: list[str]) -> Meaning:
     positive, *negatives = spelled([data.positive or "1", *(data.negative or ())])
     alike = _AS_DIGIT if {*values, positive, *negatives} <= {"0", "1", *_AS_DIGIT} else {}
     key = {value: alike.get(value, value) for value in (*values, positive, *negatives)}
-    standard = any(set(key.values()) <= coding for coding in _CODINGS)
+    standard = is_standard(key.values())
     named = {key[value] for value in negatives}
     positives = [value for value in values if key[value] == key[positive]]
     others = [value for value in values if key[value] != key[positive]]

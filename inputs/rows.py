@@ -7,12 +7,11 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from signoff.errors import DataError
 from signoff.inputs.columns import CLASS, GROUP, is_score
 from signoff.inputs.config import Data
 from signoff.inputs.dataset import MISSING_GROUP
 from signoff.inputs.grid import snap
-from signoff.inputs.labels import classes_in_order, spelled
+from signoff.inputs.labels import MAX_LABELS, classes_in_order, spelled
 from signoff.inputs.messages import shown
 from signoff.inputs.numbers import Numbers, ScoreType, score_type
 from signoff.inputs.table import Batch, Column
@@ -31,7 +30,6 @@ from signoff.inputs.texts import (
 from signoff.metrics.cases import MAX_CASES, Floats
 
 MAX_GROUPS = 1_000
-MAX_LABELS = 10_000
 PROBABILITY_SLACK = 1e-3
 SPLITS = ("validation", "test")
 _Readers: TypeAlias = defaultdict[str, Numbers]
@@ -73,8 +71,6 @@ class RowChecker:
         """Two tallies for a source with a split column, except in a draft; else one."""
         readers: _Readers = defaultdict(Numbers, count=Numbers(whole=True))
         for batch in batches:
-            for column in batch.values():
-                _refuse_nested(column)
             for tally, part in zip(tallies, self.divide(batch), strict=True):
                 if len(part["label"].places):
                     self._add(part, readers, tally)
@@ -135,7 +131,7 @@ class RowChecker:
             column.refuse(
                 (numbers < 0) | (numbers > MAX_CASES) | (np.floor(numbers) < numbers),
                 f"is not a whole number from 0 to {MAX_CASES:,}",
-                "A count says how many cases a row stands for; weights are not supported.",
+                "A count says how many cases a row stands for: no weights, and no thousands separator.",
             )
         if is_score(role) and (self.data.scale == "probability" or self.classes):
             column.refuse(
@@ -155,7 +151,7 @@ class RowChecker:
     def _on_grid(self, scores: Floats) -> Floats:
         if self.data.resolution:
             scores = snap(scores, self.data.resolution, self.data.direction)
-        return scores + 0.0  # -0.0 is 0.0
+        return scores if scores.all() else scores + 0.0  # -0.0 is 0.0
 
     def _remedy(self, role: str, column: Column) -> str:
         remedy = 'Fill it in, or set missing = "drop" in [data] to leave such rows out.'
@@ -165,12 +161,3 @@ class RowChecker:
                 how = "name it in `positive` or `negative`" if self.data.task == "binary" else "rename it"
                 return f"{remedy} If {shown(word)} is a class, {how}."
         return remedy
-
-
-def _refuse_nested(column: Column) -> None:
-    dtype = column.values.dtype
-    if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
-        raise DataError(
-            f"{column.origins[0].name}: column {shown(column.name)} has the type {dtype.base_type()}. "
-            "Give one number or text a row."
-        )

@@ -30,6 +30,13 @@ class Column:
     places: Ints
     origins: tuple[Origin, ...]
 
+    def __post_init__(self) -> None:
+        if not is_plain(self.values):
+            raise DataError(
+                f"{self.origins[0].name}: column {shown(self.name)} has the type "
+                f"{self.values.dtype.base_type()}. Give one number or text a row."
+            )
+
     def take(self, rows: Ints) -> "Column":
         return replace(self, values=self.values.gather(rows), places=self.places[rows])
 
@@ -61,6 +68,11 @@ def stacked(columns: Sequence[Column], values: Sequence[pl.Series]) -> Column:
     return Column(columns[0].name, pl.concat(values), np.concatenate(places), tuple(origins))
 
 
+def is_plain(values: pl.Series) -> bool:
+    """Whether each value is one number, text or date."""
+    return not (values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary, pl.Duration))
+
+
 Batch: TypeAlias = dict[str, Column]  # by role
 Block: TypeAlias = tuple[pl.DataFrame, Ints]  # columns named by their position, and each row's line
 
@@ -71,6 +83,7 @@ class Table(ABC):
     def __init__(self, origin: Origin, header: Sequence[str]) -> None:
         self.origin, self.header = origin, list(header)
         self.notes: list[str] = []
+        self.nested: set[str] = set()  # columns that cannot be read, as they hold lists or objects
         self.empty_rows = 0
         self.first_empty: int | None = None
 

@@ -112,10 +112,9 @@ def _by_comparison(values: pl.Series, distinct: pl.Series, codes: pl.Series) -> 
     """For two or three values, comparing is ten times as fast as hashing. None if there are others."""
     if values.dtype != distinct.dtype:
         return None
-    index, matched = np.zeros(len(values), np.uint8), 0
+    coded, matched = codes.new_from_index(0, len(values)), 0
     for at in range(len(distinct)):
         same = values.eq_missing(distinct[at : at + 1])
         matched += int(same.sum())
-        if at:
-            index += same.to_numpy() * np.uint8(at)
-    return codes.gather(index.astype(np.uint32)) if matched == len(values) else None
+        coded = codes[at : at + 1].zip_with(same, coded) if at else coded
+    return coded if matched == len(values) else None

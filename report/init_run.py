@@ -1,0 +1,92 @@
+"""The steps of `signoff init`: show the columns, ask, write, and try the result on the data."""
+
+import os
+import shlex
+import sys
+import tomllib
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from signoff.errors import DataError, OutputError
+from signoff.inputs.config_file import check_config
+from signoff.inputs.load import read_dataset
+from signoff.inputs.messages import counted, listed, printable
+from signoff.inputs.survey import MAX_VALUES, Sketch, Survey, survey
+from signoff.report.init_questions import Interview
+from signoff.report.init_toml import as_toml
+
+_SHOWN_COLUMNS = 60
+
+
+def run(data: Path, out: Path, options: dict[str, Any]) -> None:
+    if os.path.lexists(out):
+        raise OutputError(f"{printable(out)} exists already. Edit it, or give --out another name.")
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+    reading = {key: options[key] for key in ("encoding", "sheet") if key in options}
+    settings = check_config({"model": {"name": "-", "version": "-"}, "data": reading}, "options").data
+    known = [options[key] for key in ("score", "label", "correct", "prediction") if key in options]
+    found = survey(str(data), settings, known)
+    _show(console, data, found)
+
+    interview = Interview(options, found.columns, console if sys.stdin and sys.stdin.isatty() else None)
+    answers = interview.conduct(data.name.partition(".")[0].strip("*?-_ ")[:120] or "model")
+    answers["validation" if "test" in answers else "file"] = _relative(data, out)
+    if "test" in answers:
+        answers["test"] = _relative(Path(answers["test"]), out)
+    text = as_toml(answers)
+    config = check_config(tomllib.loads(text, parse_float=Decimal), "options")
+    _write(out, text)
+
+    argument = "" if out == Path("signoff.toml") else f" {shlex.quote(str(out))}"
+    console.print(printable(f"Wrote {out}. Next: signoff report{argument}"), soft_wrap=True)
+    try:
+        if found.whole:
+            read_dataset(config, out.parent, draft=True)
+    except DataError as error:  # the answers are kept: the fault is in the data
+        console.print(Text(f"First put this right. {error}", "yellow"), soft_wrap=True)
+
+
+def _show(console: Console, data: Path, found: Survey) -> None:
+    rows = ("" if found.whole else "the first ") + counted(found.rows, "row")
+    table = Table("Column", "Values", "Empty", box=None, header_style="bold")
+    for column in table.columns:
+        column.overflow = "fold"
+    for sketch in found.columns[:_SHOWN_COLUMNS]:
+        table.add_row(Text(printable(sketch.name)), Text(_values(sketch)), f"{sketch.empty or ''}")
+    console.print(f"{printable(data)}: {rows}\n", table, sep="")
+    if hidden := found.columns[_SHOWN_COLUMNS:]:
+        console.print(f" and {counted(len(hidden), 'more column')}")
+    console.print()
+
+
+def _values(sketch: Sketch) -> str:
+    """Sorted, so that no column's values line up with another's."""
+    if sketch.numeric and len(sketch.values) > 10 and sketch.low <= sketch.high:
+        return f"numbers from {sketch.low:.6g} to {sketch.high:.6g}"
+    values = sorted(sketch.values)
+    return listed(values, 10) if sketch.complete else f"over {MAX_VALUES} texts, such as {listed(values[:2])}"
+
+
+def _relative(path: Path, out: Path) -> str:
+    absolute = path.expanduser().parent.resolve() / path.name
+    try:
+        return Path(os.path.relpath(absolute, out.parent.resolve())).as_posix()
+    except ValueError:  # on another drive
+        return absolute.as_posix()
+
+
+def _write(out: Path, text: str) -> None:
+    try:
+        content = text.encode()
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with out.open("xb") as file:
+            file.write(content)
+    except UnicodeError:
+        raise OutputError("A name or a path is not valid Unicode. Rename it.") from None
+    except OSError as error:
+        raise OutputError(f"{printable(out)}: {error.strerror}. Give --out another path.") from None

@@ -1,0 +1,78 @@
+"""Words the answers to `signoff init` as a short, commented configuration."""
+
+from decimal import Decimal
+from typing import Any
+
+import tomli_w
+
+_DATA = {
+    "file": "",
+    "validation": "the policy is chosen on these rows",
+    "test": "and judged on these",
+    "split": "validation rows choose the policy; test rows judge it",
+    "encoding": "",
+    "sheet": "",
+    "task": "",
+    "score": "",
+    "direction": "which scores the threshold selects",
+    "scale": '"probability" turns calibration on',
+    "label": "the truth",
+    "positive": "the class to flag",
+    "negative": "",
+    "prediction": "the model's answer",
+    "correct": "whether the answer was right",
+    "probabilities": "",
+    "cluster": "rows with the same value are not independent",
+}
+_COSTS = {
+    "false_positive": "a false alarm",
+    "false_negative": "a miss",
+    "error": "a wrong answer",
+    "abstain": "a review, or declining to answer",
+}
+
+
+def as_toml(answers: dict[str, Any]) -> str:
+    lines = [
+        "# `signoff report` reads this file. Paths are relative to it.",
+        "",
+        "[model]",
+        _line("name", answers["name"]),
+        _line("version", answers["model_version"]),
+        _line("# owner", "...", "printed, as are intended_use, unit, period and limitations"),
+        "",
+        "[data]",
+        *_lines(_DATA, answers),
+        _line("# id", "column", "unique to a row; finds overlap between the splits"),
+        _line("# groups", ["column"], "results for each of its values"),
+        _line("# missing", "drop", "leave out rows that lack a value, and count them"),
+        "",
+        "[costs]",
+        *_lines(_COSTS, answers),
+        "",
+        "# A gate is what a confidence bound must show. Set gates before the first look at the results.",
+    ]
+    for gate in answers["gate"]:
+        lines += ["[[gate]]", *(_line(key, value) for key, value in gate.items()), ""]
+    if not answers["gate"]:
+        lines += ["# [[gate]]", '# measure = "risk"', "# max = 0.05", ""]
+    return "\n".join(lines)
+
+
+def _lines(comments: dict[str, str], answers: dict[str, Any]) -> list[str]:
+    return [_line(key, answers[key], comment) for key, comment in comments.items() if key in answers]
+
+
+def _line(key: str, value: Any, comment: str = "") -> str:
+    line = f"{key} = {_value(value)}"
+    return f"{line:<30}  # {comment}" if comment else line
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_value, value))}]"
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{_value(key)} = {_value(inner)}' for key, inner in value.items())} }}"
+    return tomli_w.dumps({"key": value}).removeprefix("key = ").rstrip("\n")
