@@ -44,20 +44,29 @@ def upper_bound(events: Ints, sizes: Ints, clusters: Ints, delta: float) -> floa
         if gaps.min() >= 0 or gaps.max() <= 0:
             return math.copysign(8, mean)
         # On the probit scale this is almost a line, so the root takes few steps.
-        return float(ndtri(np.clip(_chance_positive(gaps, counts, mean), 1e-12, 1 - 1e-12)) - ndtri(delta))
+        return float(ndtri(np.clip(_chance_positive(gaps, counts), 1e-14, 1 - 1e-14)) - ndtri(delta))
 
     return float(brentq(excess, 0, 1, xtol=1e-18, rtol=1e-11))
 
 
-def _chance_positive(gaps: Floats, counts: Floats, mean: float) -> float:
-    """P(Σ gap × Gamma(count) > 0), by Gil-Pelaez inversion with a trapezoid rule in log t."""
-    step, start = 0.3 / max(3.0, abs(mean)), -9.0
-    total = mean * math.exp(start) / math.expm1(step)  # below the grid the integrand is mean × t
-    while start < 30:
-        scaled = np.exp(start + step * np.arange(32))[:, None] * gaps
-        modulus = np.exp(-0.5 * (np.log1p(scaled**2) * counts).sum(axis=1))
-        total += float((modulus * np.sin((np.arctan(scaled) * counts).sum(axis=1))).sum())
-        if modulus[-1] < 1e-13:
+def _chance_positive(gaps: Floats, counts: Floats) -> float:
+    """P(Σ gap × Gamma(count) > 0) at unit variance, by Gil-Pelaez inversion.
+
+    A trapezoid rule in u, where t = exp(u - exp(-u)), covers every scale of t in a few hundred points.
+    """
+    from scipy.special import erfc
+
+    step, total = 1 / 32, 0.0
+    for u in np.arange(-112, 1040).reshape(6, -1) * step:
+        squeeze = np.exp(-u)
+        scaled = np.exp(u - squeeze)[:, None] * gaps
+        squared = scaled**2
+        modulus = np.exp(-0.5 * (np.log1p(squared) @ counts))
+        # With few events among many clusters the integrand turns faster than any grid can follow.
+        # Those turns cancel, so they are faded out: sampled, they would not.
+        turning = (scaled / (1 + squared)) @ counts
+        faded = modulus * erfc((np.abs(turning) - 60) / 11) / 2
+        total += float((faded * np.sin(np.arctan(scaled) @ counts)) @ (1 + squeeze))
+        if modulus[-1] < 1e-15:
             break
-        start += 32 * step
     return 0.5 + step * total / math.pi

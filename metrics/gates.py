@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from statistics import NormalDist
 from typing import Literal, TypeAlias
 
@@ -106,9 +107,9 @@ def _fresh_sample(gate: GateResult, whole: Outcome) -> FreshSample | None:
         if plan is None:
             return None
         cases = plan.rows * (_design_effect(gate) if whole.clusters else 1)
-    growth = max(cases, 1) / estimate.n
+    growth = Fraction(math.ceil(max(cases, 1)), estimate.n)
     clusters = whole.cluster_count and math.ceil(growth * whole.cluster_count)
-    return FreshSample(math.ceil(max(cases, 1)), math.ceil(growth * sum(whole.cells)), clusters)
+    return FreshSample(int(growth * estimate.n), math.ceil(growth * sum(whole.cells)), clusters)
 
 
 def _design_effect(gate: GateResult) -> float:

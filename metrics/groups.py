@@ -22,7 +22,8 @@ class Confusion:
 def assess_groups(
     cases: Cases, column: Categories, assessor: Assessor, direction: Direction
 ) -> dict[str, Assessment]:
-    order = np.argsort(column.codes.astype(np.uint16), kind="stable")  # a radix sort, at 16 bits
+    narrow = column.codes.astype(np.min_scalar_type(len(column.values)))
+    order = np.argsort(narrow, kind="stable")  # a radix sort, up to 16 bits
     ends = np.cumsum(np.bincount(column.codes, minlength=len(column.values)))
     assessed = {}
     for value, members in zip(column.values, np.split(order, ends[:-1]), strict=True):

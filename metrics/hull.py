@@ -23,7 +23,7 @@ def hull(table: CountTable) -> Ints:
         keep = np.concatenate([[True], _bulges(x[:-2], y[:-2], x[1:-1], y[1:-1], x[2:], y[2:]), [True]])
         candidates, x, y = candidates[keep], x[keep], y[keep]
         if keep.all():
-            return candidates
+            return np.asarray(candidates)
         if keep.mean() > 0.9:
             break
     stack: list[tuple[int, int, int]] = []

@@ -43,15 +43,17 @@ def rows_for_power(max_risk: float, true_risk: float, power: float, delta: float
     expected = (max(spread, 0) / (max_risk - true_risk)) ** 2 * true_risk
     if expected > MAX_EXPECTED_ERRORS:
         return None
-    reach = 30 + 4 * math.sqrt(expected)
+    reach = 30 + 1.5 * math.sqrt(expected)
     while True:
         errors = np.arange(max(0, int(expected - reach)), int(expected + reach) + 2)
         sizes = rows_for_errors(errors, max_risk, delta)
-        peaks = at_most(errors[:-1], sizes[:-1], true_risk) >= power
-        troughs = at_most(errors[:-1], sizes[1:] - 1, true_risk) >= power
-        if troughs[-10:].all() and (errors[0] == 0 or not peaks[:10].any()):
+        # Rounding to whole rows makes the teeth uneven, so each end must be decided with a row to spare.
+        too_few = errors[0] == 0 or at_most(errors[0], sizes[0] - 1, true_risk) < power
+        if too_few and at_most(errors[-2], sizes[-1], true_risk) >= power:
             break
         reach *= 2
+    peaks = at_most(errors[:-1], sizes[:-1], true_risk) >= power
+    troughs = at_most(errors[:-1], sizes[1:] - 1, true_risk) >= power
     holds = len(troughs) - int(np.argmin(troughs[::-1])) if not troughs.all() else 0
     return PowerPlan(int(sizes[holds]), int(errors[holds]), int(sizes[np.argmax(peaks)]))
 

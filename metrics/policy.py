@@ -67,6 +67,10 @@ class Policy:
     threshold: Threshold | None
     abstain_from: Threshold | None = None
 
+    def __post_init__(self) -> None:
+        if self.kind == "band" and self.abstain_from is None:  # a band with no reviews
+            object.__setattr__(self, "abstain_from", self.threshold)
+
     @classmethod
     def at(cls, table: CountTable, kind: Kind, flag_cut: int, clear_cut: int) -> "Policy":
         abstain_from = table.threshold(clear_cut) if kind == "band" else None

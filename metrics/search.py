@@ -176,7 +176,8 @@ def _tied_bands(
 ) -> tuple[int, list[tuple[int, int]]]:
     """Count the flag cuts in each clear cut's window that have the needed cost, and list the best."""
     width, levels = len(flagging) + 1, np.unique(needed)
-    flag_cuts = np.flatnonzero(np.isin(flagging, levels))
+    # Not np.isin, which takes quadratic time on Python's integers.
+    flag_cuts = np.flatnonzero(levels[np.searchsorted(levels[:-1], flagging)] == flagging)
     keys = np.sort(np.searchsorted(levels, flagging[flag_cuts]) * width + flag_cuts)
     offsets = np.searchsorted(levels, needed) * width
     start, stop = (np.searchsorted(keys, offsets + edge) for edge in region.windows(clear_cuts))

@@ -8,6 +8,7 @@ import numpy as np
 from signoff.metrics.bounds import Estimate
 from signoff.metrics.costs import PriceName, Prices
 from signoff.metrics.counts import CountTable
+from signoff.metrics.hull import hull
 from signoff.metrics.measures import NEGATIVES, POSITIVES
 from signoff.metrics.outcome import Outcome
 from signoff.metrics.policy import ABSTAIN, ACTIONS, CLEAR, FLAG, Policy, Threshold
@@ -55,6 +56,14 @@ class AtPrevalence:
     best_cost: float
 
 
+def contenders(table: CountTable, prices: Prices) -> CountTable:
+    """The candidates that other prices or prevalences can make cheapest: the `vertices` asked for below.
+
+    They lie on the hull, unless a band's prices make the order of its actions fight the ranking.
+    """
+    return table.take(hull(table)) if prices.favours_ranking else table
+
+
 def price_ranges(vertices: CountTable, prices: Prices, optimum: Policy) -> tuple[PriceRange, ...]:
     """At the optimum each edge of the hull gets its cheapest action; find the prices that keep it so."""
     if not prices.favours_ranking:
@@ -76,7 +85,9 @@ def _price_range(edges: list[tuple[tuple[int, int], int]], prices: Prices, name:
         return sum(((cells[2 * action + c] - cells[2 * other + c]) * edge[c] for c in (0, 1)), Fraction())
 
     right = [prices.cells[2 * FLAG], prices.cells[2 * CLEAR + 1]]
-    floor = min(*right, Fraction()) if name == "abstain" else max(right) if prices.kind == "band" else right[0]
+    floor = (
+        min(*right, Fraction()) if name == "abstain" else max(right) if prices.kind == "band" else right[0]
+    )
     lows = [floor]
     highs: list[Fraction] = []
     for edge, action in edges:
@@ -95,12 +106,12 @@ def _price_range(edges: list[tuple[tuple[int, int], int]], prices: Prices, name:
 
 
 def price_scenarios(
-    vertices: CountTable, prices: Prices, cells: tuple[int, ...]
+    vertices: CountTable, prices: Prices, cells: tuple[int, ...], factors: tuple[Fraction, ...] = FACTORS
 ) -> tuple[PriceScenario, ...]:
     """The best policy at other prices, and how much more one with these counts would cost."""
     scenarios = []
     for name in prices.varied:
-        for factor in FACTORS if prices.price(name) > 0 else ():
+        for factor in factors if prices.price(name) > 0 else ():
             changed = prices.with_price(name, prices.price(name) * factor)
             if not _optimum_is_on_hull(changed):
                 continue
