@@ -1,0 +1,60 @@
+from decimal import Decimal
+
+import numpy as np
+import oracles
+import pytest
+from oracles import KINDS, Rows, generators, pick, random_limits, random_prices, random_rows
+
+from signoff.metrics.costs import Prices
+from signoff.metrics.measures import Limit
+from signoff.metrics.search import Region, cheapest, unconstrained
+
+
+def check(rows, prices, limits):
+    allowed = {p: cells for p, cells in rows.candidates(prices.kind).items() if oracles.meets(limits, cells)}
+    found = cheapest(Region.everything(rows.table, prices.kind).meeting(limits), prices)
+    oracles.assert_is_cheapest(found, allowed, prices)
+
+
+@pytest.mark.parametrize("constraints", [0, 1, 2])
+@pytest.mark.parametrize("kind", KINDS)
+def test_optimum_and_its_ties_match_brute_force(kind, constraints):
+    for rng in generators(400):
+        check(random_rows(rng), random_prices(rng, kind), random_limits(rng, kind, constraints))
+
+
+def test_review_limits_on_longer_tables():
+    for rng in generators(100):
+        least, room = pick(rng, (0.0, 0.1, 0.25)), pick(rng, (0.0, 0.125, 0.5))
+        limits = [Limit("abstain_rate", "min", least), Limit("coverage", "min", 1 - least - room)]
+        check(
+            random_rows(rng, 40, (1, 3)), random_prices(rng, "band"), limits + random_limits(rng, "band", 1)
+        )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_only_the_first_of_many_ties_are_listed(kind):
+    rows = Rows.of(range(30), [0, 1] * 15, [1, 2, 3] * 10)
+    check(rows, Prices.of(kind, 0, 0), [])
+    check(rows, Prices.of(kind, 0, 0), [Limit("abstain_rate", "min", 0.2)])
+
+
+def test_decimal_costs_tie_where_floats_do_not():
+    rows = Rows.of([1, 1], [True, False], [3, 1])
+    assert unconstrained(rows.table, Prices.of("threshold", Decimal("0.3"), Decimal("0.1"))).ties == 2
+
+
+@pytest.mark.parametrize("price", [2**power for power in range(6, 18)])
+def test_totals_near_the_edge_of_int64(price):
+    rows = Rows.of([4, 3, 2, 1], [0, 1, 0, 1], [10**14, 2 * 10**14, 3 * 10**14, 10**14])
+    check(rows, Prices.of("band", price, price, -price, -price), [Limit("recall", "min", 0.5)])
+    check(rows, Prices.of("band", price, price, 1), [Limit("recall", "min", 1.0), Limit("npv", "min", 0.1)])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_increasing_transforms_and_mirroring_keep_the_decisions(kind):
+    for rng in generators(20):
+        (scores, positive), prices = oracles.binormal(rng, 200, 1), random_prices(rng, kind)
+        versions = (scores, "higher"), (np.exp(scores), "higher"), (7 - scores, "lower")
+        tables = [Rows.of(column, positive, None, direction).table for column, direction in versions]
+        assert len({unconstrained(table, prices).policy.counts(table) for table in tables}) == 1
