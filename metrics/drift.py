@@ -12,6 +12,7 @@ from signoff.metrics.measures import EVERY, POSITIVES, MeasureName
 from signoff.metrics.outcome import Outcome
 from signoff.metrics.policy import TP, Kind
 
+_STRETCH = 50  # distinct scores, enough to estimate a share from
 _WATCHED: dict[Kind, list[MeasureName]] = {
     "threshold": ["recall", "false_positive_rate", "flag_rate", "cost"],
     "band": ["recall", "miss_rate", "false_positive_rate", "specificity", "coverage", "cost"],
@@ -52,20 +53,28 @@ def _below(first: Estimate, second: Estimate) -> bool:
 def suspicious_matches(first: CountTable, second: CountTable) -> int:
     """How many scores occur once in each table, if that is too many for chance; otherwise 0.
 
-    Between independent samples, a score seen twice in all falls once on each side at a known rate,
-    however coarse the scores are. Copied rows fall that way every time.
+    Between independent samples, a score seen twice in all falls once on each side at a rate set by
+    each side's share of the rows, however coarse the scores are. Copied rows fall that way every time.
     """
-    small, large = sorted((first, second), key=len)
-    small_sizes, large_sizes = (np.diff(table.tp + table.fp) for table in (small, large))
     order = slice(None, None, -1 if first.direction == "higher" else 1)
-    ascending, wanted = np.ascontiguousarray(large.scores[order]), small.scores[order]
-    place = np.minimum(np.searchsorted(ascending, wanted), len(large) - 1)
-    shared = ascending[place] == wanted
-    in_small, in_large = small_sizes[order][shared], large_sizes[order][place[shared]]
-    split = int(np.count_nonzero((in_small == 1) & (in_large == 1)))
-    together = sum(
-        int(np.count_nonzero(sizes == 2) - np.count_nonzero(matched == 2))
-        for sizes, matched in ((small_sizes, in_small), (large_sizes, in_large))
+    (few, few_sizes), (many, many_sizes) = (
+        (np.ascontiguousarray(table.scores[order]), np.diff(table.tp + table.fp)[order])
+        for table in sorted((first, second), key=len)
     )
-    share = first.rows / (first.rows + second.rows)
-    return split if at_most(together, together + split, 1 - 2 * share * (1 - share)) < 1e-6 else 0
+    place = np.minimum(np.searchsorted(many, few), len(many) - 1)
+    shared = many[place] == few
+    split = shared & (few_sizes == 1) & (many_sizes[place] == 1)
+    if not split.any():
+        return 0
+    few_doubles, many_doubles = (few_sizes == 2) & ~shared, many_sizes == 2
+    many_doubles[place[shared]] = False
+    twice = np.concatenate([few[split | few_doubles], many[many_doubles]])
+    # Drift makes the shares differ along the scores, so they are taken stretch by stretch.
+    edges = few[_STRETCH::_STRETCH]
+    few_rows, many_rows, pairs = (
+        np.bincount(np.searchsorted(edges, scores, "right"), sizes, len(edges) + 1)
+        for scores, sizes in ((few, few_sizes), (many, many_sizes), (twice, None))
+    )
+    share, matches = few_rows / (few_rows + many_rows), int(split.sum())
+    apart = float((pairs * 2 * share * (1 - share)).sum()) / len(twice)
+    return matches if at_most(len(twice) - matches, len(twice), 1 - apart) < 1e-6 else 0

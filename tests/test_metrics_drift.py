@@ -41,3 +41,16 @@ def test_copied_rows_are_counted(direction):
 def test_rounded_scores_raise_no_alarm(digits, sizes):
     for rng in generators(5):
         assert suspicious_matches(*(CountTable.of(*binormal(rng, size, digits)) for size in sizes)) == 0
+
+
+@pytest.mark.parametrize("digits", [2, 3, 4])
+def test_drift_raises_no_alarm(digits):
+    for rng in generators(5):
+        samples = rng.normal(2, size=1000).round(digits), rng.normal(size=20_000).round(digits)
+        assert suspicious_matches(*(CountTable.of(scores, scores > 0) for scores in samples)) == 0
+
+
+def test_copies_stand_out_from_the_chance_ties_of_a_large_table():
+    scores, positive = binormal(np.random.default_rng(0), 51_000, 5)
+    first, second = (CountTable.of(scores[at], positive[at]) for at in (slice(1200), slice(1000, None)))
+    assert suspicious_matches(first, second) > 200
