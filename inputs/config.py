@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from signoff.metrics.cases import Direction
+from signoff.metrics.costs import Prices
 from signoff.metrics.measures import Limit, MeasureName
 from signoff.metrics.policy import Kind, Threshold
 
@@ -218,6 +219,13 @@ class Config(Table):
         if self.data.task == "selective":
             return "selective"
         return "threshold" if self.costs.abstain is None else "band"
+
+    @property
+    def prices(self) -> Prices:
+        stated = self.costs.model_dump(exclude_none=True, exclude={"unit"})
+        if "error" in stated:  # in a selective task a wrong answer is the false positive
+            stated["false_positive"] = stated.pop("error")
+        return Prices.of(self.kind, **stated)
 
     @property
     def constraints(self) -> list[Limit]:

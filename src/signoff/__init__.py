@@ -1,3 +1,53 @@
 """Deployment sign-off reports from a classifier's scores."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from signoff.errors import ConfigError, DataError, OutputError, SignoffError, StoredError
+
+if TYPE_CHECKING:
+    from signoff.inputs.config import Config
+    from signoff.metrics.counts import CountTable
+    from signoff.report.api import evaluate, sweep
+    from signoff.report.plan import Plan, plan
+    from signoff.report.result import Result
+    from signoff.report.stored import load
+
 __version__ = "0.1.0"
+__all__ = [
+    "Config",
+    "ConfigError",
+    "CountTable",
+    "DataError",
+    "OutputError",
+    "Plan",
+    "Result",
+    "SignoffError",
+    "StoredError",
+    "evaluate",
+    "load",
+    "plan",
+    "sweep",
+]
+
+# Imported on first use, so that the command starts quickly.
+_HOMES = {
+    "Config": "inputs.config",
+    "CountTable": "metrics.counts",
+    "Plan": "report.plan",
+    "Result": "report.result",
+    "evaluate": "report.api",
+    "load": "report.stored",
+    "plan": "report.plan",
+    "sweep": "report.api",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'signoff' has no attribute {name!r}")
+        return getattr(import_module(f"signoff.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,55 @@
+"""Writes the synthetic rows of the bundled examples: `python benchmarks/examples.py`."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+EXAMPLES = Path(__file__).resolve().parents[1] / "inputs" / "examples"
+
+
+def logistic(x: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-x))
+
+
+def fabric(rng: np.random.Generator, prefix: str, rows: int) -> pl.DataFrame:
+    """Defects are commoner on one line, and harder to see at night."""
+    line = rng.choice(["A", "B", "C", "D"], rows, p=[0.35, 0.3, 0.2, 0.15])
+    shift = rng.choice(["day", "night"], rows, p=[0.6, 0.4])
+    prevalence = np.where(line == "D", 0.13, 0.07)
+    defect = rng.random(rows) < prevalence
+    gap = np.where(shift == "night", 2.8, 3.3)
+    signal = rng.normal(size=rows) + gap * defect
+    older = 0.85 * signal + 0.53 * rng.normal(size=rows)
+
+    def probability(seen: np.ndarray, apart: float) -> np.ndarray:
+        return logistic(apart * (seen - apart / 2) + np.log(0.08 / 0.92)).round(4)
+
+    return pl.DataFrame(
+        {
+            "panel": [f"{prefix}{number:05}" for number in range(rows)],
+            "line": line,
+            "shift": shift,
+            "score": probability(signal, 3.0),
+            "score_v1": probability(older, 2.5),
+            "label": np.where(defect, "defect", "ok"),
+        }
+    )
+
+
+def support_answers(rng: np.random.Generator, rows: int) -> pl.DataFrame:
+    """An overconfident model that routes tickets to one of five queues."""
+    queues = np.array(["billing", "delivery", "login", "refund", "other"])
+    truth = rng.choice(5, rows, p=[0.3, 0.25, 0.2, 0.15, 0.1])
+    ease = rng.normal(2.9, 1.9, rows) - 1.5 * (truth == 4)
+    wrong = rng.random(rows) > logistic(ease)
+    answer = np.where(wrong, (truth + rng.choice([1, 2, 3, 4], rows, p=[0.15, 0.15, 0.45, 0.25])) % 5, truth)
+    confidence = logistic(0.8 * ease + rng.normal(0.6, 0.4, rows)).round(3)
+    return pl.DataFrame({"confidence": confidence, "answer": queues[answer], "queue": queues[truth]})
+
+
+if __name__ == "__main__":
+    generator = np.random.default_rng(2027)
+    fabric(generator, "V", 5000).write_csv(EXAMPLES / "fabric" / "validation.csv")
+    fabric(generator, "T", 7500).write_csv(EXAMPLES / "fabric" / "test.csv")
+    support_answers(generator, 3000).write_csv(EXAMPLES / "support-answers" / "answers.csv")

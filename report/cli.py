@@ -1,0 +1,235 @@
+"""The `signoff` command. Each subcommand imports what it needs, so that --help is quick."""
+
+import gc
+import json
+import os
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal, NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+import signoff
+from signoff.errors import SignoffError
+from signoff.report import terminal
+from signoff.report.init import init
+from signoff.report.text import folder_name
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+app = App(
+    name="signoff",
+    version=signoff.__version__,
+    help="Turn a classifier's scores, labels and costs into the report on which its deployment is approved.",
+    help_epilogue="Exit status: 0 pass or no gates, 1 fail or a difference, 2 bad input, 3 inconclusive.",
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+app.command(init)
+
+
+def _default_folder(config: Path, draft: bool = False) -> Path:
+    from signoff.inputs.config_file import read_config
+
+    model = read_config(config).model
+    return Path("reports", folder_name(model.name), folder_name(model.version) + "-draft" * draft)
+
+
+@app.command
+def report(
+    config: Path = Path("signoff.toml"),
+    /,
+    *,
+    out: Path | None = None,
+    no_pdf: bool = False,
+    draft: bool = False,
+) -> int:
+    """Choose a policy, judge it, and write the report.
+
+    Parameters
+    ----------
+    config
+        The configuration.
+    out
+        The folder to write to; by default reports/NAME/VERSION.
+    no_pdf
+        Write everything but the PDF.
+    draft
+        Explore without opening the test rows. Gives no verdict.
+    """
+    from signoff.report.painter import painting_aside
+
+    with painting_aside() as painter, terminal.progress() as progress:
+        from signoff.report.api import evaluate
+        from signoff.report.folder import publish, replaceable, staging
+        from signoff.report.ledger import LEDGER_NAME
+        from signoff.report.outputs import HTML, PDF, POLICY, RESULT, write_files
+        from signoff.report.sections.verdict import in_brief
+
+        out = out or _default_folder(config, draft)
+        with staging(out) as staged:
+            replaceable(out, [RESULT, POLICY, HTML, PDF])  # refuse before the ledger records a look
+            result = evaluate(
+                config=config, draft=draft, ledger=config.parent / LEDGER_NAME, progress=progress
+            )
+            names = write_files(
+                result, result.count_tables, result.branding, staged, not no_pdf, painter, progress
+            )
+            publish(staged, out)
+    files = [("Report", str(out / name)) for name in names if name in (PDF, HTML)]
+    beside = ("Beside it", ", ".join(name for name in names if name not in (PDF, HTML)))
+    terminal.labelled(
+        [*in_brief(result), *files, beside], {"Verdict": result.verdict, "Warning": "inconclusive"}
+    )
+    return result.exit_status
+
+
+@app.command
+def plan(
+    *,
+    max_risk: float,
+    errors: int | None = None,
+    true_risk: float | None = None,
+    power: float | None = None,
+    confidence: float = 0.95,
+    sides: int = 1,
+    coverage: float | None = None,
+    as_json: Annotated[bool, Parameter(name="--json")] = False,
+) -> None:
+    """Say how many cases a bound needs.
+
+    Parameters
+    ----------
+    max_risk
+        The error rate to show, such as 0.02. For a recall of 0.9, give 0.1 and count positives.
+    errors
+        How many errors to allow; none by default.
+    true_risk
+        The error rate that you expect, in place of --errors.
+    power
+        The chance of passing at the true risk; 0.8 by default.
+    confidence
+        The confidence of the bound.
+    sides
+        1, or 2 for a two-sided interval.
+    coverage
+        The share of requests that are answered, to count requests too.
+    as_json
+        Print JSON.
+    """
+    found = signoff.plan(
+        max_risk,
+        errors=errors,
+        true_risk=true_risk,
+        power=power,
+        confidence=confidence,
+        sides=sides,
+        coverage=coverage,
+    )
+    print(json.dumps(asdict(found)) if as_json else found)
+
+
+@app.command
+def archive(folder: Path, /, *, to: Path = Path("archive")) -> None:
+    """File a finished report under its model and version. Nothing is ever overwritten.
+
+    Parameters
+    ----------
+    folder
+        The report's folder, or the configuration of a report in its default folder.
+    to
+        The archive.
+    """
+    from signoff.report.archive import archive as file_report
+
+    revision, is_new = file_report(_default_folder(folder) if folder.suffix == ".toml" else folder, to)
+    terminal.labelled([("Archived" if is_new else "Already in", str(revision))], {})
+
+
+@app.command
+def verify(path: Path, /, *, recompute: Path | None = None) -> int:
+    """Check a report's folder, an archive or a lone PDF.
+
+    Parameters
+    ----------
+    path
+        What to check.
+    recompute
+        The configuration, to start again from the original data.
+    """
+    from signoff.report.verify import verify as check_all
+
+    checks = check_all(path, recompute)
+    lines = []
+    for check in checks:
+        lines.append(("Differs" if check.differences else "Whole", str(check.path)))
+        for difference in check.differences:
+            terminal.complain(f"{check.path}: {difference}")
+    lines += [("Checked", "; ".join(checks[0].checked))] if len(checks) == 1 and checks[0].checked else []
+    lines += [("Not checked", text) for text in dict.fromkeys(text for c in checks for text in c.unchecked)]
+    terminal.labelled(lines, {"Whole": "pass", "Differs": "fail"})
+    return int(any(check.differences for check in checks))
+
+
+@app.command
+def history(archive: Path = Path("archive"), /, *, index: Path | None = None) -> None:
+    """List the archived versions side by side, and write a page with their trend.
+
+    Parameters
+    ----------
+    archive
+        The archive.
+    index
+        The page to write; by default index.html in the archive.
+    """
+    from signoff.report import history as versions
+
+    models = versions.history(archive)
+    for model in models:
+        terminal.table(model.name, model.table)
+    versions.write_index(models, index := index or archive / versions.INDEX)
+    terminal.labelled([("Index", str(index))], {})
+
+
+@app.command
+def schema(of: Literal["config", "result", "policy"], /) -> None:
+    """Print the JSON Schema of the configuration, result.json or policy.json."""
+    from signoff.inputs.config import Config
+    from signoff.report.findings import Findings
+    from signoff.report.policy_file import PolicyFile
+
+    if of == "config":
+        described = Config.model_json_schema()
+    else:
+        described = (Findings if of == "result" else PolicyFile).model_json_schema(mode="serialization")
+    print(json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **described}, indent=1))
+
+
+def run(arguments: list[str]) -> int:
+    """The exit status of the command with these arguments."""
+    try:
+        return app(arguments, exit_on_error=False, print_error=False) or 0
+    except CycloptsError as error:
+        terminal.complain(f"{error} See `signoff --help`.")
+    except SignoffError as error:
+        terminal.complain(str(error))
+    except MemoryError:
+        terminal.complain(
+            "Out of memory. Set data.resolution, so that memory follows the grid and not the rows."
+        )
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return BAD_INPUT
+
+
+def main() -> NoReturn:
+    # A run is short and makes little cyclic garbage; looking for it would take a fifth of the time.
+    gc.disable()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

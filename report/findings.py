@@ -1,0 +1,164 @@
+"""Everything that a report says: the content of result.json."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from signoff.inputs.config import Config, Model
+from signoff.inputs.dataset import SourceFile
+from signoff.metrics.bounds import Estimate
+from signoff.metrics.calibration import Calibration
+from signoff.metrics.comparison import Difference, McNemar
+from signoff.metrics.costs import Prices
+from signoff.metrics.counts import CountTable
+from signoff.metrics.drift import Shift
+from signoff.metrics.gates import Evidence, GateResult, Verdict
+from signoff.metrics.groups import Confusion
+from signoff.metrics.measures import MeasureName
+from signoff.metrics.outcome import Assessment, Counts, Outcome
+from signoff.metrics.policy import Kind, Policy, Threshold
+from signoff.metrics.ranking import Ranking
+from signoff.metrics.search import Optimum
+from signoff.metrics.selection import Selection
+from signoff.metrics.sensitivity import AtPrevalence, PriceRange, PriceScenario
+from signoff.report.canonical import digest
+from signoff.report.evidence import Basis, RowsDigest
+
+# These differ between two runs on the same rows: with the clock, the row order or the machine.
+OUTSIDE_DIGEST = ("digest", "issued", "provenance")
+
+
+@dataclass(frozen=True)
+class Tables:
+    """The count tables, which are stored beside result.json. With a single split they are one object."""
+
+    choosing: CountTable
+    judged: CountTable
+
+
+@dataclass(frozen=True)
+class Caution:
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Labels:
+    positive: str | None
+    negatives: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The rows that choose the policy, and what was found on them."""
+
+    counts: Counts
+    selection: Selection | None  # None for a policy fixed beforehand
+    outcome: Outcome | None
+    measures: dict[MeasureName, Estimate]  # only those under a constraint, and the cost
+    trivial_costs: dict[str, float]
+    price_ranges: tuple[PriceRange, ...]
+    price_scenarios: tuple[PriceScenario, ...]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """This model minus the baseline. The last four are None unless both have a policy."""
+
+    policy: Policy | None
+    baseline: Assessment
+    average_precision: Difference
+    roc_auc: Difference
+    cost: Difference | None
+    errors: Difference | None
+    mcnemar: McNemar | None
+    joint: tuple[tuple[int, ...], ...] | None
+
+
+@dataclass(frozen=True)
+class Freeze:
+    """Where a policy came from, and what it did then."""
+
+    model: str
+    version: str
+    result_digest: str
+    chosen_on: tuple[RowsDigest, ...]
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Drift:
+    freeze: Freeze
+    shifts: tuple[Shift, ...]
+
+
+@dataclass(frozen=True)
+class Provenance:
+    sources: dict[str, Any]  # the configuration's paths, by table; never absolute
+    files: tuple[SourceFile, ...]
+    records: tuple[int, ...]  # data rows read for each split
+    notes: tuple[str, ...]
+    score_type: str
+    versions: dict[str, str]
+
+
+class Findings(BaseModel):
+    """A signoff result. It describes the judged rows, except `optimum` and `choice`."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, title="signoff result")
+
+    format: Literal[1]
+    digest: str
+    issued: datetime
+    model: Model
+    task: Literal["binary", "selective"]
+    evidence: Evidence
+    verdict: Verdict | None
+    policy: Policy | None
+    gates: tuple[GateResult, ...]
+    warnings: tuple[Caution, ...]
+    counts: Counts
+    ranking: Ranking
+    optimum: Optimum
+    outcome: Outcome | None
+    measures: dict[MeasureName, Estimate]
+    trivial_costs: dict[str, float]
+    basis: Basis
+    labels: Labels
+    score_range: tuple[Threshold, Threshold]
+    choice: Choice
+    groups: dict[str, dict[str, Assessment]]
+    classes: dict[str, Assessment]
+    confusions: tuple[Confusion, ...]
+    calibration: Calibration | None
+    prevalence: tuple[AtPrevalence, ...]
+    comparison: Comparison | None
+    drift: Drift | None
+    settings: Config
+    provenance: Provenance
+
+    @property
+    def kind(self) -> Kind:
+        return self.settings.kind
+
+    @cached_property
+    def prices(self) -> Prices:
+        return self.settings.prices
+
+    @property
+    def exit_status(self) -> int:
+        """What the command exits with: 0 for a pass or no verdict, 1 for a fail, 3 for inconclusive."""
+        return {"fail": 1, "inconclusive": 3}.get(self.verdict or "", 0)
+
+    @property
+    def bounds_hold(self) -> bool:
+        """Whether the ordinary bounds apply, or only show what a policy fixed beforehand would have had."""
+        return self.evidence in ("held-out", "prespecified")
+
+
+def result_digest(fields: dict[str, Any]) -> str:
+    """From the JSON as stored, so that it survives any later change to these classes."""
+    return digest({name: value for name, value in fields.items() if name not in OUTSIDE_DIGEST})

@@ -1,0 +1,94 @@
+"""Writes a folder all or nothing, and replaces only what signoff itself wrote there."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from signoff.errors import OutputError
+from signoff.inputs.dataset import SourceFile
+from signoff.report.manifest import MANIFEST, read_manifest
+from signoff.report.provenance import source_file
+
+STAGING = ".signoff-staging-"
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """An empty folder on the same file system. On failure nothing is left, not even `folder`."""
+    import portalocker
+
+    made: list[Path] = []
+    area = folder / f"{STAGING}{secrets.token_hex(6)}"
+    try:
+        made = [path for path in (folder, *folder.parents) if not path.exists()]
+        (area / "new").mkdir(parents=True)
+        with (area / "locking").open("wb") as lock:
+            portalocker.lock(lock, portalocker.LockFlags.EXCLUSIVE)
+            (area / "locking").rename(area / "lock")
+            yield area / "new"
+        _clear_abandoned(folder)
+    except OSError as error:
+        cause = error.strerror or str(error)
+        raise OutputError(
+            f"{folder}: cannot write there ({cause}). Make room, or choose another folder."
+        ) from None
+    finally:
+        shutil.rmtree(area, ignore_errors=True)
+        with suppress(OSError):
+            for path in made:
+                path.rmdir()  # fails, as it should, once it holds anything
+
+
+def _clear_abandoned(folder: Path) -> None:
+    """A run that was killed leaves its staging folder behind, no longer locked."""
+    import portalocker
+
+    for path in folder.glob(f"{STAGING}*/lock"):
+        with suppress(OSError, portalocker.LockException), path.open("rb") as lock:
+            portalocker.lock(lock, portalocker.LockFlags.EXCLUSIVE | portalocker.LockFlags.NON_BLOCKING)
+            shutil.rmtree(path.parent)
+
+
+def replaceable(folder: Path, names: list[str]) -> list[str]:
+    """The files of an earlier report in the folder. Refuses if one of `names` is somebody else's."""
+    ours: set[SourceFile] = set()
+    # A run that was killed while moving its files has left its manifests in its staging folder.
+    for path in (folder / MANIFEST, *folder.glob(f"{STAGING}*/*/{MANIFEST}")):
+        with suppress(FileNotFoundError, IsADirectoryError, NotADirectoryError):
+            if manifest := read_manifest(path.read_bytes(), str(path)):
+                ours |= {*manifest.outputs, source_file(path)}
+    found = []
+    known = {file.name for file in ours if Path(file.name).name == file.name}
+    for name in sorted({*names, *known}):
+        path = folder / name
+        if path.is_file() and not path.is_symlink() and name in known and source_file(path) in ours:
+            found.append(name)
+        elif os.path.lexists(path) and name in (*names, "report.pdf"):
+            cause = (
+                "was changed, or signed, since signoff wrote it"
+                if name in known
+                else "was not written by signoff"
+            )
+            raise OutputError(f"{path} {cause}, so it is kept. Move it away, or choose another folder.")
+    return found
+
+
+def publish(staged: Path, folder: Path) -> None:
+    """Move the staged files into place. If any move fails, put back what was there."""
+    names = sorted((path.name for path in staged.iterdir()), key=lambda name: name == MANIFEST)
+    retired = staged.with_name("old")
+    retired.mkdir()
+    moves = [(folder / name, retired / name) for name in replaceable(folder, names)]
+    moves += [(staged / name, folder / name) for name in names]
+    done = []
+    try:
+        for source, target in moves:
+            source.rename(target)
+            done.append((source, target))
+    except BaseException:
+        for source, target in reversed(done):
+            target.rename(source)
+        raise

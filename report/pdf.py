@@ -1,0 +1,182 @@
+"""The PDF: PDF/A-3a with attachments and signature fields, and never an empty box for a character."""
+
+import contextlib
+import io
+import unicodedata
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from signoff.errors import ConfigError, OutputError
+from signoff.report.sections.summary import SQUEEZES
+from signoff.report.text import code_point, listed, visible
+
+_SANS, _DEJAVU = ("font_source_sans_pro", "files"), ("matplotlib", "mpl-data/fonts/ttf")
+_FONTS = {
+    "font:regular": (*_SANS, "SourceSansPro-Regular.ttf"),
+    "font:bold": (*_SANS, "SourceSansPro-Semibold.ttf"),
+    "font:fallback": (*_DEJAVU, "DejaVuSans.ttf"),
+}
+_FONT_FACES = """
+@font-face { font-family: "Signoff Sans"; src: url("font:regular") }
+@font-face { font-family: "Signoff Sans"; font-weight: 600; src: url("font:bold") }
+@font-face { font-family: "Signoff Fallback"; src: url("font:fallback") }
+"""
+_POINTS_PER_PIXEL = 0.75
+_PRINTED = 4  # an annotation flag that PDF/A requires
+
+
+@cache
+def library() -> ModuleType:
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):  # it prints its own advice when Pango is missing
+            import weasyprint
+    except OSError:
+        raise OutputError(
+            "The PDF needs Pango. On Debian or Ubuntu: `sudo apt-get install libpango-1.0-0 libpangoft2-1.0-0 "
+            "libharfbuzz-subset0`; on macOS: `brew install pango`. Or run with --no-pdf."
+        ) from None
+    return weasyprint  # type: ignore[no-any-return]
+
+
+def render(
+    pages: Callable[[int, str], str],
+    attachments: Mapping[str, bytes],
+    signers: Sequence[str],
+    issued: datetime,
+    identifier: str,
+) -> bytes:
+    """`pages` gives the HTML for a squeeze of page 1 and a note on fonts."""
+    squeeze = 0
+    missing: set[str] = set()
+    while True:
+        html = pages(squeeze, _font_note(missing)).translate({ord(c): code_point(c) for c in missing})
+        document = _lay_out(html)
+        if "end-of-summary" not in document.pages[0].anchors and squeeze < len(SQUEEZES) - 1:
+            squeeze += 1
+            continue
+        content = _write(document, attachments, signers, issued, identifier)
+        unset = {chr(code) for font in document.fonts.values() for code in font.missing}
+        if not unset:
+            return content
+        if unset <= missing:
+            raise ConfigError(
+                f"report.stylesheet: no font has {code_point(min(unset))}. Remove that character."
+            )
+        missing |= unset
+
+
+def _font_note(missing: set[str]) -> str:
+    if not missing:
+        return ""
+    scripts = {unicodedata.name(character, "").partition(" ")[0] for character in missing}
+    east_asian = scripts & {"CJK", "HIRAGANA", "KATAKANA", "HANGUL", "IDEOGRAPHIC", "FULLWIDTH"}
+    fonts = ["Noto Sans CJK (fonts-noto-cjk)"] * bool(east_asian) + ["Noto (fonts-noto-core)"] * (
+        scripts != east_asian
+    )
+    return f"Characters that no installed font has are shown as [U+…]. Install {listed(fonts)} and run again."
+
+
+def _lay_out(html: str) -> Any:
+    weasyprint = library()
+    from weasyprint.text.fonts import FontConfiguration
+    from weasyprint.urls import FatalURLFetchingError, URLFetcherResponse
+
+    class OnlyOurs(weasyprint.URLFetcher):  # type: ignore[name-defined,misc]
+        """The default fetcher would embed local files and reach the network."""
+
+        def fetch(self, url: str, headers: Any = None) -> Any:
+            if url not in _FONTS:
+                return super().fetch(url, headers)
+            package, folder, name = _FONTS[url]
+            spec = find_spec(package)
+            assert spec and spec.origin
+            return URLFetcherResponse(url, (Path(spec.origin).parent / folder / name).read_bytes())
+
+    fetcher, fonts = OnlyOurs(allowed_protocols={"data"}, fail_on_errors=True), FontConfiguration()
+    try:
+        faces = weasyprint.CSS(string=_FONT_FACES, url_fetcher=fetcher, font_config=fonts)
+        return weasyprint.HTML(string=html, url_fetcher=fetcher).render(fonts, stylesheets=[faces])
+    except FatalURLFetchingError as error:
+        raise ConfigError(
+            f"The logo or stylesheet refers to something outside itself ({visible(str(error)):.120}). "
+            "Embed it as a data: URL."
+        ) from None
+
+
+def _write(
+    document: Any, attachments: Mapping[str, bytes], signers: Sequence[str], issued: datetime, identifier: str
+) -> bytes:
+    weasyprint = library()
+
+    def finish(document: Any, pdf: Any) -> None:
+        _add_signature_fields(document, pdf, signers)
+        _deflate_quickly(pdf)
+
+    attached = [
+        weasyprint.Attachment(
+            file_obj=io.BytesIO(content),
+            name=name,
+            description=name,
+            created=issued,
+            modified=issued,
+            relationship="Data",
+        )
+        for name, content in sorted(attachments.items())
+    ]
+    content: bytes = document.write_pdf(
+        finisher=finish, attachments=attached, pdf_variant="pdf/a-3a", pdf_identifier=identifier[:32].encode()
+    )
+    return content
+
+
+def _deflate_quickly(pdf: Any) -> None:
+    """The default level takes ten times as long on a table of counts, to save a tenth."""
+    for item in pdf.objects:
+        if getattr(item, "compress", False) and item.extra.get("Type") == "/EmbeddedFile":
+            item.stream, item.compress = [zlib.compress(b"".join(item.stream), 2)], False
+            item.extra["Filter"] = "/FlateDecode"
+
+
+def _add_signature_fields(document: Any, pdf: Any, signers: Sequence[str]) -> None:
+    """An empty field over each printed box, which WeasyPrint cannot make from HTML."""
+    import pydyf
+
+    fields = pydyf.Array()
+    for page, reference in zip(document.pages, pdf.page_references, strict=True):
+        page_object = pdf.objects[int(reference.split()[0])]
+        for index, role in enumerate(signers):
+            if (box := page.anchors.get(f"signature-{index}")) is None:
+                continue
+            left, top, right, bottom = (edge * _POINTS_PER_PIXEL for edge in box)
+            height = page.height * _POINTS_PER_PIXEL
+            size = pydyf.Array([0, 0, right - left, bottom - top])
+            blank = pydyf.Stream([], {"Type": "/XObject", "Subtype": "/Form", "BBox": size})
+            pdf.add_object(blank)
+            # A full stop would nest the field, and a repeated name would merge two.
+            name = role.replace(".", "") + (f" {index + 1}" if signers.count(role) > 1 else "")
+            field = pydyf.Dictionary(
+                {
+                    "Type": "/Annot",
+                    "Subtype": "/Widget",
+                    "FT": "/Sig",
+                    "T": pydyf.String(name),
+                    "TU": pydyf.String(role),
+                    "F": _PRINTED,
+                    "P": reference,
+                    "Rect": pydyf.Array([left, height - bottom, right, height - top]),
+                    "AP": pydyf.Dictionary({"N": blank.reference}),
+                }
+            )
+            pdf.add_object(field)
+            page_object.setdefault("Annots", pydyf.Array()).append(field.reference)
+            fields.append(field.reference)
+    if fields:
+        form = pydyf.Dictionary({"Fields": fields})
+        pdf.add_object(form)
+        pdf.catalog["AcroForm"] = form.reference

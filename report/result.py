@@ -1,0 +1,123 @@
+"""The result as Python users hold it: the findings, with their tables, figures and files."""
+
+import html
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+from pydantic import PrivateAttr
+
+from signoff.errors import StoredError
+from signoff.report import thresholds
+from signoff.report.branding import Branding
+from signoff.report.findings import Findings, Tables
+from signoff.report.folder import publish, staging
+from signoff.report.outputs import write_files
+from signoff.report.pages import Pages
+from signoff.report.painter import paint_here
+from signoff.report.sections.verdict import in_brief
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Result(Findings):
+    """Everything that a report says. Its fields are those of result.json."""
+
+    _tables: Tables | None = PrivateAttr(None)
+    _branding: Branding = PrivateAttr(default_factory=Branding)
+
+    @classmethod
+    def of(cls, findings: Findings, tables: Tables | None, branding: Branding) -> "Result":
+        result = cls.model_construct(**{name: getattr(findings, name) for name in Findings.model_fields})
+        result._tables, result._branding = tables, branding
+        return result
+
+    @property
+    def count_tables(self) -> Tables:
+        if self._tables is None:
+            raise StoredError(
+                "This PDF is too large to carry its threshold tables. Load the report's folder."
+            )
+        return self._tables
+
+    @property
+    def branding(self) -> Branding:
+        return self._branding
+
+    def write(self, folder: str | os.PathLike[str], *, pdf: bool = True) -> dict[str, Path]:
+        """Write the report's files, all or nothing, and return their paths by name."""
+        folder = Path(folder)
+        with staging(folder) as staged:
+            names = write_files(
+                self, self.count_tables, self._branding, staged, pdf, paint_here, lambda step: None
+            )
+            publish(staged, folder)
+        return {name: folder / name for name in names}
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """The threshold tables, measures, gates and groups as Polars frames."""
+        frames = {
+            stem: thresholds.frame(table, self.prices).collect()
+            for stem, table in thresholds.by_stem(self.count_tables).items()
+        }
+        parts = {(None, None): self.measures} | {
+            (column, value): part.measures
+            for column, values in self.groups.items()
+            for value, part in values.items()
+        }
+        estimate = {
+            "k": pl.Int64,
+            "n": pl.Int64,
+            "value": pl.Float64,
+            "lower": pl.Float64,
+            "upper": pl.Float64,
+        }
+        measured = pl.DataFrame(
+            [
+                (*place, name, e.k, e.n, e.value, e.lower, e.upper)
+                for place, of in parts.items()
+                for name, e in of.items()
+            ],
+            dict.fromkeys(("column", "group", "measure"), pl.String) | estimate,
+            orient="row",
+        )
+        gates = pl.DataFrame(
+            [
+                (g.measure, g.group, g.limit.side, g.result, g.limit.value, g.estimate.value, g.bound)
+                for g in self.gates
+            ],
+            dict.fromkeys(("measure", "group", "side", "result"), pl.String)
+            | dict.fromkeys(("limit", "value", "bound"), pl.Float64),
+            orient="row",
+        )
+        overall = pl.col("column").is_null()
+        return frames | {
+            "measures": measured.filter(overall).drop("column", "group"),
+            "gates": gates,
+            "groups": measured.filter(~overall),
+        }
+
+    def figures(self) -> dict[str, "Figure"]:
+        """The report's figures by name, as new matplotlib figures that pyplot does not know of."""
+        from signoff.report.drawing import draw
+
+        pages = Pages(self, self.count_tables, self._branding)
+        return {name: draw(figure.chart) for name, figure in pages.figures.items()}
+
+    def __str__(self) -> str:
+        return "\n".join(f"{label:<9}{text}" for label, text in in_brief(self))
+
+    def __repr__(self) -> str:
+        model = self.model
+        return f"<Result {model.name!r} {model.version!r}: verdict {self.verdict}, {self.evidence} evidence>"
+
+    def _repr_html_(self) -> str | None:
+        """Page 1, in a frame that keeps its styles from the notebook's."""
+        if self._tables is None:
+            return None
+        pages = Pages(self, self._tables, self._branding)
+        pages.paint(paint_here)
+        source = html.escape(pages.first_page())
+        return f'<iframe sandbox srcdoc="{source}" title="Decision summary" style="width:100%;height:64em;border:0"></iframe>'

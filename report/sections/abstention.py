@@ -1,0 +1,89 @@
+"""Abstention: risk against coverage, and what becomes of the cases that are not decided."""
+
+from signoff.metrics.outcome import Outcome
+from signoff.metrics.policy import Policy
+from signoff.report import charts, numbers
+from signoff.report.view import Figure, Row, Section, Subject, Table
+
+
+def abstention(subject: Subject) -> Section | None:
+    f, words = subject.findings, subject.words
+    if f.kind == "threshold":
+        return None
+    curve = Figure(
+        "risk_coverage",
+        charts.risk_coverage(f, subject.tables.judged),
+        "Risk against coverage, with the policy marked.",
+        f"Risk against coverage on {words.judged_rows}, unsmoothed; it need not fall as coverage does. "
+        "Far higher risks run off the top. Descriptive.",
+    )
+    size = None
+    if f.outcome and f.outcome.accepted:
+        clustered = " The line is for independent rows; this sample’s bound respects its clusters."
+        size = Figure(
+            "bound_by_size",
+            charts.bound_by_size(f, f.outcome),
+            "The upper bound on the risk against the number of answered cases.",
+            f"The {words.bound_level} bound that a fixed policy would get at the same observed risk, by sample size."
+            + (clustered if f.outcome.clusters else ""),
+        )
+    aurc = f.ranking.aurc.value
+    return Section(
+        "abstention",
+        "Abstention" if words.selective else "Review band",
+        _finding(subject),
+        {
+            "curve": curve,
+            "size": size,
+            "aurc": None if aurc is None else numbers.area(aurc),
+            "aurc_chance": numbers.area(f.counts.negatives / f.counts.rows),
+            "alternatives": _alternatives(subject, f.policy) if f.policy and f.kind == "band" else None,
+        },
+    )
+
+
+def _finding(subject: Subject) -> str:
+    f, words = subject.findings, subject.words
+    everything = (
+        f"Answering every case would have a risk of {numbers.percent(f.counts.negatives / f.counts.rows)}."
+    )
+    if f.outcome is None or not f.outcome.accepted:
+        opening = (
+            "The policy decides no case itself, so its risk is undefined."
+            if f.outcome
+            else "There is no policy."
+        )
+        return f"{opening} {everything}" if words.selective else opening
+    risk, coverage = (numbers.percent(f.measures[name].value) for name in ("risk", "coverage"))
+    if words.selective:
+        return f"At a coverage of {coverage} the risk is {risk}. {everything}"
+    return (
+        f"The policy decides {coverage} of the cases without review, and {risk} of those decisions are wrong."
+    )
+
+
+def _alternatives(subject: Subject, policy: Policy) -> Table | None:
+    """The band's own outcome assumes that reviews end well; these show the two extremes."""
+    f, table = subject.findings, subject.tables.judged
+    if f.outcome is None or not f.outcome.abstained:
+        return None
+    rows = []
+    for name, threshold, abstain_from in (
+        ("Left to review", policy.threshold, policy.abstain_from),
+        ("All counted as flagged", policy.abstain_from, policy.abstain_from),
+        ("All counted as cleared", policy.threshold, policy.threshold),
+    ):
+        outcome = Outcome.of(
+            Policy("band", policy.direction, threshold, abstain_from).counts(table), f.prices
+        )
+        measures = outcome.measures(f.prices, f.settings.bounds.delta)
+        rows.append(
+            Row.of(
+                name,
+                *(numbers.count(cell or 0) for cell in (outcome.tp, outcome.fp, outcome.fn, outcome.tn)),
+                *(subject.words.value(key, measures[key].value) for key in ("recall", "precision", "cost")),
+            )
+        )
+    head = ["Reviewed cases", "TP", "FP", "FN", "TN", "Recall", "Precision", "Cost per case"]
+    note = "The first row prices a review at its stated cost and charges nothing for a reviewer’s errors. Descriptive."
+    return Table("l23 r10 r10 r10 r12 r10 r11 r14", head, rows, note)

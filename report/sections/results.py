@@ -1,0 +1,121 @@
+"""Results and bounds: the confusion matrix, each measure, and the assumptions."""
+
+from signoff.metrics.measures import MeasureName, measure_names
+from signoff.report import numbers
+from signoff.report.sections import verdict
+from signoff.report.sections.assumptions import assumptions
+from signoff.report.text import listed, upper_first
+from signoff.report.view import Bar, Cell, Row, Section, Subject, Table
+from signoff.report.words import Words
+
+
+def results(subject: Subject, gates: Table | None) -> Section | None:
+    """`gates` is the whole table of gates, when page 1 has no room for it."""
+    f, words = subject.findings, subject.words
+    if f.outcome is None:
+        return None
+    open_gates = [gate for gate in verdict.gravest_per_gate(f) if gate.result == "inconclusive"]
+    table = measure_table(subject, shown_measures(words))
+    marked = [
+        Row.of(Cell(item.name, style="strong"), Cell(item.status, style=f"strong {item.style}"), item.detail)
+        for item in assumptions(f)
+    ]
+    return Section(
+        "results",
+        "Results and bounds",
+        _finding(subject),
+        {
+            "matrix": confusion_matrix(words, f.outcome.cells),
+            "measures": Table(table.layout, table.head, table.rows, subject.bound_note + _zero_note(subject)),
+            "gates": gates,
+            "open_gates": [
+                f"{verdict.why_open(gate, words)} {verdict.what_settles(gate, words)}"
+                for gate in open_gates
+                if f.bounds_hold
+            ],
+            "assumptions": Table("l26 l15 l59", ["Assumption", "Status", ""], marked),
+        },
+    )
+
+
+def shown_measures(words: Words) -> list[MeasureName]:
+    """A single threshold decides every case, so its coverage says nothing."""
+    idle = ("coverage", "abstain_rate") if words.kind == "threshold" else ()
+    return [name for name in measure_names(words.kind) if name not in idle]
+
+
+def _finding(subject: Subject) -> str:
+    f, words = subject.findings, subject.words
+    outcome, opening = f.outcome, f"On {words.judged_rows} the policy"
+    assert outcome
+    if words.selective:
+        wrong = f" and gets {outcome.errors:,} of those wrong" if outcome.accepted else ""
+        return f"{opening} answers {outcome.accepted:,} of {numbers.counted(f.counts.rows, 'case')}{wrong}."
+    acts = [
+        f"misses {outcome.fn:,} of {numbers.counted(f.counts.positives, 'positive')}",
+        f"wrongly flags {outcome.fp:,} of {numbers.counted(f.counts.negatives, 'negative')}",
+    ]
+    acts += [f"sends {numbers.counted(outcome.abstained, 'case')} to review"] if f.kind == "band" else []
+    return f"{opening} {listed(acts)}."
+
+
+def matrix_layout(words: Words) -> tuple[list[tuple[str, int]], dict[int, str]]:
+    """The column titles with their actions, and the short names of the cells."""
+    if words.selective:
+        return [("Answered", 0), ("Not answered", 1)], {}
+    review = [("Review", 1)] if words.kind == "band" else []
+    return [("Flagged", 0), *review, ("Cleared", 2)], {0: "TP", 1: "FP", 4: "FN", 5: "TN"}
+
+
+def confusion_matrix(words: Words, cells: tuple[int, ...]) -> Table:
+    columns, names = matrix_layout(words)
+    rows = []
+    for negative, truth in enumerate((words.positive, words.negative)):
+        places = [2 * action + negative for _, action in columns]
+        styles = {0: "right", 5: "right", 1: "wrong", 4: "wrong"}
+        shown = [
+            Cell(numbers.count(cells[at]), names.get(at, ""), f"cell-{at} {styles.get(at, '')}")
+            for at in places
+        ]
+        rows.append(
+            Row.of(
+                Cell(upper_first(truth), style="strong"),
+                *shown,
+                numbers.count(sum(cells[at] for at in places)),
+            )
+        )
+    width = 80 // (len(columns) + 1)
+    return Table(
+        " ".join(["l20", *[f"c{width}"] * (len(columns) + 1)]),
+        ["Truth", *(title for title, _ in columns), "All"],
+        rows,
+    )
+
+
+def measure_table(subject: Subject, names: list[MeasureName]) -> Table:
+    f, words = subject.findings, subject.words
+    rows = []
+    for name in names:
+        estimate = f.measures[name]
+        bar = None if name == "cost" else Bar.on((0, 1), estimate.value, estimate.lower, estimate.upper)
+        bounds = [words.value(name, estimate.lower, "lower"), words.value(name, estimate.upper, "upper")]
+        rows.append(
+            Row.of(
+                Cell(words.title(name), words.tally(name, estimate), "strong"),
+                Cell(words.value(name, estimate.value), style="strong"),
+                *(bounds if estimate.n else ["–", "–"]),
+                Cell(bar=bar),
+            )
+        )
+    head = ["Measure", "Observed", "Lower" + subject.star, "Upper" + subject.star, "0% to 100%"]
+    return Table("l40 r12 r12 r12 c24", head, rows, subject.star_note)
+
+
+def _zero_note(subject: Subject) -> str:
+    f, words = subject.findings, subject.words
+    for name in ("risk", "miss_rate", "false_positive_rate"):
+        estimate = f.measures.get(name)
+        if estimate and estimate.n and not estimate.k:
+            upper = numbers.percent(estimate.upper, "upper")
+            return f" No error seen is not none to come: the {words.name(name)} could be {upper}."
+    return ""

@@ -1,0 +1,66 @@
+"""Keeps users' text as text, on a page, in a terminal and in a path."""
+
+import re
+import unicodedata
+
+OPEN, CLOSE = "\u2068", "\u2069"  # Unicode's isolates; a page turns them into <bdi>
+_REORDERING = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+
+
+def code_point(character: str) -> str:
+    return f"[U+{ord(character):04X}]"
+
+
+def visible(text: str) -> str:
+    """Spell out whatever would move the cursor, reorder its neighbours or break a file."""
+    if text.isprintable():
+        return text
+    return "".join(
+        code_point(c) if c in _REORDERING or unicodedata.category(c) in ("Cc", "Cs", "Cn") else c
+        for c in re.sub(r"[\t\n\r]+", " ", text)
+    )
+
+
+def user(text: str, longest: int | None = None) -> str:
+    """A user's words, to be set inside one of our sentences."""
+    if longest and len(text) > longest:  # long names tend to differ at their ends
+        text = f"{text[: longest * 2 // 3]}…{text[-(longest // 3 - 1) :]}"
+    return f"{OPEN}{visible(text)}{CLOSE}"
+
+
+def quoted(text: str, longest: int = 40) -> str:
+    return f"“{user(text, longest)}”"
+
+
+def plain(sentence: str) -> str:
+    """A sentence for JSON or the terminal."""
+    return sentence.replace(OPEN, "").replace(CLOSE, "")
+
+
+def listed(items: list[str], most: int = 5) -> str:
+    """
+    >>> listed(["a", "b", "c"]), listed(["a", "b", "c", "d"], 2)
+    ('a, b and c', 'a, b and 2 more')
+    """
+    if len(items) > most:
+        items = [*items[:most], f"{len(items) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def upper_first(sentence: str) -> str:
+    return sentence[:1].upper() + sentence[1:]
+
+
+def folder_name(name: str) -> str:
+    """One path component, different for different names.
+
+    >>> folder_name("../a/b"), folder_name("fabric 1.4")
+    ('%2E.%2Fa%2Fb', 'fabric 1.4')
+    """
+    import hashlib
+
+    unsafe = rf'^[. -]|[. ]$|[\x00-\x1f\x7f-\x9f%/\\:*?"<>|{_REORDERING}]'
+    safe = re.sub(unsafe, lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode()), name)
+    if len(safe.encode()) <= 200:
+        return safe
+    return f"{safe[:45]}%{hashlib.sha256(name.encode()).hexdigest()[:16]}"
