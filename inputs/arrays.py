@@ -14,10 +14,7 @@ def as_series(values: Any, what: str) -> pl.Series:
     if isinstance(values, pl.Series):
         return values
     if hasattr(values, "iloc") and values.ndim == 1 and not isinstance(values.dtype, np.dtype):
-        try:
-            return pl.Series(values)
-        except (ImportError, TypeError, ValueError):  # no pyarrow, or categories of mixed types
-            return _from_objects(values.tolist(), what)
+        return _from_pandas(values, what)
     if type(values).__module__.startswith("pyarrow") and hasattr(values, "null_count"):
         return pl.Series(values)
     if isinstance(values, np.ndarray):
@@ -28,8 +25,21 @@ def as_series(values: Any, what: str) -> pl.Series:
         except (TypeError, ValueError, RuntimeError):  # such as a tensor on a GPU
             raise DataError(f"{what} cannot be read as an array. Convert it to NumPy first.") from None
     if isinstance(values, str | bytes | Mapping | Set) or not hasattr(values, "__iter__"):
-        raise DataError(f"{what} is a {type(values).__name__}. Give an array or a list, one value a row.")
+        raise DataError(
+            f"{what} has the type {type(values).__name__}. Give an array or a list, one value a row."
+        )
     return _from_objects(list(values), what)
+
+
+def _from_pandas(values: Any, what: str) -> pl.Series:
+    """One of pandas' own types. Polars would need pyarrow for these, and fails on intervals."""
+    if getattr(values.dtype, "storage", None) == "pyarrow":
+        return pl.Series(values)
+    if hasattr(values.dtype, "numpy_dtype"):
+        numbers = values.to_numpy(values.dtype.numpy_dtype, na_value=0)
+        return _from_array(np.ma.array(numbers, mask=values.isna().to_numpy()), what)
+    codes, distinct = values.factorize()  # a missing value is -1, and so the last
+    return as_series(distinct.to_numpy(), what).extend_constant(None, 1).gather(codes)
 
 
 def _from_array(array: np.ndarray, what: str) -> pl.Series:
@@ -44,7 +54,7 @@ def _from_array(array: np.ndarray, what: str) -> pl.Series:
         series = _from_objects(list(np.asarray(array)), what)
     else:
         series = pl.Series(np.ascontiguousarray(array, array.dtype.newbyteorder("=")))
-    if np.ma.is_masked(array) if type(array) is not np.ndarray else False:
+    if np.ma.is_masked(array):
         return series.clone().scatter(np.flatnonzero(np.ma.getmaskarray(array)), None)
     return series
 

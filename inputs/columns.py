@@ -54,7 +54,8 @@ def find_columns(needs: Needs, header: Sequence[str], source: str) -> dict[str, 
     if absent := [name for name in needs.values() if folded(name) not in alike]:
         near = difflib.get_close_matches(absent[0], header, 1)
         raise DataError(
-            f"{source}: no column {listed(dict.fromkeys(absent))}. Its columns are {listed(header, 20)}. "
+            f"{source}: no column {listed(dict.fromkeys(absent))}. "
+            f"Its columns are {listed(header, 20) or 'none'}. "
             + (f"Did you mean {shown(near[0])}? " if near else "")
             + "Name the right ones in [data]."
         )

@@ -57,8 +57,9 @@ def _row_starts(chars: np.ndarray, separator: int, width: int) -> Ints | None:
     continued = quoted[line_ends]
     if continued.any():
         like_a_row = np.diff(np.cumsum(kinds == separator)[line_ends], prepend=0) == width - 1
-        if (continued[:-1] & like_a_row[:-1] & like_a_row[1:]).any():
-            return None
+        before_blank = np.diff(marks[line_ends]) == 1
+        if (continued[:-1] & like_a_row[:-1] & (like_a_row[1:] | before_blank)).any():
+            return None  # perhaps rows between two stray quotes
     row_ends = line_ends[~continued]
     fields = np.diff(np.cumsum((kinds == separator) & ~quoted)[row_ends], prepend=0) + 1
     blank = np.diff(marks[row_ends], prepend=-1) == 1

@@ -7,7 +7,7 @@ import polars as pl
 
 from signoff.inputs.columns import GROUP
 from signoff.inputs.labels import MAX_LABELS, Meaning, as_digits
-from signoff.inputs.texts import among
+from signoff.inputs.vocabulary import among
 from signoff.metrics.cases import Cases, Categories, Floats
 
 

@@ -58,7 +58,12 @@ class Arrays(Table):
     def _sliceable(self, at: int) -> Any:
         values = self.column(at)
         on_disk = isinstance(values, np.memmap) and values.ndim == 1
-        return values if on_disk else as_series(values, self._what(at))
+        try:
+            return values if on_disk else as_series(values, self._what(at))
+        except UnicodeError:
+            raise DataError(
+                f"{self._what(at)} has text that is not valid Unicode. Decode it again."
+            ) from None
 
     def _what(self, at: int) -> str:
         return f"{self.origin.name}: column {shown(self.header[at])}"

@@ -4,16 +4,10 @@ import hashlib
 
 import polars as pl
 
-from signoff.inputs.table import Column
-
 REPEAT_REMEDY = (
     "An id names one row. If such rows belong together, set `cluster` to this column instead of `id`."
 )
 _CHUNK = 2**18
-
-
-def refuse_repeats(column: Column, repeated: pl.Series) -> None:
-    column.refuse(repeated, "repeats an id", REPEAT_REMEDY)
 
 
 def repeats_in(ordered: pl.Series) -> pl.Series:

@@ -1,6 +1,7 @@
 """JSON Lines. Values are read as text, so that a late decimal or a stray word cannot be coerced."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -16,6 +17,7 @@ from signoff.inputs.table import Block, Origin, Table
 from signoff.inputs.text_file import open_lines
 
 KEYS_WITHIN = 1000  # lines
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 # Objects stay tuples of pairs, so that a repeated key is seen. NaN and Infinity are Python's extension.
 _DECODER = json.JSONDecoder(
     object_pairs_hook=tuple, parse_float=str, parse_int=str, parse_constant=str, strict=False
@@ -56,6 +58,10 @@ class JsonLinesFile(Table):
                     raise DataError(
                         f"{self.origin.name}, line {line}: {shown(key)} has several values. Give it just one."
                     )
+                if key in keys and isinstance(value, str) and _HALF_CHARACTER.search(value):
+                    raise DataError(
+                        f"{self.origin.name}, line {line}: {shown(value)} is not valid Unicode. Correct it."
+                    )
                 row[key] = str(value).lower() if isinstance(value, bool) else value
             rows.append([row.get(key) for key in keys])
         return pl.DataFrame(rows, dict.fromkeys(keys.values(), pl.String), orient="row"), places
@@ -87,7 +93,7 @@ def _parse_regular(block: bytes, keys: dict[str, str], scores: set[int]) -> pl.D
         mentions = block.count(written)
         if mentions > values.count() and mentions - block.count(written + b": null") > values.count():
             return None  # a repeated key, of which Polars takes the first
-        # Polars writes a nested value out as text, and 1e30 as an integer.
-        if values.str.contains(r"^[\[{]|^-?\d{16}" if int(position) in scores else r"^[\[{]").any():
+        # Polars writes a nested value out as text, half a character as NUL, and 1e30 as an integer.
+        if values.str.contains(r"^[\[{]|\x00" + (r"|^-?\d{16}" if int(position) in scores else "")).any():
             return None
     return frame

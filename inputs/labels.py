@@ -20,7 +20,7 @@ class LabelFault(Exception):
     """Labels that cannot be read. The caller finds the lines of `values`."""
 
     def __init__(self, values: Iterable[str], cause: str, remedy: str) -> None:
-        self.values, self.cause, self.remedy = list(values), cause, remedy
+        self.values, self.cause, self.remedy = tuple(values), cause, remedy
 
 
 @dataclass(frozen=True)

@@ -19,13 +19,14 @@ from signoff.inputs.entries import distinct, to_cases
 from signoff.inputs.files import Hasher
 from signoff.inputs.frames import open_frame
 from signoff.inputs.labels import LabelFault, Meaning, interpret
-from signoff.inputs.messages import SHOWN, counted, shown
+from signoff.inputs.messages import counted, shown
 from signoff.inputs.rows import SPLITS, RowChecker
 from signoff.inputs.sources import Files, Frame, Source
 from signoff.inputs.table import Batch, Column, stacked
 from signoff.inputs.tally import Tally
-from signoff.inputs.texts import as_class, as_key, as_text
+from signoff.inputs.texts import as_class, as_key
 from signoff.inputs.two_files import Joined
+from signoff.inputs.vocabulary import among
 
 _MAX_NOTES = 20
 
@@ -160,13 +161,11 @@ class _Reading:
         try:
             return interpret(self.data, labels, predictions)
         except LabelFault as fault:
-            for index in range(len(entries) if fault.values else 0):
-                if column := self._find(index, "label", as_class, pl.Series(fault.values)):
-                    raise column.fault(np.ones(len(column.places), bool), fault.cause, fault.remedy) from None
-            names = " and ".join(source.name for source in self.sources)
-            raise DataError(
-                f"{names}: column {shown(self.needs['label'])} {fault.cause}. {fault.remedy}"
-            ) from None
+            index = next(
+                (at for at, part in enumerate(entries) if among(part["label"], fault.values).any()), 0
+            )
+            values = pl.Series(fault.values, dtype=pl.String)
+            raise self._fault(index, "label", as_class, values, fault.cause, fault.remedy) from None
 
     def _check_ids(self, tallies: list[Tally]) -> tuple[list[str | None], int]:
         """Each split's digest, and how many ids they share."""
@@ -177,27 +176,29 @@ class _Reading:
             return [None, None], first.join(test[0], "id").count() if test else 0
         ordered = [pl.concat(tally.ids).sort() for tally in tallies]
         for index, values in enumerate(ordered):
-            repeated = ids.repeats_in(values).head(SHOWN)
-            if len(repeated) and (column := self._find(index, "id", as_key, repeated, to_the_end=True)):
-                ids.refuse_repeats(column, pl.repeat(True, len(column.places), eager=True))
+            repeated = ids.repeats_in(values)
+            if len(repeated):
+                several = repeated.n_unique()
+                cause = "repeats an id" if several == 1 else f"repeats {several:,} ids, such as this one"
+                raise self._fault(index, "id", as_key, repeated.head(1), cause, ids.REPEAT_REMEDY)
         shared = ids.count_shared(*ordered) if len(ordered) == 2 else 0
         return [ids.digest_of(values) for values in ordered], shared
 
-    def _find(
+    def _fault(
         self,
         split: int,
         role: str,
         tidy: Callable[[pl.Series], pl.Series],
         values: pl.Series,
-        to_the_end: bool = False,
-    ) -> Column | None:
+        cause: str,
+        remedy: str,
+    ) -> DataError:
         """Reads a split again for the rows that hold `values`: cheaper than keeping every row's line."""
-        found = []
-        for batch in self.sources[split // self.parts].batches(self.needs):
+        found: list[Column] = []
+        for batch in self.sources[split // self.parts].batches(self.needs) if len(values) else ():
             column = self.checker.divide(batch)[split % self.parts][role]
-            rows = tidy(column.values).is_in(values.implode()).arg_true().to_numpy()
-            if len(rows):
-                found.append(column.take(rows))
-                if not to_the_end:
-                    break
-        return stacked(found, [as_text(column.values) for column in found]) if found else None
+            found.append(column.take(tidy(column.values).is_in(values.implode()).arg_true().to_numpy()))
+        if total := sum(len(column.places) for column in found):
+            return stacked(found).fault(np.ones(total, bool), cause, remedy)
+        names = " and ".join(source.name for source in self.sources)
+        return DataError(f"{names}: column {shown(self.needs[role])} {cause}. {remedy}")

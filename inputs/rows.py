@@ -16,17 +16,8 @@ from signoff.inputs.messages import shown
 from signoff.inputs.numbers import Numbers, ScoreType, score_type
 from signoff.inputs.table import Batch, Column
 from signoff.inputs.tally import Tally
-from signoff.inputs.texts import (
-    NO_VALUE,
-    Vocabulary,
-    among,
-    as_class,
-    as_key,
-    as_name,
-    as_split,
-    new_dictionary,
-    without,
-)
+from signoff.inputs.texts import NO_VALUE, as_class, as_key, as_name, as_split, without
+from signoff.inputs.vocabulary import Vocabulary, among, new_dictionary
 from signoff.metrics.cases import MAX_CASES, Floats
 
 MAX_GROUPS = 1_000

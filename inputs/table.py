@@ -11,6 +11,7 @@ import polars as pl
 from signoff.errors import DataError
 from signoff.inputs.columns import Needs, find_columns, is_score
 from signoff.inputs.messages import SHOWN, counted, joined, shown
+from signoff.inputs.texts import as_text
 from signoff.metrics.cases import Ints, Mask
 
 _PART = 2**40  # a place is its origin's index times this, plus its line or row
@@ -56,8 +57,10 @@ class Column:
             raise self.fault(bad, cause, remedy)
 
 
-def stacked(columns: Sequence[Column], values: Sequence[pl.Series]) -> Column:
-    """One column from several, with `values` in place of theirs."""
+def stacked(columns: Sequence[Column]) -> Column:
+    values = [column.values for column in columns]
+    if len({series.dtype for series in values}) > 1:  # text holds them all exactly
+        values = [as_text(series) for series in values]
     origins = {origin: None for column in columns for origin in column.origins}
     index = {origin: part for part, origin in enumerate(origins)}
     places = [
@@ -70,7 +73,8 @@ def stacked(columns: Sequence[Column], values: Sequence[pl.Series]) -> Column:
 
 def is_plain(values: pl.Series) -> bool:
     """Whether each value is one number, text or date."""
-    return not (values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary, pl.Duration))
+    opaque = pl.Object | pl.Binary | pl.Duration | pl.BaseExtension
+    return not (values.dtype.is_nested() or isinstance(values.dtype, opaque))
 
 
 Batch: TypeAlias = dict[str, Column]  # by role

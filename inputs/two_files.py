@@ -7,10 +7,11 @@ import polars as pl
 
 from signoff.errors import DataError
 from signoff.inputs.columns import CLASS, Needs, present
-from signoff.inputs.ids import refuse_repeats
+from signoff.inputs.ids import REPEAT_REMEDY
 from signoff.inputs.sources import Files, Source
-from signoff.inputs.table import Batch, Column, stacked
+from signoff.inputs.table import Batch, stacked
 from signoff.inputs.texts import as_key, as_text, is_test
+from signoff.metrics.cases import Ints
 
 
 class Joined(Source):
@@ -62,22 +63,28 @@ class Joined(Source):
         keys = [as_key(side["id"].values) for side in (left, right)]
         for side, key in zip((left, right), keys, strict=True):
             side["id"].refuse(key.is_null(), "is missing", "The files are joined on it: give every row one.")
-        orders = [key.arg_sort() for key in keys]
-        ordered = [key.gather(order) for key, order in zip(keys, orders, strict=True)]
-        for side, key, ids in zip((left, right), keys, ordered, strict=True):
-            if (ids[1:] == ids[:-1]).any():
-                refuse_repeats(side["id"], key.is_duplicated())
-        if not ordered[0].equals(ordered[1]):
+        if len(keys[0]) != len(keys[1]) or (partner := _partners(*keys)) is None:
+            for side, key in zip((left, right), keys, strict=True):
+                side["id"].refuse(key.is_duplicated(), "repeats an id", REPEAT_REMEDY)
             remedy = "Both files need the same ids, written alike."
             left["id"].refuse(
                 ~keys[0].is_in(keys[1].implode()), f"has no match in {self.labels.name}", remedy
             )
-            right["id"].refuse(
+            raise right["id"].fault(
                 ~keys[1].is_in(keys[0].implode()), f"has no match in {self.scores.name}", remedy
             )
-        partner = np.empty(len(keys[0]), np.int64)
-        partner[orders[0].to_numpy()] = orders[1].to_numpy()
         return left, {role: column.take(partner) for role, column in right.items()}
+
+
+def _partners(left: pl.Series, right: pl.Series) -> Ints | None:
+    """The row on the right for each on the left, if they pair off one to one."""
+    rows = right.to_frame("id").with_row_index("row")
+    try:
+        found = left.to_frame("id").join(rows, "id", validate="m:1", maintain_order="left")
+    except pl.exceptions.ComputeError:
+        return None
+    partner = found["row"].to_numpy().astype(np.int64)
+    return partner if np.bincount(partner, minlength=len(right)).all() else None
 
 
 def _length(batch: Batch) -> int:
@@ -101,11 +108,4 @@ def _whole(files: Files, needs: Needs, by_id: bool) -> Batch:
         batches += read
     if not batches:
         raise DataError(f"{files.name}: there are no rows. It needs one for each case.")
-    return {role: _stack([batch[role] for batch in batches]) for role in needs}
-
-
-def _stack(columns: list[Column]) -> Column:
-    values = [column.values for column in columns]
-    if len({series.dtype for series in values}) > 1:  # text holds them all exactly
-        values = [as_text(series) for series in values]
-    return stacked(columns, values)
+    return {role: stacked([batch[role] for batch in batches]) for role in needs}

@@ -50,6 +50,7 @@ def test_files_as_people_save_them(tmp_path: Path, text: str) -> None:
         ("score,label,note\n0.9,1,a\n0.6,1\n", "line 3 has 2"),
         ('score,label,note\n0.9,1,"a\n0.6,1,b\n', "line 2: a quote"),
         ('score,label,note\n0.9,1,"\n0.6,1,b\n0.5,0,"\n', "line 2: a quote"),
+        ('score,label,note\n0.9,1,"\n\n0.5,0,"\n', "line 2: a quote"),
         ('Title\n\nscore,label,note\n0.9,1,"a\nb"\n\nhigh,1,c\n', "line 7 ('high')"),
         ("score,label\n0.9,1\nscore,label\n", "line 3 ('score')"),
         ("0.3,1\nscore,label\n0.9,1\n", "line 1: this looks like data"),

@@ -55,7 +55,8 @@ def test_data_in_memory(data: object) -> None:
         (pd.Series([0.1, pd.NA], dtype=object), "is missing: row 2"),
         ([None, None], "is missing: row 1 (empty), row 2"),
         (np.array([1j, 2]), "complex128"),
-        ({0.1, 0.2}, "is a set"),
+        ({0.1, 0.2}, "has the type set"),
+        (["0.1", "\ud800"], "not valid Unicode"),
     ],
 )
 def test_bad_arrays(scores: object, words: str) -> None:
@@ -68,6 +69,14 @@ def test_scores_are_widened_exactly(dtype: str, name: str) -> None:
     for given in (scores, list(scores)):
         dataset = read({"score": given, "label": [0, 1]})
         assert (dataset.first.cases.scores.tolist(), dataset.score_type) == (scores.tolist(), name)
+
+
+def test_pandas_bins_are_groups() -> None:
+    bins = pd.cut(pd.Series([1, None]), [0, 2])
+    assert read(FRAME.to_pandas().assign(g=bins), groups=["g"]).first.cases.groups["g"].values == (
+        "(0, 2]",
+        "(missing)",
+    )
 
 
 def test_the_callers_array_is_left_alone() -> None:
@@ -128,13 +137,13 @@ def test_json_lines(tmp_path: Path) -> None:
         '{"score": 0.1, "label": 1}{"score": 0.1, "label": 1}',
         '{"score": 0.1, "label": 1',
         '{"score": 9007199254740993, "label": 1}',
-        '{"score": 0.1, "label": "\\ud800"}',
+        '{"score": 0.1, "label": 1, "g": "\\ud800"}',
         "null",
     ],
 )
 def test_bad_json_lines(tmp_path: Path, line: str) -> None:
-    text = '{"score": 0.5, "label": 1}\n' * 1001 + line
-    assert "line 1002" in refusal(saved(tmp_path, text, "a.jsonl"), missing="drop")
+    text = '{"score": 0.5, "label": 1, "g": "a"}\n' * 1001 + line
+    assert "line 1002" in refusal(saved(tmp_path, text, "a.jsonl"), missing="drop", groups=["g"])
 
 
 def workbook(path: Path, **sheets: list[list[Any]]) -> Path:
