@@ -1,10 +1,10 @@
 """What a configuration may say. `config_file` reads one; `config_rules` checks it as a whole."""
 
 import math
-from decimal import Decimal
+from decimal import Context, Decimal
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from signoff.metrics.cases import Direction
 from signoff.metrics.costs import Prices
@@ -29,6 +29,11 @@ def _as_number(value: Any) -> Any:
     return value
 
 
+def _plainest(number: Decimal) -> Decimal:
+    """So that 40 and 40.0 give the same result digest."""
+    return Decimal(f"{number.normalize(Context(prec=60)):f}") if number else Decimal()
+
+
 _SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]}, mode="validation")
 Text: TypeAlias = Annotated[str, Field(min_length=1, max_length=2000), BeforeValidator(_as_text), _SCALAR]
 Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=120), BeforeValidator(_as_text), _SCALAR]
@@ -36,7 +41,10 @@ Texts: TypeAlias = Annotated[
     tuple[Text, ...], BeforeValidator(_as_list, json_schema_input_type=Text | list[Text])
 ]
 Amount: TypeAlias = Annotated[
-    Decimal, Field(ge=-(10**15), le=10**15, decimal_places=24), BeforeValidator(_as_number)
+    Decimal,
+    Field(ge=-(10**15), le=10**15, decimal_places=24),
+    BeforeValidator(_as_number),
+    AfterValidator(_plainest),
 ]
 Share: TypeAlias = Annotated[float, Field(gt=0, lt=1)]
 Score: TypeAlias = Annotated[Threshold, BeforeValidator(_as_number)]
@@ -105,7 +113,9 @@ class Data(Table):
     missing: Literal["refuse", "drop"] = "refuse"
     encoding: str = "utf-8"
     sheet: Text | None = None
-    resolution: Annotated[Decimal, Field(gt=0, le=10**15, decimal_places=15)] | None = None
+    resolution: (
+        Annotated[Decimal, Field(gt=0, le=10**15, decimal_places=15), AfterValidator(_plainest)] | None
+    ) = None
     """Thresholds only on this grid, for very large data."""
     reuse_reason: Text | None = None
     """Why rows that were seen before may be used again. Printed on page 1."""

@@ -58,7 +58,7 @@ def _without(given: Mapping[str, Any] | Config, places: list[Place]) -> Config |
     rest = deepcopy(given) | {"model": {"name": "unnamed", "version": "0"}}
     for table, *keys in filter(None, places):
         if table in ("data", "costs") and keys and isinstance(rest[table], dict) and keys[0] != "task":
-            rest[table].pop(keys[0], None)
+            rest[table].pop(str(keys[0]), None)
         elif table not in ("model", "data"):
             rest.pop(str(table), None)
     try:

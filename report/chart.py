@@ -76,7 +76,7 @@ class Chart:
     def legend_rows(self) -> int:
         parts: list[Mark | Line | Shade] = [*self.marks, *self.lines, *self.shades]
         labels = [part.label for part in parts if part.label]
-        return math.ceil(sum(9 + 1.4 * len(label) for label in labels) / (self.width - 12))
+        return math.ceil(sum(8 + 1.5 * len(label) for label in labels) / (self.width - 12))
 
     @property
     def frame(self) -> tuple[float, float, float, float]:

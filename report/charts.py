@@ -1,6 +1,7 @@
 """The report's charts, described from the curves."""
 
 import math
+from dataclasses import replace
 from decimal import ROUND_FLOOR, Decimal
 
 import numpy as np
@@ -27,8 +28,12 @@ def _share_axis(label: str) -> Axis:
 
 
 def _steps(curve: Curve, label: str, stroke: Stroke = "main") -> Line:
-    dots = len(curve.x) <= _FEW and stroke != "faint"
-    return Line(curve.x.tolist(), curve.y.tolist(), stroke, label, "steps-post", dots)
+    """A threshold between two scores acts like the stricter one, so a gap is a step and no slope."""
+    if len(curve.x) <= _FEW:
+        return Line(curve.x.tolist(), curve.y.tolist(), stroke, label, "steps-post", stroke != "faint")
+    gaps = np.flatnonzero(np.abs(np.diff(curve.x)) > 0.015) + 1  # narrower ones come from thinning
+    x, y = np.insert(curve.x, gaps, curve.x[gaps]), np.insert(curve.y, gaps, curve.y[gaps - 1])
+    return Line(x.tolist(), y.tolist(), stroke, label)
 
 
 def cost(f: Findings, table: CountTable, height: float, choosing: bool) -> Chart:
@@ -74,16 +79,17 @@ def cost(f: Findings, table: CountTable, height: float, choosing: bool) -> Chart
         )
         certified(selection.certified_clear_cuts, "Certified clear edge", 1)
 
-    # One trivial policy can cost fifty times the optimum, which would flatten the valley.
     lowest = min(min(line.y) for line in lines)
-    matters = max(min(single.y[0], single.y[-1]), *(m.y[0] for m in marks), lowest + abs(lowest) / 2)
-    highest = max(max(line.y) for line in lines)
-    top = min(highest, lowest + 1.8 * (matters - lowest)) if matters > lowest else highest
+    top = max(1.2 * min(single.y), *(max(line.y) for line in lines if line.stroke != "faint"))
+    # One trivial policy can cost fifty times the optimum, which would flatten the valley.
+    if len(table) > _FEW and (marked := max((m.y[0] for m in marks), default=0)) > 0:
+        top = min(top, 6 * marked)
+    y_axis = Axis.spanning("Cost per case", min(0, lowest), top)
+    strips = max((shade.floor + 1 for shade in shades if shade.floor is not None), default=0)
+    y_axis = replace(y_axis, low=y_axis.low - 0.05 * strips * (y_axis.high - y_axis.low))
     ticks = [(across(place), label) for place, label in _threshold_ticks(table)]
     x_axis = Axis("Score threshold, spaced by rank", 0, 1, ticks)
-    return Chart(
-        FULL_WIDTH, height, x_axis, Axis.spanning("Cost per case", min(0, lowest), top), lines, marks, shades
-    )
+    return Chart(FULL_WIDTH, height, x_axis, y_axis, lines, marks, shades)
 
 
 def _threshold_ticks(table: CountTable) -> list[tuple[float, str]]:

@@ -24,7 +24,7 @@ app = App(
     help="Turn a classifier's scores, labels and costs into the report on which its deployment is approved.",
     help_epilogue="Exit status: 0 pass or no gates, 1 fail or a difference, 2 bad input, 3 inconclusive.",
     help_format="plaintext",
-    default_parameter=Parameter(negative=()),
+    default_parameter=Parameter(negative=(), negative_iterable=()),
     result_action="return_value",
 )
 app.command(init)
@@ -65,19 +65,19 @@ def report(
         from signoff.report.api import evaluate
         from signoff.report.folder import publish, replaceable, staging
         from signoff.report.ledger import LEDGER_NAME
-        from signoff.report.outputs import HTML, PDF, POLICY, RESULT, write_files
+        from signoff.report.outputs import HTML, PDF, RESERVED, write_files
         from signoff.report.sections.verdict import in_brief
 
         out = out or _default_folder(config, draft)
         with staging(out) as staged:
-            replaceable(out, [RESULT, POLICY, HTML, PDF])  # refuse before the ledger records a look
+            replaceable(out, RESERVED)  # refuse before the ledger records a look
             result = evaluate(
                 config=config, draft=draft, ledger=config.parent / LEDGER_NAME, progress=progress
             )
             names = write_files(
                 result, result.count_tables, result.branding, staged, not no_pdf, painter, progress
             )
-            publish(staged, out)
+            publish(staged, out, RESERVED)
     files = [("Report", str(out / name)) for name in names if name in (PDF, HTML)]
     beside = ("Beside it", ", ".join(name for name in names if name not in (PDF, HTML)))
     terminal.labelled(

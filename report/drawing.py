@@ -23,7 +23,7 @@ _STROKES: dict[str, dict[str, Any]] = {
     "guide": {"color": MUTED, "linewidth": 0.8, "linestyle": (0, (1, 2)), "zorder": 2},
 }
 _STYLE = {
-    "font.size": 7.2,
+    "font.size": 7.6,
     "text.color": MUTED,
     "text.parse_math": False,
     "axes.labelcolor": MUTED,
@@ -41,7 +41,7 @@ _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "signoff",
 }
-_PAGE_FONTS = "'Signoff Sans', system-ui, 'Segoe UI', Helvetica, Arial, sans-serif"
+_PAGE_FONTS = "'Signoff Sans', 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
 
 
 @cache
@@ -81,7 +81,7 @@ def _in_page_font(svg: str) -> str:
     """Text stays text in the SVG, so the page's own font can set it."""
 
     svg = re.sub(r"font-family: [^;\"]*", f"font-family: {_PAGE_FONTS}", svg[svg.index("<svg") :])
-    return re.sub(r"\s+", " ", svg.replace(f"font-size: {_STYLE['font.size']}px", "font-size: 8px"))
+    return re.sub(r"\s+", " ", svg)
 
 
 def _draw(chart: Chart) -> Figure:
@@ -126,7 +126,7 @@ def _draw(chart: Chart) -> Figure:
             frameon=False,
             borderaxespad=0.1,
             borderpad=0.1,
-            columnspacing=0.4,
+            columnspacing=0.6,
             handlelength=1.7,
             handletextpad=0.5,
             labelspacing=0.35,

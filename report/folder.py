@@ -53,35 +53,41 @@ def _clear_abandoned(folder: Path) -> None:
 
 
 def replaceable(folder: Path, names: list[str]) -> list[str]:
-    """The files of an earlier report in the folder. Refuses if one of `names` is somebody else's."""
-    ours: set[SourceFile] = set()
+    """The files of an earlier report in the folder. Refuses if one of `names` is anything else."""
+    listed = _listed_in(folder / MANIFEST)
     # A run that was killed while moving its files has left its manifests in its staging folder.
-    for path in (folder / MANIFEST, *folder.glob(f"{STAGING}*/*/{MANIFEST}")):
-        with suppress(FileNotFoundError, IsADirectoryError, NotADirectoryError):
-            if manifest := read_manifest(path.read_bytes(), str(path)):
-                ours |= {*manifest.outputs, source_file(path)}
-    found = []
+    ours = listed.union(*map(_listed_in, folder.glob(f"{STAGING}*/*/{MANIFEST}")))
     known = {file.name for file in ours if Path(file.name).name == file.name}
+    found = []
     for name in sorted({*names, *known}):
         path = folder / name
-        if path.is_file() and not path.is_symlink() and name in known and source_file(path) in ours:
+        if name in known and path.is_file() and not path.is_symlink() and source_file(path) in ours:
             found.append(name)
-        elif os.path.lexists(path) and name in (*names, "report.pdf"):
+        elif name in names and os.path.lexists(path):
+            changed = any(file.name == name for file in listed)
             cause = (
-                "was changed, or signed, since signoff wrote it"
-                if name in known
-                else "was not written by signoff"
+                "was changed, or signed, since signoff wrote it" if changed else "was not written by signoff"
             )
             raise OutputError(f"{path} {cause}, so it is kept. Move it away, or choose another folder.")
     return found
 
 
-def publish(staged: Path, folder: Path) -> None:
-    """Move the staged files into place. If any move fails, put back what was there."""
+def _listed_in(path: Path) -> set[SourceFile]:
+    with suppress(FileNotFoundError, IsADirectoryError):
+        if manifest := read_manifest(path.read_bytes(), str(path)):
+            return {*manifest.outputs, source_file(path)}
+    return set()
+
+
+def publish(staged: Path, folder: Path, reserved: list[str]) -> None:
+    """Move the staged files into place. If any move fails, put back what was there.
+
+    No stranger's file may keep a `reserved` name either, or it would pass for part of the report.
+    """
     names = sorted((path.name for path in staged.iterdir()), key=lambda name: name == MANIFEST)
     retired = staged.with_name("old")
     retired.mkdir()
-    moves = [(folder / name, retired / name) for name in replaceable(folder, names)]
+    moves = [(folder / name, retired / name) for name in replaceable(folder, names + reserved)]
     moves += [(staged / name, folder / name) for name in names]
     done = []
     try:

@@ -18,6 +18,7 @@ from signoff.report.sections.summary import signers
 from signoff.report.text import visible
 
 RESULT, POLICY, HTML, PDF = "result.json", "policy.json", "report.html", "report.pdf"
+RESERVED = [RESULT, POLICY, HTML, PDF, MANIFEST, f"{thresholds.JUDGED}.csv"]
 _VALIDATION_ATTACHED_UP_TO = 130_000  # candidates in both tables together, to stay under 5 MB
 
 

@@ -5,6 +5,7 @@ Importing matplotlib takes about as long as reading a million rows, so the comma
 
 import multiprocessing
 import signal
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
@@ -26,6 +27,9 @@ def paint_here(charts: Sequence["Chart"]) -> Callable[[], list[str]]:
 @contextmanager
 def painting_aside() -> Iterator[Painter]:
     """Enter this before any thread starts, since it may fork."""
+    if "matplotlib" in sys.modules:
+        yield paint_here
+        return
     near, far = multiprocessing.Pipe()
     process = multiprocessing.Process(target=_serve, args=(far, near), daemon=True)
     process.start()

@@ -13,7 +13,7 @@ from signoff.report import thresholds
 from signoff.report.branding import Branding
 from signoff.report.findings import Findings, Tables
 from signoff.report.folder import publish, staging
-from signoff.report.outputs import write_files
+from signoff.report.outputs import RESERVED, write_files
 from signoff.report.pages import Pages
 from signoff.report.painter import paint_here
 from signoff.report.sections.verdict import in_brief
@@ -53,7 +53,7 @@ class Result(Findings):
             names = write_files(
                 self, self.count_tables, self._branding, staged, pdf, paint_here, lambda step: None
             )
-            publish(staged, folder)
+            publish(staged, folder, RESERVED)
         return {name: folder / name for name in names}
 
     def tables(self) -> dict[str, pl.DataFrame]:

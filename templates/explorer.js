@@ -101,7 +101,7 @@
         const shown = one(`#explorer .cell-${cell}`);
         if (shown) shown.firstChild.textContent = count(cases);
       });
-      const value = (name) => (name === "cost" ? totalCost(cells) / rows : rate(cells, name));
+      const value = (name) => (name === "cost" ? priced(cells, settings.prices) / (settings.scale * rows) : rate(cells, name));
       for (const shown of document.querySelectorAll("[data-measure]")) {
         const name = shown.dataset.measure;
         shown.textContent = name === "total_cost" ? count(totalCost(cells)) : (name === "cost" ? amount : percent)(value(name));

@@ -66,8 +66,8 @@ def _excerpt(subject: Subject, cuts: tuple[int, ...]) -> Ints:
     picks = [
         np.array([0, len(table)]),
         *(np.arange(cut - 3, cut + 4) for cut in cuts),
-        vertices[np.linspace(0, len(vertices) - 1, 14).astype(np.int64)],
-        np.searchsorted(running, np.linspace(0, running[-1], 21)),
+        vertices[np.linspace(0, len(vertices) - 1, 12).astype(np.int64)],
+        np.searchsorted(running, np.linspace(0, running[-1], 11)),
     ]
     return np.unique(np.clip(np.concatenate(picks), 0, len(table)))
 

@@ -110,8 +110,8 @@ def script_data(subject: Subject) -> tuple[dict[str, Any], list[str]]:
         "scenarios": [
             {
                 "stated": s.factor == 1,
-                "price": f"{numbers.exact(s.price)}: {numbers.exact(s.factor)} × the stated cost"
-                + (f", {numbers.amount(s.price / unit)} × {words.priced('error')}" if unit > 0 else ""),
+                "price": f"{numbers.exact(s.price)} ({numbers.exact(s.factor)} × the stated cost"
+                + (f"; {numbers.amount(s.price / unit)} × {words.priced('error')})" if unit > 0 else ")"),
                 "prices": [float(price) for price in prices.with_price(s.name, Fraction(s.price)).cells],
                 "best": edges(s.best),
                 "answer": f"The cheapest is then: {words.thresholds(s.best)}, at {numbers.amount(s.best_cost)} a case.",

@@ -16,7 +16,7 @@ def limits(subject: Subject, all_warnings: bool) -> Section:
         ),
         (
             f.evidence == "certified",
-            "Certification proves each gate at its limit. The observed values, and all other measures, may flatter the policy.",
+            "Certification shows each gate at its limit. The observed values, and all other measures, may flatter the policy.",
         ),
         (
             True,

@@ -16,7 +16,7 @@ from signoff.report.view import Bar, Cell, Figure, Row, Section, Subject, Table
 from signoff.report.words import EVIDENCE_NAMES, KEY_MEASURES, Words
 
 SIGNERS = ("Model owner", "Independent validator", "Approver")
-RESULT_NAMES = {"pass": "✓ Met", "fail": "✕ Missed", "inconclusive": "Inconclusive"}
+RESULT_NAMES = {"pass": "✓ Met", "fail": "✕ Failed", "inconclusive": "Inconclusive"}
 # How many gates and warnings are listed as the page gets tighter. The chart goes first.
 SQUEEZES = ((20, 99), (20, 99), (6, 5), (4, 3), (2, 2), (1, 1))
 
@@ -53,7 +53,7 @@ def summary(subject: Subject, squeeze: int = 0) -> Section:
     room = _room_left(subject, len(headline.lead + headline.reason), table, warnings)
     figure = None
     if not squeeze and room >= 46:
-        chart = charts.cost(f, subject.tables.judged, min(room - 10, 64), choosing=f.basis.test_rows is None)
+        chart = charts.cost(f, subject.tables.judged, min(room - 10, 70), choosing=f.basis.test_rows is None)
         figure = Figure(
             "cost", chart, f"Cost per case at each threshold on {words.judged_rows}, with the policy marked."
         )
@@ -101,7 +101,7 @@ def _room_left(subject: Subject, reason: int, table: Table | None, warnings: lis
     """About how many mm a chart could take. The PDF checks the real layout, and squeezes if need be."""
     f = subject.findings
     used = (
-        127
+        120
         + 4.8 * max(3, math.ceil(reason / 80))
         + 4 * _has_long_title(subject)
         + 11 * ("logo" in f.provenance.sources.get("report", ()))
@@ -133,7 +133,7 @@ def _table_note(subject: Subject, gated: bool) -> str:
     if not gated:
         return f"Dot: observed. Bar: from the lower to the upper {level} bound{subject.star}."
     if f.evidence == "certified":
-        return f"Each is proved at its limit, and no further, with {subject.words.confidence} confidence. Dot: observed."
+        return f"Each is shown at its limit, and no further, with {subject.words.confidence} confidence. Dot: observed."
     if f.evidence == "exploratory":
         return "No gate can be met on exploratory evidence, whatever its bound (bar). Dot: observed."
     return f"A gate is met only when its {level} bound (bar){approximate} clears the limit. Dot: observed."

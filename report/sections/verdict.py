@@ -46,16 +46,16 @@ def headline(f: Findings, words: Words) -> Headline:
     number = sum(gate.result == f.verdict for gate in gates)
     if f.verdict == "fail":
         lead = (
-            "The gate is missed."
+            "The gate has failed."
             if len(gates) == 1
-            else f"{number} of {len(gates)} gates {'is' if number == 1 else 'are'} missed."
+            else f"{number} of {len(gates)} gates {'has' if number == 1 else 'have'} failed."
         )
         advice = "Do not approve on this evidence; a changed model or policy needs fresh test rows."
         return Headline("fail", "Failed", lead, f"{_observed(culprit, words)}. {advice}")
     if f.evidence == "exploratory":
-        lead = "The verdict is inconclusive: these rows cannot confirm a gate."
+        lead = "Inconclusive: these rows cannot confirm a gate."
         return Headline("inconclusive", "Not yet demonstrated", lead, _why_exploratory(f, words, gates))
-    met = "No gate has failed, but none is shown to hold."
+    met = "Inconclusive: no gate has failed, but none is shown to hold."
     if number < len(gates):
         met = f"{len(gates) - number} of {len(gates)} gates {'is' if len(gates) - number == 1 else 'are'} met; none has failed."
     return Headline(

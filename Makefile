@@ -1,0 +1,53 @@
+PYTHON ?= python3
+VENV ?= .venv
+CONFIG ?= inputs/examples/fabric/signoff.toml
+ARCHIVE ?= archive
+
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+REPORT = $(BIN)/signoff report "$(CONFIG)" $(if $(OUT),--out "$(OUT)")
+
+.PHONY: report archive install test bench guarantees schemas
+
+report: install
+	@$(REPORT)
+
+# A failed or inconclusive report is a record too; only bad input stops the filing.
+archive: install
+	@$(REPORT); case $$? in 0|1|3) ;; *) exit 2;; esac
+	@$(BIN)/signoff archive "$(or $(OUT),$(CONFIG))" --to "$(ARCHIVE)"
+
+install: $(VENV)/.installed $(VENV)/.pango
+
+test: $(VENV)/.developing $(VENV)/.pango
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/pytest --numprocesses auto --dist loadgroup --doctest-modules tests --pyargs signoff
+
+bench: install
+	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+guarantees: install
+	$(BIN)/python benchmarks/guarantees.py --mapie-python "$$($(BIN)/python benchmarks/peers.py mapie)"
+
+schemas: install
+	for name in config result policy; do $(BIN)/signoff schema $$name > docs/schemas/$$name.json; done
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "signoff needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[xlsx]'
+	@$(BIN)/python -m compileall -q inputs metrics report src/signoff/*.py
+	@touch $@
+
+$(VENV)/.developing: $(VENV)/.installed
+	$(INSTALL) --editable '.[dev]'
+	@touch $@
+
+$(VENV)/.pango: | $(VENV)/.installed
+	@$(BIN)/python -c 'import weasyprint' >/dev/null 2>&1 || sh .ci/install-pango
+	@touch $@
