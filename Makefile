@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 REPORT = $(BIN)/signoff report "$(CONFIG)" $(if $(OUT),--out "$(OUT)")
 
-.PHONY: report archive install test bench guarantees schemas
+.PHONY: report archive install test bench bench-features guarantees schemas
 
 report: install
 	@$(REPORT)
@@ -28,6 +28,9 @@ test: $(VENV)/.developing $(VENV)/.pango
 
 bench: install
 	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+bench-features: install
+	$(BIN)/python benchmarks/features.py $(ARGS)
 
 guarantees: install
 	$(BIN)/python benchmarks/guarantees.py --mapie-python "$$($(BIN)/python benchmarks/peers.py mapie)"

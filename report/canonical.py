@@ -41,5 +41,6 @@ def parse(model: type[Stored], content: bytes, origin: str) -> Stored:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "top level"
         raise StoredError(
-            f"{origin}: not as signoff writes it ({place}: {first['msg']}). Check the path, or restore the file."
+            f"{origin}: not as signoff writes it ({place}: {first['msg']}). Check the path, "
+            "or restore the file."
         ) from None

@@ -72,7 +72,10 @@ def _evidence(f: Findings, words: Words) -> Found:
     elif history.earlier_tests:
         yield (
             "tested-before",
-            f"This model version has {numbers.counted(history.earlier_tests, 'earlier test')} on other rows; read them together.",
+            (
+                f"This model version has {numbers.counted(history.earlier_tests, 'earlier test')} on other "
+                "rows; read them together."
+            ),
         )
 
 
@@ -85,7 +88,8 @@ def _rows(f: Findings, words: Words) -> Found:
         yield (
             "rows-dropped",
             (
-                f"{dropped:,} of {total:,} rows ({numbers.percent(dropped / total)}) had a missing value and were "
+                f"{dropped:,} of {total:,} rows ({numbers.percent(dropped / total)}) had a missing "
+                "value and were "
                 "left out. Nothing here describes such rows."
             ),
         )
@@ -133,14 +137,20 @@ def _policy(f: Findings, words: Words) -> Found:
             observed = words.value(limit.measure, estimate.value, limit=limit)
             yield (
                 "constraint-missed",
-                f"The constraint {words.requirement(limit)} does not hold on {words.judged_rows}: it is {observed}.",
+                (
+                    f"The constraint {words.requirement(limit)} does not hold on {words.judged_rows}: "
+                    f"it is {observed}."
+                ),
             )
     name, cost = min(f.trivial_costs.items(), key=lambda item: item[1])
     if cost < f.outcome.total_cost:
         own, other = (words.per_case(total, f.counts.rows) for total in (f.outcome.total_cost, cost))
         yield (
             "costlier-than-trivial",
-            f"{upper_first(words.trivial(name))} would cost less than this policy: {other} against {own} a case.",
+            (
+                f"{upper_first(words.trivial(name))} would cost less than this policy: "
+                f"{other} against {own} a case."
+            ),
         )
 
 
@@ -214,12 +224,18 @@ def _drift(f: Findings, words: Words) -> Found:
     if (freeze.model, freeze.version) != (f.model.name, f.model.version):
         yield (
             "policy-from-other-model",
-            f"The policy was frozen for {user(freeze.model)} {user(freeze.version)}, not for this model version.",
+            (
+                f"The policy was frozen for {user(freeze.model)} {user(freeze.version)}, "
+                "not for this model version."
+            ),
         )
     if moved := [shift_name(shift.measure, words) for shift in f.drift.shifts if shift.moved]:
         yield (
             "drift",
-            f"Since the freeze, the {listed(moved)} {'has' if len(moved) == 1 else 'have'} moved beyond the bounds.",
+            (
+                f"Since the freeze, the {listed(moved)} {'has' if len(moved) == 1 else 'have'} moved beyond "
+                "the bounds."
+            ),
         )
 
 
@@ -233,5 +249,8 @@ def _calibration(f: Findings, words: Words) -> Found:
     ):
         yield (
             "miscalibrated",
-            "The scores are far from true probabilities. The policy does not rely on that, but do not read them as chances.",
+            (
+                "The scores are far from true probabilities. The policy does not rely on that, "
+                "but do not read them as chances."
+            ),
         )

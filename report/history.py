@@ -88,7 +88,8 @@ def _model(name: str, entries: list[tuple[Path, Findings]]) -> ModelHistory:
     if len(samples) > 1:
         unknown = any(sample.ids is None for sample in samples)
         notes.append(
-            f"These were judged on different rows{', or with no ids to show that the rows are the same' * unknown}, "
+            "These were judged on different "
+            f"rows{', or with no ids to show that the rows are the same' * unknown}, "
             "so a change may come from the rows and not from the model."
         )
     if len({(f.prices, f.settings.costs.unit) for _, f in entries}) > 1:

@@ -38,7 +38,8 @@ def library() -> ModuleType:
             import weasyprint
     except OSError:
         raise OutputError(
-            "The PDF needs Pango. On Debian or Ubuntu: `sudo apt-get install libpango-1.0-0 libpangoft2-1.0-0 "
+            "The PDF needs Pango. On Debian or Ubuntu: `sudo apt-get install libpango-1.0-0 "
+            "libpangoft2-1.0-0 "
             "libharfbuzz-subset0`; on macOS: `brew install pango`. Or run with --no-pdf."
         ) from None
     return weasyprint  # type: ignore[no-any-return]

@@ -120,4 +120,7 @@ class Result(Findings):
         pages = Pages(self, self._tables, self._branding)
         pages.paint(paint_here)
         source = html.escape(pages.first_page())
-        return f'<iframe sandbox srcdoc="{source}" title="Decision summary" style="width:100%;height:64em;border:0"></iframe>'
+        return (
+            f'<iframe sandbox srcdoc="{source}" title="Decision summary" '
+            'style="width:100%;height:64em;border:0"></iframe>'
+        )

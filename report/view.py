@@ -110,7 +110,10 @@ class Subject:
     def star_note(self) -> str:
         if self.findings.bounds_hold:
             return ""
-        return "* Not guaranteed: what the bounds would be had the policy been fixed before these rows were seen."
+        return (
+            "* Not guaranteed: what the bounds would be had the policy been fixed before these rows were "
+            "seen."
+        )
 
     @property
     def bound_note(self) -> str:

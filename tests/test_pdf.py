@@ -168,7 +168,10 @@ def test_users_text_stays_text_in_a_valid_pdf_with_a_logo(project):
     Image.new("RGBA", (120, 40), (200, 30, 30, 128)).save(project.path / "logo.png")
     (project.path / "house.css").write_text("h1 { color: #b00 } /* </style><script>alert(1)</script> */")
     style = '[report]\npaper = "Letter"\nlogo = "logo.png"\nstylesheet = "house.css"\n'
-    config = f'signers = ["审核员", "Dr. A", "Dr. A"]\n[data]\nfile = "{project.path}/scores.csv"\npositive = "{positive}"\ngroups = ["g"]\n'
+    config = (
+        f'signers = ["审核员", "Dr. A", "Dr. A"]\n[data]\nfile = "{project.path}/scores.csv"\npositive = '
+        f'"{positive}"\ngroups = ["g"]\n'
+    )
     ran = project.data(scores=frame).report(config + style, name="<i>模型</i>", pdf=True)
     path = ran.folder / "report.pdf"
     text = "".join(pdf_pages(path)).replace(" ", "")

@@ -72,7 +72,9 @@ def test_zero_errors_show_their_bound(project):
 def test_sections_appear_only_when_they_apply(project):
     ran = project.data(scores=rows(1)).report(ONE_FILE)
     assert re.findall('<section id="(\\w+)"', ran.html) == [
-        "summary", "scope", "choice", "results", "sensitivity", "ranking", "limits", "explore", "thresholds", "methods", "provenance",
+        "summary", "scope", "choice", "results", (
+"sensitivity"
+), "ranking", "limits", "explore", "thresholds", "methods", "provenance",
     ]  # fmt: skip
 
 

@@ -24,7 +24,10 @@ def abstention(subject: Subject) -> Section | None:
             "bound_by_size",
             charts.bound_by_size(f, f.outcome),
             "The upper bound on the risk against the number of answered cases.",
-            f"The {words.bound_level} bound that a fixed policy would get at the same observed risk, by sample size."
+            (
+                f"The {words.bound_level} bound that a fixed policy would get at the same observed risk, "
+                "by sample size."
+            )
             + (clustered if f.outcome.clusters else ""),
         )
     aurc = f.ranking.aurc.value
@@ -85,5 +88,8 @@ def _alternatives(subject: Subject, policy: Policy) -> Table | None:
             )
         )
     head = ["Reviewed cases", "TP", "FP", "FN", "TN", "Recall", "Precision", "Cost per case"]
-    note = "The first row prices a review at its stated cost and charges nothing for a reviewer’s errors. Descriptive."
+    note = (
+        "The first row prices a review at its stated cost and charges nothing for a reviewer’s errors. "
+        "Descriptive."
+    )
     return Table("l23 r10 r10 r10 r12 r10 r11 r14", head, rows, note)

@@ -35,7 +35,8 @@ def threshold_table(subject: Subject, written: Mapping[str, SourceFile]) -> Sect
     finding = f"All {candidates:,} candidates on {words.judged_rows} are listed."
     if len(shown) < candidates:
         finding = (
-            f"This is an excerpt of {len(shown)} of the {candidates:,} candidates on {words.judged_rows}: the policy’s "
+            f"This is an excerpt of {len(shown)} of the {candidates:,} candidates on "
+            f"{words.judged_rows}: the policy’s "
             "neighbours, vertices of the ROC hull, and even steps of recall."
         )
     name = thresholds.file_name("thresholds", table)
@@ -83,7 +84,10 @@ def methods(subject: Subject) -> Section:
     return Section(
         "methods",
         "Methods",
-        "Every number is guaranteed (it holds at any sample size, under the assumptions), approximate, or descriptive (of these rows only).",
+        (
+            "Every number is guaranteed (it holds at any sample size, under the assumptions), approximate, "
+            "or descriptive (of these rows only)."
+        ),
         {
             "delta": numbers.exact(f.settings.bounds.delta),
             "selective": subject.words.selective,

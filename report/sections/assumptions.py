@@ -83,7 +83,10 @@ def _independent(f: Findings) -> Assumption:
     if data.cluster:
         number = f.outcome and f.outcome.cluster_count
         clusters = numbers.counted(number, "cluster") if number else "clusters"
-        detail = f"Bounds treat the {clusters} by {user(data.cluster, 30)} as independent, and none larger to come."
+        detail = (
+            f"Bounds treat the {clusters} by {user(data.cluster, 30)} as independent, "
+            "and none larger to come."
+        )
         return Assumption("Independent clusters", "declared", detail)
     counted = "Each counted case" if data.count else "Each row"
     return Assumption(

@@ -137,6 +137,7 @@ def _mcnemar(found: Comparison) -> str:
         else f"exact McNemar test, {numbers.p_value(test.p)}"
     )
     return (
-        f"Only this model is wrong on {numbers.counted(test.only_model_wrong, 'case')}, and only the baseline on "
+        f"Only this model is wrong on {numbers.counted(test.only_model_wrong, 'case')}, "
+        "and only the baseline on "
         f"{test.only_baseline_wrong:,} ({result}). A case that is not decided is not wrong."
     )

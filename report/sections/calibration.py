@@ -44,8 +44,10 @@ def calibration(subject: Subject) -> Section | None:
         "calibration",
         "Calibration",
         f"The stated probabilities average {numbers.percent(found.mean_probability)}, and "
-        f"{numbers.percent(f.counts.positives / f.counts.rows)} of the cases are {event}. Recalibrating on these rows "
-        f"would take {numbers.amount(found.miscalibration)} off a Brier score of {numbers.amount(found.brier)}.",
+        f"{numbers.percent(f.counts.positives / f.counts.rows)} of the cases are {event}. "
+        "Recalibrating on these rows "
+        f"would take {numbers.amount(found.miscalibration)} off a Brier score of "
+        f"{numbers.amount(found.brier)}.",
         {
             "reliability": reliability,
             "benefit": benefit,
@@ -64,4 +66,7 @@ def _thresholds(subject: Subject, found: Calibration) -> str:
         low, high = map(numbers.amount, found.band_thresholds)
         implied = f"flagging from {high} and reviewing from {low}"
     observed = words.thresholds(subject.findings.optimum.policy)
-    return f"True probabilities would call for {implied} at these costs. The cheapest on {words.choosing_rows} is: {observed}."
+    return (
+        f"True probabilities would call for {implied} at these costs. "
+        f"The cheapest on {words.choosing_rows} is: {observed}."
+    )

@@ -15,7 +15,10 @@ def choice(subject: Subject, page_one: Figure | None) -> Section:
     figure = Figure(
         "choice",
         chart or charts.cost(f, subject.tables.choosing, charts.HEIGHT, choosing=True),
-        f"Cost per case at each threshold on {words.choosing_rows}, with the policy and the cheapest point marked.",
+        (
+            f"Cost per case at each threshold on {words.choosing_rows}, "
+            "with the policy and the cheapest point marked."
+        ),
         f"Cost per case on {words.choosing_rows}. The threshold axis gives half of its length to each class, "
         "and costs far above the minimum run off the top. Descriptive.",
     )
@@ -43,7 +46,10 @@ def _finding(subject: Subject) -> str:
     opening = f"On {words.choosing_rows} the policy costs {words.per_case(outcome.total_cost, rows)} a case"
     gap = "and no candidate costs less"
     if outcome.total_cost > f.optimum.total_cost:
-        gap = f"{numbers.amount((outcome.total_cost - f.optimum.total_cost) / rows)} more than the cheapest candidate"
+        gap = (
+            f"{numbers.amount((outcome.total_cost - f.optimum.total_cost) / rows)} more than the cheapest "
+            "candidate"
+        )
     tested = (
         f" On the test rows it costs {words.per_case(f.outcome.total_cost, f.counts.rows)}."
         if f.basis.test_rows
@@ -109,7 +115,10 @@ def _steering(subject: Subject) -> str:
     f, words = subject.findings, subject.words
     selection, gates = f.choice.selection, f.settings.gates
     if selection is None:
-        return "The policy was fixed beforehand. The cheapest candidate is shown for comparison only; deploying it instead would need fresh test rows."
+        return (
+            "The policy was fixed beforehand. The cheapest candidate is shown for comparison only; "
+            "deploying it instead would need fresh test rows."
+        )
     if selection.chosen is None or not gates:
         return ""
     idle = listed(
@@ -130,8 +139,14 @@ def _steering(subject: Subject) -> str:
             f"The policy is the cheapest that {words.choosing_rows} certify for the gates, "
             f"at {words.confidence} confidence and allowing for the search."
         ),
-        "observed": f"No candidate could be certified for the gates. The policy is the cheapest that meets them as observed, with no margin, {may_fail}.",
-        "cheapest": f"No candidate meets the gates even as observed. The policy is simply the cheapest allowed, {may_fail}.",
+        "observed": (
+            "No candidate could be certified for the gates. The policy is the cheapest that meets them as "
+            f"observed, with no margin, {may_fail}."
+        ),
+        "cheapest": (
+            "No candidate meets the gates even as observed. The policy is simply the cheapest allowed, "
+            f"{may_fail}."
+        ),
     }[selection.tier or "cheapest"] + aside
 
 
@@ -140,7 +155,10 @@ def _ties(optimum: Optimum, words: Words) -> str:
         return "The minimum is unique."
     tied = [words.thresholds(policy) for policy in optimum.tied]
     more = f"; and {optimum.ties - len(tied):,} more" if optimum.ties > len(tied) else ""
-    return f"{optimum.ties:,} candidates share the minimum exactly, in order of preference: {'; '.join(tied)}{more}."
+    return (
+        f"{optimum.ties:,} candidates share the minimum exactly, in order of preference: "
+        f"{'; '.join(tied)}{more}."
+    )
 
 
 def _price_range(found: PriceRange, words: Words) -> str:

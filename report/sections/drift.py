@@ -35,8 +35,10 @@ def drift(subject: Subject) -> Section | None:
     freeze = found.freeze
     note = (
         f"Frozen for {user(freeze.model)} {user(freeze.version)} in result {freeze.result_digest[:16]}, on "
-        f"{sum(freeze.outcome.cells):,} cases. A measure has moved when its two ranges do not overlap, which is a "
-        "screen and not a guarantee: figures from rows that chose the policy flatter it. Both costs are at today’s prices."
+        f"{sum(freeze.outcome.cells):,} cases. A measure has moved when its two ranges do not overlap, "
+        "which is a "
+        "screen and not a guarantee: figures from rows that chose the policy flatter it. "
+        "Both costs are at today’s prices."
     )
     table = Table("l40 r20 r20 r20", ["Measure", "At the freeze", "Now", "Change"], rows, note)
     return Section("drift", "Since the freeze", finding, {"table": table})

@@ -43,7 +43,10 @@ def explore(subject: Subject, drawn: dict[str, Figure]) -> Section:
     return Section(
         "explore",
         "Explore",
-        f"Try other thresholds and costs on {words.choosing_rows}. This is exploratory: it never changes the verdict or the policy of record.",
+        (
+            f"Try other thresholds and costs on {words.choosing_rows}. This is exploratory: "
+            "it never changes the verdict or the policy of record."
+        ),
         {
             "cost": cost,
             "curve": curve,
@@ -66,7 +69,8 @@ def _subset_note(subject: Subject, table: CountTable) -> str:
         return ""
     stem = thresholds.VALIDATION if table is not subject.tables.judged else thresholds.JUDGED
     return (
-        f"This page holds an exact subset of the {len(table) + 1:,} candidates, so a typed threshold moves to "
+        f"This page holds an exact subset of the {len(table) + 1:,} candidates, "
+        "so a typed threshold moves to "
         f"the nearest stricter one that it holds. All of them are in {thresholds.file_name(stem, table)}."
     )
 
@@ -114,7 +118,10 @@ def script_data(subject: Subject) -> tuple[dict[str, Any], list[str]]:
                 + (f"; {numbers.amount(s.price / unit)} × {words.priced('error')})" if unit > 0 else ")"),
                 "prices": [float(price) for price in prices.with_price(s.name, Fraction(s.price)).cells],
                 "best": edges(s.best),
-                "answer": f"The cheapest is then: {words.thresholds(s.best)}, at {numbers.amount(s.best_cost)} a case.",
+                "answer": (
+                    f"The cheapest is then: {words.thresholds(s.best)}, "
+                    f"at {numbers.amount(s.best_cost)} a case."
+                ),
             }
             for s in scenarios
             if s.name == prices.varied[0]

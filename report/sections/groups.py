@@ -87,7 +87,8 @@ def _finding(subject: Subject, where: str, part: Assessment) -> str:
     apart = (cost.lower or 0) > (overall.upper or 0)
     return (
         f"The cost is highest {where}: {words.money(numbers.amount(cost.value))} a case against "
-        f"{numbers.amount(overall.value)} overall, {'and their bounds do not overlap' if apart else 'though their bounds overlap'}."
+        f"{numbers.amount(overall.value)} overall, "
+        f"{'and their bounds do not overlap' if apart else 'though their bounds overlap'}."
     )
 
 
@@ -143,7 +144,8 @@ def _table(subject: Subject, title: str, parts: Mapping[str, Assessment], noun: 
 
 def _note(subject: Subject, noun: str) -> str:
     return (
-        f"Worst first by cost, with any {noun} of fewer than {SMALL_GROUP} cases last. Under each value are its "
+        f"Worst first by cost, with any {noun} of fewer than {SMALL_GROUP} cases last. "
+        "Under each value are its "
         f"bounds{subject.star}; among many, a few will be off by chance. {subject.bound_note}"
     )
 

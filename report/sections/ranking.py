@@ -13,7 +13,8 @@ def ranking(subject: Subject) -> Section:
     precision_recall = roc = None
     if auc.value is not None:
         finding = (
-            f"Average precision is {numbers.area(ap.value)}, where a constant score would get {numbers.area(chance)}. "
+            f"Average precision is {numbers.area(ap.value)}, "
+            f"where a constant score would get {numbers.area(chance)}. "
             f"ROC AUC is {numbers.area(auc.value)}."
         )
         caption = (

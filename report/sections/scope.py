@@ -89,7 +89,8 @@ def _details(subject: Subject) -> list[tuple[str, str]]:
 def _tie_rule(subject: Subject) -> str:
     data, words = subject.findings.settings.data, subject.words
     rule = (
-        f"A case is {words.flagged} when score {operator(data.direction)} threshold, so equal scores always move "
+        f"A case is {words.flagged} when score {operator(data.direction)} threshold, "
+        "so equal scores always move "
         f"together. The candidates are every distinct score, and {words.flag} nothing. Among equal costs, "
         f"{'the fewest flagged' if words.kind == 'threshold' else 'the fewest abstentions'} wins"
         f"{', then the fewest flagged' if words.kind == 'band' else ''}."

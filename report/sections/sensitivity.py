@@ -25,7 +25,10 @@ def _price_finding(subject: Subject) -> str:
     near = [s for s in scenarios if s.name == scenarios[0].name and 0.5 <= s.factor <= 2]
     opening = f"At half or twice the cost of {words.priced(scenarios[0].name)}, the policy"
     if regret := max((scenario.regret for scenario in near), default=0):
-        return f"{opening} would cost up to {words.money(numbers.amount(regret, 'upper'))} a case more than the cheapest candidate."
+        return (
+            f"{opening} would cost up to {words.money(numbers.amount(regret, 'upper'))} a case more than "
+            "the cheapest candidate."
+        )
     return f"{opening} would still be the cheapest candidate."
 
 
@@ -57,7 +60,10 @@ def _price_table(subject: Subject, name: PriceName) -> Table:
         for s in scenarios
     ]
     head = [f"Cost of {words.priced(name)}", "Cheapest candidate", "Its cost", "Policy’s", "Regret", ""]
-    note = f"Costs per case on {words.choosing_rows}, with no constraints or gates. Regret is the policy’s excess. Descriptive."
+    note = (
+        f"Costs per case on {words.choosing_rows}, with no constraints or gates. "
+        "Regret is the policy’s excess. Descriptive."
+    )
     return Table(
         "l19 l39 r9 r9 r9 c15",
         head,
@@ -84,7 +90,8 @@ def _prevalence_table(subject: Subject) -> Table | None:
         for at in f.prevalence
     ]
     note = (
-        f"From {words.judged_rows}, where the prevalence is {numbers.percent(f.counts.positives / f.counts.rows)}. "
+        f"From {words.judged_rows}, where the prevalence is "
+        f"{numbers.percent(f.counts.positives / f.counts.rows)}. "
         "This assumes that the scores within each class keep their distribution. "
         f"{subject.bound_note} The cheapest candidates are descriptive."
     )

@@ -120,7 +120,10 @@ def _meta(subject: Subject) -> list[str]:
     if subject.words.selective:
         share = f"{counts.positives:,} right"
     dropped = f", {counts.dropped:,} more dropped" if counts.dropped else ""
-    issued = f"{f.issued.day} {['Jan', 'Feb', 'Mar', 'Apr', 'May', 'Jun', 'Jul', 'Aug', 'Sep', 'Oct', 'Nov', 'Dec'][f.issued.month - 1]} {f.issued.year}"
+    issued = (
+        f"{f.issued.day} "
+        f"{['Jan', 'Feb', 'Mar', 'Apr', 'May', 'Jun', 'Jul', 'Aug', 'Sep', 'Oct', 'Nov', 'Dec'][f.issued.month - 1]} {f.issued.year}"
+    )
     return [
         f"{rows}, {share}{dropped}",
         f"{user(f.model.period, 40)} · issued {issued}" if f.model.period else f"Issued {issued}",
@@ -133,7 +136,10 @@ def _table_note(subject: Subject, gated: bool) -> str:
     if not gated:
         return f"Dot: observed. Bar: from the lower to the upper {level} bound{subject.star}."
     if f.evidence == "certified":
-        return f"Each is shown at its limit, and no further, with {subject.words.confidence} confidence. Dot: observed."
+        return (
+            f"Each is shown at its limit, and no further, with {subject.words.confidence} confidence. Dot: "
+            "observed."
+        )
     if f.evidence == "exploratory":
         return "No gate can be met on exploratory evidence, whatever its bound (bar). Dot: observed."
     return f"A gate is met only when its {level} bound (bar){approximate} clears the limit. Dot: observed."
@@ -160,7 +166,10 @@ def _gate_row(subject: Subject, gate: GateResult) -> Row:
     if limit.by:
         peers = [other for other in f.gates if other.limit == limit]
         name += f", each {user(limit.by, 20)}"
-        note = f"{sum(p.result == 'pass' for p in peers):,} of {len(peers):,} met; worst is {quoted(gate.group or '', 24)}: {note}"
+        note = (
+            f"{sum(p.result == 'pass' for p in peers):,} of {len(peers):,} met; "
+            f"worst is {quoted(gate.group or '', 24)}: {note}"
+        )
     elif f.kind == "band" and gate.measure in ("recall", "miss_rate"):
         note += " outright, not counting reviews" if gate.measure == "recall" else " without review"
     certified = f.evidence == "certified"

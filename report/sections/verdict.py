@@ -57,7 +57,10 @@ def headline(f: Findings, words: Words) -> Headline:
         return Headline("inconclusive", "Not yet demonstrated", lead, _why_exploratory(f, words, gates))
     met = "Inconclusive: no gate has failed, but none is shown to hold."
     if number < len(gates):
-        met = f"{len(gates) - number} of {len(gates)} gates {'is' if len(gates) - number == 1 else 'are'} met; none has failed."
+        met = (
+            f"{len(gates) - number} of {len(gates)} gates {'is' if len(gates) - number == 1 else 'are'} "
+            "met; none has failed."
+        )
     return Headline(
         "inconclusive",
         "Not yet demonstrated",
@@ -78,7 +81,10 @@ def gravest_per_gate(f: Findings) -> list[GateResult]:
 def conflict(conflicts: tuple[Conflict, ...], words: Words) -> str:
     needs = [words.requirement(found.limit) for found in conflicts]
     nearest = [
-        f"{words.name(found.limit.measure)} {words.value(found.limit.measure, found.nearest, limit=found.limit)}"
+        (
+            f"{words.name(found.limit.measure)} "
+            f"{words.value(found.limit.measure, found.nearest, limit=found.limit)}"
+        )
         for found in conflicts
         if found.nearest is not None
     ]
@@ -117,7 +123,10 @@ def why_open(gate: GateResult, words: Words) -> str:
     if not limit.met_by(estimate.value):
         return f"{_observed(gate, words)}, but with {sample} that could be chance."
     extreme = "low" if limit.side == "min" else "high"
-    return f"{_observed(gate, words)}, but with {sample} it could be as {extreme} as {printed_bound(gate, words)}."
+    return (
+        f"{_observed(gate, words)}, but with {sample} it could be as {extreme} as "
+        f"{printed_bound(gate, words)}."
+    )
 
 
 def what_settles(gate: GateResult, words: Words) -> str:
@@ -139,7 +148,10 @@ def what_settles(gate: GateResult, words: Words) -> str:
 def _why_passed(f: Findings, words: Words, gates: list[GateResult]) -> str:
     if f.evidence == "certified":
         limits = listed([words.requirement(gate.limit) for gate in gates], 3)
-        return f"{upper_first(limits)}: certified at the limit with {words.confidence} confidence, allowing for the search over thresholds."
+        return (
+            f"{upper_first(limits)}: certified at the limit with {words.confidence} confidence, "
+            "allowing for the search over thresholds."
+        )
 
     def room(gate: GateResult) -> float:
         return gate.margin / (abs((gate.bound or 0) - (gate.estimate.value or 0)) or 1e-300)
@@ -150,16 +162,23 @@ def _why_passed(f: Findings, words: Words, gates: list[GateResult]) -> str:
     opening = _subject(tightest, words) + (", the closest," if len(gates) > 1 else "")
     return (
         f"{opening} is {observed} and, with {words.confidence} confidence, at {least} "
-        f"{printed_bound(tightest, words)}; the {tightest.limit.side}imum is {words.limit_value(tightest.limit)}."
+        f"{printed_bound(tightest, words)}; the {tightest.limit.side}imum is "
+        f"{words.limit_value(tightest.limit)}."
     )
 
 
 def _why_exploratory(f: Findings, words: Words, gates: list[GateResult]) -> str:
     basis = f.basis
     if basis.overlap.found:
-        return f"{overlap_found(f)}, so the test is not independent. Test on rows that had no part in the choice."
+        return (
+            f"{overlap_found(f)}, so the test is not independent. "
+            "Test on rows that had no part in the choice."
+        )
     if basis.history.reuse and not f.settings.data.reuse_reason:
-        return f"{REUSE[basis.history.reuse]}, so the result may flatter. Keep this policy and judge it on fresh rows."
+        return (
+            f"{REUSE[basis.history.reuse]}, so the result may flatter. "
+            "Keep this policy and judge it on fresh rows."
+        )
     hardest = max(gates, key=lambda gate: gate.fresh_sample.rows if gate.fresh_sample else float("inf"))
     cause = "Nothing can be certified from so few rows that also chose the policy."
     if f.settings.data.cluster:
@@ -178,18 +197,23 @@ def _supported(f: Findings, words: Words) -> str:
     if not f.bounds_hold:
         if f.basis.origin == "same-rows":
             return (
-                "The policy was chosen on the rows that it is measured on, so its figures are likely to flatter it. "
+                "The policy was chosen on the rows that it is measured on, "
+                "so its figures are likely to flatter it. "
                 "For a result that can be signed, set gates and add separate test rows."
             )
         cause = (
             overlap_found(f) if f.basis.overlap.found else REUSE[f.basis.history.reuse or "chose-a-policy"]
         )
-        return f"{cause}, so the figures may flatter the policy. For a result that can be signed, set gates and use fresh rows."
+        return (
+            f"{cause}, so the figures may flatter the policy. For a result that can be signed, "
+            "set gates and use fresh rows."
+        )
     name: MeasureName = next((key for key in KEY_MEASURES[f.kind] if f.measures[key].n), "cost")
     estimate, good = f.measures[name], name in ("recall", "precision", "coverage")
     bound = words.value(name, estimate.lower, "lower") if good else words.value(name, estimate.upper, "upper")
     return (
-        f"{words.title(name)} is {words.value(name, estimate.value)} and, with {words.confidence} confidence, at "
+        f"{words.title(name)} is {words.value(name, estimate.value)} and, "
+        f"with {words.confidence} confidence, at "
         f"{'least' if good else 'most'} {bound}. The data do not say whether that is good enough."
     )
 

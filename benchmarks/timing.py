@@ -1,0 +1,72 @@
+"""Times whole processes, and makes the synthetic rows that they read."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+ROOT = Path(__file__).resolve().parents[1]
+SIGNOFF = Path(sys.executable).with_name("signoff")
+MODEL = '[model]\nname = "benchmark"\nversion = "1"\n'
+COSTS = "[costs]\nfalse_positive = 1\nfalse_negative = 4\n"
+
+# A forked child starts with its parent's peak memory, so a small process does the starting.
+_LAUNCHER = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
+print(time.perf_counter() - start, usage.ru_maxrss, os.waitstatus_to_exitcode(status))
+"""
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    megabytes: float  # of the largest process
+    printed: str
+
+
+def once(*command: object, statuses: tuple[int, ...] = (0,)) -> Timing:
+    # These three would hold back NumPy, or make every import compile again.
+    unset = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")
+    env = {name: value for name, value in os.environ.items() if name not in unset} | {"DO_NOT_TRACK": "1"}
+    launch = [sys.executable, "-c", _LAUNCHER, *map(str, command)]
+    ran = subprocess.run(launch, env=env, capture_output=True, text=True, cwd=tempfile.gettempdir())
+    printed, _, last = ran.stdout.rstrip().rpartition("\n")
+    seconds, peak, status = last.split()
+    if int(status) not in statuses:
+        sys.exit(f"{command[:2]} ended with status {status}:\n{ran.stderr[-2000:]}")
+    return Timing(float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 2**10), printed)
+
+
+def median(timings: list[Timing]) -> Timing:
+    return sorted(timings, key=lambda timing: timing.seconds)[len(timings) // 2]
+
+
+def scored(size: int, seed: int = 0, prevalence: float = 0.2) -> pl.DataFrame:
+    """Distinct probabilities from a middling model."""
+    rng = np.random.default_rng(seed)
+    label = rng.random(size) < prevalence
+    score = 1 / (1 + np.exp(1.5 - 1.5 * label - rng.normal(size=size)))
+    return pl.DataFrame({"score": score, "label": label.astype(np.int8)})
+
+
+def markdown(head: list[str], rows: list[list[str]]) -> str:
+    lines = [head, ["---", *["--:"] * (len(head) - 1)], *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def publish(name: str, text: str) -> None:
+    """Print a result, and put it between its markers in the docs."""
+    print(f"\n{text}\n", flush=True)
+    page = ROOT / "docs" / "performance.md"
+    pattern = re.compile(f"(<!-- {name} -->\n).*?(<!-- /{name} -->)", re.S)
+    page.write_text(
+        pattern.sub(lambda found: f"{found[1]}{text}\n{found[2]}", page.read_text("utf-8")), "utf-8"
+    )
