@@ -1,0 +1,139 @@
+"""Simulates how often each bound and certificate is wrong, and rewrites the tables in docs/guarantees.md."""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import trials
+from populations import BINORMAL, CLUSTERS, CURVES, SLOPED, ErrorCurve
+from trials import DELTA, Wrong
+
+from signoff.metrics.cases import Cases
+from signoff.metrics.certify import Search, certified
+from signoff.metrics.counts import CountTable
+from signoff.metrics.measures import Limit
+
+Table: TypeAlias = dict[str, dict[str, float]]  # [row][column], as shares
+Thresholds: TypeAlias = list[list[float | None]]  # [sample][limit]
+
+HERE = Path(__file__).resolve().parent
+PAGE = HERE.parent / "docs" / "guarantees.md"
+LIMITS = (0.02, 0.05, 0.1)
+SAMPLES = {200: 400, 1000: 200, 5000: 60, 50_000: 12}  # rows: samples of each curve
+SEARCHES: dict[str, Search] = {"Staircase": "staircase", "SGR": "sgr"}
+SPLITS = {
+    "2,000 and 2,000": (2000, 2000, 0),
+    "2,000 drifted and 2,000": (2000, 2000, 2),
+    "1,000 and 20,000": (1000, 20_000, 0),
+    "1,000 drifted and 20,000": (1000, 20_000, 2),
+}
+
+
+def error_rates(trial: Callable[..., Wrong], populations: dict[str, Any], runs: int) -> Table:
+    """The share of claims that were wrong; of a pair of bounds, the worse side's."""
+    table: Table = {}
+    for seed, (column, population) in enumerate(populations.items()):
+        rng = np.random.default_rng(seed)
+        results = [trial(rng, population) for _ in range(runs)]
+        for claim in results[0]:
+            made = [result[claim] for result in results if result[claim] is not None]
+            table.setdefault(claim, {})[column] = float(np.mean(made, axis=0).max())
+    return table
+
+
+def interval_errors(runs: int, paired_runs: int, sizes: tuple[int, ...] = (20, 100, 1000)) -> Table:
+    table = {}
+    for trial, count in ((trials.area_intervals, runs), (trials.paired_intervals, paired_runs)):
+        for positives in sizes:
+            for claim, row in error_rates(partial(trial, positives=positives), BINORMAL, count).items():
+                table[f"{claim}, {positives:,} positives"] = row
+    return dict(sorted(table.items(), key=lambda item: item[0].split(",")[0]))
+
+
+def certified_coverage(samples: dict[int, int], mapie_python: Path | None = None) -> Table:
+    """The true coverage of the deepest certified threshold, as a share of the best possible."""
+    table: Table = {}
+    for rows, count in samples.items():
+        rng = np.random.default_rng(rows)
+        curves = [curve for curve in SLOPED.values() for _ in range(count)]
+        drawn = [curve.sample(rng, rows) for curve in curves]
+        found = {name: [_deepest(cases, search) for cases in drawn] for name, search in SEARCHES.items()}
+        if mapie_python:
+            found |= _ask_mapie(mapie_python, drawn)
+        for name, thresholds in found.items():
+            shares = [_share_of_best(*pair) for pair in zip(curves, thresholds, strict=True)]
+            table.setdefault(name, {})[f"{rows:,} rows"] = float(np.mean(shares))
+    return table
+
+
+def _deepest(cases: Cases, search: Search) -> list[float | None]:
+    table = CountTable.of(cases.scores, cases.positive)
+    marks = (certified(table, "selective", Limit("risk", "max", limit), DELTA, search) for limit in LIMITS)
+    return [table.threshold(np.flatnonzero(marked).max(initial=0)) for marked in marks]
+
+
+def _share_of_best(curve: ErrorCurve, thresholds: list[float | None]) -> list[float]:
+    return [
+        0 if threshold is None else curve.coverage(threshold) / curve.best_coverage(limit)
+        for threshold, limit in zip(thresholds, LIMITS, strict=True)
+    ]
+
+
+def _ask_mapie(python: Path, drawn: list[Cases]) -> dict[str, Thresholds]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "samples.npz"
+        scores, correct = [cases.scores for cases in drawn], [cases.positive for cases in drawn]
+        np.savez(path, scores=scores, correct=correct, limits=LIMITS, delta=DELTA)
+        answer = json.loads(subprocess.check_output([python, HERE / "mapie_thresholds.py", path]))
+    return {f"MAPIE {answer['version']}": answer["thresholds"]}
+
+
+def simulate(mapie_python: Path | None) -> Iterator[tuple[str, Table]]:
+    yield "bounds", error_rates(trials.frozen_bounds, CURVES, 4000)
+    yield "certificates", error_rates(trials.certificates, CURVES, 4000)
+    yield "coverage", certified_coverage(SAMPLES, mapie_python)
+    yield "clusters", error_rates(trials.clustered_bounds, CLUSTERS, 4000)
+    yield "intervals", interval_errors(4000, 500)
+    yield "alarms", error_rates(trials.copy_alarms, SPLITS, 500)
+
+
+def markdown(table: Table) -> str:
+    columns = list(next(iter(table.values())))
+    lines = [["%", *columns], ["---", *["---:"] * len(columns)]]
+    lines += [[name, *(f"{100 * row[column]:.1f}" for column in columns)] for name, row in table.items()]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def with_table(page: str, name: str, table: Table) -> str:
+    between = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", re.DOTALL)
+    page, found = between.subn(lambda _: f"\n{markdown(table)}\n", page)
+    if found != 1:
+        raise SystemExit(f"{PAGE} needs one pair of <!-- {name} --> and <!-- /{name} --> lines.")
+    return page
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--mapie-python", type=Path, metavar="PATH", help="a Python that has MAPIE installed")
+    mapie_python = parser.parse_args().mapie_python
+    if mapie_python is None:
+        print("MAPIE is left out of the comparison: give --mapie-python to run it.", file=sys.stderr)
+    elif not mapie_python.is_file():
+        parser.error(f"there is no interpreter at {mapie_python}")
+    page = PAGE.read_text(encoding="utf-8")
+    for name, table in simulate(mapie_python):
+        print(f"## {name.capitalize()}\n\n{markdown(table)}", flush=True)
+        page = with_table(page, name, table)
+    PAGE.write_text(page, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

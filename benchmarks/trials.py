@@ -1,0 +1,132 @@
+"""One trial each: draw a sample, make signoff's claims on it, and say which of them are wrong."""
+
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import numpy as np
+from populations import Binormal, Clusters, ErrorCurve
+
+from signoff.metrics.binomial import at_most
+from signoff.metrics.bounds import Sample
+from signoff.metrics.cases import Cases, Mask
+from signoff.metrics.certify import certified
+from signoff.metrics.comparison import compare_decisions, compare_rankings
+from signoff.metrics.costs import Prices
+from signoff.metrics.counts import CountTable
+from signoff.metrics.drift import suspicious_matches
+from signoff.metrics.measures import Limit
+from signoff.metrics.outcome import Outcome
+from signoff.metrics.policy import Policy
+from signoff.metrics.ranking import rank
+from signoff.metrics.selection import Chooser
+from signoff.metrics.sensitivity import at_prevalences, contenders
+
+# For each claim, whether it was wrong, or None if it was withheld. A pair stands for two separate bounds.
+Wrong: TypeAlias = dict[str, Any]
+
+DELTA = 0.05
+RISK, PRECISION = Limit("risk", "max", 0.05), Limit("precision", "min", 0.95)
+RECALL, FALSE_ALARMS = Limit("recall", "min", 0.2), Limit("false_positive_rate", "max", 0.7)
+UNCORRECTED, PLAIN_BINOMIAL = "Uncorrected search (not used)", "Plain binomial (not used)"
+
+
+def certificates(rng: np.random.Generator, curve: ErrorCurve) -> Wrong:
+    cases = curve.sample(rng, 1000)
+    table = CountTable.of(cases.scores, cases.positive)
+    truth = curve.rates(table.scores)
+
+    def breaks(marked: Mask, *limits: Limit) -> bool:
+        return not all(limit.met_by(truth[limit.measure][marked[1:]]).all() for limit in limits)
+
+    gates, together = [PRECISION, RECALL, FALSE_ALARMS], np.zeros(len(table) + 1, np.bool_)
+    for first, last in Chooser(Prices.of("threshold"), [], gates, DELTA).choose(table)[1].certified_flag_cuts:
+        together[first : last + 1] = True
+    return {
+        "Risk ≤ 5%, staircase": breaks(certified(table, "selective", RISK, DELTA, "staircase"), RISK),
+        "Risk ≤ 5%, SGR": breaks(certified(table, "selective", RISK, DELTA, "sgr"), RISK),
+        "Recall ≥ 20%": breaks(certified(table, "threshold", RECALL, DELTA, "staircase"), RECALL),
+        "False positive rate ≤ 70%": breaks(
+            certified(table, "threshold", FALSE_ALARMS, DELTA, "staircase"), FALSE_ALARMS
+        ),
+        "Both, and precision ≥ 95%": breaks(together, *gates),
+        UNCORRECTED: breaks(at_most(table.fp, table.tp + table.fp, RISK.value) <= DELTA, RISK),
+    }
+
+
+def _sides(bounds: Any, truth: float) -> tuple[bool, bool]:
+    return bounds.lower > truth, bounds.upper < truth
+
+
+def frozen_bounds(rng: np.random.Generator, curve: ErrorCurve) -> Wrong:
+    prices, cuts, old_cuts = Prices.of("band", 4, 1, Decimal("0.3")), (0.3, 0.15), (0.55, 0.3)
+    policy, old_policy = Policy("band", "higher", *cuts), Policy("band", "higher", *old_cuts)
+    cases = curve.sample(rng, 500)
+    # The baseline has the same score on half of the rows, and an unrelated one on the rest.
+    baseline = np.where(rng.random(500) < 0.5, cases.scores, curve.sample(rng, 500).scores)
+    paired = Cases(cases.scores, cases.positive, baseline=baseline)
+    table = CountTable.of(cases.scores, cases.positive)
+    outcome = Outcome.of(policy.counts(table), prices)
+
+    price, cells = np.array(prices.cells, float), curve.cells(*cuts)
+    old, classes, rates = curve.cells(*old_cuts).reshape(3, 2), curve.flagged(0.0), curve.rates(cuts[0])
+    old_cells = (old + np.outer(old.sum(axis=1), classes)).ravel() / 2
+    even_cells = cells / np.tile(classes, 3) / 2
+    (even,) = at_prevalences(contenders(table, prices), prices, outcome, (0.5,), DELTA)
+    return {
+        "Recall": _sides(outcome.measure("recall", prices, DELTA), rates["recall"]),
+        "Precision": _sides(outcome.measure("precision", prices, DELTA), rates["precision"]),
+        "Mean cost": _sides(outcome.measure("cost", prices, DELTA), price @ cells),
+        "Paired cost difference": _sides(
+            compare_decisions(paired, policy, old_policy, prices, DELTA).cost, price @ (cells - old_cells)
+        ),
+        "Precision at prevalence 50%": _sides(even.precision, even_cells[0] / even_cells[:2].sum()),
+        "Cost at prevalence 50%": _sides(even.cost, price @ even_cells),
+    }
+
+
+def clustered_bounds(rng: np.random.Generator, population: Clusters) -> Wrong:
+    errors, rows = population.sample(rng)
+    by_cluster = np.column_stack([errors, rows - errors, np.ones_like(rows)])
+    cells, values = by_cluster.sum(axis=0)[:2].tolist(), {0: Fraction(1), 1: Fraction(0)}
+    samples = {
+        "Clustered": Sample(cells, tuple(map(tuple, by_cluster.tolist()))),
+        PLAIN_BINOMIAL: Sample(cells),
+    }
+    return {
+        name: _sides(sample.mean(values, DELTA), population.error_rate) for name, sample in samples.items()
+    }
+
+
+def _misses(intervals: dict[str, Any], truths: Any) -> Wrong:
+    return {
+        name: None if interval.lower is None else any(_sides(interval, truth))
+        for (name, interval), truth in zip(intervals.items(), truths, strict=True)
+    }
+
+
+def area_intervals(rng: np.random.Generator, population: Binormal, positives: int) -> Wrong:
+    cases = population.sample(rng, positives)
+    ranking = rank(CountTable.of(cases.scores, cases.positive).steps, DELTA)
+    return _misses({"AP": ranking.average_precision, "AUC": ranking.roc_auc}, population.truth[0])
+
+
+def paired_intervals(rng: np.random.Generator, population: Binormal, positives: int) -> Wrong:
+    cases = population.sample(rng, positives)
+    assert cases.baseline is not None
+    table, baseline = (CountTable.of(scores, cases.positive) for scores in (cases.scores, cases.baseline))
+    ap, auc = compare_rankings(cases, table, baseline, DELTA)
+    return _misses({"AP difference": ap, "AUC difference": auc}, np.subtract(*population.truth))
+
+
+def copy_alarms(rng: np.random.Generator, design: tuple[int, int, float]) -> Wrong:
+    """Two independent samples, the first with its scores shifted."""
+    few, many, shift = design
+    first, second = rng.normal(shift, size=few), rng.normal(size=many)
+    return {
+        f"{digits} decimals": suspicious_matches(
+            *(CountTable.of(scores.round(digits), scores > 0) for scores in (first, second))
+        )
+        > 0
+        for digits in (2, 3, 4, 5)
+    }
