@@ -75,3 +75,10 @@ def test_tails_and_their_inverse_match_enumeration():
         assert at_most(np.arange(n + 1), n, 0.1) == pytest.approx(chances)
         assert most_events(n, 0.1, 0.05) == (chances <= 0.05).sum() - 1
     assert most_events(2, 0.5, 0.25) == 0  # a bound exactly at the limit clears it
+
+
+def test_bounds_round_outwards_where_floats_are_coarse():
+    n = 10**15
+    with mpmath.workdps(60):
+        assert exact_at_most(n - 30, n, upper_bound(n - 30, n, 0.05)) <= 0.05
+        assert exact_at_most(n - 31, n, lower_bound(n - 30, n, 0.05)) >= 0.95

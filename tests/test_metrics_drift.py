@@ -54,3 +54,9 @@ def test_copies_stand_out_from_the_chance_ties_of_a_large_table():
     scores, positive = binormal(np.random.default_rng(0), 51_000, 5)
     first, second = (CountTable.of(scores[at], positive[at]) for at in (slice(1200), slice(1000, None)))
     assert suspicious_matches(first, second) > 200
+
+
+def test_scores_repeated_on_both_sides_do_not_hide_copies():
+    scores = np.concatenate([np.arange(40.0), np.repeat(np.arange(100.0, 200), 2)])
+    table = CountTable.of(scores, scores > 20)
+    assert suspicious_matches(table, table) == 40

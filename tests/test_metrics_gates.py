@@ -1,6 +1,5 @@
-import math
-
 import pytest
+from scipy.stats import binom
 
 from signoff.metrics.costs import Prices
 from signoff.metrics.gates import FreshSample, Judge, worst
@@ -80,9 +79,15 @@ def test_a_plan_for_clusters_asks_for_more_clusters():
     assert plan.rows == pytest.approx(20 * plan.clusters, abs=20)
 
 
-def test_the_plan_for_a_cost_would_pass_with_room_to_spare():
-    gate = Limit("cost", "max", 0.25)
-    growth = math.ceil(judge(gate, outcome(10, 100, 100)).fresh_sample.rows / 200)
-    assert judge(gate, outcome(10 * growth, 100 * growth, 100 * growth)).result == "pass"
-    fewer = growth // 5
-    assert judge(gate, outcome(10 * fewer, 100 * fewer, 100 * fewer)).result == "inconclusive"
+def test_clusters_that_act_as_one_row_are_planned_like_rows():
+    clusters = ((20, 0, 0, 0, 0, 0, 990), (0, 0, 0, 0, 20, 0, 10))
+    gate = Limit("miss_rate", "max", 0.015)
+    plan = judge(gate, outcome(200, 20_000, clusters=clusters)).fresh_sample
+    assert 1 <= plan.clusters / judge(gate, outcome(10, 1000)).fresh_sample.cases < 1.6
+
+
+def test_the_plan_for_a_cost_passes_about_four_times_in_five():
+    prices, gate = Prices.of("threshold"), Limit("cost", "max", 0.21)
+    (judged,) = Judge(prices, 0.05, "held-out").judge([gate], Outcome.of((800, 200, 0, 0, 0, 0), prices), {})
+    rows = judged.fresh_sample.rows
+    assert 0.78 < binom.cdf(binom.ppf(0.05, rows, 0.21) - 1, rows, 0.2) < 0.86

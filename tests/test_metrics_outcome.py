@@ -12,6 +12,7 @@ from signoff.metrics.costs import Prices
 from signoff.metrics.counts import CountTable
 from signoff.metrics.outcome import Assessment, Assessor, Counts
 from signoff.metrics.policy import Policy
+from signoff.metrics.ranking import rank
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -38,6 +39,7 @@ def test_every_measure_has_its_documented_k_and_n(kind):
         )
         confusion = (None,) * 4 if kind == "selective" else cells[:2] + cells[4:]
         assert (outcome.tp, outcome.fp, outcome.fn, outcome.tn) == confusion
+        assert assessed.ranking.roc_auc == rank(rows.table.steps, 0.1, on_grid=True).roc_auc
         assert (assessed.ranking.aurc.value is not None) == (kind == "selective")
 
 

@@ -7,6 +7,7 @@ from signoff.metrics.planning import PowerPlan, rows_for_errors, rows_for_power
 
 def test_reference_plans():
     assert rows_for_errors(np.array([0]), 0.02, 0.05).tolist() == [149]
+    assert rows_for_errors(np.array([0]), 0.5, 0.25).tolist() == [2]  # exactly at the limit
     assert rows_for_power(0.02, 0.01, 0.8, 0.05) == PowerPlan(1091, 14, 969)
     assert rows_for_power(0.02, 0.0, 0.8, 0.05) == PowerPlan(149, 0, 149)
 
@@ -22,7 +23,16 @@ def test_one_row_fewer_would_not_do(risk, delta):
 
 @pytest.mark.parametrize(
     ("limit", "risk"),
-    [(0.02, 0.001), (0.05, 0.04), (0.2, 0.1), (0.5, 0.48), (0.9, 0.885), (0.99, 0.98), (0.999, 0.995)],
+    [
+        (0.02, 0.001),
+        (0.05, 0.04),
+        (0.2, 0.1),
+        (0.5, 0.48),
+        (0.9, 0.885),
+        (0.99, 0.98),
+        (0.999, 0.995),
+        (0.99, 0.985),
+    ],
 )
 @pytest.mark.parametrize(("power", "delta"), [(0.8, 0.05), (0.95, 0.01), (0.3, 0.1), (0.02, 0.05)])
 def test_plans_match_trying_every_size(limit, risk, power, delta):

@@ -30,6 +30,12 @@ def test_areas_match_scikit_learn_and_the_variance_matches_all_pairs(digits):
         assert rank(Rows.of(np.exp(scores), positive).table.steps, 0.05) == rank(table.steps, 0.05)
 
 
+def test_negatives_above_every_positive_add_to_the_variance():
+    scores, positive = np.arange(6.0), np.array([0, 1, 0, 1, 0, 0], bool)
+    variance = Rows.of(scores, positive).table.steps.delong_variance()
+    assert variance == pytest.approx(oracles.delong_variance(scores, positive))
+
+
 def test_hanley_and_mcneil_1982():
     rows = Rows.of([1, 2, 3, 4, 5] * 2, [0] * 5 + [1] * 5, [33, 6, 6, 11, 2, 3, 2, 2, 11, 33])
     ranking = rank(rows.table.steps, 0.05)

@@ -58,3 +58,11 @@ def test_increasing_transforms_and_mirroring_keep_the_decisions(kind):
         versions = (scores, "higher"), (np.exp(scores), "higher"), (7 - scores, "lower")
         tables = [Rows.of(column, positive, None, direction).table for column, direction in versions]
         assert len({unconstrained(table, prices).policy.counts(table) for table in tables}) == 1
+
+
+def test_the_listed_bands_are_the_narrowest_of_many():
+    free = Prices.of("band", 0, 0)
+    check(Rows.of(range(30), [False] * 30), free, [Limit("specificity", "max", 0.0)])
+    for rng in generators(10):
+        rows = Rows.of(range(30), rng.integers(2, size=30), rng.integers(1, 20, 30))
+        check(rows, free, [Limit("abstain_rate", "min", 0.1)])
