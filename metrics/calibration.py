@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from signoff.metrics.cases import Floats
+from signoff.metrics.cases import Floats, blocks
 from signoff.metrics.costs import Prices
 from signoff.metrics.counts import CountTable
-from signoff.metrics.hull import hull
 from signoff.metrics.policy import ABSTAIN, CLEAR, FLAG, Threshold
 
 
@@ -39,12 +38,10 @@ class Calibration:
 
 
 def calibrate(table: CountTable, prices: Prices) -> Calibration:
-    from scipy.special import xlog1py, xlogy
-
-    clipped = _clipped(table)
-    chance, rows = clipped.scores, table.rows
-    positives, negatives = np.diff(clipped.tp), np.diff(clipped.fp)
-    brier = float((positives * (1 - chance) ** 2 + negatives * chance**2).sum() / rows)
+    clipped, rows = _clipped(table), table.rows
+    brier, log_loss, mean = (
+        np.sum([_sums(clipped, block) for block in blocks(len(clipped))], 0) / rows
+    ).tolist()
     recalibrated = sum(block.rows * block.rate * (1 - block.rate) for block in reliability(table)) / rows
     uncertainty = table.positives * table.negatives / rows**2
     outside = (table.scores < 0) | (table.scores > 1)
@@ -58,8 +55,8 @@ def calibrate(table: CountTable, prices: Prices) -> Calibration:
         max(brier - recalibrated, 0.0),
         max(uncertainty - recalibrated, 0.0),
         uncertainty,
-        abs(float((xlogy(positives, chance) + xlog1py(negatives, -chance)).sum() / rows)),
-        float(((positives + negatives) * chance).sum() / rows),
+        abs(log_loss),
+        mean,
         single,
         (low, high)
         if prices.kind == "band" and low is not None and high is not None and low < high
@@ -70,10 +67,25 @@ def calibrate(table: CountTable, prices: Prices) -> Calibration:
     )
 
 
+def _sums(table: CountTable, block: slice) -> tuple[float, float, float]:
+    """Of the squared errors, the log likelihoods and the probabilities, over some tie groups."""
+    from scipy.special import xlog1py, xlogy
+
+    chance = table.scores[block]
+    positives, negatives = (
+        np.diff(running[block.start : block.stop + 1]) for running in (table.tp, table.fp)
+    )
+    return (
+        (positives * (1 - chance) ** 2 + negatives * chance**2).sum(),
+        (xlogy(positives, chance) + xlog1py(negatives, -chance)).sum(),
+        ((positives + negatives) * chance).sum(),
+    )
+
+
 def reliability(table: CountTable) -> list[Block]:
     """The CORP reliability curve, from the highest probabilities down."""
     table = _clipped(table)
-    vertices = hull(table)
+    vertices = table.hull
     positives, rows = np.diff(table.tp[vertices]), np.diff(table.tp[vertices] + table.fp[vertices])
     columns = table.scores[vertices[1:] - 1], table.scores[vertices[:-1]], rows, positives / rows
     return [Block(*values) for values in zip(*(column.tolist() for column in columns), strict=True)]

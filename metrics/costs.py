@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from signoff.metrics.cases import Floats
+from signoff.metrics.cases import Floats, blocks
 from signoff.metrics.counts import CountTable
 from signoff.metrics.policy import (
     ABSTAIN,
@@ -100,9 +100,10 @@ class Prices:
         fits = 4 * self.beyond_reach(table) < 2**63
         tp, fp = (np.asarray(column[at], np.int64 if fits else object) for column in (table.tp, table.fp))
         price = self._whole
-        total: Whole = tp * (price[2 * above] - price[2 * below])
-        total += fp * (price[2 * above + 1] - price[2 * below + 1])
-        total += self.all_one_way(table, below)
+        per_positive, per_negative = (price[2 * above + side] - price[2 * below + side] for side in (0, 1))
+        total, all_below = np.empty_like(tp), self.all_one_way(table, below)
+        for block in blocks(len(total)):
+            total[block] = tp[block] * per_positive + fp[block] * per_negative + all_below
         return total
 
     def all_one_way(self, table: CountTable, action: int) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 
 from signoff.metrics import ranking
 from signoff.metrics.cases import Direction, Floats, Ints, Mask
+from signoff.metrics.hull import vertices
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,11 @@ class CountTable:
     @cached_property
     def steps(self) -> ranking.Steps:
         return ranking.Steps.of(self.tp, self.fp)
+
+    @cached_property
+    def hull(self) -> Ints:
+        """The candidates on the ROC convex hull."""
+        return vertices(self.tp, self.fp, self.steps.candidates)
 
     @property
     def average_precision(self) -> float | None:

@@ -22,7 +22,7 @@ PLANNED_POWER = 0.8
 
 @dataclass(frozen=True)
 class FreshSample:
-    """What would pass with 80% power if the true value is the observed one. Approximate."""
+    """What would pass with 80% power if the true value is about the observed one. Approximate."""
 
     cases: int  # in the measure's denominator
     rows: int  # in all, at the observed mix
@@ -103,10 +103,13 @@ def _fresh_sample(gate: GateResult, whole: Outcome) -> FreshSample | None:
         cases = estimate.n * (allowance * (bound - value) / (limit.value - value)) ** 2
     else:
         max_risk, risk = (limit.value, value) if limit.side == "max" else (1 - limit.value, 1 - value)
+        effect = _design_effect(gate) if whole.clusters else 1
+        # No error seen is not none to come, so plan for half of one.
+        risk = risk or min(0.5 / (estimate.n / effect + 1), max_risk / 2)
         plan = rows_for_power(max_risk, risk, PLANNED_POWER, estimate.delta) if 1e-12 < max_risk < 1 else None
         if plan is None:
             return None
-        cases = plan.rows * (_design_effect(gate) if whole.clusters else 1)
+        cases = plan.rows * effect
     growth = Fraction(math.ceil(max(cases, 1)), estimate.n)
     clusters = whole.cluster_count and math.ceil(growth * whole.cluster_count)
     return FreshSample(int(growth * estimate.n), math.ceil(growth * sum(whole.cells)), clusters)

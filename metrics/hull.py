@@ -8,16 +8,14 @@ from typing import Any
 import numpy as np
 
 from signoff.metrics.cases import Ints
-from signoff.metrics.counts import CountTable
 
 
-def hull(table: CountTable) -> Ints:
-    """The candidates at the vertices, the first and the last included."""
-    candidates: Ints = np.concatenate(
-        [[0], table.steps.candidates[table.steps.candidates < len(table)], [len(table)]]
-    )
-    exact = np.int64 if table.positives * table.negatives < 2**62 else object
-    x, y = table.fp[candidates].astype(exact), table.tp[candidates].astype(exact)
+def vertices(tp: Ints, fp: Ints, rising: Ints) -> Ints:
+    """The candidates at the vertices, the first and the last included. TP rises at those in `rising`."""
+    last = len(tp) - 1
+    candidates: Ints = np.concatenate([[0], rising[rising < last], [last]])
+    exact = np.int64 if int(tp[-1]) * int(fp[-1]) < 2**62 else object
+    x, y = np.asarray(fp[candidates], exact), np.asarray(tp[candidates], exact)
     # Each pass drops every point under the line between its neighbours, which about halves them.
     while len(candidates) > 64:
         keep = np.concatenate([[True], _bulges(x[:-2], y[:-2], x[1:-1], y[1:-1], x[2:], y[2:]), [True]])

@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from signoff.metrics.cases import Floats, Ints
+from signoff.metrics.cases import Floats, Ints, blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,9 +141,11 @@ def aurc(correct: Ints, wrong: Ints) -> float:
     """
     from scipy.special import digamma
 
-    before = np.flatnonzero(wrong[1:] != wrong[:-1])
-    rows = float(correct[-1] + wrong[-1])
-    start, end = ((correct[at] + wrong[at]).astype(np.float64) for at in (before, before + 1))
-    errors = wrong[before + 1] - wrong[before]
-    within = 1 - start / (end - start) * (digamma(end + 1) - digamma(start + 1))
-    return float((errors * (within + digamma(rows + 1) - digamma(end + 1))).sum() / rows)
+    erring, rows, total = np.flatnonzero(wrong[1:] != wrong[:-1]), float(correct[-1] + wrong[-1]), 0.0
+    for block in blocks(len(erring)):
+        before = erring[block]
+        start, end = ((correct[at] + wrong[at]).astype(np.float64) for at in (before, before + 1))
+        at_end = digamma(end + 1)
+        within = 1 - start / (end - start) * (at_end - digamma(start + 1))
+        total += float(((wrong[before + 1] - wrong[before]) * (within + digamma(rows + 1) - at_end)).sum())
+    return total / rows

@@ -8,7 +8,6 @@ import numpy as np
 from signoff.metrics.bounds import Estimate
 from signoff.metrics.costs import PriceName, Prices
 from signoff.metrics.counts import CountTable
-from signoff.metrics.hull import hull
 from signoff.metrics.measures import NEGATIVES, POSITIVES
 from signoff.metrics.outcome import Outcome
 from signoff.metrics.policy import ABSTAIN, ACTIONS, CLEAR, FLAG, Policy, Threshold
@@ -61,7 +60,7 @@ def contenders(table: CountTable, prices: Prices) -> CountTable:
 
     They lie on the hull, unless a band's prices make the order of its actions fight the ranking.
     """
-    return table.take(hull(table)) if prices.favours_ranking else table
+    return table.take(table.hull) if prices.favours_ranking else table
 
 
 def price_ranges(vertices: CountTable, prices: Prices, optimum: Policy) -> tuple[PriceRange, ...]:

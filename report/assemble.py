@@ -15,7 +15,6 @@ from signoff.metrics.counts import CountTable
 from signoff.metrics.drift import shifts, suspicious_matches
 from signoff.metrics.gates import Evidence, GateResult, Judge, Verdict, worst
 from signoff.metrics.groups import assess_groups, confusions
-from signoff.metrics.hull import hull
 from signoff.metrics.outcome import Assessment, Assessor, Counts, Outcome
 from signoff.metrics.policy import Policy
 from signoff.metrics.search import Optimum, unconstrained
@@ -23,6 +22,7 @@ from signoff.metrics.selection import Chooser, Selection
 from signoff.metrics.sensitivity import (
     AtPrevalence,
     at_prevalences,
+    contenders,
     price_ranges,
     price_scenarios,
     trivial_costs,
@@ -171,7 +171,7 @@ def describe_choice(
     selection: Selection | None,
     outcome: Outcome | None,
 ) -> Choice:
-    prices, vertices = config.prices, table.take(hull(table))
+    prices, vertices = config.prices, contenders(table, config.prices)
     watched = dict.fromkeys([*(limit.measure for limit in config.constraints + config.gates), "cost"])
     return Choice(
         Counts.of(table, dropped),
@@ -188,7 +188,9 @@ def prevalences(config: Config, table: CountTable, outcome: Outcome | None) -> t
     shares = config.sensitivity.prevalence
     if not (shares and outcome):
         return ()
-    return at_prevalences(table.take(hull(table)), config.prices, outcome, shares, config.bounds.delta)
+    return at_prevalences(
+        contenders(table, config.prices), config.prices, outcome, shares, config.bounds.delta
+    )
 
 
 def _compare(config: Config, dataset: Dataset, table: CountTable, assessor: Assessor) -> Comparison | None:

@@ -23,7 +23,6 @@ app = App(
     version=signoff.__version__,
     help="Turn a classifier's scores, labels and costs into the report on which its deployment is approved.",
     help_epilogue="Exit status: 0 pass or no gates, 1 fail or a difference, 2 bad input, 3 inconclusive.",
-    help_format="plaintext",
     default_parameter=Parameter(negative=(), negative_iterable=()),
     result_action="return_value",
 )

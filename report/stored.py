@@ -104,7 +104,7 @@ def read_findings(files: Mapping[str, bytes], origin: Path) -> Findings:
 
 
 def load(path: str | os.PathLike[str]) -> Result:
-    """Read back a report from its folder, its result.json or its PDF. It can be written again without the data.
+    """Read back a report from its folder, its result.json or its PDF. It needs no data.
 
     Raises
     ------

@@ -92,6 +92,7 @@ class Words:
         self.unit = user(findings.settings.costs.unit) if findings.settings.costs.unit else ""
         bounds = findings.settings.bounds
         self.confidence = numbers.exact_percent(bounds.confidence)
+        self.surely = f"with {'about ' * bool(findings.settings.data.cluster)}{self.confidence} confidence"
         self.bound_level = f"{'one' if bounds.sides == 1 else 'two'}-sided {self.confidence}"
 
     def name(self, measure: MeasureName) -> str:

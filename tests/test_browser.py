@@ -62,10 +62,9 @@ def enter(page, selector, text):
 
 
 def on_page(page):
-    return page.evaluate("""() => Object.fromEntries([
-        ...[...document.querySelectorAll("[data-measure]")].map((cell) => [cell.dataset.measure, cell.textContent]),
-        ...[...document.querySelectorAll("#explorer [class*=cell-]")].map((cell) => [cell.classList[1], cell.firstChild.textContent]),
-    ])""")
+    read = "(cell) => [cell.dataset.measure ?? cell.classList[1], cell.firstChild.textContent]"
+    cells = page.locator("[data-measure], #explorer [class*=cell-]")
+    return dict(cells.evaluate_all(f"(cells) => cells.map({read})"))
 
 
 def assert_shows(page, data, config, policy):

@@ -3,10 +3,14 @@ import math
 import struct
 
 import numpy as np
+import pytest
 from oracles import AWKWARD_SCORES, EIGHT, Rows, generators, random_rows
 
+from signoff.metrics.calibration import calibrate
+from signoff.metrics.costs import Prices
 from signoff.metrics.counts import CountTable
 from signoff.metrics.policy import Policy
+from signoff.metrics.ranking import aurc
 
 
 def content(table):
@@ -65,3 +69,14 @@ def test_digest_is_a_stored_format():
 def test_digest_ignores_the_direction_but_not_a_label():
     assert Rows(EIGHT.entries, "lower").table.digest == EIGHT.table.digest
     assert Rows(((0.9, False, 1), *EIGHT.entries[1:])).table.digest != EIGHT.table.digest
+
+
+def test_sums_taken_in_blocks_match_those_over_whole_columns():
+    rng = np.random.default_rng(0)
+    scores = rng.random(200_000)
+    positive = rng.random(len(scores)) < scores
+    table, prices = CountTable.of(scores, positive), Prices.of("threshold", 2, 3)
+    assert (prices.single_cut(table) == 2 * table.fp + 3 * table.fn).all()
+    assert calibrate(table, prices).brier == pytest.approx(np.mean((scores - positive) ** 2), rel=1e-12)
+    risks = table.fp[1:] / np.arange(1, len(scores) + 1)
+    assert aurc(table.tp, table.fp) == pytest.approx(risks.mean(), rel=1e-9)

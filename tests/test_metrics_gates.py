@@ -5,6 +5,7 @@ from signoff.metrics.costs import Prices
 from signoff.metrics.gates import FreshSample, Judge, worst
 from signoff.metrics.measures import Limit
 from signoff.metrics.outcome import Outcome
+from signoff.metrics.planning import rows_for_power
 
 PRICES = Prices.of("threshold", 1, 4)
 MISS_RATE, RECALL = Limit("miss_rate", "max", 0.02), Limit("recall", "min", 0.98)
@@ -49,10 +50,11 @@ def test_a_group_fails_only_on_a_bound_corrected_for_their_number(measure):
 
 
 def test_the_group_furthest_from_passing_gets_the_plan():
+    needed = rows_for_power(0.02, 0.5 / 51, 0.8, 0.05).rows  # no error in 50 counts as half of one
     lines = {"a": outcome(0, 100), "b": outcome(0, 50)}
     gate = Limit("miss_rate", "max", 0.02, by="line")
     results = Judge(PRICES, 0.05, "held-out").judge([gate], outcome(0, 150), {"line": lines})
-    assert [result.fresh_sample for result in results] == [None, FreshSample(149, 447, None)]
+    assert [result.fresh_sample for result in results] == [None, FreshSample(needed, 3 * needed, None)]
 
 
 def test_the_verdict_is_the_worst_gate():
@@ -75,7 +77,7 @@ def test_the_plan_counts_whole_rows_exactly():
 
 def test_a_plan_for_clusters_asks_for_more_clusters():
     plan = judge(MISS_RATE, outcome(0, 200, clusters=((20, 0, 0, 0, 0, 0, 10),))).fresh_sample
-    assert plan.clusters == pytest.approx(149, rel=0.15)
+    assert plan.clusters == pytest.approx(1091, rel=0.15)  # ten clean clusters say next to nothing
     assert plan.rows == pytest.approx(20 * plan.clusters, abs=20)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from signoff.inputs.dataset import SourceFile
 from signoff.metrics.cases import Ints
-from signoff.metrics.hull import hull
 from signoff.report import numbers, thresholds
 from signoff.report.provenance import configuration_toml
 from signoff.report.text import listed, upper_first, user, visible
@@ -62,7 +61,7 @@ def threshold_table(subject: Subject, written: Mapping[str, SourceFile]) -> Sect
 
 def _excerpt(subject: Subject, cuts: tuple[int, ...]) -> Ints:
     table = subject.tables.judged
-    vertices = hull(table)
+    vertices = table.hull
     running = table.tp if table.positives else table.fp
     picks = [
         np.array([0, len(table)]),

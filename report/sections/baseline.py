@@ -5,6 +5,7 @@ from collections.abc import Callable
 from signoff.metrics.comparison import Difference
 from signoff.report import numbers
 from signoff.report.findings import Comparison
+from signoff.report.sections.ranking import FEW
 from signoff.report.sections.results import matrix_layout
 from signoff.report.text import quoted
 from signoff.report.view import Bar, Cell, Row, Section, Subject, Table
@@ -108,6 +109,8 @@ def _differences(subject: Subject, found: Comparison) -> Table:
         values = getattr(f.ranking, key).value, getattr(other.ranking, key).value
         rows.append(row(name, values[0], values[1], getattr(found, key), numbers.area, 1))
     note = "* Not guaranteed: a threshold was chosen on these rows, or they were seen before." if star else ""
+    if min(f.counts.positives, f.counts.negatives) < FEW and found.roc_auc.lower is not None:
+        note += f" With under {FEW} cases of a class the approximate intervals are often too narrow."
     head = ["Paired, on the same rows", "This model", "Baseline", "Difference", "Range", "worse ← 0 → better"]
     return Table("l26 r11 r10 r11 r21 c21", head, rows, note)
 

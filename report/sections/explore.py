@@ -9,10 +9,9 @@ import numpy as np
 
 from signoff.metrics.cases import Ints
 from signoff.metrics.counts import CountTable
-from signoff.metrics.hull import hull
 from signoff.metrics.measures import RATES
 from signoff.metrics.policy import Policy
-from signoff.metrics.sensitivity import price_scenarios
+from signoff.metrics.sensitivity import contenders, price_scenarios
 from signoff.report import charts, numbers, thresholds
 from signoff.report.sections.results import confusion_matrix, shown_measures
 from signoff.report.view import Figure, Section, Subject
@@ -79,7 +78,7 @@ def script_data(subject: Subject) -> tuple[dict[str, Any], list[str]]:
     """The settings, and each table's packed columns. The rows that chose the policy come first."""
     f, words, tables = subject.findings, subject.words, subject.tables
     policy, prices = f.policy or f.optimum.policy, f.prices
-    vertices = tables.choosing.take(hull(tables.choosing))
+    vertices = contenders(tables.choosing, prices)
     scenarios = price_scenarios(vertices, prices, policy.counts(tables.choosing), FACTORS)
     unit = prices.price("error")
     splits = [(tables.judged, thresholds.JUDGED, words.judged_rows)]
@@ -132,7 +131,7 @@ def script_data(subject: Subject) -> tuple[dict[str, Any], list[str]]:
 def _subset(table: CountTable, cuts: tuple[int, int]) -> Ints:
     near = [np.arange(cut - 500, cut + 501) for cut in cuts]
     even = np.linspace(0, len(table), SUBSET).astype(np.int64)
-    return np.unique(np.clip(np.concatenate([even, hull(table), *near]), 0, len(table)))
+    return np.unique(np.clip(np.concatenate([even, table.hull, *near]), 0, len(table)))
 
 
 def _pack(table: CountTable) -> tuple[int, str]:

@@ -4,6 +4,8 @@ from signoff.metrics.ranking import Area
 from signoff.report import charts, numbers
 from signoff.report.view import Cell, Figure, Row, Section, Subject, Table
 
+FEW = 100  # cases of a class, below which approximate intervals cover poorly
+
 
 def ranking(subject: Subject) -> Section:
     f, words, table = subject.findings, subject.words, subject.tables.judged
@@ -50,9 +52,9 @@ def ranking(subject: Subject) -> Section:
         row("Average precision", "not interpolated", ap),
         row("ROC AUC", f"chance that a {words.positive} outranks a {words.negative}", auc),
     ]
-    few = 0 < min(f.counts.positives, f.counts.negatives) < 100 and auc.lower is not None
+    few = 0 < min(f.counts.positives, f.counts.negatives) < FEW and auc.lower is not None
     note = "The intervals are two-sided." + (
-        " With under 100 cases of a class they are often too narrow." if few else ""
+        f" With under {FEW} cases of a class they are often too narrow." if few else ""
     )
     note += " A right answer is the positive here." if words.selective else ""
     measures = Table("l42 r10 r24 r24" if on_grid else "l52 r16 r32", head, rows, note)

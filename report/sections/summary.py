@@ -16,6 +16,8 @@ from signoff.report.view import Bar, Cell, Figure, Row, Section, Subject, Table
 from signoff.report.words import EVIDENCE_NAMES, KEY_MEASURES, Words
 
 SIGNERS = ("Model owner", "Independent validator", "Approver")
+# Not strftime, whose names follow the locale.
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 RESULT_NAMES = {"pass": "✓ Met", "fail": "✕ Failed", "inconclusive": "Inconclusive"}
 # How many gates and warnings are listed as the page gets tighter. The chart goes first.
 SQUEEZES = ((20, 99), (20, 99), (6, 5), (4, 3), (2, 2), (1, 1))
@@ -120,10 +122,7 @@ def _meta(subject: Subject) -> list[str]:
     if subject.words.selective:
         share = f"{counts.positives:,} right"
     dropped = f", {counts.dropped:,} more dropped" if counts.dropped else ""
-    issued = (
-        f"{f.issued.day} "
-        f"{['Jan', 'Feb', 'Mar', 'Apr', 'May', 'Jun', 'Jul', 'Aug', 'Sep', 'Oct', 'Nov', 'Dec'][f.issued.month - 1]} {f.issued.year}"
-    )
+    issued = f"{f.issued.day} {_MONTHS[f.issued.month - 1]} {f.issued.year}"
     return [
         f"{rows}, {share}{dropped}",
         f"{user(f.model.period, 40)} · issued {issued}" if f.model.period else f"Issued {issued}",

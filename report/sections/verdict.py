@@ -149,7 +149,7 @@ def _why_passed(f: Findings, words: Words, gates: list[GateResult]) -> str:
     if f.evidence == "certified":
         limits = listed([words.requirement(gate.limit) for gate in gates], 3)
         return (
-            f"{upper_first(limits)}: certified at the limit with {words.confidence} confidence, "
+            f"{upper_first(limits)}: certified at the limit {words.surely}, "
             "allowing for the search over thresholds."
         )
 
@@ -161,7 +161,7 @@ def _why_passed(f: Findings, words: Words, gates: list[GateResult]) -> str:
     observed = words.value(tightest.measure, tightest.estimate.value, limit=tightest.limit)
     opening = _subject(tightest, words) + (", the closest," if len(gates) > 1 else "")
     return (
-        f"{opening} is {observed} and, with {words.confidence} confidence, at {least} "
+        f"{opening} is {observed} and, {words.surely}, at {least} "
         f"{printed_bound(tightest, words)}; the {tightest.limit.side}imum is "
         f"{words.limit_value(tightest.limit)}."
     )
@@ -213,7 +213,7 @@ def _supported(f: Findings, words: Words) -> str:
     bound = words.value(name, estimate.lower, "lower") if good else words.value(name, estimate.upper, "upper")
     return (
         f"{words.title(name)} is {words.value(name, estimate.value)} and, "
-        f"with {words.confidence} confidence, at "
+        f"{words.surely}, at "
         f"{'least' if good else 'most'} {bound}. The data do not say whether that is good enough."
     )
 
