@@ -93,12 +93,11 @@ def from_counts(f: Findings, judged: CountTable | None, choosing: CountTable | N
     expected["gates"], expected["verdict"] = assemble.judge(
         config, expected["evidence"], f.basis.draft, whole, groups
     )
-    if (
-        f.provenance.versions.get("signoff") == signoff.__version__
-    ):  # another release may word them differently
-        expected["warnings"] = cautions(f)
     for name, value in expected.items():
         yield from differences(getattr(f, name), value, name)
+    if f.provenance.versions.get("signoff") == signoff.__version__:  # another release may warn of more
+        found, due = ([warning.code for warning in warnings] for warnings in (f.warnings, cautions(f)))
+        yield from differences(found, due, "warnings")
     yield from _tallies_add_up(f)
 
 
