@@ -11,9 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from timing import COSTS, MODEL, SIGNOFF, markdown, once, publish, scored
+from timing import COSTS, MODEL, SIGNOFF, SIZES, markdown, once, publish, scored
 
-SIZES = (10_000, 1_000_000, 10_000_000)
 VERDICTS = (0, 1, 3)
 SCORE, ROW = pl.col("score"), pl.int_range(pl.len())
 API = """
@@ -106,15 +105,15 @@ def measure(name: str, size: int) -> dict[str, tuple[str, str]]:
         runs = []
         for _ in range(repeats):
             shutil.rmtree(out, ignore_errors=True)
-            runs.append(once(SIGNOFF, "report", config, "--out", out, "--no-pdf", statuses=VERDICTS))
+            runs.append(once(SIGNOFF, SIZES, "report", config, "--out", out, "--no-pdf", statuses=VERDICTS))
         command = min(runs, key=lambda run: run.seconds)
         memory = f" ({command.megabytes:,.0f} MB)" if size >= 10**7 else ""
         call = min(float(once(sys.executable, "-c", API, config).printed) for _ in range(repeats))
         found = {name: (f"{command.seconds:.2f}{memory}", f"{call:.2f}")}
         if name == "plain CSV":
-            found["`verify`"] = f"{once(SIGNOFF, 'verify', out).seconds:.2f}", "–"
+            found["`verify`"] = f"{once(SIGNOFF, SIZES, 'verify', out).seconds:.2f}", "–"
             found["`archive`"] = (
-                f"{once(SIGNOFF, 'archive', out, '--to', Path(temporary, 'a')).seconds:.2f}",
+                f"{once(SIGNOFF, SIZES, 'archive', out, '--to', Path(temporary, 'a')).seconds:.2f}",
                 "–",
             )
     return found
@@ -126,7 +125,7 @@ def beyond_memory() -> str:
             scored(10**7, seed=part).write_parquet(Path(temporary, f"{part}.parquet"), compression="lz4")
         config = Path(temporary, "signoff.toml")
         config.write_text(f'{MODEL}[data]\nfile = "*.parquet"\nresolution = 1e-6\n{COSTS}')
-        run = once(SIGNOFF, "report", config, "--out", Path(temporary, "out"))
+        run = once(SIGNOFF, SIZES, "report", config, "--out", Path(temporary, "out"))
     return (
         "200,000,000 rows of Parquet with `resolution = 1e-6`, to the PDF: "
         f"{run.seconds:.0f} s and {run.megabytes:,.0f} MB."
@@ -146,7 +145,7 @@ def main() -> None:
             print(*rows[-1], sep=" | ", file=sys.stderr)
     if not (options.only or options.rows):
         head = ["Seconds", *(f"{way}, {size:,}" for way in ("Command", "API") for size in sizes)]
-        publish("features", f"{markdown(head, rows)}\n\n{beyond_memory()}")
+        publish("performance.md", "features", f"{markdown(head, rows)}\n\n{beyond_memory()}")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import re
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import trials
 from populations import BINORMAL, CLUSTERS, CURVES, SLOPED, ErrorCurve
+from timing import markdown, publish
 from trials import DELTA, Wrong
 
 from signoff.metrics.cases import Cases
@@ -25,7 +25,6 @@ Table: TypeAlias = dict[str, dict[str, float]]  # [row][column], as shares
 Thresholds: TypeAlias = list[list[float | None]]  # [sample][limit]
 
 HERE = Path(__file__).resolve().parent
-PAGE = HERE.parent / "docs" / "guarantees.md"
 LIMITS = (0.02, 0.05, 0.1)
 SAMPLES = {200: 400, 1000: 200, 5000: 60, 50_000: 12}  # rows: samples of each curve
 SEARCHES: dict[str, Search] = {"Staircase": "staircase", "SGR": "sgr"}
@@ -105,19 +104,10 @@ def simulate(mapie_python: Path | None) -> Iterator[tuple[str, Table]]:
     yield "alarms", error_rates(trials.copy_alarms, SPLITS, 500)
 
 
-def markdown(table: Table) -> str:
+def in_percent(table: Table) -> str:
     columns = list(next(iter(table.values())))
-    lines = [["%", *columns], ["---", *["---:"] * len(columns)]]
-    lines += [[name, *(f"{100 * row[column]:.1f}" for column in columns)] for name, row in table.items()]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
-
-
-def with_table(page: str, name: str, table: Table) -> str:
-    between = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", re.DOTALL)
-    page, found = between.subn(lambda _: f"\n{markdown(table)}\n", page)
-    if found != 1:
-        raise SystemExit(f"{PAGE} needs one pair of <!-- {name} --> and <!-- /{name} --> lines.")
-    return page
+    rows = [[name, *(f"{100 * row[column]:.1f}" for column in columns)] for name, row in table.items()]
+    return markdown(["%", *columns], rows)
 
 
 def main() -> None:
@@ -128,11 +118,8 @@ def main() -> None:
         print("MAPIE is left out of the comparison: give --mapie-python to run it.", file=sys.stderr)
     elif not mapie_python.is_file():
         parser.error(f"there is no interpreter at {mapie_python}")
-    page = PAGE.read_text(encoding="utf-8")
     for name, table in simulate(mapie_python):
-        print(f"## {name.capitalize()}\n\n{markdown(table)}", flush=True)
-        page = with_table(page, name, table)
-    PAGE.write_text(page, encoding="utf-8")
+        publish("guarantees.md", name, in_percent(table))
 
 
 if __name__ == "__main__":

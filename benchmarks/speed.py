@@ -10,9 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import peers
-from timing import COSTS, MODEL, ROOT, SIGNOFF, Timing, markdown, median, once, publish, scored
+from timing import COSTS, MODEL, ROOT, SIGNOFF, SIZES, Timing, markdown, median, once, publish, scored
 
-SIZES = (10_000, 1_000_000, 10_000_000)
 SWEEP = """
 import sys, time, numpy as np
 {imports}
@@ -41,13 +40,14 @@ def reports(folder: Path, size: int) -> list[str]:
         with tempfile.TemporaryDirectory(dir=folder) as out:
             commands["html"] = [
                 SIGNOFF,
+                SIZES,
                 "report",
                 folder / "signoff.toml",
                 "--out",
                 f"{out}/html",
                 "--no-pdf",
             ]
-            commands["pdf"] = [SIGNOFF, "report", folder / "signoff.toml", "--out", f"{out}/pdf"]
+            commands["pdf"] = [SIGNOFF, SIZES, "report", folder / "signoff.toml", "--out", f"{out}/pdf"]
             for name, command in commands.items():
                 runs[name].append(once(*command))
     typical = {name: median(timings) for name, timings in runs.items()}
@@ -82,7 +82,7 @@ def start_up() -> str:
     rows = [
         [
             f"`signoff {' '.join(command)}`",
-            f"{median([once(SIGNOFF, *command) for _ in range(7)]).seconds:.2f} s",
+            f"{median([once(SIGNOFF, SIZES, *command) for _ in range(7)]).seconds:.2f} s",
         ]
         for command in commands
     ]
@@ -104,7 +104,7 @@ def main() -> None:
         f"Measured on {os.cpu_count()} {platform.machine()} cores with Python {platform.python_version()}."
     )
     text = "\n\n".join([*tables, machine])
-    print(text) if sizes else publish("peers", text)
+    print(text) if sizes else publish("performance.md", "peers", text)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import polars as pl
 
 ROOT = Path(__file__).resolve().parents[1]
 SIGNOFF = Path(sys.executable).with_name("signoff")
+SIZES = (10_000, 1_000_000, 10_000_000)
 MODEL = '[model]\nname = "benchmark"\nversion = "1"\n'
 COSTS = "[costs]\nfalse_positive = 1\nfalse_negative = 4\n"
 
@@ -62,11 +63,12 @@ def markdown(head: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def publish(name: str, text: str) -> None:
-    """Print a result, and put it between its markers in the docs."""
+def publish(page: str, name: str, text: str) -> None:
+    """Print a result, and put it between its markers on a page of the manual."""
     print(f"\n{text}\n", flush=True)
-    page = ROOT / "docs" / "performance.md"
-    pattern = re.compile(f"(<!-- {name} -->\n).*?(<!-- /{name} -->)", re.S)
-    page.write_text(
-        pattern.sub(lambda found: f"{found[1]}{text}\n{found[2]}", page.read_text("utf-8")), "utf-8"
-    )
+    path = ROOT / "docs" / page
+    between = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", re.DOTALL)
+    content, found = between.subn(lambda _: f"\n{text}\n\n", path.read_text("utf-8"))
+    if found != 1:
+        sys.exit(f"{path} needs one pair of <!-- {name} --> and <!-- /{name} --> lines.")
+    path.write_text(content, "utf-8")

@@ -1,6 +1,7 @@
 """What a configuration may say. `config_file` reads one; `config_rules` checks it as a whole."""
 
 import math
+import unicodedata
 from decimal import Context, Decimal
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -17,6 +18,11 @@ def _as_text(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
     return value if value is None or isinstance(value, list | dict) else str(value)
+
+
+def _composed(name: str) -> str:
+    """An accent typed either way must lead to the same folder of the archive."""
+    return unicodedata.normalize("NFC", name)
 
 
 def _as_list(value: Any) -> Any:
@@ -36,7 +42,9 @@ def _plainest(number: Decimal) -> Decimal:
 
 _SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]}, mode="validation")
 Text: TypeAlias = Annotated[str, Field(min_length=1, max_length=2000), BeforeValidator(_as_text), _SCALAR]
-Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=120), BeforeValidator(_as_text), _SCALAR]
+Name: TypeAlias = Annotated[
+    str, Field(min_length=1, max_length=120), BeforeValidator(_as_text), AfterValidator(_composed), _SCALAR
+]
 Texts: TypeAlias = Annotated[
     tuple[Text, ...], BeforeValidator(_as_list, json_schema_input_type=Text | list[Text])
 ]
@@ -50,11 +58,11 @@ Share: TypeAlias = Annotated[float, Field(gt=0, lt=1)]
 Score: TypeAlias = Annotated[Threshold, BeforeValidator(_as_number)]
 
 
-class Table(BaseModel):
+class Keys(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
 
 
-class Model(Table):
+class Model(Keys):
     """What is being approved. Everything here is printed."""
 
     name: Name
@@ -69,7 +77,7 @@ class Model(Table):
     """The roles that sign, one signature box each."""
 
 
-class TwoFiles(Table):
+class TwoFiles(Keys):
     """Scores and labels apart, joined on `id` or else by position."""
 
     scores: str
@@ -79,7 +87,7 @@ class TwoFiles(Table):
 Source: TypeAlias = str | TwoFiles
 
 
-class Data(Table):
+class Data(Keys):
     """Where the rows are, and what their columns mean."""
 
     file: Source | None = None
@@ -117,13 +125,13 @@ class Data(Table):
         Annotated[Decimal, Field(gt=0, le=10**15, decimal_places=15), AfterValidator(_plainest)] | None
     ) = None
     """Thresholds only on this grid, for very large data."""
-    reuse_reason: Text | None = None
+    reuse_reason: Annotated[str, Field(pattern=r"\w", max_length=2000)] | None = None
     """Why rows that were seen before may be used again. Printed on page 1."""
     synthetic: bool = False
     """Marks every page as made from synthetic data."""
 
 
-class Costs(Table):
+class Costs(Keys):
     """What each outcome costs. An error costs 1 unless stated; a gain is a negative cost."""
 
     false_positive: Amount | None = None
@@ -137,7 +145,7 @@ class Costs(Table):
     unit: Annotated[str, Field(max_length=24)] | None = None
 
 
-class FixedPolicy(Table):
+class FixedPolicy(Keys):
     """A policy fixed beforehand. Leave it out to have one chosen."""
 
     model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
@@ -148,7 +156,7 @@ class FixedPolicy(Table):
     """The policy.json of an earlier report."""
 
 
-class Constraint(Table):
+class Constraint(Keys):
     """Must hold as observed on the rows that choose the policy."""
 
     measure: MeasureName
@@ -168,9 +176,9 @@ class Gate(Constraint):
     """A group column: the gate then applies to each of its values."""
 
 
-class Bounds(Table):
+class Bounds(Keys):
     confidence: Annotated[float, Field(gt=0.5, le=0.999999)] = 0.95
-    sides: Literal[1, 2] = 1
+    sides: Annotated[Literal[1, 2], BeforeValidator(_as_number)] = 1
     search: Literal["staircase", "sgr"] = "staircase"
 
     @property
@@ -183,7 +191,7 @@ class Bounds(Table):
         return self.alpha / self.sides
 
 
-class Sensitivity(Table):
+class Sensitivity(Keys):
     prevalence: Annotated[
         tuple[Share, ...],
         Field(max_length=20),
@@ -191,7 +199,7 @@ class Sensitivity(Table):
     ] = ()
 
 
-class Baseline(Table):
+class Baseline(Keys):
     """The model in service, scored on the same rows."""
 
     score: Text
@@ -200,7 +208,7 @@ class Baseline(Table):
     abstain_from: Score | None = None
 
 
-class Style(Table):
+class Style(Keys):
     """An organisation's look."""
 
     paper: Literal["A4", "Letter"] = "A4"
@@ -210,7 +218,7 @@ class Style(Table):
     """A CSS file, applied after the built-in one."""
 
 
-class Config(Table):
+class Config(Keys):
     """A signoff configuration. Paths are relative to its file."""
 
     model: Model

@@ -19,6 +19,8 @@ from signoff.inputs.config_rules import Fault, Place
 
 
 def read_config(path: Path) -> Config:
+    if path.suffix.lower() in (".csv", ".tsv", ".gz", ".parquet", ".jsonl", ".npy", ".xlsx"):
+        raise ConfigError(f"{path}: this is data, not a configuration. `signoff init {path}` writes one.")
     try:
         text = path.read_text("utf-8-sig")
         return check_config(tomllib.loads(text, parse_float=Decimal), str(path), text)
@@ -82,6 +84,8 @@ def _explain(details: ErrorDetails) -> Fault:
         return place, "is required" + (", with a name and a version" if place == ("model",) else "")
     if kind == "tuple_type" and len(place) == 1:
         return place, f"write it as [[{place[0]}]], with double brackets"
+    if kind == "string_pattern_mismatch":
+        return place, "must say why, in words"
     if kind == "model_type":
         return place, "must be a table of keys"
     cause = re.sub(r"^(Decimal input|Input|String|Tuple) should|^Value error, must", "must", details["msg"])
@@ -110,7 +114,7 @@ def _unknown_key(place: Place) -> str:
     for part in place[:-1]:
         known = _keys_under(known[part]) if isinstance(part, str) else known
     if homes:
-        return f"unknown key here; it belongs in [{homes[0]}]"
+        return f"unknown key here; [{homes[0]}] has one of that name"
     return "unknown key" + (_suggestion(str(place[-1]), list(known)) or f"; known keys: {', '.join(known)}")
 
 

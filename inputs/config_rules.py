@@ -78,6 +78,8 @@ def _costs(config: Config) -> Iterator[Fault]:
 def _policy(config: Config, policy: FixedPolicy) -> Iterator[Fault]:
     if policy.frozen and (policy.threshold is not None or policy.abstain_from is not None):
         yield ("policy", "from"), "give either from or the thresholds, not both"
+    if not policy.frozen and policy.threshold is None and policy.abstain_from is None:
+        yield ("policy",), "needs a threshold or from; remove the table to have the policy chosen"
     yield from _thresholds(config, "policy", policy)
 
 

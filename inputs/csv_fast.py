@@ -26,7 +26,8 @@ def parse_regular(
         return None
     # With a header of our own, no first row can be mistaken for a compression or byte-order mark.
     block = separator.join(map(str, range(width))).encode() + b"\n" + block
-    for numbers in (scores, set[int]()) if scores else (scores,):
+    attempts: list[set[int]] = [scores, set()] if scores else [scores]  # as numbers, then all as text
+    for numbers in attempts:
         schema = {str(at): pl.Float64 if at in numbers else pl.String for at in range(width)}
         try:
             frame = pl.read_csv(block, separator=separator, schema=schema)

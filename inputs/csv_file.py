@@ -10,9 +10,9 @@ from signoff.inputs import text_file
 from signoff.inputs.csv_exact import parse_exactly, records
 from signoff.inputs.csv_fast import parse_regular
 from signoff.inputs.header import HEADER_WITHIN, filled, find_header, named_in, pass_over_title
-from signoff.inputs.messages import counted
 from signoff.inputs.table import Block, Origin, Table
 from signoff.inputs.text_file import Lines, not_text, occurrences, open_lines
+from signoff.phrases import counted
 
 _SEPARATORS = ",;\t|"
 

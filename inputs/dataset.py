@@ -1,6 +1,6 @@
 """What reading the data yields, whatever the source or the engine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from signoff.metrics.cases import Cases
@@ -35,4 +35,5 @@ class Dataset:
     shared_ids: int = 0  # how many ids, and clusters, are in both splits
     shared_clusters: int = 0
     files: tuple[SourceFile, ...] = ()
+    group_values: dict[str, set[str]] = field(default_factory=dict)  # in any row read, dropped ones too
     notes: tuple[str, ...] = ()  # what was passed over in the files, such as a title or empty lines

@@ -18,6 +18,7 @@ from signoff.inputs.jsonl_file import JsonLinesFile
 from signoff.inputs.messages import printable, shown
 from signoff.inputs.table import Table
 from signoff.inputs.workbook import Workbook
+from signoff.phrases import natural_order
 
 _OTHER_FORMATS = ".pkl .pickle .joblib .npz .pt .zip .bz2 .xz .zst .feather .arrow .h5 .rds .rdata .numbers"
 
@@ -39,7 +40,7 @@ def find_files(written: str, base: Path) -> list[tuple[Path, str]]:
     pattern = os.path.expanduser(written)  # noqa: PTH111 (Path's own raises on a name such as ~$a.xlsx)
     with file_errors(printable(written)):
         found = [pattern] if (base / pattern).exists() else glob.glob(pattern, root_dir=base, recursive=True)  # noqa: PTH207
-        files = sorted({match for match in found if (base / match).is_file()}, key=_natural)
+        files = sorted({match for match in found if (base / match).is_file()}, key=natural_order)
     if found and not files:
         raise DataError(f'{printable(written)}: not a file. For a folder of parts, write "folder/*.parquet".')
     if not files:
@@ -47,10 +48,6 @@ def find_files(written: str, base: Path) -> list[tuple[Path, str]]:
             f"{printable(written)}: no such file, looking from {printable(base)}. Check the path."
         )
     return [((base / match).absolute(), _name(Path(match), base)) for match in files]
-
-
-def _natural(path: str) -> tuple[list[str | int], str]:
-    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]+)", path))], path
 
 
 def _name(path: Path, base: Path) -> str:

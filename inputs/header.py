@@ -7,8 +7,9 @@ from typing import TypeAlias
 
 from signoff.errors import DataError
 from signoff.inputs.columns import folded
-from signoff.inputs.messages import counted, shown
+from signoff.inputs.messages import shown
 from signoff.inputs.table import Table
+from signoff.phrases import counted
 
 Rows: TypeAlias = Sequence[Sequence[str]]
 HEADER_WITHIN = 100  # rows
@@ -38,7 +39,7 @@ def find_header(rows: Rows, names: Collection[str]) -> int:
     full = [index for index in used if filled(rows[index]) >= max(width - 1, min(width, 2))]
     numeric = [any(map(looks_numeric, rows[index])) for index in full]
     above_numbers = (
-        index for index, *pair in zip(full, numeric, numeric[1:], strict=False) if pair == [0, 1]
+        index for index, *pair in zip(full, numeric, numeric[1:], strict=False) if pair == [False, True]
     )
     return next(above_numbers, full[0])
 

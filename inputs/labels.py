@@ -90,6 +90,10 @@ def _binary(data: Data, values: list[str]) -> Meaning:
     if data.positive is None and (not standard or key[positive] in named):
         remedy = "Set `positive` in [data] to the class that should be flagged"
         odd = [value for value in values if value not in ("0", "1", *_AS_DIGIT)] if positives else []
+        if len(values) > 20 and sum("." in value for value in values) > 10:
+            raise LabelFault(
+                [], f"has the values {found}", "Check that it holds the true classes, not the scores."
+            )
         remedy += ", and list the others in `negative`." if len(values) > 2 else "."
         raise LabelFault(odd, f"has the values {found}", remedy)
     if key[positive] in named:

@@ -19,7 +19,7 @@ from signoff.inputs.entries import distinct, to_cases
 from signoff.inputs.files import Hasher
 from signoff.inputs.frames import open_frame
 from signoff.inputs.labels import LabelFault, Meaning, interpret
-from signoff.inputs.messages import counted, shown
+from signoff.inputs.messages import shown
 from signoff.inputs.rows import SPLITS, RowChecker
 from signoff.inputs.sources import Files, Frame, Source
 from signoff.inputs.table import Batch, Column, stacked
@@ -27,6 +27,7 @@ from signoff.inputs.tally import Tally
 from signoff.inputs.texts import as_class, as_key
 from signoff.inputs.two_files import Joined
 from signoff.inputs.vocabulary import among
+from signoff.phrases import counted
 
 _MAX_NOTES = 20
 
@@ -50,12 +51,13 @@ def read_dataset(
         folder = base if data is None else Path()
         sources = [
             _open(given, name, folder, config.data, needs, draft, hasher)
-            for name, given in _given(config.data, data, draft).items()
+            for name, given in _given(config, data, draft).items()
         ]
         return _Reading(sources, config.data, needs, draft).dataset(hasher, progress)
 
 
-def _given(settings: Data, data: object, draft: bool) -> dict[str, Any]:
+def _given(config: Config, data: object, draft: bool) -> dict[str, Any]:
+    settings = config.data
     given: dict[str, Any]
     if data is None:
         given = {"data": settings.file, "validation": settings.validation, "test": settings.test}
@@ -70,7 +72,9 @@ def _given(settings: Data, data: object, draft: bool) -> dict[str, Any]:
         raise ConfigError("`split` divides a single source. Remove it, or give one source with both splits.")
     if draft and not settings.split:
         given.pop("test", None)
-        if not given:
+        if not given or (
+            config.policy and "validation" not in given
+        ):  # a fixed policy's one file is its test
             raise ConfigError("A draft never reads the test rows, and there are no others. Add `validation`.")
     return given
 
@@ -93,7 +97,7 @@ class _Reading:
         self.sources, self.data, self.needs = sources, data, needs
         self.checker = RowChecker(data, draft)
         self.parts = 2 if data.split and not draft else 1  # splits in each source
-        self.spark: list[Any] = [source for source in sources if hasattr(source, "unique_ids")]
+        self.spark: list[Any] = [source for source in sources if hasattr(source, "count_shared_ids")]
         if 0 < len(self.spark) < len(sources):
             raise ConfigError(
                 "Only one of the splits is a Spark frame. Give both as Spark frames, or neither."
@@ -127,6 +131,7 @@ class _Reading:
             shared_ids=shared_ids,
             shared_clusters=shared_clusters,
             files=tuple(hasher.files()),
+            group_values=self.checker.group_values,
             notes=(*notes, *meaning.notes),
         )
 
@@ -170,10 +175,7 @@ class _Reading:
     def _check_ids(self, tallies: list[Tally]) -> tuple[list[str | None], int]:
         """Each split's digest, and how many ids they share."""
         if self.spark:
-            first, *test = (
-                source.unique_ids(bool(part)) for source in self.spark for part in range(self.parts)
-            )
-            return [None, None], first.join(test[0], "id").count() if test else 0
+            return [None, None], self.spark[0].count_shared_ids(self.spark[-1], len(tallies) == 2)
         ordered = [pl.concat(tally.ids).sort() for tally in tallies]
         for index, values in enumerate(ordered):
             repeated = ids.repeats_in(values)

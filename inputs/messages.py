@@ -25,7 +25,3 @@ def joined(first: Sequence[str], total: int) -> str:
 
 def listed(values: Collection[object], most: int = SHOWN) -> str:
     return joined([shown(value) for value, _ in zip(values, range(most), strict=False)], len(values))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")

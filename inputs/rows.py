@@ -32,6 +32,7 @@ class RowChecker:
     def __init__(self, data: Data, draft: bool) -> None:
         self.data, self.draft = data, draft
         self.score_types: set[ScoreType] = set()
+        self.group_values: dict[str, set[str]] = {name: set() for name in data.groups}
         self.unplaced = 0  # rows that were dropped for having no split
         self.classes = classes_in_order(data)
         self.class_codes, self.cluster_codes = new_dictionary(), new_dictionary()
@@ -88,6 +89,8 @@ class RowChecker:
             values[role] = self._values(role, column, readers)
             if values[role].has_nulls() and self.data.missing == "refuse":
                 raise column.fault(values[role].is_null(), "is missing", self._remedy(role, column))
+        for name, seen in self.group_values.items():
+            seen.update(value for value in values[GROUP + name].unique() if value != MISSING_GROUP)
         # Spark sends each distinct row once, with how often it occurs.
         repeats = values.pop("repeats").to_numpy() if "repeats" in values else None
         missing = np.zeros(len(values["label"]), bool)

@@ -60,7 +60,16 @@ class SparkFrame(Source):
                 for series in self._tally
             }
 
-    def unique_ids(self, test: bool) -> DataFrame:
+    def count_shared_ids(self, last: "SparkFrame", two_splits: bool) -> int:
+        """Refuses a repeated id. `last` holds the test rows: another frame, or this one if it is split."""
+        first = self._unique_ids(test=False)
+        if not two_splits:
+            return 0
+        second = last._unique_ids(test=last is self)
+        with self._errors():
+            return first.join(second, "id").count()
+
+    def _unique_ids(self, test: bool) -> DataFrame:
         ids = self.frame.filter(self.is_test == test).select(self._key("id").alias("id")).dropna()
         with self._errors():
             repeated = ids.groupBy("id").count().filter("count > 1").orderBy("id").take(SHOWN)

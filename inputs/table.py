@@ -10,9 +10,10 @@ import polars as pl
 
 from signoff.errors import DataError
 from signoff.inputs.columns import Needs, find_columns, is_score
-from signoff.inputs.messages import SHOWN, counted, joined, shown
+from signoff.inputs.messages import SHOWN, joined, shown
 from signoff.inputs.texts import as_text
 from signoff.metrics.cases import Ints, Mask
+from signoff.phrases import counted
 
 _PART = 2**40  # a place is its origin's index times this, plus its line or row
 

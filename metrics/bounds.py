@@ -33,6 +33,10 @@ class Estimate:
         """The bound that has to clear a floor, or a ceiling."""
         return self.lower if side == "min" else self.upper
 
+    def at_best(self, side: Literal["min", "max"]) -> float | None:
+        """The other bound: if even this misses a limit, chance is no excuse."""
+        return self.upper if side == "min" else self.lower
+
 
 def tally_clusters(
     clusters: NDArray[np.integer], cells: NDArray[np.integer], counts: Ints | None, width: int

@@ -28,16 +28,16 @@ class Calibration:
     miscalibration: float
     discrimination: float
     uncertainty: float
-    log_loss: Threshold  # infinite if a case given probability 0 occurred
+    log_loss: Threshold | None  # infinite if what had no chance occurred; None for scores moved to a grid
     mean_probability: float
     cost_threshold: float | None  # the best single threshold for true probabilities
     band_thresholds: tuple[float, float] | None  # the best review band for them, if reviews pay
     net_benefit: float | None  # at `cost_threshold`
-    net_benefit_all: float | None  # of flagging every case
     clipped: int  # rows just outside [0, 1]
+    far_off: bool  # on enough cases that the isotonic fit is not just following noise
 
 
-def calibrate(table: CountTable, prices: Prices) -> Calibration:
+def calibrate(table: CountTable, prices: Prices, on_grid: bool = False) -> Calibration:
     clipped, rows = _clipped(table), table.rows
     brier, log_loss, mean = (
         np.sum([_sums(clipped, block) for block in blocks(len(clipped))], 0) / rows
@@ -47,23 +47,23 @@ def calibrate(table: CountTable, prices: Prices) -> Calibration:
     outside = (table.scores < 0) | (table.scores > 1)
     single = prices.implied_threshold(FLAG, ABSTAIN if prices.kind == "selective" else CLEAR)
     low, high = prices.implied_threshold(ABSTAIN, CLEAR), prices.implied_threshold(FLAG, ABSTAIN)
-    benefit = benefit_all = None
+    benefit = None
     if prices.kind != "selective" and single is not None and single < 1:
-        benefit, benefit_all = (float(curve[0]) for curve in net_benefit(table, np.array([single])))
+        benefit = float(net_benefit(table, np.array([single]))[0][0])
     return Calibration(
         brier,
         max(brier - recalibrated, 0.0),
         max(uncertainty - recalibrated, 0.0),
         uncertainty,
-        abs(log_loss),
+        None if on_grid else abs(log_loss),
         mean,
         single,
         (low, high)
         if prices.kind == "band" and low is not None and high is not None and low < high
         else None,
         benefit,
-        benefit_all,
         int((np.diff(table.tp + table.fp)[outside]).sum()) if clipped is not table else 0,
+        min(table.positives, table.negatives) >= 100 and brier - recalibrated > uncertainty / 10,
     )
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from signoff.metrics import ranking
-from signoff.metrics.cases import Direction, Floats, Ints, Mask
+from signoff.metrics.cases import Direction, Floats, Ints, Mask, blocks
 from signoff.metrics.hull import vertices
 
 
@@ -107,10 +107,18 @@ class CountTable:
             self.scores[candidates[1:] - 1], self.tp[candidates], self.fp[candidates], self.direction
         )
 
-    def merge(self, other: "CountTable") -> "CountTable":
-        scores = np.tile(np.concatenate([self.scores, other.scores]), 2)
-        counts = np.concatenate([np.diff(column) for column in (self.tp, other.tp, self.fp, other.fp)])
-        return CountTable.of(scores, np.arange(len(scores)) < len(scores) // 2, counts, self.direction)
+    @cached_property
+    def signature(self) -> int:
+        """A stored format like `digest`, but two tables' add up, modulo 2**64, to that of their union."""
+        total = 0
+        for block in blocks(len(self)):
+            mixed = self.scores[block].view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+            for running in (self.tp, self.fp):  # each class gets its own scrambling of the score's bits
+                for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+                    mixed ^= mixed >> np.uint64(shift)
+                    mixed *= np.uint64(factor)
+                total += int((mixed * np.diff(running[block.start : block.stop + 1]).view(np.uint64)).sum())
+        return total % 2**64
 
     @cached_property
     def digest(self) -> str:

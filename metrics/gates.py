@@ -12,12 +12,12 @@ from signoff.metrics.bounds import Estimate
 from signoff.metrics.costs import Prices
 from signoff.metrics.measures import Limit, MeasureName
 from signoff.metrics.outcome import Outcome
-from signoff.metrics.planning import rows_for_power
+from signoff.metrics.planning import PLANNED_POWER, rows_for_power
 
 Evidence: TypeAlias = Literal["held-out", "prespecified", "certified", "exploratory"]
 Verdict: TypeAlias = Literal["pass", "fail", "inconclusive"]
 
-PLANNED_POWER = 0.8
+_GRAVEST_FIRST: list[Verdict] = ["fail", "inconclusive", "pass"]
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,11 @@ class GateResult:
             return -math.inf
         return (self.bound - self.limit.value) * (1 if self.limit.side == "min" else -1)
 
+    @property
+    def gravity(self) -> tuple[int, float]:
+        """Sorts the gravest first."""
+        return _GRAVEST_FIRST.index(self.result), self.margin
+
 
 @dataclass(frozen=True)
 class Judge:
@@ -76,7 +81,7 @@ class Judge:
         at_best = estimate.value
         if gate.by:  # among many groups some miss by chance, so failing takes a corrected bound
             corrected = outcome.measure(gate.measure, self.prices, self.delta / groups)
-            at_best = corrected.bound("max" if gate.side == "min" else "min")
+            at_best = corrected.at_best(gate.side)
         result: Verdict = "inconclusive"
         if at_best is not None and not gate.met_by(at_best):
             result = "fail"
@@ -88,8 +93,7 @@ class Judge:
 
 
 def worst(results: Iterable[Verdict]) -> Verdict | None:
-    order: list[Verdict] = ["pass", "inconclusive", "fail"]
-    return max(results, key=order.index, default=None)
+    return min(results, key=_GRAVEST_FIRST.index, default=None)
 
 
 def _fresh_sample(gate: GateResult, whole: Outcome) -> FreshSample | None:

@@ -1,6 +1,7 @@
 """The one policy applied to each value of a column, and the confusions among several classes."""
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from signoff.metrics.cases import Cases, Categories, Direction
 from signoff.metrics.counts import CountTable
 from signoff.metrics.outcome import Assessment, Assessor
 from signoff.metrics.policy import FP, Policy
+
+Flaw: TypeAlias = Literal["unserved", "backwards", "missed"]
 
 CONFUSIONS_LISTED = 10
 
@@ -37,6 +40,19 @@ def assess_groups(
             table = CountTable.of(part.scores, part.positive, part.counts, direction)
             assessed[value] = assessor.assess(part, table)
     return assessed
+
+
+def flaw(part: Assessment, whole: Assessment) -> Flaw | None:
+    """What a good total can hide: a part never answered, ranked backwards, or with every positive missed."""
+    if part.outcome and whole.outcome and whole.outcome.accepted and not part.outcome.accepted:
+        return "unserved"
+    auc = part.ranking.roc_auc
+    if auc.value is not None and (auc.value if auc.upper is None else auc.upper) < 0.5:
+        return "backwards"
+    own, overall = part.measures.get("miss_rate"), whole.measures.get("miss_rate")
+    if own and overall and own.value == 1 and (own.lower or 0) > (overall.upper or 1):
+        return "missed"
+    return None
 
 
 def confusions(cases: Cases, policy: Policy) -> tuple[Confusion, ...]:

@@ -24,6 +24,14 @@ class Counts:
     largest_tie: int
     dropped: int = 0
 
+    @property
+    def prevalence(self) -> float:
+        return self.positives / self.rows
+
+    @property
+    def negative_share(self) -> float:
+        return self.negatives / self.rows
+
     @classmethod
     def of(cls, table: CountTable, dropped: int = 0) -> "Counts":
         tied, largest = 0, 1
@@ -70,6 +78,20 @@ class Outcome:
     def cluster_count(self) -> int | None:
         return sum(kind[-1] for kind in self.clusters) if self.clusters else None
 
+    @property
+    def only_action(self) -> int | None:
+        """The action that every case got, if there was just one."""
+        taken = {cell // 2 for cell, cases in enumerate(self.cells) if cases}
+        return taken.pop() if len(taken) == 1 else None
+
+    def with_reviews_as(self, action: int, prices: Prices) -> "Outcome":
+        """The counts had every reviewed case been flagged, or cleared."""
+        cells = list(self.cells)
+        for reviewed in ABSTAINED:
+            cells[2 * action + reviewed % 2] += cells[reviewed]
+            cells[reviewed] = 0
+        return Outcome.of(tuple(cells), prices)
+
     def measure(self, name: MeasureName, prices: Prices, delta: float) -> Estimate:
         if name == "cost":
             return self.sample.mean(prices.by_cell, delta)
@@ -99,9 +121,12 @@ class Assessor:
     alpha: float  # of a two-sided interval
     on_grid: bool = False
 
-    def assess(self, cases: Cases, table: CountTable, dropped: int = 0) -> Assessment:
+    def rank(self, table: CountTable, clustered: bool) -> ranking.Ranking:
         aurc = ranking.aurc(table.tp, table.fp) if self.prices.kind == "selective" else None
-        ranked = ranking.rank(table.steps, self.alpha if cases.clusters is None else None, self.on_grid, aurc)
+        return ranking.rank(table.steps, None if clustered else self.alpha, self.on_grid, aurc)
+
+    def assess(self, cases: Cases, table: CountTable, dropped: int = 0) -> Assessment:
+        ranked = self.rank(table, cases.clusters is not None)
         outcome = Outcome.under(self.policy, self.prices, table, cases) if self.policy else None
         measures = outcome.measures(self.prices, self.delta) if outcome else {}
         return Assessment(Counts.of(table, dropped), ranked, outcome, measures)

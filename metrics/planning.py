@@ -9,6 +9,7 @@ import numpy as np
 from signoff.metrics.binomial import at_most, first_true
 from signoff.metrics.cases import Ints
 
+PLANNED_POWER = 0.8
 MAX_EXPECTED_ERRORS = 200_000  # a true risk this close to the limit needs no sample that anyone labels
 
 

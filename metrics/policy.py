@@ -76,6 +76,19 @@ class Policy:
         abstain_from = table.threshold(clear_cut) if kind == "band" else None
         return cls(kind, table.direction, table.threshold(flag_cut), abstain_from)
 
+    @property
+    def edges(self) -> tuple[float | None, ...]:
+        """The thresholds that can be set: two in a band, else one."""
+        return (self.threshold, self.abstain_from) if self.kind == "band" else (self.threshold,)
+
+    @property
+    def review_from(self) -> float | None:
+        """None unless a band has room between its edges."""
+        return None if self.abstain_from == self.threshold else self.abstain_from
+
+    def edge_cuts(self, table: CountTable) -> list[int]:
+        return [table.cut(edge) for edge in self.edges]
+
     def cuts(self, table: CountTable) -> tuple[int, int]:
         flag_cut = table.cut(self.threshold)
         if self.kind == "band":

@@ -10,7 +10,7 @@ from signoff.metrics.costs import PriceName, Prices
 from signoff.metrics.counts import CountTable
 from signoff.metrics.measures import NEGATIVES, POSITIVES
 from signoff.metrics.outcome import Outcome
-from signoff.metrics.policy import ABSTAIN, ACTIONS, CLEAR, FLAG, Policy, Threshold
+from signoff.metrics.policy import ABSTAIN, ACTIONS, CLEAR, FLAG, FN, TN, TP, Policy, Threshold
 from signoff.metrics.search import unconstrained
 
 FACTORS = tuple(map(Fraction, ("0.1", "0.25", "0.5", "1", "2", "4", "10")))
@@ -83,7 +83,7 @@ def _price_range(edges: list[tuple[tuple[int, int], int]], prices: Prices, name:
         cells = prices.with_price(name, Fraction(price)).cells
         return sum(((cells[2 * action + c] - cells[2 * other + c]) * edge[c] for c in (0, 1)), Fraction())
 
-    right = [prices.cells[2 * FLAG], prices.cells[2 * CLEAR + 1]]
+    right = [prices.cells[TP], prices.cells[TN]]
     floor = (
         min(*right, Fraction()) if name == "abstain" else max(right) if prices.kind == "band" else right[0]
     )
@@ -124,9 +124,7 @@ def price_scenarios(
 
 
 def _optimum_is_on_hull(prices: Prices) -> bool:
-    return prices.favours_ranking and (
-        prices.kind == "selective" or prices.cells[2 * CLEAR] >= prices.cells[0]
-    )
+    return prices.favours_ranking and (prices.kind == "selective" or prices.cells[FN] >= prices.cells[TP])
 
 
 def at_prevalences(

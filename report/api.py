@@ -76,40 +76,26 @@ def evaluate(
         files.append(source_file(base / settings.policy.frozen))
     branding = read_branding(settings.report, base)
     files += [source_file(base / path) for path in (settings.report.logo, settings.report.stylesheet) if path]
-    if draft:
-        _refuse_draft_of_test_rows(settings, data)
     dataset = read_dataset(settings, base, data, draft=draft, progress=progress)
     if data is not None:  # the configured sources were not read, so the report must not name them
         unread = dict.fromkeys(("file", "validation", "test"))
         settings = settings.model_copy(update={"data": settings.data.model_copy(update=unread)})
-    run = Run(settings, dataset, draft, frozen, Path(ledger) if ledger else None, files)
-    return Result.of(*assemble(run, progress), branding)
+    run = Run(settings, draft, frozen, Path(ledger) if ledger else None, files)
+    return Result.of(*assemble(run, dataset, progress), branding)
 
 
 def _with_defaults(config: Config | Mapping[str, Any] | None, from_arrays: bool) -> Config | dict[str, Any]:
     if isinstance(config, Config):
         return config
     if not isinstance(config, Mapping | None):
-        raise ConfigError(f"config must be a path, a dict or a signoff.Config, not {type(config).__name__}.")
+        raise ConfigError(
+            "config must be a path, a dict or a signoff.Config. Give arrays as scores= and labels=."
+        )
     fields: dict[str, Any] = {**_UNNAMED, **(config or {})}
     data = fields.get("data")
     if from_arrays and isinstance(data, Mapping) and data.get("task") == "selective":
         fields["data"] = {"correct": "correct", **data}
     return fields
-
-
-def _refuse_draft_of_test_rows(config: Config, data: Any) -> None:
-    """A draft opens only rows that choose a policy. Opening others would spend them."""
-    sources = config.data.model_dump(include={"file", "validation", "test"}, exclude_none=True)
-    if data is not None:
-        sources = dict(data) if isinstance(data, Mapping) else {}
-    if "validation" in sources or config.data.split:
-        return
-    if "test" in sources or (config.policy and (config.policy.frozen or config.policy.threshold is not None)):
-        raise ConfigError(
-            "A draft never opens the rows that are to be judged, and there are no others. "
-            "Add validation rows, or run without the draft option."
-        )
 
 
 def sweep(

@@ -3,19 +3,27 @@
 import errno
 import os
 import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from signoff.errors import StoredError
 from signoff.report.folder import staging
-from signoff.report.manifest import MANIFEST, Manifest, read_manifest
-from signoff.report.outputs import PDF, RESULT
+from signoff.report.manifest import MANIFEST, PDF, RESULT, Manifest, read_manifest
 from signoff.report.provenance import source_file
 from signoff.report.text import folder_name
 from signoff.report.verify import check_folder
 
 
-def archive(folder: Path, to: Path) -> tuple[Path, bool]:
-    """The revision that holds this report, and whether it is new."""
+@dataclass(frozen=True)
+class Filed:
+    revision: Path
+    is_new: bool
+    left_out: list[str]
+
+
+def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
+    """`attach` names other files to keep with the report, such as the scan of a signed page."""
     if not (folder / RESULT).is_file():
         raise StoredError(f"{folder}: holds no report. Run `signoff report` first, and give its folder.")
     check = check_folder(folder)
@@ -28,14 +36,21 @@ def archive(folder: Path, to: Path) -> tuple[Path, bool]:
         raise StoredError(f"{folder}: is a draft, which is no record. Run `signoff report` without --draft.")
     model = check.findings.model
     home = to / folder_name(model.name) / folder_name(model.version)
-    # The revision's manifest covers the signatures too.
-    names = dict.fromkeys([*(file.name for file in check.manifest.outputs), *check.signed])
+    outputs = {file.name: file for file in check.manifest.outputs}
+    added = {name: folder / name for name in check.signed}
+    for path in attach:
+        if not path.is_file() or path.name in (*outputs, *added, MANIFEST):
+            raise StoredError(
+                f"{path}: cannot be attached. Give a file, under a name that the report does not use."
+            )
+        added[path.name] = path
+    left_out = [name for name in check.strangers if name not in added]
     with staging(home) as staged:
-        for name in names:
-            shutil.copyfile(folder / name, staged / name)
-        outputs = {file.name: file for file in check.manifest.outputs}
-        outputs |= {name: source_file(staged / name) for name in check.signed}
-        manifest = check.manifest.model_copy(update={"outputs": tuple(outputs.values())})
+        for name, path in ({name: folder / name for name in outputs} | added).items():
+            shutil.copyfile(path, staged / name)
+        # The revision's manifest covers the signatures and attachments too.
+        outputs |= {name: source_file(staged / name) for name in added}
+        manifest = check.manifest.model_copy(update={"outputs": tuple(outputs.values()), "archived": True})
         (staged / MANIFEST).write_bytes(manifest.to_bytes())
         if any(source_file(staged / name) != file for name, file in outputs.items()):
             raise StoredError(f"{folder}: changed while it was being copied. Archive it again.")
@@ -46,8 +61,8 @@ def archive(folder: Path, to: Path) -> tuple[Path, bool]:
         while True:
             numbers = sorted(int(path.name) for path in home.iterdir() if path.name.isdecimal())
             for number in reversed(numbers):
-                if _holds(home / str(number), manifest, check.signed):
-                    return home / str(number), False
+                if _holds(home / str(number), manifest, list(added)):
+                    return Filed(home / str(number), False, left_out)
             revision = home / str(max(numbers, default=0) + 1)
             try:
                 staged.rename(revision)  # atomic, and fails if another run took the number first
@@ -56,10 +71,10 @@ def archive(folder: Path, to: Path) -> tuple[Path, bool]:
                     raise
             else:
                 _flush(home)
-                return revision, True
+                return Filed(revision, True, left_out)
 
 
-def _holds(revision: Path, new: Manifest, signed: list[str]) -> bool:
+def _holds(revision: Path, new: Manifest, added: list[str]) -> bool:
     """Whether a whole revision has the same result from the same inputs; the time of issue may differ."""
     path = revision / MANIFEST
     old = read_manifest(path.read_bytes(), str(path)) if path.is_file() else None
@@ -71,7 +86,7 @@ def _holds(revision: Path, new: Manifest, signed: list[str]) -> bool:
         return False
     names = {file.name for file in old.outputs}
     adds_something = any(
-        file not in old.outputs if file.name in signed else file.name == PDF and PDF not in names
+        file not in old.outputs if file.name in added else file.name == PDF and PDF not in names
         for file in new.outputs
     )
     return not adds_something and all(

@@ -25,7 +25,7 @@ class Branding:
     @property
     def stylesheet(self) -> str:
         """With no way to close the <style> element around it."""
-        return self.files.get(STYLESHEET, b"").decode("utf-8-sig", "replace").replace("</", "<\\/")
+        return self.files.get(STYLESHEET, b"").decode("utf-8-sig").replace("</", "<\\/")
 
 
 def read_branding(style: Style, base: Path) -> Branding:
@@ -37,6 +37,12 @@ def read_branding(style: Style, base: Path) -> Branding:
         files[name] = _read(base / style.logo, "logo")
     if style.stylesheet:
         files[STYLESHEET] = _read(base / style.stylesheet, "stylesheet")
+        try:
+            files[STYLESHEET].decode()
+        except UnicodeDecodeError:
+            raise ConfigError(
+                f"report.stylesheet: {style.stylesheet!r} is not UTF-8. Save it as that."
+            ) from None
     return Branding(files)
 
 

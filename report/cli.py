@@ -11,11 +11,12 @@ from typing import Annotated, Literal, NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 import signoff
-from signoff.errors import SignoffError
+from signoff.errors import OutputError, SignoffError
 from signoff.report import terminal
-from signoff.report.init import init
+from signoff.report.init.command import init
 from signoff.report.text import folder_name
 
+CONFIG = Path("signoff.toml")
 BAD_INPUT, INTERRUPTED = 2, 130
 
 app = App(
@@ -26,7 +27,7 @@ app = App(
     default_parameter=Parameter(negative=(), negative_iterable=()),
     result_action="return_value",
 )
-app.command(init)
+app.command(init, version_flags=[])  # or --version would print signoff's, and write nothing
 
 
 def _default_folder(config: Path, draft: bool = False) -> Path:
@@ -36,9 +37,21 @@ def _default_folder(config: Path, draft: bool = False) -> Path:
     return Path("reports", folder_name(model.name), folder_name(model.version) + "-draft" * draft)
 
 
+def _refuse_replacing_frozen_policy(config: Path, out: Path) -> None:
+    from signoff.inputs.config_file import read_config
+
+    policy = read_config(config).policy
+    if policy and policy.frozen and (config.parent / policy.frozen).resolve().parent == out.resolve():
+        raise OutputError(f"{out} holds the report that the policy comes from. Give this one its own --out.")
+
+
+def _report_folder(path: Path) -> Path:
+    return _default_folder(path) if path.suffix == ".toml" else path
+
+
 @app.command
 def report(
-    config: Path = Path("signoff.toml"),
+    config: Path = CONFIG,
     /,
     *,
     out: Path | None = None,
@@ -62,21 +75,18 @@ def report(
 
     with painting_aside() as painter, terminal.progress() as progress:
         from signoff.report.api import evaluate
-        from signoff.report.folder import publish, replaceable, staging
+        from signoff.report.folder import replacing
         from signoff.report.ledger import LEDGER_NAME
-        from signoff.report.outputs import HTML, PDF, RESERVED, write_files
+        from signoff.report.manifest import HTML, PDF
         from signoff.report.sections.verdict import in_brief
 
         out = out or _default_folder(config, draft)
-        with staging(out) as staged:
-            replaceable(out, RESERVED)  # refuse before the ledger records a look
+        _refuse_replacing_frozen_policy(config, out)
+        with replacing(out) as staged:
             result = evaluate(
                 config=config, draft=draft, ledger=config.parent / LEDGER_NAME, progress=progress
             )
-            names = write_files(
-                result, result.count_tables, result.branding, staged, not no_pdf, painter, progress
-            )
-            publish(staged, out, RESERVED)
+            names = result.write_into(staged, with_pdf=not no_pdf, painter=painter, progress=progress)
     files = [("Report", str(out / name)) for name in names if name in (PDF, HTML)]
     beside = ("Beside it", ", ".join(name for name in names if name not in (PDF, HTML)))
     terminal.labelled(
@@ -131,7 +141,7 @@ def plan(
 
 
 @app.command
-def archive(folder: Path, /, *, to: Path = Path("archive")) -> None:
+def archive(folder: Path = CONFIG, /, *, to: Path = Path("archive"), attach: tuple[Path, ...] = ()) -> None:
     """File a finished report under its model and version. Nothing is ever overwritten.
 
     Parameters
@@ -140,35 +150,41 @@ def archive(folder: Path, /, *, to: Path = Path("archive")) -> None:
         The report's folder, or the configuration of a report in its default folder.
     to
         The archive.
+    attach
+        Another file to keep with it, such as the scan of a signed page.
     """
     from signoff.report.archive import archive as file_report
 
-    revision, is_new = file_report(_default_folder(folder) if folder.suffix == ".toml" else folder, to)
-    terminal.labelled([("Archived" if is_new else "Already in", str(revision))], {})
+    filed = file_report(_report_folder(folder), to, attach)
+    lines = [("Archived" if filed.is_new else "Already in", str(filed.revision))]
+    lines += [
+        ("Left out", f"{name}: no part of this report. --attach files it too.") for name in filed.left_out
+    ]
+    terminal.labelled(lines, {"Left out": "inconclusive"})
 
 
 @app.command
-def verify(path: Path, /, *, recompute: Path | None = None) -> int:
+def verify(path: Path = CONFIG, /, *, recompute: Path | None = None) -> int:
     """Check a report's folder, an archive or a lone PDF.
 
     Parameters
     ----------
     path
-        What to check.
+        What to check. A configuration stands for its default folder.
     recompute
         The configuration, to start again from the original data.
     """
     from signoff.report.verify import verify as check_all
 
-    checks = check_all(path, recompute)
+    checks = check_all(_report_folder(path), recompute)
     lines = []
     for check in checks:
-        lines.append(("Differs" if check.differences else "Whole", str(check.path)))
+        lines.append(("Differs" if check.differences else "Verified", str(check.path)))
         for difference in check.differences:
-            terminal.complain(f"{check.path}: {difference}")
+            terminal.say(f"{check.path}: {difference}")
     lines += [("Checked", "; ".join(checks[0].checked))] if len(checks) == 1 and checks[0].checked else []
     lines += [("Not checked", text) for text in dict.fromkeys(text for c in checks for text in c.unchecked)]
-    terminal.labelled(lines, {"Whole": "pass", "Differs": "fail"})
+    terminal.labelled(lines, {"Verified": "pass", "Differs": "fail"})
     return int(any(check.differences for check in checks))
 
 
@@ -185,10 +201,11 @@ def history(archive: Path = Path("archive"), /, *, index: Path | None = None) ->
     """
     from signoff.report import history as versions
 
-    models = versions.history(archive)
+    index = index or archive / versions.INDEX
+    models = versions.history(archive, index)
     for model in models:
-        terminal.table(model.name, model.table)
-    versions.write_index(models, index := index or archive / versions.INDEX)
+        terminal.table(model.name, model.table, below="Policy")
+    versions.write_index(models, index)
     terminal.labelled([("Index", str(index))], {})
 
 
@@ -211,13 +228,11 @@ def run(arguments: list[str]) -> int:
     try:
         return app(arguments, exit_on_error=False, print_error=False) or 0
     except CycloptsError as error:
-        terminal.complain(f"{error} See `signoff --help`.")
+        terminal.say(f"{error} See `signoff --help`.")
     except SignoffError as error:
-        terminal.complain(str(error))
+        terminal.say(str(error))
     except MemoryError:
-        terminal.complain(
-            "Out of memory. Set data.resolution, so that memory follows the grid and not the rows."
-        )
+        terminal.say("Out of memory. Set data.resolution, so that memory follows the grid and not the rows.")
     except KeyboardInterrupt:
         return INTERRUPTED
     return BAD_INPUT

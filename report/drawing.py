@@ -1,5 +1,6 @@
 """Draws charts with matplotlib, leaving its global state as it was."""
 
+import base64
 import io
 import math
 import re
@@ -60,21 +61,23 @@ def draw(chart: Chart) -> Figure:
         return _draw(chart)
 
 
-def to_svgs(charts: Sequence[Chart]) -> list[str]:
+def to_urls(charts: Sequence[Chart]) -> list[str]:
+    """Each chart as an SVG in a data: URL."""
     drawn = []
     with _styled():
         for chart in charts:
             svg = io.StringIO()
             no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
             _draw(chart).savefig(svg, format="svg", metadata=no_metadata, transparent=True)
-            drawn.append(_in_page_font(svg.getvalue()))
+            encoded = base64.b64encode(_in_page_font(svg.getvalue()).encode()).decode()
+            drawn.append(f"data:image/svg+xml;base64,{encoded}")
     return drawn
 
 
 def warm_up() -> None:
     """Load the SVG backend and the fonts ahead of need."""
     axis = Axis("x", 0, 1, [(0, "0")])
-    to_svgs([Chart(50, 50, axis, axis, [])])
+    to_urls([Chart(50, 50, axis, axis, [])])
 
 
 def _in_page_font(svg: str) -> str:

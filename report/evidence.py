@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from signoff.inputs.config import Config
+from signoff.metrics.counts import CountTable
 from signoff.metrics.gates import Evidence
 from signoff.metrics.selection import Selection
 
@@ -18,11 +19,28 @@ class RowsDigest:
     """Recognises a set of rows without holding any of them."""
 
     rows: int
-    counts: str
+    positives: int
+    signature: str
+    counts: str | None = None  # the table's SHA-256; a union has none
     ids: str | None = None
 
+    @classmethod
+    def of(cls, table: CountTable, ids: str | None) -> "RowsDigest":
+        return cls(table.rows, table.positives, f"{table.signature:016x}", table.digest, ids)
+
+    def __add__(self, other: "RowsDigest") -> "RowsDigest":
+        signature = (int(self.signature, 16) + int(other.signature, 16)) % 2**64
+        return RowsDigest(self.rows + other.rows, self.positives + other.positives, f"{signature:016x}")
+
     def matches(self, other: "RowsDigest | None") -> bool:
-        return other is not None and (self.counts == other.counts or (self.ids or 0) == other.ids)
+        if other is None:
+            return False
+        return self.signature == other.signature or (self.ids is not None and self.ids == other.ids)
+
+    def resembles(self, other: "RowsDigest") -> bool:
+        """Other scores on as many cases of each class, and no ids to tell whether they are the same cases."""
+        same_classes = (self.rows, self.positives) == (other.rows, other.positives)
+        return same_classes and not self.matches(other) and not (self.ids and other.ids)
 
 
 @dataclass(frozen=True)
@@ -47,6 +65,7 @@ class History:
     reuse: Reuse | None = None
     changed: tuple[str, ...] = ()  # settings that differ from an earlier test of these rows
     earlier_tests: int = 0  # of this model version, on other rows or by other means
+    maybe_rescored: bool = False  # an earlier run seems to have had the same cases, with other scores
 
 
 @dataclass(frozen=True)

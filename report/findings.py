@@ -27,6 +27,7 @@ from signoff.metrics.sensitivity import AtPrevalence, PriceRange, PriceScenario
 from signoff.report.canonical import digest
 from signoff.report.evidence import Basis, RowsDigest
 
+DIGEST_SHOWN = 16  # characters
 # These differ between two runs on the same rows: with the clock, the row order or the machine.
 OUTSIDE_DIGEST = ("digest", "issued", "provenance")
 
@@ -58,7 +59,7 @@ class Choice:
     counts: Counts
     selection: Selection | None  # None for a policy fixed beforehand
     outcome: Outcome | None
-    measures: dict[MeasureName, Estimate]  # only those under a constraint, and the cost
+    measures: dict[MeasureName, Estimate]  # only those under a constraint
     trivial_costs: dict[str, float]
     price_ranges: tuple[PriceRange, ...]
     price_scenarios: tuple[PriceScenario, ...]
@@ -84,6 +85,7 @@ class Freeze:
 
     model: str
     version: str
+    score: str  # the column
     result_digest: str
     chosen_on: tuple[RowsDigest, ...]
     outcome: Outcome
@@ -131,6 +133,7 @@ class Findings(BaseModel):
     score_range: tuple[Threshold, Threshold]
     choice: Choice
     groups: dict[str, dict[str, Assessment]]
+    untested_groups: dict[str, tuple[str, ...]]  # values seen only in validation or in dropped rows
     classes: dict[str, Assessment]
     confusions: tuple[Confusion, ...]
     calibration: Calibration | None
@@ -147,6 +150,19 @@ class Findings(BaseModel):
     @cached_property
     def prices(self) -> Prices:
         return self.settings.prices
+
+    @property
+    def whole(self) -> Assessment:
+        return Assessment(self.counts, self.ranking, self.outcome, self.measures)
+
+    @property
+    def shown_policy(self) -> Policy:
+        """What figures are drawn around: the policy or, if there is none, the cheapest candidate."""
+        return self.policy or self.optimum.policy
+
+    @property
+    def cheapest_trivial(self) -> tuple[str, float]:
+        return min(self.trivial_costs.items(), key=lambda item: item[1])
 
     @property
     def exit_status(self) -> int:

@@ -9,10 +9,42 @@ from pathlib import Path
 
 from signoff.errors import OutputError
 from signoff.inputs.dataset import SourceFile
-from signoff.report.manifest import MANIFEST, read_manifest
+from signoff.report.manifest import HTML, MANIFEST, PDF, POLICY, RESULT, extends, read_manifest
 from signoff.report.provenance import source_file
 
 STAGING = ".signoff-staging-"
+# A stranger's file under one of these names would pass for part of the report.
+_RESERVED = [RESULT, POLICY, HTML, PDF, MANIFEST, "thresholds.csv"]
+
+
+@contextmanager
+def replacing(folder: Path) -> Iterator[Path]:
+    """An empty folder whose files then replace the report in `folder`. A refusal comes before any work."""
+    with staging(folder) as staged:
+        _replaceable(folder, _RESERVED)
+        _refuse_records(folder)
+        yield staged
+        _publish(staged, folder)
+
+
+def _refuse_records(folder: Path) -> None:
+    """An archived report must stay, and so must one that has a signed copy beside it."""
+    path = folder / MANIFEST
+    manifest = read_manifest(path.read_bytes(), str(path)) if path.is_file() else None
+    if manifest and manifest.archived:
+        raise OutputError(f"{folder} is an archived report, so it is kept. Choose another folder.")
+    original = manifest and manifest.output(PDF)
+    for copy in folder.iterdir() if original else ():
+        if (
+            original
+            and copy.suffix.lower() == ".pdf"
+            and copy.is_file()
+            and extends(copy.read_bytes(), original)
+        ):
+            raise OutputError(
+                f"{copy} is a signed copy of the report there, which is therefore kept. "
+                "File it with `signoff archive`, and choose another folder for a new report."
+            )
 
 
 @contextmanager
@@ -52,7 +84,7 @@ def _clear_abandoned(folder: Path) -> None:
             shutil.rmtree(path.parent)
 
 
-def replaceable(folder: Path, names: list[str]) -> list[str]:
+def _replaceable(folder: Path, names: list[str]) -> list[str]:
     """The files of an earlier report in the folder. Refuses if one of `names` is anything else."""
     listed = _listed_in(folder / MANIFEST)
     # A run that was killed while moving its files has left its manifests in its staging folder.
@@ -79,15 +111,12 @@ def _listed_in(path: Path) -> set[SourceFile]:
     return set()
 
 
-def publish(staged: Path, folder: Path, reserved: list[str]) -> None:
-    """Move the staged files into place. If any move fails, put back what was there.
-
-    No stranger's file may keep a `reserved` name either, or it would pass for part of the report.
-    """
+def _publish(staged: Path, folder: Path) -> None:
+    """Move the staged files into place. If any move fails, put back what was there."""
     names = sorted((path.name for path in staged.iterdir()), key=lambda name: name == MANIFEST)
     retired = staged.with_name("old")
     retired.mkdir()
-    moves = [(folder / name, retired / name) for name in replaceable(folder, names + reserved)]
+    moves = [(folder / name, retired / name) for name in _replaceable(folder, names + _RESERVED)]
     moves += [(staged / name, folder / name) for name in names]
     done = []
     try:

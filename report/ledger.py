@@ -1,8 +1,7 @@
 """The ledger: which rows were read, in which role and under which settings. It holds only digests."""
 
 import os
-from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
@@ -10,12 +9,13 @@ from pydantic import BaseModel, ConfigDict
 
 from signoff.errors import OutputError
 from signoff.inputs.config import Config
-from signoff.metrics.costs import Prices
+from signoff.inputs.dataset import SourceFile
 from signoff.metrics.policy import Policy
 from signoff.report.canonical import digest, parse
 from signoff.report.evidence import Basis, History, Reuse, RowsDigest
 
 LEDGER_NAME = "signoff-ledger.jsonl"
+_SETTINGS = ("costs", "gates", "bounds", "cluster")
 
 
 class Entry(BaseModel):
@@ -31,23 +31,38 @@ class Entry(BaseModel):
     costs: str
     gates: str
     bounds: str
+    cluster: str
+    files: tuple[str, ...]  # each data file's bytes, with the column that was scored
 
     @classmethod
-    def of(cls, config: Config, prices: Prices, policy: Policy | None, basis: Basis) -> "Entry":
+    def of(
+        cls, config: Config, policy: Policy | None, basis: Basis, files: tuple[SourceFile, ...]
+    ) -> "Entry":
         only_judged = basis.origin in ("fixed", "frozen") and not basis.test_rows and not basis.draft
-        bounds = config.bounds
+        bounds, data = config.bounds, config.data
         return cls(
             format=1,
             model=config.model.name,
             version=config.model.version,
             chose=None if only_judged else basis.choosing_rows,
-            judged=None if basis.draft else basis.judged_rows,
+            judged=None if basis.draft or policy is None else basis.judged_rows,
             overlapped=basis.overlap.found,
             policy=digest(asdict(policy) if policy else None),
-            costs=digest([str(price) for price in prices.cells]),
+            costs=digest([str(price) for price in config.prices.cells]),
             gates=digest(sorted([g.measure, g.side, g.value, g.by or ""] for g in config.gates)),
-            bounds=digest([bounds.confidence, bounds.sides, bounds.search, bool(config.data.cluster)]),
+            bounds=digest([bounds.confidence, bounds.sides, bounds.search]),
+            cluster=digest(data.cluster),
+            files=tuple(digest([file.sha256, data.probabilities or data.score])[:16] for file in files),
         )
+
+    def repeats(self, old: "Entry") -> bool:
+        """Saving the same rows another way makes no new run."""
+        return self.model_copy(update={"files": old.files}) == old
+
+    @property
+    def pool(self) -> RowsDigest | None:
+        """Both splits together, if there are two."""
+        return self.chose + self.judged if self.chose and self.judged and self.chose != self.judged else None
 
 
 def record(path: Path, entry: Entry) -> list[Entry]:
@@ -61,9 +76,9 @@ def record(path: Path, entry: Entry) -> list[Entry]:
             content = file.read()
             lines = enumerate(content.splitlines(), 1)
             entries = [parse(Entry, line, f"{path}, line {number}") for number, line in lines if line.strip()]
-            if entry in entries:
-                return entries[: entries.index(entry)]
-            line = (b"" if content[-1:] in b"\n" else b"\n") + entry.model_dump_json().encode() + b"\n"
+            if repeated := [at for at, old in enumerate(entries) if entry.repeats(old)]:
+                return entries[: repeated[0]]
+            line = b"\n" * (content[-1:] not in (b"", b"\n")) + entry.model_dump_json().encode() + b"\n"
             try:
                 while line:
                     line = line[file.write(line) :]
@@ -78,33 +93,33 @@ def record(path: Path, entry: Entry) -> list[Entry]:
         ) from None
 
 
-def history(entry: Entry, earlier: list[Entry], both_splits: Callable[[], str]) -> History:
-    """What earlier runs mean for this one. `both_splits` gives the digest of the splits together."""
-    known = History("checked" if earlier else "new")
+def history(entry: Entry, earlier: list[Entry], undivided: bool) -> History:
+    """What earlier runs mean for this one. `undivided` says that no split column set any rows aside."""
+    state: Literal["checked", "new"] = "checked" if earlier else "new"
     rows = entry.judged
     if rows is None:
-        return known
+        return History(state)
     tests = [old for old in earlier if rows.matches(old.judged)]
-    choices = [old for old in earlier if rows.matches(old.chose)]
-    if entry.chose and entry.chose != rows:
-        # The same rows may have been explored as one file before they were split.
-        whole = [old for old in earlier if old.chose and old.chose.rows == entry.chose.rows + rows.rows]
-        choices += [old for old in whole if old.chose and old.chose.counts == both_splits()]
+    choices = [
+        old
+        for old in earlier
+        if rows.matches(old.chose) or (old not in tests and _holds_rows_of(entry, old, undivided))
+    ]
+    seen = tests + choices
+    rescored = any(old.judged and old.judged.counts != rows.counts for old in tests)
+    searched = entry.chose == rows and not entry.overlapped
 
     reuse: Reuse | None = None
-    searched = entry.chose == rows and not entry.overlapped
     if searched:
-        if any((old.gates, old.bounds) != (entry.gates, entry.bounds) for old in tests + choices):
+        if any((o.gates, o.bounds, o.cluster) != (entry.gates, entry.bounds, entry.cluster) for o in seen):
             reuse = "seen-under-other-gates"
     elif choices:
         reuse = "chose-a-policy"
-    elif any(old.policy != entry.policy for old in tests):
+    elif rescored or any(old.policy != entry.policy for old in tests):
         reuse = "judged-another-policy"
     elif any(old.overlapped for old in tests) and not entry.overlapped:
         reuse = "overlapped-before"
 
-    settings = ("costs", "gates", "bounds")
-    changed = tuple(name for name in settings if any(getattr(o, name) != getattr(entry, name) for o in tests))
     other_tests = {
         old.judged.counts
         for old in earlier
@@ -112,4 +127,29 @@ def history(entry: Entry, earlier: list[Entry], both_splits: Callable[[], str]) 
         and (old.model, old.version) == (entry.model, entry.version)
         and (old.judged.counts != rows.counts or (searched and old.chose != old.judged))
     }
-    return replace(known, reuse=reuse, changed=changed, earlier_tests=len(other_tests))
+    alike = [
+        other
+        for old in earlier
+        if old.model == entry.model
+        for other in (old.chose, old.judged)
+        if other and not other.matches(entry.chose)
+    ]
+    return History(
+        state,
+        reuse,
+        changed=tuple(
+            name for name in _SETTINGS if any(getattr(o, name) != getattr(entry, name) for o in tests)
+        ),
+        earlier_tests=len(other_tests),
+        maybe_rescored=not reuse and (rescored or any(map(rows.resembles, alike))),
+    )
+
+
+def _holds_rows_of(entry: Entry, old: Entry, undivided: bool) -> bool:
+    """Whether this run's rows are those of an earlier one, divided another way or not at all."""
+    everything = entry.pool or entry.judged
+    if everything and (everything.matches(old.pool) or everything.matches(old.chose)):
+        return True
+    files, old_files = set(entry.files), set(old.files)
+    shares_files = bool(files and old_files) and (files <= old_files or old_files <= files)
+    return undivided and entry.pool is None and shares_files

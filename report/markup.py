@@ -1,6 +1,5 @@
 """The Jinja environment: everything is escaped, and users' text is isolated from ours."""
 
-import base64
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -13,10 +12,6 @@ from signoff.report.text import CLOSE, OPEN, plain
 
 def asset(name: str) -> str:
     return files("signoff.templates").joinpath(name).read_text("utf-8")
-
-
-def svg_url(svg: str) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
 
 
 def _isolated(value: Any) -> Any:
@@ -37,3 +32,10 @@ def environment() -> Environment:
     )
     jinja.filters["plain"] = plain
     return jinja
+
+
+def compile_templates() -> None:
+    """Takes about as long as drawing the charts, so it is worth doing meanwhile."""
+    for file in files("signoff.templates").iterdir():
+        if file.name.endswith(".j2"):
+            environment().get_template(file.name)

@@ -22,10 +22,6 @@ def count(number: int) -> str:
     return f"{number:,}"
 
 
-def counted(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def percent(share: float | None, rounding: Rounding = "nearest", limit: Limit | None = None) -> str:
     """
     >>> percent(0.86619), percent(0.86619, "lower"), percent(0.999996, "upper"), percent(1e-6)
@@ -47,7 +43,8 @@ def amount(value: float | None, rounding: Rounding = "nearest", limit: Limit | N
     exact = Decimal(repr(float(value)))
     if not exact.is_finite():
         return "infinite"
-    return _digits(exact, max(0, 2 - exact.adjusted()) if exact else 0, rounding, limit, 1)
+    magnitude = Decimal(f"{value:.12g}").adjusted()  # 0.09999999999999999 has the digits of 0.1
+    return _digits(exact, max(0, 2 - magnitude) if exact else 0, rounding, limit, 1)
 
 
 def area(value: float | None, rounding: Rounding = "nearest") -> str:
@@ -65,7 +62,7 @@ def exact(value: float | Decimal) -> str:
 
 
 def exact_percent(share: float) -> str:
-    return exact(Decimal(repr(share)) * 100) + "%"
+    return exact(Decimal(repr(float(share))) * 100) + "%"
 
 
 def threshold(score: float) -> str:

@@ -9,16 +9,16 @@ from signoff.report import pdf, thresholds
 from signoff.report.branding import Branding
 from signoff.report.canonical import to_bytes
 from signoff.report.findings import Findings, Tables
-from signoff.report.manifest import MANIFEST, Manifest
-from signoff.report.pages import Pages
-from signoff.report.painter import Painter
+from signoff.report.manifest import HTML, MANIFEST, PDF, POLICY, RESULT, Manifest
+from signoff.report.markup import compile_templates
+from signoff.report.pages import Media, Pages
+from signoff.report.painter import Painter, paint_here
 from signoff.report.policy_file import policy_file
 from signoff.report.provenance import configuration_toml, source_file
-from signoff.report.sections.summary import signers
+from signoff.report.sections.explore import script_data
+from signoff.report.sections.summary import SQUEEZES, signers
 from signoff.report.text import visible
 
-RESULT, POLICY, HTML, PDF = "result.json", "policy.json", "report.html", "report.pdf"
-RESERVED = [RESULT, POLICY, HTML, PDF, MANIFEST, f"{thresholds.JUDGED}.csv"]
 _VALIDATION_ATTACHED_UP_TO = 130_000  # candidates in both tables together, to stay under 5 MB
 
 
@@ -27,9 +27,10 @@ def write_files(
     tables: Tables,
     branding: Branding,
     folder: Path,
+    *,
     with_pdf: bool,
-    painter: Painter,
-    progress: Callable[[str], None],
+    painter: Painter = paint_here,
+    progress: Callable[[str], None] = lambda step: None,
 ) -> list[str]:
     """Fill an empty folder, and return the names of the files, the most useful first."""
 
@@ -43,20 +44,22 @@ def write_files(
     with ThreadPoolExecutor(1) as aside:  # Polars and hashing leave the interpreter free
         writing = aside.map(write_table, thresholds.by_stem(tables))
         pages = Pages(findings, tables, branding)
-        pages.paint(painter)
+        drawing = painter(pages.charts)
         records = {RESULT: to_bytes(findings)}
         if policy := policy_file(findings, tables.choosing):
             records[POLICY] = to_bytes(policy)
         if with_pdf:
             pdf.library()
-        pages.prepare()
-        written = {file.name: file for file in writing}
-    contents = {HTML: pages.html(written).encode(), **records, **branding.files}
+        compile_templates()
+        data = script_data(pages.subject)
+        media = Media(drawing(), {file.name: file for file in writing})
+    contents = {HTML: pages.html(media, data).encode(), **records, **branding.files}
     if with_pdf:
         progress("Laying out the PDF")
         contents = {
             PDF: pdf.render(
-                lambda squeeze, font_note: pages.printable(written, squeeze, font_note),
+                lambda squeeze, font_note: pages.printable(media, squeeze, font_note),
+                len(SQUEEZES),
                 records | _other_attachments(findings, tables),
                 [visible(role) for role in signers(pages.subject)],
                 findings.issued,
@@ -66,7 +69,7 @@ def write_files(
         }
     for name, content in contents.items():
         (folder / name).write_bytes(content)
-    outputs = (*(source_file(folder / name) for name in contents), *written.values())
+    outputs = (*(source_file(folder / name) for name in contents), *media.tables.values())
     origin = findings.provenance
     manifest = Manifest(
         format=1,

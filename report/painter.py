@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, TypeAlias
 if TYPE_CHECKING:
     from signoff.report.chart import Chart
 
-# Takes the charts, and returns a function that waits for their SVGs.
-Painter: TypeAlias = Callable[[Sequence["Chart"]], Callable[[], list[str]]]
+# Takes the charts, and returns a function that waits for their URLs.
+Painter: TypeAlias = Callable[[Sequence["Chart"]], Callable[[], dict["Chart", str]]]
 
 
-def paint_here(charts: Sequence["Chart"]) -> Callable[[], list[str]]:
-    from signoff.report.drawing import to_svgs
+def paint_here(charts: Sequence["Chart"]) -> Callable[[], dict["Chart", str]]:
+    from signoff.report.drawing import to_urls
 
-    return lambda: to_svgs(charts)
+    return lambda: dict(zip(charts, to_urls(charts), strict=True))
 
 
 @contextmanager
@@ -35,13 +35,12 @@ def painting_aside() -> Iterator[Painter]:
     process.start()
     far.close()
 
-    def paint(charts: Sequence["Chart"]) -> Callable[[], list[str]]:
+    def paint(charts: Sequence["Chart"]) -> Callable[[], dict["Chart", str]]:
         from concurrent.futures import ThreadPoolExecutor
 
-        def exchange() -> list[str]:
+        def exchange() -> dict["Chart", str]:
             near.send(charts)  # blocks until the other process has imported matplotlib
-            svgs: list[str] = near.recv()
-            return svgs
+            return dict(zip(charts, near.recv(), strict=True))
 
         return ThreadPoolExecutor(1).submit(exchange).result
 
@@ -54,8 +53,8 @@ def painting_aside() -> Iterator[Painter]:
 def _serve(connection: Connection, other_end: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     other_end.close()  # so that this process ends when the command does, however it ends
-    from signoff.report.drawing import to_svgs, warm_up
+    from signoff.report.drawing import to_urls, warm_up
 
     warm_up()
     with suppress(EOFError, ConnectionError):
-        connection.send(to_svgs(connection.recv()))
+        connection.send(to_urls(connection.recv()))

@@ -13,7 +13,6 @@ from types import ModuleType
 from typing import Any
 
 from signoff.errors import ConfigError, OutputError
-from signoff.report.sections.summary import SQUEEZES
 from signoff.report.text import code_point, listed, visible
 
 _SANS, _DEJAVU = ("font_source_sans_pro", "files"), ("matplotlib", "mpl-data/fonts/ttf")
@@ -38,27 +37,28 @@ def library() -> ModuleType:
             import weasyprint
     except OSError:
         raise OutputError(
-            "The PDF needs Pango. On Debian or Ubuntu: `sudo apt-get install libpango-1.0-0 "
-            "libpangoft2-1.0-0 "
-            "libharfbuzz-subset0`; on macOS: `brew install pango`. Or run with --no-pdf."
+            "The PDF needs Pango. Install it, or run with --no-pdf.\n"
+            "Debian or Ubuntu: sudo apt-get install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0\n"
+            "macOS: brew install pango"
         ) from None
     return weasyprint  # type: ignore[no-any-return]
 
 
 def render(
     pages: Callable[[int, str], str],
+    squeezes: int,
     attachments: Mapping[str, bytes],
     signers: Sequence[str],
     issued: datetime,
     identifier: str,
 ) -> bytes:
-    """`pages` gives the HTML for a squeeze of page 1 and a note on fonts."""
+    """`pages` gives the HTML for one of so many squeezes of page 1, with a note on fonts."""
     squeeze = 0
     missing: set[str] = set()
     while True:
         html = pages(squeeze, _font_note(missing)).translate({ord(c): code_point(c) for c in missing})
         document = _lay_out(html)
-        if "end-of-summary" not in document.pages[0].anchors and squeeze < len(SQUEEZES) - 1:
+        if "end-of-summary" not in document.pages[0].anchors and squeeze < squeezes - 1:
             squeeze += 1
             continue
         content = _write(document, attachments, signers, issued, identifier)

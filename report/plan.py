@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from signoff.errors import ConfigError
+from signoff.report.numbers import exact_percent
 
 
 @dataclass(frozen=True)
@@ -20,25 +21,24 @@ class Plan:
     requests: int | None = None  # that yield `rows` answers on average
 
     def __str__(self) -> str:
-        bound = f"a {'one' if self.sides == 1 else 'two'}-sided {_percent(self.confidence)} bound"
+        bound = f"a {'one' if self.sides == 1 else 'two'}-sided {exact_percent(self.confidence)} bound"
         errors = "no errors" if not self.errors else f"at most {self.errors:,} error{'s' * (self.errors > 1)}"
         lines = [
-            f"{self.rows:,} answered cases with {errors} show a risk of at most {_percent(self.max_risk)}, "
+            f"{self.rows:,} answered cases with {errors} show a risk of at most "
+            f"{exact_percent(self.max_risk)}, "
             f"by {bound}."
         ]
         if self.power and self.true_risk is not None:
             lines.append(
-                f"At a true risk of {_percent(self.true_risk)}, this and every larger sample passes "
-                f"at least {_percent(self.power)} of the time."
+                f"At a true risk of {exact_percent(self.true_risk)}, this and every larger sample passes "
+                f"at least {exact_percent(self.power)} of the time."
             )
         if self.requests:
             lines.append(f"That takes about {self.requests:,} requests; keep going until the answers are in.")
-        lines.append("Fix the size before looking. After a miss take a fresh sample, never a top-up.")
+        lines.append(
+            "Fix the size before looking. If the bound falls short, take a fresh sample, never a top-up."
+        )
         return "\n".join(lines)
-
-
-def _percent(share: float) -> str:
-    return f"{(Decimal(repr(share)) * 100).normalize():f}%"
 
 
 def plan(
@@ -61,7 +61,7 @@ def plan(
     """
     import numpy as np
 
-    from signoff.metrics.planning import rows_for_errors, rows_for_power
+    from signoff.metrics.planning import PLANNED_POWER, rows_for_errors, rows_for_power
 
     for holds, fault in (
         (1e-9 <= max_risk < 1, "The risk limit must lie between 1e-9 and 1. Write 2% as 0.02."),
@@ -84,7 +84,7 @@ def plan(
         errors = errors or 0
         rows = int(rows_for_errors(np.array([errors]), max_risk, delta)[0])
     else:
-        power = power or 0.8
+        power = power or PLANNED_POWER
         found = rows_for_power(max_risk, true_risk, power, delta)
         if found is None:
             raise ConfigError(

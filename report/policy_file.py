@@ -15,7 +15,7 @@ from signoff.metrics.gates import Evidence, Verdict
 from signoff.metrics.policy import Kind, Policy, Threshold
 from signoff.report.canonical import digest, parse
 from signoff.report.findings import Findings, Freeze
-from signoff.report.words import ACTION_NAMES, KIND_NAMES, operator
+from signoff.report.words import ACTION_NAMES, KIND_NAMES
 
 EXAMPLES_A_SIDE = 3
 
@@ -63,9 +63,12 @@ def policy_file(findings: Findings, table: CountTable) -> PolicyFile | None:
         searched = basis.origin != "fixed" or basis.test_rows
         rows = [basis.choosing_rows] if searched else []
         rows += [basis.judged_rows] if findings.evidence == "exploratory" else []
-        model = findings.model
-        freeze = Freeze(model.name, model.version, findings.digest, tuple(dict.fromkeys(rows)), outcome)
-    cuts = policy.cuts(table)[: 2 if policy.kind == "band" else 1]
+        rows += [basis.choosing_rows + basis.test_rows] if basis.test_rows else []
+        model, score = findings.model, findings.settings.data.score
+        freeze = Freeze(
+            model.name, model.version, score, findings.digest, tuple(dict.fromkeys(rows)), outcome
+        )
+    cuts = policy.edge_cuts(table)
     near = {i for cut in cuts for i in range(cut - EXAMPLES_A_SIDE, cut + EXAMPLES_A_SIDE)}
     scores = table.scores[sorted(i for i in near if 0 <= i < len(table))]
     actions = [ACTION_NAMES[policy.kind][action] for action in policy.actions(scores)]
@@ -74,7 +77,7 @@ def policy_file(findings: Findings, table: CountTable) -> PolicyFile | None:
         task=findings.task,
         kind=policy.kind,
         direction=policy.direction,
-        operator=">=" if operator(policy.direction) == "≥" else "<=",
+        operator=">=" if policy.direction == "higher" else "<=",
         threshold=policy.threshold,
         abstain_from=policy.abstain_from,
         score_type=findings.provenance.score_type,

@@ -9,13 +9,10 @@ import numpy as np
 from pydantic_core import to_jsonable_python
 
 import signoff
-from signoff.metrics.calibration import calibrate
 from signoff.metrics.counts import CountTable
 from signoff.metrics.drift import shifts
 from signoff.metrics.outcome import Assessment, Counts, Outcome
-from signoff.metrics.ranking import aurc, rank
-from signoff.metrics.sensitivity import trivial_costs
-from signoff.report import assemble
+from signoff.report import steps
 from signoff.report.cautions import cautions
 from signoff.report.evidence import level
 from signoff.report.findings import Findings
@@ -56,7 +53,7 @@ def from_counts(f: Findings, judged: CountTable | None, choosing: CountTable | N
         return Assessment(counts, part.ranking, outcome, outcome.measures(prices, delta))
 
     cells = f.policy.counts(judged) if f.policy and judged is not None else None
-    whole = again(Assessment(f.counts, f.ranking, f.outcome, f.measures), cells)
+    whole = again(f.whole, cells)
     groups = {
         column: {value: again(part) for value, part in parts.items()} for column, parts in f.groups.items()
     }
@@ -66,23 +63,15 @@ def from_counts(f: Findings, judged: CountTable | None, choosing: CountTable | N
     selection = f.choice.selection
 
     if judged is not None:
-        area = aurc(judged.tp, judged.fp) if f.kind == "selective" else None
-        alpha = None if config.data.cluster else config.bounds.alpha
-        expected |= {
-            "counts": Counts.of(judged, f.counts.dropped),
-            "ranking": rank(judged.steps, alpha, config.data.resolution is not None, area),
-            "trivial_costs": trivial_costs(judged, prices),
-            "calibration": calibrate(judged, prices) if config.data.scale == "probability" else None,
-            "prevalence": assemble.prevalences(config, judged, whole.outcome),
-        }
+        expected["counts"] = Counts.of(judged, f.counts.dropped)
+        expected["ranking"] = steps.assessor_for(config, f.policy).rank(judged, bool(config.data.cluster))
+        expected |= steps.describe_judged(config, judged, whole.outcome)
     if choosing is not None:
-        fixed = f.policy if f.basis.origin == "frozen" else assemble.fixed_policy(config, config.policy)
-        optimum, selection, policy = assemble.choose(config, choosing, fixed)
+        fixed = f.policy if f.basis.origin == "frozen" else steps.fixed_policy(config, config.policy)
+        optimum, selection, policy = steps.choose(config, choosing, fixed)
         clusters = f.choice.outcome.clusters if f.choice.outcome else None
         outcome = Outcome.of(policy.counts(choosing), prices, clusters) if policy else None
-        choice = assemble.describe_choice(
-            config, choosing, f.choice.counts.dropped, optimum, selection, outcome
-        )
+        choice = steps.describe_choice(config, choosing, f.choice.counts.dropped, optimum, selection, outcome)
         expected |= {"optimum": optimum, "policy": policy, "choice": choice}
     if f.drift and whole.outcome:
         expected["drift"] = replace(
@@ -90,8 +79,8 @@ def from_counts(f: Findings, judged: CountTable | None, choosing: CountTable | N
         )
 
     expected["evidence"] = level(f.basis, config, selection)
-    expected["gates"], expected["verdict"] = assemble.judge(
-        config, expected["evidence"], f.basis.draft, whole, groups
+    expected["gates"], expected["verdict"] = steps.judge(
+        config, expected["evidence"], f.basis.draft, whole.outcome, groups, f.untested_groups
     )
     for name, value in expected.items():
         yield from differences(getattr(f, name), value, name)

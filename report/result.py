@@ -3,7 +3,7 @@
 import html
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from pydantic import PrivateAttr
@@ -12,9 +12,9 @@ from signoff.errors import StoredError
 from signoff.report import thresholds
 from signoff.report.branding import Branding
 from signoff.report.findings import Findings, Tables
-from signoff.report.folder import publish, staging
-from signoff.report.outputs import RESERVED, write_files
-from signoff.report.pages import Pages
+from signoff.report.folder import replacing
+from signoff.report.outputs import write_files
+from signoff.report.pages import Media, Pages
 from signoff.report.painter import paint_here
 from signoff.report.sections.verdict import in_brief
 
@@ -42,19 +42,14 @@ class Result(Findings):
             )
         return self._tables
 
-    @property
-    def branding(self) -> Branding:
-        return self._branding
-
     def write(self, folder: str | os.PathLike[str], *, pdf: bool = True) -> dict[str, Path]:
         """Write the report's files, all or nothing, and return their paths by name."""
-        folder = Path(folder)
-        with staging(folder) as staged:
-            names = write_files(
-                self, self.count_tables, self._branding, staged, pdf, paint_here, lambda step: None
-            )
-            publish(staged, folder, RESERVED)
-        return {name: folder / name for name in names}
+        with replacing(Path(folder)) as staged:
+            names = self.write_into(staged, with_pdf=pdf)
+        return {name: Path(folder, name) for name in names}
+
+    def write_into(self, empty_folder: Path, **options: Any) -> list[str]:
+        return write_files(self, self.count_tables, self._branding, empty_folder, **options)
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """The threshold tables, measures, gates and groups as Polars frames."""
@@ -118,8 +113,8 @@ class Result(Findings):
         if self._tables is None:
             return None
         pages = Pages(self, self._tables, self._branding)
-        pages.paint(paint_here)
-        source = html.escape(pages.first_page())
+        urls = paint_here([figure.chart for figure in pages.summary.figures])()
+        source = html.escape(pages.first_page(Media(urls, {})))
         return (
             f'<iframe sandbox srcdoc="{source}" title="Decision summary" '
             'style="width:100%;height:64em;border:0"></iframe>'

@@ -17,7 +17,7 @@ from signoff.report import thresholds
 from signoff.report.branding import LOGOS, STYLESHEET, Branding
 from signoff.report.canonical import parse
 from signoff.report.findings import Findings, Tables, result_digest
-from signoff.report.outputs import RESULT
+from signoff.report.manifest import RESULT
 from signoff.report.result import Result
 
 
@@ -54,7 +54,9 @@ def reading_pdf(content: bytes, origin: str) -> Iterator[Any]:
     except StoredError:
         raise
     except Exception:  # a damaged PDF can make the parser raise anything
-        raise StoredError(f"{origin}: not a readable PDF. Restore it from a copy.") from None
+        raise StoredError(
+            f"{origin}: not a readable PDF. Give a report's PDF or folder; if this was one, it is damaged."
+        ) from None
     finally:
         logger.removeHandler(quiet)
 
@@ -99,8 +101,13 @@ def count_table(frame: pl.DataFrame, name: str, findings: Findings, stem: str) -
     )
 
 
-def read_findings(files: Mapping[str, bytes], origin: Path) -> Findings:
-    return parse(Findings, files[RESULT], str(origin if origin.name == RESULT else origin / RESULT))
+def read_findings(content: bytes, origin: str) -> Findings:
+    findings = parse(Findings, content, origin)
+    if not digest_holds(content):
+        raise StoredError(
+            f"{origin}: the result was edited after it was written. `signoff verify` says where."
+        )
+    return findings
 
 
 def load(path: str | os.PathLike[str]) -> Result:
@@ -112,11 +119,7 @@ def load(path: str | os.PathLike[str]) -> Result:
         If it is not a report, was edited, or is in a newer format.
     """
     files = open_report(Path(path))
-    findings = read_findings(files, Path(path))
-    if not digest_holds(files[RESULT]):
-        raise StoredError(
-            f"{path}: {RESULT} was edited after it was written. `signoff verify` names what differs."
-        )
+    findings = read_findings(files[RESULT], str(path))
     judged = choosing = read_table(files, findings, thresholds.JUDGED)
     if findings.basis.test_rows:
         choosing = read_table(files, findings, thresholds.VALIDATION)

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -18,14 +17,13 @@ _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 _QUIET_SECONDS = 3
 
 
-@cache
 def console(stderr: bool = False) -> "Console":
     from rich.console import Console
 
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-def complain(message: str) -> None:
+def say(message: str) -> None:
     for line in message.split("\n"):
         print(f"signoff: {visible(plain(line))}", file=sys.stderr)
 
@@ -46,25 +44,32 @@ def labelled(lines: Iterable[tuple[str, str]], tones: dict[str, str | None]) -> 
     console().print(grid)
 
 
-def table(title: str, shown: "Table") -> None:
+def table(title: str, shown: "Table", below: str) -> None:
+    """The column headed `below` is too wide for a terminal, and is listed under the table."""
     from rich import box
     from rich.table import Table
     from rich.text import Text
 
-    grid = Table(title=Text(plain(title), "bold"), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
-    for head, (align, _) in zip(shown.head, shown.columns, strict=True):
-        grid.add_column(head, justify="right" if align == "r" else "left", overflow="fold")
-    for row in shown.rows:
-        grid.add_row(
-            *(
-                Text.assemble(
-                    (plain(cell.text), _COLOURS.get(cell.style.rpartition(" ")[2], "")),
-                    (cell.note and f"\n{cell.note}", "dim"),
-                )
-                for cell in row.cells
-            )
+    grid = Table(title=Text(plain(title), "bold"), title_justify="left", box=box.SIMPLE_HEAD, padding=0)
+    kept = [at for at, head in enumerate(shown.head) if head != below]
+    for at in kept:
+        grid.add_column(
+            shown.head[at], justify="right" if shown.columns[at][0] == "r" else "left", overflow="fold"
         )
-    console().print(grid, width=None if sys.stdout.isatty() else 140, crop=False)
+    for row in shown.rows:
+        texts = []
+        for cell in (row.cells[at] for at in kept):
+            note = "".join(f"\n{part}" for part in cell.note.split(", ") if part)
+            texts.append(
+                Text.assemble(
+                    (plain(cell.text), _COLOURS.get(cell.style.rpartition(" ")[2], "")), (note, "dim")
+                )
+            )
+        grid.add_row(*texts)
+    console().print(grid)
+    labelled(
+        [(f"{below} {row.cells[0].text}", row.cells[shown.head.index(below)].text) for row in shown.rows], {}
+    )
     if shown.note:
         print(shown.note)
 
@@ -84,6 +89,6 @@ def progress() -> Iterator[Callable[[str], None]]:
         nonlocal due
         if monotonic() > due:
             due = monotonic() + 1
-            complain(step)
+            say(step)
 
     yield log

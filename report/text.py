@@ -1,5 +1,6 @@
 """Keeps users' text as text, on a page, in a terminal and in a path."""
 
+import hashlib
 import re
 import unicodedata
 
@@ -37,14 +38,14 @@ def plain(sentence: str) -> str:
     return sentence.replace(OPEN, "").replace(CLOSE, "")
 
 
-def listed(items: list[str], most: int = 5) -> str:
+def listed(items: list[str], most: int = 5, conjunction: str = "and") -> str:
     """
     >>> listed(["a", "b", "c"]), listed(["a", "b", "c", "d"], 2)
     ('a, b and c', 'a, b and 2 more')
     """
     if len(items) > most:
         items = [*items[:most], f"{len(items) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+    return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def upper_first(sentence: str) -> str:
@@ -57,8 +58,6 @@ def folder_name(name: str) -> str:
     >>> folder_name("../a/b"), folder_name("fabric 1.4")
     ('%2E.%2Fa%2Fb', 'fabric 1.4')
     """
-    import hashlib
-
     unsafe = rf'^[. -]|[. ]$|[\x00-\x1f\x7f-\x9f%/\\:*?"<>|{_REORDERING}]'
     safe = re.sub(unsafe, lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode()), name)
     if len(safe.encode()) <= 200:

@@ -9,6 +9,8 @@ import polars as pl
 from signoff.errors import StoredError
 from signoff.metrics.costs import Prices
 from signoff.metrics.counts import CountTable
+from signoff.metrics.measures import RATES, MeasureName
+from signoff.metrics.policy import Kind
 from signoff.report.findings import Tables
 
 JUDGED, VALIDATION = "thresholds", "thresholds-validation"
@@ -27,23 +29,33 @@ def by_stem(tables: Tables) -> dict[str, CountTable]:
     )
 
 
+def listed_rates(kind: Kind) -> tuple[MeasureName, MeasureName]:
+    """The two that a page has room for."""
+    return ("coverage", "risk") if kind == "selective" else ("precision", "recall")
+
+
 def frame(table: CountTable, prices: Prices, candidates: Any = slice(None)) -> pl.LazyFrame:
     """One row a candidate, flag-nothing first. An undefined rate is null."""
     scores = pl.concat([pl.Series([None], dtype=pl.Float64), pl.Series(table.scores)], rechunk=False)
     tp, fp = pl.col("tp"), pl.col("fp")
 
-    def rate(k: pl.Expr, n: pl.Expr | int) -> pl.Expr:
-        # Dividing by a column, not a constant, keeps Polars from multiplying by a rounded reciprocal.
-        return (k / (n + 0 * tp)).fill_nan(None)
+    fn, tn, nothing = table.positives - tp, table.negatives - fp, 0 * tp
+    cells = (
+        (tp, fp, fn, tn, nothing, nothing)
+        if prices.kind == "selective"
+        else (tp, fp, nothing, nothing, fn, tn)
+    )
 
-    columns = {"precision": rate(tp, tp + fp), "recall": rate(tp, table.positives)}
+    def rate(name: MeasureName) -> pl.Expr:
+        k, n = (
+            pl.sum_horizontal(cells[cell] for cell in part)
+            for part in (RATES[name].events, RATES[name].among)
+        )
+        return (k / n).fill_nan(None)
+
+    columns = {"precision": rate("precision"), "recall": rate("recall")}
     if prices.kind == "selective":
-        columns |= {
-            "accepted": tp + fp,
-            "errors": fp,
-            "coverage": rate(tp + fp, table.rows),
-            "risk": rate(fp, tp + fp),
-        }
+        columns |= {"accepted": tp + fp, "errors": fp, "coverage": rate("coverage"), "risk": rate("risk")}
     return pl.LazyFrame(
         {
             "threshold": scores[candidates],
@@ -55,8 +67,8 @@ def frame(table: CountTable, prices: Prices, candidates: Any = slice(None)) -> p
         "threshold",
         tp,
         fp,
-        (table.positives - tp).alias("fn"),
-        (table.negatives - fp).alias("tn"),
+        fn.alias("fn"),
+        tn.alias("tn"),
         "total_cost",
         **columns,
     )

@@ -1,6 +1,5 @@
 """`signoff verify`: checks a report folder, an archive or a lone PDF, and says what it did not check."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,16 +13,25 @@ from signoff.inputs.dataset import SourceFile
 from signoff.metrics.counts import CountTable
 from signoff.report import recompute, stored, thresholds
 from signoff.report.canonical import NewerFormat, parse
-from signoff.report.findings import Findings
-from signoff.report.manifest import MANIFEST, Manifest, read_manifest
-from signoff.report.outputs import HTML, PDF, POLICY, RESULT
-from signoff.report.pages import DIGEST_SHOWN
+from signoff.report.findings import DIGEST_SHOWN, Findings
+from signoff.report.manifest import (
+    HTML,
+    MANIFEST,
+    PDF,
+    POLICY,
+    RESULT,
+    Manifest,
+    extends,
+    matches,
+    read_manifest,
+)
 from signoff.report.policy_file import PolicyFile, policy_file
-from signoff.report.text import folder_name
+from signoff.report.text import folder_name, listed
 
 MOST_NAMED = 12
 ALWAYS_UNCHECKED = (
-    "Who approved: hashes show damage, not forgery. Only a signature shows that; check it in a PDF reader."
+    "The ledger: whether these rows had been seen before is taken from the result.",
+    "Who approved: hashes show damage, not forgery. Only a signature shows that; check it in a PDF reader.",
 )
 
 
@@ -35,6 +43,8 @@ class Check:
     differences: list[str] = field(default_factory=list)
     checked: list[str] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
+    needs_data: list[str] = field(default_factory=list)  # unchecked, unless the data are read again
+    strangers: list[str] = field(default_factory=list)  # files that are no part of the report
     findings: Findings | None = None
     manifest: Manifest | None = None
     signed: list[str] = field(default_factory=list)  # PDFs that extend the written one with signatures
@@ -48,12 +58,13 @@ def revisions(archive: Path) -> list[Path]:
 def verify(path: Path, config: Path | None = None) -> list[Check]:
     if not path.exists():
         raise StoredError(f"{path}: no such file or folder. Give a report's folder, an archive or a PDF.")
-    if path.is_file() and path.name not in (RESULT, MANIFEST):
+    if path.is_file() and path.name not in (RESULT, MANIFEST, POLICY, HTML):
         checks = [check_pdf(path)]
     elif path.is_file() or any((path / name).exists() for name in (RESULT, MANIFEST)):
         checks = [check_folder(path.parent if path.is_file() else path)]
     elif found := revisions(path):
         checks = [_check_revision(revision) for revision in found]
+        checks[0].unchecked.append("That the newest revisions are all there: losing one leaves no gap.")
     else:
         raise StoredError(f"{path}: holds no report. Give a report's folder, the top of an archive or a PDF.")
     if config and len(checks) > 1:
@@ -62,13 +73,19 @@ def verify(path: Path, config: Path | None = None) -> list[Check]:
         if config and check.findings:
             _check_against_data(check, check.findings, config)
         else:
-            check.unchecked.append("That the counts come from the data; --recompute CONFIG checks that.")
-        check.unchecked.append(ALWAYS_UNCHECKED)
+            wanting = listed(
+                ["that the counts come from the data and the splits are apart", *check.needs_data]
+            )
+            check.unchecked.append(f"Without --recompute CONFIG: {wanting}.")
+        check.unchecked += [f"{name}, which is not part of the report." for name in check.strangers]
+        check.unchecked += ALWAYS_UNCHECKED
     return checks
 
 
 def _check_revision(revision: Path) -> Check:
-    check = check_folder(revision, archived=True)
+    check = check_folder(revision)
+    if check.manifest and not check.manifest.archived:  # a working folder that happens to lie this deep
+        return check
     number = int(revision.name)
     if number > 1 and not revision.with_name(str(number - 1)).is_dir():
         check.differences.append(f"revision {number - 1}, before this one, is missing")
@@ -81,13 +98,13 @@ def _check_revision(revision: Path) -> Check:
     return check
 
 
-def check_folder(folder: Path, archived: bool = False) -> Check:
+def check_folder(folder: Path) -> Check:
     check, files = Check(folder), stored.FolderFiles(folder)
     check.manifest = read_manifest(files[MANIFEST], str(folder / MANIFEST)) if MANIFEST in files else None
     if check.manifest is None:
         check.differences.append(f"{MANIFEST}: {'has changed' if MANIFEST in files else 'is missing'}")
     else:
-        _check_hashes(check, check.manifest, files, archived)
+        _check_hashes(check, check.manifest, files)
     if RESULT in files:
         _check_contents(check, files)
     if check.findings and check.manifest and check.manifest.result_digest != check.findings.digest:
@@ -100,35 +117,30 @@ def check_folder(folder: Path, archived: bool = False) -> Check:
     return check
 
 
-def _check_hashes(check: Check, manifest: Manifest, files: Mapping[str, bytes], archived: bool) -> None:
-    listed = {file.name: file for file in manifest.outputs}
-    for name in dict.fromkeys([*listed, *files]):
-        if name in listed and name not in files:
+def _check_hashes(check: Check, manifest: Manifest, files: Mapping[str, bytes]) -> None:
+    archived, written = manifest.archived, {file.name: file for file in manifest.outputs}
+    for name in dict.fromkeys([*written, *files]):
+        if name in written and name not in files:
             check.differences.append(f"{name}: is missing")
-        elif name == MANIFEST or (name in listed and _matches(files[name], listed[name])):
+        elif name == MANIFEST or (name in written and matches(files[name], written[name])):
             continue
-        elif not archived and name.lower().endswith(".pdf") and _signed_copy(files[name], listed.get(PDF)):
+        elif not archived and name.lower().endswith(".pdf") and _signed_copy(files[name], written.get(PDF)):
             check.signed.append(name)
-        elif name in listed:
+        elif name in written:
             check.differences.append(f"{name}: has changed")
         elif archived and not name.startswith("."):
             check.differences.append(f"{name}: was added")
         else:
-            check.unchecked.append(f"{name}, which is not part of the report.")
-    check.checked.append(f"the hashes of {len(listed) + 1} files")
+            check.strangers.append(name)
+    check.checked.append(f"the hashes of {len(written) + 1} files")
     if check.signed:
         check.unchecked.append(
             f"What was added to {', '.join(check.signed)} at signing; the report in it is whole."
         )
 
 
-def _matches(content: bytes, file: SourceFile) -> bool:
-    return hashlib.sha256(content).hexdigest() == file.sha256
-
-
 def _signed_copy(content: bytes, original: SourceFile | None) -> bool:
-    """Signing appends to a PDF, so the written bytes stay, and a signature follows them."""
-    if original is None or not _matches(content[: original.size], original):
+    if original is None or not extends(content, original):
         return False
     try:
         with stored.reading_pdf(content, PDF) as reader:
@@ -181,17 +193,17 @@ def _check_contents(check: Check, files: Mapping[str, bytes]) -> None:
     check.differences += [f"{RESULT}: {text}" for text in found] + [
         f"{POLICY}: {text}" for text in found_in_policy
     ]
-    check.checked.append("the bounds, gates and verdict")
+    check.checked.append("the policy's bounds, gates and verdict")
     for table, what in (
         (judged, "the policy's counts and the ranking"),
         (choosing, "the choice of the policy"),
     ):
         if table is None:
-            check.unchecked.append(f"{what.capitalize()}, for want of the threshold table.")
+            check.needs_data.append(f"{what} (for want of the threshold table)")
         else:
             check.checked.append(what)
-    if f.comparison or f.groups or f.classes:
-        check.unchecked.append("The rankings within groups and the baseline, which take the rows themselves.")
+    check.needs_data += ["the rankings within groups"] * bool(f.groups or f.classes)
+    check.needs_data += ["the whole comparison with the baseline"] * bool(f.comparison)
 
 
 def _table(check: Check, files: Mapping[str, bytes], f: Findings, stem: str) -> CountTable | None:
@@ -234,15 +246,14 @@ def _check_against_data(check: Check, findings: Findings, config: Path) -> None:
     from signoff.report.api import evaluate
 
     fresh = evaluate(config=config, draft=findings.basis.draft)
-    found = islice(recompute.from_data(findings, fresh), MOST_NAMED)
+    found = list(islice(recompute.from_data(findings, fresh), MOST_NAMED))
+    then, now = ([file.name for file in f.provenance.files] for f in (findings, fresh))
+    if found and then != now:
+        check.differences.append(f"it was made from {listed(then)}, but this run read {listed(now)}")
     check.differences += [f"{RESULT}, against the data: {text}" for text in found]
     check.checked.append("the whole result against the data")
-    check.unchecked = [
-        text for text in check.unchecked if "rows themselves" not in text and "for want" not in text
-    ]
     known = {file.sha256 for file in findings.provenance.files}
     if other := [file.name for file in fresh.provenance.files if file.sha256 not in known]:
         check.unchecked.append(
             f"Why the bytes of {', '.join(other[:5])} differ from those that were read then."
         )
-    check.unchecked.append("The ledger: whether these rows had been seen before is taken from the result.")

@@ -1,5 +1,6 @@
 """What a section hands to its template: finished text, so that templates only arrange it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -45,6 +46,7 @@ class Cell:
     note: str = ""
     style: str = ""
     bar: Bar | None = None
+    link: str = ""
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,14 @@ class Table:
     head: Sequence[str]
     rows: Sequence[Row]
     note: str = ""
+
+    @property
+    def style(self) -> str:
+        """Long tables may break across pages, and counts in the trillions need smaller type."""
+        huge = any(
+            re.fullmatch(r"[\d,.]{14,}", c.text) and "," in c.text for row in self.rows for c in row.cells
+        )
+        return " ".join(["long"] * (len(self.rows) > 11) + ["crowded"] * huge)
 
     @property
     def columns(self) -> list[tuple[str, str]]:

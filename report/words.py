@@ -1,6 +1,7 @@
 """The names of things, and the phrases that several sections share."""
 
 from decimal import Decimal
+from typing import cast
 
 from signoff.metrics.bounds import Estimate
 from signoff.metrics.cases import Direction
@@ -17,7 +18,9 @@ from signoff.metrics.measures import (
     MeasureName,
 )
 from signoff.metrics.policy import Kind, Policy
+from signoff.phrases import counted
 from signoff.report import numbers
+from signoff.report.evidence import Reuse
 from signoff.report.findings import Findings
 from signoff.report.numbers import Rounding
 from signoff.report.text import listed, upper_first, user
@@ -37,6 +40,12 @@ EVIDENCE_NAMES: dict[Evidence, str] = {
     "prespecified": "Prespecified",
     "certified": "Certified",
     "exploratory": "Exploratory",
+}
+REUSE: dict[Reuse, str] = {
+    "chose-a-policy": "The judged rows were used earlier to choose a policy",
+    "judged-another-policy": "The judged rows were already used to test another policy or model",
+    "overlapped-before": "An earlier run found that the judged rows overlap the validation rows",
+    "seen-under-other-gates": "These rows were seen earlier under other gates or bound settings",
 }
 KEY_MEASURES: dict[Kind, list[MeasureName]] = {
     "threshold": ["recall", "precision", "false_positive_rate"],
@@ -90,6 +99,7 @@ class Words:
         self.judged_rows = "the test rows" if two_splits else "these rows"
         self.choosing_rows = "the validation rows" if two_splits else "these rows"
         self.unit = user(findings.settings.costs.unit) if findings.settings.costs.unit else ""
+        self.baseline = "the baseline’s ranking of the same answers" if self.selective else "the baseline"
         bounds = findings.settings.bounds
         self.confidence = numbers.exact_percent(bounds.confidence)
         self.surely = f"with {'about ' * bool(findings.settings.data.cluster)}{self.confidence} confidence"
@@ -112,7 +122,7 @@ class Words:
         if not estimate.n:
             return f"there are no {self.denominator(measure)}s"
         if estimate.k is None:
-            return f"mean of {numbers.counted(estimate.n, 'case')}" + (self.unit and f", in {self.unit}")
+            return f"mean of {counted(estimate.n, 'case')}" + (self.unit and f", in {self.unit}")
         return f"{estimate.k:,} of {estimate.n:,} {self._entry(measure)[1]}"
 
     def value(
@@ -152,8 +162,8 @@ class Words:
         first = (
             policy.threshold is not None and f"{self.flag} when {self.comparison(policy, policy.threshold)}"
         )
-        if policy.abstain_from is not None and policy.abstain_from != policy.threshold:
-            review = f"review when {self.comparison(policy, policy.abstain_from)}"
+        if policy.review_from is not None:
+            review = f"review when {self.comparison(policy, policy.review_from)}"
             return f"{f'{first}, else' if first else 'flag nothing;'} {review}, otherwise clear"
         return (
             f"{first}, otherwise {'abstain' if self.selective else 'clear'}"
@@ -167,9 +177,50 @@ class Words:
         parts = [f"{self.flag} nothing"]
         if policy.threshold is not None:
             parts = [f"{self.flag}\u00a0{sign}\u00a0{numbers.threshold(policy.threshold)}"]
-        if policy.abstain_from is not None and policy.abstain_from != policy.threshold:
-            parts.append(f"review\u00a0{sign}\u00a0{numbers.threshold(policy.abstain_from)}")
+        if policy.review_from is not None:
+            parts.append(f"review\u00a0{sign}\u00a0{numbers.threshold(policy.review_from)}")
         return ", ".join(parts)
+
+    def overlap(self) -> str:
+        overlap = self.findings.basis.overlap
+        shared = [counted(n, noun) for n, noun in ((overlap.ids, "id"), (overlap.clusters, "cluster")) if n]
+        how = f"share {listed(shared)}" if shared else "have the same scores and labels"
+        return f"The validation and test rows {how}"
+
+    def changed(self) -> str:
+        names = {"bounds": "bound settings", "cluster": "cluster column"}
+        changed = [names.get(name, name) for name in self.findings.basis.history.changed]
+        return listed(changed) or "gates or bound settings"
+
+    def why_uncertifiable(self, gates: list[Limit]) -> str:
+        """What rules certification out, however many rows there are; or nothing."""
+        if self.findings.settings.data.cluster:
+            return "a search over clustered rows cannot be certified"
+        for gate in gates:
+            if not gate.certifiable(self.kind):
+                which = "for each group" if gate.by else f"on {self.name(gate.measure)}"
+                return f"a gate {which} needs separate test rows"
+        return ""
+
+    def shift(self, measure: str) -> str:
+        names = {
+            "prevalence": "share of cases that the model gets right"
+            if self.selective
+            else "share of positives",
+            "answered_if_right": "share of right answers given",
+            "answered_if_wrong": "share of wrong answers given",
+        }
+        return names.get(measure) or self.name(cast(MeasureName, measure))
+
+    def moved(self) -> str:
+        """What has moved since the freeze, as a sentence; or nothing."""
+        drift = self.findings.drift
+        moved = [self.shift(shift.measure) for shift in drift.shifts if shift.moved] if drift else []
+        return (
+            f"Since the freeze, the {listed(moved, 8)} {'has' if len(moved) == 1 else 'have'} moved."
+            if moved
+            else ""
+        )
 
     def trivial(self, name: str) -> str:
         return {

@@ -180,7 +180,6 @@
     const printed = one("#thresholds .listing");
     const live = printed.cloneNode(true);
     const picker = one("#pager-table");
-    const rates = settings.kind === "selective" ? ["coverage", "risk"] : ["precision", "recall"];
     const counts = ({ tp, fp, size }, cut) => [tp[cut], fp[cut], tp[size] - tp[cut], fp[size] - fp[cut]];
     const policyCuts = (table) => settings.shaded.map((edge) => cutAt(table, parse(edge)));
     let [table, start] = [null, 0];
@@ -193,7 +192,7 @@
       for (let cut = start; cut < stop; cut++) {
         const [row, cells] = [body.insertRow(), cellsAt(table, cut, cut)];
         row.className = cut === found ? "found" : policyCuts(table).includes(cut) ? "chosen" : "";
-        const texts = [...counts(table, cut).map(count), ...rates.map((name) => percent(rate(cells, name))), count(totalCost(cells))];
+        const texts = [...counts(table, cut).map(count), ...settings.listed.map((name) => percent(rate(cells, name))), count(totalCost(cells))];
         row.insertCell().textContent = written(thresholdAt(table, cut));
         for (const text of texts) Object.assign(row.insertCell(), { textContent: text, className: "r" });
       }

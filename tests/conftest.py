@@ -35,6 +35,10 @@ def rows(seed, size=600, gap=2.5, prevalence=0.3, digits=3):
     return pl.DataFrame({"score": score.round(digits), "label": label.astype(int)})
 
 
+def with_ids(frame, first=0):
+    return frame.with_columns(id=pl.int_range(first, first + pl.len()))
+
+
 def needs(program):
     """A program's path. Its absence skips the test, except in CI."""
     path = shutil.which(program)
@@ -123,3 +127,23 @@ def fabric(tmp_path_factory):
     ran = process("report", cwd=home)
     assert (ran.returncode, ran.stderr) == (0, "")
     return home / "reports" / "fabric-defects" / "1.4.0"
+
+
+RECALL = gate("recall", "min", 0.7)
+
+
+def state(ran):
+    return ran.status, ran.result["evidence"], ran.result["verdict"]
+
+
+def fixed(threshold):
+    return f"[policy]\nthreshold = {threshold}\n"
+
+
+@pytest.fixture
+def splits(project):
+    return project.data(validation=rows(1), test=rows(2), scores=rows(3))
+
+
+def divided(seed):
+    return rows(3).with_columns(part=pl.Series(["validation", "test"] * 300).shuffle(seed))

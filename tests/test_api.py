@@ -8,10 +8,12 @@ import sys
 import matplotlib
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from conftest import COSTS, ONE_FILE, rows
 from matplotlib.figure import Figure
+from scipy.stats import beta
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import signoff
@@ -85,6 +87,10 @@ def test_errors_are_one_family(call):
         call()
 
 
+def test_plan_takes_numpy_numbers():
+    assert "149 answered cases" in str(signoff.plan(np.float64(0.02)))
+
+
 def test_tables_figures_and_the_notebook_view():
     config = CONFIG | {"data": {"groups": ["label"]}, "gate": [{"measure": "recall", "min": 0.5}]}
     result = signoff.evaluate(FRAME, config)
@@ -123,3 +129,35 @@ def test_a_users_own_metrics_module_does_not_collide(tmp_path):
     program = "import signoff, sys; print(signoff.evaluate(scores=[2, 1], labels=[1, 0]).policy.threshold)"
     ran = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert ran.stdout == "2.0\n"
+
+
+def evaluated(gates, **bounds):
+    return signoff.evaluate(rows(3, digits=9), {"gate": gates, "bounds": bounds})
+
+
+def test_two_sides_halve_the_level_of_certificates_and_gates():
+    gates = [{"measure": "recall", "min": 0.9}]
+    two, halved = evaluated(gates, sides=2), evaluated(gates, confidence=0.975)
+    assert two.policy == halved.policy != evaluated(gates).policy
+    assert two.gates[0].estimate == two.measures["recall"] == halved.gates[0].estimate
+
+
+def test_sgr_is_used_when_asked_for():
+    gates = [{"measure": "precision", "min": 0.85}]
+    assert evaluated(gates, search="sgr").choice.selection != evaluated(gates).choice.selection
+
+
+def test_the_baseline_is_chosen_on_the_validation_rows():
+    data = {
+        name: rows(seed).with_columns(old=pl.col("score")) for seed, name in ((1, "validation"), (2, "test"))
+    }
+    result = signoff.evaluate(data, {"baseline": {"score": "old"}})
+    assert result.comparison.policy == result.policy
+    assert result.comparison.cost.upper == pytest.approx(1 - 0.025 ** (1 / 600))
+
+
+def test_prevalence_bounds_have_the_stated_level():
+    result = signoff.evaluate(rows(3), {"policy": {"threshold": 0.5}, "sensitivity": {"prevalence": [0.5]}})
+    o = result.outcome
+    hit, alarm = beta.ppf(0.025, o.tp, o.fn + 1), beta.isf(0.025, o.fp + 1, o.tn)
+    assert result.prevalence[0].precision.lower == pytest.approx(hit / (hit + alarm))

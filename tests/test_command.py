@@ -128,7 +128,7 @@ def test_suspicious_scores_get_exactly_their_warning(project, scores, code):
         ),
         (ONE_FILE + "resolution = 0.1\n[policy]\nthreshold = 0.35\n", ["multiple of the resolution"]),
         (ONE_FILE + 'task = "selective"\n', ["exactly one of correct", "costs.abstain: is required"]),
-        (ONE_FILE + "threshold = 0.3\n", ["belongs in [policy]"]),
+        (ONE_FILE + "threshold = 0.3\n", ["[policy] has one"]),
         (ONE_FILE + 'score = "proba"\n', ["proba", "label"]),
         ('[data]\nfile = "absent.csv"\n', ["absent.csv"]),
         (ONE_FILE + '[policy]\nfrom = "absent.json"\n', ["absent.json"]),

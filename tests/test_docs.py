@@ -49,7 +49,7 @@ def test_the_configurations_are_valid(name):
 def test_every_key_and_every_warning_is_documented():
     manual = "".join(page.read_text("utf-8") for page in PAGES)
     keys = {key for table in Config.model_json_schema()["$defs"].values() for key in table["properties"]}
-    codes = set(re.findall(r'"([a-z]+(?:-[a-z]+)+)",', (ROOT / "report" / "cautions.py").read_text("utf-8")))
+    codes = set(re.findall(r'yield \(?\s*"([a-z-]+)",', (ROOT / "report" / "cautions.py").read_text("utf-8")))
     assert "splits-overlap" in codes
     assert [name for name in keys | codes if not re.search(f"`{name}[` ]", manual)] == []
 

@@ -8,7 +8,7 @@ import pytest
 from signoff.errors import ConfigError, OutputError
 from signoff.inputs.config_file import read_config
 from signoff.inputs.load import read_dataset
-from signoff.report.init import init
+from signoff.report.init.command import init
 
 DATA, OUT = Path("scores.csv"), Path("signoff.toml")
 OPTIONS: dict[str, Any] = {
@@ -108,3 +108,18 @@ def test_users_text_stays_text_and_faults_in_the_data_are_told(capsys: pytest.Ca
     out, said = capsys.readouterr()
     assert all(text in said for text in (r"[red]\x1b[2J", "[/b]:smile:", "is missing: line 3"))
     assert (out, "\x1b" in said, "\x07" in said, OUT.exists()) == ("", False, False, True)
+
+
+def test_ids_groups_a_pattern_and_the_version_come_from_options(project):
+    project.data(validation="n,p_a,p_b,y,g\n1,0.9,0.1,a,x\n2,0.2,0.8,b,x\n")
+    options = (
+        "--probabilities p_* --label y --error 1 --abstain 0.1 --gate none --id n --groups g --version 2.0"
+    )
+    assert project.run("init", "validation.csv", *options.split()).status == 0
+    config = read_config(project.path / "signoff.toml")
+    assert (config.data.id, config.data.groups, config.data.probabilities) == (
+        "n",
+        ("g",),
+        {"a": "p_a", "b": "p_b"},
+    )
+    assert (config.model.name, config.model.version) == (project.path.name, "2.0")

@@ -2,7 +2,7 @@ import gzip
 from pathlib import Path
 
 import pytest
-from test_inputs_support import pairs, read, refusal, saved
+from reading import pairs, read, refusal, saved
 
 from signoff.inputs import text_file
 

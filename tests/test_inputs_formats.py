@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
-from test_inputs_support import pairs, read, refusal, saved
+from reading import pairs, read, refusal, saved
 
 from signoff.inputs.dataset import SourceFile
 

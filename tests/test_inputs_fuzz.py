@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_inputs_support import read, saved
+from reading import read, saved
 
 from signoff.errors import SignoffError
 from signoff.inputs import text_file
@@ -105,8 +105,12 @@ def test_damage_never_crashes(tmp_path: Path, suffix: str) -> None:
     )
     writers = {"csv": frame.write_csv, "jsonl": frame.write_ndjson, "parquet": frame.write_parquet}
     (writers | {"xlsx": frame.write_excel, "npy": lambda to: np.save(to, frame.to_numpy())})[suffix](path)
-    content = path.read_bytes()
+    content, refused = path.read_bytes(), 0
+    assert read(path, score="0", label="1").first.cases.scores.tolist() == [0.5, 0.25]
     for at in range(50 * ROUNDS):
         damaged = saved(tmp_path, mutated(content, chance, bytes(range(256))), f"{at}.{suffix}")
-        with suppress(SignoffError):
+        try:
             read(damaged, score="0", label="1")
+        except SignoffError:
+            refused += 1
+    assert refused

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pytest
-from test_inputs_support import pairs, read, refusal, saved, tallied
+from reading import pairs, read, refusal, saved, tallied
 
 from signoff.inputs import frames, tally
 from signoff.inputs.grid import snap

@@ -50,7 +50,7 @@ def test_values_just_outside_join_the_ends():
 def test_thresholds_and_net_benefit_that_the_costs_imply():
     found = calibrate(EIGHT.table, PRICES)
     assert (found.cost_threshold, found.band_thresholds, found.clipped) == (0.2, None, 0)
-    assert (found.net_benefit, found.net_benefit_all) == ((4 - 3 / 4) / 8, (4 - 4 / 4) / 8)
+    assert found.net_benefit == (4 - 3 / 4) / 8
     assert calibrate(EIGHT.table, Prices.of("threshold", 1, 4, 0, -4, -1)).cost_threshold == 0.2
     assert calibrate(EIGHT.table, Prices.of("band", 1, 4, Decimal("0.4"))).band_thresholds == (0.1, 0.6)
     assert calibrate(EIGHT.table, Prices.of("band", 1, 4, Decimal("0.8"))).band_thresholds is None

@@ -38,7 +38,7 @@ def test_order_tallying_and_merging_change_no_bit():
         if len(each) > 1:
             parts = np.array_split(each, 2)
             first, second = (CountTable.of(scores[at], positive[at], None, rows.direction) for at in parts)
-            assert content(first.merge(second)) == content(rows.table)
+            assert (first.signature + second.signature) % 2**64 == rows.table.signature != first.signature
 
 
 def test_zero_loses_its_sign_and_the_input_is_left_alone():

@@ -58,9 +58,15 @@ def test_independent_samples_are_not_taken_for_copies(simulation):
     assert highest(simulation.error_rates(simulation.trials.copy_alarms, simulation.SPLITS, 20)) == 0
 
 
-def test_a_run_rewrites_only_its_own_table(simulation):
-    page = "before\n<!-- a -->\nold\n<!-- /a -->\n<!-- b -->\nkept\n<!-- /b -->\n"
-    rewritten = simulation.with_table(page, "a", {"Row": {"Column": 0.0512}})
-    assert rewritten == page.replace("old\n", "\n| % | Column |\n| --- | ---: |\n| Row | 5.1 |\n\n")
-    with pytest.raises(SystemExit, match="<!-- c -->"):
-        simulation.with_table(page, "c", {"Row": {"Column": 0}})
+def test_a_run_rewrites_only_its_own_table(guarantees, tmp_path, monkeypatch):
+    monkeypatch.setattr("timing.ROOT", tmp_path)
+    page = tmp_path / "docs" / "page.md"
+    page.parent.mkdir()
+    page.write_text("<!-- a -->\nold\n<!-- /a -->\n<!-- b -->\nkept\n<!-- /b -->\n")
+    guarantees.publish("page.md", "a", guarantees.in_percent({"row": {"x": 0.05}}))
+    assert (
+        " ".join(page.read_text().split())
+        == "<!-- a --> | % | x | | --- | --: | | row | 5.0 | <!-- /a --> <!-- b --> kept <!-- /b -->"
+    )
+    with pytest.raises(SystemExit):
+        guarantees.publish("page.md", "absent", "")

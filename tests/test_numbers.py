@@ -63,3 +63,8 @@ def test_folder_names_are_single_safe_components_and_stay_apart(first, second):
 
 def test_control_and_reordering_characters_are_spelt_out_and_joiners_kept():
     assert visible("a\x00\u202eb\nc\u200d") == "a[U+0000][U+202E]b c\u200d"
+
+
+def test_amounts_round_outward_on_both_sides_of_zero():
+    printed = [numbers.amount(value, way) for value in (1.234, -1.234) for way in ("lower", "upper")]
+    assert printed == ["1.23", "1.24", "−1.24", "−1.23"]

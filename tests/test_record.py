@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import jsonschema
 import polars as pl
 import pytest
-from conftest import COSTS, EXAMPLES, ONE_FILE, ROOT, TWO_FILES, gate, process, rows, snapshot
+from conftest import COSTS, EXAMPLES, ONE_FILE, ROOT, TWO_FILES, gate, process, rows, snapshot, with_ids
 
 import signoff
 from signoff.report.findings import result_digest
@@ -38,7 +38,8 @@ def reported(project):
 def test_an_identical_report_is_a_no_op_and_another_is_the_next_revision(reported, monkeypatch):
     assert reported.run("archive", "out").out.split() == ["Archived", "archive/m/1/1"]
     first = snapshot(reported.path / "archive")
-    assert first == {f"m/1/1/{name}": content for name, content in snapshot(reported.path / "out").items()}
+    written = snapshot(reported.path / "out")
+    assert [name for name in written if first[f"m/1/1/{name}"] != written[name]] == ["manifest.json"]
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "0")
     reported.report()
     assert reported.run("archive", "out").out.startswith("Already in")
@@ -93,7 +94,7 @@ def test_a_kill_leaves_the_archive_whole_and_the_next_run_tidies_up(reported, st
         f"{step} = lambda *a: (step(*a), os.kill(os.getpid(), 9)); cli.run(['archive', 'out'])"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == -9
-    assert reported.run("verify", "archive").out.count("Whole") == 1
+    assert reported.run("verify", "archive").out.count("Verified") == 1
     assert reported.run("archive", "out").out.split() == ["Archived", "archive/m/1/2"]
     assert sorted(path.name for path in (reported.path / "archive/m/1").iterdir()) == ["1", "2"]
 
@@ -336,3 +337,63 @@ def test_the_published_schemas_are_current_and_fit_real_files(project, fabric, n
         jsonschema.validate(document, schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(documents[0] | {"format": 2}, schema)
+
+
+@pytest.mark.parametrize(
+    ("edit", "named"),
+    [
+        (lambda r: r["measures"]["recall"].update(lower=r["measures"]["recall"]["lower"] + 1e-6), "measures"),
+        (lambda r: r["prevalence"][0]["precision"].update(lower=0.99), "prevalence"),
+        (lambda r: r["choice"]["selection"].update(tier="certified"), "choice.selection.tier"),
+        (lambda r: r["groups"]["g"].pop("1"), "groups.g does not add up"),
+    ],
+)
+def test_more_edits_are_caught(project, edit, named):
+    def clustered(seed):
+        return rows(seed).with_columns(
+            g=pl.int_range(pl.len()) % 2, c=pl.int_range(pl.len()) // 3 + 1000 * seed
+        )
+
+    project.data(validation=clustered(1), test=clustered(2))
+    forge(project.report(GROUPED + "[sensitivity]\nprevalence = [0.1]\n").folder, edit)
+    assert f"result.json: {named}" in project.run("verify", "out").err
+
+
+def test_recompute_finds_an_overlap_that_the_result_denies(project):
+    project.data(validation=with_ids(rows(1)), test=with_ids(rows(2), 600)).report(TWO_FILES + 'id = "id"\n')
+    ran = project.data(test=with_ids(rows(2), 590)).run("verify", "out", "--recompute", "signoff.toml")
+    assert (ran.status, "basis.overlap.ids" in ran.err) == (1, True)
+
+
+def test_an_archived_revision_is_never_written_over_and_is_checked_strictly(reported):
+    reported.run("archive", "out")
+    before = snapshot(reported.path / "archive")
+    assert "archived report" in reported.report(out="archive/m/1/1").err
+    assert snapshot(reported.path / "archive") == before
+    (reported.path / "archive/m/1/1/extra.txt").write_text("")
+    assert reported.run("verify", "archive/m/1/1").status == 1
+
+
+def test_a_report_with_a_signed_copy_beside_it_is_not_replaced(fabric, project):
+    folder = shutil.copytree(fabric, project.path / "out")
+    (folder / "signed.pdf").write_bytes((folder / "report.pdf").read_bytes() + b"an appended signature")
+    before = snapshot(folder)
+    assert "signed copy" in project.data(scores=rows(1)).report(ONE_FILE).err
+    assert snapshot(folder) == before
+
+
+def test_a_scan_is_named_as_left_out_until_it_is_attached(reported):
+    (reported.path / "out/scan.pdf").write_bytes(b"a scanned page")
+    assert "Left out    scan.pdf" in reported.run("archive", "out").out
+    assert reported.run("archive", "out", "--attach", "out/scan.pdf").out.split() == [
+        "Archived",
+        "archive/m/1/2",
+    ]
+    assert (reported.path / "archive/m/1/2/scan.pdf").read_bytes() == b"a scanned page"
+    assert reported.run("verify", "archive").status == 0
+    assert reported.run("archive", "out", "--attach", "out/result.json").status == 2
+
+
+def test_verify_finds_the_default_folder(reported):
+    reported.run("report", "--no-pdf")
+    assert [reported.run("verify", *path).out.split()[0] for path in ([], ["."])] == ["Verified"] * 2

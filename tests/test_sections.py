@@ -66,7 +66,7 @@ def test_zero_errors_show_their_bound(project):
     ran = project.data(scores="score,label\n" + "0.9,1\n" * 149).report(
         ONE_FILE + SELECTIVE + "[costs]\nabstain = 0.1\n" + FIXED
     )
-    assert "the risk could be 2.00%" in words(ran.html, "results")
+    assert "the risk could be up to 2.00%" in words(ran.html, "results")
 
 
 def test_sections_appear_only_when_they_apply(project):
@@ -86,7 +86,7 @@ def test_the_choice_names_ties_trivial_costs_and_the_range_of_costs(project):
     text = words(ran.html, "choice")
     assert "2 candidates share the minimum exactly, in order of preference: flag ≥ 0.9; flag ≥ 0.5" in text
     assert "Flagging all 0.4 " in text and "Clearing all 0.6 " in text
-    assert "from 0 to 3.00 times a false flag" in text
+    assert "costs from 0 to 0.300 (from 0 to 3.00 times a false flag)" in text
 
 
 def test_a_band_counts_reviews_both_ways(project):
@@ -200,3 +200,31 @@ def test_a_long_table_is_an_excerpt_that_holds_the_policy(project):
     outcome = ran.result["outcome"]
     assert "of the 3,001 candidates" in text
     assert f"{ran.result['policy']['threshold']} {outcome['tp']:,} {outcome['fp']:,}" in text
+
+
+def test_a_pass_by_flagging_everything_says_so(project):
+    ran = project.data(scores=rows(1)).report(
+        ONE_FILE + "[policy]\nthreshold = 0\n" + gate("recall", "min", 0.9)
+    )
+    assert "The policy flags every case on these rows, so the model adds nothing" in ran.out
+
+
+def test_a_grid_rules_out_the_log_loss(project):
+    ran = project.data(scores="score,label\n0.004,1\n0.5,0\n").report(
+        ONE_FILE + 'scale = "probability"\nresolution = 0.01\n'
+    )
+    assert ran.result["calibration"]["log_loss"] is None
+    assert "rounded down to a grid of 0.01" in words(ran.html, "calibration")
+
+
+def test_a_class_whose_confidence_runs_backwards_reaches_page_one():
+    frame = rows(1).with_columns(
+        truth=pl.lit("R (x) and D"), answer=pl.col("label").replace_strict({0: "R (x) and D", 1: "b"})
+    )
+    frame = pl.concat([frame, frame.with_columns(truth=pl.lit("b"))])
+    data = {"task": "selective", "label": "truth", "prediction": "answer"}
+    result = signoff.evaluate(frame, {"data": data, "costs": {"abstain": 0.9}})
+    assert (
+        "“R (x) and D” (600 cases), the scores rank"
+        in {w.code: w.message for w in result.warnings}["class-backwards"]
+    )

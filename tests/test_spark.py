@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pytest
-from test_inputs_support import read, refusal, tallied
+from reading import read, refusal, tallied
 
 pytestmark = [
     pytest.mark.xdist_group("spark"),

@@ -1,8 +1,7 @@
 """Abstention: risk against coverage, and what becomes of the cases that are not decided."""
 
-from signoff.metrics.outcome import Outcome
-from signoff.metrics.policy import Policy
-from signoff.report import charts, numbers
+from signoff.metrics.policy import CLEAR, FLAG
+from signoff.report import figures, numbers
 from signoff.report.view import Figure, Row, Section, Subject, Table
 
 
@@ -12,7 +11,7 @@ def abstention(subject: Subject) -> Section | None:
         return None
     curve = Figure(
         "risk_coverage",
-        charts.risk_coverage(f, subject.tables.judged),
+        figures.risk_coverage(f, subject.tables.judged),
         "Risk against coverage, with the policy marked.",
         f"Risk against coverage on {words.judged_rows}, unsmoothed; it need not fall as coverage does. "
         "Far higher risks run off the top. Descriptive.",
@@ -22,7 +21,7 @@ def abstention(subject: Subject) -> Section | None:
         clustered = " The line is for independent rows; this sample’s bound respects its clusters."
         size = Figure(
             "bound_by_size",
-            charts.bound_by_size(f, f.outcome),
+            figures.bound_by_size(f, f.outcome),
             "The upper bound on the risk against the number of answered cases.",
             (
                 f"The {words.bound_level} bound that a fixed policy would get at the same observed risk, "
@@ -39,17 +38,15 @@ def abstention(subject: Subject) -> Section | None:
             "curve": curve,
             "size": size,
             "aurc": None if aurc is None else numbers.area(aurc),
-            "aurc_chance": numbers.area(f.counts.negatives / f.counts.rows),
-            "alternatives": _alternatives(subject, f.policy) if f.policy and f.kind == "band" else None,
+            "aurc_chance": numbers.area(f.counts.negative_share),
+            "alternatives": _alternatives(subject) if f.kind == "band" else None,
         },
     )
 
 
 def _finding(subject: Subject) -> str:
     f, words = subject.findings, subject.words
-    everything = (
-        f"Answering every case would have a risk of {numbers.percent(f.counts.negatives / f.counts.rows)}."
-    )
+    everything = f"Answering every case would have a risk of {numbers.percent(f.counts.negative_share)}."
     if f.outcome is None or not f.outcome.accepted:
         opening = (
             "The policy decides no case itself, so its risk is undefined."
@@ -65,20 +62,17 @@ def _finding(subject: Subject) -> str:
     )
 
 
-def _alternatives(subject: Subject, policy: Policy) -> Table | None:
+def _alternatives(subject: Subject) -> Table | None:
     """The band's own outcome assumes that reviews end well; these show the two extremes."""
-    f, table = subject.findings, subject.tables.judged
+    f = subject.findings
     if f.outcome is None or not f.outcome.abstained:
         return None
     rows = []
-    for name, threshold, abstain_from in (
-        ("Left to review", policy.threshold, policy.abstain_from),
-        ("All counted as flagged", policy.abstain_from, policy.abstain_from),
-        ("All counted as cleared", policy.threshold, policy.threshold),
+    for name, outcome in (
+        ("Left to review", f.outcome),
+        ("All counted as flagged", f.outcome.with_reviews_as(FLAG, f.prices)),
+        ("All counted as cleared", f.outcome.with_reviews_as(CLEAR, f.prices)),
     ):
-        outcome = Outcome.of(
-            Policy("band", policy.direction, threshold, abstain_from).counts(table), f.prices
-        )
         measures = outcome.measures(f.prices, f.settings.bounds.delta)
         rows.append(
             Row.of(

@@ -6,6 +6,8 @@ import numpy as np
 
 from signoff.inputs.dataset import SourceFile
 from signoff.metrics.cases import Ints
+from signoff.metrics.comparison import REPLICATES
+from signoff.metrics.planning import PLANNED_POWER
 from signoff.report import numbers, thresholds
 from signoff.report.provenance import configuration_toml
 from signoff.report.text import listed, upper_first, user, visible
@@ -17,10 +19,10 @@ PRINTED_WHOLE = 200  # candidates
 def threshold_table(subject: Subject, written: Mapping[str, SourceFile]) -> Section:
     f, words, table = subject.findings, subject.words, subject.tables.judged
     candidates = len(table) + 1
-    cuts = f.policy.cuts(table)[: 2 if f.kind == "band" else 1] if f.policy else ()
+    cuts = f.policy.edge_cuts(table) if f.policy else []
     shown = np.arange(candidates) if candidates <= PRINTED_WHOLE else _excerpt(subject, cuts)
     frame = thresholds.frame(table, f.prices, shown).collect()
-    rates = ("coverage", "risk") if words.selective else ("precision", "recall")
+    rates = thresholds.listed_rates(f.kind)
     rows = [
         Row.of(
             f"{words.flag} nothing" if line["threshold"] is None else numbers.threshold(line["threshold"]),
@@ -38,14 +40,14 @@ def threshold_table(subject: Subject, written: Mapping[str, SourceFile]) -> Sect
             f"{words.judged_rows}: the policy’s "
             "neighbours, vertices of the ROC hull, and even steps of recall."
         )
-    name = thresholds.file_name("thresholds", table)
+    name = thresholds.file_name(thresholds.JUDGED, table)
     note = [
         f"The policy’s {'edges are' if f.kind == 'band' else 'counts are'} shaded." if cuts else "",
         "Each row is a single threshold, with no review." if f.kind == "band" else "",
         "TP and FP are right and wrong answers given; FN and TN are those withheld."
         if words.selective
         else "",
-        f"{upper_first(rates[words.selective])} is undefined where nothing is {words.flagged}.",
+        f"{'Risk' if words.selective else 'Precision'} is undefined where nothing is {words.flagged}.",
         f"The whole table is {name}" + (f", SHA-256 {written[name].sha256}." if name in written else "."),
         "Its counts are attached to the PDF." if candidates <= thresholds.ATTACHED_UP_TO else "",
     ]
@@ -59,7 +61,7 @@ def threshold_table(subject: Subject, written: Mapping[str, SourceFile]) -> Sect
     )
 
 
-def _excerpt(subject: Subject, cuts: tuple[int, ...]) -> Ints:
+def _excerpt(subject: Subject, cuts: list[int]) -> Ints:
     table = subject.tables.judged
     vertices = table.hull
     running = table.tp if table.positives else table.fp
@@ -93,8 +95,9 @@ def methods(subject: Subject) -> Section:
             "band": f.kind == "band",
             "clustered": bool(f.settings.data.cluster),
             "gated": bool(f.settings.gates),
-            "staircase": searched and f.settings.bounds.search == "staircase",
-            "sgr": searched and f.settings.bounds.search == "sgr",
+            "search": f.settings.bounds.search if searched else None,
+            "power": numbers.exact_percent(PLANNED_POWER),
+            "replicates": REPLICATES,
             "prevalence": bool(f.prevalence),
             "compared": f.comparison is not None,
             "calibrated": f.calibration is not None,
@@ -125,7 +128,7 @@ def provenance(subject: Subject) -> Section:
         {
             "details": [
                 ("Result digest", f.digest),
-                ("Judged rows", f.basis.judged_rows.counts),
+                ("Judged rows", f.basis.judged_rows.counts or ""),
                 ("Issued", f"{f.issued:%Y-%m-%d %H:%M:%S} UTC"),
                 ("Score type", f.provenance.score_type),
                 (

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from signoff.metrics.comparison import Difference
+from signoff.phrases import counted
 from signoff.report import numbers
 from signoff.report.findings import Comparison
 from signoff.report.sections.ranking import FEW
@@ -28,36 +29,39 @@ def baseline(subject: Subject) -> Section | None:
     return Section(
         "baseline",
         "Against the baseline",
-        _finding(subject, found),
+        finding(subject, found),
         {
             "introduction": f"The baseline is the score in {quoted(stated.score)}.{same_answers} {rule}",
             "differences": _differences(subject, found),
             "disagreement": _disagreement(subject, found),
-            "mcnemar": _mcnemar(found),
+            "mcnemar": _mcnemar(found, "*" * _bounds_void(subject)),
         },
     )
 
 
-def _is_searched_here(subject: Subject) -> bool:
-    """A baseline whose threshold was picked on the judged rows voids the bound too."""
+def _bounds_void(subject: Subject) -> bool:
+    """As for any bound; and also when the baseline's threshold was picked on the judged rows."""
     f = subject.findings
     stated = f.settings.baseline
     return not f.bounds_hold or bool(stated and stated.threshold is None and not f.basis.test_rows)
 
 
-def _finding(subject: Subject, found: Comparison) -> str:
+def finding(subject: Subject, found: Comparison) -> str:
     cost, ap = found.cost, found.average_precision.difference or 0
     if cost is None or cost.difference is None:
         return "Only the rankings can be compared, since one of the two has no policy."
     if not cost.difference:
         return "This model and the baseline cost the same on these rows."
     gap = subject.words.money(numbers.amount(abs(cost.difference)))
-    opening = f"This model costs {gap} a case {'more' if cost.difference > 0 else 'less'} than the baseline"
-    strength = "which is beyond the bounds of chance"
-    if _is_searched_here(subject):
+    opening = (
+        f"This model costs {gap} a case {'more' if cost.difference > 0 else 'less'} than "
+        f"{subject.words.baseline}"
+    )
+    strength = "which is more than chance explains"
+    if _bounds_void(subject):
         strength = "as observed; no bound applies"
     elif (cost.lower or 0) <= 0 <= (cost.upper or 0):
-        strength = "but the bounds allow for no difference"
+        strength = "but chance could explain that"
     owner = "This model" if ap > 0 else "The baseline"
     twist = (
         f" {owner} has the higher average precision, yet is the costlier one."
@@ -69,7 +73,7 @@ def _finding(subject: Subject, found: Comparison) -> str:
 
 def _differences(subject: Subject, found: Comparison) -> Table:
     f, other = subject.findings, found.baseline
-    star = "*" if _is_searched_here(subject) and found.cost else ""
+    star = "*" if _bounds_void(subject) and found.cost else ""
 
     def row(
         name: Cell,
@@ -131,16 +135,16 @@ def _disagreement(subject: Subject, found: Comparison) -> Table | None:
     return Table("l30 l30 r20 r20", head, rows) if rows else None
 
 
-def _mcnemar(found: Comparison) -> str:
+def _mcnemar(found: Comparison, star: str) -> str:
     if (test := found.mcnemar) is None:
         return ""
     result = (
         "McNemar’s test is withheld for clustered rows"
         if test.p is None
-        else f"exact McNemar test, {numbers.p_value(test.p)}"
+        else f"exact McNemar test, {numbers.p_value(test.p)}{star}"
     )
     return (
-        f"Only this model is wrong on {numbers.counted(test.only_model_wrong, 'case')}, "
+        f"Only this model is wrong on {counted(test.only_model_wrong, 'case')}, "
         "and only the baseline on "
         f"{test.only_baseline_wrong:,} ({result}). A case that is not decided is not wrong."
     )

@@ -1,7 +1,8 @@
 """Calibration: whether declared probabilities can be read as chances."""
 
 from signoff.metrics.calibration import Calibration
-from signoff.report import charts, numbers
+from signoff.phrases import counted
+from signoff.report import figures, numbers
 from signoff.report.view import Cell, Figure, Row, Section, Subject, Table
 
 
@@ -13,7 +14,7 @@ def calibration(subject: Subject) -> Section | None:
     event = "right" if words.selective else "positive"
     reliability = Figure(
         "reliability",
-        charts.reliability_diagram(table, event),
+        figures.reliability_diagram(table, event),
         f"The share that is {event} against the stated probability.",
         "CORP reliability diagram: an isotonic fit, with no bins to choose. Few cases make it jagged.",
     )
@@ -21,7 +22,7 @@ def calibration(subject: Subject) -> Section | None:
     if not words.selective and f.counts.positives:
         benefit = Figure(
             "net_benefit",
-            charts.net_benefit_curves(table, found.cost_threshold, found.net_benefit),
+            figures.net_benefit_curves(table, found.cost_threshold, found.net_benefit),
             "Net benefit of the model, of flagging all and of flagging none, by threshold probability.",
             "True flags per case, less false flags weighted by the odds of the threshold.",
         )
@@ -36,15 +37,18 @@ def calibration(subject: Subject) -> Section | None:
     note += " Log loss is infinite because an outcome that was given no chance occurred." * (
         found.log_loss == float("inf")
     )
-    note += f" {numbers.counted(found.clipped, 'score')} just outside 0 to 1 had to be clipped." * bool(
-        found.clipped
-    )
+    note += f" {counted(found.clipped, 'score')} just outside 0 to 1 had to be clipped." * bool(found.clipped)
+    if grid := f.settings.data.resolution:
+        note += (
+            f" Probabilities were first rounded down to a grid of {numbers.exact(grid)}, "
+            "which shifts these figures and rules out the log loss."
+        )
     row = Row.of(*(Cell(numbers.amount(value), style="strong") for value in parts.values()))
     return Section(
         "calibration",
         "Calibration",
         f"The stated probabilities average {numbers.percent(found.mean_probability)}, and "
-        f"{numbers.percent(f.counts.positives / f.counts.rows)} of the cases are {event}. "
+        f"{numbers.percent(f.counts.prevalence)} of the cases are {event}. "
         "Recalibrating on these rows "
         f"would take {numbers.amount(found.miscalibration)} off a Brier score of "
         f"{numbers.amount(found.brier)}.",

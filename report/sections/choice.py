@@ -2,7 +2,7 @@
 
 from signoff.metrics.search import Optimum
 from signoff.metrics.sensitivity import PriceRange
-from signoff.report import charts, numbers
+from signoff.report import figures, numbers
 from signoff.report.sections.verdict import conflict
 from signoff.report.text import listed, upper_first
 from signoff.report.view import Cell, Figure, Row, Section, Subject, Table
@@ -14,13 +14,13 @@ def choice(subject: Subject, page_one: Figure | None) -> Section:
     chart = page_one.chart if page_one and not f.basis.test_rows else None
     figure = Figure(
         "choice",
-        chart or charts.cost(f, subject.tables.choosing, charts.HEIGHT, choosing=True),
+        chart or figures.cost(f, subject.tables.choosing, figures.HEIGHT, choosing=True),
         (
             f"Cost per case at each threshold on {words.choosing_rows}, "
             "with the policy and the cheapest point marked."
         ),
         f"Cost per case on {words.choosing_rows}. The threshold axis gives half of its length to each class, "
-        "and costs far above the minimum run off the top. Descriptive.",
+        "and costs far above the minimum may run off the top. Descriptive.",
     )
     return Section(
         "choice",
@@ -133,21 +133,23 @@ def _steering(subject: Subject) -> str:
     aside = f" Judged, but with no say in the choice: {idle}." if idle else ""
     if not any(gate.steers(f.kind) for gate in gates):
         return aside.strip()
-    may_fail = "so this policy may well fail its test"
-    return {
-        "certified": (
-            f"The policy is the cheapest that {words.choosing_rows} certify for the gates, "
-            f"at {words.confidence} confidence and allowing for the search."
-        ),
-        "observed": (
-            "No candidate could be certified for the gates. The policy is the cheapest that meets them as "
-            f"observed, with no margin, {may_fail}."
-        ),
-        "cheapest": (
-            "No candidate meets the gates even as observed. The policy is simply the cheapest allowed, "
-            f"{may_fail}."
-        ),
-    }[selection.tier or "cheapest"] + aside
+    if selection.tier == "certified":
+        certified = f"The policy is the cheapest that {words.choosing_rows} certify for the gates"
+        return f"{certified}, at {words.confidence} confidence and allowing for the search.{aside}"
+    risk = "Such a policy may well fail on other rows."
+    if selection.tier == "cheapest":
+        return (
+            "No candidate meets the gates even as observed, so the policy is simply the cheapest allowed. "
+            f"{risk}{aside}"
+        )
+    obstacle = words.why_uncertifiable([gate for gate in gates if gate.steers(f.kind)])
+    cause = (
+        f"Certification was not tried, because {obstacle}" if obstacle else "No candidate could be certified"
+    )
+    return (
+        f"{cause}. The policy is the cheapest that meets the gates as observed, "
+        f"with no allowance for chance. {risk}{aside}"
+    )
 
 
 def _ties(optimum: Optimum, words: Words) -> str:
@@ -165,13 +167,13 @@ def _price_range(found: PriceRange, words: Words) -> str:
     def between(low: float | None, high: float | None) -> str:
         # Rounded inward, so that the printed range holds.
         if high is None:
-            return f"{numbers.amount(low, 'upper')} or more"
+            return f"at least {numbers.amount(low, 'upper')}"
         if low is not None and high - low < 0.02 * abs(high):
             return f"about {numbers.amount(high)}"
         return f"from {numbers.amount(low, 'upper')} to {numbers.amount(high, 'lower')}"
 
-    ratio = ""
-    if found.ratio_lowest is not None:
+    ratio = f" times as much as {words.priced('error')}" if found.ratio_lowest is not None else ""
+    if found.ratio_lowest is not None and words.findings.prices.price("error") != 1:
         ratio = f" ({between(found.ratio_lowest, found.ratio_highest)} times {words.priced('error')})"
     opening = (
         "With the other costs held, the cheapest candidate stays so"

@@ -12,9 +12,10 @@ from signoff.metrics.counts import CountTable
 from signoff.metrics.measures import RATES
 from signoff.metrics.policy import Policy
 from signoff.metrics.sensitivity import contenders, price_scenarios
-from signoff.report import charts, numbers, thresholds
+from signoff.report import figures, numbers, thresholds
 from signoff.report.sections.results import confusion_matrix, shown_measures
 from signoff.report.view import Figure, Section, Subject
+from signoff.report.words import operator
 
 EMBEDDED_UP_TO = 1_000_000  # distinct scores
 SUBSET = 100_000
@@ -27,11 +28,11 @@ FACTORS = (
 
 def explore(subject: Subject, drawn: dict[str, Figure]) -> Section:
     f, words, table = subject.findings, subject.words, subject.tables.choosing
-    policy = f.policy or f.optimum.policy
+    policy = f.shown_policy
     cost = drawn["choice"]
-    name, describe, axes = "precision_recall", charts.precision_recall, ["recall", "precision"]
+    name, describe, axes = "precision_recall", figures.precision_recall, ["recall", "precision"]
     if f.kind != "threshold":
-        name, describe, axes = "risk_coverage", charts.risk_coverage, ["coverage", "risk"]
+        name, describe, axes = "risk_coverage", figures.risk_coverage, ["coverage", "risk"]
     curve = None if f.basis.test_rows else drawn.get(name)
     if curve is None and table.positives:
         curve = Figure(
@@ -52,7 +53,7 @@ def explore(subject: Subject, drawn: dict[str, Figure]) -> Section:
             "axes": axes,
             "band": f.kind == "band",
             "flag": words.flag.capitalize(),
-            "sign": "≥" if table.direction == "higher" else "≤",
+            "sign": operator(table.direction),
             "varied": words.priced(f.prices.varied[0]),
             "reset": "Back to the policy of record" if f.policy else "Back to the cheapest candidate",
             "at_record": "This is the policy of record." if f.policy else "No policy meets the constraints.",
@@ -77,7 +78,7 @@ def _subset_note(subject: Subject, table: CountTable) -> str:
 def script_data(subject: Subject) -> tuple[dict[str, Any], list[str]]:
     """The settings, and each table's packed columns. The rows that chose the policy come first."""
     f, words, tables = subject.findings, subject.words, subject.tables
-    policy, prices = f.policy or f.optimum.policy, f.prices
+    policy, prices = f.shown_policy, f.prices
     vertices = contenders(tables.choosing, prices)
     scenarios = price_scenarios(vertices, prices, policy.counts(tables.choosing), FACTORS)
     unit = prices.price("error")
@@ -95,20 +96,18 @@ def script_data(subject: Subject) -> tuple[dict[str, Any], list[str]]:
         )
 
     def edges(rule: Policy) -> list[str | None]:
-        return [
-            None if score is None else numbers.threshold(score)
-            for score in (rule.threshold, rule.abstain_from)
-        ]
+        return [None if score is None else numbers.threshold(score) for score in rule.edges]
 
     return {
         "kind": f.kind,
         "sign": 1 if policy.direction == "higher" else -1,
         "nothing": f"{words.flag} nothing",
         "policy": edges(policy),
-        "shaded": edges(f.policy)[: 2 if f.kind == "band" else 1] if f.policy else [],
+        "shaded": edges(f.policy) if f.policy else [],
         "prices": [float(price * prices.scale) for price in prices.cells],
         "scale": float(prices.scale),
         "rates": {name: [rate.events, rate.among] for name, rate in RATES.items()},
+        "listed": thresholds.listed_rates(f.kind),
         "tables": described,
         "scenarios": [
             {

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 
+from signoff.metrics.groups import flaw
 from signoff.metrics.measures import Limit, MeasureName
 from signoff.metrics.outcome import Assessment
+from signoff.phrases import counted
 from signoff.report import numbers
-from signoff.report.cautions import SMALL_GROUP, backwards, never_caught, unserved
-from signoff.report.sections.verdict import printed_bound
+from signoff.report.sections.gates import GateWords
 from signoff.report.text import quoted, upper_first, user
 from signoff.report.view import Bar, Cell, Row, Section, Subject, Table
 
 ROWS_SHOWN = 20
+SMALL_GROUP = 30  # cases
 
 
 def groups(subject: Subject) -> Section | None:
@@ -60,17 +62,15 @@ def classes(subject: Subject) -> Section | None:
     )
 
 
-def _flaw(subject: Subject, part: Assessment) -> str:
-    if unserved(part, subject.findings):
-        return "never answered" if subject.words.selective else "always sent to review"
-    if backwards(part):
-        return "ranked backwards"
-    return "every positive missed" if never_caught(part, subject.findings) else ""
+def _fault(subject: Subject, part: Assessment) -> str:
+    unserved = "never answered" if subject.words.selective else "always sent to review"
+    names = {"unserved": unserved, "backwards": "ranked backwards", "missed": "every positive missed"}
+    return names.get(flaw(part, subject.findings.whole) or "", "")
 
 
 def _gravity(subject: Subject, part: Assessment) -> tuple[bool, bool, float]:
     """Flawed groups first, then by cost. Small ones come last, or noise would lead the list."""
-    return bool(_flaw(subject, part)), part.counts.rows >= SMALL_GROUP, part.measures["cost"].value or 0
+    return bool(_fault(subject, part)), part.counts.rows >= SMALL_GROUP, part.measures["cost"].value or 0
 
 
 def _worst_first(subject: Subject, parts: Mapping[str, Assessment]) -> list[tuple[str, Assessment]]:
@@ -79,9 +79,9 @@ def _worst_first(subject: Subject, parts: Mapping[str, Assessment]) -> list[tupl
 
 def _finding(subject: Subject, where: str, part: Assessment) -> str:
     words, overall, cost = subject.words, subject.findings.measures["cost"], part.measures["cost"]
-    cases = numbers.counted(part.counts.rows, "case")
-    if flaw := _flaw(subject, part):
-        return f"The total hides a fault {where} ({cases}): {flaw}."
+    cases = counted(part.counts.rows, "case")
+    if fault := _fault(subject, part):
+        return f"The total hides a fault {where} ({cases}): {fault}."
     if part.counts.rows < SMALL_GROUP:
         return "Every part has too few cases to say much about."
     apart = (cost.lower or 0) > (overall.upper or 0)
@@ -103,12 +103,12 @@ def _table(subject: Subject, title: str, parts: Mapping[str, Assessment], noun: 
     # The wide bounds of small groups may run off the track; they must not set its scale.
     costs = [part.measures["cost"] for _, part in shown]
     reach = [overall, *((c.upper if c.n >= SMALL_GROUP else c.value) or 0 for c in costs)]
-    scale = min(0, *(cost.lower or 0 for cost in costs)), max(reach)
+    scale = min(overall, *((c.lower if c.n >= SMALL_GROUP else c.value) or 0 for c in costs)), max(reach)
     rows = []
     for value, part in shown:
         assert part.outcome
-        flaw, cost = _flaw(subject, part), part.measures["cost"]
-        remark = flaw or ("too small to judge" if part.counts.rows < SMALL_GROUP else "")
+        fault, cost = _fault(subject, part), part.measures["cost"]
+        remark = fault or ("too small to judge" if part.counts.rows < SMALL_GROUP else "")
         cells = [
             Cell(
                 words.value(name, e.value),
@@ -119,7 +119,7 @@ def _table(subject: Subject, title: str, parts: Mapping[str, Assessment], noun: 
         ]
         rows.append(
             Row.of(
-                Cell(user(value, 40), remark, "strong" + " fail" * bool(flaw)),
+                Cell(user(value, 40), remark, "strong" + " fail" * bool(fault)),
                 Cell(
                     numbers.count(part.counts.rows),
                     "" if words.selective else f"{part.counts.positives:,} pos.",
@@ -128,12 +128,12 @@ def _table(subject: Subject, title: str, parts: Mapping[str, Assessment], noun: 
                 *cells,
                 Cell(
                     bar=Bar.on(scale, cost.value, cost.lower, cost.upper, mark=overall),
-                    style="fail" * bool(flaw),
+                    style="fail" * bool(fault),
                 ),
             )
         )
-    head = [title, "Cases", "Errors", *(words.title(name) for name in (*names, "cost")), "Line: overall cost"]
-    hidden = numbers.counted(
+    head = [title, "Cases", "Errors", *(words.title(name) for name in (*names, "cost")), "Against overall"]
+    hidden = counted(
         len(ranked) - len(shown), f"more {noun}", f"more {noun}{'es' if noun == 'class' else 's'}"
     )
     layout = "l15 r9 r6 r14 r14 r13 r13 c16" if f.kind == "band" else "l20 r9 r7 r15 r15 r14 c20"
@@ -152,17 +152,19 @@ def _note(subject: Subject, noun: str) -> str:
 
 def _gate_table(subject: Subject, limit: Limit) -> Table:
     words = subject.words
-    results = [gate for gate in subject.findings.gates if gate.limit == limit]
-    results.sort(key=lambda gate: (["fail", "inconclusive", "pass"].index(gate.result), gate.margin))
+    results = sorted(
+        (gate for gate in subject.findings.gates if gate.limit == limit), key=lambda g: g.gravity
+    )
     rows = [
         Row.of(
             user(gate.group or "", 40),
             words.tally(gate.measure, gate.estimate),
-            words.value(gate.measure, gate.estimate.value, limit=limit),
-            printed_bound(gate, words),
-            Cell("" if subject.findings.basis.draft else gate.result, style=f"strong {gate.result}"),
+            said.value,
+            said.bound,
+            Cell(said.result, style=f"strong {said.result}"),
         )
         for gate in results[:ROWS_SHOWN]
+        for said in [GateWords(gate, words)]
     ]
     title = f"Gate: {words.requirement(limit)} by {user(limit.by or '', 20)}"
     note = "A group fails only if its opposite bound, corrected for the number of groups, misses the limit."

@@ -1,7 +1,7 @@
 """Ranking: how well the scores order the cases, whatever the threshold."""
 
 from signoff.metrics.ranking import Area
-from signoff.report import charts, numbers
+from signoff.report import figures, numbers
 from signoff.report.view import Cell, Figure, Row, Section, Subject, Table
 
 FEW = 100  # cases of a class, below which approximate intervals cover poorly
@@ -9,7 +9,7 @@ FEW = 100  # cases of a class, below which approximate intervals cover poorly
 
 def ranking(subject: Subject) -> Section:
     f, words, table = subject.findings, subject.words, subject.tables.judged
-    ap, auc, chance = f.ranking.average_precision, f.ranking.roc_auc, f.counts.positives / f.counts.rows
+    ap, auc, chance = f.ranking.average_precision, f.ranking.roc_auc, f.counts.prevalence
     absent = f"there are no {words.negative if f.counts.positives else words.positive}s"
     finding = f"Ranking cannot be judged, because {absent}."
     precision_recall = roc = None
@@ -23,10 +23,10 @@ def ranking(subject: Subject) -> Section:
             f"Precision against recall on {words.judged_rows}, as steps through the real candidates only."
         )
         precision_recall = Figure(
-            "precision_recall", charts.precision_recall(f, table), "Precision against recall.", caption
+            "precision_recall", figures.precision_recall(f, table), "Precision against recall.", caption
         )
         caption = "The ROC curve. A tie between the classes is a diagonal, and counts as half."
-        roc = Figure("roc", charts.roc(f, table), "Recall against the false positive rate.", caption)
+        roc = Figure("roc", figures.roc(f, table), "Recall against the false positive rate.", caption)
     on_grid = f.settings.data.resolution is not None
 
     def row(name: str, note: str, area: Area) -> Row:

@@ -1,9 +1,11 @@
 """Results and bounds: the confusion matrix, each measure, and the assumptions."""
 
 from signoff.metrics.measures import MeasureName, measure_names
+from signoff.metrics.policy import ABSTAIN, CLEAR, FLAG, FN, FP, TN, TP
+from signoff.phrases import counted
 from signoff.report import numbers
-from signoff.report.sections import verdict
 from signoff.report.sections.assumptions import assumptions
+from signoff.report.sections.gates import GateWords, gravest_per_gate
 from signoff.report.text import listed, upper_first
 from signoff.report.view import Bar, Cell, Row, Section, Subject, Table
 from signoff.report.words import Words
@@ -14,11 +16,11 @@ def results(subject: Subject, gates: Table | None) -> Section | None:
     f, words = subject.findings, subject.words
     if f.outcome is None:
         return None
-    open_gates = [gate for gate in verdict.gravest_per_gate(f) if gate.result == "inconclusive"]
+    open_gates = [GateWords(gate, words) for gate in gravest_per_gate(f) if gate.result == "inconclusive"]
     table = measure_table(subject, shown_measures(words))
     marked = [
         Row.of(Cell(item.name, style="strong"), Cell(item.status, style=f"strong {item.style}"), item.detail)
-        for item in assumptions(f)
+        for item in assumptions(f, words)
     ]
     return Section(
         "results",
@@ -29,9 +31,7 @@ def results(subject: Subject, gates: Table | None) -> Section | None:
             "measures": Table(table.layout, table.head, table.rows, subject.bound_note + _zero_note(subject)),
             "gates": gates,
             "open_gates": [
-                f"{verdict.why_open(gate, words)} {verdict.what_settles(gate, words)}"
-                for gate in open_gates
-                if f.bounds_hold
+                f"{gate.why_open()} {gate.what_settles()}" for gate in open_gates if f.bounds_hold
             ],
             "assumptions": Table("l26 l15 l59", ["Assumption", "Status", ""], marked),
         },
@@ -50,21 +50,22 @@ def _finding(subject: Subject) -> str:
     assert outcome
     if words.selective:
         wrong = f" and gets {outcome.errors:,} of those wrong" if outcome.accepted else ""
-        return f"{opening} answers {outcome.accepted:,} of {numbers.counted(f.counts.rows, 'case')}{wrong}."
-    acts = [
-        f"misses {outcome.fn:,} of {numbers.counted(f.counts.positives, 'positive')}",
-        f"wrongly flags {outcome.fp:,} of {numbers.counted(f.counts.negatives, 'negative')}",
-    ]
-    acts += [f"sends {numbers.counted(outcome.abstained, 'case')} to review"] if f.kind == "band" else []
+        return f"{opening} answers {outcome.accepted:,} of {counted(f.counts.rows, 'case')}{wrong}."
+    classes = (
+        ("misses", outcome.fn, f.counts.positives, "positive"),
+        ("wrongly flags", outcome.fp, f.counts.negatives, "negative"),
+    )
+    acts = [f"{verb} {errors:,} of {counted(cases, noun)}" for verb, errors, cases, noun in classes if cases]
+    acts += [f"sends {counted(outcome.abstained, 'case')} to review"] if f.kind == "band" else []
     return f"{opening} {listed(acts)}."
 
 
 def matrix_layout(words: Words) -> tuple[list[tuple[str, int]], dict[int, str]]:
     """The column titles with their actions, and the short names of the cells."""
     if words.selective:
-        return [("Answered", 0), ("Not answered", 1)], {}
-    review = [("Review", 1)] if words.kind == "band" else []
-    return [("Flagged", 0), *review, ("Cleared", 2)], {0: "TP", 1: "FP", 4: "FN", 5: "TN"}
+        return [("Answered", FLAG), ("Not answered", ABSTAIN)], {}
+    review = [("Review", ABSTAIN)] if words.kind == "band" else []
+    return [("Flagged", FLAG), *review, ("Cleared", CLEAR)], {TP: "TP", FP: "FP", FN: "FN", TN: "TN"}
 
 
 def confusion_matrix(words: Words, cells: tuple[int, ...]) -> Table:
@@ -72,7 +73,7 @@ def confusion_matrix(words: Words, cells: tuple[int, ...]) -> Table:
     rows = []
     for negative, truth in enumerate((words.positive, words.negative)):
         places = [2 * action + negative for _, action in columns]
-        styles = {0: "right", 5: "right", 1: "wrong", 4: "wrong"}
+        styles = {TP: "right", TN: "right", FP: "wrong", FN: "wrong"}
         shown = [
             Cell(numbers.count(cells[at]), names.get(at, ""), f"cell-{at} {styles.get(at, '')}")
             for at in places
@@ -117,5 +118,5 @@ def _zero_note(subject: Subject) -> str:
         estimate = f.measures.get(name)
         if estimate and estimate.n and not estimate.k:
             upper = numbers.percent(estimate.upper, "upper")
-            return f" No error seen is not none to come: the {words.name(name)} could be {upper}."
+            return f" Although none was seen, the {words.name(name)} could be up to {upper}."
     return ""

@@ -1,5 +1,6 @@
 """Scope and data: what was judged, with every row accounted for, and the tie rule."""
 
+from signoff.phrases import counted
 from signoff.report import numbers
 from signoff.report.text import listed, quoted, upper_first, user
 from signoff.report.view import Row, Section, Subject, Table
@@ -44,15 +45,15 @@ def scope(subject: Subject) -> Section:
 
 def _finding(subject: Subject) -> str:
     f = subject.findings
-    judged = numbers.counted(f.counts.rows, "test case" if f.basis.test_rows else "case")
-    chosen = numbers.counted(f.choice.counts.rows, "validation case")
+    judged = counted(f.counts.rows, "test case" if f.basis.test_rows else "case")
+    chosen = counted(f.choice.counts.rows, "validation case")
     use = {
         "validation": f"The policy was chosen on {chosen} and judged on {judged}",
         "same-rows": f"The policy was chosen and measured on the same {judged}",
     }.get(f.basis.origin, f"The policy was given, and measured on {judged}")
     if f.policy is None:
         use = f"No policy was found; this report describes {judged}"
-    share = f"{f.counts.positives:,} ({numbers.percent(f.counts.positives / f.counts.rows)})"
+    share = f"{f.counts.positives:,} ({numbers.percent(f.counts.prevalence)})"
     if subject.words.selective:
         return f"{use}, of which the model gets {share} right."
     return f"{use}, of which {share} {'is' if f.counts.positives == 1 else 'are'} positive."
@@ -88,12 +89,15 @@ def _details(subject: Subject) -> list[tuple[str, str]]:
 
 def _tie_rule(subject: Subject) -> str:
     data, words = subject.findings.settings.data, subject.words
+    preference = {
+        "threshold": "flags fewest",
+        "band": "reviews fewest, and then flags fewest",
+        "selective": "abstains least",
+    }[words.kind]
     rule = (
-        f"A case is {words.flagged} when score {operator(data.direction)} threshold, "
-        "so equal scores always move "
-        f"together. The candidates are every distinct score, and {words.flag} nothing. Among equal costs, "
-        f"{'the fewest flagged' if words.kind == 'threshold' else 'the fewest abstentions'} wins"
-        f"{', then the fewest flagged' if words.kind == 'band' else ''}."
+        f"A case is {words.flagged} when score {operator(data.direction)} threshold, so equal scores always "
+        f"move together. Every distinct score is a candidate threshold, and so is “{words.flag} nothing”. "
+        f"Among candidates of equal cost, the one is taken that {preference}."
     )
     if data.resolution:
         rule += (

@@ -91,7 +91,7 @@ def _prevalence_table(subject: Subject) -> Table | None:
     ]
     note = (
         f"From {words.judged_rows}, where the prevalence is "
-        f"{numbers.percent(f.counts.positives / f.counts.rows)}. "
+        f"{numbers.percent(f.counts.prevalence)}. "
         "This assumes that the scores within each class keep their distribution. "
         f"{subject.bound_note} The cheapest candidates are descriptive."
     )

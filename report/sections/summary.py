@@ -1,24 +1,25 @@
 """Page 1: enough to decide on."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from unicodedata import east_asian_width
 
-from signoff.metrics.gates import GateResult
 from signoff.metrics.measures import MeasureName
 from signoff.metrics.policy import Policy
-from signoff.report import charts, numbers
-from signoff.report.sections import verdict
-from signoff.report.sections.assumptions import assumptions
+from signoff.phrases import counted
+from signoff.report import figures, numbers
+from signoff.report.sections import baseline, drift, verdict
+from signoff.report.sections.assumptions import Assumption, assumptions
+from signoff.report.sections.gates import gate_table, gravest_per_gate
 from signoff.report.sections.results import measure_table
-from signoff.report.text import quoted, upper_first, user
-from signoff.report.view import Bar, Cell, Figure, Row, Section, Subject, Table
+from signoff.report.text import listed, quoted, upper_first, user
+from signoff.report.view import Figure, Section, Subject, Table
 from signoff.report.words import EVIDENCE_NAMES, KEY_MEASURES, Words
 
 SIGNERS = ("Model owner", "Independent validator", "Approver")
 # Not strftime, whose names follow the locale.
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-RESULT_NAMES = {"pass": "✓ Met", "fail": "✕ Failed", "inconclusive": "Inconclusive"}
 # How many gates and warnings are listed as the page gets tighter. The chart goes first.
 SQUEEZES = ((20, 99), (20, 99), (6, 5), (4, 3), (2, 2), (1, 1))
 
@@ -42,20 +43,20 @@ def signers(subject: Subject) -> tuple[str, ...]:
 def summary(subject: Subject, squeeze: int = 0) -> Section:
     f, words = subject.findings, subject.words
     most_gates, most_warnings = SQUEEZES[squeeze]
-    headline, gates = verdict.headline(f, words), verdict.gravest_per_gate(f)
+    headline, gates = verdict.headline(f, words), gravest_per_gate(f)
     hidden_gates = max(0, len(gates) - most_gates)
     if hidden_gates:
-        gates = sorted(gates, key=lambda gate: ["fail", "inconclusive", "pass"].index(gate.result))[
-            :most_gates
-        ]
+        gates = sorted(gates, key=lambda gate: gate.gravity[0])[:most_gates]
     key: list[MeasureName] = [*KEY_MEASURES[f.kind]]
     table = gate_table(subject, gates) if gates else measure_table(subject, key) if f.outcome else None
     warnings = [user(warning.message, 700 if squeeze > 2 else None) for warning in f.warnings[:most_warnings]]
 
+    remarks = " ".join(_remarks(subject))
     room = _room_left(subject, len(headline.lead + headline.reason), table, warnings)
+    room -= 2 + 4 * math.ceil(len(remarks) / 130) if remarks else 0
     figure = None
-    if not squeeze and room >= 46:
-        chart = charts.cost(f, subject.tables.judged, min(room - 10, 70), choosing=f.basis.test_rows is None)
+    if not squeeze and room >= 42:
+        chart = figures.cost(f, subject.tables.judged, min(room - 10, 70), choosing=f.basis.test_rows is None)
         figure = Figure(
             "cost", chart, f"Cost per case at each threshold on {words.judged_rows}, with the policy marked."
         )
@@ -75,16 +76,43 @@ def summary(subject: Subject, squeeze: int = 0) -> Section:
             "prices": words.prices(),
             "rule": _rule(f.policy, words) if f.policy else [],
             "facts": _facts(subject),
+            "remarks": remarks,
             "figure": figure,
-            "figure_note": f"On {words.judged_rows}{words.unit and f', in {words.unit}'}. Descriptive.",
+            "figure_note": (
+                "What each threshold would have cost on "
+                f"{words.judged_rows}{words.unit and f', in {words.unit}'}. "
+                "Far higher costs may run off the top."
+            ),
             "warnings": warnings,
             "hidden_warnings": len(f.warnings) - len(warnings),
             "abridged": warnings != [user(warning.message) for warning in f.warnings],
-            "assumptions": assumptions(f)[:3] if squeeze < 4 else [],
+            "assumptions": _leading_assumptions(subject) if squeeze < 4 and f.policy else [],
             "signers": _signature_rows(signers(subject)),
             "title_style": "long" if _has_long_title(subject) else "",
         },
     )
+
+
+def _leading_assumptions(subject: Subject) -> list[Assumption]:
+    """Three of them, and none that is violated is passed over for one that is not."""
+    every = assumptions(subject.findings, subject.words)
+    leading = sorted(every, key=lambda item: item.status != "violated")[:3]
+    return [item for item in every if item in leading]
+
+
+def _remarks(subject: Subject) -> Iterator[str]:
+    """What later sections found that bears on the decision, and is no warning."""
+    f, words = subject.findings, subject.words
+    if f.choice.selection and f.choice.outcome and f.choice.outcome.total_cost > f.optimum.total_cost:
+        limits = listed([name for name in ("constraints", "gates") if getattr(f.settings, name)])
+        extra = words.per_case(f.choice.outcome.total_cost - f.optimum.total_cost, f.choice.counts.rows)
+        yield (
+            f"To meet the {limits}, it costs {extra} a case more than the cheapest on {words.choosing_rows}."
+        )
+    if f.comparison and f.comparison.cost and (f.comparison.cost.difference or 0) <= 0:
+        yield baseline.finding(subject, f.comparison)
+    if f.drift and not words.moved():
+        yield drift.STEADY
 
 
 def _signature_rows(roles: tuple[str, ...]) -> list[list[tuple[int, str]]]:
@@ -117,7 +145,7 @@ def _room_left(subject: Subject, reason: int, table: Table | None, warnings: lis
 def _meta(subject: Subject) -> list[str]:
     f = subject.findings
     counts = f.counts
-    rows = numbers.counted(counts.rows, "test row" if f.basis.test_rows else "row")
+    rows = counted(counts.rows, "test case" if f.basis.test_rows else "case")
     share = f"{counts.positives:,} positive ({quoted(f.labels.positive or '', 24)})"
     if subject.words.selective:
         share = f"{counts.positives:,} right"
@@ -136,7 +164,7 @@ def _table_note(subject: Subject, gated: bool) -> str:
         return f"Dot: observed. Bar: from the lower to the upper {level} bound{subject.star}."
     if f.evidence == "certified":
         return (
-            f"Each is shown at its limit, and no further, with {subject.words.confidence} confidence. Dot: "
+            f"With {subject.words.confidence} confidence each limit holds; no better figure is claimed. Dot: "
             "observed."
         )
     if f.evidence == "exploratory":
@@ -144,59 +172,9 @@ def _table_note(subject: Subject, gated: bool) -> str:
     return f"A gate is met only when its {level} bound (bar){approximate} clears the limit. Dot: observed."
 
 
-def gate_table(subject: Subject, gates: list[GateResult]) -> Table:
-    f = subject.findings
-    starred = "*" if f.evidence == "exploratory" else ""
-    head = [
-        "Measure",
-        "Limit",
-        "Observed",
-        "Bound" + starred,
-        "worse ← limit → better",
-        "" if f.basis.draft else "Result",
-    ]
-    rows = [_gate_row(subject, gate) for gate in gates]
-    return Table("l33 r10 r10 r11 c23 r13", head, rows, subject.star_note if starred else "")
-
-
-def _gate_row(subject: Subject, gate: GateResult) -> Row:
-    f, words, limit, estimate = subject.findings, subject.words, gate.limit, gate.estimate
-    name, note = words.title(gate.measure), words.tally(gate.measure, estimate)
-    if limit.by:
-        peers = [other for other in f.gates if other.limit == limit]
-        name += f", each {user(limit.by, 20)}"
-        note = (
-            f"{sum(p.result == 'pass' for p in peers):,} of {len(peers):,} met; "
-            f"worst is {quoted(gate.group or '', 24)}: {note}"
-        )
-    elif f.kind == "band" and gate.measure in ("recall", "miss_rate"):
-        note += " outright, not counting reviews" if gate.measure == "recall" else " without review"
-    certified = f.evidence == "certified"
-    bound = (
-        Cell("certified", "at the limit", "strong")
-        if certified
-        else Cell(verdict.printed_bound(gate, words) if estimate.n else "–", style="strong")
-    )
-    bar = None
-    if estimate.value is not None and gate.bound is not None:
-        reach = 1.15 * max(abs(estimate.value - limit.value), abs(gate.bound - limit.value))
-        reach *= 1 if limit.side == "min" else -1
-        scale = limit.value - reach, limit.value + reach
-        bar = Bar.on(scale, estimate.value, limit.value if certified else gate.bound, mark=limit.value)
-    tone = "neutral" if f.basis.draft else gate.result
-    return Row.of(
-        Cell(name, note, "strong"),
-        words.limit(limit),
-        words.value(gate.measure, estimate.value, limit=limit),
-        bound,
-        Cell(style=tone, bar=bar and replace(bar, good_side=True)),
-        Cell("" if f.basis.draft else RESULT_NAMES[gate.result], style=f"strong {tone}"),
-    )
-
-
 def _rule(policy: Policy, words: Words) -> list[Fact]:
     flag, otherwise = upper_first(words.flag), "otherwise abstain" if words.selective else "otherwise clear"
-    reviews = policy.abstain_from is not None and policy.abstain_from != policy.threshold
+    reviews = policy.review_from is not None
     if policy.threshold is None:
         first = Fact(
             flag,
@@ -205,9 +183,9 @@ def _rule(policy: Policy, words: Words) -> list[Fact]:
         )
     else:
         first = Fact(f"{flag} when", words.comparison(policy, policy.threshold), "" if reviews else otherwise)
-    if policy.abstain_from is None or not reviews:
+    if policy.review_from is None:
         return [first]
-    return [first, Fact("Else review when", words.comparison(policy, policy.abstain_from), otherwise)]
+    return [first, Fact("Else review when", words.comparison(policy, policy.review_from), otherwise)]
 
 
 def _facts(subject: Subject) -> list[Fact]:
@@ -218,10 +196,13 @@ def _facts(subject: Subject) -> list[Fact]:
             Fact(upper_first(words.trivial(name)), words.per_case(total, rows), "a case")
             for name, total in f.trivial_costs.items()
         ]
-    name, trivial = min(f.trivial_costs.items(), key=lambda item: item[1])
+    name, trivial = f.cheapest_trivial
     against = f"{words.trivial(name)}: {numbers.amount(trivial / rows)}"
     if 0 <= outcome.total_cost < trivial:
         against = f"{numbers.percent(1 - outcome.total_cost / trivial)} below {words.trivial(name)}"
+
+    if outcome.total_cost < 0:
+        against = f"a gain; {against}"
 
     def per_thousand(number: int) -> str:
         return numbers.amount(1000 * number / rows)
@@ -245,7 +226,7 @@ def _facts(subject: Subject) -> list[Fact]:
     missed = Fact("Misses per 1,000", per_thousand(fn), f"of {per_thousand(f.counts.positives)} positives")
     if f.kind == "band":
         reviews = Fact(
-            "Reviews per 1,000", per_thousand(outcome.abstained), f"beside {per_thousand(tp + fp)} flags"
+            "Reviews per 1,000", per_thousand(outcome.abstained), f"{per_thousand(tp + fp)} more are flagged"
         )
         return [cost, reviews] if outcome.abstained else [cost, reviews, missed]
     return [

@@ -2,7 +2,9 @@
 
 from decimal import Decimal
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 
 def init(
@@ -25,9 +27,11 @@ def init(
     gate: list[str] | None = None,
     test: Path | None = None,
     split: str | None = None,
+    id: str | None = None,
     cluster: str | None = None,
+    groups: list[str] | None = None,
     name: str | None = None,
-    model_version: str | None = None,
+    model_version: Annotated[str | None, Parameter(alias="--version")] = None,
     encoding: str | None = None,
     sheet: str | None = None,
     out: Path = Path("signoff.toml"),
@@ -60,7 +64,7 @@ def init(
     prediction
         Selective: the column of predicted classes.
     probabilities
-        Selective: CLASS=COLUMN, once for each class.
+        Selective: CLASS=COLUMN, once for each class; or a pattern such as "p_*".
     false_positive
         The cost of a false alarm.
     false_negative
@@ -75,10 +79,14 @@ def init(
         A file of test rows. DATA then holds the validation rows.
     split
         A column whose values are validation and test.
+    id
+        A column that is unique to each row.
+    groups
+        A column to report on value by value; once for each.
     cluster
         A column that marks rows which are not independent, such as a patient.
     name
-        The model's name. By default, the file's.
+        The model's name. By default, that of the file or its folder.
     model_version
         The model's version. By default, 1.
     encoding
@@ -89,6 +97,6 @@ def init(
         Where to write the configuration.
     """
     options = {key: value for key, value in locals().items() if value is not None}
-    from signoff.report.init_run import run
+    from signoff.report.init.steps import run
 
     run(options.pop("data"), options.pop("out"), options)

@@ -39,7 +39,7 @@ def _steps(curve: Curve, label: str, stroke: Stroke = "main") -> Line:
 def cost(f: Findings, table: CountTable, height: float, choosing: bool) -> Chart:
     """Cost by threshold, with the policy and, on the rows that chose it, what the search saw."""
     prices, policy, optimum = f.prices, f.policy, f.optimum.policy
-    shown = policy or optimum
+    shown = f.shown_policy
 
     def across(place: float) -> float:
         return 1 - place if table.direction == "higher" else place
@@ -48,7 +48,7 @@ def cost(f: Findings, table: CountTable, height: float, choosing: bool) -> Chart
         return Curve(np.array([across(x) for x in curve.x.tolist()]), curve.y)
 
     def mark(marked: Policy, label: str, hollow: bool) -> Mark:
-        cuts = marked.cuts(table)[: 2 if f.kind == "band" else 1]
+        cuts = marked.edge_cuts(table)
         mean = float(prices.total(marked.counts(table))) / table.rows
         places = [across(float(position(table, cut))) for cut in cuts]
         return Mark(places, [mean] * len(places), f"{label}: {numbers.amount(mean)}", hollow)
@@ -61,8 +61,8 @@ def cost(f: Findings, table: CountTable, height: float, choosing: bool) -> Chart
     if f.kind == "band":
         flagging, clearing = map(placed, curves.band_cost_curve(table, prices, shown))
         lines = [
-            _steps(flagging, "Moving the flag edge"),
-            _steps(clearing, "Moving the clear edge", "second"),
+            _steps(flagging, "Flag threshold"),
+            _steps(clearing, "Review threshold", "second"),
             _steps(single, "No review", "faint"),
         ]
         if policy and marks[0].x[0] != marks[0].x[1]:
@@ -74,21 +74,19 @@ def cost(f: Findings, table: CountTable, height: float, choosing: bool) -> Chart
             shades.append(Shade(spans, label, floor))
 
     if choosing and (selection := f.choice.selection):
-        certified(
-            selection.certified_flag_cuts, "Certified flag edge" if f.kind == "band" else "Certified", 0
-        )
-        certified(selection.certified_clear_cuts, "Certified clear edge", 1)
+        certified(selection.certified_flag_cuts, "Certified to flag" if f.kind == "band" else "Certified", 0)
+        certified(selection.certified_clear_cuts, "Certified to clear", 1)
 
     lowest = min(min(line.y) for line in lines)
     top = max(1.2 * min(single.y), *(max(line.y) for line in lines if line.stroke != "faint"))
     # One trivial policy can cost fifty times the optimum, which would flatten the valley.
     if len(table) > _FEW and (marked := max((m.y[0] for m in marks), default=0)) > 0:
-        top = min(top, 6 * marked)
+        top = min(top, max(6 * marked, float(np.median(lines[0].y))))
     y_axis = Axis.spanning("Cost per case", min(0, lowest), top)
     strips = max((shade.floor + 1 for shade in shades if shade.floor is not None), default=0)
     y_axis = replace(y_axis, low=y_axis.low - 0.05 * strips * (y_axis.high - y_axis.low))
     ticks = [(across(place), label) for place, label in _threshold_ticks(table)]
-    x_axis = Axis("Score threshold, spaced by rank", 0, 1, ticks)
+    x_axis = Axis("Score threshold (uneven scale)", 0, 1, ticks)
     return Chart(FULL_WIDTH, height, x_axis, y_axis, lines, marks, shades)
 
 
@@ -100,10 +98,10 @@ def _threshold_ticks(table: CountTable) -> list[tuple[float, str]]:
         first, last = (max(1, candidate_at(table, target + shift)) for shift in (-0.025, 0.025))
         highest, lowest = (sign * float(table.scores[cut - 1]) for cut in (first, last))
         value = sign * _roundest(lowest, highest) + 0.0
-        if lowest == highest and first < len(table) and len(repr(value)) > 6:
-            # Anything short of the next score is the same candidate.
-            below = sign * float(table.scores[first])
-            value = sign * _roundest(float(np.nextafter(below, highest)), highest) + 0.0
+        if len(repr(value)) > 8:  # a little short of the score is the same candidate, in fewer digits
+            below = sign * float(table.scores[last]) if last < len(table) else -math.inf
+            lowest = max(float(np.nextafter(below, lowest)), lowest - abs(lowest) / 100)
+            value = sign * _roundest(lowest, highest) + 0.0
         place, label = float(position(table, table.cut(value))), numbers.threshold(value)
         if not ticks or place - ticks[-1][0] > 0.025 + 0.005 * (len(label) + len(ticks[-1][1])):
             ticks.append((place, label))
@@ -150,10 +148,10 @@ def roc(f: Findings, table: CountTable) -> Chart:
 
 
 def risk_coverage(f: Findings, table: CountTable) -> Chart:
-    policy = f.policy or f.optimum.policy
+    policy = f.shown_policy
     drawn = curves.risk_coverage(table, f.kind, policy)
-    lines = [_steps(drawn[0], "Moving the flag edge" if f.kind == "band" else "")]
-    lines += [_steps(curve, "Moving the clear edge", "second") for curve in drawn[1:]]
+    lines = [_steps(drawn[0], "Flag threshold" if f.kind == "band" else "")]
+    lines += [_steps(curve, "Review threshold", "second") for curve in drawn[1:]]
     marks = _policy_mark(f, table, "coverage", "risk")
     limits = _risk_limits(f)
     # The first few answers can swing to 100%, which would flatten the rest.

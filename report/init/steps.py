@@ -15,10 +15,13 @@ from rich.text import Text
 from signoff.errors import DataError, OutputError
 from signoff.inputs.config_file import check_config
 from signoff.inputs.load import read_dataset
-from signoff.inputs.messages import counted, listed, printable
+from signoff.inputs.messages import listed, printable
+from signoff.inputs.rows import SPLITS
 from signoff.inputs.survey import MAX_VALUES, Sketch, Survey, survey
-from signoff.report.init_questions import Interview
-from signoff.report.init_toml import as_toml
+from signoff.phrases import counted
+from signoff.report import terminal
+from signoff.report.init.questions import Interview
+from signoff.report.init.toml_text import as_toml
 
 _SHOWN_COLUMNS = 60
 
@@ -26,7 +29,7 @@ _SHOWN_COLUMNS = 60
 def run(data: Path, out: Path, options: dict[str, Any]) -> None:
     if os.path.lexists(out):
         raise OutputError(f"{printable(out)} exists already. Edit it, or give --out another name.")
-    console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+    console = terminal.console(stderr=True)
     reading = {key: options[key] for key in ("encoding", "sheet") if key in options}
     settings = check_config({"model": {"name": "-", "version": "-"}, "data": reading}, "options").data
     known = [options[key] for key in ("score", "label", "correct", "prediction") if key in options]
@@ -34,7 +37,7 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
     _show(console, data, found)
 
     interview = Interview(options, found.columns, console if sys.stdin and sys.stdin.isatty() else None)
-    answers = interview.conduct(data.name.partition(".")[0].strip("*?-_ ")[:120] or "model")
+    answers = interview.conduct(_default_name(data))
     answers["validation" if "test" in answers else "file"] = _relative(data, out)
     if "test" in answers:
         answers["test"] = _relative(Path(answers["test"]), out)
@@ -43,12 +46,20 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
     _write(out, text)
 
     argument = "" if out == Path("signoff.toml") else f" {shlex.quote(str(out))}"
-    console.print(printable(f"Wrote {out}. Next: signoff report{argument}"), soft_wrap=True)
+    following = f"signoff report{argument}"
+    if "test" in answers or "split" in answers:
+        following += " --draft, which leaves the test rows unopened; then the same without --draft"
+    console.print(printable(f"Wrote {out}. Next: {following}"), soft_wrap=True)
     try:
         if found.whole:
             read_dataset(config, out.parent, draft=True)
     except DataError as error:  # the answers are kept: the fault is in the data
         console.print(Text(f"First put this right. {error}", "yellow"), soft_wrap=True)
+
+
+def _default_name(data: Path) -> str:
+    stem = data.name.partition(".")[0].strip("*?-_ ")
+    return (data.resolve().parent.name if stem.lower() in SPLITS else stem)[:120] or "model"
 
 
 def _show(console: Console, data: Path, found: Survey) -> None:

@@ -22,8 +22,11 @@ _DATA = {
     "prediction": "the model's answer",
     "correct": "whether the answer was right",
     "probabilities": "",
+    "id": "unique to a row; shows when rows are used twice",
+    "groups": "results for each value",
     "cluster": "rows with the same value are not independent",
 }
+_OFFERED = {"id": "column", "groups": ["column"]}
 _COSTS = {
     "false_positive": "a false alarm",
     "false_negative": "a miss",
@@ -43,8 +46,7 @@ def as_toml(answers: dict[str, Any]) -> str:
         "",
         "[data]",
         *_lines(_DATA, answers),
-        _line("# id", "column", "unique to a row; finds overlap between the splits"),
-        _line("# groups", ["column"], "results for each of its values"),
+        *(_line(f"# {key}", value, _DATA[key]) for key, value in _OFFERED.items() if key not in answers),
         _line("# missing", "drop", "leave out rows that lack a value, and count them"),
         "",
         "[costs]",

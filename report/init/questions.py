@@ -47,7 +47,18 @@ class Interview:
         splits = any("test" in map(str.lower, column.values) for column in self.columns.values())
         if "split" in self.answers or (splits and "test" not in self.answers):
             self._ask("split", "Which column says validation or test, if any?", self._column, "")
-        self._ask("cluster", "Which column, if any, ties rows together (one patient)?", self._column, "")
+        spare = [
+            column for name, column in self.columns.items() if name not in map(str, self.answers.values())
+        ]
+        if "id" in self.answers or any(not column.complete for column in spare):
+            question = "Which column, if any, is unique to each row? It shows when rows are used twice."
+            self._ask("id", question, self._column, "")
+        question = "Which column, if any, repeats on rows that belong together (several from one patient)?"
+        self._ask("cluster", question, self._column, "")
+        if "groups" in self.answers:
+            self._ask(
+                "groups", "Which are the group columns?", lambda text: [*map(self._column, text.split(","))]
+            )
         self._ask("name", "What is the model called?", _short, default_name)
         self._ask("model_version", "Which version is it?", _short, "1")
         if self.faults:
@@ -102,6 +113,11 @@ class Interview:
 
     def _probabilities(self, label: Sketch | None) -> None:
         pairs = [pair.partition("=")[::2] for pair in self.answers.get("probabilities", ())]
+        if len(pairs) == 1 and "*" in pairs[0][0]:
+            pattern = re.escape(pairs[0][0]).replace(r"\*", "(.+)")
+            pairs = [
+                (match[1], name) for name in self.columns if (match := re.fullmatch(pattern, name))
+            ] or pairs
         self.answers |= {f"probabilities {name}": column for name, column in pairs}
         classes = [name for name, _ in pairs] or sorted(label.values if label else ())
         self.answers["probabilities"] = {

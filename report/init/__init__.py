@@ -1,0 +1,1 @@
+"""`signoff init`: from a data file to a configuration."""
