@@ -117,7 +117,7 @@ def _write(
 
     def finish(document: Any, pdf: Any) -> None:
         _add_signature_fields(document, pdf, signers)
-        _deflate_quickly(pdf)
+        _adjust_streams(pdf)
 
     attached = [
         weasyprint.Attachment(
@@ -136,19 +136,22 @@ def _write(
     return content
 
 
-def _deflate_quickly(pdf: Any) -> None:
-    """The default level takes ten times as long on a table of counts, to save a tenth."""
+def _adjust_streams(pdf: Any) -> None:
     for item in pdf.objects:
-        if getattr(item, "compress", False) and item.extra.get("Type") == "/EmbeddedFile":
+        entries = getattr(item, "extra", {})
+        entries.pop("Interpolate", None)  # PDF/A forbids it; logos and colour emoji would have it
+        if entries.get("Type") == "/EmbeddedFile":
+            # The default level is many times slower on a table of counts, and saves little.
             item.stream, item.compress = [zlib.compress(b"".join(item.stream), 2)], False
-            item.extra["Filter"] = "/FlateDecode"
+            entries["Filter"] = "/FlateDecode"
 
 
 def _add_signature_fields(document: Any, pdf: Any, signers: Sequence[str]) -> None:
     """An empty field over each printed box, which WeasyPrint cannot make from HTML."""
     import pydyf
 
-    fields = pydyf.Array()
+    # A full stop would nest a field, and a repeated name would merge two.
+    fields, names = pydyf.Array(), [role.replace(".", "") or "Signer" for role in signers]
     for page, reference in zip(document.pages, pdf.page_references, strict=True):
         page_object = pdf.objects[int(reference.split()[0])]
         for index, role in enumerate(signers):
@@ -159,8 +162,7 @@ def _add_signature_fields(document: Any, pdf: Any, signers: Sequence[str]) -> No
             size = pydyf.Array([0, 0, right - left, bottom - top])
             blank = pydyf.Stream([], {"Type": "/XObject", "Subtype": "/Form", "BBox": size})
             pdf.add_object(blank)
-            # A full stop would nest the field, and a repeated name would merge two.
-            name = role.replace(".", "") + (f" {index + 1}" if signers.count(role) > 1 else "")
+            name = names[index] + (f" {index + 1}" if names.count(names[index]) > 1 else "")
             field = pydyf.Dictionary(
                 {
                     "Type": "/Annot",

@@ -73,10 +73,8 @@ def verify(path: Path, config: Path | None = None) -> list[Check]:
         if config and check.findings:
             _check_against_data(check, check.findings, config)
         else:
-            wanting = listed(
-                ["that the counts come from the data and the splits are apart", *check.needs_data]
-            )
-            check.unchecked.append(f"Without --recompute CONFIG: {wanting}.")
+            wanting = ["that the counts come from the data, and that the splits are apart", *check.needs_data]
+            check.unchecked += [f"Without --recompute: {what}." for what in wanting]
         check.unchecked += [f"{name}, which is not part of the report." for name in check.strangers]
         check.unchecked += ALWAYS_UNCHECKED
     return checks

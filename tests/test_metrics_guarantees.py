@@ -58,15 +58,15 @@ def test_independent_samples_are_not_taken_for_copies(simulation):
     assert highest(simulation.error_rates(simulation.trials.copy_alarms, simulation.SPLITS, 20)) == 0
 
 
-def test_a_run_rewrites_only_its_own_table(guarantees, tmp_path, monkeypatch):
+def test_a_run_rewrites_only_its_own_table(simulation, tmp_path, monkeypatch):
     monkeypatch.setattr("timing.ROOT", tmp_path)
     page = tmp_path / "docs" / "page.md"
     page.parent.mkdir()
     page.write_text("<!-- a -->\nold\n<!-- /a -->\n<!-- b -->\nkept\n<!-- /b -->\n")
-    guarantees.publish("page.md", "a", guarantees.in_percent({"row": {"x": 0.05}}))
+    simulation.publish("page.md", "a", simulation.in_percent({"row": {"x": 0.05}}))
     assert (
         " ".join(page.read_text().split())
         == "<!-- a --> | % | x | | --- | --: | | row | 5.0 | <!-- /a --> <!-- b --> kept <!-- /b -->"
     )
     with pytest.raises(SystemExit):
-        guarantees.publish("page.md", "absent", "")
+        simulation.publish("page.md", "absent", "")

@@ -161,7 +161,7 @@ def test_two_people_sign_in_turn_and_the_file_stays_valid(fabric, project, signe
 
 
 def test_users_text_stays_text_in_a_valid_pdf_with_a_logo(project):
-    positive, others = "缺陷<b>$x$", ["عيب في القماش", "\x07_bell", "\U0010fffd", "w" * 300]
+    positive, others = "缺陷<b>$x$", ["عيب في القماش", "\x07_bell", "\U0010fffd", "😀" + "w" * 300]
     frame = rows(1).with_columns(
         pl.col("label").replace_strict({1: positive, 0: "合格"}), g=pl.Series(others * 150)
     )
@@ -180,11 +180,8 @@ def test_users_text_stays_text_in_a_valid_pdf_with_a_logo(project):
     assert not any(markup in ran.html for markup in ("<b>$x$", "<i>模型", "</style><script>alert"))
     assert all(str(project.path).encode() not in content for content in snapshot(ran.folder).values())
     reader = PdfReader(path)
-    assert (reader.pages[0].mediabox.width, len(reader.pages[0].images), len(reader.get_fields())) == (
-        612,
-        1,
-        3,
-    )
+    assert (reader.pages[0].mediabox.width, len(reader.get_fields())) == (612, 3)
+    assert (120, 40) in [picture.image.size for picture in reader.pages[0].images]
     assert signoff.load(ran.folder).write("again")["report.pdf"].read_bytes() == path.read_bytes()
     assert_pdfa(path)
 

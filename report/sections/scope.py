@@ -97,7 +97,7 @@ def _tie_rule(subject: Subject) -> str:
     rule = (
         f"A case is {words.flagged} when score {operator(data.direction)} threshold, so equal scores always "
         f"move together. Every distinct score is a candidate threshold, and so is “{words.flag} nothing”. "
-        f"Among candidates of equal cost, the one is taken that {preference}."
+        f"Among candidates of equal cost, the policy is the one that {preference}."
     )
     if data.resolution:
         rule += (

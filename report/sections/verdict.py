@@ -51,7 +51,7 @@ def headline(f: Findings, words: Words) -> Headline:
     if f.evidence == "exploratory":
         lead = "Inconclusive: these rows cannot confirm a gate."
         return Headline("inconclusive", _OPEN, lead, _why_exploratory(f, words, gates))
-    lead = "Inconclusive: no gate has failed, but none is met."
+    lead = "Inconclusive: nothing has failed, but the evidence falls short."
     if met := len(gates) - len(culprits):
         lead = f"Inconclusive: {_some(met, gates, 'is', 'are')} met, and none has failed."
     return Headline("inconclusive", _OPEN, lead, f"{culprits[0].why_open()} {culprits[0].what_settles()}")
@@ -83,7 +83,7 @@ def _draft(f: Findings, gates: list[GateResult]) -> str:
     outlook = "A gate is not met even here, so a test would likely fail. "
     return (outlook if any(gate.result == "fail" for gate in gates) else "") + (
         "Separate test rows, if there are any, were not opened, so costs and gates may still change. "
-        "Without them, these gates are now final. Run without --draft for a verdict."
+        "If there are none, these gates are now final. Run without --draft for a verdict."
     )
 
 
