@@ -105,15 +105,15 @@ def measure(name: str, size: int) -> dict[str, tuple[str, str]]:
         runs = []
         for _ in range(repeats):
             shutil.rmtree(out, ignore_errors=True)
-            runs.append(once(SIGNOFF, SIZES, "report", config, "--out", out, "--no-pdf", statuses=VERDICTS))
+            runs.append(once(SIGNOFF, "report", config, "--out", out, "--no-pdf", statuses=VERDICTS))
         command = min(runs, key=lambda run: run.seconds)
         memory = f" ({command.megabytes:,.0f} MB)" if size >= 10**7 else ""
         call = min(float(once(sys.executable, "-c", API, config).printed) for _ in range(repeats))
         found = {name: (f"{command.seconds:.2f}{memory}", f"{call:.2f}")}
         if name == "plain CSV":
-            found["`verify`"] = f"{once(SIGNOFF, SIZES, 'verify', out).seconds:.2f}", "–"
+            found["`verify`"] = f"{once(SIGNOFF, 'verify', out).seconds:.2f}", "–"
             found["`archive`"] = (
-                f"{once(SIGNOFF, SIZES, 'archive', out, '--to', Path(temporary, 'a')).seconds:.2f}",
+                f"{once(SIGNOFF, 'archive', out, '--to', Path(temporary, 'a')).seconds:.2f}",
                 "–",
             )
     return found
@@ -125,7 +125,7 @@ def beyond_memory() -> str:
             scored(10**7, seed=part).write_parquet(Path(temporary, f"{part}.parquet"), compression="lz4")
         config = Path(temporary, "signoff.toml")
         config.write_text(f'{MODEL}[data]\nfile = "*.parquet"\nresolution = 1e-6\n{COSTS}')
-        run = once(SIGNOFF, SIZES, "report", config, "--out", Path(temporary, "out"))
+        run = once(SIGNOFF, "report", config, "--out", Path(temporary, "out"))
     return (
         "200,000,000 rows of Parquet with `resolution = 1e-6`, to the PDF: "
         f"{run.seconds:.0f} s and {run.megabytes:,.0f} MB."

@@ -40,14 +40,13 @@ def reports(folder: Path, size: int) -> list[str]:
         with tempfile.TemporaryDirectory(dir=folder) as out:
             commands["html"] = [
                 SIGNOFF,
-                SIZES,
                 "report",
                 folder / "signoff.toml",
                 "--out",
                 f"{out}/html",
                 "--no-pdf",
             ]
-            commands["pdf"] = [SIGNOFF, SIZES, "report", folder / "signoff.toml", "--out", f"{out}/pdf"]
+            commands["pdf"] = [SIGNOFF, "report", folder / "signoff.toml", "--out", f"{out}/pdf"]
             for name, command in commands.items():
                 runs[name].append(once(*command))
     typical = {name: median(timings) for name, timings in runs.items()}
@@ -82,7 +81,7 @@ def start_up() -> str:
     rows = [
         [
             f"`signoff {' '.join(command)}`",
-            f"{median([once(SIGNOFF, SIZES, *command) for _ in range(7)]).seconds:.2f} s",
+            f"{median([once(SIGNOFF, *command) for _ in range(7)]).seconds:.2f} s",
         ]
         for command in commands
     ]

@@ -160,7 +160,8 @@ def test_two_people_sign_in_turn_and_the_file_stays_valid(fabric, project, signe
     assert_pdfa(fabric / "report.pdf", path)
 
 
-def test_users_text_stays_text_in_a_valid_pdf_with_a_logo(project):
+def test_users_text_stays_text_in_a_valid_pdf_with_a_logo(project, monkeypatch):
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "0")  # a font's subset can carry the time
     positive, others = "缺陷<b>$x$", ["عيب في القماش", "\x07_bell", "\U0010fffd", "😀" + "w" * 300]
     frame = rows(1).with_columns(
         pl.col("label").replace_strict({1: positive, 0: "合格"}), g=pl.Series(others * 150)
