@@ -10,7 +10,7 @@ import numpy as np
 
 from signoff.metrics.binomial import at_most
 from signoff.metrics.bounds import Sample, tally_clusters
-from signoff.metrics.cases import Cases, Floats, Ints
+from signoff.metrics.cases import Cases, Floats, Ints, blocks
 from signoff.metrics.costs import Prices
 from signoff.metrics.counts import CountTable
 from signoff.metrics.measures import WRONG
@@ -106,11 +106,18 @@ def _normal(difference: float, variance: float, alpha: float) -> Difference:
 
 def _tie_groups(scores: Floats, table: CountTable) -> Ints:
     """Each entry's row in its count table."""
-    order = np.argsort(scores)
-    ranked = scores[order]
-    rising = np.cumsum(np.append(False, ranked[1:] != ranked[:-1]))
+    # Entries in roughly the table's order find their rows in the cache, and rough is cheap to sort.
+    ascending = np.ascontiguousarray(table.scores[:: -1 if table.direction == "higher" else 1])
+    with np.errstate(over="ignore"):
+        order = scores.astype(np.float32).view(np.uint32).astype(np.int64)
+    order <<= 31
+    order |= np.arange(len(scores))
+    order.sort()
+    order &= 2**31 - 1
     groups = np.empty(len(scores), np.int64)
-    groups[order] = len(table) - 1 - rising if table.direction == "higher" else rising
+    for block in blocks(len(scores)):
+        rising = np.searchsorted(ascending, scores[order[block]])
+        groups[order[block]] = len(table) - 1 - rising if table.direction == "higher" else rising
     return groups
 
 
@@ -144,8 +151,10 @@ def _delong_variance(pairs: _Pairs, table: CountTable, baseline: CountTable, dif
     variance = 0.0
     rivals = (-1, table.fp, baseline.fp), (1, table.tp, baseline.tp)
     for (own, other, counts), (sign, own_rivals, other_rivals) in zip(pairs.by_class, rivals, strict=True):
-        gaps, size = sign * (above(own_rivals, own) - above(other_rivals, other)), int(counts.sum())
-        variance += float((counts * (gaps - difference) ** 2).sum()) / (size - 1) / size
+        size = int(counts.sum())
+        for block in blocks(len(counts)):
+            gaps = sign * (above(own_rivals, own[block]) - above(other_rivals, other[block]))
+            variance += float((counts[block] * (gaps - difference) ** 2).sum()) / (size - 1) / size
     return variance
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from signoff.metrics.cases import Floats, Ints, Mask
+from signoff.metrics.cases import Floats, Ints, Mask, blocks
 from signoff.metrics.costs import Prices, Whole
 from signoff.metrics.counts import CountTable
 from signoff.metrics.measures import RATES, Limit, MeasureName
@@ -91,6 +91,10 @@ class Region:
 
     def windows(self, clear_cuts: Ints) -> tuple[Ints, Ints]:
         """For each clear cut, the first flag cut that the review limits allow, and one past the last."""
+        if self.table.rows == len(self.table):  # with no ties, a cut is its own count of cases
+            return np.maximum(clear_cuts - self.most_reviews, 0), np.maximum(
+                clear_cuts + (1 - self.least_reviews), 0
+            )
         seen = self.table.tp + self.table.fp
         start = np.searchsorted(seen, seen[clear_cuts] - self.most_reviews)
         if not self.least_reviews:
@@ -160,14 +164,17 @@ def _cheapest_band(region: Region, prices: Prices) -> tuple[int, int, list[tuple
 
 def _window_minima(values: Whole, start: Ints, stop: Ints, empty: int) -> Whole:
     """The minimum of each values[start:stop], as that of two overlapping spans of a power of two."""
-    minima = np.full(len(start), empty, values.dtype)
-    level = (np.frexp(np.maximum(stop - start, 0))[1] - 1).astype(np.int8)
-    spans = values
-    for power in range(int(level.max()) + 1):
+    minima, spans, pieces = np.full(len(start), empty, values.dtype), values.copy(), blocks(len(start))
+    levels = [(np.frexp(np.maximum(stop[b] - start[b], 0))[1] - 1).astype(np.int8) for b in pieces]
+    for power in range(max(int(level.max()) for level in levels) + 1):
         if power:
-            spans = np.minimum(spans[: -(1 << power - 1)], spans[1 << power - 1 :])
-        at = np.flatnonzero(level == power)
-        minima[at] = np.minimum(spans[start[at]], spans[stop[at] - (1 << power)])
+            near, far = spans[: -(1 << power - 1)], spans[1 << power - 1 :]
+            for block in blocks(len(near)):  # in place and forwards, so each span is read before it grows
+                near[block] = np.minimum(near[block], far[block])
+            spans = near
+        for block, level in zip(pieces, levels, strict=True):
+            at = np.flatnonzero(level == power) + block.start
+            minima[at] = np.minimum(spans[start[at]], spans[stop[at] - (1 << power)])
     return minima
 
 

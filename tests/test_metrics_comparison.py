@@ -4,7 +4,7 @@ import numpy as np
 import oracles
 import pytest
 from oracles import KINDS, Rows, binormal, generators
-from scipy.stats import beta, norm
+from scipy.stats import beta, norm, rankdata
 from statsmodels.stats.contingency_tables import mcnemar
 
 from signoff.metrics.cases import Cases
@@ -133,3 +133,18 @@ def test_clusters_widen_the_cost_bound_and_withhold_mcnemar():
     )
     assert clustered.mcnemar.p is None
     assert clustered.cost.lower < plain.cost.lower < plain.cost.upper < clustered.cost.upper
+
+
+def test_the_paired_test_on_several_blocks_matches_midranks():
+    rng = np.random.default_rng(0)
+    positive = rng.random(150_000) < 0.1
+    own, other = (rng.normal(size=len(positive)) + gap * positive for gap in (1.0, 0.9))
+    own[:4] = np.inf, -np.inf, 1e300, -0.0
+    tables = CountTable.of(own, positive), CountTable.of(other, positive)
+    auc = compare_rankings(Cases(own, positive, baseline=other), *tables, 0.05)[1]
+
+    variance = 0.0
+    for members in (positive, ~positive):
+        rivals_below = [rankdata(scores)[members] - rankdata(scores[members]) for scores in (own, other)]
+        variance += np.var(np.subtract(*rivals_below) / (~members).sum(), ddof=1) / members.sum()
+    assert auc.z == pytest.approx(auc.difference / variance**0.5, rel=1e-9)

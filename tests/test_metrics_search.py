@@ -1,3 +1,5 @@
+import math
+from collections import deque
 from decimal import Decimal
 
 import numpy as np
@@ -6,6 +8,7 @@ import pytest
 from oracles import KINDS, Rows, generators, pick, random_limits, random_prices, random_rows
 
 from signoff.metrics.costs import Prices
+from signoff.metrics.counts import CountTable
 from signoff.metrics.measures import Limit
 from signoff.metrics.search import Region, cheapest, unconstrained
 
@@ -66,3 +69,24 @@ def test_the_listed_bands_are_the_narrowest_of_many():
     for rng in generators(10):
         rows = Rows.of(range(30), rng.integers(2, size=30), rng.integers(1, 20, 30))
         check(rows, free, [Limit("abstain_rate", "min", 0.1)])
+
+
+@pytest.mark.parametrize("digits", [5, 15])
+def test_a_capacity_on_a_table_of_several_blocks_matches_a_sliding_minimum(digits):
+    rng = np.random.default_rng(0)
+    scores = rng.random(200_000).round(digits)
+    table = CountTable.of(scores, rng.random(len(scores)) < scores)
+    region = Region.everything(table, "band").meeting([Limit("abstain_rate", "max", 0.4)])
+    found = cheapest(region, Prices.of("band", 10, 10, 1))
+
+    tp, fp, seen = table.tp.tolist(), table.fp.tolist(), (table.tp + table.fp).tolist()
+    window, least = deque(), math.inf
+    for cut in range(len(seen)):
+        flagging = 10 * fp[cut] - seen[cut]
+        while window and window[-1][1] >= flagging:
+            window.pop()
+        window.append((seen[cut], flagging))
+        while seen[cut] - window[0][0] > 80_000:
+            window.popleft()
+        least = min(least, window[0][1] + seen[cut] + 10 * (tp[-1] - tp[cut]))
+    assert found.total_cost == least
