@@ -15,7 +15,7 @@ MAX_CASES = 10**15  # below 2**53, so every count is exact as a float too
 
 
 def blocks(size: int) -> list[slice]:
-    """Pieces that fit the processor's cache. Whole-column temporaries take twice the time, and the memory."""
+    """Pieces that fit the processor's cache. Whole-column temporaries cost both time and memory."""
     return [slice(start, start + 2**16) for start in range(0, size, 2**16)]
 
 

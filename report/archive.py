@@ -9,7 +9,7 @@ from pathlib import Path
 
 from signoff.errors import StoredError
 from signoff.report.folder import staging
-from signoff.report.manifest import MANIFEST, PDF, RESULT, Manifest, read_manifest
+from signoff.report.manifest import MANIFEST, PDF, RESULT, Manifest, manifest_in
 from signoff.report.provenance import source_file
 from signoff.report.text import folder_name
 from signoff.report.verify import check_folder
@@ -76,8 +76,7 @@ def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
 
 def _holds(revision: Path, new: Manifest, added: list[str]) -> bool:
     """Whether a whole revision has the same result from the same inputs; the time of issue may differ."""
-    path = revision / MANIFEST
-    old = read_manifest(path.read_bytes(), str(path)) if path.is_file() else None
+    old = manifest_in(revision)
     if old is None or (old.result_digest, old.inputs, old.versions) != (
         new.result_digest,
         new.inputs,

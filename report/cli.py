@@ -6,7 +6,7 @@ import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal, NoReturn
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -15,6 +15,9 @@ from signoff.errors import OutputError, SignoffError
 from signoff.report import terminal
 from signoff.report.init.command import init
 from signoff.report.text import folder_name
+
+if TYPE_CHECKING:
+    from signoff.inputs.config import Model
 
 CONFIG = Path("signoff.toml")
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -30,23 +33,24 @@ app = App(
 app.command(init, version_flags=[])  # or --version would print signoff's, and write nothing
 
 
-def _default_folder(config: Path, draft: bool = False) -> Path:
-    from signoff.inputs.config_file import read_config
-
-    model = read_config(config).model
+def _default_folder(model: "Model", draft: bool = False) -> Path:
     return Path("reports", folder_name(model.name), folder_name(model.version) + "-draft" * draft)
 
 
-def _refuse_replacing_frozen_policy(config: Path, out: Path) -> None:
+def _folder_to_write(config: Path, out: Path | None, draft: bool) -> Path:
     from signoff.inputs.config_file import read_config
 
-    policy = read_config(config).policy
+    settings = read_config(config)
+    out, policy = out or _default_folder(settings.model, draft), settings.policy
     if policy and policy.frozen and (config.parent / policy.frozen).resolve().parent == out.resolve():
         raise OutputError(f"{out} holds the report that the policy comes from. Give this one its own --out.")
+    return out
 
 
 def _report_folder(path: Path) -> Path:
-    return _default_folder(path) if path.suffix == ".toml" else path
+    from signoff.inputs.config_file import read_config
+
+    return _default_folder(read_config(path).model) if path.suffix == ".toml" else path
 
 
 @app.command
@@ -80,8 +84,7 @@ def report(
         from signoff.report.manifest import HTML, PDF
         from signoff.report.sections.verdict import in_brief
 
-        out = out or _default_folder(config, draft)
-        _refuse_replacing_frozen_policy(config, out)
+        out = _folder_to_write(config, out, draft)
         with replacing(out) as staged:
             result = evaluate(
                 config=config, draft=draft, ledger=config.parent / LEDGER_NAME, progress=progress
@@ -239,7 +242,7 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> NoReturn:
-    # A run is short and makes little cyclic garbage; looking for it would take a fifth of the time.
+    # A run is short and makes little cyclic garbage, so it is not worth looking for.
     gc.disable()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from signoff.errors import OutputError
 from signoff.inputs.dataset import SourceFile
-from signoff.report.manifest import HTML, MANIFEST, PDF, POLICY, RESULT, extends, read_manifest
+from signoff.report.manifest import HTML, MANIFEST, PDF, POLICY, RESULT, extends, manifest_in
 from signoff.report.provenance import source_file
 
 STAGING = ".signoff-staging-"
@@ -29,18 +29,14 @@ def replacing(folder: Path) -> Iterator[Path]:
 
 def _refuse_records(folder: Path) -> None:
     """An archived report must stay, and so must one that has a signed copy beside it."""
-    path = folder / MANIFEST
-    manifest = read_manifest(path.read_bytes(), str(path)) if path.is_file() else None
-    if manifest and manifest.archived:
+    manifest = manifest_in(folder)
+    if manifest is None:
+        return
+    if manifest.archived:
         raise OutputError(f"{folder} is an archived report, so it is kept. Choose another folder.")
-    original = manifest and manifest.output(PDF)
-    for copy in folder.iterdir() if original else ():
-        if (
-            original
-            and copy.suffix.lower() == ".pdf"
-            and copy.is_file()
-            and extends(copy.read_bytes(), original)
-        ):
+    original = manifest.output(PDF)
+    for copy in folder.glob("*.[pP][dD][fF]"):
+        if original and copy.is_file() and extends(copy.read_bytes(), original):
             raise OutputError(
                 f"{copy} is a signed copy of the report there, which is therefore kept. "
                 "File it with `signoff archive`, and choose another folder for a new report."
@@ -86,9 +82,9 @@ def _clear_abandoned(folder: Path) -> None:
 
 def _replaceable(folder: Path, names: list[str]) -> list[str]:
     """The files of an earlier report in the folder. Refuses if one of `names` is anything else."""
-    listed = _listed_in(folder / MANIFEST)
+    listed = _listed_in(folder)
     # A run that was killed while moving its files has left its manifests in its staging folder.
-    ours = listed.union(*map(_listed_in, folder.glob(f"{STAGING}*/*/{MANIFEST}")))
+    ours = listed.union(*map(_listed_in, folder.glob(f"{STAGING}*/*/")))
     known = {file.name for file in ours if Path(file.name).name == file.name}
     found = []
     for name in sorted({*names, *known}):
@@ -104,10 +100,10 @@ def _replaceable(folder: Path, names: list[str]) -> list[str]:
     return found
 
 
-def _listed_in(path: Path) -> set[SourceFile]:
-    with suppress(FileNotFoundError, IsADirectoryError):
-        if manifest := read_manifest(path.read_bytes(), str(path)):
-            return {*manifest.outputs, source_file(path)}
+def _listed_in(folder: Path) -> set[SourceFile]:
+    with suppress(FileNotFoundError):  # another run's staging folder can go at any moment
+        if manifest := manifest_in(folder):
+            return {*manifest.outputs, source_file(folder / MANIFEST)}
     return set()
 
 

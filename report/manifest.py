@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -56,3 +57,9 @@ def read_manifest(content: bytes, origin: str) -> Manifest | None:
     except (ValueError, KeyError, AttributeError, TypeError, RecursionError):
         return None
     return parse(Manifest, content, origin) if _sealed(fields) == content else None
+
+
+def manifest_in(folder: Path) -> Manifest | None:
+    """None if the folder has none, or a damaged one."""
+    path = folder / MANIFEST
+    return read_manifest(path.read_bytes(), str(path)) if path.is_file() else None

@@ -21,8 +21,8 @@ def groups(subject: Subject) -> Section | None:
         return None
     tables = [_table(subject, user(column, 30), parts, "group") for column, parts in f.groups.items()]
     limits = dict.fromkeys(gate.limit for gate in f.gates if gate.limit.by)
-    column = max(f.groups, key=lambda name: _gravity(subject, _worst_first(subject, f.groups[name])[0][1]))
-    value, part = _worst_first(subject, f.groups[column])[0]
+    every = ((column, *item) for column, parts in f.groups.items() for item in parts.items())
+    column, value, part = max(every, key=lambda entry: _gravity(subject, entry[2]))
     return Section(
         "groups",
         "Groups",
@@ -39,7 +39,7 @@ def classes(subject: Subject) -> Section | None:
     f = subject.findings
     if not f.classes or f.outcome is None:
         return None
-    value, part = _worst_first(subject, f.classes)[0]
+    value, part = max(f.classes.items(), key=lambda item: _gravity(subject, item[1]))
     confused = [
         Row.of(
             user(c.truth, 40),
@@ -73,10 +73,6 @@ def _gravity(subject: Subject, part: Assessment) -> tuple[bool, bool, float]:
     return bool(_fault(subject, part)), part.counts.rows >= SMALL_GROUP, part.measures["cost"].value or 0
 
 
-def _worst_first(subject: Subject, parts: Mapping[str, Assessment]) -> list[tuple[str, Assessment]]:
-    return sorted(parts.items(), key=lambda item: _gravity(subject, item[1]), reverse=True)
-
-
 def _finding(subject: Subject, where: str, part: Assessment) -> str:
     words, overall, cost = subject.words, subject.findings.measures["cost"], part.measures["cost"]
     cases = counted(part.counts.rows, "case")
@@ -98,7 +94,7 @@ def _table(subject: Subject, title: str, parts: Mapping[str, Assessment], noun: 
         ["coverage", "risk"] if words.selective else ["miss_rate", "false_positive_rate"]
     )
     names += ["coverage"] if f.kind == "band" else []
-    ranked = _worst_first(subject, parts)
+    ranked = sorted(parts.items(), key=lambda item: _gravity(subject, item[1]), reverse=True)
     shown, overall = ranked[:ROWS_SHOWN], f.measures["cost"].value or 0
     # The wide bounds of small groups may run off the track; they must not set its scale.
     costs = [part.measures["cost"] for _, part in shown]
