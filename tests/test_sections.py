@@ -228,3 +228,22 @@ def test_a_class_whose_confidence_runs_backwards_reaches_page_one():
         "“R (x) and D” (600 cases), the scores rank"
         in {w.code: w.message for w in result.warnings}["class-backwards"]
     )
+
+
+def test_page_one_blames_only_the_limits_that_raised_the_cost(project):
+    project.data(scores=rows(1))
+    unmet = project.report(
+        ONE_FILE + gate("flag_rate", "max", 0.1, "constraint") + gate("recall", "min", 0.9)
+    )
+    assert "To meet the constraints, it costs" in words(unmet.html, "summary")
+    idle = project.report(
+        ONE_FILE + gate("flag_rate", "max", 0.99, "constraint") + gate("recall", "min", 0.9)
+    )
+    assert "To meet the gates, it costs" in words(idle.html, "summary")
+
+
+def test_the_costliest_group_is_not_claimed_over_a_costlier_small_one(project):
+    small = pl.DataFrame({"score": [0.9] * 3, "label": [0] * 3, "g": ["small"] * 3})
+    frame = pl.concat([rows(1).with_columns(g=pl.lit("large")), small])
+    text = words(project.data(scores=frame).report(ONE_FILE + 'groups = ["g"]\n' + FIXED).html, "groups")
+    assert "Among parts with at least 30 cases, the cost is highest where g is “large”" in text

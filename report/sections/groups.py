@@ -82,7 +82,8 @@ def _finding(subject: Subject, where: str, part: Assessment) -> str:
         return "Every part has too few cases to say much about."
     apart = (cost.lower or 0) > (overall.upper or 0)
     return (
-        f"The cost is highest {where}: {words.money(numbers.amount(cost.value))} a case against "
+        f"Among parts with at least {SMALL_GROUP} cases, the cost is highest {where}: "
+        f"{words.money(numbers.amount(cost.value))} a case against "
         f"{numbers.amount(overall.value)} overall, "
         f"{'and their bounds do not overlap' if apart else 'though their bounds overlap'}."
     )

@@ -103,9 +103,18 @@ def _leading_assumptions(subject: Subject) -> list[Assumption]:
 def _remarks(subject: Subject) -> Iterator[str]:
     """What later sections found that bears on the decision, and is no warning."""
     f, words = subject.findings, subject.words
-    if f.choice.selection and f.choice.outcome and f.choice.outcome.total_cost > f.optimum.total_cost:
-        limits = listed([name for name in ("constraints", "gates") if getattr(f.settings, name)])
-        extra = words.per_case(f.choice.outcome.total_cost - f.optimum.total_cost, f.choice.counts.rows)
+    selection = f.choice.selection
+    if (
+        selection
+        and selection.constrained
+        and selection.chosen
+        and selection.chosen.total_cost > f.optimum.total_cost
+    ):
+        least, allowed, chosen = (
+            step.total_cost for step in (f.optimum, selection.constrained, selection.chosen)
+        )
+        limits = listed(["constraints"] * (allowed > least) + ["gates"] * (chosen > allowed))
+        extra = words.per_case(chosen - least, f.choice.counts.rows)
         yield (
             f"To meet the {limits}, it costs {extra} a case more than the cheapest on {words.choosing_rows}."
         )
