@@ -16,10 +16,10 @@ from populations import BINORMAL, CLUSTERS, CURVES, SLOPED, ErrorCurve
 from timing import markdown, publish
 from trials import DELTA, Wrong
 
-from signoff.metrics.cases import Cases
-from signoff.metrics.certify import Search, certified
-from signoff.metrics.counts import CountTable
-from signoff.metrics.measures import Limit
+from signoff.metrics.choice.certify import Search, certified
+from signoff.metrics.core.cases import Cases
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.measures import Limit
 
 Table: TypeAlias = dict[str, dict[str, float]]  # [row][column], as shares
 Thresholds: TypeAlias = list[list[float | None]]  # [sample][limit]

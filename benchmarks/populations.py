@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from signoff.metrics.cases import Cases, Floats, Ints
-from signoff.metrics.counts import CountTable
+from signoff.metrics.core.cases import Cases, Floats, Ints
+from signoff.metrics.core.counts import CountTable
 
 _STRIPS = 8000
 

@@ -7,20 +7,20 @@ from typing import Any, TypeAlias
 import numpy as np
 from populations import Binormal, Clusters, ErrorCurve
 
-from signoff.metrics.binomial import at_most
-from signoff.metrics.bounds import Sample
-from signoff.metrics.cases import Cases, Mask
-from signoff.metrics.certify import certified
-from signoff.metrics.comparison import compare_decisions, compare_rankings
-from signoff.metrics.costs import Prices
-from signoff.metrics.counts import CountTable
-from signoff.metrics.drift import suspicious_matches
-from signoff.metrics.measures import Limit
-from signoff.metrics.outcome import Outcome
-from signoff.metrics.policy import Policy
-from signoff.metrics.ranking import rank
-from signoff.metrics.selection import Chooser
-from signoff.metrics.sensitivity import at_prevalences, contenders
+from signoff.metrics.choice.certify import certified
+from signoff.metrics.choice.selection import Chooser
+from signoff.metrics.core.cases import Cases, Mask
+from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.measures import Limit
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.describe.ranking import rank
+from signoff.metrics.describe.sensitivity import at_prevalences, contenders
+from signoff.metrics.designs.binomial import at_most
+from signoff.metrics.designs.design import Sample
+from signoff.metrics.designs.outcome import Outcome
+from signoff.metrics.judging.contrasts import compare_decisions, compare_rankings
+from signoff.metrics.judging.drift import suspicious_matches
 
 # For each claim, whether it was wrong, or None if it was withheld. A pair stands for two separate bounds.
 Wrong: TypeAlias = dict[str, Any]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from signoff.metrics.cases import Cases
+from signoff.metrics.core.cases import Cases
 
 MISSING_GROUP = "(missing)"
 

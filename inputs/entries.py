@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from signoff.inputs.columns import GROUP
-from signoff.inputs.labels import MAX_LABELS, Meaning, as_digits
-from signoff.inputs.vocabulary import among
-from signoff.metrics.cases import Cases, Categories, Floats
+from signoff.inputs.columns.labels import MAX_LABELS, Meaning, as_digits
+from signoff.inputs.columns.roles import GROUP
+from signoff.inputs.columns.vocabulary import among
+from signoff.metrics.core.cases import Cases, Categories, Floats
 
 
 def distinct(columns: Sequence[pl.Series]) -> pl.Series:

@@ -11,22 +11,22 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import ConfigError, DataError
-from signoff.inputs import ids
-from signoff.inputs.columns import Needs, needs_of
-from signoff.inputs.config import Config, Data, TwoFiles
+from signoff.inputs.check import SPLITS, RowChecker
+from signoff.inputs.columns import ids
+from signoff.inputs.columns.column import Batch, Column, stacked
+from signoff.inputs.columns.labels import LabelFault, Meaning, interpret
+from signoff.inputs.columns.roles import Needs, needs_of
+from signoff.inputs.columns.texts import as_class, as_key
+from signoff.inputs.columns.vocabulary import among
+from signoff.inputs.config.schema import Config, Data, TwoFiles
 from signoff.inputs.dataset import Dataset, Split
 from signoff.inputs.entries import distinct, to_cases
-from signoff.inputs.files import Hasher
-from signoff.inputs.frames import open_frame
-from signoff.inputs.labels import LabelFault, Meaning, interpret
+from signoff.inputs.formats.files import Hasher
+from signoff.inputs.formats.frames import open_frame
+from signoff.inputs.formats.sources import Files, Frame, Source
+from signoff.inputs.formats.two_files import Joined
 from signoff.inputs.messages import shown
-from signoff.inputs.rows import SPLITS, RowChecker
-from signoff.inputs.sources import Files, Frame, Source
-from signoff.inputs.table import Batch, Column, stacked
 from signoff.inputs.tally import Tally
-from signoff.inputs.texts import as_class, as_key
-from signoff.inputs.two_files import Joined
-from signoff.inputs.vocabulary import among
 from signoff.phrases import counted
 
 _MAX_NOTES = 20
@@ -86,7 +86,7 @@ def _open(given: Any, name: str, base: Path, data: Data, needs: Needs, draft: bo
         return Files(os.fspath(given), base, data, hasher)
     name = "the data" if name == "data" else f"the {name} data"
     if "pyspark.sql" in sys.modules and isinstance(given, sys.modules["pyspark.sql"].DataFrame):
-        from signoff.inputs.spark import SparkFrame
+        from signoff.inputs.formats.spark import SparkFrame
 
         return SparkFrame(given, name, data, needs, draft)
     return Frame(open_frame(given, name))

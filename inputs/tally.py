@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import DataError
-from signoff.metrics.cases import MAX_CASES, Floats, Mask
+from signoff.metrics.core.cases import MAX_CASES, Floats, Mask
 
 MAX_ENTRIES = 50_000_000
 RAW_ROWS = 20_000_000  # up to here, sorting rows is quicker than grouping them

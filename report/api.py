@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from signoff.errors import ConfigError
-from signoff.inputs.config import Config
-from signoff.inputs.config_file import check_config, read_config
+from signoff.inputs.config.file import check_config, read_config
+from signoff.inputs.config.schema import Config
 from signoff.inputs.load import read_dataset
-from signoff.metrics.cases import Direction
-from signoff.metrics.counts import CountTable
+from signoff.metrics.core.cases import Direction
+from signoff.metrics.core.counts import CountTable
 
 if TYPE_CHECKING:
     from signoff.report.result import Result
@@ -53,11 +53,11 @@ def evaluate(
     SignoffError
         For any bad input.
     """
-    from signoff.report.assemble import Run, assemble
-    from signoff.report.branding import read_branding
-    from signoff.report.policy_file import read_policy
-    from signoff.report.provenance import source_file
+    from signoff.report.record.branding import read_branding
+    from signoff.report.record.policy_file import read_policy
     from signoff.report.result import Result
+    from signoff.report.study.pipeline import Run, assemble
+    from signoff.report.study.provenance import source_file
 
     base, files = Path(), []
     if isinstance(config, str | os.PathLike):

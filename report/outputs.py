@@ -5,18 +5,19 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from signoff.inputs.dataset import SourceFile
-from signoff.report import pdf, thresholds
-from signoff.report.branding import Branding
-from signoff.report.canonical import to_bytes
-from signoff.report.findings import Findings, Tables
-from signoff.report.manifest import HTML, MANIFEST, PDF, POLICY, RESULT, Manifest
-from signoff.report.markup import compile_templates
-from signoff.report.pages import Media, Pages
-from signoff.report.painter import Painter, paint_here
-from signoff.report.policy_file import policy_file
-from signoff.report.provenance import configuration_toml, source_file
-from signoff.report.sections.explore import script_data
-from signoff.report.sections.summary import SQUEEZES, signers
+from signoff.report.record import thresholds
+from signoff.report.record.branding import Branding
+from signoff.report.record.canonical import to_bytes
+from signoff.report.record.manifest import HTML, MANIFEST, PDF, POLICY, RESULT, Manifest
+from signoff.report.record.policy_file import policy_file
+from signoff.report.render import pdf
+from signoff.report.render.markup import compile_templates
+from signoff.report.render.pages import Media, Pages
+from signoff.report.render.painter import Painter, paint_here
+from signoff.report.render.sections.explore import script_data
+from signoff.report.render.sections.summary import SQUEEZES, signers
+from signoff.report.study.findings import Findings, Tables
+from signoff.report.study.provenance import configuration_toml, source_file
 from signoff.report.text import visible
 
 _VALIDATION_ATTACHED_UP_TO = 130_000  # candidates in both tables together, to stay under 5 MB

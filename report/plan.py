@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from signoff.errors import ConfigError
-from signoff.report.numbers import exact_percent
+from signoff.report.render.numbers import exact_percent
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def plan(
     """
     import numpy as np
 
-    from signoff.metrics.planning import PLANNED_POWER, rows_for_errors, rows_for_power
+    from signoff.metrics.judging.planning import PLANNED_POWER, rows_for_errors, rows_for_power
 
     for holds, fault in (
         (1e-9 <= max_risk < 1, "The risk limit must lie between 1e-9 and 1. Write 2% as 0.02."),

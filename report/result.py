@@ -9,14 +9,14 @@ import polars as pl
 from pydantic import PrivateAttr
 
 from signoff.errors import StoredError
-from signoff.report import thresholds
-from signoff.report.branding import Branding
-from signoff.report.findings import Findings, Tables
-from signoff.report.folder import replacing
 from signoff.report.outputs import write_files
-from signoff.report.pages import Media, Pages
-from signoff.report.painter import paint_here
-from signoff.report.sections.verdict import in_brief
+from signoff.report.record import thresholds
+from signoff.report.record.branding import Branding
+from signoff.report.record.folder import replacing
+from signoff.report.render.pages import Media, Pages
+from signoff.report.render.painter import paint_here
+from signoff.report.render.sections.verdict import in_brief
+from signoff.report.study.findings import Findings, Tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -96,7 +96,7 @@ class Result(Findings):
 
     def figures(self) -> dict[str, "Figure"]:
         """The report's figures by name, as new matplotlib figures that pyplot does not know of."""
-        from signoff.report.drawing import draw
+        from signoff.report.render.drawing import draw
 
         pages = Pages(self, self.count_tables, self._branding)
         return {name: draw(figure.chart) for name, figure in pages.figures.items()}

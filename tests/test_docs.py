@@ -6,10 +6,10 @@ import tomllib
 from decimal import Decimal
 
 import pytest
-from conftest import ROOT, pdf_pages, rows
+from support.projects import ROOT, pdf_pages, rows
 
-from signoff.inputs.config import Config
-from signoff.inputs.config_file import check_config
+from signoff.inputs.config.file import check_config
+from signoff.inputs.config.schema import Config
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -49,7 +49,11 @@ def test_the_configurations_are_valid(name):
 def test_every_key_and_every_warning_is_documented():
     manual = "".join(page.read_text("utf-8") for page in PAGES)
     keys = {key for table in Config.model_json_schema()["$defs"].values() for key in table["properties"]}
-    codes = set(re.findall(r'yield \(?\s*"([a-z-]+)",', (ROOT / "report" / "cautions.py").read_text("utf-8")))
+    codes = set(
+        re.findall(
+            r'yield \(?\s*"([a-z-]+)",', (ROOT / "report" / "study" / "cautions.py").read_text("utf-8")
+        )
+    )
     assert "splits-overlap" in codes
     assert [name for name in keys | codes if not re.search(f"`{name}[` ]", manual)] == []
 

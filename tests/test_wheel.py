@@ -8,7 +8,7 @@ import sysconfig
 import zipfile
 
 import pytest
-from conftest import ROOT, pdf_pages
+from support.projects import ROOT, pdf_pages
 
 PACKAGES = ("inputs", "metrics", "report", "templates")
 UNSHIPPED = shutil.ignore_patterns("__pycache__", "*.jsonl", "*.egg-info", ".*", "reports")

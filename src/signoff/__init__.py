@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from signoff.errors import ConfigError, DataError, OutputError, SignoffError, StoredError
 
 if TYPE_CHECKING:
-    from signoff.inputs.config import Config
-    from signoff.metrics.counts import CountTable
+    from signoff.inputs.config.schema import Config
+    from signoff.metrics.core.counts import CountTable
     from signoff.report.api import evaluate, sweep
     from signoff.report.plan import Plan, plan
+    from signoff.report.record.stored import load
     from signoff.report.result import Result
-    from signoff.report.stored import load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,12 +32,12 @@ __all__ = [
 
 # Imported on first use, so that the command starts quickly.
 _HOMES = {
-    "Config": "inputs.config",
-    "CountTable": "metrics.counts",
+    "Config": "inputs.config.schema",
+    "CountTable": "metrics.core.counts",
     "Plan": "report.plan",
     "Result": "report.result",
     "evaluate": "report.api",
-    "load": "report.stored",
+    "load": "report.record.stored",
     "plan": "report.plan",
     "sweep": "report.api",
 }

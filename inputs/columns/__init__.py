@@ -1,0 +1,1 @@
+"""What a column means: numbers, labels, ids and other text."""

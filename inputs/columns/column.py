@@ -1,0 +1,78 @@
+"""A column whose values know where they came from, so that a refusal can name the line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from signoff.errors import DataError
+from signoff.inputs.columns.texts import as_text
+from signoff.inputs.messages import SHOWN, joined, shown
+from signoff.metrics.core.cases import Ints, Mask
+
+_PART = 2**40  # a place is its origin's index times this, plus its line or row
+
+
+@dataclass(frozen=True)
+class Origin:
+    name: str
+    unit: Literal["line", "row"] | None = "row"  # Spark's rows have no order, and so no number
+    semicolons: bool = False  # where these separate fields, a point may separate thousands
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    values: pl.Series
+    places: Ints
+    origins: tuple[Origin, ...]
+
+    def __post_init__(self) -> None:
+        if not is_plain(self.values):
+            raise DataError(
+                f"{self.origins[0].name}: column {shown(self.name)} has the type "
+                f"{self.values.dtype.base_type()}. Give one number or text a row."
+            )
+
+    def take(self, rows: Ints) -> "Column":
+        return replace(self, values=self.values.gather(rows), places=self.places[rows])
+
+    def fault(self, bad: Mask | pl.Series, cause: str, remedy: str) -> DataError:
+        """Names the bad rows of the first file that has any."""
+        rows = np.flatnonzero(bad.fill_null(False).to_numpy() if isinstance(bad, pl.Series) else bad)
+        parts, lines = np.divmod(self.places[rows], _PART)
+        origin, rows = self.origins[parts[0]], rows[parts == parts[0]]
+        values = ["empty" if value is None else shown(value) for value in self.values.gather(rows[:SHOWN])]
+        if origin.unit:
+            values = [f"{origin.unit} {line} ({value})" for line, value in zip(lines, values, strict=False)]
+        where = joined(values, len(rows))
+        return DataError(f"{origin.name}: column {shown(self.name)} {cause}: {where}. {remedy}")
+
+    def refuse(self, bad: Mask | pl.Series, cause: str, remedy: str) -> None:
+        if bad.any():
+            raise self.fault(bad, cause, remedy)
+
+
+def stacked(columns: Sequence[Column]) -> Column:
+    values = [column.values for column in columns]
+    if len({series.dtype for series in values}) > 1:  # text holds them all exactly
+        values = [as_text(series) for series in values]
+    origins = {origin: None for column in columns for origin in column.origins}
+    index = {origin: part for part, origin in enumerate(origins)}
+    places = [
+        np.array([index[origin] for origin in column.origins])[column.places // _PART] * _PART
+        + column.places % _PART
+        for column in columns
+    ]
+    return Column(columns[0].name, pl.concat(values), np.concatenate(places), tuple(origins))
+
+
+def is_plain(values: pl.Series) -> bool:
+    """Whether each value is one number, text or date."""
+    opaque = pl.Object | pl.Binary | pl.Duration | pl.BaseExtension
+    return not (values.dtype.is_nested() or isinstance(values.dtype, opaque))
+
+
+Batch: TypeAlias = dict[str, Column]  # by role

@@ -1,0 +1,1 @@
+"""The configuration: what it may say, reading it, and its rules."""

@@ -1,0 +1,140 @@
+"""Reads a configuration, and reports all of its faults in one message."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Mapping
+from copy import deepcopy
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from signoff.errors import ConfigError
+from signoff.inputs.config import rules
+from signoff.inputs.config.rules import Fault, Place
+from signoff.inputs.config.schema import Config
+
+
+def read_config(path: Path) -> Config:
+    if path.suffix.lower() in (".csv", ".tsv", ".gz", ".parquet", ".jsonl", ".npy", ".xlsx"):
+        raise ConfigError(f"{path}: this is data, not a configuration. `signoff init {path}` writes one.")
+    try:
+        text = path.read_text("utf-8-sig")
+        return check_config(tomllib.loads(text, parse_float=Decimal), str(path), text)
+    except FileNotFoundError:
+        raise ConfigError(f"{path}: no such file. `signoff init DATA` writes a configuration.") from None
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}. Give the path of a TOML file.") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path}: this is not UTF-8 text. Save the configuration as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(
+            f"{path}: not valid TOML: {error}. Text needs straight quotes, and numbers a decimal point."
+        ) from None
+
+
+def check_config(given: Mapping[str, Any] | Config, origin: str = "configuration", text: str = "") -> Config:
+    faults: list[Fault] = []
+    try:
+        config: Config | None = Config.model_validate(given)
+    except ValidationError as error:
+        faults = [_explain(details) for details in error.errors() if not _other_branch(details)]
+        config = _without(given, [place for place, _ in faults])
+    if config:
+        # A key that was set aside above must not be reported again as missing.
+        spoiled = {place[0] for place, _ in faults if place}
+        faults += [fault for fault in rules.faults(config) if fault[0][0] not in spoiled]
+    if config and not faults:
+        return config
+    lines = [f"{_locate(place, origin, text)}: {cause}" for place, cause in dict.fromkeys(faults)]
+    raise ConfigError("\n".join(lines))
+
+
+def _without(given: Mapping[str, Any] | Config, places: list[Place]) -> Config | None:
+    """The sound part of a configuration, so that its own faults can join the message."""
+    if not isinstance(given, dict):
+        return None
+    rest = deepcopy(given) | {"model": {"name": "unnamed", "version": "0"}}
+    for table, *keys in filter(None, places):
+        if table in ("data", "costs") and keys and isinstance(rest[table], dict) and keys[0] != "task":
+            rest[table].pop(str(keys[0]), None)
+        elif table not in ("model", "data"):
+            rest.pop(str(table), None)
+    try:
+        return Config.model_validate(rest)
+    except ValidationError:
+        return None
+
+
+def _other_branch(details: ErrorDetails) -> bool:
+    """A source is a path or a table; pydantic complains about both."""
+    place, is_table = details["loc"], isinstance(details["input"], dict)
+    return (place[-1:] == ("str",) and is_table) or (place[-1:] == ("TwoFiles",) and not is_table)
+
+
+def _explain(details: ErrorDetails) -> Fault:
+    place = tuple(part for part in details["loc"] if part not in ("str", "TwoFiles"))
+    kind, given = details["type"], details["input"]
+    if kind == "extra_forbidden":
+        return place, _unknown_key(place)
+    if kind == "missing":
+        return place, "is required" + (", with a name and a version" if place == ("model",) else "")
+    if kind == "tuple_type" and len(place) == 1:
+        return place, f"write it as [[{place[0]}]], with double brackets"
+    if kind == "string_pattern_mismatch":
+        return place, "must say why, in words"
+    if kind == "model_type":
+        return place, "must be a table of keys"
+    cause = re.sub(r"^(Decimal input|Input|String|Tuple) should|^Value error, must", "must", details["msg"])
+    if kind.startswith(("decimal_parsing", "decimal_type", "float_")):
+        cause = "must be a number, such as 0.25"
+    if kind == "literal_error":
+        options = re.findall(r"'(\w+)'", details["ctx"]["expected"])
+        cause += _suggestion(str(given), options)
+    shown = repr(given) if isinstance(given, str) else str(given)
+    return place, f"{shown:.60} {cause}"
+
+
+def _keys(model: type[BaseModel]) -> dict[str, Any]:
+    return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+
+
+def _keys_under(annotation: Any) -> dict[str, Any]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return _keys(annotation)
+    return {key: inner for part in get_args(annotation) for key, inner in _keys_under(part).items()}
+
+
+def _unknown_key(place: Place) -> str:
+    known = _keys(Config)
+    homes = [table for table, annotation in known.items() if place[-1] in _keys_under(annotation)]
+    for part in place[:-1]:
+        known = _keys_under(known[part]) if isinstance(part, str) else known
+    if homes:
+        return f"unknown key here; [{homes[0]}] has one of that name"
+    return "unknown key" + (_suggestion(str(place[-1]), list(known)) or f"; known keys: {', '.join(known)}")
+
+
+def _suggestion(word: str, options: list[str]) -> str:
+    nearest = difflib.get_close_matches(word.lower(), options, 1)
+    return f"; did you mean {nearest[0]}?" if nearest else ""
+
+
+def _locate(place: Place, origin: str, text: str) -> str:
+    """The file, the key and, where it stands at the start of a line, that line."""
+    name = ".".join(part for part in place if isinstance(part, str))
+    lines: dict[Place, int] = {}
+    table: Place = ()
+    for number, line in enumerate(text.split("\n"), 1):
+        if header := re.match(r"\s*(\[\[?)\s*([^\]\s]+)", line):
+            table = tuple(header[2].split("."))
+            if header[1] == "[[":
+                table = (*table, sum(len(seen) == 2 and seen[:1] == table for seen in lines))
+            lines[table] = number
+        elif key := re.match(r"""\s*["']?([^\s"'=#]+)["']?\s*=""", line):
+            lines.setdefault((*table, key[1]), number)
+    found = next((lines[place[:n]] for n in range(len(place), 0, -1) if place[:n] in lines), None)
+    return (f"{origin}, line {found}" if found else origin) + (f": {name}" if name else "")

@@ -1,0 +1,254 @@
+"""What a configuration may say. `file` reads one; `rules` checks it as a whole."""
+
+import math
+import unicodedata
+from decimal import Context, Decimal
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+
+from signoff.metrics.core.cases import Direction
+from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.measures import Limit, MeasureName
+from signoff.metrics.core.policy import Kind, Threshold
+
+
+def _as_text(value: Any) -> Any:
+    """TOML lets people write `version = 2`, `positive = true` or `period = 2026-11-30`."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return value if value is None or isinstance(value, list | dict) else str(value)
+
+
+def _composed(name: str) -> str:
+    """An accent typed either way must lead to the same folder of the archive."""
+    return unicodedata.normalize("NFC", name)
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _as_number(value: Any) -> Any:
+    if isinstance(value, bool) or (isinstance(value, float | Decimal) and math.isnan(value)):
+        raise ValueError("must be a number")
+    return value
+
+
+def _plainest(number: Decimal) -> Decimal:
+    """So that 40 and 40.0 give the same result digest."""
+    return Decimal(f"{number.normalize(Context(prec=60)):f}") if number else Decimal()
+
+
+_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]}, mode="validation")
+Text: TypeAlias = Annotated[str, Field(min_length=1, max_length=2000), BeforeValidator(_as_text), _SCALAR]
+Name: TypeAlias = Annotated[
+    str, Field(min_length=1, max_length=120), BeforeValidator(_as_text), AfterValidator(_composed), _SCALAR
+]
+Texts: TypeAlias = Annotated[
+    tuple[Text, ...], BeforeValidator(_as_list, json_schema_input_type=Text | list[Text])
+]
+Amount: TypeAlias = Annotated[
+    Decimal,
+    Field(ge=-(10**15), le=10**15, decimal_places=24),
+    BeforeValidator(_as_number),
+    AfterValidator(_plainest),
+]
+Share: TypeAlias = Annotated[float, Field(gt=0, lt=1)]
+Score: TypeAlias = Annotated[Threshold, BeforeValidator(_as_number)]
+
+
+class Keys(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+
+class Model(Keys):
+    """What is being approved. Everything here is printed."""
+
+    name: Name
+    version: Name
+    owner: Text | None = None
+    intended_use: Text | None = None
+    unit: Text | None = None
+    """What one row is."""
+    period: Text | None = None
+    limitations: Texts = ()
+    signers: Annotated[tuple[Name, ...], Field(min_length=1, max_length=6)] | None = None
+    """The roles that sign, one signature box each."""
+
+
+class TwoFiles(Keys):
+    """Scores and labels apart, joined on `id` or else by position."""
+
+    scores: str
+    labels: str
+
+
+Source: TypeAlias = str | TwoFiles
+
+
+class Data(Keys):
+    """Where the rows are, and what their columns mean."""
+
+    file: Source | None = None
+    """The only source; with `split`, it holds both splits."""
+    validation: Source | None = None
+    """The rows that choose the policy."""
+    test: Source | None = None
+    """The rows that it is judged on."""
+    split: Text | None = None
+    """A column whose values are validation and test."""
+    task: Literal["binary", "selective"] = "binary"
+    score: Text = "score"
+    label: Text = "label"
+    positive: Text | None = None
+    """May be left out only for 0/1, -1/1 and true/false labels."""
+    negative: Texts | None = None
+    """Needed when there are more than two label values."""
+    direction: Direction = "higher"
+    scale: Literal["score", "probability"] = "score"
+    """Declaring probabilities turns calibration on."""
+    correct: Text | None = None
+    prediction: Text | None = None
+    probabilities: Annotated[dict[str, Text], Field(min_length=2)] | None = None
+    """Each class and the column of its probability."""
+    id: Text | None = None
+    cluster: Text | None = None
+    """Rows with the same value here are not independent."""
+    count: Text | None = None
+    """The row stands for this many identical, independent cases."""
+    groups: Texts = ()
+    missing: Literal["refuse", "drop"] = "refuse"
+    encoding: str = "utf-8"
+    sheet: Text | None = None
+    resolution: (
+        Annotated[Decimal, Field(gt=0, le=10**15, decimal_places=15), AfterValidator(_plainest)] | None
+    ) = None
+    """Thresholds only on this grid, for very large data."""
+    reuse_reason: Annotated[str, Field(pattern=r"\w", max_length=2000)] | None = None
+    """Why rows that were seen before may be used again. Printed on page 1."""
+    synthetic: bool = False
+    """Marks every page as made from synthetic data."""
+
+
+class Costs(Keys):
+    """What each outcome costs. An error costs 1 unless stated; a gain is a negative cost."""
+
+    false_positive: Amount | None = None
+    false_negative: Amount | None = None
+    true_positive: Amount | None = None
+    true_negative: Amount | None = None
+    error: Amount | None = None
+    """A wrong answer, in a selective task."""
+    abstain: Amount | None = None
+    """A review, which turns the band on; or an abstention, in a selective task."""
+    unit: Annotated[str, Field(max_length=24)] | None = None
+
+
+class FixedPolicy(Keys):
+    """A policy fixed beforehand. Leave it out to have one chosen."""
+
+    model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
+
+    threshold: Score | None = None
+    abstain_from: Score | None = None
+    frozen: str | None = Field(None, alias="from")
+    """The policy.json of an earlier report."""
+
+
+class Constraint(Keys):
+    """Must hold as observed on the rows that choose the policy."""
+
+    measure: MeasureName
+    min: Amount | None = None
+    max: Amount | None = None
+
+    def limits(self) -> list[Limit]:
+        by = self.by if isinstance(self, Gate) else None
+        sides: dict[Literal["min", "max"], Decimal | None] = {"min": self.min, "max": self.max}
+        return [Limit(self.measure, side, float(at), by) for side, at in sides.items() if at is not None]
+
+
+class Gate(Constraint):
+    """Must be shown by a bound on the rows that are judged."""
+
+    by: Text | None = None
+    """A group column: the gate then applies to each of its values."""
+
+
+class Bounds(Keys):
+    confidence: Annotated[float, Field(gt=0.5, le=0.999999)] = 0.95
+    sides: Annotated[Literal[1, 2], BeforeValidator(_as_number)] = 1
+    search: Literal["staircase", "sgr"] = "staircase"
+
+    @property
+    def alpha(self) -> float:
+        return float(1 - Decimal(repr(self.confidence)))
+
+    @property
+    def delta(self) -> float:
+        """The error level of one bound."""
+        return self.alpha / self.sides
+
+
+class Sensitivity(Keys):
+    prevalence: Annotated[
+        tuple[Share, ...],
+        Field(max_length=20),
+        BeforeValidator(_as_list, json_schema_input_type=Share | list[Share]),
+    ] = ()
+
+
+class Baseline(Keys):
+    """The model in service, scored on the same rows."""
+
+    score: Text
+    threshold: Score | None = None
+    """Chosen by the same rule as the policy unless stated."""
+    abstain_from: Score | None = None
+
+
+class Style(Keys):
+    """An organisation's look."""
+
+    paper: Literal["A4", "Letter"] = "A4"
+    logo: str | None = None
+    """An SVG, PNG or JPEG file."""
+    stylesheet: str | None = None
+    """A CSS file, applied after the built-in one."""
+
+
+class Config(Keys):
+    """A signoff configuration. Paths are relative to its file."""
+
+    model: Model
+    data: Data = Field(default_factory=Data)
+    costs: Costs = Field(default_factory=Costs)
+    policy: FixedPolicy | None = None
+    constraint: Annotated[tuple[Constraint, ...], Field(max_length=20)] = ()
+    gate: Annotated[tuple[Gate, ...], Field(max_length=20)] = ()
+    bounds: Bounds = Field(default_factory=Bounds)
+    sensitivity: Sensitivity = Field(default_factory=Sensitivity)
+    baseline: Baseline | None = None
+    report: Style = Field(default_factory=Style)
+
+    @property
+    def kind(self) -> Kind:
+        if self.data.task == "selective":
+            return "selective"
+        return "threshold" if self.costs.abstain is None else "band"
+
+    @property
+    def prices(self) -> Prices:
+        stated = self.costs.model_dump(exclude_none=True, exclude={"unit"})
+        if "error" in stated:  # in a selective task a wrong answer is the false positive
+            stated["false_positive"] = stated.pop("error")
+        return Prices.of(self.kind, **stated)
+
+    @property
+    def constraints(self) -> list[Limit]:
+        return [limit for entry in self.constraint for limit in entry.limits()]
+
+    @property
+    def gates(self) -> list[Limit]:
+        return [limit for entry in self.gate for limit in entry.limits()]

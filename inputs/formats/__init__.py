@@ -1,0 +1,1 @@
+"""One reader for each format, and for frames and Spark."""

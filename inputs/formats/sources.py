@@ -1,0 +1,52 @@
+"""A source is whatever holds one split, or both: a frame, a file or a glob of parts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from signoff.inputs.columns.column import Batch
+from signoff.inputs.columns.roles import Needs
+from signoff.inputs.config.schema import Data
+from signoff.inputs.formats.files import Hasher, file_errors, find_files, open_file
+from signoff.inputs.formats.table import Table
+from signoff.inputs.messages import printable
+
+
+class Source(ABC):
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.notes: list[str] = []
+
+    @abstractmethod
+    def batches(self, needs: Needs) -> Iterator[Batch]:
+        """May be called again, to find the lines of a fault that only the whole reveals."""
+
+
+class Frame(Source):
+    def __init__(self, table: Table) -> None:
+        super().__init__(table.origin.name)
+        self.table = table
+
+    def batches(self, needs: Needs) -> Iterator[Batch]:
+        return self.table.batches(needs)
+
+
+class Files(Source):
+    def __init__(self, written: str, base: Path, data: Data, hasher: Hasher) -> None:
+        self.parts, self.data, self.hasher = find_files(written, base), data, hasher
+        super().__init__(self.parts[0][1] if len(self.parts) == 1 else printable(written))
+
+    def tables(self, names: Sequence[str]) -> Iterator[Table]:
+        for path, name in self.parts:
+            with file_errors(name):
+                self.hasher.start(path, name)
+            yield open_file(path, name, self.data, names)
+
+    def batches(self, needs: Needs) -> Iterator[Batch]:
+        for table in self.tables(list(needs.values())):
+            yield from self.read(table, needs)
+
+    def read(self, table: Table, needs: Needs) -> Iterator[Batch]:
+        with file_errors(table.origin.name):
+            yield from table.batches(needs)
+        self.notes += table.notes

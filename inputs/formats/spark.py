@@ -1,0 +1,157 @@
+"""Tallies a Spark frame in Spark.
+
+Spark only merges rows that are alike: faulty values are kept apart and come back as they are. The
+tally then meets the same checks as any other source, so that they are written once.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from py4j.protocol import Py4JError  # type: ignore[import-untyped]
+from pyspark.errors import PySparkException
+from pyspark.sql import Column as Expression
+from pyspark.sql import DataFrame, types
+from pyspark.sql import functions as sql
+
+from signoff.errors import DataError
+from signoff.inputs import tally
+from signoff.inputs.columns.column import Batch, Column, Origin
+from signoff.inputs.columns.grid import reach, snap_within_reach
+from signoff.inputs.columns.ids import REPEAT_REMEDY
+from signoff.inputs.columns.labels import classes_in_order
+from signoff.inputs.columns.numbers import EXACT_INTEGERS, PROBABILITY_SLACK, ScoreType
+from signoff.inputs.columns.roles import CLASS, Needs, find_columns
+from signoff.inputs.columns.texts import NO_VALUE
+from signoff.inputs.config.schema import Data
+from signoff.inputs.formats.sources import Source
+from signoff.inputs.messages import SHOWN, listed, reason, shown
+
+
+class SparkFrame(Source):
+    def __init__(self, frame: DataFrame, name: str, data: Data, needs: Needs, draft: bool) -> None:
+        super().__init__(name)
+        self.data, self.needs = data, needs
+        found = find_columns(needs, frame.columns, name)
+        self.types = {role: frame.schema[at].dataType for role, at in found.items()}
+        self.columns = {role: sql.col(f"c{at}") for role, at in found.items()}
+        self.frame = frame.toDF(*(f"c{at}" for at in range(len(frame.columns))))  # names may hold dots
+        self.is_test = sql.lower(self._key("split")).eqNullSafe("test") if data.split else sql.lit(False)
+        if draft:
+            self.frame = self.frame.filter(~self.is_test)
+
+    @property
+    def score_types(self) -> set[ScoreType]:
+        kinds = [kind for role, kind in self.types.items() if role == "score" or role.startswith(CLASS)]
+        whole = types.IntegralType | types.BooleanType
+        return {
+            "float32" if kind == types.FloatType() else "integer" if isinstance(kind, whole) else "float64"
+            for kind in kinds
+        }
+
+    def batches(self, needs: Needs) -> Iterator[Batch]:
+        places, origins = np.zeros(len(self._tally), np.int64), (Origin(self.name, None),)
+        if len(places):
+            yield {
+                series.name: Column(needs.get(series.name, "probabilities"), series, places, origins)
+                for series in self._tally
+            }
+
+    def count_shared_ids(self, last: "SparkFrame", two_splits: bool) -> int:
+        """Refuses a repeated id. `last` holds the test rows: another frame, or this one if it is split."""
+        first = self._unique_ids(test=False)
+        if not two_splits:
+            return 0
+        second = last._unique_ids(test=last is self)
+        with self._errors():
+            return first.join(second, "id").count()
+
+    def _unique_ids(self, test: bool) -> DataFrame:
+        ids = self.frame.filter(self.is_test == test).select(self._key("id").alias("id")).dropna()
+        with self._errors():
+            repeated = ids.groupBy("id").count().filter("count > 1").orderBy("id").take(SHOWN)
+        if repeated:
+            raise DataError(
+                f"{self.name}: column {shown(self.needs['id'])} repeats an id: "
+                f"{listed([row.id for row in repeated])}. {REPEAT_REMEDY}"
+            )
+        return ids
+
+    @cached_property
+    def _tally(self) -> pl.DataFrame:
+        keys = {role: column for role, column in self.columns.items() if not role.startswith(CLASS)}
+        for role in keys.keys() & {"score", "baseline"}:
+            keys[role] = self._on_grid(keys[role], self.types[role])
+        if self.data.probabilities:
+            keys |= self._top_class()
+        if "id" in keys:
+            keys["id"] = sql.when(self._key("id").isNotNull(), "present")
+        with self._errors():
+            named = self.frame.select([key.alias(f"k{at}") for at, key in enumerate(keys.values())])
+            counted = named.groupBy(named.columns).count().persist()
+            try:
+                if counted.count() > tally.MAX_ENTRIES:
+                    raise tally.too_many_entries(self.name)
+                return pl.DataFrame(counted.toArrow().rename_columns([*keys, "repeats"]))
+            finally:
+                counted.unpersist()
+
+    def _on_grid(self, score: Expression, kind: types.DataType) -> Expression:
+        if not self.data.resolution or not isinstance(kind, types.NumericType | types.StringType):
+            return score
+        value = score.try_cast("double")
+        plain = sql.abs(value) < min(reach(self.data.resolution), EXACT_INTEGERS)
+        if self.data.scale == "probability" or self.data.probabilities:
+            plain &= value.between(0, 1)
+        if isinstance(kind, types.StringType):
+            plain &= score.rlike(r"^-?[0-9]+\.[0-9]+([eE][+-]?[0-9]+)?$")
+        snapped = snap_within_reach(
+            value,
+            self.data.resolution,
+            self.data.direction,
+            lambda number: sql.floor(number).cast("double"),
+            lambda test, then, otherwise: sql.when(test, then).otherwise(otherwise),
+        )
+        carrier = "double" if _is_float(kind) else "string"  # which holds a faulty value as it was
+        return sql.when(plain, snapped.cast(carrier)).otherwise(score.cast(carrier))
+
+    def _top_class(self) -> dict[str, Expression]:
+        """The score is null if any probability is missing, and the offending one if any is out of range."""
+        classes = classes_in_order(self.data)
+        for role in (CLASS + name for name in classes.values()):
+            if not isinstance(self.types[role], types.NumericType):
+                raise DataError(f"{self.name}: column {shown(self.needs[role])} is not numeric. Cast it.")
+        values = sql.array([self.columns[CLASS + name].cast("double") for name in classes.values()])
+        top, least = sql.array_max(values), sql.array_min(values)
+        missing = sql.exists(values, lambda value: value.isNull() | sql.isnan(value))
+        score = sql.when(least < -PROBABILITY_SLACK, least).otherwise(self._on_grid(top, types.DoubleType()))
+        names = sql.array([sql.lit(name) for name in classes])
+        return {
+            "score": sql.when(~missing, score),
+            "prediction": sql.get(
+                names, sql.coalesce(sql.array_position(values, top) - 1, sql.lit(0)).cast("int")
+            ),
+        }
+
+    def _key(self, role: str) -> Expression:
+        text = sql.regexp_replace(self.columns[role].cast("string"), r"(?U)^\s+|\s+$", "")
+        if _is_float(self.types[role]):
+            whole = self.columns[role].try_cast("long")
+            text = sql.when(whole == self.columns[role], whole.cast("string")).otherwise(text)
+        return sql.when(~text.isin(*NO_VALUE), text)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (PySparkException, Py4JError) as error:
+            raise DataError(
+                f"{self.name}: Spark could not tally the frame ({reason(error)}). If the tally is too "
+                "large for the driver, set `resolution`."
+            ) from error
+
+
+def _is_float(kind: types.DataType) -> bool:
+    return isinstance(kind, types.FloatType | types.DoubleType)

@@ -1,0 +1,1 @@
+"""Choosing a policy: the search, and its certificates."""

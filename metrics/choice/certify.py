@@ -1,0 +1,109 @@
+"""Which thresholds meet a limit with confidence, although the same rows will choose among them."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from signoff.metrics.choice.search import rate_counts
+from signoff.metrics.core.cases import Floats, Ints, Mask
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.measures import Limit
+from signoff.metrics.core.policy import Kind
+from signoff.metrics.designs.binomial import at_most, most_events
+
+Search: TypeAlias = Literal["staircase", "sgr"]
+
+_EXACT_VARIANCE = 50_000  # beyond it the walk's distribution is too wide to carry
+
+
+@dataclass(frozen=True, eq=False)
+class Staircase:
+    """Step i certifies any threshold that accepts at least `ranks[i]` rows with at most `errors[i]`."""
+
+    errors: Ints
+    ranks: Ints
+    spent: float  # the chance that a walk at the limit meets a step, or a bound on it
+
+    def allowed_errors(self, accepted: Ints) -> Ints:
+        return np.append(-1, self.errors)[np.searchsorted(self.ranks, accepted, "right")]
+
+
+@lru_cache(maxsize=32)
+def staircase(n: int, rate: float, delta: float) -> Staircase:
+    """An alpha-spending boundary for a Bernoulli walk, in the manner of Lan and DeMets 1983.
+
+    >>> staircase(149, 0.02, 0.05).ranks.tolist()
+    [149]
+    """
+    ranks = [1]
+    while ranks[-1] < n:
+        ranks.append(min(n, ranks[-1] + 1 + ranks[-1] // 100))
+    looks = np.array(ranks)
+    budgets = delta * (1 - 1e-9) * np.sqrt(looks / n)
+    carried = int(np.count_nonzero(looks * rate * (1 - rate) <= _EXACT_VARIANCE))
+    errors, spent = _spend_exactly(ranks[:carried], budgets[:carried], rate)
+    # The later looks each spend their own increment, whatever the walk did before.
+    later = most_events(looks[carried:], rate, np.diff(budgets, prepend=0)[carried:])
+    spent += float(at_most(later[later >= 0], looks[carried:][later >= 0], rate).sum())
+    highest = np.maximum.accumulate(np.concatenate([[-1], errors, later]))
+    rises = np.diff(highest) > 0
+    return Staircase(highest[1:][rises], looks[rises], spent)
+
+
+def _spend_exactly(ranks: list[int], budgets: Floats, rate: float) -> tuple[list[int], float]:
+    """Carry the distribution of the walks that have met no step yet; `walk[0]` has `floor` errors."""
+    walk, floor, spent, previous, errors = np.ones(1), 0, 0.0, 0, []
+    for rank, budget in zip(ranks, budgets.tolist(), strict=True):
+        fewest, added = _binomial(rank - previous, rate)
+        floor, previous = floor + fewest, rank
+        walk = np.convolve(walk, added)[: _likely_events(rank, rate)[1] - floor + 1]
+        mass = np.cumsum(walk)
+        taken = int(np.searchsorted(mass, budget - spent, "right"))
+        spent += float(mass[taken - 1]) if taken else 0.0
+        walk, floor = walk[taken:], floor + taken
+        errors.append(floor - 1)
+    return errors, spent
+
+
+def _likely_events(trials: int, rate: float) -> tuple[int, int]:
+    reach = 8 * math.sqrt(trials * rate * (1 - rate)) + 20
+    return max(0, math.floor(trials * rate - reach)), min(trials, math.ceil(trials * rate + reach))
+
+
+def _binomial(trials: int, rate: float) -> tuple[int, Floats]:
+    """The likely part of a binomial distribution, from ratios, which stay exact at any size."""
+    fewest, most = _likely_events(trials, rate)
+    events = np.arange(fewest, most)
+    logs = np.append(0.0, np.cumsum(np.log((trials - events) / (events + 1) * rate / (1 - rate))))
+    chances = np.exp(logs - logs.max())
+    return fewest, chances / chances.sum()
+
+
+def sgr(errors: Ints, accepted: Ints, rate: float, delta: float) -> Mask:
+    """Geifman and El-Yaniv 2017, for ascending `accepted`. Only steps that passed are certified."""
+    n = int(accepted[-1])
+    steps = max(1, (n - 1).bit_length())
+    passed, low, high = np.zeros(len(accepted), np.bool_), 1, n
+    for _ in range(steps):
+        position = (low + high + 1) // 2  # counted from the least confident row
+        at = np.searchsorted(accepted, n - position + 1)
+        passed[at] = at_most(errors[at], accepted[at], rate) <= delta / steps
+        low, high = (low, position) if passed[at] else (position, high)
+    return passed
+
+
+def certified(table: CountTable, kind: Kind, limit: Limit, delta: float, search: Search) -> Mask:
+    """With probability 1 - delta, no candidate marked here breaks the limit in the population."""
+    k, n = rate_counts(table, kind, limit.measure)
+    errors, rate = (k, limit.value) if limit.side == "max" else (n - k, 1 - limit.value)
+    if rate in (0, 1):
+        return (n > 0) & (rate == 1)
+    if n[0] == n[-1]:  # a fixed denominator makes the rate monotone in the threshold
+        return errors <= most_events(n[0], rate, delta)
+    if search == "staircase":
+        return errors <= staircase(table.rows, rate, delta).allowed_errors(n)
+    order = slice(None, None, 1 if n[0] < n[-1] else -1)
+    return sgr(errors[order], n[order], rate, delta)[order]

@@ -1,0 +1,1 @@
+"""What every statistic is made of: cases, counts, policies, costs, measures and estimates."""

@@ -1,0 +1,116 @@
+"""A policy, and the counts that it gives.
+
+The three kinds are one rule with two cuts through the ranked cases: flag down to the first, abstain
+down to the second, clear the rest. A threshold has no room between the cuts. A selective policy
+calls flagging answering, and never clears.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import PlainSerializer, WithJsonSchema
+
+from signoff.metrics.core.cases import Direction, Floats, Mask
+from signoff.metrics.core.counts import CountTable
+
+Kind: TypeAlias = Literal["threshold", "band", "selective"]
+Threshold: TypeAlias = Annotated[
+    float,
+    PlainSerializer(lambda value: str(value) if math.isinf(value) else value, when_used="json"),
+    WithJsonSchema({"anyOf": [{"type": "number"}, {"enum": ["inf", "-inf"]}]}),
+]
+
+# A case falls in one of six cells: 2 * action, plus 1 for a negative.
+TP, FP, ABSTAINED_POSITIVE, ABSTAINED_NEGATIVE, FN, TN = range(6)
+CELLS = 6
+FLAG, ABSTAIN, CLEAR = range(3)
+ACTIONS: dict[Kind, tuple[int, ...]] = {
+    "threshold": (FLAG, CLEAR),
+    "band": (FLAG, ABSTAIN, CLEAR),
+    "selective": (FLAG, ABSTAIN),
+}
+
+
+def possible_cells(kind: Kind) -> list[int]:
+    return [2 * action + negative for action in ACTIONS[kind] for negative in (0, 1)]
+
+
+def cell_counts(table: CountTable, flag_cut: Any, clear_cut: Any, cells: tuple[int, ...]) -> Any:
+    """The cases in some cells. Each cut is a candidate's index, or an array or slice of them."""
+    total: Any = 0
+    for running, (flagged, abstained, cleared) in (
+        (table.tp, (TP in cells, ABSTAINED_POSITIVE in cells, FN in cells)),
+        (table.fp, (FP in cells, ABSTAINED_NEGATIVE in cells, TN in cells)),
+    ):
+        if cleared:
+            total = total + running[-1]
+        for cut, weight in ((flag_cut, flagged - abstained), (clear_cut, abstained - cleared)):
+            if weight:
+                total = total + running[cut] if weight > 0 else total - running[cut]
+    return total
+
+
+def second_cut(table: CountTable, kind: Kind, flag_cut: Any) -> Any:
+    """Where clearing starts for a policy that has only one threshold."""
+    return len(table) if kind == "selective" else flag_cut
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Flag when score >= threshold (<= if lower scores are positive). None flags nothing."""
+
+    kind: Kind
+    direction: Direction
+    threshold: Threshold | None
+    abstain_from: Threshold | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind == "band" and self.abstain_from is None:  # a band with no reviews
+            object.__setattr__(self, "abstain_from", self.threshold)
+
+    @classmethod
+    def at(cls, table: CountTable, kind: Kind, flag_cut: int, clear_cut: int) -> "Policy":
+        abstain_from = table.threshold(clear_cut) if kind == "band" else None
+        return cls(kind, table.direction, table.threshold(flag_cut), abstain_from)
+
+    @property
+    def edges(self) -> tuple[float | None, ...]:
+        """The thresholds that can be set: two in a band, else one."""
+        return (self.threshold, self.abstain_from) if self.kind == "band" else (self.threshold,)
+
+    @property
+    def review_from(self) -> float | None:
+        """None unless a band has room between its edges."""
+        return None if self.abstain_from == self.threshold else self.abstain_from
+
+    def edge_cuts(self, table: CountTable) -> list[int]:
+        return [table.cut(edge) for edge in self.edges]
+
+    def cuts(self, table: CountTable) -> tuple[int, int]:
+        flag_cut = table.cut(self.threshold)
+        if self.kind == "band":
+            return flag_cut, table.cut(self.abstain_from)
+        return flag_cut, second_cut(table, self.kind, flag_cut)
+
+    def counts(self, table: CountTable) -> tuple[int, ...]:
+        """The cases in each of the six cells."""
+        cuts = self.cuts(table)
+        return tuple(int(cell_counts(table, *cuts, (cell,))) for cell in range(CELLS))
+
+    def actions(self, scores: Floats) -> NDArray[np.int8]:
+        """FLAG, ABSTAIN or CLEAR for each score."""
+        held_back = (~self._reaches(scores, self.threshold)).astype(np.int8)
+        if self.kind == "band":
+            return held_back + ~self._reaches(scores, self.abstain_from)
+        return held_back if self.kind == "selective" else held_back + held_back
+
+    def cells(self, scores: Floats, positive: Mask) -> NDArray[np.int8]:
+        return self.actions(scores) * np.int8(2) + ~positive
+
+    def _reaches(self, scores: Floats, threshold: float | None) -> Mask:
+        if threshold is None:
+            return np.zeros(len(scores), np.bool_)
+        return scores >= threshold if self.direction == "higher" else scores <= threshold

@@ -1,0 +1,1 @@
+"""What describes a model without judging it: ranking, calibration, sensitivity and groups."""

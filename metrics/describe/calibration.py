@@ -1,0 +1,107 @@
+"""Whether declared probabilities mean what they say. All of it is descriptive."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from signoff.metrics.core.cases import Floats, blocks
+from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.policy import ABSTAIN, CLEAR, FLAG, Threshold
+
+
+@dataclass(frozen=True)
+class Block:
+    """A stretch of probabilities to which the isotonic regression gives one rate."""
+
+    lowest: float
+    highest: float
+    rows: int
+    rate: float
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Brier = miscalibration - discrimination + uncertainty (Dimitriadis, Gneiting and Jordan 2021)."""
+
+    brier: float
+    miscalibration: float
+    discrimination: float
+    uncertainty: float
+    log_loss: Threshold | None  # infinite if what had no chance occurred; None for scores moved to a grid
+    mean_probability: float
+    cost_threshold: float | None  # the best single threshold for true probabilities
+    band_thresholds: tuple[float, float] | None  # the best review band for them, if reviews pay
+    net_benefit: float | None  # at `cost_threshold`
+    clipped: int  # rows just outside [0, 1]
+    far_off: bool  # on enough cases that the isotonic fit is not just following noise
+
+
+def calibrate(table: CountTable, prices: Prices, on_grid: bool = False) -> Calibration:
+    clipped, rows = _clipped(table), table.rows
+    brier, log_loss, mean = (
+        np.sum([_sums(clipped, block) for block in blocks(len(clipped))], 0) / rows
+    ).tolist()
+    recalibrated = sum(block.rows * block.rate * (1 - block.rate) for block in reliability(table)) / rows
+    uncertainty = table.positives * table.negatives / rows**2
+    outside = (table.scores < 0) | (table.scores > 1)
+    single = prices.implied_threshold(FLAG, ABSTAIN if prices.kind == "selective" else CLEAR)
+    low, high = prices.implied_threshold(ABSTAIN, CLEAR), prices.implied_threshold(FLAG, ABSTAIN)
+    benefit = None
+    if prices.kind != "selective" and single is not None and single < 1:
+        benefit = float(net_benefit(table, np.array([single]))[0][0])
+    return Calibration(
+        brier,
+        max(brier - recalibrated, 0.0),
+        max(uncertainty - recalibrated, 0.0),
+        uncertainty,
+        None if on_grid else abs(log_loss),
+        mean,
+        single,
+        (low, high)
+        if prices.kind == "band" and low is not None and high is not None and low < high
+        else None,
+        benefit,
+        int((np.diff(table.tp + table.fp)[outside]).sum()) if clipped is not table else 0,
+        min(table.positives, table.negatives) >= 100 and brier - recalibrated > uncertainty / 10,
+    )
+
+
+def _sums(table: CountTable, block: slice) -> tuple[float, float, float]:
+    """Of the squared errors, the log likelihoods and the probabilities, over some tie groups."""
+    from scipy.special import xlog1py, xlogy
+
+    chance = table.scores[block]
+    positives, negatives = (
+        np.diff(running[block.start : block.stop + 1]) for running in (table.tp, table.fp)
+    )
+    return (
+        (positives * (1 - chance) ** 2 + negatives * chance**2).sum(),
+        (xlogy(positives, chance) + xlog1py(negatives, -chance)).sum(),
+        ((positives + negatives) * chance).sum(),
+    )
+
+
+def reliability(table: CountTable) -> list[Block]:
+    """The CORP reliability curve, from the highest probabilities down."""
+    table = _clipped(table)
+    vertices = table.hull
+    positives, rows = np.diff(table.tp[vertices]), np.diff(table.tp[vertices] + table.fp[vertices])
+    columns = table.scores[vertices[1:] - 1], table.scores[vertices[:-1]], rows, positives / rows
+    return [Block(*values) for values in zip(*(column.tolist() for column in columns), strict=True)]
+
+
+def net_benefit(table: CountTable, thresholds: Floats) -> tuple[Floats, Floats]:
+    """Of the model and of flagging every case, in true positives a row (Vickers and Elkin 2006)."""
+    cuts = len(table) - np.searchsorted(table.scores[::-1], thresholds)
+    odds = thresholds / (1 - thresholds)
+    model, everyone = table.tp[cuts] - table.fp[cuts] * odds, table.positives - table.negatives * odds
+    return model / table.rows, everyone / table.rows
+
+
+def _clipped(table: CountTable) -> CountTable:
+    if table.scores[0] <= 1 and table.scores[-1] >= 0:
+        return table
+    scores = np.clip(table.scores, 0, 1)
+    last_of_tie = np.flatnonzero(np.diff(scores, prepend=np.inf, append=-np.inf))
+    return CountTable(scores, table.tp, table.fp).take(last_of_tie)

@@ -1,0 +1,1 @@
+"""How the rows were drawn, and the bounds that follow."""

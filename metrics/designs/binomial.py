@@ -1,0 +1,64 @@
+"""Exact binomial tails and the Clopper-Pearson bounds that invert them."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from signoff.metrics.core.cases import Ints, Mask
+
+
+def at_most(events: Any, trials: Any, rate: float) -> Any:
+    """B(e; n, r), the chance of at most e events, for 0 <= e. Takes arrays."""
+    from scipy.special import betaincc
+
+    return np.where(events < trials, betaincc(events + 1, np.maximum(trials - events, 1), rate), 1.0)
+
+
+def upper_bound(k: float, n: int, delta: float) -> float:
+    """The rate u at which B(k; n, u) = delta (Clopper and Pearson 1934).
+
+    >>> round(upper_bound(0, 149, 0.05), 6)
+    0.019905
+    """
+    from scipy.special import betaincc, betainccinv
+
+    if k == n:
+        return 1.0
+    guess = float(betainccinv(k + 1, n - k, delta))
+    return _root(lambda rate: 1 - float(betaincc(k + 1, n - k, rate)) / delta, guess, outward=1)
+
+
+def lower_bound(k: int, n: int, delta: float) -> float:
+    from scipy.special import betainc, betaincinv
+
+    if k == 0:
+        return 0.0
+    guess = float(betaincinv(k, n - k + 1, delta))
+    return _root(lambda rate: float(betainc(k, n - k + 1, rate)) / delta - 1, guess, outward=0)
+
+
+def _root(rising: Callable[[float], float], guess: float, outward: int) -> float:
+    """SciPy's beta quantile can be percents off at large n, so it only serves as a guess."""
+    if math.isfinite(guess) and abs(rising(guess)) < 1e-11:
+        return guess
+    ends = [0.0, 1.0]
+    while ends[0] < (middle := sum(ends) / 2) < ends[1]:
+        ends[rising(middle) > 0] = middle
+    return ends[outward]
+
+
+def first_true(holds: Callable[[Ints], Mask], low: Ints, high: Ints) -> Ints:
+    """For each pair, the least integer in [low, high] from which `holds` is true; it must be at high."""
+    while (low < high).any():
+        middle = (low + high) // 2
+        found = holds(middle) | (low == high)
+        low, high = np.where(found, low, middle + 1), np.where(found, middle, high)
+    return low
+
+
+def most_events(trials: Any, rate: float, delta: Any) -> Ints:
+    """The most events whose upper bound stays within `rate`, or -1 if none does. Takes arrays."""
+    trials = np.asarray(trials, np.int64)
+    return first_true(lambda events: at_most(events, trials, rate) > delta, np.zeros_like(trials), trials) - 1

@@ -1,0 +1,1 @@
+"""Gates, contrasts, diagnostics and planning."""

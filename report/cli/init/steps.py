@@ -1,0 +1,103 @@
+"""The steps of `signoff init`: show the columns, ask, write, and try the result on the data."""
+
+import os
+import shlex
+import sys
+import tomllib
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from signoff.errors import DataError, OutputError
+from signoff.inputs.check import SPLITS
+from signoff.inputs.config.file import check_config
+from signoff.inputs.load import read_dataset
+from signoff.inputs.messages import listed, printable
+from signoff.inputs.preview import MAX_VALUES, ColumnPreview, Preview, preview
+from signoff.phrases import counted
+from signoff.report.cli import terminal
+from signoff.report.cli.init.questions import Interview
+from signoff.report.cli.init.toml_text import as_toml
+
+_SHOWN_COLUMNS = 60
+
+
+def run(data: Path, out: Path, options: dict[str, Any]) -> None:
+    if os.path.lexists(out):
+        raise OutputError(f"{printable(out)} exists already. Edit it, or give --out another name.")
+    console = terminal.console(stderr=True)
+    reading = {key: options[key] for key in ("encoding", "sheet") if key in options}
+    settings = check_config({"model": {"name": "-", "version": "-"}, "data": reading}, "options").data
+    known = [options[key] for key in ("score", "label", "correct", "prediction") if key in options]
+    found = preview(str(data), settings, known)
+    _show(console, data, found)
+
+    interview = Interview(options, found.columns, console if sys.stdin and sys.stdin.isatty() else None)
+    answers = interview.conduct(_default_name(data))
+    answers["validation" if "test" in answers else "file"] = _relative(data, out)
+    if "test" in answers:
+        answers["test"] = _relative(Path(answers["test"]), out)
+    text = as_toml(answers)
+    config = check_config(tomllib.loads(text, parse_float=Decimal), "options")
+    _write(out, text)
+
+    argument = "" if out == Path("signoff.toml") else f" {shlex.quote(str(out))}"
+    following = f"signoff report{argument}"
+    if "test" in answers or "split" in answers:
+        following += " --draft, which leaves the test rows unopened; then the same without --draft"
+    console.print(printable(f"Wrote {out}. Next: {following}"), soft_wrap=True)
+    try:
+        if found.whole:
+            read_dataset(config, out.parent, draft=True)
+    except DataError as error:  # the answers are kept: the fault is in the data
+        console.print(Text(f"First put this right. {error}", "yellow"), soft_wrap=True)
+
+
+def _default_name(data: Path) -> str:
+    stem = data.name.partition(".")[0].strip("*?-_ ")
+    return (data.resolve().parent.name if stem.lower() in SPLITS else stem)[:120] or "model"
+
+
+def _show(console: Console, data: Path, found: Preview) -> None:
+    rows = ("" if found.whole else "the first ") + counted(found.rows, "row")
+    table = Table("Column", "Values", "Empty", box=None, header_style="bold")
+    for column in table.columns:
+        column.overflow = "fold"
+    for column in found.columns[:_SHOWN_COLUMNS]:
+        table.add_row(Text(printable(column.name)), Text(_values(column)), f"{column.empty or ''}")
+    console.print(f"{printable(data)}: {rows}\n", table, sep="")
+    if hidden := found.columns[_SHOWN_COLUMNS:]:
+        console.print(f" and {counted(len(hidden), 'more column')}")
+    console.print()
+
+
+def _values(column: ColumnPreview) -> str:
+    """Sorted, so that no column's values line up with another's."""
+    if column.numeric and len(column.values) > 10 and column.low <= column.high:
+        return f"numbers from {column.low:.6g} to {column.high:.6g}"
+    values = sorted(column.values)
+    return listed(values, 10) if column.complete else f"over {MAX_VALUES} texts, such as {listed(values[:2])}"
+
+
+def _relative(path: Path, out: Path) -> str:
+    absolute = path.expanduser().parent.resolve() / path.name
+    try:
+        return Path(os.path.relpath(absolute, out.parent.resolve())).as_posix()
+    except ValueError:  # on another drive
+        return absolute.as_posix()
+
+
+def _write(out: Path, text: str) -> None:
+    try:
+        content = text.encode()
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with out.open("xb") as file:
+            file.write(content)
+    except UnicodeError:
+        raise OutputError("A name or a path is not valid Unicode. Rename it.") from None
+    except OSError as error:
+        raise OutputError(f"{printable(out)}: {error.strerror}. Give --out another path.") from None

@@ -1,0 +1,94 @@
+"""What the command prints. Rich never reads users' text as markup here."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from signoff.report.text import plain, visible
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from signoff.report.render.view import Table
+
+_COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
+_QUIET_SECONDS = 3
+
+
+def console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def say(message: str) -> None:
+    for line in message.split("\n"):
+        print(f"signoff: {visible(plain(line))}", file=sys.stderr)
+
+
+def labelled(lines: Iterable[tuple[str, str]], tones: dict[str, str | None]) -> None:
+    """`tones` colours the lines that have these labels as a pass, a fail or inconclusive."""
+    if not sys.stdout.isatty():
+        for label, text in lines:
+            print(f"{label:<11} {visible(text)}")
+        return
+    from rich.table import Table
+
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="bold", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for label, text in lines:
+        grid.add_row(label, visible(text), style=_COLOURS.get(tones.get(label) or ""))
+    console().print(grid)
+
+
+def table(title: str, shown: "Table", below: str) -> None:
+    """The column headed `below` is too wide for a terminal, and is listed under the table."""
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table(title=Text(plain(title), "bold"), title_justify="left", box=box.SIMPLE_HEAD, padding=0)
+    kept = [at for at, head in enumerate(shown.head) if head != below]
+    for at in kept:
+        grid.add_column(
+            shown.head[at], justify="right" if shown.columns[at][0] == "r" else "left", overflow="fold"
+        )
+    for row in shown.rows:
+        texts = []
+        for cell in (row.cells[at] for at in kept):
+            note = "".join(f"\n{part}" for part in cell.note.split(", ") if part)
+            texts.append(
+                Text.assemble(
+                    (plain(cell.text), _COLOURS.get(cell.style.rpartition(" ")[2], "")), (note, "dim")
+                )
+            )
+        grid.add_row(*texts)
+    console().print(grid)
+    labelled(
+        [(f"{below} {row.cells[0].text}", row.cells[shown.head.index(below)].text) for row in shown.rows], {}
+    )
+    if shown.note:
+        print(shown.note)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """A spinner on a terminal. In a log, a line for each step once the work has proved long."""
+    if sys.stderr.isatty():
+        from rich.text import Text
+
+        with console(stderr=True).status("Starting") as status:
+            yield lambda step: status.update(Text(visible(step)))
+        return
+    due = monotonic() + _QUIET_SECONDS
+
+    def log(step: str) -> None:
+        nonlocal due
+        if monotonic() > due:
+            due = monotonic() + 1
+            say(step)
+
+    yield log

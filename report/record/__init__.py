@@ -1,0 +1,1 @@
+"""What is stored: formats, the ledger, folders, the archive, and checking them."""

@@ -1,0 +1,103 @@
+"""`signoff archive`: files a report under its model and version, and never overwrites."""
+
+import errno
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from signoff.errors import StoredError
+from signoff.report.record.folder import staging
+from signoff.report.record.manifest import MANIFEST, PDF, RESULT, Manifest, manifest_in
+from signoff.report.record.verify import check_folder
+from signoff.report.study.provenance import source_file
+from signoff.report.text import folder_name
+
+
+@dataclass(frozen=True)
+class Filed:
+    revision: Path
+    is_new: bool
+    left_out: list[str]
+
+
+def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
+    """`attach` names other files to keep with the report, such as the scan of a signed page."""
+    if not (folder / RESULT).is_file():
+        raise StoredError(f"{folder}: holds no report. Run `signoff report` first, and give its folder.")
+    check = check_folder(folder)
+    if check.differences:
+        raise StoredError(
+            f"{folder}: not archived, because {check.differences[0]}. Run `signoff report` again."
+        )
+    assert check.findings and check.manifest
+    if check.findings.basis.draft:
+        raise StoredError(f"{folder}: is a draft, which is no record. Run `signoff report` without --draft.")
+    model = check.findings.model
+    home = to / folder_name(model.name) / folder_name(model.version)
+    outputs = {file.name: file for file in check.manifest.outputs}
+    added = {name: folder / name for name in check.signed}
+    for path in attach:
+        if not path.is_file() or path.name in (*outputs, *added, MANIFEST):
+            raise StoredError(
+                f"{path}: cannot be attached. Give a file, under a name that the report does not use."
+            )
+        added[path.name] = path
+    left_out = [name for name in check.strangers if name not in added]
+    with staging(home) as staged:
+        for name, path in ({name: folder / name for name in outputs} | added).items():
+            shutil.copyfile(path, staged / name)
+        # The revision's manifest covers the signatures and attachments too.
+        outputs |= {name: source_file(staged / name) for name in added}
+        manifest = check.manifest.model_copy(update={"outputs": tuple(outputs.values()), "archived": True})
+        (staged / MANIFEST).write_bytes(manifest.to_bytes())
+        if any(source_file(staged / name) != file for name, file in outputs.items()):
+            raise StoredError(f"{folder}: changed while it was being copied. Archive it again.")
+        for path in staged.iterdir():
+            _flush(path)
+            path.chmod(0o444)
+        _flush(staged)
+        while True:
+            numbers = sorted(int(path.name) for path in home.iterdir() if path.name.isdecimal())
+            for number in reversed(numbers):
+                if _holds(home / str(number), manifest, list(added)):
+                    return Filed(home / str(number), False, left_out)
+            revision = home / str(max(numbers, default=0) + 1)
+            try:
+                staged.rename(revision)  # atomic, and fails if another run took the number first
+            except OSError as error:
+                if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+                    raise
+            else:
+                _flush(home)
+                return Filed(revision, True, left_out)
+
+
+def _holds(revision: Path, new: Manifest, added: list[str]) -> bool:
+    """Whether a whole revision has the same result from the same inputs; the time of issue may differ."""
+    old = manifest_in(revision)
+    if old is None or (old.result_digest, old.inputs, old.versions) != (
+        new.result_digest,
+        new.inputs,
+        new.versions,
+    ):
+        return False
+    names = {file.name for file in old.outputs}
+    adds_something = any(
+        file not in old.outputs if file.name in added else file.name == PDF and PDF not in names
+        for file in new.outputs
+    )
+    return not adds_something and all(
+        (revision / file.name).is_file() and source_file(revision / file.name) == file for file in old.outputs
+    )
+
+
+def _flush(path: Path) -> None:
+    """A revision must be on the disk before its name is."""
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

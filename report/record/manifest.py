@@ -1,0 +1,65 @@
+"""manifest.json: the hash of every input and output. It carries its own digest too."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from signoff.inputs.dataset import SourceFile
+from signoff.report.record.canonical import digest, parse
+
+MANIFEST, RESULT, POLICY, HTML, PDF = (
+    "manifest.json",
+    "result.json",
+    "policy.json",
+    "report.html",
+    "report.pdf",
+)
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    format: Literal[1]
+    archived: bool = False
+    result_digest: str
+    inputs: tuple[SourceFile, ...]
+    outputs: tuple[SourceFile, ...]
+    versions: dict[str, str]
+
+    def output(self, name: str) -> SourceFile | None:
+        return next((file for file in self.outputs if file.name == name), None)
+
+    def to_bytes(self) -> bytes:
+        return _sealed(self.model_dump(mode="json"))
+
+
+def matches(content: bytes, file: SourceFile) -> bool:
+    return hashlib.sha256(content).hexdigest() == file.sha256
+
+
+def extends(content: bytes, original: SourceFile) -> bool:
+    """Signing a PDF appends to it, and leaves the written bytes as they were."""
+    return len(content) > original.size and matches(content[: original.size], original)
+
+
+def _sealed(fields: dict[str, object]) -> bytes:
+    return json.dumps(fields | {"seal": digest(fields)}, indent=1).encode() + b"\n"
+
+
+def read_manifest(content: bytes, origin: str) -> Manifest | None:
+    """None if any byte differs from what was written."""
+    try:
+        fields = json.loads(content)
+        fields.pop("seal")
+    except (ValueError, KeyError, AttributeError, TypeError, RecursionError):
+        return None
+    return parse(Manifest, content, origin) if _sealed(fields) == content else None
+
+
+def manifest_in(folder: Path) -> Manifest | None:
+    """None if the folder has none, or a damaged one."""
+    path = folder / MANIFEST
+    return read_manifest(path.read_bytes(), str(path)) if path.is_file() else None

@@ -1,0 +1,117 @@
+"""policy.json: the rule to deploy, with what a later check of it needs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from signoff.errors import ConfigError
+from signoff.inputs.config.rules import on_grid
+from signoff.inputs.config.schema import Config
+from signoff.metrics.core.cases import Direction
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.policy import Kind, Policy, Threshold
+from signoff.metrics.judging.gates import Evidence, Verdict
+from signoff.report.record.canonical import digest, parse
+from signoff.report.render.words import ACTION_NAMES, KIND_NAMES
+from signoff.report.study.findings import Findings, Freeze
+
+EXAMPLES_A_SIDE = 3
+
+
+@dataclass(frozen=True)
+class Example:
+    score: Threshold
+    action: str
+
+
+class PolicyFile(BaseModel):
+    """A signoff policy: flag (or answer) when `score operator threshold`. A null threshold never does."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, title="signoff policy")
+
+    format: Literal[1]
+    task: Literal["binary", "selective"]
+    kind: Kind
+    direction: Direction
+    operator: Literal[">=", "<="]
+    threshold: Threshold | None
+    abstain_from: Threshold | None
+    score_type: str
+    positive: str | None
+    evidence: Evidence
+    verdict: Verdict | None
+    draft: bool
+    examples: tuple[Example, ...]
+    freeze: Freeze
+    rule_digest: str
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(self.kind, self.direction, self.threshold, self.abstain_from)
+
+
+def policy_file(findings: Findings, table: CountTable) -> PolicyFile | None:
+    """`table` holds the choosing rows. None when there is no policy, so that nothing can be deployed."""
+    policy, outcome, basis = findings.policy, findings.outcome, findings.basis
+    if policy is None or outcome is None:
+        return None
+    if findings.drift:
+        freeze = findings.drift.freeze
+    else:
+        searched = basis.origin != "fixed" or basis.test_rows
+        rows = [basis.choosing_rows] if searched else []
+        rows += [basis.judged_rows] if findings.evidence == "exploratory" else []
+        rows += [basis.choosing_rows + basis.test_rows] if basis.test_rows else []
+        model, score = findings.model, findings.settings.data.score
+        freeze = Freeze(
+            model.name, model.version, score, findings.digest, tuple(dict.fromkeys(rows)), outcome
+        )
+    cuts = policy.edge_cuts(table)
+    near = {i for cut in cuts for i in range(cut - EXAMPLES_A_SIDE, cut + EXAMPLES_A_SIDE)}
+    scores = table.scores[sorted(i for i in near if 0 <= i < len(table))]
+    actions = [ACTION_NAMES[policy.kind][action] for action in policy.actions(scores)]
+    return PolicyFile(
+        format=1,
+        task=findings.task,
+        kind=policy.kind,
+        direction=policy.direction,
+        operator=">=" if policy.direction == "higher" else "<=",
+        threshold=policy.threshold,
+        abstain_from=policy.abstain_from,
+        score_type=findings.provenance.score_type,
+        positive=findings.labels.positive,
+        evidence=findings.evidence,
+        verdict=findings.verdict,
+        draft=basis.draft,
+        examples=tuple(map(Example, scores.tolist(), actions)),
+        freeze=freeze,
+        rule_digest=_rule_digest(policy),
+    )
+
+
+def _rule_digest(policy: Policy) -> str:
+    return digest([policy.kind, policy.direction, policy.threshold, policy.abstain_from])
+
+
+def read_policy(path: Path, config: Config) -> PolicyFile:
+    """A frozen policy, once it is known to fit this configuration."""
+    try:
+        frozen = parse(PolicyFile, path.read_bytes(), str(path))
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}. Point policy.from at an earlier policy.json.") from None
+    if frozen.rule_digest != _rule_digest(frozen.policy):
+        raise ConfigError(
+            f"{path}: its rule was edited after the freeze. Put a new rule in [policy] threshold."
+        )
+    if frozen.kind != config.kind:
+        raise ConfigError(
+            f"{path}: this policy is for another task, {KIND_NAMES[frozen.kind]}, but the configuration "
+            f"describes {KIND_NAMES[config.kind]}. Check data.task and costs.abstain."
+        )
+    if frozen.direction != config.data.direction:
+        raise ConfigError(f'{path}: this policy needs direction = "{frozen.direction}" in [data].')
+    if not all(on_grid(score, config.data.resolution) for score in (frozen.threshold, frozen.abstain_from)):
+        raise ConfigError(f"{path}: its thresholds are not multiples of data.resolution. Remove resolution.")
+    return frozen

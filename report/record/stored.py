@@ -1,0 +1,134 @@
+"""Opens a stored report: a folder, or a PDF with its attachments."""
+
+import io
+import json
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from signoff.errors import StoredError
+from signoff.metrics.core.counts import CountTable
+from signoff.report.record import thresholds
+from signoff.report.record.branding import LOGOS, STYLESHEET, Branding
+from signoff.report.record.canonical import parse
+from signoff.report.record.manifest import RESULT
+from signoff.report.result import Result
+from signoff.report.study.findings import Findings, Tables, result_digest
+
+
+class FolderFiles(Mapping[str, bytes]):
+    """A folder's files by name, read when asked for."""
+
+    def __init__(self, folder: Path) -> None:
+        self._paths = {path.name: path for path in sorted(folder.iterdir()) if path.is_file()}
+
+    def __getitem__(self, name: str) -> bytes:
+        try:
+            return self._paths[name].read_bytes()
+        except OSError as error:
+            raise StoredError(f"{self._paths[name]}: {error.strerror}. Check that it can be read.") from None
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._paths
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+
+@contextmanager
+def reading_pdf(content: bytes, origin: str) -> Iterator[Any]:
+    from pypdf import PdfReader
+
+    logger, quiet = logging.getLogger("pypdf"), logging.NullHandler()
+    logger.addHandler(quiet)
+    try:
+        yield PdfReader(io.BytesIO(content))
+    except StoredError:
+        raise
+    except Exception:  # a damaged PDF can make the parser raise anything
+        raise StoredError(
+            f"{origin}: not a readable PDF. Give a report's PDF or folder; if this was one, it is damaged."
+        ) from None
+    finally:
+        logger.removeHandler(quiet)
+
+
+def attachments(content: bytes, origin: str) -> dict[str, bytes]:
+    with reading_pdf(content, origin) as reader:
+        return {name: contents[-1] for name, contents in reader.attachments.items()}
+
+
+def open_report(path: Path) -> Mapping[str, bytes]:
+    try:
+        if path.is_file() and path.name != RESULT:
+            files: Mapping[str, bytes] = attachments(path.read_bytes(), str(path))
+        else:
+            files = FolderFiles(path.parent if path.is_file() else path)
+    except OSError as error:
+        raise StoredError(f"{path}: {error.strerror}. Give a report's folder or its PDF.") from None
+    if RESULT not in files:
+        raise StoredError(f"{path}: holds no {RESULT}. Give a report's folder or its PDF.")
+    return files
+
+
+def table_name(files: Mapping[str, bytes], stem: str) -> str | None:
+    return next((name for name in (f"{stem}.csv", f"{stem}.parquet") if name in files), None)
+
+
+def read_table(files: Mapping[str, bytes], findings: Findings, stem: str) -> CountTable | None:
+    name = table_name(files, stem)
+    return count_table(thresholds.read_frame(name, files[name]), name, findings, stem) if name else None
+
+
+def count_table(frame: pl.DataFrame, name: str, findings: Findings, stem: str) -> CountTable:
+    """Refuses counts other than those whose digest the result holds."""
+    rows = findings.basis.judged_rows if stem == thresholds.JUDGED else findings.basis.choosing_rows
+    if {"threshold", "tp", "fp"} <= set(frame.columns) and len(frame) > 1:
+        tp, fp = (frame[column].fill_null(-1).to_numpy() for column in ("tp", "fp"))
+        table = CountTable(frame["threshold"][1:].to_numpy(), tp, fp, findings.settings.data.direction)
+        if table.digest == rows.counts:
+            return table
+    raise StoredError(
+        f"{name}: its counts are not those that {RESULT} was made from. Restore it from a copy."
+    )
+
+
+def read_findings(content: bytes, origin: str) -> Findings:
+    findings = parse(Findings, content, origin)
+    if not digest_holds(content):
+        raise StoredError(
+            f"{origin}: the result was edited after it was written. `signoff verify` says where."
+        )
+    return findings
+
+
+def load(path: str | os.PathLike[str]) -> Result:
+    """Read back a report from its folder, its result.json or its PDF. It needs no data.
+
+    Raises
+    ------
+    StoredError
+        If it is not a report, was edited, or is in a newer format.
+    """
+    files = open_report(Path(path))
+    findings = read_findings(files[RESULT], str(path))
+    judged = choosing = read_table(files, findings, thresholds.JUDGED)
+    if findings.basis.test_rows:
+        choosing = read_table(files, findings, thresholds.VALIDATION)
+    tables = Tables(choosing, judged) if choosing is not None and judged is not None else None
+    styled = findings.provenance.sources.get("report")
+    branding = Branding({name: files[name] for name in (*LOGOS, STYLESHEET) if styled and name in files})
+    return Result.of(findings, tables, branding)
+
+
+def digest_holds(content: bytes) -> bool:
+    fields = json.loads(content)
+    return bool(fields["digest"] == result_digest(fields))

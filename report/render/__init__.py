@@ -1,0 +1,1 @@
+"""Findings as HTML, PDF, charts and plain text. The words are in templates/."""

@@ -1,0 +1,86 @@
+"""A chart as plain data. It holds no user's text, and describing one needs no matplotlib."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal, TypeAlias
+
+from signoff.report.render import numbers
+
+Stroke: TypeAlias = Literal["main", "second", "faint", "guide"]
+FULL_WIDTH, HALF_WIDTH = 174.0, 84.0  # mm
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    low: float
+    high: float
+    ticks: Sequence[tuple[float, str]]
+
+    @classmethod
+    def spanning(cls, label: str, low: float, high: float, percent: bool = False) -> "Axis":
+        """An axis that covers a range, with a few round ticks."""
+        if high <= low:
+            high = low + (abs(low) or 1)
+        rough = Decimal(repr(float(high - low))) / 5
+        step = next(s for m in (1, 2, 5, 10) if (s := Decimal(m).scaleb(rough.adjusted())) >= rough * 9 / 10)
+        values = [n * step for n in range(math.ceil(low / float(step)), int(high / float(step) + 1e-9) + 1)]
+        labels = [numbers.exact(value * 100) + "%" if percent else numbers.exact(value) for value in values]
+        return cls(label, low, high, list(zip(map(float, values), labels, strict=True)))
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """With room for a marker at either end."""
+        room = (self.high - self.low) * 0.025
+        return self.low - room, self.high + room
+
+
+@dataclass(frozen=True)
+class Line:
+    x: Sequence[float]
+    y: Sequence[float]
+    stroke: Stroke = "main"
+    label: str = ""
+    steps: Literal["default", "steps-pre", "steps-post"] = "default"
+    dots: bool = False
+
+
+@dataclass(frozen=True)
+class Mark:
+    x: Sequence[float]
+    y: Sequence[float]
+    label: str
+    hollow: bool = False
+
+
+@dataclass(frozen=True)
+class Shade:
+    spans: Sequence[tuple[float, float]]
+    label: str
+    floor: int | None = None  # draw as the nth strip along the bottom, not at full height
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    width: float  # mm
+    height: float
+    x: Axis
+    y: Axis
+    lines: Sequence[Line]
+    marks: Sequence[Mark] = ()
+    shades: Sequence[Shade] = ()
+
+    @property
+    def legend_rows(self) -> int:
+        parts: list[Mark | Line | Shade] = [*self.marks, *self.lines, *self.shades]
+        labels = [part.label for part in parts if part.label]
+        return math.ceil(sum(8 + 1.5 * len(label) for label in labels) / (self.width - 12))
+
+    @property
+    def frame(self) -> tuple[float, float, float, float]:
+        """The plotting area's left, bottom, width and height, as shares of the whole."""
+        left = (7.5 + 1.5 * max((len(label) for _, label in self.y.ticks), default=0)) / self.width
+        bottom, top = 10 / self.height, (2 + 4 * self.legend_rows) / self.height
+        return left, bottom, 1 - left - 3 / self.width, 1 - bottom - top

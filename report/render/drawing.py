@@ -1,0 +1,137 @@
+"""Draws charts with matplotlib, leaving its global state as it was."""
+
+import base64
+import io
+import math
+import re
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+
+from signoff.report.render.chart import Axis, Chart
+
+INK, MUTED, RULE, BLUE, AMBER = "#14213a", "#55627a", "#d9dee7", "#1c4587", "#9a5b00"
+# Strokes differ in dash and weight as well as colour, so that they read in greyscale.
+_STROKES: dict[str, dict[str, Any]] = {
+    "main": {"color": BLUE, "linewidth": 1.4, "zorder": 4},
+    "second": {"color": AMBER, "linewidth": 1.2, "linestyle": (0, (3.5, 1.5)), "zorder": 3},
+    "faint": {"color": "#9aa5b8", "linewidth": 0.9, "zorder": 2.5},
+    "guide": {"color": MUTED, "linewidth": 0.8, "linestyle": (0, (1, 2)), "zorder": 2},
+}
+_STYLE = {
+    "font.size": 7.6,
+    "text.color": MUTED,
+    "text.parse_math": False,
+    "axes.labelcolor": MUTED,
+    "axes.edgecolor": MUTED,
+    "axes.linewidth": 0.6,
+    "axes.spines.left": False,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.major.size": 2.5,
+    "xtick.major.width": 0.6,
+    "ytick.left": False,
+    "ytick.major.pad": 0,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "signoff",
+}
+_PAGE_FONTS = "'Signoff Sans', 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
+
+
+@cache
+def _settings() -> Any:
+    """From the defaults, so that nobody's matplotlibrc changes a report."""
+    defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
+    return defaults | _STYLE
+
+
+def _styled() -> AbstractContextManager[None]:
+    return matplotlib.rc_context(_settings())
+
+
+def draw(chart: Chart) -> Figure:
+    with _styled():
+        return _draw(chart)
+
+
+def to_urls(charts: Sequence[Chart]) -> list[str]:
+    """Each chart as an SVG in a data: URL."""
+    drawn = []
+    with _styled():
+        for chart in charts:
+            svg = io.StringIO()
+            no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+            _draw(chart).savefig(svg, format="svg", metadata=no_metadata, transparent=True)
+            encoded = base64.b64encode(_in_page_font(svg.getvalue()).encode()).decode()
+            drawn.append(f"data:image/svg+xml;base64,{encoded}")
+    return drawn
+
+
+def warm_up() -> None:
+    """Load the SVG backend and the fonts ahead of need."""
+    axis = Axis("x", 0, 1, [(0, "0")])
+    to_urls([Chart(50, 50, axis, axis, [])])
+
+
+def _in_page_font(svg: str) -> str:
+    """Text stays text in the SVG, so the page's own font can set it."""
+
+    svg = re.sub(r"font-family: [^;\"]*", f"font-family: {_PAGE_FONTS}", svg[svg.index("<svg") :])
+    return re.sub(r"\s+", " ", svg)
+
+
+def _draw(chart: Chart) -> Figure:
+    figure = Figure(figsize=(chart.width / 25.4, chart.height / 25.4))
+    axes = figure.add_axes(chart.frame, xlim=chart.x.limits, ylim=chart.y.limits)
+    left, bottom, width, height = chart.frame
+    for axis, described in ((axes.xaxis, chart.x), (axes.yaxis, chart.y)):
+        axis.set_ticks([at for at, _ in described.ticks], [label for _, label in described.ticks])
+        axis.set_minor_locator(NullLocator())
+        axis.set_label_text(described.label)
+    # Fixed places spare matplotlib from measuring every tick label again.
+    axes.xaxis.set_label_coords(left + width / 2, bottom - 6 / chart.height, figure.transFigure)
+    axes.yaxis.set_label_coords(3 / chart.width, bottom + height / 2, figure.transFigure)
+    axes.set_title("", y=1)
+    axes.hlines([at for at, _ in chart.y.ticks], *chart.x.limits, color=RULE, linewidth=0.5, zorder=1)
+
+    for mark in chart.marks:
+        face, edge, size = ("white", INK, 5) if mark.hollow else (INK, "white", 7.5)
+        axes.plot(
+            mark.x, mark.y, "o", mfc=face, mec=edge, mew=1, ms=size, label=mark.label, zorder=6 - mark.hollow
+        )
+    for line in chart.lines:
+        dots: dict[str, Any] = {"marker": "o", "markersize": 2.4} if line.dots else {}
+        axes.plot(line.x, line.y, drawstyle=line.steps, label=line.label, **_STROKES[line.stroke], **dots)
+    for shade in chart.shades:
+        extent, colour = (0.0, 1.0), "#e8eef8"
+        if shade.floor is not None:
+            extent, colour = (0.045 * shade.floor, 0.035), ("#3f9b72", "#a9d6c0")[shade.floor]
+        # A single candidate has no width, but must still show.
+        spans = [(min(span) - 0.002, abs(span[1] - span[0]) + 0.004) for span in shade.spans]
+        transform = axes.get_xaxis_transform()
+        axes.broken_barh(spans, extent, transform=transform, facecolor=colour, label=shade.label, zorder=0.5)
+
+    handles, labels = axes.get_legend_handles_labels()
+    if labels:
+        figure.legend(
+            handles,
+            labels,
+            loc="upper left",
+            bbox_to_anchor=(left, 1),
+            ncols=math.ceil(len(labels) / chart.legend_rows),
+            frameon=False,
+            borderaxespad=0.1,
+            borderpad=0.1,
+            columnspacing=0.6,
+            handlelength=1.7,
+            handletextpad=0.5,
+            labelspacing=0.35,
+        )
+    return figure

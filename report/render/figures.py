@@ -1,0 +1,222 @@
+"""The report's charts, described from the curves."""
+
+import math
+from dataclasses import replace
+from decimal import ROUND_FLOOR, Decimal
+
+import numpy as np
+
+from signoff.metrics.choice.search import rate_values
+from signoff.metrics.choice.selection import Runs
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.measures import MeasureName
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.describe import curves
+from signoff.metrics.describe.calibration import net_benefit, reliability
+from signoff.metrics.describe.curves import Curve, candidate_at, position
+from signoff.metrics.designs.outcome import Outcome
+from signoff.report.render import numbers
+from signoff.report.render.chart import FULL_WIDTH, HALF_WIDTH, Axis, Chart, Line, Mark, Shade, Stroke
+from signoff.report.study.findings import Findings
+
+HEIGHT = 62.0  # mm
+_FEW = 40  # points, up to which each is shown
+
+
+def _share_axis(label: str) -> Axis:
+    return Axis.spanning(label, 0, 1, percent=True)
+
+
+def _steps(curve: Curve, label: str, stroke: Stroke = "main") -> Line:
+    """A threshold between two scores acts like the stricter one, so a gap is a step and no slope."""
+    if len(curve.x) <= _FEW:
+        return Line(curve.x.tolist(), curve.y.tolist(), stroke, label, "steps-post", stroke != "faint")
+    gaps = np.flatnonzero(np.abs(np.diff(curve.x)) > 0.015) + 1  # narrower ones come from thinning
+    x, y = np.insert(curve.x, gaps, curve.x[gaps]), np.insert(curve.y, gaps, curve.y[gaps - 1])
+    return Line(x.tolist(), y.tolist(), stroke, label)
+
+
+def cost(f: Findings, table: CountTable, height: float, choosing: bool) -> Chart:
+    """Cost by threshold, with the policy and, on the rows that chose it, what the search saw."""
+    prices, policy, optimum = f.prices, f.policy, f.optimum.policy
+    shown = f.shown_policy
+
+    def across(place: float) -> float:
+        return 1 - place if table.direction == "higher" else place
+
+    def placed(curve: Curve) -> Curve:
+        return Curve(np.array([across(x) for x in curve.x.tolist()]), curve.y)
+
+    def mark(marked: Policy, label: str, hollow: bool) -> Mark:
+        cuts = marked.edge_cuts(table)
+        mean = float(prices.total(marked.counts(table))) / table.rows
+        places = [across(float(position(table, cut))) for cut in cuts]
+        return Mark(places, [mean] * len(places), f"{label}: {numbers.amount(mean)}", hollow)
+
+    marks = [mark(policy, "Policy", hollow=False)] if policy else []
+    if choosing and (policy is None or policy.counts(table) != optimum.counts(table)):
+        marks.append(mark(optimum, "Cheapest", hollow=True))
+    single = placed(curves.cost_curve(table, prices, (shown.cuts(table)[0], optimum.cuts(table)[0])))
+    lines, shades = [_steps(single, "")], []
+    if f.kind == "band":
+        flagging, clearing = map(placed, curves.band_cost_curve(table, prices, shown))
+        lines = [
+            _steps(flagging, "Flag threshold"),
+            _steps(clearing, "Review threshold", "second"),
+            _steps(single, "No review", "faint"),
+        ]
+        if policy and marks[0].x[0] != marks[0].x[1]:
+            shades.append(Shade([(marks[0].x[0], marks[0].x[1])], "Review"))
+
+    def certified(runs: Runs, label: str, floor: int) -> None:
+        if runs and runs != ((0, len(table)),):
+            spans = [(across(a), across(b)) for a, b in position(table, np.array(runs)).tolist()]
+            shades.append(Shade(spans, label, floor))
+
+    if choosing and (selection := f.choice.selection):
+        certified(selection.certified_flag_cuts, "Certified to flag" if f.kind == "band" else "Certified", 0)
+        certified(selection.certified_clear_cuts, "Certified to clear", 1)
+
+    lowest = min(min(line.y) for line in lines)
+    top = max(1.2 * min(single.y), *(max(line.y) for line in lines if line.stroke != "faint"))
+    # One trivial policy can cost fifty times the optimum, which would flatten the valley.
+    if len(table) > _FEW and (marked := max((m.y[0] for m in marks), default=0)) > 0:
+        top = min(top, max(6 * marked, float(np.median(lines[0].y))))
+    y_axis = Axis.spanning("Cost per case", min(0, lowest), top)
+    strips = max((shade.floor + 1 for shade in shades if shade.floor is not None), default=0)
+    y_axis = replace(y_axis, low=y_axis.low - 0.05 * strips * (y_axis.high - y_axis.low))
+    ticks = [(across(place), label) for place, label in _threshold_ticks(table)]
+    x_axis = Axis("Score threshold (uneven scale)", 0, 1, ticks)
+    return Chart(FULL_WIDTH, height, x_axis, y_axis, lines, marks, shades)
+
+
+def _threshold_ticks(table: CountTable) -> list[tuple[float, str]]:
+    """Round thresholds at about even places, each put where it truly falls."""
+    ticks: list[tuple[float, str]] = []
+    sign = 1 if table.direction == "higher" else -1
+    for target in np.linspace(0.05, 0.95, 10).tolist():
+        first, last = (max(1, candidate_at(table, target + shift)) for shift in (-0.025, 0.025))
+        highest, lowest = (sign * float(table.scores[cut - 1]) for cut in (first, last))
+        value = sign * _roundest(lowest, highest) + 0.0
+        if len(repr(value)) > 8:  # a little short of the score is the same candidate, in fewer digits
+            below = sign * float(table.scores[last]) if last < len(table) else -math.inf
+            lowest = max(float(np.nextafter(below, lowest)), lowest - abs(lowest) / 100)
+            value = sign * _roundest(lowest, highest) + 0.0
+        place, label = float(position(table, table.cut(value))), numbers.threshold(value)
+        if not ticks or place - ticks[-1][0] > 0.025 + 0.005 * (len(label) + len(ticks[-1][1])):
+            ticks.append((place, label))
+    return ticks
+
+
+def _roundest(lowest: float, highest: float) -> float:
+    """The number with the fewest digits in a range."""
+    if math.isinf(highest):
+        return lowest
+    if lowest <= 0 <= highest:
+        return 0.0
+    top = Decimal(repr(highest))
+    floors = (float(top.quantize(Decimal(1).scaleb(top.adjusted() - n), ROUND_FLOOR)) for n in range(17))
+    return next((value for value in floors if value >= lowest), highest)
+
+
+def _policy_mark(f: Findings, table: CountTable, x: MeasureName, y: MeasureName) -> list[Mark]:
+    if f.policy is None:
+        return []
+    cuts = tuple(np.array([cut]) for cut in f.policy.cuts(table))
+    across, up = (rate_values(table, f.kind, measure, cuts).tolist() for measure in (x, y))
+    return [] if math.isnan(across[0] + up[0]) else [Mark(across, up, "Policy")]
+
+
+def precision_recall(f: Findings, table: CountTable) -> Chart:
+    curve, chance = curves.precision_recall(table), table.positives / table.rows
+    lines = [
+        Line(curve.x.tolist(), curve.y.tolist(), "main", "", "steps-pre", len(curve.x) <= _FEW),
+        Line([0, 1], [chance, chance], "guide", "Chance"),
+    ]
+    marks = _policy_mark(f, table, "recall", "precision")
+    return Chart(HALF_WIDTH, HEIGHT, _share_axis("Recall"), _share_axis("Precision"), lines, marks)
+
+
+def roc(f: Findings, table: CountTable) -> Chart:
+    curve = curves.roc(table)
+    lines = [
+        Line(curve.x.tolist(), curve.y.tolist(), dots=len(curve.x) <= _FEW),
+        Line([0, 1], [0, 1], "guide", "Chance"),
+    ]
+    marks = _policy_mark(f, table, "false_positive_rate", "recall")
+    return Chart(HALF_WIDTH, HEIGHT, _share_axis("False positive rate"), _share_axis("Recall"), lines, marks)
+
+
+def risk_coverage(f: Findings, table: CountTable) -> Chart:
+    policy = f.shown_policy
+    drawn = curves.risk_coverage(table, f.kind, policy)
+    lines = [_steps(drawn[0], "Flag threshold" if f.kind == "band" else "")]
+    lines += [_steps(curve, "Review threshold", "second") for curve in drawn[1:]]
+    marks = _policy_mark(f, table, "coverage", "risk")
+    limits = _risk_limits(f)
+    # The first few answers can swing to 100%, which would flatten the rest.
+    settled = [y for line in lines for x, y in zip(line.x, line.y, strict=True) if x >= 0.05]
+    top = max([*settled, *limits, *(mark.y[0] for mark in marks)], default=0)
+    if f.kind == "band" and marks and marks[0].y[0]:
+        top = min(top, 5 * max(marks[0].y[0], *limits, 0))
+    lines += [Line([0, 1], [limit, limit], "guide", "Limit") for limit in limits[:1]]
+    y_axis = Axis.spanning("Risk", 0, min(1, 1.05 * top) or 0.1, percent=True)
+    return Chart(HALF_WIDTH, HEIGHT, _share_axis("Coverage"), y_axis, lines, marks)
+
+
+def _risk_limits(f: Findings) -> list[float]:
+    limits = f.settings.gates + f.settings.constraints
+    return [limit.value for limit in limits if (limit.measure, limit.side) == ("risk", "max")]
+
+
+def bound_by_size(f: Findings, outcome: Outcome) -> Chart:
+    """Needs some answered cases."""
+    risk, delta = outcome.errors / outcome.accepted, f.settings.bounds.delta
+    curve = curves.bound_by_size(risk, outcome.accepted, delta)
+    across = np.log10(curve.x).tolist()
+    ends, bound = [across[0], across[-1]], f.measures["risk"].upper or 0
+    lines = [
+        Line(across, curve.y.tolist(), label="Upper bound"),
+        Line(ends, [risk, risk], "faint", "Observed"),
+    ]
+    lines += [Line(ends, [limit, limit], "guide", "Limit") for limit in _risk_limits(f)[:1]]
+    powers = range(math.ceil(ends[0]), math.floor(ends[1]) + 1)
+    ticks = [(float(power), f"{10**power:,}" if power < 7 else f"1e{power}") for power in powers]
+    top = min(1, max(min(curve.y[0], 3 * bound), 1.1 * max([bound, *_risk_limits(f)])))
+    return Chart(
+        HALF_WIDTH,
+        HEIGHT,
+        Axis("Answered cases (log scale)", across[0], across[-1], ticks),
+        Axis.spanning("Risk", 0, top, percent=True),
+        lines,
+        [Mark([math.log10(outcome.accepted)], [bound], "This sample")],
+    )
+
+
+def reliability_diagram(table: CountTable, event: str) -> Chart:
+    blocks = reliability(table)[::-1]
+    across = [edge for block in blocks for edge in (block.lowest, block.highest)]
+    up = [block.rate for block in blocks for _ in range(2)]
+    lines = [
+        Line(across, up, label="Isotonic fit", dots=len(table) <= _FEW),
+        Line([0, 1], [0, 1], "guide", "Perfect calibration"),
+    ]
+    return Chart(HALF_WIDTH, HEIGHT, _share_axis("Stated probability"), _share_axis(f"Share {event}"), lines)
+
+
+def net_benefit_curves(table: CountTable, implied: float | None, at_implied: float | None) -> Chart:
+    thresholds = np.linspace(0.005, 0.995, 199)
+    model, everyone = net_benefit(table, thresholds)
+    across, best = thresholds.tolist(), table.positives / table.rows
+    lines = [
+        Line(across, model.tolist(), label="Model"),
+        Line(across, everyone.tolist(), "second", "Flag all"),
+        Line([0, 1], [0, 0], "guide", "Flag none"),
+    ]
+    marks = (
+        []
+        if implied is None or at_implied is None
+        else [Mark([implied], [at_implied], "At these costs", True)]
+    )
+    y_axis = Axis.spanning("Net benefit", -best / 5, best)
+    return Chart(HALF_WIDTH, HEIGHT, _share_axis("Threshold probability"), y_axis, lines, marks)

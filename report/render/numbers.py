@@ -1,0 +1,91 @@
+"""The one place where numbers are rounded for reading.
+
+Bounds round outward, nothing rounds to a false 0% or 100%, and a number judged against a limit
+keeps enough digits to fall on the same side of it.
+"""
+
+from __future__ import annotations
+
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+if TYPE_CHECKING:
+    from signoff.metrics.core.measures import Limit
+
+Rounding: TypeAlias = Literal["nearest", "lower", "upper"]
+UNDEFINED = "undefined"
+_MODES = {"nearest": ROUND_HALF_UP, "lower": ROUND_FLOOR, "upper": ROUND_CEILING}
+_WIDE = Context(prec=80)
+
+
+def count(number: int) -> str:
+    return f"{number:,}"
+
+
+def percent(share: float | None, rounding: Rounding = "nearest", limit: Limit | None = None) -> str:
+    """
+    >>> percent(0.86619), percent(0.86619, "lower"), percent(0.999996, "upper"), percent(1e-6)
+    ('86.6%', '86.6%', '99.9996%', '0.000100%')
+    """
+    if share is None:
+        return UNDEFINED
+    exact = Decimal(repr(float(share))) * 100
+    if exact in (0, 100):
+        return f"{abs(exact):.0f}%"
+    places = max(1, 2 - exact.adjusted(), -(100 - abs(exact)).adjusted())
+    return _digits(exact, places, rounding, limit, 100) + "%"
+
+
+def amount(value: float | None, rounding: Rounding = "nearest", limit: Limit | None = None) -> str:
+    """Three significant digits, or all of them before the point."""
+    if value is None:
+        return UNDEFINED
+    exact = Decimal(repr(float(value)))
+    if not exact.is_finite():
+        return "infinite"
+    magnitude = Decimal(f"{value:.12g}").adjusted()  # 0.09999999999999999 has the digits of 0.1
+    return _digits(exact, max(0, 2 - magnitude) if exact else 0, rounding, limit, 1)
+
+
+def area(value: float | None, rounding: Rounding = "nearest") -> str:
+    """AP, AUC and other scores from 0 to 1."""
+    if value is None:
+        return UNDEFINED
+    exact = Decimal(repr(float(value)))
+    return _digits(exact, max(3, 1 - exact.adjusted(), -(1 - exact).adjusted()), rounding, None, 1)
+
+
+def exact(value: float | Decimal) -> str:
+    """A cost, a total or a limit with all of its digits."""
+    number = value if isinstance(value, Decimal) else Decimal(repr(float(value)))
+    return _signed(f"{number.normalize(_WIDE) + 0:,f}") if number else "0"
+
+
+def exact_percent(share: float) -> str:
+    return exact(Decimal(repr(float(share))) * 100) + "%"
+
+
+def threshold(score: float) -> str:
+    """Reads back to the same double, so it keeps the ASCII minus."""
+    return repr(score).removesuffix(".0")
+
+
+def plus(printed: str) -> str:
+    """Show the sign of a difference."""
+    return printed if printed.startswith("−") or not printed.strip("0.%") else "+" + printed
+
+
+def p_value(p: float) -> str:
+    return "p < 0.0001" if p < 1e-4 else f"p = {amount(p, 'upper')}"
+
+
+def _digits(value: Decimal, places: int, rounding: Rounding, limit: Limit | None, scale: int) -> str:
+    while True:
+        rounded = value.quantize(Decimal(1).scaleb(-places), _MODES[rounding], _WIDE)
+        if limit is None or limit.met_by(float(rounded / scale)) == limit.met_by(float(value / scale)):
+            return _signed(f"{rounded + 0:,f}")
+        places += 1
+
+
+def _signed(digits: str) -> str:
+    return digits.replace("-", "−")

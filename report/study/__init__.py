@@ -1,0 +1,1 @@
+"""The one pipeline, its findings, and what was seen before."""

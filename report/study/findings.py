@@ -1,0 +1,180 @@
+"""Everything that a report says: the content of result.json."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from signoff.inputs.config.schema import Config, Model
+from signoff.inputs.dataset import SourceFile
+from signoff.metrics.choice.search import Optimum
+from signoff.metrics.choice.selection import Selection
+from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.measures import MeasureName
+from signoff.metrics.core.policy import Kind, Policy, Threshold
+from signoff.metrics.describe.calibration import Calibration
+from signoff.metrics.describe.groups import Confusion
+from signoff.metrics.describe.ranking import Ranking
+from signoff.metrics.describe.sensitivity import AtPrevalence, PriceRange, PriceScenario
+from signoff.metrics.designs.design import Estimate
+from signoff.metrics.designs.outcome import Assessment, Counts, Outcome
+from signoff.metrics.judging.contrasts import Difference, McNemar
+from signoff.metrics.judging.drift import Shift
+from signoff.metrics.judging.gates import Evidence, GateResult, Verdict
+from signoff.report.record.canonical import digest
+from signoff.report.study.evidence import Basis, RowsDigest
+
+DIGEST_SHOWN = 16  # characters
+# These differ between two runs on the same rows: with the clock, the row order or the machine.
+OUTSIDE_DIGEST = ("digest", "issued", "provenance")
+
+
+@dataclass(frozen=True)
+class Tables:
+    """The count tables, which are stored beside result.json. With a single split they are one object."""
+
+    choosing: CountTable
+    judged: CountTable
+
+
+@dataclass(frozen=True)
+class Caution:
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Labels:
+    positive: str | None
+    negatives: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The rows that choose the policy, and what was found on them."""
+
+    counts: Counts
+    selection: Selection | None  # None for a policy fixed beforehand
+    outcome: Outcome | None
+    measures: dict[MeasureName, Estimate]  # only those under a constraint
+    trivial_costs: dict[str, float]
+    price_ranges: tuple[PriceRange, ...]
+    price_scenarios: tuple[PriceScenario, ...]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """This model minus the baseline. The last four are None unless both have a policy."""
+
+    policy: Policy | None
+    baseline: Assessment
+    average_precision: Difference
+    roc_auc: Difference
+    cost: Difference | None
+    errors: Difference | None
+    mcnemar: McNemar | None
+    joint: tuple[tuple[int, ...], ...] | None
+
+
+@dataclass(frozen=True)
+class Freeze:
+    """Where a policy came from, and what it did then."""
+
+    model: str
+    version: str
+    score: str  # the column
+    result_digest: str
+    chosen_on: tuple[RowsDigest, ...]
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Drift:
+    freeze: Freeze
+    shifts: tuple[Shift, ...]
+
+
+@dataclass(frozen=True)
+class Provenance:
+    sources: dict[str, Any]  # the configuration's paths, by table; never absolute
+    files: tuple[SourceFile, ...]
+    records: tuple[int, ...]  # data rows read for each split
+    notes: tuple[str, ...]
+    score_type: str
+    versions: dict[str, str]
+
+
+class Findings(BaseModel):
+    """A signoff result. It describes the judged rows, except `optimum` and `choice`."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, title="signoff result")
+
+    format: Literal[1]
+    digest: str
+    issued: datetime
+    model: Model
+    task: Literal["binary", "selective"]
+    evidence: Evidence
+    verdict: Verdict | None
+    policy: Policy | None
+    gates: tuple[GateResult, ...]
+    warnings: tuple[Caution, ...]
+    counts: Counts
+    ranking: Ranking
+    optimum: Optimum
+    outcome: Outcome | None
+    measures: dict[MeasureName, Estimate]
+    trivial_costs: dict[str, float]
+    basis: Basis
+    labels: Labels
+    score_range: tuple[Threshold, Threshold]
+    choice: Choice
+    groups: dict[str, dict[str, Assessment]]
+    untested_groups: dict[str, tuple[str, ...]]  # values seen only in validation or in dropped rows
+    classes: dict[str, Assessment]
+    confusions: tuple[Confusion, ...]
+    calibration: Calibration | None
+    prevalence: tuple[AtPrevalence, ...]
+    comparison: Comparison | None
+    drift: Drift | None
+    settings: Config
+    provenance: Provenance
+
+    @property
+    def kind(self) -> Kind:
+        return self.settings.kind
+
+    @cached_property
+    def prices(self) -> Prices:
+        return self.settings.prices
+
+    @property
+    def whole(self) -> Assessment:
+        return Assessment(self.counts, self.ranking, self.outcome, self.measures)
+
+    @property
+    def shown_policy(self) -> Policy:
+        """What figures are drawn around: the policy or, if there is none, the cheapest candidate."""
+        return self.policy or self.optimum.policy
+
+    @property
+    def cheapest_trivial(self) -> tuple[str, float]:
+        return min(self.trivial_costs.items(), key=lambda item: item[1])
+
+    @property
+    def exit_status(self) -> int:
+        """What the command exits with: 0 for a pass or no verdict, 1 for a fail, 3 for inconclusive."""
+        return {"fail": 1, "inconclusive": 3}.get(self.verdict or "", 0)
+
+    @property
+    def bounds_hold(self) -> bool:
+        """Whether the ordinary bounds apply, or only show what a policy fixed beforehand would have had."""
+        return self.evidence in ("held-out", "prespecified")
+
+
+def result_digest(fields: dict[str, Any]) -> str:
+    """From the JSON as stored, so that it survives any later change to these classes."""
+    return digest({name: value for name, value in fields.items() if name not in OUTSIDE_DIGEST})

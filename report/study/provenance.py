@@ -1,0 +1,75 @@
+"""Where a result came from: its files, its versions and its date, with nothing of this machine."""
+
+import hashlib
+import os
+import platform
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Any
+
+import signoff
+from signoff.errors import ConfigError
+from signoff.inputs.config.schema import Config
+from signoff.inputs.dataset import Dataset, SourceFile
+from signoff.report.study.findings import Provenance
+
+_PATHS = {"data": ("file", "validation", "test"), "policy": ("from",), "report": ("logo", "stylesheet")}
+_LIBRARIES = ("numpy", "scipy", "polars", "matplotlib", "jinja2", "weasyprint")
+
+
+def now() -> datetime:
+    epoch = os.environ.get("SOURCE_DATE_EPOCH")
+    try:
+        return datetime.fromtimestamp(int(epoch), UTC) if epoch else datetime.now(UTC).replace(microsecond=0)
+    except (ValueError, OverflowError, OSError):
+        raise ConfigError(
+            f"SOURCE_DATE_EPOCH is {epoch!r}. Give whole seconds since 1970, or unset it."
+        ) from None
+
+
+def source_file(path: Path) -> SourceFile:
+    with path.open("rb") as file:
+        return SourceFile(path.name, path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
+
+
+def split_paths(config: Config) -> tuple[Config, dict[str, Any]]:
+    """The settings, on which the result depends, and the paths, on which it does not."""
+    fields = config.model_dump(exclude_none=True)
+    sources = {
+        table: {key: _relative(fields[table].pop(key)) for key in keys if key in fields[table]}
+        for table, keys in _PATHS.items()
+        if table in fields
+    }
+    return Config.model_validate(fields), {table: paths for table, paths in sources.items() if paths}
+
+
+def _relative(source: str | dict[str, str]) -> Any:
+    if isinstance(source, dict):
+        return {role: _relative(path) for role, path in source.items()}
+    absolute = PurePosixPath(source).is_absolute() or PureWindowsPath(source).anchor
+    return PureWindowsPath(source).name if absolute else source
+
+
+def provenance(sources: dict[str, Any], dataset: Dataset, other_files: list[SourceFile]) -> Provenance:
+    versions = {"signoff": signoff.__version__, "python": platform.python_version()}
+    return Provenance(
+        sources,
+        (*dataset.files, *other_files),
+        tuple(split.records for split in (dataset.first, dataset.test) if split),
+        dataset.notes,
+        dataset.score_type,
+        versions | {name: version(name) for name in _LIBRARIES},
+    )
+
+
+def configuration_toml(settings: Config, sources: dict[str, Any]) -> str:
+    """The configuration as it was understood, in a form that can be run again."""
+    import tomli_w
+
+    fields = settings.model_dump(exclude_defaults=True, exclude_none=True)
+    fields["bounds"] = settings.bounds.model_dump()
+    merged = {table: fields.get(table) for table in Config.model_fields}
+    for table, paths in sources.items():
+        merged[table] = paths | (merged[table] or {})
+    return tomli_w.dumps({table: keys for table, keys in merged.items() if keys}, indent=2)

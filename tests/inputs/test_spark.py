@@ -1,0 +1,99 @@
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pytest
+from support.reading import read, refusal, tallied
+
+pytestmark = [
+    pytest.mark.xdist_group("spark"),
+    pytest.mark.skipif(not (shutil.which("java") or os.environ.get("JAVA_HOME")), reason="Spark needs Java"),
+    pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::FutureWarning:pyspark"),
+]
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Any]:
+    builder = pytest.importorskip("pyspark.sql").SparkSession.builder.master("local[2]")
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        session = builder.config(map=settings).getOrCreate()
+    yield session
+    session.stop()
+
+
+def frame() -> pl.DataFrame:
+    random, rows = np.random.default_rng(0), 600
+    return pl.DataFrame(
+        {
+            "score": random.choice([*np.arange(11) / 10, 0.29999999999999993, 0.55, -0.0, np.nan], rows),
+            "a.b": random.random(rows, "f4"),
+            "half": np.full(rows, 0.55),
+            "label": random.choice(["1", " 1.0", "0", "NA"], rows),
+            "guess": random.integers(0, 2, rows),
+            "n": random.integers(0, 4, rows),
+            "g": random.choice(["x", "007", ""], rows),
+            "c": random.integers(0, 400, rows),
+            "id": [f" r{row % 290}" if row % 300 < 290 else None for row in range(rows)],
+            "part": ["validation"] * 300 + ["Test"] * 300,
+        }
+    ).with_columns(text=pl.col("score").cast(pl.String))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"split": "part", "id": "id", "cluster": "c", "count": "n", "groups": ["g"], "baseline": "a.b"},
+        {"score": "a.b", "baseline": "text", "resolution": "0.1", "direction": "lower"},
+        {"split": "part", "draft": True, "task": "selective", "prediction": "guess", "resolution": "0.1"},
+        {"task": "selective", "probabilities": {"1": "half", "0": "score"}, "resolution": "0.1"},
+    ],
+)
+def test_spark_gives_what_the_embedded_engine_gives(spark: Any, settings: dict[str, Any]) -> None:
+    remote = read(spark.createDataFrame(frame().to_arrow()), missing="drop", **settings)
+    local = read(frame(), missing="drop", **settings)
+    assert replace(remote, first=local.first, test=local.test) == local
+    for ours, theirs in zip(
+        filter(None, (remote.first, remote.test)), filter(None, (local.first, local.test)), strict=True
+    ):
+        assert (tallied(ours), ours.records, ours.dropped) == (
+            tallied(theirs),
+            theirs.records,
+            theirs.dropped,
+        )
+        if "cluster" in settings:
+            sizes = [sorted(split.cases.count_by(split.cases.clusters, 400)) for split in (ours, theirs)]
+            assert sizes[0] == sizes[1]
+
+
+def test_only_the_tally_comes_back(spark: Any) -> None:
+    split = read(
+        spark.range(10**6).selectExpr("id / 1e6 as score", "id % 2 as label"), resolution="0.1"
+    ).first
+    assert (len(split.cases.scores), set(tallied(split).values()), split.records) == (20, {50_000}, 10**6)
+
+
+@pytest.mark.parametrize(
+    ("score", "settings", "words"),
+    [
+        ("0.5", {"id": "label"}, "repeats an id: '0', '1'"),
+        ("1.005d", {"scale": "probability", "resolution": "0.1"}, "not a probability: '1.005'"),
+        ("9007199254740993", {"resolution": "10"}, "too large"),
+        ("'1.5d'", {"resolution": "0.1"}, "not a number: '1.5d'"),
+        ("cast(null as double)", {}, "is missing"),
+    ],
+)
+def test_faults_are_not_tallied_away(spark: Any, score: str, settings: dict[str, Any], words: str) -> None:
+    assert words in refusal(spark.range(4).selectExpr(f"{score} as score", "id % 2 as label"), **settings)

@@ -1,0 +1,72 @@
+"""A short run of the simulation in benchmarks/guarantees.py."""
+
+import importlib
+from pathlib import Path
+
+import pytest
+from scipy.stats import binom
+
+
+@pytest.fixture
+def simulation(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    return importlib.import_module("guarantees")
+
+
+def tolerated(runs):
+    """An error rate that a true rate of 5% exceeds in one simulation of 10,000."""
+    return binom.isf(1e-4, runs, 0.05) / runs
+
+
+def highest(table):
+    return max(rate for row in table.values() for rate in row.values())
+
+
+def test_frozen_bounds_hold(simulation):
+    table = simulation.error_rates(simulation.trials.frozen_bounds, simulation.CURVES, 250)
+    assert 0.02 < highest(table) <= tolerated(250)
+
+
+def test_certificates_hold_where_an_uncorrected_search_does_not(simulation):
+    table = simulation.error_rates(simulation.trials.certificates, simulation.CURVES, 300)
+    assert table.pop(simulation.trials.UNCORRECTED)["Flat"] > 0.2
+    assert 0.02 < highest(table) <= tolerated(300)
+
+
+def test_the_staircase_certifies_more_than_sgr(simulation):
+    table = simulation.certified_coverage({200: 60, 1000: 30, 5000: 10, 50_000: 3})
+    staircase, sgr = (list(table[name].values()) for name in ("Staircase", "SGR"))
+    assert staircase == pytest.approx([0.30, 0.59, 0.79, 0.92], abs=0.03)
+    assert sgr == pytest.approx([0.20, 0.49, 0.74, 0.91], abs=0.03)
+
+
+def test_clustered_bounds_hold_unless_the_largest_cluster_goes_unseen(simulation):
+    table = simulation.error_rates(simulation.trials.clustered_bounds, simulation.CLUSTERS, 200)
+    assert table["Clustered"].pop("Rare giant") > 0.5
+    assert table.pop(simulation.trials.PLAIN_BINOMIAL)["All or nothing"] > 0.3
+    assert highest(table) <= tolerated(200)
+
+
+def test_approximate_intervals_roughly_hold(simulation):
+    table = simulation.interval_errors(300, 40, sizes=(100,))
+    assert len(table) == 4
+    for row in table.values():
+        assert 0.01 < sum(row.values()) / len(row) < 0.11
+
+
+def test_independent_samples_are_not_taken_for_copies(simulation):
+    assert highest(simulation.error_rates(simulation.trials.copy_alarms, simulation.SPLITS, 20)) == 0
+
+
+def test_a_run_rewrites_only_its_own_table(simulation, tmp_path, monkeypatch):
+    monkeypatch.setattr("timing.ROOT", tmp_path)
+    page = tmp_path / "docs" / "page.md"
+    page.parent.mkdir()
+    page.write_text("<!-- a -->\nold\n<!-- /a -->\n<!-- b -->\nkept\n<!-- /b -->\n")
+    simulation.publish("page.md", "a", simulation.in_percent({"row": {"x": 0.05}}))
+    assert (
+        " ".join(page.read_text().split())
+        == "<!-- a --> | % | x | | --- | --: | | row | 5.0 | <!-- /a --> <!-- b --> kept <!-- /b -->"
+    )
+    with pytest.raises(SystemExit):
+        simulation.publish("page.md", "absent", "")

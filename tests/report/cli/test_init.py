@@ -1,0 +1,125 @@
+import io
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from signoff.errors import ConfigError, OutputError
+from signoff.inputs.config.file import read_config
+from signoff.inputs.load import read_dataset
+from signoff.report.cli.init.command import init
+
+DATA, OUT = Path("scores.csv"), Path("signoff.toml")
+OPTIONS: dict[str, Any] = {
+    "score": "p",
+    "label": "truth",
+    "positive": "bad",
+    "direction": "higher",
+    "false_positive": Decimal(1),
+    "false_negative": Decimal("4.5"),
+    "gate": ["recall>=80%", "cost <= 2"],
+}
+
+
+class Terminal(io.StringIO):
+    def isatty(self) -> bool:
+        return True
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.stdin", io.StringIO())
+    DATA.write_text("Title\np,q,label,truth\n0.9,0.1,bad,bad\n0.2,0.8,bad,ok\n")
+
+
+def test_options_make_a_working_configuration() -> None:
+    Path("test.csv").write_text("p,truth\n0.5,ok\n")
+    out = Path("config/model.toml")
+    init(DATA, **OPTIONS, test=Path("test.csv"), name='a "b"\n', out=out)
+    config = read_config(out)
+    assert (config.data.validation, config.data.test) == ("../scores.csv", "../test.csv")
+    assert (config.model.name, config.costs.false_negative) == ('a "b"\n', Decimal("4.5"))
+    assert [(gate.measure, gate.side, gate.value) for gate in config.gates] == [
+        ("recall", "min", 0.8),
+        ("cost", "max", 2),
+    ]
+    assert read_dataset(config, out.parent).first.cases.positive.tolist() == [True, False]
+
+
+def test_every_missing_option_is_named_and_nothing_is_guessed() -> None:
+    with pytest.raises(ConfigError) as caught:
+        init(DATA)
+    assert all(f"--{option.replace('_', '-')}:" in str(caught.value) for option in OPTIONS)
+    assert not OUT.exists()
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"positive": "bda"}, {"score": "truth"}, {"gate": ["recall>=80"]}, {"error": Decimal(1)}]
+)
+def test_wrong_options_write_nothing(wrong: dict[str, Any]) -> None:
+    with pytest.raises(ConfigError):
+        init(DATA, **OPTIONS | wrong)
+    assert not OUT.exists()
+
+
+def test_it_never_overwrites() -> None:
+    OUT.write_text("mine")
+    with pytest.raises(OutputError):
+        init(DATA, **OPTIONS)
+    assert OUT.read_text() == "mine"
+
+
+def test_a_terminal_is_asked_until_the_answer_is_sound(monkeypatch: pytest.MonkeyPatch) -> None:
+    answers = [
+        "selective",
+        "probabilities",
+        "",
+        "nope",
+        "TRUTH",
+        "p",
+        "q",
+        "1",
+        "0.2",
+        "risk<=0.05",
+        "",
+        "",
+        "",
+        "2",
+    ]
+    monkeypatch.setattr("sys.stdin", Terminal("\n".join(answers) + "\n"))
+    init(DATA)
+    config = read_config(OUT)
+    assert (config.data.label, config.data.probabilities) == ("truth", {"bad": "p", "ok": "q"})
+    assert (config.model.name, config.model.version, config.costs.abstain) == ("scores", "2", Decimal("0.2"))
+
+
+def test_answers_that_are_cut_short_write_nothing(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr("sys.stdin", Terminal("binary\n"))
+    with pytest.raises(ConfigError, match="cut short"):
+        init(DATA)
+    assert not OUT.exists()
+
+
+def test_users_text_stays_text_and_faults_in_the_data_are_told(capsys: pytest.CaptureFixture[str]) -> None:
+    DATA.write_text("p,truth,[red]\x1b[2J\n0.9,bad,[/b]:smile:\n,ok,\x07\n")
+    init(DATA, **OPTIONS)
+    out, said = capsys.readouterr()
+    assert all(text in said for text in (r"[red]\x1b[2J", "[/b]:smile:", "is missing: line 3"))
+    assert (out, "\x1b" in said, "\x07" in said, OUT.exists()) == ("", False, False, True)
+
+
+def test_ids_groups_a_pattern_and_the_version_come_from_options(project):
+    project.data(validation="n,p_a,p_b,y,g\n1,0.9,0.1,a,x\n2,0.2,0.8,b,x\n")
+    options = (
+        "--probabilities p_* --label y --error 1 --abstain 0.1 --gate none --id n --groups g --version 2.0"
+    )
+    assert project.run("init", "validation.csv", *options.split()).status == 0
+    config = read_config(project.path / "signoff.toml")
+    assert (config.data.id, config.data.groups, config.data.probabilities) == (
+        "n",
+        ("g",),
+        {"a": "p_a", "b": "p_b"},
+    )
+    assert (config.model.name, config.model.version) == (project.path.name, "2.0")

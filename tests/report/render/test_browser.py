@@ -1,0 +1,210 @@
+"""The HTML report in headless Chromium: its numbers against Python's, with no errors and no requests."""
+
+import numpy as np
+import polars as pl
+import pytest
+from playwright.sync_api import sync_playwright
+from support.projects import needs, rows
+
+import signoff
+from signoff.report.render import numbers
+from signoff.report.render.sections import explore
+
+pytestmark = pytest.mark.xdist_group("browser")
+
+VALIDATION, TEST = rows(1, 2000, digits=2), rows(2, 900, digits=6)
+CONFIGS = {
+    "threshold": {"costs": {"false_positive": 0.1, "false_negative": 0.3}},
+    "band": {"costs": {"false_negative": 4, "abstain": 0.3, "true_positive": -0.5}},
+    "selective": {"data": {"task": "selective", "correct": "label"}, "costs": {"abstain": 0.2}},
+    "lower": {"data": {"direction": "lower", "positive": 0}, "costs": {"abstain": 0.2}},
+}
+FLAG, CLEAR = "#flag-edge [type=text]", "#clear-edge [type=text]"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = needs("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    faults, contexts = [], []
+
+    def open_report(data, config, **options):
+        result = signoff.evaluate(data, config)
+        url = result.write(tmp_path, pdf=False)["report.html"].as_uri()
+        contexts.append(browser.new_context(offline=True, **options))
+        page = contexts[-1].new_page()
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("pageerror", faults.append)
+        page.on("dialog", faults.append)
+        page.on(
+            "request",
+            lambda request: request.url.startswith((url, "data:", "blob:")) or faults.append(request.url),
+        )
+        page.goto(url)
+        if options.get("java_script_enabled", True):
+            page.wait_for_selector("#pager:visible")
+        return result, page
+
+    yield open_report
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+def enter(page, selector, text):
+    page.fill(selector, str(text))
+    page.press(selector, "Enter")
+
+
+def on_page(page):
+    read = "(cell) => [cell.dataset.measure ?? cell.classList[1], cell.firstChild.textContent]"
+    cells = page.locator("[data-measure], #explorer [class*=cell-]")
+    return dict(cells.evaluate_all(f"(cells) => cells.map({read})"))
+
+
+def assert_shows(page, data, config, policy):
+    """The page equals Python's result for that policy, fixed on the same rows."""
+    result, shown = signoff.evaluate(data, config | {"policy": policy}), on_page(page)
+    expected = {f"cell-{cell}": numbers.count(cases) for cell, cases in enumerate(result.outcome.cells)}
+    expected |= {name: numbers.percent(estimate.value) for name, estimate in result.measures.items()}
+    expected |= {
+        "cost": numbers.amount(result.measures["cost"].value),
+        "total_cost": numbers.exact(result.outcome.total_cost),
+    }
+    assert len(shown) >= 9
+    assert shown == {name: expected[name] for name in shown}
+
+
+@pytest.mark.parametrize("kind", CONFIGS)
+def test_typed_thresholds_give_pythons_numbers_on_the_choosing_rows(show, kind):
+    config = CONFIGS[kind]
+    result, page = show({"validation": VALIDATION, "test": TEST}, config)
+    verdict, record = page.inner_text("#summary"), on_page(page)
+    rng = np.random.default_rng(0)
+    ties = rng.choice(VALIDATION["score"], 6)
+    for pair in (
+        np.concatenate([ties, np.nextafter(ties, 2), rng.random(8), [-1, 2, 2, 3]]).reshape(-1, 2).tolist()
+    ):
+        flag, clear = sorted(pair, reverse=kind != "lower")
+        policy = {"threshold": flag}
+        enter(page, FLAG, flag)
+        if result.kind == "band":
+            enter(page, CLEAR, clear)
+            policy["abstain_from"] = clear
+        assert float(page.input_value(FLAG)) == flag
+        assert_shows(page, VALIDATION, config, policy)
+    assert page.inner_text("#state").startswith("Exploratory")
+    page.click("#reset")
+    assert (on_page(page), page.inner_text("#summary")) == (record, verdict)
+    assert (page.inner_text("#state"), float(page.input_value(FLAG))) == (
+        "This is the policy of record.",
+        result.policy.threshold,
+    )
+
+
+def test_the_slider_and_the_keyboard_move_the_counts_and_the_markers(show):
+    result, page = show(VALIDATION, CONFIGS["threshold"])
+    slider, rings = page.locator("#flag-edge [type=range]"), page.locator(".marked i:visible")
+    before = [ring.get_attribute("style") for ring in rings.all()]
+    slider.press("ArrowRight")
+    assert (
+        float(page.input_value(FLAG))
+        == VALIDATION.filter(pl.col("score") > result.policy.threshold)["score"].min()
+    )
+    slider.fill("250")
+    assert_shows(page, VALIDATION, CONFIGS["threshold"], {"threshold": float(page.input_value(FLAG))})
+    assert [ring.get_attribute("style") != old for ring, old in zip(rings.all(), before, strict=True)] == [
+        True,
+        True,
+    ]
+    slider.press("End")
+    assert (page.input_value(FLAG), on_page(page)["precision"]) == ("flag nothing", "undefined")
+    enter(page, FLAG, "0,4")
+    assert on_page(page)["precision"] == "undefined"
+
+
+def test_the_edges_of_a_band_cannot_cross(show):
+    _, page = show(VALIDATION, CONFIGS["band"])
+    enter(page, FLAG, 0.01)
+    assert (page.input_value(CLEAR), on_page(page)["abstain_rate"]) == ("0.01", "0%")
+
+
+@pytest.mark.parametrize(
+    ("kind", "price"), [("threshold", "false_negative"), ("band", "false_negative"), ("selective", "abstain")]
+)
+def test_the_cost_control_shows_pythons_optimum(show, kind, price):
+    config = CONFIGS[kind]
+    _, page = show(VALIDATION, config)
+    for _ in range(3):
+        page.press("#ratio input", "ArrowRight")
+    page.click("#take-best")
+    doubled = signoff.evaluate(
+        VALIDATION, config | {"costs": config["costs"] | {price: 2 * config["costs"][price]}}
+    )
+    assert "2 × the stated cost" in page.inner_text("#price")
+    assert float(page.input_value(FLAG)) == doubled.optimum.threshold
+    assert page.inner_text("#answer").count(numbers.amount(doubled.measures["cost"].value)) == 2
+
+
+def test_the_table_pages_jumps_and_downloads_whole(show, tmp_path):
+    extremes = pl.DataFrame({"score": [float("inf"), -1e-300, float("-inf")], "label": [1, 0, 0]})
+    test = pl.concat([TEST, extremes]).with_columns(n=pl.int_range(pl.len()) ** 4 + 1)
+    data = {"validation": VALIDATION.with_columns(n=1), "test": test}
+    _, page = show(data, CONFIGS["threshold"] | {"data": {"count": "n"}})
+    written = pl.read_csv(tmp_path / "thresholds.csv", schema_overrides={"threshold": pl.Float64})
+    enter(page, "#pager-jump input", 0.4)
+    line = written.filter(pl.col("threshold") >= 0.4).row(-1, named=True)
+    assert page.locator(".found td").all_inner_texts()[:3] == [
+        str(line["threshold"]),
+        f"{line['tp']:,}",
+        f"{line['fp']:,}",
+    ]
+    first = int(page.inner_text("#pager-place").split()[1])
+    page.click("#pager-next")
+    assert page.inner_text("#pager-place").startswith(f"Rows {first + 50} to {first + 99} of {len(written)}")
+    with page.expect_download() as download:
+        page.click("#pager-download")
+    saved = pl.read_csv(download.value.path(), schema=written.select(pl.nth(range(6))).schema)
+    assert saved.equals(written.select(saved.columns))
+
+
+def test_beyond_the_limit_it_holds_an_exact_subset_and_says_so(show, monkeypatch):
+    monkeypatch.setattr(explore, "EMBEDDED_UP_TO", 2000)
+    monkeypatch.setattr(explore, "SUBSET", 20)
+    frame = rows(3, 6000, digits=9)
+    _, page = show(frame, CONFIGS["threshold"])
+    assert "exact subset of the 6,001 candidates" in page.inner_text("#pager-place")
+    assert "thresholds.csv" in page.inner_text("#explorer")
+    enter(page, FLAG, 0.1)
+    applied = float(page.input_value(FLAG))
+    assert applied > 0.1
+    assert_shows(page, frame, CONFIGS["threshold"], {"threshold": applied})
+
+
+def test_hostile_labels_stay_text_and_a_phone_needs_no_sideways_scroll(show):
+    hostile = '</script><img src=x onerror="alert(1)">' + "w" * 60
+    frame = VALIDATION.with_columns(pl.col("label").replace_strict({1: hostile, 0: "ok"}), g=pl.lit(hostile))
+    config = {
+        "model": {"name": hostile, "version": '"><script>alert(2)</script>'},
+        "data": {"positive": hostile, "groups": ["g"]},
+        "costs": {"unit": "</script><b>", "abstain": 0.2},
+        "gate": [{"measure": "recall", "min": 0.5, "by": "g"}],
+    }
+    _, page = show(frame, config, viewport={"width": 375, "height": 700})
+    assert page.inner_text("h1").startswith(hostile)
+    assert page.locator("img[src=x]").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_it_reads_without_scripts(show, tmp_path):
+    _, page = show(VALIDATION, CONFIGS["band"], java_script_enabled=False)
+    assert page.is_visible("#needs-script") and not page.is_visible("#explorer")
+    assert page.locator("#thresholds tbody tr:visible").count() == VALIDATION["score"].n_unique() + 1
+    page.click("nav >> text=Limits")
+    assert page.url.endswith("#limits")
+    assert (tmp_path / "report.html").stat().st_size < 1_000_000
