@@ -4,10 +4,13 @@ CONFIG ?= inputs/examples/fabric/signoff.toml
 ARCHIVE ?= archive
 
 BIN := $(VENV)/bin
+LOWEST := .tools/lowest
+LOWEST_TESTS := tests/report/record/test_format1.py tests/report/record/test_format2.py \
+	tests/report/cli/test_command.py tests/inputs/test_csv.py
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 REPORT = $(BIN)/signoff report "$(CONFIG)" $(if $(OUT),--out "$(OUT)")
 
-.PHONY: report archive install test bench bench-features guarantees schemas
+.PHONY: report archive install test test-lowest bench bench-features guarantees schemas
 
 report: install
 	@$(REPORT)
@@ -25,6 +28,10 @@ test: $(VENV)/.developing $(VENV)/.pango
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest --numprocesses auto --dist loadgroup --doctest-modules tests --pyargs signoff
+
+# The oldest release of each dependency that pyproject.toml allows, on the tests that go through all of them.
+test-lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/pytest --numprocesses auto --dist loadgroup $(LOWEST_TESTS)
 
 bench: install
 	$(BIN)/python benchmarks/speed.py $(ARGS)
@@ -53,4 +60,11 @@ $(VENV)/.developing: $(VENV)/.installed
 
 $(VENV)/.pango: | $(VENV)/.installed
 	@$(BIN)/python -c 'import weasyprint' >/dev/null 2>&1 || sh .ci/install-pango
+	@touch $@
+
+$(LOWEST)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv --clear $(LOWEST)
+	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > $(LOWEST)/floors.txt
+	grep -E '^(pytest|jsonschema|cryptography)' constraints.txt >> $(LOWEST)/floors.txt
+	$(LOWEST)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(LOWEST)/floors.txt --editable .
 	@touch $@

@@ -12,20 +12,25 @@ from signoff.metrics.choice.selection import Chooser
 from signoff.metrics.core.cases import Cases, Mask
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.measures import Limit
+from signoff.metrics.core.kinds import MEASURE_NAMES
+from signoff.metrics.core.measures import Limit, Measure
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.describe.ranking import rank
-from signoff.metrics.describe.sensitivity import at_prevalences, contenders
+from signoff.metrics.describe.paired_ranking import compare_rankings
+from signoff.metrics.describe.prevalence import at_prevalences, cheapest_at
+from signoff.metrics.describe.ranking import Ranker
+from signoff.metrics.describe.sensitivity import contenders
 from signoff.metrics.designs.binomial import at_most
-from signoff.metrics.designs.design import Sample
-from signoff.metrics.designs.outcome import Outcome
-from signoff.metrics.judging.contrasts import compare_decisions, compare_rankings
-from signoff.metrics.judging.drift import suspicious_matches
+from signoff.metrics.designs.design import DESIGNS, design_of
+from signoff.metrics.designs.estimator import Estimator
+from signoff.metrics.designs.sample import Sample
+from signoff.metrics.judging.contrasts import compare_decisions, joint_sample
+from signoff.metrics.judging.copies import suspicious_matches
 
 # For each claim, whether it was wrong, or None if it was withheld. A pair stands for two separate bounds.
 Wrong: TypeAlias = dict[str, Any]
 
 DELTA = 0.05
+RANKER = Ranker(alpha=DELTA, intervals=True)
 RISK, PRECISION = Limit("risk", "max", 0.05), Limit("precision", "min", 0.95)
 RECALL, FALSE_ALARMS = Limit("recall", "min", 0.2), Limit("false_positive_rate", "max", 0.7)
 UNCORRECTED, PLAIN_BINOMIAL = "Uncorrected search (not used)", "Plain binomial (not used)"
@@ -66,19 +71,21 @@ def frozen_bounds(rng: np.random.Generator, curve: ErrorCurve) -> Wrong:
     baseline = np.where(rng.random(500) < 0.5, cases.scores, curve.sample(rng, 500).scores)
     paired = Cases(cases.scores, cases.positive, baseline=baseline)
     table = CountTable.of(cases.scores, cases.positive)
-    outcome = Outcome.of(policy.counts(table), prices)
+    sample, design = Sample(policy.counts(table)), DESIGNS["independent"]
+    estimator = Estimator(design=design, prices=prices, delta=DELTA, supported=frozenset(MEASURE_NAMES))
 
     price, cells = np.array(prices.cells, float), curve.cells(*cuts)
     old, classes, rates = curve.cells(*old_cuts).reshape(3, 2), curve.flagged(0.0), curve.rates(cuts[0])
     old_cells = (old + np.outer(old.sum(axis=1), classes)).ravel() / 2
     even_cells = cells / np.tile(classes, 3) / 2
-    (even,) = at_prevalences(contenders(table, prices), prices, outcome, (0.5,), DELTA)
+    (even,) = at_prevalences([cheapest_at(contenders(table, prices), prices, 0.5)], sample, estimator)
     return {
-        "Recall": _sides(outcome.measure("recall", prices, DELTA), rates["recall"]),
-        "Precision": _sides(outcome.measure("precision", prices, DELTA), rates["precision"]),
-        "Mean cost": _sides(outcome.measure("cost", prices, DELTA), price @ cells),
+        "Recall": _sides(estimator.named("recall", sample), rates["recall"]),
+        "Precision": _sides(estimator.named("precision", sample), rates["precision"]),
+        "Mean cost": _sides(estimator.named("cost", sample), price @ cells),
         "Paired cost difference": _sides(
-            compare_decisions(paired, policy, old_policy, prices, DELTA).cost, price @ (cells - old_cells)
+            compare_decisions(joint_sample(paired, policy, old_policy, design), estimator).cost,
+            price @ (cells - old_cells),
         ),
         "Precision at prevalence 50%": _sides(even.precision, even_cells[0] / even_cells[:2].sum()),
         "Cost at prevalence 50%": _sides(even.cost, price @ even_cells),
@@ -88,13 +95,14 @@ def frozen_bounds(rng: np.random.Generator, curve: ErrorCurve) -> Wrong:
 def clustered_bounds(rng: np.random.Generator, population: Clusters) -> Wrong:
     errors, rows = population.sample(rng)
     by_cluster = np.column_stack([errors, rows - errors, np.ones_like(rows)])
-    cells, values = by_cluster.sum(axis=0)[:2].tolist(), {0: Fraction(1), 1: Fraction(0)}
+    cells, values = tuple(by_cluster.sum(axis=0)[:2].tolist()), Measure({0: Fraction(1), 1: Fraction(0)})
     samples = {
         "Clustered": Sample(cells, tuple(map(tuple, by_cluster.tolist()))),
         PLAIN_BINOMIAL: Sample(cells),
     }
     return {
-        name: _sides(sample.mean(values, DELTA), population.error_rate) for name, sample in samples.items()
+        name: _sides(design_of(sample).estimate(sample, values, DELTA, supported=True), population.error_rate)
+        for name, sample in samples.items()
     }
 
 
@@ -107,7 +115,7 @@ def _misses(intervals: dict[str, Any], truths: Any) -> Wrong:
 
 def area_intervals(rng: np.random.Generator, population: Binormal, positives: int) -> Wrong:
     cases = population.sample(rng, positives)
-    ranking = rank(CountTable.of(cases.scores, cases.positive).steps, DELTA)
+    ranking = RANKER.rank(CountTable.of(cases.scores, cases.positive))
     return _misses({"AP": ranking.average_precision, "AUC": ranking.roc_auc}, population.truth[0])
 
 
@@ -115,7 +123,7 @@ def paired_intervals(rng: np.random.Generator, population: Binormal, positives: 
     cases = population.sample(rng, positives)
     assert cases.baseline is not None
     table, baseline = (CountTable.of(scores, cases.positive) for scores in (cases.scores, cases.baseline))
-    ap, auc = compare_rankings(cases, table, baseline, DELTA)
+    ap, auc = compare_rankings(cases, table, baseline, RANKER)
     return _misses({"AP difference": ap, "AUC difference": auc}, np.subtract(*population.truth))
 
 

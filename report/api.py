@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from signoff.errors import ConfigError
-from signoff.inputs.config.file import check_config, read_config
+from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Config
 from signoff.inputs.load import read_dataset
 from signoff.metrics.core.cases import Direction
@@ -53,35 +53,26 @@ def evaluate(
     SignoffError
         For any bad input.
     """
-    from signoff.report.record.branding import read_branding
-    from signoff.report.record.policy_file import read_policy
+    from signoff.report.record import format2
+    from signoff.report.record.intake import take_in
+    from signoff.report.record.ledger import consult
+    from signoff.report.render.messages import worded
     from signoff.report.result import Result
-    from signoff.report.study.pipeline import Run, assemble
-    from signoff.report.study.provenance import source_file
+    from signoff.report.study.pipeline import findings_from
+    from signoff.report.study.tallies import tally
 
-    base, files = Path(), []
-    if isinstance(config, str | os.PathLike):
-        base, settings = Path(config).parent, read_config(Path(config))
-        files.append(source_file(Path(config)))
-    else:
-        settings = check_config(_with_defaults(config, from_arrays=labels is not None))
-    if scores is not None or labels is not None:
+    def rows(settings: Config) -> Any:
+        if scores is None and labels is None:
+            return data
         if data is not None or scores is None or labels is None:
             raise ConfigError("Give either data, or both scores= and labels=.")
-        data = {settings.data.score: scores, settings.data.correct or settings.data.label: labels}
+        return {settings.data.score: scores, settings.data.correct or settings.data.label: labels}
 
-    frozen = None
-    if settings.policy and settings.policy.frozen:
-        frozen = read_policy(base / settings.policy.frozen, settings)
-        files.append(source_file(base / settings.policy.frozen))
-    branding = read_branding(settings.report, base)
-    files += [source_file(base / path) for path in (settings.report.logo, settings.report.stylesheet) if path]
-    dataset = read_dataset(settings, base, data, draft=draft, progress=progress)
-    if data is not None:  # the configured sources were not read, so the report must not name them
-        unread = dict.fromkeys(("file", "validation", "test"))
-        settings = settings.model_copy(update={"data": settings.data.model_copy(update=unread)})
-    run = Run(settings, draft, frozen, Path(ledger) if ledger else None, files)
-    return Result.of(*assemble(run, dataset, progress), branding)
+    given = config if isinstance(config, str | os.PathLike) else _with_defaults(config, labels is not None)
+    run, branding = take_in(given, rows, draft=draft, progress=progress)
+    tallies, tables = tally(run, progress)
+    findings = findings_from(run.config, consult(Path(ledger) if ledger else None, run, tallies))
+    return Result.of(format2.sealed(worded(findings)), tables, branding)
 
 
 def _with_defaults(config: Config | Mapping[str, Any] | None, from_arrays: bool) -> Config | dict[str, Any]:

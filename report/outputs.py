@@ -1,6 +1,7 @@
 """Makes the files of a report."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -8,14 +9,13 @@ from signoff.inputs.dataset import SourceFile
 from signoff.report.record import thresholds
 from signoff.report.record.branding import Branding
 from signoff.report.record.canonical import to_bytes
+from signoff.report.record.formats import format_of
 from signoff.report.record.manifest import HTML, MANIFEST, PDF, POLICY, RESULT, Manifest
-from signoff.report.record.policy_file import policy_file
+from signoff.report.record.stored import table_name
 from signoff.report.render import pdf
-from signoff.report.render.markup import compile_templates
+from signoff.report.render.first_page import TIGHTNESS
 from signoff.report.render.pages import Media, Pages
 from signoff.report.render.painter import Painter, paint_here
-from signoff.report.render.sections.explore import script_data
-from signoff.report.render.sections.summary import SQUEEZES, signers
 from signoff.report.study.findings import Findings, Tables
 from signoff.report.study.provenance import configuration_toml, source_file
 from signoff.report.text import visible
@@ -30,50 +30,54 @@ def write_files(
     folder: Path,
     *,
     with_pdf: bool,
+    loaded: Mapping[str, bytes],
     painter: Painter = paint_here,
     progress: Callable[[str], None] = lambda step: None,
 ) -> list[str]:
-    """Fill an empty folder, and return the names of the files, the most useful first."""
+    """Fill an empty folder, and return the names of the files, the most useful first.
+
+    A file that was `loaded` from a stored report is written back untouched, and only the rest are made.
+    """
 
     def write_table(stem: str) -> SourceFile:
         table = thresholds.by_stem(tables)[stem]
-        path = folder / thresholds.file_name(stem, table)
-        thresholds.write(table, findings.prices, path)
+        path = folder / (table_name(loaded, stem) or thresholds.file_name(stem, table))
+        if path.name in loaded:
+            path.write_bytes(loaded[path.name])
+        else:
+            thresholds.write(table, findings.prices, path)
         return source_file(path)
 
     progress("Writing the tables and drawing")
+    shown = [PDF, HTML] if with_pdf else [HTML]
+    made = {name: loaded[name] for name in shown if name in loaded}
+    records = _records(findings, tables, loaded)
     with ThreadPoolExecutor(1) as aside:  # Polars and hashing leave the interpreter free
         writing = aside.map(write_table, thresholds.by_stem(tables))
         pages = Pages(findings, tables, branding)
-        drawing = painter(pages.charts)
-        records = {RESULT: to_bytes(findings)}
-        if policy := policy_file(findings, tables.choosing):
-            records[POLICY] = to_bytes(policy)
-        if with_pdf:
+        drawing = painter(pages.charts if len(made) < len(shown) else [])
+        if with_pdf and PDF not in made:
             pdf.library()
-        compile_templates()
-        data = script_data(pages.subject)
-        media = Media(drawing(), {file.name: file for file in writing})
-    contents = {HTML: pages.html(media, data).encode(), **records, **branding.files}
-    if with_pdf:
+        pages.prepare()
+        media = Media(drawing(), dict(zip(thresholds.by_stem(tables), writing, strict=True)))
+    if HTML not in made:
+        made[HTML] = pages.html(media).encode()
+    if with_pdf and PDF not in made:
         progress("Laying out the PDF")
-        contents = {
-            PDF: pdf.render(
-                lambda squeeze, font_note: pages.printable(media, squeeze, font_note),
-                len(SQUEEZES),
-                records | _other_attachments(findings, tables),
-                [visible(role) for role in signers(pages.subject)],
-                findings.issued,
-                findings.digest,
-            ),
-            **contents,
-        }
+        made[PDF] = pdf.render(
+            lambda tightness, fonts: pages.printable(media, tightness, fonts),
+            tightest=len(TIGHTNESS) - 1,
+            attachments=records | _other_attachments(findings, tables),
+            signers=[visible(role) for role in pages.signers],
+            issued=findings.issued,
+            identifier=findings.digest,
+        )
+    contents = {name: made[name] for name in shown} | records | dict(branding.files)
     for name, content in contents.items():
         (folder / name).write_bytes(content)
     outputs = (*(source_file(folder / name) for name in contents), *media.tables.values())
     origin = findings.provenance
     manifest = Manifest(
-        format=1,
         result_digest=findings.digest,
         inputs=origin.files,
         outputs=outputs,
@@ -81,6 +85,13 @@ def write_files(
     )
     (folder / MANIFEST).write_bytes(manifest.to_bytes())
     return [*(file.name for file in outputs), MANIFEST]
+
+
+def _records(findings: Findings, tables: Tables, loaded: Mapping[str, bytes]) -> dict[str, bytes]:
+    result = loaded.get(RESULT) or to_bytes(findings)
+    fields = json.loads(result)
+    policy = format_of(fields).policy(fields, findings, tables.choosing, [])
+    return {RESULT: result} | ({POLICY: loaded.get(POLICY) or to_bytes(policy)} if policy else {})
 
 
 def _other_attachments(findings: Findings, tables: Tables) -> dict[str, bytes]:

@@ -2,6 +2,8 @@
 
 import html
 import os
+from collections import ChainMap
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +12,13 @@ from pydantic import PrivateAttr
 
 from signoff.errors import StoredError
 from signoff.report.outputs import write_files
-from signoff.report.record import thresholds
-from signoff.report.record.branding import Branding
+from signoff.report.record import stored, thresholds
+from signoff.report.record.branding import LOGOS, STYLESHEET, Branding
 from signoff.report.record.folder import replacing
+from signoff.report.record.manifest import PDF, RESULT, matches
+from signoff.report.render.messages import in_brief
 from signoff.report.render.pages import Media, Pages
-from signoff.report.render.painter import paint_here
-from signoff.report.render.sections.verdict import in_brief
+from signoff.report.render.painter import drawing, paint_here
 from signoff.report.study.findings import Findings, Tables
 
 if TYPE_CHECKING:
@@ -27,11 +30,18 @@ class Result(Findings):
 
     _tables: Tables | None = PrivateAttr(None)
     _branding: Branding = PrivateAttr(default_factory=Branding)
+    _loaded: Mapping[str, bytes] = PrivateAttr(default_factory=dict)
 
     @classmethod
-    def of(cls, findings: Findings, tables: Tables | None, branding: Branding) -> "Result":
-        result = cls.model_construct(**{name: getattr(findings, name) for name in Findings.model_fields})
-        result._tables, result._branding = tables, branding
+    def of(
+        cls,
+        findings: Findings,
+        tables: Tables | None,
+        branding: Branding,
+        loaded: Mapping[str, bytes] | None = None,
+    ) -> "Result":
+        result = cls.model_construct(**vars(findings))
+        result._tables, result._branding, result._loaded = tables, branding, loaded or {}
         return result
 
     @property
@@ -49,7 +59,14 @@ class Result(Findings):
         return {name: Path(folder, name) for name in names}
 
     def write_into(self, empty_folder: Path, **options: Any) -> list[str]:
-        return write_files(self, self.count_tables, self._branding, empty_folder, **options)
+        return write_files(
+            self.with_fields(),
+            self.count_tables,
+            self._branding,
+            empty_folder,
+            loaded=self._loaded,
+            **options,
+        )
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """The threshold tables, measures, gates and groups as Polars frames."""
@@ -96,10 +113,8 @@ class Result(Findings):
 
     def figures(self) -> dict[str, "Figure"]:
         """The report's figures by name, as new matplotlib figures that pyplot does not know of."""
-        from signoff.report.render.drawing import draw
-
         pages = Pages(self, self.count_tables, self._branding)
-        return {name: draw(figure.chart) for name, figure in pages.figures.items()}
+        return {name: drawing().draw(chart) for name, chart in pages.printed_charts.items()}
 
     def __str__(self) -> str:
         return "\n".join(f"{label:<9}{text}" for label, text in in_brief(self))
@@ -113,9 +128,30 @@ class Result(Findings):
         if self._tables is None:
             return None
         pages = Pages(self, self._tables, self._branding)
-        urls = paint_here([figure.chart for figure in pages.summary.figures])()
+        urls = paint_here([pages.printed_charts["cost"]] if "cost" in pages.printed_charts else [])()
         source = html.escape(pages.first_page(Media(urls, {})))
         return (
             f'<iframe sandbox srcdoc="{source}" title="Decision summary" '
             'style="width:100%;height:64em;border:0"></iframe>'
         )
+
+
+def load(path: str | os.PathLike[str]) -> Result:
+    """Read back a report from its folder, its result.json or its PDF. It needs no data.
+
+    Raises
+    ------
+    StoredError
+        If it is not a report, was edited, or is in a newer format.
+    """
+    files = stored.open_report(Path(path))
+    loaded = {RESULT: files[RESULT]}
+    findings = stored.intact_record(loaded[RESULT], str(path)).findings
+    if not isinstance(files, stored.FolderFiles):
+        loaded[PDF] = Path(path).read_bytes()
+    elif files.manifest and files.manifest.result_digest == findings.digest:
+        present = ((file, files[file.name]) for file in files.manifest.outputs if file.name in files)
+        loaded |= {file.name: content for file, content in present if matches(content, file)}
+    styled = findings.provenance.sources.get("report")
+    branding = Branding({name: files[name] for name in (*LOGOS, STYLESHEET) if styled and name in files})
+    return Result.of(findings, stored.read_tables(ChainMap(loaded, files), findings), branding, loaded)  # type: ignore[arg-type]

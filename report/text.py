@@ -4,7 +4,6 @@ import hashlib
 import re
 import unicodedata
 
-OPEN, CLOSE = "\u2068", "\u2069"  # Unicode's isolates; a page turns them into <bdi>
 _REORDERING = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 
 
@@ -22,20 +21,11 @@ def visible(text: str) -> str:
     )
 
 
-def user(text: str, longest: int | None = None) -> str:
-    """A user's words, to be set inside one of our sentences."""
-    if longest and len(text) > longest:  # long names tend to differ at their ends
-        text = f"{text[: longest * 2 // 3]}…{text[-(longest // 3 - 1) :]}"
-    return f"{OPEN}{visible(text)}{CLOSE}"
-
-
-def quoted(text: str, longest: int = 40) -> str:
-    return f"“{user(text, longest)}”"
-
-
-def plain(sentence: str) -> str:
-    """A sentence for JSON or the terminal."""
-    return sentence.replace(OPEN, "").replace(CLOSE, "")
+def shortened(text: str, longest: int | None) -> str:
+    """In the middle, since long names tend to differ at their ends."""
+    if longest and len(text) > longest:
+        return f"{text[: longest * 2 // 3]}…{text[-(longest // 3 - 1) :]}"
+    return text
 
 
 def listed(items: list[str], most: int = 5, conjunction: str = "and") -> str:
@@ -46,10 +36,6 @@ def listed(items: list[str], most: int = 5, conjunction: str = "and") -> str:
     if len(items) > most:
         items = [*items[:most], f"{len(items) - most:,} more"]
     return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-def upper_first(sentence: str) -> str:
-    return sentence[:1].upper() + sentence[1:]
 
 
 def folder_name(name: str) -> str:

@@ -2,7 +2,7 @@ import shutil
 
 import matplotlib  # noqa: F401  (once it is imported, the command draws in this process)
 import pytest
-from support.projects import EXAMPLES, Project, process, rows
+from support.projects import COSTS, EXAMPLES, TWO_FILES, Project, gate, process, rows
 
 
 @pytest.fixture
@@ -24,3 +24,9 @@ def fabric(tmp_path_factory):
 @pytest.fixture
 def splits(project):
     return project.data(validation=rows(1), test=rows(2), scores=rows(3))
+
+
+@pytest.fixture
+def reported(project):
+    project.data(validation=rows(1), test=rows(2)).report(TWO_FILES + COSTS + gate("recall", "min", 0.7))
+    return project

@@ -10,6 +10,7 @@ from support.projects import ROOT, pdf_pages, rows
 
 from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Config
+from signoff.report.study.cautions import CODES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -49,13 +50,7 @@ def test_the_configurations_are_valid(name):
 def test_every_key_and_every_warning_is_documented():
     manual = "".join(page.read_text("utf-8") for page in PAGES)
     keys = {key for table in Config.model_json_schema()["$defs"].values() for key in table["properties"]}
-    codes = set(
-        re.findall(
-            r'yield \(?\s*"([a-z-]+)",', (ROOT / "report" / "study" / "cautions.py").read_text("utf-8")
-        )
-    )
-    assert "splits-overlap" in codes
-    assert [name for name in keys | codes if not re.search(f"`{name}[` ]", manual)] == []
+    assert [name for name in (*keys, *CODES) if not re.search(f"`{name}[` ]", manual)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

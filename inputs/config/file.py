@@ -30,9 +30,14 @@ def read_config(path: Path) -> Config:
         raise ConfigError(f"{path}: {error.strerror}. Give the path of a TOML file.") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path}: this is not UTF-8 text. Save the configuration as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except RecursionError:
         raise ConfigError(
-            f"{path}: not valid TOML: {error}. Text needs straight quotes, and numbers a decimal point."
+            f"{path}: its values are nested too deeply. No key needs more than three levels."
+        ) from None
+    except ValueError as error:  # which includes a number with thousands of digits
+        raise ConfigError(
+            f"{path}: not valid TOML: {error!s:.120}. "
+            "Text needs straight quotes, and numbers a decimal point."
         ) from None
 
 

@@ -6,7 +6,8 @@ from decimal import Decimal
 from typing import TypeAlias
 
 from signoff.inputs.config.schema import Baseline, Config, Constraint, Data, FixedPolicy, Gate
-from signoff.metrics.core.measures import measure_names
+from signoff.metrics.core.kinds import KINDS
+from signoff.metrics.core.measures import RATES
 
 Place: TypeAlias = tuple[str | int, ...]
 Fault: TypeAlias = tuple[Place, str]
@@ -109,7 +110,7 @@ def on_grid(threshold: float | None, resolution: Decimal | None) -> bool:
 
 
 def _limit(config: Config, entry: Constraint) -> Iterator[Fault]:
-    names = measure_names(config.kind)
+    names = KINDS[config.kind].measures
     if entry.measure not in names:
         yield ("measure",), f"{entry.measure} does not apply to a selective task; use {', '.join(names)}"
     if entry.min is None and entry.max is None:
@@ -117,7 +118,7 @@ def _limit(config: Config, entry: Constraint) -> Iterator[Fault]:
     if entry.min is not None and entry.max is not None and entry.min > entry.max:
         yield ("min",), f"is above max, {entry.max}"
     for limit in entry.limits():
-        if entry.measure != "cost" and not 0 <= limit.value <= 1:
+        if entry.measure in RATES and not 0 <= limit.value <= 1:
             yield (limit.side,), f"{limit.value:g} is not between 0 and 1; write 80% as 0.8"
         if not isinstance(entry, Gate) and not limit.steers(config.kind):
             what = "cost" if entry.measure == "cost" else "a band's risk"

@@ -9,8 +9,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from signoff.metrics.core.cases import Direction
 from signoff.metrics.core.costs import Prices
-from signoff.metrics.core.measures import Limit, MeasureName
-from signoff.metrics.core.policy import Kind, Threshold
+from signoff.metrics.core.kinds import Kind, MeasureName
+from signoff.metrics.core.measures import Limit
+from signoff.metrics.core.policy import Threshold
+from signoff.metrics.designs.design import DESIGNS, Design
 
 
 def _as_text(value: Any) -> Any:
@@ -237,6 +239,10 @@ class Config(Keys):
         if self.data.task == "selective":
             return "selective"
         return "threshold" if self.costs.abstain is None else "band"
+
+    @property
+    def design(self) -> Design:
+        return DESIGNS["clustered" if self.data.cluster else "independent"]
 
     @property
     def prices(self) -> Prices:

@@ -10,10 +10,11 @@ import numpy as np
 from signoff.metrics.choice.search import rate_counts
 from signoff.metrics.core.cases import Floats, Ints, Mask
 from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.kinds import Kind
 from signoff.metrics.core.measures import Limit
-from signoff.metrics.core.policy import Kind
 from signoff.metrics.designs.binomial import at_most, most_events
 
+Runs: TypeAlias = tuple[tuple[int, int], ...]  # first and last candidate of each unbroken stretch
 Search: TypeAlias = Literal["staircase", "sgr"]
 
 _EXACT_VARIANCE = 50_000  # beyond it the walk's distribution is too wide to carry
@@ -107,3 +108,8 @@ def certified(table: CountTable, kind: Kind, limit: Limit, delta: float, search:
         return errors <= staircase(table.rows, rate, delta).allowed_errors(n)
     order = slice(None, None, 1 if n[0] < n[-1] else -1)
     return sgr(errors[order], n[order], rate, delta)[order]
+
+
+def runs(marked: Mask) -> Runs:
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
+    return tuple((first, beyond - 1) for first, beyond in edges.tolist())

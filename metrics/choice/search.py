@@ -3,17 +3,22 @@
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from signoff.metrics.core.cases import Floats, Ints, Mask, blocks
+from signoff.metrics.core.cells import Action
 from signoff.metrics.core.costs import Prices, Whole
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.measures import RATES, Limit, MeasureName
-from signoff.metrics.core.policy import ABSTAIN, CLEAR, FLAG, Kind, Policy, Threshold, cell_counts, second_cut
+from signoff.metrics.core.kinds import Kind, MeasureName
+from signoff.metrics.core.measures import RATES, Limit
+from signoff.metrics.core.policy import Policy, Threshold, cell_counts, second_cut
 
 TIES_LISTED = 12
+_Found: TypeAlias = tuple[
+    int, int, list[tuple[int, int]]
+]  # the scaled cost, how many have it, and their cuts
 
 
 @dataclass(frozen=True)
@@ -116,13 +121,13 @@ class Region:
         return rate_values(self.table, self.kind, measure, cuts)
 
 
-def cheapest(region: Region, prices: Prices) -> Optimum | None:
+def cheapest(region: Region, prices: Prices, listed: int = TIES_LISTED) -> Optimum | None:
     """None if the region is empty."""
-    found = _cheapest_band(region, prices) if region.kind == "band" else _cheapest_cut(region, prices)
+    found = (_cheapest_band if region.kind == "band" else _cheapest_cut)(region, prices, listed)
     if found is None:
         return None
     total, ties, cuts = found
-    tied = tuple(Policy.at(region.table, region.kind, *pair) for pair in cuts[:TIES_LISTED])
+    tied = tuple(Policy.at(region.table, region.kind, *pair) for pair in cuts[:listed])
     return Optimum(tied[0].threshold, tied[0].abstain_from, float(Fraction(total, prices.scale)), ties, tied)
 
 
@@ -132,23 +137,23 @@ def unconstrained(table: CountTable, prices: Prices) -> Optimum:
     return optimum
 
 
-def _cheapest_cut(region: Region, prices: Prices) -> tuple[int, int, list[tuple[int, int]]] | None:
+def _cheapest_cut(region: Region, prices: Prices, listed: int) -> _Found | None:
     if not region.flag_ok.any():
         return None
     totals = prices.single_cut(region.table)
     totals[~region.flag_ok] = prices.beyond_reach(region.table)
     least = totals.min()
     tied = np.flatnonzero(totals == least)[:: -1 if region.kind == "selective" else 1]
-    return int(least), len(tied), [(cut, cut) for cut in tied[:TIES_LISTED].tolist()]
+    return int(least), len(tied), [(cut, cut) for cut in tied[:listed].tolist()]
 
 
-def _cheapest_band(region: Region, prices: Prices) -> tuple[int, int, list[tuple[int, int]]] | None:
+def _cheapest_band(region: Region, prices: Prices, listed: int) -> _Found | None:
     """A band's cost is A(flag cut) + C(clear cut), so each clear cut needs only the least A before it."""
     table, barred = region.table, prices.beyond_reach(region.table)
-    flagging = prices.moving_cut(table, FLAG, ABSTAIN)
+    flagging = prices.moving_cut(table, Action.FLAG, Action.ABSTAIN)
     flagging[~region.flag_ok] = barred
-    clearing = prices.moving_cut(table, ABSTAIN, CLEAR)
-    clearing -= prices.all_one_way(table, ABSTAIN)
+    clearing = prices.moving_cut(table, Action.ABSTAIN, Action.CLEAR)
+    clearing -= prices.all_one_way(table, Action.ABSTAIN)
     clearing[~region.clear_ok] = barred
     if region.least_reviews or region.most_reviews < table.rows:
         totals = _window_minima(flagging, *region.windows(np.arange(len(flagging))), barred)
@@ -159,7 +164,7 @@ def _cheapest_band(region: Region, prices: Prices) -> tuple[int, int, list[tuple
     if least >= barred // 2:
         return None
     clear_cuts = np.flatnonzero(totals == least)
-    return int(least), *_tied_bands(region, flagging, clear_cuts, least - clearing[clear_cuts])
+    return int(least), *_tied_bands(region, flagging, clear_cuts, least - clearing[clear_cuts], listed)
 
 
 def _window_minima(values: Whole, start: Ints, stop: Ints, empty: int) -> Whole:
@@ -179,7 +184,7 @@ def _window_minima(values: Whole, start: Ints, stop: Ints, empty: int) -> Whole:
 
 
 def _tied_bands(
-    region: Region, flagging: Whole, clear_cuts: Ints, needed: Whole
+    region: Region, flagging: Whole, clear_cuts: Ints, needed: Whole, listed: int
 ) -> tuple[int, list[tuple[int, int]]]:
     """Count the flag cuts in each clear cut's window that have the needed cost, and list the best."""
     width, levels = len(flagging) + 1, np.unique(needed)
@@ -193,10 +198,8 @@ def _tied_bands(
         tp, fp = region.table.tp, region.table.fp
         return tp[clear_cut] + fp[clear_cut] - tp[flag_cut] - fp[flag_cut], flag_cut
 
-    leading = np.lexsort(preference(keys[stop - 1] % width, clear_cuts)[::-1])[:TIES_LISTED]
+    leading = np.lexsort(preference(keys[stop - 1] % width, clear_cuts)[::-1])[:listed]
     pairs = [
-        (int(key % width), int(clear_cuts[i]))
-        for i in leading
-        for key in keys[start[i] : stop[i]][-TIES_LISTED:]
+        (int(key % width), int(clear_cuts[i])) for i in leading for key in keys[start[i] : stop[i]][-listed:]
     ]
     return int((stop - start).sum()), sorted(pairs, key=lambda pair: preference(*pair))

@@ -3,25 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-import numpy as np
-
-from signoff.metrics.choice.certify import Search, certified
+from signoff.metrics.choice.certify import Runs, Search, certified, runs
+from signoff.metrics.choice.conflicts import Conflict, conflicts
 from signoff.metrics.choice.search import Optimum, Region, cheapest, unconstrained
-from signoff.metrics.core.cases import Mask
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Limit
+from signoff.metrics.core.policy import Policy
 
-Runs: TypeAlias = tuple[tuple[int, int], ...]  # first and last candidate of each unbroken stretch
 Tier: TypeAlias = Literal["certified", "observed", "cheapest"]
-
-
-@dataclass(frozen=True)
-class Conflict:
-    """A constraint that cannot hold with the others listed, and the nearest value that can."""
-
-    limit: Limit
-    nearest: float | None
 
 
 @dataclass(frozen=True)
@@ -33,6 +23,10 @@ class Selection:
     certified_flag_cuts: Runs = ()
     certified_clear_cuts: Runs = ()
 
+    @property
+    def policy(self) -> Policy | None:
+        return self.chosen.policy if self.chosen else None
+
 
 @dataclass(frozen=True)
 class Chooser:
@@ -43,7 +37,7 @@ class Chooser:
     gates: list[Limit]
     delta: float
     search: Search = "staircase"
-    independent_rows: bool = True
+    plain_rows: bool = True
 
     def choose(self, table: CountTable) -> tuple[Optimum, Selection]:
         """The unconstrained optimum, and the selection."""
@@ -52,38 +46,20 @@ class Chooser:
         allowed = everything.meeting(self.constraints)
         constrained = cheapest(allowed, self.prices) if self.constraints else optimum
         if constrained is None:
-            return optimum, Selection(None, None, conflicts=self._conflicts(everything))
+            return optimum, Selection(
+                None, None, conflicts=conflicts(everything, self.constraints, self.prices)
+            )
         steering = [gate for gate in self.gates if gate.steers(kind)]
-        if steering and self.independent_rows and all(gate.certifiable(kind) for gate in steering):
+        if steering and self.plain_rows and all(gate.certifiable(kind) for gate in steering):
             safe = allowed
             for gate in steering:
                 marked = certified(table, kind, gate, self.delta / len(steering), self.search)
                 safe = safe.within(gate.measure, marked)
             if chosen := cheapest(safe, self.prices):
-                runs = _runs(safe.flag_ok), _runs(safe.clear_ok) if kind == "band" else ()
-                return optimum, Selection(constrained, chosen, "certified", (), *runs)
+                flags, clears = runs(safe.flag_ok), runs(safe.clear_ok) if kind == "band" else ()
+                return optimum, Selection(
+                    constrained, chosen, "certified", certified_flag_cuts=flags, certified_clear_cuts=clears
+                )
         if steering and (chosen := cheapest(allowed.meeting(steering), self.prices)):
             return optimum, Selection(constrained, chosen, "observed")
         return optimum, Selection(constrained, constrained, "cheapest")
-
-    def _conflicts(self, everything: Region) -> tuple[Conflict, ...]:
-        """A set of constraints that cannot hold together, from which none can be spared."""
-        needed = list(dict.fromkeys(self.constraints))
-        for limit in tuple(needed):
-            others = [other for other in needed if other != limit]
-            if cheapest(everything.meeting(others), self.prices) is None:
-                needed = others
-        conflicts = []
-        for limit in needed:
-            values = everything.meeting([other for other in needed if other != limit]).attainable(
-                limit.measure
-            )
-            values = values[~np.isnan(values)]
-            best = values.max if limit.side == "min" else values.min
-            conflicts.append(Conflict(limit, float(best()) if len(values) else None))
-        return tuple(conflicts)
-
-
-def _runs(marked: Mask) -> Runs:
-    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
-    return tuple((first, beyond - 1) for first, beyond in edges.tolist())

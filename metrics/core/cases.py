@@ -26,6 +26,9 @@ class Categories:
     codes: NDArray[np.int32]
     values: tuple[str, ...]
 
+    def __getitem__(self, entries: Ints) -> "Categories":
+        return Categories(self.codes[entries], self.values)
+
 
 @dataclass(frozen=True)
 class Cases:
@@ -42,6 +45,12 @@ class Cases:
     baseline: Floats | None = None
     truth: Categories | None = None  # a selective task's classes; both share the same values
     predicted: Categories | None = None
+
+    def take(self, entries: Ints) -> "Cases":
+        """These entries of every column, so that a new column cannot be left behind."""
+        columns = {name: column for name, column in vars(self).items() if column is not None}
+        groups = {name: column[entries] for name, column in columns.pop("groups").items()}
+        return Cases(**{name: column[entries] for name, column in columns.items()}, groups=groups)
 
     def count_by(self, codes: NDArray[np.integer], size: int) -> Ints:
         """How many cases have each code from 0 to size - 1."""

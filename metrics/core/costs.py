@@ -6,33 +6,21 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from signoff.metrics.core.cases import Floats, blocks
+from signoff.metrics.core.cells import ABSTAINED, Action, Cell
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.policy import (
-    ABSTAIN,
-    ABSTAINED_NEGATIVE,
-    ABSTAINED_POSITIVE,
-    CLEAR,
-    FLAG,
-    FN,
-    FP,
-    TN,
-    TP,
-    Kind,
-    possible_cells,
-)
+from signoff.metrics.core.kinds import KINDS, Kind, PriceName
 
 Whole: TypeAlias = NDArray[Any]  # int64, or Python's integers where int64 could overflow
-PriceName: TypeAlias = Literal["false_negative", "error", "abstain"]
-CELLS_PRICED: dict[PriceName, tuple[int, ...]] = {
-    "false_negative": (FN,),
-    "error": (FP,),
-    "abstain": (ABSTAINED_POSITIVE, ABSTAINED_NEGATIVE),
+CELLS_PRICED: dict[PriceName, tuple[Cell, ...]] = {
+    "false_negative": (Cell.FN,),
+    "error": (Cell.FP,),
+    "abstain": ABSTAINED,
 }
 
 
@@ -59,14 +47,7 @@ class Prices:
     @property
     def by_cell(self) -> dict[int, Fraction]:
         """Only the cells that this kind of policy can fill."""
-        return {cell: self.cells[cell] for cell in possible_cells(self.kind)}
-
-    @property
-    def varied(self) -> list[PriceName]:
-        """The prices worth varying; the cost of a false positive, or of an error, sets the scale."""
-        if self.kind == "selective":
-            return ["abstain"]
-        return ["false_negative", "abstain"] if self.kind == "band" else ["false_negative"]
+        return {cell: self.cells[cell] for cell in KINDS[self.kind].cells}
 
     def price(self, name: PriceName) -> Fraction:
         return self.cells[CELLS_PRICED[name][0]]
@@ -77,8 +58,8 @@ class Prices:
 
     def weighted(self, positive: Fraction, negative: Fraction) -> "Prices":
         """The prices under which each class counts so many times over."""
-        weights = (positive, negative) * 3
-        return Prices(self.kind, tuple(p * w for p, w in zip(self.cells, weights, strict=True)))
+        weighted = (self.cells[cell] * (positive if cell.positive else negative) for cell in Cell)
+        return Prices(self.kind, tuple(weighted))
 
     def total(self, counts: Sequence[int]) -> Fraction:
         return sum((price * count for price, count in zip(self.cells, counts, strict=True)), Fraction())
@@ -95,35 +76,40 @@ class Prices:
         """More than any scaled total on this table, or any sum of two."""
         return 8 * (max(map(abs, self._whole)) + 1) * table.rows
 
-    def moving_cut(self, table: CountTable, above: int, below: int, at: Any = slice(None)) -> Whole:
+    def moving_cut(self, table: CountTable, above: Action, below: Action, at: Any = slice(None)) -> Whole:
         """The scaled total at each candidate, with one action above the cut and another below it."""
         fits = 4 * self.beyond_reach(table) < 2**63
         tp, fp = (np.asarray(column[at], np.int64 if fits else object) for column in (table.tp, table.fp))
-        price = self._whole
-        per_positive, per_negative = (price[2 * above + side] - price[2 * below + side] for side in (0, 1))
+        per_positive, per_negative = (
+            self._whole[cell] - self._whole[cell.under(below)] for cell in above.cells
+        )
         total, all_below = np.empty_like(tp), self.all_one_way(table, below)
         for block in blocks(len(total)):
             total[block] = tp[block] * per_positive + fp[block] * per_negative + all_below
         return total
 
-    def all_one_way(self, table: CountTable, action: int) -> int:
+    def all_one_way(self, table: CountTable, action: Action) -> int:
         """The scaled total if every case gets the same action."""
-        return self._whole[2 * action] * table.positives + self._whole[2 * action + 1] * table.negatives
+        positive, negative = action.cells
+        return self._whole[positive] * table.positives + self._whole[negative] * table.negatives
 
     def single_cut(self, table: CountTable, at: Any = slice(None)) -> Whole:
         """The scaled total of each candidate as the only threshold."""
-        return self.moving_cut(table, FLAG, ABSTAIN if self.kind == "selective" else CLEAR, at)
+        return self.moving_cut(table, Action.FLAG, KINDS[self.kind].actions[-1], at)
 
     def unscaled(self, totals: Whole) -> Floats:
         return np.asarray(totals / (self.scale if totals.dtype == object else float(self.scale)), np.float64)
 
-    def implied_threshold(self, above: int, below: int) -> float | None:
+    def implied_threshold(self, above: Action, below: Action) -> float | None:
         """The true probability of a positive at which two actions cost the same."""
-        saved = self.cells[2 * below] - self.cells[2 * above]
-        lost = self.cells[2 * above + 1] - self.cells[2 * below + 1]
+        positive, negative = above.cells
+        saved = self.cells[positive.under(below)] - self.cells[positive]
+        lost = self.cells[negative] - self.cells[negative.under(below)]
         return min(max(float(lost / (lost + saved)), 0.0), 1.0) if lost + saved > 0 else None
 
     @property
     def favours_ranking(self) -> bool:
         """Whether a likelier positive never makes a milder action cheaper, as all usual costs have it."""
-        return self.kind != "band" or (self.cells[TP] <= self.cells[FP] and self.cells[TN] <= self.cells[FN])
+        return self.kind != "band" or (
+            self.cells[Cell.TP] <= self.cells[Cell.FP] and self.cells[Cell.TN] <= self.cells[Cell.FN]
+        )

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from signoff.metrics.core.cases import Direction, Floats, Ints, Mask, blocks
+from signoff.metrics.core.cases import Cases, Direction, Floats, Ints, Mask, blocks
 from signoff.metrics.core.hull import vertices
-from signoff.metrics.describe import ranking
+from signoff.metrics.core.steps import Steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,10 @@ class CountTable:
     tp: Ints
     fp: Ints
     direction: Direction = "higher"
+
+    @classmethod
+    def of_cases(cls, cases: Cases, direction: Direction) -> "CountTable":
+        return cls.of(cases.scores, cases.positive, cases.counts, direction)
 
     @classmethod
     def of(
@@ -65,6 +69,11 @@ class CountTable:
         return self.positives + self.negatives
 
     @property
+    def tie_sizes(self) -> Ints:
+        """How many cases have each score."""
+        return np.diff(self.tp + self.fp)
+
+    @property
     def fn(self) -> Ints:
         return self.positives - self.tp
 
@@ -73,8 +82,8 @@ class CountTable:
         return self.negatives - self.fp
 
     @cached_property
-    def steps(self) -> ranking.Steps:
-        return ranking.Steps.of(self.tp, self.fp)
+    def steps(self) -> Steps:
+        return Steps.of(self.tp, self.fp)
 
     @cached_property
     def hull(self) -> Ints:

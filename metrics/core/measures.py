@@ -1,48 +1,53 @@
-"""Each measure, declared once as the cells that it counts and the cells that it counts them among."""
+"""Each measure, declared once: the cells that it is taken over, and what a case is worth in each."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, Literal, TypeAlias
 
-from signoff.metrics.core.policy import ABSTAINED_NEGATIVE, ABSTAINED_POSITIVE, FN, FP, TN, TP, Kind
+from signoff.metrics.core.cells import (
+    ABSTAINED,
+    ANSWERED,
+    CLEARED,
+    EVERY,
+    FLAGGED,
+    NEGATIVES,
+    POSITIVES,
+    WRONG,
+    Cell,
+)
+from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.kinds import Kind, MeasureName
 
-MeasureName: TypeAlias = Literal[
-    "recall",
-    "miss_rate",
-    "false_positive_rate",
-    "specificity",
-    "precision",
-    "npv",
-    "risk",
-    "flag_rate",
-    "coverage",
-    "abstain_rate",
-    "cost",
-]
+Side: TypeAlias = Literal["min", "max"]
 
-POSITIVES = (TP, ABSTAINED_POSITIVE, FN)
-NEGATIVES = (FP, ABSTAINED_NEGATIVE, TN)
-FLAGGED = (TP, FP)
-ABSTAINED = (ABSTAINED_POSITIVE, ABSTAINED_NEGATIVE)
-CLEARED = (FN, TN)
-ANSWERED = FLAGGED + CLEARED
-WRONG = (FP, FN)
-EVERY = POSITIVES + NEGATIVES
+
+@dataclass(frozen=True)
+class Measure:
+    """The mean of `worth` over the cases in its cells. In a rate an event is worth 1, and the rest 0."""
+
+    worth: Mapping[int, Fraction]
+    is_rate: bool = False
 
 
 @dataclass(frozen=True)
 class Rate:
-    events: tuple[int, ...]
-    among: tuple[int, ...]
+    events: tuple[Cell, ...]
+    among: tuple[Cell, ...]
     moves_with: Literal["flag", "clear", "both"]  # which of a band's two cuts changes it
+
+    @property
+    def measure(self) -> Measure:
+        return Measure({cell: Fraction(cell in self.events) for cell in self.among}, is_rate=True)
 
 
 RATES: dict[MeasureName, Rate] = {
-    "recall": Rate((TP,), POSITIVES, "flag"),
-    "miss_rate": Rate((FN,), POSITIVES, "clear"),
-    "false_positive_rate": Rate((FP,), NEGATIVES, "flag"),
-    "specificity": Rate((TN,), NEGATIVES, "clear"),
-    "precision": Rate((TP,), FLAGGED, "flag"),
-    "npv": Rate((TN,), CLEARED, "clear"),
+    "recall": Rate((Cell.TP,), POSITIVES, "flag"),
+    "miss_rate": Rate((Cell.FN,), POSITIVES, "clear"),
+    "false_positive_rate": Rate((Cell.FP,), NEGATIVES, "flag"),
+    "specificity": Rate((Cell.TN,), NEGATIVES, "clear"),
+    "precision": Rate((Cell.TP,), FLAGGED, "flag"),
+    "npv": Rate((Cell.TN,), CLEARED, "clear"),
     "risk": Rate(WRONG, ANSWERED, "both"),
     "flag_rate": Rate(FLAGGED, EVERY, "flag"),
     "coverage": Rate(ANSWERED, EVERY, "both"),
@@ -50,8 +55,8 @@ RATES: dict[MeasureName, Rate] = {
 }
 
 
-def measure_names(kind: Kind) -> list[MeasureName]:
-    return ["risk", "coverage", "abstain_rate", "cost"] if kind == "selective" else [*RATES, "cost"]
+def measure(name: MeasureName, prices: Prices) -> Measure:
+    return RATES[name].measure if name in RATES else Measure(prices.by_cell)
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ class Limit:
     """A floor or a ceiling on a measure: a constraint or a gate."""
 
     measure: MeasureName
-    side: Literal["min", "max"]
+    side: Side
     value: float
     by: str | None = None
 
@@ -71,7 +76,7 @@ class Limit:
 
     def steers(self, kind: Kind) -> bool:
         """Whether the search for a policy can respect this limit."""
-        return not (self.by or self.measure == "cost" or (self.measure == "risk" and kind == "band"))
+        return not (self.by or self.measure not in RATES or (self.measure == "risk" and kind == "band"))
 
     def certifiable(self, kind: Kind) -> bool:
         """Whether it can be shown on the rows that chose the policy."""

@@ -7,55 +7,41 @@ calls flagging answering, and never clears.
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeAlias
+from itertools import pairwise
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import PlainSerializer, WithJsonSchema
 
 from signoff.metrics.core.cases import Direction, Floats, Mask
+from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Action, Cell
 from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.kinds import KINDS, Kind
 
-Kind: TypeAlias = Literal["threshold", "band", "selective"]
 Threshold: TypeAlias = Annotated[
     float,
     PlainSerializer(lambda value: str(value) if math.isinf(value) else value, when_used="json"),
     WithJsonSchema({"anyOf": [{"type": "number"}, {"enum": ["inf", "-inf"]}]}),
 ]
 
-# A case falls in one of six cells: 2 * action, plus 1 for a negative.
-TP, FP, ABSTAINED_POSITIVE, ABSTAINED_NEGATIVE, FN, TN = range(6)
-CELLS = 6
-FLAG, ABSTAIN, CLEAR = range(3)
-ACTIONS: dict[Kind, tuple[int, ...]] = {
-    "threshold": (FLAG, CLEAR),
-    "band": (FLAG, ABSTAIN, CLEAR),
-    "selective": (FLAG, ABSTAIN),
-}
 
-
-def possible_cells(kind: Kind) -> list[int]:
-    return [2 * action + negative for action in ACTIONS[kind] for negative in (0, 1)]
-
-
-def cell_counts(table: CountTable, flag_cut: Any, clear_cut: Any, cells: tuple[int, ...]) -> Any:
+def cell_counts(table: CountTable, flag_cut: Any, clear_cut: Any, cells: tuple[Cell, ...]) -> Any:
     """The cases in some cells. Each cut is a candidate's index, or an array or slice of them."""
     total: Any = 0
-    for running, (flagged, abstained, cleared) in (
-        (table.tp, (TP in cells, ABSTAINED_POSITIVE in cells, FN in cells)),
-        (table.fp, (FP in cells, ABSTAINED_NEGATIVE in cells, TN in cells)),
-    ):
+    for running, one_class in ((table.tp, POSITIVES), (table.fp, NEGATIVES)):
+        flagged, abstained, cleared = (cell in cells for cell in one_class)
         if cleared:
             total = total + running[-1]
-        for cut, weight in ((flag_cut, flagged - abstained), (clear_cut, abstained - cleared)):
-            if weight:
-                total = total + running[cut] if weight > 0 else total - running[cut]
+        for cut, above, below in ((flag_cut, flagged, abstained), (clear_cut, abstained, cleared)):
+            if above != below:
+                total = total + running[cut] if above else total - running[cut]
     return total
 
 
 def second_cut(table: CountTable, kind: Kind, flag_cut: Any) -> Any:
     """Where clearing starts for a policy that has only one threshold."""
-    return len(table) if kind == "selective" else flag_cut
+    return flag_cut if Action.CLEAR in KINDS[kind].actions else len(table)
 
 
 @dataclass(frozen=True)
@@ -79,7 +65,7 @@ class Policy:
     @property
     def edges(self) -> tuple[float | None, ...]:
         """The thresholds that can be set: two in a band, else one."""
-        return (self.threshold, self.abstain_from) if self.kind == "band" else (self.threshold,)
+        return (self.threshold, self.abstain_from)[: KINDS[self.kind].edges]
 
     @property
     def review_from(self) -> float | None:
@@ -98,16 +84,17 @@ class Policy:
     def counts(self, table: CountTable) -> tuple[int, ...]:
         """The cases in each of the six cells."""
         cuts = self.cuts(table)
-        return tuple(int(cell_counts(table, *cuts, (cell,))) for cell in range(CELLS))
+        return tuple(int(cell_counts(table, *cuts, (cell,))) for cell in Cell)
 
     def actions(self, scores: Floats) -> NDArray[np.int8]:
-        """FLAG, ABSTAIN or CLEAR for each score."""
-        held_back = (~self._reaches(scores, self.threshold)).astype(np.int8)
-        if self.kind == "band":
-            return held_back + ~self._reaches(scores, self.abstain_from)
-        return held_back if self.kind == "selective" else held_back + held_back
+        """The `Action` for each score."""
+        taken = np.zeros(len(scores), np.int8)
+        for edge, (above, below) in zip(self.edges, pairwise(KINDS[self.kind].actions), strict=True):
+            taken += ~self._reaches(scores, edge) * np.int8(below - above)
+        return taken
 
     def cells(self, scores: Floats, positive: Mask) -> NDArray[np.int8]:
+        """The `Cell` of each case: `Action.cells`, for whole columns."""
         return self.actions(scores) * np.int8(2) + ~positive
 
     def _reaches(self, scores: Floats, threshold: float | None) -> Mask:

@@ -1,13 +1,18 @@
 """Whether declared probabilities mean what they say. All of it is descriptive."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from signoff.metrics.core.cases import Floats, blocks
+from signoff.metrics.core.cells import Action
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.policy import ABSTAIN, CLEAR, FLAG, Threshold
+from signoff.metrics.core.kinds import KINDS
+from signoff.metrics.core.policy import Threshold
+
+ENOUGH_CASES = 100  # of each class
 
 
 @dataclass(frozen=True)
@@ -45,25 +50,28 @@ def calibrate(table: CountTable, prices: Prices, on_grid: bool = False) -> Calib
     recalibrated = sum(block.rows * block.rate * (1 - block.rate) for block in reliability(table)) / rows
     uncertainty = table.positives * table.negatives / rows**2
     outside = (table.scores < 0) | (table.scores > 1)
-    single = prices.implied_threshold(FLAG, ABSTAIN if prices.kind == "selective" else CLEAR)
-    low, high = prices.implied_threshold(ABSTAIN, CLEAR), prices.implied_threshold(FLAG, ABSTAIN)
+    single = prices.implied_threshold(Action.FLAG, KINDS[prices.kind].actions[-1])
+    low, high = (
+        prices.implied_threshold(Action.ABSTAIN, Action.CLEAR),
+        prices.implied_threshold(Action.FLAG, Action.ABSTAIN),
+    )
     benefit = None
     if prices.kind != "selective" and single is not None and single < 1:
         benefit = float(net_benefit(table, np.array([single]))[0][0])
+    reviews_pay = prices.kind == "band" and low is not None and high is not None and low < high
     return Calibration(
-        brier,
-        max(brier - recalibrated, 0.0),
-        max(uncertainty - recalibrated, 0.0),
-        uncertainty,
-        None if on_grid else abs(log_loss),
-        mean,
-        single,
-        (low, high)
-        if prices.kind == "band" and low is not None and high is not None and low < high
-        else None,
-        benefit,
-        int((np.diff(table.tp + table.fp)[outside]).sum()) if clipped is not table else 0,
-        min(table.positives, table.negatives) >= 100 and brier - recalibrated > uncertainty / 10,
+        brier=brier,
+        miscalibration=max(brier - recalibrated, 0.0),
+        discrimination=max(uncertainty - recalibrated, 0.0),
+        uncertainty=uncertainty,
+        log_loss=None if on_grid else abs(log_loss),
+        mean_probability=mean,
+        cost_threshold=single,
+        band_thresholds=cast(tuple[float, float], (low, high)) if reviews_pay else None,
+        net_benefit=benefit,
+        clipped=int(table.tie_sizes[outside].sum()) if clipped is not table else 0,
+        far_off=min(table.positives, table.negatives) >= ENOUGH_CASES
+        and brier - recalibrated > uncertainty / 10,
     )
 
 

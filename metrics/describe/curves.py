@@ -9,9 +9,11 @@ import numpy as np
 
 from signoff.metrics.choice.search import rate_values
 from signoff.metrics.core.cases import Floats, Ints
+from signoff.metrics.core.cells import Action
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.policy import ABSTAIN, CLEAR, FLAG, Kind, Policy, second_cut
+from signoff.metrics.core.kinds import Kind
+from signoff.metrics.core.policy import Policy, second_cut
 from signoff.metrics.designs.binomial import upper_bound
 
 COLUMNS = 160
@@ -79,15 +81,15 @@ def band_cost_curve(table: CountTable, prices: Prices, policy: Policy) -> tuple[
     flag_cut, clear_cut = policy.cuts(table)
     own = float(prices.total(policy.counts(table)))
 
-    def moving(above: int, below: int, cut: int, first: int, last: int) -> Curve:
+    def moving(above: Action, below: Action, cut: int, first: int, last: int) -> Curve:
         def total(at: slice) -> Floats:
             return prices.unscaled(prices.moving_cut(table, above, below, at))
 
         cuts, totals = _thinned(table, first, last, total, (cut,))
         return Curve(position(table, cuts), (totals - total(slice(cut, cut + 1)) + own) / table.rows)
 
-    return moving(FLAG, ABSTAIN, flag_cut, 0, clear_cut), moving(
-        ABSTAIN, CLEAR, clear_cut, flag_cut, len(table)
+    return moving(Action.FLAG, Action.ABSTAIN, flag_cut, 0, clear_cut), moving(
+        Action.ABSTAIN, Action.CLEAR, clear_cut, flag_cut, len(table)
     )
 
 

@@ -1,18 +1,20 @@
 """The one policy applied to each value of a column, and the confusions among several classes."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from signoff.metrics.core.cases import Cases, Categories, Direction
-from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.policy import FP, Policy
-from signoff.metrics.designs.outcome import Assessment, Assessor
+from signoff.metrics.core.cases import Cases, Categories
+from signoff.metrics.core.cells import Cell
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.describe.assessment import Assessment
 
 Flaw: TypeAlias = Literal["unserved", "backwards", "missed"]
 
 CONFUSIONS_LISTED = 10
+SMALL_GROUP = 30  # cases
 
 
 @dataclass(frozen=True)
@@ -20,26 +22,48 @@ class Confusion:
     truth: str
     predicted: str
     count: int
+    share: float  # of all wrong answers
 
 
-def assess_groups(
-    cases: Cases, column: Categories, assessor: Assessor, direction: Direction
-) -> dict[str, Assessment]:
+@dataclass(frozen=True)
+class RankedGroup:
+    value: str
+    flaw: Flaw | None
+    small: bool
+    cost: float
+    clearly_dearer: bool  # than all the rows together
+
+    @property
+    def concern(self) -> tuple[bool, bool, float]:
+        """Flawed groups first, then by cost. Small ones come last, or noise would lead the list."""
+        return self.flaw is not None, not self.small, self.cost
+
+
+def divide(cases: Cases, column: Categories) -> Iterator[tuple[str, Cases]]:
+    """The cases of each value that has any."""
     narrow = column.codes.astype(np.min_scalar_type(len(column.values)))
     order = np.argsort(narrow, kind="stable")  # a radix sort, up to 16 bits
     ends = np.cumsum(np.bincount(column.codes, minlength=len(column.values)))
-    assessed = {}
+    undivided = replace(cases, groups={}, baseline=None, truth=None, predicted=None)
     for value, members in zip(column.values, np.split(order, ends[:-1]), strict=True):
         if len(members):
-            part = Cases(
-                cases.scores[members],
-                cases.positive[members],
-                None if cases.counts is None else cases.counts[members],
-                None if cases.clusters is None else cases.clusters[members],
+            yield value, undivided.take(members)
+
+
+def worst_first(parts: Mapping[str, Assessment], whole: Assessment) -> tuple[RankedGroup, ...]:
+    ranked = []
+    for value, part in parts.items():
+        cost = part.measures.get("cost")
+        ranked.append(
+            RankedGroup(
+                value,
+                flaw(part, whole),
+                small=part.counts.rows < SMALL_GROUP,
+                cost=0.0 if cost is None or cost.value is None else cost.value,
+                clearly_dearer=cost is not None and cost.clearly_above(whole.measures["cost"]),
             )
-            table = CountTable.of(part.scores, part.positive, part.counts, direction)
-            assessed[value] = assessor.assess(part, table)
-    return assessed
+        )
+    return tuple(sorted(ranked, key=lambda group: group.concern, reverse=True))
 
 
 def flaw(part: Assessment, whole: Assessment) -> Flaw | None:
@@ -50,20 +74,22 @@ def flaw(part: Assessment, whole: Assessment) -> Flaw | None:
     if auc.value is not None and (auc.value if auc.upper is None else auc.upper) < 0.5:
         return "backwards"
     own, overall = part.measures.get("miss_rate"), whole.measures.get("miss_rate")
-    if own and overall and own.value == 1 and (own.lower or 0) > (overall.upper or 1):
+    if own and overall and own.value == 1 and own.clearly_above(overall):
         return "missed"
     return None
 
 
-def confusions(cases: Cases, policy: Policy) -> tuple[Confusion, ...]:
+def confusions(cases: Cases, policy: Policy, most: int = CONFUSIONS_LISTED) -> tuple[Confusion, ...]:
     """The commonest wrong answers among the cases that were answered."""
     if cases.truth is None or cases.predicted is None:
         return ()
-    classes, wrong = cases.truth.values, policy.cells(cases.scores, cases.positive) == FP
+    classes, wrong = cases.truth.values, policy.cells(cases.scores, cases.positive) == Cell.FP
     keys = cases.truth.codes[wrong].astype(np.int64) * len(classes) + cases.predicted.codes[wrong]
     pairs, place = np.unique(keys, return_inverse=True)
     counts = np.bincount(place, None if cases.counts is None else cases.counts[wrong])
+    truths, answers = np.divmod(pairs, len(classes))
+    errors = float(counts.sum())
     return tuple(
-        Confusion(classes[pairs[i] // len(classes)], classes[pairs[i] % len(classes)], int(counts[i]))
-        for i in np.argsort(-counts, kind="stable")[:CONFUSIONS_LISTED]
+        Confusion(classes[truths[i]], classes[answers[i]], int(counts[i]), float(counts[i]) / errors)
+        for i in np.argsort(-counts, kind="stable")[:most]
     )

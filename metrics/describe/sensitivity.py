@@ -1,17 +1,17 @@
-"""How the optimum and the policy's cost move with the prices and with the prevalence."""
+"""How the optimum and the policy's cost move with the prices."""
 
 from dataclasses import dataclass
 from fractions import Fraction
+from operator import mul
 
 import numpy as np
 
 from signoff.metrics.choice.search import unconstrained
-from signoff.metrics.core.costs import PriceName, Prices
+from signoff.metrics.core.cells import Action, Cell
+from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.measures import NEGATIVES, POSITIVES
-from signoff.metrics.core.policy import ABSTAIN, ACTIONS, CLEAR, FLAG, FN, TN, TP, Policy, Threshold
-from signoff.metrics.designs.design import Estimate
-from signoff.metrics.designs.outcome import Outcome
+from signoff.metrics.core.kinds import KINDS, PriceName
+from signoff.metrics.core.policy import Policy
 
 FACTORS = tuple(map(Fraction, ("0.1", "0.25", "0.5", "1", "2", "4", "10")))
 
@@ -38,23 +38,6 @@ class PriceScenario:
     regret: float
 
 
-@dataclass(frozen=True)
-class Interval:
-    value: float | None
-    lower: float | None
-    upper: float | None
-
-
-@dataclass(frozen=True)
-class AtPrevalence:
-    prevalence: float
-    precision: Interval
-    cost: Interval
-    best_threshold: Threshold | None
-    best: Policy
-    best_cost: float
-
-
 def contenders(table: CountTable, prices: Prices) -> CountTable:
     """The candidates that other prices or prevalences can make cheapest: the `vertices` asked for below.
 
@@ -68,29 +51,31 @@ def price_ranges(vertices: CountTable, prices: Prices, optimum: Policy) -> tuple
     if not prices.favours_ranking:
         return ()
     edges = zip(np.diff(vertices.tp).tolist(), np.diff(vertices.fp).tolist(), strict=True)
-    taken = optimum.actions(vertices.scores).tolist()
+    taken = list(map(Action, optimum.actions(vertices.scores).tolist()))
     # The share of positives falls from edge to edge, so only each action's first and last edge bind.
     binding = [
         (edge, action)
         for i, (edge, action) in enumerate(zip(edges, taken, strict=True))
         if taken[max(i - 1, 0) : i + 2] != [action] * 3
     ]
-    return tuple(_price_range(binding, prices, name) for name in prices.varied)
+    return tuple(_price_range(binding, prices, name) for name in KINDS[prices.kind].varied_prices)
 
 
-def _price_range(edges: list[tuple[tuple[int, int], int]], prices: Prices, name: PriceName) -> PriceRange:
-    def excess(price: int, edge: tuple[int, int], action: int, other: int) -> Fraction:
+def _price_range(edges: list[tuple[tuple[int, int], Action]], prices: Prices, name: PriceName) -> PriceRange:
+    def excess(price: int, edge: tuple[int, int], action: Action, other: Action) -> Fraction:
         cells = prices.with_price(name, Fraction(price)).cells
-        return sum(((cells[2 * action + c] - cells[2 * other + c]) * edge[c] for c in (0, 1)), Fraction())
+        return sum(
+            map(mul, (cells[cell] - cells[cell.under(other)] for cell in action.cells), edge), Fraction()
+        )
 
-    right = [prices.cells[TP], prices.cells[TN]]
+    right = [prices.cells[Cell.TP], prices.cells[Cell.TN]]
     floor = (
         min(*right, Fraction()) if name == "abstain" else max(right) if prices.kind == "band" else right[0]
     )
     lows = [floor]
     highs: list[Fraction] = []
     for edge, action in edges:
-        for other in ACTIONS[prices.kind]:
+        for other in KINDS[prices.kind].actions:
             at_zero = excess(0, edge, action, other)
             if slope := excess(1, edge, action, other) - at_zero:
                 (highs if slope > 0 else lows).append(-at_zero / slope)
@@ -109,7 +94,7 @@ def price_scenarios(
 ) -> tuple[PriceScenario, ...]:
     """The best policy at other prices, and how much more one with these counts would cost."""
     scenarios = []
-    for name in prices.varied:
+    for name in KINDS[prices.kind].varied_prices:
         for factor in factors if prices.price(name) > 0 else ():
             changed = prices.with_price(name, prices.price(name) * factor)
             if not _optimum_is_on_hull(changed):
@@ -124,49 +109,15 @@ def price_scenarios(
 
 
 def _optimum_is_on_hull(prices: Prices) -> bool:
-    return prices.favours_ranking and (prices.kind == "selective" or prices.cells[FN] >= prices.cells[TP])
-
-
-def at_prevalences(
-    vertices: CountTable, prices: Prices, outcome: Outcome, prevalences: tuple[float, ...], delta: float
-) -> tuple[AtPrevalence, ...]:
-    """Assumes that the scores within each class keep their distribution. Needs both classes.
-
-    Each class is bounded at delta / 2, so the bounds hold for every prevalence at once.
-    """
-    if not (prevalences and vertices.positives and vertices.negatives):
-        return ()
-    tpr, fpr = (outcome.measure(name, prices, delta / 2) for name in ("recall", "false_positive_rate"))
-    positive_cost, negative_cost = (
-        outcome.sample.mean(
-            {cell: price for cell, price in prices.by_cell.items() if cell in cells}, delta / 2
-        )
-        for cells in (POSITIVES, NEGATIVES)
+    return prices.favours_ranking and (
+        prices.kind == "selective" or prices.cells[Cell.FN] >= prices.cells[Cell.TP]
     )
-    results = []
-    for share in prevalences:
-        exact = Fraction(repr(share))
-        weighted = prices.weighted(exact / vertices.positives, (1 - exact) / vertices.negatives)
-        best = unconstrained(vertices, weighted)
-        precision = Interval(None, None, None)
-        if tpr.k or fpr.k:
-            (hit, hit_low, hit_high), (alarm, alarm_low, alarm_high) = _triple(tpr), _triple(fpr)
-            pairs = (hit, alarm), (hit_low, alarm_high), (hit_high, alarm_low)
-            precision = Interval(*(share * t / (share * t + (1 - share) * f) for t, f in pairs))
-        costs = zip(_triple(positive_cost), _triple(negative_cost), strict=True)
-        cost = Interval(*(share * positive + (1 - share) * negative for positive, negative in costs))
-        results.append(AtPrevalence(share, precision, cost, best.threshold, best.policy, best.total_cost))
-    return tuple(results)
-
-
-def _triple(estimate: Estimate) -> tuple[float, float, float]:
-    assert estimate.value is not None and estimate.lower is not None and estimate.upper is not None
-    return estimate.value, estimate.lower, estimate.upper
 
 
 def trivial_costs(table: CountTable, prices: Prices) -> dict[str, float]:
     """The total cost of giving every case the same action."""
-    names = {FLAG: "flag_all", ABSTAIN: "abstain_all", CLEAR: "clear_all"}
+    names = {Action.FLAG: "flag_all", Action.ABSTAIN: "abstain_all", Action.CLEAR: "clear_all"}
     return {
-        names[action]: prices.all_one_way(table, action) / prices.scale for action in ACTIONS[prices.kind]
+        names[action]: prices.all_one_way(table, action) / prices.scale
+        for action in KINDS[prices.kind].actions
     }

@@ -1,106 +1,123 @@
-"""Shares and means over a sample of cells, each with its bounds."""
+"""How the rows were drawn. A design tallies cases into a sample, and bounds any measure of it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from fractions import Fraction
+from abc import ABC, abstractmethod
+from functools import lru_cache
 from itertools import pairwise
-from typing import Literal, TypeAlias
+from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from signoff.metrics.core.cases import Ints
-from signoff.metrics.designs import binomial
-from signoff.metrics.designs import gaffke as clustered
+from signoff.metrics.core.cases import Cases
+from signoff.metrics.core.cells import Cell
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.estimate import Estimate, Method, Standing
+from signoff.metrics.core.measures import Measure
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.designs import binomial, gaffke
+from signoff.metrics.designs.sample import ClusterTally, Sample, tally_clusters
 
-Method: TypeAlias = Literal["clopper-pearson", "gaffke"]
-# Each distinct kind of cluster: its cases in each cell, then how many clusters are like that.
-ClusterTally: TypeAlias = tuple[tuple[int, ...], ...]
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A value that keeps its denominator, and bounds that keep their error level and method."""
-
-    k: int | None
-    n: int
-    value: float | None
-    lower: float | None
-    upper: float | None
-    delta: float  # the chance that one of the bounds, taken alone, is wrong
-    method: Method
-
-    def bound(self, side: Literal["min", "max"]) -> float | None:
-        """The bound that has to clear a floor, or a ceiling."""
-        return self.lower if side == "min" else self.upper
-
-    def at_best(self, side: Literal["min", "max"]) -> float | None:
-        """The other bound: if even this misses a limit, chance is no excuse."""
-        return self.upper if side == "min" else self.lower
+DesignName: TypeAlias = Literal["independent", "clustered"]
 
 
-def tally_clusters(
-    clusters: NDArray[np.integer], cells: NDArray[np.integer], counts: Ints | None, width: int
-) -> ClusterTally:
-    if int(clusters.max()) >= len(clusters):  # a group holds only some of the clusters
-        clusters = np.unique(clusters, return_inverse=True)[1]
-    size = (int(clusters.max()) + 1) * width
-    matrix = np.bincount(clusters.astype(np.int64) * width + cells, counts, size).reshape(-1, width)
-    kinds, alike = clustered.distinct_rows(matrix.astype(np.int64, copy=False))
-    return tuple(map(tuple, np.column_stack([kinds, alike])[kinds.any(axis=1)].tolist()))
+class Design(ABC):
+    """Nothing here has a default, so a new design cannot inherit a claim."""
 
+    name: ClassVar[DesignName]
+    standing: ClassVar[Standing]
+    method: ClassVar[Method]
+    # Certificates, McNemar's test and the intervals for AP and AUC hold for nothing else.
+    plain_rows: ClassVar[bool]
 
-@dataclass(frozen=True)
-class Sample:
-    """How many cases fell in each cell: in all and, if rows are not independent, by cluster."""
+    @abstractmethod
+    def tally(self, cases: Cases, cells: NDArray[np.int8], width: int) -> Sample:
+        """`cells` gives each case's cell, from 0 to `width` - 1."""
 
-    cells: Sequence[int]
-    clusters: ClusterTally | None = None
-    _known: dict[tuple[frozenset[int], frozenset[int], float], float] = field(default_factory=dict)
+    @abstractmethod
+    def share_bounds(
+        self, sample: Sample, events: set[int], among: set[int], delta: float
+    ) -> tuple[float, float]:
+        """The lower and the upper bound of a share of some cases."""
 
-    @property
-    def method(self) -> Method:
-        return "gaffke" if self.clusters else "clopper-pearson"
+    def sample(self, cases: Cases, table: CountTable, policy: Policy) -> Sample:
+        return self.tally(cases, policy.cells(cases.scores, cases.positive), len(Cell))
 
-    def count(self, cells: Sequence[int]) -> int:
-        return sum(self.cells[cell] for cell in cells)
+    def estimate(self, sample: Sample, measure: Measure, delta: float, *, supported: bool) -> Estimate:
+        """`supported` says that no assumption of the bounds is known to be false.
 
-    def share(self, events: Sequence[int], among: Sequence[int], delta: float) -> Estimate:
-        k, n = self.count(events), self.count(among)
-        if not n:
-            return Estimate(k, n, None, None, None, delta, self.method)
-        if self.clusters:
-            others = frozenset(among) - frozenset(events)
-            lower = 1 - self._clustered_upper(others, frozenset(among), delta)
-            upper = self._clustered_upper(frozenset(events), frozenset(among), delta)
-        else:
-            lower, upper = binomial.lower_bound(k, n, delta), binomial.upper_bound(k, n, delta)
-        return Estimate(k, n, k / n, lower, upper, delta, self.method)
-
-    def mean(self, values: Mapping[int, Fraction], delta: float) -> Estimate:
-        """The mean of a value that each of these cells has, whether or not a case fell there.
-
-        It is the least value plus each rise times the share of cases at or above it. The shares
+        A mean is the least worth plus each rise times the share of cases at or above it. The shares
         are bounded together, by dividing delta among them.
         """
-        among = list(values)
-        n = self.count(among)
-        if not n:
-            return Estimate(None, n, None, None, None, delta, self.method)
-        levels = sorted(set(values.values()))
-        lower = upper = float(levels[0])
-        for below, level in pairwise(levels):
-            share = self.share([c for c in among if values[c] >= level], among, delta / (len(levels) - 1))
-            assert share.lower is not None and share.upper is not None
-            lower += float(level - below) * share.lower
-            upper += float(level - below) * share.upper
-        value = float(sum(values[cell] * self.cells[cell] for cell in among) / n)
-        return Estimate(None, n, value, min(lower, value), max(upper, value), delta, self.method)
+        worth, n = measure.worth, sample.count(measure.worth)
+        value = lower = upper = sample.mean(measure)
+        if value is not None:
+            levels = sorted(set(worth.values()))
+            lower = upper = float(levels[0])
+            for below, level in pairwise(levels):
+                events = {cell for cell in worth if worth[cell] >= level}
+                least, most = self.share_bounds(sample, events, set(worth), delta / (len(levels) - 1))
+                lower += float(level - below) * least
+                upper += float(level - below) * most
+            lower, upper = min(lower, value), max(upper, value)
+        return Estimate(
+            k=int(sample.total(measure)) if measure.is_rate else None,
+            n=n,
+            value=value,
+            lower=lower,
+            upper=upper,
+            delta=delta,
+            method=self.method,
+            standing=self.standing if supported else Standing.NOMINAL,
+        )
 
-    def _clustered_upper(self, events: frozenset[int], among: frozenset[int], delta: float) -> float:
-        key = (events, among, delta)
-        if key not in self._known:
-            kinds = np.array(self.clusters)
-            hits, sizes = (kinds[:, sorted(cells)].sum(axis=1) for cells in (events, among))
-            self._known[key] = clustered.upper_bound(hits, sizes, kinds[:, -1], delta)
-        return self._known[key]
+
+class IndependentRows(Design):
+    name, standing, method, plain_rows = "independent", Standing.GUARANTEED, "clopper-pearson", True
+
+    def tally(self, cases: Cases, cells: NDArray[np.int8], width: int) -> Sample:
+        return Sample(tuple(cases.count_by(cells, width).tolist()))
+
+    def sample(self, cases: Cases, table: CountTable, policy: Policy) -> Sample:
+        return Sample(policy.counts(table))  # with no pass over the rows
+
+    def share_bounds(
+        self, sample: Sample, events: set[int], among: set[int], delta: float
+    ) -> tuple[float, float]:
+        k, n = sample.count(events), sample.count(among)
+        return binomial.lower_bound(k, n, delta), binomial.upper_bound(k, n, delta)
+
+
+class Clusters(Design):
+    name, standing, method, plain_rows = "clustered", Standing.APPROXIMATE, "gaffke", False
+
+    def tally(self, cases: Cases, cells: NDArray[np.int8], width: int) -> Sample:
+        assert cases.clusters is not None
+        totals = tuple(cases.count_by(cells, width).tolist())
+        return Sample(totals, tally_clusters(cases.clusters, cells, cases.counts, width))
+
+    def share_bounds(
+        self, sample: Sample, events: set[int], among: set[int], delta: float
+    ) -> tuple[float, float]:
+        assert sample.clusters
+        others, upper = (
+            _clustered_upper(sample.clusters, frozenset(cells), frozenset(among), delta)
+            for cells in (among - events, events)
+        )
+        return 1 - others, upper
+
+
+@lru_cache(maxsize=64)
+def _clustered_upper(
+    clusters: ClusterTally, events: frozenset[int], among: frozenset[int], delta: float
+) -> float:
+    kinds = np.array(clusters)
+    hits, sizes = (kinds[:, sorted(cells)].sum(axis=1) for cells in (events, among))
+    return gaffke.upper_bound(hits, sizes, kinds[:, -1], delta)
+
+
+DESIGNS: dict[DesignName, Design] = {design.name: design for design in (IndependentRows(), Clusters())}
+
+
+def design_of(sample: Sample) -> Design:
+    """For a sample from another report, whose settings are not at hand."""
+    return DESIGNS["clustered" if sample.clusters else "independent"]

@@ -5,17 +5,7 @@ import math
 import numpy as np
 
 from signoff.metrics.core.cases import Floats, Ints
-
-
-def distinct_rows(matrix: Ints, weights: Ints | None = None) -> tuple[Ints, Ints]:
-    """The distinct rows of a matrix of counts, in order, and the weight of each."""
-    shape = [int(top) + 1 for top in matrix.max(axis=0)]
-    if math.prod(shape) < 2**62:  # one integer a row sorts far faster than whole rows
-        keys, place = np.unique(np.ravel_multi_index(tuple(matrix.T), shape), return_inverse=True)
-        rows = np.column_stack(np.unravel_index(keys, shape))
-    else:
-        rows, place = np.unique(matrix, axis=0, return_inverse=True)
-    return rows, np.bincount(place, weights).astype(np.int64)
+from signoff.metrics.designs.sample import distinct_rows
 
 
 def upper_bound(events: Ints, sizes: Ints, clusters: Ints, delta: float) -> float:
@@ -58,15 +48,15 @@ def _chance_positive(gaps: Floats, counts: Floats) -> float:
 
     step, total = 1 / 32, 0.0
     for u in np.arange(-112, 1040).reshape(6, -1) * step:
-        squeeze = np.exp(-u)
-        scaled = np.exp(u - squeeze)[:, None] * gaps
+        taper = np.exp(-u)
+        scaled = np.exp(u - taper)[:, None] * gaps
         squared = scaled**2
         modulus = np.exp(-0.5 * (np.log1p(squared) @ counts))
         # With few events among many clusters the integrand turns faster than any grid can follow.
         # Those turns cancel, so they are faded out: sampled, they would not.
         turning = (scaled / (1 + squared)) @ counts
         faded = modulus * erfc((np.abs(turning) - 60) / 11) / 2
-        total += float((faded * np.sin(np.arctan(scaled) @ counts)) @ (1 + squeeze))
+        total += float((faded * np.sin(np.arctan(scaled) @ counts)) @ (1 + taper))
         if modulus[-1] < 1e-15:
             break
     return 0.5 + step * total / math.pi

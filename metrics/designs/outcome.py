@@ -1,17 +1,13 @@
-"""What a policy does on a set of rows, and the measures read from that."""
+"""What a set of rows holds, and what a policy does on it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from signoff.metrics.core.cases import Cases
+from signoff.metrics.core.cells import ABSTAINED, ANSWERED, WRONG, Action, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.measures import ABSTAINED, ANSWERED, RATES, WRONG, MeasureName, measure_names
-from signoff.metrics.core.policy import CELLS, FN, FP, TN, TP, Policy
-from signoff.metrics.describe import ranking
-from signoff.metrics.designs.design import ClusterTally, Estimate, Sample, tally_clusters
+from signoff.metrics.designs.sample import ClusterTally, Sample
 
 
 @dataclass(frozen=True)
@@ -36,12 +32,12 @@ class Counts:
     def of(cls, table: CountTable, dropped: int = 0) -> "Counts":
         tied, largest = 0, 1
         if table.rows > len(table):
-            sizes = np.diff(table.tp + table.fp)
+            sizes = table.tie_sizes
             tied, largest = table.rows - int(np.count_nonzero(sizes == 1)), int(sizes.max())
         return cls(table.rows, table.positives, table.negatives, len(table), tied, largest, dropped)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Outcome:
     """`cells` and `clusters` are the record; the rest is read from them."""
 
@@ -57,76 +53,36 @@ class Outcome:
     clusters: ClusterTally | None
 
     @classmethod
-    def of(cls, cells: tuple[int, ...], prices: Prices, clusters: ClusterTally | None = None) -> "Outcome":
-        tp, fp, fn, tn = (None if prices.kind == "selective" else cells[c] for c in (TP, FP, FN, TN))
-        accepted, errors, abstained = map(Sample(cells).count, (ANSWERED, WRONG, ABSTAINED))
-        return cls(tp, fp, fn, tn, accepted, errors, abstained, float(prices.total(cells)), cells, clusters)
+    def of(cls, sample: Sample, prices: Prices) -> "Outcome":
+        def cases(cell: Cell) -> int | None:
+            return None if prices.kind == "selective" else sample.cells[cell]
 
-    @classmethod
-    def under(cls, policy: Policy, prices: Prices, table: CountTable, cases: Cases) -> "Outcome":
-        clusters = None
-        if cases.clusters is not None:
-            cells = policy.cells(cases.scores, cases.positive)
-            clusters = tally_clusters(cases.clusters, cells, cases.counts, CELLS)
-        return cls.of(policy.counts(table), prices, clusters)
+        return cls(
+            tp=cases(Cell.TP),
+            fp=cases(Cell.FP),
+            fn=cases(Cell.FN),
+            tn=cases(Cell.TN),
+            accepted=sample.count(ANSWERED),
+            errors=sample.count(WRONG),
+            abstained=sample.count(ABSTAINED),
+            total_cost=float(prices.total(sample.cells)),
+            cells=sample.cells,
+            clusters=sample.clusters,
+        )
 
-    @cached_property
+    @property
     def sample(self) -> Sample:
         return Sample(self.cells, self.clusters)
 
     @property
-    def cluster_count(self) -> int | None:
-        return sum(kind[-1] for kind in self.clusters) if self.clusters else None
-
-    @property
-    def only_action(self) -> int | None:
+    def only_action(self) -> Action | None:
         """The action that every case got, if there was just one."""
-        taken = {cell // 2 for cell, cases in enumerate(self.cells) if cases}
+        taken = {cell.action for cell in Cell if self.cells[cell]}
         return taken.pop() if len(taken) == 1 else None
 
-    def with_reviews_as(self, action: int, prices: Prices) -> "Outcome":
-        """The counts had every reviewed case been flagged, or cleared."""
-        cells = list(self.cells)
-        for reviewed in ABSTAINED:
-            cells[2 * action + reviewed % 2] += cells[reviewed]
-            cells[reviewed] = 0
-        return Outcome.of(tuple(cells), prices)
 
-    def measure(self, name: MeasureName, prices: Prices, delta: float) -> Estimate:
-        if name == "cost":
-            return self.sample.mean(prices.by_cell, delta)
-        return self.sample.share(RATES[name].events, RATES[name].among, delta)
-
-    def measures(self, prices: Prices, delta: float) -> dict[MeasureName, Estimate]:
-        return {name: self.measure(name, prices, delta) for name in measure_names(prices.kind)}
-
-
-@dataclass(frozen=True)
-class Assessment:
-    """All that is measured on one set of rows: the judged rows, or a group of them."""
-
-    counts: Counts
-    ranking: ranking.Ranking
-    outcome: Outcome | None  # None when there is no policy
-    measures: dict[MeasureName, Estimate]
-
-
-@dataclass(frozen=True)
-class Assessor:
-    """A policy with the settings under which any set of rows is measured."""
-
-    policy: Policy | None
-    prices: Prices
-    delta: float  # of one bound
-    alpha: float  # of a two-sided interval
-    on_grid: bool = False
-
-    def rank(self, table: CountTable, clustered: bool) -> ranking.Ranking:
-        aurc = ranking.aurc(table.tp, table.fp) if self.prices.kind == "selective" else None
-        return ranking.rank(table.steps, None if clustered else self.alpha, self.on_grid, aurc)
-
-    def assess(self, cases: Cases, table: CountTable, dropped: int = 0) -> Assessment:
-        ranked = self.rank(table, cases.clusters is not None)
-        outcome = Outcome.under(self.policy, self.prices, table, cases) if self.policy else None
-        measures = outcome.measures(self.prices, self.delta) if outcome else {}
-        return Assessment(Counts.of(table, dropped), ranked, outcome, measures)
+def with_reviews_as(action: Action, cells: tuple[int, ...]) -> Sample:
+    """The counts had every reviewed case been flagged, or cleared."""
+    return Sample(cells).merged(
+        [cell.under(action) if cell in ABSTAINED else cell for cell in Cell], len(Cell)
+    )

@@ -12,7 +12,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 import signoff
 from signoff.errors import OutputError, SignoffError
-from signoff.report.cli import terminal
+from signoff.report.cli import streams, terminal
 from signoff.report.cli.init.command import init
 from signoff.report.text import folder_name
 
@@ -20,13 +20,17 @@ if TYPE_CHECKING:
     from signoff.inputs.config.schema import Model
 
 CONFIG = Path("signoff.toml")
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT, OWN_FAULT, INTERRUPTED = 2, 70, 130
+_ONLY_PRINT = ("plan", "schema")  # for these, output that is lost is work that is lost
 
 app = App(
     name="signoff",
     version=signoff.__version__,
     help="Turn a classifier's scores, labels and costs into the report on which its deployment is approved.",
-    help_epilogue="Exit status: 0 pass or no gates, 1 fail or a difference, 2 bad input, 3 inconclusive.",
+    help_epilogue=(
+        "Exit status: 0 pass or no gates, 1 fail or a difference, 2 bad input, 3 inconclusive, "
+        "70 a fault in signoff."
+    ),
     default_parameter=Parameter(negative=(), negative_iterable=()),
     result_action="return_value",
 )
@@ -34,7 +38,7 @@ app.command(init, version_flags=[])  # or --version would print signoff's, and w
 
 
 def _default_folder(model: "Model", draft: bool = False) -> Path:
-    return Path("reports", folder_name(model.name), folder_name(model.version) + "-draft" * draft)
+    return Path("reports", folder_name(model.name), folder_name(model.version) + ("-draft" if draft else ""))
 
 
 def _folder_to_write(config: Path, out: Path | None, draft: bool) -> Path:
@@ -82,7 +86,7 @@ def report(
         from signoff.report.record.folder import replacing
         from signoff.report.record.ledger import LEDGER_NAME
         from signoff.report.record.manifest import HTML, PDF
-        from signoff.report.render.sections.verdict import in_brief
+        from signoff.report.render.messages import in_brief
 
         out = _folder_to_write(config, out, draft)
         with replacing(out) as staged:
@@ -179,16 +183,20 @@ def verify(path: Path = CONFIG, /, *, recompute: Path | None = None) -> int:
     """
     from signoff.report.record.verify import verify as check_all
 
-    checks = check_all(_report_folder(path), recompute)
-    lines = []
-    for check in checks:
+    gc.enable()  # each PDF that is read leaves megabytes in cycles
+    lines: list[tuple[str, str]] = []
+    unchecked: dict[str, None] = {}
+    for check in check_all(_report_folder(path), recompute):
         lines.append(("Differs" if check.differences else "Verified", str(check.path)))
+        unchecked |= dict.fromkeys(check.unchecked)
         for difference in check.differences:
             terminal.say(f"{check.path}: {difference}")
-    lines += [("Checked", "; ".join(checks[0].checked))] if len(checks) == 1 and checks[0].checked else []
-    lines += [("Not checked", text) for text in dict.fromkeys(text for c in checks for text in c.unchecked)]
-    terminal.labelled(lines, {"Verified": "pass", "Differs": "fail"})
-    return int(any(check.differences for check in checks))
+    differs = any(label == "Differs" for label, _ in lines)
+    lines += [("Checked", "; ".join(check.checked))] if len(lines) == 1 and check.checked else []
+    terminal.labelled(
+        lines + [("Not checked", text) for text in unchecked], {"Verified": "pass", "Differs": "fail"}
+    )
+    return int(differs)
 
 
 @app.command
@@ -207,7 +215,7 @@ def history(archive: Path = Path("archive"), /, *, index: Path | None = None) ->
     index = index or archive / versions.INDEX
     models = versions.history(archive, index)
     for model in models:
-        terminal.table(model.name, model.table, below="Policy")
+        terminal.table(model.name, model.table, model.note, below=3)
     versions.write_index(models, index)
     terminal.labelled([("Index", str(index))], {})
 
@@ -236,17 +244,39 @@ def run(arguments: list[str]) -> int:
         terminal.say(str(error))
     except MemoryError:
         terminal.say("Out of memory. Set data.resolution, so that memory follows the grid and not the rows.")
+    except UnicodeEncodeError as error:
+        terminal.say(f"This locale ({error.encoding}) cannot name {error.object!r:.80}. Set PYTHONUTF8=1.")
     except KeyboardInterrupt:
         return INTERRUPTED
+    except SystemExit:
+        raise
+    except BaseException as error:  # a panic in Polars is no Exception
+        _own_fault(error)
+        return OWN_FAULT
     return BAD_INPUT
 
 
+def _own_fault(error: BaseException) -> None:
+    if os.environ.get("SIGNOFF_TRACEBACK"):
+        import traceback
+
+        traceback.print_exception(error)
+    terminal.say(
+        f"A fault in signoff itself, and no verdict: {error!r:.200}. "
+        "Please report it; SIGNOFF_TRACEBACK=1 shows where it happened."
+    )
+
+
 def main() -> NoReturn:
+    streams.restart_for_unicode_paths()
     # A run is short and makes little cyclic garbage, so it is not worth looking for.
     gc.disable()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    (sys.stdout, printed), (sys.stderr, _) = streams.guarded(sys.stdout, 1), streams.guarded(sys.stderr, 2)
     status = run(sys.argv[1:])
+    sys.stdout.flush()
+    if printed.error:
+        terminal.say(f"Could not print everything to standard output ({printed.error.strerror}).")
+        status = BAD_INPUT if set(sys.argv[1:2]) & set(_ONLY_PRINT) else status
     gc.freeze()
     sys.exit(status)

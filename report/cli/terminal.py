@@ -3,10 +3,10 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from time import monotonic
+from itertools import count
 from typing import TYPE_CHECKING
 
-from signoff.report.text import plain, visible
+from signoff.report.text import visible
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from signoff.report.render.view import Table
 
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
-_QUIET_SECONDS = 3
+_QUIET_STEPS = 30  # a step is a phase of the work, or a few megabytes read
 
 
 def console(stderr: bool = False) -> "Console":
@@ -25,7 +25,7 @@ def console(stderr: bool = False) -> "Console":
 
 def say(message: str) -> None:
     for line in message.split("\n"):
-        print(f"signoff: {visible(plain(line))}", file=sys.stderr)
+        print(f"signoff: {visible(line)}", file=sys.stderr)
 
 
 def labelled(lines: Iterable[tuple[str, str]], tones: dict[str, str | None]) -> None:
@@ -44,51 +44,53 @@ def labelled(lines: Iterable[tuple[str, str]], tones: dict[str, str | None]) -> 
     console().print(grid)
 
 
-def table(title: str, shown: "Table", below: str) -> None:
-    """The column headed `below` is too wide for a terminal, and is listed under the table."""
+def table(title: str, shown: "Table", note: str, below: int) -> None:
+    """The column at `below` is too wide for a terminal, and is listed under the table."""
     from rich import box
     from rich.table import Table
     from rich.text import Text
 
-    grid = Table(title=Text(plain(title), "bold"), title_justify="left", box=box.SIMPLE_HEAD, padding=0)
-    kept = [at for at, head in enumerate(shown.head) if head != below]
+    from signoff.report.render.markup import plain
+
+    grid = Table(title=Text(visible(title), "bold"), title_justify="left", box=box.SIMPLE_HEAD, padding=0)
+    kept = [at for at in range(len(shown.head)) if at != below]
     for at in kept:
         grid.add_column(
-            shown.head[at], justify="right" if shown.columns[at][0] == "r" else "left", overflow="fold"
+            plain(shown.head[at]), justify="right" if shown.columns[at][0] == "r" else "left", overflow="fold"
         )
     for row in shown.rows:
         texts = []
         for cell in (row.cells[at] for at in kept):
-            note = "".join(f"\n{part}" for part in cell.note.split(", ") if part)
+            under = "".join(f"\n{part}" for part in plain(cell.note).split(", ") if part)
             texts.append(
                 Text.assemble(
-                    (plain(cell.text), _COLOURS.get(cell.style.rpartition(" ")[2], "")), (note, "dim")
+                    (plain(cell.text), _COLOURS.get(cell.style.rpartition(" ")[2], "")), (under, "dim")
                 )
             )
         grid.add_row(*texts)
     console().print(grid)
     labelled(
-        [(f"{below} {row.cells[0].text}", row.cells[shown.head.index(below)].text) for row in shown.rows], {}
+        [(f"{shown.head[below]} {row.cells[0].text}", plain(row.cells[below].text)) for row in shown.rows], {}
     )
-    if shown.note:
-        print(shown.note)
+    if note:
+        print(plain(note))
 
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
-    """A spinner on a terminal. In a log, a line for each step once the work has proved long."""
+    """A spinner on a terminal. In a log, a line for each step once the data have proved large."""
     if sys.stderr.isatty():
         from rich.text import Text
 
         with console(stderr=True).status("Starting") as status:
             yield lambda step: status.update(Text(visible(step)))
         return
-    due = monotonic() + _QUIET_SECONDS
+    steps, phase = count(1), ""
 
     def log(step: str) -> None:
-        nonlocal due
-        if monotonic() > due:
-            due = monotonic() + 1
+        nonlocal phase
+        number, (earlier, phase) = next(steps), (phase, step.partition(":")[0])
+        if number >= _QUIET_STEPS and (phase != earlier or number % _QUIET_STEPS == 0):
             say(step)
 
     yield log

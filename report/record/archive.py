@@ -1,18 +1,20 @@
 """`signoff archive`: files a report under its model and version, and never overwrites."""
 
-import errno
-import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from signoff.errors import StoredError
-from signoff.report.record.folder import staging
-from signoff.report.record.manifest import MANIFEST, PDF, RESULT, Manifest, manifest_in
+from signoff.report.record.folder import finish_interrupted
+from signoff.report.record.manifest import MANIFEST, PDF, RESULT, Manifest, matches
+from signoff.report.record.staging import flush, staging
+from signoff.report.record.stored import FolderFiles
 from signoff.report.record.verify import check_folder
 from signoff.report.study.provenance import source_file
 from signoff.report.text import folder_name
+
+_GIT_ATTRIBUTES = ".gitattributes"
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Filed:
 
 def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
     """`attach` names other files to keep with the report, such as the scan of a signed page."""
+    finish_interrupted(folder)
     if not (folder / RESULT).is_file():
         raise StoredError(f"{folder}: holds no report. Run `signoff report` first, and give its folder.")
     check = check_folder(folder)
@@ -31,10 +34,10 @@ def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
         raise StoredError(
             f"{folder}: not archived, because {check.differences[0]}. Run `signoff report` again."
         )
-    assert check.findings and check.manifest
-    if check.findings.basis.draft:
+    assert check.record and check.manifest
+    if check.record.findings.basis.draft:
         raise StoredError(f"{folder}: is a draft, which is no record. Run `signoff report` without --draft.")
-    model = check.findings.model
+    model = check.record.findings.model
     home = to / folder_name(model.name) / folder_name(model.version)
     outputs = {file.name: file for file in check.manifest.outputs}
     added = {name: folder / name for name in check.signed}
@@ -44,9 +47,12 @@ def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
                 f"{path}: cannot be attached. Give a file, under a name that the report does not use."
             )
         added[path.name] = path
-    left_out = [name for name in check.strangers if name not in added]
+    left_out = [name for name in check.other_files if name not in added]
     with staging(home) as staged:
-        for name, path in ({name: folder / name for name in outputs} | added).items():
+        files = FolderFiles(folder)
+        for name in outputs.keys() - added.keys():
+            (staged / name).write_bytes(files[name])
+        for name, path in added.items():
             shutil.copyfile(path, staged / name)
         # The revision's manifest covers the signatures and attachments too.
         outputs |= {name: source_file(staged / name) for name in added}
@@ -55,28 +61,24 @@ def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
         if any(source_file(staged / name) != file for name, file in outputs.items()):
             raise StoredError(f"{folder}: changed while it was being copied. Archive it again.")
         for path in staged.iterdir():
-            _flush(path)
+            flush(path)
             path.chmod(0o444)
-        _flush(staged)
-        while True:
-            numbers = sorted(int(path.name) for path in home.iterdir() if path.name.isdecimal())
-            for number in reversed(numbers):
-                if _holds(home / str(number), manifest, list(added)):
-                    return Filed(home / str(number), False, left_out)
-            revision = home / str(max(numbers, default=0) + 1)
-            try:
-                staged.rename(revision)  # atomic, and fails if another run took the number first
-            except OSError as error:
-                if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
-                    raise
-            else:
-                _flush(home)
-                return Filed(revision, True, left_out)
+        flush(staged)
+        numbers = sorted(int(path.name) for path in home.iterdir() if path.name.isdecimal())
+        for number in reversed(numbers):
+            if _holds(home / str(number), manifest, list(added)):
+                return Filed(home / str(number), False, left_out)
+        if not (home / _GIT_ATTRIBUTES).exists():
+            (home / _GIT_ATTRIBUTES).write_bytes(b"# These files are checked byte by byte.\n* -text\n")
+        revision = staged.rename(home / str(max(numbers, default=0) + 1))
+        flush(home)
+        return Filed(revision, True, left_out)
 
 
 def _holds(revision: Path, new: Manifest, added: list[str]) -> bool:
     """Whether a whole revision has the same result from the same inputs; the time of issue may differ."""
-    old = manifest_in(revision)
+    files = FolderFiles(revision)
+    old = files.manifest
     if old is None or (old.result_digest, old.inputs, old.versions) != (
         new.result_digest,
         new.inputs,
@@ -89,15 +91,5 @@ def _holds(revision: Path, new: Manifest, added: list[str]) -> bool:
         for file in new.outputs
     )
     return not adds_something and all(
-        (revision / file.name).is_file() and source_file(revision / file.name) == file for file in old.outputs
+        file.name in files and matches(files[file.name], file) for file in old.outputs
     )
-
-
-def _flush(path: Path) -> None:
-    """A revision must be on the disk before its name is."""
-    if os.name == "posix":
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -1,15 +1,18 @@
-"""JSON that is the same bytes everywhere, its digest, and the version check for reading it back."""
+"""JSON that is the same bytes everywhere, its digest, and reading it back."""
 
 import hashlib
 import json
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
 
 from signoff.errors import StoredError
 
-FORMAT = 1
-Stored = TypeVar("Stored", bound=BaseModel)
+Fields: TypeAlias = dict[str, Any]  # a stored file, as JSON has it
+NEWEST_FORMAT = 2
 
 
 class NewerFormat(StoredError):
@@ -21,26 +24,44 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
-def to_bytes(model: BaseModel) -> bytes:
-    return model.model_dump_json(indent=1).encode() + b"\n"
+def to_bytes(value: Any) -> bytes:
+    # Before pydantic 2.14, only a model's own method builds the serializer that it deferred.
+    text = (
+        value.model_dump_json(indent=1).encode() if isinstance(value, BaseModel) else to_json(value, indent=1)
+    )
+    return text + b"\n"
 
 
-def parse(model: type[Stored], content: bytes, origin: str) -> Stored:
+def read_fields(content: bytes, origin: str) -> Fields:
+    """With a `format` that this release can read."""
     try:
         fields = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise StoredError(f"{origin}: not valid JSON ({error}). Restore it from a copy.") from None
     version = fields.get("format") if isinstance(fields, dict) else None
-    if isinstance(version, int) and version > FORMAT:
+    if type(version) is not int or version < 1:
+        raise _malformed(origin, "it states no format")
+    if version > NEWEST_FORMAT:
         raise NewerFormat(
-            f"{origin}: written in format {version}, and this signoff reads up to {FORMAT}. Upgrade signoff."
+            f"{origin}: written in format {version}, and this signoff reads up to {NEWEST_FORMAT}. "
+            "Upgrade signoff."
         )
+    return dict(fields)
+
+
+@contextmanager
+def well_formed(origin: str) -> Iterator[None]:
+    """Around code that takes stored fields at their word."""
     try:
-        return model.model_validate(fields)
+        yield
     except ValidationError as error:
         first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "top level"
-        raise StoredError(
-            f"{origin}: not as signoff writes it ({place}: {first['msg']}). Check the path, "
-            "or restore the file."
+        raise _malformed(
+            origin, f"{'.'.join(map(str, first['loc'])) or 'top level'}: {first['msg']}"
         ) from None
+    except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError):
+        raise _malformed(origin, "its parts do not fit together") from None
+
+
+def _malformed(origin: str, cause: str) -> StoredError:
+    return StoredError(f"{origin}: not as signoff writes it ({cause}). Check the path, or restore the file.")

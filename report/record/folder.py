@@ -1,30 +1,72 @@
-"""Writes a folder all or nothing, and replaces only what signoff itself wrote there."""
+"""Writes a report's folder all or nothing, and replaces only what signoff itself wrote there.
 
+No system can swap several files at once. So the moves are listed first, and the folder is out of sight
+while they are made. A run that is killed then leaves the old report, the new one or no folder, and the
+next command finishes its moves. A folder that holds anything else, or cannot be renamed, stays in sight;
+its old files all leave before a new one comes.
+"""
+
+import json
 import os
-import secrets
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from signoff.errors import OutputError
-from signoff.inputs.dataset import SourceFile
-from signoff.report.record.manifest import HTML, MANIFEST, PDF, POLICY, RESULT, extends, manifest_in
-from signoff.report.study.provenance import source_file
+from signoff.report.record.manifest import (
+    HTML,
+    MANIFEST,
+    PDF,
+    POLICY,
+    RESULT,
+    as_written,
+    extends,
+    manifest_in,
+    matches,
+)
+from signoff.report.record.staging import emptied, work_area
 
-STAGING = ".signoff-staging-"
-# A stranger's file under one of these names would pass for part of the report.
+# Somebody else's file under one of these names would pass for part of the report.
 _RESERVED = [RESULT, POLICY, HTML, PDF, MANIFEST, "thresholds.csv"]
+_DECISIVE = [POLICY, RESULT, MANIFEST]  # first to go and last to come, as programs look for these
+_JOURNAL, _HIDDEN = "moves.json", "folder"
 
 
 @contextmanager
 def replacing(folder: Path) -> Iterator[Path]:
     """An empty folder whose files then replace the report in `folder`. A refusal comes before any work."""
-    with staging(folder) as staged:
+    with _holding(folder) as area:
         _replaceable(folder, _RESERVED)
         _refuse_records(folder)
-        yield staged
-        _publish(staged, folder)
+        emptied(area / "old")
+        yield emptied(area / "new")
+        _publish(area, folder)
+
+
+def finish_interrupted(folder: Path) -> None:
+    with suppress(OSError):
+        if (_area(folder) / _JOURNAL).exists():
+            with _holding(folder):
+                pass
+
+
+@contextmanager
+def _holding(folder: Path) -> Iterator[Path]:
+    with work_area(_area(folder), folder, precious=(_JOURNAL, _HIDDEN)) as area:
+        if (area / _JOURNAL).exists():
+            _make_moves(area, _real(folder))
+        yield area
+
+
+def _real(folder: Path) -> Path:
+    return Path(os.path.realpath(folder))
+
+
+def _area(folder: Path) -> Path:
+    """Beside the folder, unless that is closed to us or on another file system."""
+    real = _real(folder)
+    beside = not os.path.lexists(real) or (os.access(real.parent, os.W_OK) and not os.path.ismount(real))
+    return real.with_name(f".{real.name[:50]}.signoff") if beside and real.name else real / ".signoff"
 
 
 def _refuse_records(folder: Path) -> None:
@@ -43,83 +85,73 @@ def _refuse_records(folder: Path) -> None:
             )
 
 
-@contextmanager
-def staging(folder: Path) -> Iterator[Path]:
-    """An empty folder on the same file system. On failure nothing is left, not even `folder`."""
-    import portalocker
-
-    made: list[Path] = []
-    area = folder / f"{STAGING}{secrets.token_hex(6)}"
-    try:
-        made = [path for path in (folder, *folder.parents) if not path.exists()]
-        (area / "new").mkdir(parents=True)
-        with (area / "locking").open("wb") as lock:
-            portalocker.lock(lock, portalocker.LockFlags.EXCLUSIVE)
-            (area / "locking").rename(area / "lock")
-            yield area / "new"
-        _clear_abandoned(folder)
-    except OSError as error:
-        cause = error.strerror or str(error)
-        raise OutputError(
-            f"{folder}: cannot write there ({cause}). Make room, or choose another folder."
-        ) from None
-    finally:
-        shutil.rmtree(area, ignore_errors=True)
-        with suppress(OSError):
-            for path in made:
-                path.rmdir()  # fails, as it should, once it holds anything
-
-
-def _clear_abandoned(folder: Path) -> None:
-    """A run that was killed leaves its staging folder behind, no longer locked."""
-    import portalocker
-
-    for path in folder.glob(f"{STAGING}*/lock"):
-        with suppress(OSError, portalocker.LockException), path.open("rb") as lock:
-            portalocker.lock(lock, portalocker.LockFlags.EXCLUSIVE | portalocker.LockFlags.NON_BLOCKING)
-            shutil.rmtree(path.parent)
-
-
 def _replaceable(folder: Path, names: list[str]) -> list[str]:
     """The files of an earlier report in the folder. Refuses if one of `names` is anything else."""
-    listed = _listed_in(folder)
-    # A run that was killed while moving its files has left its manifests in its staging folder.
-    ours = listed.union(*map(_listed_in, folder.glob(f"{STAGING}*/*/")))
-    known = {file.name for file in ours if Path(file.name).name == file.name}
-    found = []
-    for name in sorted({*names, *known}):
-        path = folder / name
-        if name in known and path.is_file() and not path.is_symlink() and source_file(path) in ours:
+    manifest = manifest_in(folder)
+    listed = (
+        {file.name: file for file in manifest.outputs if Path(file.name).name == file.name}
+        if manifest
+        else {}
+    )
+    found = [MANIFEST] if manifest else []
+    for name in sorted({*names, *listed} - {*found}):
+        path, file = folder / name, listed.get(name)
+        if (
+            file
+            and path.is_file()
+            and not path.is_symlink()
+            and matches(as_written(path.read_bytes(), file), file)
+        ):
             found.append(name)
         elif name in names and os.path.lexists(path):
-            changed = any(file.name == name for file in listed)
-            cause = (
-                "was changed, or signed, since signoff wrote it" if changed else "was not written by signoff"
-            )
+            cause = "was changed, or signed, since signoff wrote it" if file else "was not written by signoff"
             raise OutputError(f"{path} {cause}, so it is kept. Move it away, or choose another folder.")
     return found
 
 
-def _listed_in(folder: Path) -> set[SourceFile]:
-    with suppress(FileNotFoundError):  # another run's staging folder can go at any moment
-        if manifest := manifest_in(folder):
-            return {*manifest.outputs, source_file(folder / MANIFEST)}
-    return set()
+def _publish(area: Path, folder: Path) -> None:
+    coming = sorted((path.name for path in (area / "new").iterdir()), key=_lateness)
+    going = sorted(_replaceable(folder, coming + _RESERVED), key=_lateness, reverse=True)
+    real = _real(folder)
+    if not real.exists():
+        (area / "new").rename(real)
+        return
+    ours_alone = {path.name for path in real.iterdir()} <= set(going)
+    listing = area / "listing"
+    listing.write_text(json.dumps({"going": going, "coming": coming}), "utf-8")
+    listing.replace(area / _JOURNAL)
+    if ours_alone:
+        with suppress(OSError):  # Windows renames no folder that is in use
+            real.rename(area / _HIDDEN)
+    _make_moves(area, real)
 
 
-def _publish(staged: Path, folder: Path) -> None:
-    """Move the staged files into place. If any move fails, put back what was there."""
-    names = sorted((path.name for path in staged.iterdir()), key=lambda name: name == MANIFEST)
-    retired = staged.with_name("old")
-    retired.mkdir()
-    moves = [(folder / name, retired / name) for name in _replaceable(folder, names + _RESERVED)]
-    moves += [(staged / name, folder / name) for name in names]
-    done = []
+def _lateness(name: str) -> int:
+    return _DECISIVE.index(name) if name in _DECISIVE else -1
+
+
+def _make_moves(area: Path, folder: Path) -> None:
+    """From wherever an earlier try stopped. If one fails, as when a viewer holds a file, all are undone."""
+    journal = json.loads((area / _JOURNAL).read_text("utf-8"))
+    place = area / _HIDDEN if (area / _HIDDEN).exists() else folder
+    moves = [(place / name, area / "old" / name) for name in journal["going"]]
+    arrivals = [(area / "new" / name, place / name) for name in journal["coming"]]
+    done = [move for move in moves if move[1].exists()] + [move for move in arrivals if not move[0].exists()]
     try:
-        for source, target in moves:
-            source.rename(target)
-            done.append((source, target))
+        place.mkdir(exist_ok=True)
+        for source, target in moves + arrivals:
+            if (source, target) not in done and source.exists():
+                source.rename(target)
+                done.append((source, target))
     except BaseException:
         for source, target in reversed(done):
             target.rename(source)
+        _close(area, place, folder)
         raise
+    _close(area, place, folder)
+
+
+def _close(area: Path, place: Path, folder: Path) -> None:
+    if place != folder:
+        place.rename(folder)
+    (area / _JOURNAL).unlink()

@@ -1,7 +1,7 @@
 """The ledger: which rows were read, in which role and under which settings. It holds only digests."""
 
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,8 +11,9 @@ from signoff.errors import OutputError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import SourceFile
 from signoff.metrics.core.policy import Policy
-from signoff.report.record.canonical import digest, parse
-from signoff.report.study.evidence import Basis, History, Reuse, RowsDigest
+from signoff.report.record.canonical import digest, read_fields, well_formed
+from signoff.report.study.evidence import History, Reuse, RowsDigest, RowUse
+from signoff.report.study.tallies import Run, Tallies
 
 LEDGER_NAME = "signoff-ledger.jsonl"
 _SETTINGS = ("costs", "gates", "bounds", "cluster")
@@ -36,7 +37,7 @@ class Entry(BaseModel):
 
     @classmethod
     def of(
-        cls, config: Config, policy: Policy | None, basis: Basis, files: tuple[SourceFile, ...]
+        cls, config: Config, policy: Policy | None, basis: RowUse, files: tuple[SourceFile, ...]
     ) -> "Entry":
         only_judged = basis.origin in ("fixed", "frozen") and not basis.test_rows and not basis.draft
         bounds, data = config.bounds, config.data
@@ -65,6 +66,17 @@ class Entry(BaseModel):
         return self.chose + self.judged if self.chose and self.judged and self.chose != self.judged else None
 
 
+def consult(path: Path | None, run: Run, tallies: Tallies) -> Tallies:
+    """Look for earlier sight of the rows, and enter this run in the ledger."""
+    use, known = tallies.use, History()
+    if path:
+        entry = Entry.of(run.config, tallies.search.policy, use, run.dataset.files)
+        known = history(entry, record(path, entry), run.config.data.split is None)
+    if tallies.freeze and not run.draft and any(map(use.judged_rows.matches, tallies.freeze.chosen_on)):
+        known = replace(known, reuse="chose-a-policy")
+    return replace(tallies, use=replace(use, history=known))
+
+
 def record(path: Path, entry: Entry) -> list[Entry]:
     """Add a run unless it is there already, and return the runs that came before it."""
     import portalocker
@@ -75,7 +87,7 @@ def record(path: Path, entry: Entry) -> list[Entry]:
             file.seek(0)
             content = file.read()
             lines = enumerate(content.splitlines(), 1)
-            entries = [parse(Entry, line, f"{path}, line {number}") for number, line in lines if line.strip()]
+            entries = [_read(line, f"{path}, line {number}") for number, line in lines if line.strip()]
             if repeated := [at for at, old in enumerate(entries) if entry.repeats(old)]:
                 return entries[: repeated[0]]
             line = b"\n" * (content[-1:] not in (b"", b"\n")) + entry.model_dump_json().encode() + b"\n"
@@ -91,6 +103,11 @@ def record(path: Path, entry: Entry) -> list[Entry]:
         raise OutputError(
             f"{path}: cannot keep the ledger ({error.strerror}). Its folder must be writable."
         ) from None
+
+
+def _read(line: bytes, origin: str) -> Entry:
+    with well_formed(origin):
+        return Entry.model_validate(read_fields(line, origin))
 
 
 def history(entry: Entry, earlier: list[Entry], undivided: bool) -> History:

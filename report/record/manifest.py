@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from signoff.inputs.dataset import SourceFile
-from signoff.report.record.canonical import digest, parse
+from signoff.report.record.canonical import digest, read_fields, well_formed
 
 MANIFEST, RESULT, POLICY, HTML, PDF = (
     "manifest.json",
@@ -22,7 +22,7 @@ MANIFEST, RESULT, POLICY, HTML, PDF = (
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    format: Literal[1]
+    format: Literal[1] = 1
     archived: bool = False
     result_digest: str
     inputs: tuple[SourceFile, ...]
@@ -38,6 +38,14 @@ class Manifest(BaseModel):
 
 def matches(content: bytes, file: SourceFile) -> bool:
     return hashlib.sha256(content).hexdigest() == file.sha256
+
+
+def as_written(content: bytes, file: SourceFile | None) -> bytes:
+    """Undoes what git's core.autocrlf does to line ends, if that gives the very bytes that were hashed."""
+    if file is None or len(content) == file.size:
+        return content
+    unix = content.replace(b"\r\n", b"\n")
+    return next((each for each in (unix, unix.replace(b"\n", b"\r\n")) if matches(each, file)), content)
 
 
 def extends(content: bytes, original: SourceFile) -> bool:
@@ -56,7 +64,11 @@ def read_manifest(content: bytes, origin: str) -> Manifest | None:
         fields.pop("seal")
     except (ValueError, KeyError, AttributeError, TypeError, RecursionError):
         return None
-    return parse(Manifest, content, origin) if _sealed(fields) == content else None
+    content = content.replace(b"\r\n", b"\n")  # as git may have checked it out
+    if _sealed(fields) != content:
+        return None
+    with well_formed(origin):
+        return Manifest.model_validate(read_fields(content, origin))
 
 
 def manifest_in(folder: Path) -> Manifest | None:

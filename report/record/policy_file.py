@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from signoff.errors import ConfigError
@@ -11,10 +12,11 @@ from signoff.inputs.config.rules import on_grid
 from signoff.inputs.config.schema import Config
 from signoff.metrics.core.cases import Direction
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.policy import Kind, Policy, Threshold
-from signoff.metrics.judging.gates import Evidence, Verdict
-from signoff.report.record.canonical import digest, parse
-from signoff.report.render.words import ACTION_NAMES, KIND_NAMES
+from signoff.metrics.core.kinds import Kind
+from signoff.metrics.core.policy import Policy, Threshold
+from signoff.metrics.judging.gates import Verdict
+from signoff.report.record.canonical import digest, read_fields, well_formed
+from signoff.report.study.evidence import Evidence
 from signoff.report.study.findings import Findings, Freeze
 
 EXAMPLES_A_SIDE = 3
@@ -31,7 +33,7 @@ class PolicyFile(BaseModel):
 
     model_config = ConfigDict(frozen=True, defer_build=True, title="signoff policy")
 
-    format: Literal[1]
+    format: Literal[1, 2]
     task: Literal["binary", "selective"]
     kind: Kind
     direction: Direction
@@ -52,8 +54,8 @@ class PolicyFile(BaseModel):
         return Policy(self.kind, self.direction, self.threshold, self.abstain_from)
 
 
-def policy_file(findings: Findings, table: CountTable) -> PolicyFile | None:
-    """`table` holds the choosing rows. None when there is no policy, so that nothing can be deployed."""
+def policy_file(findings: Findings, scores: list[float]) -> PolicyFile | None:
+    """With these scores as its examples. None when there is no policy, so that nothing can be deployed."""
     policy, outcome, basis = findings.policy, findings.outcome, findings.basis
     if policy is None or outcome is None:
         return None
@@ -68,12 +70,9 @@ def policy_file(findings: Findings, table: CountTable) -> PolicyFile | None:
         freeze = Freeze(
             model.name, model.version, score, findings.digest, tuple(dict.fromkeys(rows)), outcome
         )
-    cuts = policy.edge_cuts(table)
-    near = {i for cut in cuts for i in range(cut - EXAMPLES_A_SIDE, cut + EXAMPLES_A_SIDE)}
-    scores = table.scores[sorted(i for i in near if 0 <= i < len(table))]
-    actions = [ACTION_NAMES[policy.kind][action] for action in policy.actions(scores)]
+    actions = [findings.traits.action_names[action] for action in policy.actions(np.array(scores))]
     return PolicyFile(
-        format=1,
+        format=findings.format,
         task=findings.task,
         kind=policy.kind,
         direction=policy.direction,
@@ -85,10 +84,15 @@ def policy_file(findings: Findings, table: CountTable) -> PolicyFile | None:
         evidence=findings.evidence,
         verdict=findings.verdict,
         draft=basis.draft,
-        examples=tuple(map(Example, scores.tolist(), actions)),
+        examples=tuple(map(Example, scores, actions)),
         freeze=freeze,
         rule_digest=_rule_digest(policy),
     )
+
+
+def scores_near_edges(policy: Policy, table: CountTable, each_side: int = EXAMPLES_A_SIDE) -> list[float]:
+    near = {at for cut in policy.edge_cuts(table) for at in range(cut - each_side, cut + each_side)}
+    return [float(table.scores[at]) for at in sorted(near) if 0 <= at < len(table)]
 
 
 def _rule_digest(policy: Policy) -> str:
@@ -98,7 +102,8 @@ def _rule_digest(policy: Policy) -> str:
 def read_policy(path: Path, config: Config) -> PolicyFile:
     """A frozen policy, once it is known to fit this configuration."""
     try:
-        frozen = parse(PolicyFile, path.read_bytes(), str(path))
+        with well_formed(str(path)):
+            frozen = PolicyFile.model_validate(read_fields(path.read_bytes(), str(path)))
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}. Point policy.from at an earlier policy.json.") from None
     if frozen.rule_digest != _rule_digest(frozen.policy):
@@ -107,8 +112,8 @@ def read_policy(path: Path, config: Config) -> PolicyFile:
         )
     if frozen.kind != config.kind:
         raise ConfigError(
-            f"{path}: this policy is for another task, {KIND_NAMES[frozen.kind]}, but the configuration "
-            f"describes {KIND_NAMES[config.kind]}. Check data.task and costs.abstain."
+            f"{path}: this policy is for another task, of the kind {frozen.kind!r}, but the configuration "
+            f"describes the kind {config.kind!r}. Check data.task and costs.abstain."
         )
     if frozen.direction != config.data.direction:
         raise ConfigError(f'{path}: this policy needs direction = "{frozen.direction}" in [data].')

@@ -1,9 +1,8 @@
 """Opens a stored report: a folder, or a PDF with its attachments."""
 
 import io
-import json
 import logging
-import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,24 +13,35 @@ import polars as pl
 from signoff.errors import StoredError
 from signoff.metrics.core.counts import CountTable
 from signoff.report.record import thresholds
-from signoff.report.record.branding import LOGOS, STYLESHEET, Branding
-from signoff.report.record.canonical import parse
-from signoff.report.record.manifest import RESULT
-from signoff.report.result import Result
-from signoff.report.study.findings import Findings, Tables, result_digest
+from signoff.report.record.folder import finish_interrupted
+from signoff.report.record.formats import Record
+from signoff.report.record.manifest import MANIFEST, RESULT, Manifest, as_written, read_manifest
+from signoff.report.study.findings import Findings, Tables
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoredError(f"{error.filename or path}: {error.strerror}. Check that it can be read.") from None
 
 
 class FolderFiles(Mapping[str, bytes]):
     """A folder's files by name, read when asked for."""
 
     def __init__(self, folder: Path) -> None:
-        self._paths = {path.name: path for path in sorted(folder.iterdir()) if path.is_file()}
+        finish_interrupted(folder)
+        with reading(folder):
+            self._paths = {path.name: path for path in sorted(folder.iterdir()) if path.is_file()}
+        self.manifest: Manifest | None = None
+        if MANIFEST in self:
+            self.manifest = read_manifest(self[MANIFEST], str(folder / MANIFEST))
 
     def __getitem__(self, name: str) -> bytes:
-        try:
-            return self._paths[name].read_bytes()
-        except OSError as error:
-            raise StoredError(f"{self._paths[name]}: {error.strerror}. Check that it can be read.") from None
+        with reading(self._paths[name]):
+            content = self._paths[name].read_bytes()
+        return as_written(content, self.manifest.output(name) if self.manifest else None)
 
     def __contains__(self, name: object) -> bool:
         return name in self._paths
@@ -101,34 +111,29 @@ def count_table(frame: pl.DataFrame, name: str, findings: Findings, stem: str) -
     )
 
 
-def read_findings(content: bytes, origin: str) -> Findings:
-    findings = parse(Findings, content, origin)
-    if not digest_holds(content):
-        raise StoredError(
-            f"{origin}: the result was edited after it was written. `signoff verify` says where."
-        )
-    return findings
-
-
-def load(path: str | os.PathLike[str]) -> Result:
-    """Read back a report from its folder, its result.json or its PDF. It needs no data.
-
-    Raises
-    ------
-    StoredError
-        If it is not a report, was edited, or is in a newer format.
-    """
-    files = open_report(Path(path))
-    findings = read_findings(files[RESULT], str(path))
+def read_tables(files: Mapping[str, bytes], findings: Findings) -> Tables | None:
     judged = choosing = read_table(files, findings, thresholds.JUDGED)
     if findings.basis.test_rows:
         choosing = read_table(files, findings, thresholds.VALIDATION)
-    tables = Tables(choosing, judged) if choosing is not None and judged is not None else None
-    styled = findings.provenance.sources.get("report")
-    branding = Branding({name: files[name] for name in (*LOGOS, STYLESHEET) if styled and name in files})
-    return Result.of(findings, tables, branding)
+    return Tables(choosing, judged) if choosing is not None and judged is not None else None
 
 
-def digest_holds(content: bytes) -> bool:
-    fields = json.loads(content)
-    return bool(fields["digest"] == result_digest(fields))
+def intact_record(content: bytes, origin: str) -> Record:
+    record = Record.read(content, origin)
+    if not record.is_intact:
+        raise StoredError(
+            f"{origin}: the result was edited after it was written. `signoff verify` says where."
+        )
+    return record
+
+
+def revisions(archive: Path) -> list[Path]:
+    """Not by a glob, which would pass over a folder that it cannot read."""
+
+    def folders(parent: Path) -> list[Path]:
+        with reading(parent):
+            return [path for path in parent.iterdir() if not path.name.startswith(".") and path.is_dir()]
+
+    found = (path for model in folders(archive) for version in folders(model) for path in folders(version))
+    numbered = (path for path in found if re.fullmatch("[0-9]+", path.name))
+    return sorted(numbered, key=lambda path: (path.parent, int(path.name)))

@@ -9,9 +9,9 @@ import polars as pl
 from signoff.errors import StoredError
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.measures import RATES, MeasureName
-from signoff.metrics.core.policy import Kind
-from signoff.report.study.findings import Tables
+from signoff.metrics.core.kinds import MeasureName
+from signoff.metrics.core.measures import RATES
+from signoff.report.study.findings import Findings, Tables
 
 JUDGED, VALIDATION = "thresholds", "thresholds-validation"
 CSV_UP_TO = 1_000_000  # candidates
@@ -29,9 +29,13 @@ def by_stem(tables: Tables) -> dict[str, CountTable]:
     )
 
 
-def listed_rates(kind: Kind) -> tuple[MeasureName, MeasureName]:
-    """The two that a page has room for."""
-    return ("coverage", "risk") if kind == "selective" else ("precision", "recall")
+def stems(findings: Findings) -> list[str]:
+    return [JUDGED, VALIDATION] if findings.basis.test_rows else [JUDGED]
+
+
+def file_names(findings: Findings) -> list[str]:
+    """Every name that the tables of a result could have."""
+    return [stem + suffix for stem in stems(findings) for suffix in (".csv", ".parquet")]
 
 
 def frame(table: CountTable, prices: Prices, candidates: Any = slice(None)) -> pl.LazyFrame:

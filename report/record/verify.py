@@ -1,6 +1,5 @@
 """`signoff verify`: checks a report folder, an archive or a lone PDF, and says what it did not check."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
@@ -11,20 +10,11 @@ from polars.testing import assert_frame_equal
 from signoff.errors import ConfigError, StoredError
 from signoff.inputs.dataset import SourceFile
 from signoff.metrics.core.counts import CountTable
-from signoff.report.record import recompute, stored, thresholds
-from signoff.report.record.canonical import NewerFormat, parse
-from signoff.report.record.manifest import (
-    HTML,
-    MANIFEST,
-    PDF,
-    POLICY,
-    RESULT,
-    Manifest,
-    extends,
-    matches,
-    read_manifest,
-)
-from signoff.report.record.policy_file import PolicyFile, policy_file
+from signoff.report.record import stored, thresholds
+from signoff.report.record.canonical import NewerFormat, read_fields, well_formed
+from signoff.report.record.folder import finish_interrupted
+from signoff.report.record.formats import Record
+from signoff.report.record.manifest import HTML, MANIFEST, PDF, POLICY, RESULT, Manifest, extends, matches
 from signoff.report.study.findings import DIGEST_SHOWN, Findings
 from signoff.report.text import folder_name, listed
 
@@ -44,50 +34,54 @@ class Check:
     checked: list[str] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
     needs_data: list[str] = field(default_factory=list)  # unchecked, unless the data are read again
-    strangers: list[str] = field(default_factory=list)  # files that are no part of the report
-    findings: Findings | None = None
+    other_files: list[str] = field(default_factory=list)  # files that are no part of the report
+    record: Record | None = None
     manifest: Manifest | None = None
     signed: list[str] = field(default_factory=list)  # PDFs that extend the written one with signatures
 
 
-def revisions(archive: Path) -> list[Path]:
-    found = (path for path in archive.glob("*/*/*") if path.is_dir() and re.fullmatch("[0-9]+", path.name))
-    return sorted(found, key=lambda path: (path.parent, int(path.name)))
-
-
-def verify(path: Path, config: Path | None = None) -> list[Check]:
-    if not path.exists():
-        raise StoredError(f"{path}: no such file or folder. Give a report's folder, an archive or a PDF.")
-    if path.is_file() and path.name not in (RESULT, MANIFEST, POLICY, HTML):
-        checks = [check_pdf(path)]
-    elif path.is_file() or any((path / name).exists() for name in (RESULT, MANIFEST)):
-        checks = [check_folder(path.parent if path.is_file() else path)]
-    elif found := revisions(path):
-        checks = [_check_revision(revision) for revision in found]
-        checks[0].unchecked.append("That the newest revisions are all there: losing one leaves no gap.")
-    else:
-        raise StoredError(f"{path}: holds no report. Give a report's folder, the top of an archive or a PDF.")
-    if config and len(checks) > 1:
-        raise ConfigError("--recompute checks one report. Give the folder of one revision.")
-    for check in checks:
-        if config and check.findings:
-            _check_against_data(check, check.findings, config)
+def verify(path: Path, config: Path | None = None) -> Iterator[Check]:
+    """One report at a time, so that an archive of any size takes the memory of one."""
+    for check in _checks(path, only_one=config is not None):
+        if config and check.record:
+            _check_against_data(check, check.record, config)
         else:
             wanting = ["that the counts come from the data, and that the splits are apart", *check.needs_data]
             check.unchecked += [f"Without --recompute: {what}." for what in wanting]
-        check.unchecked += [f"{name}, which is not part of the report." for name in check.strangers]
+        check.unchecked += [f"{name}, which is not part of the report." for name in check.other_files]
         check.unchecked += ALWAYS_UNCHECKED
-    return checks
+        yield check
+
+
+def _checks(path: Path, only_one: bool) -> Iterator[Check]:
+    finish_interrupted(path)
+    with stored.reading(path):
+        if not path.exists():
+            raise StoredError(f"{path}: no such file or folder. Give a report's folder, an archive or a PDF.")
+        if path.is_file():
+            in_folder = path.name in (RESULT, MANIFEST, POLICY, HTML)
+            yield check_folder(path.parent) if in_folder else check_pdf(path)
+            return
+        if any((path / name).exists() for name in (RESULT, MANIFEST)):
+            yield check_folder(path)
+            return
+    found = stored.revisions(path)
+    if not found:
+        raise StoredError(f"{path}: holds no report. Give a report's folder, the top of an archive or a PDF.")
+    if only_one and len(found) > 1:
+        raise ConfigError("--recompute checks one report. Give the folder of one revision.")
+    yield from map(_check_revision, found)
 
 
 def _check_revision(revision: Path) -> Check:
     check = check_folder(revision)
     if check.manifest and not check.manifest.archived:  # a working folder that happens to lie this deep
         return check
+    check.unchecked.append("That the newest revisions are all there: losing one leaves no gap.")
     number = int(revision.name)
     if number > 1 and not revision.with_name(str(number - 1)).is_dir():
         check.differences.append(f"revision {number - 1}, before this one, is missing")
-    if f := check.findings:
+    if f := check.record and check.record.findings:
         place = folder_name(f.model.name).casefold(), folder_name(f.model.version).casefold()
         if place != (revision.parent.parent.name.casefold(), revision.parent.name.casefold()):
             check.differences.append(
@@ -98,21 +92,41 @@ def _check_revision(revision: Path) -> Check:
 
 def check_folder(folder: Path) -> Check:
     check, files = Check(folder), stored.FolderFiles(folder)
-    check.manifest = read_manifest(files[MANIFEST], str(folder / MANIFEST)) if MANIFEST in files else None
+    check.manifest = files.manifest
     if check.manifest is None:
         check.differences.append(f"{MANIFEST}: {'has changed' if MANIFEST in files else 'is missing'}")
     else:
         _check_hashes(check, check.manifest, files)
     if RESULT in files:
         _check_contents(check, files)
-    if check.findings and check.manifest and check.manifest.result_digest != check.findings.digest:
+    f = check.record.findings if check.record else None
+    check.differences += [
+        text for name in _absent(files, f) if (text := f"{name}: is missing") not in check.differences
+    ]
+    if f is None:
+        return check
+    if check.manifest and check.manifest.result_digest != f.digest:
         check.differences.append(f"{MANIFEST}: is for another result")
-    if f := check.findings:
-        if HTML in files and f.digest.encode() not in files[HTML]:
-            check.differences.append(f"{HTML}: shows another result than {RESULT}")
-        if PDF in files:
-            _check_pages(check, files[PDF], PDF, files[RESULT], f)
+    if check.manifest:
+        unlisted = {RESULT, POLICY, HTML, *thresholds.file_names(f)}.intersection(check.other_files)
+        check.differences += [f"{name}: is not in the manifest" for name in sorted(unlisted)]
+    if HTML in files and f.digest.encode() not in files[HTML]:
+        check.differences.append(f"{HTML}: shows another result than {RESULT}")
+    if PDF in files:
+        _check_pages(check, files[PDF], PDF, files[RESULT], f)
+    check.unchecked.append(
+        f"The text of {listed([name for name in (HTML, PDF) if name in files]) or HTML}: "
+        "only the hash, and the result's digest on the page, were compared."
+    )
     return check
+
+
+def _absent(files: Mapping[str, bytes], f: Findings | None) -> Iterator[str]:
+    """What every report has, whatever its manifest lists."""
+    yield from (name for name in (RESULT, HTML) if name not in files)
+    for stem in thresholds.stems(f) if f else ():
+        if stored.table_name(files, stem) is None:
+            yield f"{stem}.csv"
 
 
 def _check_hashes(check: Check, manifest: Manifest, files: Mapping[str, bytes]) -> None:
@@ -129,7 +143,7 @@ def _check_hashes(check: Check, manifest: Manifest, files: Mapping[str, bytes]) 
         elif archived and not name.startswith("."):
             check.differences.append(f"{name}: was added")
         else:
-            check.strangers.append(name)
+            check.other_files.append(name)
     check.checked.append(f"the hashes of {len(written) + 1} files")
     if check.signed:
         check.unchecked.append(
@@ -151,8 +165,8 @@ def _signed_copy(content: bytes, original: SourceFile | None) -> bool:
 def check_pdf(path: Path) -> Check:
     check, files = Check(path), stored.open_report(path)
     _check_contents(check, files)
-    if check.findings:
-        _check_pages(check, path.read_bytes(), path.name, files[RESULT], check.findings)
+    if check.record:
+        _check_pages(check, path.read_bytes(), path.name, files[RESULT], check.record.findings)
     check.unchecked.append(
         "The PDF's own bytes, and its pages beyond their digest: that takes its manifest or a signature."
     )
@@ -172,25 +186,20 @@ def _check_pages(check: Check, content: bytes, name: str, result: bytes, finding
 
 def _check_contents(check: Check, files: Mapping[str, bytes]) -> None:
     try:
-        check.findings = f = parse(Findings, files[RESULT], RESULT)
+        check.record = record = Record.read(files[RESULT], RESULT)
     except StoredError as error:
         if isinstance(error, NewerFormat) and not check.differences:
             raise NewerFormat(f"{check.path}: {error}") from None
         check.differences.append(str(error))
         return
-    if not stored.digest_holds(files[RESULT]):
+    f, rules = record.findings, record.format
+    if not record.is_intact:
         check.differences.append(f"{RESULT}: does not match its own digest")
     judged = choosing = _table(check, files, f, thresholds.JUDGED)
     if f.basis.test_rows:
         choosing = _table(check, files, f, thresholds.VALIDATION)
-    try:
-        found = list(islice(recompute.from_counts(f, judged, choosing), MOST_NAMED))
-        found_in_policy = list(_policy_differences(files, f, choosing))
-    except (ArithmeticError, LookupError, ValueError, TypeError, AssertionError):
-        found, found_in_policy = ["its parts do not fit together"], []
-    check.differences += [f"{RESULT}: {text}" for text in found] + [
-        f"{POLICY}: {text}" for text in found_in_policy
-    ]
+    check.differences += _named(RESULT, rules.from_counts(record.fields, f, judged, choosing))
+    check.differences += _named(POLICY, _policy_differences(files, record, choosing))
     check.checked.append("the policy's bounds, gates and verdict")
     for table, what in (
         (judged, "the policy's counts and the ranking"),
@@ -200,8 +209,19 @@ def _check_contents(check: Check, files: Mapping[str, bytes]) -> None:
             check.needs_data.append(f"{what} (for want of the threshold table)")
         else:
             check.checked.append(what)
-    check.needs_data += ["the rankings within groups"] * bool(f.groups or f.classes)
-    check.needs_data += ["the whole comparison with the baseline"] * bool(f.comparison)
+    check.needs_data += rules.needs_data(f)
+    check.unchecked += rules.never_checked(f)
+
+
+def _named(origin: str, differences: Iterator[str]) -> list[str]:
+    found = []
+    try:
+        with well_formed(origin):
+            for text in islice(differences, MOST_NAMED):
+                found.append(f"{origin}: {text}")
+    except StoredError as error:
+        found.append(str(error))
+    return found
 
 
 def _table(check: Check, files: Mapping[str, bytes], f: Findings, stem: str) -> CountTable | None:
@@ -223,35 +243,31 @@ def _table(check: Check, files: Mapping[str, bytes], f: Findings, stem: str) -> 
 
 
 def _policy_differences(
-    files: Mapping[str, bytes], f: Findings, choosing: CountTable | None
+    files: Mapping[str, bytes], record: Record, choosing: CountTable | None
 ) -> Iterator[str]:
+    f = record.findings
     if POLICY not in files or f.policy is None:
         if (POLICY in files) != (f.policy is not None):
             yield "is missing" if f.policy else "is there although the result has no policy"
         return
-    try:
-        written = parse(PolicyFile, files[POLICY], POLICY)
-    except StoredError:
-        yield "cannot be read"
-        return
-    if choosing is None:
-        yield from recompute.differences(written.policy, f.policy)
-    else:
-        yield from islice(recompute.differences(written, policy_file(f, choosing)), MOST_NAMED)
+    written = read_fields(files[POLICY], POLICY)
+    examples = [float(example["score"]) for example in written["examples"]]
+    yield from record.format.policy_differences(
+        written, record.format.policy(record.fields, f, choosing, examples)
+    )
 
 
-def _check_against_data(check: Check, findings: Findings, config: Path) -> None:
-    from signoff.report.api import evaluate
-
-    fresh = evaluate(config=config, draft=findings.basis.draft)
-    found = list(islice(recompute.from_data(findings, fresh), MOST_NAMED))
-    then, now = ([file.name for file in f.provenance.files] for f in (findings, fresh))
+def _check_against_data(check: Check, record: Record, config: Path) -> None:
+    findings = record.findings
+    differences, fresh = record.format.from_data(record.fields, findings, config)
+    found = _named(f"{RESULT}, against the data", differences)
+    then, now = ([file.name for file in origin.files] for origin in (findings.provenance, fresh))
     if found and then != now:
         check.differences.append(f"it was made from {listed(then)}, but this run read {listed(now)}")
-    check.differences += [f"{RESULT}, against the data: {text}" for text in found]
+    check.differences += found
     check.checked.append("the whole result against the data")
     known = {file.sha256 for file in findings.provenance.files}
-    if other := [file.name for file in fresh.provenance.files if file.sha256 not in known]:
+    if other := [file.name for file in fresh.files if file.sha256 not in known]:
         check.unchecked.append(
             f"Why the bytes of {', '.join(other[:5])} differ from those that were read then."
         )

@@ -6,21 +6,54 @@ from decimal import ROUND_FLOOR, Decimal
 
 import numpy as np
 
+from signoff.metrics.choice.certify import Runs
 from signoff.metrics.choice.search import rate_values
-from signoff.metrics.choice.selection import Runs
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.measures import MeasureName
+from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe import curves
-from signoff.metrics.describe.calibration import net_benefit, reliability
+from signoff.metrics.describe.calibration import Calibration, net_benefit, reliability
 from signoff.metrics.describe.curves import Curve, candidate_at, position
 from signoff.metrics.designs.outcome import Outcome
 from signoff.report.render import numbers
 from signoff.report.render.chart import FULL_WIDTH, HALF_WIDTH, Axis, Chart, Line, Mark, Shade, Stroke
-from signoff.report.study.findings import Findings
+from signoff.report.render.markup import terms
+from signoff.report.study.findings import Findings, Tables
 
 HEIGHT = 62.0  # mm
 _FEW = 40  # points, up to which each is shown
+
+
+def printed(f: Findings, tables: Tables, first_page_height: float | None) -> dict[str, Chart]:
+    """The charts that apply to a result, by name."""
+    judged, one_set, charts = tables.judged, f.basis.test_rows is None, {}
+    if first_page_height:
+        charts["cost"] = cost(f, judged, first_page_height, choosing=one_set)
+    shared = charts.get("cost") if one_set else None
+    charts["choice"] = shared or cost(f, tables.choosing, HEIGHT, choosing=True)
+    if f.kind != "threshold":
+        charts["risk_coverage"] = risk_coverage(f, judged)
+        if f.outcome and f.outcome.accepted:
+            charts["bound_by_size"] = bound_by_size(f, f.outcome)
+    if f.ranking.roc_auc.value is not None:
+        charts |= {"precision_recall": precision_recall(f, judged), "roc": roc(f, judged)}
+    if f.calibration:
+        charts["reliability"] = reliability_diagram(f, judged)
+        if f.task == "binary" and f.counts.positives:
+            charts["net_benefit"] = net_benefit_curves(f, judged, f.calibration)
+    return charts
+
+
+def explored(f: Findings, tables: Tables, drawn: dict[str, Chart]) -> dict[str, Chart]:
+    """The explorer's second chart, which is of the choosing rows."""
+    curve = precision_recall if f.kind == "threshold" else risk_coverage
+    if not f.basis.test_rows and curve.__name__ in drawn:
+        return {"explored": drawn[curve.__name__]}
+    return {"explored": curve(f, tables.choosing)} if tables.choosing.positives else {}
+
+
+def _label(f: Findings, key: str) -> str:
+    return str(terms(f.task)["chart"][key])
 
 
 def _share_axis(label: str) -> Axis:
@@ -53,20 +86,20 @@ def cost(f: Findings, table: CountTable, height: float, choosing: bool) -> Chart
         places = [across(float(position(table, cut))) for cut in cuts]
         return Mark(places, [mean] * len(places), f"{label}: {numbers.amount(mean)}", hollow)
 
-    marks = [mark(policy, "Policy", hollow=False)] if policy else []
+    marks = [mark(policy, _label(f, "policy"), hollow=False)] if policy else []
     if choosing and (policy is None or policy.counts(table) != optimum.counts(table)):
-        marks.append(mark(optimum, "Cheapest", hollow=True))
+        marks.append(mark(optimum, _label(f, "cheapest"), hollow=True))
     single = placed(curves.cost_curve(table, prices, (shown.cuts(table)[0], optimum.cuts(table)[0])))
     lines, shades = [_steps(single, "")], []
     if f.kind == "band":
         flagging, clearing = map(placed, curves.band_cost_curve(table, prices, shown))
         lines = [
-            _steps(flagging, "Flag threshold"),
-            _steps(clearing, "Review threshold", "second"),
-            _steps(single, "No review", "faint"),
+            _steps(flagging, _label(f, "flag_edge")),
+            _steps(clearing, _label(f, "review_edge"), "second"),
+            _steps(single, _label(f, "no_review"), "faint"),
         ]
         if policy and marks[0].x[0] != marks[0].x[1]:
-            shades.append(Shade([(marks[0].x[0], marks[0].x[1])], "Review"))
+            shades.append(Shade([(marks[0].x[0], marks[0].x[1])], _label(f, "review")))
 
     def certified(runs: Runs, label: str, floor: int) -> None:
         if runs and runs != ((0, len(table)),):
@@ -74,19 +107,23 @@ def cost(f: Findings, table: CountTable, height: float, choosing: bool) -> Chart
             shades.append(Shade(spans, label, floor))
 
     if choosing and (selection := f.choice.selection):
-        certified(selection.certified_flag_cuts, "Certified to flag" if f.kind == "band" else "Certified", 0)
-        certified(selection.certified_clear_cuts, "Certified to clear", 1)
+        certified(
+            selection.certified_flag_cuts,
+            _label(f, "certified_to_flag") if f.kind == "band" else _label(f, "certified"),
+            0,
+        )
+        certified(selection.certified_clear_cuts, _label(f, "certified_to_clear"), 1)
 
     lowest = min(min(line.y) for line in lines)
     top = max(1.2 * min(single.y), *(max(line.y) for line in lines if line.stroke != "faint"))
     # One trivial policy can cost fifty times the optimum, which would flatten the valley.
     if len(table) > _FEW and (marked := max((m.y[0] for m in marks), default=0)) > 0:
         top = min(top, max(6 * marked, float(np.median(lines[0].y))))
-    y_axis = Axis.spanning("Cost per case", min(0, lowest), top)
+    y_axis = Axis.spanning(_label(f, "cost"), min(0, lowest), top)
     strips = max((shade.floor + 1 for shade in shades if shade.floor is not None), default=0)
     y_axis = replace(y_axis, low=y_axis.low - 0.05 * strips * (y_axis.high - y_axis.low))
     ticks = [(across(place), label) for place, label in _threshold_ticks(table)]
-    x_axis = Axis("Score threshold (uneven scale)", 0, 1, ticks)
+    x_axis = Axis(_label(f, "threshold"), 0, 1, ticks)
     return Chart(FULL_WIDTH, height, x_axis, y_axis, lines, marks, shades)
 
 
@@ -124,34 +161,48 @@ def _policy_mark(f: Findings, table: CountTable, x: MeasureName, y: MeasureName)
         return []
     cuts = tuple(np.array([cut]) for cut in f.policy.cuts(table))
     across, up = (rate_values(table, f.kind, measure, cuts).tolist() for measure in (x, y))
-    return [] if math.isnan(across[0] + up[0]) else [Mark(across, up, "Policy")]
+    return [] if math.isnan(across[0] + up[0]) else [Mark(across, up, _label(f, "policy"))]
 
 
 def precision_recall(f: Findings, table: CountTable) -> Chart:
     curve, chance = curves.precision_recall(table), table.positives / table.rows
     lines = [
         Line(curve.x.tolist(), curve.y.tolist(), "main", "", "steps-pre", len(curve.x) <= _FEW),
-        Line([0, 1], [chance, chance], "guide", "Chance"),
+        Line([0, 1], [chance, chance], "guide", _label(f, "chance")),
     ]
     marks = _policy_mark(f, table, "recall", "precision")
-    return Chart(HALF_WIDTH, HEIGHT, _share_axis("Recall"), _share_axis("Precision"), lines, marks)
+    return Chart(
+        HALF_WIDTH,
+        HEIGHT,
+        _share_axis(_label(f, "recall")),
+        _share_axis(_label(f, "precision")),
+        lines,
+        marks,
+    )
 
 
 def roc(f: Findings, table: CountTable) -> Chart:
     curve = curves.roc(table)
     lines = [
         Line(curve.x.tolist(), curve.y.tolist(), dots=len(curve.x) <= _FEW),
-        Line([0, 1], [0, 1], "guide", "Chance"),
+        Line([0, 1], [0, 1], "guide", _label(f, "chance")),
     ]
     marks = _policy_mark(f, table, "false_positive_rate", "recall")
-    return Chart(HALF_WIDTH, HEIGHT, _share_axis("False positive rate"), _share_axis("Recall"), lines, marks)
+    return Chart(
+        HALF_WIDTH,
+        HEIGHT,
+        _share_axis(_label(f, "false_positive_rate")),
+        _share_axis(_label(f, "recall")),
+        lines,
+        marks,
+    )
 
 
 def risk_coverage(f: Findings, table: CountTable) -> Chart:
     policy = f.shown_policy
     drawn = curves.risk_coverage(table, f.kind, policy)
-    lines = [_steps(drawn[0], "Flag threshold" if f.kind == "band" else "")]
-    lines += [_steps(curve, "Review threshold", "second") for curve in drawn[1:]]
+    lines = [_steps(drawn[0], _label(f, "flag_edge") if f.kind == "band" else "")]
+    lines += [_steps(curve, _label(f, "review_edge"), "second") for curve in drawn[1:]]
     marks = _policy_mark(f, table, "coverage", "risk")
     limits = _risk_limits(f)
     # The first few answers can swing to 100%, which would flatten the rest.
@@ -159,9 +210,9 @@ def risk_coverage(f: Findings, table: CountTable) -> Chart:
     top = max([*settled, *limits, *(mark.y[0] for mark in marks)], default=0)
     if f.kind == "band" and marks and marks[0].y[0]:
         top = min(top, 5 * max(marks[0].y[0], *limits, 0))
-    lines += [Line([0, 1], [limit, limit], "guide", "Limit") for limit in limits[:1]]
-    y_axis = Axis.spanning("Risk", 0, min(1, 1.05 * top) or 0.1, percent=True)
-    return Chart(HALF_WIDTH, HEIGHT, _share_axis("Coverage"), y_axis, lines, marks)
+    lines += [Line([0, 1], [limit, limit], "guide", _label(f, "limit")) for limit in limits[:1]]
+    y_axis = Axis.spanning(_label(f, "risk"), 0, min(1, 1.05 * top) or 0.1, percent=True)
+    return Chart(HALF_WIDTH, HEIGHT, _share_axis(_label(f, "coverage")), y_axis, lines, marks)
 
 
 def _risk_limits(f: Findings) -> list[float]:
@@ -171,52 +222,53 @@ def _risk_limits(f: Findings) -> list[float]:
 
 def bound_by_size(f: Findings, outcome: Outcome) -> Chart:
     """Needs some answered cases."""
-    risk, delta = outcome.errors / outcome.accepted, f.settings.bounds.delta
+    risk, delta = f.measures["risk"].value or 0, f.settings.bounds.delta
     curve = curves.bound_by_size(risk, outcome.accepted, delta)
     across = np.log10(curve.x).tolist()
     ends, bound = [across[0], across[-1]], f.measures["risk"].upper or 0
     lines = [
-        Line(across, curve.y.tolist(), label="Upper bound"),
-        Line(ends, [risk, risk], "faint", "Observed"),
+        Line(across, curve.y.tolist(), label=_label(f, "upper_bound")),
+        Line(ends, [risk, risk], "faint", _label(f, "observed")),
     ]
-    lines += [Line(ends, [limit, limit], "guide", "Limit") for limit in _risk_limits(f)[:1]]
+    lines += [Line(ends, [limit, limit], "guide", _label(f, "limit")) for limit in _risk_limits(f)[:1]]
     powers = range(math.ceil(ends[0]), math.floor(ends[1]) + 1)
     ticks = [(float(power), f"{10**power:,}" if power < 7 else f"1e{power}") for power in powers]
     top = min(1, max(min(curve.y[0], 3 * bound), 1.1 * max([bound, *_risk_limits(f)])))
     return Chart(
         HALF_WIDTH,
         HEIGHT,
-        Axis("Answered cases (log scale)", across[0], across[-1], ticks),
-        Axis.spanning("Risk", 0, top, percent=True),
+        Axis(_label(f, "answered"), across[0], across[-1], ticks),
+        Axis.spanning(_label(f, "risk"), 0, top, percent=True),
         lines,
-        [Mark([math.log10(outcome.accepted)], [bound], "This sample")],
+        [Mark([math.log10(outcome.accepted)], [bound], _label(f, "this_sample"))],
     )
 
 
-def reliability_diagram(table: CountTable, event: str) -> Chart:
+def reliability_diagram(f: Findings, table: CountTable) -> Chart:
     blocks = reliability(table)[::-1]
     across = [edge for block in blocks for edge in (block.lowest, block.highest)]
     up = [block.rate for block in blocks for _ in range(2)]
     lines = [
-        Line(across, up, label="Isotonic fit", dots=len(table) <= _FEW),
-        Line([0, 1], [0, 1], "guide", "Perfect calibration"),
+        Line(across, up, label=_label(f, "isotonic"), dots=len(table) <= _FEW),
+        Line([0, 1], [0, 1], "guide", _label(f, "calibrated")),
     ]
-    return Chart(HALF_WIDTH, HEIGHT, _share_axis("Stated probability"), _share_axis(f"Share {event}"), lines)
+    return Chart(HALF_WIDTH, HEIGHT, _share_axis(_label(f, "stated")), _share_axis(_label(f, "share")), lines)
 
 
-def net_benefit_curves(table: CountTable, implied: float | None, at_implied: float | None) -> Chart:
+def net_benefit_curves(f: Findings, table: CountTable, found: Calibration) -> Chart:
+    implied, at_implied = found.cost_threshold, found.net_benefit
     thresholds = np.linspace(0.005, 0.995, 199)
     model, everyone = net_benefit(table, thresholds)
     across, best = thresholds.tolist(), table.positives / table.rows
     lines = [
-        Line(across, model.tolist(), label="Model"),
-        Line(across, everyone.tolist(), "second", "Flag all"),
-        Line([0, 1], [0, 0], "guide", "Flag none"),
+        Line(across, model.tolist(), label=_label(f, "model")),
+        Line(across, everyone.tolist(), "second", _label(f, "flag_all")),
+        Line([0, 1], [0, 0], "guide", _label(f, "flag_none")),
     ]
     marks = (
         []
         if implied is None or at_implied is None
-        else [Mark([implied], [at_implied], "At these costs", True)]
+        else [Mark([implied], [at_implied], _label(f, "at_these_costs"), True)]
     )
-    y_axis = Axis.spanning("Net benefit", -best / 5, best)
-    return Chart(HALF_WIDTH, HEIGHT, _share_axis("Threshold probability"), y_axis, lines, marks)
+    y_axis = Axis.spanning(_label(f, "net_benefit"), -best / 5, best)
+    return Chart(HALF_WIDTH, HEIGHT, _share_axis(_label(f, "threshold_probability")), y_axis, lines, marks)

@@ -1,46 +1,70 @@
 """`signoff history`: the archived versions side by side."""
 
 import os
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from markupsafe import Markup
 
 from signoff.errors import OutputError, StoredError
-from signoff.metrics.core.measures import MeasureName
-from signoff.phrases import counted, natural_order
-from signoff.report.record.folder import staging
+from signoff.metrics.core.kinds import MeasureName
+from signoff.metrics.core.measures import RATES
+from signoff.phrases import natural_order
+from signoff.report.record import stored
 from signoff.report.record.manifest import HTML, RESULT
-from signoff.report.record.stored import read_findings
-from signoff.report.record.verify import revisions
+from signoff.report.record.staging import staging
 from signoff.report.render.chart import HALF_WIDTH, Axis, Chart, Line, Mark
-from signoff.report.render.markup import asset, environment
+from signoff.report.render.markup import asset, environment, plain, terms
+from signoff.report.render.messages import Messages
 from signoff.report.render.painter import paint_here
-from signoff.report.render.view import Cell, Figure, Row, Table
-from signoff.report.render.words import EVIDENCE_NAMES, KEY_MEASURES, Words
+from signoff.report.render.view import Table
 from signoff.report.study.evidence import RowsDigest
 from signoff.report.study.findings import Findings
-from signoff.report.text import user
 
 INDEX = "index.html"
 _SIGNATURE = '<meta name="generator" content="signoff history">'
 
 
-@dataclass(frozen=True)
+class Entry:
+    def __init__(self, revision: Path, findings: Findings, index: Path, row_set: int) -> None:
+        self.f, self.revision, self.row_set = findings, revision.name, row_set
+        self.link = quote(Path(os.path.relpath(revision / HTML, index.parent)).as_posix())
+        self.say, self.t = Messages(findings).names["say"], terms(findings.task)
+
+
 class ModelHistory:
-    name: str
-    table: Table
-    figures: list[Figure]
+    def __init__(self, name: str, found: list[tuple[Path, Findings]], index: Path) -> None:
+        results = [findings for _, findings in found]
+        sets: list[RowsDigest] = []
+        self.name, self.entries = name, []
+        for revision, findings in found:
+            rows = findings.basis.judged_rows
+            if not any(map(rows.matches, sets)):
+                sets.append(rows)
+            row_set = next(number for number, seen in enumerate(sets, 1) if rows.matches(seen))
+            self.entries.append(Entry(revision, findings, index, row_set))
+        self.row_sets, self.lacks_ids = len(sets), any(rows.ids is None for rows in sets)
+        self.prices_differ = len({(f.prices, f.settings.costs.unit) for f in results}) > 1
+        self.measures: list[MeasureName] = [*results[-1].traits.key_measures[:2], "cost"]
+        trends = {
+            name: _trend(name, plain(self.entries[-1].say.title(name)), results)
+            for name in self.measures
+            if name in RATES or not self.prices_differ
+        }
+        self.charts = {name: chart for name, chart in trends.items() if chart}
+        words: Any = environment().get_template("messages/history.j2").module
+        self.table, self.note = Table("l5 l17 l14 l22 r10 r10 r10 r12"), words.note(self)
+        words.fill(self, self.table)
 
 
 def history(archive: Path, index: Path) -> list[ModelHistory]:
     found = []
-    for revision in revisions(archive):
+    for revision in stored.revisions(archive) if os.path.isdir(archive) else ():  # noqa: PTH112 (never raises)
         path = revision / RESULT
         try:
-            found.append((revision, read_findings(path.read_bytes(), str(path))))
+            found.append((revision, stored.intact_record(path.read_bytes(), str(path)).findings))
         except OSError as error:
             raise StoredError(f"{path}: {error.strerror}. `signoff verify` names what is damaged.") from None
     if not found:
@@ -48,68 +72,23 @@ def history(archive: Path, index: Path) -> list[ModelHistory]:
     found.sort(
         key=lambda entry: (entry[1].model.name, natural_order(entry[1].model.version), int(entry[0].name))
     )
-    return [
-        _model(name, list(entries), index)
-        for name, entries in groupby(found, lambda entry: entry[1].model.name)
-    ]
+    by_model = groupby(found, lambda entry: entry[1].model.name)
+    return [ModelHistory(name, list(entries), index) for name, entries in by_model]
 
 
-def _model(name: str, entries: list[tuple[Path, Findings]], index: Path) -> ModelHistory:
-    latest = entries[-1][1]
-    names: list[MeasureName] = [*KEY_MEASURES[latest.kind][:2], "cost"]
-    samples: list[RowsDigest] = []
-    rows = []
-    for number, (revision, f) in enumerate(entries, 1):
-        words, judged = Words(f), f.basis.judged_rows
-        sample = next((i for i, seen in enumerate(samples) if judged.matches(seen)), len(samples))
-        samples += [judged] * (sample == len(samples))
-        values = [words.value(n, f.measures[n].value) if n in f.measures else "–" for n in names]
-        link = quote(Path(os.path.relpath(revision / HTML, index.parent)).as_posix())
-        evidence = EVIDENCE_NAMES[f.evidence].lower() + ", rows reused" * bool(f.basis.history.reuse)
-        rows.append(
-            Row.of(
-                str(number),
-                Cell(
-                    user(f.model.version), f"rev. {revision.name}, {f.issued:%Y-%m-%d}", "strong", link=link
-                ),
-                Cell(f.verdict or "no gates", evidence, f"strong {f.verdict or ''}"),
-                words.thresholds(f.policy) if f.policy else "no policy",
-                *values,
-                Cell(f"set {sample + 1}", counted(judged.rows, "case")),
-            )
-        )
-    notes = []
-    if len(samples) > 1:
-        unknown = any(sample.ids is None for sample in samples)
-        notes.append(
-            "These were judged on different "
-            f"rows{', or with no ids to show that the rows are the same' * unknown}, "
-            "so a change may come from the rows and not from the model."
-        )
-    titles = {name: Words(latest).title(name) for name in names}
-    head = ["No.", "Version", "Verdict", "Policy", *titles.values(), "Judged on"]
-    if len({(f.prices, f.settings.costs.unit) for _, f in entries}) > 1:
-        notes.append("Their costs are at different prices, so they make no trend.")
-        del titles["cost"]
-    figures = [_trend(name, title, [f for _, f in entries]) for name, title in titles.items()]
-    table = Table("l5 l17 l14 l22 r10 r10 r10 r12", head, rows, " ".join(notes))
-    return ModelHistory(user(name), table, [figure for figure in figures if figure])
-
-
-def _trend(name: MeasureName, title: str, results: list[Findings]) -> Figure | None:
+def _trend(name: MeasureName, title: str, results: list[Findings]) -> Chart | None:
     points = [
         (x, f, e) for x, f in enumerate(results, 1) if (e := f.measures.get(name)) and e.value is not None
     ]
     if len(points) < 2:
         return None
     across, up = [float(x) for x, _, _ in points], [e.value or 0 for _, _, e in points]
-    ranges = [Line([x, x], [e.lower or 0, e.upper or 0], "faint") for x, f, e in points if f.bounds_hold]
+    ranges = [Line([x, x], [e.lower or 0, e.upper or 0], "faint") for x, _, e in points if e.holds]
     heights = [*up, *(y for line in ranges for y in line.y)]
     ticks = [(float(x), str(x)) for x in range(1, len(results) + 1, 1 + len(results) // 12)]
-    x_axis = Axis("No. in the table", 0.7, len(results) + 0.3, ticks)
-    y_axis = Axis.spanning(title, min(0, *heights), max(heights), percent=name != "cost")
-    chart = Chart(HALF_WIDTH, 55, x_axis, y_axis, [*ranges, Line(across, up)], [Mark(across, up, "")])
-    return Figure(name, chart, f"{title} by version.", f"{title}, with its bounds where they hold.")
+    x_axis = Axis(terms(results[-1].task)["chart"]["number"], 0.7, len(results) + 0.3, ticks)
+    y_axis = Axis.spanning(title, min(0, *heights), max(heights), percent=name in RATES)
+    return Chart(HALF_WIDTH, 55, x_axis, y_axis, [*ranges, Line(across, up)], [Mark(across, up, "")])
 
 
 def write_index(models: list[ModelHistory], path: Path) -> None:
@@ -117,12 +96,13 @@ def write_index(models: list[ModelHistory], path: Path) -> None:
         raise OutputError(f"{path} was not written by signoff, so it is kept. Choose another with --index.")
     page = (
         environment()
-        .get_template("history.html.j2")
+        .get_template("documents/history.html.j2")
         .render(
             signature=Markup(_SIGNATURE),
             models=models,
-            urls=paint_here([figure.chart for model in models for figure in model.figures])(),
-            styles=Markup(asset("report.css") + asset("screen.css")),
+            urls=paint_here([chart for model in models for chart in model.charts.values()])(),
+            ui=environment().get_template("documents/parts.html.j2").module,
+            styles=Markup(asset("static/report.css") + asset("static/screen.css")),
         )
     )
     with staging(path.parent) as staged:

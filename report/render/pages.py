@@ -1,34 +1,39 @@
 """Puts the sections in order, and renders them as the HTML report and as the PDF's pages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from markupsafe import Markup
 
 from signoff.inputs.dataset import SourceFile
+from signoff.report.record import thresholds
 from signoff.report.record.branding import Branding
+from signoff.report.render import excerpts, figures
 from signoff.report.render.chart import Chart
-from signoff.report.render.markup import asset, environment
-from signoff.report.render.sections import appendices
-from signoff.report.render.sections.abstention import abstention
-from signoff.report.render.sections.baseline import baseline
-from signoff.report.render.sections.calibration import calibration
-from signoff.report.render.sections.choice import choice
-from signoff.report.render.sections.drift import drift
-from signoff.report.render.sections.explore import explore
-from signoff.report.render.sections.gates import gate_table, gravest_per_gate
-from signoff.report.render.sections.groups import classes, groups
-from signoff.report.render.sections.limits import limits
-from signoff.report.render.sections.ranking import ranking
-from signoff.report.render.sections.results import results
-from signoff.report.render.sections.scope import scope
-from signoff.report.render.sections.sensitivity import sensitivity
-from signoff.report.render.sections.summary import summary
-from signoff.report.render.view import Section, Subject
-from signoff.report.render.words import Words
-from signoff.report.study.findings import DIGEST_SHOWN, Findings, Tables
-from signoff.report.text import user
+from signoff.report.render.explorer import Explorer
+from signoff.report.render.first_page import first_page
+from signoff.report.render.markup import asset, environment, terms
+from signoff.report.render.messages import Messages
+from signoff.report.study.findings import Findings, Tables
+
+# Each is templates/sections/NAME.html.j2, and is printed if it applies.
+_SECTIONS: dict[str, Callable[[Findings], object]] = {
+    "scope": lambda f: True,
+    "choice": lambda f: True,
+    "results": lambda f: f.policy,
+    "drift": lambda f: f.drift,
+    "abstention": lambda f: f.kind != "threshold",
+    "groups": lambda f: f.groups and f.policy,
+    "classes": lambda f: f.classes,
+    "sensitivity": lambda f: f.prevalence or f.conclusions.costing.regret is not None,
+    "baseline": lambda f: f.comparison,
+    "ranking": lambda f: True,
+    "calibration": lambda f: f.calibration,
+    "limits": lambda f: True,
+}
+_APPENDICES = {"thresholds": "A", "methods": "B", "provenance": "C"}
 
 
 @dataclass(frozen=True)
@@ -39,85 +44,99 @@ class Media:
     tables: Mapping[str, SourceFile]
 
 
+@dataclass(frozen=True)
+class Section:
+    name: str
+    number: str
+    title: str
+    body: Markup
+
+
 class Pages:
     def __init__(self, findings: Findings, tables: Tables, branding: Branding) -> None:
-        self.subject = subject = Subject(findings, tables, Words(findings))
-        self.summary, self._branding = summary(subject), branding
-        self._opening = [scope(subject), choice(subject, self.summary.parts["figure"])]
-        later = (drift, abstention, groups, classes, sensitivity, baseline, ranking, calibration)
-        self._later = [section for make in later if (section := make(subject))]
-        printed = (self.summary, *self._opening, *self._later)
-        self.figures = {figure.name: figure for section in printed for figure in section.figures}
-        self._explorer = explore(subject, self.figures)
+        self._findings, self._tables, self._branding = findings, tables, branding
+        self._messages = Messages(findings).add("gates", "assumptions", "verdict")
+        self.signers = (
+            () if findings.basis.draft else findings.model.signers or terms(findings.task)["signers"]
+        )
+        self._first = first_page(findings, self._messages, len(self.signers), tightness=0)
+        self.printed_charts = figures.printed(findings, tables, self._first.chart_height)
+        self._charts = self.printed_charts | figures.explored(findings, tables, self.printed_charts)
+        applying = [name for name, applies in _SECTIONS.items() if applies(findings)]
+        self._numbers = {name: str(number) for number, name in enumerate(applying, 1)}
 
     @property
     def charts(self) -> list[Chart]:
-        return list(
-            dict.fromkeys(figure.chart for figure in (*self.figures.values(), *self._explorer.figures))
-        )
+        return list(dict.fromkeys(self._charts.values()))
 
-    def html(self, media: Media, data: tuple[dict[str, Any], list[str]]) -> str:
-        """`data` is from `script_data`."""
-        sections = self._numbered(self.summary, media, ("", self._explorer))
-        script = Markup(asset("explorer.js"))
+    def prepare(self) -> None:
+        """Does what needs no chart, so that it can be done while they are drawn."""
+        for name in ("summary", *self._numbers, "explore", *_APPENDICES):
+            environment().get_template(f"sections/{name}.html.j2")
+        _ = self._explorer, self._appended
+
+    def html(self, media: Media) -> str:
+        return self._render("screen", media, self._numbers | {"explore": ""} | _APPENDICES, **self._explorer)
+
+    def printable(self, media: Media, tightness: int, missing_fonts: list[str]) -> str:
+        first = first_page(self._findings, self._messages, len(self.signers), tightness)
         return self._render(
-            "screen", self.summary, sections, media, settings=data[0], packed=data[1], script=script
+            "paper", media, self._numbers | _APPENDICES, first=first, missing_fonts=missing_fonts
         )
-
-    def printable(self, media: Media, squeeze: int, font_note: str) -> str:
-        first = summary(self.subject, squeeze) if squeeze else self.summary
-        return self._render("paper", first, self._numbered(first, media), media, font_note=font_note)
 
     def first_page(self, media: Media) -> str:
         """For a notebook."""
-        return self._render("notebook", self.summary, [], media)
+        return self._render("notebook", media, {})
 
-    def _numbered(
-        self, first: Section, media: Media, *extra: tuple[str, Section]
-    ) -> list[tuple[str, Section]]:
-        """What page 1 had no room for goes to the results and the limits."""
-        subject = self.subject
-        gates = (
-            gate_table(subject, gravest_per_gate(subject.findings)) if first.parts["hidden_gates"] else None
-        )
-        body = [
-            *self._opening,
-            results(subject, gates),
-            *self._later,
-            limits(subject, first.parts["abridged"]),
-        ]
-        return [
-            *((str(number), section) for number, section in enumerate(filter(None, body), 1)),
-            *extra,
-            ("A", appendices.threshold_table(subject, media.tables)),
-            ("B", appendices.methods(subject)),
-            ("C", appendices.provenance(subject)),
-        ]
+    @cached_property
+    def _explorer(self) -> dict[str, Any]:
+        explorer = Explorer(self._findings, self._tables)
+        return {
+            "explorer": explorer,
+            "explorer_settings": explorer.settings(self._messages.add("script")),
+            "explorer_script": Markup(asset("static/explorer.js")),
+        }
+
+    @cached_property
+    def _appended(self) -> dict[str, Any]:
+        return {
+            "excerpt": excerpts.of_thresholds(self._findings, self._tables.judged),
+            "configuration": excerpts.of_configuration(self._findings),
+        }
 
     def _render(
         self,
         medium: Literal["screen", "paper", "notebook"],
-        first: Section,
-        sections: Sequence[tuple[str, Section]],
         media: Media,
-        **extra: Any,
+        numbers: dict[str, str],
+        **more: Any,
     ) -> str:
-        f, template = self.subject.findings, environment().get_template("report.html.j2")
-        styles = ["report.css", "print.css"] + ([] if medium == "paper" else ["screen.css"])
-        marks = ["Draft: not for signature"] * f.basis.draft + ["Synthetic data"] * f.settings.data.synthetic
-        return template.render(
-            medium=medium,
-            name=user(f.model.name),
-            version=user(f.model.version),
-            running=f"{user(f.model.name, 48)} {user(f.model.version, 20)}",
-            issued=f"{f.issued:%Y-%m-%dT%H:%M:%SZ}",
-            draft=f.basis.draft,
-            footer=" · ".join([*marks, f"Result {f.digest[:DIGEST_SHOWN]}"]),
-            paper=f.settings.report.paper,
-            styles=Markup("\n".join([*map(asset, styles), self._branding.stylesheet])),
-            logo=self._branding.logo_url,
-            first=first,
-            sections=sections,
-            urls=media.urls,
-            **extra,
+        module = self._messages.module
+        sheets = ["report", "print"] if medium == "paper" else ["report", "print", "screen"]
+        names: dict[str, Any] = (
+            {
+                "medium": medium,
+                "first": self._first,
+                "missing_fonts": [],
+                "signers": self.signers,
+                "logo": self._branding.logo_url,
+                "styles": Markup(
+                    "\n".join([*(asset(f"static/{name}.css") for name in sheets), self._branding.stylesheet])
+                ),
+                "charts": self._charts,
+                "urls": {
+                    name: media.urls[chart] for name, chart in self._charts.items() if chart in media.urls
+                },
+                "table_file": media.tables.get(thresholds.JUDGED),
+                "ui": module("documents/parts.html.j2"),
+            }
+            | self._appended
+            | more
         )
+        names["tables"] = module("documents/tables.html.j2", **names)
+        sections = []
+        for name, number in numbers.items():
+            section = module(f"sections/{name}.html.j2", **names)
+            sections.append(Section(name, number, section.title, Markup(section)))
+        summary = Markup(module("sections/summary.html.j2", **names))
+        return str(module("documents/report.html.j2", summary=summary, sections=sections, **names))

@@ -4,11 +4,14 @@ Importing matplotlib takes about as long as reading a million rows, so the comma
 """
 
 import multiprocessing
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
+from types import ModuleType
 from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
@@ -18,10 +21,20 @@ if TYPE_CHECKING:
 Painter: TypeAlias = Callable[[Sequence["Chart"]], Callable[[], dict["Chart", str]]]
 
 
-def paint_here(charts: Sequence["Chart"]) -> Callable[[], dict["Chart", str]]:
-    from signoff.report.render.drawing import to_urls
+def drawing() -> ModuleType:
+    """matplotlib refuses to load if MPLBACKEND names a backend that it lacks, as a notebook's often does."""
+    if "matplotlib" not in sys.modules and (backend := os.environ.pop("MPLBACKEND", None)):
+        try:
+            import matplotlib
+        finally:
+            os.environ["MPLBACKEND"] = backend
+        with suppress(ValueError):  # no chart here uses it, but the caller's own may
+            matplotlib.rcParams["backend"] = backend
+    return import_module("signoff.report.render.drawing")
 
-    return lambda: dict(zip(charts, to_urls(charts), strict=True))
+
+def paint_here(charts: Sequence["Chart"]) -> Callable[[], dict["Chart", str]]:
+    return lambda: dict(zip(charts, drawing().to_urls(charts), strict=True))
 
 
 @contextmanager
@@ -38,11 +51,19 @@ def painting_aside() -> Iterator[Painter]:
     def paint(charts: Sequence["Chart"]) -> Callable[[], dict["Chart", str]]:
         from concurrent.futures import ThreadPoolExecutor
 
-        def exchange() -> dict["Chart", str]:
+        def exchange() -> list[str]:
             near.send(charts)  # blocks until the other process has imported matplotlib
-            return dict(zip(charts, near.recv(), strict=True))
+            return list(near.recv())
 
-        return ThreadPoolExecutor(1).submit(exchange).result
+        sent = ThreadPoolExecutor(1).submit(exchange)
+
+        def wait() -> dict["Chart", str]:
+            try:
+                return dict(zip(charts, sent.result(), strict=True))
+            except (EOFError, OSError):  # it died. Drawing here either works, or shows why
+                return paint_here(charts)()
+
+        return wait
 
     try:
         yield paint
@@ -53,8 +74,6 @@ def painting_aside() -> Iterator[Painter]:
 def _serve(connection: Connection, other_end: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     other_end.close()  # so that this process ends when the command does, however it ends
-    from signoff.report.render.drawing import to_urls, warm_up
-
-    warm_up()
-    with suppress(EOFError, ConnectionError):
-        connection.send(to_urls(connection.recv()))
+    with suppress(Exception):
+        drawing().warm_up()
+        connection.send(drawing().to_urls(connection.recv()))

@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from signoff.errors import ConfigError, OutputError
-from signoff.report.text import code_point, listed, visible
+from signoff.report.text import code_point, visible
 
 _SANS, _DEJAVU = ("font_source_sans_pro", "files"), ("matplotlib", "mpl-data/fonts/ttf")
 _FONTS = {
@@ -45,21 +45,22 @@ def library() -> ModuleType:
 
 
 def render(
-    pages: Callable[[int, str], str],
-    squeezes: int,
+    pages: Callable[[int, list[str]], str],
+    *,
+    tightest: int,
     attachments: Mapping[str, bytes],
     signers: Sequence[str],
     issued: datetime,
     identifier: str,
 ) -> bytes:
-    """`pages` gives the HTML for one of so many squeezes of page 1, with a note on fonts."""
-    squeeze = 0
+    """`pages` gives the HTML for a tightness of page 1, from 0, and for the fonts to ask for."""
+    tightness = 0
     missing: set[str] = set()
     while True:
-        html = pages(squeeze, _font_note(missing)).translate({ord(c): code_point(c) for c in missing})
+        html = pages(tightness, _fonts_for(missing)).translate({ord(c): code_point(c) for c in missing})
         document = _lay_out(html)
-        if "end-of-summary" not in document.pages[0].anchors and squeeze < squeezes - 1:
-            squeeze += 1
+        if "end-of-summary" not in document.pages[0].anchors and tightness < tightest:
+            tightness += 1
             continue
         content = _write(document, attachments, signers, issued, identifier)
         unset = {chr(code) for font in document.fonts.values() for code in font.missing}
@@ -72,15 +73,11 @@ def render(
         missing |= unset
 
 
-def _font_note(missing: set[str]) -> str:
-    if not missing:
-        return ""
+def _fonts_for(missing: set[str]) -> list[str]:
     scripts = {unicodedata.name(character, "").partition(" ")[0] for character in missing}
     east_asian = scripts & {"CJK", "HIRAGANA", "KATAKANA", "HANGUL", "IDEOGRAPHIC", "FULLWIDTH"}
-    fonts = ["Noto Sans CJK (fonts-noto-cjk)"] * bool(east_asian) + ["Noto (fonts-noto-core)"] * (
-        scripts != east_asian
-    )
-    return f"Characters that no installed font has are shown as [U+…]. Install {listed(fonts)} and run again."
+    wanted = {"Noto Sans CJK (fonts-noto-cjk)": east_asian, "Noto (fonts-noto-core)": scripts - east_asian}
+    return [font for font, its_scripts in wanted.items() if its_scripts]
 
 
 def _lay_out(html: str) -> Any:

@@ -1,13 +1,14 @@
-"""What a section hands to its template: finished text, so that templates only arrange it."""
+"""What templates build their tables from. Nothing here has any words."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from signoff.report.render.chart import Chart
-from signoff.report.render.words import Words
-from signoff.report.study.findings import Findings, Tables
+from signoff.metrics.core.estimate import Estimate
+from signoff.metrics.describe.assessment import Assessment
+from signoff.metrics.describe.groups import RankedGroup
+from signoff.metrics.judging.gates import GateResult
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,46 @@ class Bar:
         places = [place(at) for at in (value, *ends) if at is not None]
         return cls(places[0], min(places), max(places), None if mark is None else place(mark))
 
+    @classmethod
+    def of_rate(cls, estimate: Estimate) -> "Bar | None":
+        return None if estimate.k is None else cls.on((0, 1), estimate.value, estimate.lower, estimate.upper)
+
+    @classmethod
+    def of_gate(cls, gate: GateResult, certified: bool) -> "Bar | None":
+        """With the limit in the middle, and better to the right."""
+        value, limit = gate.estimate.value, gate.limit.value
+        if value is None or gate.bound is None:
+            return None
+        reach = 1.15 * max(abs(value - limit), abs(gate.bound - limit))
+        worst, best = (
+            (limit - reach, limit + reach) if gate.limit.side == "min" else (limit + reach, limit - reach)
+        )
+        bar = cls.on((worst, best), value, limit if certified else gate.bound, mark=limit)
+        return bar and replace(bar, good_side=True)
+
+    @classmethod
+    def of_difference(cls, gap: Estimate, higher_is_better: bool) -> "Bar | None":
+        if gap.lower is None or gap.upper is None:
+            return None
+        reach = 1.1 * max(abs(gap.lower), abs(gap.upper))
+        return cls.on(
+            (-reach, reach) if higher_is_better else (reach, -reach), gap.value, gap.lower, gap.upper, mark=0
+        )
+
+    @classmethod
+    def of_groups(
+        cls, groups: Sequence[RankedGroup], parts: Mapping[str, Assessment], overall: Estimate
+    ) -> "list[Bar | None]":
+        """Their costs on one scale. The wide bounds of small groups may run off it."""
+        costs = [parts[group.value].measures["cost"] for group in groups]
+        ends = [overall.value]
+        for group, cost in zip(groups, costs, strict=True):
+            ends += [cost.value] if group.small else [cost.lower, cost.upper]
+        known = [end for end in ends if end is not None]
+        return [
+            cls.on((min(known), max(known)), c.value, c.lower, c.upper, mark=overall.value) for c in costs
+        ]
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -54,83 +95,30 @@ class Row:
     cells: list[Cell]
     style: str = ""
 
-    @classmethod
-    def of(cls, *cells: Cell | str, style: str = "") -> "Row":
-        return cls([Cell(cell) if isinstance(cell, str) else cell for cell in cells], style)
-
 
 @dataclass(frozen=True)
 class Table:
-    """`layout` gives each column's alignment, l or r, and its width in percent: "l40 r30 r30"."""
+    """`layout` gives each column's alignment, l, c or r, and its width in percent: "l40 r30 r30"."""
 
     layout: str
-    head: Sequence[str]
-    rows: Sequence[Row]
-    note: str = ""
+    head: list[str] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+
+    def add(self, *cells: Any, style: str = "") -> str:
+        """Each is a `Cell`, its text, or a list of those. Returns nothing to print."""
+        flat = [cell for each in cells for cell in (each if isinstance(each, list) else [each])]
+        self.rows.append(Row([cell if isinstance(cell, Cell) else Cell(cell) for cell in flat], style))
+        return ""
 
     @property
     def style(self) -> str:
         """Long tables may break across pages, and counts in the trillions need smaller type."""
-        huge = any(
-            re.fullmatch(r"[\d,.]{14,}", c.text) and "," in c.text for row in self.rows for c in row.cells
+        texts = (str(cell.text) for row in self.rows for cell in row.cells)
+        crowded = any("," in text and re.fullmatch(r"[\d,.]{14,}", text) for text in texts)
+        return " ".join(
+            name for name, applies in (("long", len(self.rows) > 11), ("crowded", crowded)) if applies
         )
-        return " ".join(["long"] * (len(self.rows) > 11) + ["crowded"] * huge)
 
     @property
     def columns(self) -> list[tuple[str, str]]:
         return [(column[0], column[1:]) for column in self.layout.split()]
-
-
-@dataclass(frozen=True)
-class Figure:
-    name: str
-    chart: Chart
-    alt: str
-    caption: str = ""
-
-
-@dataclass(frozen=True)
-class Section:
-    """`parts` are the variables of templates/<name>.html.j2."""
-
-    name: str
-    title: str
-    finding: str
-    parts: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def figures(self) -> list[Figure]:
-        return [part for part in self.parts.values() if isinstance(part, Figure)]
-
-
-@dataclass(frozen=True)
-class Subject:
-    """What every section is written from."""
-
-    findings: Findings
-    tables: Tables
-    words: Words
-
-    @property
-    def star(self) -> str:
-        """Marks bounds that hold only for a policy fixed beforehand."""
-        return "" if self.findings.bounds_hold else "*"
-
-    @property
-    def star_note(self) -> str:
-        if self.findings.bounds_hold:
-            return ""
-        return (
-            "* Not guaranteed: what the bounds would be had the policy been fixed before these rows were "
-            "seen."
-        )
-
-    @property
-    def bound_note(self) -> str:
-        """How the bounds of a table were made, and what they are worth."""
-        level = self.words.bound_level
-        if self.findings.settings.data.cluster:
-            return f"Bounds are {level}, respect the clusters and are approximate. {self.star_note}".strip()
-        return f"Bounds are exact {level} bounds, each taken alone. " + (
-            self.star_note or "They are guaranteed under the stated assumptions."
-        )

@@ -1,169 +1,153 @@
-"""The warnings of a report, the gravest first. Each says what happened and what to do."""
+"""The warnings of a report, the gravest first, as codes and values. templates/messages has the words."""
 
 from collections.abc import Iterator, Mapping
-from typing import TypeAlias
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
-from signoff.metrics.describe.groups import Flaw, flaw
-from signoff.metrics.designs.outcome import Assessment
-from signoff.phrases import counted
-from signoff.report.render import numbers
-from signoff.report.render.words import REUSE, Words
-from signoff.report.study.findings import Caution, Findings
-from signoff.report.text import listed, plain, quoted, upper_first, user
+from signoff.metrics.describe.assessment import Assessment
+from signoff.metrics.describe.groups import Flaw, RankedGroup
 
-Found: TypeAlias = Iterator[tuple[str, str]]  # a code and its message
+if TYPE_CHECKING:
+    from signoff.report.study.findings import Findings
+
+Code: TypeAlias = Literal[
+    "splits-overlap",
+    "splits-share-scores",
+    "rows-seen-before",
+    "rows-look-familiar",
+    "changed-after-test",
+    "tested-before",
+    "rows-dropped",
+    "one-class",
+    "constant-score",
+    "scores-look-like-decisions",
+    "auc-below-half",
+    "constraint-missed",
+    "costlier-than-trivial",
+    "group-unserved",
+    "group-backwards",
+    "group-missed",
+    "group-untested",
+    "class-unserved",
+    "class-backwards",
+    "costlier-than-baseline",
+    "policy-from-other-model",
+    "policy-for-other-score",
+    "drift",
+    "miscalibrated",
+]
+_GROUP_CODES: dict[Flaw, Code] = {
+    "unserved": "group-unserved",
+    "backwards": "group-backwards",
+    "missed": "group-missed",
+}
+_CLASS_CODES: dict[Flaw, Code] = {"unserved": "class-unserved", "backwards": "class-backwards"}
+CODES: tuple[Code, ...] = get_args(Code)
 
 
-def cautions(findings: Findings) -> tuple[Caution, ...]:
-    words = Words(findings)
+@dataclass(frozen=True)
+class Caution:
+    code: Code
+    # What its sentence needs beyond the findings. None in format 1, which stored only the message.
+    values: dict[str, Any] | None = field(default_factory=dict)
+    message: str = ""
+
+
+def cautions(findings: "Findings") -> tuple[Caution, ...]:
     checks = (_overlap, _history, _rows, _scores, _policy, _groups, _comparison, _drift, _calibration)
-    return tuple(Caution(code, plain(text)) for check in checks for code, text in check(findings, words))
+    return tuple(caution for check in checks for caution in check(findings))
 
 
-def _overlap(f: Findings, words: Words) -> Found:
+def _overlap(f: "Findings") -> Iterator[Caution]:
     if f.basis.overlap.found:
-        yield "splits-overlap", f"{words.overlap()}. Test on rows that had no part in choosing the policy."
-    if matches := f.basis.overlap.matching_scores:
-        remedy = "Check that no row is in both" + (
-            "" if f.settings.data.id else "; an id column would show it"
-        )
-        yield (
-            "splits-share-scores",
-            f"{matches:,} scores occur once in each split, too many for chance. {remedy}.",
-        )
+        yield Caution("splits-overlap")
+    if f.basis.overlap.matching_scores:
+        yield Caution("splits-share-scores")
 
 
-def _history(f: Findings, words: Words) -> Found:
-    history, reason = f.basis.history, f.settings.data.reuse_reason
+def _history(f: "Findings") -> Iterator[Caution]:
+    history = f.basis.history
     if history.reuse:
-        remedy = "Judge on fresh rows, or state a reuse_reason."
-        if reason:
-            remedy = f"Reason given for using them again: {quoted(reason, 2000)}"
-        yield "rows-seen-before", f"{REUSE[history.reuse]}. {remedy}"
+        yield Caution("rows-seen-before")
     if history.maybe_rescored:
-        effect = "If so, each model tried on them was another chance to pass by luck."
-        yield "rows-look-familiar", f"These look like the rows of an earlier run, with other scores. {effect}"
+        yield Caution("rows-look-familiar")
     if history.changed:
-        yield "changed-after-test", f"The {words.changed()} changed after these rows had been tested."
-    if times := history.earlier_tests:
-        effect = "Each try is another chance to pass by luck."
-        if f.basis.origin == "frozen":
-            effect = "Read this report with the earlier ones, which `signoff history` lists."
-        often = "once" if times == 1 else f"{times} times"
-        yield "tested-before", f"This model version was tested {often} before. {effect}"
+        yield Caution("changed-after-test")
+    if history.earlier_tests:
+        yield Caution("tested-before")
 
 
-def _rows(f: Findings, words: Words) -> Found:
-    splits = [(f.counts, words.judged_rows)]
-    if f.basis.test_rows:
-        splits.append((f.choice.counts, words.choosing_rows))
-    if dropped := sum(counts.dropped for counts, _ in splits):
-        total = dropped + sum(counts.rows for counts, _ in splits)
-        share = f"{dropped:,} of {total:,} rows ({numbers.percent(dropped / total)})"
-        yield "rows-dropped", f"Left out for a missing value: {share}. Nothing here describes such rows."
-    for counts, name in splits:
+def _rows(f: "Findings") -> Iterator[Caution]:
+    splits = {"judged": f.counts} | ({"choosing": f.choice.counts} if f.basis.test_rows else {})
+    if dropped := sum(counts.dropped for counts in splits.values()):
+        total = dropped + sum(counts.rows for counts in splits.values())
+        yield Caution("rows-dropped", {"dropped": dropped, "total": total, "share": dropped / total})
+    for split, counts in splits.items():
         if not (counts.positives and counts.negatives):
-            absent = words.negative if counts.positives else words.positive
-            yield (
-                "one-class",
-                f"{upper_first(name)} hold no {absent}s, so they cannot show how any would fare.",
+            yield Caution(
+                "one-class", {"split": split, "absent": "negative" if counts.positives else "positive"}
             )
 
 
-def _scores(f: Findings, words: Words) -> Found:
+def _scores(f: "Findings") -> Iterator[Caution]:
     auc = f.ranking.roc_auc
     if f.counts.distinct_scores == 1 and f.counts.rows > 1:
-        yield "constant-score", "Every row has the same score, so no threshold can tell one from another."
+        yield Caution("constant-score")
     if f.counts.distinct_scores == 2 and f.score_range in ((0, 1), (-1, 1)):
-        remedy = "Give the model’s raw scores, so that there are thresholds to choose from."
-        yield "scores-look-like-decisions", f"The scores take only two whole values, like decisions. {remedy}"
+        yield Caution("scores-look-like-decisions")
     if auc.value is not None and auc.value < 0.5:
-        verdict = "no better" if (auc.upper or 0) >= 0.5 else "worse"
-        remedy = "Check the score column, the direction and the labels; nothing was flipped."
-        yield (
-            "auc-below-half",
-            f"The scores rank {verdict} than chance (AUC {numbers.area(auc.value)}). {remedy}",
-        )
+        yield Caution("auc-below-half", {"beyond_chance": (auc.upper or 0) < 0.5})
 
 
-def _policy(f: Findings, words: Words) -> Found:
+def _policy(f: "Findings") -> Iterator[Caution]:
     if f.outcome is None:
         return
-    for limit in f.settings.constraints:
+    for index, limit in enumerate(f.settings.constraints):
         estimate = f.measures[limit.measure]
         # A chosen policy sits at its constraints, so only a miss beyond sampling noise is news.
         if not limit.met_by(estimate.at_best(limit.side) if f.choice.selection else estimate.value):
-            observed = words.value(limit.measure, estimate.value, limit=limit)
-            broken = f"The constraint {words.requirement(limit)} does not hold on {words.judged_rows}"
-            yield "constraint-missed", f"{broken}: it is {observed}."
-    name, cost = f.cheapest_trivial
-    if cost < f.outcome.total_cost:
-        own, other = (words.per_case(total, f.counts.rows) for total in (f.outcome.total_cost, cost))
-        cheaper = f"{upper_first(words.trivial(name))} would cost less than this policy"
-        yield "costlier-than-trivial", f"{cheaper}: {other} against {own} a case."
+            yield Caution("constraint-missed", {"constraint": index})
+    if min(f.trivial_costs.values()) < f.outcome.total_cost:
+        yield Caution("costlier-than-trivial")
 
 
-def _groups(f: Findings, words: Words) -> Found:
-    clauses: dict[Flaw, str] = {
-        "unserved": "no case is " + ("answered" if words.selective else "decided without review"),
-        "backwards": "the scores rank worse than chance",
-        "missed": "every positive is missed",
-    }
-
-    def flawed(prefix: str, column: str, parts: Mapping[str, Assessment]) -> Found:
-        largest_first = sorted(parts.items(), key=lambda item: -item[1].counts.rows)
-        for kind, clause in clauses.items():
-            named = [
-                f"{quoted(value)} ({counted(part.counts.rows, 'case')})"
-                for value, part in largest_first
-                if flaw(part, f.whole) == kind
-            ]
-            if named:
-                yield f"{prefix}-{kind}", f"Where {column} is {listed(named, 3, 'or')}, {clause}."
+def _groups(f: "Findings") -> Iterator[Caution]:
+    def flawed(
+        codes: dict[Flaw, Code],
+        parts: Mapping[str, Assessment],
+        ranked: tuple[RankedGroup, ...],
+        column: str | None,
+    ) -> Iterator[Caution]:
+        for flaw, code in codes.items():
+            values = sorted(group.value for group in ranked if group.flaw == flaw)
+            if values:
+                largest_first = sorted(values, key=lambda value: -parts[value].counts.rows)
+                yield Caution(code, {"column": column, "groups": largest_first})
 
     for column, parts in f.groups.items():
-        yield from flawed("group", user(column, 40), parts)
-        if values := [quoted(value) for value in f.untested_groups[column]]:
-            where = f"{user(column, 40)} is {listed(values, 3, 'or')}"
-            yield "group-untested", f"The data have cases where {where}, but none of them was judged."
-    yield from flawed("class", "the true class", f.classes)
+        yield from flawed(_GROUP_CODES, parts, f.conclusions.groups[column], column)
+        if f.untested_groups[column]:
+            yield Caution("group-untested", {"column": column})
+    yield from flawed(_CLASS_CODES, f.classes, f.conclusions.classes, None)
 
 
-def _comparison(f: Findings, words: Words) -> Found:
-    if f.comparison is None or f.comparison.cost is None:
-        return
-    cost, ap = f.comparison.cost, f.comparison.average_precision.difference
-    if (cost.difference or 0) > 0:
-        extra = (
-            f"This model costs {words.money(numbers.amount(cost.difference))} a case more than "
-            f"{words.baseline}"
-        )
-        despite = " despite its higher average precision" if (ap or 0) > 0 else ""
-        doubt = "" if (cost.lower or 0) > 0 else ", although chance could explain that"
-        yield "costlier-than-baseline", f"{extra}{despite}{doubt}."
+def _comparison(f: "Findings") -> Iterator[Caution]:
+    if f.conclusions.baseline and f.conclusions.baseline.cost == "dearer":
+        yield Caution("costlier-than-baseline")
 
 
-def _drift(f: Findings, words: Words) -> Found:
+def _drift(f: "Findings") -> Iterator[Caution]:
     if f.drift is None:
         return
     freeze = f.drift.freeze
     if (freeze.model, freeze.version) != (f.model.name, f.model.version):
-        frozen_for = f"{user(freeze.model)} {user(freeze.version)}"
-        yield (
-            "policy-from-other-model",
-            f"The policy was frozen for {frozen_for}, not for this model version.",
-        )
+        yield Caution("policy-from-other-model")
     if freeze.score != f.settings.data.score:
-        columns = (
-            f"frozen for the scores in {quoted(freeze.score)}, "
-            f"but is applied to {quoted(f.settings.data.score)}"
-        )
-        yield "policy-for-other-score", f"The policy was {columns}. Check that both come from the same model."
-    if moved := words.moved():
-        yield "drift", moved
+        yield Caution("policy-for-other-score")
+    if any(shift.moved for shift in f.drift.shifts):
+        yield Caution("drift")
 
 
-def _calibration(f: Findings, words: Words) -> Found:
+def _calibration(f: "Findings") -> Iterator[Caution]:
     if f.calibration and f.calibration.far_off:
-        effect = "The policy does not rely on that, but do not read them as chances."
-        yield "miscalibrated", f"The scores are far from true probabilities. {effect}"
+        yield Caution("miscalibrated")

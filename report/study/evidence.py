@@ -6,8 +6,8 @@ from typing import Literal, TypeAlias
 from signoff.inputs.config.schema import Config
 from signoff.metrics.choice.selection import Selection
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.judging.gates import Evidence
 
+Evidence: TypeAlias = Literal["held-out", "prespecified", "certified", "exploratory"]
 Origin: TypeAlias = Literal["validation", "same-rows", "fixed", "frozen"]
 Reuse: TypeAlias = Literal[
     "chose-a-policy", "judged-another-policy", "overlapped-before", "seen-under-other-gates"
@@ -69,8 +69,8 @@ class History:
 
 
 @dataclass(frozen=True)
-class Basis:
-    """The facts from which the evidence level follows."""
+class RowUse:
+    """Which rows did which job, and what is known of them. The evidence level follows from it."""
 
     origin: Origin
     draft: bool
@@ -78,10 +78,16 @@ class Basis:
     test_rows: RowsDigest | None  # None when one set of rows does both jobs
     overlap: Overlap
     history: History
+    test_unused: bool = False  # there were test rows, but no policy to judge on them
 
     @property
     def judged_rows(self) -> RowsDigest:
         return self.test_rows or self.choosing_rows
+
+    @property
+    def searched(self) -> bool:
+        """Whether the judged rows also chose the policy."""
+        return self.origin == "same-rows"
 
 
 def certifies(config: Config, selection: Selection | None) -> bool:
@@ -90,7 +96,7 @@ def certifies(config: Config, selection: Selection | None) -> bool:
     return proved and all(gate.certifiable(config.kind) for gate in config.gates)
 
 
-def level(basis: Basis, config: Config, selection: Selection | None) -> Evidence:
+def level(basis: RowUse, config: Config, selection: Selection | None) -> Evidence:
     if basis.draft or basis.overlap.found or (basis.history.reuse and not config.data.reuse_reason):
         return "exploratory"
     if basis.origin == "same-rows":

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -13,23 +12,27 @@ from signoff.metrics.choice.search import Optimum
 from signoff.metrics.choice.selection import Selection
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.measures import MeasureName
-from signoff.metrics.core.policy import Kind, Policy, Threshold
+from signoff.metrics.core.estimate import Estimate
+from signoff.metrics.core.kinds import KINDS, Kind, MeasureName, Traits
+from signoff.metrics.core.policy import Policy, Threshold
+from signoff.metrics.describe.assessment import Assessment
 from signoff.metrics.describe.calibration import Calibration
 from signoff.metrics.describe.groups import Confusion
+from signoff.metrics.describe.prevalence import AtPrevalence
 from signoff.metrics.describe.ranking import Ranking
-from signoff.metrics.describe.sensitivity import AtPrevalence, PriceRange, PriceScenario
-from signoff.metrics.designs.design import Estimate
-from signoff.metrics.designs.outcome import Assessment, Counts, Outcome
+from signoff.metrics.describe.sensitivity import PriceRange, PriceScenario
+from signoff.metrics.designs.design import DesignName
+from signoff.metrics.designs.outcome import Counts, Outcome
+from signoff.metrics.designs.sample import ClusterTally
 from signoff.metrics.judging.contrasts import Difference, McNemar
 from signoff.metrics.judging.drift import Shift
-from signoff.metrics.judging.gates import Evidence, GateResult, Verdict
-from signoff.report.record.canonical import digest
-from signoff.report.study.evidence import Basis, RowsDigest
+from signoff.metrics.judging.gates import GateResult, Verdict
+from signoff.report.study.assumptions import Assumption
+from signoff.report.study.cautions import Caution
+from signoff.report.study.conclusions import Conclusions
+from signoff.report.study.evidence import Evidence, RowsDigest, RowUse
 
 DIGEST_SHOWN = 16  # characters
-# These differ between two runs on the same rows: with the clock, the row order or the machine.
-OUTSIDE_DIGEST = ("digest", "issued", "provenance")
 
 
 @dataclass(frozen=True)
@@ -41,18 +44,12 @@ class Tables:
 
 
 @dataclass(frozen=True)
-class Caution:
-    code: str
-    message: str
-
-
-@dataclass(frozen=True)
 class Labels:
     positive: str | None
     negatives: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Choice:
     """The rows that choose the policy, and what was found on them."""
 
@@ -65,18 +62,19 @@ class Choice:
     price_scenarios: tuple[PriceScenario, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """This model minus the baseline. The last four are None unless both have a policy."""
+    """This model minus the baseline. What concerns decisions is None unless both have a policy."""
 
     policy: Policy | None
     baseline: Assessment
     average_precision: Difference
     roc_auc: Difference
-    cost: Difference | None
-    errors: Difference | None
-    mcnemar: McNemar | None
-    joint: tuple[tuple[int, ...], ...] | None
+    cost: Difference | None = None
+    errors: Difference | None = None
+    mcnemar: McNemar | None = None
+    joint: tuple[tuple[int, ...], ...] | None = None  # [this model's cell][the baseline's action]
+    joint_clusters: ClusterTally | None = None
 
 
 @dataclass(frozen=True)
@@ -97,7 +95,7 @@ class Drift:
     shifts: tuple[Shift, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Provenance:
     sources: dict[str, Any]  # the configuration's paths, by table; never absolute
     files: tuple[SourceFile, ...]
@@ -112,23 +110,26 @@ class Findings(BaseModel):
 
     model_config = ConfigDict(frozen=True, defer_build=True, title="signoff result")
 
-    format: Literal[1]
+    format: Literal[1, 2]
     digest: str
     issued: datetime
     model: Model
     task: Literal["binary", "selective"]
+    design: DesignName
     evidence: Evidence
     verdict: Verdict | None
     policy: Policy | None
     gates: tuple[GateResult, ...]
+    assumptions: tuple[Assumption, ...]
     warnings: tuple[Caution, ...]
+    conclusions: Conclusions
     counts: Counts
     ranking: Ranking
     optimum: Optimum
     outcome: Outcome | None
     measures: dict[MeasureName, Estimate]
     trivial_costs: dict[str, float]
-    basis: Basis
+    basis: RowUse
     labels: Labels
     score_range: tuple[Threshold, Threshold]
     choice: Choice
@@ -143,11 +144,19 @@ class Findings(BaseModel):
     settings: Config
     provenance: Provenance
 
+    def with_fields(self, **fields: Any) -> "Findings":
+        """A copy whose fields keep their order, which `model_copy` does not see to."""
+        return Findings.model_construct(**(vars(self) | fields))
+
     @property
     def kind(self) -> Kind:
         return self.settings.kind
 
-    @cached_property
+    @property
+    def traits(self) -> Traits:
+        return KINDS[self.kind]
+
+    @property
     def prices(self) -> Prices:
         return self.settings.prices
 
@@ -161,10 +170,6 @@ class Findings(BaseModel):
         return self.policy or self.optimum.policy
 
     @property
-    def cheapest_trivial(self) -> tuple[str, float]:
-        return min(self.trivial_costs.items(), key=lambda item: item[1])
-
-    @property
     def exit_status(self) -> int:
         """What the command exits with: 0 for a pass or no verdict, 1 for a fail, 3 for inconclusive."""
         return {"fail": 1, "inconclusive": 3}.get(self.verdict or "", 0)
@@ -173,8 +178,3 @@ class Findings(BaseModel):
     def bounds_hold(self) -> bool:
         """Whether the ordinary bounds apply, or only show what a policy fixed beforehand would have had."""
         return self.evidence in ("held-out", "prespecified")
-
-
-def result_digest(fields: dict[str, Any]) -> str:
-    """From the JSON as stored, so that it survives any later change to these classes."""
-    return digest({name: value for name, value in fields.items() if name not in OUTSIDE_DIGEST})

@@ -1,156 +1,132 @@
-"""From the rows to the findings: choose on one split, judge on the other."""
+"""The one way from tallies and settings to findings, for a report and for `verify` alike."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import replace
 
-from signoff.errors import ConfigError
 from signoff.inputs.config.schema import Config
-from signoff.inputs.dataset import Dataset, SourceFile, Split
-from signoff.metrics.core.cases import Cases
-from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.policy import Policy
-from signoff.metrics.describe.groups import assess_groups, confusions
-from signoff.metrics.designs.outcome import Assessor, Outcome
-from signoff.metrics.judging.contrasts import compare_decisions, compare_rankings
-from signoff.metrics.judging.drift import shifts, suspicious_matches
-from signoff.report.record import ledger
-from signoff.report.record.policy_file import PolicyFile
-from signoff.report.study import steps
+from signoff.metrics.core.cells import Action, Cell
+from signoff.metrics.core.kinds import MEASURE_NAMES
+from signoff.metrics.describe.assessment import Assessment, Tally
+from signoff.metrics.describe.prevalence import at_prevalences
+from signoff.metrics.designs.estimator import Estimator
+from signoff.metrics.designs.outcome import Outcome
+from signoff.metrics.designs.sample import Sample
+from signoff.metrics.judging.contrasts import compare_decisions
+from signoff.metrics.judging.drift import shifts
+from signoff.metrics.judging.gates import GateResult, Judge, worst
+from signoff.report.study.assumptions import assumptions
 from signoff.report.study.cautions import cautions
-from signoff.report.study.evidence import Basis, History, Origin, Overlap, RowsDigest, level
-from signoff.report.study.findings import Comparison, Drift, Findings, Labels, Tables, result_digest
-from signoff.report.study.provenance import now, provenance, split_paths
-
-_TEST_UNUSED = "With no policy to judge, the test rows were checked but not used. They are still fresh."
-
-
-@dataclass(frozen=True)
-class Run:
-    config: Config
-    draft: bool
-    frozen: PolicyFile | None
-    ledger: Path | None
-    other_files: list[SourceFile]
+from signoff.report.study.conclusions import conclude
+from signoff.report.study.evidence import level
+from signoff.report.study.findings import Choice, Comparison, Drift, Findings
+from signoff.report.study.provenance import now, without_paths
+from signoff.report.study.tallies import Tallies
 
 
-def assemble(run: Run, dataset: Dataset, progress: Callable[[str], None]) -> tuple[Findings, Tables]:
-    config, prices, issued = run.config, run.config.prices, now()
-    if run.frozen and run.frozen.positive != dataset.positive:
-        raise ConfigError(
-            f"policy.from: that policy flags {run.frozen.positive!r}, but the positive class here is "
-            f"{dataset.positive!r}. Use the same labels as at the freeze."
-        )
-    progress("Choosing the policy")
-    first = _table(dataset.first.cases, config)
-    fixed = run.frozen.policy if run.frozen else steps.fixed_policy(config, config.policy)
-    optimum, selection, policy = steps.choose(config, first, fixed)
-    if policy is None and dataset.test:
-        dataset = replace(dataset, test=None, notes=(*dataset.notes, _TEST_UNUSED))
+def findings_from(config: Config, tallies: Tallies) -> Findings:
+    """The digest, and the warnings' messages, are left for those who store and word the findings."""
+    use, search, sample = tallies.use, tallies.search, tallies.judged.sample
+    evidence = level(use, config, search.selection)
+    every = frozenset(MEASURE_NAMES)
+    estimator = Estimator(
+        design=config.design,
+        prices=config.prices,
+        delta=config.bounds.delta,
+        supported=every if evidence in ("held-out", "prespecified") else frozenset(),
+    )
+    judge = Judge(estimator=estimator, certified=every if evidence == "certified" else frozenset())
+    gates = _judged(config, tallies, judge)
+    verdict = worst(gate.result for gate in gates) if search.policy else "fail"
 
-    progress("Measuring")
-    judged = dataset.test or dataset.first
-    cases, assessor = judged.cases, steps.assessor_for(config, policy)
-    tables = Tables(first, _table(cases, config) if dataset.test else first)
-    whole, direction = assessor.assess(cases, tables.judged, judged.dropped), config.data.direction
-    groups = {
-        name: assess_groups(cases, column, assessor, direction) for name, column in cases.groups.items()
-    }
-    untested = {
-        name: tuple(sorted(dataset.group_values[name] - set(parts))) for name, parts in groups.items()
-    }
-    outcome = first_outcome = whole.outcome
-    if dataset.test and policy:
-        first_outcome = Outcome.under(policy, prices, first, dataset.first.cases)
-    comparison = _compare(config, dataset, tables.judged, assessor)
-    drift = None
-    if run.frozen and outcome:
-        drift = Drift(run.frozen.freeze, shifts(run.frozen.freeze.outcome, outcome, prices, assessor.delta))
+    def assessed(parts: Mapping[str, Tally]) -> dict[str, Assessment]:
+        return {value: part.assessed(estimator) for value, part in parts.items()}
 
-    basis = _basis(run, dataset, tables, policy, is_fixed=fixed is not None)
-    evidence = level(basis, config, selection)
-    gates, verdict = steps.judge(config, evidence, run.draft, outcome, groups, untested)
-    settings, sources = split_paths(config)
-    findings = Findings.model_construct(
-        format=1,
+    whole, freeze = tallies.judged.assessed(estimator), tallies.freeze
+    findings = Findings.model_construct(  # type: ignore[call-arg]  # the rest follow from these
+        format=2,
         digest="",
-        issued=issued,
+        issued=now(),
         model=config.model,
         task=config.data.task,
+        design=config.design.name,
         evidence=evidence,
-        verdict=verdict,
-        policy=policy,
+        verdict=None if use.draft else verdict,
+        policy=search.policy,
         gates=gates,
-        warnings=(),
+        assumptions=assumptions(config, use, search.selection, whole),
         counts=whole.counts,
         ranking=whole.ranking,
-        optimum=optimum,
-        outcome=outcome,
+        optimum=search.optimum,
+        outcome=whole.outcome,
         measures=whole.measures,
-        basis=basis,
-        labels=Labels(dataset.positive, dataset.negatives),
-        choice=steps.describe_choice(config, first, dataset.first.dropped, optimum, selection, first_outcome),
-        groups=groups,
-        untested_groups=untested,
-        classes=assess_groups(cases, cases.truth, assessor, direction) if cases.truth and policy else {},
-        confusions=confusions(cases, policy) if policy else (),
-        comparison=comparison,
-        drift=drift,
-        settings=settings,
-        provenance=provenance(sources, dataset, run.other_files),
-        **steps.describe_judged(config, tables.judged, outcome),
+        trivial_costs=tallies.spread.trivial_costs,
+        basis=use,
+        labels=tallies.labels,
+        score_range=tallies.spread.score_range,
+        choice=_choice(config, tallies, estimator.unsupported()),
+        groups={column: assessed(parts) for column, parts in tallies.groups.items()},
+        untested_groups=tallies.untested_groups,
+        classes=assessed(tallies.classes),
+        confusions=tallies.confusions,
+        calibration=tallies.spread.calibration,
+        prevalence=at_prevalences(tallies.spread.cheapest, sample, estimator) if sample else (),
+        comparison=_comparison(config, tallies, estimator),
+        drift=Drift(freeze, shifts(freeze.outcome.sample, sample, estimator)) if freeze and sample else None,
+        settings=without_paths(config),
+        provenance=tallies.provenance,
     )
-    findings = findings.model_copy(update={"warnings": cautions(findings)})
-    return findings.model_copy(update={"digest": result_digest(findings.model_dump(mode="json"))}), tables
+    findings = findings.with_fields(conclusions=conclude(findings))
+    return findings.with_fields(warnings=cautions(findings))
 
 
-def _table(cases: Cases, config: Config) -> CountTable:
-    return CountTable.of(cases.scores, cases.positive, cases.counts, config.data.direction)
+def _judged(config: Config, tallies: Tallies, judge: Judge) -> tuple[GateResult, ...]:
+    """A group that is known of, but has no judged rows, leaves its gates open."""
+    if tallies.judged.sample is None:
+        return ()
+    nothing = Sample((0,) * len(Cell))
+    groups = {
+        column: {value: part.sample or nothing for value, part in parts.items()}
+        | dict.fromkeys(tallies.untested_groups.get(column, ()), nothing)
+        for column, parts in tallies.groups.items()
+    }
+    return judge.judge(config.gates, tallies.judged.sample, groups)
 
 
-def _compare(config: Config, dataset: Dataset, table: CountTable, assessor: Assessor) -> Comparison | None:
-    if config.baseline is None:
+def _choice(config: Config, tallies: Tallies, estimator: Estimator) -> Choice:
+    search, sample = tallies.search, tallies.choosing
+    return Choice(
+        counts=search.counts,
+        selection=search.selection,
+        outcome=Outcome.of(sample, config.prices) if sample else None,
+        measures={c.measure: estimator.named(c.measure, sample) for c in config.constraints}
+        if sample
+        else {},
+        trivial_costs=search.trivial_costs,
+        price_ranges=search.price_ranges,
+        price_scenarios=search.price_scenarios,
+    )
+
+
+def _comparison(config: Config, tallies: Tallies, estimator: Estimator) -> Comparison | None:
+    baseline = tallies.baseline
+    if baseline is None or config.baseline is None:
         return None
-
-    def as_baseline(split: Split) -> Cases:
-        assert split.cases.baseline is not None
-        return replace(split.cases, scores=split.cases.baseline)
-
-    judged = dataset.test or dataset.first
-    rival = as_baseline(judged)
-    rival_table = _table(rival, config)
-    policy = steps.fixed_policy(config, config.baseline)
-    if policy is None:
-        choosing = _table(as_baseline(dataset.first), config) if dataset.test else rival_table
-        policy = steps.choose(config, choosing, None)[2]
-    baseline = replace(assessor, policy=policy).assess(rival, rival_table, judged.dropped)
-    ap, auc = compare_rankings(judged.cases, table, rival_table, assessor.alpha)
-    if policy is None or assessor.policy is None:
-        return Comparison(policy, baseline, ap, auc, None, None, None, None)
-    made = compare_decisions(judged.cases, assessor.policy, policy, assessor.prices, assessor.delta)
-    return Comparison(policy, baseline, ap, auc, made.cost, made.errors, made.mcnemar, made.joint)
-
-
-def _basis(run: Run, dataset: Dataset, tables: Tables, policy: Policy | None, is_fixed: bool) -> Basis:
-    """Look for overlap and for earlier sight of the rows, and enter this run in the ledger."""
-    choosing_rows = RowsDigest.of(tables.choosing, dataset.first.id_digest)
-    test_rows, overlap = None, Overlap()
-    origin: Origin = "same-rows"
-    if dataset.test:
-        origin, test_rows = "validation", RowsDigest.of(tables.judged, dataset.test.id_digest)
-        overlap = Overlap(
-            dataset.shared_ids, dataset.shared_clusters, test_rows.counts == choosing_rows.counts
-        )
-        if not overlap.found:
-            overlap = replace(overlap, matching_scores=suspicious_matches(tables.choosing, tables.judged))
-    if is_fixed:
-        origin = "frozen" if run.frozen else "fixed"
-    basis = Basis(origin, run.draft, choosing_rows, test_rows, overlap, History())
-
-    known = History()
-    if run.ledger:
-        entry = ledger.Entry.of(run.config, policy, basis, dataset.files)
-        known = ledger.history(entry, ledger.record(run.ledger, entry), run.config.data.split is None)
-    if run.frozen and not run.draft and any(map(basis.judged_rows.matches, run.frozen.freeze.chosen_on)):
-        known = replace(known, reuse="chose-a-policy")
-    return replace(basis, history=known)
+    if config.baseline.threshold is None and not tallies.use.test_rows:  # it was chosen on the judged rows
+        estimator = estimator.unsupported()
+    ranked = Comparison(
+        policy=baseline.policy,
+        baseline=baseline.tally.assessed(estimator),
+        average_precision=baseline.average_precision,
+        roc_auc=baseline.roc_auc,
+    )
+    if (joint := baseline.joint) is None:
+        return ranked
+    made, width = compare_decisions(joint, estimator), len(Action)
+    return replace(
+        ranked,
+        cost=made.cost,
+        errors=made.errors,
+        mcnemar=made.mcnemar,
+        joint=tuple(joint.cells[width * cell : width * (cell + 1)] for cell in Cell),
+        joint_clusters=joint.clusters,
+    )

@@ -33,15 +33,19 @@ def source_file(path: Path) -> SourceFile:
         return SourceFile(path.name, path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
 
 
-def split_paths(config: Config) -> tuple[Config, dict[str, Any]]:
-    """The settings, on which the result depends, and the paths, on which it does not."""
+def without_paths(config: Config) -> Config:
+    """The settings, on which the result depends."""
+    exclude = {table: {"frozen" if key == "from" else key for key in keys} for table, keys in _PATHS.items()}
+    return Config.model_validate(config.model_dump(exclude_none=True, exclude=exclude))
+
+
+def _paths(config: Config) -> dict[str, Any]:
     fields = config.model_dump(exclude_none=True)
     sources = {
-        table: {key: _relative(fields[table].pop(key)) for key in keys if key in fields[table]}
+        table: {key: _relative(fields[table][key]) for key in keys if key in fields.get(table, ())}
         for table, keys in _PATHS.items()
-        if table in fields
     }
-    return Config.model_validate(fields), {table: paths for table, paths in sources.items() if paths}
+    return {table: paths for table, paths in sources.items() if paths}
 
 
 def _relative(source: str | dict[str, str]) -> Any:
@@ -51,15 +55,15 @@ def _relative(source: str | dict[str, str]) -> Any:
     return PureWindowsPath(source).name if absolute else source
 
 
-def provenance(sources: dict[str, Any], dataset: Dataset, other_files: list[SourceFile]) -> Provenance:
+def provenance(config: Config, dataset: Dataset, other_files: tuple[SourceFile, ...]) -> Provenance:
     versions = {"signoff": signoff.__version__, "python": platform.python_version()}
     return Provenance(
-        sources,
-        (*dataset.files, *other_files),
-        tuple(split.records for split in (dataset.first, dataset.test) if split),
-        dataset.notes,
-        dataset.score_type,
-        versions | {name: version(name) for name in _LIBRARIES},
+        sources=_paths(config),
+        files=(*dataset.files, *other_files),
+        records=tuple(split.records for split in (dataset.first, dataset.test) if split),
+        notes=dataset.notes,
+        score_type=dataset.score_type,
+        versions=versions | {name: version(name) for name in _LIBRARIES},
     )
 
 

@@ -10,10 +10,9 @@ if TYPE_CHECKING:
     from signoff.metrics.core.counts import CountTable
     from signoff.report.api import evaluate, sweep
     from signoff.report.plan import Plan, plan
-    from signoff.report.record.stored import load
-    from signoff.report.result import Result
+    from signoff.report.result import Result, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = [
     "Config",
     "ConfigError",
@@ -37,7 +36,7 @@ _HOMES = {
     "Plan": "report.plan",
     "Result": "report.result",
     "evaluate": "report.api",
-    "load": "report.record.stored",
+    "load": "report.result",
     "plan": "report.plan",
     "sweep": "report.api",
 }

@@ -84,7 +84,7 @@ def test_the_fast_parser_agrees_with_the_exact_one_or_declines() -> None:
 
 
 def test_a_damaged_csv_is_refused_or_read_as_python_reads_it(tmp_path: Path) -> None:
-    chance = random.Random(0)
+    chance, accepted = random.Random(0), 0
     for _ in range(300 * ROUNDS):
         body = mutated(b'0.5,1,a\n0.25,0,"b,c"\n1e-3,1,\n7,0,d\n', chance, b'",\n\r01.e-\xff\0')
         with suppress(SignoffError), patch.object(text_file, "BLOCK_SIZE", chance.choice([1, 2**22])):
@@ -94,6 +94,8 @@ def test_a_damaged_csv_is_refused_or_read_as_python_reads_it(tmp_path: Path) -> 
                 (float(a.replace(",", ".")), float(b) == 1, c.strip() or "(missing)") for a, b, c in rows
             ]
             assert found == expected, body
+            accepted += 1
+    assert 20 * ROUNDS < accepted < 280 * ROUNDS
 
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet", "xlsx", "npy"])

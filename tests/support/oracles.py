@@ -12,8 +12,12 @@ import numpy as np
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.kinds import MEASURE_NAMES
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
+from signoff.metrics.describe.ranking import Ranker
+from signoff.metrics.designs.design import DESIGNS
+from signoff.metrics.designs.estimator import Estimator
 
 KINDS = ("threshold", "band", "selective")
 CELL_NAMES = ("tp", "fp", "held_positive", "held_negative", "fn", "tn")
@@ -192,3 +196,11 @@ def binormal(rng, size, digits=None, prevalence=0.3):
 
 
 EIGHT = Rows.of([0.9, 0.8, 0.8, 0.6, 0.4, 0.3, 0.2, 0.1], [1, 0, 1, 1, 0, 1, 0, 0])
+
+
+def estimator(prices, design="independent", delta=0.05, supported=MEASURE_NAMES):
+    return Estimator(design=DESIGNS[design], prices=prices, delta=delta, supported=frozenset(supported))
+
+
+def rank(table, **options):
+    return Ranker(**{"alpha": 0.05, "intervals": True} | options).rank(table)

@@ -84,6 +84,10 @@ class Ran:
         return {warning["code"]: warning["message"] for warning in self.result["warnings"]}
 
     @property
+    def assumptions(self):
+        return {each["code"]: (each["status"], each["reason"]) for each in self.result["assumptions"]}
+
+    @property
     def html(self):
         return (self.folder / "report.html").read_text("utf-8")
 

@@ -16,7 +16,7 @@ from signoff.inputs.columns.texts import NO_VALUE
 from signoff.inputs.formats.files import find_files
 from signoff.inputs.messages import listed, printable, shown
 from signoff.inputs.preview import ColumnPreview
-from signoff.metrics.core.measures import measure_names
+from signoff.metrics.core.kinds import KINDS
 
 Parse: TypeAlias = Callable[[str], Any]  # raises ValueError, with what would be right
 _ANSWER_COLUMNS = ("prediction", "correct", "probabilities")
@@ -210,7 +210,7 @@ def _gates(text: str, task: str) -> list[dict[str, Any]]:
         match = re.fullmatch(r"\s*(\w+)\s*(>=|<=|≥|≤)\s*([0-9]*\.?[0-9]+)\s*(%?)\s*", part)
         if not match:
             raise ValueError(f'{shown(part)} is not a gate. Write it like "recall>=0.8" or "risk<=5%".')
-        measure = _one_of(measure_names("selective" if task == "selective" else "threshold"))(match[1])
+        measure = _one_of(KINDS["selective" if task == "selective" else "threshold"].measures)(match[1])
         limit = Decimal(match[3]) / (100 if match[4] else 1)
         if measure != "cost" and limit > 1:
             raise ValueError(f"{limit} is not between 0 and 1. Write 0.8, or 80%.")

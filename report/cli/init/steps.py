@@ -67,8 +67,8 @@ def _show(console: Console, data: Path, found: Preview) -> None:
     table = Table("Column", "Values", "Empty", box=None, header_style="bold")
     for column in table.columns:
         column.overflow = "fold"
-    for column in found.columns[:_SHOWN_COLUMNS]:
-        table.add_row(Text(printable(column.name)), Text(_values(column)), f"{column.empty or ''}")
+    for seen in found.columns[:_SHOWN_COLUMNS]:
+        table.add_row(Text(printable(seen.name)), Text(_values(seen)), f"{seen.empty or ''}")
     console.print(f"{printable(data)}: {rows}\n", table, sep="")
     if hidden := found.columns[_SHOWN_COLUMNS:]:
         console.print(f" and {counted(len(hidden), 'more column')}")

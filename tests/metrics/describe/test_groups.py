@@ -1,32 +1,40 @@
 from collections import Counter
+from dataclasses import fields
 
 import numpy as np
 import pytest
 from support.oracles import binormal
 
 from signoff.metrics.core.cases import Cases, Categories
-from signoff.metrics.core.costs import Prices
-from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.describe.groups import assess_groups, confusions
-from signoff.metrics.designs.outcome import Assessor
+from signoff.metrics.describe.groups import confusions, divide
 
 
 @pytest.mark.parametrize("codes", [(0, 2, 3), (1, 256, 300), (3, 65_536, 65_540)])
-@pytest.mark.parametrize("direction", ["higher", "lower"])
-def test_each_group_is_assessed_as_if_alone(codes, direction):
+def test_each_group_gets_its_own_cases(codes):
     rng = np.random.default_rng(0)
     columns = *binormal(rng, 90, 1), rng.integers(1, 4, 90), rng.integers(60, size=90).astype(np.int32)
     column = Categories(
         rng.choice(codes, 90).astype(np.int32), tuple(f"{i:05}" for i in range(codes[-1] + 2))
     )
-    assessor = Assessor(Policy("threshold", direction, 0.5), Prices.of("threshold", 1, 4), 0.05, 0.05)
-    expected = {}
-    for code in codes:
-        part = Cases(*(values[column.codes == code] for values in columns))
-        table = CountTable.of(part.scores, part.positive, part.counts, direction)
-        expected[f"{code:05}"] = assessor.assess(part, table)
-    assert assess_groups(Cases(*columns), column, assessor, direction) == expected
+    parts = dict(divide(Cases(*columns), column))
+    assert list(parts) == [f"{code:05}" for code in codes]
+    for code, part in zip(codes, parts.values(), strict=True):
+        found = part.scores, part.positive, part.counts, part.clusters
+        assert [values.tolist() for values in found] == [
+            values[column.codes == code].tolist() for values in columns
+        ]
+
+
+def test_taking_entries_leaves_no_column_behind():
+    column, names = np.arange(5), tuple("abcde")
+    coded = Categories(column, names)
+    filled = {
+        field.name: coded if field.name in ("truth", "predicted") else column for field in fields(Cases)
+    }
+    taken = vars(Cases(**filled | {"groups": {"g": coded}}).take(np.array([3, 1])))
+    columns = [*taken.pop("groups").values(), *taken.values()]
+    assert [getattr(each, "codes", each).tolist() for each in columns] == [[3, 1]] * len(filled)
 
 
 @pytest.mark.parametrize("counted", [False, True])

@@ -6,9 +6,9 @@ import pytest
 from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score, roc_auc_score
 from support import oracles
-from support.oracles import EIGHT, Rows, binormal, generators, random_rows
+from support.oracles import EIGHT, Rows, binormal, generators, random_rows, rank
 
-from signoff.metrics.describe.ranking import Area, aurc, rank
+from signoff.metrics.core.steps import aurc
 
 
 def test_areas_match_exact_fractions():
@@ -27,7 +27,7 @@ def test_areas_match_scikit_learn_and_the_variance_matches_all_pairs(digits):
         assert table.average_precision == pytest.approx(average_precision_score(positive, scores), abs=1e-13)
         assert table.roc_auc == pytest.approx(roc_auc_score(positive, scores), abs=1e-13)
         assert table.steps.delong_variance() == pytest.approx(oracles.delong_variance(scores, positive))
-        assert rank(Rows.of(np.exp(scores), positive).table.steps, 0.05) == rank(table.steps, 0.05)
+        assert rank(Rows.of(np.exp(scores), positive).table) == rank(table)
 
 
 def test_negatives_above_every_positive_add_to_the_variance():
@@ -38,7 +38,7 @@ def test_negatives_above_every_positive_add_to_the_variance():
 
 def test_hanley_and_mcneil_1982():
     rows = Rows.of([1, 2, 3, 4, 5] * 2, [0] * 5 + [1] * 5, [33, 6, 6, 11, 2, 3, 2, 2, 11, 33])
-    ranking = rank(rows.table.steps, 0.05)
+    ranking = rank(rows.table)
     auc, ap = ranking.roc_auc, ranking.average_precision
     assert (auc.value, auc.variance**0.5) == pytest.approx((0.8932, 0.0307), abs=5e-5)
     for area, variance in ((auc, auc.variance), (ap, ap.value * (1 - ap.value) / 51)):
@@ -49,15 +49,19 @@ def test_hanley_and_mcneil_1982():
 @pytest.mark.parametrize(
     ("scores", "labels", "ap", "auc"),
     [
-        ([1], [0], Area(None), Area(None)),
-        ([1], [1], Area(1), Area(None)),
-        ([2, 1], [1, 0], Area(1), Area(1)),
-        ([4, 3, 2, 1], [1, 1, 0, 0], Area(1), Area(1, variance=0)),
+        ([1], [0], None, None),
+        ([1], [1], 1, None),
+        ([2, 1], [1, 0], 1, 1),
+        ([4, 3, 2, 1], [1, 1, 0, 0], 1, 1),
     ],
 )
 def test_degenerate_tables_get_no_interval(scores, labels, ap, auc):
-    ranking = rank(Rows.of(scores, labels).table.steps, 0.05)
-    assert (ranking.average_precision, ranking.roc_auc) == (ap, auc)
+    ranking = rank(Rows.of(scores, labels).table)
+    areas = ranking.average_precision, ranking.roc_auc
+    assert [(area.value, area.lower, area.standing) for area in areas] == [
+        (ap, None, "descriptive"),
+        (auc, None, "descriptive"),
+    ]
 
 
 def tie_groups(rows):
@@ -86,7 +90,7 @@ def test_grid_ranges_are_the_extremes_over_all_finer_scores():
         ]
         # Three levels cannot part every positive, which the least AP needs.
         finer.append(Rows.of(coarse + 0.5 * (1 - positive) + np.arange(5) / 20, positive).table)
-        ranking = rank(Rows.of(coarse, positive).table.steps, None, on_grid=True)
+        ranking = rank(Rows.of(coarse, positive).table, intervals=False, on_grid=True)
         for name in ("average_precision", "roc_auc"):
             values = [getattr(table, name) for table in finer]
             assert getattr(ranking, name).grid_range == pytest.approx((min(values), max(values)))

@@ -8,15 +8,20 @@ from support.oracles import EIGHT, KINDS, Rows, generators, pick, random_prices,
 from signoff.metrics.choice.search import unconstrained
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.policy import Policy
+from signoff.metrics.describe.prevalence import at_prevalences, cheapest_at
 from signoff.metrics.describe.sensitivity import (
     PriceRange,
-    at_prevalences,
     contenders,
     price_ranges,
     price_scenarios,
     trivial_costs,
 )
-from signoff.metrics.designs.outcome import Outcome
+from signoff.metrics.designs.sample import Sample
+
+
+def at_a_tenth(table, prices, cells):
+    cheapest = cheapest_at(contenders(table, prices), prices, 0.1)
+    return at_prevalences([cheapest], Sample(cells), oracles.estimator(prices))
 
 
 def repriced(prices, name, price):
@@ -84,10 +89,9 @@ def test_another_prevalence_is_the_same_as_repeating_each_class(kind):
     for rng in generators(250):
         rows, prices = random_rows(rng, 10, (1, 5)), random_prices(rng, kind)
         table, (policy, cells) = rows.table, pick(rng, list(rows.candidates(kind).items()))
-        found = at_prevalences(contenders(table, prices), prices, Outcome.of(cells, prices), (0.1,), 0.05)
         if not (table.positives and table.negatives):
-            assert found == ()
             continue
+        found = at_a_tenth(table, prices, cells)
         times = {True: table.negatives, False: 9 * table.positives}
         mixed = Rows(tuple((s, hit, n * times[hit]) for s, hit, n in rows.entries), rows.direction)
         candidates, size, (at,) = mixed.candidates(kind), mixed.table.rows, found
@@ -103,7 +107,7 @@ def test_another_prevalence_is_the_same_as_repeating_each_class(kind):
 
 def test_each_class_is_bounded_at_half_of_delta():
     table, prices = Rows.of([1, 0, 1, 0], [1, 1, 0, 0], [80, 20, 10, 90]).table, Prices.of("threshold", 1, 4)
-    (at,) = at_prevalences(table, prices, Outcome.of((80, 10, 0, 0, 20, 90), prices), (0.1,), 0.05)
+    (at,) = at_a_tenth(table, prices, (80, 10, 0, 0, 20, 90))
     tpr, fpr = ((beta.ppf(0.025, k, 101 - k), beta.isf(0.025, k + 1, 100 - k)) for k in (80, 10))
     worst, best = (tpr[0], fpr[1]), (tpr[1], fpr[0])
     assert [at.precision.lower, at.precision.upper] == pytest.approx(

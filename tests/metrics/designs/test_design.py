@@ -4,36 +4,56 @@ import numpy as np
 import pytest
 from scipy.stats import beta
 
-from signoff.metrics.designs.design import Estimate, Sample, tally_clusters
+from signoff.metrics.core.estimate import Estimate
+from signoff.metrics.core.measures import Measure
+from signoff.metrics.designs.design import design_of
+from signoff.metrics.designs.sample import Sample, tally_clusters
+
+
+def mean(sample, worth, delta=0.05, supported=True):
+    measure = Measure({cell: Fraction(each) for cell, each in enumerate(worth)})
+    return design_of(sample).estimate(sample, measure, delta, supported=supported)
 
 
 def test_mean_cost_bounds_each_level_at_its_share_of_delta():
-    mean = Sample([187, 9, 4]).mean({0: Fraction(0), 1: Fraction(1), 2: Fraction(4)}, 0.05)
-    assert (mean.k, mean.n, mean.value) == (None, 200, 0.125)
-    assert mean.upper == pytest.approx(0.2598280637735041)
-    assert mean.lower == pytest.approx(beta.ppf(0.025, 13, 188) + 3 * beta.ppf(0.025, 4, 197))
+    found = mean(Sample((187, 9, 4)), [0, 1, 4])
+    assert (found.k, found.n, found.value) == (None, 200, 0.125)
+    assert found.upper == pytest.approx(0.2598280637735041)
+    assert found.lower == pytest.approx(beta.ppf(0.025, 13, 188) + 3 * beta.ppf(0.025, 4, 197))
 
 
 def test_a_cost_that_was_never_seen_still_widens_the_bound():
-    mean = Sample([50, 0]).mean({0: Fraction(-2), 1: Fraction(98)}, 0.05)
-    assert (mean.lower, mean.value) == (-2, -2)
-    assert mean.upper == pytest.approx(-2 + 100 * (1 - 0.05 ** (1 / 50)))
+    found = mean(Sample((50, 0)), [-2, 98])
+    assert (found.lower, found.value) == (-2, -2)
+    assert found.upper == pytest.approx(-2 + 100 * (1 - 0.05 ** (1 / 50)))
 
 
 def test_no_cases_give_no_value():
-    assert Sample([0, 0, 5]).share([0], [0, 1], 0.05) == Estimate(
-        0, 0, None, None, None, 0.05, "clopper-pearson"
-    )
-    assert Sample([0, 5]).mean({0: Fraction(1)}, 0.05).value is None
+    found = mean(Sample((0, 0, 5)), [1, 0])
+    assert (found.n, found.value, found.lower, found.upper) == (0, None, None, None)
+
+
+def test_an_estimate_must_state_its_standing():
+    with pytest.raises(TypeError, match="standing"):
+        Estimate(n=1, value=1, delta=0.05, method="gaffke")
+    plain, clustered = Sample((1, 1)), Sample((1, 1), ((1, 1, 1),))
+    assert mean(plain, [0, 1]).standing == "guaranteed"
+    assert mean(clustered, [0, 1]).standing == "approximate"
+    assert {mean(sample, [0, 1], supported=False).standing for sample in (plain, clustered)} == {"nominal"}
 
 
 def test_clusters_of_one_change_only_the_method():
     cells = np.repeat([0, 1, 2], [7, 30, 12])
-    clustered = Sample([7, 30, 12], tally_clusters(np.arange(49), cells, None, 3))
-    for among, delta in (([0, 1], 0.05), ([0, 1], 0.01), ([0, 1, 2], 0.01)):
-        found, plain = (sample.share([0], among, delta) for sample in (clustered, Sample([7, 30, 12])))
+    clustered = Sample((7, 30, 12), tally_clusters(np.arange(49), cells, None, 3))
+    for worth, delta in (([1, 0], 0.05), ([1, 0], 0.01), ([1, 0, 0], 0.01), ([4, 0, 1], 0.05)):
+        found, plain = (mean(sample, worth, delta) for sample in (clustered, Sample((7, 30, 12))))
         assert (found.lower, found.upper) == pytest.approx((plain.lower, plain.upper))
         assert found.method == "gaffke"
+
+
+def test_merging_cells_merges_the_clusters_that_become_alike():
+    merged = Sample((2, 1, 3), ((2, 0, 0, 1), (0, 1, 1, 1), (0, 0, 2, 1))).merged([0, 1, 0], 2)
+    assert merged == Sample((5, 1), ((1, 1, 1), (2, 0, 2)))
 
 
 @pytest.mark.parametrize("names", [[0, 1, 3], [5, 70, 2**31 - 1]])

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from signoff.metrics.designs import binomial
-from signoff.metrics.designs.gaffke import distinct_rows, upper_bound
+from signoff.metrics.designs.gaffke import upper_bound
+from signoff.metrics.designs.sample import distinct_rows
 
 
 def bound(clusters, delta):

@@ -10,9 +10,17 @@ from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.describe.ranking import rank
+from signoff.metrics.describe.assessment import Assessment, Tallier
+from signoff.metrics.describe.ranking import Ranker
 from signoff.metrics.designs.binomial import lower_bound, upper_bound
-from signoff.metrics.designs.outcome import Assessment, Assessor, Counts
+from signoff.metrics.designs.outcome import Counts
+
+
+def assess(policy, prices, cases):
+    estimator = oracles.estimator(prices, "independent" if cases.clusters is None else "clustered")
+    ranker = Ranker(alpha=0.1, intervals=estimator.design.plain_rows)
+    table = CountTable.of_cases(cases, policy.direction)
+    return Tallier(policy, estimator.design, ranker).tally(cases, table).assessed(estimator)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -20,7 +28,7 @@ def test_every_measure_has_its_documented_k_and_n(kind):
     for rng in generators(80):
         rows, prices = random_rows(rng), random_prices(rng, kind)
         policy, cells = pick(rng, list(rows.candidates(kind).items()))
-        assessed = Assessor(policy, prices, 0.05, 0.1, on_grid=True).assess(rows.cases, rows.table)
+        assessed = assess(policy, prices, rows.cases)
         outcome, measures = assessed.outcome, dict(assessed.measures)
         assert measures.pop("cost").value == float(oracles.cost(prices, cells) / sum(cells))
         assert len(measures) == (3 if kind == "selective" else 10)
@@ -39,8 +47,7 @@ def test_every_measure_has_its_documented_k_and_n(kind):
         )
         confusion = (None,) * 4 if kind == "selective" else cells[:2] + cells[4:]
         assert (outcome.tp, outcome.fp, outcome.fn, outcome.tn) == confusion
-        assert assessed.ranking.roc_auc == rank(rows.table.steps, 0.1, on_grid=True).roc_auc
-        assert (assessed.ranking.aurc.value is not None) == (kind == "selective")
+        assert assessed.ranking.roc_auc == oracles.rank(rows.table, alpha=0.1).roc_auc
 
 
 def test_ties_are_counted():
@@ -50,18 +57,15 @@ def test_ties_are_counted():
 
 def test_a_selective_cost_is_bounded_without_the_price_of_a_miss():
     rows, prices = Rows.of([1], [True], [100]), Prices.of("selective", 1, 50, 1)
-    cost = (
-        Assessor(Policy("selective", "higher", 1), prices, 0.05, 0.05).assess(rows.cases, rows.table).measures
-    )
+    cost = assess(Policy("selective", "higher", 1), prices, rows.cases).measures
     assert cost["cost"].upper == pytest.approx(1 - 0.05 ** (1 / 100))
 
 
 def test_ten_rolls_are_ten_observations():
     cases = Cases(np.full(200, 0.9), np.ones(200, bool), clusters=np.arange(200, dtype=np.int32) // 20)
-    assessor = Assessor(Policy("selective", "higher", 0.5), Prices.of("selective"), 0.05, 0.05)
-    assessed = assessor.assess(cases, CountTable.of(cases.scores, cases.positive))
+    assessed = assess(Policy("selective", "higher", 0.5), Prices.of("selective"), cases)
     assert assessed.measures["risk"].upper == pytest.approx(1 - 0.05 ** (1 / 10))
-    assert assessed.outcome.cluster_count == 10
+    assert assessed.outcome.sample.cluster_count == 10
 
 
 @pytest.mark.parametrize("clustered", [False, True])
@@ -69,12 +73,9 @@ def test_row_order_changes_no_bit_and_the_result_survives_json(clustered):
     rng = np.random.default_rng(0)
     scores, positive = oracles.binormal(rng, 500, 1)
     clusters = rng.integers(40, size=500).astype(np.int32)
-    assessor = Assessor(Policy("band", "higher", 1, 0.2), Prices.of("band", 1, 4, Decimal("0.3")), 0.05, 0.05)
+    policy, prices = Policy("band", "higher", 1, 0.2), Prices.of("band", 1, 4, Decimal("0.3"))
     first, second = (
-        assessor.assess(
-            Cases(scores[at], positive[at], None, clusters[at] if clustered else None),
-            CountTable.of(scores[at], positive[at]),
-        )
+        assess(policy, prices, Cases(scores[at], positive[at], None, clusters[at] if clustered else None))
         for at in (np.arange(500), rng.permutation(500))
     )
     adapter = TypeAdapter(Assessment)

@@ -1,22 +1,33 @@
 import pytest
 from scipy.stats import binom
+from support.oracles import estimator
 
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.measures import Limit
-from signoff.metrics.designs.outcome import Outcome
-from signoff.metrics.judging.gates import FreshSample, Judge, worst
+from signoff.metrics.designs.sample import Sample
+from signoff.metrics.judging.gates import Judge, worst
 from signoff.metrics.judging.planning import rows_for_power
+from signoff.metrics.judging.remedies import FreshSample
 
 PRICES = Prices.of("threshold", 1, 4)
 MISS_RATE, RECALL = Limit("miss_rate", "max", 0.02), Limit("recall", "min", 0.98)
 
 
 def outcome(missed, positives, negatives=0, clusters=None):
-    return Outcome.of((positives - missed, 0, 0, 0, missed, negatives), PRICES, clusters)
+    return Sample((positives - missed, 0, 0, 0, missed, negatives), clusters)
+
+
+def judge_all(gate, judged, groups, evidence="held-out", prices=PRICES):
+    design = "clustered" if judged.clusters else "independent"
+    supported = [gate.measure] if evidence in ("held-out", "prespecified") else []
+    certified = frozenset([gate.measure] if evidence == "certified" else [])
+    return Judge(estimator=estimator(prices, design, supported=supported), certified=certified).judge(
+        [gate], judged, groups
+    )
 
 
 def judge(gate, judged, evidence="held-out"):
-    return Judge(PRICES, 0.05, evidence).judge([gate], judged, {})[0]
+    return judge_all(gate, judged, {}, evidence)[0]
 
 
 @pytest.mark.parametrize("gate", [MISS_RATE, RECALL])
@@ -44,7 +55,7 @@ def test_only_a_bound_on_sound_evidence_passes(gate, missed, positives, evidence
 def test_a_group_fails_only_on_a_bound_corrected_for_their_number(measure):
     gate = Limit(measure.measure, measure.side, measure.value, by="line")
     lines = {"a": outcome(0, 149), "b": outcome(6, 100), "c": outcome(7, 100), "d": outcome(0, 100)}
-    results = Judge(PRICES, 0.05, "held-out").judge([gate], outcome(13, 449), {"line": lines})
+    results = judge_all(gate, outcome(13, 449), {"line": lines})
     expected = {"a": "pass", "b": "inconclusive", "c": "fail", "d": "inconclusive"}
     assert {result.group: result.result for result in results} == expected
 
@@ -53,7 +64,7 @@ def test_the_group_furthest_from_passing_gets_the_plan():
     needed = rows_for_power(0.02, 0.5 / 51, 0.8, 0.05).rows  # no error in 50 counts as half of one
     lines = {"a": outcome(0, 100), "b": outcome(0, 50)}
     gate = Limit("miss_rate", "max", 0.02, by="line")
-    results = Judge(PRICES, 0.05, "held-out").judge([gate], outcome(0, 150), {"line": lines})
+    results = judge_all(gate, outcome(0, 150), {"line": lines})
     assert [result.fresh_sample for result in results] == [None, FreshSample(needed, 3 * needed, None)]
 
 
@@ -90,6 +101,6 @@ def test_clusters_that_act_as_one_row_are_planned_like_rows():
 
 def test_the_plan_for_a_cost_passes_about_four_times_in_five():
     prices, gate = Prices.of("threshold"), Limit("cost", "max", 0.21)
-    (judged,) = Judge(prices, 0.05, "held-out").judge([gate], Outcome.of((800, 200, 0, 0, 0, 0), prices), {})
+    (judged,) = judge_all(gate, Sample((800, 200, 0, 0, 0, 0)), {}, prices=prices)
     rows = judged.fresh_sample.rows
     assert 0.78 < binom.cdf(binom.ppf(0.05, rows, 0.21) - 1, rows, 0.2) < 0.86

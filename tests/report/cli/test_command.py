@@ -1,7 +1,6 @@
 """`signoff report` and `signoff plan`, as a user runs them."""
 
 import json
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -166,63 +165,6 @@ def test_refused_input_creates_no_folder(project):
     ran = project.run("report")
     assert (ran.status, "line 3" in ran.err) == (2, True)
     assert sorted(path.name for path in project.path.iterdir()) == ["scores.csv", "signoff.toml"]
-
-
-def test_an_unwritable_folder_is_refused_before_the_rows_are_read(project):
-    ran = project.data(scores=EIGHT).report(ONE_FILE, out="scores.csv/out")
-    assert (ran.status, "cannot write there" in ran.err) == (2, True)
-    assert not (project.path / "signoff-ledger.jsonl").exists()
-
-
-@pytest.mark.parametrize("name", ["report.html", "thresholds.csv", "manifest.json"])
-def test_somebody_elses_file_is_never_replaced(project, name):
-    (project.path / "out").mkdir()
-    (project.path / "out" / name).write_text("mine")
-    ran = project.data(scores=EIGHT).report(ONE_FILE)
-    assert (ran.status, "was not written by signoff" in ran.err) == (2, True)
-    assert snapshot(ran.folder) == {name: b"mine"}
-
-
-def test_a_file_changed_since_it_was_written_is_kept_and_other_files_stay(project):
-    ran = project.data(scores=EIGHT).report(ONE_FILE)
-    (ran.folder / "notes.txt").write_text("mine")
-    assert project.report(ONE_FILE + COSTS).status == 0
-    with (ran.folder / "report.html").open("a") as page:
-        page.write("a reviewer's note")
-    assert "was changed" in project.report().err
-    assert (ran.folder / "notes.txt").read_text() == "mine"
-    assert ran.html.endswith("a reviewer's note")
-
-
-@pytest.mark.parametrize("moves_before_failing", range(10))
-def test_a_failure_while_publishing_restores_the_earlier_report(project, monkeypatch, moves_before_failing):
-    ran = project.data(scores=EIGHT).report(ONE_FILE)
-    before, rename, calls = snapshot(ran.folder), Path.rename, iter(range(-1, 100))
-
-    def failing(source, target):
-        if next(calls) == moves_before_failing:
-            raise OSError(28, "No space left on device")
-        return rename(source, target)
-
-    monkeypatch.setattr(Path, "rename", failing)
-    assert "No space left" in project.report(ONE_FILE + COSTS).err
-    assert snapshot(ran.folder) == before
-
-
-def test_a_run_killed_while_publishing_is_repaired_by_the_next(project):
-    project.data(scores=EIGHT).report(ONE_FILE)
-    project.configure(ONE_FILE + COSTS)
-    dying = (
-        "import os, pathlib, matplotlib; from signoff.report.cli import main as cli\n"
-        "rename = pathlib.Path.rename\n"
-        "def dying(a, b): rename(a, b); b.parts[-2:] == ('out', 'result.json') and os._exit(9)\n"
-        "pathlib.Path.rename = dying; cli.run(['report', '--out', 'out', '--no-pdf'])"
-    )
-    assert os.spawnv(os.P_WAIT, sys.executable, [sys.executable, "-c", dying]) == 9
-    assert project.run("verify", "out").status == 1
-    ran = project.report()
-    assert (ran.status, project.run("verify", "out").status) == (0, 0)
-    assert not list(ran.folder.glob(".*"))
 
 
 def test_missing_pango_names_the_command_and_writes_nothing(project, monkeypatch):

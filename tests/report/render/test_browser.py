@@ -7,8 +7,7 @@ from playwright.sync_api import sync_playwright
 from support.projects import needs, rows
 
 import signoff
-from signoff.report.render import numbers
-from signoff.report.render.sections import explore
+from signoff.report.render import explorer, numbers
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -174,8 +173,8 @@ def test_the_table_pages_jumps_and_downloads_whole(show, tmp_path):
 
 
 def test_beyond_the_limit_it_holds_an_exact_subset_and_says_so(show, monkeypatch):
-    monkeypatch.setattr(explore, "EMBEDDED_UP_TO", 2000)
-    monkeypatch.setattr(explore, "SUBSET", 20)
+    monkeypatch.setattr(explorer, "EMBEDDED_UP_TO", 2000)
+    monkeypatch.setattr(explorer, "SUBSET", 20)
     frame = rows(3, 6000, digits=9)
     _, page = show(frame, CONFIGS["threshold"])
     assert "exact subset of the 6,001 candidates" in page.inner_text("#pager-place")

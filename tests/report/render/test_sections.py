@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn.metrics import brier_score_loss, roc_auc_score
+from support import oracles
+from support.oracles import Rows
 from support.projects import COSTS, ONE_FILE, gate, rows
 
 import signoff
@@ -50,7 +52,10 @@ def test_degenerate_data_give_a_whole_report_that_verifies(project, name, kind):
     config["data"] = config.get("data", {}) | {"groups": ["g"], "scale": "probability"}
     result = signoff.evaluate(frame, config)
     text = words(result.write("out", pdf=False)["report.html"].read_text("utf-8"))
-    assert result.verdict != "pass"
+    cells = Rows.of(*DATA[name]).cells(result.policy)
+    wrong, decided = oracles.rate("risk", cells)
+    assert result.outcome.cells == cells
+    assert result.verdict == ("fail" if wrong > 0.1 * decided else "inconclusive")
     assert not re.search(r"\b(nan|None|inf)\b|−0(?![.\d])|\{|\}", text.split("Configuration, as")[0])
     assert project.run("verify", "out").status == 0
 
@@ -156,7 +161,7 @@ def test_clusters_withhold_the_intervals_that_assume_independent_rows(project):
     result = ran.result
     assert {result["ranking"][name]["lower"] for name in ("average_precision", "roc_auc")} == {None}
     assert (result["comparison"]["roc_auc"]["p"], result["comparison"]["mcnemar"]["p"]) == (None, None)
-    assert "are guaranteed under" not in ran.html
+    assert {estimate["standing"] for estimate in result["measures"].values()} == {"approximate"}
     assert project.run("verify", "out").status == 0
 
 

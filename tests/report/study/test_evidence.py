@@ -39,7 +39,7 @@ def test_certified_claims_only_the_limit(splits):
     assert state(ran) == (0, "certified", "pass")
     assert "certified at the limit" in ran.html
     assert "had the policy been fixed before" in ran.html
-    assert "are guaranteed under" not in ran.html
+    assert {estimate["standing"] for estimate in ran.result["measures"].values()} == {"nominal"}
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_a_draft_never_opens_the_test_rows(project):
     assert state(ran) == (0, "exploratory", None)
     ran = project.data(test=rows(2)).report(TWO_FILES + RECALL)
     assert state(ran) == (0, "held-out", "pass")
-    assert "Rows not seen before: checked" in ran.html
+    assert ran.assumptions["unseen"][0] == "checked"
 
 
 @pytest.mark.parametrize("config", ['[data]\ntest = "test.csv"\n', ONE_FILE + fixed(0.5)])

@@ -15,7 +15,7 @@ def test_a_frozen_policy_is_judged_on_new_rows_and_shows_what_moved(splits):
     assert ran.result["policy"] == first["policy"]
     shifts = {shift["measure"]: shift for shift in ran.result["drift"]["shifts"]}
     assert (shifts["prevalence"]["moved"], shifts["recall"]["moved"]) == (True, False)
-    assert shifts["recall"]["then"] == first["measures"]["recall"]
+    assert shifts["recall"]["then"] == first["measures"]["recall"] | {"standing": "nominal"}
     assert "share of positives" in ran.warnings["drift"]
     assert splits.run("verify", "out").status == 0
 

@@ -35,7 +35,7 @@ def test_a_pasted_threshold_is_exploratory_until_a_reason_is_given(splits):
     ran = splits.report(ONE_FILE + 'reuse_reason = "Agreed on 3 May"\n' + COSTS + fixed(threshold) + RECALL)
     assert state(ran) == (0, "prespecified", "pass")
     assert "Agreed on 3 May" in ran.warnings["rows-seen-before"]
-    assert "Rows not seen before: violated" in ran.html
+    assert ran.assumptions["unseen"][0] == "violated"
 
 
 @pytest.mark.parametrize("disguise", ["shuffled", "negated direction", "rescored with ids"])
@@ -94,7 +94,7 @@ def test_costs_may_change_between_certified_runs(splits):
 
 def test_a_new_ledger_is_declared_and_holds_only_digests(splits):
     ran = splits.report(ONE_FILE + fixed(0.123456))
-    assert "Rows not seen before: declared" in ran.html
+    assert ran.assumptions["unseen"][0] == "assumed"
     assert "123456" not in (splits.path / "signoff-ledger.jsonl").read_text()
 
 
@@ -193,7 +193,7 @@ def test_rows_that_seem_rescored_are_never_marked_as_checked(project, ids, polic
     project.data(scores=with_ids(rows(3))).report(ONE_FILE + ids + policy + RECALL)
     ran = project.data(scores=with_ids(rows(3, gap=3))).report(ONE_FILE + ids + policy + RECALL, version="2")
     assert list(ran.warnings) == ["rows-look-familiar"]
-    assert "Rows not seen before: declared" in ran.html
+    assert ran.assumptions["unseen"][0] == "assumed"
 
 
 def test_a_validation_split_of_the_same_size_is_not_taken_for_the_test_rows(project):
@@ -229,7 +229,7 @@ def test_changing_the_cluster_column_is_named_on_page_one(project):
     project.report(ONE_FILE + 'cluster = "patient"\n' + fixed(0.5))
     ran = project.report(ONE_FILE + 'cluster = "id"\n' + fixed(0.5))
     assert "cluster column changed" in ran.warnings["changed-after-test"]
-    assert "Limits set in advance: violated" in ran.html
+    assert ran.assumptions["settings"] == ("violated", "changed")
 
 
 def test_finding_no_policy_leaves_the_test_rows_fresh(project):

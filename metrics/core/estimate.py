@@ -1,0 +1,45 @@
+"""A value with its bounds, which must say what those bounds are worth."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal, TypeAlias
+
+from signoff.metrics.core.measures import Side
+
+Method: TypeAlias = Literal["clopper-pearson", "gaffke", "by-class", "logit", "normal"]
+
+
+class Standing(StrEnum):
+    GUARANTEED = "guaranteed"  # at any sample size, under the report's assumptions
+    APPROXIMATE = "approximate"
+    NOMINAL = "nominal"  # what the bounds would be, but for an assumption that does not hold
+    DESCRIPTIVE = "descriptive"  # there are no bounds
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    k: int | None = None  # the events of a rate
+    n: int  # the cases that it is taken over
+    value: float | None
+    lower: float | None = None
+    upper: float | None = None
+    delta: float  # the chance that one of the bounds, taken alone, is wrong
+    method: Method
+    standing: Standing
+
+    @property
+    def holds(self) -> bool:
+        """Whether anything may be claimed from the bounds."""
+        return self.standing in (Standing.GUARANTEED, Standing.APPROXIMATE)
+
+    def bound(self, side: Side) -> float | None:
+        """The bound that has to clear a floor, or a ceiling."""
+        return self.lower if side == "min" else self.upper
+
+    def at_best(self, side: Side) -> float | None:
+        """The other bound: if even this misses a limit, chance is no excuse."""
+        return self.upper if side == "min" else self.lower
+
+    def clearly_above(self, other: "Estimate") -> bool:
+        """Whether the two ranges are apart, with this one the higher."""
+        return self.lower is not None and other.upper is not None and self.lower > other.upper

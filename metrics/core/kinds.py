@@ -1,0 +1,83 @@
+"""The three kinds of policy, each one row of a table."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+from signoff.metrics.core.cells import Action, Cell
+
+Kind: TypeAlias = Literal["threshold", "band", "selective"]
+PriceName: TypeAlias = Literal["false_negative", "error", "abstain"]
+MeasureName: TypeAlias = Literal[
+    "recall",
+    "miss_rate",
+    "false_positive_rate",
+    "specificity",
+    "precision",
+    "npv",
+    "risk",
+    "flag_rate",
+    "coverage",
+    "abstain_rate",
+    "cost",
+]
+MEASURE_NAMES: tuple[MeasureName, ...] = get_args(MeasureName)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    actions: tuple[Action, ...]  # from the highest scores to the lowest
+    action_names: dict[Action, str]  # as policy.json has them
+    measures: tuple[MeasureName, ...]
+    constant: tuple[MeasureName, ...] = ()  # the same for every policy, so not worth showing
+    key_measures: tuple[MeasureName, ...]  # they sum a policy up when there are no gates
+    listed: tuple[MeasureName, MeasureName]  # beside the counts of each threshold
+    by_group: tuple[MeasureName, ...]
+    watched: tuple[MeasureName, ...]  # for drift
+    varied_prices: tuple[PriceName, ...]  # a false positive, or an error, sets the scale
+
+    @property
+    def edges(self) -> int:
+        return len(self.actions) - 1
+
+    @property
+    def shown_measures(self) -> list[MeasureName]:
+        return [name for name in self.measures if name not in self.constant]
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [cell for action in self.actions for cell in action.cells]
+
+
+KINDS: dict[Kind, Traits] = {
+    "threshold": Traits(
+        actions=(Action.FLAG, Action.CLEAR),
+        action_names={Action.FLAG: "flag", Action.CLEAR: "clear"},
+        measures=MEASURE_NAMES,
+        constant=("coverage", "abstain_rate"),
+        key_measures=("recall", "precision", "false_positive_rate"),
+        listed=("precision", "recall"),
+        by_group=("miss_rate", "false_positive_rate", "cost"),
+        watched=("recall", "false_positive_rate", "flag_rate", "cost"),
+        varied_prices=("false_negative",),
+    ),
+    "band": Traits(
+        actions=(Action.FLAG, Action.ABSTAIN, Action.CLEAR),
+        action_names={Action.FLAG: "flag", Action.ABSTAIN: "review", Action.CLEAR: "clear"},
+        measures=MEASURE_NAMES,
+        key_measures=("miss_rate", "precision", "abstain_rate"),
+        listed=("precision", "recall"),
+        by_group=("miss_rate", "false_positive_rate", "coverage", "cost"),
+        watched=("recall", "miss_rate", "false_positive_rate", "specificity", "coverage", "cost"),
+        varied_prices=("false_negative", "abstain"),
+    ),
+    "selective": Traits(
+        actions=(Action.FLAG, Action.ABSTAIN),
+        action_names={Action.FLAG: "answer", Action.ABSTAIN: "abstain"},
+        measures=("risk", "coverage", "abstain_rate", "cost"),
+        key_measures=("risk", "coverage"),
+        listed=("coverage", "risk"),
+        by_group=("coverage", "risk", "cost"),
+        watched=("risk", "coverage", "cost"),
+        varied_prices=("abstain",),
+    ),
+}

@@ -1,0 +1,50 @@
+"""One set of rows under one policy: first as tallied, then with its measures."""
+
+from dataclasses import dataclass
+
+from signoff.metrics.core.cases import Cases
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.estimate import Estimate
+from signoff.metrics.core.kinds import MeasureName
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.describe.ranking import Ranker, Ranking
+from signoff.metrics.designs.design import Design
+from signoff.metrics.designs.estimator import Estimator
+from signoff.metrics.designs.outcome import Counts, Outcome
+from signoff.metrics.designs.sample import Sample
+
+
+@dataclass(frozen=True)
+class Tally:
+    """All that takes the rows themselves."""
+
+    counts: Counts
+    ranking: Ranking
+    sample: Sample | None  # None when there is no policy
+
+    def assessed(self, estimator: Estimator) -> "Assessment":
+        if self.sample is None:
+            return Assessment(self.counts, self.ranking, None, {})
+        outcome = Outcome.of(self.sample, estimator.prices)
+        return Assessment(self.counts, self.ranking, outcome, estimator.every_measure(self.sample))
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """All that is measured on the judged rows, or on a group of them."""
+
+    counts: Counts
+    ranking: Ranking
+    outcome: Outcome | None
+    measures: dict[MeasureName, Estimate]
+
+
+@dataclass(frozen=True)
+class Tallier:
+    policy: Policy | None
+    design: Design
+    ranker: Ranker
+
+    def tally(self, cases: Cases, table: CountTable, dropped: int = 0) -> Tally:
+        sample = self.design.sample(cases, table, self.policy) if self.policy else None
+        return Tally(Counts.of(table, dropped), self.ranker.rank(table), sample)

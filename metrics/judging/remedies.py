@@ -1,0 +1,67 @@
+"""What would settle a gate that is still open."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from statistics import NormalDist
+from typing import Literal, TypeAlias
+
+from signoff.metrics.core.estimate import Estimate
+from signoff.metrics.core.measures import Limit
+from signoff.metrics.designs.binomial import upper_bound
+from signoff.metrics.designs.design import Design
+from signoff.metrics.designs.sample import Sample
+from signoff.metrics.judging.planning import PLANNED_POWER, rows_for_power
+
+Remedy: TypeAlias = Literal["fresh-sample", "needs-cases", "untestable", "more-per-group", "too-close"]
+
+
+@dataclass(frozen=True)
+class FreshSample:
+    """What would pass with 80% power if the true value is about the observed one. Approximate."""
+
+    cases: int  # in the measure's denominator
+    rows: int  # in all, at the observed mix
+    clusters: int | None
+
+
+def remedy(limit: Limit, estimate: Estimate, fresh: FreshSample | None) -> Remedy:
+    if fresh:
+        return "fresh-sample"
+    if estimate.value is None:
+        return "needs-cases"
+    if estimate.k is not None and (limit.side, limit.value) in (("min", 1), ("max", 0)):
+        return "untestable"
+    return "too-close" if limit.met_by(estimate.value) else "more-per-group"
+
+
+def fresh_sample(limit: Limit, estimate: Estimate, whole: Sample, design: Design) -> FreshSample | None:
+    value, bound = estimate.value, estimate.bound(limit.side)
+    if value is None or bound is None or value == limit.value or not limit.met_by(value):
+        return None
+    if estimate.k is None:  # a mean: its bound narrows with the root of the size
+        z = NormalDist().inv_cdf
+        allowance = 1 + z(PLANNED_POWER) / z(1 - estimate.delta)
+        cases = estimate.n * (allowance * (bound - value) / (limit.value - value)) ** 2
+    else:
+        max_risk, risk = (limit.value, value) if limit.side == "max" else (1 - limit.value, 1 - value)
+        errors = estimate.k if limit.side == "max" else estimate.n - estimate.k
+        effect = (
+            1 if design.plain_rows else design_effect(errors, estimate.n, abs(bound - value), estimate.delta)
+        )
+        # No error seen is not none to come, so plan for half of one.
+        risk = risk or min(0.5 / (estimate.n / effect + 1), max_risk / 2)
+        plan = rows_for_power(max_risk, risk, PLANNED_POWER, estimate.delta) if 1e-12 < max_risk < 1 else None
+        if plan is None:
+            return None
+        cases = plan.rows * effect
+    growth = Fraction(math.ceil(max(cases, 1)), estimate.n)
+    clusters = whole.cluster_count and math.ceil(growth * whole.cluster_count)
+    return FreshSample(int(growth * estimate.n), math.ceil(growth * sum(whole.cells)), clusters)
+
+
+def design_effect(errors: int, cases: int, reach: float, delta: float) -> float:
+    """How many times more rows than plain ones it takes for a bound that lies `reach` beyond its rate."""
+    widening = reach / (upper_bound(errors, cases, delta) - errors / cases)
+    # A bound narrows with the root of the size, or with the size itself where no error was seen.
+    return min(max(widening**2 if errors else widening, 1), cases)

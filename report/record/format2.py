@@ -1,0 +1,218 @@
+"""Format 2, which is written today. Its fields are those of `Findings`, held by docs/schemas/result.json."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from signoff.metrics.core.cells import NEGATIVES, POSITIVES
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.describe.assessment import Assessment, Tally
+from signoff.metrics.designs.outcome import Counts, Outcome
+from signoff.metrics.designs.sample import Sample
+from signoff.metrics.judging.contrasts import margins
+from signoff.report.record import canonical
+from signoff.report.record.canonical import Fields
+from signoff.report.record.differences import Comparer
+from signoff.report.record.intake import take_in
+from signoff.report.record.policy_file import PolicyFile, policy_file, scores_near_edges
+from signoff.report.study.findings import Comparison, Findings, Provenance
+from signoff.report.study.pipeline import findings_from
+from signoff.report.study.search import Search, Spread, ranker, search, spread, stated_policy
+from signoff.report.study.tallies import BaselineTallies, Tallies, tally
+
+_EXACT = ("threshold", "abstain_from", "best_threshold", "score")
+_COMPARER = Comparer(tolerance=1e-8, floor=1e-13, exact=_EXACT)
+_UNDIGESTED = ("digest", "issued", "provenance")  # they follow the clock, the row order and the machine
+_CAUSES = ("settings", "counts", "basis", "policy", "outcome")  # named before what follows from them
+_DIGEST_BITS = 20
+_NOISE = 1e-13
+
+
+def digest(fields: Fields) -> str:
+    """Of the findings: not of sentences, of the look, or of the digits in which processors differ."""
+    parts = _findings_only(fields).items()
+    return canonical.digest({name: _essence(part, exact=name == "settings") for name, part in parts if part})
+
+
+def _findings_only(fields: Fields) -> Fields:
+    return {name: value for name, value in fields.items() if name not in _UNDIGESTED} | {
+        "settings": {table: keys for table, keys in fields["settings"].items() if table != "report"},
+        "warnings": [{"code": each["code"], "values": each["values"]} for each in fields["warnings"]],
+    }
+
+
+def _essence(value: Any, *, exact: bool) -> Any:
+    """An empty key is left out, so that a new optional one changes no digest."""
+    if isinstance(value, dict):
+        return {
+            key: _essence(inner, exact=exact or (key in _EXACT and isinstance(inner, float)))
+            for key, inner in value.items()
+            if inner not in (None, [], {})
+        }
+    if isinstance(value, list):
+        return [_essence(inner, exact=exact) for inner in value]
+    if isinstance(value, float) and not exact and math.isfinite(value):
+        # Rounded in binary, since decimal figures often lie exactly halfway in decimal.
+        fraction, power = math.frexp(value if abs(value) > _NOISE else 0.0)
+        return math.ldexp(round(fraction * 2**_DIGEST_BITS), power - _DIGEST_BITS)
+    return value
+
+
+def sealed(findings: Findings) -> Findings:
+    return findings.with_fields(digest=digest(findings.model_dump(mode="json")))
+
+
+def findings(fields: Fields) -> Findings:
+    return Findings.model_validate(fields)
+
+
+def policy(
+    fields: Fields, f: Findings, choosing: CountTable | None, examples: list[float]
+) -> PolicyFile | None:
+    """policy.json. Without the table, it takes the example scores as given."""
+    return policy_file(
+        f, examples if choosing is None or f.policy is None else scores_near_edges(f.policy, choosing)
+    )
+
+
+def policy_differences(stored: Fields, expected: Any) -> Iterator[str]:
+    return _COMPARER.differences(stored, expected)
+
+
+def needs_data(f: Findings) -> list[str]:
+    """What `from_counts` has to take from the record."""
+    parts = {
+        "the rankings within groups": f.groups or f.classes,
+        "the baseline's ranking, and the choice of its policy": f.comparison,
+    }
+    return [part for part, present in parts.items() if present]
+
+
+def never_checked(f: Findings) -> list[str]:
+    return []
+
+
+def from_counts(
+    fields: Fields, f: Findings, judged: CountTable | None, choosing: CountTable | None
+) -> Iterator[str]:
+    tallies = _stored_tallies(f, judged, choosing)
+    yield from _differences(fields, findings_from(f.settings, tallies))
+    yield from _sums(tallies)
+
+
+def from_data(fields: Fields, f: Findings, config: Path) -> tuple[Iterator[str], Provenance]:
+    """The ledger has moved on since, so what it showed is taken from the record."""
+    run, _ = take_in(config, draft=f.basis.draft)
+    tallies, _ = tally(run)
+    tallies = replace(tallies, use=replace(tallies.use, history=f.basis.history))
+    return _differences(fields, findings_from(run.config, tallies)), tallies.provenance
+
+
+def _differences(stored: Fields, expected: Findings) -> Iterator[str]:
+    found, due = _findings_only(stored), _findings_only(expected.model_dump(mode="json"))
+    return _COMPARER.differences(found, dict.fromkeys(_CAUSES) | due)
+
+
+def _stored_tallies(f: Findings, judged: CountTable | None, choosing: CountTable | None) -> Tallies:
+    """From the count tables as far as they go, and otherwise as the record has them."""
+    config, choice = f.settings, f.choice
+    if choosing is None:
+        found = Search(
+            counts=choice.counts,
+            optimum=f.optimum,
+            selection=choice.selection,
+            policy=f.policy,
+            trivial_costs=choice.trivial_costs,
+            price_ranges=choice.price_ranges,
+            price_scenarios=choice.price_scenarios,
+        )
+    else:
+        fixed = f.policy if f.basis.origin == "frozen" else stated_policy(config, config.policy)
+        found = search(config, choosing, choice.counts.dropped, fixed)
+    if judged is None:
+        whole = _tally(f.whole)
+        scores = Spread(
+            score_range=f.score_range,
+            trivial_costs=f.trivial_costs,
+            calibration=f.calibration,
+            cheapest=list(f.prevalence),
+        )
+    else:
+        sample = _recounted(f.outcome, f.policy, judged)
+        whole = Tally(Counts.of(judged, f.counts.dropped), ranker(config).rank(judged), sample)
+        scores = spread(config, judged)
+    return Tallies(
+        search=found,
+        choosing=_recounted(choice.outcome, f.policy, choosing),
+        judged=whole,
+        spread=scores,
+        groups={column: _tallies(parts) for column, parts in f.groups.items()},
+        untested_groups=f.untested_groups,
+        classes=_tallies(f.classes),
+        confusions=f.confusions,
+        baseline=_baseline(f, f.comparison) if f.comparison else None,
+        labels=f.labels,
+        use=f.basis,
+        freeze=f.drift.freeze if f.drift else None,
+        provenance=f.provenance,
+    )
+
+
+def _recounted(stored: Outcome | None, policy: Policy | None, table: CountTable | None) -> Sample | None:
+    if stored is None:
+        return None
+    return (
+        replace(stored.sample, cells=policy.counts(table)) if policy and table is not None else stored.sample
+    )
+
+
+def _tally(part: Assessment) -> Tally:
+    if part.outcome is None:
+        return Tally(part.counts, part.ranking, None)
+    sample = part.outcome.sample
+    positives, negatives = sample.count(POSITIVES), sample.count(NEGATIVES)
+    counts = replace(part.counts, rows=positives + negatives, positives=positives, negatives=negatives)
+    return Tally(counts, part.ranking, sample)
+
+
+def _tallies(parts: Mapping[str, Assessment]) -> dict[str, Tally]:
+    return {value: _tally(part) for value, part in parts.items()}
+
+
+def _baseline(f: Findings, stored: Comparison) -> BaselineTallies:
+    own = _tally(stored.baseline)
+    joint = stored.joint and Sample(sum(stored.joint, ()), stored.joint_clusters)
+    return BaselineTallies(
+        policy=stated_policy(f.settings, f.settings.baseline) or stored.policy,
+        tally=replace(own, sample=margins(joint)[1]) if joint else own,
+        joint=joint or None,
+        average_precision=stored.average_precision,
+        roc_auc=stored.roc_auc,
+    )
+
+
+def _sums(tallies: Tallies) -> Iterator[str]:
+    """The tallies that no table holds must still add up to those that one does."""
+    whole = tallies.judged.sample
+    if whole is None:
+        return
+    samples = {"outcome": whole}
+    partitions = {f"groups.{column}": parts for column, parts in tallies.groups.items()}
+    for where, parts in (partitions | {"classes": tallies.classes}).items():
+        found = {f"{where}.{value}.outcome": part.sample for value, part in parts.items() if part.sample}
+        samples |= found
+        if (
+            parts
+            and tuple(map(sum, zip(*(sample.cells for sample in found.values()), strict=True))) != whole.cells
+        ):
+            yield f"{where} does not add up to the outcome"
+    if tallies.baseline and (joint := tallies.baseline.joint):
+        samples["comparison"] = joint
+        if margins(joint)[0].cells != whole.cells:
+            yield "comparison.joint does not add up to the outcome"
+    yield from (
+        f"{where}: its clusters do not add up to its cells" for where, s in samples.items() if not s.adds_up
+    )

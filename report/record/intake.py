@@ -1,0 +1,51 @@
+"""Reads all that a run is given: the configuration, the files that it names, and the rows."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from signoff.errors import ConfigError
+from signoff.inputs.config.file import check_config, read_config
+from signoff.inputs.config.schema import Config
+from signoff.inputs.load import read_dataset
+from signoff.report.record.branding import Branding, read_branding
+from signoff.report.record.policy_file import read_policy
+from signoff.report.study.provenance import source_file
+from signoff.report.study.tallies import Run
+
+
+def take_in(
+    config: Config | Mapping[str, Any] | str | os.PathLike[str],
+    data: Callable[[Config], Any] = lambda config: None,
+    *,
+    draft: bool,
+    progress: Callable[[str], None] = lambda step: None,
+) -> tuple[Run, Branding]:
+    """`data` may give rows in place of the configured sources."""
+    if isinstance(config, str | os.PathLike):
+        base, settings, files = Path(config).parent, read_config(Path(config)), [Path(config)]
+    else:
+        base, settings, files = Path(), check_config(config), []
+    frozen = None
+    if settings.policy and settings.policy.frozen:
+        files.append(base / settings.policy.frozen)
+        frozen = read_policy(files[-1], settings)
+    branding = read_branding(settings.report, base)
+    files += [base / path for path in (settings.report.logo, settings.report.stylesheet) if path]
+    other_files = tuple(map(source_file, files))
+
+    given = data(settings)
+    dataset = read_dataset(settings, base, given, draft=draft, progress=progress)
+    if frozen and frozen.positive != dataset.positive:
+        raise ConfigError(
+            f"policy.from: that policy flags {frozen.positive!r}, but the positive class here is "
+            f"{dataset.positive!r}. Use the same labels as at the freeze."
+        )
+    if given is not None:  # the configured sources were not read, so the report must not name them
+        unread = dict.fromkeys(("file", "validation", "test"))
+        settings = settings.model_copy(update={"data": settings.data.model_copy(update=unread)})
+    earlier = (frozen.policy, frozen.freeze) if frozen else None
+    return Run(
+        config=settings, dataset=dataset, draft=draft, frozen=earlier, other_files=other_files
+    ), branding

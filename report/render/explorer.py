@@ -1,0 +1,122 @@
+"""The HTML report's explorer: the tables and looked-up values that its script works from."""
+
+import base64
+import zlib
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from signoff.metrics.core.cases import Ints
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.measures import RATES
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.describe.sensitivity import contenders, price_scenarios
+from signoff.report.record import thresholds
+from signoff.report.render import numbers
+from signoff.report.render.markup import plain
+from signoff.report.render.messages import Messages
+from signoff.report.study.findings import Findings, Tables
+
+EMBEDDED_UP_TO = 1_000_000  # distinct scores
+SUBSET = 100_000
+_STEPS = ("1", "1.25", "1.5", "2", "2.5", "3", "4", "5", "6", "8")
+FACTORS = (
+    *(Fraction(step) * Fraction(10) ** power for power in range(-2, 2) for step in _STEPS),
+    Fraction(100),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Embedded:
+    stem: str
+    file_name: str
+    candidates: int  # in the whole table
+    is_subset: bool
+    size: int  # distinct scores in the page
+    count_bytes: int
+    packed: str
+
+
+class Explorer:
+    def __init__(self, findings: Findings, tables: Tables) -> None:
+        self._findings, self._choosing = findings, tables.choosing
+        self.cells = findings.shown_policy.counts(tables.choosing)
+        # The rows that chose the policy come first.
+        self.tables = [
+            self._embed(stem, table) for stem, table in reversed(thresholds.by_stem(tables).items())
+        ]
+
+    def _embed(self, stem: str, table: CountTable) -> Embedded:
+        is_subset = len(table) > EMBEDDED_UP_TO
+        kept = table.take(_subset(table, self._findings.shown_policy.cuts(table))) if is_subset else table
+        count_bytes, packed = _pack(kept)
+        return Embedded(
+            stem=stem,
+            file_name=thresholds.file_name(stem, table),
+            candidates=len(table) + 1,
+            is_subset=is_subset,
+            size=len(kept),
+            count_bytes=count_bytes,
+            packed=packed,
+        )
+
+    def settings(self, messages: Messages) -> dict[str, Any]:
+        f, prices = self._findings, self._findings.prices
+        say, script, unit = messages.names["say"], messages.names["script"], prices.price("error")
+        scenarios = price_scenarios(contenders(self._choosing, prices), prices, self.cells, FACTORS)
+        return {
+            "kind": f.kind,
+            "sign": 1 if f.shown_policy.direction == "higher" else -1,
+            "nothing": messages.names["t"]["nothing"],
+            "policy": _edges(f.shown_policy),
+            "shaded": _edges(f.policy) if f.policy else [],
+            "prices": [float(price * prices.scale) for price in prices.cells],
+            "scale": float(prices.scale),
+            "rates": {name: [rate.events, rate.among] for name, rate in RATES.items()},
+            "listed": f.traits.listed,
+            "tables": [
+                {
+                    "size": table.size,
+                    "countBytes": table.count_bytes,
+                    "file": table.stem,
+                    "rows": say.judged_rows if table.stem == thresholds.JUDGED else say.choosing_rows,
+                    "subset": plain(script.subset(table)),
+                }
+                for table in self.tables
+            ],
+            "scenarios": [
+                {
+                    "stated": s.factor == 1,
+                    "price": plain(script.price(s, s.price / unit if unit > 0 else None)),
+                    "prices": [float(price) for price in prices.with_price(s.name, Fraction(s.price)).cells],
+                    "best": _edges(s.best),
+                    "answer": plain(script.answer(s)),
+                }
+                for s in scenarios
+                if s.name == f.traits.varied_prices[0]
+            ],
+        }
+
+
+def _edges(policy: Policy) -> list[str | None]:
+    return [None if score is None else numbers.threshold(score) for score in policy.edges]
+
+
+def _subset(table: CountTable, cuts: tuple[int, int]) -> Ints:
+    near = [np.arange(cut - 500, cut + 501) for cut in cuts]
+    even = np.linspace(0, len(table), SUBSET).astype(np.int64)
+    return np.unique(np.clip(np.concatenate([even, table.hull, *near]), 0, len(table)))
+
+
+def _pack(table: CountTable) -> tuple[int, str]:
+    """Differences between neighbours, byte plane by byte plane, deflated. Scores stay exact doubles."""
+    bits = table.scores.astype("<f8").view("<u8")
+    score_steps = np.bitwise_xor(bits, np.concatenate([np.zeros(1, "<u8"), bits[:-1]]))
+    count_steps = [np.diff(running).astype("<u8") for running in (table.tp, table.fp)]
+    count_bytes = (max(int(steps.max()) for steps in count_steps).bit_length() + 7) // 8
+    deflater, parts = zlib.compressobj(1, strategy=zlib.Z_RLE), []
+    for steps, width in ((score_steps, 8), *((steps, count_bytes) for steps in count_steps)):
+        parts += [deflater.compress(steps.view(np.uint8)[plane::8].tobytes()) for plane in range(width)]
+    return count_bytes, base64.b64encode(b"".join([*parts, deflater.flush()])).decode()

@@ -1,0 +1,81 @@
+"""One result's sentences, from templates/messages. Pages, the terminal and result.json share them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from markupsafe import Markup
+
+from signoff.metrics.describe.groups import SMALL_GROUP
+from signoff.metrics.judging.planning import PLANNED_POWER
+from signoff.report.render.markup import environment, plain, terms, user
+from signoff.report.study.assumptions import Assumption
+from signoff.report.study.cautions import Caution
+from signoff.report.study.conclusions import FEW_CASES
+from signoff.report.study.findings import DIGEST_SHOWN, Findings
+
+ROWS_SHOWN = 20  # of a table of groups
+
+
+class Messages:
+    """`names` is what every template of this result can use."""
+
+    def __init__(self, findings: Findings) -> None:
+        self.names: dict[str, Any] = {
+            "f": findings,
+            "c": findings.conclusions,
+            "t": terms(findings.task),
+            "weakest": lambda summary: findings.gates[summary.results[0]],
+            "warning": self.warning,
+            "explained": self._explained,
+            "DIGEST_SHOWN": DIGEST_SHOWN,
+            "FEW_CASES": FEW_CASES,
+            "PLANNED_POWER": PLANNED_POWER,
+            "ROWS_SHOWN": ROWS_SHOWN,
+            "SMALL_GROUP": SMALL_GROUP,
+        }
+        self.add("say")
+
+    def add(self, *files: str) -> "Messages":
+        """Makes the macros of these files available by the file's name, to those that come after."""
+        for name in files:
+            self.names[name] = self.module(f"messages/{name}.j2")
+        return self
+
+    def module(self, path: str, **more: Any) -> Any:
+        return environment().get_template(path).make_module(self.names | more)
+
+    def warning(self, caution: Caution) -> Markup:
+        if caution.values is None:
+            return user(caution.message)
+        return self._by_code("warnings", caution.code, caution.values)
+
+    def _explained(self, assumption: Assumption) -> Markup:
+        return self._by_code("assumptions", assumption.reason, assumption.values)
+
+    def _by_code(self, file: str, code: str, values: dict[str, Any]) -> Markup:
+        if file not in self.names:
+            self.add(file)
+        return Markup(getattr(self.names[file], code.replace("-", "_"))(values))
+
+
+def worded(findings: Findings) -> Findings:
+    """With a message for each warning."""
+    if not findings.warnings:
+        return findings
+    messages = Messages(findings)
+    return findings.with_fields(
+        warnings=tuple(replace(each, message=plain(messages.warning(each))) for each in findings.warnings)
+    )
+
+
+def in_brief(findings: Findings) -> list[tuple[str, str]]:
+    """Page 1 as a few labelled lines of plain text."""
+    lines = []
+
+    def line(label: str, caller: Callable[[], Markup]) -> str:
+        lines.append((label, plain(caller())))
+        return ""
+
+    Messages(findings).add("gates", "assumptions", "verdict").module("documents/brief.j2", line=line)
+    return lines

@@ -1,1 +1,0 @@
-"""What each section of the report says, one module a section."""

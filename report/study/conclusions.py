@@ -1,0 +1,167 @@
+"""Whatever a page concludes: decided once, stored, and only then put into words."""
+
+import math
+from dataclasses import dataclass
+from itertools import permutations
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from signoff.metrics.core.cells import Action
+from signoff.metrics.core.kinds import MeasureName
+from signoff.metrics.core.measures import Limit, Side
+from signoff.metrics.describe.groups import RankedGroup, worst_first
+from signoff.metrics.judging.gates import GateResult
+from signoff.report.study.costing import Costing, costing
+
+if TYPE_CHECKING:
+    from signoff.report.study.findings import Findings
+
+Headline: TypeAlias = Literal["no-policy", "draft", "no-gates", "passed", "failed", "unearned", "open"]
+FEW_CASES = 100
+_HIGHER_IS_BETTER = ("recall", "precision", "coverage")
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateSummary:
+    """One gate of the configuration. With `by`, it has a result for each group."""
+
+    results: tuple[int, ...]  # places in the findings' gates, the weakest first
+    met: int
+    open: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Disagreement:
+    own: Action
+    other: Action
+    positives: int
+    negatives: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaselineSummary:
+    cost: Literal["cheaper", "same", "dearer"]  # this model, as observed
+    beyond_chance: bool | None  # None where no bound holds
+    ranking_disagrees: bool  # the one with the higher average precision is the dearer
+    error_rates: tuple[float, float]  # this model's and the baseline's
+    disagreements: tuple[Disagreement, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conclusions:
+    headline: Headline
+    gates: tuple[GateSummary, ...]
+    leading_gate: int | None  # the one of those that the headline speaks of
+    uncertifiable: Limit | None  # a gate that one set of rows cannot show
+    passive_gates: tuple[Limit, ...]  # those with no say in the choice
+    certificate_sought: bool
+    key_measure: tuple[MeasureName, Side] | None  # what sums the policy up when there are no gates
+    only_action: Action | None  # what every case got, if the scores made no difference
+    constraints_met: tuple[tuple[bool, bool], ...]  # as observed, on the choosing and on the judged rows
+    few_cases: bool  # of a class, for the approximate intervals
+    costing: Costing
+    groups: dict[str, tuple[RankedGroup, ...]]  # the worst first
+    worst_column: str | None
+    classes: tuple[RankedGroup, ...]
+    baseline: BaselineSummary | None
+
+
+def conclude(f: "Findings") -> Conclusions:
+    headline, gates = _headline(f), _gate_summaries(f.gates)
+    groups = {column: worst_first(parts, f.whole) for column, parts in f.groups.items()}
+    passive = tuple(dict.fromkeys(gate for gate in f.settings.gates if not gate.steers(f.kind)))
+    uncertifiable = [gate for gate in f.settings.gates if not gate.certifiable(f.kind)]
+    return Conclusions(
+        headline=headline,
+        gates=gates,
+        leading_gate=_leading(headline, [f.gates[summary.results[0]] for summary in gates]),
+        uncertifiable=min(uncertifiable, key=lambda gate: gate in passive, default=None),
+        passive_gates=passive,
+        certificate_sought=bool(f.choice.selection and f.settings.design.plain_rows)
+        and len(uncertifiable) < len(f.settings.gates),
+        few_cases=min(f.counts.positives, f.counts.negatives) < FEW_CASES,
+        key_measure=_key_measure(f),
+        only_action=f.outcome.only_action if f.outcome and f.counts.rows > 1 else None,
+        constraints_met=tuple(_met(f, limit) for limit in f.settings.constraints if f.outcome),
+        costing=costing(f),
+        groups=groups,
+        worst_column=max(groups, key=lambda column: groups[column][0].concern, default=None),
+        classes=worst_first(f.classes, f.whole),
+        baseline=_baseline(f),
+    )
+
+
+def _headline(f: "Findings") -> Headline:
+    if f.policy is None:
+        return "no-policy"
+    if f.basis.draft:
+        return "draft"
+    if f.verdict == "inconclusive":
+        return "unearned" if f.evidence == "exploratory" else "open"
+    return "no-gates" if f.verdict is None else "passed" if f.verdict == "pass" else "failed"
+
+
+def _gate_summaries(gates: tuple[GateResult, ...]) -> tuple[GateSummary, ...]:
+    places: dict[Limit, list[int]] = {}
+    for at, gate in enumerate(gates):
+        places.setdefault(gate.limit, []).append(at)
+    summaries = []
+    for results in places.values():
+        results.sort(key=lambda at: gates[at].strength)
+        verdicts = [gates[at].result for at in results]
+        summaries.append(
+            GateSummary(
+                results=tuple(results),
+                met=verdicts.count("pass"),
+                open=verdicts.count("inconclusive"),
+            )
+        )
+    return tuple(summaries)
+
+
+def _leading(headline: Headline, gates: list[GateResult]) -> int | None:
+    def room(gate: GateResult) -> float:
+        """The margin, in units of the bound's own reach."""
+        return gate.margin / (abs((gate.bound or 0) - (gate.estimate.value or 0)) or 1e-300)
+
+    def rows_needed(gate: GateResult) -> float:
+        return gate.fresh_sample.rows if gate.fresh_sample else math.inf
+
+    if not gates:
+        return None
+    if headline == "passed":
+        return gates.index(min(gates, key=room))
+    if headline == "unearned":
+        return gates.index(max(gates, key=rows_needed))
+    return gates.index(min(gates, key=lambda gate: gate.strength[0]))
+
+
+def _key_measure(f: "Findings") -> tuple[MeasureName, Side] | None:
+    if f.outcome is None:
+        return None
+    name: MeasureName = next((key for key in f.traits.key_measures if f.measures[key].n), "cost")
+    return name, "min" if name in _HIGHER_IS_BETTER else "max"
+
+
+def _met(f: "Findings", limit: Limit) -> tuple[bool, bool]:
+    return limit.met_by(f.choice.measures[limit.measure].value), limit.met_by(f.measures[limit.measure].value)
+
+
+def _baseline(f: "Findings") -> BaselineSummary | None:
+    found = f.comparison
+    if not (found and found.cost and found.joint and found.baseline.outcome and f.outcome):
+        return None
+    pairs = [
+        Disagreement(
+            own=own, other=other, positives=found.joint[hit][other], negatives=found.joint[miss][other]
+        )
+        for own, other in permutations(Action, 2)
+        for hit, miss in [own.cells]
+    ]
+    cost, extra = found.cost, found.cost.value or 0
+    return BaselineSummary(
+        cost="dearer" if extra > 0 else "cheaper" if extra < 0 else "same",
+        beyond_chance=not (cost.lower or 0) <= 0 <= (cost.upper or 0) if cost.holds else None,
+        ranking_disagrees=(found.average_precision.value or 0) * extra > 0,
+        error_rates=(f.outcome.errors / f.counts.rows, found.baseline.outcome.errors / f.counts.rows),
+        disagreements=tuple(pair for pair in pairs if pair.positives or pair.negatives),
+    )

@@ -1,0 +1,149 @@
+"""What the policy costs and does per case, beside its alternatives. Pages print these and divide nothing."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from signoff.metrics.core.cells import ABSTAINED, ANSWERED, FLAGGED, NEGATIVES, POSITIVES, WRONG, Action, Cell
+from signoff.metrics.core.measures import RATES
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.designs.outcome import Outcome, with_reviews_as
+
+if TYPE_CHECKING:
+    from signoff.report.study.findings import Findings
+
+_WORKLOAD = {
+    "flagged": FLAGGED,
+    "true_flags": (Cell.TP,),
+    "missed": (Cell.FN,),
+    "abstained": ABSTAINED,
+    "answered": ANSWERED,
+    "wrong": WRONG,
+    "positives": POSITIVES,
+    "negatives": NEGATIVES,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    """A step on the way to the policy, or a way of treating every case alike."""
+
+    name: str
+    policy: Policy | None
+    is_chosen: bool
+    total: float  # on the choosing rows, like the next two
+    per_case: float
+    above_cheapest: float
+    per_judged_case: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reviewed:
+    """A band's outcome, with its reviews left alone or all counted one way."""
+
+    name: Literal["review", "flag", "clear"]
+    outcome: Outcome
+    recall: float | None
+    precision: float | None
+    cost: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Costing:
+    steps: tuple[Candidate, ...]
+    trivial: tuple[Candidate, ...]
+    best_trivial: Candidate  # on the judged rows
+    saving: float | None  # the share of that which the policy saves, if it does
+    raised_by: tuple[Literal["constraints", "gates"], ...]  # what makes the policy dearer than the cheapest
+    regret: (
+        float | None
+    )  # the most, at half or twice the first varied price; None if no price moves the optimum
+    per_thousand: dict[str, float]
+    reviewed: tuple[Reviewed, ...]
+
+
+def costing(f: "Findings") -> Costing:
+    rows, judged_rows, least = f.choice.counts.rows, f.counts.rows, f.optimum.total_cost
+
+    def candidate(name: str, total: float, judged: float | None, policy: Policy | None = None) -> Candidate:
+        return Candidate(
+            name=name,
+            policy=policy,
+            is_chosen=policy is not None and judged is not None,
+            total=total,
+            per_case=total / rows,
+            above_cheapest=(total - least) / rows,
+            per_judged_case=None if judged is None else judged / judged_rows,
+        )
+
+    own, steps = f.outcome.total_cost if f.outcome else None, _steps(f)
+    trivial = tuple(
+        candidate(name, total, f.trivial_costs[name]) for name, total in f.choice.trivial_costs.items()
+    )
+    best = min(trivial, key=lambda alike: f.trivial_costs[alike.name])
+    alike = f.trivial_costs[best.name]
+    return Costing(
+        steps=tuple(
+            candidate(name, total, own if at == len(steps) else None, policy)
+            for at, (name, policy, total) in enumerate(steps, 1)
+        ),
+        trivial=trivial,
+        best_trivial=best,
+        saving=1 - own / alike if own is not None and 0 <= own < alike else None,
+        raised_by=_raised_by(f),
+        regret=_regret(f),
+        per_thousand={
+            name: 1000 * f.outcome.sample.count(cells) / judged_rows
+            for name, cells in _WORKLOAD.items()
+            if f.outcome
+        },
+        reviewed=_reviewed(f),
+    )
+
+
+def _steps(f: "Findings") -> list[tuple[str, Policy, float]]:
+    """From the cheapest of all to the policy, which is the last if there is one."""
+    selection, steps = f.choice.selection, [("cheapest", f.optimum.policy, f.optimum.total_cost)]
+    if selection and selection.constrained and f.settings.constraints:
+        steps.append(("constrained", selection.constrained.policy, selection.constrained.total_cost))
+    tier = selection.tier if selection else "fixed"
+    if f.policy and f.choice.outcome and tier and tier != "cheapest":
+        steps.append((tier, f.policy, f.choice.outcome.total_cost))
+    return steps
+
+
+def _raised_by(f: "Findings") -> tuple[Literal["constraints", "gates"], ...]:
+    selection = f.choice.selection
+    if not (selection and selection.constrained and selection.chosen):
+        return ()
+    raised: dict[Literal["constraints", "gates"], bool] = {
+        "constraints": selection.constrained.total_cost > f.optimum.total_cost,
+        "gates": selection.chosen.total_cost > selection.constrained.total_cost,
+    }
+    return tuple(name for name, dearer in raised.items() if dearer)
+
+
+def _regret(f: "Findings") -> float | None:
+    scenarios = f.choice.price_scenarios
+    if len({scenario.best for scenario in scenarios}) < 2:
+        return None
+    return max(
+        (s.regret for s in scenarios if s.name == scenarios[0].name and 0.5 <= s.factor <= 2), default=0.0
+    )
+
+
+def _reviewed(f: "Findings") -> tuple[Reviewed, ...]:
+    if f.kind != "band" or f.outcome is None or not f.outcome.abstained:
+        return ()
+    actions: dict[Literal["review", "flag", "clear"], Action] = {
+        "review": Action.ABSTAIN,
+        "flag": Action.FLAG,
+        "clear": Action.CLEAR,
+    }
+    found = []
+    for name, action in actions.items():
+        sample = with_reviews_as(action, f.outcome.cells)
+        outcome = Outcome.of(sample, f.prices)
+        recall, precision = (sample.mean(RATES[rate].measure) for rate in ("recall", "precision"))
+        cost = outcome.total_cost / f.counts.rows
+        found.append(Reviewed(name=name, outcome=outcome, recall=recall, precision=precision, cost=cost))
+    return tuple(found)

@@ -1,0 +1,100 @@
+"""What is read from a count table alone: the search for a policy, and the spread of the judged scores."""
+
+from dataclasses import dataclass
+
+from signoff.inputs.config.schema import Baseline, Config, FixedPolicy
+from signoff.metrics.choice.search import Optimum, unconstrained
+from signoff.metrics.choice.selection import Chooser, Selection
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.describe.calibration import Calibration, calibrate
+from signoff.metrics.describe.prevalence import Cheapest, cheapest_at
+from signoff.metrics.describe.ranking import Ranker
+from signoff.metrics.describe.sensitivity import (
+    PriceRange,
+    PriceScenario,
+    contenders,
+    price_ranges,
+    price_scenarios,
+    trivial_costs,
+)
+from signoff.metrics.designs.outcome import Counts
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    """Of the rows that choose."""
+
+    counts: Counts
+    optimum: Optimum
+    selection: Selection | None  # None for a policy fixed beforehand
+    policy: Policy | None
+    trivial_costs: dict[str, float]
+    price_ranges: tuple[PriceRange, ...]
+    price_scenarios: tuple[PriceScenario, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spread:
+    """Of the rows that are judged."""
+
+    score_range: tuple[float, float]
+    trivial_costs: dict[str, float]
+    calibration: Calibration | None
+    cheapest: list[Cheapest]  # at each prevalence that was asked for
+
+
+def stated_policy(config: Config, stated: FixedPolicy | Baseline | None) -> Policy | None:
+    if stated is None or stated.threshold is None:
+        return None
+    return Policy(config.kind, config.data.direction, stated.threshold, stated.abstain_from)
+
+
+def choose(config: Config, table: CountTable) -> tuple[Optimum, Selection]:
+    chooser = Chooser(
+        config.prices,
+        config.constraints,
+        config.gates,
+        config.bounds.delta,
+        search=config.bounds.search,
+        plain_rows=config.design.plain_rows,
+    )
+    return chooser.choose(table)
+
+
+def search(config: Config, table: CountTable, dropped: int, fixed: Policy | None) -> Search:
+    prices = config.prices
+    optimum, selection = (unconstrained(table, prices), None) if fixed else choose(config, table)
+    policy = selection.policy if selection else fixed
+    vertices = contenders(table, prices)
+    return Search(
+        counts=Counts.of(table, dropped),
+        optimum=optimum,
+        selection=selection,
+        policy=policy,
+        trivial_costs=trivial_costs(table, prices),
+        price_ranges=price_ranges(vertices, prices, optimum.policy),
+        price_scenarios=price_scenarios(vertices, prices, policy.counts(table)) if policy else (),
+    )
+
+
+def spread(config: Config, table: CountTable) -> Spread:
+    prices, data = config.prices, config.data
+    shares = config.sensitivity.prevalence if table.positives and table.negatives else ()
+    lowest, highest = sorted(table.scores[[0, -1]].tolist())
+    on_grid = data.resolution is not None
+    return Spread(
+        score_range=(lowest, highest),
+        trivial_costs=trivial_costs(table, prices),
+        calibration=calibrate(table, prices, on_grid) if data.scale == "probability" else None,
+        cheapest=[cheapest_at(contenders(table, prices), prices, share) for share in shares],
+    )
+
+
+def ranker(config: Config) -> Ranker:
+    return Ranker(
+        alpha=config.bounds.alpha,
+        intervals=config.design.plain_rows,
+        on_grid=config.data.resolution is not None,
+        with_aurc=config.data.task == "selective",
+    )

@@ -1,0 +1,93 @@
+"""A fault of the program's, or of its surroundings, never looks like a verdict."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+from support.projects import COMMAND, EIGHT, ONE_FILE, fixed, gate, process, rows
+
+from signoff.report.cli import terminal
+
+REPORT = ("report", "--out", "out", "--no-pdf")
+
+
+@pytest.mark.parametrize("error", [ZeroDivisionError("planted"), pl.exceptions.PanicException("planted")])
+def test_a_crash_exits_70_with_one_line_and_writes_nothing(project, monkeypatch, error):
+    def crash(*_):
+        raise error
+
+    monkeypatch.setattr("signoff.report.study.pipeline.conclude", crash)
+    ran = project.data(scores=EIGHT).report(ONE_FILE)
+    assert (ran.status, ran.out, ran.err.count("\n"), "planted" in ran.err) == (70, "", 1, True)
+    assert not ran.folder.exists()
+    monkeypatch.setenv("SIGNOFF_TRACEBACK", "1")
+    assert "in crash" in project.report().err
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.parametrize("fault", ["closed", "full", "no reader"])
+def test_output_that_is_lost_is_said_and_the_verdict_stands(project, fault):
+    project.data(scores=rows(1)).configure(ONE_FILE + fixed(0.5) + gate("recall", "min", 0.6))
+
+    def spoil():
+        if fault == "closed":
+            return os.close(1)
+        return os.dup2(os.open("/dev/full", os.O_WRONLY) if fault == "full" else os.pipe()[1], 1)
+
+    for arguments, status in ((REPORT, 0), (["plan", "--max-risk", "0.02"], 2)):
+        ran = subprocess.run([COMMAND, *arguments], preexec_fn=spoil, stderr=subprocess.PIPE, text=True)
+        assert (ran.returncode, ran.stderr.count("\n"), "standard output" in ran.stderr) == (status, 1, True)
+    assert project.run("verify", "out").status == 0
+
+
+def test_an_ascii_locale_reads_and_writes_any_name(project):
+    project.data(données=EIGHT).configure('[data]\nfile = "données.csv"\n', name="模型")
+    ran = process("report", "--no-pdf", env={"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"})
+    assert (ran.returncode, ran.stdout.isascii()) == (0, True)
+    assert (project.path / "reports/模型/1/result.json").exists()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x = " + "[" * 5000 + "]" * 5000,
+        "x = " + "{a = " * 5000 + "1" + "}" * 5000,
+        "a." * 900 + "a = 1",
+        "x = " + "9" * 9000,
+    ],
+    ids=["lists", "tables", "keys", "digits"],
+)
+def test_an_absurd_configuration_is_bad_input(project, text):
+    ran = project.report(ONE_FILE + text)
+    assert (ran.status, "signoff.toml" in ran.err, len(ran.err) < 500) == (2, True, True)
+
+
+def test_a_notebook_s_backend_is_no_obstacle(project):
+    project.data(scores=EIGHT).configure(ONE_FILE)
+    env = {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
+    ran = process(*REPORT, env=env)
+    assert (ran.returncode, ran.stderr) == (0, "")
+    program = "import os, signoff; print(len(signoff.load('out').figures()), os.environ['MPLBACKEND'])"
+    printed = subprocess.check_output([sys.executable, "-c", program], env=os.environ | env, text=True)
+    assert printed.split() == ["4", env["MPLBACKEND"]]
+
+
+def test_the_charts_are_drawn_although_the_drawing_process_dies(project):
+    project.data(scores=EIGHT).configure(ONE_FILE)
+    program = (
+        "import os; from signoff.report.cli import main; from signoff.report.render import painter\n"
+        "painter._serve = lambda *_: os._exit(9); main.main()"
+    )
+    assert subprocess.run([sys.executable, "-c", program, *REPORT]).returncode == 0
+    assert (project.path / "out/report.html").read_text("utf-8").count("data:image/svg+xml") > 3
+
+
+def test_a_log_shows_progress_only_for_large_data(capsys):
+    for batches, expected in ((20, []), (40, ["Reading a.csv: 29 rows", "Measuring"])):
+        with terminal.progress() as progress:
+            for step in (*(f"Reading a.csv: {n} rows" for n in range(batches)), "Measuring"):
+                progress(step)
+        assert capsys.readouterr().err.splitlines() == [f"signoff: {line}" for line in expected]

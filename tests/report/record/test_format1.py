@@ -1,0 +1,151 @@
+"""What 0.1.0 stored. Every release must pass these with the files as they are."""
+
+import json
+import shutil
+
+import pytest
+from support.projects import ROOT, pdf_pages, snapshot
+from support.records import forge, setting
+
+import signoff
+
+STORED = ROOT / "tests" / "stored" / "format-1"
+ARCHIVED = "archive/stored-example/1/1"
+KNOWN = {
+    ARCHIVED: ("pass", "held-out"),
+    "by-gates/report": ("inconclusive", "held-out"),
+    "certified/report": ("pass", "certified"),
+    "clusters/report": ("inconclusive", "held-out"),
+    "frozen-check/report": ("fail", "prespecified"),
+    "grid/report": ("pass", "held-out"),
+    "infinite/report": (None, "exploratory"),
+    "no-policy/report": ("fail", "exploratory"),
+    "reused/report": ("pass", "prespecified"),
+    "selective/report": ("pass", "certified"),
+    "threshold/report": ("pass", "held-out"),
+}
+
+
+def config_of(report):
+    return STORED / ("" if report == ARCHIVED else report.partition("/")[0]) / "signoff.toml"
+
+
+def holds(stored, loaded):
+    if isinstance(stored, dict):
+        return all(holds(value, loaded[key]) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(stored) == len(loaded) and all(map(holds, stored, loaded))
+    return stored == loaded
+
+
+def test_none_is_left_out():
+    assert {path.parent.relative_to(STORED).as_posix() for path in STORED.rglob("result.json")} == set(KNOWN)
+
+
+@pytest.mark.parametrize("report", KNOWN)
+def test_it_verifies_and_recomputes(project, report):
+    for options in ([], ["--recompute", config_of(report)]):
+        ran = project.run("verify", STORED / report, *options)
+        assert (ran.status, ran.err) == (0, "")
+
+
+@pytest.mark.parametrize("report", KNOWN)
+def test_it_loads_with_every_field_and_is_written_back_untouched(project, report):
+    result, files = signoff.load(STORED / report), snapshot(STORED / report)
+    assert (result.format, result.verdict, result.evidence) == (1, *KNOWN[report])
+    assert holds(json.loads(files["result.json"]), result.model_dump(mode="json"))
+    assert len(result.tables()["thresholds"]) == result.counts.distinct_scores + 1
+    assert result.model.name in str(result)
+    result.write("again", pdf="report.pdf" in files)
+    written = snapshot(project.path / "again")
+    assert [name for name in written | files if written[name] != files[name]] == ["manifest.json"] * (
+        report == ARCHIVED
+    )
+    assert project.run("verify", "again").status == 0
+
+
+@pytest.mark.parametrize("report", KNOWN)
+def test_what_is_missing_is_made_again_around_the_same_record(project, report):
+    shutil.copytree(
+        STORED / report, "bare", ignore=shutil.ignore_patterns("report.*", "policy.json", "manifest.json")
+    )
+    signoff.load("bare").write("again", pdf=False)
+    written, files = snapshot(project.path / "again"), snapshot(STORED / report)
+    assert {name for name in written if written[name] != files[name]} == {"report.html", "manifest.json"}
+    assert project.run("verify", "again").status == 0
+
+
+def test_a_pdf_is_made_for_one_that_had_none(project):
+    paths = signoff.load(STORED / "clusters/report").write("again")
+    assert "Not yet demonstrated" in pdf_pages(paths["report.pdf"])[0]
+    assert project.run("verify", paths["report.pdf"]).status == 0
+
+
+def test_a_lone_pdf_verifies_and_gives_back_its_folder(project):
+    assert project.run("verify", STORED / ARCHIVED / "report.pdf").status == 0
+    signoff.load(STORED / ARCHIVED / "report.pdf").write("again")
+    written, files = snapshot(project.path / "again"), snapshot(STORED / ARCHIVED)
+    assert {name for name in files if written[name] != files[name]} == {"report.html", "manifest.json"}
+
+
+def test_they_are_archived_and_listed(project):
+    for report in KNOWN:
+        assert project.run("archive", STORED / report).status == 0
+    assert project.run("verify", "archive").out.count("Verified") == len(KNOWN)
+    assert project.run("history").status == 0
+    assert (project.path / "archive/index.html").read_text("utf-8").count("report.html") == len(KNOWN)
+
+
+def test_the_constants_of_today_do_not_reach_it(project, monkeypatch):
+    for function, defaults in (
+        ("choice.search.cheapest", (1,)),
+        ("describe.sensitivity.price_scenarios", ((),)),
+        ("describe.groups.confusions", (1,)),
+    ):
+        monkeypatch.setattr(f"signoff.metrics.{function}.__defaults__", defaults)
+    monkeypatch.setattr("signoff.metrics.judging.remedies.PLANNED_POWER", 0.5)
+    monkeypatch.setattr("signoff.metrics.describe.calibration.ENOUGH_CASES", 0)
+    monkeypatch.delattr("signoff.metrics.designs.design.Design.estimate")
+    monkeypatch.delattr("numpy.random.default_rng")
+    for report in KNOWN:
+        assert project.run("verify", STORED / report, "--recompute", config_of(report)).status == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "place", "value", "recompute"),
+    [
+        ("by-gates", "verdict", "pass", False),
+        ("by-gates", "groups.site.north.measures.recall.lower", 0.999, False),
+        ("certified", "choice.selection.tier", "observed", False),
+        ("clusters", "gates.0.fresh_sample.rows", 1, False),
+        ("clusters", "measures.cost.upper", 0.2, False),
+        ("frozen-check", "drift.shifts.0.moved", False, False),
+        ("grid", "ranking.roc_auc.lower", 0.5, False),
+        ("reused", "evidence", "held-out", False),
+        ("selective", "calibration.brier", 0.01, False),
+        ("threshold", "prevalence.0.precision.lower", 0.99, False),
+        ("by-gates", "groups.site.north.ranking.roc_auc.value", 0.7, True),
+        ("clusters", "comparison.cost.upper", -0.1, True),
+        ("grid", "comparison.roc_auc.z", 9.0, True),
+        ("selective", "classes.tech.counts.distinct_scores", 99, True),
+        ("infinite", "confusions.0.count", 99, True),
+        ("threshold", "counts.dropped", 1, True),
+    ],
+)
+def test_an_edit_is_caught_although_its_hashes_were_updated(project, name, place, value, recompute):
+    forge(shutil.copytree(STORED / name / "report", project.path / "out"), setting(place, value))
+    ran = project.run(
+        "verify", "out", *(["--recompute", STORED / name / "signoff.toml"] if recompute else [])
+    )
+    assert ran.status == 1
+    assert f": {place} is" in ran.err.replace("[", ".").replace("]", "")
+
+
+def test_its_ledger_and_policy_still_recognise_their_rows(project):
+    shutil.copytree(STORED, project.path, dirs_exist_ok=True)
+    ledger = (project.path / "signoff-ledger.jsonl").read_bytes()
+    assert project.report().result["evidence"] == "held-out"
+    assert (project.path / "signoff-ledger.jsonl").read_bytes() == ledger
+    config = {"costs": {"abstain": 1}, "policy": {"from": f"{ARCHIVED}/policy.json"}}
+    evidence = [signoff.evaluate(f"{split}.csv", config).evidence for split in ("validation", "test")]
+    assert evidence == ["exploratory", "prespecified"]

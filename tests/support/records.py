@@ -1,0 +1,42 @@
+"""Edits a stored report and covers the traces, as a careful forger would."""
+
+import json
+
+from signoff.report.record.formats import format_of
+from signoff.report.record.manifest import read_manifest
+from signoff.report.study.provenance import source_file
+
+
+def forge(folder, edit):
+    """Edit result.json, then bring every digest and hash into line."""
+    result = json.loads((folder / "result.json").read_text("utf-8"))
+    old, rules = result["digest"], format_of(result)
+    edit(result)
+    result["digest"] = rules.digest(result)
+    (folder / "result.json").write_text(json.dumps(result))
+    for path in (folder / "policy.json", folder / "report.html"):
+        if path.exists():
+            path.write_bytes(path.read_bytes().replace(old.encode(), result["digest"].encode()))
+    reseal(folder, result_digest=result["digest"])
+
+
+def reseal(folder, **changes):
+    manifest = read_manifest((folder / "manifest.json").read_bytes(), "")
+    outputs = tuple(
+        source_file(folder / file.name) for file in manifest.outputs if (folder / file.name).exists()
+    )
+    (folder / "manifest.json").write_bytes(
+        manifest.model_copy(update={"outputs": outputs, **changes}).to_bytes()
+    )
+
+
+def setting(place, value):
+    """An edit that sets one field, such as "gates.0.result"."""
+
+    def edit(fields):
+        *path, last = place.split(".")
+        for key in path:
+            fields = fields[int(key) if isinstance(fields, list) else key]
+        fields[int(last) if isinstance(fields, list) else last] = value
+
+    return edit
