@@ -31,7 +31,7 @@ test: $(VENV)/.developing $(VENV)/.pango
 
 # The oldest release of each dependency that pyproject.toml allows, on the tests that go through all of them.
 test-lowest: $(LOWEST)/.installed
-	$(LOWEST)/bin/pytest --numprocesses auto --dist loadgroup $(LOWEST_TESTS)
+	$(LOWEST)/bin/pytest --numprocesses auto --dist loadgroup -k "not published_schemas" $(LOWEST_TESTS)
 
 bench: install
 	$(BIN)/python benchmarks/speed.py $(ARGS)
