@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+import recognition
 import trials
 from populations import BINORMAL, CLUSTERS, CURVES, SLOPED, ErrorCurve
+from recognition import Sizes
 from timing import markdown, publish
 from trials import DELTA, Wrong
 
@@ -28,11 +30,23 @@ HERE = Path(__file__).resolve().parent
 LIMITS = (0.02, 0.05, 0.1)
 SAMPLES = {200: 400, 1000: 200, 5000: 60, 50_000: 12}  # rows: samples of each curve
 SEARCHES: dict[str, Search] = {"Staircase": "staircase", "SGR": "sgr"}
-SPLITS = {
-    "2,000 and 2,000": (2000, 2000, 0),
-    "2,000 drifted and 2,000": (2000, 2000, 2),
-    "1,000 and 20,000": (1000, 20_000, 0),
-    "1,000 drifted and 20,000": (1000, 20_000, 2),
+OVERLAPPING = {
+    f"{old:,} and {new:,}": Sizes(old, new)
+    for old, new in (
+        (50, 50),
+        (250, 250),
+        (2000, 2000),
+        (2000, 10_000),
+        (20_000, 2000),
+        (1_000_000, 1_000_000),
+    )
+}
+INDEPENDENT = {
+    "250 and 250": Sizes(250, 250),
+    "2,000 and 2,000": Sizes(2000, 2000),
+    "2,000 drifted and 2,000": Sizes(2000, 2000, drift=2),
+    "1,000 drifted and 20,000": Sizes(1000, 20_000, drift=2),
+    "20,000 and 1,000": Sizes(20_000, 1000),
 }
 
 
@@ -101,7 +115,12 @@ def simulate(mapie_python: Path | None) -> Iterator[tuple[str, Table]]:
     yield "coverage", certified_coverage(SAMPLES, mapie_python)
     yield "clusters", error_rates(trials.clustered_bounds, CLUSTERS, 4000)
     yield "intervals", interval_errors(4000, 500)
-    yield "alarms", error_rates(trials.copy_alarms, SPLITS, 500)
+    yield "overlap", error_rates(recognition.a_tenth_found, OVERLAPPING, 200)
+    yield "alarms", error_rates(recognition.false_alarms, INDEPENDENT, 500)
+    yield (
+        "faults",
+        error_rates(recognition.row_faults, {f"{rows:,} rows": rows for rows in (200, 1000, 10_000)}, 1000),
+    )
 
 
 def in_percent(table: Table) -> str:

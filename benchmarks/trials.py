@@ -24,7 +24,6 @@ from signoff.metrics.designs.design import DESIGNS, design_of
 from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.sample import Sample
 from signoff.metrics.judging.contrasts import compare_decisions, joint_sample
-from signoff.metrics.judging.copies import suspicious_matches
 
 # For each claim, whether it was wrong, or None if it was withheld. A pair stands for two separate bounds.
 Wrong: TypeAlias = dict[str, Any]
@@ -125,16 +124,3 @@ def paired_intervals(rng: np.random.Generator, population: Binormal, positives: 
     table, baseline = (CountTable.of(scores, cases.positive) for scores in (cases.scores, cases.baseline))
     ap, auc = compare_rankings(cases, table, baseline, RANKER)
     return _misses({"AP difference": ap, "AUC difference": auc}, np.subtract(*population.truth))
-
-
-def copy_alarms(rng: np.random.Generator, design: tuple[int, int, float]) -> Wrong:
-    """Two independent samples, the first with its scores shifted."""
-    few, many, shift = design
-    first, second = rng.normal(shift, size=few), rng.normal(size=many)
-    return {
-        f"{digits} decimals": suspicious_matches(
-            *(CountTable.of(scores.round(digits), scores > 0) for scores in (first, second))
-        )
-        > 0
-        for digits in (2, 3, 4, 5)
-    }

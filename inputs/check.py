@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import TypeAlias
 
 import numpy as np
@@ -14,11 +15,11 @@ from signoff.inputs.columns.numbers import PROBABILITY_SLACK, Numbers, ScoreType
 from signoff.inputs.columns.roles import CLASS, GROUP, is_score
 from signoff.inputs.columns.texts import NO_VALUE, as_class, as_key, as_name, as_split, without
 from signoff.inputs.columns.vocabulary import Vocabulary, among, new_dictionary
-from signoff.inputs.config.schema import Data
-from signoff.inputs.dataset import MISSING_GROUP
+from signoff.inputs.config.schema import Config
+from signoff.inputs.dataset import MISSING_GROUP, ReadingRules
 from signoff.inputs.messages import shown
 from signoff.inputs.tally import Tally
-from signoff.metrics.core.cases import MAX_CASES, Floats
+from signoff.metrics.core.cases import MAX_CASES, Floats, Mask
 
 MAX_GROUPS = 1_000
 SPLITS = ("validation", "test")
@@ -28,8 +29,14 @@ _Readers: TypeAlias = defaultdict[str, Numbers]
 class RowChecker:
     """One serves both splits, so that they share their codes and their limits."""
 
-    def __init__(self, data: Data, draft: bool) -> None:
-        self.data, self.draft = data, draft
+    def __init__(self, config: Config, draft: bool, rules: ReadingRules) -> None:
+        self.data = data = config.data
+        self.draft, self.rules = draft, rules
+        own_grid = config.baseline and config.baseline.resolution
+        self.grids = {
+            "score": data.resolution,
+            "baseline": data.resolution if rules.baseline_on_data_grid else own_grid or None,
+        }
         self.score_types: set[ScoreType] = set()
         self.group_values: dict[str, set[str]] = {name: set() for name in data.groups}
         self.unplaced = 0  # rows that were dropped for having no split
@@ -93,32 +100,51 @@ class RowChecker:
         # Spark sends each distinct row once, with how often it occurs.
         repeats = values.pop("repeats").to_numpy() if "repeats" in values else None
         missing = np.zeros(len(values["label"]), bool)
-        for series in values.values():
-            if series.has_nulls():
+        for role, series in values.items():
+            if series.has_nulls() and role not in self.rules.optional:
                 missing |= series.is_null().to_numpy()
         if "split" in values:
             unplaced = values.pop("split").is_null().to_numpy()
             self.unplaced += int(unplaced.sum() if repeats is None else repeats[unplaced].sum())
-        if "id" in values:
-            tally.add_ids(values.pop("id").drop_nulls())
+        ids = values.pop("id", None)
+        if ids is not None:
+            tally.add_ids(ids.drop_nulls())
         counts = values.pop("count").fill_null(1).to_numpy() if "count" in values else None
         if repeats is not None:
             counts = repeats * (1.0 if counts is None else counts)
         if "score" not in values:
             values |= self._top_class([values.pop(CLASS + name) for name in self.classes.values()])
-        for role in values.keys() & {"score", "baseline"}:
-            values[role] = pl.Series(self._on_grid(values[role].to_numpy()))
+        if repeats is None:  # Spark probes its rows itself
+            self._probe(tally, ids, values, counts, ~missing if counts is None else ~missing & (counts > 0))
+        for role in values.keys() & self.grids:
+            values[role] = pl.Series(self._on_grid(values[role].to_numpy(), self.grids[role]))
         tally.records += len(missing) if repeats is None else int(repeats.sum())
         tally.add(pl.DataFrame(values), counts, missing)
+
+    def _probe(
+        self,
+        tally: Tally,
+        ids: pl.Series | None,
+        values: dict[str, pl.Series],
+        counts: Floats | None,
+        kept: Mask,
+    ) -> None:
+        """What the rows can be known by, and their tally will not hold: ids, and scores before the grid."""
+        if ids is not None:
+            labels = values["label"].filter(kept) if self.data.task == "binary" else None
+            tally.id_prober.add(ids.filter(kept), labels)
+        if self.data.resolution:
+            each = None if counts is None else counts[kept].astype(np.int64)
+            tally.score_prober.add(values["score"].to_numpy()[kept], each)
 
     def _values(self, role: str, column: Column, readers: _Readers) -> pl.Series:
         """Null where missing."""
         if role in self.vocabularies:
             return self.vocabularies[role].code(column)
         if role == "id":
-            return as_key(column.values)
+            return as_key(column.values, self.rules.whole_ids)
         if role == "cluster":
-            return as_key(column.values).cast(self.cluster_codes)
+            return as_key(column.values, self.rules.whole_ids).cast(self.cluster_codes)
         numbers = readers[role].read(column)
         if role == "count":
             column.refuse(
@@ -141,13 +167,17 @@ class RowChecker:
         names = pl.Series(list(self.classes)).cast(self.class_codes)
         return {"score": pl.Series(matrix.max(0)), "prediction": names.gather(matrix.argmax(0))}
 
-    def _on_grid(self, scores: Floats) -> Floats:
-        if self.data.resolution:
-            scores = snap(scores, self.data.resolution, self.data.direction)
+    def _on_grid(self, scores: Floats, resolution: Decimal | None) -> Floats:
+        if resolution:
+            scores = snap(scores, resolution, self.data.direction)
         return scores if scores.all() else scores + 0.0  # -0.0 is 0.0
 
     def _remedy(self, role: str, column: Column) -> str:
         remedy = 'Fill it in, or set missing = "drop" in [data] to leave such rows out.'
+        if role in self.rules.optional:
+            return 'Fill it in, or set missing = "drop" in [data] to judge such rows without it.'
+        if role == "label":
+            remedy += " If only flagged cases have labels, they can show precision, but not recall."
         if role in ("label", "prediction") and not self.data.correct:
             words = as_name(column.values.unique()).drop_nulls()
             if word := words.filter(words.is_in(NO_VALUE)).min():

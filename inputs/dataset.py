@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from signoff.metrics.core.cases import Cases
+from signoff.metrics.core.cases import Cases, LeftOut
+from signoff.metrics.core.probes import Marks
 
 MISSING_GROUP = "(missing)"
 
@@ -15,6 +16,15 @@ class SourceFile:
     sha256: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class ReadingRules:
+    """What stored formats differ in, so that each can read its data again as it did."""
+
+    optional: tuple[str, ...] = ("baseline", "id")  # roles whose gaps drop no row
+    baseline_on_data_grid: bool = False
+    whole_ids: bool = True  # 7.0 is 7
+
+
 @dataclass(frozen=True)
 class Split:
     """One set of rows, with each row that was read accounted for."""
@@ -23,6 +33,9 @@ class Split:
     records: int  # data rows in the source, dropped ones and those with a count of 0 included
     dropped: int = 0  # cases left out under missing = "drop", each row as often as its count
     id_digest: str | None = None  # SHA-256 of the sorted ids
+    left_out: LeftOut | None = None  # the dropped cases
+    marks: Marks = field(default_factory=Marks)  # with scores only if a grid has since moved them
+    files: tuple[SourceFile, ...] = ()  # those that gave it scores
 
 
 @dataclass(frozen=True)

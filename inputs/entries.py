@@ -8,7 +8,7 @@ import polars as pl
 from signoff.inputs.columns.labels import MAX_LABELS, Meaning, as_digits
 from signoff.inputs.columns.roles import GROUP
 from signoff.inputs.columns.vocabulary import among
-from signoff.metrics.core.cases import Cases, Categories, Floats
+from signoff.metrics.core.cases import Cases, Categories, Floats, LeftOut
 
 
 def distinct(columns: Sequence[pl.Series]) -> pl.Series:
@@ -38,15 +38,40 @@ def to_cases(entries: pl.DataFrame, meaning: Meaning) -> Cases:
         positive=positive,
         counts=columns["count"].to_numpy(writable=True) if "count" in columns else None,
         clusters=_numbered(columns["cluster"]) if "cluster" in columns else None,
-        groups={
-            role.removeprefix(GROUP): _categories(coded, tuple(sorted(coded.unique())))
-            for role, coded in columns.items()
-            if role.startswith(GROUP)
-        },
+        groups=_groups(entries),
         baseline=_floats(columns["baseline"]) if "baseline" in columns else None,
         truth=truth,
         predicted=predicted,
     )
+
+
+def to_left_out(entries: pl.DataFrame, kept: pl.DataFrame, meaning: Meaning) -> LeftOut:
+    labels = entries["label"].cast(pl.String)
+    labelled, positive = labels.is_not_null(), labels.is_in(meaning.positives)
+    if "prediction" in entries.columns:
+        answers = entries["prediction"].cast(pl.String)
+        labelled &= answers.is_not_null()
+        positive = as_digits(labels) == as_digits(answers) if meaning.digits else labels == answers
+    countable, clusters = ~labelled & entries["score"].is_not_nan(), None
+    if "cluster" in entries.columns:  # numbered after those of the kept rows
+        countable &= entries["cluster"].is_not_null()
+        clusters = _numbered(pl.concat([kept["cluster"], entries["cluster"]]).forward_fill())[len(kept) :]
+    cases = Cases(
+        scores=_floats(entries["score"]),
+        positive=positive.fill_null(False).to_numpy(),
+        counts=entries["count"].to_numpy() if "count" in entries.columns else None,
+        clusters=clusters,
+        groups=_groups(entries),
+    )
+    return LeftOut(cases, labelled.to_numpy(), countable.to_numpy())
+
+
+def _groups(entries: pl.DataFrame) -> dict[str, Categories]:
+    return {
+        coded.name.removeprefix(GROUP): _categories(coded, tuple(sorted(coded.unique())))
+        for coded in entries
+        if coded.name.startswith(GROUP)
+    }
 
 
 def _floats(series: pl.Series) -> Floats:

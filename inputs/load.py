@@ -15,21 +15,23 @@ from signoff.inputs.check import SPLITS, RowChecker
 from signoff.inputs.columns import ids
 from signoff.inputs.columns.column import Batch, Column, stacked
 from signoff.inputs.columns.labels import LabelFault, Meaning, interpret
-from signoff.inputs.columns.roles import Needs, needs_of
+from signoff.inputs.columns.roles import needs_of
 from signoff.inputs.columns.texts import as_class, as_key
 from signoff.inputs.columns.vocabulary import among
-from signoff.inputs.config.schema import Config, Data, TwoFiles
-from signoff.inputs.dataset import Dataset, Split
-from signoff.inputs.entries import distinct, to_cases
+from signoff.inputs.config.schema import Config, TwoFiles
+from signoff.inputs.dataset import Dataset, ReadingRules, Split
+from signoff.inputs.entries import distinct, to_cases, to_left_out
 from signoff.inputs.formats.files import Hasher
 from signoff.inputs.formats.frames import open_frame
 from signoff.inputs.formats.sources import Files, Frame, Source
 from signoff.inputs.formats.two_files import Joined
 from signoff.inputs.messages import shown
 from signoff.inputs.tally import Tally
+from signoff.metrics.core.probes import Marks
 from signoff.phrases import counted
 
 _MAX_NOTES = 20
+_TODAY = ReadingRules()
 
 
 def read_dataset(
@@ -38,6 +40,7 @@ def read_dataset(
     data: object = None,
     *,
     draft: bool = False,
+    rules: ReadingRules = _TODAY,
     progress: Callable[[str], None] = lambda _: None,
 ) -> Dataset:
     """Reads and checks every row.
@@ -46,14 +49,13 @@ def read_dataset(
     mapping of column names to arrays, or {"validation": ..., "test": ...} of any of these. A draft
     never opens the test source, and discards the test rows of a split column unchecked.
     """
-    needs = needs_of(config)
     with closing(Hasher()) as hasher:
         folder = base if data is None else Path()
         sources = [
-            _open(given, name, folder, config.data, needs, draft, hasher)
+            _open(given, name, folder, config, draft, hasher)
             for name, given in _given(config, data, draft).items()
         ]
-        return _Reading(sources, config.data, needs, draft).dataset(hasher, progress)
+        return _Reading(sources, config, draft, rules).dataset(hasher, progress)
 
 
 def _given(config: Config, data: object, draft: bool) -> dict[str, Any]:
@@ -79,7 +81,8 @@ def _given(config: Config, data: object, draft: bool) -> dict[str, Any]:
     return given
 
 
-def _open(given: Any, name: str, base: Path, data: Data, needs: Needs, draft: bool, hasher: Hasher) -> Source:
+def _open(given: Any, name: str, base: Path, config: Config, draft: bool, hasher: Hasher) -> Source:
+    data = config.data
     if isinstance(given, TwoFiles):
         return Joined(Files(given.scores, base, data, hasher), Files(given.labels, base, data, hasher), draft)
     if isinstance(given, str | os.PathLike):
@@ -88,15 +91,15 @@ def _open(given: Any, name: str, base: Path, data: Data, needs: Needs, draft: bo
     if "pyspark.sql" in sys.modules and isinstance(given, sys.modules["pyspark.sql"].DataFrame):
         from signoff.inputs.formats.spark import SparkFrame
 
-        return SparkFrame(given, name, data, needs, draft)
+        return SparkFrame(given, name, config, draft)
     return Frame(open_frame(given, name))
 
 
 class _Reading:
-    def __init__(self, sources: list[Source], data: Data, needs: Needs, draft: bool) -> None:
-        self.sources, self.data, self.needs = sources, data, needs
-        self.checker = RowChecker(data, draft)
-        self.parts = 2 if data.split and not draft else 1  # splits in each source
+    def __init__(self, sources: list[Source], config: Config, draft: bool, rules: ReadingRules) -> None:
+        self.sources, self.data, self.needs = sources, config.data, needs_of(config)
+        self.checker = RowChecker(config, draft, rules)
+        self.parts = 2 if self.data.split and not draft else 1  # splits in each source
         self.spark: list[Any] = [source for source in sources if hasattr(source, "count_shared_ids")]
         if 0 < len(self.spark) < len(sources):
             raise ConfigError(
@@ -113,10 +116,21 @@ class _Reading:
         if self.data.cluster and len(entries) == 2:
             clusters = [part["cluster"].to_physical().unique() for part in entries]
             shared_clusters = int(clusters[0].is_in(clusters[1].implode()).sum())
-        first, *test = (
-            Split(to_cases(part, meaning), tally.records, tally.dropped, digest)
-            for part, tally, digest in zip(entries, tallies, digests, strict=False)
-        )
+        files, splits = dict(hasher.files()), []
+        for at, (kept, tally) in enumerate(zip(entries, tallies, strict=True)):
+            source = self.sources[at // self.parts]
+            splits.append(
+                Split(
+                    to_cases(kept, meaning),
+                    records=tally.records,
+                    dropped=tally.dropped,
+                    id_digest=digests[at],
+                    left_out=to_left_out(tally.left_out.finish(), kept, meaning) if tally.left_out else None,
+                    marks=self._marks(at, tally, meaning),
+                    files=tuple(file for path, file in files.items() if path in source.scored_from),
+                )
+            )
+        first, *test = splits
         if len(notes) > _MAX_NOTES:
             notes[_MAX_NOTES:] = [f"{counted(len(notes) - _MAX_NOTES, 'more note')} on the files left out."]
         if unplaced := self.checker.unplaced:
@@ -130,10 +144,19 @@ class _Reading:
             score_type=types.pop() if len(types) == 1 else "float64",
             shared_ids=shared_ids,
             shared_clusters=shared_clusters,
-            files=tuple(hasher.files()),
+            files=tuple(files.values()),
             group_values=self.checker.group_values,
             notes=(*notes, *meaning.notes),
         )
+
+    def _marks(self, split: int, tally: Tally, meaning: Meaning) -> Marks:
+        scores = tally.score_prober.probes() if self.data.resolution else {}
+        if self.spark:
+            source, test = self.spark[split // self.parts], split % self.parts == 1
+            scores = source.probe(tally.id_prober, test=test, rows=tally.cases)
+        if not self.data.id:
+            return Marks(scores=scores)
+        return Marks(tally.id_prober.prober.probe(), scores, tally.id_prober.label_sums(meaning.positives))
 
     def _tallies(self, source: Source, progress: Callable[[str], None]) -> list[Tally]:
         tallies = [Tally(source.name, not self.spark, bool(self.data.resolution)) for _ in range(self.parts)]

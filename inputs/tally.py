@@ -4,7 +4,9 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import DataError
+from signoff.inputs.columns.ids import IdProber
 from signoff.metrics.core.cases import MAX_CASES, Floats, Mask
+from signoff.metrics.core.probes import ScoreProber
 
 MAX_ENTRIES = 50_000_000
 RAW_ROWS = 20_000_000  # up to here, sorting rows is quicker than grouping them
@@ -15,7 +17,8 @@ _SAMPLE = 2**16
 def too_many_entries(name: str) -> DataError:
     return DataError(
         f"{name}: more than {MAX_ENTRIES:,} distinct combinations of score, label, cluster and groups. "
-        "Set `resolution` in [data], such as 1e-6, or a coarser one; or use fewer of those columns."
+        "Set `resolution` in [data], such as 1e-6, or a coarser one, and in [baseline] too; "
+        "or use fewer of those columns."
     )
 
 
@@ -28,6 +31,8 @@ class Tally:
         self._entries = 0
         self._fold_at = RAW_ROWS // 2 if on_grid else RAW_ROWS
         self._sampled = False
+        self.left_out: Tally | None = None
+        self.id_prober, self.score_prober = IdProber(), ScoreProber()
 
     def add_ids(self, ids: pl.Series) -> None:
         if self.keeps_ids:
@@ -45,6 +50,10 @@ class Tally:
         self.cases += (len(rows) if counts is None else int(counts.sum())) - dropped
         if self.cases + self.dropped > MAX_CASES:
             raise DataError(f"{self.name}: the counts add up to more than {MAX_CASES:,}. Check `count`.")
+        if dropped:
+            self.left_out = self.left_out or Tally(self.name, keeps_ids=False, on_grid=False)
+            gone = rows.filter(missing)
+            self.left_out.add(gone, None if counts is None else counts[missing], np.zeros(len(gone), bool))
         if counts is not None:
             rows, missing = rows.with_columns(count=counts.astype(np.int64)), missing | (counts == 0)
         self._parts.append(rows.filter(~missing) if missing.any() else rows)

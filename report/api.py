@@ -55,10 +55,9 @@ def evaluate(
     """
     from signoff.report.record import format2
     from signoff.report.record.intake import take_in
-    from signoff.report.record.ledger import consult
+    from signoff.report.record.ledger import judged_against
     from signoff.report.render.messages import worded
     from signoff.report.result import Result
-    from signoff.report.study.pipeline import findings_from
     from signoff.report.study.tallies import tally
 
     def rows(settings: Config) -> Any:
@@ -70,9 +69,9 @@ def evaluate(
 
     given = config if isinstance(config, str | os.PathLike) else _with_defaults(config, labels is not None)
     run, branding = take_in(given, rows, draft=draft, progress=progress)
-    tallies, tables = tally(run, progress)
-    findings = findings_from(run.config, consult(Path(ledger) if ledger else None, run, tallies))
-    return Result.of(format2.sealed(worded(findings)), tables, branding)
+    tallied = tally(run, progress)
+    findings = judged_against(Path(ledger) if ledger else None, run, tallied)
+    return Result.of(format2.sealed(worded(findings)), tallied.tables, branding)
 
 
 def _with_defaults(config: Config | Mapping[str, Any] | None, from_arrays: bool) -> Config | dict[str, Any]:

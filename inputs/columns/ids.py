@@ -2,7 +2,11 @@
 
 import hashlib
 
+import numpy as np
 import polars as pl
+
+from signoff.metrics.core.cases import Ints
+from signoff.metrics.core.probes import LABEL_BUCKETS, SEED, Prober
 
 REPEAT_REMEDY = (
     "An id names one row. If such rows belong together, set `cluster` to this column instead of `id`."
@@ -27,3 +31,32 @@ def count_shared(first: pl.Series, second: pl.Series) -> int:
     """Both are sorted and free of repeats."""
     merged = first.to_frame("id").merge_sorted(second.to_frame("id"), "id")
     return len(repeats_in(merged["id"]))
+
+
+class IdProber:
+    """Hashes the ids of the rows that are counted, and sums their signs by label."""
+
+    def __init__(self) -> None:
+        self.prober = Prober()
+        self.sums: list[pl.DataFrame] = []
+
+    def add(self, ids: pl.Series, labels: pl.Series | None) -> None:
+        import polars_hash
+
+        rows = pl.DataFrame({"id": ids, "label": labels}).drop_nulls("id")
+        rows = rows.with_columns(polars_hash.col("id").nchash.xxhash64(seed=SEED))
+        self.prober.add(rows["id"].to_numpy())
+        if labels is not None:
+            sign = (pl.col("id") // LABEL_BUCKETS % 2).cast(pl.Int64) * 2 - 1
+            self.sums.append(rows.group_by("label", bucket=pl.col("id") % LABEL_BUCKETS).agg(sign=sign.sum()))
+
+    def label_sums(self, positives: tuple[str, ...]) -> tuple[Ints, Ints] | None:
+        if not self.sums:
+            return None
+        sums = pl.concat(self.sums)
+        positive = sums["label"].cast(pl.String).is_in(positives).fill_null(False)
+        first, second = (
+            np.bincount(part["bucket"].cast(pl.Int64), part["sign"], LABEL_BUCKETS).astype(np.int64)
+            for part in (sums.filter(positive), sums.filter(~positive))
+        )
+        return first, second

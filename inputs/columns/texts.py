@@ -4,6 +4,7 @@ import polars as pl
 
 # How R, pandas, Excel and databases write "no value".
 NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "None", "\\N")
+WHOLE_WITH_ZEROS = r"^(-?[0-9]+)\.0+$"
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -20,9 +21,14 @@ def without(texts: pl.Series, absent: tuple[str, ...]) -> pl.Series:
     return texts.set(found.fill_null(False), None) if found.any() else texts
 
 
-def as_key(values: pl.Series) -> pl.Series:
-    """An id or a cluster: "007" is not "7"."""
-    return as_text(values) if values.dtype.is_numeric() else without(as_text(values), NO_VALUE)
+def as_key(values: pl.Series, whole: bool = True) -> pl.Series:
+    """An id or a cluster: "007" is not "7". With `whole`, "7.0" is, as one gap makes pandas write it so."""
+    if values.dtype.is_integer() or values.dtype.is_float():
+        return as_text(values)
+    texts = without(as_text(values), NO_VALUE)
+    if whole and texts.str.contains(".0", literal=True).any():
+        return texts.str.replace(WHOLE_WITH_ZEROS, "$1")
+    return texts
 
 
 def as_name(values: pl.Series) -> pl.Series:

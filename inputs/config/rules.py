@@ -85,9 +85,10 @@ def _policy(config: Config, policy: FixedPolicy) -> Iterator[Fault]:
 
 
 def _thresholds(config: Config, table: str, fixed: FixedPolicy | Baseline) -> Iterator[Fault]:
+    resolution = fixed.resolution if isinstance(fixed, Baseline) else config.data.resolution
     for key in ("threshold", "abstain_from"):
-        if not on_grid(getattr(fixed, key), config.data.resolution):
-            yield (table, key), f"must be a multiple of the resolution, {config.data.resolution}"
+        if not on_grid(getattr(fixed, key), resolution):
+            yield (table, key), f"must be a multiple of the resolution, {resolution}"
     if fixed.abstain_from is None:
         return
     place, higher = (table, "abstain_from"), config.data.direction == "higher"

@@ -56,6 +56,9 @@ Amount: TypeAlias = Annotated[
     BeforeValidator(_as_number),
     AfterValidator(_plainest),
 ]
+Resolution: TypeAlias = Annotated[
+    Decimal, Field(gt=0, le=10**15, decimal_places=15), AfterValidator(_plainest)
+]
 Share: TypeAlias = Annotated[float, Field(gt=0, lt=1)]
 Score: TypeAlias = Annotated[Threshold, BeforeValidator(_as_number)]
 
@@ -123,12 +126,12 @@ class Data(Keys):
     missing: Literal["refuse", "drop"] = "refuse"
     encoding: str = "utf-8"
     sheet: Text | None = None
-    resolution: (
-        Annotated[Decimal, Field(gt=0, le=10**15, decimal_places=15), AfterValidator(_plainest)] | None
-    ) = None
+    resolution: Resolution | None = None
     """Thresholds only on this grid, for very large data."""
     reuse_reason: Annotated[str, Field(pattern=r"\w", max_length=2000)] | None = None
-    """Why rows that were seen before may be used again. Printed on page 1."""
+    """Why rows that were seen before may be used again. It covers one run, and is printed on page 1."""
+    benchmark: bool = False
+    """These rows judge each new version, under the same gates. Set it from their first use."""
     synthetic: bool = False
     """Marks every page as made from synthetic data."""
 
@@ -182,6 +185,8 @@ class Bounds(Keys):
     confidence: Annotated[float, Field(gt=0.5, le=0.999999)] = 0.95
     sides: Annotated[Literal[1, 2], BeforeValidator(_as_number)] = 1
     search: Literal["staircase", "sgr"] = "staircase"
+    looks: Annotated[int, Field(ge=1, le=20), BeforeValidator(_as_number)] = 1
+    """How often the rows may be judged as they are topped up. Each look gets its share of the error level."""
 
     @property
     def alpha(self) -> float:
@@ -190,7 +195,7 @@ class Bounds(Keys):
     @property
     def delta(self) -> float:
         """The error level of one bound."""
-        return self.alpha / self.sides
+        return self.alpha / self.sides / self.looks
 
 
 class Sensitivity(Keys):
@@ -208,6 +213,8 @@ class Baseline(Keys):
     threshold: Score | None = None
     """Chosen by the same rule as the policy unless stated."""
     abstain_from: Score | None = None
+    resolution: Resolution | None = None
+    """A grid on its own scale, for very large data."""
 
 
 class Style(Keys):

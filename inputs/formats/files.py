@@ -96,13 +96,13 @@ class Hasher:
                 digest.update(buffer[:size])
         return digest.hexdigest()
 
-    def files(self) -> Iterator[SourceFile]:
+    def files(self) -> Iterator[tuple[Path, SourceFile]]:
         for path, (name, before, digest) in self.started.items():
             with file_errors(name):
                 sha256, after = digest.result(), path.stat()
             if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
                 raise DataError(f"{name}: the file changed while it was read. Run again once it is complete.")
-            yield SourceFile(name, before.st_size, sha256)
+            yield path, SourceFile(name, before.st_size, sha256)
 
     def close(self) -> None:
         self.closed = True

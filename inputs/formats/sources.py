@@ -16,6 +16,7 @@ class Source(ABC):
     def __init__(self, name: str) -> None:
         self.name = name
         self.notes: list[str] = []
+        self.scored_from: set[Path] = set()  # the files that have given it scores
 
     @abstractmethod
     def batches(self, needs: Needs) -> Iterator[Batch]:
@@ -43,8 +44,10 @@ class Files(Source):
             yield open_file(path, name, self.data, names)
 
     def batches(self, needs: Needs) -> Iterator[Batch]:
-        for table in self.tables(list(needs.values())):
-            yield from self.read(table, needs)
+        for (path, _), table in zip(self.parts, self.tables(list(needs.values())), strict=True):
+            for batch in self.read(table, needs):
+                self.scored_from.add(path)
+                yield batch
 
     def read(self, table: Table, needs: Needs) -> Iterator[Batch]:
         with file_errors(table.origin.name):

@@ -6,6 +6,7 @@ tally then meets the same checks as any other source, so that they are written o
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
@@ -20,20 +21,23 @@ from signoff.errors import DataError
 from signoff.inputs import tally
 from signoff.inputs.columns.column import Batch, Column, Origin
 from signoff.inputs.columns.grid import reach, snap_within_reach
-from signoff.inputs.columns.ids import REPEAT_REMEDY
+from signoff.inputs.columns.ids import REPEAT_REMEDY, IdProber
 from signoff.inputs.columns.labels import classes_in_order
 from signoff.inputs.columns.numbers import EXACT_INTEGERS, PROBABILITY_SLACK, ScoreType
-from signoff.inputs.columns.roles import CLASS, Needs, find_columns
-from signoff.inputs.columns.texts import NO_VALUE
-from signoff.inputs.config.schema import Data
+from signoff.inputs.columns.roles import CLASS, Needs, find_columns, needs_of
+from signoff.inputs.columns.texts import NO_VALUE, WHOLE_WITH_ZEROS
+from signoff.inputs.config.schema import Config
+from signoff.inputs.formats import spark_probes
 from signoff.inputs.formats.sources import Source
 from signoff.inputs.messages import SHOWN, listed, reason, shown
+from signoff.metrics.core.probes import Precision, Probe
 
 
 class SparkFrame(Source):
-    def __init__(self, frame: DataFrame, name: str, data: Data, needs: Needs, draft: bool) -> None:
+    def __init__(self, frame: DataFrame, name: str, config: Config, draft: bool) -> None:
         super().__init__(name)
-        self.data, self.needs = data, needs
+        self.data, self.needs = data, needs = config.data, needs_of(config)
+        self.baseline_grid = config.baseline.resolution if config.baseline else None
         found = find_columns(needs, frame.columns, name)
         self.types = {role: frame.schema[at].dataType for role, at in found.items()}
         self.columns = {role: sql.col(f"c{at}") for role, at in found.items()}
@@ -68,6 +72,27 @@ class SparkFrame(Source):
         with self._errors():
             return first.join(second, "id").count()
 
+    def probe(self, ids: IdProber, *, test: bool, rows: int) -> dict[Precision, Probe]:
+        """Fills `ids`, and returns the probes of the scores if the tally has them only on a grid."""
+        chances = [
+            column.try_cast("double") for role, column in self.columns.items() if role.startswith(CLASS)
+        ]
+        score = sql.greatest(*chances) if chances else self.columns["score"].try_cast("double")
+        count = self.columns["count"].try_cast("double").cast("long") if self.data.count else sql.lit(1)
+        label = self.columns["label"].cast("string")
+        has_label = self._key("label").isNotNull() | label.isin(
+            self.data.positive, *(self.data.negative or ())
+        )
+        kept = self.frame.filter(
+            (self.is_test == test) & has_label & ~sql.isnan(score) & score.isNotNull() & (count > 0)
+        )
+        with self._errors():
+            if self.data.id:
+                spark_probes.probe_ids(
+                    kept, self._key("id"), label if self.data.task == "binary" else None, ids
+                )
+            return spark_probes.probe_scores(kept, score, count, rows) if self.data.resolution else {}
+
     def _unique_ids(self, test: bool) -> DataFrame:
         ids = self.frame.filter(self.is_test == test).select(self._key("id").alias("id")).dropna()
         with self._errors():
@@ -82,8 +107,9 @@ class SparkFrame(Source):
     @cached_property
     def _tally(self) -> pl.DataFrame:
         keys = {role: column for role, column in self.columns.items() if not role.startswith(CLASS)}
-        for role in keys.keys() & {"score", "baseline"}:
-            keys[role] = self._on_grid(keys[role], self.types[role])
+        for role, grid in (("score", self.data.resolution), ("baseline", self.baseline_grid)):
+            if role in keys:
+                keys[role] = self._on_grid(keys[role], self.types[role], grid)
         if self.data.probabilities:
             keys |= self._top_class()
         if "id" in keys:
@@ -98,18 +124,18 @@ class SparkFrame(Source):
             finally:
                 counted.unpersist()
 
-    def _on_grid(self, score: Expression, kind: types.DataType) -> Expression:
-        if not self.data.resolution or not isinstance(kind, types.NumericType | types.StringType):
+    def _on_grid(self, score: Expression, kind: types.DataType, resolution: Decimal | None) -> Expression:
+        if not resolution or not isinstance(kind, types.NumericType | types.StringType):
             return score
         value = score.try_cast("double")
-        plain = sql.abs(value) < min(reach(self.data.resolution), EXACT_INTEGERS)
+        plain = sql.abs(value) < min(reach(resolution), EXACT_INTEGERS)
         if self.data.scale == "probability" or self.data.probabilities:
             plain &= value.between(0, 1)
         if isinstance(kind, types.StringType):
             plain &= score.rlike(r"^-?[0-9]+\.[0-9]+([eE][+-]?[0-9]+)?$")
         snapped = snap_within_reach(
             value,
-            self.data.resolution,
+            resolution,
             self.data.direction,
             lambda number: sql.floor(number).cast("double"),
             lambda test, then, otherwise: sql.when(test, then).otherwise(otherwise),
@@ -126,7 +152,9 @@ class SparkFrame(Source):
         values = sql.array([self.columns[CLASS + name].cast("double") for name in classes.values()])
         top, least = sql.array_max(values), sql.array_min(values)
         missing = sql.exists(values, lambda value: value.isNull() | sql.isnan(value))
-        score = sql.when(least < -PROBABILITY_SLACK, least).otherwise(self._on_grid(top, types.DoubleType()))
+        score = sql.when(least < -PROBABILITY_SLACK, least).otherwise(
+            self._on_grid(top, types.DoubleType(), self.data.resolution)
+        )
         names = sql.array([sql.lit(name) for name in classes])
         return {
             "score": sql.when(~missing, score),
@@ -140,6 +168,7 @@ class SparkFrame(Source):
         if _is_float(self.types[role]):
             whole = self.columns[role].try_cast("long")
             text = sql.when(whole == self.columns[role], whole.cast("string")).otherwise(text)
+        text = sql.regexp_replace(text, WHOLE_WITH_ZEROS, "$1")
         return sql.when(~text.isin(*NO_VALUE), text)
 
     @contextmanager

@@ -18,6 +18,7 @@ class Joined(Source):
     def __init__(self, scores: Files, labels: Files, draft: bool) -> None:
         super().__init__(f"{scores.name} with {labels.name}")
         self.scores, self.labels, self.draft = scores, labels, draft
+        self.scored_from = {path for path, _ in scores.parts}
 
     def batches(self, needs: Needs) -> Iterator[Batch]:
         score_needs, label_needs = self._divide(needs)

@@ -42,7 +42,7 @@ class Cases:
     counts: Ints | None = None
     clusters: NDArray[np.int32] | None = None  # numbered from 0
     groups: dict[str, Categories] = field(default_factory=dict)
-    baseline: Floats | None = None
+    baseline: Floats | None = None  # NaN where the baseline gave no score
     truth: Categories | None = None  # a selective task's classes; both share the same values
     predicted: Categories | None = None
 
@@ -52,6 +52,37 @@ class Cases:
         groups = {name: column[entries] for name, column in columns.pop("groups").items()}
         return Cases(**{name: column[entries] for name, column in columns.items()}, groups=groups)
 
+    def joined(self, other: "Cases") -> "Cases":
+        """Both sets, with the columns that a design tallies."""
+        clusters = None if self.clusters is None else np.concatenate([self.clusters, other.clusters])
+        return Cases(
+            np.concatenate([self.scores, other.scores]),
+            np.concatenate([self.positive, other.positive]),
+            None if self.counts is None and other.counts is None else np.concatenate([self.each, other.each]),
+            clusters,
+        )
+
     def count_by(self, codes: NDArray[np.integer], size: int) -> Ints:
         """How many cases have each code from 0 to size - 1."""
         return np.bincount(codes, self.counts, size).astype(np.int64, copy=False)
+
+    @property
+    def each(self) -> Ints:
+        """How many cases each entry is."""
+        return np.ones(len(self.scores), np.int64) if self.counts is None else self.counts
+
+    def total(self, among: Mask) -> int:
+        return int(np.count_nonzero(among) if self.counts is None else self.counts[among].sum())
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """The rows that lack a value, as far as they are known. A missing score is NaN."""
+
+    cases: Cases
+    labelled: Mask  # elsewhere `positive` means nothing
+    only_unlabelled: Mask  # these lack nothing else, so measures that need no label count them
+
+    @property
+    def unlabelled(self) -> Cases:
+        return self.cases.take(np.flatnonzero(self.only_unlabelled))

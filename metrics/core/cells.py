@@ -48,3 +48,6 @@ CLEARED = Action.CLEAR.cells
 ANSWERED = FLAGGED + CLEARED
 WRONG = (Cell.FP, Cell.FN)
 EVERY = POSITIVES + NEGATIVES
+
+# A sample has three more cells if some rows have a score but no label.
+UNLABELLED = {action: len(Cell) + action for action in Action}

@@ -13,13 +13,16 @@ from signoff.metrics.core.cells import (
     FLAGGED,
     NEGATIVES,
     POSITIVES,
+    UNLABELLED,
     WRONG,
+    Action,
     Cell,
 )
 from signoff.metrics.core.costs import Prices
-from signoff.metrics.core.kinds import Kind, MeasureName
+from signoff.metrics.core.kinds import KINDS, Kind, MeasureName
 
 Side: TypeAlias = Literal["min", "max"]
+_BY_ACTION = [action.cells for action in Action]
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,16 @@ class Rate:
 
     @property
     def measure(self) -> Measure:
-        return Measure({cell: Fraction(cell in self.events) for cell in self.among}, is_rate=True)
+        worth: dict[int, Fraction] = {cell: Fraction(cell in self.events) for cell in self.among}
+        if not self.needs_labels:
+            worth |= {cell: worth[action.cells[0]] for action, cell in UNLABELLED.items()}
+        return Measure(worth, is_rate=True)
+
+    @property
+    def needs_labels(self) -> bool:
+        return self.among != EVERY or any(
+            (hit in self.events) != (miss in self.events) for hit, miss in _BY_ACTION
+        )
 
 
 RATES: dict[MeasureName, Rate] = {
@@ -59,6 +71,15 @@ def measure(name: MeasureName, prices: Prices) -> Measure:
     return RATES[name].measure if name in RATES else Measure(prices.by_cell)
 
 
+def cells_of(name: MeasureName, kind: Kind) -> list[Cell]:
+    """The cells that a measure is taken over, as far as this kind of policy can fill them."""
+    return [cell for cell in KINDS[kind].cells if name not in RATES or cell in RATES[name].among]
+
+
+def needs_labels(name: MeasureName) -> bool:
+    return name not in RATES or RATES[name].needs_labels
+
+
 @dataclass(frozen=True)
 class Limit:
     """A floor or a ceiling on a measure: a constraint or a gate."""
@@ -67,6 +88,12 @@ class Limit:
     side: Side
     value: float
     by: str | None = None
+
+    def __str__(self) -> str:
+        """As on the command line."""
+        return f"{self.measure}{'>=' if self.side == 'min' else '<='}{self.value:.15g}" + (
+            f" by {self.by}" if self.by else ""
+        )
 
     def met_by(self, value: Any) -> Any:
         """Works on arrays too. An undefined value, None or NaN, meets nothing."""

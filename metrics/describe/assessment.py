@@ -45,6 +45,12 @@ class Tallier:
     design: Design
     ranker: Ranker
 
-    def tally(self, cases: Cases, table: CountTable, dropped: int = 0) -> Tally:
-        sample = self.design.sample(cases, table, self.policy) if self.policy else None
-        return Tally(Counts.of(table, dropped), self.ranker.rank(table), sample)
+    def tally(
+        self, cases: Cases, table: CountTable, dropped: int = 0, unlabelled: Cases | None = None
+    ) -> Tally:
+        sample = None
+        if self.policy and unlabelled is not None:
+            sample = self.design.with_unlabelled(cases, unlabelled, self.policy)
+        elif self.policy:
+            sample = self.design.sample(cases, table, self.policy)
+        return Tally(Counts.of(table, dropped), self.ranker.rank(table, sample), sample)

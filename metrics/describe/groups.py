@@ -70,8 +70,7 @@ def flaw(part: Assessment, whole: Assessment) -> Flaw | None:
     """What a good total can hide: a part never answered, ranked backwards, or with every positive missed."""
     if part.outcome and whole.outcome and whole.outcome.accepted and not part.outcome.accepted:
         return "unserved"
-    auc = part.ranking.roc_auc
-    if auc.value is not None and (auc.value if auc.upper is None else auc.upper) < 0.5:
+    if part.ranking.backwards:
         return "backwards"
     own, overall = part.measures.get("miss_rate"), whole.measures.get("miss_rate")
     if own and overall and own.value == 1 and own.clearly_above(overall):

@@ -11,20 +11,23 @@ import numpy as np
 from signoff.metrics.core.cases import Cases, Floats, Ints, blocks
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Standing
-from signoff.metrics.describe.ranking import Ranker
+from signoff.metrics.describe.ranking import Ranker, Ranking
 from signoff.metrics.judging.contrasts import Difference
 
+_MOST_BLUR = 0.01  # of AUC
 # How far one case, of this class and in these tie groups, moves an area.
 Influence: TypeAlias = Callable[[bool, Ints], Floats]
 
 
 def compare_rankings(
-    cases: Cases, table: CountTable, baseline: CountTable, ranker: Ranker
+    cases: Cases, table: CountTable, baseline: CountTable, ranker: Ranker, ranked: Ranking | None = None
 ) -> tuple[Difference, Difference]:
-    """The differences in AP and in AUC."""
+    """The differences in AP and in AUC. There are none if a grid has blurred the baseline's, as `ranked`."""
+    least, most = (ranked.roc_auc.grid_range if ranked else None) or (0, 0)
+    blurred = most - least > _MOST_BLUR
 
     def minus(own: float | None, other: float | None) -> Difference:
-        value = None if own is None or other is None else own - other
+        value = None if blurred or own is None or other is None else own - other
         return Difference(
             n=table.rows, value=value, delta=ranker.alpha / 2, method="normal", standing=Standing.DESCRIPTIVE
         )
@@ -33,7 +36,7 @@ def compare_rankings(
         minus(table.average_precision, baseline.average_precision),
         minus(table.roc_auc, baseline.roc_auc),
     )
-    if not ranker.intervals or min(table.positives, table.negatives) < 2:
+    if blurred or not ranker.intervals or min(table.positives, table.negatives) < 2:
         return ap, auc
     of_ap, of_auc = paired_variances(cases, table, baseline)
     return _normal(ap, of_ap), _normal(auc, of_auc)

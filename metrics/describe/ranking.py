@@ -7,6 +7,7 @@ from statistics import NormalDist
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate, Standing
 from signoff.metrics.core.steps import aurc
+from signoff.metrics.designs.sample import Sample
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,7 @@ class Ranking:
     average_precision: Area
     roc_auc: Area
     aurc: Area
+    backwards: bool = False  # the scores rank worse than chance, beyond doubt
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +33,7 @@ class Ranker:
     on_grid: bool = False
     with_aurc: bool = False
 
-    def rank(self, table: CountTable) -> Ranking:
+    def rank(self, table: CountTable, sample: Sample | None = None) -> Ranking:
         steps = table.steps
         ap, auc = steps.average_precision, steps.roc_auc
         # Boyd, Eng and Page 2013 treat AP as a proportion of the positives.
@@ -42,9 +44,20 @@ class Ranker:
             precision = replace(precision, grid_range=steps.average_precision_range())
         if self.on_grid and auc is not None:
             roc = replace(roc, grid_range=steps.roc_auc_range())
-        return Ranking(
-            precision, roc, self._area(table, aurc(table.tp, table.fp) if self.with_aurc else None)
-        )
+        risk = self._area(table, aurc(table.tp, table.fp) if self.with_aurc else None)
+        return Ranking(precision, roc, risk, backwards=self._is_backwards(table, sample))
+
+    def _is_backwards(self, table: CountTable, sample: Sample | None) -> bool:
+        """Units of m rows can multiply a variance by m at most, so they only ever add doubt."""
+        auc = table.roc_auc
+        if auc is None or auc >= 0.5 or (sample is None and not self.intervals):
+            return False
+        inflation, variance = sample.largest_unit if sample else 1, table.steps.delong_variance()
+        upper = logit_interval(auc, variance and variance * inflation, self.alpha)[1]
+        if upper is None:
+            by_chance = (table.rows + 1) / (12 * table.positives * table.negatives)
+            upper = auc + NormalDist().inv_cdf(1 - self.alpha / 2) * math.sqrt(by_chance * inflation)
+        return upper < 0.5
 
     def _area(self, table: CountTable, value: float | None, variance: float | None = None) -> Area:
         lower, upper = logit_interval(value, variance if self.intervals else None, self.alpha)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from signoff.metrics.core.cases import Ints, Mask
+from signoff.metrics.core.cases import Floats, Ints, Mask
 
 
 def at_most(events: Any, trials: Any, rate: float) -> Any:
@@ -62,3 +62,21 @@ def most_events(trials: Any, rate: float, delta: Any) -> Ints:
     """The most events whose upper bound stays within `rate`, or -1 if none does. Takes arrays."""
     trials = np.asarray(trials, np.int64)
     return first_true(lambda events: at_most(events, trials, rate) > delta, np.zeros_like(trials), trials) - 1
+
+
+def beta_exceeds(first: tuple[Any, Any], second: tuple[Any, Any]) -> Floats:
+    """The chance that one beta variable exceeds another, to about four digits. Takes arrays of shapes.
+
+    With whole shapes this is both a beta-binomial tail and Fisher's exact test. The narrower of the two
+    is integrated over, by Gauss-Hermite quadrature on its quantiles.
+    """
+    from scipy.special import betainc, betaincinv, ndtr
+
+    a, b, c, d = (shape[..., None].astype(np.float64) for shape in np.broadcast_arrays(*first, *second))
+    swapped = a * b / ((a + b) ** 2 * (a + b + 1)) > c * d / ((c + d) ** 2 * (c + d + 1))
+    narrow, wide = np.where(swapped, [c, d], [a, b]), np.where(swapped, [a, b], [c, d])
+    nodes, weights = np.polynomial.hermite_e.hermegauss(12)
+    chance = betainc(wide[0], wide[1], betaincinv(narrow[0], narrow[1], ndtr(nodes))) @ (
+        weights / weights.sum()
+    )
+    return np.asarray(np.where(swapped[..., 0], 1 - chance, chance))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from signoff.metrics.core.cases import Cases
-from signoff.metrics.core.cells import Cell
+from signoff.metrics.core.cells import UNLABELLED, Cell
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate, Method, Standing
 from signoff.metrics.core.measures import Measure
@@ -42,13 +42,21 @@ class Design(ABC):
     def sample(self, cases: Cases, table: CountTable, policy: Policy) -> Sample:
         return self.tally(cases, policy.cells(cases.scores, cases.positive), len(Cell))
 
+    def with_unlabelled(self, cases: Cases, unlabelled: Cases, policy: Policy) -> Sample:
+        cells = (
+            policy.cells(cases.scores, cases.positive),
+            policy.actions(unlabelled.scores) + np.int8(len(Cell)),
+        )
+        return self.tally(cases.joined(unlabelled), np.concatenate(cells), len(Cell) + len(UNLABELLED))
+
     def estimate(self, sample: Sample, measure: Measure, delta: float, *, supported: bool) -> Estimate:
         """`supported` says that no assumption of the bounds is known to be false.
 
         A mean is the least worth plus each rise times the share of cases at or above it. The shares
         are bounded together, by dividing delta among them.
         """
-        worth, n = measure.worth, sample.count(measure.worth)
+        worth = {cell: each for cell, each in measure.worth.items() if cell < len(sample.cells)}
+        n = sample.count(worth)
         value = lower = upper = sample.mean(measure)
         if value is not None:
             levels = sorted(set(worth.values()))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from signoff.metrics.core.cells import ABSTAINED, ANSWERED, WRONG, Action, Cell
+from signoff.metrics.core.cells import ABSTAINED, ANSWERED, UNLABELLED, WRONG, Action, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.designs.sample import ClusterTally, Sample
@@ -51,6 +51,7 @@ class Outcome:
     total_cost: float
     cells: tuple[int, ...]  # flagged, abstained, cleared; positives before negatives in each
     clusters: ClusterTally | None
+    unlabelled: tuple[int, ...] = ()  # by action, if some rows have a score but no label
 
     @classmethod
     def of(cls, sample: Sample, prices: Prices) -> "Outcome":
@@ -65,19 +66,20 @@ class Outcome:
             accepted=sample.count(ANSWERED),
             errors=sample.count(WRONG),
             abstained=sample.count(ABSTAINED),
-            total_cost=float(prices.total(sample.cells)),
-            cells=sample.cells,
+            total_cost=float(prices.total(sample.cells[: len(Cell)])),
+            cells=sample.cells[: len(Cell)],
+            unlabelled=sample.cells[len(Cell) :],
             clusters=sample.clusters,
         )
 
     @property
     def sample(self) -> Sample:
-        return Sample(self.cells, self.clusters)
+        return Sample(self.cells + self.unlabelled, self.clusters)
 
     @property
     def only_action(self) -> Action | None:
         """The action that every case got, if there was just one."""
-        taken = {cell.action for cell in Cell if self.cells[cell]}
+        taken = {action for action in Action if self.sample.count([*action.cells, UNLABELLED[action]])}
         return taken.pop() if len(taken) == 1 else None
 
 

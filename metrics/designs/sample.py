@@ -22,10 +22,10 @@ class Sample:
     clusters: ClusterTally | None = None
 
     def count(self, cells: Iterable[int]) -> int:
-        return sum(self.cells[cell] for cell in cells)
+        return sum(self.cells[cell] for cell in cells if cell < len(self.cells))
 
     def total(self, measure: Measure) -> Fraction:
-        return sum((worth * self.cells[cell] for cell, worth in measure.worth.items()), Fraction())
+        return sum((worth * self.count([cell]) for cell, worth in measure.worth.items()), Fraction())
 
     def mean(self, measure: Measure) -> float | None:
         """None if no case is in the measure's cells."""
@@ -35,6 +35,10 @@ class Sample:
     @property
     def cluster_count(self) -> int | None:
         return sum(kind[-1] for kind in self.clusters) if self.clusters else None
+
+    @property
+    def largest_unit(self) -> int:
+        return max(sum(kind[:-1]) for kind in self.clusters) if self.clusters else 1
 
     @property
     def adds_up(self) -> bool:

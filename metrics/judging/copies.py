@@ -1,11 +1,17 @@
 """Signs that rows were copied."""
 
+import math
+
 import numpy as np
 
+from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.designs.binomial import at_most
 
 _STRETCH = 50  # distinct scores, enough to estimate a share from
+_LARGEST_REPEAT = 1000
+_FEWEST_TIES = 20
+_SPIKE_DEVIANCE = 20  # which chance exceeds about four times in a million
 
 
 def suspicious_matches(first: CountTable, second: CountTable) -> int:
@@ -36,3 +42,52 @@ def suspicious_matches(first: CountTable, second: CountTable) -> int:
     share, matches = few_rows / (few_rows + many_rows), int(split.sum())
     apart = float((pairs * 2 * share * (1 - share)).sum()) / len(twice)
     return matches if at_most(len(twice) - matches, len(twice), 1 - apart) < 1e-6 else 0
+
+
+def repeated_rows(table: CountTable, *, has_ids: bool) -> int:
+    """About how many rows are copies of others, if that is evident; otherwise 0.
+
+    Distinct cases with one input can share a score and a label, so with ids only the sizes of ties count.
+    """
+    if table.rows == len(table):
+        return 0
+    sizes = table.tie_sizes
+    small = sizes <= _LARGEST_REPEAT
+    groups = np.bincount(sizes[small], minlength=_LARGEST_REPEAT + 1)
+    common = (np.flatnonzero(groups[2:-1] >= _FEWEST_TIES) + 2).tolist()
+    if spikes := [size for size in common if _is_spike(groups, size)]:
+        return int(sum(groups[size] * (size - 1) for size in spikes))
+    tied = np.flatnonzero(small & (sizes > 1))
+    if has_ids or len(tied) < _FEWEST_TIES or not _ties_are_pure(table, sizes, tied):
+        return 0
+    return int((sizes[tied] - 1).sum())
+
+
+def _is_spike(groups: Ints, size: int) -> bool:
+    """Whether far more scores occur `size` times than one time fewer or more.
+
+    Among independent rows, whatever their distribution, the expected numbers satisfy
+    N(m)² ≤ N(m − 1) N(m + 1) (m + 1) / m. This is the likelihood ratio against the nearest that do.
+    """
+    seen, factor = groups[size - 1 : size + 2].astype(np.float64), (size + 1) / size
+    fewer, middle, more = seen.tolist()
+    if middle**2 <= factor * fewer * more:
+        return False
+    # The shift t at which (middle − 2t)² = factor (fewer + t)(more + t).
+    slope, excess = 4 * middle + factor * (fewer + more), middle**2 - factor * fewer * more
+    shift = 2 * excess / (slope + math.sqrt(slope**2 - 4 * (4 - factor) * excess))
+    fitted = seen + np.array([shift, -2 * shift, shift])
+    return bool(2 * (seen * np.log(np.where(seen > 0, seen, 1) / fitted)).sum() > _SPIKE_DEVIANCE)
+
+
+def _ties_are_pure(table: CountTable, sizes: Ints, tied: Ints) -> bool:
+    """Whether rows with one score agree in their label far more often than they do with the next score's."""
+
+    def positive_share(at: Ints) -> Floats:
+        return (table.tp[at + 1] - table.tp[at]) / sizes[at]
+
+    tied = tied[tied < len(table) - 1]
+    own, following = positive_share(tied), positive_share(tied + 1)
+    within = float((2 * own * (1 - own) * sizes[tied] / (sizes[tied] - 1)).sum())
+    between = float((own * (1 - following) + following * (1 - own)).sum())
+    return 3 * within < between and bool(at_most(within, within + between, 0.5) < 1e-5)

@@ -53,6 +53,8 @@ class GateResult:
 class Judge:
     estimator: Estimator
     certified: frozenset[MeasureName] = frozenset()  # the search itself proved the gates on these
+    blind: frozenset[MeasureName] = frozenset()  # the rows cannot show these, so not even their failure
+    more_looks: bool = False  # another is planned
 
     def judge(
         self, gates: list[Limit], whole: Sample, groups: Mapping[str, Mapping[str, Sample]]
@@ -69,7 +71,9 @@ class Judge:
     def _one(self, gate: Limit, group: str | None, sample: Sample, groups: int) -> GateResult:
         estimate = self.estimator.named(gate.measure, sample)
         at_best = estimate.value
-        if gate.by:  # among many groups some miss by chance, so failing takes a corrected bound
+        if gate.measure in self.blind:
+            at_best = None
+        elif gate.by or self.more_looks:  # some group or look may miss by chance, so failing takes a bound
             at_best = self.estimator.divided(groups).named(gate.measure, sample).at_best(gate.side)
         result: Verdict = "inconclusive"
         if at_best is not None and not gate.met_by(at_best):

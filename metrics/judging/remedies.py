@@ -6,6 +6,7 @@ from fractions import Fraction
 from statistics import NormalDist
 from typing import Literal, TypeAlias
 
+from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.designs.binomial import upper_bound
@@ -57,7 +58,9 @@ def fresh_sample(limit: Limit, estimate: Estimate, whole: Sample, design: Design
         cases = plan.rows * effect
     growth = Fraction(math.ceil(max(cases, 1)), estimate.n)
     clusters = whole.cluster_count and math.ceil(growth * whole.cluster_count)
-    return FreshSample(int(growth * estimate.n), math.ceil(growth * sum(whole.cells)), clusters)
+    return FreshSample(
+        int(growth * estimate.n), math.ceil(growth * max(whole.count(Cell), estimate.n)), clusters
+    )
 
 
 def design_effect(errors: int, cases: int, reach: float, delta: float) -> float:

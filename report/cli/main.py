@@ -83,22 +83,24 @@ def report(
 
     with painting_aside() as painter, terminal.progress() as progress:
         from signoff.report.api import evaluate
-        from signoff.report.record.folder import replacing
+        from signoff.report.record.folder import EARLIER, replacing
         from signoff.report.record.ledger import LEDGER_NAME
         from signoff.report.record.manifest import HTML, PDF
         from signoff.report.render.messages import in_brief
 
         out = _folder_to_write(config, out, draft)
         with replacing(out) as staged:
+            kept = set(out.glob(f"{EARLIER}/*"))
             result = evaluate(
                 config=config, draft=draft, ledger=config.parent / LEDGER_NAME, progress=progress
             )
             names = result.write_into(staged, with_pdf=not no_pdf, painter=painter, progress=progress)
-    files = [("Report", str(out / name)) for name in names if name in (PDF, HTML)]
-    beside = ("Beside it", ", ".join(name for name in names if name not in (PDF, HTML)))
-    terminal.labelled(
-        [*in_brief(result), *files, beside], {"Verdict": result.verdict, "Warning": "inconclusive"}
-    )
+    lines = in_brief(result) + [("Report", str(out / name)) for name in names if name in (PDF, HTML)]
+    lines.append(("Beside it", ", ".join(name for name in names if name not in (PDF, HTML))))
+    lines += [
+        ("Set aside", f"the earlier report, in {path}") for path in set(out.glob(f"{EARLIER}/*")) - kept
+    ]
+    terminal.labelled(lines, {"Verdict": result.verdict, "Warning": "inconclusive"})
     return result.exit_status
 
 
@@ -200,7 +202,9 @@ def verify(path: Path = CONFIG, /, *, recompute: Path | None = None) -> int:
 
 
 @app.command
-def history(archive: Path = Path("archive"), /, *, index: Path | None = None) -> None:
+def history(
+    archive: Path = Path("archive"), /, *, index: Path | None = None, ledger: Path | None = None
+) -> None:
     """List the archived versions side by side, and write a page with their trend.
 
     Parameters
@@ -209,15 +213,21 @@ def history(archive: Path = Path("archive"), /, *, index: Path | None = None) ->
         The archive.
     index
         The page to write; by default index.html in the archive.
+    ledger
+        The ledger whose attempts to list; by default signoff-ledger.jsonl, if it is here.
     """
     from signoff.report.render import history as versions
 
     index = index or archive / versions.INDEX
-    models = versions.history(archive, index)
+    attempts = versions.attempts(ledger)
+    models = versions.history(archive, index, may_be_empty=attempts is not None)
     for model in models:
         terminal.table(model.name, model.table, model.note, below=3)
-    versions.write_index(models, index)
-    terminal.labelled([("Index", str(index))], {})
+    if attempts:
+        terminal.table(attempts.title, attempts.table)
+    if models:
+        versions.write_index(models, attempts, index)
+        terminal.labelled([("Index", str(index))], {})
 
 
 @app.command

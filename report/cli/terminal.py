@@ -44,7 +44,7 @@ def labelled(lines: Iterable[tuple[str, str]], tones: dict[str, str | None]) -> 
     console().print(grid)
 
 
-def table(title: str, shown: "Table", note: str, below: int) -> None:
+def table(title: str, shown: "Table", note: str = "", below: int | None = None) -> None:
     """The column at `below` is too wide for a terminal, and is listed under the table."""
     from rich import box
     from rich.table import Table
@@ -69,9 +69,9 @@ def table(title: str, shown: "Table", note: str, below: int) -> None:
             )
         grid.add_row(*texts)
     console().print(grid)
-    labelled(
-        [(f"{shown.head[below]} {row.cells[0].text}", plain(row.cells[below].text)) for row in shown.rows], {}
-    )
+    if below is not None:
+        title = shown.head[below]
+        labelled([(f"{title} {row.cells[0].text}", plain(row.cells[below].text)) for row in shown.rows], {})
     if note:
         print(plain(note))
 

@@ -10,6 +10,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from signoff.errors import OutputError
@@ -29,6 +30,7 @@ from signoff.report.record.staging import emptied, work_area
 # Somebody else's file under one of these names would pass for part of the report.
 _RESERVED = [RESULT, POLICY, HTML, PDF, MANIFEST, "thresholds.csv"]
 _DECISIVE = [POLICY, RESULT, MANIFEST]  # first to go and last to come, as programs look for these
+EARLIER = "earlier"  # where judged reports are set aside
 _JOURNAL, _HIDDEN = "moves.json", "folder"
 
 
@@ -116,14 +118,27 @@ def _publish(area: Path, folder: Path) -> None:
     if not real.exists():
         (area / "new").rename(real)
         return
-    ours_alone = {path.name for path in real.iterdir()} <= set(going)
+    ours_alone = {path.name for path in real.iterdir()} <= {*going, EARLIER}
     listing = area / "listing"
-    listing.write_text(json.dumps({"going": going, "coming": coming}), "utf-8")
+    listing.write_text(
+        json.dumps({"going": going, "coming": coming, "aside": _aside(real, area / "new")}), "utf-8"
+    )
     listing.replace(area / _JOURNAL)
     if ours_alone:
         with suppress(OSError):  # Windows renames no folder that is in use
             real.rename(area / _HIDDEN)
     _make_moves(area, real)
+
+
+def _aside(folder: Path, new: Path) -> str | None:
+    """Where the report in the folder is to be kept, if it has a verdict and the new one is another result."""
+    old, coming = manifest_in(folder), manifest_in(new)
+    if old is None or coming is None or old.result_digest == coming.result_digest:
+        return None
+    with suppress(FileNotFoundError, ValueError, KeyError):
+        if json.loads((folder / RESULT).read_bytes())["verdict"] is None:
+            return None
+    return next(place for number in count(1) if not (folder / (place := f"{EARLIER}/{number}")).exists())
 
 
 def _lateness(name: str) -> int:
@@ -134,11 +149,13 @@ def _make_moves(area: Path, folder: Path) -> None:
     """From wherever an earlier try stopped. If one fails, as when a viewer holds a file, all are undone."""
     journal = json.loads((area / _JOURNAL).read_text("utf-8"))
     place = area / _HIDDEN if (area / _HIDDEN).exists() else folder
-    moves = [(place / name, area / "old" / name) for name in journal["going"]]
+    retired = place / journal["aside"] if journal["aside"] else area / "old"
+    moves = [(place / name, retired / name) for name in journal["going"]]
     arrivals = [(area / "new" / name, place / name) for name in journal["coming"]]
     done = [move for move in moves if move[1].exists()] + [move for move in arrivals if not move[0].exists()]
     try:
         place.mkdir(exist_ok=True)
+        retired.mkdir(parents=True, exist_ok=True)
         for source, target in moves + arrivals:
             if (source, target) not in done and source.exists():
                 source.rename(target)
@@ -146,6 +163,9 @@ def _make_moves(area: Path, folder: Path) -> None:
     except BaseException:
         for source, target in reversed(done):
             target.rename(source)
+        with suppress(OSError):
+            retired.rmdir()
+            (place / EARLIER).rmdir()
         _close(area, place, folder)
         raise
     _close(area, place, folder)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from signoff.metrics.core.cells import NEGATIVES, POSITIVES
+from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Assessment, Tally
@@ -45,12 +45,12 @@ def _findings_only(fields: Fields) -> Fields:
 
 
 def _essence(value: Any, *, exact: bool) -> Any:
-    """An empty key is left out, so that a new optional one changes no digest."""
+    """An empty key is left out, so that a new optional one changes no digest. So is the clock."""
     if isinstance(value, dict):
         return {
             key: _essence(inner, exact=exact or (key in _EXACT and isinstance(inner, float)))
             for key, inner in value.items()
-            if inner not in (None, [], {})
+            if inner not in (None, [], {}) and not (key == "date" and isinstance(inner, str))
         }
     if isinstance(value, list):
         return [_essence(inner, exact=exact) for inner in value]
@@ -86,6 +86,7 @@ def needs_data(f: Findings) -> list[str]:
     """What `from_counts` has to take from the record."""
     parts = {
         "the rankings within groups": f.groups or f.classes,
+        "whether rows are repeated, or lack values unevenly": True,
         "the baseline's ranking, and the choice of its policy": f.comparison,
     }
     return [part for part, present in parts.items() if present]
@@ -106,7 +107,7 @@ def from_counts(
 def from_data(fields: Fields, f: Findings, config: Path) -> tuple[Iterator[str], Provenance]:
     """The ledger has moved on since, so what it showed is taken from the record."""
     run, _ = take_in(config, draft=f.basis.draft)
-    tallies, _ = tally(run)
+    tallies = tally(run).tallies
     tallies = replace(tallies, use=replace(tallies.use, history=f.basis.history))
     return _differences(fields, findings_from(run.config, tallies)), tallies.provenance
 
@@ -142,7 +143,7 @@ def _stored_tallies(f: Findings, judged: CountTable | None, choosing: CountTable
         )
     else:
         sample = _recounted(f.outcome, f.policy, judged)
-        whole = Tally(Counts.of(judged, f.counts.dropped), ranker(config).rank(judged), sample)
+        whole = Tally(Counts.of(judged, f.counts.dropped), ranker(config).rank(judged, sample), sample)
         scores = spread(config, judged)
     return Tallies(
         search=found,
@@ -156,6 +157,7 @@ def _stored_tallies(f: Findings, judged: CountTable | None, choosing: CountTable
         baseline=_baseline(f, f.comparison) if f.comparison else None,
         labels=f.labels,
         use=f.basis,
+        flaws=f.flaws,
         freeze=f.drift.freeze if f.drift else None,
         provenance=f.provenance,
     )
@@ -165,7 +167,9 @@ def _recounted(stored: Outcome | None, policy: Policy | None, table: CountTable 
     if stored is None:
         return None
     return (
-        replace(stored.sample, cells=policy.counts(table)) if policy and table is not None else stored.sample
+        replace(stored.sample, cells=policy.counts(table) + stored.unlabelled)
+        if policy and table is not None
+        else stored.sample
     )
 
 
@@ -188,6 +192,7 @@ def _baseline(f: Findings, stored: Comparison) -> BaselineTallies:
     return BaselineTallies(
         policy=stated_policy(f.settings, f.settings.baseline) or stored.policy,
         tally=replace(own, sample=margins(joint)[1]) if joint else own,
+        own=_tally(stored.own) if stored.own else None,
         joint=joint or None,
         average_precision=stored.average_precision,
         roc_auc=stored.roc_auc,
@@ -199,19 +204,18 @@ def _sums(tallies: Tallies) -> Iterator[str]:
     whole = tallies.judged.sample
     if whole is None:
         return
+    labelled = whole.cells[: len(Cell)]
     samples = {"outcome": whole}
     partitions = {f"groups.{column}": parts for column, parts in tallies.groups.items()}
     for where, parts in (partitions | {"classes": tallies.classes}).items():
         found = {f"{where}.{value}.outcome": part.sample for value, part in parts.items() if part.sample}
         samples |= found
-        if (
-            parts
-            and tuple(map(sum, zip(*(sample.cells for sample in found.values()), strict=True))) != whole.cells
-        ):
+        if parts and tuple(sum(sample.cells[cell] for sample in found.values()) for cell in Cell) != labelled:
             yield f"{where} does not add up to the outcome"
     if tallies.baseline and (joint := tallies.baseline.joint):
         samples["comparison"] = joint
-        if margins(joint)[0].cells != whole.cells:
+        own = tallies.baseline.own
+        if margins(joint)[0].cells != (own.sample.cells if own and own.sample else labelled):
             yield "comparison.joint does not add up to the outcome"
     yield from (
         f"{where}: its clusters do not add up to its cells" for where, s in samples.items() if not s.adds_up

@@ -8,6 +8,7 @@ from typing import Any
 from signoff.errors import ConfigError
 from signoff.inputs.config.file import check_config, read_config
 from signoff.inputs.config.schema import Config
+from signoff.inputs.dataset import ReadingRules
 from signoff.inputs.load import read_dataset
 from signoff.report.record.branding import Branding, read_branding
 from signoff.report.record.policy_file import read_policy
@@ -20,6 +21,7 @@ def take_in(
     data: Callable[[Config], Any] = lambda config: None,
     *,
     draft: bool,
+    rules: ReadingRules | None = None,
     progress: Callable[[str], None] = lambda step: None,
 ) -> tuple[Run, Branding]:
     """`data` may give rows in place of the configured sources."""
@@ -36,7 +38,9 @@ def take_in(
     other_files = tuple(map(source_file, files))
 
     given = data(settings)
-    dataset = read_dataset(settings, base, given, draft=draft, progress=progress)
+    dataset = read_dataset(
+        settings, base, given, draft=draft, rules=rules or ReadingRules(), progress=progress
+    )
     if frozen and frozen.positive != dataset.positive:
         raise ConfigError(
             f"policy.from: that policy flags {frozen.positive!r}, but the positive class here is "

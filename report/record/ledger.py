@@ -1,84 +1,171 @@
-"""The ledger: which rows were read, in which role and under which settings. It holds only digests."""
+"""The ledger: one line for each run, added under a lock."""
 
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
-from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import TypeAdapter
 
-from signoff.errors import OutputError
+from signoff.errors import OutputError, StoredError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import SourceFile
 from signoff.metrics.core.policy import Policy
+from signoff.metrics.judging.overlap import FALSE_ALARM
 from signoff.report.record.canonical import digest, read_fields, well_formed
-from signoff.report.study.evidence import History, Reuse, RowsDigest, RowUse
-from signoff.report.study.tallies import Run, Tallies
+from signoff.report.study.assumptions import mendable_fault
+from signoff.report.study.attempts import DIGEST_LENGTH, Attempt, Relation, SeenRows, Sketches
+from signoff.report.study.evidence import History
+from signoff.report.study.findings import Findings
+from signoff.report.study.pipeline import findings_from
+from signoff.report.study.seen import Past
+from signoff.report.study.tallies import Run, Tallied
 
 LEDGER_NAME = "signoff-ledger.jsonl"
-_SETTINGS = ("costs", "gates", "bounds", "cluster")
+_CONFLICT_MARKS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
 
 
-class Entry(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+def judged_against(path: Path | None, run: Run, tallied: Tallied) -> Findings:
+    """The findings, given the runs in the ledger. This run is then entered, unless it is there already."""
+    config, tallies = run.config, tallied.tallies
 
-    format: Literal[1]
-    model: str
-    version: str
-    chose: RowsDigest | None  # the rows that a policy was, or could have been, picked from
-    judged: RowsDigest | None
-    overlapped: bool
-    policy: str
-    costs: str
-    gates: str
-    bounds: str
-    cluster: str
-    files: tuple[str, ...]  # each data file's bytes, with the column that was scored
+    def findings(history: History, excused: bool) -> Findings:
+        use, freeze = tallies.use, tallies.freeze
+        if freeze and not use.draft and any(map(use.judged_rows.matches, freeze.chosen_on)):
+            history = replace(history, reuse="chose-a-policy", excused=excused)
+        return findings_from(config, replace(tallies, use=replace(use, history=history)))
 
-    @classmethod
-    def of(
-        cls, config: Config, policy: Policy | None, basis: RowUse, files: tuple[SourceFile, ...]
-    ) -> "Entry":
-        only_judged = basis.origin in ("fixed", "frozen") and not basis.test_rows and not basis.draft
-        bounds, data = config.bounds, config.data
-        return cls(
-            format=1,
-            model=config.model.name,
-            version=config.model.version,
-            chose=None if only_judged else basis.choosing_rows,
-            judged=None if basis.draft or policy is None else basis.judged_rows,
-            overlapped=basis.overlap.found,
-            policy=digest(asdict(policy) if policy else None),
-            costs=digest([str(price) for price in config.prices.cells]),
-            gates=digest(sorted([g.measure, g.side, g.value, g.by or ""] for g in config.gates)),
-            bounds=digest([bounds.confidence, bounds.sides, bounds.search]),
-            cluster=digest(data.cluster),
-            files=tuple(digest([file.sha256, data.probabilities or data.score])[:16] for file in files),
-        )
+    if path is None:
+        return findings(History(), excused=bool(config.data.reuse_reason))
+    now = _attempt(config, tallied)
+    with _opened(path) as (content, append):
+        earlier = read(content, str(path), run.dataset.files, config.data.probabilities or config.data.score)
+        sketched = {rows.identity for old in earlier for rows in (old.chose, old.judged) if rows}
+        level = min(
+            FALSE_ALARM, 10 * FALSE_ALARM / max(len(sketched), 1)
+        )  # a long ledger adds no false alarms
 
-    def repeats(self, old: "Entry") -> bool:
-        """Saving the same rows another way makes no new run."""
-        return self.model_copy(update={"files": old.files}) == old
+        def relate(old: SeenRows) -> Relation:
+            assert now.judged
+            return tallied.judged.relation(now.judged, old, level)
 
-    @property
-    def pool(self) -> RowsDigest | None:
-        """Both splits together, if there are two."""
-        return self.chose + self.judged if self.chose and self.judged and self.chose != self.judged else None
+        past = Past(now, earlier, relate, config.bounds.looks)
+        found = findings(past.history(), past.has_own_reason)
+        if not past.is_repeat:
+            append(_line(now, found, sketched))
+    return found
 
 
-def consult(path: Path | None, run: Run, tallies: Tallies) -> Tallies:
-    """Look for earlier sight of the rows, and enter this run in the ledger."""
-    use, known = tallies.use, History()
-    if path:
-        entry = Entry.of(run.config, tallies.search.policy, use, run.dataset.files)
-        known = history(entry, record(path, entry), run.config.data.split is None)
-    if tallies.freeze and not run.draft and any(map(use.judged_rows.matches, tallies.freeze.chosen_on)):
-        known = replace(known, reuse="chose-a-policy")
-    return replace(tallies, use=replace(use, history=known))
+def read(
+    content: bytes, origin: str, files: tuple[SourceFile, ...] = (), scored: object = None
+) -> list[Attempt]:
+    attempts, sketches = [], dict[tuple[object, ...], Sketches]()
+    for number, line in enumerate(content.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
+        where = f"{origin}, line {number}"
+        if line.startswith(_CONFLICT_MARKS):
+            raise StoredError(
+                f"{where}: a merge conflict. Keep the lines of both sides, and delete only those that begin "
+                "with <<<<<<<, |||||||, ======= or >>>>>>>."
+            )
+        if line.strip():
+            fields = read_fields(line, where)
+            with well_formed(where):
+                if fields["format"] == 1:
+                    from signoff.report.record.format1.ledger import upgraded
+
+                    fields = upgraded(fields, files, scored)
+                attempts.append(_adapter().validate_python(fields))
+                for rows in (attempts[-1].chose, attempts[-1].judged):
+                    if rows and rows.sketches:
+                        sketches.setdefault(rows.identity, rows.sketches.checked())
+    return [_with_sketches(each, lambda rows: sketches.get(rows.identity)) for each in attempts]
 
 
-def record(path: Path, entry: Entry) -> list[Entry]:
-    """Add a run unless it is there already, and return the runs that came before it."""
+@cache
+def _adapter() -> TypeAdapter[Attempt]:
+    return TypeAdapter(Attempt)
+
+
+def _with_sketches(attempt: Attempt, of: Callable[[SeenRows], Sketches | None]) -> Attempt:
+    chose, judged = (
+        replace(rows, sketches=of(rows)) if rows else None for rows in (attempt.chose, attempt.judged)
+    )
+    return replace(attempt, chose=chose, judged=judged)
+
+
+def _line(now: Attempt, found: Findings, sketched: set[tuple[object, ...]]) -> bytes:
+    def once(rows: SeenRows) -> Sketches | None:
+        is_new = rows.identity not in sketched
+        sketched.add(rows.identity)
+        return rows.sketches if is_new else None
+
+    outcome = {"date": f"{found.issued:%Y-%m-%d}", "verdict": found.verdict, "evidence": found.evidence}
+    entry = replace(_with_sketches(now, once), fault=mendable_fault(found), **outcome)  # type: ignore[arg-type]
+    return _adapter().dump_json(entry, exclude={"digests": {"policy_on_scores"}}) + b"\n"
+
+
+def _attempt(config: Config, tallied: Tallied) -> Attempt:
+    tallies, data = tallied.tallies, config.data
+    use, policy, sample = tallies.use, tallies.search.policy, tallies.judged.sample
+    label = data.label if data.task == "binary" else None
+    first = tallied.choosing.seen(
+        use.choosing_rows, label, (data.split, "validation") if data.split else None
+    )
+    test = use.test_rows and tallied.judged.seen(
+        use.test_rows, label, (data.split, "test") if data.split else None
+    )
+    only_judged = use.origin in ("fixed", "frozen") and not use.test_rows and not use.draft
+    return Attempt(
+        format=2,
+        model=config.model.name,
+        version=config.model.version,
+        gates=tuple(map(str, config.gates)),
+        reuse_reason=data.reuse_reason,
+        benchmark=data.benchmark,
+        cells=sample.cells[:6] if sample else (),
+        overlapped=use.overlap.found,
+        digests=_digests(config, tallied, policy),
+        chose=None if only_judged else first,
+        judged=None if use.draft or policy is None else test or first,
+    )
+
+
+def _digests(config: Config, tallied: Tallied, policy: Policy | None) -> dict[str, str]:
+    """The first five are as format 1 has them, so that its lines can be compared."""
+    tallies, bounds = tallied.tallies, config.bounds
+    prices = [str(price) for price in config.prices.cells]
+    by = sorted({gate.by for gate in config.gates if gate.by})
+    samples = [
+        tallies.judged.sample,
+        *(part.sample for column in by for part in tallies.groups[column].values()),
+    ]
+    parts = {
+        "policy": asdict(policy) if policy else None,
+        "costs": prices,
+        "gates": sorted([gate.measure, gate.side, gate.value, gate.by or ""] for gate in config.gates),
+        "bounds": [
+            bounds.confidence,
+            bounds.sides,
+            bounds.search,
+            *([bounds.looks] if bounds.looks > 1 else []),
+        ],
+        "cluster": config.data.cluster,
+        "constraints": sorted(map(str, config.constraints)),
+        "stated": policy.edges if policy and tallies.search.selection is None else None,
+        "tallies": [
+            [(sample.cells, sample.clusters) for sample in samples if sample],
+            [tallies.untested_groups[column] for column in by],
+            prices if any(gate.measure == "cost" for gate in config.gates) else None,
+        ],
+    }
+    return {name: digest(part)[:DIGEST_LENGTH] for name, part in parts.items()}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[bytes, Callable[[bytes], None]]]:
+    """Its content, and a function that adds a line whole or not at all."""
     import portalocker
 
     try:
@@ -86,87 +173,19 @@ def record(path: Path, entry: Entry) -> list[Entry]:
             portalocker.lock(file, portalocker.LockFlags.EXCLUSIVE)
             file.seek(0)
             content = file.read()
-            lines = enumerate(content.splitlines(), 1)
-            entries = [_read(line, f"{path}, line {number}") for number, line in lines if line.strip()]
-            if repeated := [at for at, old in enumerate(entries) if entry.repeats(old)]:
-                return entries[: repeated[0]]
-            line = b"\n" * (content[-1:] not in (b"", b"\n")) + entry.model_dump_json().encode() + b"\n"
-            try:
-                while line:
-                    line = line[file.write(line) :]
-                os.fsync(file.fileno())
-            except OSError:
-                file.truncate(len(content))
-                raise
-            return entries
+
+            def append(line: bytes) -> None:
+                line = line if content[-1:] in (b"", b"\n") else b"\n" + line
+                try:
+                    while line:
+                        line = line[file.write(line) :]
+                    os.fsync(file.fileno())
+                except OSError:
+                    file.truncate(len(content))
+                    raise
+
+            yield content, append
     except (OSError, portalocker.LockException) as error:
         raise OutputError(
             f"{path}: cannot keep the ledger ({error.strerror}). Its folder must be writable."
         ) from None
-
-
-def _read(line: bytes, origin: str) -> Entry:
-    with well_formed(origin):
-        return Entry.model_validate(read_fields(line, origin))
-
-
-def history(entry: Entry, earlier: list[Entry], undivided: bool) -> History:
-    """What earlier runs mean for this one. `undivided` says that no split column set any rows aside."""
-    state: Literal["checked", "new"] = "checked" if earlier else "new"
-    rows = entry.judged
-    if rows is None:
-        return History(state)
-    tests = [old for old in earlier if rows.matches(old.judged)]
-    choices = [
-        old
-        for old in earlier
-        if rows.matches(old.chose) or (old not in tests and _holds_rows_of(entry, old, undivided))
-    ]
-    seen = tests + choices
-    rescored = any(old.judged and old.judged.counts != rows.counts for old in tests)
-    searched = entry.chose == rows and not entry.overlapped
-
-    reuse: Reuse | None = None
-    if searched:
-        if any((o.gates, o.bounds, o.cluster) != (entry.gates, entry.bounds, entry.cluster) for o in seen):
-            reuse = "seen-under-other-gates"
-    elif choices:
-        reuse = "chose-a-policy"
-    elif rescored or any(old.policy != entry.policy for old in tests):
-        reuse = "judged-another-policy"
-    elif any(old.overlapped for old in tests) and not entry.overlapped:
-        reuse = "overlapped-before"
-
-    other_tests = {
-        old.judged.counts
-        for old in earlier
-        if old.judged
-        and (old.model, old.version) == (entry.model, entry.version)
-        and (old.judged.counts != rows.counts or (searched and old.chose != old.judged))
-    }
-    alike = [
-        other
-        for old in earlier
-        if old.model == entry.model
-        for other in (old.chose, old.judged)
-        if other and not other.matches(entry.chose)
-    ]
-    return History(
-        state,
-        reuse,
-        changed=tuple(
-            name for name in _SETTINGS if any(getattr(o, name) != getattr(entry, name) for o in tests)
-        ),
-        earlier_tests=len(other_tests),
-        maybe_rescored=not reuse and (rescored or any(map(rows.resembles, alike))),
-    )
-
-
-def _holds_rows_of(entry: Entry, old: Entry, undivided: bool) -> bool:
-    """Whether this run's rows are those of an earlier one, divided another way or not at all."""
-    everything = entry.pool or entry.judged
-    if everything and (everything.matches(old.pool) or everything.matches(old.chose)):
-        return True
-    files, old_files = set(entry.files), set(old.files)
-    shares_files = bool(files and old_files) and (files <= old_files or old_files <= files)
-    return undivided and entry.pool is None and shares_files

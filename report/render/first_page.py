@@ -10,6 +10,7 @@ from signoff.report.render.markup import plain, user
 from signoff.report.render.messages import Messages
 from signoff.report.study.assumptions import Assumption, Status
 from signoff.report.study.conclusions import GateSummary
+from signoff.report.study.evidence import EarlierRun
 from signoff.report.study.findings import Findings
 
 
@@ -17,6 +18,7 @@ from signoff.report.study.findings import Findings
 class Allowance:
     gates: int = 40
     warnings: int = 99
+    attempts: int = 5
     warning_length: int | None = None
     chart: bool = False
     assumptions: bool = True
@@ -26,9 +28,9 @@ TIGHTNESS = (
     Allowance(chart=True),
     Allowance(),
     Allowance(gates=6, warnings=5),
-    Allowance(gates=4, warnings=3, warning_length=700),
-    Allowance(gates=2, warnings=2, warning_length=700, assumptions=False),
-    Allowance(gates=1, warnings=1, warning_length=700, assumptions=False),
+    Allowance(gates=4, warnings=3, attempts=3, warning_length=700),
+    Allowance(gates=2, warnings=2, attempts=2, warning_length=700, assumptions=False),
+    Allowance(gates=1, warnings=1, attempts=1, warning_length=700, assumptions=False),
 )
 _LEAST_CHART, _MOST_CHART = 32, 70  # mm
 _PAGE = {"A4": 259, "Letter": 241}
@@ -41,6 +43,7 @@ class FirstPage:
     warnings: list[Markup]
     hidden_warnings: int
     abridged: bool  # a warning was left out, or cut
+    attempts: tuple[EarlierRun, ...]
     assumptions: list[Assumption]
     long_title: bool  # the name and the lines beside it need a row each
     chart_height: float | None
@@ -51,12 +54,13 @@ def first_page(f: Findings, messages: Messages, signers: int, tightness: int) ->
     gates = list(f.conclusions.gates)
     if len(gates) > allowed.gates:
         gates = sorted(gates, key=lambda gate: f.gates[gate.results[0]].strength[0])[: allowed.gates]
-    every = [messages.warning(each) for each in f.warnings]
+    every = [messages.warning(each) for each in f.warnings if each not in messages.names["told"]]
     longest = allowed.warning_length
     warnings = [
         user(plain(text), longest) if longest and len(plain(text)) > longest else text
         for text in every[: allowed.warnings]
     ]
+    attempts = f.basis.history.attempts[-allowed.attempts :]
     name = f.model.name + f.model.version
     wide = sum(east_asian_width(character) in "WF" for character in name)
     beside = max(len(plain(verdict.rows_judged())), len(plain(verdict.dated())))
@@ -74,6 +78,7 @@ def first_page(f: Findings, messages: Messages, signers: int, tightness: int) ->
         (4.5, table_rows and not f.bounds_hold),
         (10 + sum(1 + 4.2 * lines(text, 120) for text in warnings), warnings),
         (2 + 4 * lines(verdict.remarks(), 130), verdict.remarks()),
+        (10 + 4.6 * len(attempts), attempts),
         (25, signers > 4),
         (-28, not signers),
         (-10, not f.policy),
@@ -85,6 +90,7 @@ def first_page(f: Findings, messages: Messages, signers: int, tightness: int) ->
         warnings=warnings,
         hidden_warnings=len(every) - len(warnings),
         abridged=warnings != every,
+        attempts=attempts,
         assumptions=_leading(f.assumptions) if allowed.assumptions and f.policy else [],
         long_title=long_title,
         chart_height=min(room, _MOST_CHART) if allowed.chart and room >= _LEAST_CHART else None,
@@ -93,5 +99,5 @@ def first_page(f: Findings, messages: Messages, signers: int, tightness: int) ->
 
 def _leading(assumptions: tuple[Assumption, ...]) -> list[Assumption]:
     """Three of them, and none that is violated is passed over for one that is not."""
-    leading = sorted(assumptions, key=lambda item: item.status != Status.VIOLATED)[:3]
+    leading = sorted(assumptions, key=lambda item: item.status not in (Status.VIOLATED, Status.EXCUSED))[:3]
     return [item for item in assumptions if item in leading]

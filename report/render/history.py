@@ -12,7 +12,7 @@ from signoff.errors import OutputError, StoredError
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import RATES
 from signoff.phrases import natural_order
-from signoff.report.record import stored
+from signoff.report.record import ledger, stored
 from signoff.report.record.manifest import HTML, RESULT
 from signoff.report.record.staging import staging
 from signoff.report.render.chart import HALF_WIDTH, Axis, Chart, Line, Mark
@@ -59,7 +59,23 @@ class ModelHistory:
         words.fill(self, self.table)
 
 
-def history(archive: Path, index: Path) -> list[ModelHistory]:
+class Attempts:
+    """The judged runs in a ledger, archived or not."""
+
+    def __init__(self, path: Path) -> None:
+        with stored.reading(path):
+            runs = [each for each in ledger.read(path.read_bytes(), str(path)) if each.judged or each.verdict]
+        words: Any = environment().get_template("messages/history.j2").module
+        self.title, self.table = words.attempts_title, Table("l12 l26 l30 r12 l20")
+        words.fill_attempts(runs, self.table)
+
+
+def attempts(path: Path | None) -> Attempts | None:
+    found = Attempts(path or Path(ledger.LEDGER_NAME)) if path or Path(ledger.LEDGER_NAME).is_file() else None
+    return found if found and found.table.rows else None
+
+
+def history(archive: Path, index: Path, may_be_empty: bool = False) -> list[ModelHistory]:
     found = []
     for revision in stored.revisions(archive) if os.path.isdir(archive) else ():  # noqa: PTH112 (never raises)
         path = revision / RESULT
@@ -67,7 +83,7 @@ def history(archive: Path, index: Path) -> list[ModelHistory]:
             found.append((revision, stored.intact_record(path.read_bytes(), str(path)).findings))
         except OSError as error:
             raise StoredError(f"{path}: {error.strerror}. `signoff verify` names what is damaged.") from None
-    if not found:
+    if not (found or may_be_empty):
         raise StoredError(f"{archive}: holds no archived report. File one with `signoff archive`.")
     found.sort(
         key=lambda entry: (entry[1].model.name, natural_order(entry[1].model.version), int(entry[0].name))
@@ -91,7 +107,7 @@ def _trend(name: MeasureName, title: str, results: list[Findings]) -> Chart | No
     return Chart(HALF_WIDTH, 55, x_axis, y_axis, [*ranges, Line(across, up)], [Mark(across, up, "")])
 
 
-def write_index(models: list[ModelHistory], path: Path) -> None:
+def write_index(models: list[ModelHistory], attempts: Attempts | None, path: Path) -> None:
     if path.exists() and not (path.is_file() and _SIGNATURE.encode() in path.read_bytes()):
         raise OutputError(f"{path} was not written by signoff, so it is kept. Choose another with --index.")
     page = (
@@ -100,6 +116,7 @@ def write_index(models: list[ModelHistory], path: Path) -> None:
         .render(
             signature=Markup(_SIGNATURE),
             models=models,
+            attempts=attempts,
             urls=paint_here([chart for model in models for chart in model.charts.values()])(),
             ui=environment().get_template("documents/parts.html.j2").module,
             styles=Markup(asset("static/report.css") + asset("static/screen.css")),

@@ -47,7 +47,7 @@ def quoted(text: str, longest: int = 40) -> Markup:
 
 def plain(text: object) -> str:
     """What a template wrote, for JSON or the terminal."""
-    return " ".join(html.unescape(re.sub("</?bdi>", "", str(escape(text)))).split())
+    return " ".join(html.unescape(re.sub("<[^>]*>", "", str(escape(text)))).split())
 
 
 def _listing(
@@ -92,6 +92,7 @@ _FILTERS: dict[str, Callable[..., Any]] = {
             "threshold",
             "plus",
             "p_value",
+            "level",
         )
     },
 }

@@ -27,6 +27,7 @@ class Messages:
             "t": terms(findings.task),
             "weakest": lambda summary: findings.gates[summary.results[0]],
             "warning": self.warning,
+            "told": _told(findings),
             "explained": self._explained,
             "DIGEST_SHOWN": DIGEST_SHOWN,
             "FEW_CASES": FEW_CASES,
@@ -59,11 +60,21 @@ class Messages:
         return Markup(getattr(self.names[file], code.replace("-", "_"))(values))
 
 
+def _told(findings: Findings) -> list[Caution]:
+    """The warnings that the headline has already given in full."""
+    c = findings.conclusions
+    return [
+        each
+        for each in findings.warnings
+        if c.headline == "unearned" and each.values == {"assumption": c.obstacle}
+    ]
+
+
 def worded(findings: Findings) -> Findings:
     """With a message for each warning."""
     if not findings.warnings:
         return findings
-    messages = Messages(findings)
+    messages = Messages(findings).add("assumptions")
     return findings.with_fields(
         warnings=tuple(replace(each, message=plain(messages.warning(each))) for each in findings.warnings)
     )

@@ -89,3 +89,8 @@ def _digits(value: Decimal, places: int, rounding: Rounding, limit: Limit | None
 
 def _signed(digits: str) -> str:
     return digits.replace("-", "−")
+
+
+def level(delta: float) -> str:
+    """An error level, which a share of three would otherwise give seventeen digits."""
+    return exact(float(f"{delta:.6g}"))

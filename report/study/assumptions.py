@@ -1,18 +1,33 @@
-"""What the bounds assume, and what is known of each assumption. templates/messages has the words."""
+"""What the bounds assume, and what is known of each assumption.
 
+The page prints this list, and the evidence level, the standing of each bound and the verdict all follow
+from it. A violated assumption takes away every claim, unless it names the measures that it spares.
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from signoff.inputs.config.schema import Config
-from signoff.metrics.choice.selection import Selection
-from signoff.metrics.describe.assessment import Assessment
-from signoff.report.study.evidence import RowUse, certifies
+from signoff.metrics.core.cells import CLEARED, UNLABELLED, Action
+from signoff.metrics.core.kinds import KINDS, MEASURE_NAMES, MeasureName
+from signoff.metrics.core.measures import cells_of, needs_labels
+from signoff.report.study.evidence import Evidence, RowUse
+
+if TYPE_CHECKING:
+    from signoff.report.study.findings import Findings
+    from signoff.report.study.tallies import Tallies
+
+_OF_EVIDENCE = ("separate", "unseen", "settings")
+# Faults that lie in the rows and can be put right. A run that has one had no chance to pass.
+_MENDABLE = ("overlap", "repeated", "twin-files", "uneven", "nothing-cleared", "one-class", "backwards")
 
 
 class Status(StrEnum):
     CHECKED = "checked"
     ASSUMED = "assumed"
+    EXCUSED = "excused"  # violated, with a stated reason for the signers to weigh
     VIOLATED = "violated"
 
 
@@ -22,61 +37,160 @@ class Assumption:
     status: Status
     reason: str  # the code of the sentence that explains the status
     values: dict[str, Any] = field(default_factory=dict)
+    spares: tuple[MeasureName, ...] = ()
+    blinds: bool = False  # it biases what is observed, so that a gate cannot fail either
+
+    def undermines(self, measure: MeasureName) -> bool:
+        return self.status is Status.VIOLATED and measure not in self.spares
 
 
-def assumptions(
-    config: Config, use: RowUse, selection: Selection | None, whole: Assessment
-) -> tuple[Assumption, ...]:
-    dropped = whole.counts.dropped
+def supported(listed: Iterable[Assumption]) -> frozenset[MeasureName]:
+    return frozenset(MEASURE_NAMES).difference(*(filter(each.undermines, MEASURE_NAMES) for each in listed))
+
+
+def blind(listed: Iterable[Assumption]) -> frozenset[MeasureName]:
+    return frozenset(MEASURE_NAMES) - supported(each for each in listed if each.blinds)
+
+
+def level(listed: Iterable[Assumption], use: RowUse) -> Evidence:
+    if any(each.status is Status.VIOLATED and each.code in _OF_EVIDENCE for each in listed):
+        return "exploratory"
+    if use.history.benchmark_uses:
+        return "benchmark"
+    return "certified" if use.searched else "held-out" if use.origin == "validation" else "prespecified"
+
+
+def mendable_fault(f: "Findings") -> str | None:
+    """What kept every gate that did not pass from showing anything, if one thing did."""
+    unmet = [gate for gate in f.gates if gate.result != "pass"]
+    for each in f.assumptions:
+        # Backward scores fail for a reason that is plain. Any other failure stands.
+        excused = each.reason == "backwards" or f.basis.draft or f.verdict != "fail"
+        if (
+            each.reason in _MENDABLE
+            and excused
+            and unmet
+            and all(each.undermines(gate.measure) for gate in unmet)
+        ):
+            return each.reason
+    return None
+
+
+def assumptions(config: Config, tallies: "Tallies") -> tuple[Assumption, ...]:
     return (
-        Assumption("separate", *_separate(config, use, selection)),
-        Assumption("unseen", *_unseen(use)),
-        Assumption("independent", Status.ASSUMED, config.design.name),
-        Assumption("settings", *_settings(use)),
-        Assumption(
-            "complete", *((Status.VIOLATED, "dropped") if dropped else (Status.CHECKED, "all-counted"))
-        ),
+        _separate(config, tallies),
+        _unseen(tallies.use),
+        _independent(config, tallies),
+        _settings(tallies.use),
+        *_complete(config, tallies),
+        *_errors_can_show(config, tallies),
         Assumption("representative", Status.ASSUMED, "sampling"),
         Assumption("labels", Status.ASSUMED, "labelling"),
     )
 
 
-def _separate(config: Config, use: RowUse, selection: Selection | None) -> tuple[Status, str]:
+def _separate(config: Config, tallies: "Tallies") -> Assumption:
+    use, selection = tallies.use, tallies.search.selection
+    proved = (
+        selection and selection.tier == "certified" and all(g.certifiable(config.kind) for g in config.gates)
+    )
     if use.overlap.found:
-        return Status.VIOLATED, "overlap"
-    if use.searched and not use.draft and certifies(config, selection):
-        return Status.CHECKED, "certified"
+        return Assumption("separate", Status.VIOLATED, "overlap")
+    if use.searched and proved and not use.draft:
+        return Assumption("separate", Status.CHECKED, "certified")
     if use.searched or use.draft:
-        return Status.VIOLATED, "same-rows"
-    if use.history.reuse == "chose-a-policy":
-        return Status.VIOLATED, "chose-a-policy"
+        return Assumption("separate", Status.VIOLATED, "same-rows")
     if use.origin != "validation":
-        return Status.ASSUMED, use.origin
-    if use.overlap.matching_scores:
-        return Status.ASSUMED, "shared-scores"
-    return (
-        (Status.CHECKED, "keys-apart")
-        if config.data.id or config.data.cluster
-        else (Status.ASSUMED, "no-ids")
-    )
+        return Assumption("separate", Status.ASSUMED, use.origin)
+    if config.data.id or config.data.cluster:
+        return Assumption("separate", Status.CHECKED, "keys-apart")
+    if use.overlap.copied_scores is False:
+        return Assumption("separate", Status.CHECKED, "scores-apart")
+    return Assumption("separate", Status.ASSUMED, "no-ids")
 
 
-def _unseen(use: RowUse) -> tuple[Status, str]:
-    if use.history.reuse:
-        return Status.VIOLATED, use.history.reuse
-    if use.history.maybe_rescored:
-        return Status.ASSUMED, "familiar"
-    if use.draft:
-        return Status.ASSUMED, "draft"
-    return (
-        (Status.CHECKED, "no-equal-set") if use.history.ledger == "checked" else (Status.ASSUMED, "no-record")
-    )
-
-
-def _settings(use: RowUse) -> tuple[Status, str]:
+def _unseen(use: RowUse) -> Assumption:
     history = use.history
-    if history.changed or history.reuse == "seen-under-other-gates":
-        return Status.VIOLATED, "changed"
-    if history.ledger == "checked" and not (use.draft or history.reuse or history.maybe_rescored):
-        return Status.CHECKED, "unchanged"
-    return Status.ASSUMED, "set-in-advance"
+    if history.reuse:
+        return Assumption("unseen", Status.EXCUSED if history.excused else Status.VIOLATED, history.reuse)
+    assumed = {
+        "draft": use.draft,
+        "planned-look": history.look > 1,
+        "benchmark": history.benchmark_uses,
+        "mended": history.mended,
+        "familiar": history.maybe_rescored,
+        "no-record": history.ledger != "checked",
+        "cannot-tell": history.compared_by is None,
+    }
+    if reason := next((reason for reason, applies in assumed.items() if applies), None):
+        return Assumption("unseen", Status.ASSUMED, reason)
+    return Assumption("unseen", Status.CHECKED, f"no-shared-{history.compared_by}")
+
+
+def _independent(config: Config, tallies: "Tallies") -> Assumption:
+    if tallies.flaws.twin_files:
+        return Assumption("independent", Status.VIOLATED, "twin-files")
+    if tallies.flaws.repeated:
+        return Assumption("independent", Status.VIOLATED, "repeated")
+    return Assumption("independent", Status.ASSUMED, config.design.name)
+
+
+def _settings(use: RowUse) -> Assumption:
+    history = use.history
+    if set(history.changed) - {"costs"}:
+        return Assumption("settings", Status.EXCUSED if history.excused else Status.VIOLATED, "changed")
+    if _unseen(use).status is Status.CHECKED:
+        return Assumption("settings", Status.CHECKED, "unchanged")
+    return Assumption("settings", Status.ASSUMED, "set-in-advance")
+
+
+def _complete(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
+    sample, spoilt = tallies.judged.sample, set[MeasureName]()
+    if not tallies.judged.counts.dropped:
+        yield Assumption("complete", Status.CHECKED, "all-counted")
+        return
+    # A certificate is found on the labelled rows alone.
+    all_counted = (
+        sample
+        and not tallies.use.searched
+        and sample.count(UNLABELLED.values()) == tallies.judged.counts.dropped
+    )
+    for at, uneven in enumerate(tallies.flaws.uneven):
+        biased = {
+            name
+            for name in KINDS[config.kind].measures
+            if {cell.action for cell in cells_of(name, config.kind)} >= set(uneven.actions)
+            and (needs_labels(name) or not all_counted)
+        }
+        if biased - spoilt:
+            yield Assumption(
+                "complete", Status.VIOLATED, "uneven", {"which": at}, _all_but(biased), blinds=True
+            )
+        spoilt |= biased
+    if not spoilt:
+        yield Assumption("complete", Status.ASSUMED, "dropped")
+
+
+def _errors_can_show(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
+    judged = tallies.judged
+    if judged.ranking.backwards:
+        yield Assumption("informative", Status.VIOLATED, "backwards")
+    if config.data.task != "binary" or judged.sample is None:
+        return
+    if not judged.sample.count(CLEARED):
+        has_unlabelled = judged.sample.count([UNLABELLED[Action.CLEAR]])
+        spared = [n for n in MEASURE_NAMES if n == "precision" or (has_unlabelled and not needs_labels(n))]
+        yield Assumption("informative", Status.VIOLATED, "nothing-cleared", spares=tuple(spared), blinds=True)
+    if not (judged.counts.positives and judged.counts.negatives):
+        absent = not judged.counts.positives
+        needing = {
+            name
+            for name in MEASURE_NAMES
+            if needs_labels(name) and any(cell.positive == absent for cell in cells_of(name, config.kind))
+        }
+        values = {"absent": "positive" if absent else "negative"}
+        yield Assumption("informative", Status.VIOLATED, "one-class", values, _all_but(needing), blinds=True)
+
+
+def _all_but(names: set[MeasureName]) -> tuple[MeasureName, ...]:
+    return tuple(name for name in MEASURE_NAMES if name not in names)

@@ -18,6 +18,9 @@ Code: TypeAlias = Literal[
     "changed-after-test",
     "tested-before",
     "rows-dropped",
+    "labels-uneven",
+    "rows-repeated",
+    "nothing-cleared",
     "one-class",
     "constant-score",
     "scores-look-like-decisions",
@@ -42,6 +45,12 @@ _GROUP_CODES: dict[Flaw, Code] = {
     "missed": "group-missed",
 }
 _CLASS_CODES: dict[Flaw, Code] = {"unserved": "class-unserved", "backwards": "class-backwards"}
+_BY_REASON: dict[str, Code] = {
+    "repeated": "rows-repeated",
+    "twin-files": "rows-repeated",
+    "uneven": "labels-uneven",
+    "nothing-cleared": "nothing-cleared",
+}
 CODES: tuple[Code, ...] = get_args(Code)
 
 
@@ -54,26 +63,33 @@ class Caution:
 
 
 def cautions(findings: "Findings") -> tuple[Caution, ...]:
-    checks = (_overlap, _history, _rows, _scores, _policy, _groups, _comparison, _drift, _calibration)
+    checks = (_violations, _history, _rows, _scores, _policy, _groups, _comparison, _drift, _calibration)
     return tuple(caution for check in checks for caution in check(findings))
 
 
-def _overlap(f: "Findings") -> Iterator[Caution]:
-    if f.basis.overlap.found:
-        yield Caution("splits-overlap")
-    if f.basis.overlap.matching_scores:
-        yield Caution("splits-share-scores")
+def _violations(f: "Findings") -> Iterator[Caution]:
+    """Each has the words of its assumption."""
+    for at, each in enumerate(f.assumptions):
+        if each.reason == "overlap":
+            yield Caution(
+                "splits-share-scores" if f.basis.overlap.copied_scores else "splits-overlap",
+                {"assumption": at},
+            )
+        elif each.code == "unseen" and f.basis.history.reuse:
+            yield Caution("rows-seen-before", {"assumption": at})
+        elif each.reason in _BY_REASON and (
+            each.reason != "nothing-cleared" or not f.basis.searched or f.gates
+        ):
+            yield Caution(_BY_REASON[each.reason], {"assumption": at})
 
 
 def _history(f: "Findings") -> Iterator[Caution]:
     history = f.basis.history
-    if history.reuse:
-        yield Caution("rows-seen-before")
     if history.maybe_rescored:
         yield Caution("rows-look-familiar")
     if history.changed:
         yield Caution("changed-after-test")
-    if history.earlier_tests:
+    if history.earlier_tests >= history.look and not history.mended:
         yield Caution("tested-before")
 
 
@@ -96,7 +112,7 @@ def _scores(f: "Findings") -> Iterator[Caution]:
     if f.counts.distinct_scores == 2 and f.score_range in ((0, 1), (-1, 1)):
         yield Caution("scores-look-like-decisions")
     if auc.value is not None and auc.value < 0.5:
-        yield Caution("auc-below-half", {"beyond_chance": (auc.upper or 0) < 0.5})
+        yield Caution("auc-below-half")
 
 
 def _policy(f: "Findings") -> Iterator[Caution]:
@@ -107,7 +123,7 @@ def _policy(f: "Findings") -> Iterator[Caution]:
         # A chosen policy sits at its constraints, so only a miss beyond sampling noise is news.
         if not limit.met_by(estimate.at_best(limit.side) if f.choice.selection else estimate.value):
             yield Caution("constraint-missed", {"constraint": index})
-    if min(f.trivial_costs.values()) < f.outcome.total_cost:
+    if f.conclusions.cost_shows and min(f.trivial_costs.values()) < f.outcome.total_cost:
         yield Caution("costlier-than-trivial")
 
 

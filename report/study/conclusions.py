@@ -10,6 +10,7 @@ from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import Limit, Side
 from signoff.metrics.describe.groups import RankedGroup, worst_first
 from signoff.metrics.judging.gates import GateResult
+from signoff.report.study.assumptions import blind
 from signoff.report.study.costing import Costing, costing
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ class Conclusions:
     headline: Headline
     gates: tuple[GateSummary, ...]
     leading_gate: int | None  # the one of those that the headline speaks of
+    obstacle: int | None  # the place of the violated assumption that the headline speaks of
     uncertifiable: Limit | None  # a gate that one set of rows cannot show
     passive_gates: tuple[Limit, ...]  # those with no say in the choice
     certificate_sought: bool
@@ -58,6 +60,8 @@ class Conclusions:
     only_action: Action | None  # what every case got, if the scores made no difference
     constraints_met: tuple[tuple[bool, bool], ...]  # as observed, on the choosing and on the judged rows
     few_cases: bool  # of a class, for the approximate intervals
+    blind: tuple[MeasureName, ...]  # what these rows cannot show
+    cost_shows: bool  # false if labels are missing in a way that biases it
     costing: Costing
     groups: dict[str, tuple[RankedGroup, ...]]  # the worst first
     worst_column: str | None
@@ -74,6 +78,7 @@ def conclude(f: "Findings") -> Conclusions:
         headline=headline,
         gates=gates,
         leading_gate=_leading(headline, [f.gates[summary.results[0]] for summary in gates]),
+        obstacle=_obstacle(f),
         uncertifiable=min(uncertifiable, key=lambda gate: gate in passive, default=None),
         passive_gates=passive,
         certificate_sought=bool(f.choice.selection and f.settings.design.plain_rows)
@@ -82,6 +87,8 @@ def conclude(f: "Findings") -> Conclusions:
         key_measure=_key_measure(f),
         only_action=f.outcome.only_action if f.outcome and f.counts.rows > 1 else None,
         constraints_met=tuple(_met(f, limit) for limit in f.settings.constraints if f.outcome),
+        blind=tuple(sorted(blind(f.assumptions))),
+        cost_shows=not any(each.reason == "uneven" for each in f.assumptions),
         costing=costing(f),
         groups=groups,
         worst_column=max(groups, key=lambda column: groups[column][0].concern, default=None),
@@ -96,8 +103,22 @@ def _headline(f: "Findings") -> Headline:
     if f.basis.draft:
         return "draft"
     if f.verdict == "inconclusive":
-        return "unearned" if f.evidence == "exploratory" else "open"
+        return "open" if _obstacle(f) is None else "unearned"
     return "no-gates" if f.verdict is None else "passed" if f.verdict == "pass" else "failed"
+
+
+def _obstacle(f: "Findings") -> int | None:
+    """That a search could not be certified comes last, since it often follows from the others."""
+    key = _key_measure(f)
+    claims = [gate.measure for gate in f.gates if gate.result != "pass"] if f.gates or not key else [key[0]]
+    found = [at for at, each in enumerate(f.assumptions) if any(map(each.undermines, claims))]
+    if f.format == 1:  # its assumptions did not decide its verdict
+        found = [
+            at
+            for at in found
+            if f.evidence == "exploratory" and f.assumptions[at].code in ("separate", "unseen")
+        ]
+    return min(found, key=lambda at: f.assumptions[at].reason == "same-rows", default=None)
 
 
 def _gate_summaries(gates: tuple[GateResult, ...]) -> tuple[GateSummary, ...]:
@@ -148,7 +169,8 @@ def _met(f: "Findings", limit: Limit) -> tuple[bool, bool]:
 
 def _baseline(f: "Findings") -> BaselineSummary | None:
     found = f.comparison
-    if not (found and found.cost and found.joint and found.baseline.outcome and f.outcome):
+    own = (found.own if found else None) or f.whole
+    if not (found and found.cost and found.joint and found.baseline.outcome and own.outcome):
         return None
     pairs = [
         Disagreement(
@@ -162,6 +184,6 @@ def _baseline(f: "Findings") -> BaselineSummary | None:
         cost="dearer" if extra > 0 else "cheaper" if extra < 0 else "same",
         beyond_chance=not (cost.lower or 0) <= 0 <= (cost.upper or 0) if cost.holds else None,
         ranking_disagrees=(found.average_precision.value or 0) * extra > 0,
-        error_rates=(f.outcome.errors / f.counts.rows, found.baseline.outcome.errors / f.counts.rows),
+        error_rates=(own.outcome.errors / own.counts.rows, found.baseline.outcome.errors / own.counts.rows),
         disagreements=tuple(pair for pair in pairs if pair.positives or pair.negatives),
     )

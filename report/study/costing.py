@@ -3,10 +3,21 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from signoff.metrics.core.cells import ABSTAINED, ANSWERED, FLAGGED, NEGATIVES, POSITIVES, WRONG, Action, Cell
+from signoff.metrics.core.cells import (
+    ABSTAINED,
+    ANSWERED,
+    FLAGGED,
+    NEGATIVES,
+    POSITIVES,
+    UNLABELLED,
+    WRONG,
+    Action,
+    Cell,
+)
 from signoff.metrics.core.measures import RATES
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.designs.outcome import Outcome, with_reviews_as
+from signoff.metrics.designs.sample import Sample
 
 if TYPE_CHECKING:
     from signoff.report.study.findings import Findings
@@ -57,7 +68,7 @@ class Costing:
     regret: (
         float | None
     )  # the most, at half or twice the first varied price; None if no price moves the optimum
-    per_thousand: dict[str, float]
+    per_thousand: dict[str, float | None]  # None where it takes labels that no row of some action has
     reviewed: tuple[Reviewed, ...]
 
 
@@ -91,13 +102,26 @@ def costing(f: "Findings") -> Costing:
         saving=1 - own / alike if own is not None and 0 <= own < alike else None,
         raised_by=_raised_by(f),
         regret=_regret(f),
-        per_thousand={
-            name: 1000 * f.outcome.sample.count(cells) / judged_rows
-            for name, cells in _WORKLOAD.items()
-            if f.outcome
-        },
+        per_thousand=_per_thousand(f.outcome.sample) if f.outcome else {},
         reviewed=_reviewed(f),
     )
+
+
+def _per_thousand(sample: Sample) -> dict[str, float | None]:
+    """Unlabelled rows count as the labelled ones that got the same action."""
+
+    def cases(cells: tuple[Cell, ...], action: Action) -> float | None:
+        wanted = [cell for cell in cells if cell.action == action]
+        labelled, unlabelled = sample.count(action.cells), sample.count([UNLABELLED[action]])
+        if len(wanted) != 1 or not unlabelled:
+            return sample.count(wanted) + (unlabelled if wanted else 0)
+        return sample.count(wanted) * (labelled + unlabelled) / labelled if labelled else None
+
+    found: dict[str, float | None] = {}
+    for name, cells in _WORKLOAD.items():
+        parts = [cases(cells, action) for action in Action]
+        found[name] = None if None in parts else 1000 * sum(filter(None, parts)) / sum(sample.cells)
+    return found
 
 
 def _steps(f: "Findings") -> list[tuple[str, Policy, float]]:

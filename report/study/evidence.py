@@ -1,16 +1,24 @@
-"""The evidence level: what the way the rows were used allows a report to claim."""
+"""Which rows did which job, and what is known of their past. The assumptions follow from it."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from signoff.inputs.config.schema import Config
-from signoff.metrics.choice.selection import Selection
 from signoff.metrics.core.counts import CountTable
+from signoff.metrics.judging.gaps import Unevenness
+from signoff.metrics.judging.gates import Verdict
 
-Evidence: TypeAlias = Literal["held-out", "prespecified", "certified", "exploratory"]
+Evidence: TypeAlias = Literal["held-out", "prespecified", "certified", "benchmark", "exploratory"]
 Origin: TypeAlias = Literal["validation", "same-rows", "fixed", "frozen"]
 Reuse: TypeAlias = Literal[
-    "chose-a-policy", "judged-another-policy", "overlapped-before", "seen-under-other-gates"
+    "chose-a-policy",
+    "judged-another-policy",
+    "overlapped-before",
+    "seen-under-other-gates",
+    "another-version",
+    "rows-added",
+    "rows-removed",
+    "rows-changed",
+    "looks-used",
 ]
 
 
@@ -37,11 +45,6 @@ class RowsDigest:
             return False
         return self.signature == other.signature or (self.ids is not None and self.ids == other.ids)
 
-    def resembles(self, other: "RowsDigest") -> bool:
-        """Other scores on as many cases of each class, and no ids to tell whether they are the same cases."""
-        same_classes = (self.rows, self.positives) == (other.rows, other.positives)
-        return same_classes and not self.matches(other) and not (self.ids and other.ids)
-
 
 @dataclass(frozen=True)
 class Overlap:
@@ -50,27 +53,55 @@ class Overlap:
     ids: int = 0
     clusters: int = 0
     same_counts: bool = False
-    matching_scores: int = 0  # too many for chance; a sign of overlap, but no proof
+    matching_scores: int = 0  # that occur once in each, if that is too many for chance
+    copied_scores: bool | None = None  # None if the scores are too coarse to tell
 
     @property
     def found(self) -> bool:
-        return bool(self.ids or self.clusters or self.same_counts)
+        return bool(self.ids or self.clusters or self.same_counts or self.copied_scores)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class EarlierRun:
+    date: str | None  # a line of format 1 has no date, gates or verdict
+    model: str
+    version: str
+    gates: tuple[str, ...] | None
+    verdict: Verdict | None
+    rows: int
+    same_rows: bool  # it overlaps the judged rows
+
+
+@dataclass(frozen=True, kw_only=True)
 class History:
     """What is known of earlier looks at the judged rows."""
 
     ledger: Literal["none", "new", "checked"] = "none"
+    compared_by: Literal["ids", "scores"] | None = None  # None if some earlier rows could have gone unnoticed
     reuse: Reuse | None = None
+    conflict: EarlierRun | None = None  # the run that `reuse` speaks of
     changed: tuple[str, ...] = ()  # settings that differ from an earlier test of these rows
-    earlier_tests: int = 0  # of this model version, on other rows or by other means
-    maybe_rescored: bool = False  # an earlier run seems to have had the same cases, with other scores
+    excused: bool = False  # by a reuse_reason that no other run gave
+    mended: bool = False  # they were read before, in a state that could show nothing
+    look: int = 1  # of those planned
+    benchmark_uses: int = 0  # before this one
+    earlier_tests: int = 0  # of this model version
+    attempts: tuple[EarlierRun, ...] = ()  # the latest of those
+    maybe_rescored: bool = False  # an earlier run had as many cases of each class, with other scores
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowFlaws:
+    """What the judged rows themselves give away."""
+
+    repeated: int = 0  # about how many are copies, if that is evident
+    twin_files: tuple[str, ...] = ()  # two parts with the same bytes
+    uneven: tuple[Unevenness, ...] = ()
 
 
 @dataclass(frozen=True)
 class RowUse:
-    """Which rows did which job, and what is known of them. The evidence level follows from it."""
+    """The judged rows, and those that chose the policy."""
 
     origin: Origin
     draft: bool
@@ -88,17 +119,3 @@ class RowUse:
     def searched(self) -> bool:
         """Whether the judged rows also chose the policy."""
         return self.origin == "same-rows"
-
-
-def certifies(config: Config, selection: Selection | None) -> bool:
-    """Whether the search proved every gate on the rows that it searched."""
-    proved = selection is not None and selection.tier == "certified"
-    return proved and all(gate.certifiable(config.kind) for gate in config.gates)
-
-
-def level(basis: RowUse, config: Config, selection: Selection | None) -> Evidence:
-    if basis.draft or basis.overlap.found or (basis.history.reuse and not config.data.reuse_reason):
-        return "exploratory"
-    if basis.origin == "same-rows":
-        return "certified" if certifies(config, selection) else "exploratory"
-    return "held-out" if basis.origin == "validation" else "prespecified"

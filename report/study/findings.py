@@ -30,7 +30,7 @@ from signoff.metrics.judging.gates import GateResult, Verdict
 from signoff.report.study.assumptions import Assumption
 from signoff.report.study.cautions import Caution
 from signoff.report.study.conclusions import Conclusions
-from signoff.report.study.evidence import Evidence, RowsDigest, RowUse
+from signoff.report.study.evidence import Evidence, RowFlaws, RowsDigest, RowUse
 
 DIGEST_SHOWN = 16  # characters
 
@@ -68,6 +68,7 @@ class Comparison:
 
     policy: Policy | None
     baseline: Assessment
+    own: Assessment | None = None  # this model on the same rows, if the baseline has gaps
     average_precision: Difference
     roc_auc: Difference
     cost: Difference | None = None
@@ -130,6 +131,7 @@ class Findings(BaseModel):
     measures: dict[MeasureName, Estimate]
     trivial_costs: dict[str, float]
     basis: RowUse
+    flaws: RowFlaws
     labels: Labels
     score_range: tuple[Threshold, Threshold]
     choice: Choice
@@ -176,5 +178,5 @@ class Findings(BaseModel):
 
     @property
     def bounds_hold(self) -> bool:
-        """Whether the ordinary bounds apply, or only show what a policy fixed beforehand would have had."""
-        return self.evidence in ("held-out", "prespecified")
+        """Whether every ordinary bound applies. Each estimate's `holds` says so for its own."""
+        return bool(self.measures) and all(estimate.holds for estimate in self.measures.values())

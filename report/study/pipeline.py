@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from signoff.inputs.config.schema import Config
 from signoff.metrics.core.cells import Action, Cell
-from signoff.metrics.core.kinds import MEASURE_NAMES
 from signoff.metrics.describe.assessment import Assessment, Tally
 from signoff.metrics.describe.prevalence import at_prevalences
 from signoff.metrics.designs.estimator import Estimator
@@ -14,10 +13,9 @@ from signoff.metrics.designs.sample import Sample
 from signoff.metrics.judging.contrasts import compare_decisions
 from signoff.metrics.judging.drift import shifts
 from signoff.metrics.judging.gates import GateResult, Judge, worst
-from signoff.report.study.assumptions import assumptions
+from signoff.report.study.assumptions import assumptions, blind, level, supported
 from signoff.report.study.cautions import cautions
 from signoff.report.study.conclusions import conclude
-from signoff.report.study.evidence import level
 from signoff.report.study.findings import Choice, Comparison, Drift, Findings
 from signoff.report.study.provenance import now, without_paths
 from signoff.report.study.tallies import Tallies
@@ -26,15 +24,19 @@ from signoff.report.study.tallies import Tallies
 def findings_from(config: Config, tallies: Tallies) -> Findings:
     """The digest, and the warnings' messages, are left for those who store and word the findings."""
     use, search, sample = tallies.use, tallies.search, tallies.judged.sample
-    evidence = level(use, config, search.selection)
-    every = frozenset(MEASURE_NAMES)
+    listed = assumptions(config, tallies)
+    sound = supported(listed)
+    # On the rows that chose the policy, only the certificate holds.
+    by_bound, by_certificate = (frozenset(), sound) if use.searched else (sound, frozenset())
     estimator = Estimator(
-        design=config.design,
-        prices=config.prices,
-        delta=config.bounds.delta,
-        supported=every if evidence in ("held-out", "prespecified") else frozenset(),
+        design=config.design, prices=config.prices, delta=config.bounds.delta, supported=by_bound
     )
-    judge = Judge(estimator=estimator, certified=every if evidence == "certified" else frozenset())
+    judge = Judge(
+        estimator=estimator,
+        certified=by_certificate,
+        blind=blind(listed),
+        more_looks=use.history.look < config.bounds.looks and not use.history.reuse,
+    )
     gates = _judged(config, tallies, judge)
     verdict = worst(gate.result for gate in gates) if search.policy else "fail"
 
@@ -49,11 +51,11 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
         model=config.model,
         task=config.data.task,
         design=config.design.name,
-        evidence=evidence,
+        evidence=level(listed, use),
         verdict=None if use.draft else verdict,
         policy=search.policy,
         gates=gates,
-        assumptions=assumptions(config, use, search.selection, whole),
+        assumptions=listed,
         counts=whole.counts,
         ranking=whole.ranking,
         optimum=search.optimum,
@@ -61,6 +63,7 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
         measures=whole.measures,
         trivial_costs=tallies.spread.trivial_costs,
         basis=use,
+        flaws=tallies.flaws,
         labels=tallies.labels,
         score_range=tallies.spread.score_range,
         choice=_choice(config, tallies, estimator.unsupported()),
@@ -116,6 +119,7 @@ def _comparison(config: Config, tallies: Tallies, estimator: Estimator) -> Compa
     ranked = Comparison(
         policy=baseline.policy,
         baseline=baseline.tally.assessed(estimator),
+        own=baseline.own.assessed(estimator) if baseline.own else None,
         average_precision=baseline.average_precision,
         roc_auc=baseline.roc_auc,
     )

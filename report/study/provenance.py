@@ -72,7 +72,9 @@ def configuration_toml(settings: Config, sources: dict[str, Any]) -> str:
     import tomli_w
 
     fields = settings.model_dump(exclude_defaults=True, exclude_none=True)
-    fields["bounds"] = settings.bounds.model_dump()
+    fields["bounds"] = settings.bounds.model_dump(include={"confidence", "sides", "search"}) | fields.get(
+        "bounds", {}
+    )
     merged = {table: fields.get(table) for table in Config.model_fields}
     for table, paths in sources.items():
         merged[table] = paths | (merged[table] or {})

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, SourceFile
 from signoff.metrics.core.cases import Cases, Categories
@@ -13,8 +15,11 @@ from signoff.metrics.describe.groups import Confusion, confusions, divide
 from signoff.metrics.describe.paired_ranking import compare_rankings
 from signoff.metrics.designs.sample import Sample
 from signoff.metrics.judging.contrasts import Difference, joint_sample
-from signoff.metrics.judging.copies import suspicious_matches
-from signoff.report.study.evidence import History, Origin, Overlap, RowsDigest, RowUse
+from signoff.metrics.judging.copies import repeated_rows, suspicious_matches
+from signoff.metrics.judging.gaps import unevenness
+from signoff.metrics.judging.overlap import shared_scores
+from signoff.report.study.attempts import RowsAtHand
+from signoff.report.study.evidence import History, Origin, Overlap, RowFlaws, RowsDigest, RowUse
 from signoff.report.study.findings import Freeze, Labels, Provenance, Tables
 from signoff.report.study.provenance import provenance
 from signoff.report.study.search import Search, Spread, choose, ranker, search, spread, stated_policy
@@ -35,6 +40,7 @@ class Run:
 class BaselineTallies:
     policy: Policy | None
     tally: Tally
+    own: Tally | None  # this model on the same rows, if the baseline has gaps
     joint: Sample | None  # None unless both have a policy
     average_precision: Difference
     roc_auc: Difference
@@ -55,11 +61,23 @@ class Tallies:
     baseline: BaselineTallies | None
     labels: Labels
     use: RowUse
+    flaws: RowFlaws
     freeze: Freeze | None
     provenance: Provenance
 
 
-def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> tuple[Tallies, Tables]:
+@dataclass(frozen=True)
+class Tallied:
+    tallies: Tallies
+    choosing: RowsAtHand
+    judged: RowsAtHand  # the same object, if one set of rows does both jobs
+
+    @property
+    def tables(self) -> Tables:
+        return Tables(self.choosing.table, self.judged.table)
+
+
+def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> Tallied:
     config, dataset, direction = run.config, run.dataset, run.config.data.direction
     progress("Choosing the policy")
     first = CountTable.of_cases(dataset.first.cases, direction)
@@ -71,74 +89,116 @@ def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> tupl
         dataset = replace(dataset, test=None)
 
     progress("Measuring")
-    judged = dataset.test or dataset.first
-    cases, tallier = judged.cases, Tallier(policy, config.design, ranker(config))
-    tables = Tables(first, CountTable.of_cases(cases, direction) if dataset.test else first)
-    whole = tallier.tally(cases, tables.judged, judged.dropped)
-    choosing = (
-        config.design.sample(dataset.first.cases, first, policy) if policy and dataset.test else whole.sample
-    )
+    choosing = judged = RowsAtHand(dataset.first, first)
+    if dataset.test:
+        judged = RowsAtHand(dataset.test, CountTable.of_cases(dataset.test.cases, direction))
+    split, tallier = judged.split, Tallier(policy, config.design, ranker(config))
+    cases, unlabelled = split.cases, None
+    if split.left_out and split.left_out.only_unlabelled.any():
+        unlabelled = split.left_out.unlabelled
+    whole = tallier.tally(cases, judged.table, split.dropped, unlabelled)
 
-    def by_value(column: Categories) -> dict[str, Tally]:
+    def by_value(column: Categories, name: str | None = None) -> dict[str, Tally]:
+        extra = dict(divide(unlabelled, unlabelled.groups[name])) if unlabelled and name else {}
         return {
-            value: tallier.tally(part, CountTable.of_cases(part, direction))
+            value: tallier.tally(part, CountTable.of_cases(part, direction), unlabelled=extra.get(value))
             for value, part in divide(cases, column)
         }
 
-    groups = {name: by_value(column) for name, column in cases.groups.items()}
-    return Tallies(
+    groups = {name: by_value(column, name) for name, column in cases.groups.items()}
+    tallies = Tallies(
         search=found,
-        choosing=choosing,
+        choosing=config.design.sample(dataset.first.cases, first, policy)
+        if policy and dataset.test
+        else whole.sample,
         judged=whole,
-        spread=spread(config, tables.judged),
+        spread=spread(config, judged.table),
         groups=groups,
         untested_groups={
             name: tuple(sorted(dataset.group_values[name] - set(parts))) for name, parts in groups.items()
         },
         classes=by_value(cases.truth) if cases.truth and policy else {},
         confusions=confusions(cases, policy) if policy else (),
-        baseline=_baseline(config, dataset, tables.judged, tallier) if config.baseline else None,
+        baseline=_baseline(config, dataset, judged.table, tallier) if config.baseline else None,
         labels=Labels(dataset.positive, dataset.negatives),
-        use=replace(_use(run, dataset, tables, is_fixed=fixed is not None), test_unused=test_unused),
+        use=replace(_use(run, choosing, judged, is_fixed=fixed is not None), test_unused=test_unused),
+        flaws=_flaws(config, judged, policy),
         freeze=run.frozen[1] if run.frozen else None,
         provenance=provenance(config, dataset, run.other_files),
-    ), tables
+    )
+    return Tallied(tallies, choosing, judged)
 
 
-def _baseline(config: Config, dataset: Dataset, table: CountTable, own: Tallier) -> BaselineTallies:
-    def as_baseline(cases: Cases) -> tuple[Cases, CountTable]:
+def _baseline(config: Config, dataset: Dataset, table: CountTable, own: Tallier) -> BaselineTallies | None:
+    """On the rows that the baseline has scored. None if there are none."""
+    assert config.baseline
+    direction, judged = config.data.direction, dataset.test or dataset.first
+
+    def scored(cases: Cases) -> Cases:
         assert cases.baseline is not None
-        rescored = replace(cases, scores=cases.baseline)
-        return rescored, CountTable.of_cases(rescored, config.data.direction)
+        gaps = np.isnan(cases.baseline)
+        return cases.take(np.flatnonzero(~gaps)) if gaps.any() else cases
 
-    judged = dataset.test or dataset.first
-    rival, rival_table = as_baseline(judged.cases)
+    def as_baseline(cases: Cases) -> Cases:
+        assert cases.baseline is not None
+        return replace(cases, scores=cases.baseline)
+
+    cases, own_tally = scored(judged.cases), None
+    if not len(cases.scores):
+        return None
+    if cases is not judged.cases:
+        table = CountTable.of_cases(cases, direction)
+        own_tally = own.tally(cases, table)
+    rival_table = CountTable.of_cases(as_baseline(cases), direction)
     policy = stated_policy(config, config.baseline)
-    if policy is None:
-        policy = choose(config, as_baseline(dataset.first.cases)[1] if dataset.test else rival_table)[
-            1
-        ].policy
-    average_precision, roc_auc = compare_rankings(judged.cases, table, rival_table, own.ranker)
+    if policy is None and len((choosing := scored(dataset.first.cases)).scores):
+        choosing_table = (
+            CountTable.of_cases(as_baseline(choosing), direction) if dataset.test else rival_table
+        )
+        policy = choose(config, choosing_table)[1].policy
+    ranker = replace(own.ranker, on_grid=config.baseline.resolution is not None)
+    tally = Tallier(policy, own.design, ranker).tally(as_baseline(cases), rival_table, judged.dropped)
+    average_precision, roc_auc = compare_rankings(cases, table, rival_table, own.ranker, tally.ranking)
     return BaselineTallies(
         policy=policy,
-        tally=replace(own, policy=policy).tally(rival, rival_table, judged.dropped),
-        joint=joint_sample(judged.cases, own.policy, policy, own.design) if policy and own.policy else None,
+        tally=tally,
+        own=own_tally,
+        joint=joint_sample(cases, own.policy, policy, own.design) if policy and own.policy else None,
         average_precision=average_precision,
         roc_auc=roc_auc,
     )
 
 
-def _use(run: Run, dataset: Dataset, tables: Tables, is_fixed: bool) -> RowUse:
-    choosing_rows = RowsDigest.of(tables.choosing, dataset.first.id_digest)
+def _flaws(config: Config, judged: RowsAtHand, policy: Policy | None) -> RowFlaws:
+    split, repeated, twins = judged.split, 0, []
+    if config.design.plain_rows:  # copies fall within a cluster, and leave its bound as it is
+        seen: dict[str, str] = {}
+        twins = [
+            (first, file.name)
+            for file in split.files
+            if (first := seen.setdefault(file.sha256, file.name)) != file.name
+        ]
+        repeated = 0 if config.data.count else repeated_rows(judged.table, has_ids=bool(config.data.id))
+    return RowFlaws(
+        repeated=repeated,
+        twin_files=twins[0] if twins else (),
+        uneven=unevenness(split.cases, split.left_out, policy) if split.left_out and policy else (),
+    )
+
+
+def _use(run: Run, choosing: RowsAtHand, judged: RowsAtHand, is_fixed: bool) -> RowUse:
+    choosing_rows = RowsDigest.of(choosing.table, choosing.split.id_digest)
     test_rows, overlap = None, Overlap()
     origin: Origin = "same-rows"
-    if dataset.test:
-        origin, test_rows = "validation", RowsDigest.of(tables.judged, dataset.test.id_digest)
+    if judged is not choosing:
+        origin, test_rows = "validation", RowsDigest.of(judged.table, judged.split.id_digest)
         overlap = Overlap(
-            dataset.shared_ids, dataset.shared_clusters, test_rows.counts == choosing_rows.counts
+            run.dataset.shared_ids, run.dataset.shared_clusters, test_rows.counts == choosing_rows.counts
         )
         if not overlap.found:
-            overlap = replace(overlap, matching_scores=suspicious_matches(tables.choosing, tables.judged))
+            matches = suspicious_matches(choosing.table, judged.table)
+            copied = bool(matches) or shared_scores(choosing.marks, judged.marks)
+            overlap = replace(overlap, matching_scores=matches, copied_scores=copied)
     if is_fixed:
         origin = "frozen" if run.frozen else "fixed"
     return RowUse(origin, run.draft, choosing_rows, test_rows, overlap, History())

@@ -107,8 +107,13 @@ def test_every_row_is_accounted_for(tmp_path: Path) -> None:
     text += "0.5,0,7,1,,x\n-0.0,0,2.0,2,b,NA\n"
     settings: dict[str, Any] = {"count": "n", "baseline": "old", "cluster": "c", "groups": ["g"]}
     split = read(saved(tmp_path, text), missing="drop", **settings).first
-    assert tallied(split) == {(0.9, True, 1, "(missing)"): 3, (0, False, 2, "NA"): 2}
-    assert (split.records, split.dropped, math.copysign(1, split.cases.scores[1])) == (7, 15, 1)
+    assert tallied(split) == {
+        (0.9, True, 1, "(missing)"): 3,
+        (0.6, False, None, "x"): 2,
+        (0, False, 2, "NA"): 2,
+    }
+    assert (split.records, split.dropped, math.copysign(1, split.cases.scores[2])) == (7, 13, 1)
+    assert split.left_out.cases.each.tolist() == [5, 1, 7]
 
 
 @pytest.mark.parametrize(
@@ -184,7 +189,12 @@ def test_folding_and_row_order_change_nothing(monkeypatch: pytest.MonkeyPatch, c
     random = np.random.default_rng(0)
     frame = pl.DataFrame({name: random.integers(0, 2, 3000) for name in ("label", "g", "n", "c")})
     frame = frame.with_columns(score=random.random(3000), old=random.random(3000), id=np.arange(3000))
-    settings: dict[str, Any] = {"groups": ["g"], "baseline": "old", "resolution": "0.25", "id": "id"}
+    settings: dict[str, Any] = {
+        "groups": ["g"],
+        "baseline": {"score": "old", "resolution": "0.25"},
+        "resolution": "0.25",
+        "id": "id",
+    }
     raw = read(frame, count=count, cluster="c", **settings).first
     monkeypatch.setattr(frames, "BATCH_ROWS", 130)
     monkeypatch.setattr(tally, "RAW_ROWS", 400)

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -7,7 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pytest
+from support.projects import rows, with_ids
 from support.reading import read, refusal, tallied
+
+import signoff
 
 pytestmark = [
     pytest.mark.xdist_group("spark"),
@@ -35,18 +39,18 @@ def spark(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Any]:
 
 
 def frame() -> pl.DataFrame:
-    random, rows = np.random.default_rng(0), 600
+    random, size = np.random.default_rng(0), 600
     return pl.DataFrame(
         {
-            "score": random.choice([*np.arange(11) / 10, 0.29999999999999993, 0.55, -0.0, np.nan], rows),
-            "a.b": random.random(rows, "f4"),
-            "half": np.full(rows, 0.55),
-            "label": random.choice(["1", " 1.0", "0", "NA"], rows),
-            "guess": random.integers(0, 2, rows),
-            "n": random.integers(0, 4, rows),
-            "g": random.choice(["x", "007", ""], rows),
-            "c": random.integers(0, 400, rows),
-            "id": [f" r{row % 290}" if row % 300 < 290 else None for row in range(rows)],
+            "score": random.choice([*np.arange(11) / 10, 0.29999999999999993, 0.55, -0.0, np.nan], size),
+            "a.b": random.random(size, "f4"),
+            "half": np.full(size, 0.55),
+            "label": random.choice(["1", " 1.0", "0", "NA"], size),
+            "guess": random.integers(0, 2, size),
+            "n": random.integers(0, 4, size),
+            "g": random.choice(["x", "007", ""], size),
+            "c": random.integers(0, 400, size),
+            "id": [f" r{row % 290}" if row % 300 < 290 else None for row in range(size)],
             "part": ["validation"] * 300 + ["Test"] * 300,
         }
     ).with_columns(text=pl.col("score").cast(pl.String))
@@ -56,7 +60,12 @@ def frame() -> pl.DataFrame:
     "settings",
     [
         {"split": "part", "id": "id", "cluster": "c", "count": "n", "groups": ["g"], "baseline": "a.b"},
-        {"score": "a.b", "baseline": "text", "resolution": "0.1", "direction": "lower"},
+        {
+            "score": "a.b",
+            "baseline": {"score": "text", "resolution": "0.5"},
+            "resolution": "0.1",
+            "direction": "lower",
+        },
         {"split": "part", "draft": True, "task": "selective", "prediction": "guess", "resolution": "0.1"},
         {"task": "selective", "probabilities": {"1": "half", "0": "score"}, "resolution": "0.1"},
     ],
@@ -97,3 +106,18 @@ def test_only_the_tally_comes_back(spark: Any) -> None:
 )
 def test_faults_are_not_tallied_away(spark: Any, score: str, settings: dict[str, Any], words: str) -> None:
     assert words in refusal(spark.range(4).selectExpr(f"{score} as score", "id % 2 as label"), **settings)
+
+
+@pytest.mark.parametrize("data", [{"id": "id"}, {"resolution": "0.1"}, {}], ids=["ids", "grid", "scores"])
+def test_a_frame_is_sketched_as_its_file_is(spark: Any, tmp_path: Any, data: dict[str, str]) -> None:
+    local = with_ids(rows(1, 2000, digits=9)).with_columns(pl.col("id").cast(pl.Float64).cast(pl.String))
+    config = {"data": data, "policy": {"threshold": 0.5}}
+    sketches = []
+    for name, given in (("local", local), ("spark", spark.createDataFrame(local.to_arrow()))):
+        signoff.evaluate(given, config, ledger=tmp_path / name)
+        sketches.append(json.loads((tmp_path / name).read_text())["judged"]["sketches"])
+    assert sketches[0] == sketches[1]
+    assert (
+        signoff.evaluate(local.reverse()[:1500], config, ledger=tmp_path / "spark").basis.history.reuse
+        == "rows-removed"
+    )

@@ -55,7 +55,20 @@ def test_approximate_intervals_roughly_hold(simulation):
 
 
 def test_independent_samples_are_not_taken_for_copies(simulation):
-    assert highest(simulation.error_rates(simulation.trials.copy_alarms, simulation.SPLITS, 20)) == 0
+    assert (
+        highest(simulation.error_rates(simulation.recognition.false_alarms, simulation.INDEPENDENT, 6)) == 0
+    )
+
+
+def test_a_tenth_of_shared_rows_is_found(simulation):
+    sizes = {rows: simulation.Sizes(rows, rows) for rows in (250, 2000, 100_000)}
+    for row in simulation.error_rates(simulation.recognition.a_tenth_found, sizes, 8).values():
+        assert list(row.values()) == [1, 1, 1]
+
+
+def test_faulty_rows_are_found_and_sound_ones_are_not(simulation):
+    for name, row in simulation.error_rates(simulation.recognition.row_faults, {"": 1000}, 100).items():
+        assert row[""] < 0.05 if name.startswith("Sound") else row[""] > 0.95
 
 
 def test_a_run_rewrites_only_its_own_table(simulation, tmp_path, monkeypatch):

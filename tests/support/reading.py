@@ -1,5 +1,6 @@
 """What the tests of the readers share."""
 
+import math
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from signoff.inputs.load import read_dataset
 
 
 def read(data: object = None, base: Path = Path(), draft: bool = False, **settings: Any) -> Dataset:
-    baseline = {"score": settings.pop("baseline")} if "baseline" in settings else None
+    baseline = settings.pop("baseline", None)
+    baseline = {"score": baseline} if isinstance(baseline, str) else baseline
     config = {"model": {"name": "m", "version": "1"}, "data": settings, "baseline": baseline}
     return read_dataset(Config.model_validate(config), base, data, draft=draft)
 
@@ -38,7 +40,11 @@ def tallied(split: Split) -> Counter[tuple[Any, ...]]:
     """The cases, whatever their order and however they were folded."""
     cases = split.cases
     columns = [cases.scores.tolist(), cases.positive.tolist()]
-    columns += [] if cases.baseline is None else [cases.baseline.tolist()]
+    columns += (
+        []
+        if cases.baseline is None
+        else [[None if math.isnan(old) else old for old in cases.baseline.tolist()]]
+    )
     for coded in filter(None, [*cases.groups.values(), cases.truth, cases.predicted]):
         columns.append([coded.values[code] for code in coded.codes])
     tally: Counter[tuple[Any, ...]] = Counter()

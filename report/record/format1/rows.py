@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from signoff.inputs.dataset import Split
+from signoff.inputs.dataset import ReadingRules, Split
 from signoff.metrics.core.cases import Cases, Categories
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
@@ -25,11 +25,12 @@ from signoff.report.study.findings import Findings, Provenance
 from signoff.report.study.provenance import provenance, without_paths
 
 _CONFUSIONS_LISTED = 10
+_READING = ReadingRules(optional=(), baseline_on_data_grid=True, whole_ids=False)
 
 
 def from_data(fields: Fields, f: Findings, config: Path) -> tuple[Iterator[str], Provenance]:
     """What the ledger showed is taken from the record, since the ledger has moved on."""
-    run, _ = take_in(config, draft=f.basis.draft)
+    run, _ = take_in(config, draft=f.basis.draft, rules=_READING)
     settings, policy = Settings(fields["settings"]), stored_policy(fields["policy"])
     dataset = run.dataset if policy else replace(run.dataset, test=None)
     origin = provenance(run.config, dataset, run.other_files)

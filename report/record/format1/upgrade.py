@@ -22,6 +22,8 @@ def findings(stored: Fields) -> Findings:
     for warning in fields["warnings"]:
         warning["values"] = None  # so its stored message is what a page prints
     fields["design"] = "clustered" if settings.clustered else "independent"
+    fields["flaws"] = {}
+    fields["basis"]["history"]["excused"] = bool(settings.data["reuse_reason"])
     fields["assumptions"] = _assumptions(stored, settings)
     typed: dict[str, Any] = {
         name: TypeAdapter[Any](field.rebuild_annotation()).validate_python(fields[name])
@@ -54,6 +56,8 @@ def _add_standings(fields: Fields, settings: Settings) -> None:
             estimate["standing"] = standing
         for area in part["ranking"].values():
             as_interval(area, "logit", part["counts"]["rows"])
+        auc = part["ranking"]["roc_auc"]
+        part["ranking"]["backwards"] = auc["value"] is not None and (auc["upper"] or auc["value"]) < 0.5
 
     for parts in ({"": fields}, fields["classes"], *fields["groups"].values()):
         for part in parts.values():
@@ -88,7 +92,7 @@ def _assumptions(fields: Fields, settings: Settings) -> list[Fields]:
         "unseen": _unseen(use),
         "independent": ("assumed", "clustered" if settings.clustered else "independent"),
         "settings": _settings(use),
-        "complete": ("violated", "dropped") if fields["counts"]["dropped"] else ("checked", "all-counted"),
+        "complete": ("violated", "uncounted") if fields["counts"]["dropped"] else ("checked", "all-counted"),
         "representative": ("assumed", "sampling"),
         "labels": ("assumed", "labelling"),
     }

@@ -55,7 +55,8 @@ def test_degenerate_data_give_a_whole_report_that_verifies(project, name, kind):
     cells = Rows.of(*DATA[name]).cells(result.policy)
     wrong, decided = oracles.rate("risk", cells)
     assert result.outcome.cells == cells
-    assert result.verdict == ("fail" if wrong > 0.1 * decided else "inconclusive")
+    can_show = kind == "selective" or (sum(cells[4:]) and sum(cells[::2]) and sum(cells[1::2]))
+    assert result.verdict == ("fail" if can_show and wrong > 0.1 * decided else "inconclusive")
     assert not re.search(r"\b(nan|None|inf)\b|−0(?![.\d])|\{|\}", text.split("Configuration, as")[0])
     assert project.run("verify", "out").status == 0
 
@@ -207,10 +208,8 @@ def test_a_long_table_is_an_excerpt_that_holds_the_policy(project):
     assert f"{ran.result['policy']['threshold']} {outcome['tp']:,} {outcome['fp']:,}" in text
 
 
-def test_a_pass_by_flagging_everything_says_so(project):
-    ran = project.data(scores=rows(1)).report(
-        ONE_FILE + "[policy]\nthreshold = 0\n" + gate("recall", "min", 0.9)
-    )
+def test_a_policy_that_flags_everything_says_so(project):
+    ran = project.data(scores=rows(1)).report(ONE_FILE + "[policy]\nthreshold = 0\n")
     assert "The policy flags every case on these rows, so the model adds nothing" in ran.out
 
 

@@ -14,7 +14,7 @@ import signoff
         (70, 100, (1, "held-out", "fail"), "Recall is 70.0%, below the 80% minimum"),
         (51, 61, (3, "held-out", "inconclusive"), "as low as 73.7%. A fresh sample of about"),
         (80, 100, (3, "held-out", "inconclusive"), "no practical sample"),
-        (0, 0, (3, "held-out", "inconclusive"), "undefined: there are no positives"),
+        (0, 0, (3, "held-out", "inconclusive"), "no positive among the rows"),
     ],
 )
 def test_a_gate_is_judged_on_its_bound(project, caught, of, expected, sentence):
@@ -73,12 +73,13 @@ def test_overlapping_splits_are_exploratory_even_with_a_reason(project, test, co
     assert said in ran.warnings["splits-overlap"]
 
 
-def test_copied_rows_without_ids_are_warned_of(project):
+def test_copied_rows_without_ids_are_an_overlap(project):
     validation = rows(1, digits=12)
     ran = project.data(validation=validation, test=pl.concat([validation[:60], rows(2, digits=12)])).report(
         TWO_FILES
     )
-    assert "60 scores occur once in each split" in ran.warnings["splits-share-scores"]
+    assert (ran.result["evidence"], ran.result["basis"]["overlap"]["matching_scores"]) == ("exploratory", 60)
+    assert "splits-share-scores" in ran.warnings
 
 
 def test_a_draft_never_opens_the_test_rows(project):
@@ -87,7 +88,7 @@ def test_a_draft_never_opens_the_test_rows(project):
     assert state(ran) == (0, "exploratory", None)
     ran = project.data(test=rows(2)).report(TWO_FILES + RECALL)
     assert state(ran) == (0, "held-out", "pass")
-    assert ran.assumptions["unseen"][0] == "checked"
+    assert ran.assumptions["unseen"] == ("assumed", "no-record")
 
 
 @pytest.mark.parametrize("config", ['[data]\ntest = "test.csv"\n', ONE_FILE + fixed(0.5)])

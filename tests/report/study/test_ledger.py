@@ -35,7 +35,7 @@ def test_a_pasted_threshold_is_exploratory_until_a_reason_is_given(splits):
     ran = splits.report(ONE_FILE + 'reuse_reason = "Agreed on 3 May"\n' + COSTS + fixed(threshold) + RECALL)
     assert state(ran) == (0, "prespecified", "pass")
     assert "Agreed on 3 May" in ran.warnings["rows-seen-before"]
-    assert ran.assumptions["unseen"][0] == "violated"
+    assert ran.assumptions["unseen"][0] == "excused"
 
 
 @pytest.mark.parametrize("disguise", ["shuffled", "negated direction", "rescored with ids"])
@@ -68,10 +68,10 @@ def test_a_second_policy_on_the_same_test_rows_is_exploratory_and_the_first_stil
     assert first["verdict"] == "pass"
 
 
-def test_a_gate_loosened_after_the_test_is_warned_of(splits):
+def test_a_gate_loosened_after_the_test_is_exploratory(splits):
     splits.report(ONE_FILE + fixed(0.5) + gate("recall", "min", 0.99))
     ran = splits.report(ONE_FILE + fixed(0.5) + RECALL)
-    assert ran.result["evidence"] == "prespecified"
+    assert state(ran) == (3, "exploratory", "inconclusive")
     assert "gates changed" in ran.warnings["changed-after-test"]
 
 
@@ -92,18 +92,18 @@ def test_costs_may_change_between_certified_runs(splits):
     assert state(splits.report(ONE_FILE + COSTS + RECALL)) == (0, "certified", "pass")
 
 
-def test_a_new_ledger_is_declared_and_holds_only_digests(splits):
+def test_a_new_ledger_is_assumed_and_holds_no_threshold(splits):
     ran = splits.report(ONE_FILE + fixed(0.123456))
     assert ran.assumptions["unseen"][0] == "assumed"
     assert "123456" not in (splits.path / "signoff-ledger.jsonl").read_text()
 
 
-def test_a_damaged_ledger_is_refused_with_its_line(splits):
+def test_a_merge_conflict_is_refused_with_advice_that_keeps_both_sides(splits):
     splits.report(ONE_FILE)
     with (splits.path / "signoff-ledger.jsonl").open("a") as ledger:
         ledger.write("<<<<<<< HEAD\n")
     ran = splits.report()
-    assert (ran.status, "signoff-ledger.jsonl, line 2" in ran.err) == (2, True)
+    assert (ran.status, "signoff-ledger.jsonl, line 2" in ran.err, "both sides" in ran.err) == (2, True, True)
 
 
 def test_of_runs_at_once_with_different_policies_only_one_is_prespecified(splits):
@@ -189,11 +189,19 @@ def test_another_model_on_the_same_ids_is_a_reuse_even_at_the_same_threshold(pro
 
 
 @pytest.mark.parametrize(("ids", "policy"), [('id = "id"\n', ""), ("", ""), ("", fixed(0.5))])
-def test_rows_that_seem_rescored_are_never_marked_as_checked(project, ids, policy):
+def test_a_new_version_on_the_same_rows_is_exploratory(project, ids, policy):
     project.data(scores=with_ids(rows(3))).report(ONE_FILE + ids + policy + RECALL)
     ran = project.data(scores=with_ids(rows(3, gap=3))).report(ONE_FILE + ids + policy + RECALL, version="2")
-    assert list(ran.warnings) == ["rows-look-familiar"]
-    assert ran.assumptions["unseen"][0] == "assumed"
+    assert (ran.status, ran.assumptions["unseen"]) == (3, ("violated", "another-version"))
+
+
+def test_rows_that_only_seem_rescored_are_never_marked_as_checked(project):
+    project.data(scores=rows(3)).report(ONE_FILE + RECALL)
+    ran = project.data(scores=rows(3, gap=3).sort("score")).report(ONE_FILE + RECALL, version="2")
+    assert (list(ran.warnings), ran.assumptions["unseen"]) == (
+        ["rows-look-familiar"],
+        ("assumed", "familiar"),
+    )
 
 
 def test_a_validation_split_of_the_same_size_is_not_taken_for_the_test_rows(project):

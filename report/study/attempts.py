@@ -1,0 +1,167 @@
+"""A run as the ledger keeps it: readable, with no id, score or label that could be read back."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from signoff.inputs.dataset import Split
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.probes import Marks, Precision, ScoreProber
+from signoff.metrics.judging import overlap
+from signoff.metrics.judging.gates import Verdict
+from signoff.metrics.judging.overlap import Likeness, Sketch
+from signoff.report.study.evidence import Evidence, RowsDigest
+
+DIGEST_LENGTH = 16  # characters
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sketches:
+    ids: Sketch | None = None
+    scores: dict[Precision, Sketch] = field(default_factory=dict)
+    labels: str = ""
+
+    def checked(self) -> "Sketches":
+        """Raises ValueError if a stored one is damaged."""
+        bytes.fromhex(self.labels)
+        for sketch in filter(None, (self.ids, *self.scores.values())):
+            sketch.decoded()
+        return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeenRows:
+    digest: RowsDigest
+    distinct: int = 0  # scores
+    label: str | None = None  # the column. None in a selective task, whose positives change with the model
+    order: tuple[int, str] | None = None
+    files: tuple[str, ...] = ()  # digests of their bytes
+    part: tuple[str, str] | None = None  # the column that divides those files, and this side of it
+    sketches: Sketches | None = None  # only the first line with these rows has them
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        return self.digest, self.label, self.order, self.files, self.part
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    format: Literal[1, 2]
+    date: str | None = None
+    model: str
+    version: str
+    gates: tuple[str, ...] | None = None
+    verdict: Verdict | None = None
+    evidence: Evidence | None = None
+    reuse_reason: str | None = None
+    benchmark: bool = False
+    fault: str | None = None  # in the rows, which kept this run from showing anything
+    cells: tuple[int, ...] = ()
+    overlapped: bool = False
+    digests: dict[str, str]  # of each setting, the policy and the tallies that the gates were judged on
+    chose: SeenRows | None  # the rows that a policy was, or could have been, picked from
+    judged: SeenRows | None
+
+    @property
+    def searched(self) -> bool:
+        """Whether the judged rows also chose the policy."""
+        return bool(
+            self.chose and self.judged and self.chose.digest == self.judged.digest and not self.overlapped
+        )
+
+    @property
+    def pool(self) -> RowsDigest | None:
+        """Both splits together, if there are two."""
+        return (
+            self.chose.digest + self.judged.digest
+            if self.chose and self.judged and not self.searched
+            else None
+        )
+
+    def differs(self, other: "Attempt", *names: str) -> tuple[str, ...]:
+        return tuple(name for name in names if self.digests.get(name) != other.digests.get(name))
+
+
+@dataclass(frozen=True)
+class Relation:
+    overlaps: bool
+    compared_by: Literal["ids", "scores"] | None = None  # a way that would have shown a tenth of the old rows
+    lost_some: bool = False  # some of the old rows are known to be gone
+
+
+class RowsAtHand:
+    """One split of this run."""
+
+    def __init__(self, split: Split, table: CountTable) -> None:
+        self.split, self.table = split, table
+
+    @cached_property
+    def marks(self) -> Marks:
+        given, table = self.split.marks, self.table
+        sizes = table.tie_sizes if table.rows > len(table) else None
+        return Marks(
+            given.ids, given.scores or ScoreProber().add(table.scores, sizes).probes(), given.label_sums
+        )
+
+    def seen(self, digest: RowsDigest, label: str | None, part: tuple[str, str] | None) -> SeenRows:
+        marks, cases = self.marks, self.split.cases
+        return SeenRows(
+            digest=digest,
+            distinct=len(self.table),
+            label=label,
+            order=overlap.label_order(cases.positive) if cases.counts is None else None,
+            files=tuple(file.sha256[:DIGEST_LENGTH] for file in self.split.files),
+            part=part,
+            sketches=Sketches(
+                ids=Sketch.of(marks.ids, by_chance=False) if marks.ids else None,
+                scores=overlap.score_sketches(marks),
+                labels=overlap.label_bits(marks, digest.positives, digest.rows - digest.positives),
+            ),
+        )
+
+    def relation(self, own: SeenRows, old: SeenRows, level: float) -> Relation:
+        """`own` is these rows as `seen` gives them. `level` is the chance of a false alarm."""
+        marks, sketches = self.marks, old.sketches or Sketches()
+        by_ids = sketches.ids.compare(marks.ids) if sketches.ids and marks.ids else None
+        by_scores = [
+            sketch.compare(marks.scores[at]) for at, sketch in sketches.scores.items() if at in marks.scores
+        ]
+        same_scores = any(each.shows_overlap(level) for each in by_scores)
+        identical = own.digest.signature == old.digest.signature
+        same_order = bool(old.order and old.order == self._order(old.order[0]))
+        if by_ids:  # but ids that are only row numbers, or made anew, must not hide scores that were copied
+            found = by_ids.shows_overlap(level) or own.digest.ids == old.digest.ids is not None or same_scores
+        else:
+            found = own.digest.matches(old.digest) or same_scores or same_order
+        if not (found or _share_a_file(own, old)):
+            by_score = any(each.would_show_a_tenth for each in by_scores)
+            return Relation(
+                False, "ids" if by_ids and by_ids.would_show_a_tenth else "scores" if by_score else None
+            )
+
+        likeness = Likeness.ALIKE if identical or same_order else Likeness.UNKNOWN
+        if likeness is Likeness.UNKNOWN and by_ids and own.sketches and by_ids.shows_overlap(level):
+            shared = (
+                (by_ids.hits - by_ids.accidents) / by_ids.sampled * (old.digest.rows / own.digest.rows) ** 0.5
+            )
+            likeness = overlap.label_likeness(sketches.labels, own.sketches.labels, shared)
+        if _is_another_question(likeness, own, old, same_scores or identical):
+            return Relation(False, "ids" if by_ids else None)
+        return Relation(True, lost_some=bool(by_ids and by_ids.covered and by_ids.hits < by_ids.sampled))
+
+    def _order(self, length: int) -> tuple[int, str] | None:
+        cases = self.split.cases
+        return overlap.label_order(cases.positive, length) if cases.counts is None else None
+
+
+def _share_a_file(own: SeenRows, old: SeenRows) -> bool:
+    other_side = own.part and old.part and own.part != old.part and old.part[0] in (own.part[0], "")
+    return not other_side and not set(own.files).isdisjoint(old.files)
+
+
+def _is_another_question(likeness: Likeness, own: SeenRows, old: SeenRows, same_scores: bool) -> bool:
+    """A label with other positives is. If the sketches cannot tell, its name and the scores decide."""
+    if likeness is Likeness.ALIKE or own.label is None or old.label is None:
+        return False
+    same_name = own.label == old.label
+    return not (same_name and same_scores) if likeness is Likeness.UNLIKE else not (same_name or same_scores)

@@ -1,0 +1,188 @@
+"""A report that knows an assumption to be false does not pass, and its way forward works."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import roc_auc_score
+from support.projects import ONE_FILE, RECALL, TWO_FILES, fixed, gate, rows, state, with_ids
+
+import signoff
+from signoff.report.study import pipeline
+from signoff.report.study.assumptions import Assumption, Status
+
+GOOD = rows(1, 1200, gap=3.5, digits=9)
+FLAGGED = pl.col("score") >= 0.5
+DROP = ONE_FILE + 'missing = "drop"\n'
+PRECISION = gate("precision", "min", 0.7)
+
+
+def without(column, where, frame=GOOD):
+    return frame.with_columns(pl.when(~where).then(column).alias(column))
+
+
+def violated(ran):
+    return [each["reason"] for each in ran.result["assumptions"] if each["status"] == "violated"]
+
+
+@pytest.mark.parametrize("policy", [{"policy": {"threshold": 0.5}}, {}], ids=["fixed", "certified"])
+def test_any_violated_assumption_holds_back_the_verdict_and_every_bound(monkeypatch, policy):
+    config, listed = policy | {"gate": [{"measure": "recall", "min": 0.7}]}, pipeline.assumptions
+    assert signoff.evaluate(GOOD, config).verdict == "pass"
+    later = Assumption("labels", Status.VIOLATED, "labelling")
+    monkeypatch.setattr(pipeline, "assumptions", lambda *given: (*listed(*given), later))
+    result = signoff.evaluate(GOOD, config)
+    assert (result.verdict, {each.standing for each in result.measures.values()}) == (
+        "inconclusive",
+        {"nominal"},
+    )
+
+
+@pytest.mark.parametrize(
+    ("faulty", "gates", "reasons"),
+    [
+        (without("label", ~FLAGGED), RECALL, ["uneven", "nothing-cleared"]),
+        (without("label", ~FLAGGED & (pl.int_range(pl.len()) % 10 > 0)), RECALL, ["uneven"]),
+        (without("label", FLAGGED & (pl.col("score") < 0.8)), PRECISION, ["uneven", "uneven"]),
+        (without("score", ~FLAGGED & (pl.col("label") == 1)), RECALL, ["uneven"]),
+        (GOOD.filter(FLAGGED), RECALL, ["nothing-cleared"]),
+        (GOOD.filter(pl.col("label") == 1), PRECISION, ["one-class"]),
+        (pl.concat([GOOD] * 3), RECALL, ["repeated"]),
+        (pl.concat([GOOD, GOOD[:400]]), RECALL, ["repeated"]),
+        (
+            GOOD[np.repeat(np.arange(1200), np.random.default_rng(0).geometric(0.4, 1200))],
+            RECALL,
+            ["repeated"],
+        ),
+        (GOOD.with_columns(score=1 - pl.col("score")), gate("recall", "min", 0.001), ["backwards"]),
+    ],
+    ids=lambda value: "+".join(value) if isinstance(value, list) else "",
+)
+def test_rows_that_cannot_show_an_error_are_inconclusive_until_they_are_mended(
+    project, faulty, gates, reasons
+):
+    ran = project.data(scores=faulty).report(DROP + fixed(0.5) + gates)
+    assert (ran.status, violated(ran), ran.result["gates"][0]["estimate"]["standing"]) == (
+        3,
+        reasons,
+        "nominal",
+    )
+    assert project.run("verify", "out", "--recompute", "signoff.toml").status == 0
+    assert state(project.data(scores=GOOD).report()) == (0, "prespecified", "pass")
+
+
+def test_mending_is_no_cover_for_another_change(project):
+    project.data(scores=GOOD.filter(FLAGGED)).report(ONE_FILE + fixed(0.5) + RECALL)
+    assert state(project.data(scores=GOOD).report(ONE_FILE + fixed(0.4) + RECALL))[1] == "exploratory"
+
+
+def test_a_queue_shows_precision_and_workload_but_no_miss_rate(project):
+    gates = PRECISION + gate("flag_rate", "max", 0.5) + gate("false_positive_rate", "max", 0.2)
+    frame = without("label", ~FLAGGED).with_columns(g=pl.int_range(pl.len()) % 2)
+    ran = project.data(scores=frame).report(DROP + 'groups = ["g"]\n' + fixed(0.5) + gates)
+    result, flagged = ran.result, GOOD.filter(FLAGGED).height
+    assert [each["result"] for each in result["gates"]] == ["pass", "pass", "inconclusive"]
+    assert [result["measures"]["flag_rate"][key] for key in "kn"] == [flagged, 1200]
+    assert result["groups"]["g"]["0"]["measures"]["flag_rate"]["n"] == 600
+    workload = result["conclusions"]["costing"]["per_thousand"]
+    assert (workload["flagged"], workload["missed"]) == (pytest.approx(flagged / 1.2), None)
+    assert project.run("verify", "out").status == 0
+
+
+def test_unlabelled_rows_keep_their_clusters():
+    frame = GOOD.with_columns(c=pl.int_range(pl.len()) // 6)
+    config = {"data": {"cluster": "c", "missing": "drop"}, "policy": {"threshold": 0.5}}
+    whole, queue = (
+        signoff.evaluate(each, config).measures["flag_rate"]
+        for each in (frame, without("label", ~FLAGGED, frame))
+    )
+    assert (queue.lower, queue.upper) == pytest.approx((whole.lower, whole.upper))
+
+
+def test_labels_that_are_missing_by_chance_are_only_assumed_to_be(project):
+    frame = without("label", pl.int_range(pl.len()) % 3 == 0)
+    ran = project.data(scores=frame).report(DROP + fixed(0.5) + RECALL)
+    assert (ran.status, ran.assumptions["complete"]) == (0, ("assumed", "dropped"))
+
+
+def test_recall_needs_no_negative(project):
+    assert (
+        project.data(scores=GOOD.filter(pl.col("label") == 1)).report(ONE_FILE + fixed(0.5) + RECALL).status
+        == 0
+    )
+
+
+def test_errors_without_a_cluster_are_an_uneven_gap(project):
+    frame = without("c", (pl.col("label") == 1) != FLAGGED, GOOD.with_columns(c=pl.int_range(pl.len())))
+    ran = project.data(scores=frame).report(DROP + 'cluster = "c"\n' + fixed(0.5) + RECALL)
+    assert (ran.status, set(violated(ran))) == (3, {"uneven"})
+
+
+def test_a_copied_shard_is_named_however_coarse_its_scores(project):
+    project.data(
+        part1=rows(1, digits=1),
+        part2=rows(2, digits=1),
+        part2copy=rows(2, digits=1),
+        part3="score,label\n",
+        part4="score,label\n",
+    )
+    ran = project.report('[data]\nfile = "part*.csv"\n' + fixed(0.5) + RECALL)
+    assert (ran.status, ran.result["flaws"]["twin_files"]) == (3, ["part2.csv", "part2copy.csv"])
+    (project.path / "part2copy.csv").unlink()
+    assert project.report().status == 0
+
+
+def test_repeats_within_a_declared_cluster_are_no_fault(project):
+    ran = project.data(scores=pl.concat([with_ids(GOOD)] * 3)).report(
+        ONE_FILE + 'cluster = "id"\n' + fixed(0.5) + RECALL
+    )
+    assert ran.status == 0
+
+
+@pytest.mark.parametrize("data", ["", "resolution = 0.01\n", 'id = "id"\n'])
+def test_the_validation_file_less_a_row_is_no_test(project, data):
+    project.data(validation=with_ids(GOOD), test=with_ids(GOOD[1:], 5000))
+    assert state(project.report(TWO_FILES + data + RECALL)) == (3, "exploratory", "inconclusive")
+
+
+def test_seven_and_seven_point_nought_are_one_id(project):
+    project.data(validation=with_ids(rows(1)), test=with_ids(rows(2), 590).cast({"id": pl.Float64}))
+    assert project.report(TWO_FILES + 'id = "id"\n').result["basis"]["overlap"]["ids"] == 10
+
+
+@pytest.mark.parametrize(("column", "extra"), [("old", '[baseline]\nscore = "old"\n'), ("id", 'id = "id"\n')])
+def test_a_gap_in_a_column_that_only_describes_drops_no_miss(project, column, extra):
+    frame = without(
+        column, ~FLAGGED & (pl.col("label") == 1), with_ids(GOOD).with_columns(old=pl.col("score") ** 2)
+    )
+    ran = project.data(scores=frame).report(DROP + extra + fixed(0.5) + gate("recall", "min", 0.98))
+    assert (ran.status, ran.result["counts"]["rows"], ran.result["counts"]["dropped"]) == (1, 1200, 0)
+    if comparison := ran.result["comparison"]:
+        assert comparison["own"]["counts"]["rows"] == comparison["cost"]["n"] == frame["old"].count()
+    assert project.run("verify", "out").status == 0
+
+
+def test_a_baseline_with_no_scores_is_not_compared(project):
+    ran = project.data(scores=GOOD.with_columns(old=None)).report(DROP + '[baseline]\nscore = "old"\n')
+    assert (ran.status, ran.result["comparison"]) == (0, None)
+
+
+def test_a_grid_leaves_a_baseline_on_another_scale_alone():
+    frame = GOOD.with_columns(old=pl.col("score") / 1000)
+    config = {"data": {"resolution": "0.001"}, "baseline": {"score": "old"}}
+    found = signoff.evaluate(frame, config).comparison
+    assert found.baseline.ranking.roc_auc.value == pytest.approx(roc_auc_score(frame["label"], frame["old"]))
+    assert abs(found.roc_auc.value) < 0.001
+    config["baseline"]["resolution"] = "0.001"
+    assert signoff.evaluate(frame, config).comparison.roc_auc.value is None
+
+
+def test_clusters_never_make_a_ranking_more_surely_backwards():
+    found = set()
+    for seed in range(30):
+        frame = rows(seed, 300, gap=-0.02 * seed).with_columns(c=pl.int_range(pl.len()) // 3)
+        found.add(
+            tuple(
+                signoff.evaluate(frame, {"data": data}).ranking.backwards for data in ({}, {"cluster": "c"})
+            )
+        )
+    assert found == {(False, False), (True, False), (True, True)}
