@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+import passing
 import recognition
 import trials
 from populations import BINORMAL, CLUSTERS, CURVES, SLOPED, ErrorCurve
@@ -109,12 +110,33 @@ def _ask_mapie(python: Path, drawn: list[Cases]) -> dict[str, Thresholds]:
     return {f"MAPIE {answer['version']}": answer["thresholds"]}
 
 
+def chances_of_passing(runs: int) -> Table:
+    table: Table = {}
+    for column, sizes in passing.SIZES.items():
+        for name, share in passing.one_gate(*sizes, runs).items():
+            table.setdefault(name, {})[column] = share
+    return table
+
+
+def rows_saved(runs: int) -> str:
+    rows = []
+    for name, mean in passing.MEANS.items():
+        gaffke, apart = passing.rows_needed(mean, runs)
+        rows.append([name, f"{gaffke:,}", f"{apart:,}", f"{apart / gaffke:.1f}"])
+    return markdown(["Rows needed", "Gaffke", "Level by level (not used)", "Ratio"], rows)
+
+
 def simulate(mapie_python: Path | None) -> Iterator[tuple[str, Table]]:
     yield "bounds", error_rates(trials.frozen_bounds, CURVES, 4000)
     yield "certificates", error_rates(trials.certificates, CURVES, 4000)
     yield "coverage", certified_coverage(SAMPLES, mapie_python)
+    yield "passing", chances_of_passing(4000)
+    yield (
+        "forecasts",
+        {name: passing.end_to_end(settings, 1000) for name, settings in passing.SET_UPS.items()},
+    )
     yield "clusters", error_rates(trials.clustered_bounds, CLUSTERS, 4000)
-    yield "intervals", interval_errors(4000, 500)
+    yield "intervals", interval_errors(4000, 2000)
     yield "overlap", error_rates(recognition.a_tenth_found, OVERLAPPING, 200)
     yield "alarms", error_rates(recognition.false_alarms, INDEPENDENT, 500)
     yield (
@@ -139,6 +161,7 @@ def main() -> None:
         parser.error(f"there is no interpreter at {mapie_python}")
     for name, table in simulate(mapie_python):
         publish("guarantees.md", name, in_percent(table))
+    publish("guarantees.md", "rows", rows_saved(4000))
 
 
 if __name__ == "__main__":

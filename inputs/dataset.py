@@ -37,6 +37,13 @@ class Split:
     marks: Marks = field(default_factory=Marks)  # with scores only if a grid has since moved them
     files: tuple[SourceFile, ...] = ()  # those that gave it scores
 
+    @property
+    def size(self) -> int:
+        """Its cases, dropped ones too: what can be known without a look at any score or label."""
+        return self.dropped + (
+            len(self.cases.scores) if self.cases.counts is None else int(self.cases.counts.sum())
+        )
+
 
 @dataclass(frozen=True)
 class Dataset:

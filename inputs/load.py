@@ -3,18 +3,19 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from signoff.errors import ConfigError, DataError
+from signoff.errors import ConfigError, DataError, SignoffError
 from signoff.inputs.check import SPLITS, RowChecker
 from signoff.inputs.columns import ids
 from signoff.inputs.columns.column import Batch, Column, stacked
 from signoff.inputs.columns.labels import LabelFault, Meaning, interpret
+from signoff.inputs.columns.numbers import Numbers
 from signoff.inputs.columns.roles import needs_of
 from signoff.inputs.columns.texts import as_class, as_key
 from signoff.inputs.columns.vocabulary import among
@@ -27,6 +28,7 @@ from signoff.inputs.formats.sources import Files, Frame, Source
 from signoff.inputs.formats.two_files import Joined
 from signoff.inputs.messages import shown
 from signoff.inputs.tally import Tally
+from signoff.metrics.core.cases import MAX_CASES
 from signoff.metrics.core.probes import Marks
 from signoff.phrases import counted
 
@@ -47,7 +49,7 @@ def read_dataset(
 
     The configuration's paths are relative to `base`. `data` replaces them: a path or glob, a frame, a
     mapping of column names to arrays, or {"validation": ..., "test": ...} of any of these. A draft
-    never opens the test source, and discards the test rows of a split column unchecked.
+    leaves the test source alone, and discards the test rows of a split column unchecked.
     """
     with closing(Hasher()) as hasher:
         folder = base if data is None else Path()
@@ -56,6 +58,29 @@ def read_dataset(
             for name, given in _given(config, data, draft).items()
         ]
         return _Reading(sources, config, draft, rules).dataset(hasher, progress)
+
+
+def has_test_rows(config: Config, data: object = None) -> bool:
+    return bool(config.data.split) or "test" in _given(config, data, draft=False)
+
+
+def count_test_cases(config: Config, base: Path, data: object = None) -> int | None:
+    """For a draft, which looks at none of their values. None if they are not there yet, or cannot be read."""
+    name, given = [*_given(config, data, draft=False).items()][-1]
+    checker, counts, cases = RowChecker(config, False, _TODAY), Numbers(whole=True), 0.0
+    with suppress(SignoffError), closing(Hasher()) as hasher:
+        for batch in _open(given, name, base if data is None else Path(), config, False, hasher).batches(
+            needs_of(config)
+        ):
+            test = checker.divide(batch)[-1]
+            each = (
+                np.nan_to_num(counts.read(test["count"]), nan=1)
+                if "count" in test
+                else np.ones(len(test["label"].places))
+            )
+            cases += float((each * test["repeats"].values.to_numpy() if "repeats" in test else each).sum())
+        return int(cases) if 0 < cases <= MAX_CASES else None
+    return None
 
 
 def _given(config: Config, data: object, draft: bool) -> dict[str, Any]:

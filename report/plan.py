@@ -3,93 +3,182 @@
 import math
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Literal
 
 from signoff.errors import ConfigError
-from signoff.report.render.numbers import exact_percent
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
-    rows: int  # answered cases
+    rows: int  # in the measure's denominator: answered cases, positives or flagged cases
     errors: int  # the most errors that still pass at that size
-    max_risk: float
+    max_risk: float  # for recall or precision, one minus the limit
     confidence: float
     sides: int
     true_risk: float | None = None
     power: float | None = None
     first_reached: int | None = None  # the power holds here too, but not at every size up to `rows`
-    requests: int | None = None  # that yield `rows` answers on average
+    requests: int | None = None  # the cases in all that yield `rows` on average
+    measure: Literal["risk", "recall", "precision"] = "risk"
+    one_file: bool = False
 
     def __str__(self) -> str:
-        bound = f"a {'one' if self.sides == 1 else 'two'}-sided {exact_percent(self.confidence)} bound"
-        errors = "no errors" if not self.errors else f"at most {self.errors:,} error{'s' * (self.errors > 1)}"
-        lines = [
-            f"{self.rows:,} answered cases with {errors} show a risk of at most "
-            f"{exact_percent(self.max_risk)}, "
-            f"by {bound}."
-        ]
-        if self.power and self.true_risk is not None:
-            lines.append(
-                f"At a true risk of {exact_percent(self.true_risk)}, this and every larger sample passes "
-                f"at least {exact_percent(self.power)} of the time."
-            )
-        if self.requests:
-            lines.append(f"That takes about {self.requests:,} requests; keep going until the answers are in.")
-        lines.append(
-            "Fix the size before looking. If the bound falls short, take a fresh sample, never a top-up."
-        )
-        return "\n".join(lines)
+        from markupsafe import Markup
+
+        from signoff.report.render.markup import environment, plain
+
+        text = environment().get_template("documents/plan.j2").render(plan=self, rest=_rest)
+        return "\n".join(plain(Markup(line)) for line in text.splitlines() if line.strip())
+
+
+def _rest(share: float) -> float:
+    return float(1 - Decimal(repr(float(share))))
 
 
 def plan(
-    max_risk: float,
+    max_risk: float | None = None,
     *,
+    min_recall: float | None = None,
+    min_precision: float | None = None,
     errors: int | None = None,
     true_risk: float | None = None,
+    true_recall: float | None = None,
+    true_precision: float | None = None,
     power: float | None = None,
     confidence: float = 0.95,
     sides: int = 1,
     coverage: float | None = None,
+    prevalence: float | None = None,
+    one_file: bool = False,
 ) -> Plan:
-    """How many independent cases it takes to show that an error rate is at most `max_risk`.
+    """How many independent cases it takes to show one limit: `max_risk`, `min_recall` or `min_precision`.
 
-    Give the `errors` to allow (none by default), or the `true_risk` that you expect and the chance of
-    passing that you want (`power`, 0.8 by default).
+    Give the `errors` to allow (none by default), or the true value that you expect and the chance of
+    passing that you want (`power`, 0.8 by default). `coverage`, the share of cases that are answered or
+    flagged, or `prevalence` turns the answer into cases in all. `one_file` plans for rows that also choose
+    the threshold.
 
-    >>> plan(0.02).rows, plan(0.02, true_risk=0.01).rows
-    (149, 1091)
+    >>> plan(0.02).rows, plan(0.02, true_risk=0.01).rows, plan(min_recall=0.9, prevalence=0.01).requests
+    (149, 1091, 2900)
     """
-    import numpy as np
-
-    from signoff.metrics.judging.planning import PLANNED_POWER, rows_for_errors, rows_for_power
-
+    limits: dict[Literal["risk", "recall", "precision"], tuple[float | None, float | None]] = {
+        "risk": (max_risk, true_risk),
+        "recall": (min_recall, true_recall),
+        "precision": (min_precision, true_precision),
+    }
+    asked = [name for name, (limit, _) in limits.items() if limit is not None]
+    _require(len(asked) == 1, "Give one limit: the most risk, the least recall or the least precision.")
+    (measure,) = asked
+    limit, truth = limits[measure]
+    assert limit is not None
+    max_risk, true_risk = (
+        (limit, truth) if measure == "risk" else (_rest(limit), None if truth is None else _rest(truth))
+    )
+    usable = {measure, "recall"} if measure == "precision" and prevalence else {measure}
+    for name, (_, value) in limits.items():
+        _require(value is None or name in usable, f"The true {name} has no part in a plan for {measure}.")
     for holds, fault in (
-        (1e-9 <= max_risk < 1, "The risk limit must lie between 1e-9 and 1. Write 2% as 0.02."),
+        (1e-9 <= max_risk < 1, "The limit must lie between 0 and 1. Write 2% as 0.02."),
         (
             0.5 < confidence <= 0.999999,
             "The confidence must lie between 0.5 and 0.999999. Write 95% as 0.95.",
         ),
         (sides in (1, 2), "A bound has 1 or 2 sides."),
         (errors is None or 0 <= errors <= 10**6, "The errors must number from 0 to 1,000,000."),
-        (errors is None or true_risk is None, "Give either the errors to allow or the true risk, not both."),
-        (power is None or true_risk is not None, "The power needs a true risk to be worked out for."),
+        (
+            errors is None or truth is None,
+            f"Give either the errors to allow or the true {measure}, not both.",
+        ),
+        (power is None or truth is not None, f"The power needs a true {measure} to be worked out for."),
         (power is None or 0.5 <= power <= 0.9999, "The power must lie from 0.5 to 0.9999. Write 80% as 0.8."),
-        (true_risk is None or 0 <= true_risk < max_risk, "The true risk must lie from 0 to below the limit."),
-        (coverage is None or 0 < coverage <= 1, "The coverage must lie above 0, up to 1. Write 60% as 0.6."),
+        (
+            true_risk is None or 0 <= true_risk < max_risk,
+            f"The true {measure} must be a share, and better than the limit.",
+        ),
     ):
-        if not holds:
-            raise ConfigError(fault)
-    delta, first_reached = float(1 - Decimal(repr(float(confidence)))) / sides, None
-    if true_risk is None:
-        errors = errors or 0
-        rows = int(rows_for_errors(np.array([errors]), max_risk, delta)[0])
-    else:
-        power = power or PLANNED_POWER
-        found = rows_for_power(max_risk, true_risk, power, delta)
-        if found is None:
-            raise ConfigError(
-                "The true risk is too close to the limit for any practical sample. Widen the gap."
-            )
-        rows, errors, first_reached = found.rows, found.errors, found.first_reached
-    requests = math.ceil(rows / Decimal(repr(float(coverage)))) if coverage else None
-    return Plan(rows, errors, max_risk, confidence, sides, true_risk, power, first_reached, requests)
+        _require(holds, fault)
+    share = _share(
+        measure, coverage, prevalence, true_recall, 1 - (max_risk if true_risk is None else true_risk)
+    )
+    delta = _rest(confidence) / sides
+    if true_risk is not None and power is None:
+        from signoff.metrics.judging.planning import PLANNED_POWER
+
+        power = PLANNED_POWER
+    # Recall is monotone in the threshold, so its ordinary bound is its certificate.
+    searched_share = (share or 1.0) if one_file and measure != "recall" else None
+    rows, errors, first_reached = _size(max_risk, true_risk, power, errors or 0, delta, searched_share)
+    return Plan(
+        rows=rows,
+        errors=errors,
+        max_risk=max_risk,
+        confidence=confidence,
+        sides=sides,
+        true_risk=true_risk,
+        power=power,
+        first_reached=first_reached,
+        requests=math.ceil(rows / Decimal(repr(float(share)))) if share else None,
+        measure=measure,
+        one_file=one_file,
+    )
+
+
+def _require(holds: bool, fault: str) -> None:
+    if not holds:
+        raise ConfigError(fault)
+
+
+def _share(
+    measure: str, coverage: float | None, prevalence: float | None, recall: float | None, precision: float
+) -> float | None:
+    """Of all cases, those in the measure's denominator."""
+    for name, value in (("coverage", coverage), ("prevalence", prevalence), ("true recall", recall)):
+        _require(
+            value is None or 1e-9 <= value <= 1, f"The {name} must lie above 0, up to 1. Write 60% as 0.6."
+        )
+    _require(coverage is None or prevalence is None, "Give the coverage or the prevalence, not both.")
+    _require(coverage is None or measure != "recall", "Recall counts positives, so give their prevalence.")
+    if prevalence is None or measure == "recall":
+        return coverage or prevalence
+    _require(measure == "precision", "Risk counts answered cases, so give the coverage.")
+    _require(
+        recall is not None, "Give the true recall too: with the prevalence, it says how many are flagged."
+    )
+    return min(prevalence * (recall or 1) / precision, 1.0)
+
+
+def _size(
+    max_risk: float,
+    true_risk: float | None,
+    power: float | None,
+    errors: int,
+    delta: float,
+    searched_share: float | None,
+) -> tuple[int, int, int | None]:
+    """The cases, the errors that they allow, and where the power is first reached."""
+    import numpy as np
+
+    from signoff.metrics.designs.binomial import at_most
+    from signoff.metrics.judging.planning import rows_for_errors, rows_for_power, rows_on_one_file
+
+    too_close = ConfigError(
+        "The true value is too close to the limit for any practical sample. Widen the gap."
+    )
+    size: tuple[int, int, int | None] = (
+        int(rows_for_errors(np.array([errors]), max_risk, delta)[0]),
+        errors,
+        None,
+    )
+    if true_risk is not None and power:
+        if (found := rows_for_power(max_risk, true_risk, power, delta)) is None:
+            raise too_close
+        size = found.rows, found.errors, found.first_reached
+    if searched_share is None:
+        return size
+
+    def enough(cases: int, allowed: int) -> bool:
+        return allowed >= errors if true_risk is None else bool(at_most(allowed, cases, true_risk) >= power)
+
+    if (searched := rows_on_one_file(max_risk, delta, searched_share, enough, size[0])) is None:
+        raise too_close
+    return *searched, None

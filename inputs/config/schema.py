@@ -185,6 +185,8 @@ class Bounds(Keys):
     confidence: Annotated[float, Field(gt=0.5, le=0.999999)] = 0.95
     sides: Annotated[Literal[1, 2], BeforeValidator(_as_number)] = 1
     search: Literal["staircase", "sgr"] = "staircase"
+    chance: Annotated[float, Field(ge=0.5, le=0.999)] = 0.9
+    """The chance of passing on the test rows that the policy is chosen for."""
     looks: Annotated[int, Field(ge=1, le=20), BeforeValidator(_as_number)] = 1
     """How often the rows may be judged as they are topped up. Each look gets its share of the error level."""
 

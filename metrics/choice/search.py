@@ -65,6 +65,10 @@ class Region:
         every = np.ones(len(table) + 1, np.bool_)
         return cls(table, kind, every, every, 0, table.rows)
 
+    def only(self, policy: Policy) -> "Region":
+        flag_ok, clear_ok = (np.arange(len(self.table) + 1) == cut for cut in policy.cuts(self.table))
+        return replace(self, flag_ok=flag_ok, clear_ok=clear_ok)
+
     def within(self, measure: MeasureName, allowed: Mask) -> "Region":
         """Keep these candidates for the cut that moves the measure."""
         if self.kind == "band" and RATES[measure].moves_with == "clear":

@@ -11,26 +11,31 @@ from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
 
-Tier: TypeAlias = Literal["certified", "observed", "cheapest"]
+Tier: TypeAlias = Literal["likely", "likeliest", "certified", "observed", "cheapest"]
 
 
 @dataclass(frozen=True)
 class Selection:
     constrained: Optimum | None  # None if no policy meets the constraints
     chosen: Optimum | None
-    tier: Tier | None = None  # what the chosen policy does for the gates that steer
+    tier: Tier | None = None  # what the chosen policy does for the gates
     conflicts: tuple[Conflict, ...] = ()
     certified_flag_cuts: Runs = ()
     certified_clear_cuts: Runs = ()
+    bare: Optimum | None = None  # beside one aimed at a test, the cheapest that meets the gates as observed
 
     @property
     def policy(self) -> Policy | None:
         return self.chosen.policy if self.chosen else None
 
+    @property
+    def is_aimed(self) -> bool:
+        return self.tier in ("likely", "likeliest")
+
 
 @dataclass(frozen=True)
 class Chooser:
-    """The rule by which a policy is chosen, for this model and for a baseline alike."""
+    """How a policy is chosen for rows that are also judged, or when none is likely to pass a test."""
 
     prices: Prices
     constraints: list[Limit]

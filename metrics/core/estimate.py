@@ -26,6 +26,7 @@ class Estimate:
     delta: float  # the chance that one of the bounds, taken alone, is wrong
     method: Method
     standing: Standing
+    largest_unit: int | None = None  # the bounds speak only for clusters with up to so many of these cases
 
     @property
     def holds(self) -> bool:

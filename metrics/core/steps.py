@@ -48,21 +48,30 @@ class Steps:
 
     def delong_variance(self) -> float | None:
         """DeLong, DeLong and Clarke-Pearson 1988, from the tie groups."""
-        auc = self.roc_auc
-        if auc is None or min(self.positives, self.negatives) < 2:
+        if min(self.positives, self.negatives) < 2:
             return None
-        of_positives = (self.gained * (self.placements - auc) ** 2).sum()
-        # A negative is tied with a step, or lies between two, or above the first.
-        tied, between = self.fp - self.fp_before, np.append(self.fp_before[1:], self.negatives) - self.fp
-        of_negatives = (
-            (tied * ((self.tp - self.gained / 2) / self.positives - auc) ** 2).sum()
-            + (between * (self.tp / self.positives - auc) ** 2).sum()
-            + self.fp_before[0] * auc**2
-        )
-        return float(
+        of_positives, of_negatives = self.placement_moments(2)
+        return (
             of_positives / (self.positives - 1) / self.positives
             + of_negatives / (self.negatives - 1) / self.negatives
         )
+
+    def placement_moments(self, power: int) -> tuple[float, float]:
+        """Σ (placement − AUC) to an even power, over the positives and over the negatives. Needs both."""
+        auc = self.roc_auc
+        assert auc is not None
+
+        def total(cases: Floats, placements: Floats) -> float:
+            return float((cases * ((placements - auc) ** 2) ** (power // 2)).sum())
+
+        # A negative is tied with a step, or lies between two, or above the first.
+        tied, between = self.fp - self.fp_before, np.append(self.fp_before[1:], self.negatives) - self.fp
+        of_negatives = (
+            total(tied, (self.tp - self.gained / 2) / self.positives)
+            + total(between, self.tp / self.positives)
+            + float(self.fp_before[0]) * auc**power
+        )
+        return total(self.gained, self.placements), of_negatives
 
     def average_precision_range(self) -> tuple[float, float]:
         """The least and the most that AP can be under any order within the tie groups."""

@@ -4,19 +4,24 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from signoff.metrics.core.cases import Cases, Floats, Ints, blocks
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Standing
-from signoff.metrics.describe.ranking import Ranker, Ranking
+from signoff.metrics.describe.ranking import Ranker, Ranking, widening
 from signoff.metrics.judging.contrasts import Difference
 
 _MOST_BLUR = 0.01  # of AUC
 # How far one case, of this class and in these tie groups, moves an area.
 Influence: TypeAlias = Callable[[bool, Ints], Floats]
+
+
+class Spread(NamedTuple):
+    variance: float
+    fourth_powers: float
 
 
 def compare_rankings(
@@ -42,7 +47,7 @@ def compare_rankings(
     return _normal(ap, of_ap), _normal(auc, of_auc)
 
 
-def paired_variances(cases: Cases, table: CountTable, baseline: CountTable) -> tuple[float, float]:
+def paired_variances(cases: Cases, table: CountTable, baseline: CountTable) -> tuple[Spread, Spread]:
     """Of the differences in AP and in AUC. Needs two cases of each class."""
     assert cases.baseline is not None
     pairs = _Pairs.of(cases, _tie_groups(cases.scores, table), _tie_groups(cases.baseline, baseline))
@@ -52,11 +57,13 @@ def paired_variances(cases: Cases, table: CountTable, baseline: CountTable) -> t
     )
 
 
-def _normal(difference: Difference, variance: float) -> Difference:
+def _normal(difference: Difference, spread: Spread) -> Difference:
+    variance = spread.variance
     if difference.value is None or variance < 1e-30:
         return difference
     error = math.sqrt(variance)
     reach, z = NormalDist().inv_cdf(1 - difference.delta) * error, difference.value / error
+    reach *= widening(variance, spread.fourth_powers, 2 * difference.delta)
     return replace(
         difference,
         lower=max(difference.value - reach, -1.0),
@@ -138,12 +145,13 @@ class _Pairs:
             classes.append((distinct >> 32, distinct & 0xFFFFFFFF, counts))
         return cls(tuple(classes))
 
-    def variance(self, own: Influence, other: Influence) -> float:
+    def variance(self, own: Influence, other: Influence) -> Spread:
         """Of a difference in areas, by the delta method. For AUC that is DeLong's paired variance."""
-        variance = 0.0
+        variance = fourth_powers = 0.0
         for positive, (own_groups, other_groups, counts) in zip((True, False), self.by_class, strict=True):
             size = int(counts.sum())
             for block in blocks(len(counts)):
                 gaps = own(positive, own_groups[block]) - other(positive, other_groups[block])
                 variance += float((counts[block] * gaps**2).sum()) * size / (size - 1)
-        return variance
+                fourth_powers += float((counts[block] * (gaps**2) ** 2).sum())
+        return Spread(variance, fourth_powers)

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate, Standing
-from signoff.metrics.core.steps import aurc
+from signoff.metrics.core.steps import Steps, aurc
 from signoff.metrics.designs.sample import Sample
 
 
@@ -39,7 +39,9 @@ class Ranker:
         # Boyd, Eng and Page 2013 treat AP as a proportion of the positives.
         precision = self._area(table, ap, None if ap is None else ap * (1 - ap) / steps.positives)
         variance = steps.delong_variance() if self.intervals else None
-        roc = replace(self._area(table, auc, variance), variance=variance)
+        roc = replace(
+            self._area(table, auc, variance and _widened(steps, variance, self.alpha)), variance=variance
+        )
         if self.on_grid and ap is not None:
             precision = replace(precision, grid_range=steps.average_precision_range())
         if self.on_grid and auc is not None:
@@ -53,7 +55,9 @@ class Ranker:
         if auc is None or auc >= 0.5 or (sample is None and not self.intervals):
             return False
         inflation, variance = sample.largest_unit if sample else 1, table.steps.delong_variance()
-        upper = logit_interval(auc, variance and variance * inflation, self.alpha)[1]
+        upper = logit_interval(
+            auc, variance and _widened(table.steps, variance, self.alpha) * inflation, self.alpha
+        )[1]
         if upper is None:
             by_chance = (table.rows + 1) / (12 * table.positives * table.negatives)
             upper = auc + NormalDist().inv_cdf(1 - self.alpha / 2) * math.sqrt(by_chance * inflation)
@@ -70,6 +74,25 @@ class Ranker:
             method="logit",
             standing=Standing.DESCRIPTIVE if lower is None else Standing.APPROXIMATE,
         )
+
+
+def widening(variance: float, fourth_powers: float, alpha: float) -> float:
+    """Student's quantile over the normal one, at Satterthwaite's degrees of freedom.
+
+    With a strong model a few cases carry the whole variance, which is then itself uncertain.
+    `fourth_powers` is the sum of the fourth powers of each case's influence.
+    """
+    from scipy.special import stdtrit
+
+    return float(stdtrit(2 * variance**2 / fourth_powers, 1 - alpha / 2)) / NormalDist().inv_cdf(
+        1 - alpha / 2
+    )
+
+
+def _widened(steps: Steps, variance: float, alpha: float) -> float:
+    of_positives, of_negatives = steps.placement_moments(4)
+    fourth_powers = of_positives / float(steps.positives) ** 4 + of_negatives / float(steps.negatives) ** 4
+    return variance * widening(variance, fourth_powers, alpha) ** 2
 
 
 def logit_interval(

@@ -60,8 +60,16 @@ def first_true(holds: Callable[[Ints], Mask], low: Ints, high: Ints) -> Ints:
 
 def most_events(trials: Any, rate: float, delta: Any) -> Ints:
     """The most events whose upper bound stays within `rate`, or -1 if none does. Takes arrays."""
-    trials = np.asarray(trials, np.int64)
-    return first_true(lambda events: at_most(events, trials, rate) > delta, np.zeros_like(trials), trials) - 1
+    from scipy.special import ndtri
+
+    def too_many(events: Ints) -> Mask:
+        return np.asarray(at_most(events, trials, rate) > delta)
+
+    # The normal approximation narrows the search, wherever it is seen to enclose the answer.
+    trials, z = np.asarray(trials, np.int64), np.clip(ndtri(delta), -40, 40)
+    guess = trials * rate + z * np.sqrt(trials * rate * (1 - rate))
+    low, high = (np.clip(guess + side * (z**2 / 3 + 3), 0, trials).astype(np.int64) for side in (-1, 1))
+    return first_true(too_many, np.where(too_many(low), 0, low), np.where(too_many(high), high, trials)) - 1
 
 
 def beta_exceeds(first: tuple[Any, Any], second: tuple[Any, Any]) -> Floats:

@@ -1,62 +1,107 @@
-"""A bound on a rate when rows come in clusters: Gaffke's bound for a ratio. Approximate."""
+"""Gaffke's bound on a ratio Σe / Σm over independent units: rows, clusters, or pairs of two models' actions.
+
+To test that it is at most r, each unit gets the gap e − r·m, and one phantom unit the largest gap that
+any could have. The p-value is the chance that Σ gap × an exponential weight is above 0. For rows that
+are right or wrong this is Clopper-Pearson.
+"""
 
 import math
+from collections.abc import Callable
+from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
-from signoff.metrics.core.cases import Floats, Ints
-from signoff.metrics.designs.sample import distinct_rows
+from signoff.metrics.core.cases import Floats
+
+MOST_GAPS = 1024
+_STEP = 1 / 32
+# A trapezoid rule in u, where t = exp(u - exp(-u)), covers every scale of t in a few hundred points.
+_NODES = [
+    (np.exp(u - np.exp(-u))[:, None], 1 + np.exp(-u)) for u in np.arange(-112, 1040).reshape(6, -1) * _STEP
+]
 
 
-def upper_bound(events: Ints, sizes: Ints, clusters: Ints, delta: float) -> float:
-    """The 1 - delta quantile of Σwe / Σwm under flat Dirichlet weights.
+def upper_bound(
+    totals: Any, sizes: Any, alike: Any, delta: float, *, worst: float = 1.0, most_gaps: float = MOST_GAPS
+) -> float:
+    """`alike[j]` units have `totals[j]` over `sizes[j]` cases.
 
-    `clusters[j]` clusters have `events[j]` events among `sizes[j]` cases. One phantom cluster, as
-    large as the largest and all events, stands for those not seen.
+    The phantom is as large as the largest of them, and each of its cases is worth `worst`.
     """
-    from scipy.optimize import brentq
-    from scipy.special import ndtri
-
-    if (events == sizes).all():
-        return 1.0
     largest = sizes.max()
-    pairs, weights = distinct_rows(
-        np.column_stack([np.append(events, largest), np.append(sizes, largest)]), np.append(clusters, 1)
+    units, place = np.unique(
+        np.append(totals, worst * largest) + 1j * np.append(sizes, largest), return_inverse=True
     )
-    counts = weights.astype(np.float64)
+    counts = np.bincount(place, np.append(alike, 1)).astype(np.float64)
+    totals, sizes = units.real, units.imag
+    least = float((totals[sizes > 0] / sizes[sizes > 0]).min())
+    if worst - least <= 1e-15 * abs(worst):
+        return worst
+    normal = NormalDist()
+    level = normal.inv_cdf(delta)
 
     def excess(rate: float) -> float:
-        gaps = pairs[:, 0] - rate * pairs[:, 1]
+        """On the probit scale this is almost a line, so the root takes few steps."""
+        gaps = totals - rate * sizes
         gaps /= math.sqrt((counts * gaps**2).sum())
         mean = float((counts * gaps).sum())
         if abs(mean) > 4 - math.log(delta):  # beyond even an exponential tail, only the sign matters
             return math.copysign(abs(mean) + 1, mean)
         if gaps.min() >= 0 or gaps.max() <= 0:
             return math.copysign(8, mean)
-        # On the probit scale this is almost a line, so the root takes few steps.
-        return float(ndtri(np.clip(_chance_positive(gaps, counts), 1e-14, 1 - 1e-14)) - ndtri(delta))
+        chance = _chance_positive(*(_on_grid(gaps, counts) if len(gaps) > most_gaps else (gaps, counts)))
+        return normal.inv_cdf(min(max(chance, 1e-14), 1 - 1e-14)) - level
 
-    return float(brentq(excess, 0, 1, xtol=1e-18, rtol=1e-11))
+    cases = float((counts * sizes).sum())
+    centre = float((counts * totals).sum()) / cases
+    spread = math.sqrt((counts * (totals - centre * sizes) ** 2).sum()) / cases
+    return _falling_root(excess, least, worst, guess=centre - level * spread, slope=-1 / spread)
+
+
+def _falling_root(
+    falling: Callable[[float], float], low: float, high: float, *, guess: float, slope: float
+) -> float:
+    """By secants, kept within the bracket. Importing SciPy's solvers would add a third to a small report."""
+    at = guess if low < guess < high else (low + high) / 2
+    value = falling(at)
+    for step in range(200):
+        low, high = (at, high) if value > 0 else (low, at)
+        following = at - value / slope if slope < 0 else math.nan
+        if abs(value) < 1e-12 or following == at:
+            return at
+        if step >= 12 or not low < following < high:
+            following = (low + high) / 2
+            if following in (low, high):
+                break
+        previous, value = value, falling(following)
+        slope, at = (value - previous) / (following - at), following
+    return high
+
+
+def _on_grid(gaps: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """Each gap is shared between its neighbours on a grid, which keeps the mean and adds a little spread."""
+    grid, step = np.linspace(gaps.min(), gaps.max(), MOST_GAPS, retstep=True)
+    below = np.minimum(((gaps - grid[0]) / step).astype(np.int64), MOST_GAPS - 2)
+    upward = counts * np.clip((gaps - grid[below]) / step, 0, 1)
+    shared = np.bincount(below, counts - upward, MOST_GAPS) + np.bincount(below + 1, upward, MOST_GAPS)
+    return grid[shared > 0], shared[shared > 0].astype(np.float64)
 
 
 def _chance_positive(gaps: Floats, counts: Floats) -> float:
-    """P(Σ gap × Gamma(count) > 0) at unit variance, by Gil-Pelaez inversion.
-
-    A trapezoid rule in u, where t = exp(u - exp(-u)), covers every scale of t in a few hundred points.
-    """
+    """P(Σ gap × Gamma(count) > 0) at unit variance, by Gil-Pelaez inversion."""
     from scipy.special import erfc
 
-    step, total = 1 / 32, 0.0
-    for u in np.arange(-112, 1040).reshape(6, -1) * step:
-        taper = np.exp(-u)
-        scaled = np.exp(u - taper)[:, None] * gaps
+    total = 0.0
+    for scales, weights in _NODES:
+        scaled = scales * gaps
         squared = scaled**2
         modulus = np.exp(-0.5 * (np.log1p(squared) @ counts))
         # With few events among many clusters the integrand turns faster than any grid can follow.
         # Those turns cancel, so they are faded out: sampled, they would not.
         turning = (scaled / (1 + squared)) @ counts
         faded = modulus * erfc((np.abs(turning) - 60) / 11) / 2
-        total += float((faded * np.sin(np.arctan(scaled) @ counts)) @ (1 + taper))
+        total += float((faded * np.sin(np.arctan(scaled) @ counts)) @ weights)
         if modulus[-1] < 1e-15:
             break
-    return 0.5 + step * total / math.pi
+    return 0.5 + _STEP * total / math.pi

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -44,7 +45,7 @@ class Sample:
     def adds_up(self) -> bool:
         if self.clusters is None:
             return True
-        kinds = np.array(self.clusters)
+        kinds = as_array(self.clusters)
         return tuple((kinds[:, -1] @ kinds[:, :-1]).tolist()) == self.cells
 
     def merged(self, targets: list[int], width: int) -> "Sample":
@@ -53,8 +54,13 @@ class Sample:
         cells = tuple((np.array(self.cells) @ moves).tolist())
         if self.clusters is None:
             return Sample(cells)
-        kinds = np.array(self.clusters)
+        kinds = as_array(self.clusters)
         return Sample(cells, _as_tally(kinds[:, :-1] @ moves, kinds[:, -1]))
+
+
+@lru_cache(maxsize=4)
+def as_array(clusters: ClusterTally) -> Ints:
+    return np.array(clusters, np.int64)
 
 
 def tally_clusters(

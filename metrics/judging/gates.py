@@ -10,7 +10,7 @@ from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.sample import Sample
-from signoff.metrics.judging.remedies import FreshSample, Remedy, fresh_sample, remedy
+from signoff.metrics.judging.remedies import FreshSample, Remedy, difficulty, fresh_sample, remedy
 
 Verdict: TypeAlias = Literal["pass", "fail", "inconclusive"]
 
@@ -39,11 +39,6 @@ class GateResult:
         return self.bound - self.limit.value if self.limit.side == "min" else self.limit.value - self.bound
 
     @property
-    def outlook(self) -> Literal["would-fail", "may-pass", "too-close"]:
-        """Of a test, if these were the rows of a draft."""
-        return "would-fail" if self.result == "fail" else "may-pass" if self.margin >= 0 else "too-close"
-
-    @property
     def strength(self) -> tuple[int, float]:
         """Sorts the weakest first."""
         return WORST_FIRST.index(self.result), self.margin
@@ -64,8 +59,10 @@ class Judge:
             parts: dict[str | None, Sample] = dict(groups[gate.by].items()) if gate.by else {None: whole}
             judged = [self._one(gate, group, part, len(parts)) for group, part in parts.items()]
             open_ones = [result for result in judged if result.result == "inconclusive"]
-            widest = min(open_ones, key=lambda result: result.margin, default=None)
-            results += [self._with_remedy(result, whole) if result is widest else result for result in judged]
+            hardest = max(open_ones, key=lambda result: difficulty(gate, result.estimate), default=None)
+            results += [
+                self._with_remedy(result, whole) if result is hardest else result for result in judged
+            ]
         return tuple(results)
 
     def _one(self, gate: Limit, group: str | None, sample: Sample, groups: int) -> GateResult:

@@ -1,11 +1,14 @@
 """How many cases a bound needs."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from statistics import NormalDist
 
 import numpy as np
 
+from signoff.metrics.choice.certify import staircase
 from signoff.metrics.core.cases import Ints
 from signoff.metrics.designs.binomial import at_most, first_true
 
@@ -61,3 +64,31 @@ def rows_for_power(max_risk: float, true_risk: float, power: float, delta: float
 
 def _sd(rate: float) -> float:
     return math.sqrt(rate * (1 - rate))
+
+
+def rows_on_one_file(
+    max_risk: float, delta: float, share: float, enough: Callable[[int, int], bool], start: int
+) -> tuple[int, int] | None:
+    """The accepted cases, and the errors that the staircase then allows, once `enough` holds of the two.
+
+    The accepted cases are `share` of the file. The power rises in teeth, so it must hold further on too.
+    """
+
+    @cache
+    def allowed(accepted: int) -> int:
+        steps = staircase(math.ceil(accepted / share), max_risk, delta)
+        return int(steps.allowed_errors(np.array([accepted]))[0])
+
+    def holds(accepted: int) -> bool:
+        sizes = (math.ceil(accepted * growth) for growth in (1, 1.02, 1.04, 1.06))
+        return all(allowed(size) >= 0 and enough(size, allowed(size)) for size in sizes)
+
+    low, high = start - 1, start
+    while not holds(high):
+        low, high = high, high * 3 // 2 + 1
+        if high > 100 * start:
+            return None
+    while high - low > max(1, high // 100):
+        middle = (low + high) // 2
+        low, high = (low, middle) if holds(middle) else (middle, high)
+    return high, allowed(high)

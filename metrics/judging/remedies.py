@@ -36,6 +36,14 @@ def remedy(limit: Limit, estimate: Estimate, fresh: FreshSample | None) -> Remed
     return "too-close" if limit.met_by(estimate.value) else "more-per-group"
 
 
+def difficulty(limit: Limit, estimate: Estimate) -> float:
+    """The bound's reach over the room that it has. The sample that would do grows with this."""
+    value, bound = estimate.value, estimate.bound(limit.side)
+    if value is None or bound is None or value == limit.value or not limit.met_by(value):
+        return math.inf
+    return (bound - value) / (limit.value - value)
+
+
 def fresh_sample(limit: Limit, estimate: Estimate, whole: Sample, design: Design) -> FreshSample | None:
     value, bound = estimate.value, estimate.bound(limit.side)
     if value is None or bound is None or value == limit.value or not limit.met_by(value):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from signoff.metrics.choice.search import unconstrained
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
@@ -18,6 +19,7 @@ from signoff.report.record.canonical import Fields
 from signoff.report.record.differences import Comparer
 from signoff.report.record.intake import take_in
 from signoff.report.record.policy_file import PolicyFile, policy_file, scores_near_edges
+from signoff.report.study.choosing import Chosen, Prospect, choose, takes_rows
 from signoff.report.study.findings import Comparison, Findings, Provenance
 from signoff.report.study.pipeline import findings_from
 from signoff.report.study.search import Search, Spread, ranker, search, spread, stated_policy
@@ -86,6 +88,9 @@ def needs_data(f: Findings) -> list[str]:
     """What `from_counts` has to take from the record."""
     parts = {
         "the rankings within groups": f.groups or f.classes,
+        "the choice of the policy, whose chance of passing depends on groups or clusters": _choice_takes_rows(
+            f
+        ),
         "whether rows are repeated, or lack values unevenly": True,
         "the baseline's ranking, and the choice of its policy": f.comparison,
     }
@@ -125,14 +130,14 @@ def _stored_tallies(f: Findings, judged: CountTable | None, choosing: CountTable
             counts=choice.counts,
             optimum=f.optimum,
             selection=choice.selection,
+            outlook=choice.outlook,
             policy=f.policy,
             trivial_costs=choice.trivial_costs,
             price_ranges=choice.price_ranges,
             price_scenarios=choice.price_scenarios,
         )
     else:
-        fixed = f.policy if f.basis.origin == "frozen" else stated_policy(config, config.policy)
-        found = search(config, choosing, choice.counts.dropped, fixed)
+        found = search(config, choosing, choice.counts.dropped, _chosen(f, choosing))
     if judged is None:
         whole = _tally(f.whole)
         scores = Spread(
@@ -158,9 +163,33 @@ def _stored_tallies(f: Findings, judged: CountTable | None, choosing: CountTable
         labels=f.labels,
         use=f.basis,
         flaws=f.flaws,
+        single_precision=f.single_precision,
         freeze=f.drift.freeze if f.drift else None,
         provenance=f.provenance,
     )
+
+
+def _chosen(f: Findings, table: CountTable) -> Chosen:
+    config, choice = f.settings, f.choice
+    if _choice_takes_rows(f):
+        optimum = unconstrained(table, config.prices)
+        return Chosen(optimum=optimum, selection=choice.selection, policy=f.policy, outlook=choice.outlook)
+    prospect = Prospect(rows=f.counts.rows + f.counts.dropped) if f.basis.test_rows else None
+    if f.basis.draft and choice.outlook:
+        prospect = Prospect(rows=choice.outlook.test_rows, advise=True)
+    return choose(
+        config,
+        table,
+        None,
+        rows=table.rows + choice.counts.dropped,
+        fixed=f.policy if f.basis.origin == "frozen" else stated_policy(config, config.policy),
+        prospect=prospect,
+        on_grid=config.data.resolution is not None,
+    )
+
+
+def _choice_takes_rows(f: Findings) -> bool:
+    return f.choice.outlook is not None and takes_rows(f.settings)
 
 
 def _recounted(stored: Outcome | None, policy: Policy | None, table: CountTable | None) -> Sample | None:

@@ -9,9 +9,10 @@ from signoff.errors import ConfigError
 from signoff.inputs.config.file import check_config, read_config
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import ReadingRules
-from signoff.inputs.load import read_dataset
+from signoff.inputs.load import count_test_cases, has_test_rows, read_dataset
 from signoff.report.record.branding import Branding, read_branding
 from signoff.report.record.policy_file import read_policy
+from signoff.report.study.choosing import Prospect
 from signoff.report.study.provenance import source_file
 from signoff.report.study.tallies import Run
 
@@ -41,6 +42,9 @@ def take_in(
     dataset = read_dataset(
         settings, base, given, draft=draft, rules=rules or ReadingRules(), progress=progress
     )
+    prospect = Prospect(rows=dataset.test.size) if dataset.test else None
+    if draft and settings.gates and has_test_rows(settings, given):
+        prospect = Prospect(rows=count_test_cases(settings, base, given), advise=True)
     if frozen and frozen.positive != dataset.positive:
         raise ConfigError(
             f"policy.from: that policy flags {frozen.positive!r}, but the positive class here is "
@@ -51,5 +55,10 @@ def take_in(
         settings = settings.model_copy(update={"data": settings.data.model_copy(update=unread)})
     earlier = (frozen.policy, frozen.freeze) if frozen else None
     return Run(
-        config=settings, dataset=dataset, draft=draft, frozen=earlier, other_files=other_files
+        config=settings,
+        dataset=dataset,
+        draft=draft,
+        prospect=prospect,
+        frozen=earlier,
+        other_files=other_files,
     ), branding

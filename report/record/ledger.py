@@ -133,7 +133,7 @@ def _attempt(config: Config, tallied: Tallied) -> Attempt:
 
 
 def _digests(config: Config, tallied: Tallied, policy: Policy | None) -> dict[str, str]:
-    """The first five are as format 1 has them, so that its lines can be compared."""
+    """Those that format 1 has are encoded as it has them, so that its lines can be compared."""
     tallies, bounds = tallied.tallies, config.bounds
     prices = [str(price) for price in config.prices.cells]
     by = sorted({gate.by for gate in config.gates if gate.by})
@@ -141,8 +141,14 @@ def _digests(config: Config, tallied: Tallied, policy: Policy | None) -> dict[st
         tallies.judged.sample,
         *(part.sample for column in by for part in tallies.groups[column].values()),
     ]
+    # Format 1 put an edge on a score. If that decides the judged rows alike, it is the same test.
+    table, selection = tallied.judged.table, tallies.search.selection
+    on_scores = selection.policy if selection else None
+    if policy and on_scores and on_scores.cuts(table) != policy.cuts(table):
+        on_scores = None
     parts = {
         "policy": asdict(policy) if policy else None,
+        "policy_on_scores": asdict(on_scores) if on_scores else None,
         "costs": prices,
         "gates": sorted([gate.measure, gate.side, gate.value, gate.by or ""] for gate in config.gates),
         "bounds": [

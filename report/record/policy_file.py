@@ -15,7 +15,8 @@ from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import Kind
 from signoff.metrics.core.policy import Policy, Threshold
 from signoff.metrics.judging.gates import Verdict
-from signoff.report.record.canonical import digest, read_fields, well_formed
+from signoff.report.record.canonical import read_fields, well_formed
+from signoff.report.record.deployed import rule_digest
 from signoff.report.study.evidence import Evidence
 from signoff.report.study.findings import Findings, Freeze
 
@@ -86,17 +87,13 @@ def policy_file(findings: Findings, scores: list[float]) -> PolicyFile | None:
         draft=basis.draft,
         examples=tuple(map(Example, scores, actions)),
         freeze=freeze,
-        rule_digest=_rule_digest(policy),
+        rule_digest=rule_digest(policy),
     )
 
 
 def scores_near_edges(policy: Policy, table: CountTable, each_side: int = EXAMPLES_A_SIDE) -> list[float]:
     near = {at for cut in policy.edge_cuts(table) for at in range(cut - each_side, cut + each_side)}
     return [float(table.scores[at]) for at in sorted(near) if 0 <= at < len(table)]
-
-
-def _rule_digest(policy: Policy) -> str:
-    return digest([policy.kind, policy.direction, policy.threshold, policy.abstain_from])
 
 
 def read_policy(path: Path, config: Config) -> PolicyFile:
@@ -106,7 +103,7 @@ def read_policy(path: Path, config: Config) -> PolicyFile:
             frozen = PolicyFile.model_validate(read_fields(path.read_bytes(), str(path)))
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}. Point policy.from at an earlier policy.json.") from None
-    if frozen.rule_digest != _rule_digest(frozen.policy):
+    if frozen.rule_digest != rule_digest(frozen.policy):
         raise ConfigError(
             f"{path}: its rule was edited after the freeze. Put a new rule in [policy] threshold."
         )

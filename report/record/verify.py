@@ -203,7 +203,7 @@ def _check_contents(check: Check, files: Mapping[str, bytes]) -> None:
     check.checked.append("the policy's bounds, gates and verdict")
     for table, what in (
         (judged, "the policy's counts and the ranking"),
-        (choosing, "the choice of the policy"),
+        (choosing, "the search among thresholds"),
     ):
         if table is None:
             check.needs_data.append(f"{what} (for want of the threshold table)")

@@ -1,14 +1,17 @@
 """What templates build their tables from. Nothing here has any words."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from signoff.metrics.core.estimate import Estimate
-from signoff.metrics.describe.assessment import Assessment
-from signoff.metrics.describe.groups import RankedGroup
-from signoff.metrics.judging.gates import GateResult
+if TYPE_CHECKING:
+    from signoff.metrics.core.estimate import Estimate
+    from signoff.metrics.describe.assessment import Assessment
+    from signoff.metrics.describe.groups import RankedGroup
+    from signoff.metrics.judging.gates import GateResult
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Bar:
     @classmethod
     def on(
         cls, scale: tuple[float, float], value: float | None, *ends: float | None, mark: float | None = None
-    ) -> "Bar | None":
+    ) -> Bar | None:
         """`scale` gives the values at the track's left and right ends."""
         if value is None:
             return None
@@ -41,11 +44,11 @@ class Bar:
         return cls(places[0], min(places), max(places), None if mark is None else place(mark))
 
     @classmethod
-    def of_rate(cls, estimate: Estimate) -> "Bar | None":
+    def of_rate(cls, estimate: Estimate) -> Bar | None:
         return None if estimate.k is None else cls.on((0, 1), estimate.value, estimate.lower, estimate.upper)
 
     @classmethod
-    def of_gate(cls, gate: GateResult, certified: bool) -> "Bar | None":
+    def of_gate(cls, gate: GateResult, certified: bool) -> Bar | None:
         """With the limit in the middle, and better to the right."""
         value, limit = gate.estimate.value, gate.limit.value
         if value is None or gate.bound is None:
@@ -58,7 +61,7 @@ class Bar:
         return bar and replace(bar, good_side=True)
 
     @classmethod
-    def of_difference(cls, gap: Estimate, higher_is_better: bool) -> "Bar | None":
+    def of_difference(cls, gap: Estimate, higher_is_better: bool) -> Bar | None:
         if gap.lower is None or gap.upper is None:
             return None
         reach = 1.1 * max(abs(gap.lower), abs(gap.upper))
@@ -69,7 +72,7 @@ class Bar:
     @classmethod
     def of_groups(
         cls, groups: Sequence[RankedGroup], parts: Mapping[str, Assessment], overall: Estimate
-    ) -> "list[Bar | None]":
+    ) -> list[Bar | None]:
         """Their costs on one scale. The wide bounds of small groups may run off it."""
         costs = [parts[group.value].measures["cost"] for group in groups]
         ends = [overall.value]

@@ -4,7 +4,7 @@ The page prints this list, and the evidence level, the standing of each bound an
 from it. A violated assumption takes away every claim, unless it names the measures that it spares.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,10 @@ from typing import TYPE_CHECKING, Any
 from signoff.inputs.config.schema import Config
 from signoff.metrics.core.cells import CLEARED, UNLABELLED, Action
 from signoff.metrics.core.kinds import KINDS, MEASURE_NAMES, MeasureName
-from signoff.metrics.core.measures import cells_of, needs_labels
+from signoff.metrics.core.measures import Limit, cells_of, needs_labels
+from signoff.metrics.designs.estimator import Estimator
+from signoff.metrics.designs.sample import Sample
+from signoff.metrics.judging.gates import Judge
 from signoff.report.study.evidence import Evidence, RowUse
 
 if TYPE_CHECKING:
@@ -84,6 +87,7 @@ def assumptions(config: Config, tallies: "Tallies") -> tuple[Assumption, ...]:
         _settings(tallies.use),
         *_complete(config, tallies),
         *_errors_can_show(config, tallies),
+        *_survives_float32(config, tallies),
         Assumption("representative", Status.ASSUMED, "sampling"),
         Assumption("labels", Status.ASSUMED, "labelling"),
     )
@@ -190,6 +194,43 @@ def _errors_can_show(config: Config, tallies: "Tallies") -> Iterator[Assumption]
         }
         values = {"absent": "positive" if absent else "negative"}
         yield Assumption("informative", Status.VIOLATED, "one-class", values, _all_but(needing), blinds=True)
+
+
+def _survives_float32(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
+    """A threshold that was typed must pass both ways. One that was chosen is stated in double precision."""
+    found, sample = tallies.single_precision, tallies.judged.sample
+    if found is None or sample is None:
+        return
+    every = frozenset(MEASURE_NAMES)
+    judge = Judge(
+        estimator=Estimator(
+            design=config.design, prices=config.prices, delta=config.bounds.delta, supported=every
+        )
+    )
+
+    def passed(whole: Sample, groups: Mapping[str, Mapping[str, Sample]]) -> set[Limit]:
+        return {
+            gate
+            for gate in config.gates
+            if all(r.result == "pass" for r in judge.judge([gate], whole, groups))
+        }
+
+    groups = {
+        by: {value: p.sample for value, p in parts.items() if p.sample}
+        for by, parts in tallies.groups.items()
+    }
+    as_written = passed(sample, groups)
+    broken = {
+        gate.measure
+        for variant in found.variants
+        for gate in as_written - passed(variant.sample, variant.groups)
+    }
+    if broken and tallies.search.selection is None:
+        yield Assumption("deployed", Status.VIOLATED, "float32", spares=_all_but(broken))
+    elif broken:
+        yield Assumption("deployed", Status.ASSUMED, "float32")
+    elif as_written:
+        yield Assumption("deployed", Status.CHECKED, "both-ways")
 
 
 def _all_but(names: set[MeasureName]) -> tuple[MeasureName, ...]:

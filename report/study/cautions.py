@@ -21,6 +21,7 @@ Code: TypeAlias = Literal[
     "labels-uneven",
     "rows-repeated",
     "nothing-cleared",
+    "edge-on-score",
     "one-class",
     "constant-score",
     "scores-look-like-decisions",
@@ -49,6 +50,7 @@ _BY_REASON: dict[str, Code] = {
     "repeated": "rows-repeated",
     "twin-files": "rows-repeated",
     "uneven": "labels-uneven",
+    "float32": "edge-on-score",
     "nothing-cleared": "nothing-cleared",
 }
 CODES: tuple[Code, ...] = get_args(Code)

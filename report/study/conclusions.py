@@ -26,8 +26,10 @@ class GateSummary:
     """One gate of the configuration. With `by`, it has a result for each group."""
 
     results: tuple[int, ...]  # places in the findings' gates, the weakest first
+    hardest: int  # the open result that would take most rows to settle, or else the weakest
     met: int
     open: int
+    chance: float | None  # of passing, as it stood before the test
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,18 +72,22 @@ class Conclusions:
 
 
 def conclude(f: "Findings") -> Conclusions:
-    headline, gates = _headline(f), _gate_summaries(f.gates)
+    headline, gates = _headline(f), _gate_summaries(f)
     groups = {column: worst_first(parts, f.whole) for column, parts in f.groups.items()}
-    passive = tuple(dict.fromkeys(gate for gate in f.settings.gates if not gate.steers(f.kind)))
+    aimed = bool(f.choice.selection and f.choice.selection.is_aimed)
+    passive = tuple(dict.fromkeys(gate for gate in f.settings.gates if not (aimed or gate.steers(f.kind))))
     uncertifiable = [gate for gate in f.settings.gates if not gate.certifiable(f.kind)]
     return Conclusions(
         headline=headline,
         gates=gates,
-        leading_gate=_leading(headline, [f.gates[summary.results[0]] for summary in gates]),
+        leading_gate=_leading(
+            headline,
+            [f.gates[s.results[0] if headline in ("passed", "failed") else s.hardest] for s in gates],
+        ),
         obstacle=_obstacle(f),
         uncertifiable=min(uncertifiable, key=lambda gate: gate in passive, default=None),
         passive_gates=passive,
-        certificate_sought=bool(f.choice.selection and f.settings.design.plain_rows)
+        certificate_sought=bool(f.choice.selection and not aimed and f.settings.design.plain_rows)
         and len(uncertifiable) < len(f.settings.gates),
         few_cases=min(f.counts.positives, f.counts.negatives) < FEW_CASES,
         key_measure=_key_measure(f),
@@ -121,19 +127,23 @@ def _obstacle(f: "Findings") -> int | None:
     return min(found, key=lambda at: f.assumptions[at].reason == "same-rows", default=None)
 
 
-def _gate_summaries(gates: tuple[GateResult, ...]) -> tuple[GateSummary, ...]:
+def _gate_summaries(f: "Findings") -> tuple[GateSummary, ...]:
+    gates, outlook = f.gates, f.choice.outlook
+    chances = dict(zip(f.settings.gates, outlook.by_gate if outlook else (), strict=False))
     places: dict[Limit, list[int]] = {}
     for at, gate in enumerate(gates):
         places.setdefault(gate.limit, []).append(at)
     summaries = []
-    for results in places.values():
+    for limit, results in places.items():
         results.sort(key=lambda at: gates[at].strength)
         verdicts = [gates[at].result for at in results]
         summaries.append(
             GateSummary(
                 results=tuple(results),
+                hardest=next((at for at in results if gates[at].remedy), results[0]),
                 met=verdicts.count("pass"),
                 open=verdicts.count("inconclusive"),
+                chance=chances.get(limit),
             )
         )
     return tuple(summaries)
@@ -145,13 +155,15 @@ def _leading(headline: Headline, gates: list[GateResult]) -> int | None:
         return gate.margin / (abs((gate.bound or 0) - (gate.estimate.value or 0)) or 1e-300)
 
     def rows_needed(gate: GateResult) -> float:
-        return gate.fresh_sample.rows if gate.fresh_sample else math.inf
+        return (
+            -1 if gate.result != "inconclusive" else gate.fresh_sample.rows if gate.fresh_sample else math.inf
+        )
 
     if not gates:
         return None
     if headline == "passed":
         return gates.index(min(gates, key=room))
-    if headline == "unearned":
+    if headline in ("unearned", "open"):
         return gates.index(max(gates, key=rows_needed))
     return gates.index(min(gates, key=lambda gate: gate.strength[0]))
 

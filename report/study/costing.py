@@ -65,9 +65,9 @@ class Costing:
     best_trivial: Candidate  # on the judged rows
     saving: float | None  # the share of that which the policy saves, if it does
     raised_by: tuple[Literal["constraints", "gates"], ...]  # what makes the policy dearer than the cheapest
-    regret: (
-        float | None
-    )  # the most, at half or twice the first varied price; None if no price moves the optimum
+    margin: float | None  # per case, over a policy that only just meets the gates
+    # The most, at half or twice the first varied price. None if no price moves the optimum.
+    regret: float | None
     per_thousand: dict[str, float | None]  # None where it takes labels that no row of some action has
     reviewed: tuple[Reviewed, ...]
 
@@ -101,6 +101,7 @@ def costing(f: "Findings") -> Costing:
         best_trivial=best,
         saving=1 - own / alike if own is not None and 0 <= own < alike else None,
         raised_by=_raised_by(f),
+        margin=_margin(f),
         regret=_regret(f),
         per_thousand=_per_thousand(f.outcome.sample) if f.outcome else {},
         reviewed=_reviewed(f),
@@ -129,10 +130,20 @@ def _steps(f: "Findings") -> list[tuple[str, Policy, float]]:
     selection, steps = f.choice.selection, [("cheapest", f.optimum.policy, f.optimum.total_cost)]
     if selection and selection.constrained and f.settings.constraints:
         steps.append(("constrained", selection.constrained.policy, selection.constrained.total_cost))
+    if selection and selection.bare and _margin(f):
+        steps.append(("observed", selection.bare.policy, selection.bare.total_cost))
     tier = selection.tier if selection else "fixed"
-    if f.policy and f.choice.outcome and tier and tier != "cheapest":
-        steps.append((tier, f.policy, f.choice.outcome.total_cost))
+    if f.policy and f.choice.outcome and tier:
+        name = steps.pop()[0] if tier == "cheapest" else tier
+        steps.append((name, f.policy, f.choice.outcome.total_cost))
     return steps
+
+
+def _margin(f: "Findings") -> float | None:
+    selection = f.choice.selection
+    if not (selection and selection.bare and selection.chosen):
+        return None
+    return max(selection.chosen.total_cost - selection.bare.total_cost, 0) / f.choice.counts.rows
 
 
 def _raised_by(f: "Findings") -> tuple[Literal["constraints", "gates"], ...]:

@@ -23,12 +23,13 @@ from signoff.metrics.describe.ranking import Ranking
 from signoff.metrics.describe.sensitivity import PriceRange, PriceScenario
 from signoff.metrics.designs.design import DesignName
 from signoff.metrics.designs.outcome import Counts, Outcome
-from signoff.metrics.designs.sample import ClusterTally
+from signoff.metrics.designs.sample import ClusterTally, Sample
 from signoff.metrics.judging.contrasts import Difference, McNemar
 from signoff.metrics.judging.drift import Shift
 from signoff.metrics.judging.gates import GateResult, Verdict
 from signoff.report.study.assumptions import Assumption
 from signoff.report.study.cautions import Caution
+from signoff.report.study.choosing import Outlook
 from signoff.report.study.conclusions import Conclusions
 from signoff.report.study.evidence import Evidence, RowFlaws, RowsDigest, RowUse
 
@@ -55,6 +56,7 @@ class Choice:
 
     counts: Counts
     selection: Selection | None  # None for a policy fixed beforehand
+    outlook: Outlook | None = None  # None without gates, or with one set of rows
     outcome: Outcome | None
     measures: dict[MeasureName, Estimate]  # only those under a constraint
     trivial_costs: dict[str, float]
@@ -76,6 +78,20 @@ class Comparison:
     mcnemar: McNemar | None = None
     joint: tuple[tuple[int, ...], ...] | None = None  # [this model's cell][the baseline's action]
     joint_clusters: ClusterTally | None = None
+
+
+@dataclass(frozen=True)
+class Variant:
+    sample: Sample
+    groups: dict[str, dict[str, Sample]]  # those that a gate applies to
+
+
+@dataclass(frozen=True)
+class SinglePrecision:
+    """What the policy does if scores pass through float32, where that differs."""
+
+    variants: tuple[Variant, ...]
+    safer: Policy  # it decides the judged rows as the policy does, from the middle of a gap
 
 
 @dataclass(frozen=True)
@@ -132,6 +148,7 @@ class Findings(BaseModel):
     trivial_costs: dict[str, float]
     basis: RowUse
     flaws: RowFlaws
+    single_precision: SinglePrecision | None
     labels: Labels
     score_range: tuple[Threshold, Threshold]
     choice: Choice

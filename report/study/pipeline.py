@@ -64,6 +64,7 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
         trivial_costs=tallies.spread.trivial_costs,
         basis=use,
         flaws=tallies.flaws,
+        single_precision=tallies.single_precision,
         labels=tallies.labels,
         score_range=tallies.spread.score_range,
         choice=_choice(config, tallies, estimator.unsupported()),
@@ -100,6 +101,7 @@ def _choice(config: Config, tallies: Tallies, estimator: Estimator) -> Choice:
     return Choice(
         counts=search.counts,
         selection=search.selection,
+        outlook=search.outlook,
         outcome=Outcome.of(sample, config.prices) if sample else None,
         measures={c.measure: estimator.named(c.measure, sample) for c in config.constraints}
         if sample

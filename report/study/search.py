@@ -1,10 +1,8 @@
-"""What is read from a count table alone: the search for a policy, and the spread of the judged scores."""
+"""What is read from a count table alone: what surrounds the choice, and the spread of the judged scores."""
 
 from dataclasses import dataclass
 
 from signoff.inputs.config.schema import Baseline, Config, FixedPolicy
-from signoff.metrics.choice.search import Optimum, unconstrained
-from signoff.metrics.choice.selection import Chooser, Selection
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.calibration import Calibration, calibrate
@@ -19,16 +17,14 @@ from signoff.metrics.describe.sensitivity import (
     trivial_costs,
 )
 from signoff.metrics.designs.outcome import Counts
+from signoff.report.study.choosing import Chosen
 
 
 @dataclass(frozen=True, kw_only=True)
-class Search:
+class Search(Chosen):
     """Of the rows that choose."""
 
     counts: Counts
-    optimum: Optimum
-    selection: Selection | None  # None for a policy fixed beforehand
-    policy: Policy | None
     trivial_costs: dict[str, float]
     price_ranges: tuple[PriceRange, ...]
     price_scenarios: tuple[PriceScenario, ...]
@@ -50,30 +46,14 @@ def stated_policy(config: Config, stated: FixedPolicy | Baseline | None) -> Poli
     return Policy(config.kind, config.data.direction, stated.threshold, stated.abstain_from)
 
 
-def choose(config: Config, table: CountTable) -> tuple[Optimum, Selection]:
-    chooser = Chooser(
-        config.prices,
-        config.constraints,
-        config.gates,
-        config.bounds.delta,
-        search=config.bounds.search,
-        plain_rows=config.design.plain_rows,
-    )
-    return chooser.choose(table)
-
-
-def search(config: Config, table: CountTable, dropped: int, fixed: Policy | None) -> Search:
-    prices = config.prices
-    optimum, selection = (unconstrained(table, prices), None) if fixed else choose(config, table)
-    policy = selection.policy if selection else fixed
+def search(config: Config, table: CountTable, dropped: int, chosen: Chosen) -> Search:
+    prices, policy = config.prices, chosen.policy
     vertices = contenders(table, prices)
     return Search(
+        **vars(chosen),
         counts=Counts.of(table, dropped),
-        optimum=optimum,
-        selection=selection,
-        policy=policy,
         trivial_costs=trivial_costs(table, prices),
-        price_ranges=price_ranges(vertices, prices, optimum.policy),
+        price_ranges=price_ranges(vertices, prices, chosen.optimum.policy),
         price_scenarios=price_scenarios(vertices, prices, policy.counts(table)) if policy else (),
     )
 

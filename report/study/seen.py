@@ -120,7 +120,7 @@ class Past:
             )
             return bool(same_rows) and not now.differs(old, *RULES) and now.benchmark == old.benchmark
         same_grounds = (_words(now.reuse_reason), now.benchmark) == (_words(old.reuse_reason), old.benchmark)
-        return same_grounds and self._same_test(old)
+        return same_grounds and self._same_test(old) and (old.format == 1 or not now.differs(old, "policy"))
 
     def _is_own_draft(self, old: Attempt) -> bool:
         """A certificate covers every threshold, so costs may change after a draft. Nothing else may."""

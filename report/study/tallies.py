@@ -7,7 +7,9 @@ import numpy as np
 
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, SourceFile
+from signoff.metrics.choice.edges import in_single_precision, in_the_gaps
 from signoff.metrics.core.cases import Cases, Categories
+from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Tallier, Tally
@@ -19,10 +21,11 @@ from signoff.metrics.judging.copies import repeated_rows, suspicious_matches
 from signoff.metrics.judging.gaps import unevenness
 from signoff.metrics.judging.overlap import shared_scores
 from signoff.report.study.attempts import RowsAtHand
+from signoff.report.study.choosing import Prospect, choose
 from signoff.report.study.evidence import History, Origin, Overlap, RowFlaws, RowsDigest, RowUse
-from signoff.report.study.findings import Freeze, Labels, Provenance, Tables
+from signoff.report.study.findings import Freeze, Labels, Provenance, SinglePrecision, Tables, Variant
 from signoff.report.study.provenance import provenance
-from signoff.report.study.search import Search, Spread, choose, ranker, search, spread, stated_policy
+from signoff.report.study.search import Search, Spread, ranker, search, spread, stated_policy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +35,7 @@ class Run:
     config: Config
     dataset: Dataset
     draft: bool
+    prospect: Prospect | None  # None if one set of rows does both jobs
     frozen: tuple[Policy, Freeze] | None  # from an earlier report
     other_files: tuple[SourceFile, ...]
 
@@ -62,6 +66,7 @@ class Tallies:
     labels: Labels
     use: RowUse
     flaws: RowFlaws
+    single_precision: SinglePrecision | None
     freeze: Freeze | None
     provenance: Provenance
 
@@ -82,7 +87,17 @@ def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> Tall
     progress("Choosing the policy")
     first = CountTable.of_cases(dataset.first.cases, direction)
     fixed = run.frozen[0] if run.frozen else stated_policy(config, config.policy)
-    found = search(config, first, dataset.first.dropped, fixed)
+    dropped, on_grid = dataset.first.dropped, config.data.resolution is not None
+    chosen = choose(
+        config,
+        first,
+        dataset.first.cases,
+        rows=dataset.first.size,
+        fixed=fixed,
+        prospect=run.prospect,
+        on_grid=on_grid,
+    )
+    found = search(config, first, dropped, chosen)
     policy = found.policy
     test_unused = policy is None and dataset.test is not None
     if test_unused:  # they stay fresh for a run with a constraint relaxed
@@ -119,9 +134,14 @@ def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> Tall
         },
         classes=by_value(cases.truth) if cases.truth and policy else {},
         confusions=confusions(cases, policy) if policy else (),
-        baseline=_baseline(config, dataset, judged.table, tallier) if config.baseline else None,
+        baseline=_baseline(config, run.prospect if policy else None, dataset, judged.table, tallier)
+        if config.baseline
+        else None,
         labels=Labels(dataset.positive, dataset.negatives),
         use=replace(_use(run, choosing, judged, is_fixed=fixed is not None), test_unused=test_unused),
+        single_precision=_single_precision(config, judged, policy)
+        if policy and not (on_grid or run.draft)
+        else None,
         flaws=_flaws(config, judged, policy),
         freeze=run.frozen[1] if run.frozen else None,
         provenance=provenance(config, dataset, run.other_files),
@@ -129,7 +149,9 @@ def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> Tall
     return Tallied(tallies, choosing, judged)
 
 
-def _baseline(config: Config, dataset: Dataset, table: CountTable, own: Tallier) -> BaselineTallies | None:
+def _baseline(
+    config: Config, prospect: Prospect | None, dataset: Dataset, table: CountTable, own: Tallier
+) -> BaselineTallies | None:
     """On the rows that the baseline has scored. None if there are none."""
     assert config.baseline
     direction, judged = config.data.direction, dataset.test or dataset.first
@@ -155,7 +177,15 @@ def _baseline(config: Config, dataset: Dataset, table: CountTable, own: Tallier)
         choosing_table = (
             CountTable.of_cases(as_baseline(choosing), direction) if dataset.test else rival_table
         )
-        policy = choose(config, choosing_table)[1].policy
+        policy = choose(
+            config,
+            choosing_table,
+            as_baseline(choosing),
+            rows=dataset.first.size,
+            fixed=None,
+            prospect=replace(prospect, advise=False) if prospect else None,
+            on_grid=config.baseline.resolution is not None,
+        ).policy
     ranker = replace(own.ranker, on_grid=config.baseline.resolution is not None)
     tally = Tallier(policy, own.design, ranker).tally(as_baseline(cases), rival_table, judged.dropped)
     average_precision, roc_auc = compare_rankings(cases, table, rival_table, own.ranker, tally.ranking)
@@ -167,6 +197,25 @@ def _baseline(config: Config, dataset: Dataset, table: CountTable, own: Tallier)
         average_precision=average_precision,
         roc_auc=roc_auc,
     )
+
+
+def _single_precision(config: Config, judged: RowsAtHand, policy: Policy) -> SinglePrecision | None:
+    """None unless a gate is set, and float32 would decide some judged row otherwise."""
+    cases, table = judged.split.cases, judged.table
+    others = in_single_precision(policy, table) if config.gates else []
+
+    def sample(part: Cases, other: Policy) -> Sample:
+        return config.design.tally(part, other.cells(part.scores, part.positive), len(Cell))
+
+    def variant(other: Policy) -> Variant:
+        columns = sorted({gate.by for gate in config.gates if gate.by})
+        groups = {
+            by: {value: sample(part, other) for value, part in divide(cases, cases.groups[by])}
+            for by in columns
+        }
+        return Variant(sample(cases, other), groups)
+
+    return SinglePrecision(tuple(map(variant, others)), in_the_gaps(policy, table)) if others else None
 
 
 def _flaws(config: Config, judged: RowsAtHand, policy: Policy | None) -> RowFlaws:

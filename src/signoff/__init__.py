@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from signoff.metrics.core.counts import CountTable
     from signoff.report.api import evaluate, sweep
     from signoff.report.plan import Plan, plan
+    from signoff.report.record.deployed import DeployedPolicy, load_policy
     from signoff.report.result import Result, load
 
 __version__ = "0.2.0.dev0"
@@ -18,6 +19,7 @@ __all__ = [
     "ConfigError",
     "CountTable",
     "DataError",
+    "DeployedPolicy",
     "OutputError",
     "Plan",
     "Result",
@@ -25,6 +27,7 @@ __all__ = [
     "StoredError",
     "evaluate",
     "load",
+    "load_policy",
     "plan",
     "sweep",
 ]
@@ -33,10 +36,12 @@ __all__ = [
 _HOMES = {
     "Config": "inputs.config.schema",
     "CountTable": "metrics.core.counts",
+    "DeployedPolicy": "report.record.deployed",
     "Plan": "report.plan",
     "Result": "report.result",
     "evaluate": "report.api",
     "load": "report.result",
+    "load_policy": "report.record.deployed",
     "plan": "report.plan",
     "sweep": "report.api",
 }

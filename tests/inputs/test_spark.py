@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pytest
+from support.policies import AWKWARD_SCORES, DEPLOYED
 from support.projects import rows, with_ids
 from support.reading import read, refusal, tallied
 
@@ -121,3 +122,10 @@ def test_a_frame_is_sketched_as_its_file_is(spark: Any, tmp_path: Any, data: dic
         signoff.evaluate(local.reverse()[:1500], config, ledger=tmp_path / "spark").basis.history.reuse
         == "rows-removed"
     )
+
+
+def test_spark_decides_as_a_deployed_policy_does(spark: Any) -> None:
+    scores = spark.createDataFrame([(score,) for score in [*AWKWARD_SCORES, None, np.nan]], "`a b` double")
+    found = scores.selectExpr(*(policy.sql("a b", quote="`") for policy in DEPLOYED)).collect()
+    expected = [(*policy.decide(AWKWARD_SCORES), None, None) for policy in DEPLOYED]
+    assert list(zip(*found, strict=True)) == expected

@@ -83,3 +83,18 @@ def test_a_run_rewrites_only_its_own_table(simulation, tmp_path, monkeypatch):
     )
     with pytest.raises(SystemExit):
         simulation.publish("page.md", "absent", "")
+
+
+def test_an_aimed_policy_passes_nine_times_in_ten_where_a_certified_one_seldom_does(simulation):
+    passes, cost, if_certified = simulation.passing.one_gate(20_000, 2000, runs=100).values()
+    assert (0.87 < passes < 0.93, cost < 1.05, if_certified < 0.2) == (True, True, True)
+
+
+def test_forecasts_come_true(simulation):
+    found = simulation.passing.end_to_end(simulation.passing.SET_UPS["Recall and precision"], runs=60)
+    assert found["Passed"] == pytest.approx(found["Forecast"], abs=0.13)
+
+
+def test_a_paired_difference_needs_under_half_the_rows_of_separate_bounds(simulation):
+    gaffke, apart = simulation.passing.rows_needed(simulation.passing.MEANS["Paired, few differ"], runs=100)
+    assert apart > 2 * gaffke

@@ -49,7 +49,7 @@ def test_two_frames_are_the_two_splits():
 def test_arrays_serve_a_selective_task():
     config = {"data": {"task": "selective"}, "costs": {"abstain": 0.1}}
     result = signoff.evaluate(config=config, scores=[0.9, 0.8, 0.1], labels=[True, True, False])
-    assert (result.policy.threshold, result.outcome.accepted) == (0.8, 2)
+    assert (result.policy.threshold, result.outcome.accepted) == (0.4, 2)
 
 
 def test_sweep_agrees_with_scikit_learn_and_leaves_its_arguments_alone():
@@ -153,7 +153,7 @@ def test_the_baseline_is_chosen_on_the_validation_rows():
     }
     result = signoff.evaluate(data, {"baseline": {"score": "old"}})
     assert result.comparison.policy == result.policy
-    assert result.comparison.cost.upper == pytest.approx(1 - 0.025 ** (1 / 600))
+    assert result.comparison.cost.upper == pytest.approx(1 - 0.05 ** (1 / 600))
 
 
 def test_prevalence_bounds_have_the_stated_level():

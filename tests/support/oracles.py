@@ -139,14 +139,30 @@ def roc_auc(rows):
     return Fraction(won, 2 * sum(n for *_, n in pairs)) if pairs else None
 
 
-def delong_variance(scores, positive, baseline=None):
+def _placements(scores, positive, baseline):
     """From the whole matrix of pairs; of the paired difference if there is a baseline."""
 
     def wins(column):
         return (np.sign(column[positive][:, None] - column[~positive]) + 1) / 2
 
     matrix = wins(scores) - (0 if baseline is None else wins(baseline))
-    return sum(means.var(ddof=1) / len(means) for means in (matrix.mean(axis=0), matrix.mean(axis=1)))
+    return matrix.mean(axis=0), matrix.mean(axis=1)
+
+
+def delong_variance(scores, positive, baseline=None):
+    return sum(means.var(ddof=1) / len(means) for means in _placements(scores, positive, baseline))
+
+
+def degrees_of_freedom(scores, positive, baseline=None):
+    """Satterthwaite's, for that variance."""
+    influences = np.concatenate([(m - m.mean()) / len(m) for m in _placements(scores, positive, baseline)])
+    return 2 * delong_variance(scores, positive, baseline) ** 2 / (influences**4).sum()
+
+
+def dirichlet_quantile(counts, values, worst, level, draws=400_000):
+    """Gaffke's bound on a mean, by simulation."""
+    weights = np.random.default_rng(0).dirichlet([*counts, 1], draws)
+    return np.quantile(weights @ np.array([*values, worst]), level)
 
 
 def pick(rng, options):

@@ -48,7 +48,7 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
     argument = "" if out == Path("signoff.toml") else f" {shlex.quote(str(out))}"
     following = f"signoff report{argument}"
     if "test" in answers or "split" in answers:
-        following += " --draft, which leaves the test rows unopened; then the same without --draft"
+        following += " --draft, which only counts the test rows; then the same without --draft"
     console.print(printable(f"Wrote {out}. Next: {following}"), soft_wrap=True)
     try:
         if found.whole:

@@ -43,7 +43,10 @@ def share(outcome: Fields, events: Sequence[int], among: Sequence[int], delta: f
     if outcome["clusters"]:
         kinds = np.array(outcome["clusters"])
         hits, sizes = (kinds[:, list(cells)].sum(axis=1) for cells in (events, among))
-        rest, upper = (gaffke.upper_bound(each, sizes, kinds[:, -1], delta) for each in (sizes - hits, hits))
+        rest, upper = (
+            gaffke.upper_bound(each, sizes, kinds[:, -1], delta, most_gaps=math.inf)
+            for each in (sizes - hits, hits)
+        )
         return found | {"value": k / n, "lower": 1 - rest, "upper": upper}
     lower, upper = binomial.lower_bound(k, n, delta), binomial.upper_bound(k, n, delta)
     return found | {"value": k / n, "lower": lower, "upper": upper}

@@ -116,7 +116,7 @@ def _comparison(fields: Fields, first: Split, judged: Split, table: CountTable, 
         and not settings.clustered
         and min(table.positives, table.negatives) >= 2
     ):
-        auc |= _delong(auc["difference"], paired_variances(cases, table, other)[1], settings.alpha)
+        auc |= _delong(auc["difference"], paired_variances(cases, table, other)[1].variance, settings.alpha)
     found = {
         "policy": policy,
         "baseline": _assess(rival, policy, settings, judged.dropped),

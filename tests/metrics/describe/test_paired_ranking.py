@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.stats import norm, rankdata
+from scipy.stats import t as student
 from sklearn.metrics import average_precision_score
 from support import oracles
 from support.oracles import Rows, binormal, generators
@@ -31,7 +32,13 @@ def test_paired_delong_matches_all_pairs(digits):
         own, other = (oracles.roc_auc(Rows.of(s, cases.positive)) for s in (cases.scores, cases.baseline))
         gap = float(own - other)
         error = oracles.delong_variance(cases.scores, cases.positive, cases.baseline) ** 0.5
-        expected = gap, *norm.interval(0.95, gap, error), gap / error, 2 * norm.sf(abs(gap) / error)
+        freedom = oracles.degrees_of_freedom(cases.scores, cases.positive, cases.baseline)
+        expected = (
+            gap,
+            *student.interval(0.95, freedom, gap, error),
+            gap / error,
+            2 * norm.sf(abs(gap) / error),
+        )
         assert (auc.difference, auc.lower, auc.upper, auc.z, auc.p) == pytest.approx(expected)
 
 

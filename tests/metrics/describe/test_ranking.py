@@ -4,6 +4,7 @@ from itertools import accumulate, chain, permutations, product
 import numpy as np
 import pytest
 from scipy.special import expit, logit
+from scipy.stats import t as student
 from sklearn.metrics import average_precision_score, roc_auc_score
 from support import oracles
 from support.oracles import EIGHT, Rows, binormal, generators, random_rows, rank
@@ -41,8 +42,13 @@ def test_hanley_and_mcneil_1982():
     ranking = rank(rows.table)
     auc, ap = ranking.roc_auc, ranking.average_precision
     assert (auc.value, auc.variance**0.5) == pytest.approx((0.8932, 0.0307), abs=5e-5)
-    for area, variance in ((auc, auc.variance), (ap, ap.value * (1 - ap.value) / 51)):
-        reach = np.array([-1.959964, 1.959964]) * variance**0.5 / (area.value * (1 - area.value))
+    counts = [33, 6, 6, 11, 2, 3, 2, 2, 11, 33]
+    freedom = oracles.degrees_of_freedom(np.repeat([1, 2, 3, 4, 5] * 2, counts), np.arange(109) >= 58)
+    for area, variance, quantile in (
+        (auc, auc.variance, student.ppf(0.975, freedom)),
+        (ap, ap.value * (1 - ap.value) / 51, 1.959964),
+    ):
+        reach = np.array([-quantile, quantile]) * variance**0.5 / (area.value * (1 - area.value))
         assert [area.lower, area.upper] == pytest.approx(expit(logit(area.value) + reach))
 
 

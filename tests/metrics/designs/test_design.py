@@ -2,7 +2,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from scipy.stats import beta
+from support.oracles import dirichlet_quantile
 
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.measures import Measure
@@ -15,11 +15,17 @@ def mean(sample, worth, delta=0.05, supported=True):
     return design_of(sample).estimate(sample, measure, delta, supported=supported)
 
 
-def test_mean_cost_bounds_each_level_at_its_share_of_delta():
+def test_a_mean_is_bounded_with_one_phantom_case_at_each_end():
     found = mean(Sample((187, 9, 4)), [0, 1, 4])
-    assert (found.k, found.n, found.value) == (None, 200, 0.125)
-    assert found.upper == pytest.approx(0.2598280637735041)
-    assert found.lower == pytest.approx(beta.ppf(0.025, 13, 188) + 3 * beta.ppf(0.025, 4, 197))
+    assert (found.k, found.n, found.value, found.method) == (None, 200, 0.125, "gaffke")
+    assert found.upper == pytest.approx(0.2277856, abs=1e-7)
+    assert found.lower == pytest.approx(dirichlet_quantile([187, 9, 4], [0, 1, 4], 0, 0.05), rel=5e-3)
+    assert mean(Sample((16, 982, 6)), [-4, 0, 4]).upper == pytest.approx(-0.0054606, abs=1e-7)
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1e12])
+def test_the_unit_of_cost_makes_no_difference(scale):
+    assert mean(Sample((187, 9, 4)), [0, scale, 4 * scale]).upper / scale == pytest.approx(0.2277856)
 
 
 def test_a_cost_that_was_never_seen_still_widens_the_bound():

@@ -83,3 +83,11 @@ def test_distinct_rows_are_tallied(scale):
     rows, counts = distinct_rows(matrix)
     expected = sorted(Counter(map(tuple, matrix.tolist())).items())
     assert list(zip(map(tuple, rows.tolist()), counts.tolist(), strict=True)) == expected
+
+
+def test_many_distinct_gaps_are_bounded_as_closely_on_the_grid():
+    rng = np.random.default_rng(0)
+    sizes = rng.integers(1, 300, 5000)
+    clusters = rng.binomial(sizes, rng.beta(1, 9, 5000)), sizes, np.ones(5000)
+    exact = upper_bound(*clusters, 0.05, most_gaps=np.inf)
+    assert exact <= upper_bound(*clusters, 0.05) <= exact * (1 + 1e-4)

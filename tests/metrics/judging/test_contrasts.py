@@ -2,7 +2,6 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
-from scipy.stats import beta
 from statsmodels.stats.contingency_tables import mcnemar
 from support import oracles
 from support.oracles import KINDS, Rows, binormal
@@ -41,11 +40,11 @@ def test_mcnemar_matches_r_and_statsmodels():
 
 def test_the_cost_difference_allows_for_every_disagreement_that_could_occur():
     found = decisions(discordant(6, 16), HALF, HALF, Prices.of("threshold", 1, 4)).cost
-    at_least = [(3, 106), (1, 106), (1, 6), (3, 6)]  # the rises through -4, -1, 0, 1 and 4
-    assert found.upper == pytest.approx(
-        -4 + sum(rise * beta.isf(0.0125, k + 1, 122 - k) for rise, k in at_least)
-    )
-    assert found.lower == pytest.approx(-4 + sum(rise * beta.ppf(0.0125, k, 123 - k) for rise, k in at_least))
+    seen = [16, 100, 6], [-4, 0, 4]
+    assert found.upper == pytest.approx(oracles.dirichlet_quantile(*seen, 4, 0.95), abs=2e-3)
+    assert found.lower == pytest.approx(oracles.dirichlet_quantile(*seen, -4, 0.05), abs=2e-3)
+    unseen = decisions(discordant(6, 16), HALF, HALF, Prices.of("threshold", 9, 4)).cost
+    assert unseen.upper == pytest.approx(oracles.dirichlet_quantile(*seen, 9, 0.95), abs=2e-3)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -144,8 +144,15 @@ def test_an_edit_is_caught_although_its_hashes_were_updated(project, name, place
 def test_its_ledger_and_policy_still_recognise_their_rows(project):
     shutil.copytree(STORED, project.path, dirs_exist_ok=True)
     ledger = (project.path / "signoff-ledger.jsonl").read_bytes()
-    assert project.report().result["evidence"] == "held-out"
-    assert (project.path / "signoff-ledger.jsonl").read_bytes() == ledger
+    settings = (project.path / "signoff.toml").read_text()
+    aimed = project.report()  # at the test, so it is another policy
+    assert "To repeat the earlier test" in aimed.warnings["rows-seen-before"]
+    (project.path / "signoff.toml").write_text(f'{settings}[policy]\nfrom = "{ARCHIVED}/policy.json"\n')
+    stored = signoff.load(ARCHIVED)
+    again = project.report().result
+    assert (again["evidence"], again["verdict"]) == ("prespecified", stored.verdict)
+    assert again["policy"]["threshold"] == stored.policy.threshold
+    assert (project.path / "signoff-ledger.jsonl").read_bytes().startswith(ledger)
     config = {"costs": {"abstain": 1}, "policy": {"from": f"{ARCHIVED}/policy.json"}}
     evidence = [signoff.evaluate(f"{split}.csv", config).evidence for split in ("validation", "test")]
     assert evidence == ["exploratory", "prespecified"]

@@ -64,9 +64,9 @@ def test_missing_added_and_misfiled_are_reported(reported):
     ("place", "value", "named"),
     [
         (None, None, None),
-        ("verdict", "pass", "verdict"),
+        ("verdict", "fail", "verdict"),
         ("evidence", "certified", "evidence"),
-        ("gates.0.result", "pass", "gates[0].result"),
+        ("gates.0.result", "fail", "gates[0].result"),
         ("measures.recall.lower", 0.99, "measures.recall.lower"),
         ("outcome.fn", 0, "outcome.fn"),
         ("policy.threshold", 0.2, "outcome.tp"),
@@ -74,7 +74,7 @@ def test_missing_added_and_misfiled_are_reported(reported):
         ("ranking.roc_auc.value", 0.999, "ranking.roc_auc.value"),
         ("groups.g.0.measures.npv.lower", 0.999, "groups.g.0.measures.npv.lower"),
         ("groups.g.0.outcome.cells.4", 0, "groups.g.0"),
-        ("outcome.clusters.0.6", 500, "gates"),
+        ("outcome.clusters.0.6", 500, "measures"),
         ("assumptions.0.status", "assumed", "assumptions[0].status"),
         ("conclusions.costing.saving", 0.999, "conclusions.costing.saving"),
         ("outcome.cells", [], "outcome.cells"),
@@ -123,7 +123,7 @@ def test_recompute_starts_from_the_data_and_leaves_the_ledger_alone(reported):
 def test_a_lone_pdf_verifies_loads_and_says_what_was_not_checked(fabric, project):
     shutil.copy(fabric / "report.pdf", "approval.pdf")
     ran = project.run("verify", "approval.pdf")
-    assert (ran.status, "Only a signature shows" in ran.out, "the choice of the policy" in ran.out) == (
+    assert (ran.status, "Only a signature shows" in ran.out, "the search among thresholds" in ran.out) == (
         0,
         True,
         True,
@@ -137,7 +137,7 @@ def test_a_lone_pdf_verifies_loads_and_says_what_was_not_checked(fabric, project
     [
         (lambda r: r["measures"]["recall"].update(lower=r["measures"]["recall"]["lower"] + 1e-6), "measures"),
         (lambda r: r["prevalence"][0]["precision"].update(lower=0.99), "prevalence"),
-        (lambda r: r["choice"]["selection"].update(tier="certified"), "choice.selection.tier"),
+        (lambda r: r["choice"]["selection"].update(tier="certified"), "conclusions"),
         (lambda r: r["groups"]["g"].pop("1"), "groups.g does not add up"),
     ],
 )

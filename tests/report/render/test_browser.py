@@ -111,10 +111,8 @@ def test_the_slider_and_the_keyboard_move_the_counts_and_the_markers(show):
     slider, rings = page.locator("#flag-edge [type=range]"), page.locator(".marked i:visible")
     before = [ring.get_attribute("style") for ring in rings.all()]
     slider.press("ArrowRight")
-    assert (
-        float(page.input_value(FLAG))
-        == VALIDATION.filter(pl.col("score") > result.policy.threshold)["score"].min()
-    )
+    flagged = VALIDATION.filter(pl.col("score") >= result.policy.threshold)["score"].unique().sort()
+    assert float(page.input_value(FLAG)) == flagged[1]
     slider.fill("250")
     assert_shows(page, VALIDATION, CONFIGS["threshold"], {"threshold": float(page.input_value(FLAG))})
     assert [ring.get_attribute("style") != old for ring, old in zip(rings.all(), before, strict=True)] == [

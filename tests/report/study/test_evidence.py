@@ -137,12 +137,6 @@ def test_a_reason_must_be_words(splits, reason):
     assert splits.report(ONE_FILE + f"reuse_reason = {reason}\n").status == 2
 
 
-def test_a_draft_says_how_each_gate_is_likely_to_go(splits):
-    gates = gate("recall", "min", 0.5) + gate("cost", "max", 0.001)
-    said = splits.report(TWO_FILES + fixed(0.5) + gates, "--draft").out
-    assert all(text in said for text in ("may pass", "would fail", "a test would likely fail"))
-
-
 def test_a_column_called_validation_does_not_let_a_draft_open_judged_rows():
     columns = {"score": [0.9, 0.1], "label": [1, 0], "validation": [1, 1]}
     with pytest.raises(signoff.ConfigError, match="draft"):

@@ -1,0 +1,158 @@
+"""How often a chosen policy passes its test, and how many rows a bound on a cost needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.optimize import brentq
+from scipy.special import ndtr, ndtri
+from scipy.stats import binom
+from trials import DELTA
+
+import signoff
+from signoff.inputs.config.file import check_config
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.measures import Measure
+from signoff.metrics.designs.design import DESIGNS
+from signoff.metrics.designs.sample import Sample
+from signoff.report.record.format1.bounds import mean as level_by_level
+from signoff.report.study.choosing import Prospect, choose
+
+SHIFT = float(ndtri(0.96) * 2**0.5)  # for an AUC of 0.96
+PREVALENCE, MOST_MISSED, AIM = 0.2, 0.1, 0.9
+RECALL = {"measure": "recall", "min": 1 - MOST_MISSED}
+SIZES = {
+    f"{first:,} and {second:,}": (first, second)
+    for first, second in ((2000, 2000), (20_000, 20_000), (20_000, 2000))
+}
+SET_UPS: dict[str, dict[str, Any]] = {
+    "Recall and precision": {
+        "gate": [{"measure": "recall", "min": 0.8}, {"measure": "precision", "min": 0.6}]
+    },
+    "Review band": {
+        "costs": {"abstain": 0.2},
+        "gate": [{"measure": "miss_rate", "max": 0.05}, {"measure": "precision", "min": 0.93}],
+    },
+    "Selective": {
+        "data": {"task": "selective", "correct": "label"},
+        "costs": {"abstain": 0.5},
+        "gate": [{"measure": "risk", "max": 0.12}],
+    },
+    "Recall and cost": {"gate": [{"measure": "recall", "min": 0.85}, {"measure": "cost", "max": 0.145}]},
+    "Each of 3 groups": {"data": {"groups": ["site"]}, "gate": [RECALL | {"by": "site"}]},
+    "Clusters of 5": {"data": {"cluster": "subject"}, "gate": [RECALL]},
+}
+
+
+def _rows(rng: np.random.Generator, size: int, clustered: bool = False) -> pl.DataFrame:
+    """Half of a clustered row's noise, and all of its label, is its subject's."""
+    subjects = np.arange(size) // (5 if clustered else 1)
+    label = (rng.random(size) < PREVALENCE)[subjects]
+    noise = (rng.normal(size=size) + rng.normal(size=size)[subjects]) / 2**0.5
+    return pl.DataFrame(
+        {
+            "score": noise + SHIFT * label,
+            "label": label,
+            "site": rng.integers(3, size=size),
+            "subject": subjects + rng.integers(2**50),
+        }
+    )
+
+
+@cache
+def _misses_allowed(test_rows: int) -> tuple[Any, Any]:
+    """For each likely number of positives in the test."""
+    positives = np.arange(*binom.interval(1 - 1e-9, test_rows, PREVALENCE))
+    return positives, binom.ppf(DELTA, positives, MOST_MISSED) - 1
+
+
+def _true_chance(threshold: float, test_rows: int) -> float:
+    positives, allowed = _misses_allowed(test_rows)
+    passing = binom.cdf(allowed, positives, ndtr(threshold - SHIFT))
+    return float(binom.pmf(positives, test_rows, PREVALENCE) @ passing)
+
+
+def _true_cost(threshold: Any) -> Any:
+    return PREVALENCE * ndtr(threshold - SHIFT) + (1 - PREVALENCE) * ndtr(-threshold)
+
+
+def one_gate(validation_rows: int, test_rows: int, runs: int) -> dict[str, float]:
+    """Given a threshold, its chance and its cost are known exactly, so no test rows are drawn."""
+    rng = np.random.default_rng([validation_rows, test_rows])
+    config = check_config({"model": {"name": "simulated", "version": "1"}, "gate": [RECALL]})
+
+    def threshold(table: CountTable, prospect: Prospect | None) -> float:
+        chosen = choose(config, table, None, rows=table.rows, fixed=None, prospect=prospect, on_grid=False)
+        assert chosen.policy and chosen.policy.threshold is not None
+        return chosen.policy.threshold
+
+    def chance(thresholds: list[float]) -> float:
+        return float(np.mean([_true_chance(each, test_rows) for each in thresholds]))
+
+    aimed, certified = [], []
+    for _ in range(runs):
+        rows = _rows(rng, validation_rows)
+        table = CountTable.of(rows["score"].to_numpy(), rows["label"].to_numpy())
+        aimed.append(threshold(table, Prospect(rows=test_rows)))
+        certified.append(threshold(table, None))
+    ideal = brentq(lambda at: _true_chance(at, test_rows) - AIM, -3, SHIFT)
+    return {
+        "Passes": chance(aimed),
+        "Its cost, of the ideal threshold's": float(_true_cost(np.array(aimed)).mean() / _true_cost(ideal)),
+        "Passes if only just certified (not used)": chance(certified),
+    }
+
+
+def end_to_end(settings: dict[str, Any], runs: int, size: int = 3000) -> dict[str, float]:
+    rng, clustered = np.random.default_rng(0), "cluster" in settings.get("data", {})
+    forecasts, passes = [], []
+    for _ in range(runs):
+        splits = {name: _rows(rng, size, clustered) for name in ("validation", "test")}
+        result = signoff.evaluate(splits, settings)
+        assert result.choice.outlook
+        forecasts.append(result.choice.outlook.chance or 0)
+        passes.append(result.verdict == "pass")
+    return {"Forecast": float(np.mean(forecasts)), "Passed": float(np.mean(passes))}
+
+
+@dataclass(frozen=True)
+class Mean:
+    """A mean that must be shown to be at most `limit`."""
+
+    shares: dict[int, float]  # by worth
+    limit: float
+
+
+MEANS = {
+    "Cost, few errors": Mean({0: 0.935, 1: 0.045, 4: 0.02}, limit=0.2),
+    "Cost, many errors": Mean({0: 0.8, 1: 0.15, 4: 0.05}, limit=0.42),
+    "Cost, with reviews": Mean({0: 0.8, 1: 0.15, 4: 0.03, 10: 0.02}, limit=0.62),
+    "Paired, few differ": Mean({-4: 0.016, -1: 0.01, 0: 0.958, 1: 0.01, 4: 0.006}, limit=0),
+    "Paired, many differ": Mean({-4: 0.03, -1: 0.05, 0: 0.86, 1: 0.04, 4: 0.02}, limit=0),
+}
+
+
+def rows_needed(mean: Mean, runs: int, power: float = 0.8) -> tuple[int, int]:
+    """By Gaffke's bound, and by bounding each level of cost apart."""
+    worth = {cell: Fraction(each) for cell, each in enumerate(mean.shares)}
+
+    def gaffke(cells: tuple[int, ...]) -> Any:
+        return DESIGNS["independent"].estimate(Sample(cells), Measure(worth), DELTA, supported=True).upper
+
+    def apart(cells: tuple[int, ...]) -> Any:
+        return level_by_level({"cells": cells, "clusters": None}, worth, DELTA)["upper"]
+
+    def fewest(upper: Callable[[tuple[int, ...]], float]) -> int:
+        rng, low, high = np.random.default_rng(0), 100.0, 100_000.0
+        while high > 1.02 * low:
+            middle = (low * high) ** 0.5
+            drawn = rng.multinomial(round(middle), list(mean.shares.values()), runs).tolist()
+            enough = np.mean([upper(tuple(cells)) <= mean.limit for cells in drawn]) >= power
+            low, high = (low, middle) if enough else (middle, high)
+        return int(round(high, -1))
+
+    return fewest(gaffke), fewest(apart)

@@ -1,0 +1,128 @@
+"""How a policy is chosen and where its edges are put, for this model and for a baseline alike."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from signoff.inputs.config.schema import Config
+from signoff.metrics.choice.aim import LEAST_CHANCE, Aim
+from signoff.metrics.choice.chance import Clustering, Forecast
+from signoff.metrics.choice.edges import in_the_gaps
+from signoff.metrics.choice.search import Optimum, Region, cheapest, unconstrained
+from signoff.metrics.choice.selection import Chooser, Selection
+from signoff.metrics.core.cases import Cases
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.describe.groups import divide
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prospect:
+    """A test on other rows, as far as it is known before they are opened."""
+
+    rows: int | None  # None if they could not be counted
+    advise: bool = False  # work out the size that would do
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outlook:
+    """How the test was expected to go, from the choosing rows and its size alone. Approximate."""
+
+    test_rows: int | None
+    chance: float | None  # of passing every gate
+    by_gate: tuple[float, ...]
+    rows_needed: int | None = None  # in a draft, if the chance falls short of the aim and some size would do
+    hopeless: bool = False  # in a draft: a test of any size is more likely to fail than to pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chosen:
+    optimum: Optimum
+    selection: Selection | None  # None for a policy fixed beforehand
+    policy: Policy | None
+    outlook: Outlook | None
+
+
+def takes_rows(config: Config) -> bool:
+    """Whether the chance of passing needs more than the count table."""
+    return bool(config.gates) and (not config.design.plain_rows or any(gate.by for gate in config.gates))
+
+
+def choose(
+    config: Config,
+    table: CountTable,
+    cases: Cases | None,
+    *,
+    rows: int,
+    fixed: Policy | None,
+    prospect: Prospect | None,
+    on_grid: bool,
+) -> Chosen:
+    """`rows` counts those dropped too, as the test's size does. `cases` may be None unless `takes_rows`."""
+    optimum, selection = (unconstrained(table, config.prices), None) if fixed else _by_order(config, table)
+    policy, outlook = selection.policy if selection else fixed, None
+    if policy and prospect and config.gates:
+        forecast = _forecast(config, table, cases, policy)
+        aim = _aim(config, forecast, selection, policy)
+        growth = prospect.rows and prospect.rows / rows
+        if selection and growth and (aimed := aim.policy(growth, config.bounds.chance)):
+            selection = Selection(selection.constrained, *aimed, bare=_only_just(config, aim.region))
+            policy = aimed[0].policy
+        outlook = _outlook(forecast, policy, prospect, growth)
+        if prospect.advise and (outlook.chance or 0) < config.bounds.chance:
+            needed = aim.rows_for(config.bounds.chance, choosing=rows)
+            outlook = replace(outlook, rows_needed=needed, hopeless=aim.best_chance() < LEAST_CHANCE)
+    if policy and selection and not on_grid:
+        policy = in_the_gaps(policy, table)
+    return Chosen(optimum=optimum, selection=selection, policy=policy, outlook=outlook)
+
+
+def _by_order(config: Config, table: CountTable) -> tuple[Optimum, Selection]:
+    chooser = Chooser(
+        config.prices,
+        config.constraints,
+        config.gates,
+        config.bounds.delta,
+        search=config.bounds.search,
+        plain_rows=config.design.plain_rows,
+    )
+    return chooser.choose(table)
+
+
+def _forecast(config: Config, table: CountTable, cases: Cases | None, pilot: Policy) -> Forecast:
+    """How much clusters widen each bound is measured once, under `pilot`."""
+    forecast = Forecast(table=table, prices=config.prices, gates=config.gates, delta=config.bounds.delta)
+    if not takes_rows(config):
+        return forecast
+    assert cases is not None
+    groups = {
+        by: [CountTable.of_cases(part, table.direction) for _, part in divide(cases, cases.groups[by])]
+        for by in {gate.by for gate in config.gates if gate.by}
+    }
+    if config.design.plain_rows:
+        return replace(forecast, groups=groups)
+    sample = config.design.sample(cases, table, pilot)
+    clustering = {gate.measure: Clustering.of(sample, gate.measure, config.prices) for gate in config.gates}
+    return replace(forecast, groups=groups, clustering=clustering)
+
+
+def _aim(config: Config, forecast: Forecast, selection: Selection | None, policy: Policy) -> Aim:
+    region = Region.everything(forecast.table, config.kind)
+    if selection and selection.constrained:
+        return Aim(region.meeting(config.constraints), selection.constrained.policy, forecast)
+    return Aim(region.only(policy), policy, forecast)
+
+
+def _only_just(config: Config, region: Region) -> Optimum | None:
+    steering = all(gate.steers(config.kind) for gate in config.gates)
+    return cheapest(region.meeting(config.gates), config.prices) if steering else None
+
+
+def _outlook(forecast: Forecast, policy: Policy, prospect: Prospect, growth: float | None) -> Outlook:
+    if not growth:
+        return Outlook(test_rows=None, chance=None, by_gate=())
+    flag_cut, clear_cut = (np.array([cut]) for cut in policy.cuts(forecast.table))
+    chances = [float(forecast.of_gate(gate, flag_cut, clear_cut, growth)[0]) for gate in forecast.gates]
+    # Four digits are all that they have, and all that every release of SciPy agrees on.
+    by_gate = tuple(round(chance, 4) for chance in chances)
+    return Outlook(test_rows=prospect.rows, chance=round(float(np.prod(chances)), 4), by_gate=by_gate)

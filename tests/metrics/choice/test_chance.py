@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from scipy.stats import betabinom, binom
+from support import oracles
+from support.oracles import KINDS, Rows, binormal, generators
+
+from signoff.metrics.choice.aim import NEAR_BEST, Aim
+from signoff.metrics.choice.chance import Forecast
+from signoff.metrics.choice.search import Region, cheapest
+from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.measures import Limit
+from signoff.metrics.core.policy import Policy, second_cut
+
+PRICES = {
+    "threshold": Prices.of("threshold", 1, 2),
+    "band": Prices.of("band", 3, 4, 1),
+    "selective": Prices.of("selective", 3, abstain=1),
+}
+GATES = {
+    "threshold": [Limit("recall", "min", 0.7), Limit("false_positive_rate", "max", 0.6)],
+    "band": [Limit("miss_rate", "max", 0.2), Limit("precision", "min", 0.6)],
+    "selective": [Limit("risk", "max", 0.4)],
+}
+
+
+def forecast_of(table, kind, gates):
+    return Forecast(table=table, prices=PRICES[kind], gates=gates, delta=0.05)
+
+
+def chance(forecast, policy, growth):
+    return forecast.of_all(*(np.array([cut]) for cut in policy.cuts(forecast.table)), growth)[0]
+
+
+def aim_of(forecast, constraints=()):
+    region = Region.everything(forecast.table, forecast.prices.kind).meeting(list(constraints))
+    return Aim(region, cheapest(region, forecast.prices).policy, forecast)
+
+
+@pytest.mark.parametrize(
+    ("misses", "positives", "coming"),
+    [(0, 40, 40), (0, 40, 28), (20, 400, 400), (36, 400, 4000), (300, 4000, 400), (9500, 100_000, 100_000)],
+)
+def test_a_rate_passes_with_the_beta_binomial_chance(misses, positives, coming):
+    table = Rows.of([1, 0, 0], [1, 1, 0], [positives - misses, misses, 1000]).table
+    forecast = forecast_of(table, "threshold", [Limit("recall", "min", 0.9)])
+    allowed = np.sum(binom.cdf(np.arange(coming), coming, 0.1) <= 0.05) - 1
+    expected = betabinom.cdf(allowed, coming, misses + 1, positives - misses)
+    found = chance(forecast, Policy("threshold", "higher", 1.0), coming / positives)
+    assert found == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_policy_that_clears_nothing_has_no_chance():
+    forecast = forecast_of(Rows.of([1, 0], [1, 0], [500, 500]).table, "threshold", GATES["threshold"][:1])
+    assert [chance(forecast, Policy("threshold", "higher", at), 1) for at in (0.0, 1.0)] == [
+        0,
+        pytest.approx(1),
+    ]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_aim_matches_a_search_of_every_policy(kind):
+    tiers = set()
+    for rng in generators(12):
+        rows = Rows.of(*binormal(rng, 300, 0 if rng.random() < 0.3 else 1))
+        forecast, growth = forecast_of(rows.table, kind, GATES[kind]), rng.choice([0.1, 0.3, 1, 5])
+        limits = [Limit("flag_rate", "max", 0.7)] if kind != "selective" else []
+        allowed = [
+            (policy, cells, chance(forecast, policy, growth))
+            for policy, cells in rows.candidates(kind).items()
+            if oracles.meets(limits, cells)
+        ]
+        best, found = max(each for *_, each in allowed), aim_of(forecast, limits).policy(growth, 0.9)
+        tiers.add(found and found[1])
+        if best < 0.5:
+            assert found is None
+            continue
+        needed = 0.9 if best >= 0.9 else best - NEAR_BEST
+        least = min(oracles.cost(PRICES[kind], cells) for _, cells, each in allowed if each >= needed)
+        assert (found[0].total_cost, found[1]) == (least, "likely" if best >= 0.9 else "likeliest")
+    assert len(tiers) > 1
+
+
+@pytest.mark.parametrize("kind", ["threshold", "selective"])
+def test_among_many_thresholds_the_grid_finds_one_as_cheap(kind):
+    for rng in generators(3):
+        table = Rows.of(*binormal(rng, 10_000)).table
+        gates = [Limit("recall", "min", 0.95) if kind == "threshold" else Limit("risk", "max", 0.15)]
+        forecast, cuts = forecast_of(table, kind, gates), np.arange(len(table) + 1)
+        likely = np.concatenate(
+            [
+                forecast.of_all(part, np.atleast_1d(second_cut(table, kind, part)), 1) >= 0.9
+                for part in np.array_split(cuts, 10)
+            ]
+        )
+        costs = [
+            PRICES[kind].total(Policy(kind, "higher", table.threshold(cut)).counts(table))
+            for cut in cuts[likely].tolist()
+        ]
+        assert aim_of(forecast).policy(1, 0.9)[0].total_cost == pytest.approx(float(min(costs)), rel=2e-3)
+
+
+def test_the_size_that_is_advised_gives_the_chance_and_two_thirds_of_it_does_not():
+    table = Rows.of(*binormal(np.random.default_rng(0), 3000)).table
+    aim = aim_of(forecast_of(table, "threshold", GATES["threshold"]))
+    rows = aim.rows_for(0.9, choosing=3000)
+    assert aim.best_chance(rows / 3000) >= 0.9 > aim.best_chance(rows / 4500)
+    impossible = [Limit("recall", "min", 0.99), Limit("precision", "min", 0.99)]
+    assert aim_of(forecast_of(table, "threshold", impossible)).rows_for(0.9, choosing=3000) is None
