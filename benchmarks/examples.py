@@ -48,8 +48,26 @@ def support_answers(rng: np.random.Generator, rows: int) -> pl.DataFrame:
     return pl.DataFrame({"confidence": confidence, "answer": queues[answer], "queue": queues[truth]})
 
 
+def card_payments(rng: np.random.Generator, rows: int) -> pl.DataFrame:
+    """1,000 a day, of which every fraud is kept and one in 25 of the rest. Large frauds hide better."""
+    fraud = rng.random(rows) < 0.006
+    online = rng.random(rows) < np.where(fraud, 0.8, 0.45)
+    eur = np.minimum(rng.lognormal(np.where(fraud, 4.6, 3.4), 0.9), 1000).round(2)
+    signal = rng.normal(size=rows) + fraud * (3.9 - 0.25 * np.log(eur / 100))
+    payments = {
+        "day": np.datetime64("2026-01-01") + np.sort(rng.integers(0, rows // 1000, rows)),
+        "channel": np.where(online, "online", "shop"),
+        "eur": eur,
+        "score": logistic(2 * signal - 6).round(5),
+        "label": np.where(fraud, "fraud", "genuine"),
+        "sample_weight": np.where(fraud, 1, 25),
+    }
+    return pl.DataFrame(payments).filter(fraud | (rng.random(rows) < 1 / 25))
+
+
 if __name__ == "__main__":
     generator = np.random.default_rng(2027)
     fabric(generator, "V", 5000).write_csv(EXAMPLES / "fabric" / "validation.csv")
     fabric(generator, "T", 7500).write_csv(EXAMPLES / "fabric" / "test.csv")
     support_answers(generator, 3000).write_csv(EXAMPLES / "support-answers" / "answers.csv")
+    card_payments(generator, 212_000).write_csv(EXAMPLES / "card-fraud" / "payments.csv")

@@ -48,6 +48,17 @@ def in_two(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(part=pl.when(ROW % 2 == 0).then(pl.lit("test")).otherwise(pl.lit("validation")))
 
 
+def with_sizes(frame: pl.DataFrame, *names: str) -> pl.DataFrame:
+    rng = np.random.default_rng(2)
+    sizes = {"w": 1 / rng.uniform(0.02, 1, len(frame)), "eur": rng.lognormal(4, 1, len(frame)).round(2)}
+    return frame.with_columns(**{name: sizes[name] for name in names})
+
+
+def dated(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(at=pl.datetime(2026, 1, 1) + pl.duration(seconds=mixed(365 * 86_400)))
+
+
+BY_AMOUNT = "[costs]\nfalse_positive = 20\nfalse_negative = { each = 5, per_amount = 1 }\n"
 GATES = limit("gate", "precision", "min", 0.4) + limit("gate", "recall", "min", 0.5)
 BASELINE = '[baseline]\nscore = "old"\n'
 CASES = {
@@ -74,6 +85,15 @@ CASES = {
         'cluster = "c"\n', shape=lambda frame: frame.with_columns(c=mixed(len(frame) // 10))
     ),
     "20 groups": Case('groups = ["g"]\n', shape=lambda frame: frame.with_columns(g=mixed(20))),
+    "prevalence": Case("prevalence = 0.003\n"),
+    "weights": Case('weight = "w"\n', shape=lambda frame: with_sizes(frame, "w")),
+    "amounts": Case('amount = "eur"\n', BY_AMOUNT, lambda frame: with_sizes(frame, "eur")),
+    "weights, amounts, a share, two gates": Case(
+        'weight = "w"\namount = "eur"\ntest_share = 0.5\n',
+        BY_AMOUNT + GATES,
+        lambda frame: with_sizes(frame, "w", "eur"),
+    ),
+    "split by time": Case('time = "at"\ntest_from = 2026-07-01\n', shape=dated),
     "baseline": Case(rest=COSTS + BASELINE, shape=with_baseline),
     "calibration": Case('scale = "probability"\n'),
     "groups, baseline, calibration, prevalence": Case(

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import passing
 import recognition
+import sampling
 import trials
 from populations import BINORMAL, CLUSTERS, CURVES, SLOPED, ErrorCurve
 from recognition import Sizes
@@ -136,6 +137,7 @@ def simulate(mapie_python: Path | None) -> Iterator[tuple[str, Table]]:
         {name: passing.end_to_end(settings, 1000) for name, settings in passing.SET_UPS.items()},
     )
     yield "clusters", error_rates(trials.clustered_bounds, CLUSTERS, 4000)
+    yield "sampling", error_rates(sampling.weighed_bounds, sampling.DRAWINGS, 4000)
     yield "intervals", interval_errors(4000, 2000)
     yield "overlap", error_rates(recognition.a_tenth_found, OVERLAPPING, 200)
     yield "alarms", error_rates(recognition.false_alarms, INDEPENDENT, 500)

@@ -17,7 +17,7 @@ import signoff
 from signoff.inputs.config.file import check_config
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Measure
-from signoff.metrics.designs.design import DESIGNS
+from signoff.metrics.designs.design import IndependentRows
 from signoff.metrics.designs.sample import Sample
 from signoff.report.record.format1.bounds import mean as level_by_level
 from signoff.report.study.choosing import Prospect, choose
@@ -44,6 +44,12 @@ SET_UPS: dict[str, dict[str, Any]] = {
     },
     "Recall and cost": {"gate": [{"measure": "recall", "min": 0.85}, {"measure": "cost", "max": 0.145}]},
     "Each of 3 groups": {"data": {"groups": ["site"]}, "gate": [RECALL | {"by": "site"}]},
+    "Drawn by class": {"data": {"prevalence": 0.05}, "gate": [{"measure": "precision", "min": 0.7}]},
+    "Weights": {"data": {"weight": "w"}, "gate": [RECALL]},
+    "Recall by amount": {
+        "data": {"amount": "eur", "max_amount": 500},
+        "gate": [RECALL | {"by_amount": True}],
+    },
     "Clusters of 5": {"data": {"cluster": "subject"}, "gate": [RECALL]},
 }
 
@@ -58,6 +64,8 @@ def _rows(rng: np.random.Generator, size: int, clustered: bool = False) -> pl.Da
             "score": noise + SHIFT * label,
             "label": label,
             "site": rng.integers(3, size=size),
+            "w": rng.choice([1.0, 2, 5], size),
+            "eur": np.minimum(rng.lognormal(4, 0.8, size), 500).round(2),
             "subject": subjects + rng.integers(2**50),
         }
     )
@@ -141,7 +149,7 @@ def rows_needed(mean: Mean, runs: int, power: float = 0.8) -> tuple[int, int]:
     worth = {cell: Fraction(each) for cell, each in enumerate(mean.shares)}
 
     def gaffke(cells: tuple[int, ...]) -> Any:
-        return DESIGNS["independent"].estimate(Sample(cells), Measure(worth), DELTA, supported=True).upper
+        return IndependentRows().estimate(Sample(cells), Measure(worth), DELTA, supported=True).upper
 
     def apart(cells: tuple[int, ...]) -> Any:
         return level_by_level({"cells": cells, "clusters": None}, worth, DELTA)["upper"]

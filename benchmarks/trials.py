@@ -20,7 +20,7 @@ from signoff.metrics.describe.prevalence import at_prevalences, cheapest_at
 from signoff.metrics.describe.ranking import Ranker
 from signoff.metrics.describe.sensitivity import contenders
 from signoff.metrics.designs.binomial import at_most
-from signoff.metrics.designs.design import DESIGNS, design_of
+from signoff.metrics.designs.design import IndependentRows, design_of
 from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.sample import Sample
 from signoff.metrics.judging.contrasts import compare_decisions, joint_sample
@@ -70,7 +70,7 @@ def frozen_bounds(rng: np.random.Generator, curve: ErrorCurve) -> Wrong:
     baseline = np.where(rng.random(500) < 0.5, cases.scores, curve.sample(rng, 500).scores)
     paired = Cases(cases.scores, cases.positive, baseline=baseline)
     table = CountTable.of(cases.scores, cases.positive)
-    sample, design = Sample(policy.counts(table)), DESIGNS["independent"]
+    sample, design = Sample(policy.counts(table)), IndependentRows()
     estimator = Estimator(design=design, prices=prices, delta=DELTA, supported=frozenset(MEASURE_NAMES))
 
     price, cells = np.array(prices.cells, float), curve.cells(*cuts)

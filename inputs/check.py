@@ -13,8 +13,9 @@ from signoff.inputs.columns.grid import snap
 from signoff.inputs.columns.labels import MAX_LABELS, classes_in_order, spelled
 from signoff.inputs.columns.numbers import PROBABILITY_SLACK, Numbers, ScoreType, score_type
 from signoff.inputs.columns.roles import CLASS, GROUP, is_score
-from signoff.inputs.columns.texts import NO_VALUE, as_class, as_key, as_name, as_split, without
-from signoff.inputs.columns.vocabulary import Vocabulary, among, new_dictionary
+from signoff.inputs.columns.texts import NO_VALUE, as_class, as_key, as_name, without
+from signoff.inputs.columns.vocabulary import Vocabulary, new_dictionary
+from signoff.inputs.columns.weights import Strata, check_amounts, check_weights
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import MISSING_GROUP, ReadingRules
 from signoff.inputs.messages import shown
@@ -22,16 +23,17 @@ from signoff.inputs.tally import Tally
 from signoff.metrics.core.cases import MAX_CASES, Floats, Mask
 
 MAX_GROUPS = 1_000
-SPLITS = ("validation", "test")
 _Readers: TypeAlias = defaultdict[str, Numbers]
 
 
 class RowChecker:
     """One serves both splits, so that they share their codes and their limits."""
 
-    def __init__(self, config: Config, draft: bool, rules: ReadingRules) -> None:
+    def __init__(self, config: Config, rules: ReadingRules) -> None:
         self.data = data = config.data
-        self.draft, self.rules = draft, rules
+        self.rules = rules
+        time_divides = data.test_from or data.label_delay is not None
+        self.optional = rules.optional if time_divides else (*rules.optional, "time")
         own_grid = config.baseline and config.baseline.resolution
         self.grids = {
             "score": data.resolution,
@@ -56,7 +58,6 @@ class RowChecker:
             )
             for role in ("label", "prediction")
         }
-        self.vocabularies["split"] = Vocabulary(as_split, new_dictionary())
         for name in data.groups:
             self.vocabularies[GROUP + name] = Vocabulary(
                 lambda values: as_name(values).fill_null(MISSING_GROUP),
@@ -65,31 +66,18 @@ class RowChecker:
                 "Put them into fewer groups; or, if its rows belong together, make it the `cluster`.",
             )
 
-    def read(self, batches: Iterator[Batch], tallies: list[Tally]) -> None:
-        """Two tallies for a source with a split column, except in a draft; else one."""
+    def read(self, batches: Iterator[list[Batch]], tallies: list[Tally]) -> None:
+        """Each batch comes divided, with a part for each tally."""
         readers: _Readers = defaultdict(Numbers, count=Numbers(whole=True))
-        for batch in batches:
-            for tally, part in zip(tallies, self.divide(batch), strict=True):
+        strata = [Strata(self.data) for _ in tallies]
+        for parts in batches:
+            for part, tally, own_strata in zip(parts, tallies, strata, strict=True):
                 if len(part["label"].places):
-                    self._add(part, readers, tally)
+                    self._add(part, readers, tally, own_strata)
         for reader in readers.values():
             reader.finish()
 
-    def divide(self, batch: Batch) -> list[Batch]:
-        """Rows with no split go with the validation rows, to be refused or dropped there."""
-        if "split" not in batch:
-            return [batch]
-        splits = self.vocabularies["split"].code(batch["split"])
-        test = among(splits, ("test",))
-        batch["split"].refuse(
-            ~among(splits, SPLITS) & splits.is_not_null().to_numpy(),
-            "is neither validation nor test",
-            "Rename these values, or remove their rows.",
-        )
-        parts = [np.flatnonzero(~test)] if self.draft else [np.flatnonzero(~test), np.flatnonzero(test)]
-        return [{role: column.take(rows) for role, column in batch.items()} for rows in parts]
-
-    def _add(self, batch: Batch, readers: _Readers, tally: Tally) -> None:
+    def _add(self, batch: Batch, readers: _Readers, tally: Tally, strata: Strata) -> None:
         values: dict[str, pl.Series] = {}
         for role, column in batch.items():
             values[role] = self._values(role, column, readers)
@@ -101,19 +89,31 @@ class RowChecker:
         repeats = values.pop("repeats").to_numpy() if "repeats" in values else None
         missing = np.zeros(len(values["label"]), bool)
         for role, series in values.items():
-            if series.has_nulls() and role not in self.rules.optional:
+            if series.has_nulls() and role not in self.optional:
                 missing |= series.is_null().to_numpy()
         if "split" in values:
             unplaced = values.pop("split").is_null().to_numpy()
             self.unplaced += int(unplaced.sum() if repeats is None else repeats[unplaced].sum())
+        values.pop("time", None)
         ids = values.pop("id", None)
         if ids is not None:
             tally.add_ids(ids.drop_nulls())
         counts = values.pop("count").fill_null(1).to_numpy() if "count" in values else None
+        if counts is not None and ids is not None and self.rules.doubts_weights and self.data.weight is None:
+            batch["count"].refuse(
+                counts > 1,
+                "is above 1, although an id names one case",
+                "If it is a sampling weight, give it as `weight`. "
+                "If it counts cases, add weight = false to [data].",
+            )
         if repeats is not None:
             counts = repeats * (1.0 if counts is None else counts)
         if "score" not in values:
             values |= self._top_class([values.pop(CLASS + name) for name in self.classes.values()])
+        if self.data.drawn_by:
+            strata.check(
+                batch["weight"], values["weight"].to_numpy(), values["score"].to_numpy(), values["label"]
+            )
         if repeats is None:  # Spark probes its rows itself
             self._probe(tally, ids, values, counts, ~missing if counts is None else ~missing & (counts > 0))
         for role in values.keys() & self.grids:
@@ -141,6 +141,8 @@ class RowChecker:
         """Null where missing."""
         if role in self.vocabularies:
             return self.vocabularies[role].code(column)
+        if role in ("split", "time"):  # read as the rows were divided
+            return column.values
         if role == "id":
             return as_key(column.values, self.rules.whole_ids)
         if role == "cluster":
@@ -152,6 +154,10 @@ class RowChecker:
                 f"is not a whole number from 0 to {MAX_CASES:,}",
                 "A count says how many cases a row stands for: no weights, and no thousands separator.",
             )
+        if role == "weight":
+            check_weights(column, numbers, self.data)
+        if role == "amount":
+            check_amounts(column, numbers, self.data)
         if is_score(role) and (self.data.scale == "probability" or self.classes):
             column.refuse(
                 (numbers < -PROBABILITY_SLACK) | (numbers > 1 + PROBABILITY_SLACK),
@@ -174,7 +180,7 @@ class RowChecker:
 
     def _remedy(self, role: str, column: Column) -> str:
         remedy = 'Fill it in, or set missing = "drop" in [data] to leave such rows out.'
-        if role in self.rules.optional:
+        if role in self.optional:
             return 'Fill it in, or set missing = "drop" in [data] to judge such rows without it.'
         if role == "label":
             remedy += " If only flagged cases have labels, they can show precision, but not recall."

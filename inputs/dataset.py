@@ -23,6 +23,16 @@ class ReadingRules:
     optional: tuple[str, ...] = ("baseline", "id")  # roles whose gaps drop no row
     baseline_on_data_grid: bool = False
     whole_ids: bool = True  # 7.0 is 7
+    doubts_weights: bool = True  # refuse what may be a sampling weight, unless it is declared
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timing:
+    """Days are in UTC."""
+
+    periods: tuple[tuple[str, str] | None, ...]  # the first and the last day of each split
+    unsettled: int = 0  # rows left out for `label_delay`
+    settled_until: str | None = None
 
 
 @dataclass(frozen=True)
@@ -57,3 +67,5 @@ class Dataset:
     files: tuple[SourceFile, ...] = ()
     group_values: dict[str, set[str]] = field(default_factory=dict)  # in any row read, dropped ones too
     notes: tuple[str, ...] = ()  # what was passed over in the files, such as a title or empty lines
+    timing: Timing | None = None
+    equal_weights: bool = False  # the weight column says nothing, so the cases have none

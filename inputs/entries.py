@@ -34,12 +34,12 @@ def to_cases(entries: pl.DataFrame, meaning: Meaning) -> Cases:
     else:
         positive = (labels == columns["prediction"]).to_numpy()
     return Cases(
-        scores=_floats(columns["score"]),
+        scores=as_floats(columns["score"]),
         positive=positive,
         counts=columns["count"].to_numpy(writable=True) if "count" in columns else None,
         clusters=_numbered(columns["cluster"]) if "cluster" in columns else None,
         groups=_groups(entries),
-        baseline=_floats(columns["baseline"]) if "baseline" in columns else None,
+        baseline=as_floats(columns["baseline"]) if "baseline" in columns else None,
         truth=truth,
         predicted=predicted,
     )
@@ -57,7 +57,7 @@ def to_left_out(entries: pl.DataFrame, kept: pl.DataFrame, meaning: Meaning) -> 
         countable &= entries["cluster"].is_not_null()
         clusters = _numbered(pl.concat([kept["cluster"], entries["cluster"]]).forward_fill())[len(kept) :]
     cases = Cases(
-        scores=_floats(entries["score"]),
+        scores=as_floats(entries["score"]),
         positive=positive.fill_null(False).to_numpy(),
         counts=entries["count"].to_numpy() if "count" in entries.columns else None,
         clusters=clusters,
@@ -74,7 +74,7 @@ def _groups(entries: pl.DataFrame) -> dict[str, Categories]:
     }
 
 
-def _floats(series: pl.Series) -> Floats:
+def as_floats(series: pl.Series) -> Floats:
     return np.concatenate([chunk.to_numpy() for chunk in series.get_chunks()])
 
 

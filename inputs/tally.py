@@ -16,7 +16,8 @@ _SAMPLE = 2**16
 
 def too_many_entries(name: str) -> DataError:
     return DataError(
-        f"{name}: more than {MAX_ENTRIES:,} distinct combinations of score, label, cluster and groups. "
+        f"{name}: more than {MAX_ENTRIES:,} distinct combinations of score, label, cluster, groups, weight "
+        "and amount. "
         "Set `resolution` in [data], such as 1e-6, or a coarser one, and in [baseline] too; "
         "or use fewer of those columns."
     )

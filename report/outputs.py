@@ -96,8 +96,8 @@ def _records(findings: Findings, tables: Tables, loaded: Mapping[str, bytes]) ->
 
 def _other_attachments(findings: Findings, tables: Tables) -> dict[str, bytes]:
     attached = {"signoff.toml": configuration_toml(findings.settings, findings.provenance.sources).encode()}
-    if len(tables.judged) < thresholds.ATTACHED_UP_TO:
-        both = len(tables.judged) + len(tables.choosing) <= _VALIDATION_ATTACHED_UP_TO
+    if thresholds.is_attached(tables.judged):
+        both = thresholds.bulk(tables.judged) + thresholds.bulk(tables.choosing) <= _VALIDATION_ATTACHED_UP_TO
         for stem, table in thresholds.by_stem(tables).items():
             if both or stem == thresholds.JUDGED:
                 attached[f"{stem}.csv"] = thresholds.counts_csv(table, findings.prices)

@@ -39,7 +39,7 @@ def test_the_workflow_runs_from_init_to_the_periodic_check(project):
     assert (result["evidence"], len(result["drift"]["shifts"])) == ("prespecified", 5)
 
 
-@pytest.mark.parametrize("name", ["configuration.md", "data.md"])
+@pytest.mark.parametrize("name", ["configuration.md", "data.md", "sampling.md"])
 def test_the_configurations_are_valid(name):
     examples = [tomllib.loads(text, parse_float=Decimal) for text in blocks(name, "toml")]
     assert examples

@@ -39,6 +39,9 @@ class Column:
     def take(self, rows: Ints) -> "Column":
         return replace(self, values=self.values.gather(rows), places=self.places[rows])
 
+    def filter(self, wanted: Mask) -> "Column":
+        return replace(self, values=self.values.filter(wanted), places=self.places[wanted])
+
     def fault(self, bad: Mask | pl.Series, cause: str, remedy: str) -> DataError:
         """Names the bad rows of the first file that has any."""
         rows = np.flatnonzero(bad.fill_null(False).to_numpy() if isinstance(bad, pl.Series) else bad)

@@ -5,12 +5,14 @@ import hashlib
 import numpy as np
 import polars as pl
 
-from signoff.metrics.core.cases import Ints
+from signoff.metrics.core.cases import Ints, Mask
 from signoff.metrics.core.probes import LABEL_BUCKETS, SEED, Prober
 
 REPEAT_REMEDY = (
     "An id names one row. If such rows belong together, set `cluster` to this column instead of `id`."
 )
+SPLIT_SALT = "split:"  # or a sketch, which keeps the smallest hashes, would hold only test rows
+SPLIT_PARTS = 2**30
 _CHUNK = 2**18
 
 
@@ -31,6 +33,15 @@ def count_shared(first: pl.Series, second: pl.Series) -> int:
     """Both are sorted and free of repeats."""
     merged = first.to_frame("id").merge_sorted(second.to_frame("id"), "id")
     return len(repeats_in(merged["id"]))
+
+
+def in_test_share(keys: pl.Series, share: float) -> Mask:
+    """Users' splits rest on this, so it must never change. Spark computes the same."""
+    import polars_hash
+
+    salted = (SPLIT_SALT + keys).to_frame("key")
+    hashes = salted.select(polars_hash.col("key").nchash.xxhash64(seed=SEED)).to_series().to_numpy()
+    return np.asarray(hashes % SPLIT_PARTS < share * SPLIT_PARTS)
 
 
 class IdProber:

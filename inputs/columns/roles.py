@@ -27,6 +27,7 @@ def needs_of(config: Config) -> Needs:
         "label": data.correct or data.label,
         "baseline": config.baseline.score if config.baseline else None,
         **{key: getattr(data, key) for key in ("prediction", "id", "cluster", "count", "split")},
+        **{key: getattr(data, key) or None for key in ("weight", "amount", "time")},
         **{GROUP + name: name for name in data.groups},
     }
     return {role: name for role, name in roles.items() if name}
@@ -34,6 +35,10 @@ def needs_of(config: Config) -> Needs:
 
 def is_score(role: str) -> bool:
     return role in ("score", "baseline") or role.startswith(CLASS)
+
+
+def is_number(role: str) -> bool:
+    return is_score(role) or role in ("weight", "amount")
 
 
 def folded(name: str) -> str:

@@ -15,7 +15,17 @@ from pydantic_core import ErrorDetails
 from signoff.errors import ConfigError
 from signoff.inputs.config import rules
 from signoff.inputs.config.rules import Fault, Place
-from signoff.inputs.config.schema import Config
+from signoff.inputs.config.schema import Config, Costs
+
+_FORMS = {
+    **dict.fromkeys(("file", "validation", "test"), "a path, or { scores = ..., labels = ... }"),
+    **dict.fromkeys(
+        Costs.model_fields.keys() - {"unit"}, "a number, such as 0.25, or { each = 5, per_amount = 1 }"
+    ),
+    "prevalence": 'a share, such as 0.003, or "sample"',
+    "weight": "the name of a column, or false",
+    "drawn_by": '"label", or a list of the scores at which bands begin',
+}
 
 
 def read_config(path: Path) -> Config:
@@ -46,7 +56,7 @@ def check_config(given: Mapping[str, Any] | Config, origin: str = "configuration
     try:
         config: Config | None = Config.model_validate(given)
     except ValidationError as error:
-        faults = [_explain(details) for details in error.errors() if not _other_branch(details)]
+        faults = _explained(error.errors())
         config = _without(given, [place for place, _ in faults])
     if config:
         # A key that was set aside above must not be reported again as missing.
@@ -74,14 +84,23 @@ def _without(given: Mapping[str, Any] | Config, places: list[Place]) -> Config |
         return None
 
 
-def _other_branch(details: ErrorDetails) -> bool:
-    """A source is a path or a table; pydantic complains about both."""
-    place, is_table = details["loc"], isinstance(details["input"], dict)
-    return (place[-1:] == ("str",) and is_table) or (place[-1:] == ("TwoFiles",) and not is_table)
+def _explained(errors: list[ErrorDetails]) -> list[Fault]:
+    """Where a key takes several forms, pydantic complains about each. Only the one that was meant is kept."""
+    faults: dict[Place, Fault] = {}
+    for details in errors:
+        place = details["loc"]
+        if len(place) < 3 or place[0] not in ("data", "costs") or place[1] not in _FORMS:
+            faults[place] = _explain(place, details)
+        elif len(place) > 3 and isinstance(place[3], str):  # within its table
+            faults[place[:2]] = faults[place] = _explain((*place[:2], *place[3:]), details)
+        elif details["type"].startswith(("greater", "less", "decimal_max")):
+            faults[place[:2]] = _explain(place[:2], details)
+        else:
+            faults.setdefault(place[:2], (place[:2], f"must be {_FORMS[str(place[1])]}"))
+    return list(faults.values())
 
 
-def _explain(details: ErrorDetails) -> Fault:
-    place = tuple(part for part in details["loc"] if part not in ("str", "TwoFiles"))
+def _explain(place: Place, details: ErrorDetails) -> Fault:
     kind, given = details["type"], details["input"]
     if kind == "extra_forbidden":
         return place, _unknown_key(place)

@@ -1,6 +1,7 @@
 """The rules that tie one part of a configuration to another."""
 
 import codecs
+import math
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import TypeAlias
@@ -14,11 +15,19 @@ Fault: TypeAlias = tuple[Place, str]
 
 _ONLY_FOR = {
     "binary": {
-        "data": ("positive", "negative"),
+        "data": ("positive", "negative", "prevalence"),
         "costs": ("false_positive", "false_negative", "true_positive", "true_negative"),
         "sensitivity": ("prevalence",),
     },
     "selective": {"data": ("correct", "prediction", "probabilities"), "costs": ("error",)},
+}
+_NEEDS = {
+    "max_weight": "weight",
+    "drawn_by": "weight",
+    "max_amount": "amount",
+    "max_cluster": "cluster",
+    "test_from": "time",
+    "label_delay": "time",
 }
 
 
@@ -29,7 +38,13 @@ def faults(config: Config) -> Iterator[Fault]:
             if getattr(getattr(config, table), key) not in (None, ()):
                 yield (table, key), f'applies only to task = "{other_task}"; remove it or change the task'
     yield from _data(config.data)
+    yield from _division(config.data)
+    yield from _sampling(config.data)
     yield from _costs(config)
+    if config.model.per and not config.model.volume:
+        yield ("model", "per"), "is the period of a volume; give volume too"
+    if config.review and config.kind != "band":
+        yield ("review",), "applies only to a review band; set abstain in the [costs] of a binary task"
     if config.policy:
         yield from _policy(config, config.policy)
     if config.baseline:
@@ -42,8 +57,6 @@ def faults(config: Config) -> Iterator[Fault]:
 def _data(data: Data) -> Iterator[Fault]:
     if data.file and (data.validation or data.test):
         yield ("data", "file"), "give either file, or validation and test"
-    if data.split and (data.validation or data.test):
-        yield ("data", "split"), "divides a single file; remove it, or give file in place of the two splits"
     answers = [key for key in _ONLY_FOR["selective"]["data"] if getattr(data, key)]
     if data.task == "selective" and len(answers) != 1:
         yield ("data", "task"), "a selective task needs exactly one of correct, prediction and probabilities"
@@ -59,20 +72,54 @@ def _data(data: Data) -> Iterator[Fault]:
         yield ("data", "encoding"), f'{data.encoding!r} is not a text encoding; try "cp1252" or "utf-16"'
 
 
+def _division(data: Data) -> Iterator[Fault]:
+    ways = [key for key in ("split", "test_share", "test_from") if getattr(data, key)]
+    if len(ways) > 1:
+        yield ("data", ways[1]), f"divides the file, and so does {ways[0]}; keep one of them"
+    if ways and (data.validation or data.test):
+        yield ("data", ways[0]), "divides a single file; remove it, or give file in place of the two splits"
+    if data.test_share and data.count and not data.cluster:
+        yield (
+            ("data", "test_share"),
+            "cannot divide the cases of a counted row; tally each split, and use split",
+        )
+
+
+def _sampling(data: Data) -> Iterator[Fault]:
+    for key, needed in _NEEDS.items():
+        if getattr(data, key) is not None and not getattr(data, needed):
+            yield ("data", key), f"needs the {needed} column; name it, or remove this"
+    if data.weight == "":
+        yield ("data", "weight"), "must be the name of a column, or false"
+    if data.weight and data.prevalence:
+        yield ("data", "prevalence"), "follows from the weights; give either weight or prevalence"
+    if data.weight and data.weight == data.count:
+        yield ("data", "count"), "is the weight column too; a row is either one drawn case or several"
+    if not all(math.isfinite(edge) and on_grid(edge, data.resolution) for edge in data.band_edges):
+        yield ("data", "drawn_by"), "must list finite scores, and multiples of the resolution if there is one"
+
+
 def _costs(config: Config) -> Iterator[Fault]:
-    costs = config.costs
-    if config.kind == "selective" and costs.abstain is None:
+    each, per_amount = config.costs.parts()
+    if config.kind == "selective" and "abstain" not in each:
         yield ("costs", "abstain"), "is required in a selective task: what does declining to answer cost?"
+    for name in per_amount if not config.data.amount else ():
+        yield ("costs", name), "has a cost per amount; name the amount column in [data]"
+
+    def cheaper(name: str, than: str) -> bool:
+        """Whatever the amount."""
+        own = each.get(name, 0 if name == "abstain" else 1), per_amount.get(name, 0)
+        other = each.get(than, 0), per_amount.get(than, 0)
+        return own != other and own[0] <= other[0] and own[1] <= other[1]
+
     for wrong, right in (
-        ("false_positive", costs.true_negative),
-        ("false_negative", costs.true_positive),
-        ("error", None),
+        ("false_positive", "true_negative"),
+        ("false_negative", "true_positive"),
+        ("error", ""),
     ):
-        cost = getattr(costs, wrong)
-        if (1 if cost is None else cost) < (right or 0):
-            yield ("costs", wrong), f"must cost at least as much as the right decision, {right or 0}"
-    cheapest = min(costs.true_positive or 0, costs.true_negative or 0)
-    if costs.abstain is not None and costs.abstain < min(cheapest, 0):
+        if cheaper(wrong, right):
+            yield ("costs", wrong), f"must cost at least as much as the right decision, {each.get(right, 0)}"
+    if all(cheaper("abstain", right) for right in ("true_positive", "true_negative", "")):
         yield ("costs", "abstain"), "is a gain larger than that of any right decision; check its sign"
 
 
@@ -126,3 +173,7 @@ def _limit(config: Config, entry: Constraint) -> Iterator[Fault]:
             yield ("measure",), f"{what} cannot be a constraint; make it a [[gate]]"
     if isinstance(entry, Gate) and entry.by and entry.by not in config.data.groups:
         yield ("by",), f"{entry.by!r} is not a group column; add it to groups in [data]"
+    if isinstance(entry, Gate) and entry.by_amount and not config.data.amount:
+        yield ("by_amount",), "needs the amount column; name it in [data]"
+    if isinstance(entry, Gate) and entry.by_amount and entry.measure == "cost":
+        yield ("by_amount",), "applies to a rate; to charge by amount, write a cost as { per_amount = 1 }"

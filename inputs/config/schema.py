@@ -2,7 +2,10 @@
 
 import math
 import unicodedata
+from dataclasses import replace
+from datetime import UTC, date, datetime
 from decimal import Context, Decimal
+from fractions import Fraction
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
@@ -12,7 +15,7 @@ from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import Kind, MeasureName
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Threshold
-from signoff.metrics.designs.design import DESIGNS, Design
+from signoff.metrics.designs.design import ByClass, Clusters, Design, IndependentRows, Weighted
 
 
 def _as_text(value: Any) -> Any:
@@ -42,6 +45,22 @@ def _plainest(number: Decimal) -> Decimal:
     return Decimal(f"{number.normalize(Context(prec=60)):f}") if number else Decimal()
 
 
+def _as_moment(value: Any) -> str:
+    """In UTC, and as a plain date if it is midnight there."""
+    try:
+        moment = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else value)
+        moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError("must be a date such as 2026-10-01, with or without a time") from None
+    return moment.isoformat().removesuffix("T00:00:00")
+
+
+def _unless_false(value: Any) -> Any:
+    if value is True:
+        raise ValueError("must be the name of a column, or false")
+    return value if value is False else _as_text(value)
+
+
 _SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]}, mode="validation")
 Text: TypeAlias = Annotated[str, Field(min_length=1, max_length=2000), BeforeValidator(_as_text), _SCALAR]
 Name: TypeAlias = Annotated[
@@ -60,6 +79,10 @@ Resolution: TypeAlias = Annotated[
     Decimal, Field(gt=0, le=10**15, decimal_places=15), AfterValidator(_plainest)
 ]
 Share: TypeAlias = Annotated[float, Field(gt=0, lt=1)]
+Positive: TypeAlias = Annotated[float, Field(gt=0, le=10**15), BeforeValidator(_as_number)]
+Skill: TypeAlias = Annotated[
+    Decimal, Field(gt=0, le=1, decimal_places=9), BeforeValidator(_as_number), AfterValidator(_plainest)
+]
 Score: TypeAlias = Annotated[Threshold, BeforeValidator(_as_number)]
 
 
@@ -77,6 +100,10 @@ class Model(Keys):
     unit: Text | None = None
     """What one row is."""
     period: Text | None = None
+    volume: Positive | None = None
+    """The cases in service in each period, so that the report can give totals."""
+    per: Annotated[str, Field(min_length=1, max_length=16)] | None = None
+    """That period; a day unless stated."""
     limitations: Texts = ()
     signers: Annotated[tuple[Name, ...], Field(min_length=1, max_length=6)] | None = None
     """The roles that sign, one signature box each."""
@@ -103,6 +130,14 @@ class Data(Keys):
     """The rows that it is judged on."""
     split: Text | None = None
     """A column whose values are validation and test."""
+    test_share: Share | None = None
+    """Or the share of the file to set aside as test rows, the same way each time."""
+    test_from: Annotated[str, BeforeValidator(_as_moment)] | None = None
+    """Or the time from which rows are test rows."""
+    time: Text | None = None
+    """A column of dates or timestamps."""
+    label_delay: Annotated[float, Field(ge=0, le=36_500), BeforeValidator(_as_number)] | None = None
+    """Rows within so many days of the last time are left out, as their labels may still change."""
     task: Literal["binary", "selective"] = "binary"
     score: Text = "score"
     label: Text = "label"
@@ -120,6 +155,22 @@ class Data(Keys):
     id: Text | None = None
     cluster: Text | None = None
     """Rows with the same value here are not independent."""
+    max_cluster: Annotated[int, Field(ge=1, le=10**15), BeforeValidator(_as_number)] | None = None
+    """The most cases that a cluster can have. By default, the most that were seen."""
+    prevalence: Share | Literal["sample"] | None = None
+    """The share of positives in service, if the rows were drawn by class."""
+    weight: Annotated[Literal[False] | str, BeforeValidator(_unless_false)] | None = None
+    """A column of one over each row's chance of being drawn. False says that no column is one."""
+    max_weight: Positive | None = None
+    """The most that any row could weigh. By default, the most that was seen."""
+    drawn_by: Literal["label"] | Annotated[tuple[Score, ...], Field(min_length=1, max_length=50)] | None = (
+        None
+    )
+    """The weight depends only on the label, or only on the band of score between these edges."""
+    amount: Text | None = None
+    """A column with each case's size, for costs per amount and gates by amount."""
+    max_amount: Positive | None = None
+    """The largest that any could be. By default, the largest that was seen."""
     count: Text | None = None
     """The row stands for this many identical, independent cases."""
     groups: Texts = ()
@@ -135,19 +186,63 @@ class Data(Keys):
     synthetic: bool = False
     """Marks every page as made from synthetic data."""
 
+    @property
+    def service_prevalence(self) -> float | None:
+        return None if self.prevalence == "sample" else self.prevalence
+
+    @property
+    def band_edges(self) -> tuple[float, ...]:
+        """In the order of flagging."""
+        edges = self.drawn_by if isinstance(self.drawn_by, tuple) else ()
+        return tuple(sorted(set(edges), reverse=self.direction == "higher"))
+
+    @property
+    def divider(self) -> str | None:
+        """What divides one source into the two splits, if anything does."""
+        if self.test_share:
+            return f"test_share = {self.test_share}"
+        return f"test_from = {self.test_from}" if self.test_from else self.split
+
+
+class ByAmount(Keys):
+    """A cost that grows with the case's amount."""
+
+    each: Amount = Decimal(0)
+    per_amount: Amount = Decimal(0)
+
+
+Cost: TypeAlias = Amount | ByAmount
+
 
 class Costs(Keys):
     """What each outcome costs. An error costs 1 unless stated; a gain is a negative cost."""
 
-    false_positive: Amount | None = None
-    false_negative: Amount | None = None
-    true_positive: Amount | None = None
-    true_negative: Amount | None = None
-    error: Amount | None = None
+    false_positive: Cost | None = None
+    false_negative: Cost | None = None
+    true_positive: Cost | None = None
+    true_negative: Cost | None = None
+    error: Cost | None = None
     """A wrong answer, in a selective task."""
-    abstain: Amount | None = None
+    abstain: Cost | None = None
     """A review, which turns the band on; or an abstention, in a selective task."""
     unit: Annotated[str, Field(max_length=24)] | None = None
+
+    def parts(self) -> tuple[dict[str, Decimal], dict[str, Decimal]]:
+        """Of each cost that is stated: what a case costs, and what each unit of its amount does."""
+        stated = {name: cost for name, cost in self if isinstance(cost, Decimal | ByAmount)}
+        return (
+            {name: cost.each if isinstance(cost, ByAmount) else cost for name, cost in stated.items()},
+            {name: cost.per_amount for name, cost in stated.items() if isinstance(cost, ByAmount)},
+        )
+
+
+class Review(Keys):
+    """How well reviewers do, in a review band. Without this they are taken to make no errors."""
+
+    recall: Skill = Decimal(1)
+    """Of reviewed positives, the share that they find."""
+    specificity: Skill = Decimal(1)
+    """Of reviewed negatives, the share that they clear."""
 
 
 class FixedPolicy(Keys):
@@ -169,9 +264,13 @@ class Constraint(Keys):
     max: Amount | None = None
 
     def limits(self) -> list[Limit]:
-        by = self.by if isinstance(self, Gate) else None
+        by, by_amount = (self.by, self.by_amount) if isinstance(self, Gate) else (None, False)
         sides: dict[Literal["min", "max"], Decimal | None] = {"min": self.min, "max": self.max}
-        return [Limit(self.measure, side, float(at), by) for side, at in sides.items() if at is not None]
+        return [
+            Limit(self.measure, side, float(at), by, by_amount)
+            for side, at in sides.items()
+            if at is not None
+        ]
 
 
 class Gate(Constraint):
@@ -179,6 +278,8 @@ class Gate(Constraint):
 
     by: Text | None = None
     """A group column: the gate then applies to each of its values."""
+    by_amount: bool = False
+    """Count each case as often as its amount: the share of the money, not of the cases."""
 
 
 class Bounds(Keys):
@@ -235,6 +336,7 @@ class Config(Keys):
     model: Model
     data: Data = Field(default_factory=Data)
     costs: Costs = Field(default_factory=Costs)
+    review: Review | None = None
     policy: FixedPolicy | None = None
     constraint: Annotated[tuple[Constraint, ...], Field(max_length=20)] = ()
     gate: Annotated[tuple[Gate, ...], Field(max_length=20)] = ()
@@ -251,14 +353,29 @@ class Config(Keys):
 
     @property
     def design(self) -> Design:
-        return DESIGNS["clustered" if self.data.cluster else "independent"]
+        data = self.data
+        if data.weight:
+            return Weighted(data.max_cluster)
+        if data.service_prevalence:
+            return ByClass(data.max_cluster)
+        return Clusters(data.max_cluster) if data.cluster else IndependentRows()
 
     @property
     def prices(self) -> Prices:
-        stated = self.costs.model_dump(exclude_none=True, exclude={"unit"})
-        if "error" in stated:  # in a selective task a wrong answer is the false positive
-            stated["false_positive"] = stated.pop("error")
-        return Prices.of(self.kind, **stated)
+        each, per_amount = self.costs.parts()
+        for stated in (each, per_amount):
+            if "error" in stated:  # in a selective task a wrong answer is the false positive
+                stated["false_positive"] = stated.pop("error")
+        review, no_errors = (
+            self.review or Review(),
+            dict.fromkeys(("false_positive", "false_negative"), Decimal()),
+        )
+        return replace(
+            Prices.of(self.kind, **each),
+            stated_per_amount=Prices.of(self.kind, **no_errors | per_amount).stated,
+            overlooked=1 - Fraction(review.recall),
+            misjudged=1 - Fraction(review.specificity),
+        )
 
     @property
     def constraints(self) -> list[Limit]:

@@ -1,10 +1,11 @@
 """A source is whatever holds one split, or both: a frame, a file or a glob of parts."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from signoff.inputs.columns.column import Batch
+from signoff.inputs.columns.column import Batch, Column
 from signoff.inputs.columns.roles import Needs
 from signoff.inputs.config.schema import Data
 from signoff.inputs.formats.files import Hasher, file_errors, find_files, open_file
@@ -17,16 +18,21 @@ class Source(ABC):
         self.name = name
         self.notes: list[str] = []
         self.scored_from: set[Path] = set()  # the files that have given it scores
+        self.header: dict[str, None] = {}  # the names of the columns that it has met so far
+        self.settled_until = math.inf  # later rows are left out, so Spark must not merge them with others
 
     @abstractmethod
     def batches(self, needs: Needs) -> Iterator[Batch]:
         """May be called again, to find the lines of a fault that only the whole reveals."""
 
+    def times(self, needs: Needs) -> Iterator[Column]:
+        return (batch["time"] for batch in self.batches(needs))
+
 
 class Frame(Source):
     def __init__(self, table: Table) -> None:
         super().__init__(table.origin.name)
-        self.table = table
+        self.table, self.header = table, dict.fromkeys(table.header)
 
     def batches(self, needs: Needs) -> Iterator[Batch]:
         return self.table.batches(needs)
@@ -50,6 +56,7 @@ class Files(Source):
                 yield batch
 
     def read(self, table: Table, needs: Needs) -> Iterator[Batch]:
+        self.header |= dict.fromkeys(table.header)
         with file_errors(table.origin.name):
             yield from table.batches(needs)
         self.notes += table.notes

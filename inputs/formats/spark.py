@@ -21,11 +21,12 @@ from signoff.errors import DataError
 from signoff.inputs import tally
 from signoff.inputs.columns.column import Batch, Column, Origin
 from signoff.inputs.columns.grid import reach, snap_within_reach
-from signoff.inputs.columns.ids import REPEAT_REMEDY, IdProber
+from signoff.inputs.columns.ids import REPEAT_REMEDY, SPLIT_PARTS, SPLIT_SALT, IdProber
 from signoff.inputs.columns.labels import classes_in_order
 from signoff.inputs.columns.numbers import EXACT_INTEGERS, PROBABILITY_SLACK, ScoreType
 from signoff.inputs.columns.roles import CLASS, Needs, find_columns, needs_of
 from signoff.inputs.columns.texts import NO_VALUE, WHOLE_WITH_ZEROS
+from signoff.inputs.columns.times import seconds_at
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats import spark_probes
 from signoff.inputs.formats.sources import Source
@@ -42,9 +43,48 @@ class SparkFrame(Source):
         self.types = {role: frame.schema[at].dataType for role, at in found.items()}
         self.columns = {role: sql.col(f"c{at}") for role, at in found.items()}
         self.frame = frame.toDF(*(f"c{at}" for at in range(len(frame.columns))))  # names may hold dots
-        self.is_test = sql.lower(self._key("split")).eqNullSafe("test") if data.split else sql.lit(False)
+        self.header, self._undivided = dict.fromkeys(frame.columns), self.frame
+        self.time = self._seconds() if data.time else sql.lit(None).cast("double")
+        self.is_test = self._is_test()
         if draft:
             self.frame = self.frame.filter(~self.is_test)
+
+    def _seconds(self) -> Expression:
+        time, kind = self.columns["time"], self.types["time"]
+        if isinstance(kind, types.DateType | types.TimestampNTZType):  # in UTC, whatever the session's zone
+            time = sql.concat(time.cast("timestamp_ntz").cast("string"), sql.lit("Z")).cast("timestamp")
+        elif not isinstance(kind, types.TimestampType):
+            raise DataError(
+                f"{self.name}: column {shown(self.needs['time'])} is no date or timestamp. Cast it."
+            )
+        return sql.unix_micros(time) / 1e6
+
+    def _is_test(self) -> Expression:
+        data = self.data
+        if data.test_from:
+            return (self.time >= seconds_at(data.test_from)).eqNullSafe(True)
+        if not data.test_share:
+            return sql.lower(self._key("split")).eqNullSafe("test") if data.split else sql.lit(False)
+        if not (data.cluster or data.id):
+            raise DataError(
+                f"{self.name}: Spark's rows have no order, so `test_share` needs `id` or `cluster`."
+            )
+        unnamed = sql.concat_ws(",", *(column.cast("string") for column in self.columns.values()))
+        key = sql.coalesce(self._key("cluster" if data.cluster else "id"), unnamed)
+        hashed = sql.xxhash64(sql.concat(sql.lit(SPLIT_SALT), key))
+        return sql.pmod(hashed, sql.lit(SPLIT_PARTS)) < data.test_share * SPLIT_PARTS
+
+    @property
+    def _is_settled(self) -> Expression:
+        return ~(self.time > self.settled_until).eqNullSafe(True)
+
+    def times(self, needs: Needs) -> Iterator[Column]:
+        """Only the last, as a timestamp leaves no doubt about its day and month."""
+        with self._errors():
+            (last,) = self._undivided.agg(sql.max(self.time)).collect()
+        yield Column(
+            needs["time"], _as_times(pl.Series(list(last))), np.zeros(1, np.int64), (Origin(self.name, None),)
+        )
 
     @property
     def score_types(self) -> set[ScoreType]:
@@ -84,7 +124,12 @@ class SparkFrame(Source):
             self.data.positive, *(self.data.negative or ())
         )
         kept = self.frame.filter(
-            (self.is_test == test) & has_label & ~sql.isnan(score) & score.isNotNull() & (count > 0)
+            (self.is_test == test)
+            & self._is_settled
+            & has_label
+            & ~sql.isnan(score)
+            & score.isNotNull()
+            & (count > 0)
         )
         with self._errors():
             if self.data.id:
@@ -94,7 +139,11 @@ class SparkFrame(Source):
             return spark_probes.probe_scores(kept, score, count, rows) if self.data.resolution else {}
 
     def _unique_ids(self, test: bool) -> DataFrame:
-        ids = self.frame.filter(self.is_test == test).select(self._key("id").alias("id")).dropna()
+        ids = (
+            self.frame.filter((self.is_test == test) & self._is_settled)
+            .select(self._key("id").alias("id"))
+            .dropna()
+        )
         with self._errors():
             repeated = ids.groupBy("id").count().filter("count > 1").orderBy("id").take(SHOWN)
         if repeated:
@@ -114,15 +163,24 @@ class SparkFrame(Source):
             keys |= self._top_class()
         if "id" in keys:
             keys["id"] = sql.when(self._key("id").isNotNull(), "present")
+        if self.data.test_share:
+            keys["split"] = sql.when(self.is_test, "test").otherwise("validation")
+        totals = {"repeats": sql.count(sql.lit(1))}
+        apart = list(keys.values())
+        if keys.pop("time", None) is not None:
+            totals |= {"time": sql.max(self.time), "earliest": sql.min(self.time)}
+            apart = [*keys.values(), self.is_test, self._is_settled, self.time.isNull()]
         with self._errors():
-            named = self.frame.select([key.alias(f"k{at}") for at, key in enumerate(keys.values())])
-            counted = named.groupBy(named.columns).count().persist()
+            grouped = self.frame.groupBy([key.alias(f"k{at}") for at, key in enumerate(apart)])
+            counted = grouped.agg(*(total.alias(name) for name, total in totals.items()))
+            counted = counted.select(*(f"k{at}" for at in range(len(keys))), *totals).persist()
             try:
                 if counted.count() > tally.MAX_ENTRIES:
                     raise tally.too_many_entries(self.name)
-                return pl.DataFrame(counted.toArrow().rename_columns([*keys, "repeats"]))
+                rows = pl.DataFrame(counted.toArrow().rename_columns([*keys, *totals]))
             finally:
                 counted.unpersist()
+        return rows.with_columns(_as_times(rows[name]) for name in totals if name != "repeats")
 
     def _on_grid(self, score: Expression, kind: types.DataType, resolution: Decimal | None) -> Expression:
         if not resolution or not isinstance(kind, types.NumericType | types.StringType):
@@ -180,6 +238,10 @@ class SparkFrame(Source):
                 f"{self.name}: Spark could not tally the frame ({reason(error)}). If the tally is too "
                 "large for the driver, set `resolution`."
             ) from error
+
+
+def _as_times(seconds: pl.Series) -> pl.Series:
+    return (seconds.cast(pl.Float64) * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
 
 
 def _is_float(kind: types.DataType) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from signoff.inputs.columns.column import Batch, Column, Origin
-from signoff.inputs.columns.roles import Needs, find_columns, is_score
+from signoff.inputs.columns.roles import Needs, find_columns, is_number
 from signoff.metrics.core.cases import Ints
 from signoff.phrases import counted
 
@@ -32,7 +32,7 @@ class Table(ABC):
     def batches(self, needs: Needs) -> Iterator[Batch]:
         found = find_columns(needs, self.header, self.origin.name)
         used = set(found.values())
-        scores = used - {position for role, position in found.items() if not is_score(role)}
+        scores = used - {position for role, position in found.items() if not is_number(role)}
         for frame, places in self.blocks(sorted(used), scores):
             if len(places):
                 yield {

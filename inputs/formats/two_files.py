@@ -25,6 +25,7 @@ class Joined(Source):
         by_id = "id" in score_needs and "id" in label_needs
         left, right = _whole(self.scores, score_needs, by_id), _whole(self.labels, label_needs, by_id)
         self.notes = self.scores.notes + self.labels.notes
+        self.header = self.scores.header | self.labels.header
         if by_id:
             left, right = self._match_ids(left, right)
         elif _length(left) != _length(right):

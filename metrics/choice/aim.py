@@ -2,18 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from fractions import Fraction
 from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 
 from signoff.metrics.choice.chance import Forecast
-from signoff.metrics.choice.search import Optimum, Region
+from signoff.metrics.choice.region import Region
+from signoff.metrics.choice.search import Optimum
 from signoff.metrics.core.cases import Floats, Ints, Mask
 from signoff.metrics.core.cells import Action
-from signoff.metrics.core.costs import Whole
 from signoff.metrics.core.policy import Policy, second_cut
+from signoff.metrics.core.pricing import Pricing, Scaled
 
 NEAR_BEST = 0.05
 LEAST_CHANCE = 0.5
@@ -27,7 +27,7 @@ class _Grid:
 
     flag_cuts: Ints
     clear_cuts: Ints
-    totals: Whole
+    totals: Scaled
     allowed: Mask
     is_whole: bool  # no candidate in its range was passed over
 
@@ -41,7 +41,7 @@ class Aim:
 
     def __init__(self, region: Region, cheapest: Policy, forecast: Forecast) -> None:
         self.region, self._table = region, region.table
-        self._forecast, self._prices = forecast, forecast.prices
+        self._forecast, self._pricing = forecast, Pricing(region.prices, region.table)
         self._is_band = region.kind == "band"
         room = _MOST_AT_ONCE // max(map(len, forecast.groups.values()), default=1)
         self._size = min(math.isqrt(room), 160) if self._is_band else min(room, 2048)
@@ -49,16 +49,18 @@ class Aim:
         whole = (0, len(self._table))
         self._first = self._grid(whole, whole, self._cheapest)
 
-    def policy(self, growth: float, target: float) -> tuple[Optimum, Literal["likely", "likeliest"]] | None:
-        """None if no policy has an even chance."""
+    def policy(
+        self, growth: float, target: float, least: float = LEAST_CHANCE
+    ) -> tuple[Optimum, Literal["likely", "likeliest"]] | None:
+        """None if no policy has even the `least` chance."""
         grid, best = self._first, self._cheapest
         if self._forecast.of_all(np.array(best[:1]), np.array(best[1:]), growth)[0] >= target:
             return self._optimum(best), "likely"
         chances = self._chances(grid, growth)
         highest = float(chances.max())
-        if highest < min(LEAST_CHANCE, target):
+        if highest < min(least, target):
             return None
-        needed = target if highest >= target else highest - NEAR_BEST
+        needed = target if highest >= target else highest - min(NEAR_BEST, highest / 10)
         while (chances >= needed).any():
             best = self._cheapest_of(grid, chances >= needed)
             if grid.is_whole:
@@ -92,21 +94,21 @@ class Aim:
     def _grid(
         self, flag_range: tuple[int, int], clear_range: tuple[int, int], keep: tuple[int, int]
     ) -> _Grid:
-        region, table, prices = self.region, self._table, self._prices
+        region, table, pricing = self.region, self._table, self._pricing
         below = Action.CLEAR if region.kind == "threshold" else Action.ABSTAIN
         flags = self._candidates(flag_range, region.flag_ok, (Action.FLAG, below), keep[0])
-        totals, allowed = prices.moving_cut(table, Action.FLAG, below, flags), region.flag_ok[flags]
+        totals, allowed = pricing.moving_cut(Action.FLAG, below, flags), region.flag_ok[flags]
         is_whole = len(flags) > flag_range[1] - flag_range[0]
         if not self._is_band:
             return _Grid(
                 flags, np.atleast_1d(second_cut(table, region.kind, flags)), totals, allowed, is_whole
             )
         clears = self._candidates(clear_range, region.clear_ok, (Action.ABSTAIN, Action.CLEAR), keep[1])
-        clearing = prices.moving_cut(table, Action.ABSTAIN, Action.CLEAR, clears) - prices.all_one_way(
-            table, Action.ABSTAIN
+        clearing = pricing.moving_cut(Action.ABSTAIN, Action.CLEAR, clears) - pricing.all_one_way(
+            Action.ABSTAIN
         )
-        reviews = self._seen(clears) - self._seen(flags)[:, None]
-        within = (region.least_reviews <= reviews) & (reviews <= region.most_reviews)
+        start, stop = region.windows(clears)
+        within = (start <= flags[:, None]) & (flags[:, None] < stop)
         return _Grid(
             flags[:, None],
             clears[None, :],
@@ -132,8 +134,8 @@ class Aim:
         ]
         even = np.linspace(first, last, 16).astype(np.int64)  # so that a finer grid is always a narrower one
         edges = np.unique(np.clip(np.concatenate([*ends, even]), first, last))
-        totals = self._prices.moving_cut(self._table, *actions, slice(first, last + 1))
-        totals[~allowed[first : last + 1]] = self._prices.beyond_reach(self._table)
+        totals = self._pricing.moving_cut(*actions, slice(first, last + 1))
+        totals[~allowed[first : last + 1]] = self._pricing.beyond_reach
         cheapest = [
             start + int(totals[start - first : stop - first].argmin())
             for start, stop in pairwise(edges.tolist())
@@ -141,7 +143,7 @@ class Aim:
         return np.unique([*edges, *cheapest, keep])
 
     def _seen(self, cuts: Ints) -> Ints:
-        return self._table.tp[cuts] + self._table.fp[cuts]
+        return self._table.in_service.tp[cuts] + self._table.in_service.fp[cuts]
 
     def _cheapest_of(self, grid: _Grid, good: Mask) -> tuple[int, int]:
         """Among equal costs, the fewest abstentions and then the fewest flags."""
@@ -150,7 +152,7 @@ class Aim:
 
     def _optimum(self, cuts: tuple[int, int]) -> Optimum:
         policy = Policy.at(self._table, self.region.kind, *cuts)
-        total: Fraction = self._prices.total(policy.counts(self._table))
+        total = self._pricing.total(policy)
         return Optimum(policy.threshold, policy.abstain_from, float(total), 1, (policy,))
 
 

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from signoff.metrics.choice.search import rate_counts
+from signoff.metrics.choice.region import rate_counts
 from signoff.metrics.core.cases import Floats, Ints, Mask
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import Kind

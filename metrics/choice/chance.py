@@ -7,50 +7,31 @@ from typing import Any
 
 import numpy as np
 
+from signoff.metrics.choice.normal_model import Clustering, Part, chance_of_mean
 from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import CLEARED, Cell
 from signoff.metrics.core.costs import Prices
-from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.kinds import MeasureName
-from signoff.metrics.core.measures import RATES, Limit, measure
+from signoff.metrics.core.measures import RATES, Limit, follows_prevalence, measure
 from signoff.metrics.core.policy import cell_counts
 from signoff.metrics.designs.binomial import beta_exceeds, most_events
-from signoff.metrics.designs.sample import Sample, as_array
 
 _MOST_EXACT = 3000  # distinct counts; beyond that many, they are large enough for the normal model
 _SURE = 6  # standard deviations
-
-
-@dataclass(frozen=True)
-class Clustering:
-    inflation: float = 1.0  # of the variance
-    largest: int = 1
-
-    @classmethod
-    def of(cls, sample: Sample, name: MeasureName, prices: Prices) -> "Clustering":
-        of = measure(name, prices)
-        mean, cells = sample.mean(of), [cell for cell in of.worth if cell < len(sample.cells)]
-        if sample.clusters is None or mean is None:
-            return cls()
-        kinds, gaps = as_array(sample.clusters), np.array([float(of.worth[cell]) - mean for cell in cells])
-        cases, alike = kinds[:, cells], kinds[:, -1]
-        apart, together = (
-            (alike * (cases * gaps**2).sum(axis=1)).sum(),
-            (alike * (cases * gaps).sum(axis=1) ** 2).sum(),
-        )
-        return cls(max(float(together / apart), 1.0) if apart else 1.0, int(cases.sum(axis=1).max()))
+_FEW_ERRORS = 12  # expected in the test at the limit
+_QUANTILES = np.array([NormalDist().inv_cdf((at + 0.5) / 15) for at in range(15)])
 
 
 @dataclass(frozen=True, kw_only=True)
 class Forecast:
     """Cuts are the table's candidates, in arrays that broadcast. `growth` is test rows per choosing row."""
 
-    table: CountTable
+    whole: Part
     prices: Prices
     gates: list[Limit]
     delta: float
-    groups: Mapping[str, Sequence[CountTable]] = field(default_factory=dict)
-    clustering: Mapping[MeasureName, Clustering] | None = None  # None for plain rows
+    groups: Mapping[str, Sequence[Part]] = field(default_factory=dict)
+    clustering: Mapping[Limit, Clustering] = field(default_factory=dict)
+    fixed_classes: bool = False  # each is bounded apart
 
     def of_all(self, flag_cuts: Ints, clear_cuts: Ints, growth: float) -> Floats:
         chance = np.ones(np.broadcast_shapes(flag_cuts.shape, clear_cuts.shape))
@@ -59,43 +40,66 @@ class Forecast:
         return chance
 
     def of_gate(self, gate: Limit, flag_cuts: Ints, clear_cuts: Ints, growth: float) -> Floats:
-        parts = [(self.table, flag_cuts, clear_cuts)]
+        parts = [(self.whole, flag_cuts, clear_cuts)]
         if gate.by:
             parts = [
                 (part, self._within(part, flag_cuts), self._within(part, clear_cuts))
                 for part in self.groups[gate.by]
             ]
 
-        def cases(*cells: Cell) -> Ints:
+        def cases(*cells: Cell) -> Any:
             """With a leading axis for the groups."""
             ones = np.ones((1,) * flag_cuts.ndim, np.int64)
-            return np.stack([cell_counts(*part, cells) * ones for part in parts])
+            return np.stack(
+                [cell_counts(part.table, flag, clear, cells) * ones for part, flag, clear in parts]
+            )
 
-        if gate.measure in RATES and self.clustering is None:
+        if self._is_binomial(gate):
             events, among = cases(*RATES[gate.measure].events), cases(*RATES[gate.measure].among)
             errors, rate = (events, gate.value) if gate.side == "max" else (among - events, 1 - gate.value)
-            chance = _of_rate(*np.broadcast_arrays(errors, among), rate=rate, growth=growth, delta=self.delta)
+            chances = _of_rate(
+                *np.broadcast_arrays(errors, among),
+                rows=self.whole.table.rows,
+                rate=rate,
+                growth=growth,
+                delta=self.delta,
+            )
+            chance = chances.prod(axis=0)
         else:
-            sign, worth = 1 if gate.side == "max" else -1, measure(gate.measure, self.prices).worth
-            by_worth = [(sign * float(worth[cell]), cases(cell)) for cell in Cell if cell in worth]
-            clustering = self.clustering[gate.measure] if self.clustering else Clustering()
-            chance = _of_mean(by_worth, sign * gate.value, clustering, growth=growth, delta=self.delta)
+            chance, of = 1.0, measure(gate.measure, self.prices, gate.by_amount)
+            clustering = self.clustering.get(gate, Clustering())
+            apart = self.fixed_classes and not gate.by and follows_prevalence(gate.measure)
+            for part, *cuts in parts:
+                gaps = part.gaps(of, gate, *cuts)
+                chance = chance * chance_of_mean(
+                    gaps, clustering, apart=apart, growth=growth, delta=self.delta
+                )
         if self.prices.kind != "selective" and gate.measure != "precision":  # a test must clear some row
-            cleared = cell_counts(self.table, flag_cuts, clear_cuts, CLEARED)
-            return np.asarray(chance.prod(axis=0) * -np.expm1(-cleared * np.log1p(growth)))
-        return np.asarray(chance.prod(axis=0))
+            cleared = cell_counts(self.whole.table, flag_cuts, clear_cuts, CLEARED)
+            return np.asarray(chance * -np.expm1(-cleared * np.log1p(growth)))
+        return np.asarray(chance)
 
-    def _within(self, part: CountTable, cuts: Ints) -> Ints:
+    def _is_binomial(self, gate: Limit) -> bool:
+        table = self.whole.table
+        if gate.measure not in RATES or gate.by_amount or self.clustering.get(gate, Clustering()).largest > 1:
+            return False
+        if gate.measure == "miss_rate" and self.prices.overlooked:
+            return False
+        return table.weights is None or bool(
+            table.scale and table.scale.by_class and not follows_prevalence(gate.measure)
+        )
+
+    def _within(self, group: Part, cuts: Ints) -> Ints:
         """The same thresholds, as a group's own candidates."""
-        edges = self.table.scores[cuts - 1]
-        if part.direction == "higher":
-            reached = len(part) - np.searchsorted(part.scores[::-1], edges)
+        edges, table = self.whole.table.scores[cuts - 1], group.table
+        if table.direction == "higher":
+            reached = len(table) - np.searchsorted(table.scores[::-1], edges)
         else:
-            reached = np.searchsorted(part.scores, edges, "right")
+            reached = np.searchsorted(table.scores, edges, "right")
         return np.where(cuts > 0, reached, 0)
 
 
-def _of_rate(errors: Ints, cases: Ints, *, rate: float, growth: float, delta: float) -> Floats:
+def _of_rate(errors: Ints, cases: Ints, *, rows: int, rate: float, growth: float, delta: float) -> Floats:
     """BetaBinomial(the most errors that pass; the cases to come, errors + 1, cases − errors)."""
     from scipy.special import ndtr
 
@@ -106,34 +110,27 @@ def _of_rate(errors: Ints, cases: Ints, *, rate: float, growth: float, delta: fl
         z = slack / np.sqrt(np.maximum(seen * (1 - seen), variance / 2) * (1 / cases + 1 / coming))
     possible = (coming > 0) & (errors < cases) & (rate > 0)
     chance = np.where(possible, ndtr(z), 0.0) if rate < 1 else (coming > 0).astype(np.float64)
-    doubtful = possible & (rate < 1) & (np.abs(z) < _SURE)
+    few = coming * rate < _FEW_ERRORS
+    doubtful = possible & (rate < 1) & ((np.abs(z) < _SURE) | (few & (seen < 2 * rate)))
     counts, place = np.unique(errors[doubtful] + 1j * cases[doubtful], return_inverse=True)
     if 0 < len(counts) <= _MOST_EXACT:
         k, n = counts.real, counts.imag
-        sizes, which = np.unique(np.minimum(np.round(n * growth), 1e15), return_inverse=True)
-        allowed, m = most_events(sizes, rate, delta)[which], sizes[which]
-        exact = beta_exceeds((np.maximum(allowed, 0) + 1, m - allowed), (k + 1, n - k))
-        chance[doubtful] = np.where(allowed < 0, 0.0, exact)[place]
+        exact = _exactly(k, n, n * growth, rate, delta)
+        # Where few errors pass, a few cases more or less decide, and their number is itself left to chance.
+        if (small := n * growth * rate < _FEW_ERRORS).any():
+            k, n = k[small], n[small]
+            deviation = np.sqrt(n * (1 - n / rows) * (growth + growth**2))
+            sizes = np.maximum(n * growth + deviation * _QUANTILES[:, None], 0)
+            exact[small] = _exactly(k, n, sizes, rate, delta).mean(axis=0)
+        chance[doubtful] = exact[place]
     return chance
 
 
-def _of_mean(
-    by_worth: list[tuple[float, Any]], limit: float, clustering: Clustering, *, growth: float, delta: float
-) -> Floats:
-    """A normal model with both samples' variances, for a mean that must be at most `limit`."""
-    from scipy.special import ndtr
-
-    cases = sum(count for _, count in by_worth)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        mean = sum(worth * count for worth, count in by_worth) / cases
-        variance = (
-            clustering.inflation * sum((worth - mean) ** 2 * count for worth, count in by_worth) / cases
-        )
-        phantom, coming = clustering.largest * (max(worth for worth, _ in by_worth) - mean), cases * growth
-        reach = phantom / coming - NormalDist().inv_cdf(delta) * np.sqrt(
-            variance / coming + (phantom / coming) ** 2
-        )
-        # What the choosing rows have not seen may still come, so they get a phantom too.
-        spread = np.sqrt((variance + phantom**2 / cases) * (1 / cases + 1 / coming))
-        z = (limit - mean - phantom / cases / 2 - reach) / spread
-    return np.asarray(np.nan_to_num(ndtr(z)))
+def _exactly(errors: Floats, cases: Floats, coming: Floats, rate: float, delta: float) -> Floats:
+    sizes, which = np.unique(np.clip(np.round(coming), 1, 1e15), return_inverse=True)
+    allowed, size = most_events(sizes, rate, delta)[which], sizes[which]
+    errors, cases = (np.broadcast_to(column, size.shape).ravel() for column in (errors, cases))
+    exact = beta_exceeds(
+        ((np.maximum(allowed, 0) + 1).ravel(), (size - allowed).ravel()), (errors + 1, cases - errors)
+    )
+    return np.where(allowed < 0, 0.0, exact.reshape(size.shape))

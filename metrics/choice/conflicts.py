@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from signoff.metrics.choice.search import Region, cheapest
-from signoff.metrics.core.costs import Prices
+from signoff.metrics.choice.region import Region
+from signoff.metrics.choice.search import cheapest
 from signoff.metrics.core.measures import Limit
 
 
@@ -17,12 +17,12 @@ class Conflict:
     nearest: float | None
 
 
-def conflicts(everything: Region, constraints: list[Limit], prices: Prices) -> tuple[Conflict, ...]:
+def conflicts(everything: Region, constraints: list[Limit]) -> tuple[Conflict, ...]:
     """A set of constraints that cannot hold together, from which none can be spared."""
     needed = list(dict.fromkeys(constraints))
     for limit in tuple(needed):
         others = [other for other in needed if other != limit]
-        if cheapest(everything.meeting(others), prices) is None:
+        if cheapest(everything.meeting(others)) is None:
             needed = others
     found = []
     for limit in needed:

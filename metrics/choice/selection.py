@@ -5,7 +5,8 @@ from typing import Literal, TypeAlias
 
 from signoff.metrics.choice.certify import Runs, Search, certified, runs
 from signoff.metrics.choice.conflicts import Conflict, conflicts
-from signoff.metrics.choice.search import Optimum, Region, cheapest, unconstrained
+from signoff.metrics.choice.region import Region
+from signoff.metrics.choice.search import Optimum, cheapest, unconstrained
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Limit
@@ -47,24 +48,22 @@ class Chooser:
     def choose(self, table: CountTable) -> tuple[Optimum, Selection]:
         """The unconstrained optimum, and the selection."""
         kind, optimum = self.prices.kind, unconstrained(table, self.prices)
-        everything = Region.everything(table, kind)
+        everything = Region.everything(table, self.prices)
         allowed = everything.meeting(self.constraints)
-        constrained = cheapest(allowed, self.prices) if self.constraints else optimum
+        constrained = cheapest(allowed) if self.constraints else optimum
         if constrained is None:
-            return optimum, Selection(
-                None, None, conflicts=conflicts(everything, self.constraints, self.prices)
-            )
+            return optimum, Selection(None, None, conflicts=conflicts(everything, self.constraints))
         steering = [gate for gate in self.gates if gate.steers(kind)]
-        if steering and self.plain_rows and all(gate.certifiable(kind) for gate in steering):
+        if steering and self.plain_rows and all(gate.certifiable(self.prices) for gate in steering):
             safe = allowed
             for gate in steering:
                 marked = certified(table, kind, gate, self.delta / len(steering), self.search)
                 safe = safe.within(gate.measure, marked)
-            if chosen := cheapest(safe, self.prices):
+            if chosen := cheapest(safe):
                 flags, clears = runs(safe.flag_ok), runs(safe.clear_ok) if kind == "band" else ()
                 return optimum, Selection(
                     constrained, chosen, "certified", certified_flag_cuts=flags, certified_clear_cuts=clears
                 )
-        if steering and (chosen := cheapest(allowed.meeting(steering), self.prices)):
+        if steering and (chosen := cheapest(allowed.meeting(steering))):
             return optimum, Selection(constrained, chosen, "observed")
         return optimum, Selection(constrained, constrained, "cheapest")

@@ -6,6 +6,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from signoff.metrics.core.scale import Scale
+
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -45,12 +47,18 @@ class Cases:
     baseline: Floats | None = None  # NaN where the baseline gave no score
     truth: Categories | None = None  # a selective task's classes; both share the same values
     predicted: Categories | None = None
+    weights: Ints | None = None  # of each case, in the scale's units
+    amounts: Ints | None = None  # times the weight
+    scale: Scale | None = None  # with either of those
 
     def take(self, entries: Ints) -> "Cases":
         """These entries of every column, so that a new column cannot be left behind."""
         columns = {name: column for name, column in vars(self).items() if column is not None}
         groups = {name: column[entries] for name, column in columns.pop("groups").items()}
-        return Cases(**{name: column[entries] for name, column in columns.items()}, groups=groups)
+        scale = columns.pop("scale", None)
+        return Cases(
+            **{name: column[entries] for name, column in columns.items()}, groups=groups, scale=scale
+        )
 
     def joined(self, other: "Cases") -> "Cases":
         """Both sets, with the columns that a design tallies."""
@@ -82,6 +90,11 @@ class LeftOut:
     cases: Cases
     labelled: Mask  # elsewhere `positive` means nothing
     only_unlabelled: Mask  # these lack nothing else, so measures that need no label count them
+
+    def where(self, column: str, value: str) -> "LeftOut":
+        group = self.cases.groups[column]
+        members = np.flatnonzero(group.codes == group.values.index(value))
+        return LeftOut(self.cases.take(members), self.labelled[members], self.only_unlabelled[members])
 
     @property
     def unlabelled(self) -> Cases:

@@ -1,22 +1,16 @@
 """What each cell costs, in exact arithmetic, so that equal costs are equal."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
-from signoff.metrics.core.cases import Floats, blocks
 from signoff.metrics.core.cells import ABSTAINED, Action, Cell
-from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import KINDS, Kind, PriceName
 
-Whole: TypeAlias = NDArray[Any]  # int64, or Python's integers where int64 could overflow
+ByCell: TypeAlias = tuple[Fraction, ...]
 CELLS_PRICED: dict[PriceName, tuple[Cell, ...]] = {
     "false_negative": (Cell.FN,),
     "error": (Cell.FP,),
@@ -29,7 +23,10 @@ class Prices:
     """The cost of a case in each of the six cells."""
 
     kind: Kind
-    cells: tuple[Fraction, ...]
+    stated: ByCell
+    stated_per_amount: ByCell = (Fraction(0),) * len(Cell)
+    overlooked: Fraction = Fraction(0)  # the share of reviewed positives that reviewers miss
+    misjudged: Fraction = Fraction(0)  # and of reviewed negatives that they flag
 
     @classmethod
     def of(
@@ -44,64 +41,62 @@ class Prices:
         in_order = (true_positive, false_positive, abstain, abstain, false_negative, true_negative)
         return cls(kind, tuple(map(Fraction, in_order)))
 
+    @cached_property
+    def cells(self) -> ByCell:
+        return self._with_reviewers(self.stated)
+
+    @cached_property
+    def per_amount(self) -> ByCell:
+        return self._with_reviewers(self.stated_per_amount)
+
+    def _with_reviewers(self, stated: ByCell) -> ByCell:
+        errors = {
+            Cell.ABSTAINED_POSITIVE: self.overlooked * stated[Cell.FN],
+            Cell.ABSTAINED_NEGATIVE: self.misjudged * stated[Cell.FP],
+        }
+        return tuple(stated[cell] + errors.get(cell, 0) for cell in Cell)
+
+    @property
+    def follows_amounts(self) -> bool:
+        return any(self.per_amount)
+
     @property
     def by_cell(self) -> dict[int, Fraction]:
         """Only the cells that this kind of policy can fill."""
         return {cell: self.cells[cell] for cell in KINDS[self.kind].cells}
 
     def price(self, name: PriceName) -> Fraction:
-        return self.cells[CELLS_PRICED[name][0]]
+        return self.stated[CELLS_PRICED[name][0]]
 
-    def with_price(self, name: PriceName, price: Fraction) -> "Prices":
-        cells = (price if cell in CELLS_PRICED[name] else old for cell, old in enumerate(self.cells))
-        return Prices(self.kind, tuple(cells))
+    def price_per_amount(self, name: PriceName) -> Fraction:
+        return self.stated_per_amount[CELLS_PRICED[name][0]]
+
+    def with_price(self, name: PriceName, price: Fraction, per_amount: Fraction = Fraction(0)) -> "Prices":
+        stated, stated_per_amount = (
+            tuple(new if cell in CELLS_PRICED[name] else old for cell, old in enumerate(part))
+            for part, new in ((self.stated, price), (self.stated_per_amount, per_amount))
+        )
+        return replace(self, stated=stated, stated_per_amount=stated_per_amount)
+
+    def times(self, name: PriceName, factor: Fraction) -> "Prices":
+        return self.with_price(name, self.price(name) * factor, self.price_per_amount(name) * factor)
 
     def weighted(self, positive: Fraction, negative: Fraction) -> "Prices":
         """The prices under which each class counts so many times over."""
-        weighted = (self.cells[cell] * (positive if cell.positive else negative) for cell in Cell)
-        return Prices(self.kind, tuple(weighted))
+        cells, per_amount = (
+            tuple(part[cell] * (positive if cell.positive else negative) for cell in Cell)
+            for part in (self.cells, self.per_amount)
+        )
+        return Prices(self.kind, cells, per_amount)
 
     def total(self, counts: Sequence[int]) -> Fraction:
+        """Without what follows the amounts."""
         return sum((price * count for price, count in zip(self.cells, counts, strict=True)), Fraction())
 
-    @cached_property
-    def scale(self) -> int:
-        return math.lcm(*(price.denominator for price in self.cells))
-
-    @cached_property
-    def _whole(self) -> list[int]:
-        return [int(price * self.scale) for price in self.cells]
-
-    def beyond_reach(self, table: CountTable) -> int:
-        """More than any scaled total on this table, or any sum of two."""
-        return 8 * (max(map(abs, self._whole)) + 1) * table.rows
-
-    def moving_cut(self, table: CountTable, above: Action, below: Action, at: Any = slice(None)) -> Whole:
-        """The scaled total at each candidate, with one action above the cut and another below it."""
-        fits = 4 * self.beyond_reach(table) < 2**63
-        tp, fp = (np.asarray(column[at], np.int64 if fits else object) for column in (table.tp, table.fp))
-        per_positive, per_negative = (
-            self._whole[cell] - self._whole[cell.under(below)] for cell in above.cells
-        )
-        total, all_below = np.empty_like(tp), self.all_one_way(table, below)
-        for block in blocks(len(total)):
-            total[block] = tp[block] * per_positive + fp[block] * per_negative + all_below
-        return total
-
-    def all_one_way(self, table: CountTable, action: Action) -> int:
-        """The scaled total if every case gets the same action."""
-        positive, negative = action.cells
-        return self._whole[positive] * table.positives + self._whole[negative] * table.negatives
-
-    def single_cut(self, table: CountTable, at: Any = slice(None)) -> Whole:
-        """The scaled total of each candidate as the only threshold."""
-        return self.moving_cut(table, Action.FLAG, KINDS[self.kind].actions[-1], at)
-
-    def unscaled(self, totals: Whole) -> Floats:
-        return np.asarray(totals / (self.scale if totals.dtype == object else float(self.scale)), np.float64)
-
     def implied_threshold(self, above: Action, below: Action) -> float | None:
-        """The true probability of a positive at which two actions cost the same."""
+        """The true probability of a positive at which two actions cost the same, if there is just one."""
+        if self.follows_amounts:
+            return None
         positive, negative = above.cells
         saved = self.cells[positive.under(below)] - self.cells[positive]
         lost = self.cells[negative] - self.cells[negative.under(below)]
@@ -110,6 +105,5 @@ class Prices:
     @property
     def favours_ranking(self) -> bool:
         """Whether a likelier positive never makes a milder action cheaper, as all usual costs have it."""
-        return self.kind != "band" or (
-            self.cells[Cell.TP] <= self.cells[Cell.FP] and self.cells[Cell.TN] <= self.cells[Cell.FN]
-        )
+        flag, review, clear = (self.cells[hit] - self.cells[miss] for hit, miss in (a.cells for a in Action))
+        return not self.follows_amounts and (self.kind != "band" or flag <= review <= clear)

@@ -2,13 +2,15 @@
 
 import hashlib
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from signoff.metrics.core.cases import Cases, Direction, Floats, Ints, Mask, blocks
 from signoff.metrics.core.hull import vertices
+from signoff.metrics.core.scale import Scale
 from signoff.metrics.core.steps import Steps
 
 
@@ -17,7 +19,8 @@ class CountTable:
     """The distinct scores in the order in which they are flagged, with running counts.
 
     Candidate 0 flags nothing. Candidate i flags down to `scores[i - 1]`, which takes in `tp[i]`
-    positives and `fp[i]` negatives.
+    positives and `fp[i]` negatives. Those are rows as counted. Rates, areas and costs are read from
+    `in_service`, which counts each as often as it weighs.
 
     >>> table = CountTable.of(np.array([0.9, 0.8, 0.8, 0.1]), np.array([True, True, False, False]))
     >>> table.scores.tolist(), table.tp.tolist(), table.fp.tolist()
@@ -28,30 +31,42 @@ class CountTable:
     tp: Ints
     fp: Ints
     direction: Direction = "higher"
+    weights: "CountTable | None" = None  # the same candidates, counted in the scale's units
+    amounts: "CountTable | None" = None
+    scale: Scale | None = None
 
     @classmethod
     def of_cases(cls, cases: Cases, direction: Direction) -> "CountTable":
-        return cls.of(cases.scores, cases.positive, cases.counts, direction)
+        scale = cases.scale
+        if scale is None:
+            return cls.of(cases.scores, cases.positive, cases.counts, direction)
+        if scale.by_class and cases.amounts is None:
+            table = cls.of(cases.scores, cases.positive, cases.counts, direction)
+            positive, negative = scale.heaviest[0]
+            return replace(
+                table, weights=replace(table, tp=table.tp * positive, fp=table.fp * negative), scale=scale
+            )
+        ranks = _Ranks(cases.scores, cases.positive, cases.counts, direction)
+        weights, amounts = (
+            None if column is None else ranks.table(column) for column in (cases.weights, cases.amounts)
+        )
+        return replace(ranks.table(), weights=weights, amounts=amounts, scale=scale)
 
     @classmethod
     def of(
         cls, scores: Floats, positive: Mask, counts: Ints | None = None, direction: Direction = "higher"
     ) -> "CountTable":
-        if counts is None:
-            ranked, is_positive = _sort_rows(scores, positive, direction)
-            tp = _running(is_positive)
-            seen = np.arange(len(tp))
-        else:
-            order = np.argsort(-scores if direction == "higher" else scores)
-            ranked, counts = scores[order] + 0.0, counts[order]  # adding 0.0 turns -0.0 into 0.0
-            tp, seen = _running(counts * positive[order]), _running(counts)
-        ends_tie = np.ones(len(tp), np.bool_)
-        np.not_equal(ranked[1:], ranked[:-1], out=ends_tie[1:-1])
-        if not ends_tie.all():
-            ranked = ranked[ends_tie[1:]]
-            tp = tp[ends_tie]
-            seen = seen[ends_tie]
-        return cls(ranked, tp, np.subtract(seen, tp, out=seen), direction)
+        if counts is not None:
+            return _Ranks(scores, positive, counts, direction).table()
+        ranked, is_positive = _sort_rows(scores, positive, direction)
+        ends_tie = _tie_ends(ranked)
+        tp = _running(is_positive)[ends_tie]
+        seen = np.arange(len(ranked) + 1)[ends_tie]
+        return cls(_distinct(ranked, ends_tie), tp, np.subtract(seen, tp, out=seen), direction)
+
+    @property
+    def in_service(self) -> "CountTable":
+        return self if self.weights is None else self.weights
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -83,12 +98,12 @@ class CountTable:
 
     @cached_property
     def steps(self) -> Steps:
-        return Steps.of(self.tp, self.fp)
+        return Steps.of(self.in_service.tp, self.in_service.fp)
 
     @cached_property
     def hull(self) -> Ints:
         """The candidates on the ROC convex hull."""
-        return vertices(self.tp, self.fp, self.steps.candidates)
+        return vertices(self.in_service.tp, self.in_service.fp, self.steps.candidates)
 
     @property
     def average_precision(self) -> float | None:
@@ -110,11 +125,19 @@ class CountTable:
         sign = -1.0 if self.direction == "higher" else 1.0
         return bisect_right(self.scores, sign * threshold, key=lambda score: sign * float(score))
 
+    def evenly(self, steps: int) -> Ints:
+        """Candidates at even steps of each class and of the positives' amounts, with both ends."""
+        columns = [self.tp, self.fp, *(() if self.amounts is None else [self.amounts.tp])]
+        spread = (np.searchsorted(of, np.linspace(0, of[-1], steps).astype(np.int64)) for of in columns)
+        return np.unique(np.concatenate([*spread, [len(self)]]))
+
     def take(self, candidates: Ints) -> "CountTable":
         """The table with only these candidates, which ascend from the first to the last."""
-        return CountTable(
-            self.scores[candidates[1:] - 1], self.tp[candidates], self.fp[candidates], self.direction
+        weights, amounts = (
+            None if of is None else of.take(candidates) for of in (self.weights, self.amounts)
         )
+        counted = self.scores[candidates[1:] - 1], self.tp[candidates], self.fp[candidates]
+        return CountTable(*counted, self.direction, weights, amounts, self.scale)
 
     @cached_property
     def signature(self) -> int:
@@ -141,6 +164,64 @@ class CountTable:
         for column, layout in ((self.scores, "<f8"), (self.tp, "<i8"), (self.fp, "<i8")):
             sha.update(np.ascontiguousarray(column, layout).data)
         return sha.hexdigest()
+
+
+class _Ranks:
+    """The entries in the order of flagging, to sum any column along."""
+
+    def __init__(self, scores: Floats, positive: Mask, counts: Ints | None, direction: Direction) -> None:
+        self._order, ranked = _in_order(scores, direction)
+        ranked += 0.0  # which turns -0.0 into 0.0
+        self._positive, self._counts, self._direction = positive[self._order], counts, direction
+        self._ends_tie = _tie_ends(ranked)
+        self._scores = _distinct(ranked, self._ends_tie)
+
+    def table(self, column: Ints | None = None) -> CountTable:
+        tp, fp = (np.zeros(len(self._order) + 1, np.int64) for _ in range(2))
+        for block in blocks(len(self._order)):
+            entries = self._order[block]
+            each = 1 if column is None else column[entries]
+            each = each if self._counts is None else each * self._counts[entries]
+            tp[1:][block] = each * self._positive[block]
+            fp[1:][block] = each - tp[1:][block]
+        tp, fp = (np.cumsum(running, out=running)[self._ends_tie] for running in (tp, fp))
+        return CountTable(self._scores, tp, fp, self._direction)
+
+
+def _in_order(scores: Floats, direction: Direction) -> tuple[NDArray[np.int32], Floats]:
+    """A faster argsort: the leading bits sort along with the index, which leaves little to put right."""
+    index_bits = np.uint64(len(scores).bit_length())
+    keys = np.empty(len(scores), np.uint64)
+    for block in blocks(len(scores)):
+        bits = (0.0 - scores[block] if direction == "higher" else scores[block] + 0.0).view(np.int64)
+        rising = (bits ^ (bits >> 63 | np.int64(-(2**63)))).view(np.uint64)
+        keys[block] = rising >> index_bits << index_bits | np.arange(len(bits), dtype=np.uint64) + block.start
+    keys.sort()
+    order, alike = np.empty(len(keys), np.int32), np.zeros(len(keys) + 1, np.bool_)
+    for block in blocks(len(keys)):
+        order[block] = keys[block] & (np.uint64(1) << index_bits) - np.uint64(1)
+        leading = keys[block.start : block.stop + 1] >> index_bits
+        alike[1:-1][block] = leading[1:] == leading[:-1]
+    ranked = keys.view(np.float64)
+    for block in blocks(len(keys)):
+        ranked[block] = scores[order[block]]
+    sign = -1.0 if direction == "higher" else 1.0
+    if (ranked[1:] > ranked[:-1] if direction == "higher" else ranked[1:] < ranked[:-1]).any():
+        close = np.flatnonzero(alike[1:] | alike[:-1])
+        sorted_out = close[np.argsort(sign * ranked[close], kind="stable")]
+        order[close], ranked[close] = order[sorted_out], ranked[sorted_out]
+    return order, ranked
+
+
+def _tie_ends(ranked: Floats) -> Mask | slice:
+    """Picks flag-nothing, and the end of each tie, from running counts."""
+    ends = np.ones(len(ranked) + 1, np.bool_)
+    np.not_equal(ranked[1:], ranked[:-1], out=ends[1:-1])
+    return slice(None) if ends.all() else ends
+
+
+def _distinct(ranked: Floats, ends_tie: Mask | slice) -> Floats:
+    return ranked if isinstance(ends_tie, slice) else ranked[ends_tie[1:]]
 
 
 def _running(values: Mask | Ints) -> Ints:

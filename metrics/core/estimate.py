@@ -26,7 +26,10 @@ class Estimate:
     delta: float  # the chance that one of the bounds, taken alone, is wrong
     method: Method
     standing: Standing
-    largest_unit: int | None = None  # the bounds speak only for clusters with up to so many of these cases
+    # Where a cap is only the largest seen, the bounds speak for nothing larger.
+    largest_unit: int | None = None  # of these cases in one cluster
+    largest_weight: float | None = None
+    largest_amount: float | None = None
 
     @property
     def holds(self) -> bool:

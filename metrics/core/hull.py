@@ -3,8 +3,6 @@
 Its edges are also the blocks of the isotonic regression of the labels on the scores.
 """
 
-from typing import Any
-
 import numpy as np
 
 from signoff.metrics.core.cases import Ints
@@ -14,14 +12,14 @@ def vertices(tp: Ints, fp: Ints, rising: Ints) -> Ints:
     """The candidates at the vertices, the first and the last included. TP rises at those in `rising`."""
     last = len(tp) - 1
     candidates: Ints = np.concatenate([[0], rising[rising < last], [last]])
-    exact = np.int64 if int(tp[-1]) * int(fp[-1]) < 2**62 else object
-    x, y = np.asarray(fp[candidates], exact), np.asarray(tp[candidates], exact)
-    # Each pass drops every point under the line between its neighbours, which about halves them.
+    x, y = fp[candidates], tp[candidates]
+    # Each pass drops every point that is plainly under the line between its neighbours, about half of them.
     while len(candidates) > 64:
-        keep = np.concatenate([[True], _bulges(x[:-2], y[:-2], x[1:-1], y[1:-1], x[2:], y[2:]), [True]])
+        across, up = (np.diff(running).astype(np.float64) for running in (x, y))
+        before, after = up[:-1] * across[1:], up[1:] * across[:-1]
+        may_bulge = (before > after) | ((before == after) & (before >= 2**53))
+        keep = np.concatenate([[True], may_bulge, [True]])
         candidates, x, y = candidates[keep], x[keep], y[keep]
-        if keep.all():
-            return np.asarray(candidates)
         if keep.mean() > 0.9:
             break
     stack: list[tuple[int, int, int]] = []
@@ -32,5 +30,5 @@ def vertices(tp: Ints, fp: Ints, rising: Ints) -> Ints:
     return np.array([candidate for *_, candidate in stack])
 
 
-def _bulges(x0: Any, y0: Any, x1: Any, y1: Any, x2: Any, y2: Any) -> Any:
+def _bulges(x0: int, y0: int, x1: int, y1: int, x2: int, y2: int) -> bool:
     return (y1 - y0) * (x2 - x1) > (y2 - y1) * (x1 - x0)

@@ -1,7 +1,7 @@
 """Each measure, declared once: the cells that it is taken over, and what a case is worth in each."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, Literal, TypeAlias
 
@@ -31,6 +31,19 @@ class Measure:
 
     worth: Mapping[int, Fraction]
     is_rate: bool = False
+    per_amount: Mapping[int, Fraction] = field(default_factory=dict)  # on top of `worth`
+    by_amount: bool = False  # a case counts as often as its amount
+
+    @property
+    def uses_amounts(self) -> bool:
+        return self.by_amount or any(self.per_amount.values())
+
+    def within(self, cells: Container[int]) -> "Measure":
+        worth, per_amount = (
+            {cell: each for cell, each in part.items() if cell in cells}
+            for part in (self.worth, self.per_amount)
+        )
+        return replace(self, worth=worth, per_amount=per_amount)
 
 
 @dataclass(frozen=True)
@@ -67,8 +80,21 @@ RATES: dict[MeasureName, Rate] = {
 }
 
 
-def measure(name: MeasureName, prices: Prices) -> Measure:
-    return RATES[name].measure if name in RATES else Measure(prices.by_cell)
+def measure(name: MeasureName, prices: Prices, by_amount: bool = False) -> Measure:
+    if name not in RATES:
+        return Measure(prices.by_cell, per_amount={cell: prices.per_amount[cell] for cell in prices.by_cell})
+    found = replace(RATES[name].measure, by_amount=by_amount)
+    if name == "miss_rate":
+        return replace(found, worth={**found.worth, Cell.ABSTAINED_POSITIVE: prices.overlooked})
+    return found
+
+
+def moves_with(name: MeasureName, prices: Prices) -> Literal["flag", "clear", "both"]:
+    return "both" if name == "miss_rate" and prices.overlooked else RATES[name].moves_with
+
+
+def follows_prevalence(name: MeasureName) -> bool:
+    return name not in RATES or RATES[name].among not in (POSITIVES, NEGATIVES)
 
 
 def cells_of(name: MeasureName, kind: Kind) -> list[Cell]:
@@ -88,12 +114,12 @@ class Limit:
     side: Side
     value: float
     by: str | None = None
+    by_amount: bool = False
 
     def __str__(self) -> str:
         """As on the command line."""
-        return f"{self.measure}{'>=' if self.side == 'min' else '<='}{self.value:.15g}" + (
-            f" by {self.by}" if self.by else ""
-        )
+        limit = f"{self.measure}{'>=' if self.side == 'min' else '<='}{self.value:.15g}"
+        return limit + (" by amount" if self.by_amount else "") + (f" by {self.by}" if self.by else "")
 
     def met_by(self, value: Any) -> Any:
         """Works on arrays too. An undefined value, None or NaN, meets nothing."""
@@ -103,12 +129,14 @@ class Limit:
 
     def steers(self, kind: Kind) -> bool:
         """Whether the search for a policy can respect this limit."""
-        return not (self.by or self.measure not in RATES or (self.measure == "risk" and kind == "band"))
+        if self.by or self.by_amount:
+            return False
+        return self.measure in RATES and not (self.measure == "risk" and kind == "band")
 
-    def certifiable(self, kind: Kind) -> bool:
+    def certifiable(self, prices: Prices) -> bool:
         """Whether it can be shown on the rows that chose the policy."""
-        if not self.steers(kind):
+        if not self.steers(prices.kind):
             return False
         if self.measure == "risk":
-            return kind == "selective"
-        return kind != "band" or RATES[self.measure].moves_with != "both"
+            return prices.kind == "selective"
+        return prices.kind != "band" or moves_with(self.measure, prices) != "both"

@@ -86,6 +86,12 @@ class Policy:
         cuts = self.cuts(table)
         return tuple(int(cell_counts(table, *cuts, (cell,))) for cell in Cell)
 
+    def reach(self) -> tuple[float, float]:
+        """The last scores that could be flagged, and that could be flagged or abstained on."""
+        first = math.inf if self.direction == "higher" else -math.inf
+        second = {"threshold": self.threshold, "band": self.abstain_from, "selective": -first}[self.kind]
+        return first if self.threshold is None else self.threshold, first if second is None else second
+
     def actions(self, scores: Floats) -> NDArray[np.int8]:
         """The `Action` for each score."""
         taken = np.zeros(len(scores), np.int8)

@@ -42,12 +42,13 @@ class Calibration:
     far_off: bool  # on enough cases that the isotonic fit is not just following noise
 
 
-def calibrate(table: CountTable, prices: Prices, on_grid: bool = False) -> Calibration:
+def calibrate(counted: CountTable, prices: Prices, on_grid: bool = False) -> Calibration:
+    table = counted.in_service
     clipped, rows = _clipped(table), table.rows
     brier, log_loss, mean = (
         np.sum([_sums(clipped, block) for block in blocks(len(clipped))], 0) / rows
     ).tolist()
-    recalibrated = sum(block.rows * block.rate * (1 - block.rate) for block in reliability(table)) / rows
+    recalibrated = sum(block.rows * block.rate * (1 - block.rate) for block in reliability(counted)) / rows
     uncertainty = table.positives * table.negatives / rows**2
     outside = (table.scores < 0) | (table.scores > 1)
     single = prices.implied_threshold(Action.FLAG, KINDS[prices.kind].actions[-1])
@@ -69,8 +70,8 @@ def calibrate(table: CountTable, prices: Prices, on_grid: bool = False) -> Calib
         cost_threshold=single,
         band_thresholds=cast(tuple[float, float], (low, high)) if reviews_pay else None,
         net_benefit=benefit,
-        clipped=int(table.tie_sizes[outside].sum()) if clipped is not table else 0,
-        far_off=min(table.positives, table.negatives) >= ENOUGH_CASES
+        clipped=int(counted.tie_sizes[outside].sum()) if clipped is not table else 0,
+        far_off=min(counted.positives, counted.negatives) >= ENOUGH_CASES
         and brier - recalibrated > uncertainty / 10,
     )
 
@@ -92,8 +93,8 @@ def _sums(table: CountTable, block: slice) -> tuple[float, float, float]:
 
 def reliability(table: CountTable) -> list[Block]:
     """The CORP reliability curve, from the highest probabilities down."""
-    table = _clipped(table)
-    vertices = table.hull
+    clipped = _clipped(table.in_service)
+    vertices, table = table.hull if clipped is table.in_service else clipped.hull, clipped
     positives, rows = np.diff(table.tp[vertices]), np.diff(table.tp[vertices] + table.fp[vertices])
     columns = table.scores[vertices[1:] - 1], table.scores[vertices[:-1]], rows, positives / rows
     return [Block(*values) for values in zip(*(column.tolist() for column in columns), strict=True)]
@@ -101,6 +102,7 @@ def reliability(table: CountTable) -> list[Block]:
 
 def net_benefit(table: CountTable, thresholds: Floats) -> tuple[Floats, Floats]:
     """Of the model and of flagging every case, in true positives a row (Vickers and Elkin 2006)."""
+    table = table.in_service
     cuts = len(table) - np.searchsorted(table.scores[::-1], thresholds)
     odds = thresholds / (1 - thresholds)
     model, everyone = table.tp[cuts] - table.fp[cuts] * odds, table.positives - table.negatives * odds

@@ -7,13 +7,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from signoff.metrics.choice.search import rate_values
+from signoff.metrics.choice.region import rate_values
 from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import Kind
 from signoff.metrics.core.policy import Policy, second_cut
+from signoff.metrics.core.pricing import Pricing
 from signoff.metrics.designs.binomial import upper_bound
 
 COLUMNS = 160
@@ -70,20 +71,20 @@ def _thinned(
 
 def cost_curve(table: CountTable, prices: Prices, keep: tuple[int, ...] = ()) -> Curve:
     """The mean cost of each candidate as the only threshold, against its position."""
-    cuts, totals = _thinned(
-        table, 0, len(table), lambda at: prices.unscaled(prices.single_cut(table, at)), keep
-    )
+    pricing = Pricing(prices, table)
+    cuts, totals = _thinned(table, 0, len(table), lambda at: pricing.unscaled(pricing.single_cut(at)), keep)
     return Curve(position(table, cuts), totals / table.rows)
 
 
 def band_cost_curve(table: CountTable, prices: Prices, policy: Policy) -> tuple[Curve, Curve]:
     """The mean cost as the flag cut moves with the clear cut held, and the reverse."""
     flag_cut, clear_cut = policy.cuts(table)
-    own = float(prices.total(policy.counts(table)))
+    pricing = Pricing(prices, table)
+    own = float(pricing.total(policy))
 
     def moving(above: Action, below: Action, cut: int, first: int, last: int) -> Curve:
         def total(at: slice) -> Floats:
-            return prices.unscaled(prices.moving_cut(table, above, below, at))
+            return pricing.unscaled(pricing.moving_cut(above, below, at))
 
         cuts, totals = _thinned(table, first, last, total, (cut,))
         return Curve(position(table, cuts), (totals - total(slice(cut, cut + 1)) + own) / table.rows)
@@ -95,13 +96,14 @@ def band_cost_curve(table: CountTable, prices: Prices, policy: Policy) -> tuple[
 
 def precision_recall(table: CountTable) -> Curve:
     """From the first real candidate on: flagging nothing has no precision. Needs positives."""
-    last = int(table.steps.candidates[-1])
+    last, table = int(table.steps.candidates[-1]), table.in_service
     cuts, precision = _thinned(table, 1, last, lambda at: table.tp[at] / (table.tp[at] + table.fp[at]))
     return Curve(table.tp[cuts] / table.positives, precision)
 
 
 def roc(table: CountTable) -> Curve:
     """Needs both classes."""
+    table = table.in_service
     edges = _edges(table, 0, len(table))
     cuts = np.union1d(edges[:-1], edges[1:] - 1)  # both ends of a stretch keep a large tie's diagonal true
     return Curve(table.fp[cuts] / table.negatives, table.tp[cuts] / table.positives)

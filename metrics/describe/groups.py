@@ -22,7 +22,7 @@ class Confusion:
     truth: str
     predicted: str
     count: int
-    share: float  # of all wrong answers
+    share: float  # of all wrong answers in service
 
 
 @dataclass(frozen=True)
@@ -85,10 +85,12 @@ def confusions(cases: Cases, policy: Policy, most: int = CONFUSIONS_LISTED) -> t
     classes, wrong = cases.truth.values, policy.cells(cases.scores, cases.positive) == Cell.FP
     keys = cases.truth.codes[wrong].astype(np.int64) * len(classes) + cases.predicted.codes[wrong]
     pairs, place = np.unique(keys, return_inverse=True)
-    counts = np.bincount(place, None if cases.counts is None else cases.counts[wrong])
+    each = cases.each[wrong]
+    counts = np.bincount(place, each)
+    weights = counts if cases.weights is None else np.bincount(place, each * cases.weights[wrong])
     truths, answers = np.divmod(pairs, len(classes))
-    errors = float(counts.sum())
+    errors = float(weights.sum())
     return tuple(
-        Confusion(classes[truths[i]], classes[answers[i]], int(counts[i]), float(counts[i]) / errors)
-        for i in np.argsort(-counts, kind="stable")[:most]
+        Confusion(classes[truths[i]], classes[answers[i]], int(counts[i]), float(weights[i]) / errors)
+        for i in np.argsort(-weights, kind="stable")[:most]
     )

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from signoff.metrics.choice.search import unconstrained
+from signoff.metrics.core.cells import NEGATIVES, POSITIVES
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.estimate import Estimate
-from signoff.metrics.core.kinds import KINDS
-from signoff.metrics.core.measures import RATES, Measure
+from signoff.metrics.core.estimate import Estimate, Standing
+from signoff.metrics.core.measures import RATES, measure
 from signoff.metrics.core.policy import Policy, Threshold
 from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.sample import Sample
@@ -30,9 +30,10 @@ class AtPrevalence(Cheapest):
 
 def cheapest_at(vertices: CountTable, prices: Prices, prevalence: float) -> Cheapest:
     """Needs both classes."""
-    exact = Fraction(repr(prevalence))
+    exact, sums = Fraction(repr(prevalence)), vertices.in_service
+    each = Fraction(sums.rows, vertices.rows)  # so that a total is a mean
     best = unconstrained(
-        vertices, prices.weighted(exact / vertices.positives, (1 - exact) / vertices.negatives)
+        vertices, prices.weighted(each * exact / sums.positives, each * (1 - exact) / sums.negatives)
     )
     return Cheapest(prevalence, best.threshold, best.policy, best.total_cost)
 
@@ -48,17 +49,12 @@ def at_prevalences(
         halved.like("cost", RATES[name].measure, sample) for name in ("recall", "false_positive_rate")
     )
     positive_cost, negative_cost = (
-        halved.like(
-            "cost",
-            Measure(
-                {cell: prices.cells[cell] for cell in KINDS[prices.kind].cells if cell.positive == positive}
-            ),
-            sample,
-        )
-        for positive in (True, False)
+        halved.like("cost", measure("cost", prices).within(cells), sample) for cells in (POSITIVES, NEGATIVES)
     )
+    parts = hits, alarms, positive_cost, negative_cost
+    weakest = next((part for part in parts if part.standing is not Standing.GUARANTEED), hits)
     undefined = Estimate(
-        n=hits.n + alarms.n, value=None, delta=estimator.delta, method="by-class", standing=hits.standing
+        n=hits.n + alarms.n, value=None, delta=estimator.delta, method="by-class", standing=weakest.standing
     )
 
     def precision(share: float) -> Estimate:

@@ -6,6 +6,7 @@ from statistics import NormalDist
 
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate, Standing
+from signoff.metrics.core.scale import MOST_UNITS
 from signoff.metrics.core.steps import Steps, aurc
 from signoff.metrics.designs.sample import Sample
 
@@ -46,7 +47,7 @@ class Ranker:
             precision = replace(precision, grid_range=steps.average_precision_range())
         if self.on_grid and auc is not None:
             roc = replace(roc, grid_range=steps.roc_auc_range())
-        risk = self._area(table, aurc(table.tp, table.fp) if self.with_aurc else None)
+        risk = self._area(table, _aurc(table) if self.with_aurc else None)
         return Ranking(precision, roc, risk, backwards=self._is_backwards(table, sample))
 
     def _is_backwards(self, table: CountTable, sample: Sample | None) -> bool:
@@ -54,6 +55,8 @@ class Ranker:
         auc = table.roc_auc
         if auc is None or auc >= 0.5 or (sample is None and not self.intervals):
             return False
+        if table.weights is not None:  # how sure that is can be told only from the rows as counted
+            return self._is_backwards(replace(table, weights=None), sample)
         inflation, variance = sample.largest_unit if sample else 1, table.steps.delong_variance()
         upper = logit_interval(
             auc, variance and _widened(table.steps, variance, self.alpha) * inflation, self.alpha
@@ -74,6 +77,14 @@ class Ranker:
             method="logit",
             standing=Standing.DESCRIPTIVE if lower is None else Standing.APPROXIMATE,
         )
+
+
+def _aurc(table: CountTable) -> float:
+    """Weighted rows stand for so many cases that their number makes no difference."""
+    if table.weights is None:
+        return aurc(table.tp, table.fp)
+    finer = max(MOST_UNITS // table.weights.rows, 1)
+    return aurc(table.weights.tp * finer, table.weights.fp * finer)
 
 
 def widening(variance: float, fourth_powers: float, alpha: float) -> float:

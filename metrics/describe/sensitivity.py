@@ -12,8 +12,10 @@ from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import KINDS, PriceName
 from signoff.metrics.core.policy import Policy
+from signoff.metrics.core.pricing import Pricing
 
 FACTORS = tuple(map(Fraction, ("0.1", "0.25", "0.5", "1", "2", "4", "10")))
+MOST_CONTENDERS = 30_000  # where costs follow amounts
 
 
 @dataclass(frozen=True)
@@ -36,21 +38,30 @@ class PriceScenario:
     best_cost: float  # means per row
     policy_cost: float
     regret: float
+    per_amount: float | None = None
 
 
-def contenders(table: CountTable, prices: Prices) -> CountTable:
+def contenders(table: CountTable, prices: Prices, *keep: Policy) -> CountTable:
     """The candidates that other prices or prevalences can make cheapest: the `vertices` asked for below.
 
-    They lie on the hull, unless a band's prices make the order of its actions fight the ranking.
+    They lie on the hull, unless a band's prices make the order of its actions fight the ranking. With
+    amounts any might be, so a large table gives an even spread of them, and those of the policies to `keep`.
     """
-    return table.take(table.hull) if prices.favours_ranking else table
+    if prices.favours_ranking:
+        return table.take(table.hull)
+    if not prices.follows_amounts or len(table) <= MOST_CONTENDERS:
+        return table
+    kept = (each.cuts(table) for each in keep)
+    return table.take(np.unique(np.concatenate([table.evenly(MOST_CONTENDERS // 3), *kept])))
 
 
 def price_ranges(vertices: CountTable, prices: Prices, optimum: Policy) -> tuple[PriceRange, ...]:
     """At the optimum each edge of the hull gets its cheapest action; find the prices that keep it so."""
     if not prices.favours_ranking:
         return ()
-    edges = zip(np.diff(vertices.tp).tolist(), np.diff(vertices.fp).tolist(), strict=True)
+    edges = zip(
+        np.diff(vertices.in_service.tp).tolist(), np.diff(vertices.in_service.fp).tolist(), strict=True
+    )
     taken = list(map(Action, optimum.actions(vertices.scores).tolist()))
     # The share of positives falls from edge to edge, so only each action's first and last edge bind.
     binding = [
@@ -90,20 +101,32 @@ def _price_range(edges: list[tuple[tuple[int, int], Action]], prices: Prices, na
 
 
 def price_scenarios(
-    vertices: CountTable, prices: Prices, cells: tuple[int, ...], factors: tuple[Fraction, ...] = FACTORS
+    table: CountTable,
+    prices: Prices,
+    policy: Policy,
+    optimum: Policy,
+    factors: tuple[Fraction, ...] = FACTORS,
 ) -> tuple[PriceScenario, ...]:
-    """The best policy at other prices, and how much more one with these counts would cost."""
-    scenarios = []
+    """The best policy at other prices, and how much more this one would cost."""
+    scenarios, vertices = [], contenders(table, prices, policy, optimum)
     for name in KINDS[prices.kind].varied_prices:
-        for factor in factors if prices.price(name) > 0 else ():
-            changed = prices.with_price(name, prices.price(name) * factor)
-            if not _optimum_is_on_hull(changed):
+        for factor in factors if max(prices.price(name), prices.price_per_amount(name)) > 0 else ():
+            changed = prices.times(name, factor)
+            if not (prices.follows_amounts or _optimum_is_on_hull(changed)):
                 continue
-            best = unconstrained(vertices, changed).policy
-            least, own = (changed.total(c) / vertices.rows for c in (best.counts(vertices), cells))
-            price = float(changed.price(name))
+            best, pricing = unconstrained(vertices, changed).policy, Pricing(changed, table)
+            least, own = pricing.mean(best), pricing.mean(policy)
             scenarios.append(
-                PriceScenario(name, float(factor), price, best, float(least), float(own), float(own - least))
+                PriceScenario(
+                    name=name,
+                    factor=float(factor),
+                    price=float(changed.price(name)),
+                    per_amount=float(changed.price_per_amount(name)) or None,
+                    best=best,
+                    best_cost=float(least),
+                    policy_cost=float(own),
+                    regret=float(own - least),
+                )
             )
     return tuple(scenarios)
 
@@ -117,7 +140,5 @@ def _optimum_is_on_hull(prices: Prices) -> bool:
 def trivial_costs(table: CountTable, prices: Prices) -> dict[str, float]:
     """The total cost of giving every case the same action."""
     names = {Action.FLAG: "flag_all", Action.ABSTAIN: "abstain_all", Action.CLEAR: "clear_all"}
-    return {
-        names[action]: prices.all_one_way(table, action) / prices.scale
-        for action in KINDS[prices.kind].actions
-    }
+    pricing = Pricing(prices, table)
+    return {names[action]: pricing.total_one_way(action) for action in KINDS[prices.kind].actions}

@@ -17,8 +17,8 @@ class Estimator:
     delta: float
     supported: frozenset[MeasureName]  # the measures whose bounds rest on no assumption known to be false
 
-    def named(self, name: MeasureName, sample: Sample) -> Estimate:
-        return self.like(name, measure(name, self.prices), sample)
+    def named(self, name: MeasureName, sample: Sample, by_amount: bool = False) -> Estimate:
+        return self.like(name, measure(name, self.prices, by_amount), sample)
 
     def like(self, name: MeasureName, other: Measure, sample: Sample) -> Estimate:
         """Another measure, which rests on the same assumptions as the named one."""

@@ -6,9 +6,9 @@ are right or wrong this is Clopper-Pearson.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,28 +22,60 @@ _NODES = [
 ]
 
 
+class Units(NamedTuple):
+    """`alike[j]` units have `totals[j]` over `sizes[j]` cases, exactly or on average."""
+
+    totals: Floats
+    sizes: Floats
+    alike: Floats
+    spread: tuple[Floats, Floats, Floats] | None = None  # the total's variance, the covariance, the size's
+
+    def mirrored(self) -> "Units":
+        spread = self.spread and (self.spread[0], -self.spread[1], self.spread[2])
+        return Units(-self.totals, self.sizes, self.alike, spread)
+
+    def gaps(self, rate: float) -> tuple[Floats, Floats]:
+        """With how many units have each. Units that vary stand at two points with their mean and variance."""
+        means = self.totals - rate * self.sizes
+        if self.spread is None:
+            return means, self.alike
+        of_total, together, of_size = self.spread
+        deviations = np.sqrt(np.maximum(of_total - 2 * rate * together + rate**2 * of_size, 0))
+        return np.concatenate([means - deviations, means + deviations]), np.tile(self.alike / 2, 2)
+
+
 def upper_bound(
     totals: Any, sizes: Any, alike: Any, delta: float, *, worst: float = 1.0, most_gaps: float = MOST_GAPS
 ) -> float:
-    """`alike[j]` units have `totals[j]` over `sizes[j]` cases.
+    """With a phantom as large as the largest unit, each of whose cases is worth `worst`."""
+    largest = float(sizes.max())
+    return ratio_bound(distinct_units(totals, sizes, alike), [(worst * largest, largest)], delta, most_gaps)
 
-    The phantom is as large as the largest of them, and each of its cases is worth `worst`.
-    """
-    largest = sizes.max()
-    units, place = np.unique(
-        np.append(totals, worst * largest) + 1j * np.append(sizes, largest), return_inverse=True
-    )
-    counts = np.bincount(place, np.append(alike, 1)).astype(np.float64)
-    totals, sizes = units.real, units.imag
-    least = float((totals[sizes > 0] / sizes[sizes > 0]).min())
+
+def distinct_units(totals: Any, sizes: Any, alike: Any) -> Units:
+    units, place = np.unique(totals + 1j * sizes, return_inverse=True)
+    return Units(units.real, units.imag, np.bincount(place, alike).astype(np.float64))
+
+
+def ratio_bound(
+    units: Units, phantoms: Sequence[tuple[float, float]], delta: float, most_gaps: float = MOST_GAPS
+) -> float:
+    """The upper bound. `phantoms` are the totals and sizes among which the worst possible unit lies."""
+    counted = units.sizes > 0
+    least = float((units.totals[counted] / units.sizes[counted]).min())
+    worst = max(total / size for total, size in phantoms if size)
     if worst - least <= 1e-15 * abs(worst):
         return worst
     normal = NormalDist()
     level = normal.inv_cdf(delta)
 
+    def with_phantom(rate: float) -> tuple[Floats, Floats]:
+        gaps, counts = units.gaps(rate)
+        return np.append(gaps, max(total - rate * size for total, size in phantoms)), np.append(counts, 1)
+
     def excess(rate: float) -> float:
         """On the probit scale this is almost a line, so the root takes few steps."""
-        gaps = totals - rate * sizes
+        gaps, counts = with_phantom(rate)
         gaps /= math.sqrt((counts * gaps**2).sum())
         mean = float((counts * gaps).sum())
         if abs(mean) > 4 - math.log(delta):  # beyond even an exponential tail, only the sign matters
@@ -53,13 +85,15 @@ def upper_bound(
         chance = _chance_positive(*(_on_grid(gaps, counts) if len(gaps) > most_gaps else (gaps, counts)))
         return normal.inv_cdf(min(max(chance, 1e-14), 1 - 1e-14)) - level
 
-    cases = float((counts * sizes).sum())
-    centre = float((counts * totals).sum()) / cases
-    spread = math.sqrt((counts * (totals - centre * sizes) ** 2).sum()) / cases
-    return _falling_root(excess, least, worst, guess=centre - level * spread, slope=-1 / spread)
+    total, size = max(phantoms)
+    cases = float((units.alike * units.sizes).sum()) + size
+    centre = (float((units.alike * units.totals).sum()) + total) / cases
+    gaps, counts = with_phantom(centre)
+    spread = math.sqrt((counts * gaps**2).sum()) / cases
+    return falling_root(excess, least, worst, guess=centre - level * spread, slope=-1 / spread)
 
 
-def _falling_root(
+def falling_root(
     falling: Callable[[float], float], low: float, high: float, *, guess: float, slope: float
 ) -> float:
     """By secants, kept within the bracket. Importing SciPy's solvers would add a third to a small report."""

@@ -7,7 +7,9 @@ import numpy as np
 from signoff.metrics.core.cells import ABSTAINED, ANSWERED, UNLABELLED, WRONG, Action, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.designs.sample import ClusterTally, Sample
+from signoff.metrics.core.measures import measure
+from signoff.metrics.core.scale import Scale
+from signoff.metrics.designs.sample import ClusterTally, Sample, Sizes
 
 
 @dataclass(frozen=True)
@@ -19,14 +21,20 @@ class Counts:
     tied_rows: int  # rows that share their score with another
     largest_tie: int
     dropped: int = 0
+    share_in_service: float | None = None  # of positives, if the rows stand for other shares
+    scale: Scale | None = None
 
     @property
-    def prevalence(self) -> float:
+    def counted_share(self) -> float:
         return self.positives / self.rows
 
     @property
+    def prevalence(self) -> float:
+        return self.counted_share if self.share_in_service is None else self.share_in_service
+
+    @property
     def negative_share(self) -> float:
-        return self.negatives / self.rows
+        return self.negatives / self.rows if self.share_in_service is None else 1 - self.share_in_service
 
     @classmethod
     def of(cls, table: CountTable, dropped: int = 0) -> "Counts":
@@ -34,12 +42,14 @@ class Counts:
         if table.rows > len(table):
             sizes = table.tie_sizes
             tied, largest = table.rows - int(np.count_nonzero(sizes == 1)), int(sizes.max())
-        return cls(table.rows, table.positives, table.negatives, len(table), tied, largest, dropped)
+        share = None if table.weights is None else table.weights.positives / table.weights.rows
+        counted = table.rows, table.positives, table.negatives, len(table), tied, largest
+        return cls(*counted, dropped, share, table.scale)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """`cells` and `clusters` are the record; the rest is read from them."""
+    """`cells`, `clusters` and `sizes` are the record; the rest is read from them."""
 
     tp: int | None  # these four are None in a selective task
     fp: int | None
@@ -48,10 +58,11 @@ class Outcome:
     accepted: int
     errors: int
     abstained: int
-    total_cost: float
+    total_cost: float  # of as many cases in service as there are rows
     cells: tuple[int, ...]  # flagged, abstained, cleared; positives before negatives in each
     clusters: ClusterTally | None
     unlabelled: tuple[int, ...] = ()  # by action, if some rows have a score but no label
+    sizes: Sizes | None = None
 
     @classmethod
     def of(cls, sample: Sample, prices: Prices) -> "Outcome":
@@ -66,15 +77,16 @@ class Outcome:
             accepted=sample.count(ANSWERED),
             errors=sample.count(WRONG),
             abstained=sample.count(ABSTAINED),
-            total_cost=float(prices.total(sample.cells[: len(Cell)])),
+            total_cost=float((sample.exact_mean(measure("cost", prices)) or 0) * sample.count(Cell)),
             cells=sample.cells[: len(Cell)],
             unlabelled=sample.cells[len(Cell) :],
             clusters=sample.clusters,
+            sizes=sample.sizes,
         )
 
     @property
     def sample(self) -> Sample:
-        return Sample(self.cells + self.unlabelled, self.clusters)
+        return Sample(self.cells + self.unlabelled, self.clusters, self.sizes)
 
     @property
     def only_action(self) -> Action | None:
@@ -83,8 +95,7 @@ class Outcome:
         return taken.pop() if len(taken) == 1 else None
 
 
-def with_reviews_as(action: Action, cells: tuple[int, ...]) -> Sample:
+def with_reviews_as(action: Action, outcome: Outcome) -> Sample:
     """The counts had every reviewed case been flagged, or cleared."""
-    return Sample(cells).merged(
-        [cell.under(action) if cell in ABSTAINED else cell for cell in Cell], len(Cell)
-    )
+    targets: list[int] = [cell.under(action) if cell in ABSTAINED else cell for cell in Cell]
+    return Sample(outcome.cells, sizes=outcome.sizes).merged(targets, len(Cell))

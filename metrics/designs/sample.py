@@ -2,36 +2,88 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from signoff.metrics.core.cases import Ints
+from signoff.metrics.core.cases import Cases, Ints
 from signoff.metrics.core.measures import Measure
+from signoff.metrics.core.scale import Scale
+from signoff.metrics.designs.pools import Moments, Pool, pools_of
 
 # Each distinct kind of cluster: its cases in each cell, then how many clusters are like that.
 ClusterTally: TypeAlias = tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sizes:
+    """The weight and the amount in each cell, in the scale's units."""
+
+    weights: tuple[int, ...]
+    amounts: tuple[int, ...]  # empty if the rows have none
+    heaviest: tuple[int, ...]  # that a case in each cell could be
+    scale: Scale
+    pools: tuple[Pool, ...]
+
+    @classmethod
+    def of(cls, cases: Cases, cells: NDArray[np.int8], heaviest: tuple[int, ...]) -> "Sizes":
+        assert cases.scale
+        pools = pools_of(cases, cells, len(heaviest))
+        weights, amounts = _summed(pools, len(heaviest))
+        amounts = () if cases.amounts is None else amounts
+        return cls(weights=weights, amounts=amounts, heaviest=heaviest, scale=cases.scale, pools=pools)
+
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments(self.pools, len(self.weights))
+
+    @property
+    def adds_up(self) -> bool:
+        weights, amounts = _summed(self.pools, len(self.weights))
+        return weights == self.weights and amounts == (self.amounts or (0,) * len(weights))
+
+
+def _summed(pools: tuple[Pool, ...], width: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    sums = [0] * 2 * width
+    for pool in pools:
+        for column, total in zip(pool.columns, pool.sums, strict=True):
+            sums[column] += total
+    return tuple(sums[:width]), tuple(sums[width:])
 
 
 @dataclass(frozen=True)
 class Sample:
     cells: tuple[int, ...]
     clusters: ClusterTally | None = None
+    sizes: Sizes | None = None
 
     def count(self, cells: Iterable[int]) -> int:
-        return sum(self.cells[cell] for cell in cells if cell < len(self.cells))
+        """The rows as counted."""
+        return _among(self.cells, cells)
 
-    def total(self, measure: Measure) -> Fraction:
-        return sum((worth * self.count([cell]) for cell, worth in measure.worth.items()), Fraction())
+    def weight(self, cells: Iterable[int]) -> int:
+        return _among(self.sizes.weights if self.sizes else self.cells, cells)
+
+    def amount(self, cells: Iterable[int]) -> Fraction:
+        """Times the weight."""
+        return _among(self.sizes.amounts, cells) * self.sizes.scale.amount_unit if self.sizes else Fraction()
+
+    def exact_mean(self, measure: Measure) -> Fraction | None:
+        """In service. None if nothing is in the measure's cells, or it takes amounts that these rows lack."""
+        size = self.amount if measure.by_amount else self.weight
+        if not size(measure.worth) or (measure.uses_amounts and not (self.sizes and self.sizes.amounts)):
+            return None
+        total = sum((worth * size([cell]) for cell, worth in measure.worth.items()), Fraction())
+        total += sum(worth * self.amount([cell]) for cell, worth in measure.per_amount.items())
+        return total / size(measure.worth)
 
     def mean(self, measure: Measure) -> float | None:
-        """None if no case is in the measure's cells."""
-        cases = self.count(measure.worth)
-        return float(self.total(measure) / cases) if cases else None
+        mean = self.exact_mean(measure)
+        return None if mean is None else float(mean)
 
     @property
     def cluster_count(self) -> int | None:
@@ -43,19 +95,33 @@ class Sample:
 
     @property
     def adds_up(self) -> bool:
+        if self.sizes and not self.sizes.adds_up:
+            return False
         if self.clusters is None:
             return True
         kinds = as_array(self.clusters)
         return tuple((kinds[:, -1] @ kinds[:, :-1]).tolist()) == self.cells
 
     def merged(self, targets: list[int], width: int) -> "Sample":
-        """The same cases, with those of cell i counted in cell `targets[i]`."""
+        """The same cases, with those of cell i counted in cell `targets[i]`. Sizes keep only their totals."""
         moves = np.eye(width, dtype=np.int64)[targets]
-        cells = tuple((np.array(self.cells) @ moves).tolist())
-        if self.clusters is None:
-            return Sample(cells)
-        kinds = as_array(self.clusters)
-        return Sample(cells, _as_tally(kinds[:, :-1] @ moves, kinds[:, -1]))
+
+        def moved(by_cell: tuple[int, ...]) -> tuple[int, ...]:
+            return tuple((np.array(by_cell) @ moves).tolist()) if by_cell else ()
+
+        sizes, kinds = self.sizes, as_array(self.clusters) if self.clusters else None
+        return Sample(
+            moved(self.cells),
+            None if kinds is None else _as_tally(kinds[:, :-1] @ moves, kinds[:, -1]),
+            sizes
+            and replace(
+                sizes, weights=moved(sizes.weights), amounts=moved(sizes.amounts), heaviest=(), pools=()
+            ),
+        )
+
+
+def _among(by_cell: tuple[int, ...], cells: Iterable[int]) -> int:
+    return sum(by_cell[cell] for cell in cells if cell < len(by_cell))
 
 
 @lru_cache(maxsize=4)

@@ -1,6 +1,5 @@
 """This model's decisions against a baseline's, on the same rows. A difference is this minus that."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import product
@@ -10,8 +9,8 @@ import numpy as np
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.cells import WRONG, Action, Cell
 from signoff.metrics.core.estimate import Estimate
-from signoff.metrics.core.kinds import KINDS
-from signoff.metrics.core.measures import Measure
+from signoff.metrics.core.kinds import KINDS, Kind
+from signoff.metrics.core.measures import Measure, measure
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.designs.binomial import at_most
 from signoff.metrics.designs.design import Design
@@ -51,7 +50,7 @@ def joint_sample(cases: Cases, policy: Policy, baseline: Policy, design: Design)
     cells = policy.cells(cases.scores, cases.positive) * np.int8(len(Action)) + baseline.actions(
         cases.baseline
     )
-    return design.tally(cases, cells, len(JOINT))
+    return design.tally(cases, cells, policy, parts=len(Action))
 
 
 def margins(joint: Sample) -> tuple[Sample, Sample]:
@@ -60,25 +59,27 @@ def margins(joint: Sample) -> tuple[Sample, Sample]:
     return joint.merged(list(own), len(Cell)), joint.merged(list(other), len(Cell))
 
 
-def paired(worth: Mapping[int, Fraction]) -> Measure:
+def paired(measure: Measure) -> Measure:
     """A measure over all cases, as a difference over the joint cells."""
-    return Measure(
-        {
-            at: worth[own] - worth[other]
-            for at, (own, other) in enumerate(JOINT)
-            if {own, other} <= worth.keys()
-        }
+    worth, per_amount = (
+        {at: part[own] - part[other] for at, (own, other) in enumerate(JOINT) if {own, other} <= part.keys()}
+        for part in (measure.worth, measure.per_amount)
     )
+    return Measure(worth, per_amount=per_amount)
+
+
+def error_rate(kind: Kind) -> Measure:
+    return Measure({cell: Fraction(cell in WRONG) for cell in KINDS[kind].cells})
 
 
 def compare_decisions(joint: Sample, estimator: Estimator) -> Decisions:
-    extra_error = paired({cell: Fraction(cell in WRONG) for cell in KINDS[estimator.prices.kind].cells})
+    extra_error = paired(error_rate(estimator.prices.kind))
     worse, better = (
         joint.count(cell for cell, extra in extra_error.worth.items() if extra == sign) for sign in (1, -1)
     )
     p = min(1.0, 2 * float(at_most(min(worse, better), worse + better, 0.5)))
     cost, errors = (
-        Difference(**vars(estimator.like("cost", measure, joint)))
-        for measure in (paired(estimator.prices.by_cell), extra_error)
+        Difference(**vars(estimator.like("cost", extra, joint)))
+        for extra in (paired(measure("cost", estimator.prices)), extra_error)
     )
     return Decisions(cost, errors, McNemar(worse, better, p if estimator.design.plain_rows else None))

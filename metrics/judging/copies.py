@@ -55,12 +55,18 @@ def repeated_rows(table: CountTable, *, has_ids: bool) -> int:
     small = sizes <= _LARGEST_REPEAT
     groups = np.bincount(sizes[small], minlength=_LARGEST_REPEAT + 1)
     common = (np.flatnonzero(groups[2:-1] >= _FEWEST_TIES) + 2).tolist()
-    if spikes := [size for size in common if _is_spike(groups, size)]:
+    if spikes := [size for size in common if _is_spike(groups, size) and not _are_bins(table, groups, size)]:
         return int(sum(groups[size] * (size - 1) for size in spikes))
     tied = np.flatnonzero(small & (sizes > 1))
     if has_ids or len(tied) < _FEWEST_TIES or not _ties_are_pure(table, sizes, tied):
         return 0
     return int((sizes[tied] - 1).sum())
+
+
+def _are_bins(table: CountTable, groups: Ints, size: int) -> bool:
+    """Percentiles are ties of one size too. Copies could mix labels only by joining smaller ties."""
+    positives = np.diff(table.tp)[table.tie_sizes == size]
+    return bool(groups[: size // 2 + 1].sum() <= 2 and ((positives > 0) & (positives < size)).any())
 
 
 def _is_spike(groups: Ints, size: int) -> bool:

@@ -25,7 +25,8 @@ class Shift:
 def shifts(then: Sample, now: Sample, estimator: Estimator) -> tuple[Shift, ...]:
     """Both costs are at today's prices. Nothing is claimed for the earlier rows."""
     kind = estimator.prices.kind
-    shares = _PREVALENCE | (_BY_ANSWER if kind == "selective" else {})
+    seen = {} if estimator.design.name == "by-class" else _PREVALENCE  # a stated one is no observation
+    shares = seen | (_BY_ANSWER if kind == "selective" else {})
 
     def watched(sample: Sample, estimator: Estimator) -> dict[str, Estimate]:
         found = {name: estimator.like("cost", rate.measure, sample) for name, rate in shares.items()}

@@ -1,6 +1,7 @@
 """Whether the rows that were left out, for a missing value, could be a chance selection."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations, pairwise
 from typing import Literal
 
@@ -32,7 +33,9 @@ class Unevenness:
     fewer: Part
 
 
-def unevenness(cases: Cases, left_out: LeftOut, policy: Policy) -> tuple[Unevenness, ...]:
+def unevenness(cases: Cases, left_out: LeftOut, policy: Policy, among: int = 1) -> tuple[Unevenness, ...]:
+    """`among` so many sets of rows that are searched like this."""
+    compared = partial(_fisher, _LEVEL / among)
     gone, labelled = left_out.cases, left_out.labelled
     scored = ~np.isnan(gone.scores)
     found: list[Unevenness | None] = []
@@ -46,13 +49,13 @@ def unevenness(cases: Cases, left_out: LeftOut, policy: Policy) -> tuple[Unevenn
 
     for pair in combinations(Action, 2):
         found.append(
-            _compared("actions", pair, *(between(each.name.lower(), *stretches[each]) for each in pair))
+            compared("actions", pair, *(between(each.name.lower(), *stretches[each]) for each in pair))
         )
     seen = table.tp + table.fp
     for action, (start, stop) in stretches.items():
         middle = int(np.searchsorted(seen, (seen[start] + seen[stop]) // 2))
         found.append(
-            _compared("scores", (action,), between("first", start, middle), between("last", middle, stop))
+            compared("scores", (action,), between("first", start, middle), between("last", middle, stop))
         )
 
     def part(name: str, kept: Mask, lost: Mask) -> Part:
@@ -62,13 +65,13 @@ def unevenness(cases: Cases, left_out: LeftOut, policy: Policy) -> tuple[Unevenn
         part("positive", cases.positive, labelled & gone.positive),
         part("negative", ~cases.positive, labelled & ~gone.positive),
     )
-    found.append(_compared("classes", (), *classes))
+    found.append(compared("classes", (), *classes))
     if (both := labelled & scored).any():
         wrong, lost_wrong = (
             np.isin(policy.cells(each.scores, each.positive), WRONG) for each in (cases, gone)
         )
         decisions = part("wrong", wrong, both & lost_wrong), part("right", ~wrong, both & ~lost_wrong)
-        found.append(_compared("decisions", (), *decisions))
+        found.append(compared("decisions", (), *decisions))
     return tuple(filter(None, found))
 
 
@@ -80,8 +83,11 @@ def _gone_by_score(kept: Cases, gone: Cases, policy: Policy) -> CountTable:
     )
 
 
-def _compared(
-    across: Literal["actions", "scores", "classes", "decisions"], actions: tuple[Action, ...], *parts: Part
+def _fisher(
+    level: float,
+    across: Literal["actions", "scores", "classes", "decisions"],
+    actions: tuple[Action, ...],
+    *parts: Part,
 ) -> Unevenness | None:
     """By Fisher's exact test."""
     fewer, more = sorted(parts, key=lambda part: part.left_out / (part.rows or 1))
@@ -90,4 +96,4 @@ def _compared(
     chance = beta_exceeds(
         (fewer.left_out + 1, fewer.rows - fewer.left_out), (more.left_out, more.rows - more.left_out + 1)
     )
-    return Unevenness(across, actions, more, fewer) if chance < _LEVEL else None
+    return Unevenness(across, actions, more, fewer) if chance < level else None

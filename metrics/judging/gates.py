@@ -39,6 +39,11 @@ class GateResult:
         return self.bound - self.limit.value if self.limit.side == "min" else self.limit.value - self.bound
 
     @property
+    def is_missed(self) -> bool:
+        """As observed."""
+        return not self.limit.met_by(self.estimate.value)
+
+    @property
     def strength(self) -> tuple[int, float]:
         """Sorts the weakest first."""
         return WORST_FIRST.index(self.result), self.margin
@@ -66,12 +71,14 @@ class Judge:
         return tuple(results)
 
     def _one(self, gate: Limit, group: str | None, sample: Sample, groups: int) -> GateResult:
-        estimate = self.estimator.named(gate.measure, sample)
+        estimate = self.estimator.named(gate.measure, sample, gate.by_amount)
         at_best = estimate.value
         if gate.measure in self.blind:
             at_best = None
         elif gate.by or self.more_looks:  # some group or look may miss by chance, so failing takes a bound
-            at_best = self.estimator.divided(groups).named(gate.measure, sample).at_best(gate.side)
+            at_best = (
+                self.estimator.divided(groups).named(gate.measure, sample, gate.by_amount).at_best(gate.side)
+            )
         result: Verdict = "inconclusive"
         if at_best is not None and not gate.met_by(at_best):
             result = "fail"
@@ -80,7 +87,7 @@ class Judge:
         return GateResult(gate.measure, group, result, gate, estimate)
 
     def _with_remedy(self, gate: GateResult, whole: Sample) -> GateResult:
-        fresh = fresh_sample(gate.limit, gate.estimate, whole, self.estimator.design)
+        fresh = fresh_sample(gate.limit, gate.estimate, whole)
         return replace(gate, fresh_sample=fresh, remedy=remedy(gate.limit, gate.estimate, fresh))
 
 

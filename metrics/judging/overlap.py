@@ -15,6 +15,7 @@ import numpy as np
 
 from signoff.metrics.core.cases import Ints, Mask
 from signoff.metrics.core.probes import ALL_HASHES, LABEL_BUCKETS, Marks, Precision, Probe
+from signoff.metrics.designs.binomial import at_most
 
 SKETCH_SIZE = 256
 FALSE_ALARM = 1e-5
@@ -151,16 +152,26 @@ def label_bits(marks: Marks, positives: int, negatives: int) -> str:
 
 def label_likeness(first: str, second: str, shared: float) -> Likeness:
     """`shared` is the size of the overlap over the geometric mean of the two sets' sizes (Charikar 2002)."""
-    ours, theirs = (np.unpackbits(np.frombuffer(bytes.fromhex(bits), np.uint8)) for bits in (first, second))
-    bits = min(len(ours), len(theirs))
+    bits, agreeing = _agreement(first, second)
     if not bits:
         return Likeness.UNKNOWN
-    agreement = float(np.mean(ours[:bits] == theirs[:bits]))
-    agreement, noise = max(agreement, 1 - agreement), 0.5 / math.sqrt(bits)
+    agreement, noise = max(agreeing, bits - agreeing) / bits, 0.5 / math.sqrt(bits)
     border = 1 - math.acos(_SAME_LABELS * min(shared, 1)) / math.pi
     if agreement < border - 2 * noise:
         return Likeness.UNLIKE
     return Likeness.ALIKE if agreement > max(border, 0.5 + 4 * noise) else Likeness.UNKNOWN
+
+
+def same_positives(first: str, second: str, level: float) -> bool:
+    """Rare positives that are kept, with fresh negatives, are too few of the rows for a sketch of ids."""
+    bits, agreeing = _agreement(first, second)
+    return agreeing > 0.7 * bits and bool(at_most(bits - agreeing, bits, 0.5) < level / 10)
+
+
+def _agreement(first: str, second: str) -> tuple[int, int]:
+    ours, theirs = (np.unpackbits(np.frombuffer(bytes.fromhex(bits), np.uint8)) for bits in (first, second))
+    bits = min(len(ours), len(theirs))
+    return bits, int(np.count_nonzero(ours[:bits] == theirs[:bits]))
 
 
 def _signs(sums: tuple[Ints, Ints], positives: int, negatives: int) -> Mask:

@@ -10,7 +10,6 @@ from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.designs.binomial import upper_bound
-from signoff.metrics.designs.design import Design
 from signoff.metrics.designs.sample import Sample
 from signoff.metrics.judging.planning import PLANNED_POWER, rows_for_power
 
@@ -44,20 +43,20 @@ def difficulty(limit: Limit, estimate: Estimate) -> float:
     return (bound - value) / (limit.value - value)
 
 
-def fresh_sample(limit: Limit, estimate: Estimate, whole: Sample, design: Design) -> FreshSample | None:
+def fresh_sample(limit: Limit, estimate: Estimate, whole: Sample) -> FreshSample | None:
     value, bound = estimate.value, estimate.bound(limit.side)
     if value is None or bound is None or value == limit.value or not limit.met_by(value):
         return None
-    if estimate.k is None:  # a mean: its bound narrows with the root of the size
+    is_binomial = estimate.method == "clopper-pearson"
+    if estimate.k is None or not (is_binomial or (whole.clusters and value == estimate.k / estimate.n)):
+        # The bound of a mean narrows with the root of the size.
         z = NormalDist().inv_cdf
         allowance = 1 + z(PLANNED_POWER) / z(1 - estimate.delta)
         cases = estimate.n * (allowance * (bound - value) / (limit.value - value)) ** 2
     else:
         max_risk, risk = (limit.value, value) if limit.side == "max" else (1 - limit.value, 1 - value)
         errors = estimate.k if limit.side == "max" else estimate.n - estimate.k
-        effect = (
-            1 if design.plain_rows else design_effect(errors, estimate.n, abs(bound - value), estimate.delta)
-        )
+        effect = 1 if is_binomial else design_effect(errors, estimate.n, abs(bound - value), estimate.delta)
         # No error seen is not none to come, so plan for half of one.
         risk = risk or min(0.5 / (estimate.n / effect + 1), max_risk / 2)
         plan = rows_for_power(max_risk, risk, PLANNED_POWER, estimate.delta) if 1e-12 < max_risk < 1 else None

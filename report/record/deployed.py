@@ -64,8 +64,8 @@ class DeployedPolicy:
             column = quote + column.replace(quote, quote * 2) + quote
         traits = KINDS[self.rule.kind]
         *actions, rest = (traits.action_names[action] for action in traits.actions)
-        # Some engines hold NaN above every number, and others compare it with none.
-        cases = [(f"{column} > 0 AND -{column} > 0", "NULL")]
+        # Some engines hold NaN above every number, and others compare it with none. SQLite holds text above.
+        cases = [(f"{column} > 0 AND NOT ({column} * -1e0 < 0)", "NULL")]
         cases += [
             (self._reaches(column, edge), f"'{action}'")
             for edge, action in zip(self.rule.edges, actions, strict=True)

@@ -88,9 +88,7 @@ def needs_data(f: Findings) -> list[str]:
     """What `from_counts` has to take from the record."""
     parts = {
         "the rankings within groups": f.groups or f.classes,
-        "the choice of the policy, whose chance of passing depends on groups or clusters": _choice_takes_rows(
-            f
-        ),
+        "the choice of the policy, whose chance of passing depends on the rows": _choice_takes_rows(f),
         "whether rows are repeated, or lack values unevenly": True,
         "the baseline's ranking, and the choice of its policy": f.comparison,
     }
@@ -161,6 +159,7 @@ def _stored_tallies(f: Findings, judged: CountTable | None, choosing: CountTable
         confusions=f.confusions,
         baseline=_baseline(f, f.comparison) if f.comparison else None,
         labels=f.labels,
+        timing=f.timing,
         use=f.basis,
         flaws=f.flaws,
         single_precision=f.single_precision,
@@ -195,11 +194,14 @@ def _choice_takes_rows(f: Findings) -> bool:
 def _recounted(stored: Outcome | None, policy: Policy | None, table: CountTable | None) -> Sample | None:
     if stored is None:
         return None
-    return (
-        replace(stored.sample, cells=policy.counts(table) + stored.unlabelled)
-        if policy and table is not None
-        else stored.sample
+    if policy is None or table is None:
+        return stored.sample
+    sizes = stored.sizes and replace(
+        stored.sizes,
+        weights=policy.counts(table.in_service),
+        amounts=() if table.amounts is None else policy.counts(table.amounts),
     )
+    return replace(stored.sample, cells=policy.counts(table) + stored.unlabelled, sizes=sizes)
 
 
 def _tally(part: Assessment) -> Tally:
@@ -217,10 +219,18 @@ def _tallies(parts: Mapping[str, Assessment]) -> dict[str, Tally]:
 
 def _baseline(f: Findings, stored: Comparison) -> BaselineTallies:
     own = _tally(stored.baseline)
-    joint = stored.joint and Sample(sum(stored.joint, ()), stored.joint_clusters)
+    joint = stored.joint and Sample(sum(stored.joint, ()), stored.joint_clusters, stored.joint_sizes)
+    if joint and own.sample:  # its pools are its own, and must add up to the joint table's totals
+        sample, kept = margins(joint)[1], own.sample.sizes
+        sizes = (
+            sample.sizes
+            and kept
+            and replace(kept, weights=sample.sizes.weights, amounts=sample.sizes.amounts)
+        )
+        own = replace(own, sample=replace(sample, sizes=sizes))
     return BaselineTallies(
         policy=stated_policy(f.settings, f.settings.baseline) or stored.policy,
-        tally=replace(own, sample=margins(joint)[1]) if joint else own,
+        tally=own,
         own=_tally(stored.own) if stored.own else None,
         joint=joint or None,
         average_precision=stored.average_precision,
@@ -233,19 +243,26 @@ def _sums(tallies: Tallies) -> Iterator[str]:
     whole = tallies.judged.sample
     if whole is None:
         return
-    labelled = whole.cells[: len(Cell)]
-    samples = {"outcome": whole}
+    samples = {"outcome": whole, "choice.outcome": tallies.choosing}
     partitions = {f"groups.{column}": parts for column, parts in tallies.groups.items()}
     for where, parts in (partitions | {"classes": tallies.classes}).items():
         found = {f"{where}.{value}.outcome": part.sample for value, part in parts.items() if part.sample}
         samples |= found
-        if parts and tuple(sum(sample.cells[cell] for sample in found.values()) for cell in Cell) != labelled:
+        if parts and _totals(*found.values()) != _totals(whole):
             yield f"{where} does not add up to the outcome"
     if tallies.baseline and (joint := tallies.baseline.joint):
-        samples["comparison"] = joint
+        samples |= {"comparison": joint, "comparison.baseline": tallies.baseline.tally.sample}
         own = tallies.baseline.own
-        if margins(joint)[0].cells != (own.sample.cells if own and own.sample else labelled):
+        if _totals(margins(joint)[0]) != _totals(own.sample if own and own.sample else whole):
             yield "comparison.joint does not add up to the outcome"
-    yield from (
-        f"{where}: its clusters do not add up to its cells" for where, s in samples.items() if not s.adds_up
-    )
+    for where, sample in samples.items():
+        if sample and not sample.adds_up:
+            yield f"{where}: its {'pools' if sample.sizes else 'clusters'} do not add up to its cells"
+
+
+def _totals(*samples: Sample) -> list[Any]:
+    return [
+        sum(total(sample, [cell]) for sample in samples)
+        for total in (Sample.count, Sample.weight, Sample.amount)
+        for cell in Cell
+    ]

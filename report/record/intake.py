@@ -8,13 +8,16 @@ from typing import Any
 from signoff.errors import ConfigError
 from signoff.inputs.config.file import check_config, read_config
 from signoff.inputs.config.schema import Config
-from signoff.inputs.dataset import ReadingRules
+from signoff.inputs.dataset import Dataset, ReadingRules
 from signoff.inputs.load import count_test_cases, has_test_rows, read_dataset
+from signoff.metrics.core.measures import follows_prevalence
 from signoff.report.record.branding import Branding, read_branding
 from signoff.report.record.policy_file import read_policy
 from signoff.report.study.choosing import Prospect
 from signoff.report.study.provenance import source_file
 from signoff.report.study.tallies import Run
+
+_FAR = 3  # times the odds
 
 
 def take_in(
@@ -38,10 +41,8 @@ def take_in(
     files += [base / path for path in (settings.report.logo, settings.report.stylesheet) if path]
     other_files = tuple(map(source_file, files))
 
-    given = data(settings)
-    dataset = read_dataset(
-        settings, base, given, draft=draft, rules=rules or ReadingRules(), progress=progress
-    )
+    given, rules = data(settings), rules or ReadingRules()
+    dataset = read_dataset(settings, base, given, draft=draft, rules=rules, progress=progress)
     prospect = Prospect(rows=dataset.test.size) if dataset.test else None
     if draft and settings.gates and has_test_rows(settings, given):
         prospect = Prospect(rows=count_test_cases(settings, base, given), advise=True)
@@ -50,9 +51,12 @@ def take_in(
             f"policy.from: that policy flags {frozen.positive!r}, but the positive class here is "
             f"{dataset.positive!r}. Use the same labels as at the freeze."
         )
+    if rules.doubts_weights:
+        _refuse_doubtful_prevalence(settings, dataset)
     if given is not None:  # the configured sources were not read, so the report must not name them
-        unread = dict.fromkeys(("file", "validation", "test"))
-        settings = settings.model_copy(update={"data": settings.data.model_copy(update=unread)})
+        settings = _with_data(settings, file=None, validation=None, test=None)
+    if dataset.equal_weights:
+        settings = _with_data(settings, weight=False, max_weight=None, drawn_by=None)
     earlier = (frozen.policy, frozen.freeze) if frozen else None
     return Run(
         config=settings,
@@ -62,3 +66,28 @@ def take_in(
         frozen=earlier,
         other_files=other_files,
     ), branding
+
+
+def _with_data(settings: Config, **keys: object) -> Config:
+    return settings.model_copy(update={"data": settings.data.model_copy(update=keys)})
+
+
+def _refuse_doubtful_prevalence(settings: Config, dataset: Dataset) -> None:
+    """Base rates that all lie far to one side of the rows' suggest that the rows were drawn by class."""
+    asked, data = settings.sensitivity.prevalence, settings.data
+    gates = [gate.measure for gate in settings.gates if follows_prevalence(gate.measure)]
+    if not (asked and gates) or data.prevalence or data.weight:
+        return
+    for split in filter(None, (dataset.first, dataset.test)):
+        positives, negatives = (
+            split.cases.total(among) for among in (split.cases.positive, ~split.cases.positive)
+        )
+        ratios = [share / (1 - share) * negatives / positives for share in asked if positives and negatives]
+        if ratios and (max(ratios) < 1 / _FAR or min(ratios) > _FAR):
+            raise ConfigError(
+                f"The gate on {gates[0]} depends on the share of positives. That is "
+                f"{positives / (positives + negatives):.3g} in the rows, but [sensitivity] names only "
+                f"{', '.join(map(str, asked))}. If the rows were drawn by class, give the share in "
+                "service as prevalence in [data]. "
+                'If they are as in service, set prevalence = "sample" there.'
+            )

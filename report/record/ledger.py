@@ -3,20 +3,21 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from signoff.errors import OutputError, StoredError
-from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import SourceFile
+from signoff.metrics.choice.edges import in_the_gaps
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.judging.overlap import FALSE_ALARM
-from signoff.report.record.canonical import digest, read_fields, well_formed
+from signoff.report.record.canonical import read_fields, well_formed
+from signoff.report.record.ledger_entry import attempt_of
 from signoff.report.study.assumptions import mendable_fault
-from signoff.report.study.attempts import DIGEST_LENGTH, Attempt, Relation, SeenRows, Sketches
+from signoff.report.study.attempts import Attempt, Relation, SeenRows, Sketches
 from signoff.report.study.evidence import History
 from signoff.report.study.findings import Findings
 from signoff.report.study.pipeline import findings_from
@@ -39,7 +40,7 @@ def judged_against(path: Path | None, run: Run, tallied: Tallied) -> Findings:
 
     if path is None:
         return findings(History(), excused=bool(config.data.reuse_reason))
-    now = _attempt(config, tallied)
+    now = attempt_of(config, tallied)
     with _opened(path) as (content, append):
         earlier = read(content, str(path), run.dataset.files, config.data.probabilities or config.data.score)
         sketched = {rows.identity for old in earlier for rows in (old.chose, old.judged) if rows}
@@ -51,7 +52,20 @@ def judged_against(path: Path | None, run: Run, tallied: Tallied) -> Findings:
             assert now.judged
             return tallied.judged.relation(now.judged, old, level)
 
-        past = Past(now, earlier, relate, config.bounds.looks)
+        def recount(old: Attempt) -> tuple[int, ...] | None:
+            if not now.differs(old, "policy"):
+                return now.cells
+            if not (old.cuts and old.chose and now.chose and old.chose.digest == now.chose.digest):
+                return None
+            choosing = tallied.choosing.table
+            if max(old.cuts) > len(choosing):
+                return None
+            policy = Policy.at(choosing, config.kind, *old.cuts)
+            return (policy if config.data.resolution else in_the_gaps(policy, choosing)).counts(
+                tallied.judged.table
+            )
+
+        past = Past(now, earlier, relate=relate, recount=recount, looks=config.bounds.looks)
         found = findings(past.history(), past.has_own_reason)
         if not past.is_repeat:
             append(_line(now, found, sketched))
@@ -104,69 +118,6 @@ def _line(now: Attempt, found: Findings, sketched: set[tuple[object, ...]]) -> b
     outcome = {"date": f"{found.issued:%Y-%m-%d}", "verdict": found.verdict, "evidence": found.evidence}
     entry = replace(_with_sketches(now, once), fault=mendable_fault(found), **outcome)  # type: ignore[arg-type]
     return _adapter().dump_json(entry, exclude={"digests": {"policy_on_scores"}}) + b"\n"
-
-
-def _attempt(config: Config, tallied: Tallied) -> Attempt:
-    tallies, data = tallied.tallies, config.data
-    use, policy, sample = tallies.use, tallies.search.policy, tallies.judged.sample
-    label = data.label if data.task == "binary" else None
-    first = tallied.choosing.seen(
-        use.choosing_rows, label, (data.split, "validation") if data.split else None
-    )
-    test = use.test_rows and tallied.judged.seen(
-        use.test_rows, label, (data.split, "test") if data.split else None
-    )
-    only_judged = use.origin in ("fixed", "frozen") and not use.test_rows and not use.draft
-    return Attempt(
-        format=2,
-        model=config.model.name,
-        version=config.model.version,
-        gates=tuple(map(str, config.gates)),
-        reuse_reason=data.reuse_reason,
-        benchmark=data.benchmark,
-        cells=sample.cells[:6] if sample else (),
-        overlapped=use.overlap.found,
-        digests=_digests(config, tallied, policy),
-        chose=None if only_judged else first,
-        judged=None if use.draft or policy is None else test or first,
-    )
-
-
-def _digests(config: Config, tallied: Tallied, policy: Policy | None) -> dict[str, str]:
-    """Those that format 1 has are encoded as it has them, so that its lines can be compared."""
-    tallies, bounds = tallied.tallies, config.bounds
-    prices = [str(price) for price in config.prices.cells]
-    by = sorted({gate.by for gate in config.gates if gate.by})
-    samples = [
-        tallies.judged.sample,
-        *(part.sample for column in by for part in tallies.groups[column].values()),
-    ]
-    # Format 1 put an edge on a score. If that decides the judged rows alike, it is the same test.
-    table, selection = tallied.judged.table, tallies.search.selection
-    on_scores = selection.policy if selection else None
-    if policy and on_scores and on_scores.cuts(table) != policy.cuts(table):
-        on_scores = None
-    parts = {
-        "policy": asdict(policy) if policy else None,
-        "policy_on_scores": asdict(on_scores) if on_scores else None,
-        "costs": prices,
-        "gates": sorted([gate.measure, gate.side, gate.value, gate.by or ""] for gate in config.gates),
-        "bounds": [
-            bounds.confidence,
-            bounds.sides,
-            bounds.search,
-            *([bounds.looks] if bounds.looks > 1 else []),
-        ],
-        "cluster": config.data.cluster,
-        "constraints": sorted(map(str, config.constraints)),
-        "stated": policy.edges if policy and tallies.search.selection is None else None,
-        "tallies": [
-            [(sample.cells, sample.clusters) for sample in samples if sample],
-            [tallies.untested_groups[column] for column in by],
-            prices if any(gate.measure == "cost" for gate in config.gates) else None,
-        ],
-    }
-    return {name: digest(part)[:DIGEST_LENGTH] for name, part in parts.items()}
 
 
 @contextmanager

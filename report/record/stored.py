@@ -104,8 +104,9 @@ def count_table(frame: pl.DataFrame, name: str, findings: Findings, stem: str) -
     if {"threshold", "tp", "fp"} <= set(frame.columns) and len(frame) > 1:
         tp, fp = (frame[column].fill_null(-1).to_numpy() for column in ("tp", "fp"))
         table = CountTable(frame["threshold"][1:].to_numpy(), tp, fp, findings.settings.data.direction)
-        if table.digest == rows.counts:
-            return table
+        counts = findings.counts if stem == thresholds.JUDGED else findings.choice.counts
+        if table.digest == rows.counts and (whole := thresholds.with_sums(table, frame, counts)) is not None:
+            return whole
     raise StoredError(
         f"{name}: its counts are not those that {RESULT} was made from. Restore it from a copy."
     )

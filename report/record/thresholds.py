@@ -1,26 +1,43 @@
 """The threshold table as a file."""
 
 import io
+from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
 from signoff.errors import StoredError
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import RATES
+from signoff.metrics.core.pricing import Pricing
+from signoff.metrics.core.scale import Scale
+from signoff.metrics.designs.outcome import Counts
 from signoff.report.study.findings import Findings, Tables
 
 JUDGED, VALIDATION = "thresholds", "thresholds-validation"
 CSV_UP_TO = 1_000_000  # candidates
 ATTACHED_UP_TO = 100_000
+_RUNNING = ("tp", "fp")
+_WEIGHTS, _AMOUNTS = "service_", "amount_"
 _COUNTS = {"threshold": pl.Float64, "tp": pl.Int64, "fp": pl.Int64, "fn": pl.Int64, "tn": pl.Int64}
 
 
 def file_name(stem: str, table: CountTable) -> str:
     return f"{stem}.csv" if len(table) + 1 <= CSV_UP_TO else f"{stem}.parquet"
+
+
+def bulk(table: CountTable) -> int:
+    """As so many candidates of plain counts."""
+    return len(table) * (1 + 2 * len(_sums(table)))
+
+
+def is_attached(table: CountTable) -> bool:
+    return bulk(table) < ATTACHED_UP_TO
 
 
 def by_stem(tables: Tables) -> dict[str, CountTable]:
@@ -39,43 +56,72 @@ def file_names(findings: Findings) -> list[str]:
 
 
 def frame(table: CountTable, prices: Prices, candidates: Any = slice(None)) -> pl.LazyFrame:
-    """One row a candidate, flag-nothing first. An undefined rate is null."""
-    scores = pl.concat([pl.Series([None], dtype=pl.Float64), pl.Series(table.scores)], rechunk=False)
-    tp, fp = pl.col("tp"), pl.col("fp")
+    """One row a candidate, flag-nothing first. An undefined rate is null.
 
-    fn, tn, nothing = table.positives - tp, table.negatives - fp, 0 * tp
-    cells = (
-        (tp, fp, fn, tn, nothing, nothing)
-        if prices.kind == "selective"
-        else (tp, fp, nothing, nothing, fn, tn)
-    )
+    The counts are of rows. All else is in service, and a sum is for as many cases there as there are rows.
+    """
+    scores = pl.concat([pl.Series([None], dtype=pl.Float64), pl.Series(table.scores)], rechunk=False)
+    pricing, sums = Pricing(prices, table), {"": table} | _sums(table)
+    given = {
+        "threshold": scores[candidates],
+        "total_cost": pricing.unscaled(pricing.single_cut(candidates)),
+        **{prefix + name: getattr(of, name)[candidates] for prefix, of in sums.items() for name in _RUNNING},
+    }
+
+    def cells(prefix: str) -> tuple[pl.Expr, ...]:
+        tp, fp = (pl.col(prefix + name) for name in _RUNNING)
+        rest, nothing = (sums[prefix].positives - tp, sums[prefix].negatives - fp), (0 * tp, 0 * tp)
+        return (tp, fp, *rest, *nothing) if prices.kind == "selective" else (tp, fp, *nothing, *rest)
 
     def rate(name: MeasureName) -> pl.Expr:
+        in_service = cells("" if table.weights is None else _WEIGHTS)
         k, n = (
-            pl.sum_horizontal(cells[cell] for cell in part)
+            pl.sum_horizontal(in_service[cell] for cell in part)
             for part in (RATES[name].events, RATES[name].among)
         )
         return (k / n).fill_nan(None)
 
+    tp, fp = map(pl.col, _RUNNING)
     columns = {"precision": rate("precision"), "recall": rate("recall")}
     if prices.kind == "selective":
         columns |= {"accepted": tp + fp, "errors": fp, "coverage": rate("coverage"), "risk": rate("risk")}
-    return pl.LazyFrame(
-        {
-            "threshold": scores[candidates],
-            "tp": table.tp[candidates],
-            "fp": table.fp[candidates],
-            "total_cost": prices.unscaled(prices.single_cut(table, candidates)),
-        }
-    ).select(
-        "threshold",
-        tp,
-        fp,
-        fn.alias("fn"),
-        tn.alias("tn"),
-        "total_cost",
-        **columns,
-    )
+    for prefix in _sums(table):
+        unit = _unit(prefix, table.rows, table.scale)
+        columns |= {prefix + name: pl.col(prefix + name) * unit for name in _RUNNING}
+    missed = {"fn": table.positives - tp, "tn": table.negatives - fp}
+    return pl.LazyFrame(given).select("threshold", tp, fp, **missed, total_cost="total_cost", **columns)
+
+
+def _sums(table: CountTable) -> dict[str, CountTable]:
+    return {
+        prefix: of for prefix, of in ((_WEIGHTS, table.weights), (_AMOUNTS, table.amounts)) if of is not None
+    }
+
+
+def _unit(prefix: str, rows: int, scale: Scale | None) -> float:
+    assert scale
+    return float(Fraction(rows, scale.total) * (scale.amount_unit if prefix == _AMOUNTS else 1))
+
+
+def with_sums(table: CountTable, written: pl.DataFrame, counts: Counts) -> CountTable | None:
+    """With the weights and amounts that `frame` wrote. None if they are not all there."""
+    scale = counts.scale
+    if scale is None:
+        return table
+    found: dict[str, CountTable] = {}
+    for prefix, stated in ((_WEIGHTS, counts.share_in_service), (_AMOUNTS, scale.largest_amount)):
+        if stated is None:
+            continue
+        sums = written.select(cs.by_name([prefix + name for name in _RUNNING], require_all=False))
+        units = sums.select(
+            (pl.all() / _unit(prefix, table.rows, scale)).round().cast(pl.Int64, strict=False)
+        )
+        if units.width < len(_RUNNING) or any(column.has_nulls() for column in units):
+            return None
+        tp, fp = (units[prefix + name].to_numpy() for name in _RUNNING)
+        found[prefix] = replace(table, tp=tp, fp=fp)
+    table = replace(table, weights=found.get(_WEIGHTS), amounts=found.get(_AMOUNTS), scale=scale)
+    return table if table.in_service.rows == scale.total else None
 
 
 def write(table: CountTable, prices: Prices, path: Path) -> None:
@@ -87,8 +133,14 @@ def write(table: CountTable, prices: Prices, path: Path) -> None:
 
 
 def counts_csv(table: CountTable, prices: Prices) -> bytes:
-    """Only the counts, which keeps an attachment small."""
-    return frame(table, prices).select(list(_COUNTS)).collect().write_csv().encode()
+    """Only what the rest follows from, which keeps an attachment small."""
+    return (
+        frame(table, prices)
+        .select(*_COUNTS, cs.starts_with(_WEIGHTS, _AMOUNTS))
+        .collect()
+        .write_csv()
+        .encode()
+    )
 
 
 def read_frame(name: str, content: bytes) -> pl.DataFrame:

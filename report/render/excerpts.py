@@ -34,7 +34,7 @@ def of_thresholds(f: Findings, table: CountTable) -> TableExcerpt:
     candidates, cuts = len(table) + 1, f.policy.edge_cuts(table) if f.policy else []
     shown = np.arange(candidates) if candidates <= PRINTED_WHOLE else _telling(table, cuts)
     frame = thresholds.frame(table, f.prices, shown).collect().with_columns(is_edge=np.isin(shown, cuts))
-    return TableExcerpt(candidates, frame.to_dicts(), candidates <= thresholds.ATTACHED_UP_TO)
+    return TableExcerpt(candidates, frame.to_dicts(), thresholds.is_attached(table))
 
 
 def _telling(table: CountTable, cuts: list[int]) -> Ints:

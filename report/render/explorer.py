@@ -1,6 +1,7 @@
 """The HTML report's explorer: the tables and looked-up values that its script works from."""
 
 import base64
+import math
 import zlib
 from dataclasses import dataclass
 from fractions import Fraction
@@ -9,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from signoff.metrics.core.cases import Ints
+from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import RATES
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.describe.sensitivity import contenders, price_scenarios
+from signoff.metrics.describe.sensitivity import price_scenarios
 from signoff.report.record import thresholds
 from signoff.report.render import numbers
 from signoff.report.render.markup import plain
@@ -35,7 +37,8 @@ class Embedded:
     candidates: int  # in the whole table
     is_subset: bool
     size: int  # distinct scores in the page
-    count_bytes: int
+    count_bytes: dict[str, int]  # for each pair of running sums
+    amount_unit: float
     packed: str
 
 
@@ -49,7 +52,7 @@ class Explorer:
         ]
 
     def _embed(self, stem: str, table: CountTable) -> Embedded:
-        is_subset = len(table) > EMBEDDED_UP_TO
+        is_subset = thresholds.bulk(table) > EMBEDDED_UP_TO
         kept = table.take(_subset(table, self._findings.shown_policy.cuts(table))) if is_subset else table
         count_bytes, packed = _pack(kept)
         return Embedded(
@@ -59,27 +62,31 @@ class Explorer:
             is_subset=is_subset,
             size=len(kept),
             count_bytes=count_bytes,
+            amount_unit=float(table.scale.amount_unit) if table.scale else 0,
             packed=packed,
         )
 
     def settings(self, messages: Messages) -> dict[str, Any]:
         f, prices = self._findings, self._findings.prices
         say, script, unit = messages.names["say"], messages.names["script"], prices.price("error")
-        scenarios = price_scenarios(contenders(self._choosing, prices), prices, self.cells, FACTORS)
+        scenarios = price_scenarios(self._choosing, prices, f.shown_policy, f.optimum.policy, FACTORS)
+        scale = math.lcm(*(price.denominator for price in prices.cells))
         return {
             "kind": f.kind,
             "sign": 1 if f.shown_policy.direction == "higher" else -1,
             "nothing": messages.names["t"]["nothing"],
             "policy": _edges(f.shown_policy),
             "shaded": _edges(f.policy) if f.policy else [],
-            "prices": [float(price * prices.scale) for price in prices.cells],
-            "scale": float(prices.scale),
+            "prices": _listed(prices, scale),
+            "scale": float(scale),
+            "overlooked": float(prices.overlooked),
             "rates": {name: [rate.events, rate.among] for name, rate in RATES.items()},
             "listed": f.traits.listed,
             "tables": [
                 {
                     "size": table.size,
                     "countBytes": table.count_bytes,
+                    "amountUnit": table.amount_unit,
                     "file": table.stem,
                     "rows": say.judged_rows if table.stem == thresholds.JUDGED else say.choosing_rows,
                     "subset": plain(script.subset(table)),
@@ -89,8 +96,10 @@ class Explorer:
             "scenarios": [
                 {
                     "stated": s.factor == 1,
-                    "price": plain(script.price(s, s.price / unit if unit > 0 else None)),
-                    "prices": [float(price) for price in prices.with_price(s.name, Fraction(s.price)).cells],
+                    "price": plain(
+                        script.price(s, s.price / unit if unit > 0 and not prices.follows_amounts else None)
+                    ),
+                    "prices": _listed(prices.times(s.name, Fraction(s.factor))),
                     "best": _edges(s.best),
                     "answer": plain(script.answer(s)),
                 }
@@ -98,6 +107,10 @@ class Explorer:
                 if s.name == f.traits.varied_prices[0]
             ],
         }
+
+
+def _listed(prices: Prices, scale: int = 1) -> list[list[float]]:
+    return [[float(price * scale) for price in part] for part in (prices.cells, prices.per_amount)]
 
 
 def _edges(policy: Policy) -> list[str | None]:
@@ -110,13 +123,17 @@ def _subset(table: CountTable, cuts: tuple[int, int]) -> Ints:
     return np.unique(np.clip(np.concatenate([even, table.hull, *near]), 0, len(table)))
 
 
-def _pack(table: CountTable) -> tuple[int, str]:
+def _pack(table: CountTable) -> tuple[dict[str, int], str]:
     """Differences between neighbours, byte plane by byte plane, deflated. Scores stay exact doubles."""
     bits = table.scores.astype("<f8").view("<u8")
     score_steps = np.bitwise_xor(bits, np.concatenate([np.zeros(1, "<u8"), bits[:-1]]))
-    count_steps = [np.diff(running).astype("<u8") for running in (table.tp, table.fp)]
-    count_bytes = (max(int(steps.max()) for steps in count_steps).bit_length() + 7) // 8
+    columns, count_bytes = [(score_steps, 8)], {}
+    for name, sums in (("counts", table), ("weights", table.weights), ("amounts", table.amounts)):
+        if sums is not None:
+            pair = [np.diff(running).astype("<u8") for running in (sums.tp, sums.fp)]
+            count_bytes[name] = (max(int(steps.max()) for steps in pair).bit_length() + 7) // 8
+            columns += [(steps, count_bytes[name]) for steps in pair]
     deflater, parts = zlib.compressobj(1, strategy=zlib.Z_RLE), []
-    for steps, width in ((score_steps, 8), *((steps, count_bytes) for steps in count_steps)):
+    for steps, width in columns:
         parts += [deflater.compress(steps.view(np.uint8)[plane::8].tobytes()) for plane in range(width)]
     return count_bytes, base64.b64encode(b"".join([*parts, deflater.flush()])).decode()

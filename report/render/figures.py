@@ -7,10 +7,11 @@ from decimal import ROUND_FLOOR, Decimal
 import numpy as np
 
 from signoff.metrics.choice.certify import Runs
-from signoff.metrics.choice.search import rate_values
+from signoff.metrics.choice.region import rate_values
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.policy import Policy
+from signoff.metrics.core.pricing import Pricing
 from signoff.metrics.describe import curves
 from signoff.metrics.describe.calibration import Calibration, net_benefit, reliability
 from signoff.metrics.describe.curves import Curve, candidate_at, position
@@ -33,7 +34,7 @@ def printed(f: Findings, tables: Tables, first_page_height: float | None) -> dic
     charts["choice"] = shared or cost(f, tables.choosing, HEIGHT, choosing=True)
     if f.kind != "threshold":
         charts["risk_coverage"] = risk_coverage(f, judged)
-        if f.outcome and f.outcome.accepted:
+        if f.outcome and f.outcome.accepted and judged.weights is None:
             charts["bound_by_size"] = bound_by_size(f, f.outcome)
     if f.ranking.roc_auc.value is not None:
         charts |= {"precision_recall": precision_recall(f, judged), "roc": roc(f, judged)}
@@ -82,7 +83,7 @@ def cost(f: Findings, table: CountTable, height: float, choosing: bool) -> Chart
 
     def mark(marked: Policy, label: str, hollow: bool) -> Mark:
         cuts = marked.edge_cuts(table)
-        mean = float(prices.total(marked.counts(table))) / table.rows
+        mean = float(Pricing(prices, table).mean(marked))
         places = [across(float(position(table, cut))) for cut in cuts]
         return Mark(places, [mean] * len(places), f"{label}: {numbers.amount(mean)}", hollow)
 
@@ -165,7 +166,7 @@ def _policy_mark(f: Findings, table: CountTable, x: MeasureName, y: MeasureName)
 
 
 def precision_recall(f: Findings, table: CountTable) -> Chart:
-    curve, chance = curves.precision_recall(table), table.positives / table.rows
+    curve, chance = curves.precision_recall(table), table.in_service.positives / table.in_service.rows
     lines = [
         Line(curve.x.tolist(), curve.y.tolist(), "main", "", "steps-pre", len(curve.x) <= _FEW),
         Line([0, 1], [chance, chance], "guide", _label(f, "chance")),
@@ -259,7 +260,7 @@ def net_benefit_curves(f: Findings, table: CountTable, found: Calibration) -> Ch
     implied, at_implied = found.cost_threshold, found.net_benefit
     thresholds = np.linspace(0.005, 0.995, 199)
     model, everyone = net_benefit(table, thresholds)
-    across, best = thresholds.tolist(), table.positives / table.rows
+    across, best = thresholds.tolist(), f.counts.prevalence
     lines = [
         Line(across, model.tolist(), label=_label(f, "model")),
         Line(across, everyone.tolist(), "second", _label(f, "flag_all")),

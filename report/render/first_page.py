@@ -75,6 +75,8 @@ def first_page(f: Findings, messages: Messages, signers: int, tightness: int) ->
         (4, long_title),
         (11, "logo" in f.provenance.sources.get("report", ())),
         (14 + 10.2 * table_rows, table_rows),
+        (4 * lines(messages.names["say"].prices(), 115) - 4 + 4 * bool(f.model.volume), True),
+        (7 + 3.5 * table_rows, f.counts.share_in_service is not None),
         (4.5, table_rows and not f.bounds_hold),
         (10 + sum(1 + 4.2 * lines(text, 120) for text in warnings), warnings),
         (2 + 4 * lines(verdict.remarks(), 130), verdict.remarks()),
@@ -98,6 +100,12 @@ def first_page(f: Findings, messages: Messages, signers: int, tightness: int) ->
 
 
 def _leading(assumptions: tuple[Assumption, ...]) -> list[Assumption]:
-    """Three of them, and none that is violated is passed over for one that is not."""
-    leading = sorted(assumptions, key=lambda item: item.status not in (Status.VIOLATED, Status.EXCUSED))[:3]
+    """Three of them: what is violated, then how the rows were drawn if they are no simple sample."""
+    leading = sorted(
+        assumptions,
+        key=lambda item: (
+            item.status not in (Status.VIOLATED, Status.EXCUSED),
+            item.reason not in ("weighted", "by-class"),
+        ),
+    )[:3]
     return [item for item in assumptions if item in leading]

@@ -6,7 +6,9 @@ from typing import Any
 
 from markupsafe import Markup
 
+from signoff.metrics.core.measures import follows_prevalence
 from signoff.metrics.describe.groups import SMALL_GROUP
+from signoff.metrics.describe.sensitivity import MOST_CONTENDERS
 from signoff.metrics.judging.planning import PLANNED_POWER
 from signoff.report.render.markup import environment, plain, terms, user
 from signoff.report.study.assumptions import Assumption
@@ -26,11 +28,13 @@ class Messages:
             "c": findings.conclusions,
             "t": terms(findings.task),
             "weakest": lambda summary: findings.gates[summary.results[0]],
+            "follows_prevalence": follows_prevalence,
             "warning": self.warning,
             "told": _told(findings),
             "explained": self._explained,
             "DIGEST_SHOWN": DIGEST_SHOWN,
             "FEW_CASES": FEW_CASES,
+            "MOST_CONTENDERS": MOST_CONTENDERS,
             "PLANNED_POWER": PLANNED_POWER,
             "ROWS_SHOWN": ROWS_SHOWN,
             "SMALL_GROUP": SMALL_GROUP,

@@ -61,7 +61,7 @@ def exact(value: float | Decimal) -> str:
     return _signed(f"{number.normalize(_WIDE) + 0:,f}") if number else "0"
 
 
-def exact_percent(share: float) -> str:
+def exact_percent(share: float | Decimal) -> str:
     return exact(Decimal(repr(float(share))) * 100) + "%"
 
 

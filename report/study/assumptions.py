@@ -24,7 +24,18 @@ if TYPE_CHECKING:
 
 _OF_EVIDENCE = ("separate", "unseen", "settings")
 # Faults that lie in the rows and can be put right. A run that has one had no chance to pass.
-_MENDABLE = ("overlap", "repeated", "twin-files", "uneven", "nothing-cleared", "one-class", "backwards")
+_MENDABLE = (
+    "overlap",
+    "repeated",
+    "twin-files",
+    "uneven",
+    "uneven-group",
+    "nothing-cleared",
+    "group-not-cleared",
+    "one-class",
+    "backwards",
+)
+_FEW_NEGATIVES = 3
 
 
 class Status(StrEnum):
@@ -88,15 +99,28 @@ def assumptions(config: Config, tallies: "Tallies") -> tuple[Assumption, ...]:
         *_complete(config, tallies),
         *_errors_can_show(config, tallies),
         *_survives_float32(config, tallies),
-        Assumption("representative", Status.ASSUMED, "sampling"),
-        Assumption("labels", Status.ASSUMED, "labelling"),
+        *_as_stated(config, tallies),
     )
+
+
+def _as_stated(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
+    """What no row can show to be false."""
+    data, scale = config.data, tallies.judged.counts.scale
+    drawn = "weighted" if data.weight else "by-class" if data.service_prevalence else "sampling"
+    yield Assumption("representative", Status.ASSUMED, drawn)
+    if scale and (scale.only_seen or data.max_weight or data.max_amount):
+        yield Assumption("capped", Status.ASSUMED, "caps")
+    if config.kind == "band":
+        yield Assumption("reviewers", Status.ASSUMED, "reviewers")
+    yield Assumption("labels", Status.ASSUMED, "labelling" if data.label_delay is None else "settled")
 
 
 def _separate(config: Config, tallies: "Tallies") -> Assumption:
     use, selection = tallies.use, tallies.search.selection
     proved = (
-        selection and selection.tier == "certified" and all(g.certifiable(config.kind) for g in config.gates)
+        selection
+        and selection.tier == "certified"
+        and all(g.certifiable(config.prices) for g in config.gates)
     )
     if use.overlap.found:
         return Assumption("separate", Status.VIOLATED, "overlap")
@@ -106,6 +130,8 @@ def _separate(config: Config, tallies: "Tallies") -> Assumption:
         return Assumption("separate", Status.VIOLATED, "same-rows")
     if use.origin != "validation":
         return Assumption("separate", Status.ASSUMED, use.origin)
+    if config.data.test_from:
+        return Assumption("separate", Status.CHECKED, "by-time")
     if config.data.id or config.data.cluster:
         return Assumption("separate", Status.CHECKED, "keys-apart")
     if use.overlap.copied_scores is False:
@@ -136,7 +162,7 @@ def _independent(config: Config, tallies: "Tallies") -> Assumption:
         return Assumption("independent", Status.VIOLATED, "twin-files")
     if tallies.flaws.repeated:
         return Assumption("independent", Status.VIOLATED, "repeated")
-    return Assumption("independent", Status.ASSUMED, config.design.name)
+    return Assumption("independent", Status.ASSUMED, "clustered" if config.data.cluster else "independent")
 
 
 def _settings(use: RowUse) -> Assumption:
@@ -171,8 +197,18 @@ def _complete(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
                 "complete", Status.VIOLATED, "uneven", {"which": at}, _all_but(biased), blinds=True
             )
         spoilt |= biased
+    for at, group in enumerate(tallies.flaws.uneven_groups):
+        if biased := _gated(config, group.column, group.found.actions) - spoilt:
+            yield Assumption("complete", Status.VIOLATED, "uneven-group", {"which": at}, _all_but(biased))
+            spoilt |= biased
     if not spoilt:
         yield Assumption("complete", Status.ASSUMED, "dropped")
+
+
+def _gated(config: Config, column: str, actions: tuple[Action, ...]) -> set[MeasureName]:
+    """The measures with a gate for each value of a column, which span these actions."""
+    gated = {gate.measure for gate in config.gates if gate.by == column}
+    return {name for name in gated if {cell.action for cell in cells_of(name, config.kind)} >= set(actions)}
 
 
 def _errors_can_show(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
@@ -185,6 +221,16 @@ def _errors_can_show(config: Config, tallies: "Tallies") -> Iterator[Assumption]
         has_unlabelled = judged.sample.count([UNLABELLED[Action.CLEAR]])
         spared = [n for n in MEASURE_NAMES if n == "precision" or (has_unlabelled and not needs_labels(n))]
         yield Assumption("informative", Status.VIOLATED, "nothing-cleared", spares=tuple(spared), blinds=True)
+    for column, parts in tallies.groups.items() if judged.sample.count(CLEARED) else ():
+        # A group may hold only positives, and have them all flagged.
+        queues = (
+            value
+            for value, part in parts.items()
+            if part.sample and part.counts.negatives >= _FEW_NEGATIVES and not part.sample.count(CLEARED)
+        )
+        if (gated := _gated(config, column, (Action.CLEAR,))) and (value := next(queues, None)) is not None:
+            where = {"column": column, "value": value}
+            yield Assumption("informative", Status.VIOLATED, "group-not-cleared", where, _all_but(gated))
     if not (judged.counts.positives and judged.counts.negatives):
         absent = not judged.counts.positives
         needing = {

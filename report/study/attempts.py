@@ -1,8 +1,11 @@
 """A run as the ledger keeps it: readable, with no id, score or label that could be read back."""
 
+import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
+
+import numpy as np
 
 from signoff.inputs.dataset import Split
 from signoff.metrics.core.counts import CountTable
@@ -13,6 +16,8 @@ from signoff.metrics.judging.overlap import Likeness, Sketch
 from signoff.report.study.evidence import Evidence, RowsDigest
 
 DIGEST_LENGTH = 16  # characters
+_LABEL_DIGITS = 3  # enough to show a change, and too few to find the labels by trying them all
+_FEWEST_IN_ORDER, _MOST_IN_ORDER = 50, 2**20  # rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,14 +39,18 @@ class SeenRows:
     digest: RowsDigest
     distinct: int = 0  # scores
     label: str | None = None  # the column. None in a selective task, whose positives change with the model
+    id: str | None = None  # likewise
     order: tuple[int, str] | None = None
+    as_read: tuple[int, str, str] | None = (
+        None  # so many rows, and digests of their scores and labels in order
+    )
     files: tuple[str, ...] = ()  # digests of their bytes
     part: tuple[str, str] | None = None  # the column that divides those files, and this side of it
     sketches: Sketches | None = None  # only the first line with these rows has them
 
     @property
     def identity(self) -> tuple[object, ...]:
-        return self.digest, self.label, self.order, self.files, self.part
+        return self.digest, self.label, self.id, self.order, self.as_read, self.files, self.part
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +66,12 @@ class Attempt:
     benchmark: bool = False
     fault: str | None = None  # in the rows, which kept this run from showing anything
     cells: tuple[int, ...] = ()
+    cuts: tuple[int, int] | None = None  # of the policy, among the choosing rows' candidates
+    dropped: int = 0  # of the judged rows
+    clustered: bool = False
     overlapped: bool = False
+    shared_ids: int = 0  # between the splits
+    renumbered: bool = False  # those ids are evidently just row numbers
     digests: dict[str, str]  # of each setting, the policy and the tallies that the gates were judged on
     chose: SeenRows | None  # the rows that a policy was, or could have been, picked from
     judged: SeenRows | None
@@ -87,6 +101,8 @@ class Relation:
     overlaps: bool
     compared_by: Literal["ids", "scores"] | None = None  # a way that would have shown a tenth of the old rows
     lost_some: bool = False  # some of the old rows are known to be gone
+    relabelled: bool = False  # or to have other labels
+    same_model: bool = False  # nearly every score is as it was, but for rounding
 
 
 class RowsAtHand:
@@ -103,12 +119,16 @@ class RowsAtHand:
             given.ids, given.scores or ScoreProber().add(table.scores, sizes).probes(), given.label_sums
         )
 
-    def seen(self, digest: RowsDigest, label: str | None, part: tuple[str, str] | None) -> SeenRows:
+    def seen(
+        self, digest: RowsDigest, *, label: str | None, id: str | None, part: tuple[str, str] | None
+    ) -> SeenRows:
         marks, cases = self.marks, self.split.cases
         return SeenRows(
             digest=digest,
             distinct=len(self.table),
             label=label,
+            id=id,
+            as_read=self._as_read(len(cases.scores)),
             order=overlap.label_order(cases.positive) if cases.counts is None else None,
             files=tuple(file.sha256[:DIGEST_LENGTH] for file in self.split.files),
             part=part,
@@ -122,6 +142,7 @@ class RowsAtHand:
     def relation(self, own: SeenRows, old: SeenRows, level: float) -> Relation:
         """`own` is these rows as `seen` gives them. `level` is the chance of a false alarm."""
         marks, sketches = self.marks, old.sketches or Sketches()
+        labels, same_positives = own.sketches.labels if own.sketches else "", False
         by_ids = sketches.ids.compare(marks.ids) if sketches.ids and marks.ids else None
         by_scores = [
             sketch.compare(marks.scores[at]) for at, sketch in sketches.scores.items() if at in marks.scores
@@ -130,24 +151,54 @@ class RowsAtHand:
         identical = own.digest.signature == old.digest.signature
         same_order = bool(old.order and old.order == self._order(old.order[0]))
         if by_ids:  # but ids that are only row numbers, or made anew, must not hide scores that were copied
-            found = by_ids.shows_overlap(level) or own.digest.ids == old.digest.ids is not None or same_scores
+            same_ids = by_ids.shows_overlap(level) or own.digest.ids == old.digest.ids is not None
+            same_positives = overlap.same_positives(sketches.labels, labels, level)
+            found = same_ids or same_positives or same_scores or (same_order and own.id != old.id)
         else:
             found = own.digest.matches(old.digest) or same_scores or same_order
         if not (found or _share_a_file(own, old)):
-            by_score = any(each.would_show_a_tenth for each in by_scores)
-            return Relation(
-                False, "ids" if by_ids and by_ids.would_show_a_tenth else "scores" if by_score else None
-            )
+            if by_ids and by_ids.would_show_a_tenth and own.id == old.id and not same_order:
+                return Relation(False, "ids")
+            return Relation(False, "scores" if any(each.would_show_a_tenth for each in by_scores) else None)
 
         likeness = Likeness.ALIKE if identical or same_order else Likeness.UNKNOWN
-        if likeness is Likeness.UNKNOWN and by_ids and own.sketches and by_ids.shows_overlap(level):
+        if likeness is Likeness.UNKNOWN and by_ids:
             shared = (
                 (by_ids.hits - by_ids.accidents) / by_ids.sampled * (old.digest.rows / own.digest.rows) ** 0.5
             )
-            likeness = overlap.label_likeness(sketches.labels, own.sketches.labels, shared)
+            if same_positives or by_ids.shows_overlap(level):
+                likeness = overlap.label_likeness(sketches.labels, labels, shared)
         if _is_another_question(likeness, own, old, same_scores or identical):
-            return Relation(False, "ids" if by_ids else None)
-        return Relation(True, lost_some=bool(by_ids and by_ids.covered and by_ids.hits < by_ids.sampled))
+            return Relation(False, "ids" if by_ids and likeness is Likeness.UNLIKE else None)
+        return Relation(
+            True,
+            lost_some=bool(by_ids and by_ids.covered and by_ids.hits < by_ids.sampled),
+            relabelled=self._is_relabelled(own, old, same_order),
+            same_model=any(
+                each.shows_overlap(level) and each.hits >= 0.9 * each.sampled for each in by_scores
+            ),
+        )
+
+    def _is_relabelled(self, own: SeenRows, old: SeenRows, same_order: bool) -> bool:
+        """As far as that can be told: of the very same ids, or of rows that come first in the same order."""
+        if own.label is None:
+            return False
+        if own.digest.ids and own.digest.ids == old.digest.ids and own.sketches and old.sketches:
+            return own.sketches.labels != old.sketches.labels
+        now = self._as_read(old.as_read[0]) if old.as_read else None
+        return bool(
+            now and old.as_read and (same_order or now[1] == old.as_read[1]) and now[2] != old.as_read[2]
+        )
+
+    def _as_read(self, rows: int) -> tuple[int, str, str] | None:
+        cases, rows = self.split.cases, min(rows, _MOST_IN_ORDER)
+        if cases.counts is not None or not _FEWEST_IN_ORDER <= rows <= len(cases.scores):
+            return None
+        scores, labels = (
+            np.ascontiguousarray(column[:rows]).data for column in (cases.scores, cases.positive)
+        )
+        of_scores = hashlib.sha256(scores).hexdigest()
+        return rows, of_scores[:DIGEST_LENGTH], hashlib.sha256(labels).hexdigest()[:_LABEL_DIGITS]
 
     def _order(self, length: int) -> tuple[int, str] | None:
         cases = self.split.cases

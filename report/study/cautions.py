@@ -50,6 +50,8 @@ _BY_REASON: dict[str, Code] = {
     "repeated": "rows-repeated",
     "twin-files": "rows-repeated",
     "uneven": "labels-uneven",
+    "uneven-group": "labels-uneven",
+    "group-not-cleared": "nothing-cleared",
     "float32": "edge-on-score",
     "nothing-cleared": "nothing-cleared",
 }

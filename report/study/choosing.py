@@ -6,14 +6,19 @@ import numpy as np
 
 from signoff.inputs.config.schema import Config
 from signoff.metrics.choice.aim import LEAST_CHANCE, Aim
-from signoff.metrics.choice.chance import Clustering, Forecast
+from signoff.metrics.choice.chance import Forecast
 from signoff.metrics.choice.edges import in_the_gaps
-from signoff.metrics.choice.search import Optimum, Region, cheapest, unconstrained
+from signoff.metrics.choice.normal_model import Clustering, Part
+from signoff.metrics.choice.region import Region
+from signoff.metrics.choice.search import Optimum, cheapest, unconstrained
 from signoff.metrics.choice.selection import Chooser, Selection
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.measures import measure
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.groups import divide
+
+_FAINT_CHANCE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +37,7 @@ class Outlook:
     chance: float | None  # of passing every gate
     by_gate: tuple[float, ...]
     rows_needed: int | None = None  # in a draft, if the chance falls short of the aim and some size would do
+    cost_then: float | None = None  # per case, of the policy that would be chosen for that size
     hopeless: bool = False  # in a draft: a test of any size is more likely to fail than to pass
 
 
@@ -45,7 +51,8 @@ class Chosen:
 
 def takes_rows(config: Config) -> bool:
     """Whether the chance of passing needs more than the count table."""
-    return bool(config.gates) and (not config.design.plain_rows or any(gate.by for gate in config.gates))
+    by_group = any(gate.by for gate in config.gates)
+    return bool(config.gates) and bool(by_group or config.data.amount or not config.design.plain_rows)
 
 
 def choose(
@@ -65,13 +72,19 @@ def choose(
         forecast = _forecast(config, table, cases, policy)
         aim = _aim(config, forecast, selection, policy)
         growth = prospect.rows and prospect.rows / rows
-        if selection and growth and (aimed := aim.policy(growth, config.bounds.chance)):
+        # The order of last resort would pay no heed to a gate that cannot steer it.
+        least = LEAST_CHANCE if all(gate.steers(config.kind) for gate in config.gates) else _FAINT_CHANCE
+        if selection and growth and (aimed := aim.policy(growth, config.bounds.chance, least)):
             selection = Selection(selection.constrained, *aimed, bare=_only_just(config, aim.region))
             policy = aimed[0].policy
         outlook = _outlook(forecast, policy, prospect, growth)
         if prospect.advise and (outlook.chance or 0) < config.bounds.chance:
             needed = aim.rows_for(config.bounds.chance, choosing=rows)
-            outlook = replace(outlook, rows_needed=needed, hopeless=aim.best_chance() < LEAST_CHANCE)
+            then = aim.policy(needed / rows, config.bounds.chance) if needed and selection else None
+            cost = then[0].total_cost / table.rows if then else None
+            outlook = replace(
+                outlook, rows_needed=needed, cost_then=cost, hopeless=aim.best_chance() < LEAST_CHANCE
+            )
     if policy and selection and not on_grid:
         policy = in_the_gaps(policy, table)
     return Chosen(optimum=optimum, selection=selection, policy=policy, outlook=outlook)
@@ -90,24 +103,30 @@ def _by_order(config: Config, table: CountTable) -> tuple[Optimum, Selection]:
 
 
 def _forecast(config: Config, table: CountTable, cases: Cases | None, pilot: Policy) -> Forecast:
-    """How much clusters widen each bound is measured once, under `pilot`."""
-    forecast = Forecast(table=table, prices=config.prices, gates=config.gates, delta=config.bounds.delta)
+    whole, prices, fixed_classes = Part(table), config.prices, config.design.name == "by-class"
+    forecast = Forecast(
+        whole=whole,
+        prices=prices,
+        gates=config.gates,
+        delta=config.bounds.delta,
+        fixed_classes=fixed_classes and not config.data.cluster,
+    )
     if not takes_rows(config):
         return forecast
     assert cases is not None
     groups = {
-        by: [CountTable.of_cases(part, table.direction) for _, part in divide(cases, cases.groups[by])]
+        by: [Part(CountTable.of_cases(part, table.direction)) for _, part in divide(cases, cases.groups[by])]
         for by in {gate.by for gate in config.gates if gate.by}
     }
-    if config.design.plain_rows:
-        return replace(forecast, groups=groups)
-    sample = config.design.sample(cases, table, pilot)
-    clustering = {gate.measure: Clustering.of(sample, gate.measure, config.prices) for gate in config.gates}
+    sample, clustering = config.design.sample(cases, table, pilot), {}
+    for gate in config.gates if sample.clusters or sample.sizes else ():
+        found = Clustering.of(sample, measure(gate.measure, prices, gate.by_amount), gate, whole, pilot)
+        clustering[gate] = replace(found, largest=config.data.max_cluster or found.largest)
     return replace(forecast, groups=groups, clustering=clustering)
 
 
 def _aim(config: Config, forecast: Forecast, selection: Selection | None, policy: Policy) -> Aim:
-    region = Region.everything(forecast.table, config.kind)
+    region = Region.everything(forecast.whole.table, config.prices)
     if selection and selection.constrained:
         return Aim(region.meeting(config.constraints), selection.constrained.policy, forecast)
     return Aim(region.only(policy), policy, forecast)
@@ -115,13 +134,13 @@ def _aim(config: Config, forecast: Forecast, selection: Selection | None, policy
 
 def _only_just(config: Config, region: Region) -> Optimum | None:
     steering = all(gate.steers(config.kind) for gate in config.gates)
-    return cheapest(region.meeting(config.gates), config.prices) if steering else None
+    return cheapest(region.meeting(config.gates)) if steering else None
 
 
 def _outlook(forecast: Forecast, policy: Policy, prospect: Prospect, growth: float | None) -> Outlook:
     if not growth:
         return Outlook(test_rows=None, chance=None, by_gate=())
-    flag_cut, clear_cut = (np.array([cut]) for cut in policy.cuts(forecast.table))
+    flag_cut, clear_cut = (np.array([cut]) for cut in policy.cuts(forecast.whole.table))
     chances = [float(forecast.of_gate(gate, flag_cut, clear_cut, growth)[0]) for gate in forecast.gates]
     # Four digits are all that they have, and all that every release of SciPy agrees on.
     by_gate = tuple(round(chance, 4) for chance in chances)

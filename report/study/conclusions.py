@@ -9,6 +9,7 @@ from signoff.metrics.core.cells import Action
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import Limit, Side
 from signoff.metrics.describe.groups import RankedGroup, worst_first
+from signoff.metrics.judging.contrasts import error_rate
 from signoff.metrics.judging.gates import GateResult
 from signoff.report.study.assumptions import blind
 from signoff.report.study.costing import Costing, costing
@@ -76,7 +77,7 @@ def conclude(f: "Findings") -> Conclusions:
     groups = {column: worst_first(parts, f.whole) for column, parts in f.groups.items()}
     aimed = bool(f.choice.selection and f.choice.selection.is_aimed)
     passive = tuple(dict.fromkeys(gate for gate in f.settings.gates if not (aimed or gate.steers(f.kind))))
-    uncertifiable = [gate for gate in f.settings.gates if not gate.certifiable(f.kind)]
+    uncertifiable = [gate for gate in f.settings.gates if not gate.certifiable(f.prices)]
     return Conclusions(
         headline=headline,
         gates=gates,
@@ -191,11 +192,11 @@ def _baseline(f: "Findings") -> BaselineSummary | None:
         for own, other in permutations(Action, 2)
         for hit, miss in [own.cells]
     ]
-    cost, extra = found.cost, found.cost.value or 0
+    cost, extra, errors = found.cost, found.cost.value or 0, error_rate(f.kind)
     return BaselineSummary(
         cost="dearer" if extra > 0 else "cheaper" if extra < 0 else "same",
         beyond_chance=not (cost.lower or 0) <= 0 <= (cost.upper or 0) if cost.holds else None,
         ranking_disagrees=(found.average_precision.value or 0) * extra > 0,
-        error_rates=(own.outcome.errors / own.counts.rows, found.baseline.outcome.errors / own.counts.rows),
+        error_rates=(own.outcome.sample.mean(errors) or 0, found.baseline.outcome.sample.mean(errors) or 0),
         disagreements=tuple(pair for pair in pairs if pair.positives or pair.negatives),
     )

@@ -1,6 +1,6 @@
 """What the policy costs and does per case, beside its alternatives. Pages print these and divide nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from signoff.metrics.core.cells import (
@@ -68,7 +68,10 @@ class Costing:
     margin: float | None  # per case, over a policy that only just meets the gates
     # The most, at half or twice the first varied price. None if no price moves the optimum.
     regret: float | None
-    per_thousand: dict[str, float | None]  # None where it takes labels that no row of some action has
+    # In 1,000 cases in service, or the stated volume. None where it takes labels that an action lacks.
+    workload: dict[str, float | None]
+    in_service: tuple[float, ...]  # likewise in each cell, if the rows stand for other shares
+    period_cost: float | None  # of the stated volume
     reviewed: tuple[Reviewed, ...]
 
 
@@ -91,7 +94,7 @@ def costing(f: "Findings") -> Costing:
         candidate(name, total, f.trivial_costs[name]) for name, total in f.choice.trivial_costs.items()
     )
     best = min(trivial, key=lambda alike: f.trivial_costs[alike.name])
-    alike = f.trivial_costs[best.name]
+    alike, volume = f.trivial_costs[best.name], f.model.volume or 1000
     return Costing(
         steps=tuple(
             candidate(name, total, own if at == len(steps) else None, policy)
@@ -103,26 +106,35 @@ def costing(f: "Findings") -> Costing:
         raised_by=_raised_by(f),
         margin=_margin(f),
         regret=_regret(f),
-        per_thousand=_per_thousand(f.outcome.sample) if f.outcome else {},
+        workload=_workload(f.outcome.sample, volume) if f.outcome else {},
+        in_service=_in_service(f.outcome.sample, volume)
+        if f.outcome and f.counts.share_in_service is not None
+        else (),
+        period_cost=own / judged_rows * volume if own is not None and f.model.volume else None,
         reviewed=_reviewed(f),
     )
 
 
-def _per_thousand(sample: Sample) -> dict[str, float | None]:
+def _workload(sample: Sample, volume: float) -> dict[str, float | None]:
     """Unlabelled rows count as the labelled ones that got the same action."""
 
     def cases(cells: tuple[Cell, ...], action: Action) -> float | None:
         wanted = [cell for cell in cells if cell.action == action]
-        labelled, unlabelled = sample.count(action.cells), sample.count([UNLABELLED[action]])
+        labelled, unlabelled = sample.weight(action.cells), sample.count([UNLABELLED[action]])
         if len(wanted) != 1 or not unlabelled:
-            return sample.count(wanted) + (unlabelled if wanted else 0)
-        return sample.count(wanted) * (labelled + unlabelled) / labelled if labelled else None
+            return sample.weight(wanted) + (unlabelled if wanted else 0)
+        return sample.weight(wanted) * (labelled + unlabelled) / labelled if labelled else None
 
     found: dict[str, float | None] = {}
+    whole = sample.weight(range(len(sample.cells)))
     for name, cells in _WORKLOAD.items():
         parts = [cases(cells, action) for action in Action]
-        found[name] = None if None in parts else 1000 * sum(filter(None, parts)) / sum(sample.cells)
+        found[name] = None if None in parts else volume * sum(filter(None, parts)) / whole
     return found
+
+
+def _in_service(sample: Sample, volume: float) -> tuple[float, ...]:
+    return tuple(volume * sample.weight([cell]) / sample.weight(Cell) for cell in Cell)
 
 
 def _steps(f: "Findings") -> list[tuple[str, Policy, float]]:
@@ -176,9 +188,13 @@ def _reviewed(f: "Findings") -> tuple[Reviewed, ...]:
     }
     found = []
     for name, action in actions.items():
-        sample = with_reviews_as(action, f.outcome.cells)
+        sample = with_reviews_as(action, f.outcome)
         outcome = Outcome.of(sample, f.prices)
         recall, precision = (sample.mean(RATES[rate].measure) for rate in ("recall", "precision"))
         cost = outcome.total_cost / f.counts.rows
-        found.append(Reviewed(name=name, outcome=outcome, recall=recall, precision=precision, cost=cost))
+        found.append(
+            Reviewed(
+                name=name, outcome=replace(outcome, sizes=None), recall=recall, precision=precision, cost=cost
+            )
+        )
     return tuple(found)

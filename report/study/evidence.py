@@ -55,6 +55,7 @@ class Overlap:
     same_counts: bool = False
     matching_scores: int = 0  # that occur once in each, if that is too many for chance
     copied_scores: bool | None = None  # None if the scores are too coarse to tell
+    row_numbers: bool = False  # most ids are shared, and yet the scores are not
 
     @property
     def found(self) -> bool:
@@ -90,6 +91,13 @@ class History:
     maybe_rescored: bool = False  # an earlier run had as many cases of each class, with other scores
 
 
+@dataclass(frozen=True)
+class UnevenGroup:
+    column: str
+    value: str
+    found: Unevenness
+
+
 @dataclass(frozen=True, kw_only=True)
 class RowFlaws:
     """What the judged rows themselves give away."""
@@ -97,6 +105,7 @@ class RowFlaws:
     repeated: int = 0  # about how many are copies, if that is evident
     twin_files: tuple[str, ...] = ()  # two parts with the same bytes
     uneven: tuple[Unevenness, ...] = ()
+    uneven_groups: tuple[UnevenGroup, ...] = ()  # the first of each column that a gate applies to
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from signoff.inputs.config.schema import Config, Model
-from signoff.inputs.dataset import SourceFile
+from signoff.inputs.dataset import SourceFile, Timing
 from signoff.metrics.choice.search import Optimum
 from signoff.metrics.choice.selection import Selection
 from signoff.metrics.core.costs import Prices
@@ -23,7 +23,7 @@ from signoff.metrics.describe.ranking import Ranking
 from signoff.metrics.describe.sensitivity import PriceRange, PriceScenario
 from signoff.metrics.designs.design import DesignName
 from signoff.metrics.designs.outcome import Counts, Outcome
-from signoff.metrics.designs.sample import ClusterTally, Sample
+from signoff.metrics.designs.sample import ClusterTally, Sample, Sizes
 from signoff.metrics.judging.contrasts import Difference, McNemar
 from signoff.metrics.judging.drift import Shift
 from signoff.metrics.judging.gates import GateResult, Verdict
@@ -78,6 +78,7 @@ class Comparison:
     mcnemar: McNemar | None = None
     joint: tuple[tuple[int, ...], ...] | None = None  # [this model's cell][the baseline's action]
     joint_clusters: ClusterTally | None = None
+    joint_sizes: Sizes | None = None
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,7 @@ class Findings(BaseModel):
     flaws: RowFlaws
     single_precision: SinglePrecision | None
     labels: Labels
+    timing: Timing | None = None
     score_range: tuple[Threshold, Threshold]
     choice: Choice
     groups: dict[str, dict[str, Assessment]]

@@ -66,6 +66,7 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
         flaws=tallies.flaws,
         single_precision=tallies.single_precision,
         labels=tallies.labels,
+        timing=tallies.timing,
         score_range=tallies.spread.score_range,
         choice=_choice(config, tallies, estimator.unsupported()),
         groups={column: assessed(parts) for column, parts in tallies.groups.items()},
@@ -135,4 +136,5 @@ def _comparison(config: Config, tallies: Tallies, estimator: Estimator) -> Compa
         mcnemar=made.mcnemar,
         joint=tuple(joint.cells[width * cell : width * (cell + 1)] for cell in Cell),
         joint_clusters=joint.clusters,
+        joint_sizes=joint.sizes,
     )

@@ -47,14 +47,13 @@ def stated_policy(config: Config, stated: FixedPolicy | Baseline | None) -> Poli
 
 
 def search(config: Config, table: CountTable, dropped: int, chosen: Chosen) -> Search:
-    prices, policy = config.prices, chosen.policy
-    vertices = contenders(table, prices)
+    prices, policy, optimum = config.prices, chosen.policy, chosen.optimum.policy
     return Search(
         **vars(chosen),
         counts=Counts.of(table, dropped),
         trivial_costs=trivial_costs(table, prices),
-        price_ranges=price_ranges(vertices, prices, chosen.optimum.policy),
-        price_scenarios=price_scenarios(vertices, prices, policy.counts(table)) if policy else (),
+        price_ranges=price_ranges(contenders(table, prices), prices, optimum),
+        price_scenarios=price_scenarios(table, prices, policy, optimum) if policy else (),
     )
 
 

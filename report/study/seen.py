@@ -7,9 +7,10 @@ from typing import Literal
 
 from signoff.report.study.attempts import Attempt, Relation, SeenRows
 from signoff.report.study.evidence import EarlierRun, History, Reuse
+from signoff.report.study.mending import Cells, mends
 
 ATTEMPTS_KEPT = 10
-RULES = ("gates", "bounds", "cluster")  # what must be settled before the first look
+RULES = ("gates", "bounds", "cluster", "sampling")  # what must be settled before the first look
 _RECIPE = ("costs", "constraints", "stated")  # what decides the policy, beside the rows
 
 
@@ -17,9 +18,16 @@ class Past:
     """The earlier runs, as they bear on `now`. Each set of rows is compared once, so time is linear."""
 
     def __init__(
-        self, now: Attempt, earlier: list[Attempt], relate: Callable[[SeenRows], Relation], looks: int
+        self,
+        now: Attempt,
+        earlier: list[Attempt],
+        *,
+        relate: Callable[[SeenRows], Relation],
+        recount: Callable[[Attempt], Cells | None],
+        looks: int,
     ) -> None:
-        self._now, self._relate, self._looks = now, relate, looks
+        """`recount` gives today's judged rows under an earlier run's policy, if that is known."""
+        self._now, self._relate, self._recount, self._looks = now, relate, recount, looks
         self._relations: dict[tuple[object, ...], Relation] = {}
         repeated = next((at for at, old in enumerate(earlier) if self._is_repeated(old)), None)
         self.is_repeat = repeated is not None
@@ -43,7 +51,8 @@ class Past:
         if not related:
             compared_by = self._compared_by([old for old in others if not self._judged(old)])
             return replace(found, compared_by=compared_by, maybe_rescored=any(map(self._resembles, others)))
-        counting = [old for old in related if not (self._is_mended(old) or self._is_own_draft(old))]
+        searches = {old.judged.digest.signature for old in (*related, now) if old.judged and old.searched}
+        counting = [old for old in related if not (self._is_mended(old) or self._is_own_draft(old, searches))]
         if not counting:
             return replace(found, mended=any(map(self._is_mended, related)))
         if len(counting) < self._looks and all(map(self._is_earlier_look, counting)):
@@ -106,9 +115,15 @@ class Past:
             return False
         if old.format == 1:
             policies = (now.digests["policy"], now.digests.get("policy_on_scores"))
-            priced = now.differs(old, "costs") and any(gate.startswith("cost") for gate in now.gates or ())
-            return self._same_scores(old) and old.digests["policy"] in policies and not priced
-        return not now.differs(old, "tallies") and (self._same_version(old) or self._same_scores(old))
+            return self._same_scores(old) and old.digests["policy"] in policies and not self._repriced(old)
+        return not now.differs(old, "tallies", "flaws") and (
+            self._same_version(old) or self._same_scores(old)
+        )
+
+    def _repriced(self, old: Attempt) -> bool:
+        """Costs are part of any gate on the cost."""
+        now = self._now
+        return bool(now.differs(old, "costs")) and any(gate.startswith("cost") for gate in now.gates or ())
 
     def _is_repeated(self, old: Attempt) -> bool:
         now = self._now
@@ -122,39 +137,33 @@ class Past:
         same_grounds = (_words(now.reuse_reason), now.benchmark) == (_words(old.reuse_reason), old.benchmark)
         return same_grounds and self._same_test(old) and (old.format == 1 or not now.differs(old, "policy"))
 
-    def _is_own_draft(self, old: Attempt) -> bool:
+    def _is_own_draft(self, old: Attempt, searches: set[str]) -> bool:
         """A certificate covers every threshold, so costs may change after a draft. Nothing else may."""
-        now = self._now
-        return now.searched and old.judged is None and self._same_scores(old) and not now.differs(old, *RULES)
+        now, same_rows = self._now, old.chose and old.chose.digest.signature in searches
+        return now.searched and old.judged is None and bool(same_rows) and not now.differs(old, *RULES)
 
     def _is_mended(self, old: Attempt) -> bool:
         """A run on faulty rows had no chance to pass, so the same run on the mended rows is the first."""
-        now, then = self._now, old.judged or old.chose
-        if not (old.fault and then and now.judged and self._same_version(old)) or now.differs(
-            old, *RULES, *_RECIPE
+        now = self._now
+        if not (old.fault and now.judged and self._same_version(old)) or (
+            old.judged is None and not now.searched
         ):
             return False
-        if old.judged is None and not now.searched:
+        changed = now.differs(old, *RULES, *_RECIPE)
+        if changed and not (changed == ("cluster",) and old.fault == "repeated" and not old.clustered):
             return False
-        if old.fault == "overlap":
-            as_thorough = (
-                now.judged.sketches
-                and then.sketches
-                and bool(now.judged.sketches.ids) >= bool(then.sketches.ids)
-            )
-            return bool(as_thorough) and now.judged.digest.rows < then.digest.rows and not self._chose(old)
-        return old.fault == "backwards" or now.judged.distinct >= then.distinct
+        if old.fault == "overlap" and self._chose(old) and not old.renumbered:
+            return False
+        return mends(now, old, self._recount(old))
 
     def _is_earlier_look(self, old: Attempt) -> bool:
         now = self._now
         if not (old.judged and now.judged and self._same_version(old)) or now.differs(old, *RULES, *_RECIPE):
             return False
-        shrank = not now.differs(old, "policy") and any(
-            a < b for a, b in zip(now.cells, old.cells, strict=False)
-        )
-        lost_some = (
-            shrank or self._relation(old.judged).lost_some or old.judged.digest.rows >= now.judged.digest.rows
-        )
+        relation, then, today = self._relation(old.judged), old.judged.digest, now.judged.digest
+        shrank = any(a < b for a, b in zip(self._recount(old) or (), old.cells, strict=False))
+        lost_some = shrank or relation.lost_some or relation.relabelled
+        lost_some |= then.rows >= today.rows or then.positives > today.positives
         sound = old.evidence != "exploratory" or old.searched
         return (
             sound
@@ -168,6 +177,8 @@ class Past:
         now, first = self._now, uses[0].judged or uses[0].chose
         if not (now.benchmark and now.judged and first) or now.differs(uses[0], *RULES):
             return False
+        if self._relation(first).relabelled or self._repriced(uses[0]):
+            return False
         own, then = now.judged.digest, first.digest
         same_ids = own.ids == then.ids or None in (own.ids, then.ids)
         same_rows = (
@@ -177,6 +188,7 @@ class Past:
         )
         return same_rows and all(
             old.benchmark
+            and not self._relation(old.judged).same_model
             and not (self._same_version(old) or self._same_scores(old) or (old.judged and self._chose(old)))
             for old in uses
         )
@@ -192,13 +204,16 @@ class Past:
             return "seen-under-other-gates"
         if old.overlapped and not now.overlapped:
             return "overlapped-before"
-        if not self._same_version(old) and not self._same_scores(old):
+        if self._repriced(old):
+            return "seen-under-other-gates"
+        if not (self._same_version(old) or self._same_scores(old) or self._relation(then).same_model):
             return "another-version"
         if now.judged.digest.rows > then.digest.rows:
             return "looks-used" if self._looks > 1 and self._is_earlier_look(old) else "rows-added"
         if now.judged.digest.rows < then.digest.rows:
             return "rows-removed"
-        return "judged-another-policy" if now.differs(old, "policy") and old.judged else "rows-changed"
+        another = now.differs(old, "policy") and old.judged and not self._relation(then).relabelled
+        return "judged-another-policy" if another else "rows-changed"
 
     def _compared_by(self, others: list[Attempt]) -> Literal["ids", "scores"] | None:
         """Scores show nothing of rows that another version scored."""

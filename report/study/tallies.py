@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from signoff.inputs.config.schema import Config
-from signoff.inputs.dataset import Dataset, SourceFile
-from signoff.metrics.choice.edges import in_single_precision, in_the_gaps
+from signoff.inputs.dataset import Dataset, SourceFile, Timing
 from signoff.metrics.core.cases import Cases, Categories
-from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Tallier, Tally
@@ -17,14 +15,14 @@ from signoff.metrics.describe.groups import Confusion, confusions, divide
 from signoff.metrics.describe.paired_ranking import compare_rankings
 from signoff.metrics.designs.sample import Sample
 from signoff.metrics.judging.contrasts import Difference, joint_sample
-from signoff.metrics.judging.copies import repeated_rows, suspicious_matches
-from signoff.metrics.judging.gaps import unevenness
+from signoff.metrics.judging.copies import suspicious_matches
 from signoff.metrics.judging.overlap import shared_scores
 from signoff.report.study.attempts import RowsAtHand
 from signoff.report.study.choosing import Prospect, choose
 from signoff.report.study.evidence import History, Origin, Overlap, RowFlaws, RowsDigest, RowUse
-from signoff.report.study.findings import Freeze, Labels, Provenance, SinglePrecision, Tables, Variant
+from signoff.report.study.findings import Freeze, Labels, Provenance, SinglePrecision, Tables
 from signoff.report.study.provenance import provenance
+from signoff.report.study.screens import flaws, single_precision
 from signoff.report.study.search import Search, Spread, ranker, search, spread, stated_policy
 
 
@@ -64,6 +62,7 @@ class Tallies:
     confusions: tuple[Confusion, ...]
     baseline: BaselineTallies | None
     labels: Labels
+    timing: Timing | None
     use: RowUse
     flaws: RowFlaws
     single_precision: SinglePrecision | None
@@ -109,7 +108,7 @@ def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> Tall
         judged = RowsAtHand(dataset.test, CountTable.of_cases(dataset.test.cases, direction))
     split, tallier = judged.split, Tallier(policy, config.design, ranker(config))
     cases, unlabelled = split.cases, None
-    if split.left_out and split.left_out.only_unlabelled.any():
+    if split.left_out and split.left_out.only_unlabelled.any() and cases.scale is None:
         unlabelled = split.left_out.unlabelled
     whole = tallier.tally(cases, judged.table, split.dropped, unlabelled)
 
@@ -138,11 +137,10 @@ def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> Tall
         if config.baseline
         else None,
         labels=Labels(dataset.positive, dataset.negatives),
+        timing=dataset.timing,
         use=replace(_use(run, choosing, judged, is_fixed=fixed is not None), test_unused=test_unused),
-        single_precision=_single_precision(config, judged, policy)
-        if policy and not (on_grid or run.draft)
-        else None,
-        flaws=_flaws(config, judged, policy),
+        single_precision=single_precision(config, judged, policy) if policy else None,
+        flaws=flaws(config, judged, policy),
         freeze=run.frozen[1] if run.frozen else None,
         provenance=provenance(config, dataset, run.other_files),
     )
@@ -163,7 +161,7 @@ def _baseline(
 
     def as_baseline(cases: Cases) -> Cases:
         assert cases.baseline is not None
-        return replace(cases, scores=cases.baseline)
+        return replace(cases, scores=cases.baseline, scale=cases.scale and cases.scale.without_bands())
 
     cases, own_tally = scored(judged.cases), None
     if not len(cases.scores):
@@ -199,55 +197,21 @@ def _baseline(
     )
 
 
-def _single_precision(config: Config, judged: RowsAtHand, policy: Policy) -> SinglePrecision | None:
-    """None unless a gate is set, and float32 would decide some judged row otherwise."""
-    cases, table = judged.split.cases, judged.table
-    others = in_single_precision(policy, table) if config.gates else []
-
-    def sample(part: Cases, other: Policy) -> Sample:
-        return config.design.tally(part, other.cells(part.scores, part.positive), len(Cell))
-
-    def variant(other: Policy) -> Variant:
-        columns = sorted({gate.by for gate in config.gates if gate.by})
-        groups = {
-            by: {value: sample(part, other) for value, part in divide(cases, cases.groups[by])}
-            for by in columns
-        }
-        return Variant(sample(cases, other), groups)
-
-    return SinglePrecision(tuple(map(variant, others)), in_the_gaps(policy, table)) if others else None
-
-
-def _flaws(config: Config, judged: RowsAtHand, policy: Policy | None) -> RowFlaws:
-    split, repeated, twins = judged.split, 0, []
-    if config.design.plain_rows:  # copies fall within a cluster, and leave its bound as it is
-        seen: dict[str, str] = {}
-        twins = [
-            (first, file.name)
-            for file in split.files
-            if (first := seen.setdefault(file.sha256, file.name)) != file.name
-        ]
-        repeated = 0 if config.data.count else repeated_rows(judged.table, has_ids=bool(config.data.id))
-    return RowFlaws(
-        repeated=repeated,
-        twin_files=twins[0] if twins else (),
-        uneven=unevenness(split.cases, split.left_out, policy) if split.left_out and policy else (),
-    )
-
-
 def _use(run: Run, choosing: RowsAtHand, judged: RowsAtHand, is_fixed: bool) -> RowUse:
     choosing_rows = RowsDigest.of(choosing.table, choosing.split.id_digest)
     test_rows, overlap = None, Overlap()
     origin: Origin = "same-rows"
     if judged is not choosing:
         origin, test_rows = "validation", RowsDigest.of(judged.table, judged.split.id_digest)
-        overlap = Overlap(
-            run.dataset.shared_ids, run.dataset.shared_clusters, test_rows.counts == choosing_rows.counts
-        )
+        # Split by time, a cluster comes again as it will in service.
+        shared_clusters = 0 if run.config.data.test_from else run.dataset.shared_clusters
+        overlap = Overlap(run.dataset.shared_ids, shared_clusters, test_rows.counts == choosing_rows.counts)
         if not overlap.found:
             matches = suspicious_matches(choosing.table, judged.table)
             copied = bool(matches) or shared_scores(choosing.marks, judged.marks)
             overlap = replace(overlap, matching_scores=matches, copied_scores=copied)
+        elif 2 * overlap.ids > min(choosing_rows.rows, test_rows.rows) and not overlap.clusters:
+            overlap = replace(overlap, row_numbers=shared_scores(choosing.marks, judged.marks) is False)
     if is_fixed:
         origin = "frozen" if run.frozen else "fixed"
     return RowUse(origin, run.draft, choosing_rows, test_rows, overlap, History())

@@ -18,16 +18,21 @@
     for (let plane = 0; plane < 8; plane++) {
       for (let i = 0, byte = 0; i < size; i++) bytes[8 * i + plane] = byte ^= planes[plane * size + i];
     }
-    const [tp, fp] = [8, 8 + countBytes].map((first) => {
+    let nextPlane = 8;
+    function unpackSums(width) {
       const running = new Float64Array(size + 1);
       for (let i = 0; i < size; i++) {
         let step = 0;
-        for (let plane = first + countBytes - 1; plane >= first; plane--) step = step * 256 + planes[plane * size + i];
+        for (let plane = nextPlane + width - 1; plane >= nextPlane; plane--) step = step * 256 + planes[plane * size + i];
         running[i + 1] = running[i] + step;
       }
+      nextPlane += width;
       return running;
-    });
-    return { ...described, scores: new Float64Array(bytes.buffer), tp, fp };
+    }
+    const [counts, weights, amounts] = ["counts", "weights", "amounts"].map((name) =>
+      name in countBytes ? { size, tp: unpackSums(countBytes[name]), fp: unpackSums(countBytes[name]) } : null,
+    );
+    return { ...described, scores: new Float64Array(bytes.buffer), ...counts, weights: weights ?? counts, amounts };
   }
 
   // The first whole number from 0 to `size` at which `reached` holds, or `size`.
@@ -58,8 +63,24 @@
   }
   const sum = (cells, which) => which.reduce((total, cell) => total + cells[cell], 0);
   const priced = (cells, prices) => cells.reduce((total, count, cell) => total + count * prices[cell], 0);
-  const totalCost = (cells) => priced(cells, settings.prices) / settings.scale;
-  const rate = (cells, name) => sum(cells, settings.rates[name][0]) / sum(cells, settings.rates[name][1]);
+  const all = ({ tp, fp, size }) => tp[size] + fp[size];
+
+  function scaledCost(table, cuts, [each, perAmount]) {
+    const byAmount = table.amounts ? priced(cellsAt(table.amounts, ...cuts), perAmount) * table.amountUnit : 0;
+    return priced(cellsAt(table.weights, ...cuts), each) + byAmount;
+  }
+  const meanCost = (table, cuts) => scaledCost(table, cuts, settings.prices) / (settings.scale * all(table.weights));
+
+  // For as many cases in service as there are rows.
+  function totalCost(table, cuts) {
+    if (!table.amounts && table.weights.tp === table.tp) return scaledCost(table, cuts, settings.prices) / settings.scale;
+    return Number((meanCost(table, cuts) * all(table)).toPrecision(10));
+  }
+
+  function rate(table, cuts, name) {
+    const [cells, [events, among]] = [cellsAt(table.weights, ...cuts), settings.rates[name]];
+    return (sum(cells, events) + (name === "miss_rate" ? settings.overlooked * cells[2] : 0)) / sum(cells, among);
+  }
 
   const formatter = (options) => new Intl.NumberFormat("en-US", options).format;
   const count = formatter({ maximumFractionDigits: 20 });
@@ -75,7 +96,6 @@
 
   function startExplorer(table) {
     const { tp, fp, size } = table;
-    const rows = tp[size] + fp[size];
     const classes = [tp, fp].filter((running) => running[size]);
     const position = (cut) => classes.reduce((total, running) => total + running[cut] / running[size], 0) / classes.length;
     const across = (place) => (settings.sign > 0 ? 1 - place : place); // as on the cost chart's axis
@@ -102,10 +122,10 @@
         const shown = one(`#explorer .cell-${cell}`);
         if (shown) shown.firstChild.textContent = count(cases);
       });
-      const value = (name) => (name === "cost" ? priced(cells, settings.prices) / (settings.scale * rows) : rate(cells, name));
+      const value = (name) => (name === "cost" ? meanCost(table, cuts) : rate(table, cuts, name));
       for (const shown of document.querySelectorAll("[data-measure]")) {
         const name = shown.dataset.measure;
-        shown.textContent = name === "total_cost" ? count(totalCost(cells)) : (name === "cost" ? amount : percent)(value(name));
+        shown.textContent = name === "total_cost" ? count(totalCost(table, cuts)) : (name === "cost" ? amount : percent)(value(name));
       }
       for (const figure of document.querySelectorAll(".marked")) {
         const [x, y] = figure.dataset.axes.split(" ");
@@ -120,7 +140,7 @@
       if (scenario) {
         one("#price").textContent = scenario.price;
         ratio.setAttribute("aria-valuetext", scenario.price);
-        const cost = amount(priced(cells, scenario.prices) / rows);
+        const cost = amount(scaledCost(table, cuts, scenario.prices) / all(table.weights));
         one("#answer").textContent = `${scenario.answer} ${filled(one("#answer").dataset.setting, { cost })}`;
       }
     }
@@ -192,9 +212,9 @@
       const body = one("tbody", live);
       body.replaceChildren();
       for (let cut = start; cut < stop; cut++) {
-        const [row, cells] = [body.insertRow(), cellsAt(table, cut, cut)];
+        const [row, cuts] = [body.insertRow(), [cut, cut]];
         row.className = cut === found ? "found" : policyCuts(table).includes(cut) ? "chosen" : "";
-        const texts = [...counts(table, cut).map(count), ...settings.listed.map((name) => percent(rate(cells, name))), count(totalCost(cells))];
+        const texts = [...counts(table, cut).map(count), ...settings.listed.map((name) => percent(rate(table, cuts, name))), count(totalCost(table, cuts))];
         row.insertCell().textContent = written(thresholdAt(table, cut));
         for (const text of texts) Object.assign(row.insertCell(), { textContent: text, className: "r" });
       }
@@ -212,7 +232,7 @@
     function download() {
       const lines = ["threshold,tp,fp,fn,tn,total_cost\n"];
       for (let cut = 0; cut <= table.size; cut++) {
-        lines.push(`${cut ? written(thresholdAt(table, cut)) : ""},${counts(table, cut)},${totalCost(cellsAt(table, cut, cut))}\n`);
+        lines.push(`${cut ? written(thresholdAt(table, cut)) : ""},${counts(table, cut)},${totalCost(table, [cut, cut])}\n`);
       }
       const href = URL.createObjectURL(new Blob([lines.join("")], { type: "text/csv" }));
       Object.assign(document.createElement("a"), { href, download: `${table.file}${table.subset ? "-subset" : ""}.csv` }).click();

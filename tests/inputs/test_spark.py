@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 from support.policies import AWKWARD_SCORES, DEPLOYED
-from support.projects import rows, with_ids
+from support.projects import rows, sized, with_ids
 from support.reading import read, refusal, tallied
 
 import signoff
@@ -60,7 +60,15 @@ def frame() -> pl.DataFrame:
 @pytest.mark.parametrize(
     "settings",
     [
-        {"split": "part", "id": "id", "cluster": "c", "count": "n", "groups": ["g"], "baseline": "a.b"},
+        {
+            "split": "part",
+            "id": "id",
+            "cluster": "c",
+            "count": "n",
+            "weight": False,
+            "groups": ["g"],
+            "baseline": "a.b",
+        },
         {
             "score": "a.b",
             "baseline": {"score": "text", "resolution": "0.5"},
@@ -129,3 +137,26 @@ def test_spark_decides_as_a_deployed_policy_does(spark: Any) -> None:
     found = scores.selectExpr(*(policy.sql("a b", quote="`") for policy in DEPLOYED)).collect()
     expected = [(*policy.decide(AWKWARD_SCORES), None, None) for policy in DEPLOYED]
     assert list(zip(*found, strict=True)) == expected
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"test_share": 0.4, "id": "id", "weight": "w"},
+        {"test_share": 0.5, "cluster": "c", "prevalence": 0.05, "time": "day"},
+        {"time": "day", "test_from": "2026-02-10", "label_delay": 20, "resolution": "0.1"},
+        {"time": "at", "test_from": "2026-02-10T12:00", "weight": "k", "drawn_by": "label"},
+    ],
+)
+def test_spark_weighs_and_divides_alike(spark: Any, data: dict[str, Any]) -> None:
+    day = pl.date(2026, 1, 1) + pl.duration(days=pl.col("id") % 100)
+    given = with_ids(sized(rows(1, 900, digits=2))).with_columns(
+        c=pl.col("id") // 3, k=20 - 19 * pl.col("label"), day=day, at=day.cast(pl.Datetime("us", "UTC"))
+    )
+    config = {"data": data | {"amount": "eur"}, "costs": {"false_negative": {"per_amount": 0.1}}}
+    remote, local = (
+        signoff.evaluate(frame, config) for frame in (spark.createDataFrame(given.to_arrow()), given)
+    )
+    assert (remote.policy, remote.timing) == (local.policy, local.timing)
+    assert remote.outcome.cells == local.outcome.cells
+    assert remote.measures["cost"].upper == pytest.approx(local.measures["cost"].upper, rel=1e-9)

@@ -98,3 +98,9 @@ def test_forecasts_come_true(simulation):
 def test_a_paired_difference_needs_under_half_the_rows_of_separate_bounds(simulation):
     gaffke, apart = simulation.passing.rows_needed(simulation.passing.MEANS["Paired, few differ"], runs=100)
     assert apart > 2 * gaffke
+
+
+def test_weighed_bounds_hold_unless_heavy_rows_hide_behind_an_unstated_cap(simulation):
+    table = simulation.error_rates(simulation.sampling.weighed_bounds, simulation.sampling.DRAWINGS, 60)
+    uncapped = [row.pop("Hidden, no caps") for row in table.values()]
+    assert highest(table) <= tolerated(60) < max(uncapped)

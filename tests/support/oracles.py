@@ -16,7 +16,7 @@ from signoff.metrics.core.kinds import MEASURE_NAMES
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.ranking import Ranker
-from signoff.metrics.designs.design import DESIGNS
+from signoff.metrics.designs.design import Clusters, IndependentRows
 from signoff.metrics.designs.estimator import Estimator
 
 KINDS = ("threshold", "band", "selective")
@@ -215,7 +215,12 @@ EIGHT = Rows.of([0.9, 0.8, 0.8, 0.6, 0.4, 0.3, 0.2, 0.1], [1, 0, 1, 1, 0, 1, 0, 
 
 
 def estimator(prices, design="independent", delta=0.05, supported=MEASURE_NAMES):
-    return Estimator(design=DESIGNS[design], prices=prices, delta=delta, supported=frozenset(supported))
+    return Estimator(
+        design=Clusters() if design == "clustered" else IndependentRows(),
+        prices=prices,
+        delta=delta,
+        supported=frozenset(supported),
+    )
 
 
 def rank(table, **options):

@@ -131,3 +131,9 @@ def fixed(threshold):
 
 def divided(seed):
     return rows(3).with_columns(part=pl.Series(["validation", "test"] * 300).shuffle(seed))
+
+
+def sized(frame, seed=0):
+    """With uneven weights, and amounts in cents."""
+    rng = np.random.default_rng(seed)
+    return frame.with_columns(w=rng.uniform(0.5, 5, len(frame)), eur=rng.lognormal(3, 1, len(frame)).round(2))

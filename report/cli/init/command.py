@@ -27,6 +27,9 @@ def init(
     gate: list[str] | None = None,
     test: Path | None = None,
     split: str | None = None,
+    test_share: str | None = None,
+    prevalence: str | None = None,
+    weight: str | None = None,
     id: str | None = None,
     cluster: str | None = None,
     groups: list[str] | None = None,
@@ -79,6 +82,12 @@ def init(
         A file of test rows. DATA then holds the validation rows.
     split
         A column whose values are validation and test.
+    test_share
+        Or the share of DATA to set aside as test rows, such as 0.5.
+    prevalence
+        The share of positives in service, if the rows were drawn by class.
+    weight
+        The column of sampling weights, or "none".
     id
         A column that is unique to each row.
     groups

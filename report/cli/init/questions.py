@@ -13,6 +13,7 @@ from signoff.errors import ConfigError, SignoffError
 from signoff.inputs.columns.labels import is_standard, spelled
 from signoff.inputs.columns.roles import folded
 from signoff.inputs.columns.texts import NO_VALUE
+from signoff.inputs.columns.weights import names_weight
 from signoff.inputs.formats.files import find_files
 from signoff.inputs.messages import listed, printable, shown
 from signoff.inputs.preview import ColumnPreview
@@ -20,6 +21,9 @@ from signoff.metrics.core.kinds import KINDS
 
 Parse: TypeAlias = Callable[[str], Any]  # raises ValueError, with what would be right
 _ANSWER_COLUMNS = ("prediction", "correct", "probabilities")
+_NONE = ("none", "false")
+_WEIGHT = "Which column is a sampling weight, one over the row's chance of being drawn?"
+_PREVALENCE = "What share of cases is positive in service, such as 0.3%?"
 
 
 class Interview:
@@ -44,11 +48,13 @@ class Interview:
         if task == "selective":
             question = question.replace("recall>=0.8", "risk<=0.05")
         self._ask("gate", question, lambda text: _gates(text, task))
-        if "split" not in self.answers:
+        if not {"split", "test_share"} & self.answers.keys():
             self._ask("test", "Which other file holds the test rows, if any?", _existing, "")
         splits = any("test" in map(str.lower, column.values) for column in self.columns.values())
-        if "split" in self.answers or (splits and "test" not in self.answers):
+        if "split" in self.answers or (splits and not {"test", "test_share"} & self.answers.keys()):
             self._ask("split", "Which column says validation or test, if any?", self._column, "")
+        if "test_share" in self.answers:
+            self._ask("test_share", "What share of the rows is for the test?", _share)
         spare = [
             column for name, column in self.columns.items() if name not in map(str, self.answers.values())
         ]
@@ -57,6 +63,7 @@ class Interview:
             self._ask("id", question, self._column, "")
         question = "Which column, if any, repeats on rows that belong together (several from one patient)?"
         self._ask("cluster", question, self._column, "")
+        self._drawing(task)
         if "groups" in self.answers:
             self._ask(
                 "groups", "Which are the group columns?", lambda text: [*map(self._column, text.split(","))]
@@ -66,6 +73,29 @@ class Interview:
         if self.faults:
             raise ConfigError("\n".join(["Run it on a terminal, or give these options:", *self.faults]))
         return self.answers
+
+    def _drawing(self, task: str) -> None:
+        """Asked on a terminal. Without one, only a column that sounds like a weight needs an answer."""
+        used = set(map(str, self.answers.values()))
+        suspects = [name for name in self.columns if names_weight(name) and name not in used]
+        if "weight" in self.answers or (suspects and "prevalence" not in self.answers):
+            hint = f" {shown(suspects[0])} sounds like one." if suspects else ""
+            question = f"{_WEIGHT}{hint} Or say none."
+            self._ask("weight", question, lambda text: text.lower() not in _NONE and self._column(text))
+        elif self.console and "prevalence" not in self.answers:
+            ways = ("random", "class", "weight") if task == "binary" else ("random", "weight")
+            by_class = "by class, as all positives and some negatives (class), " if task == "binary" else ""
+            question = f"Were the rows drawn all alike (random), {by_class}or with weights (weight)?"
+            how = self._ask("drawn", question, _one_of(ways), "random")
+            if how == "weight":
+                self._ask("weight", _WEIGHT, self._column)
+            elif how == "class":
+                self._ask("prevalence", _PREVALENCE, _share)
+        if suspects and self.answers.get("weight") is False and self.console and task == "binary":
+            self._ask("prevalence", f"{_PREVALENCE} Answer only if the rows were drawn by class.", _share, "")
+        elif isinstance(self.answers.get("prevalence"), str):
+            self._ask("prevalence", _PREVALENCE, _share)
+            self.answers |= {"weight": False} if suspects and "weight" not in self.answers else {}
 
     def _binary(self) -> None:
         self._scores("flagged")
@@ -202,6 +232,13 @@ def _cost(text: str) -> Decimal:
     except InvalidOperation:
         pass
     raise ValueError(f"{shown(text)} is not a cost. Give a number from 0, such as 2.5.")
+
+
+def _share(text: str) -> Decimal:
+    match = re.fullmatch(r"\s*([0-9]*\.?[0-9]+)\s*(%?)\s*", text)
+    if not match or not 0 < (share := Decimal(match[1]) / (100 if match[2] else 1)) < 1:
+        raise ValueError(f"{shown(text)} is not a share between 0 and 1. Write 0.003, or 0.3%.")
+    return share
 
 
 def _gates(text: str, task: str) -> list[dict[str, Any]]:

@@ -13,8 +13,8 @@ from rich.table import Table
 from rich.text import Text
 
 from signoff.errors import DataError, OutputError
-from signoff.inputs.check import SPLITS
 from signoff.inputs.config.file import check_config
+from signoff.inputs.division import SPLITS
 from signoff.inputs.load import read_dataset
 from signoff.inputs.messages import listed, printable
 from signoff.inputs.preview import MAX_VALUES, ColumnPreview, Preview, preview
@@ -47,7 +47,7 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
 
     argument = "" if out == Path("signoff.toml") else f" {shlex.quote(str(out))}"
     following = f"signoff report{argument}"
-    if "test" in answers or "split" in answers:
+    if "test" in answers or config.data.divider:
         following += " --draft, which only counts the test rows; then the same without --draft"
     console.print(printable(f"Wrote {out}. Next: {following}"), soft_wrap=True)
     try:

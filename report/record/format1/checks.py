@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from signoff.metrics.choice.search import Region
+from signoff.metrics.choice.region import Region
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.describe import sensitivity
 from signoff.metrics.describe.calibration import calibrate
@@ -121,7 +121,7 @@ def _of_choosing(table: CountTable, fields: Fields, settings: Settings) -> Field
     selection = None if policy else decisions.select(table, settings)
     if selection and selection["chosen"]:
         policy = selection["chosen"].policy
-    optimum = decisions.best(Region.everything(table, settings.kind), settings)
+    optimum = decisions.best(Region.everything(table, settings.prices))
     assert optimum
     vertices = sensitivity.contenders(table, prices)
     choice: Fields = {
@@ -140,7 +140,7 @@ def _of_choosing(table: CountTable, fields: Fields, settings: Settings) -> Field
                 c.measure: bounds.measure(outcome, c.measure, prices, settings.delta)
                 for c in settings.constraints
             },
-            "price_scenarios": sensitivity.price_scenarios(vertices, prices, outcome["cells"], _FACTORS),
+            "price_scenarios": sensitivity.price_scenarios(table, prices, policy, optimum.policy, _FACTORS),
         }
     return {"optimum": optimum, "policy": policy, "choice": choice}
 

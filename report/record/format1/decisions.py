@@ -6,7 +6,8 @@ from statistics import NormalDist
 
 from signoff.metrics.choice.certify import certified, runs
 from signoff.metrics.choice.conflicts import conflicts
-from signoff.metrics.choice.search import Optimum, Region, cheapest
+from signoff.metrics.choice.region import Region
+from signoff.metrics.choice.search import Optimum, cheapest
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.designs.binomial import upper_bound
@@ -20,30 +21,30 @@ _POWER = 0.8
 _BOUND, _OPPOSITE = {"min": "lower", "max": "upper"}, {"min": "upper", "max": "lower"}
 
 
-def best(region: Region, settings: Settings) -> Optimum | None:
-    return cheapest(region, settings.prices, _TIES_LISTED)
+def best(region: Region) -> Optimum | None:
+    return cheapest(region, _TIES_LISTED)
 
 
 def select(table: CountTable, settings: Settings) -> Fields:
     """The cheapest that is certified for the gates; or else that meets them as observed; or else of all."""
-    everything = Region.everything(table, settings.kind)
+    everything = Region.everything(table, settings.prices)
     allowed = everything.meeting(settings.constraints)
-    constrained = best(allowed, settings)
+    constrained = best(allowed)
     found: Fields = {"constrained": constrained, "chosen": constrained, "tier": constrained and "cheapest"}
     found |= {"conflicts": [], "certified_flag_cuts": [], "certified_clear_cuts": []}
     if constrained is None:
-        return found | {"conflicts": conflicts(everything, settings.constraints, settings.prices)}
+        return found | {"conflicts": conflicts(everything, settings.constraints)}
     steering = [gate for gate in settings.gates if settings.steers(gate)]
     if steering and not settings.clustered and all(map(settings.certifiable, steering)):
         safe = allowed
         for gate in steering:
             marked = certified(table, settings.kind, gate, settings.delta / len(steering), settings.search)
             safe = safe.within(gate.measure, marked)
-        if chosen := best(safe, settings):
+        if chosen := best(safe):
             clear_cuts = runs(safe.clear_ok) if settings.kind == "band" else ()
             cuts = {"certified_flag_cuts": runs(safe.flag_ok), "certified_clear_cuts": clear_cuts}
             return found | cuts | {"chosen": chosen, "tier": "certified"}
-    if steering and (chosen := best(allowed.meeting(steering), settings)):
+    if steering and (chosen := best(allowed.meeting(steering))):
         return found | {"chosen": chosen, "tier": "observed"}
     return found
 

@@ -22,7 +22,7 @@ def findings(stored: Fields) -> Findings:
     for warning in fields["warnings"]:
         warning["values"] = None  # so its stored message is what a page prints
     fields["design"] = "clustered" if settings.clustered else "independent"
-    fields |= {"flaws": {}, "single_precision": None}
+    fields |= {"flaws": {}, "single_precision": None, "timing": None}
     fields["basis"]["history"]["excused"] = bool(settings.data["reuse_reason"])
     fields["assumptions"] = _assumptions(stored, settings)
     typed: dict[str, Any] = {

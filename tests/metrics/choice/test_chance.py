@@ -6,7 +6,9 @@ from support.oracles import KINDS, Rows, binormal, generators
 
 from signoff.metrics.choice.aim import NEAR_BEST, Aim
 from signoff.metrics.choice.chance import Forecast
-from signoff.metrics.choice.search import Region, cheapest
+from signoff.metrics.choice.normal_model import Part
+from signoff.metrics.choice.region import Region
+from signoff.metrics.choice.search import cheapest
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy, second_cut
@@ -24,21 +26,21 @@ GATES = {
 
 
 def forecast_of(table, kind, gates):
-    return Forecast(table=table, prices=PRICES[kind], gates=gates, delta=0.05)
+    return Forecast(whole=Part(table), prices=PRICES[kind], gates=gates, delta=0.05)
 
 
 def chance(forecast, policy, growth):
-    return forecast.of_all(*(np.array([cut]) for cut in policy.cuts(forecast.table)), growth)[0]
+    return forecast.of_all(*(np.array([cut]) for cut in policy.cuts(forecast.whole.table)), growth)[0]
 
 
 def aim_of(forecast, constraints=()):
-    region = Region.everything(forecast.table, forecast.prices.kind).meeting(list(constraints))
-    return Aim(region, cheapest(region, forecast.prices).policy, forecast)
+    region = Region.everything(forecast.whole.table, forecast.prices).meeting(list(constraints))
+    return Aim(region, cheapest(region).policy, forecast)
 
 
 @pytest.mark.parametrize(
     ("misses", "positives", "coming"),
-    [(0, 40, 40), (0, 40, 28), (20, 400, 400), (36, 400, 4000), (300, 4000, 400), (9500, 100_000, 100_000)],
+    [(0, 40, 130), (20, 400, 400), (36, 400, 4000), (300, 4000, 400), (9500, 100_000, 100_000)],
 )
 def test_a_rate_passes_with_the_beta_binomial_chance(misses, positives, coming):
     table = Rows.of([1, 0, 0], [1, 1, 0], [positives - misses, misses, 1000]).table
@@ -47,6 +49,18 @@ def test_a_rate_passes_with_the_beta_binomial_chance(misses, positives, coming):
     expected = betabinom.cdf(allowed, coming, misses + 1, positives - misses)
     found = chance(forecast, Policy("threshold", "higher", 1.0), coming / positives)
     assert found == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("expected", [25, 29, 40, 60])
+def test_where_few_errors_pass_the_number_of_cases_to_come_is_left_to_chance(expected):
+    rng, rows = np.random.default_rng(0), 5 * expected
+    table = Rows.of([1, 0, 0], [1, 1, 0], [798, 2, 3200]).table
+    coming = rng.binomial(rows, rng.beta(800, 3200, 100_000))
+    passes = binom.cdf(rng.binomial(coming, rng.beta(3, 798, 100_000)), coming, 0.1) <= 0.05
+    forecast = forecast_of(table, "threshold", [Limit("recall", "min", 0.9)])
+    assert chance(forecast, Policy("threshold", "higher", 1.0), rows / 4000) == pytest.approx(
+        passes.mean(), abs=0.04
+    )
 
 
 def test_a_policy_that_clears_nothing_has_no_chance():

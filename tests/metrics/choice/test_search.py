@@ -7,7 +7,8 @@ import pytest
 from support import oracles
 from support.oracles import KINDS, Rows, generators, pick, random_limits, random_prices, random_rows
 
-from signoff.metrics.choice.search import Region, cheapest, unconstrained
+from signoff.metrics.choice.region import Region
+from signoff.metrics.choice.search import cheapest, unconstrained
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Limit
@@ -15,7 +16,7 @@ from signoff.metrics.core.measures import Limit
 
 def check(rows, prices, limits):
     allowed = {p: cells for p, cells in rows.candidates(prices.kind).items() if oracles.meets(limits, cells)}
-    found = cheapest(Region.everything(rows.table, prices.kind).meeting(limits), prices)
+    found = cheapest(Region.everything(rows.table, prices).meeting(limits))
     oracles.assert_is_cheapest(found, allowed, prices)
 
 
@@ -76,8 +77,10 @@ def test_a_capacity_on_a_table_of_several_blocks_matches_a_sliding_minimum(digit
     rng = np.random.default_rng(0)
     scores = rng.random(200_000).round(digits)
     table = CountTable.of(scores, rng.random(len(scores)) < scores)
-    region = Region.everything(table, "band").meeting([Limit("abstain_rate", "max", 0.4)])
-    found = cheapest(region, Prices.of("band", 10, 10, 1))
+    region = Region.everything(table, Prices.of("band", 10, 10, 1)).meeting(
+        [Limit("abstain_rate", "max", 0.4)]
+    )
+    found = cheapest(region)
 
     tp, fp, seen = table.tp.tolist(), table.fp.tolist(), (table.tp + table.fp).tolist()
     window, least = deque(), math.inf

@@ -9,6 +9,7 @@ from support.oracles import AWKWARD_SCORES, EIGHT, Rows, generators, random_rows
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
+from signoff.metrics.core.pricing import Pricing
 from signoff.metrics.describe.calibration import calibrate
 from signoff.metrics.describe.ranking import aurc
 
@@ -76,7 +77,7 @@ def test_sums_taken_in_blocks_match_those_over_whole_columns():
     scores = rng.random(200_000)
     positive = rng.random(len(scores)) < scores
     table, prices = CountTable.of(scores, positive), Prices.of("threshold", 2, 3)
-    assert (prices.single_cut(table) == 2 * table.fp + 3 * table.fn).all()
+    assert (Pricing(prices, table).single_cut() == 2 * table.fp + 3 * table.fn).all()
     assert calibrate(table, prices).brier == pytest.approx(np.mean((scores - positive) ** 2), rel=1e-12)
     risks = table.fp[1:] / np.arange(1, len(scores) + 1)
     assert aurc(table.tp, table.fp) == pytest.approx(risks.mean(), rel=1e-9)

@@ -30,9 +30,12 @@ def test_taking_entries_leaves_no_column_behind():
     column, names = np.arange(5), tuple("abcde")
     coded = Categories(column, names)
     filled = {
-        field.name: coded if field.name in ("truth", "predicted") else column for field in fields(Cases)
+        field.name: coded if field.name in ("truth", "predicted") else column
+        for field in fields(Cases)
+        if field.name != "scale"
     }
-    taken = vars(Cases(**filled | {"groups": {"g": coded}}).take(np.array([3, 1])))
+    taken = vars(Cases(**filled | {"groups": {"g": coded}, "scale": "kept"}).take(np.array([3, 1])))
+    assert taken.pop("scale") == "kept"
     columns = [*taken.pop("groups").values(), *taken.values()]
     assert [getattr(each, "codes", each).tolist() for each in columns] == [[3, 1]] * len(filled)
 

@@ -68,8 +68,8 @@ def test_scenarios_match_brute_force(kind):
     for rng in generators(80):
         rows, prices = random_rows(rng, 8), random_prices(rng, kind)
         candidates = rows.candidates(kind)
-        cells = pick(rng, list(candidates.values()))
-        for scenario in price_scenarios(contenders(rows.table, prices), prices, cells):
+        policy, cells = pick(rng, list(candidates.items()))
+        for scenario in price_scenarios(rows.table, prices, policy, policy):
             price = prices.price(scenario.name) * Fraction(repr(scenario.factor))
             changed = repriced(prices, scenario.name, price)
             (least, tied), own, n = (

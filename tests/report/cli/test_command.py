@@ -32,7 +32,8 @@ def test_eight_records_give_the_figures_worked_by_hand(project):
 
 
 @pytest.mark.parametrize(
-    ("name", "evidence"), [("eight-records", "exploratory"), ("support-answers", "certified")]
+    ("name", "evidence"),
+    [("eight-records", "exploratory"), ("card-fraud", "held-out"), ("support-answers", "certified")],
 )
 def test_the_small_examples_run_and_say_that_they_are_synthetic(project, name, evidence):
     shutil.copytree(

@@ -86,6 +86,7 @@ def test_a_terminal_is_asked_until_the_answer_is_sound(monkeypatch: pytest.Monke
         "",
         "",
         "",
+        "",
         "2",
     ]
     monkeypatch.setattr("sys.stdin", Terminal("\n".join(answers) + "\n"))
@@ -123,3 +124,20 @@ def test_ids_groups_a_pattern_and_the_version_come_from_options(project):
         {"a": "p_a", "b": "p_b"},
     )
     assert (config.model.name, config.model.version) == (project.path.name, "2.0")
+
+
+def test_a_terminal_is_asked_how_the_rows_were_drawn(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(
+        "sys.stdin", Terminal("\n".join(["", "", "", "", "class", "3", "0.3%", "", ""]) + "\n")
+    )
+    init(DATA, **OPTIONS)
+    assert read_config(OUT).data.prevalence == 0.003
+
+
+@pytest.mark.parametrize(("given", "written"), [("weight", "weight"), ("none", False)])
+def test_a_column_called_weight_needs_an_answer(given: str, written: object) -> None:
+    DATA.write_text("p,truth,weight\n0.9,bad,1\n0.2,ok,70\n")
+    with pytest.raises(ConfigError, match="--weight"):
+        init(DATA, **OPTIONS)
+    init(DATA, **OPTIONS, weight=given, test_share="50%")
+    assert (read_config(OUT).data.weight, read_config(OUT).data.test_share) == (written, 0.5)

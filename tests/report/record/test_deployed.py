@@ -67,9 +67,9 @@ def test_sqlite_decides_alike(policy, column, quote):
         f'SELECT {policy.sql(column, quote=quote)} FROM (SELECT ? AS score, ? AS [a "b"; --], ? AS [order])'
     )
     database = sqlite3.connect(":memory:")
-    found = [database.execute(query, [score] * 3).fetchone()[0] for score in [*AWKWARD_SCORES, None]]
+    found = [database.execute(query, [score] * 3).fetchone()[0] for score in [*AWKWARD_SCORES, None, "NA"]]
     database.close()
-    assert found == [*policy.decide(AWKWARD_SCORES), None]
+    assert found == [*policy.decide(AWKWARD_SCORES), None, None]
 
 
 @pytest.mark.parametrize(

@@ -148,7 +148,7 @@ def test_more_edits_are_caught(project, edit, named):
         )
 
     project.data(validation=clustered(1), test=clustered(2))
-    forge(project.report(GROUPED + "[sensitivity]\nprevalence = [0.1]\n").folder, edit)
+    forge(project.report(GROUPED + "[sensitivity]\nprevalence = [0.1, 0.5]\n").folder, edit)
     assert f"result.json: {named}" in project.run("verify", "out").err
 
 

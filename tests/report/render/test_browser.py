@@ -4,18 +4,23 @@ import numpy as np
 import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
-from support.projects import needs, rows
+from support.projects import needs, rows, sized
 
 import signoff
 from signoff.report.render import explorer, numbers
 
 pytestmark = pytest.mark.xdist_group("browser")
 
-VALIDATION, TEST = rows(1, 2000, digits=2), rows(2, 900, digits=6)
+VALIDATION, TEST = sized(rows(1, 2000, digits=2)), sized(rows(2, 900, digits=6))
 CONFIGS = {
     "threshold": {"costs": {"false_positive": 0.1, "false_negative": 0.3}},
     "band": {"costs": {"false_negative": 4, "abstain": 0.3, "true_positive": -0.5}},
     "selective": {"data": {"task": "selective", "correct": "label"}, "costs": {"abstain": 0.2}},
+    "weighed": {
+        "data": {"weight": "w", "amount": "eur"},
+        "costs": {"false_negative": {"each": 2, "per_amount": 0.1}, "abstain": 0.3},
+        "review": {"recall": 0.8, "specificity": 0.9},
+    },
     "lower": {"data": {"direction": "lower", "positive": 0}, "costs": {"abstain": 0.2}},
 }
 FLAG, CLEAR = "#flag-edge [type=text]", "#clear-edge [type=text]"
@@ -73,7 +78,7 @@ def assert_shows(page, data, config, policy):
     expected |= {name: numbers.percent(estimate.value) for name, estimate in result.measures.items()}
     expected |= {
         "cost": numbers.amount(result.measures["cost"].value),
-        "total_cost": numbers.exact(result.outcome.total_cost),
+        "total_cost": numbers.exact(float(f"{result.outcome.total_cost:.10g}")),
     }
     assert len(shown) >= 9
     assert shown == {name: expected[name] for name in shown}
@@ -150,7 +155,7 @@ def test_the_cost_control_shows_pythons_optimum(show, kind, price):
 
 def test_the_table_pages_jumps_and_downloads_whole(show, tmp_path):
     extremes = pl.DataFrame({"score": [float("inf"), -1e-300, float("-inf")], "label": [1, 0, 0]})
-    test = pl.concat([TEST, extremes]).with_columns(n=pl.int_range(pl.len()) ** 4 + 1)
+    test = pl.concat([TEST, extremes], how="diagonal").with_columns(n=pl.int_range(pl.len()) ** 4 + 1)
     data = {"validation": VALIDATION.with_columns(n=1), "test": test}
     _, page = show(data, CONFIGS["threshold"] | {"data": {"count": "n"}})
     written = pl.read_csv(tmp_path / "thresholds.csv", schema_overrides={"threshold": pl.Float64})

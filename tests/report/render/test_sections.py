@@ -34,10 +34,10 @@ DATA = {
     "useless": tuple(rows(1, gap=0)),
 }
 KINDS = {
-    "threshold": {"costs": {"false_negative": 4}, "sensitivity": {"prevalence": [0.1]}},
+    "threshold": {"costs": {"false_negative": 4}, "sensitivity": {"prevalence": [0.1, 0.9]}},
     "band": {
         "costs": {"false_negative": 4, "abstain": 0.3, "true_positive": -1},
-        "sensitivity": {"prevalence": [0.1]},
+        "sensitivity": {"prevalence": [0.1, 0.9]},
     },
     "selective": {"costs": {"abstain": 0.2}, "data": {"task": "selective", "correct": "label"}},
 }

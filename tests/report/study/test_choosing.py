@@ -138,3 +138,40 @@ def test_a_chosen_threshold_does_in_float32_what_was_judged(project):
     served = signoff.load_policy(ran.folder).decide(LEAVES["score"].to_numpy().astype(np.float32))
     assert LEAVES.filter(served == "flag", label=1)["n"].sum() == ran.result["outcome"]["tp"] == 960
     assert "deployed" not in ran.assumptions
+
+
+def test_a_grid_does_not_hide_a_leaf_on_the_threshold(project):
+    settings = "resolution = 0.001\n" + fixed(0.7) + gate("recall", "min", 0.9)
+    assert project.data(scores=LEAVES).report(COUNTED + settings).status == 3
+    spread = LEAVES.with_columns(pl.col("score") + 0.0004)
+    assert "deployed" not in project.data(scores=spread).report(COUNTED + settings).assumptions
+
+
+@pytest.mark.parametrize(
+    ("validation", "words"),
+    [
+        (rows(1, 3000, gap=-2.5), "This cannot pass on such rows. The scores rank worse than chance"),
+        (rows(1, 15, gap=20), "too few validation rows"),
+    ],
+)
+def test_a_draft_names_what_is_wrong_with_its_rows(binding, validation, words):
+    assert words in said(binding.data(validation=validation).report(TWO_FILES + RECALL, "--draft"))
+
+
+def test_a_draft_does_not_call_rows_unspent_after_a_test(binding):
+    binding.report(TWO_FILES + RECALL)
+    assert "This version was tested before" in said(
+        binding.report(TWO_FILES + gate("recall", "min", 0.8), "--draft")
+    )
+
+
+def test_a_group_that_is_rare_in_validation_does_not_make_the_choice_ignore_its_gate(project):
+    def sites(seed, size):
+        return rows(seed, size).with_columns(site=pl.int_range(pl.len()) % 100 == 0)
+
+    settings = TWO_FILES + 'groups = ["site"]\n' + RECALL + 'by = "site"\n'
+    ran = project.data(validation=sites(1, 1500), test=sites(2, 30_000)).report(settings)
+    assert (
+        ran.result["choice"]["outlook"]["chance"] < 0.5,
+        ran.result["measures"]["recall"]["value"] > 0.9,
+    ) == (True, True)

@@ -1,0 +1,233 @@
+"""Reads opened sources into a `Dataset`, and makes the checks that need every row."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from signoff.errors import ConfigError, DataError
+from signoff.inputs.check import RowChecker
+from signoff.inputs.columns import ids
+from signoff.inputs.columns.column import Batch, Column, stacked
+from signoff.inputs.columns.labels import LabelFault, Meaning, interpret
+from signoff.inputs.columns.roles import needs_of
+from signoff.inputs.columns.texts import as_class, as_key
+from signoff.inputs.columns.times import day_at
+from signoff.inputs.columns.vocabulary import among
+from signoff.inputs.columns.weights import refuse_undeclared
+from signoff.inputs.config.schema import Config
+from signoff.inputs.dataset import Dataset, ReadingRules, Split, Timing
+from signoff.inputs.division import SPLITS, Division
+from signoff.inputs.entries import as_floats, distinct, to_cases, to_left_out
+from signoff.inputs.formats.files import Hasher
+from signoff.inputs.formats.sources import Source
+from signoff.inputs.messages import shown
+from signoff.inputs.tally import Tally
+from signoff.inputs.weighing import weighed
+from signoff.metrics.core.probes import Marks
+from signoff.phrases import counted
+
+_MAX_NOTES = 20
+
+
+class Reading:
+    def __init__(
+        self, sources: list[Source], config: Config, rules: ReadingRules, *, draft: bool, settled_until: float
+    ) -> None:
+        self.sources, self.data, self.needs = sources, config.data, needs_of(config)
+        self.checker, self.settled_until = RowChecker(config, rules), settled_until
+        self.divisions = [
+            Division(source, self.needs, self.data, draft=draft, settled_until=settled_until)
+            for source in sources
+        ]
+        self.parts = self.divisions[0].parts  # splits in each source
+        self.spark: list[Any] = [source for source in sources if hasattr(source, "count_shared_ids")]
+        if 0 < len(self.spark) < len(sources):
+            raise ConfigError(
+                "Only one of the splits is a Spark frame. Give both as Spark frames, or neither."
+            )
+
+    def dataset(self, hasher: Hasher, progress: Callable[[str], None]) -> Dataset:
+        tallies = [tally for division in self.divisions for tally in self._tallies(division, progress)]
+        notes = [note for source in self.sources for note in dict.fromkeys(source.notes)]
+        entries = [tally.finish() for tally in tallies]
+        meaning = self._meaning(entries)
+        digests, shared_ids = self._check_ids(tallies) if self.data.id else ([None, None], 0)
+        shared_clusters = 0
+        if self.data.cluster and len(entries) == 2:
+            clusters = [part["cluster"].to_physical().unique() for part in entries]
+            shared_clusters = int(clusters[0].is_in(clusters[1].implode()).sum())
+        files, splits = dict(hasher.files()), []
+        equal_weights = bool(self.data.weight) and self._weigh_alike(entries)
+        largest_amount = max(part["amount"].to_numpy().max() for part in entries) if self.data.amount else 0
+        for at, tally in enumerate(tallies):
+            source, kept = self.sources[at // self.parts], entries.pop(0)
+            self._check_clusters(at, kept)
+            left_out = to_left_out(tally.left_out.finish(), kept, meaning) if tally.left_out else None
+            cases = to_cases(kept, meaning)
+            weights = as_floats(kept["weight"]) if self.data.weight and not equal_weights else None
+            amounts = as_floats(kept["amount"]) if self.data.amount else None
+            del kept
+            splits.append(
+                Split(
+                    weighed(
+                        cases,
+                        weights,
+                        amounts,
+                        data=self.data,
+                        largest_amount=float(largest_amount),
+                        name=source.name,
+                    ),
+                    records=tally.records,
+                    dropped=tally.dropped,
+                    id_digest=digests[at],
+                    left_out=left_out,
+                    marks=self._marks(at, tally, meaning),
+                    files=tuple(file for path, file in files.items() if path in source.scored_from),
+                )
+            )
+        if equal_weights:
+            notes.append(f"Every row has the same {shown(self.data.weight)}, so they count as unweighted.")
+        first, *test = splits
+        if len(notes) > _MAX_NOTES:
+            notes[_MAX_NOTES:] = [f"{counted(len(notes) - _MAX_NOTES, 'more note')} on the files left out."]
+        if unplaced := self.checker.unplaced:
+            notes.append(f"{counted(unplaced, 'row')} with no split dropped, and counted under validation.")
+        types = set().union(*(source.score_types for source in self.spark)) or self.checker.score_types
+        return Dataset(
+            first=first,
+            test=test[0] if test else None,
+            positive=meaning.positive,
+            negatives=meaning.negatives,
+            score_type=types.pop() if len(types) == 1 else "float64",
+            shared_ids=shared_ids,
+            shared_clusters=shared_clusters,
+            files=tuple(files.values()),
+            group_values=self.checker.group_values,
+            notes=(*notes, *meaning.notes),
+            timing=self._timing() if self.data.time else None,
+            equal_weights=equal_weights,
+        )
+
+    def _weigh_alike(self, entries: list[pl.DataFrame]) -> bool:
+        """Whether each split has one weight, and no heavier row is allowed for."""
+        ends = [(part["weight"].min(), part["weight"].max()) for part in entries]
+        return all(least == most and self.data.max_weight in (None, most) for least, most in ends)
+
+    def _check_clusters(self, split: int, entries: pl.DataFrame) -> None:
+        if cap := self.data.max_cluster:
+            sizes = entries.group_by("cluster").agg(
+                size=pl.col("count").sum() if "count" in entries else pl.len()
+            )
+            if len(
+                over := sizes.filter(pl.col("size") > cap).with_columns(pl.col("cluster").cast(pl.String))
+            ):
+                name, size = over.sort("size", "cluster").row(-1)
+                cause = f"has a cluster of {size:,} cases, above max_cluster, {cap:,}"
+                raise self._fault(
+                    split, "cluster", as_key, pl.Series([name]), cause, "Correct it, or raise that cap."
+                )
+
+    def _timing(self) -> Timing:
+        return Timing(
+            periods=tuple(period for division in self.divisions for period in division.periods),
+            unsettled=sum(division.unsettled for division in self.divisions),
+            settled_until=day_at(self.settled_until) if math.isfinite(self.settled_until) else None,
+        )
+
+    def _marks(self, split: int, tally: Tally, meaning: Meaning) -> Marks:
+        scores = tally.score_prober.probes() if self.data.resolution else {}
+        if self.spark:
+            source, test = self.spark[split // self.parts], split % self.parts == 1
+            scores = source.probe(tally.id_prober, test=test, rows=tally.cases)
+        if not self.data.id:
+            return Marks(scores=scores)
+        return Marks(tally.id_prober.prober.probe(), scores, tally.id_prober.label_sums(meaning.positives))
+
+    def _tallies(self, division: Division, progress: Callable[[str], None]) -> list[Tally]:
+        source = division.source
+        tallies = [Tally(source.name, not self.spark, bool(self.data.resolution)) for _ in range(self.parts)]
+
+        def batches() -> Iterator[list[Batch]]:
+            progress(f"Reading {source.name}")
+            for parts in division.batches():
+                if self.checker.rules.doubts_weights:
+                    refuse_undeclared(source.header, self.needs, self.data, source.name)
+                if rows := sum(tally.records for tally in tallies):
+                    progress(f"Reading {source.name}: {rows:,} rows")
+                yield parts
+
+        self.checker.read(batches(), tallies)
+        for tally, split in zip(tallies, SPLITS, strict=False):
+            rows = f"{split} rows" if self.data.divider else "rows"
+            if not tally.records:
+                raise DataError(f"{source.name}: {self._why_empty(division, split)}")
+            if not tally.cases:
+                cause = "lack a value or have a count of 0" if self.data.count else "lack a value"
+                raise DataError(f"{source.name}: all of the {rows} {cause}. Check the columns in [data].")
+        return tallies
+
+    def _why_empty(self, division: Division, split: str) -> str:
+        data, periods = self.data, [period for period in division.periods if period]
+        if division.unsettled and not (data.test_from and split == "validation" and periods):
+            return (
+                f"no {f'{split} ' if data.divider else ''}row is left, as labels after "
+                f"{day_at(self.settled_until)} are not yet settled. Wait for them, or use earlier rows."
+            )
+        if data.split:
+            return f"no row has {split} in column {shown(data.split)}. Add such rows, or remove `split`."
+        if data.test_from:
+            span = f" Its rows run from {periods[0][0]} to {periods[0][1]}." if periods else ""
+            return (
+                f"test_from = {data.test_from} leaves no {split} rows.{span} Choose a time within its rows."
+            )
+        if data.test_share:
+            return f"test_share = {data.test_share} leaves no {split} rows. It needs more rows or clusters."
+        return "there are no rows. It needs one for each case."
+
+    def _meaning(self, entries: list[pl.DataFrame]) -> Meaning:
+        labels = distinct([part["label"] for part in entries])
+        predictions = distinct([part["prediction"] for part in entries]) if self.data.prediction else labels
+        try:
+            return interpret(self.data, labels, predictions)
+        except LabelFault as fault:
+            index = next(
+                (at for at, part in enumerate(entries) if among(part["label"], fault.values).any()), 0
+            )
+            values = pl.Series(fault.values, dtype=pl.String)
+            raise self._fault(index, "label", as_class, values, fault.cause, fault.remedy) from None
+
+    def _check_ids(self, tallies: list[Tally]) -> tuple[list[str | None], int]:
+        """Each split's digest, and how many ids they share."""
+        if self.spark:
+            return [None, None], self.spark[0].count_shared_ids(self.spark[-1], len(tallies) == 2)
+        ordered = [pl.concat(tally.ids).sort() for tally in tallies]
+        for index, values in enumerate(ordered):
+            repeated = ids.repeats_in(values)
+            if len(repeated):
+                several = repeated.n_unique()
+                cause = "repeats an id" if several == 1 else f"repeats {several:,} ids, such as this one"
+                raise self._fault(index, "id", as_key, repeated.head(1), cause, ids.REPEAT_REMEDY)
+        shared = ids.count_shared(*ordered) if len(ordered) == 2 else 0
+        return [ids.digest_of(values) for values in ordered], shared
+
+    def _fault(
+        self,
+        split: int,
+        role: str,
+        tidy: Callable[[pl.Series], pl.Series],
+        values: pl.Series,
+        cause: str,
+        remedy: str,
+    ) -> DataError:
+        """Reads a split again for the rows that hold `values`: cheaper than keeping every row's line."""
+        found: list[Column] = []
+        for parts in self.divisions[split // self.parts].batches() if len(values) else ():
+            column = parts[split % self.parts][role]
+            found.append(column.take(tidy(column.values).is_in(values.implode()).arg_true().to_numpy()))
+        if total := sum(len(column.places) for column in found):
+            return stacked(found).fault(np.ones(total, bool), cause, remedy)
+        names = " and ".join(source.name for source in self.sources)
+        return DataError(f"{names}: column {shown(self.needs[role])} {cause}. {remedy}")

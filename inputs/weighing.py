@@ -1,0 +1,104 @@
+"""Gives a split's cases the weights and amounts that they stand for."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from signoff.errors import DataError
+from signoff.inputs.config.schema import Data
+from signoff.metrics.core.cases import Cases, Floats, Ints, blocks
+from signoff.metrics.core.scale import MOST_UNITS, Cap, Scale, in_units
+
+MAX_WEIGHED = 10**11  # cases; more would leave too few units for each
+
+
+def weighed(
+    cases: Cases,
+    weights: Floats | None,
+    amounts: Floats | None,
+    *,
+    data: Data,
+    largest_amount: float,
+    name: str,
+) -> Cases:
+    """`largest_amount` is the most that either split has."""
+    if weights is None and amounts is None and not data.service_prevalence:
+        return cases
+    positives, negatives = cases.total(cases.positive), cases.total(~cases.positive)
+    if positives + negatives > MAX_WEIGHED:
+        raise DataError(
+            f"{name}: over {MAX_WEIGHED:,} cases, with weights or amounts. Take a sample of them."
+        )
+    scale = Scale(total=positives + negatives)
+    if weights is not None:
+        units, unit = in_units(weights, _total(cases, weights))
+        cases = replace(cases, weights=np.maximum(units, 1, out=units))
+        scale = _of_weights(cases, units, unit, data)
+    elif data.service_prevalence:
+        if not (positives and negatives):
+            raise DataError(
+                f"{name}: `prevalence` needs rows of both classes, and there is only one. Add the other."
+            )
+        positive, negative = _class_weights(Fraction(repr(data.service_prevalence)), positives, negatives)
+        cases = replace(cases, weights=np.where(cases.positive, positive, negative))
+        scale = Scale(total=positive * positives + negative * negatives, heaviest=((positive, negative),))
+    if amounts is None:
+        return replace(cases, scale=scale)
+    units, unit = _weighted_amounts(cases, amounts)
+    only_seen: tuple[Cap, ...] = scale.only_seen if data.max_amount else (*scale.only_seen, "amount")
+    scale = replace(
+        scale, amount_unit=unit, largest_amount=data.max_amount or largest_amount, only_seen=only_seen
+    )
+    return replace(cases, amounts=units, scale=scale)
+
+
+def _total(cases: Cases, values: Floats | Ints) -> float:
+    return float(values.sum() if cases.counts is None else (values * cases.counts).sum())
+
+
+def _class_weights(prevalence: Fraction, positives: int, negatives: int) -> tuple[int, int]:
+    """Exactly, if that fits."""
+    each = prevalence / positives, (1 - prevalence) / negatives
+    ratio = each[0] / each[1]
+    if ratio.numerator * positives + ratio.denominator * negatives <= MOST_UNITS:
+        return ratio.numerator, ratio.denominator
+    return max(round(each[0] * MOST_UNITS), 1), max(round(each[1] * MOST_UNITS), 1)
+
+
+def _of_weights(cases: Cases, weights: Ints, unit: Fraction, data: Data) -> Scale:
+    scale = Scale(total=int(_total(cases, weights)), weight_unit=float(unit), edges=data.band_edges)
+    # With several classes behind right and wrong, any of them may be either.
+    by_label = data.drawn_by == "label" and not (data.prediction or data.probabilities)
+    strata = 2 if by_label else len(scale.edges) + 1
+    most, least = np.zeros(strata, np.int64), np.full(strata, MOST_UNITS)
+    for block in blocks(len(weights)):
+        own = (
+            (~cases.positive[block]).astype(np.intp)
+            if by_label
+            else scale.band(cases.scores[block], data.direction)
+        )
+        np.maximum.at(most, own, weights[block])
+        np.minimum.at(least, own, weights[block])
+    cap = max(int(most.max()), round(Fraction(repr(data.max_weight or 0)) / unit))
+    # A stratum's weight is known once it is seen, unless it holds several labels that differ.
+    known = (most > 0) & (least >= most * (1 - 1e-5)) & (by_label or bool(scale.edges))
+    heaviest = [int(seen) if is_known else cap for seen, is_known in zip(most, known, strict=True)]
+    return replace(
+        scale,
+        heaviest=((heaviest[0], heaviest[1]),) if by_label else tuple((each, each) for each in heaviest),
+        by_class=bool(by_label and (least == most).all()),
+        only_seen=() if data.max_weight or known.all() else ("weight",),
+    )
+
+
+def _weighted_amounts(cases: Cases, amounts: Floats) -> tuple[Ints, Fraction]:
+    units, unit = in_units(amounts, _total(cases, amounts))
+    if cases.weights is None:
+        return units, unit
+    products = amounts * cases.weights
+    total = _total(cases, products)
+    if total <= MOST_UNITS * unit:
+        return np.multiply(units, cases.weights, out=units), unit
+    del units
+    return in_units(products, total)

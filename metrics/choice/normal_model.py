@@ -1,0 +1,160 @@
+"""A normal model of a test, for the gates that are no plain binomial: costs, clusters, weights and amounts.
+
+A case's gap is how far it pushes a measure towards the wrong side of its limit. A test passes when the sum
+of the gaps stays below 0 by the bound's reach.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from signoff.metrics.core.cases import Floats, Ints
+from signoff.metrics.core.cells import EVERY, NEGATIVES, POSITIVES, Cell
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.measures import Limit, Measure
+from signoff.metrics.core.policy import Policy, cell_counts
+from signoff.metrics.core.scale import Scale
+from signoff.metrics.designs.bounds import pooled_units
+from signoff.metrics.designs.sample import Sample, as_array
+
+_KNOTS = 2**14
+
+
+class Gaps(NamedTuple):
+    """Of one class, at each pair of cuts."""
+
+    rows: int
+    total: Any
+    squares: Any
+    cubes: Any  # roughly
+    largest: Any  # that a case could have
+
+
+def _together(first: Gaps, second: Gaps) -> Gaps:
+    rows, total, squares, cubes = (a + b for a, b in zip(first[:4], second[:4], strict=True))
+    return Gaps(rows, total, squares, cubes, np.maximum(first.largest, second.largest))
+
+
+class Part:
+    """All the choosing rows, or a group of them."""
+
+    def __init__(self, table: CountTable) -> None:
+        self.table, self._scale = table, table.scale or Scale(total=table.rows)
+
+    def gaps(self, measure: Measure, limit: Limit, flag_cuts: Ints, clear_cuts: Ints) -> list[Gaps]:
+        """The positives', and the negatives'."""
+        sign, largest_amount = 1 if limit.side == "max" else -1, self._scale.largest_amount or 0
+        heaviest, found = self._heaviest(flag_cuts, clear_cuts), []
+        for cells, rows in ((POSITIVES, self.table.positives), (NEGATIVES, self.table.negatives)):
+            sums = Gaps(rows, 0.0, 0.0, 0.0, 0.0 if measure.is_rate else -np.inf)
+            for cell in (cell for cell in cells if cell in measure.worth):
+                each = sign * (float(measure.worth[cell]) - limit.value)
+                per_amount = sign * float(measure.per_amount.get(cell, 0))
+                each, per_amount = (0.0, each) if measure.by_amount else (each, per_amount)
+                total, squares = self._sums(cell, each, per_amount, flag_cuts, clear_cuts)
+                cubes = squares**2 / np.where(total == 0, np.inf, total)
+                largest = heaviest[cell] * (each + max(per_amount, 0) * largest_amount)
+                sums = _together(sums, Gaps(0, total, squares, cubes, largest))
+            found.append(sums)
+        return found
+
+    def _sums(
+        self, cell: Cell, each: float, per_amount: float, flag_cuts: Ints, clear_cuts: Ints
+    ) -> tuple[Any, Any]:
+        """Of the gaps in one cell, and of their squares."""
+        table, per_unit = self.table, per_amount * float(self._scale.amount_unit)
+        total, factors = each * cell_counts(table.in_service, flag_cuts, clear_cuts, (cell,)), [each**2]
+        if per_unit and table.amounts is not None:
+            total = total + per_unit * cell_counts(table.amounts, flag_cuts, clear_cuts, (cell,))
+            factors += [2 * each * per_unit, per_unit**2]
+        squares = sum(
+            factor * self._product(at, cell, flag_cuts, clear_cuts) for at, factor in enumerate(factors)
+        )
+        return total, np.maximum(squares, 0)
+
+    def _heaviest(self, *cuts: Ints) -> list[Any]:
+        table = self.table
+        first = np.inf if table.direction == "higher" else -np.inf
+        flag_from, abstain_from = (np.where(cut > 0, table.scores[cut - 1], first) for cut in cuts)
+        return self._scale.heaviest_by_cell(flag_from, abstain_from, table.direction)
+
+    def _product(self, which: int, cell: Cell, *cuts: Ints) -> Any:
+        knots, products = self._products
+        running = products[not cell.positive][which]
+        edges: tuple[Any, ...] = (0.0, *(np.interp(cut, knots, running) for cut in cuts), running[-1])
+        return edges[cell.action + 1] - edges[cell.action]
+
+    @cached_property
+    def _products(self) -> tuple[Ints, list[list[Floats]]]:
+        """Running sums of weight², weight × amount and amount² by class, were neighbouring rows alike."""
+        table = self.table
+        knots = np.arange(len(table) + 1) if len(table) <= _KNOTS else table.evenly(_KNOTS)
+        thinned, products = table.take(knots), []
+        for name in ("tp", "fp"):
+            rows, weights, amounts = (
+                np.diff(getattr(thinned if sums is None else sums, name), prepend=0).astype(np.float64)
+                for sums in (thinned, thinned.weights, thinned.amounts)
+            )
+            pairs = (weights, weights), (weights, amounts), (amounts, amounts)
+            products.append([np.cumsum(first * second / np.maximum(rows, 1)) for first, second in pairs])
+        return knots, products
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """What a table cannot tell: how much rows move together, and differ from their neighbours."""
+
+    inflation: float = 1.0  # of the variance
+    largest: int = 1
+
+    @classmethod
+    def of(cls, sample: Sample, measure: Measure, limit: Limit, whole: Part, pilot: Policy) -> "Clustering":
+        """Measured once, under the `pilot` policy that gave the sample."""
+        measure, mean = measure.within(EVERY), sample.mean(measure)
+        if mean is None:
+            return cls()
+        kinds, cells = as_array(sample.clusters) if sample.clusters else None, list(measure.worth)
+        if sample.sizes:
+            gaps, alike = pooled_units(sample.sizes, measure).gaps(mean)
+        else:
+            assert kinds is not None
+            gaps = kinds[:, cells] @ [float(worth) - mean for worth in measure.worth.values()]
+            alike = kinds[:, -1].astype(np.float64)
+        cuts = map(np.array, pilot.cuts(whole.table))
+        apart = sum(float(each.squares) for each in whole.gaps(measure, replace(limit, value=mean), *cuts))
+        inflation = max(float(alike @ gaps**2) / apart, 1.0) if apart else 1.0
+        return cls(inflation, 1 if kinds is None else int(kinds[:, cells].sum(axis=1).max()))
+
+
+def chance_of_mean(
+    classes: list[Gaps], clustering: Clustering, *, apart: bool, growth: float, delta: float
+) -> Floats:
+    """With both samples' variances. `apart` says that each class has its own bound, at δ/2."""
+    from scipy.special import ndtr
+
+    classes = classes if apart else [_together(*classes)]
+    quantile = -NormalDist().inv_cdf(delta / len(classes))
+    shortfall: Any = 0.0
+    variance: Any = 0.0
+    third: Any = 0.0
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for each in classes:
+            mean = each.total / max(each.rows, 1)
+            spread = clustering.inflation * np.maximum(each.squares - each.total * mean, 0)
+            cubes = clustering.inflation**2 * np.maximum(
+                each.cubes - 3 * mean * each.squares + 2 * mean**2 * each.total, 0
+            )
+            phantom = clustering.largest * (each.largest - mean)
+            deviation = np.sqrt(growth * spread + phantom**2)
+            # What the choosing rows have not seen may still come, so they get a phantom too.
+            shortfall = shortfall + growth * (each.total + phantom) + phantom + quantile * deviation
+            # Where errors are rare, a test that has more of them also has a wider bound.
+            steeper = 1 + np.nan_to_num(quantile * cubes / (2 * spread * deviation), posinf=0)
+            variance = variance + steeper**2 * (spread + phantom**2) * growth * (1 + growth)
+            third = third + steeper**3 * cubes * growth * (1 + growth) * (1 + 2 * growth)
+        room, skew = -shortfall / np.sqrt(variance), np.minimum(third / variance**1.5, 1)
+        near = np.clip(room, -3, 3)
+        return np.asarray(np.nan_to_num(ndtr(room - skew * (near**2 - 1) / 6)))

@@ -1,0 +1,158 @@
+"""Both bounds on a measure of a sample, with the phantom that its units call for."""
+
+from collections import Counter
+from fractions import Fraction
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from signoff.metrics.core.cells import Cell
+from signoff.metrics.core.estimate import Method
+from signoff.metrics.core.measures import Measure
+from signoff.metrics.designs import binomial
+from signoff.metrics.designs.gaffke import Units, distinct_units, falling_root, ratio_bound
+from signoff.metrics.designs.sample import ClusterTally, Sample, Sizes, as_array
+
+
+class Bounds(NamedTuple):
+    lower: float | None
+    upper: float | None
+    method: Method
+    guaranteed: bool
+    largest_unit: int | None = None
+    largest_weight: float | None = None
+    largest_amount: float | None = None
+
+
+def of_units(sample: Sample, measure: Measure, delta: float, max_cluster: int | None = None) -> Bounds:
+    """For units that were drawn independently: the sample's clusters, or else its rows."""
+    sizes, cells = sample.sizes, list(measure.worth)
+    largest = 1
+    if sample.clusters:
+        largest = max_cluster or int(as_array(sample.clusters)[:, cells].sum(axis=1).max())
+    if sizes and (measure.uses_amounts or not _weigh_alike(sample, sizes, cells)):
+        worst = [(largest * total, largest * size) for total, size in extremes(sizes, measure)]
+        found = _both(pooled_units(sizes, measure), worst, delta)
+    elif sample.clusters:
+        found = _of_clusters(sample.clusters, tuple(measure.worth.items()), largest, delta)
+    else:
+        cases = Counter[Fraction]()
+        for cell, worth in measure.worth.items():
+            cases[worth] += sample.cells[cell]
+        found = _of_rows(tuple(sorted(cases.items())), delta)
+    if sample.clusters and not max_cluster:
+        found = found._replace(guaranteed=False, largest_unit=largest)
+    if sizes and "weight" in sizes.scale.only_seen:
+        heaviest = max(sizes.heaviest[cell] for cell in cells) * (sizes.scale.weight_unit or 1)
+        found = found._replace(guaranteed=False, largest_weight=float(f"{heaviest:.12g}"))
+    if sizes and "amount" in sizes.scale.only_seen and measure.uses_amounts:
+        found = found._replace(guaranteed=False, largest_amount=sizes.scale.largest_amount)
+    return found
+
+
+def _weigh_alike(sample: Sample, sizes: Sizes, cells: list[int]) -> bool:
+    """Whether every case that could be in these cells has the one weight, which then cancels."""
+    heaviest = {sizes.heaviest[cell] for cell in cells}
+    return len(heaviest) == 1 and sample.weight(cells) == sample.count(cells) * heaviest.pop()
+
+
+def pooled_units(sizes: Sizes, measure: Measure) -> Units:
+    width, unit = len(sizes.weights), float(sizes.scale.amount_unit)
+    total, size = np.zeros((2, 2 * width))
+    for cell, worth in measure.worth.items():
+        column, each = (width + cell, unit) if measure.by_amount else (cell, 1)
+        total[column], size[column] = float(worth) * each, each
+        total[width + cell] += float(measure.per_amount.get(cell, 0)) * unit
+    return sizes.moments.as_units(total, size)
+
+
+def extremes(sizes: Sizes, measure: Measure) -> list[tuple[float, float]]:
+    """The total and the size of the heaviest row in each cell, at the least and the largest amount."""
+    return [
+        (sizes.heaviest[cell] * total, sizes.heaviest[cell] * size)
+        for cell, total, size in unweighted_extremes(measure, sizes.scale.largest_amount or 0)
+    ]
+
+
+def unweighted_extremes(measure: Measure, largest_amount: float) -> list[tuple[int, float, float]]:
+    if measure.by_amount:
+        return [
+            (cell, float(worth) * largest_amount, largest_amount) for cell, worth in measure.worth.items()
+        ]
+    return [
+        (cell, float(worth) + float(measure.per_amount.get(cell, 0)) * amount, 1.0)
+        for cell, worth in measure.worth.items()
+        for amount in {0, largest_amount if measure.uses_amounts else 0}
+    ]
+
+
+@lru_cache(maxsize=1024)
+def _of_rows(cases_by_worth: tuple[tuple[Fraction, int], ...], delta: float) -> Bounds:
+    values, cases = (np.array(column, np.float64) for column in zip(*cases_by_worth, strict=True))
+    least, most = float(values[0]), float(values[-1])
+    if len(values) > 2:
+        seen = cases > 0
+        return _both(Units(values[seen], np.ones(seen.sum()), cases[seen]), [(least, 1), (most, 1)], delta)
+    k, n = int(cases[-1]), int(cases.sum())
+    shares = binomial.lower_bound(k, n, delta), binomial.upper_bound(k, n, delta)
+    lower, upper = (least + (most - least) * share for share in shares)
+    return Bounds(lower, upper, "clopper-pearson", guaranteed=True)
+
+
+@lru_cache(maxsize=64)
+def _of_clusters(
+    clusters: ClusterTally, worth: tuple[tuple[int, Fraction], ...], largest: int, delta: float
+) -> Bounds:
+    kinds, values = as_array(clusters), np.array([each for _, each in worth], np.float64)
+    cases = kinds[:, [cell for cell, _ in worth]]
+    units = distinct_units((cases * values).sum(axis=1), cases.sum(axis=1), kinds[:, -1])
+    return _both(units, [(float(value) * largest, largest) for value in values], delta)
+
+
+def _both(units: Units, phantoms: list[tuple[float, float]], delta: float) -> Bounds:
+    mirrored = ratio_bound(units.mirrored(), [(-total, size) for total, size in phantoms], delta)
+    return Bounds(0.0 - mirrored, ratio_bound(units, phantoms, delta), "gaffke", guaranteed=True)
+
+
+def cells_by_class(sample: Sample) -> tuple[list[int], list[int]]:
+    """The positives' cells, and the negatives'."""
+    parts, cells = len(sample.cells) // len(Cell), range(len(sample.cells))
+    positives = [cell for cell in cells if Cell(cell // parts).positive]
+    return positives, [cell for cell in cells if cell not in positives]
+
+
+def by_class(sample: Sample, measure: Measure, delta: float) -> Bounds:
+    """Each class's mean is bounded at δ/2, and the two are mixed at the prevalence."""
+    classes, whole = cells_by_class(sample), sum(sample.sizes.weights if sample.sizes else sample.cells)
+
+    def mixed(of: Measure) -> Bounds:
+        parts = [
+            (sample.weight(cells) / whole, of_units(sample, of.within(cells), delta / 2)) for cells in classes
+        ]
+        return Bounds(
+            sum(share * (part.lower or 0) for share, part in parts),
+            sum(share * (part.upper or 0) for share, part in parts),
+            "by-class",
+            guaranteed=all(part.guaranteed for _, part in parts),
+            largest_amount=parts[0][1].largest_amount or parts[1][1].largest_amount,
+        )
+
+    if not measure.is_rate:
+        return mixed(measure)
+
+    def gaps(rate: float) -> Bounds:
+        """Of e − r·m, which is 0 outside the measure's cells. A bound is the r at which this one is 0."""
+        nothing = dict.fromkeys(range(len(sample.cells)), Fraction(0))
+        inside = {cell: worth - Fraction(rate) for cell, worth in measure.worth.items()}
+        return mixed(Measure(nothing, per_amount=inside) if measure.by_amount else Measure(nothing | inside))
+
+    value = sample.mean(measure) or 0.0
+    size = float(sample.amount(measure.worth) if measure.by_amount else sample.weight(measure.worth)) / whole
+    upper = 1.0
+    if (gaps(1).upper or 0) < 0:
+        upper = falling_root(lambda rate: (gaps(rate).upper or 0) / size, value, 1, guess=value, slope=-1)
+    lower = 0.0
+    if (gaps(0).lower or 0) > 0:
+        lower = falling_root(lambda rate: (gaps(rate).lower or 0) / size, 0, value, guess=value, slope=-1)
+    return gaps(value)._replace(lower=lower, upper=upper)

@@ -1,0 +1,103 @@
+"""What the ledger keeps of a run."""
+
+from dataclasses import asdict
+
+from signoff.inputs.config.schema import Config
+from signoff.metrics.core.policy import Policy
+from signoff.report.record.canonical import digest
+from signoff.report.study.attempts import DIGEST_LENGTH, Attempt, RowsAtHand, SeenRows
+from signoff.report.study.evidence import RowsDigest
+from signoff.report.study.tallies import Tallied
+
+
+def attempt_of(config: Config, tallied: Tallied) -> Attempt:
+    tallies, data = tallied.tallies, config.data
+    use, policy, sample = tallies.use, tallies.search.policy, tallies.judged.sample
+    label = data.label if data.task == "binary" else None
+
+    def seen(rows: RowsAtHand, known_as: RowsDigest, side: str) -> SeenRows:
+        return rows.seen(
+            known_as, label=label, id=data.id, part=(data.divider, side) if data.divider else None
+        )
+
+    first = seen(tallied.choosing, use.choosing_rows, "validation")
+    test = use.test_rows and seen(tallied.judged, use.test_rows, "test")
+    only_judged = use.origin in ("fixed", "frozen") and not use.test_rows and not use.draft
+    return Attempt(
+        format=2,
+        model=config.model.name,
+        version=config.model.version,
+        gates=tuple(map(str, config.gates)),
+        reuse_reason=data.reuse_reason,
+        benchmark=data.benchmark,
+        cells=sample.cells[:6] if sample else (),
+        cuts=policy.cuts(tallied.choosing.table) if policy and use.origin == "validation" else None,
+        dropped=tallies.judged.counts.dropped,
+        clustered=bool(data.cluster),
+        overlapped=use.overlap.found,
+        shared_ids=use.overlap.ids,
+        renumbered=use.overlap.row_numbers,
+        digests=_digests(config, tallied, policy),
+        chose=None if only_judged else first,
+        judged=None if use.draft or policy is None else test or first,
+    )
+
+
+def _digests(config: Config, tallied: Tallied, policy: Policy | None) -> dict[str, str]:
+    """Those that format 1 has are encoded as it has them, so that its lines can be compared."""
+    tallies, bounds = tallied.tallies, config.bounds
+    per_amount = config.prices.stated_per_amount if config.prices.follows_amounts else ()
+    prices = [str(price) for price in (*config.prices.stated, *per_amount)]
+    by = sorted({gate.by for gate in config.gates if gate.by})
+    samples = [
+        tallies.judged.sample,
+        *(part.sample for column in by for part in tallies.groups[column].values()),
+    ]
+    # Format 1 put an edge on a score. If that decides the judged rows alike, it is the same test.
+    table, choosing, flaws = tallied.judged.table, tallied.choosing.table, tallies.flaws
+    on_scores = Policy.at(choosing, policy.kind, *policy.cuts(choosing)) if policy else None
+    if policy and on_scores and on_scores.cuts(table) != policy.cuts(table):
+        on_scores = None
+    parts = {
+        "policy": asdict(policy) if policy else None,
+        "policy_on_scores": asdict(on_scores) if on_scores else None,
+        "costs": prices,
+        "gates": sorted(
+            [gate.measure, gate.side, gate.value, gate.by or "", *(["by amount"] if gate.by_amount else [])]
+            for gate in config.gates
+        ),
+        "bounds": [
+            bounds.confidence,
+            bounds.sides,
+            bounds.search,
+            *([bounds.looks] if bounds.looks > 1 else []),
+        ],
+        "cluster": config.data.cluster,
+        "constraints": [sorted(map(str, config.constraints)), bounds.chance],
+        "flaws": [bool(flaws.repeated or flaws.twin_files), bool(flaws.uneven or flaws.uneven_groups)],
+        "stated": policy.edges if policy and tallies.search.selection is None else None,
+        "tallies": [
+            [(sample.cells, sample.clusters) for sample in samples if sample],
+            [(s.sizes.weights, s.sizes.amounts, s.sizes.heaviest) for s in samples if s and s.sizes],
+            [tallies.untested_groups[column] for column in by],
+            prices if any(gate.measure == "cost" for gate in config.gates) else None,
+        ],
+    }
+    if sampling := _sampling(config):
+        parts["sampling"] = sampling
+    return {name: digest(part)[:DIGEST_LENGTH] for name, part in parts.items()}
+
+
+def _sampling(config: Config) -> dict[str, str]:
+    """Whatever else a gate's value or bound depends on, as far as it is stated."""
+    data, prices = config.data, config.prices
+    stated = {
+        "prevalence": data.service_prevalence,
+        "weight": data.weight and (data.weight, data.max_weight, data.drawn_by),
+        "amount": data.amount and (data.amount, data.max_amount),
+        "max_cluster": data.max_cluster,
+        "label_delay": data.label_delay,
+        "overlooked": prices.overlooked,
+        "misjudged": prices.misjudged,
+    }
+    return {key: str(value) for key, value in stated.items() if value}
