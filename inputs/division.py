@@ -12,7 +12,7 @@ from signoff.inputs.columns.roles import Needs
 from signoff.inputs.columns.texts import as_key, as_split
 from signoff.inputs.columns.times import Clock, day_at, seconds_at
 from signoff.inputs.columns.vocabulary import Vocabulary, among, new_dictionary
-from signoff.inputs.config.schema import Data
+from signoff.inputs.config.data import Data
 from signoff.inputs.formats.sources import Source
 from signoff.metrics.core.cases import Floats, Mask
 

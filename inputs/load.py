@@ -14,7 +14,8 @@ from signoff.errors import ConfigError, SignoffError
 from signoff.inputs.columns.numbers import Numbers
 from signoff.inputs.columns.roles import needs_of
 from signoff.inputs.columns.times import DAY
-from signoff.inputs.config.schema import Config, TwoFiles
+from signoff.inputs.config.data import TwoFiles
+from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, ReadingRules
 from signoff.inputs.division import SPLITS, Division, last_time
 from signoff.inputs.formats.files import Hasher

@@ -8,7 +8,7 @@ import polars as pl
 from signoff.errors import DataError
 from signoff.inputs.columns.column import is_plain
 from signoff.inputs.columns.texts import NO_VALUE, as_class, as_text, without
-from signoff.inputs.config.schema import Data
+from signoff.inputs.config.data import Data
 from signoff.inputs.formats.files import file_errors, find_files, open_file
 
 MAX_VALUES = 50

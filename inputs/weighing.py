@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from signoff.errors import DataError
-from signoff.inputs.config.schema import Data
+from signoff.inputs.config.data import Data
 from signoff.metrics.core.cases import Cases, Floats, Ints, blocks
 from signoff.metrics.core.scale import MOST_UNITS, Cap, Scale, in_units
 

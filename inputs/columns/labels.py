@@ -7,7 +7,7 @@ import polars as pl
 
 from signoff.errors import ConfigError
 from signoff.inputs.columns.texts import as_class
-from signoff.inputs.config.schema import Data
+from signoff.inputs.config.data import Data
 from signoff.inputs.messages import listed, shown
 
 MAX_LABELS = 10_000  # different values, except with `prediction`

@@ -9,7 +9,7 @@ import polars as pl
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Column
 from signoff.inputs.columns.roles import Needs, folded
-from signoff.inputs.config.schema import Data
+from signoff.inputs.config.data import Data
 from signoff.inputs.messages import shown
 from signoff.metrics.core.cases import Floats
 from signoff.metrics.core.scale import Scale

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from signoff.errors import ConfigError, DataError
-from signoff.inputs.config.schema import Data
+from signoff.inputs.config.data import Data
 from signoff.inputs.dataset import SourceFile
 from signoff.inputs.formats.csv_file import CsvFile
 from signoff.inputs.formats.frames import open_npy, open_parquet

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from signoff.inputs.columns.column import Batch, Column
 from signoff.inputs.columns.roles import Needs
-from signoff.inputs.config.schema import Data
+from signoff.inputs.config.data import Data
 from signoff.inputs.formats.files import Hasher, file_errors, find_files, open_file
 from signoff.inputs.formats.table import Table
 from signoff.inputs.messages import printable

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from signoff.errors import ConfigError
-from signoff.inputs.config.rules import on_grid
+from signoff.inputs.config.data_rules import on_grid
 from signoff.inputs.config.schema import Config
 from signoff.metrics.core.cases import Direction
 from signoff.metrics.core.counts import CountTable

@@ -1,0 +1,114 @@
+"""The [data] table."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import BeforeValidator, Field
+
+from signoff.inputs.config.keys import (
+    Keys,
+    Positive,
+    Resolution,
+    Score,
+    Share,
+    Text,
+    Texts,
+    as_moment,
+    as_number,
+    unless_false,
+)
+from signoff.metrics.core.cases import Direction
+
+
+class TwoFiles(Keys):
+    """Scores and labels apart, joined on `id` or else by position."""
+
+    scores: str
+    labels: str
+
+
+Source: TypeAlias = str | TwoFiles
+
+
+class Data(Keys):
+    """Where the rows are, and what their columns mean."""
+
+    file: Source | None = None
+    """The only source; with `split`, it holds both splits."""
+    validation: Source | None = None
+    """The rows that choose the policy."""
+    test: Source | None = None
+    """The rows that it is judged on."""
+    split: Text | None = None
+    """A column whose values are validation and test."""
+    test_share: Share | None = None
+    """Or the share of the file to set aside as test rows, the same way each time."""
+    test_from: Annotated[str, BeforeValidator(as_moment)] | None = None
+    """Or the time from which rows are test rows."""
+    time: Text | None = None
+    """A column of dates or timestamps."""
+    label_delay: Annotated[float, Field(ge=0, le=36_500), BeforeValidator(as_number)] | None = None
+    """Rows within so many days of the last time are left out, as their labels may still change."""
+    task: Literal["binary", "selective"] = "binary"
+    score: Text = "score"
+    label: Text = "label"
+    positive: Text | None = None
+    """May be left out only for 0/1, -1/1 and true/false labels."""
+    negative: Texts | None = None
+    """Needed when there are more than two label values."""
+    direction: Direction = "higher"
+    scale: Literal["score", "probability"] = "score"
+    """Declaring probabilities turns calibration on."""
+    correct: Text | None = None
+    prediction: Text | None = None
+    probabilities: Annotated[dict[str, Text], Field(min_length=2)] | None = None
+    """Each class and the column of its probability."""
+    id: Text | None = None
+    cluster: Text | None = None
+    """Rows with the same value here are not independent."""
+    max_cluster: Annotated[int, Field(ge=1, le=10**15), BeforeValidator(as_number)] | None = None
+    """The most cases that a cluster can have. By default, the most that were seen."""
+    prevalence: Share | Literal["sample"] | None = None
+    """The share of positives in service, if the rows were drawn by class."""
+    weight: Annotated[Literal[False] | str, BeforeValidator(unless_false)] | None = None
+    """A column of one over each row's chance of being drawn. False says that no column is one."""
+    max_weight: Positive | None = None
+    """The most that any row could weigh. By default, the most that was seen."""
+    drawn_by: Literal["label"] | Annotated[tuple[Score, ...], Field(min_length=1, max_length=50)] | None = (
+        None
+    )
+    """The weight depends only on the label, or only on the band of score between these edges."""
+    amount: Text | None = None
+    """A column with each case's size, for costs per amount and gates by amount."""
+    max_amount: Positive | None = None
+    """The largest that any could be. By default, the largest that was seen."""
+    count: Text | None = None
+    """The row stands for this many identical, independent cases."""
+    groups: Texts = ()
+    missing: Literal["refuse", "drop"] = "refuse"
+    encoding: str = "utf-8"
+    sheet: Text | None = None
+    resolution: Resolution | None = None
+    """Thresholds only on this grid, for very large data."""
+    reuse_reason: Annotated[str, Field(pattern=r"\w", max_length=2000)] | None = None
+    """Why rows that were seen before may be used again. It covers one run, and is printed on page 1."""
+    benchmark: bool = False
+    """These rows judge each new version, under the same gates. Set it from their first use."""
+    synthetic: bool = False
+    """Marks every page as made from synthetic data."""
+
+    @property
+    def service_prevalence(self) -> float | None:
+        return None if self.prevalence == "sample" else self.prevalence
+
+    @property
+    def band_edges(self) -> tuple[float, ...]:
+        """In the order of flagging."""
+        edges = self.drawn_by if isinstance(self.drawn_by, tuple) else ()
+        return tuple(sorted(set(edges), reverse=self.direction == "higher"))
+
+    @property
+    def divider(self) -> str | None:
+        """What divides one source into the two splits, if anything does."""
+        if self.test_share:
+            return f"test_share = {self.test_share}"
+        return f"test_from = {self.test_from}" if self.test_from else self.split

@@ -1,0 +1,88 @@
+"""The rules within the [data] table."""
+
+import codecs
+import math
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import TypeAlias
+
+from signoff.inputs.config.data import Data
+
+Place: TypeAlias = tuple[str | int, ...]
+Fault: TypeAlias = tuple[Place, str]
+
+_ONLY_FOR = {
+    "binary": ("positive", "negative", "prevalence"),
+    "selective": ("correct", "prediction", "probabilities"),
+}
+_NEEDS = {
+    "max_weight": "weight",
+    "drawn_by": "weight",
+    "max_amount": "amount",
+    "max_cluster": "cluster",
+    "test_from": "time",
+    "label_delay": "time",
+}
+
+
+def data_faults(data: Data) -> Iterator[Fault]:
+    other_task = "binary" if data.task == "selective" else "selective"
+    for key in _ONLY_FOR[other_task]:
+        if getattr(data, key) not in (None, ()):
+            yield ("data", key), f'applies only to task = "{other_task}"; remove it or change the task'
+    yield from _data(data)
+    yield from _division(data)
+    yield from _sampling(data)
+
+
+def _data(data: Data) -> Iterator[Fault]:
+    if data.file and (data.validation or data.test):
+        yield ("data", "file"), "give either file, or validation and test"
+    answers = [key for key in _ONLY_FOR["selective"] if getattr(data, key)]
+    if data.task == "selective" and len(answers) != 1:
+        yield ("data", "task"), "a selective task needs exactly one of correct, prediction and probabilities"
+    if data.direction == "lower" and (data.scale == "probability" or data.probabilities):
+        yield ("data", "direction"), 'must be "higher" for probabilities; give those of the positive class'
+    if data.positive and data.positive in (data.negative or ()):
+        yield ("data", "negative"), f"lists the positive class {data.positive!r}; remove it"
+    if len(set(data.groups)) < len(data.groups):
+        yield ("data", "groups"), "names a column twice"
+    try:
+        b"a".decode(codecs.lookup(data.encoding).name, "replace")
+    except (LookupError, ValueError):
+        yield ("data", "encoding"), f'{data.encoding!r} is not a text encoding; try "cp1252" or "utf-16"'
+
+
+def _division(data: Data) -> Iterator[Fault]:
+    ways = [key for key in ("split", "test_share", "test_from") if getattr(data, key)]
+    if len(ways) > 1:
+        yield ("data", ways[1]), f"divides the file, and so does {ways[0]}; keep one of them"
+    if ways and (data.validation or data.test):
+        yield ("data", ways[0]), "divides a single file; remove it, or give file in place of the two splits"
+    if data.test_share and data.count and not data.cluster:
+        yield (
+            ("data", "test_share"),
+            "cannot divide the cases of a counted row; tally each split, and use split",
+        )
+
+
+def _sampling(data: Data) -> Iterator[Fault]:
+    for key, needed in _NEEDS.items():
+        if getattr(data, key) is not None and not getattr(data, needed):
+            yield ("data", key), f"needs the {needed} column; name it, or remove this"
+    if data.weight == "":
+        yield ("data", "weight"), "must be the name of a column, or false"
+    if data.weight and data.prevalence:
+        yield ("data", "prevalence"), "follows from the weights; give either weight or prevalence"
+    if data.weight and data.weight == data.count:
+        yield ("data", "count"), "is the weight column too; a row is either one drawn case or several"
+    if not all(math.isfinite(edge) and on_grid(edge, data.resolution) for edge in data.band_edges):
+        yield ("data", "drawn_by"), "must list finite scores, and multiples of the resolution if there is one"
+
+
+def on_grid(threshold: float | None, resolution: Decimal | None) -> bool:
+    """Off the grid, rounded scores would be counted on the wrong side of a threshold."""
+    if threshold is None or resolution is None:
+        return True
+    multiple = Decimal(repr(threshold)) / resolution
+    return multiple == multiple.to_integral_value()
