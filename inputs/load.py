@@ -46,7 +46,7 @@ def read_dataset(
     with closing(Hasher()) as hasher:
         folder = base if data is None else Path()
         sources = [
-            _open(given, name, folder, config, draft, hasher)
+            open_source(given, name, folder, config, draft, hasher)
             for name, given in _given(config, data, draft).items()
         ]
         until = _settled_until(config, folder, data, draft)
@@ -62,7 +62,7 @@ def _settled_until(config: Config, folder: Path, data: object, draft: bool) -> f
         for name, given in _given(config, data, draft=False).items():
             with suppress(*([SignoffError] if draft and name == "test" else [])):
                 last = max(
-                    last, last_time(_open(given, name, folder, config, False, hasher), needs_of(config))
+                    last, last_time(open_source(given, name, folder, config, False, hasher), needs_of(config))
                 )
     return last - config.data.label_delay * DAY
 
@@ -77,7 +77,7 @@ def count_test_cases(config: Config, base: Path, data: object = None) -> int | N
     folder, counts, cases = base if data is None else Path(), Numbers(whole=True), 0.0
     with suppress(SignoffError), closing(Hasher()) as hasher:
         source, until = (
-            _open(given, name, folder, config, False, hasher),
+            open_source(given, name, folder, config, False, hasher),
             _settled_until(config, folder, data, True),
         )
         for *_, test in Division(
@@ -117,7 +117,7 @@ def _given(config: Config, data: object, draft: bool) -> dict[str, Any]:
     return given
 
 
-def _open(given: Any, name: str, base: Path, config: Config, draft: bool, hasher: Hasher) -> Source:
+def open_source(given: Any, name: str, base: Path, config: Config, draft: bool, hasher: Hasher) -> Source:
     data = config.data
     if isinstance(given, TwoFiles):
         return Joined(Files(given.scores, base, data, hasher), Files(given.labels, base, data, hasher), draft)
