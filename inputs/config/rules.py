@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from signoff.inputs.config.data_rules import Fault, data_faults, on_grid
-from signoff.inputs.config.schema import Baseline, Config, Constraint, FixedPolicy, Gate
+from signoff.inputs.config.limits import Constraint, Gate
+from signoff.inputs.config.schema import Baseline, Config, FixedPolicy
 from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.measures import RATES
 
@@ -12,7 +13,7 @@ _ONLY_FOR: dict[str, dict[str, tuple[str, ...]]] = {
         "costs": ("false_positive", "false_negative", "true_positive", "true_negative"),
         "sensitivity": ("prevalence",),
     },
-    "selective": {"costs": ("error",)},
+    "selective": {"costs": ("error",), "baseline": ("correct", "prediction")},
 }
 
 
@@ -20,7 +21,7 @@ def faults(config: Config) -> Iterator[Fault]:
     other_task = "binary" if config.data.task == "selective" else "selective"
     for table, keys in _ONLY_FOR[other_task].items():
         for key in keys:
-            if getattr(getattr(config, table), key) not in (None, ()):
+            if getattr(getattr(config, table), key, None) not in (None, ()):
                 yield (table, key), f'applies only to task = "{other_task}"; remove it or change the task'
     yield from data_faults(config.data)
     yield from _costs(config)
@@ -31,7 +32,7 @@ def faults(config: Config) -> Iterator[Fault]:
     if config.policy:
         yield from _policy(config, config.policy)
     if config.baseline:
-        yield from _thresholds(config, "baseline", config.baseline)
+        yield from _baseline(config, config.baseline)
     for table, entries in (("constraint", config.constraint), ("gate", config.gate)):
         for index, entry in enumerate(entries):
             yield from (((table, index, *key), text) for key, text in _limit(config, entry))
@@ -69,6 +70,17 @@ def _policy(config: Config, policy: FixedPolicy) -> Iterator[Fault]:
     yield from _thresholds(config, "policy", policy)
 
 
+def _baseline(config: Config, baseline: Baseline) -> Iterator[Fault]:
+    if baseline.correct and baseline.prediction:
+        yield ("baseline", "prediction"), "give either correct or prediction, not both"
+    elif baseline.prediction and config.data.correct:
+        yield (
+            ("baseline", "prediction"),
+            "needs the true classes, and [data] has only correct; use correct here too",
+        )
+    yield from _thresholds(config, "baseline", baseline)
+
+
 def _thresholds(config: Config, table: str, fixed: FixedPolicy | Baseline) -> Iterator[Fault]:
     resolution = fixed.resolution if isinstance(fixed, Baseline) else config.data.resolution
     for key in ("threshold", "abstain_from"):
@@ -88,22 +100,44 @@ def _thresholds(config: Config, table: str, fixed: FixedPolicy | Baseline) -> It
 
 
 def _limit(config: Config, entry: Constraint) -> Iterator[Fault]:
-    names = KINDS[config.kind].measures
-    if entry.measure not in names:
+    names = KINDS[config.kind].gateable
+    if entry.name not in names:
         yield ("measure",), f"{entry.measure} does not apply to a selective task; use {', '.join(names)}"
     if entry.min is None and entry.max is None:
         yield (), "needs a min or a max"
     if entry.min is not None and entry.max is not None and entry.min > entry.max:
         yield ("min",), f"is above max, {entry.max}"
     for limit in entry.limits():
-        if entry.measure in RATES and not 0 <= limit.value <= 1:
+        if limit.measure != "cost" and limit.against and not -1 < limit.value < 1:
+            yield (limit.side,), f"{limit.value:g} is not between -1 and 1; write 2 points as 0.02"
+        elif limit.measure != "cost" and not limit.against and not 0 <= limit.value <= 1:
             yield (limit.side,), f"{limit.value:g} is not between 0 and 1; write 80% as 0.8"
         if not isinstance(entry, Gate) and not limit.steers(config.kind):
-            what = "cost" if entry.measure == "cost" else "a band's risk"
+            what = "a band's risk" if limit.measure == "risk" else limit.measure
             yield ("measure",), f"{what} cannot be a constraint; make it a [[gate]]"
-    if isinstance(entry, Gate) and entry.by and entry.by not in config.data.groups:
-        yield ("by",), f"{entry.by!r} is not a group column; add it to groups in [data]"
-    if isinstance(entry, Gate) and entry.by_amount and not config.data.amount:
+    if isinstance(entry, Gate):
+        yield from _gate(config, entry)
+
+
+def _gate(config: Config, gate: Gate) -> Iterator[Fault]:
+    data = config.data
+    scopes = [key for key in ("by", "between", "against") if getattr(gate, key)]
+    if len(scopes) > 1:
+        yield (scopes[1],), f"cannot be combined with {scopes[0]}; make them two gates"
+    for key, column in (("by", gate.by), ("between", gate.between)):
+        if column and column not in data.groups:
+            yield (key,), f"{column!r} is not a group column; add it to groups in [data]"
+    if gate.between and gate.min is not None:
+        yield ("min",), "does not apply to a gap between groups; give the most that it may be, as max"
+    if gate.against and not config.baseline:
+        yield ("against",), "needs a [baseline], with the column of its score"
+    if gate.by_amount and not data.amount:
         yield ("by_amount",), "needs the amount column; name it in [data]"
-    if isinstance(entry, Gate) and entry.by_amount and entry.measure == "cost":
-        yield ("by_amount",), "applies to a rate; to charge by amount, write a cost as { per_amount = 1 }"
+    if gate.by_amount and gate.name not in RATES:
+        advice = "; to charge by amount, write a cost as { per_amount = 1 }" if gate.name == "cost" else ""
+        yield ("by_amount",), "applies to a rate" + advice
+    if gate.name == "roc_auc" and (data.weight or data.cluster):
+        yield (
+            ("measure",),
+            "roc_auc has no valid bound under weights or clusters; gate a rate at the threshold",
+        )

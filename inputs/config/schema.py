@@ -22,8 +22,9 @@ from signoff.inputs.config.keys import (
     as_list,
     as_number,
 )
+from signoff.inputs.config.limits import Constraint, WrittenGate
 from signoff.metrics.core.costs import Prices
-from signoff.metrics.core.kinds import Kind, MeasureName
+from signoff.metrics.core.kinds import ONLY_IF_GATED, Kind, MeasureName
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.designs.design import ByClass, Clusters, Design, IndependentRows, Weighted
 
@@ -99,32 +100,6 @@ class FixedPolicy(Keys):
     """The policy.json of an earlier report."""
 
 
-class Constraint(Keys):
-    """Must hold as observed on the rows that choose the policy."""
-
-    measure: MeasureName
-    min: Amount | None = None
-    max: Amount | None = None
-
-    def limits(self) -> list[Limit]:
-        by, by_amount = (self.by, self.by_amount) if isinstance(self, Gate) else (None, False)
-        sides: dict[Literal["min", "max"], Decimal | None] = {"min": self.min, "max": self.max}
-        return [
-            Limit(self.measure, side, float(at), by, by_amount)
-            for side, at in sides.items()
-            if at is not None
-        ]
-
-
-class Gate(Constraint):
-    """Must be shown by a bound on the rows that are judged."""
-
-    by: Text | None = None
-    """A group column: the gate then applies to each of its values."""
-    by_amount: bool = False
-    """Count each case as often as its amount: the share of the money, not of the cases."""
-
-
 class Bounds(Keys):
     confidence: Annotated[float, Field(gt=0.5, le=0.999999)] = 0.95
     sides: Annotated[Literal[1, 2], BeforeValidator(as_number)] = 1
@@ -155,10 +130,20 @@ class Sensitivity(Keys):
 class Baseline(Keys):
     """The model in service, scored on the same rows."""
 
+    model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
+
     score: Text
     threshold: Score | None = None
     """Chosen by the same rule as the policy unless stated."""
     abstain_from: Score | None = None
+    frozen: str | None = Field(None, alias="from")
+    """Its policy.json, in place of the thresholds."""
+    name: Text | None = None
+    """What to call it. With `from`, its model and version."""
+    correct: Text | None = None
+    """In a selective task, whether its own answer was right."""
+    prediction: Text | None = None
+    """Or its own answer."""
     resolution: Resolution | None = None
     """A grid on its own scale, for very large data."""
 
@@ -182,7 +167,7 @@ class Config(Keys):
     review: Review | None = None
     policy: FixedPolicy | None = None
     constraint: Annotated[tuple[Constraint, ...], Field(max_length=20)] = ()
-    gate: Annotated[tuple[Gate, ...], Field(max_length=20)] = ()
+    gate: Annotated[tuple[WrittenGate, ...], Field(max_length=20)] = ()
     bounds: Bounds = Field(default_factory=Bounds)
     sensitivity: Sensitivity = Field(default_factory=Sensitivity)
     baseline: Baseline | None = None
@@ -227,3 +212,16 @@ class Config(Keys):
     @property
     def gates(self) -> list[Limit]:
         return [limit for entry in self.gate for limit in entry.limits()]
+
+    @property
+    def gated_extras(self) -> tuple[MeasureName, ...]:
+        """The measures that are shown only because a gate names them."""
+        return tuple(name for name in ONLY_IF_GATED if any(entry.name == name for entry in self.gate))
+
+    @property
+    def gated_columns(self) -> list[str]:
+        return sorted({gate.column for gate in self.gates if gate.column})
+
+    @property
+    def gates_the_baseline(self) -> bool:
+        return any(entry.against for entry in self.gate)

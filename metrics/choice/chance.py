@@ -1,19 +1,24 @@
 """The chance that a policy passes a test of a known size. It only steers, so it may be approximate."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import NormalDist
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from signoff.metrics.choice.comparing import Coming, Incumbent, minus
 from signoff.metrics.choice.normal_model import Clustering, Part, chance_of_mean
 from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import CLEARED, Cell
 from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.kinds import ONLY_IF_GATED
 from signoff.metrics.core.measures import RATES, Limit, follows_prevalence, measure
 from signoff.metrics.core.policy import cell_counts
 from signoff.metrics.designs.binomial import beta_exceeds, most_events
+
+_AtCuts: TypeAlias = tuple[Part, Ints, Ints]
 
 _MOST_EXACT = 3000  # distinct counts; beyond that many, they are large enough for the normal model
 _SURE = 6  # standard deviations
@@ -32,6 +37,7 @@ class Forecast:
     groups: Mapping[str, Sequence[Part]] = field(default_factory=dict)
     clustering: Mapping[Limit, Clustering] = field(default_factory=dict)
     fixed_classes: bool = False  # each is bounded apart
+    incumbent: Incumbent | None = None  # with a gate against the baseline, if that has a policy
 
     def of_all(self, flag_cuts: Ints, clear_cuts: Ints, growth: float) -> Floats:
         chance = np.ones(np.broadcast_shapes(flag_cuts.shape, clear_cuts.shape))
@@ -41,62 +47,84 @@ class Forecast:
 
     def of_gate(self, gate: Limit, flag_cuts: Ints, clear_cuts: Ints, growth: float) -> Floats:
         parts = [(self.whole, flag_cuts, clear_cuts)]
-        if gate.by:
+        if gate.column:
             parts = [
-                (part, self._within(part, flag_cuts), self._within(part, clear_cuts))
-                for part in self.groups[gate.by]
+                (part, part.as_own(flag_cuts, self.whole), part.as_own(clear_cuts, self.whole))
+                for part in self.groups[gate.column]
             ]
-
-        def cases(*cells: Cell) -> Any:
-            """With a leading axis for the groups."""
-            ones = np.ones((1,) * flag_cuts.ndim, np.int64)
-            return np.stack(
-                [cell_counts(part.table, flag, clear, cells) * ones for part, flag, clear in parts]
-            )
-
-        if self._is_binomial(gate):
-            events, among = cases(*RATES[gate.measure].events), cases(*RATES[gate.measure].among)
-            errors, rate = (events, gate.value) if gate.side == "max" else (among - events, 1 - gate.value)
-            chances = _of_rate(
-                *np.broadcast_arrays(errors, among),
-                rows=self.whole.table.rows,
-                rate=rate,
-                growth=growth,
-                delta=self.delta,
-            )
-            chance = chances.prod(axis=0)
+        if gate.against and self.incumbent is None:
+            return np.zeros(1)
+        if gate.measure in ONLY_IF_GATED or (gate.is_difference and not gate.is_paired):
+            chance = self._of_figures(gate, parts, growth)
+        elif self._is_binomial(gate):
+            chance = self._of_binomials(gate, parts, growth)
         else:
-            chance, of = 1.0, measure(gate.measure, self.prices, gate.by_amount)
-            clustering = self.clustering.get(gate, Clustering())
-            apart = self.fixed_classes and not gate.by and follows_prevalence(gate.measure)
-            for part, *cuts in parts:
-                gaps = part.gaps(of, gate, *cuts)
-                chance = chance * chance_of_mean(
-                    gaps, clustering, apart=apart, growth=growth, delta=self.delta
-                )
+            chance = self._of_means(gate, parts, growth)
         if self.prices.kind != "selective" and gate.measure != "precision":  # a test must clear some row
             cleared = cell_counts(self.whole.table, flag_cuts, clear_cuts, CLEARED)
             return np.asarray(chance * -np.expm1(-cleared * np.log1p(growth)))
         return np.asarray(chance)
 
+    def _of_binomials(self, gate: Limit, parts: list[_AtCuts], growth: float) -> Any:
+        def cases(*cells: Cell) -> Any:
+            """With a leading axis for the groups."""
+            ones = np.ones((1,) * parts[0][1].ndim, np.int64)
+            return np.stack(
+                [cell_counts(part.table, flag, clear, cells) * ones for part, flag, clear in parts]
+            )
+
+        events, among = cases(*RATES[gate.measure].events), cases(*RATES[gate.measure].among)
+        errors, rate = (events, gate.value) if gate.side == "max" else (among - events, 1 - gate.value)
+        return _of_rate(
+            *np.broadcast_arrays(errors, among),
+            rows=self.whole.table.rows,
+            rate=rate,
+            growth=growth,
+            delta=self.delta,
+        ).prod(axis=0)
+
+    def _of_means(self, gate: Limit, parts: list[_AtCuts], growth: float) -> Any:
+        of, clustering = (
+            measure(gate.measure, self.prices, gate.by_amount),
+            self.clustering.get(gate, Clustering()),
+        )
+        apart = self.fixed_classes and not gate.by and follows_prevalence(gate.measure)
+        chance: Any = 1.0
+        for part, *cuts in parts:
+            if gate.against and self.incumbent:
+                gaps = self.incumbent.paired_gaps(of, gate, part, *cuts)
+            else:
+                gaps = part.gaps(of, gate, *cuts)
+            chance = chance * chance_of_mean(gaps, clustering, apart=apart, growth=growth, delta=self.delta)
+        return chance
+
+    def _of_figures(self, gate: Limit, parts: list[_AtCuts], growth: float) -> Any:
+        coming = Coming(
+            gate=gate,
+            prices=self.prices,
+            clustering=self.clustering.get(gate, Clustering()),
+            growth=growth,
+            delta=self.delta / 2 if gate.is_difference else self.delta,
+        )
+        figures = [coming.figure(*each) for each in parts]
+        if gate.between:
+            return coming.chance_of_small_gaps(figures)
+        if gate.against and self.incumbent:
+            theirs = coming.figure(self.incumbent.own, *map(np.array, self.incumbent.cuts))
+            figures = [minus(figures[0], theirs)]
+        return math.prod(map(coming.chance, figures))
+
     def _is_binomial(self, gate: Limit) -> bool:
         table = self.whole.table
-        if gate.measure not in RATES or gate.by_amount or self.clustering.get(gate, Clustering()).largest > 1:
+        if gate.measure not in RATES or gate.by_amount or gate.against:
+            return False
+        if self.clustering.get(gate, Clustering()).largest > 1:
             return False
         if gate.measure == "miss_rate" and self.prices.overlooked:
             return False
         return table.weights is None or bool(
             table.scale and table.scale.by_class and not follows_prevalence(gate.measure)
         )
-
-    def _within(self, group: Part, cuts: Ints) -> Ints:
-        """The same thresholds, as a group's own candidates."""
-        edges, table = self.whole.table.scores[cuts - 1], group.table
-        if table.direction == "higher":
-            reached = len(table) - np.searchsorted(table.scores[::-1], edges)
-        else:
-            reached = np.searchsorted(table.scores, edges, "right")
-        return np.where(cuts > 0, reached, 0)
 
 
 def _of_rate(errors: Ints, cases: Ints, *, rows: int, rate: float, growth: float, delta: float) -> Floats:

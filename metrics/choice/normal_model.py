@@ -33,7 +33,7 @@ class Gaps(NamedTuple):
     largest: Any  # that a case could have
 
 
-def _together(first: Gaps, second: Gaps) -> Gaps:
+def together(first: Gaps, second: Gaps) -> Gaps:
     rows, total, squares, cubes = (a + b for a, b in zip(first[:4], second[:4], strict=True))
     return Gaps(rows, total, squares, cubes, np.maximum(first.largest, second.largest))
 
@@ -57,9 +57,22 @@ class Part:
                 total, squares = self._sums(cell, each, per_amount, flag_cuts, clear_cuts)
                 cubes = squares**2 / np.where(total == 0, np.inf, total)
                 largest = heaviest[cell] * (each + max(per_amount, 0) * largest_amount)
-                sums = _together(sums, Gaps(0, total, squares, cubes, largest))
+                sums = together(sums, Gaps(0, total, squares, cubes, largest))
             found.append(sums)
         return found
+
+    def as_own(self, cuts: Ints, whole: "Part") -> Ints:
+        """The same thresholds as these cuts of all the rows, as this part's own candidates."""
+        edges, table = whole.table.scores[cuts - 1], self.table
+        if table.direction == "higher":
+            reached = len(table) - np.searchsorted(table.scores[::-1], edges)
+        else:
+            reached = np.searchsorted(table.scores, edges, "right")
+        return np.where(cuts > 0, reached, 0)
+
+    @cached_property
+    def auc_variance(self) -> float:
+        return replace(self.table, weights=None).steps.delong_variance() or 0.0
 
     def _sums(
         self, cell: Cell, each: float, per_amount: float, flag_cuts: Ints, clear_cuts: Ints
@@ -135,7 +148,7 @@ def chance_of_mean(
     """With both samples' variances. `apart` says that each class has its own bound, at δ/2."""
     from scipy.special import ndtr
 
-    classes = classes if apart else [_together(*classes)]
+    classes = classes if apart else [together(*classes)]
     quantile = -NormalDist().inv_cdf(delta / len(classes))
     shortfall: Any = 0.0
     variance: Any = 0.0

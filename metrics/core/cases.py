@@ -1,6 +1,6 @@
 """Scored cases as columns: what the readers hand to the statistics."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -45,6 +45,7 @@ class Cases:
     clusters: NDArray[np.int32] | None = None  # numbered from 0
     groups: dict[str, Categories] = field(default_factory=dict)
     baseline: Floats | None = None  # NaN where the baseline gave no score
+    baseline_right: Mask | None = None  # in a selective task, if the baseline has answers of its own
     truth: Categories | None = None  # a selective task's classes; both share the same values
     predicted: Categories | None = None
     weights: Ints | None = None  # of each case, in the scale's units
@@ -59,6 +60,20 @@ class Cases:
         return Cases(
             **{name: column[entries] for name, column in columns.items()}, groups=groups, scale=scale
         )
+
+    def as_baseline(self) -> "Cases":
+        """The same cases, with the baseline's scores and answers in place of this model's."""
+        assert self.baseline is not None
+        scale = self.scale and self.scale.without_bands()
+        if self.baseline_right is None:
+            return replace(self, scores=self.baseline, scale=scale)
+        scale = scale and scale.without_classes()
+        return replace(self, scores=self.baseline, positive=self.baseline_right, scale=scale)
+
+    def scored_by_baseline(self) -> "Cases":
+        assert self.baseline is not None
+        gaps = np.isnan(self.baseline)
+        return self.take(np.flatnonzero(~gaps)) if gaps.any() else self
 
     def joined(self, other: "Cases") -> "Cases":
         """Both sets, with the columns that a design tallies."""

@@ -6,7 +6,9 @@ from typing import Literal, TypeAlias
 
 from signoff.metrics.core.measures import Side
 
-Method: TypeAlias = Literal["clopper-pearson", "gaffke", "by-class", "logit", "normal"]
+Method: TypeAlias = Literal[
+    "clopper-pearson", "gaffke", "by-class", "hoeffding", "two-bounds", "logit", "normal"
+]
 
 
 class Standing(StrEnum):

@@ -19,8 +19,22 @@ MeasureName: TypeAlias = Literal[
     "coverage",
     "abstain_rate",
     "cost",
+    "f1",
+    "roc_auc",
 ]
+OtherName: TypeAlias = Literal["sensitivity", "tpr", "fnr", "fpr", "tnr", "ppv"]
+
 MEASURE_NAMES: tuple[MeasureName, ...] = get_args(MeasureName)
+ONLY_IF_GATED: tuple[MeasureName, ...] = ("f1", "roc_auc")
+OTHER_NAMES: dict[str, MeasureName] = {
+    "sensitivity": "recall",
+    "tpr": "recall",
+    "fnr": "miss_rate",
+    "fpr": "false_positive_rate",
+    "tnr": "specificity",
+    "ppv": "precision",
+}
+_BINARY = tuple(name for name in MEASURE_NAMES if name not in ONLY_IF_GATED)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,8 +54,8 @@ class Traits:
         return len(self.actions) - 1
 
     @property
-    def shown_measures(self) -> list[MeasureName]:
-        return [name for name in self.measures if name not in self.constant]
+    def gateable(self) -> tuple[MeasureName, ...]:
+        return (*self.measures, *(ONLY_IF_GATED if "recall" in self.measures else ("roc_auc",)))
 
     @property
     def cells(self) -> list[Cell]:
@@ -52,7 +66,7 @@ KINDS: dict[Kind, Traits] = {
     "threshold": Traits(
         actions=(Action.FLAG, Action.CLEAR),
         action_names={Action.FLAG: "flag", Action.CLEAR: "clear"},
-        measures=MEASURE_NAMES,
+        measures=_BINARY,
         constant=("coverage", "abstain_rate"),
         key_measures=("recall", "precision", "false_positive_rate"),
         listed=("precision", "recall"),
@@ -63,7 +77,7 @@ KINDS: dict[Kind, Traits] = {
     "band": Traits(
         actions=(Action.FLAG, Action.ABSTAIN, Action.CLEAR),
         action_names={Action.FLAG: "flag", Action.ABSTAIN: "review", Action.CLEAR: "clear"},
-        measures=MEASURE_NAMES,
+        measures=_BINARY,
         key_measures=("miss_rate", "precision", "abstain_rate"),
         listed=("precision", "recall"),
         by_group=("miss_rate", "false_positive_rate", "coverage", "cost"),

@@ -77,11 +77,25 @@ RATES: dict[MeasureName, Rate] = {
     "flag_rate": Rate(FLAGGED, EVERY, "flag"),
     "coverage": Rate(ANSWERED, EVERY, "both"),
     "abstain_rate": Rate(ABSTAINED, EVERY, "both"),
+    "f1": Rate((Cell.TP,), (*POSITIVES, Cell.FP), "flag"),  # Jaccard's index, from which F1 follows
 }
+HIGHER_IS_BETTER = ("recall", "specificity", "precision", "npv", "coverage", "f1", "roc_auc")
+
+
+def f1_at(jaccard: Any) -> Any:
+    """
+    >>> f1_at(0.6)
+    0.7499999999999999
+    """
+    return 2 * jaccard / (1 + jaccard)
+
+
+def jaccard_at(f1: float) -> float:
+    return f1 / (2 - f1)
 
 
 def measure(name: MeasureName, prices: Prices, by_amount: bool = False) -> Measure:
-    if name not in RATES:
+    if name == "cost":
         return Measure(prices.by_cell, per_amount={cell: prices.per_amount[cell] for cell in prices.by_cell})
     found = replace(RATES[name].measure, by_amount=by_amount)
     if name == "miss_rate":
@@ -94,7 +108,12 @@ def moves_with(name: MeasureName, prices: Prices) -> Literal["flag", "clear", "b
 
 
 def follows_prevalence(name: MeasureName) -> bool:
-    return name not in RATES or RATES[name].among not in (POSITIVES, NEGATIVES)
+    return RATES[name].among not in (POSITIVES, NEGATIVES) if name in RATES else name == "cost"
+
+
+def has_fixed_denominator(name: MeasureName) -> bool:
+    """Whether every policy takes it over the same cases, so that two can be compared case by case."""
+    return RATES[name].among in (POSITIVES, NEGATIVES, EVERY) if name in RATES else name == "cost"
 
 
 def cells_of(name: MeasureName, kind: Kind) -> list[Cell]:
@@ -115,11 +134,40 @@ class Limit:
     value: float
     by: str | None = None
     by_amount: bool = False
+    against: Literal["baseline"] | None = None  # the limit is on this model minus that
+    between: str | None = None  # or on the largest gap between two groups of this column
+    typed: str | None = field(default=None, compare=False)  # the measure's other name, if that was used
 
     def __str__(self) -> str:
         """As on the command line."""
         limit = f"{self.measure}{'>=' if self.side == 'min' else '<='}{self.value:.15g}"
-        return limit + (" by amount" if self.by_amount else "") + (f" by {self.by}" if self.by else "")
+        more = {
+            "by": self.by,
+            "between": self.between,
+            "against": self.against,
+        }
+        limit += " by amount" if self.by_amount else ""
+        return limit + "".join(f" {word} {what}" for word, what in more.items() if what)
+
+    @property
+    def column(self) -> str | None:
+        """The groups that are judged, each alone or against each other."""
+        return self.by or self.between
+
+    @property
+    def is_difference(self) -> bool:
+        return bool(self.against or self.between)
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether a difference from the baseline is bounded case by case."""
+        by_money = self.by_amount and follows_prevalence(self.measure)
+        return bool(self.against) and has_fixed_denominator(self.measure) and not by_money
+
+    @property
+    def is_free_of_policy(self) -> bool:
+        """No search among thresholds can flatter it."""
+        return self.measure == "roc_auc"
 
     def met_by(self, value: Any) -> Any:
         """Works on arrays too. An undefined value, None or NaN, meets nothing."""
@@ -129,7 +177,7 @@ class Limit:
 
     def steers(self, kind: Kind) -> bool:
         """Whether the search for a policy can respect this limit."""
-        if self.by or self.by_amount:
+        if self.by or self.by_amount or self.is_difference or self.measure == "f1":
             return False
         return self.measure in RATES and not (self.measure == "risk" and kind == "band")
 

@@ -55,6 +55,10 @@ class Scale:
         positive, negative = (max(of_class) for of_class in zip(*self.heaviest, strict=True))
         return replace(self, edges=(), heaviest=((positive, negative),))
 
+    def without_classes(self) -> "Scale":
+        """For other answers, of which any row's may be right or wrong."""
+        return replace(self, heaviest=tuple((max(band),) * 2 for band in self.heaviest), by_class=False)
+
 
 def in_units(values: NDArray[np.float64], total: float) -> tuple[NDArray[np.int64], Fraction]:
     """Values from 0 as multiples of their common measure or, failing that, of the finest unit that fits.

@@ -1,6 +1,6 @@
 """One set of rows under one policy: first as tallied, then with its measures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.counts import CountTable
@@ -11,7 +11,7 @@ from signoff.metrics.describe.ranking import Ranker, Ranking
 from signoff.metrics.designs.design import Design
 from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.outcome import Counts, Outcome
-from signoff.metrics.designs.sample import Sample
+from signoff.metrics.designs.sample import NOTHING, Sample
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,19 @@ class Tally:
     ranking: Ranking
     sample: Sample | None  # None when there is no policy
 
+    @property
+    def ranked_sample(self) -> Sample:
+        """With its AUC. Empty if there is no policy."""
+        sample, area = self.sample or NOTHING, self.ranking.roc_auc
+        if area.value is None:
+            return sample
+        return replace(sample, roc_auc=(area.value, *(area.grid_range or (area.value, area.value))))
+
     def assessed(self, estimator: Estimator) -> "Assessment":
         if self.sample is None:
             return Assessment(self.counts, self.ranking, None, {})
         outcome = Outcome.of(self.sample, estimator.prices)
-        return Assessment(self.counts, self.ranking, outcome, estimator.every_measure(self.sample))
+        return Assessment(self.counts, self.ranking, outcome, estimator.every_measure(self.ranked_sample))
 
 
 @dataclass(frozen=True)

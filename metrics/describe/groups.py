@@ -8,6 +8,8 @@ import numpy as np
 
 from signoff.metrics.core.cases import Cases, Categories
 from signoff.metrics.core.cells import Cell
+from signoff.metrics.core.kinds import MeasureName
+from signoff.metrics.core.measures import HIGHER_IS_BETTER
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Assessment
 
@@ -30,13 +32,13 @@ class RankedGroup:
     value: str
     flaw: Flaw | None
     small: bool
-    cost: float
-    clearly_dearer: bool  # than all the rows together
+    badness: float  # its value of the measure that they are ranked by, negated if higher is better
+    clearly_worse: bool  # than all the rows together
 
     @property
     def concern(self) -> tuple[bool, bool, float]:
-        """Flawed groups first, then by cost. Small ones come last, or noise would lead the list."""
-        return self.flaw is not None, not self.small, self.cost
+        """Flawed groups first, then the worst. Small ones come last, or noise would lead the list."""
+        return self.flaw is not None, not self.small, self.badness
 
 
 def divide(cases: Cases, column: Categories) -> Iterator[tuple[str, Cases]]:
@@ -44,23 +46,29 @@ def divide(cases: Cases, column: Categories) -> Iterator[tuple[str, Cases]]:
     narrow = column.codes.astype(np.min_scalar_type(len(column.values)))
     order = np.argsort(narrow, kind="stable")  # a radix sort, up to 16 bits
     ends = np.cumsum(np.bincount(column.codes, minlength=len(column.values)))
-    undivided = replace(cases, groups={}, baseline=None, truth=None, predicted=None)
+    undivided = replace(cases, groups={}, baseline=None, baseline_right=None, truth=None, predicted=None)
     for value, members in zip(column.values, np.split(order, ends[:-1]), strict=True):
         if len(members):
             yield value, undivided.take(members)
 
 
-def worst_first(parts: Mapping[str, Assessment], whole: Assessment) -> tuple[RankedGroup, ...]:
-    ranked = []
+def worst_first(
+    parts: Mapping[str, Assessment], whole: Assessment, name: MeasureName = "cost"
+) -> tuple[RankedGroup, ...]:
+    ranked, higher_is_better = [], name in HIGHER_IS_BETTER
     for value, part in parts.items():
-        cost = part.measures.get("cost")
+        own = part.measures.get(name)
+        if own is None or own.value is None:
+            ranked.append(RankedGroup(value, flaw(part, whole), small=True, badness=0.0, clearly_worse=False))
+            continue
+        overall = whole.measures[name]
         ranked.append(
             RankedGroup(
                 value,
                 flaw(part, whole),
-                small=part.counts.rows < SMALL_GROUP,
-                cost=0.0 if cost is None or cost.value is None else cost.value,
-                clearly_dearer=cost is not None and cost.clearly_above(whole.measures["cost"]),
+                small=own.n < SMALL_GROUP,
+                badness=-own.value if higher_is_better else own.value,
+                clearly_worse=overall.clearly_above(own) if higher_is_better else own.clearly_above(overall),
             )
         )
     return tuple(sorted(ranked, key=lambda group: group.concern, reverse=True))

@@ -41,7 +41,8 @@ def compare_rankings(
         minus(table.average_precision, baseline.average_precision),
         minus(table.roc_auc, baseline.roc_auc),
     )
-    if blurred or not ranker.intervals or min(table.positives, table.negatives) < 2:
+    same_truth = cases.baseline_right is None
+    if blurred or not (ranker.intervals and same_truth) or min(table.positives, table.negatives) < 2:
         return ap, auc
     of_ap, of_auc = paired_variances(cases, table, baseline)
     return _normal(ap, of_ap), _normal(auc, of_auc)

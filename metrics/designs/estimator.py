@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.costs import Prices
-from signoff.metrics.core.estimate import Estimate
+from signoff.metrics.core.estimate import Estimate, Standing
 from signoff.metrics.core.kinds import KINDS, MeasureName
-from signoff.metrics.core.measures import Measure, measure
+from signoff.metrics.core.measures import Measure, f1_at, measure
+from signoff.metrics.designs import hoeffding
 from signoff.metrics.designs.design import Design
 from signoff.metrics.designs.sample import Sample
 
@@ -16,16 +18,24 @@ class Estimator:
     prices: Prices
     delta: float
     supported: frozenset[MeasureName]  # the measures whose bounds rest on no assumption known to be false
+    gated: tuple[MeasureName, ...] = ()  # measures that are shown only if a gate names them
 
     def named(self, name: MeasureName, sample: Sample, by_amount: bool = False) -> Estimate:
-        return self.like(name, measure(name, self.prices, by_amount), sample)
+        if name == "roc_auc":
+            return self._roc_auc(sample)
+        found = self.like(name, measure(name, self.prices, by_amount), sample)
+        if name == "f1" and found.value is not None:
+            return replace(
+                found, value=f1_at(found.value), lower=f1_at(found.lower), upper=f1_at(found.upper)
+            )
+        return found
 
     def like(self, name: MeasureName, other: Measure, sample: Sample) -> Estimate:
         """Another measure, which rests on the same assumptions as the named one."""
         return self.design.estimate(sample, other, self.delta, supported=name in self.supported)
 
     def every_measure(self, sample: Sample) -> dict[MeasureName, Estimate]:
-        return {name: self.named(name, sample) for name in KINDS[self.prices.kind].measures}
+        return {name: self.named(name, sample) for name in (*KINDS[self.prices.kind].measures, *self.gated)}
 
     def divided(self, ways: int) -> "Estimator":
         """For so many bounds that must hold together."""
@@ -34,3 +44,18 @@ class Estimator:
     def unsupported(self) -> "Estimator":
         """For rows that had a part in choosing the policy."""
         return replace(self, supported=frozenset())
+
+    def _roc_auc(self, sample: Sample) -> Estimate:
+        """The configuration allows this only where each class is a simple random sample."""
+        standing = Standing.GUARANTEED if "roc_auc" in self.supported else Standing.NOMINAL
+        found = Estimate(
+            n=sample.count(Cell), value=None, delta=self.delta, method="hoeffding", standing=standing
+        )
+        if sample.roc_auc is None:
+            return found
+        (value, least, most), pairs = sample.roc_auc, min(sample.count(POSITIVES), sample.count(NEGATIVES))
+        lower, upper = (
+            hoeffding.lower_bound(least, pairs, self.delta),
+            hoeffding.upper_bound(most, pairs, self.delta),
+        )
+        return replace(found, value=value, lower=lower, upper=upper)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from signoff.metrics.core.cases import Cases, Ints
+from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.measures import Measure
 from signoff.metrics.core.scale import Scale
 from signoff.metrics.designs.pools import Moments, Pool, pools_of
@@ -60,6 +61,7 @@ class Sample:
     cells: tuple[int, ...]
     clusters: ClusterTally | None = None
     sizes: Sizes | None = None
+    roc_auc: tuple[float, float, float] | None = None  # with the least and the most that a grid leaves open
 
     def count(self, cells: Iterable[int]) -> int:
         """The rows as counted."""
@@ -118,6 +120,9 @@ class Sample:
                 sizes, weights=moved(sizes.weights), amounts=moved(sizes.amounts), heaviest=(), pools=()
             ),
         )
+
+
+NOTHING = Sample((0,) * len(Cell))
 
 
 def _among(by_cell: tuple[int, ...], cells: Iterable[int]) -> int:

@@ -18,7 +18,12 @@ from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.sample import Sample
 
 # The cells of a joint sample, in order: where a case lands under this model, and under the baseline.
-JOINT = [(own, own.under(action)) for own, action in product(Cell, Action)]
+_SAME_TRUTH = [(own, own.under(action)) for own, action in product(Cell, Action)]
+_OWN_ANSWERS = list(product(Cell, Cell))  # each may be right where the other is wrong
+
+
+def joint_cells(joint: Sample) -> list[tuple[Cell, Cell]]:
+    return _OWN_ANSWERS if len(joint.cells) == len(_OWN_ANSWERS) else _SAME_TRUTH
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,25 +52,28 @@ class Decisions:
 
 def joint_sample(cases: Cases, policy: Policy, baseline: Policy, design: Design) -> Sample:
     assert cases.baseline is not None
-    cells = policy.cells(cases.scores, cases.positive) * np.int8(len(Action)) + baseline.actions(
-        cases.baseline
-    )
-    return design.tally(cases, cells, policy, parts=len(Action))
+    if cases.baseline_right is None:
+        theirs, parts = baseline.actions(cases.baseline), len(Action)
+    else:
+        theirs, parts = baseline.cells(cases.baseline, cases.baseline_right), len(Cell)
+    cells = policy.cells(cases.scores, cases.positive) * np.int8(parts) + theirs
+    return design.tally(cases, cells, policy, parts=parts)
 
 
 def margins(joint: Sample) -> tuple[Sample, Sample]:
     """This model's sample, and the baseline's."""
-    own, other = zip(*JOINT, strict=True)
+    own, other = zip(*joint_cells(joint), strict=True)
     return joint.merged(list(own), len(Cell)), joint.merged(list(other), len(Cell))
 
 
-def paired(measure: Measure) -> Measure:
-    """A measure over all cases, as a difference over the joint cells."""
+def paired(measure: Measure, joint: Sample) -> Measure:
+    """A measure with a fixed denominator, as a difference over the joint cells."""
+    cells = joint_cells(joint)
     worth, per_amount = (
-        {at: part[own] - part[other] for at, (own, other) in enumerate(JOINT) if {own, other} <= part.keys()}
+        {at: part[own] - part[other] for at, (own, other) in enumerate(cells) if {own, other} <= part.keys()}
         for part in (measure.worth, measure.per_amount)
     )
-    return Measure(worth, per_amount=per_amount)
+    return Measure(worth, per_amount=per_amount, by_amount=measure.by_amount)
 
 
 def error_rate(kind: Kind) -> Measure:
@@ -73,13 +81,13 @@ def error_rate(kind: Kind) -> Measure:
 
 
 def compare_decisions(joint: Sample, estimator: Estimator) -> Decisions:
-    extra_error = paired(error_rate(estimator.prices.kind))
+    extra_error = paired(error_rate(estimator.prices.kind), joint)
     worse, better = (
         joint.count(cell for cell, extra in extra_error.worth.items() if extra == sign) for sign in (1, -1)
     )
     p = min(1.0, 2 * float(at_most(min(worse, better), worse + better, 0.5)))
     cost, errors = (
         Difference(**vars(estimator.like("cost", extra, joint)))
-        for extra in (paired(measure("cost", estimator.prices)), extra_error)
+        for extra in (paired(measure("cost", estimator.prices), joint), extra_error)
     )
     return Decisions(cost, errors, McNemar(worse, better, p if estimator.design.plain_rows else None))

@@ -9,7 +9,8 @@ from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.designs.estimator import Estimator
-from signoff.metrics.designs.sample import Sample
+from signoff.metrics.designs.sample import NOTHING, Sample
+from signoff.metrics.judging.differences import Rival, Side, from_baseline, largest_gap
 from signoff.metrics.judging.remedies import FreshSample, Remedy, difficulty, fresh_sample, remedy
 
 Verdict: TypeAlias = Literal["pass", "fail", "inconclusive"]
@@ -26,6 +27,7 @@ class GateResult:
     estimate: Estimate
     fresh_sample: FreshSample | None = None
     remedy: Remedy | None = None
+    sides: tuple[Side, ...] = ()  # of a difference; then any group in which the measure is undefined
 
     @property
     def bound(self) -> float | None:
@@ -57,12 +59,21 @@ class Judge:
     more_looks: bool = False  # another is planned
 
     def judge(
-        self, gates: list[Limit], whole: Sample, groups: Mapping[str, Mapping[str, Sample]]
+        self,
+        gates: list[Limit],
+        whole: Sample,
+        groups: Mapping[str, Mapping[str, Sample]],
+        rival: Rival | None = None,
     ) -> tuple[GateResult, ...]:
         results: list[GateResult] = []
         for gate in gates:
             parts: dict[str | None, Sample] = dict(groups[gate.by].items()) if gate.by else {None: whole}
-            judged = [self._one(gate, group, part, len(parts)) for group, part in parts.items()]
+            if gate.between:
+                judged = [self._between(gate, groups[gate.between])]
+            elif gate.against:
+                judged = [self._against(gate, whole, rival or Rival(NOTHING, NOTHING))]
+            else:
+                judged = [self._one(gate, group, part, len(parts)) for group, part in parts.items()]
             open_ones = [result for result in judged if result.result == "inconclusive"]
             hardest = max(open_ones, key=lambda result: difficulty(gate, result.estimate), default=None)
             results += [
@@ -73,18 +84,30 @@ class Judge:
     def _one(self, gate: Limit, group: str | None, sample: Sample, groups: int) -> GateResult:
         estimate = self.estimator.named(gate.measure, sample, gate.by_amount)
         at_best = estimate.value
-        if gate.measure in self.blind:
-            at_best = None
-        elif gate.by or self.more_looks:  # some group or look may miss by chance, so failing takes a bound
+        if gate.by or self.more_looks:  # some group or look may miss by chance, so failing takes a bound
             at_best = (
                 self.estimator.divided(groups).named(gate.measure, sample, gate.by_amount).at_best(gate.side)
             )
-        result: Verdict = "inconclusive"
-        if at_best is not None and not gate.met_by(at_best):
-            result = "fail"
-        elif gate.measure in self.certified or (estimate.holds and gate.met_by(estimate.bound(gate.side))):
-            result = "pass"
-        return GateResult(gate.measure, group, result, gate, estimate)
+        return GateResult(gate.measure, group, self._verdict(gate, estimate, at_best), gate, estimate)
+
+    def _between(self, gate: Limit, groups: Mapping[str, Sample]) -> GateResult:
+        """The largest of several gaps is too large by chance, so failing takes a bound."""
+        gap = largest_gap(gate.measure, groups, self.estimator, gate.by_amount)
+        result = self._verdict(gate, gap.estimate, gap.estimate.lower)
+        return GateResult(gate.measure, None, result, gate, gap.estimate, sides=gap.sides)
+
+    def _against(self, gate: Limit, whole: Sample, rival: Rival) -> GateResult:
+        gap = from_baseline(gate, whole, rival, self.estimator)
+        at_best = gap.estimate.at_best(gate.side) if self.more_looks else gap.estimate.value
+        result = self._verdict(gate, gap.estimate, at_best)
+        return GateResult(gate.measure, None, result, gate, gap.estimate, sides=gap.sides)
+
+    def _verdict(self, gate: Limit, estimate: Estimate, at_best: float | None) -> Verdict:
+        if at_best is not None and gate.measure not in self.blind and not gate.met_by(at_best):
+            return "fail"
+        if gate.measure in self.certified or (estimate.holds and gate.met_by(estimate.bound(gate.side))):
+            return "pass"
+        return "inconclusive"
 
     def _with_remedy(self, gate: GateResult, whole: Sample) -> GateResult:
         fresh = fresh_sample(gate.limit, gate.estimate, whole)

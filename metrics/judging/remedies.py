@@ -1,14 +1,14 @@
 """What would settle a gate that is still open."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from statistics import NormalDist
 from typing import Literal, TypeAlias
 
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.estimate import Estimate
-from signoff.metrics.core.measures import Limit
+from signoff.metrics.core.measures import Limit, jaccard_at
 from signoff.metrics.designs.binomial import upper_bound
 from signoff.metrics.designs.sample import Sample
 from signoff.metrics.judging.planning import PLANNED_POWER, rows_for_power
@@ -28,7 +28,7 @@ class FreshSample:
 def remedy(limit: Limit, estimate: Estimate, fresh: FreshSample | None) -> Remedy:
     if fresh:
         return "fresh-sample"
-    if estimate.value is None:
+    if estimate.value is None or estimate.bound(limit.side) is None:
         return "needs-cases"
     if estimate.k is not None and (limit.side, limit.value) in (("min", 1), ("max", 0)):
         return "untestable"
@@ -47,6 +47,12 @@ def fresh_sample(limit: Limit, estimate: Estimate, whole: Sample) -> FreshSample
     value, bound = estimate.value, estimate.bound(limit.side)
     if value is None or bound is None or value == limit.value or not limit.met_by(value):
         return None
+    if limit.measure == "f1" and not limit.is_difference:
+        limit, value, bound = (
+            replace(limit, value=jaccard_at(limit.value)),
+            jaccard_at(value),
+            jaccard_at(bound),
+        )
     is_binomial = estimate.method == "clopper-pearson"
     if estimate.k is None or not (is_binomial or (whole.clusters and value == estimate.k / estimate.n)):
         # The bound of a mean narrows with the root of the size.

@@ -19,11 +19,12 @@ from signoff.report.record.canonical import Fields
 from signoff.report.record.differences import Comparer
 from signoff.report.record.intake import take_in
 from signoff.report.record.policy_file import PolicyFile, policy_file, scores_near_edges
+from signoff.report.study.baseline import BaselineTallies
 from signoff.report.study.choosing import Chosen, Prospect, choose, takes_rows
 from signoff.report.study.findings import Comparison, Findings, Provenance
 from signoff.report.study.pipeline import findings_from
 from signoff.report.study.search import Search, Spread, ranker, search, spread, stated_policy
-from signoff.report.study.tallies import BaselineTallies, Tallies, tally
+from signoff.report.study.tallies import Tallies, tally
 
 _EXACT = ("threshold", "abstain_from", "best_threshold", "score")
 _COMPARER = Comparer(tolerance=1e-8, floor=1e-13, exact=_EXACT)

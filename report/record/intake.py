@@ -5,14 +5,17 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from signoff.errors import ConfigError
+import numpy as np
+
+from signoff.errors import ConfigError, DataError
 from signoff.inputs.config.file import check_config, read_config
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, ReadingRules
 from signoff.inputs.load import count_test_cases, has_test_rows, read_dataset
 from signoff.metrics.core.measures import follows_prevalence
+from signoff.phrases import counted
 from signoff.report.record.branding import Branding, read_branding
-from signoff.report.record.policy_file import read_policy
+from signoff.report.record.policy_file import read_policy, with_baseline_from
 from signoff.report.study.choosing import Prospect
 from signoff.report.study.provenance import source_file
 from signoff.report.study.tallies import Run
@@ -37,6 +40,9 @@ def take_in(
     if settings.policy and settings.policy.frozen:
         files.append(base / settings.policy.frozen)
         frozen = read_policy(files[-1], settings)
+    if settings.baseline and settings.baseline.frozen:
+        files.append(base / settings.baseline.frozen)
+        settings = with_baseline_from(files[-1], settings)
     branding = read_branding(settings.report, base)
     files += [base / path for path in (settings.report.logo, settings.report.stylesheet) if path]
     other_files = tuple(map(source_file, files))
@@ -51,6 +57,8 @@ def take_in(
             f"policy.from: that policy flags {frozen.positive!r}, but the positive class here is "
             f"{dataset.positive!r}. Use the same labels as at the freeze."
         )
+    if settings.gates_the_baseline:
+        _refuse_unfair_baseline(settings, dataset, draft)
     if rules.doubts_weights:
         _refuse_doubtful_prevalence(settings, dataset)
     if given is not None:  # the configured sources were not read, so the report must not name them
@@ -70,6 +78,22 @@ def take_in(
 
 def _with_data(settings: Config, **keys: object) -> Config:
     return settings.model_copy(update={"data": settings.data.model_copy(update=keys)})
+
+
+def _refuse_unfair_baseline(settings: Config, dataset: Dataset, draft: bool) -> None:
+    assert settings.baseline
+    for split in filter(None, (dataset.first, dataset.test)):
+        assert split.cases.baseline is not None
+        if gaps := split.cases.total(np.isnan(split.cases.baseline)):
+            raise DataError(
+                f"The baseline has no score or no answer for {counted(gaps, 'case')}, and a gate against it "
+                f"needs every case. Fill in {settings.baseline.score!r}, with a score that gives what it did."
+            )
+    if settings.baseline.threshold is None and not (dataset.test or draft):
+        raise ConfigError(
+            "A gate against the baseline needs its policy, and these rows cannot both choose and judge that. "
+            "Give its threshold, or from, in [baseline]; or use separate test rows."
+        )
 
 
 def _refuse_doubtful_prevalence(settings: Config, dataset: Dataset) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from signoff.inputs.config.schema import Config
+from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
 from signoff.report.record.canonical import digest
 from signoff.report.study.attempts import DIGEST_LENGTH, Attempt, RowsAtHand, SeenRows
@@ -48,11 +49,15 @@ def _digests(config: Config, tallied: Tallied, policy: Policy | None) -> dict[st
     tallies, bounds = tallied.tallies, config.bounds
     per_amount = config.prices.stated_per_amount if config.prices.follows_amounts else ()
     prices = [str(price) for price in (*config.prices.stated, *per_amount)]
-    by = sorted({gate.by for gate in config.gates if gate.by})
+    by = config.gated_columns
     samples = [
         tallies.judged.sample,
         *(part.sample for column in by for part in tallies.groups[column].values()),
     ]
+    rival = tallies.baseline if config.gates_the_baseline else None
+    samples += [rival.joint] if rival else []
+    ranked = [tallies.judged, *(part for column in by for part in tallies.groups[column].values())]
+    areas = [part.ranking.roc_auc.value for part in (*ranked, *([rival.tally] if rival else []))]
     # Format 1 put an edge on a score. If that decides the judged rows alike, it is the same test.
     table, choosing, flaws = tallied.judged.table, tallied.choosing.table, tallies.flaws
     on_scores = Policy.at(choosing, policy.kind, *policy.cuts(choosing)) if policy else None
@@ -63,8 +68,7 @@ def _digests(config: Config, tallied: Tallied, policy: Policy | None) -> dict[st
         "policy_on_scores": asdict(on_scores) if on_scores else None,
         "costs": prices,
         "gates": sorted(
-            [gate.measure, gate.side, gate.value, gate.by or "", *(["by amount"] if gate.by_amount else [])]
-            for gate in config.gates
+            [gate.measure, gate.side, gate.value, gate.by or "", *_scope(gate)] for gate in config.gates
         ),
         "bounds": [
             bounds.confidence,
@@ -81,11 +85,19 @@ def _digests(config: Config, tallied: Tallied, policy: Policy | None) -> dict[st
             [(s.sizes.weights, s.sizes.amounts, s.sizes.heaviest) for s in samples if s and s.sizes],
             [tallies.untested_groups[column] for column in by],
             prices if any(gate.measure == "cost" for gate in config.gates) else None,
+            *([areas] if "roc_auc" in config.gated_extras else []),
         ],
     }
+    if rival and config.baseline:  # another baseline makes another test, as another policy does
+        parts["baseline"] = config.baseline.model_dump(mode="json", exclude={"frozen", "name"})
     if sampling := _sampling(config):
         parts["sampling"] = sampling
     return {name: digest(part)[:DIGEST_LENGTH] for name, part in parts.items()}
+
+
+def _scope(gate: Limit) -> list[str]:
+    words = {"by amount": gate.by_amount, f"between {gate.between}": gate.between, "against": gate.against}
+    return [word for word, applies in words.items() if applies]
 
 
 def _sampling(config: Config) -> dict[str, str]:

@@ -1,6 +1,8 @@
 """policy.json: the rule to deploy, with what a later check of it needs."""
 
+import math
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import Literal
 
@@ -98,22 +100,47 @@ def scores_near_edges(policy: Policy, table: CountTable, each_side: int = EXAMPL
 
 def read_policy(path: Path, config: Config) -> PolicyFile:
     """A frozen policy, once it is known to fit this configuration."""
+    return _fitting(path, config, "policy", [config.kind], config.data.resolution)
+
+
+def with_baseline_from(path: Path, config: Config) -> Config:
+    """With that file's thresholds as the baseline's. A band may be compared with a single threshold."""
+    baseline = config.baseline
+    assert baseline
+    kinds: list[Kind] = ["band", "threshold"] if config.kind == "band" else [config.kind]
+    frozen = _fitting(path, config, "baseline", kinds, baseline.resolution)
+    never = math.inf if frozen.direction == "higher" else -math.inf
+    edges = {
+        "threshold": never if frozen.threshold is None else frozen.threshold,
+        "abstain_from": frozen.abstain_from,
+    }
+    if any(getattr(baseline, key) not in (None, edge) for key, edge in edges.items()):
+        raise ConfigError(f"{path}: its thresholds differ from those in [baseline]. Remove those, or from.")
+    name = baseline.name or f"{frozen.freeze.model} {frozen.freeze.version}"
+    return config.model_copy(update={"baseline": baseline.model_copy(update=edges | {"name": name})})
+
+
+def _fitting(
+    path: Path, config: Config, table: str, kinds: list[Kind], resolution: Decimal | None
+) -> PolicyFile:
     try:
         with well_formed(str(path)):
             frozen = PolicyFile.model_validate(read_fields(path.read_bytes(), str(path)))
     except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}. Point policy.from at an earlier policy.json.") from None
+        raise ConfigError(
+            f"{path}: {error.strerror}. Point {table}.from at an earlier policy.json."
+        ) from None
     if frozen.rule_digest != rule_digest(frozen.policy):
         raise ConfigError(
-            f"{path}: its rule was edited after the freeze. Put a new rule in [policy] threshold."
+            f"{path}: its rule was edited after the freeze. Put a new rule in [{table}] threshold."
         )
-    if frozen.kind != config.kind:
+    if frozen.kind not in kinds:
         raise ConfigError(
             f"{path}: this policy is for another task, of the kind {frozen.kind!r}, but the configuration "
             f"describes the kind {config.kind!r}. Check data.task and costs.abstain."
         )
     if frozen.direction != config.data.direction:
         raise ConfigError(f'{path}: this policy needs direction = "{frozen.direction}" in [data].')
-    if not all(on_grid(score, config.data.resolution) for score in (frozen.threshold, frozen.abstain_from)):
-        raise ConfigError(f"{path}: its thresholds are not multiples of data.resolution. Remove resolution.")
+    if not all(on_grid(score, resolution) for score in (frozen.threshold, frozen.abstain_from)):
+        raise ConfigError(f"{path}: its thresholds are not multiples of the resolution. Remove resolution.")
     return frozen

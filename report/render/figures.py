@@ -18,7 +18,7 @@ from signoff.metrics.describe.curves import Curve, candidate_at, position
 from signoff.metrics.designs.outcome import Outcome
 from signoff.report.render import numbers
 from signoff.report.render.chart import FULL_WIDTH, HALF_WIDTH, Axis, Chart, Line, Mark, Shade, Stroke
-from signoff.report.render.markup import terms
+from signoff.report.render.markup import terms_of
 from signoff.report.study.findings import Findings, Tables
 
 HEIGHT = 62.0  # mm
@@ -54,7 +54,7 @@ def explored(f: Findings, tables: Tables, drawn: dict[str, Chart]) -> dict[str, 
 
 
 def _label(f: Findings, key: str) -> str:
-    return str(terms(f.task)["chart"][key])
+    return str(terms_of(f.settings)["chart"][key])
 
 
 def _share_axis(label: str) -> Axis:
@@ -218,7 +218,11 @@ def risk_coverage(f: Findings, table: CountTable) -> Chart:
 
 def _risk_limits(f: Findings) -> list[float]:
     limits = f.settings.gates + f.settings.constraints
-    return [limit.value for limit in limits if (limit.measure, limit.side) == ("risk", "max")]
+    return [
+        limit.value
+        for limit in limits
+        if (limit.measure, limit.side) == ("risk", "max") and not limit.is_difference
+    ]
 
 
 def bound_by_size(f: Findings, outcome: Outcome) -> Chart:

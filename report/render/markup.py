@@ -14,10 +14,12 @@ from jinja2 import Environment, FileSystemBytecodeCache, FunctionLoader, StrictU
 from jinja2.bccache import Bucket
 from markupsafe import Markup, escape
 
+from signoff.inputs.config.schema import Config
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.measures import RATES, Limit, Side
 from signoff.phrases import counted
 from signoff.report.render import numbers
+from signoff.report.render.numbers import Rounding
 from signoff.report.render.view import Bar, Cell, Table
 from signoff.report.text import listed, shortened, visible
 
@@ -29,11 +31,20 @@ def asset(name: str) -> str:
 
 
 @cache
-def terms(task: str) -> dict[str, Any]:
+def terms(task: str, limits: tuple[tuple[str, str | None], ...] = ()) -> dict[str, Any]:
+    """`limits` gives measures with the other names that were typed for them."""
     common = tomllib.loads(asset("terms.toml"))
     for key, value in common.get(task, {}).items():
         common[key] = common[key] | value if isinstance(value, dict) else value
+    for measure, typed in reversed(limits):
+        if name := common["typed"].get(typed):
+            common["measure"][measure]["name"], common["chart"][measure] = name, name[0].upper() + name[1:]
     return common
+
+
+def terms_of(settings: Config) -> dict[str, Any]:
+    limits = settings.gates + settings.constraints
+    return terms(settings.data.task, tuple((limit.measure, limit.typed) for limit in limits if limit.typed))
 
 
 def user(text: str, longest: int | None = None) -> Markup:
@@ -60,12 +71,37 @@ def _listing(
     )
 
 
-def _shown(estimate: Estimate) -> Callable[..., str]:
-    return numbers.amount if estimate.k is None else numbers.percent
+def _figure(
+    value: float | None,
+    measure: str,
+    rounding: Rounding = "nearest",
+    limit: Limit | None = None,
+    *,
+    gap: bool = False,
+) -> str:
+    """A value of a measure, or with `gap` a difference in it."""
+    if measure in RATES:
+        return (numbers.points if gap else numbers.percent)(value, rounding, limit)
+    return (numbers.area if measure == "roc_auc" else numbers.amount)(value, rounding, limit)
+
+
+def _of_estimate(value: float | None, estimate: Estimate, rounding: Rounding, limit: Limit | None) -> str:
+    if limit:
+        shown = _figure(value, limit.measure, rounding, limit, gap=limit.is_difference)
+        return numbers.plus(shown) if limit.against else shown
+    if estimate.k is not None:
+        return numbers.percent(value, rounding)
+    return (numbers.area if estimate.method == "hoeffding" else numbers.amount)(value, rounding)
 
 
 def _bound(estimate: Estimate, side: Side, limit: Limit | None = None) -> str:
-    return _shown(estimate)(estimate.bound(side), "lower" if side == "min" else "upper", limit)
+    return _of_estimate(estimate.bound(side), estimate, "lower" if side == "min" else "upper", limit)
+
+
+def _limit_value(limit: Limit) -> str:
+    shown = (numbers.exact_percent if limit.measure in RATES else numbers.exact)(limit.value)
+    shown = numbers.as_points(shown) if limit.is_difference else shown
+    return numbers.plus(shown) if limit.against else shown
 
 
 _FILTERS: dict[str, Callable[..., Any]] = {
@@ -75,11 +111,10 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "counted": counted,
     "upper_first": lambda text: text[:1].upper() + text[1:],
     "named": lambda key, names: names[key],
-    "observed": lambda estimate, limit=None: _shown(estimate)(estimate.value, "nearest", limit),
+    "figure": _figure,
+    "observed": lambda estimate, limit=None: _of_estimate(estimate.value, estimate, "nearest", limit),
     "bound": _bound,
-    "limit_value": lambda limit: (numbers.exact_percent if limit.measure in RATES else numbers.exact)(
-        limit.value
-    ),
+    "limit_value": _limit_value,
     **{
         name: getattr(numbers, name)
         for name in (

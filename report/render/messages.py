@@ -10,7 +10,7 @@ from signoff.metrics.core.measures import follows_prevalence
 from signoff.metrics.describe.groups import SMALL_GROUP
 from signoff.metrics.describe.sensitivity import MOST_CONTENDERS
 from signoff.metrics.judging.planning import PLANNED_POWER
-from signoff.report.render.markup import environment, plain, terms, user
+from signoff.report.render.markup import environment, plain, terms_of, user
 from signoff.report.study.assumptions import Assumption
 from signoff.report.study.cautions import Caution
 from signoff.report.study.conclusions import FEW_CASES
@@ -26,7 +26,7 @@ class Messages:
         self.names: dict[str, Any] = {
             "f": findings,
             "c": findings.conclusions,
-            "t": terms(findings.task),
+            "t": terms_of(findings.settings),
             "weakest": lambda summary: findings.gates[summary.results[0]],
             "follows_prevalence": follows_prevalence,
             "warning": self.warning,

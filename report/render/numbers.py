@@ -36,6 +36,17 @@ def percent(share: float | None, rounding: Rounding = "nearest", limit: Limit | 
     return _digits(exact, places, rounding, limit, 100) + "%"
 
 
+def points(gap: float | None, rounding: Rounding = "nearest", limit: Limit | None = None) -> str:
+    """A difference of two shares."""
+    return as_points(percent(gap, rounding, limit))
+
+
+def as_points(percentage: str) -> str:
+    return percentage.replace(
+        "%", "\N{NO-BREAK SPACE}" + ("point" if percentage.lstrip("−") == "1%" else "points")
+    )
+
+
 def amount(value: float | None, rounding: Rounding = "nearest", limit: Limit | None = None) -> str:
     """Three significant digits, or all of them before the point."""
     if value is None:
@@ -47,12 +58,12 @@ def amount(value: float | None, rounding: Rounding = "nearest", limit: Limit | N
     return _digits(exact, max(0, 2 - magnitude) if exact else 0, rounding, limit, 1)
 
 
-def area(value: float | None, rounding: Rounding = "nearest") -> str:
+def area(value: float | None, rounding: Rounding = "nearest", limit: Limit | None = None) -> str:
     """AP, AUC and other scores from 0 to 1."""
     if value is None:
         return UNDEFINED
     exact = Decimal(repr(float(value)))
-    return _digits(exact, max(3, 1 - exact.adjusted(), -(1 - exact).adjusted()), rounding, None, 1)
+    return _digits(exact, max(3, 1 - exact.adjusted(), -(1 - exact).adjusted()), rounding, limit, 1)
 
 
 def exact(value: float | Decimal) -> str:
@@ -72,7 +83,7 @@ def threshold(score: float) -> str:
 
 def plus(printed: str) -> str:
     """Show the sign of a difference."""
-    return printed if printed.startswith("−") or not printed.strip("0.%") else "+" + printed
+    return printed if printed.startswith("−") or set(printed).isdisjoint("123456789") else "+" + printed
 
 
 def p_value(p: float) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from signoff.metrics.core.estimate import Estimate
+    from signoff.metrics.core.kinds import MeasureName
     from signoff.metrics.describe.assessment import Assessment
     from signoff.metrics.describe.groups import RankedGroup
     from signoff.metrics.judging.gates import GateResult
@@ -71,16 +72,20 @@ class Bar:
 
     @classmethod
     def of_groups(
-        cls, groups: Sequence[RankedGroup], parts: Mapping[str, Assessment], overall: Estimate
+        cls,
+        groups: Sequence[RankedGroup],
+        parts: Mapping[str, Assessment],
+        name: MeasureName,
+        overall: Estimate,
     ) -> list[Bar | None]:
-        """Their costs on one scale. The wide bounds of small groups may run off it."""
-        costs = [parts[group.value].measures["cost"] for group in groups]
+        """One measure of each, on one scale. The wide bounds of small groups may run off it."""
+        found = [parts[group.value].measures[name] for group in groups]
         ends = [overall.value]
-        for group, cost in zip(groups, costs, strict=True):
-            ends += [cost.value] if group.small else [cost.lower, cost.upper]
-        known = [end for end in ends if end is not None]
+        for group, own in zip(groups, found, strict=True):
+            ends += [own.value] if group.small else [own.lower, own.upper]
+        known = [end for end in ends if end is not None] or [0]
         return [
-            cls.on((min(known), max(known)), c.value, c.lower, c.upper, mark=overall.value) for c in costs
+            cls.on((min(known), max(known)), e.value, e.lower, e.upper, mark=overall.value) for e in found
         ]
 
 

@@ -5,7 +5,7 @@ from it. A violated assumption takes away every claim, unless it names the measu
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from signoff.metrics.core.kinds import KINDS, MEASURE_NAMES, MeasureName
 from signoff.metrics.core.measures import Limit, cells_of, needs_labels
 from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.sample import Sample
+from signoff.metrics.judging.differences import Rival
 from signoff.metrics.judging.gates import Judge
 from signoff.report.study.evidence import Evidence, RowUse
 
@@ -117,11 +118,10 @@ def _as_stated(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
 
 def _separate(config: Config, tallies: "Tallies") -> Assumption:
     use, selection = tallies.use, tallies.search.selection
-    proved = (
-        selection
-        and selection.tier == "certified"
-        and all(g.certifiable(config.prices) for g in config.gates)
-    )
+    searched_for = [gate for gate in config.gates if not gate.is_free_of_policy]
+    proved = bool(config.gates) and all(gate.certifiable(config.prices) for gate in searched_for)
+    if searched_for:
+        proved &= selection is not None and selection.tier == "certified"
     if use.overlap.found:
         return Assumption("separate", Status.VIOLATED, "overlap")
     if use.searched and proved and not use.draft:
@@ -188,7 +188,7 @@ def _complete(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
     for at, uneven in enumerate(tallies.flaws.uneven):
         biased = {
             name
-            for name in KINDS[config.kind].measures
+            for name in KINDS[config.kind].gateable
             if {cell.action for cell in cells_of(name, config.kind)} >= set(uneven.actions)
             and (needs_labels(name) or not all_counted)
         }
@@ -207,7 +207,7 @@ def _complete(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
 
 def _gated(config: Config, column: str, actions: tuple[Action, ...]) -> set[MeasureName]:
     """The measures with a gate for each value of a column, which span these actions."""
-    gated = {gate.measure for gate in config.gates if gate.by == column}
+    gated = {gate.measure for gate in config.gates if gate.column == column}
     return {name for name in gated if {cell.action for cell in cells_of(name, config.kind)} >= set(actions)}
 
 
@@ -254,22 +254,25 @@ def _survives_float32(config: Config, tallies: "Tallies") -> Iterator[Assumption
         )
     )
 
-    def passed(whole: Sample, groups: Mapping[str, Mapping[str, Sample]]) -> set[Limit]:
+    def passed(whole: Sample, groups: Mapping[str, Mapping[str, Sample]], rival: Rival | None) -> set[Limit]:
         return {
             gate
             for gate in config.gates
-            if all(r.result == "pass" for r in judge.judge([gate], whole, groups))
+            if not gate.is_free_of_policy
+            and all(r.result == "pass" for r in judge.judge([gate], whole, groups, rival))
         }
 
     groups = {
         by: {value: p.sample for value, p in parts.items() if p.sample}
         for by, parts in tallies.groups.items()
     }
-    as_written = passed(sample, groups)
+    rival = tallies.baseline.rival if tallies.baseline else None
+    as_written = passed(sample, groups, rival)
     broken = {
         gate.measure
         for variant in found.variants
-        for gate in as_written - passed(variant.sample, variant.groups)
+        for gate in as_written
+        - passed(variant.sample, variant.groups, rival and replace(rival, joint=variant.joint or rival.joint))
     }
     if broken and tallies.search.selection is None:
         yield Assumption("deployed", Status.VIOLATED, "float32", spares=_all_but(broken))

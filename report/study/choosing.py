@@ -1,18 +1,21 @@
 """How a policy is chosen and where its edges are put, for this model and for a baseline alike."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
 from signoff.inputs.config.schema import Config
 from signoff.metrics.choice.aim import LEAST_CHANCE, Aim
 from signoff.metrics.choice.chance import Forecast
+from signoff.metrics.choice.comparing import Incumbent
 from signoff.metrics.choice.edges import in_the_gaps
 from signoff.metrics.choice.normal_model import Clustering, Part
 from signoff.metrics.choice.region import Region
 from signoff.metrics.choice.search import Optimum, cheapest, unconstrained
 from signoff.metrics.choice.selection import Chooser, Selection
 from signoff.metrics.core.cases import Cases
+from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import measure
 from signoff.metrics.core.policy import Policy
@@ -51,8 +54,8 @@ class Chosen:
 
 def takes_rows(config: Config) -> bool:
     """Whether the chance of passing needs more than the count table."""
-    by_group = any(gate.by for gate in config.gates)
-    return bool(config.gates) and bool(by_group or config.data.amount or not config.design.plain_rows)
+    compares = config.gated_columns or config.gates_the_baseline
+    return bool(config.gates) and bool(compares or config.data.amount or not config.design.plain_rows)
 
 
 def choose(
@@ -64,12 +67,15 @@ def choose(
     fixed: Policy | None,
     prospect: Prospect | None,
     on_grid: bool,
+    baseline: Policy | None = None,
 ) -> Chosen:
     """`rows` counts those dropped too, as the test's size does. `cases` may be None unless `takes_rows`."""
     optimum, selection = (unconstrained(table, config.prices), None) if fixed else _by_order(config, table)
     policy, outlook = selection.policy if selection else fixed, None
     if policy and prospect and config.gates:
         forecast = _forecast(config, table, cases, policy)
+        if baseline and cases and config.gates_the_baseline:
+            forecast = replace(forecast, incumbent=_incumbent(cases, baseline))
         aim = _aim(config, forecast, selection, policy)
         growth = prospect.rows and prospect.rows / rows
         # The order of last resort would pay no heed to a gate that cannot steer it.
@@ -116,13 +122,28 @@ def _forecast(config: Config, table: CountTable, cases: Cases | None, pilot: Pol
     assert cases is not None
     groups = {
         by: [Part(CountTable.of_cases(part, table.direction)) for _, part in divide(cases, cases.groups[by])]
-        for by in {gate.by for gate in config.gates if gate.by}
+        for by in config.gated_columns
     }
     sample, clustering = config.design.sample(cases, table, pilot), {}
     for gate in config.gates if sample.clusters or sample.sizes else ():
+        if gate.is_free_of_policy:
+            continue
         found = Clustering.of(sample, measure(gate.measure, prices, gate.by_amount), gate, whole, pilot)
         clustering[gate] = replace(found, largest=config.data.max_cluster or found.largest)
     return replace(forecast, groups=groups, clustering=clustering)
+
+
+def _incumbent(cases: Cases, policy: Policy) -> Incumbent:
+    theirs = cases.as_baseline()
+    actions, agree = policy.actions(theirs.scores), theirs.positive == cases.positive
+    parts = {}
+    for action, same in product(Action, (True, False)):
+        if len(members := np.flatnonzero((actions == action) & (agree == same))):
+            hit, miss = action.cells
+            table = CountTable.of_cases(cases.take(members), policy.direction)
+            parts[(hit, miss) if same else (miss, hit)] = Part(table)
+    table = CountTable.of_cases(theirs, policy.direction)
+    return Incumbent(own=Part(table), cuts=policy.cuts(table), parts=parts)
 
 
 def _aim(config: Config, forecast: Forecast, selection: Selection | None, policy: Policy) -> Aim:

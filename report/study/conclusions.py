@@ -1,15 +1,18 @@
 """Whatever a page concludes: decided once, stored, and only then put into words."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from itertools import permutations
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
+from signoff.inputs.config.schema import Config
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.kinds import MeasureName
-from signoff.metrics.core.measures import Limit, Side
+from signoff.metrics.core.measures import HIGHER_IS_BETTER, Limit, Side
 from signoff.metrics.describe.groups import RankedGroup, worst_first
-from signoff.metrics.judging.contrasts import error_rate
+from signoff.metrics.designs.sample import Sample
+from signoff.metrics.judging.contrasts import error_rate, joint_cells
 from signoff.metrics.judging.gates import GateResult
 from signoff.report.study.assumptions import blind
 from signoff.report.study.costing import Costing, costing
@@ -19,7 +22,6 @@ if TYPE_CHECKING:
 
 Headline: TypeAlias = Literal["no-policy", "draft", "no-gates", "passed", "failed", "unearned", "open"]
 FEW_CASES = 100
-_HIGHER_IS_BETTER = ("recall", "precision", "coverage")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +69,7 @@ class Conclusions:
     cost_shows: bool  # false if labels are missing in a way that biases it
     costing: Costing
     groups: dict[str, tuple[RankedGroup, ...]]  # the worst first
+    ranked_by: dict[str, MeasureName]
     worst_column: str | None
     classes: tuple[RankedGroup, ...]
     baseline: BaselineSummary | None
@@ -74,10 +77,12 @@ class Conclusions:
 
 def conclude(f: "Findings") -> Conclusions:
     headline, gates = _headline(f), _gate_summaries(f)
-    groups = {column: worst_first(parts, f.whole) for column, parts in f.groups.items()}
+    ranked_by = {column: group_measure(f.settings, column) for column in f.groups}
+    groups = {column: worst_first(parts, f.whole, ranked_by[column]) for column, parts in f.groups.items()}
     aimed = bool(f.choice.selection and f.choice.selection.is_aimed)
     passive = tuple(dict.fromkeys(gate for gate in f.settings.gates if not (aimed or gate.steers(f.kind))))
-    uncertifiable = [gate for gate in f.settings.gates if not gate.certifiable(f.prices)]
+    searched_for = [gate for gate in f.settings.gates if not gate.is_free_of_policy]
+    uncertifiable = [gate for gate in searched_for if not gate.certifiable(f.prices)]
     return Conclusions(
         headline=headline,
         gates=gates,
@@ -89,7 +94,7 @@ def conclude(f: "Findings") -> Conclusions:
         uncertifiable=min(uncertifiable, key=lambda gate: gate in passive, default=None),
         passive_gates=passive,
         certificate_sought=bool(f.choice.selection and not aimed and f.settings.design.plain_rows)
-        and len(uncertifiable) < len(f.settings.gates),
+        and len(uncertifiable) < len(searched_for),
         few_cases=min(f.counts.positives, f.counts.negatives) < FEW_CASES,
         key_measure=_key_measure(f),
         only_action=f.outcome.only_action if f.outcome and f.counts.rows > 1 else None,
@@ -98,10 +103,23 @@ def conclude(f: "Findings") -> Conclusions:
         cost_shows=not any(each.reason == "uneven" for each in f.assumptions),
         costing=costing(f),
         groups=groups,
-        worst_column=max(groups, key=lambda column: groups[column][0].concern, default=None),
+        ranked_by=ranked_by,
+        worst_column=max(groups, key=lambda column: _concern(f, column, groups[column][0]), default=None),
         classes=worst_first(f.classes, f.whole),
         baseline=_baseline(f),
     )
+
+
+def group_measure(config: Config, column: str) -> MeasureName:
+    """What a column's groups are compared on: its own gate's measure, another gate's, or else the errors."""
+    gates = sorted(config.gates, key=lambda gate: (gate.between != column, gate.by != column))
+    return gates[0].measure if gates else "risk" if config.kind == "selective" else "miss_rate"
+
+
+def _concern(f: "Findings", column: str, worst: RankedGroup) -> tuple[bool, bool, float, float]:
+    gap = f.gaps[column].estimate if column in f.gaps else None
+    sure, seen = (gap.lower or 0, gap.value or 0) if gap else (0, worst.badness)
+    return worst.flaw is not None, column in f.settings.gated_columns, sure, seen
 
 
 def _headline(f: "Findings") -> Headline:
@@ -173,7 +191,7 @@ def _key_measure(f: "Findings") -> tuple[MeasureName, Side] | None:
     if f.outcome is None:
         return None
     name: MeasureName = next((key for key in f.traits.key_measures if f.measures[key].n), "cost")
-    return name, "min" if name in _HIGHER_IS_BETTER else "max"
+    return name, "min" if name in HIGHER_IS_BETTER else "max"
 
 
 def _met(f: "Findings", limit: Limit) -> tuple[bool, bool]:
@@ -185,12 +203,15 @@ def _baseline(f: "Findings") -> BaselineSummary | None:
     own = (found.own if found else None) or f.whole
     if not (found and found.cost and found.joint and found.baseline.outcome and own.outcome):
         return None
+    joint = Sample(sum(found.joint, ()))
+    cases = Counter[tuple[Action, Action, bool]]()
+    for (own_cell, other), count in zip(joint_cells(joint), joint.cells, strict=True):
+        cases[own_cell.action, other.action, own_cell.positive] += count
     pairs = [
         Disagreement(
-            own=own, other=other, positives=found.joint[hit][other], negatives=found.joint[miss][other]
+            own=one, other=other, positives=cases[one, other, True], negatives=cases[one, other, False]
         )
-        for own, other in permutations(Action, 2)
-        for hit, miss in [own.cells]
+        for one, other in permutations(Action, 2)
     ]
     cost, extra, errors = found.cost, found.cost.value or 0, error_rate(f.kind)
     return BaselineSummary(

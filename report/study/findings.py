@@ -25,6 +25,7 @@ from signoff.metrics.designs.design import DesignName
 from signoff.metrics.designs.outcome import Counts, Outcome
 from signoff.metrics.designs.sample import ClusterTally, Sample, Sizes
 from signoff.metrics.judging.contrasts import Difference, McNemar
+from signoff.metrics.judging.differences import Gap
 from signoff.metrics.judging.drift import Shift
 from signoff.metrics.judging.gates import GateResult, Verdict
 from signoff.report.study.assumptions import Assumption
@@ -76,7 +77,7 @@ class Comparison:
     cost: Difference | None = None
     errors: Difference | None = None
     mcnemar: McNemar | None = None
-    joint: tuple[tuple[int, ...], ...] | None = None  # [this model's cell][the baseline's action]
+    joint: tuple[tuple[int, ...], ...] | None = None  # [this model's cell][the baseline's action or cell]
     joint_clusters: ClusterTally | None = None
     joint_sizes: Sizes | None = None
 
@@ -85,6 +86,7 @@ class Comparison:
 class Variant:
     sample: Sample
     groups: dict[str, dict[str, Sample]]  # those that a gate applies to
+    joint: Sample | None = None  # with the baseline, if a gate is against that
 
 
 @dataclass(frozen=True)
@@ -156,6 +158,7 @@ class Findings(BaseModel):
     choice: Choice
     groups: dict[str, dict[str, Assessment]]
     untested_groups: dict[str, tuple[str, ...]]  # values seen only in validation or in dropped rows
+    gaps: dict[str, Gap] = {}  # the largest of each column, among groups that are not small
     classes: dict[str, Assessment]
     confusions: tuple[Confusion, ...]
     calibration: Calibration | None
@@ -180,6 +183,10 @@ class Findings(BaseModel):
     @property
     def prices(self) -> Prices:
         return self.settings.prices
+
+    @property
+    def shown_measures(self) -> list[MeasureName]:
+        return [name for name in self.measures if name not in self.traits.constant]
 
     @property
     def whole(self) -> Assessment:

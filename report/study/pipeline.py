@@ -4,18 +4,21 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from signoff.inputs.config.schema import Config
-from signoff.metrics.core.cells import Action, Cell
+from signoff.metrics.core.cells import Cell
+from signoff.metrics.core.measures import cells_of
 from signoff.metrics.describe.assessment import Assessment, Tally
+from signoff.metrics.describe.groups import SMALL_GROUP
 from signoff.metrics.describe.prevalence import at_prevalences
 from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.outcome import Outcome
-from signoff.metrics.designs.sample import Sample
+from signoff.metrics.designs.sample import NOTHING
 from signoff.metrics.judging.contrasts import compare_decisions
+from signoff.metrics.judging.differences import Gap, largest_gap
 from signoff.metrics.judging.drift import shifts
 from signoff.metrics.judging.gates import GateResult, Judge, worst
 from signoff.report.study.assumptions import assumptions, blind, level, supported
 from signoff.report.study.cautions import cautions
-from signoff.report.study.conclusions import conclude
+from signoff.report.study.conclusions import conclude, group_measure
 from signoff.report.study.findings import Choice, Comparison, Drift, Findings
 from signoff.report.study.provenance import now, without_paths
 from signoff.report.study.tallies import Tallies
@@ -26,10 +29,14 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
     use, search, sample = tallies.use, tallies.search, tallies.judged.sample
     listed = assumptions(config, tallies)
     sound = supported(listed)
-    # On the rows that chose the policy, only the certificate holds.
-    by_bound, by_certificate = (frozenset(), sound) if use.searched else (sound, frozenset())
+    # On the rows that chose the policy, only the certificate holds, and what no threshold moves.
+    by_certificate = sound - {"roc_auc"} if use.searched else frozenset()
     estimator = Estimator(
-        design=config.design, prices=config.prices, delta=config.bounds.delta, supported=by_bound
+        design=config.design,
+        prices=config.prices,
+        delta=config.bounds.delta,
+        supported=sound - by_certificate,
+        gated=config.gated_extras,
     )
     judge = Judge(
         estimator=estimator,
@@ -71,6 +78,7 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
         choice=_choice(config, tallies, estimator.unsupported()),
         groups={column: assessed(parts) for column, parts in tallies.groups.items()},
         untested_groups=tallies.untested_groups,
+        gaps=_gaps(config, tallies, estimator),
         classes=assessed(tallies.classes),
         confusions=tallies.confusions,
         calibration=tallies.spread.calibration,
@@ -88,13 +96,28 @@ def _judged(config: Config, tallies: Tallies, judge: Judge) -> tuple[GateResult,
     """A group that is known of, but has no judged rows, leaves its gates open."""
     if tallies.judged.sample is None:
         return ()
-    nothing = Sample((0,) * len(Cell))
     groups = {
-        column: {value: part.sample or nothing for value, part in parts.items()}
-        | dict.fromkeys(tallies.untested_groups.get(column, ()), nothing)
+        column: {value: part.ranked_sample for value, part in parts.items()}
+        | dict.fromkeys(tallies.untested_groups.get(column, ()), NOTHING)
         for column, parts in tallies.groups.items()
     }
-    return judge.judge(config.gates, tallies.judged.sample, groups)
+    rival = tallies.baseline.rival if tallies.baseline else None
+    return judge.judge(config.gates, tallies.judged.ranked_sample, groups, rival)
+
+
+def _gaps(config: Config, tallies: Tallies, estimator: Estimator) -> dict[str, Gap]:
+    """Of each column, on the measure that matters there. Small groups are left out, or noise would lead."""
+    found = {}
+    for column, parts in tallies.groups.items() if tallies.judged.sample else ():
+        name = group_measure(config, column)
+        samples = {value: part.ranked_sample for value, part in parts.items()}
+        large = {
+            value: sample
+            for value, sample in samples.items()
+            if sample.count(cells_of(name, config.kind)) >= SMALL_GROUP
+        }
+        found[column] = largest_gap(name, large, estimator)
+    return found
 
 
 def _choice(config: Config, tallies: Tallies, estimator: Estimator) -> Choice:
@@ -128,7 +151,7 @@ def _comparison(config: Config, tallies: Tallies, estimator: Estimator) -> Compa
     )
     if (joint := baseline.joint) is None:
         return ranked
-    made, width = compare_decisions(joint, estimator), len(Action)
+    made, width = compare_decisions(joint, estimator), len(joint.cells) // len(Cell)
     return replace(
         ranked,
         cost=made.cost,

@@ -14,7 +14,12 @@ from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, SourceFile
 from signoff.report.study.findings import Provenance
 
-_PATHS = {"data": ("file", "validation", "test"), "policy": ("from",), "report": ("logo", "stylesheet")}
+_PATHS = {
+    "data": ("file", "validation", "test"),
+    "policy": ("from",),
+    "baseline": ("from",),
+    "report": ("logo", "stylesheet"),
+}
 _LIBRARIES = ("numpy", "scipy", "polars", "matplotlib", "jinja2", "weasyprint")
 
 

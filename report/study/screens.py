@@ -13,6 +13,7 @@ from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import SCORE_KEYS, hash_doubles
 from signoff.metrics.describe.groups import divide
 from signoff.metrics.designs.sample import Sample
+from signoff.metrics.judging.contrasts import joint_sample
 from signoff.metrics.judging.copies import repeated_rows
 from signoff.metrics.judging.gaps import unevenness
 from signoff.report.study.attempts import RowsAtHand
@@ -20,7 +21,9 @@ from signoff.report.study.evidence import RowFlaws, UnevenGroup
 from signoff.report.study.findings import SinglePrecision, Variant
 
 
-def single_precision(config: Config, judged: RowsAtHand, policy: Policy) -> SinglePrecision | None:
+def single_precision(
+    config: Config, judged: RowsAtHand, policy: Policy, baseline: Policy | None
+) -> SinglePrecision | None:
     """None unless a gate is set, and float32 would decide some judged row otherwise."""
     cases, table = judged.split.cases, judged.table
     at_risk = config.gates and (config.data.resolution is None or _scores_lie_on_an_edge(judged, policy))
@@ -30,12 +33,12 @@ def single_precision(config: Config, judged: RowsAtHand, policy: Policy) -> Sing
         return config.design.sample(part, None, other)
 
     def variant(other: Policy) -> Variant:
-        columns = sorted({gate.by for gate in config.gates if gate.by})
         groups = {
             by: {value: sample(part, other) for value, part in divide(cases, cases.groups[by])}
-            for by in columns
+            for by in config.gated_columns
         }
-        return Variant(sample(cases, other), groups)
+        joint = joint_sample(cases, other, baseline, config.design) if baseline else None
+        return Variant(sample(cases, other), groups, joint)
 
     return SinglePrecision(tuple(map(variant, others)), in_the_gaps(policy, table)) if others else None
 
@@ -72,7 +75,7 @@ def flaws(config: Config, judged: RowsAtHand, policy: Policy | None) -> RowFlaws
 
 def _uneven_groups(config: Config, split: Split, policy: Policy) -> Iterator[UnevenGroup]:
     cases, left_out = split.cases, split.left_out
-    for column in sorted({gate.by for gate in config.gates if gate.by}) if left_out else ():
+    for column in config.gated_columns if left_out else ():
         assert left_out
         gapped = left_out.cases.groups[column].values
         found = (

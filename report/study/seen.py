@@ -11,7 +11,7 @@ from signoff.report.study.mending import Cells, mends
 
 ATTEMPTS_KEPT = 10
 RULES = ("gates", "bounds", "cluster", "sampling")  # what must be settled before the first look
-_RECIPE = ("costs", "constraints", "stated")  # what decides the policy, beside the rows
+_RECIPE = ("costs", "constraints", "stated", "baseline")  # what decides the policy, beside the rows
 
 
 class Past:
@@ -212,7 +212,9 @@ class Past:
             return "looks-used" if self._looks > 1 and self._is_earlier_look(old) else "rows-added"
         if now.judged.digest.rows < then.digest.rows:
             return "rows-removed"
-        another = now.differs(old, "policy") and old.judged and not self._relation(then).relabelled
+        another = (
+            now.differs(old, "policy", "baseline") and old.judged and not self._relation(then).relabelled
+        )
         return "judged-another-policy" if another else "rows-changed"
 
     def _compared_by(self, others: list[Attempt]) -> Literal["ids", "scores"] | None:

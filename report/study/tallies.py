@@ -3,21 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, SourceFile, Timing
-from signoff.metrics.core.cases import Cases, Categories
+from signoff.metrics.core.cases import Categories
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Tallier, Tally
 from signoff.metrics.describe.groups import Confusion, confusions, divide
-from signoff.metrics.describe.paired_ranking import compare_rankings
 from signoff.metrics.designs.sample import Sample
-from signoff.metrics.judging.contrasts import Difference, joint_sample
 from signoff.metrics.judging.copies import suspicious_matches
 from signoff.metrics.judging.overlap import shared_scores
 from signoff.report.study.attempts import RowsAtHand
+from signoff.report.study.baseline import BaselineTallies, baseline_policy, tally_baseline
 from signoff.report.study.choosing import Prospect, choose
 from signoff.report.study.evidence import History, Origin, Overlap, RowFlaws, RowsDigest, RowUse
 from signoff.report.study.findings import Freeze, Labels, Provenance, SinglePrecision, Tables
@@ -36,16 +33,6 @@ class Run:
     prospect: Prospect | None  # None if one set of rows does both jobs
     frozen: tuple[Policy, Freeze] | None  # from an earlier report
     other_files: tuple[SourceFile, ...]
-
-
-@dataclass(frozen=True, kw_only=True)
-class BaselineTallies:
-    policy: Policy | None
-    tally: Tally
-    own: Tally | None  # this model on the same rows, if the baseline has gaps
-    joint: Sample | None  # None unless both have a policy
-    average_precision: Difference
-    roc_auc: Difference
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +74,7 @@ def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> Tall
     first = CountTable.of_cases(dataset.first.cases, direction)
     fixed = run.frozen[0] if run.frozen else stated_policy(config, config.policy)
     dropped, on_grid = dataset.first.dropped, config.data.resolution is not None
+    rival = baseline_policy(config, dataset.first, run.prospect) if config.gates_the_baseline else None
     chosen = choose(
         config,
         first,
@@ -95,6 +83,7 @@ def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> Tall
         fixed=fixed,
         prospect=run.prospect,
         on_grid=on_grid,
+        baseline=rival,
     )
     found = search(config, first, dropped, chosen)
     policy = found.policy
@@ -119,6 +108,10 @@ def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> Tall
             for value, part in divide(cases, column)
         }
 
+    def policy_of_baseline(table: CountTable) -> Policy | None:
+        prospect = run.prospect if policy else None
+        return rival or baseline_policy(config, dataset.first, prospect, None if dataset.test else table)
+
     groups = {name: by_value(column, name) for name, column in cases.groups.items()}
     tallies = Tallies(
         search=found,
@@ -133,68 +126,18 @@ def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> Tall
         },
         classes=by_value(cases.truth) if cases.truth and policy else {},
         confusions=confusions(cases, policy) if policy else (),
-        baseline=_baseline(config, run.prospect if policy else None, dataset, judged.table, tallier)
+        baseline=tally_baseline(config, split, judged.table, tallier, policy_of_baseline)
         if config.baseline
         else None,
         labels=Labels(dataset.positive, dataset.negatives),
         timing=dataset.timing,
         use=replace(_use(run, choosing, judged, is_fixed=fixed is not None), test_unused=test_unused),
-        single_precision=single_precision(config, judged, policy) if policy else None,
+        single_precision=single_precision(config, judged, policy, rival) if policy else None,
         flaws=flaws(config, judged, policy),
         freeze=run.frozen[1] if run.frozen else None,
         provenance=provenance(config, dataset, run.other_files),
     )
     return Tallied(tallies, choosing, judged)
-
-
-def _baseline(
-    config: Config, prospect: Prospect | None, dataset: Dataset, table: CountTable, own: Tallier
-) -> BaselineTallies | None:
-    """On the rows that the baseline has scored. None if there are none."""
-    assert config.baseline
-    direction, judged = config.data.direction, dataset.test or dataset.first
-
-    def scored(cases: Cases) -> Cases:
-        assert cases.baseline is not None
-        gaps = np.isnan(cases.baseline)
-        return cases.take(np.flatnonzero(~gaps)) if gaps.any() else cases
-
-    def as_baseline(cases: Cases) -> Cases:
-        assert cases.baseline is not None
-        return replace(cases, scores=cases.baseline, scale=cases.scale and cases.scale.without_bands())
-
-    cases, own_tally = scored(judged.cases), None
-    if not len(cases.scores):
-        return None
-    if cases is not judged.cases:
-        table = CountTable.of_cases(cases, direction)
-        own_tally = own.tally(cases, table)
-    rival_table = CountTable.of_cases(as_baseline(cases), direction)
-    policy = stated_policy(config, config.baseline)
-    if policy is None and len((choosing := scored(dataset.first.cases)).scores):
-        choosing_table = (
-            CountTable.of_cases(as_baseline(choosing), direction) if dataset.test else rival_table
-        )
-        policy = choose(
-            config,
-            choosing_table,
-            as_baseline(choosing),
-            rows=dataset.first.size,
-            fixed=None,
-            prospect=replace(prospect, advise=False) if prospect else None,
-            on_grid=config.baseline.resolution is not None,
-        ).policy
-    ranker = replace(own.ranker, on_grid=config.baseline.resolution is not None)
-    tally = Tallier(policy, own.design, ranker).tally(as_baseline(cases), rival_table, judged.dropped)
-    average_precision, roc_auc = compare_rankings(cases, table, rival_table, own.ranker, tally.ranking)
-    return BaselineTallies(
-        policy=policy,
-        tally=tally,
-        own=own_tally,
-        joint=joint_sample(cases, own.policy, policy, own.design) if policy and own.policy else None,
-        average_precision=average_precision,
-        roc_auc=roc_auc,
-    )
 
 
 def _use(run: Run, choosing: RowsAtHand, judged: RowsAtHand, is_fixed: bool) -> RowUse:

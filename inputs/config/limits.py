@@ -1,0 +1,79 @@
+"""Constraints and gates, as tables or as on the command line."""
+
+import re
+from decimal import Decimal
+from typing import Annotated, Any, Literal, TypeAlias, cast
+
+from pydantic import BeforeValidator
+
+from signoff.inputs.config.keys import Amount, Keys, Text
+from signoff.metrics.core.kinds import OTHER_NAMES, MeasureName, OtherName
+from signoff.metrics.core.measures import Limit, Side
+
+_WRITTEN = re.compile(
+    r"""\s* (?P<measure>\w+) \s* (?P<side>>=|<=|≥|≤) \s* (?P<limit>[+-]?[0-9]*\.?[0-9]+) \s* (?P<percent>%?)
+    (?P<by_amount>\s+by\s+amount)? (?:\s+(?P<word>by|between|against)\s+(?P<what>.*\S))? \s*""",
+    re.VERBOSE,
+)
+
+
+def parse_gate(text: str) -> dict[str, Any]:
+    """The keys of its table. Raises ValueError.
+
+    >>> parse_gate("recall >= -2% against baseline")
+    {'measure': 'recall', 'min': Decimal('-0.02'), 'against': 'baseline'}
+    """
+    if not (found := _WRITTEN.fullmatch(text)):
+        raise ValueError('must be written like "recall>=0.8" or "risk<=5%"')
+    side = "min" if found["side"] in (">=", "≥") else "max"
+    keys = {"measure": found["measure"], side: Decimal(found["limit"]) / (100 if found["percent"] else 1)}
+    if found["by_amount"]:
+        keys["by_amount"] = True
+    return keys | ({found["word"]: found["what"]} if found["word"] else {})
+
+
+def _in_lower_case(name: Any) -> Any:
+    return name.lower() if isinstance(name, str) else name
+
+
+class Constraint(Keys):
+    """Must hold as observed on the rows that choose the policy."""
+
+    measure: Annotated[Literal[MeasureName, OtherName], BeforeValidator(_in_lower_case)]
+    min: Amount | None = None
+    max: Amount | None = None
+
+    @property
+    def name(self) -> MeasureName:
+        """The measure, whichever of its names was typed."""
+        return OTHER_NAMES.get(self.measure, cast(MeasureName, self.measure))
+
+    def limits(self) -> list[Limit]:
+        sides: dict[Side, Decimal | None] = {"min": self.min, "max": self.max}
+        typed = self.measure if self.measure in OTHER_NAMES else None
+        scope = {key: value for key, value in self if key not in Constraint.model_fields}
+        return [
+            Limit(self.name, side, float(at), typed=typed, **scope)
+            for side, at in sides.items()
+            if at is not None
+        ]
+
+
+class Gate(Constraint):
+    """Must be shown by a bound on the rows that are judged."""
+
+    by: Text | None = None
+    """A group column: the gate then applies to each of its values."""
+    between: Text | None = None
+    """A group column: the limit is then on the largest gap between two of its values."""
+    against: Literal["baseline"] | None = None
+    """The limit is on this model minus the baseline, on the same rows."""
+    by_amount: bool = False
+    """Count each case as often as its amount: the share of the money, not of the cases."""
+
+
+def _as_table(gate: Any) -> Any:
+    return parse_gate(gate) if isinstance(gate, str) else gate
+
+
+WrittenGate: TypeAlias = Annotated[Gate, BeforeValidator(_as_table, json_schema_input_type=Gate | str)]

@@ -1,0 +1,109 @@
+"""Bounds on a difference in any measure: from the baseline, or between groups."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from heapq import nlargest, nsmallest
+
+from signoff.metrics.core.estimate import Estimate, Standing
+from signoff.metrics.core.kinds import MeasureName
+from signoff.metrics.core.measures import Limit, measure
+from signoff.metrics.designs.estimator import Estimator
+from signoff.metrics.designs.sample import NOTHING, Sample
+from signoff.metrics.judging.contrasts import paired
+
+_WEAKEST_FIRST = list(reversed(Standing))
+
+
+@dataclass(frozen=True)
+class Rival:
+    """The baseline on the judged rows."""
+
+    sample: Sample
+    joint: Sample
+
+
+@dataclass(frozen=True)
+class Side:
+    """One of the two figures in a difference. The baseline and this model have no group."""
+
+    group: str | None
+    value: float | None
+
+
+@dataclass(frozen=True)
+class Gap:
+    """The first side minus the second."""
+
+    measure: MeasureName
+    estimate: Estimate
+    sides: tuple[Side, ...]
+
+
+def from_baseline(gate: Limit, own: Sample, rival: Rival, estimator: Estimator) -> Gap:
+    first, second = (
+        estimator.divided(2).named(gate.measure, sample, gate.by_amount) for sample in (own, rival.sample)
+    )
+    if gate.is_paired:
+        of = paired(measure(gate.measure, estimator.prices, gate.by_amount), rival.joint)
+        found = estimator.like(gate.measure, of, rival.joint)
+    else:
+        found = replace(_minus(first, second, estimator.delta), n=first.n)
+    return Gap(gate.measure, found, (Side(None, first.value), Side(None, second.value)))
+
+
+def largest_gap(
+    name: MeasureName, groups: Mapping[str, Sample], estimator: Estimator, by_amount: bool = False
+) -> Gap:
+    """The upper bound needs the widest pair to hold, so each group gets δ/2. The lower needs all of them."""
+
+    def each(ways: int) -> dict[str, Estimate]:
+        divided = estimator.divided(ways)
+        return {group: divided.named(name, sample, by_amount) for group, sample in groups.items()}
+
+    halves = each(2)
+    defined = {group: found for group, found in halves.items() if found.value is not None}
+    lacking = tuple(Side(group, None) for group in halves if group not in defined)
+    if len(defined) < 2:
+        nothing = estimator.named(name, NOTHING)
+        return Gap(name, replace(nothing, k=None, method="two-bounds"), lacking[:1])
+    ordered = sorted(defined, key=lambda group: defined[group].value or 0)
+    high, low = ordered[-1], ordered[0]
+    found = _minus(defined[high], defined[low], estimator.delta)
+    together = each(2 * len(groups))
+    found = replace(
+        found,
+        lower=max(
+            _widest({group: (e.lower, e.upper) for group, e in together.items() if group in defined}), 0
+        ),
+        upper=None if lacking else _widest({group: (e.upper, e.lower) for group, e in defined.items()}),
+        standing=min((e.standing for e in defined.values()), key=_WEAKEST_FIRST.index),
+    )
+    return Gap(name, found, (Side(high, defined[high].value), Side(low, defined[low].value), *lacking[:1]))
+
+
+def _widest(ends: Mapping[str, tuple[float | None, float | None]]) -> float:
+    """The most that one group's first number exceeds another group's second."""
+    firsts = nlargest(2, ((first or 0, group) for group, (first, _) in ends.items()))
+    seconds = nsmallest(2, ((second or 0, group) for group, (_, second) in ends.items()))
+    return max(first - second for first, one in firsts for second, other in seconds if one != other)
+
+
+def _minus(first: Estimate, second: Estimate, delta: float) -> Estimate:
+    """Of two estimates at δ/2."""
+
+    def less(one: float | None, other: float | None) -> float | None:
+        return None if one is None or other is None else one - other
+
+    return Estimate(
+        n=first.n + second.n,
+        value=less(first.value, second.value),
+        lower=less(first.lower, second.upper),
+        upper=less(first.upper, second.lower),
+        delta=delta,
+        method="two-bounds",
+        standing=min(first.standing, second.standing, key=_WEAKEST_FIRST.index),
+        largest_unit=first.largest_unit
+        and min(first.largest_unit, second.largest_unit or first.largest_unit),
+        largest_weight=first.largest_weight or second.largest_weight,
+        largest_amount=first.largest_amount or second.largest_amount,
+    )
