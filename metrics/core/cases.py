@@ -31,6 +31,9 @@ class Categories:
     def __getitem__(self, entries: Ints) -> "Categories":
         return Categories(self.codes[entries], self.values)
 
+    def has(self, value: str) -> Mask:
+        return np.asarray(self.codes == (self.values.index(value) if value in self.values else -1))
+
 
 @dataclass(frozen=True)
 class Cases:
@@ -107,8 +110,7 @@ class LeftOut:
     only_unlabelled: Mask  # these lack nothing else, so measures that need no label count them
 
     def where(self, column: str, value: str) -> "LeftOut":
-        group = self.cases.groups[column]
-        members = np.flatnonzero(group.codes == group.values.index(value))
+        members = np.flatnonzero(self.cases.groups[column].has(value))
         return LeftOut(self.cases.take(members), self.labelled[members], self.only_unlabelled[members])
 
     @property

@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from signoff.metrics.core.cases import Cases
-from signoff.metrics.core.cells import UNLABELLED, Cell
+from signoff.metrics.core.cells import UNLABELLED, Action, Cell
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate, Standing
 from signoff.metrics.core.measures import Measure
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.designs import bounds
+from signoff.metrics.designs import bounds, strata
 from signoff.metrics.designs.bounds import Bounds
-from signoff.metrics.designs.sample import Sample, Sizes, tally_clusters
+from signoff.metrics.designs.sample import NOTHING, Sample, Sizes, tally_clusters
 
-DesignName: TypeAlias = Literal["independent", "clustered", "weighted", "by-class"]
+DesignName: TypeAlias = Literal["independent", "clustered", "weighted", "by-class", "stratified"]
 
 
 class Design(ABC):
@@ -52,9 +52,12 @@ class Design(ABC):
         )
         return _counted(cases.joined(unlabelled), np.concatenate(cells), len(Cell) + len(UNLABELLED))
 
+    def mean(self, sample: Sample, measure: Measure) -> float | None:
+        return sample.mean(measure)
+
     def estimate(self, sample: Sample, measure: Measure, delta: float, *, supported: bool) -> Estimate:
         """`supported` says that no assumption of the bounds is known to be false."""
-        measure, value = measure.within(range(len(sample.cells))), sample.mean(measure)
+        measure, value = measure.within(range(len(sample.cells))), self.mean(sample, measure)
         events = [cell for cell, worth in measure.worth.items() if worth == 1]
         found = Bounds(None, None, "clopper-pearson" if self.plain_rows else "gaffke", self.plain_rows)
         if value is not None:
@@ -123,9 +126,36 @@ class ByClass(Design):
         return bounds.by_class(sample, measure, delta)
 
 
+@dataclass(frozen=True)
+class Stratified(Design):
+    """Rows were drawn from a pool for labelling. `others` is how the validation rows were drawn."""
+
+    name, plain_rows = "stratified", False
+    others: Design
+
+    def mean(self, sample: Sample, measure: Measure) -> float | None:
+        return strata.mean(sample.strata, measure) if sample.strata else sample.mean(measure)
+
+    def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
+        if not sample.strata:  # such as a true class, of which the pool's rows cannot be counted
+            return self.others.bounds(sample, measure, delta)._replace(guaranteed=False)
+        return Bounds(*strata.bounds(sample.strata, measure, delta), "gaffke", guaranteed=True)
+
+    def estimate(self, sample: Sample, measure: Measure, delta: float, *, supported: bool) -> Estimate:
+        needs_no_label = len(sample.cells) == len(Cell) and UNLABELLED[Action.FLAG] in measure.worth
+        if not (sample.strata and needs_no_label):
+            return super().estimate(sample, measure, delta, supported=supported)
+        by_action = (sum(s.rows for s in sample.strata if s.cells[0] in action.cells) for action in Action)
+        return IndependentRows().estimate(
+            Sample((*NOTHING.cells, *by_action)), measure, delta, supported=supported
+        )
+
+
 def design_of(sample: Sample) -> Design:
     """For a sample from another report, whose settings are not at hand."""
     scale = sample.sizes.scale if sample.sizes else None
+    if sample.strata:
+        return Stratified(Weighted())
     if scale and scale.weight_unit:
         return Weighted()
     if scale and scale.heaviest != ((1, 1),):

@@ -66,31 +66,46 @@ def ratio_bound(
     worst = max(total / size for total, size in phantoms if size)
     if worst - least <= 1e-15 * abs(worst):
         return worst
-    normal = NormalDist()
-    level = normal.inv_cdf(delta)
 
     def with_phantom(rate: float) -> tuple[Floats, Floats]:
         gaps, counts = units.gaps(rate)
         return np.append(gaps, max(total - rate * size for total, size in phantoms)), np.append(counts, 1)
 
-    def excess(rate: float) -> float:
-        """On the probit scale this is almost a line, so the root takes few steps."""
-        gaps, counts = with_phantom(rate)
-        gaps /= math.sqrt((counts * gaps**2).sum())
-        mean = float((counts * gaps).sum())
-        if abs(mean) > 4 - math.log(delta):  # beyond even an exponential tail, only the sign matters
-            return math.copysign(abs(mean) + 1, mean)
-        if gaps.min() >= 0 or gaps.max() <= 0:
-            return math.copysign(8, mean)
-        chance = _chance_positive(*(_on_grid(gaps, counts) if len(gaps) > most_gaps else (gaps, counts)))
-        return normal.inv_cdf(min(max(chance, 1e-14), 1 - 1e-14)) - level
-
     total, size = max(phantoms)
     cases = float((units.alike * units.sizes).sum()) + size
     centre = (float((units.alike * units.totals).sum()) + total) / cases
+    return root_of_test(with_phantom, (least, worst), centre, cases, delta, most_gaps)
+
+
+def root_of_test(
+    with_phantom: Callable[[float], tuple[Floats, Floats]],
+    within: tuple[float, float],
+    centre: float,
+    cases: float,
+    delta: float,
+    most_gaps: float = MOST_GAPS,
+) -> float:
+    """The rate at which the p-value is δ. The search starts from a ratio of `centre` over so many cases."""
     gaps, counts = with_phantom(centre)
-    spread = math.sqrt((counts * gaps**2).sum()) / cases
-    return falling_root(excess, least, worst, guess=centre - level * spread, slope=-1 / spread)
+    spread = math.sqrt((counts * gaps**2).sum()) / cases or 1.0
+    return falling_root(
+        lambda rate: excess(*with_phantom(rate), delta, most_gaps),
+        *within,
+        guess=centre - NormalDist().inv_cdf(delta) * spread,
+        slope=-1 / spread,
+    )
+
+
+def excess(gaps: Floats, counts: Floats, delta: float, most_gaps: float = MOST_GAPS) -> float:
+    """The p-value above δ. On the probit scale this is almost a line, so a root takes few steps."""
+    gaps = gaps / (math.sqrt((counts * gaps**2).sum()) or 1)
+    mean, normal = float((counts * gaps).sum()), NormalDist()
+    if abs(mean) > 4 - math.log(delta):  # beyond even an exponential tail, only the sign matters
+        return math.copysign(abs(mean) + 1, mean)
+    if gaps.min() >= 0 or gaps.max() <= 0:
+        return math.copysign(8, mean)
+    chance = _chance_positive(*(_on_grid(gaps, counts) if len(gaps) > most_gaps else (gaps, counts)))
+    return normal.inv_cdf(min(max(chance, 1e-14), 1 - 1e-14)) - normal.inv_cdf(delta)
 
 
 def falling_root(

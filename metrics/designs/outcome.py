@@ -10,6 +10,7 @@ from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import measure
 from signoff.metrics.core.scale import Scale
 from signoff.metrics.designs.sample import ClusterTally, Sample, Sizes
+from signoff.metrics.designs.strata import Stratum
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Counts:
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """`cells`, `clusters` and `sizes` are the record; the rest is read from them."""
+    """`cells`, `clusters`, `sizes` and `strata` are the record; the rest is read from them."""
 
     tp: int | None  # these four are None in a selective task
     fp: int | None
@@ -63,6 +64,7 @@ class Outcome:
     clusters: ClusterTally | None
     unlabelled: tuple[int, ...] = ()  # by action, if some rows have a score but no label
     sizes: Sizes | None = None
+    strata: tuple[Stratum, ...] = ()
 
     @classmethod
     def of(cls, sample: Sample, prices: Prices) -> "Outcome":
@@ -82,11 +84,12 @@ class Outcome:
             unlabelled=sample.cells[len(Cell) :],
             clusters=sample.clusters,
             sizes=sample.sizes,
+            strata=sample.strata,
         )
 
     @property
     def sample(self) -> Sample:
-        return Sample(self.cells + self.unlabelled, self.clusters, self.sizes)
+        return Sample(self.cells + self.unlabelled, self.clusters, self.sizes, self.strata)
 
     @property
     def only_action(self) -> Action | None:

@@ -1,6 +1,7 @@
 """A sample as the bounds need it: how many cases fell in each cell, and in which units."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -15,6 +16,7 @@ from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.measures import Measure
 from signoff.metrics.core.scale import Scale
 from signoff.metrics.designs.pools import Moments, Pool, pools_of
+from signoff.metrics.designs.strata import Stratum
 
 # Each distinct kind of cluster: its cases in each cell, then how many clusters are like that.
 ClusterTally: TypeAlias = tuple[tuple[int, ...], ...]
@@ -61,6 +63,7 @@ class Sample:
     cells: tuple[int, ...]
     clusters: ClusterTally | None = None
     sizes: Sizes | None = None
+    strata: tuple[Stratum, ...] = ()  # of the pool, if the rows were drawn from one
     roc_auc: tuple[float, float, float] | None = None  # with the least and the most that a grid leaves open
 
     def count(self, cells: Iterable[int]) -> int:
@@ -99,6 +102,11 @@ class Sample:
     def adds_up(self) -> bool:
         if self.sizes and not self.sizes.adds_up:
             return False
+        if self.strata:
+            labelled = Counter[int]()
+            for each in self.strata:
+                labelled.update(dict(zip(each.cells, (each.positives, each.negatives), strict=True)))
+            return all(labelled[cell] == count for cell, count in enumerate(self.cells))
         if self.clusters is None:
             return True
         kinds = as_array(self.clusters)
@@ -118,6 +126,9 @@ class Sample:
             sizes
             and replace(
                 sizes, weights=moved(sizes.weights), amounts=moved(sizes.amounts), heaviest=(), pools=()
+            ),
+            tuple(
+                replace(each, cells=(targets[each.cells[0]], targets[each.cells[1]])) for each in self.strata
             ),
         )
 

@@ -1,0 +1,173 @@
+"""Synthetic pools on which to try `signoff sample`, and one trial on each, without files."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import cached_property
+
+import numpy as np
+
+from signoff.metrics.core.cases import Cases
+from signoff.metrics.core.cells import Action, Cell
+from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.kinds import MEASURE_NAMES
+from signoff.metrics.core.measures import Limit
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.designs.design import IndependentRows, Stratified
+from signoff.metrics.designs.estimator import Estimator
+from signoff.metrics.designs.sample import Sample
+from signoff.metrics.judging.differences import Rival
+from signoff.metrics.judging.gates import Judge, worst
+from signoff.metrics.sampling.planning import Goal, Plan, Scored, plan
+
+DELTA = 0.05
+_REFERENCE = 4_000_000  # rows from which a population's true rates are taken
+
+
+@dataclass(frozen=True, kw_only=True)
+class Population:
+    draw: Callable[[np.random.Generator, int], Scored]
+    policy: Policy
+    gates: tuple[Limit, ...]
+    pool: int
+    validation: int
+    baseline: Policy | None = None
+    hints: int = 1
+    prices: Prices = Prices.of("threshold", 1, 4)  # noqa: RUF009
+
+    @cached_property
+    def reference(self) -> Scored:
+        return self.draw(np.random.default_rng(0), max(_REFERENCE, 10 * self.pool))
+
+    def plan(
+        self, rng: np.random.Generator, budget: int | None, *, chance: float = 0.8, looks: int = 1
+    ) -> Plan:
+        return plan(
+            Goal(
+                gates=self.gates,
+                prices=self.prices,
+                delta=DELTA / looks,
+                chance=chance,
+                budget=budget,
+                looks=looks,
+            ),
+            [self.policy],
+            self.baseline,
+            validation=self.draw(rng, self.validation),
+            set_aside=self.draw(rng, self.pool // 10),
+            rows=self.pool - self.pool // 10,
+            hints=self.hints,
+        )
+
+
+def binormal(prevalence: float, shift: float, other: float | None = None) -> Callable[..., Scored]:
+    """A baseline with the `other` shift has noise that is correlated 0.97 with this model's."""
+
+    def draw(rng: np.random.Generator, rows: int) -> Scored:
+        positive, noise = rng.random(rows) < prevalence, rng.standard_normal(rows)
+        baseline = None
+        if other:
+            baseline = other * positive + 0.97 * noise + (1 - 0.97**2) ** 0.5 * rng.standard_normal(rows)
+        return Scored(cases=Cases(shift * positive + noise, positive, baseline=baseline))
+
+    return draw
+
+
+def answers(judge: tuple[float, float] | None = None) -> Callable[..., Scored]:
+    """Confidence is uniform, and a risk of 1% is reached at 0.2. The judge doubts errors and right answers."""
+
+    def draw(rng: np.random.Generator, rows: int) -> Scored:
+        scores = rng.random(rows)
+        wrong = rng.random(rows) < 0.002 + 0.6 * (1 - scores) ** 9.6
+        hints = judge and (rng.random(rows) < np.where(wrong, *judge)).astype(np.int64)
+        return Scored(cases=Cases(scores, ~wrong), hints=hints)
+
+    return draw
+
+
+_PRECISE = Limit("precision", "min", 0.9)
+_RARE = Population(
+    draw=binormal(0.002, 4.6),
+    policy=Policy("threshold", "higher", 3.72),
+    gates=(_PRECISE,),
+    pool=2_000_000,
+    validation=200_000,
+)
+_ANSWERS = Population(
+    draw=answers(),
+    policy=Policy("selective", "higher", 0.2),
+    gates=(Limit("risk", "max", 0.02),),
+    pool=50_000,
+    validation=2000,
+    prices=Prices.of("selective", abstain=Decimal("0.1")),
+)
+POPULATIONS = {
+    "Rare, precision": _RARE,
+    "Rare, with recall": replace(_RARE, gates=(_PRECISE, Limit("recall", "min", 0.7))),
+    "Review band": Population(
+        draw=binormal(0.078, 3.15),
+        policy=Policy("band", "higher", 2.6, 1.4),
+        gates=(Limit("miss_rate", "max", 0.08), _PRECISE, Limit("false_positive_rate", "max", 0.01)),
+        pool=200_000,
+        validation=5000,
+        prices=Prices.of("band", 1, 4, Decimal("0.3")),
+    ),
+    "Answers": _ANSWERS,
+    "Answers, with a judge": replace(_ANSWERS, draw=answers((0.8, 0.05)), hints=2),
+    "Against a baseline": Population(
+        draw=binormal(0.1, 2.6, 2.5),
+        policy=Policy("threshold", "higher", 1.6),
+        baseline=Policy("threshold", "higher", 1.6),
+        gates=(Limit("cost", "max", 0, against="baseline"),),
+        pool=200_000,
+        validation=5000,
+    ),
+}
+
+
+def truth(population: Population, planned: Plan) -> np.ndarray:
+    """The share of all cases in each stratum and class: [stratum][positive or negative]."""
+    rows, size = population.reference, len(planned.layout)
+    places = 2 * rows.strata(planned.layout) + ~rows.cases.positive
+    return np.bincount(places, minlength=2 * size).reshape(size, 2) / len(places)
+
+
+def passes(
+    rng: np.random.Generator, population: Population, planned: Plan, shares: np.ndarray
+) -> tuple[bool, int]:
+    """Whether some look passes, on a pool drawn from these shares; and the labels by then."""
+    pool = rng.multinomial(population.pool - population.pool // 10, shares.ravel()).reshape(shares.shape)
+    labelled, before, looks = np.zeros_like(pool), np.zeros(len(pool)), len(planned.chances)
+    for look, chances in enumerate(map(np.array, planned.chances), 1):
+        more = (chances - before) / np.maximum(1 - before, 1e-300)
+        labelled, before = labelled + rng.binomial(pool - labelled, more[:, None]), chances
+        strata = planned.tally(look, np.column_stack([pool.sum(axis=1), labelled, np.zeros(len(pool), int)]))
+        if _verdict(population, strata, DELTA / looks) == "pass":
+            return True, int(labelled.sum())
+    return False, int(labelled.sum())
+
+
+def _verdict(population: Population, strata: tuple, delta: float) -> str | None:
+    def sample(width: int, cells: Callable) -> Sample:
+        moved, counts = tuple(replace(each, cells=cells(each)) for each in strata), [0] * width
+        for each in moved:
+            counts[each.cells[0]] += each.positives
+            counts[each.cells[1]] += each.negatives
+        return Sample(tuple(counts), strata=moved)
+
+    rival = Rival(
+        sample(len(Cell), lambda each: each.actions[1].cells),
+        sample(
+            len(Cell) * len(Action), lambda each: tuple(3 * cell + each.actions[1] for cell in each.cells)
+        ),
+    )
+    estimator = Estimator(
+        design=Stratified(IndependentRows()),
+        prices=population.prices,
+        delta=delta,
+        supported=frozenset(MEASURE_NAMES),
+    )
+    results = Judge(estimator=estimator).judge(
+        list(population.gates), sample(len(Cell), lambda each: each.cells), {}, rival
+    )
+    return worst(result.result for result in results)

@@ -1,0 +1,105 @@
+"""What each gate asks of a sample, as sums over the strata that must be shown to lie below 0."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from signoff.metrics.core.cases import Floats
+from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.measures import Limit, Side, f1_at, jaccard_at, measure
+from signoff.metrics.designs.strata import terms
+from signoff.metrics.sampling.layout import Layout
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """The pool, or a group of it, as it is expected to be. Each array has an entry for each stratum."""
+
+    sizes: Floats
+    shares: Floats  # of positives
+    own_error: Floats | float = 0.0  # the variance of those shares, beyond that of the beliefs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    gate: int  # its place among the gates
+    part: Part
+    gaps: Floats  # [positive or negative][stratum]
+    delta: float
+
+
+class _Ratio(NamedTuple):
+    part: Part
+    totals: Floats
+    sizes: Floats
+
+    @property
+    def mean(self) -> float:
+        cases = self.part.sizes * np.stack([self.part.shares, 1 - self.part.shares])
+        return float((cases * self.totals).sum() / max((cases * self.sizes).sum(), 1e-9))
+
+
+def group_of(whole: Part, sizes: Floats, counts: Floats, layout: Layout) -> Part:
+    """With shares that follow the group's own validation `counts`, under each action apart."""
+    from scipy.special import expit, logit
+
+    actions = np.array(layout.actions())[:, 0]
+    rows, spread = counts.sum(axis=0), whole.shares * (1 - whole.shares)
+    precision = 1 + np.bincount(actions, rows * spread)
+    shift = np.clip(np.bincount(actions, counts[0] - rows * whole.shares) / precision, -3, 3)
+    # An action's strata err together, so each carries the error of all.
+    together = np.bincount(actions, sizes * spread)[actions] / np.maximum(sizes, 1e-9)
+    return Part(
+        sizes=sizes,
+        shares=expit(logit(whole.shares) + shift[actions]),
+        own_error=spread * together / precision[actions],
+    )
+
+
+def claims_of(
+    gates: Sequence[Limit],
+    layout: Layout,
+    prices: Prices,
+    delta: float,
+    whole: Part,
+    groups: Mapping[str, Sequence[Part]],
+) -> Iterator[Claim]:
+    own_cells, rival_cells = ([pair[side].cells for pair in layout.actions()] for side in (0, 1))
+    for at, gate in enumerate(gates):
+        of = measure(gate.measure, prices)
+        own = [
+            _Ratio(part, *terms(own_cells, of)) for part in (groups[gate.column] if gate.column else [whole])
+        ]
+        rival = _Ratio(whole, *terms(rival_cells, of))
+        if gate.is_paired:
+            own = [own[0]._replace(totals=own[0].totals - rival.totals)]
+        apart = gate.is_difference and not gate.is_paired
+        for ratio, side, limit in _sharing(gate, own, rival) if apart else _each(gate, own):
+            gaps = ratio.totals - (jaccard_at(limit) if gate.measure == "f1" else limit) * ratio.sizes
+            yield Claim(
+                gate=at,
+                part=ratio.part,
+                gaps=gaps if side == "max" else -gaps,
+                delta=delta / 2 if apart else delta,
+            )
+
+
+def _each(gate: Limit, ratios: list[_Ratio]) -> list[tuple[_Ratio, Side, float]]:
+    return [(ratio, gate.side, gate.value) for ratio in ratios]
+
+
+def _sharing(gate: Limit, own: list[_Ratio], rival: _Ratio) -> list[tuple[_Ratio, Side, float]]:
+    """Two bounds are subtracted, so each gets half of the room."""
+
+    def value(ratio: _Ratio) -> float:
+        return float(f1_at(ratio.mean)) if gate.measure == "f1" else ratio.mean
+
+    if gate.against:
+        middle = (value(own[0]) + value(rival)) / 2
+        other_side: Side = "min" if gate.side == "max" else "max"
+        return [(own[0], gate.side, middle + gate.value / 2), (rival, other_side, middle - gate.value / 2)]
+    middle = (min(map(value, own)) + max(map(value, own))) / 2
+    sides: dict[Side, float] = {"max": middle + gate.value / 2, "min": middle - gate.value / 2}
+    return [(ratio, side, limit) for ratio in own for side, limit in sides.items()]

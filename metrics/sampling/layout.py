@@ -1,0 +1,96 @@
+"""Cuts every possible row into strata: by band of score, by the proxy's hint and by the baseline's action."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from signoff.metrics.core.cases import Floats, Ints, blocks
+from signoff.metrics.core.cells import Action
+from signoff.metrics.core.kinds import KINDS
+from signoff.metrics.core.policy import Policy, Threshold
+
+MAX_STRATA = 1000
+_FINEST = 16  # bands start at this part of the smaller side of an edge
+_FEWEST_ROWS = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    policy: Policy
+    baseline: Policy | None = None
+    edges: tuple[Threshold, ...]  # the last score of each band but the last, in the order of flagging
+    hints: int = 1
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.edges) + 1, self.hints, len(self._rival_actions)
+
+    def __len__(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def places(self) -> tuple[Ints, ...]:
+        """Each stratum's band, hint and place among the baseline's actions."""
+        return np.unravel_index(np.arange(len(self)), self.shape)
+
+    def strata(self, scores: Floats, hints: Any, baseline: Floats | None) -> NDArray[np.int16]:
+        """Of each row. `hints` is None without a proxy."""
+        sign, (_, levels, rivals) = _sign(self.policy), self.shape
+        edges, found = sign * np.array(self.edges), np.empty(len(scores), np.int16)
+        for block in blocks(len(scores)):
+            places = np.searchsorted(edges, sign * scores[block]) * levels
+            places += 0 if hints is None or levels == 1 else hints[block]
+            places *= rivals
+            if self.baseline and baseline is not None:
+                places += np.searchsorted(self._rival_actions, self.baseline.actions(baseline[block]))
+            found[block] = places
+        return found
+
+    def actions(self, policy: Policy | None = None) -> list[tuple[Action, Action]]:
+        """In each stratum: that of this policy, or of another whose edges are among these; and the baseline's."""
+        last_scores = np.array([*self.edges, _sign(self.policy) * math.inf])
+        own, (bands, _, rivals) = (policy or self.policy).actions(last_scores), self.places
+        return [
+            (Action(own[band]), self._rival_actions[rival]) for band, rival in zip(bands, rivals, strict=True)
+        ]
+
+    @property
+    def _rival_actions(self) -> tuple[Action, ...]:
+        return KINDS[self.baseline.kind].actions if self.baseline else (Action.FLAG,)
+
+
+def _sign(policy: Policy) -> float:
+    """Times this, scores ascend in the order of flagging."""
+    return -1.0 if policy.direction == "higher" else 1.0
+
+
+def edges_of(policies: Sequence[Policy], more: Sequence[float] = ()) -> tuple[float, ...]:
+    edges = {edge for policy in policies for edge in policy.edges if edge is not None}
+    return tuple(sorted(edges.union(more), reverse=policies[0].direction == "higher"))
+
+
+def doubling_edges(policy: Policy, scores: Floats, most: int) -> list[float]:
+    """Of bands that double in size away from each edge of the policy, as these scores fill them."""
+    sign = _sign(policy)
+    ordered = np.sort(sign * scores)
+    cuts = np.searchsorted(ordered, sign * np.array(edges_of([policy])), "right").tolist() or [0]
+    ends, growth = [0, *cuts, len(ordered)], 2
+    while True:
+        ranks = []
+        for at, cut in enumerate(cuts):
+            above, below = (stop - start for start, stop in pairwise(ends[at : at + 3]))
+            first = max(min(above or below, below or above) // _FINEST, _FEWEST_ROWS)
+            # Between two edges, each has half of the room.
+            for way, room in ((-1, above / (1 + (at > 0))), (1, below / (1 + (at + 1 < len(cuts))))):
+                reach = first
+                while 1.4 * reach < room:
+                    ranks.append(cut + way * reach)
+                    reach = growth * reach + first
+        if len(ranks) <= most:
+            return [float(sign * ordered[rank - 1]) + 0.0 for rank in ranks]
+        growth *= 2
