@@ -65,9 +65,26 @@ def card_payments(rng: np.random.Generator, rows: int) -> pl.DataFrame:
     return pl.DataFrame(payments).filter(fraud | (rng.random(rows) < 1 / 25))
 
 
+def adverts(rng: np.random.Generator, first: int, rows: int) -> pl.DataFrame:
+    """One in 25 is a scam. A cheap judge doubts four in five of those, and one in 20 of the rest."""
+    scam = rng.random(rows) < 0.04
+    return pl.DataFrame(
+        {
+            "advert": np.arange(first, first + rows),
+            "score": logistic(3.6 * (rng.normal(size=rows) + 3.6 * scam) - 9.7).round(5),
+            "judge": (rng.random(rows) < np.where(scam, 0.8, 0.05)).astype(int),
+            "scam": scam.astype(int),
+        }
+    )
+
+
 if __name__ == "__main__":
     generator = np.random.default_rng(2027)
     fabric(generator, "V", 5000).write_csv(EXAMPLES / "fabric" / "validation.csv")
     fabric(generator, "T", 7500).write_csv(EXAMPLES / "fabric" / "test.csv")
     support_answers(generator, 3000).write_csv(EXAMPLES / "support-answers" / "answers.csv")
     card_payments(generator, 212_000).write_csv(EXAMPLES / "card-fraud" / "payments.csv")
+    adverts(generator, 1, 4000).write_csv(EXAMPLES / "adverts" / "validation.csv")
+    pool = adverts(generator, 10_001, 16_000)
+    pool.drop("scam").write_csv(EXAMPLES / "adverts" / "pool.csv")
+    pool.select("advert", "scam").write_csv(EXAMPLES / "adverts" / "labels.csv")

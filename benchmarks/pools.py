@@ -74,7 +74,7 @@ def binormal(prevalence: float, shift: float, other: float | None = None) -> Cal
 
 
 def answers(judge: tuple[float, float] | None = None) -> Callable[..., Scored]:
-    """Confidence is uniform, and a risk of 1% is reached at 0.2. The judge doubts errors and right answers."""
+    """The risk is 1% down to a confidence of 0.2. The judge doubts these shares of wrong and right."""
 
     def draw(rng: np.random.Generator, rows: int) -> Scored:
         scores = rng.random(rows)

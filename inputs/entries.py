@@ -38,7 +38,7 @@ def to_cases(entries: pl.DataFrame, meaning: Meaning) -> Cases:
         positive=positive,
         counts=columns["count"].to_numpy(writable=True) if "count" in columns else None,
         clusters=_numbered(columns["cluster"]) if "cluster" in columns else None,
-        groups=_groups(entries),
+        groups=groups_of(entries),
         baseline=as_floats(columns["baseline"]) if "baseline" in columns else None,
         truth=truth,
         predicted=predicted,
@@ -61,12 +61,12 @@ def to_left_out(entries: pl.DataFrame, kept: pl.DataFrame, meaning: Meaning) -> 
         positive=positive.fill_null(False).to_numpy(),
         counts=entries["count"].to_numpy() if "count" in entries.columns else None,
         clusters=clusters,
-        groups=_groups(entries),
+        groups=groups_of(entries),
     )
     return LeftOut(cases, labelled.to_numpy(), countable.to_numpy())
 
 
-def _groups(entries: pl.DataFrame) -> dict[str, Categories]:
+def groups_of(entries: pl.DataFrame) -> dict[str, Categories]:
     return {
         coded.name.removeprefix(GROUP): _categories(coded, tuple(sorted(coded.unique())))
         for coded in entries

@@ -16,8 +16,7 @@ from signoff.metrics.core.counts import CountTable
 
 if TYPE_CHECKING:
     from signoff.report.result import Result
-
-_UNNAMED = {"model": {"name": "model", "version": "unversioned"}}
+    from signoff.report.sampling import Sample
 
 
 def evaluate(
@@ -26,6 +25,7 @@ def evaluate(
     *,
     scores: ArrayLike | None = None,
     labels: ArrayLike | None = None,
+    sample: "Sample | None" = None,
     draft: bool = False,
     ledger: str | os.PathLike[str] | None = None,
     progress: Callable[[str], None] = lambda step: None,
@@ -41,6 +41,8 @@ def evaluate(
         The path of a TOML file, a mapping of the same shape, or a `Config`.
     scores, labels
         Arrays or lists, in place of `data`. In a selective task a label says whether the answer was right.
+    sample
+        The draw from `signoff.sample`. `data` is then `{"validation": ..., "pool": ..., "labels": ...}`.
     draft
         Read only the rows that choose the policy, and give no verdict.
     ledger
@@ -54,7 +56,7 @@ def evaluate(
         For any bad input.
     """
     from signoff.report.record import format2
-    from signoff.report.record.intake import take_in
+    from signoff.report.record.intake import take_in, with_defaults
     from signoff.report.record.ledger import judged_against
     from signoff.report.render.messages import worded
     from signoff.report.result import Result
@@ -67,25 +69,11 @@ def evaluate(
             raise ConfigError("Give either data, or both scores= and labels=.")
         return {settings.data.score: scores, settings.data.correct or settings.data.label: labels}
 
-    given = config if isinstance(config, str | os.PathLike) else _with_defaults(config, labels is not None)
-    run, branding = take_in(given, rows, draft=draft, progress=progress)
+    given = with_defaults(config, from_arrays=labels is not None)
+    run, branding = take_in(given, rows, draft=draft, sample=sample, progress=progress)
     tallied = tally(run, progress)
     findings = judged_against(Path(ledger) if ledger else None, run, tallied)
     return Result.of(format2.sealed(worded(findings)), tallied.tables, branding)
-
-
-def _with_defaults(config: Config | Mapping[str, Any] | None, from_arrays: bool) -> Config | dict[str, Any]:
-    if isinstance(config, Config):
-        return config
-    if not isinstance(config, Mapping | None):
-        raise ConfigError(
-            "config must be a path, a dict or a signoff.Config. Give arrays as scores= and labels=."
-        )
-    fields: dict[str, Any] = {**_UNNAMED, **(config or {})}
-    data = fields.get("data")
-    if from_arrays and isinstance(data, Mapping) and data.get("task") == "selective":
-        fields["data"] = {"correct": "correct", **data}
-    return fields
 
 
 def sweep(
@@ -101,6 +89,8 @@ def sweep(
     >>> table.tp.tolist(), table.roc_auc
     ([0, 1, 2, 2], 0.875)
     """
-    config = check_config({**_UNNAMED, "data": {"positive": positive, "direction": direction}})
+    config = check_config(
+        {"model": {"name": "model", "version": "1"}, "data": {"positive": positive, "direction": direction}}
+    )
     cases = read_dataset(config, Path(), {"score": scores, "label": labels}).first.cases
     return CountTable.of(cases.scores, cases.positive, cases.counts, direction)

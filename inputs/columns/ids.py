@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from signoff.metrics.core.cases import Ints, Mask
-from signoff.metrics.core.probes import LABEL_BUCKETS, SEED, Prober
+from signoff.metrics.core.probes import LABEL_BUCKETS, SEED, Hashes, Prober
 
 REPEAT_REMEDY = (
     "An id names one row. If such rows belong together, set `cluster` to this column instead of `id`."
@@ -35,12 +35,18 @@ def count_shared(first: pl.Series, second: pl.Series) -> int:
     return len(repeats_in(merged["id"]))
 
 
-def in_test_share(keys: pl.Series, share: float) -> Mask:
-    """Users' splits rest on this, so it must never change. Spark computes the same."""
+def hashed(keys: pl.Series, seed: int) -> Hashes:
+    """XXH64 of each key's UTF-8 bytes."""
     import polars_hash
 
-    salted = (SPLIT_SALT + keys).to_frame("key")
-    hashes = salted.select(polars_hash.col("key").nchash.xxhash64(seed=SEED)).to_series().to_numpy()
+    return (
+        keys.to_frame("key").select(polars_hash.col("key").nchash.xxhash64(seed=seed)).to_series().to_numpy()
+    )
+
+
+def in_test_share(keys: pl.Series, share: float) -> Mask:
+    """Users' splits rest on this, so it must never change. Spark computes the same."""
+    hashes = hashed(SPLIT_SALT + keys, SEED)
     return np.asarray(hashes % SPLIT_PARTS < share * SPLIT_PARTS)
 
 

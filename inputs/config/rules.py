@@ -31,6 +31,8 @@ def faults(config: Config) -> Iterator[Fault]:
         yield ("review",), "applies only to a review band; set abstain in the [costs] of a binary task"
     if config.policy:
         yield from _policy(config, config.policy)
+    if config.sample:
+        yield from _sample(config)
     if config.baseline:
         yield from _baseline(config, config.baseline)
     for table, entries in (("constraint", config.constraint), ("gate", config.gate)):
@@ -68,6 +70,33 @@ def _policy(config: Config, policy: FixedPolicy) -> Iterator[Fault]:
     if not policy.frozen and policy.threshold is None and policy.abstain_from is None:
         yield ("policy",), "needs a threshold or from; remove the table to have the policy chosen"
     yield from _thresholds(config, "policy", policy)
+
+
+def _sample(config: Config) -> Iterator[Fault]:
+    data, baseline = config.data, config.baseline
+    assert config.sample
+    if not data.id:
+        yield ("sample",), "needs the id column, by which rows are drawn; name it in [data]"
+    if not (config.gate or config.sample.budget):
+        yield ("sample",), "needs a gate to plan for, or a budget"
+    for key in ("test", "split", "test_share", "test_from", "benchmark"):
+        if getattr(data, key):
+            yield (
+                ("data", key),
+                "cannot be combined with [sample], whose pool gives the test rows; remove one",
+            )
+    for key in ("cluster", "count", "amount"):
+        if getattr(data, key):
+            yield (
+                ("data", key),
+                "cannot be combined with [sample]; label a simple random sample, and give it as test",
+            )
+    if config.sample.proxy == (data.correct or data.label):
+        yield ("sample", "proxy"), "is the label column; name the column of the cheap guess"
+    if "roc_auc" in config.gated_extras:
+        yield ("sample",), "cannot show a gate on roc_auc; gate a rate at the threshold"
+    if baseline and (baseline.correct or baseline.prediction):
+        yield ("sample",), "cannot judge a baseline with answers of its own; label a simple random sample"
 
 
 def _baseline(config: Config, baseline: Baseline) -> Iterator[Fault]:

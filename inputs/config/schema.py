@@ -119,6 +119,19 @@ class Bounds(Keys):
         return self.alpha / self.sides / self.looks
 
 
+class Sampling(Keys):
+    """A pool of scored rows, of which `signoff sample` says which to label."""
+
+    pool: str | None = None
+    """Scored rows from service, with ids and no labels."""
+    labels: str | None = None
+    """The ids with their labels, as they come back. By default, the sheets themselves."""
+    proxy: Text | None = None
+    """A column with a cheap guess at the label, in the pool and the validation rows."""
+    budget: Annotated[int, Field(ge=1, le=10**9), BeforeValidator(as_number)] | None = None
+    """The expected labels over all looks. By default, each look has as many as give `chance`."""
+
+
 class Sensitivity(Keys):
     prevalence: Annotated[
         tuple[Share, ...],
@@ -163,6 +176,7 @@ class Config(Keys):
 
     model: Model
     data: Data = Field(default_factory=Data)
+    sample: Sampling | None = None
     costs: Costs = Field(default_factory=Costs)
     review: Review | None = None
     policy: FixedPolicy | None = None

@@ -59,10 +59,10 @@ def believe(layout: Layout, cases: Cases, strata: Ints, sizes: Floats) -> Belief
 
 
 def _typical_scores(scores: Floats, bands: Ints, quantiles: Floats) -> Floats:
-    """Each band's mean, standardised, and as log odds if they may be probabilities. Often the line is in these."""
+    """Each band's mean, standardised; of the log odds, if the scores may be probabilities."""
     from scipy.special import logit
 
-    if 0 <= scores.min() and scores.max() <= 1:
+    if scores.min() >= 0 and scores.max() <= 1:
         scores = logit(np.clip(scores, 1e-7, 1 - 1e-7))
     scores = np.clip(scores, -1e100, 1e100)
     rows, totals = (np.bincount(bands, each, len(quantiles)) for each in (None, scores))

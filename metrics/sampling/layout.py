@@ -52,7 +52,7 @@ class Layout:
         return found
 
     def actions(self, policy: Policy | None = None) -> list[tuple[Action, Action]]:
-        """In each stratum: that of this policy, or of another whose edges are among these; and the baseline's."""
+        """In each stratum: the policy's, or that of another with these edges; and the baseline's."""
         last_scores = np.array([*self.edges, _sign(self.policy) * math.inf])
         own, (bands, _, rivals) = (policy or self.policy).actions(last_scores), self.places
         return [

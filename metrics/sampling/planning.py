@@ -139,9 +139,8 @@ def _allocation(
     def sizes(among_known: Any = slice(None), among_unknown: Any = slice(None)) -> Floats:
         members = np.arange(len(known))[among_known]
         expected = by_class(labelled.take(members), known[members], size, weighted=True).sum(axis=0) / mass
-        return scaled_by * (
-            np.bincount(unknown[among_unknown], minlength=size) + _VALIDATION_WORTH * expected
-        )
+        counted = np.bincount(unknown[among_unknown], minlength=size)
+        return np.asarray(scaled_by * (counted + _VALIDATION_WORTH * expected))
 
     def groups(column: str) -> list[Part]:
         own, other = labelled.groups[column], set_aside.cases.groups[column]

@@ -14,6 +14,7 @@ from signoff.report.cli import streams, terminal
 from signoff.report.cli.init.command import init
 from signoff.report.cli.plan import plan
 from signoff.report.cli.report import report
+from signoff.report.cli.sample import sample
 from signoff.report.cli.stored import archive, history, verify
 
 BAD_INPUT, OWN_FAULT, INTERRUPTED = 2, 70, 130
@@ -31,7 +32,7 @@ app = App(
     result_action="return_value",
 )
 app.command(init, version_flags=[])  # or --version would print signoff's, and write nothing
-for command in (report, plan, archive, verify, history):
+for command in (report, sample, plan, archive, verify, history):
     app.command(command)
 
 

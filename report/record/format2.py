@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from signoff.metrics.choice.search import unconstrained
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.counts import CountTable
@@ -13,14 +15,18 @@ from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Assessment, Tally
 from signoff.metrics.designs.outcome import Counts, Outcome
 from signoff.metrics.designs.sample import Sample
+from signoff.metrics.designs.strata import Stratum
 from signoff.metrics.judging.contrasts import margins
 from signoff.report.record import canonical
 from signoff.report.record.canonical import Fields
 from signoff.report.record.differences import Comparer
 from signoff.report.record.intake import take_in
 from signoff.report.record.policy_file import PolicyFile, policy_file, scores_near_edges
+from signoff.report.record.sample_file import SampleFile
 from signoff.report.study.baseline import BaselineTallies
 from signoff.report.study.choosing import Chosen, Prospect, choose, takes_rows
+from signoff.report.study.designing import digest_of
+from signoff.report.study.drawn import Drawn
 from signoff.report.study.findings import Comparison, Findings, Provenance
 from signoff.report.study.pipeline import findings_from
 from signoff.report.study.search import Search, Spread, ranker, search, spread, stated_policy
@@ -91,6 +97,7 @@ def needs_data(f: Findings) -> list[str]:
         "the rankings within groups": f.groups or f.classes,
         "the choice of the policy, whose chance of passing depends on the rows": _choice_takes_rows(f),
         "whether rows are repeated, or lack values unevenly": True,
+        "that the labelled rows are those that the design draws": f.drawn,
         "the baseline's ranking, and the choice of its policy": f.comparison,
     }
     return [part for part, present in parts.items() if present]
@@ -106,11 +113,26 @@ def from_counts(
     tallies = _stored_tallies(f, judged, choosing)
     yield from _differences(fields, findings_from(f.settings, tallies))
     yield from _sums(tallies)
+    if f.drawn and f.outcome:
+        yield from _as_designed(f.drawn, f.outcome.strata)
+
+
+def _as_designed(drawn: Drawn, strata: tuple[Stratum, ...]) -> Iterator[str]:
+    design = drawn.design
+    counts = np.array([(each.rows, each.positives, each.negatives, each.unanswered) for each in strata])
+    if design.digest != digest_of(design):
+        yield "drawn.design does not match its own digest"
+    elif (
+        strata != design.plan.tally(drawn.look, counts)
+        or counts[:, 0].sum() + drawn.set_aside != design.pool_rows
+    ):
+        yield "outcome.strata are not those of the design"
 
 
 def from_data(fields: Fields, f: Findings, config: Path) -> tuple[Iterator[str], Provenance]:
     """The ledger has moved on since, so what it showed is taken from the record."""
-    run, _ = take_in(config, draft=f.basis.draft)
+    sample = SampleFile(look=f.drawn.look, design=f.drawn.design) if f.drawn else None
+    run, _ = take_in(config, draft=f.basis.draft, sample=sample)
     tallies = tally(run).tallies
     tallies = replace(tallies, use=replace(tallies.use, history=f.basis.history))
     return _differences(fields, findings_from(run.config, tallies)), tallies.provenance
@@ -147,7 +169,11 @@ def _stored_tallies(f: Findings, judged: CountTable | None, choosing: CountTable
         )
     else:
         sample = _recounted(f.outcome, f.policy, judged)
-        whole = Tally(Counts.of(judged, f.counts.dropped), ranker(config).rank(judged, sample), sample)
+        whole = Tally(
+            Counts.of(judged, f.counts.dropped),
+            ranker(config, drawn=bool(f.drawn)).rank(judged, sample),
+            sample,
+        )
         scores = spread(config, judged)
     return Tallies(
         search=found,
@@ -166,6 +192,7 @@ def _stored_tallies(f: Findings, judged: CountTable | None, choosing: CountTable
         single_precision=f.single_precision,
         freeze=f.drift.freeze if f.drift else None,
         provenance=f.provenance,
+        drawn=f.drawn,
     )
 
 
@@ -175,8 +202,10 @@ def _chosen(f: Findings, table: CountTable) -> Chosen:
         optimum = unconstrained(table, config.prices)
         return Chosen(optimum=optimum, selection=choice.selection, policy=f.policy, outlook=choice.outlook)
     prospect = Prospect(rows=f.counts.rows + f.counts.dropped) if f.basis.test_rows else None
+    if f.drawn:
+        prospect = Prospect(rows=f.drawn.design.test_worth)
     if f.basis.draft and choice.outlook:
-        prospect = Prospect(rows=choice.outlook.test_rows, advise=True)
+        prospect = Prospect(rows=choice.outlook.test_rows, advise=config.sample is None)
     return choose(
         config,
         table,
@@ -220,7 +249,9 @@ def _tallies(parts: Mapping[str, Assessment]) -> dict[str, Tally]:
 
 def _baseline(f: Findings, stored: Comparison) -> BaselineTallies:
     own = _tally(stored.baseline)
-    joint = stored.joint and Sample(sum(stored.joint, ()), stored.joint_clusters, stored.joint_sizes)
+    joint = stored.joint and Sample(
+        sum(stored.joint, ()), stored.joint_clusters, stored.joint_sizes, stored.joint_strata
+    )
     if joint and own.sample:  # its pools are its own, and must add up to the joint table's totals
         sample, kept = margins(joint)[1], own.sample.sizes
         sizes = (
@@ -258,7 +289,8 @@ def _sums(tallies: Tallies) -> Iterator[str]:
             yield "comparison.joint does not add up to the outcome"
     for where, sample in samples.items():
         if sample and not sample.adds_up:
-            yield f"{where}: its {'pools' if sample.sizes else 'clusters'} do not add up to its cells"
+            parts_of = "strata" if sample.strata else "pools" if sample.sizes else "clusters"
+            yield f"{where}: its {parts_of} do not add up to its cells"
 
 
 def _totals(*samples: Sample) -> list[Any]:

@@ -9,17 +9,20 @@ import numpy as np
 
 from signoff.errors import ConfigError, DataError
 from signoff.inputs.config.file import check_config, read_config
-from signoff.inputs.config.schema import Config
+from signoff.inputs.config.schema import Config, Sampling
 from signoff.inputs.dataset import Dataset, ReadingRules
 from signoff.inputs.load import count_test_cases, has_test_rows, read_dataset
 from signoff.metrics.core.measures import follows_prevalence
 from signoff.phrases import counted
 from signoff.report.record.branding import Branding, read_branding
 from signoff.report.record.policy_file import read_policy, with_baseline_from
+from signoff.report.record.pooling import ROLES, Sources, with_labels
+from signoff.report.record.sample_file import SAMPLE_NAME, SampleFile, read_sample
 from signoff.report.study.choosing import Prospect
 from signoff.report.study.provenance import source_file
 from signoff.report.study.tallies import Run
 
+_UNNAMED = {"model": {"name": "model", "version": "unversioned"}}
 _FAR = 3  # times the odds
 
 
@@ -29,9 +32,10 @@ def take_in(
     *,
     draft: bool,
     rules: ReadingRules | None = None,
+    sample: SampleFile | None = None,
     progress: Callable[[str], None] = lambda step: None,
 ) -> tuple[Run, Branding]:
-    """`data` may give rows in place of the configured sources."""
+    """`data` may give rows in place of the configured sources, and `sample` a draw in place of its file."""
     if isinstance(config, str | os.PathLike):
         base, settings, files = Path(config).parent, read_config(Path(config)), [Path(config)]
     else:
@@ -48,10 +52,22 @@ def take_in(
     other_files = tuple(map(source_file, files))
 
     given, rules = data(settings), rules or ReadingRules()
+    sources, pool = sources_of(settings, base, given, progress), None
+    if sources:
+        settings, given = sources.config, _only_validation(sources.given)
+    elif sample:
+        raise ConfigError(
+            'A sample needs its rows. Give them as {"validation": ..., "pool": ..., "labels": ...}.'
+        )
     dataset = read_dataset(settings, base, given, draft=draft, rules=rules, progress=progress)
+    if sources and not draft:
+        sample = sample or read_sample(base / SAMPLE_NAME)
+        dataset, pool = with_labels(sources, dataset, sample.design, sample.look)
     prospect = Prospect(rows=dataset.test.size) if dataset.test else None
     if draft and settings.gates and has_test_rows(settings, given):
         prospect = Prospect(rows=count_test_cases(settings, base, given), advise=True)
+    if sources:
+        prospect = Prospect(rows=sample.design.test_worth if sample and pool else dataset.first.size)
     if frozen and frozen.positive != dataset.positive:
         raise ConfigError(
             f"policy.from: that policy flags {frozen.positive!r}, but the positive class here is "
@@ -63,6 +79,9 @@ def take_in(
         _refuse_doubtful_prevalence(settings, dataset)
     if given is not None:  # the configured sources were not read, so the report must not name them
         settings = _with_data(settings, file=None, validation=None, test=None)
+    if sources and settings.sample:
+        in_hand = dict.fromkeys(sources.given.keys() - {"validation"})
+        settings = settings.model_copy(update={"sample": settings.sample.model_copy(update=in_hand)})
     if dataset.equal_weights:
         settings = _with_data(settings, weight=False, max_weight=None, drawn_by=None)
     earlier = (frozen.policy, frozen.freeze) if frozen else None
@@ -73,7 +92,43 @@ def take_in(
         prospect=prospect,
         frozen=earlier,
         other_files=other_files,
+        pool=pool,
     ), branding
+
+
+def with_defaults(config: Any, from_arrays: bool = False) -> Any:
+    """A configuration given in Python needs no name, and arrays no names for their columns."""
+    if isinstance(config, Config | str | os.PathLike):
+        return config
+    if not isinstance(config, Mapping | None):
+        raise ConfigError(
+            "config must be a path, a dict or a signoff.Config. Give arrays as scores= and labels=."
+        )
+    fields: dict[str, Any] = {**_UNNAMED, **(config or {})}
+    data = fields.get("data")
+    if from_arrays and isinstance(data, Mapping) and data.get("task") == "selective":
+        fields["data"] = {"correct": "correct", **data}
+    return fields
+
+
+def sources_of(settings: Config, base: Path, given: Any, progress: Callable[[str], None]) -> Sources | None:
+    """None unless the test rows are drawn from a pool."""
+    in_hand = isinstance(given, Mapping) and "pool" in given and set(given) <= set(ROLES)
+    if in_hand and settings.sample is None:
+        settings = check_config(settings.model_copy(update={"sample": Sampling()}))
+    if settings.sample is None:
+        return None
+    if given is not None and not (isinstance(given, Mapping) and set(given) <= set(ROLES)):
+        raise ConfigError('With [sample], give the rows as {"validation": ..., "pool": ..., "labels": ...}.')
+    if settings.data.file:
+        settings = _with_data(settings, file=None, validation=settings.data.file)
+    if (given or {}).get("validation") is None and not settings.data.validation:
+        raise ConfigError("A sample is planned from labelled rows. Set `validation` in [data].")
+    return Sources(config=settings, base=base, given=given or {}, progress=progress)
+
+
+def _only_validation(given: Mapping[str, Any]) -> Any:
+    return {"validation": given["validation"]} if given.get("validation") is not None else None
 
 
 def _with_data(settings: Config, **keys: object) -> Config:
@@ -102,7 +157,7 @@ def _refuse_doubtful_prevalence(settings: Config, dataset: Dataset) -> None:
     gates = [gate.measure for gate in settings.gates if follows_prevalence(gate.measure)]
     if not (asked and gates) or data.prevalence or data.weight:
         return
-    for split in filter(None, (dataset.first, dataset.test)):
+    for split in filter(None, (dataset.first, None if settings.sample else dataset.test)):
         positives, negatives = (
             split.cases.total(among) for among in (split.cases.positive, ~split.cases.positive)
         )

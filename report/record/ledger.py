@@ -13,11 +13,11 @@ from signoff.errors import OutputError, StoredError
 from signoff.inputs.dataset import SourceFile
 from signoff.metrics.choice.edges import in_the_gaps
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.judging.overlap import FALSE_ALARM
+from signoff.metrics.judging.overlap import FALSE_ALARM, Sketch
 from signoff.report.record.canonical import read_fields, well_formed
 from signoff.report.record.ledger_entry import attempt_of
 from signoff.report.study.assumptions import mendable_fault
-from signoff.report.study.attempts import Attempt, Relation, SeenRows, Sketches
+from signoff.report.study.attempts import Attempt, Relation, SampleMark, SeenRows, Sketches
 from signoff.report.study.evidence import History
 from signoff.report.study.findings import Findings
 from signoff.report.study.pipeline import findings_from
@@ -28,19 +28,27 @@ LEDGER_NAME = "signoff-ledger.jsonl"
 _CONFLICT_MARKS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
 
 
-def judged_against(path: Path | None, run: Run, tallied: Tallied) -> Findings:
-    """The findings, given the runs in the ledger. This run is then entered, unless it is there already."""
+def judged_against(path: Path | None, run: Run, tallied: Tallied, draw: SampleMark | None = None) -> Findings:
+    """The findings, given the runs in the ledger. This run is then entered, unless it is there already.
+
+    `draw` marks a draft as the one at which a sample was drawn.
+    """
     config, tallies = run.config, tallied.tallies
 
     def findings(history: History, excused: bool) -> Findings:
         use, freeze = tallies.use, tallies.freeze
         if freeze and not use.draft and any(map(use.judged_rows.matches, freeze.chosen_on)):
             history = replace(history, reuse="chose-a-policy", excused=excused)
+        if tallies.drawn:
+            history = replace(history, look=tallies.drawn.look)
         return findings_from(config, replace(tallies, use=replace(use, history=history)))
 
     if path is None:
         return findings(History(), excused=bool(config.data.reuse_reason))
-    now = attempt_of(config, tallied)
+    if pool := run.pool:
+        sketch = Sketch.of(pool.probe, by_chance=False)
+        draw = SampleMark(design=pool.drawn.design.digest, batches=pool.drawn.batches, pool=sketch)
+    now = replace(attempt_of(config, tallied), sample=draw)
     with _opened(path) as (content, append):
         earlier = read(content, str(path), run.dataset.files, config.data.probabilities or config.data.score)
         sketched = {rows.identity for old in earlier for rows in (old.chose, old.judged) if rows}
@@ -65,11 +73,31 @@ def judged_against(path: Path | None, run: Run, tallied: Tallied) -> Findings:
                 tallied.judged.table
             )
 
-        past = Past(now, earlier, relate=relate, recount=recount, looks=config.bounds.looks)
+        def shares_pool(old: Attempt) -> bool:
+            sketch = old.sample.pool if old.sample and old.model == now.model else None
+            return bool(pool and sketch and sketch.compare(pool.probe).shows_overlap(level))
+
+        past = Past(
+            now, earlier, relate=relate, recount=recount, shares_pool=shares_pool, looks=config.bounds.looks
+        )
         found = findings(past.history(), past.has_own_reason)
         if not past.is_repeat:
             append(_line(now, found, sketched))
     return found
+
+
+def last_look(path: Path, design: str, look: int) -> Attempt | None:
+    """The latest judging of that look at a sample."""
+    with _opened(path) as (content, _):
+        runs = reversed(read(content, str(path)))
+    return next(
+        (
+            run
+            for run in runs
+            if run.sample and (run.sample.design, len(run.sample.batches)) == (design, look)
+        ),
+        None,
+    )
 
 
 def read(
@@ -91,6 +119,8 @@ def read(
 
                     fields = upgraded(fields, files, scored)
                 attempts.append(_adapter().validate_python(fields))
+                if (mark := attempts[-1].sample) and mark.pool:
+                    mark.pool.decoded()
                 for rows in (attempts[-1].chose, attempts[-1].judged):
                     if rows and rows.sketches:
                         sketches.setdefault(rows.identity, rows.sketches.checked())
@@ -117,7 +147,12 @@ def _line(now: Attempt, found: Findings, sketched: set[tuple[object, ...]]) -> b
 
     outcome = {"date": f"{found.issued:%Y-%m-%d}", "verdict": found.verdict, "evidence": found.evidence}
     entry = replace(_with_sketches(now, once), fault=mendable_fault(found), **outcome)  # type: ignore[arg-type]
-    return _adapter().dump_json(entry, exclude={"digests": {"policy_on_scores"}}) + b"\n"
+    return (
+        _adapter().dump_json(
+            entry, exclude={"digests": {"policy_on_scores"}, **({} if entry.sample else {"sample": True})}
+        )
+        + b"\n"
+    )
 
 
 @contextmanager

@@ -85,6 +85,7 @@ def _digests(config: Config, tallied: Tallied, policy: Policy | None) -> dict[st
             [(s.sizes.weights, s.sizes.amounts, s.sizes.heaviest) for s in samples if s and s.sizes],
             [tallies.untested_groups[column] for column in by],
             prices if any(gate.measure == "cost" for gate in config.gates) else None,
+            *([tallies.drawn.design.digest, tallies.drawn.look] if tallies.drawn else []),
             *([areas] if "roc_auc" in config.gated_extras else []),
         ],
     }

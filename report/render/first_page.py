@@ -95,7 +95,9 @@ def first_page(f: Findings, messages: Messages, signers: int, tightness: int) ->
         attempts=attempts,
         assumptions=_leading(f.assumptions) if allowed.assumptions and f.policy else [],
         long_title=long_title,
-        chart_height=min(room, _MOST_CHART) if allowed.chart and room >= _LEAST_CHART else None,
+        chart_height=min(room, _MOST_CHART)
+        if allowed.chart and not f.drawn and room >= _LEAST_CHART
+        else None,
     )
 
 
@@ -105,7 +107,7 @@ def _leading(assumptions: tuple[Assumption, ...]) -> list[Assumption]:
         assumptions,
         key=lambda item: (
             item.status not in (Status.VIOLATED, Status.EXCUSED),
-            item.reason not in ("weighted", "by-class"),
+            item.reason not in ("weighted", "by-class", "pool"),
         ),
     )[:3]
     return [item for item in assumptions if item in leading]

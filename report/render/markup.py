@@ -110,6 +110,8 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "plain": plain,
     "counted": counted,
     "upper_first": lambda text: text[:1].upper() + text[1:],
+    "lower_first": lambda text: text if text[:2].isupper() else text[:1].lower() + text[1:],
+    "edge": lambda score: f"{score:.6g}",
     "named": lambda key, names: names[key],
     "figure": _figure,
     "observed": lambda estimate, limit=None: _of_estimate(estimate.value, estimate, "nearest", limit),

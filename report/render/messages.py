@@ -17,6 +17,7 @@ from signoff.report.study.conclusions import FEW_CASES
 from signoff.report.study.findings import DIGEST_SHOWN, Findings
 
 ROWS_SHOWN = 20  # of a table of groups
+STRATA_SHOWN = 40
 
 
 class Messages:
@@ -37,6 +38,7 @@ class Messages:
             "MOST_CONTENDERS": MOST_CONTENDERS,
             "PLANNED_POWER": PLANNED_POWER,
             "ROWS_SHOWN": ROWS_SHOWN,
+            "STRATA_SHOWN": STRATA_SHOWN,
             "SMALL_GROUP": SMALL_GROUP,
         }
         self.add("say")
@@ -86,11 +88,15 @@ def worded(findings: Findings) -> Findings:
 
 def in_brief(findings: Findings) -> list[tuple[str, str]]:
     """Page 1 as a few labelled lines of plain text."""
+    return labelled_lines(findings, "documents/brief.j2")
+
+
+def labelled_lines(findings: Findings, template: str, **more: Any) -> list[tuple[str, str]]:
     lines = []
 
     def line(label: str, caller: Callable[[], Markup]) -> str:
         lines.append((label, plain(caller())))
         return ""
 
-    Messages(findings).add("gates", "assumptions", "verdict").module("documents/brief.j2", line=line)
+    Messages(findings).add("gates", "assumptions", "verdict").module(template, line=line, **more)
     return lines

@@ -21,6 +21,7 @@ from signoff.report.study.findings import Findings, Tables
 # Each is templates/sections/NAME.html.j2, and is printed if it applies.
 _SECTIONS: dict[str, Callable[[Findings], object]] = {
     "scope": lambda f: True,
+    "strata": lambda f: f.drawn,
     "choice": lambda f: True,
     "results": lambda f: f.policy,
     "drift": lambda f: f.drift,

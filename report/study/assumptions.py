@@ -108,12 +108,14 @@ def _as_stated(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
     """What no row can show to be false."""
     data, scale = config.data, tallies.judged.counts.scale
     drawn = "weighted" if data.weight else "by-class" if data.service_prevalence else "sampling"
-    yield Assumption("representative", Status.ASSUMED, drawn)
-    if scale and (scale.only_seen or data.max_weight or data.max_amount):
+    yield Assumption("representative", Status.ASSUMED, "pool" if tallies.drawn else drawn)
+    if scale and not tallies.drawn and (scale.only_seen or data.max_weight or data.max_amount):
         yield Assumption("capped", Status.ASSUMED, "caps")
     if config.kind == "band":
         yield Assumption("reviewers", Status.ASSUMED, "reviewers")
-    yield Assumption("labels", Status.ASSUMED, "labelling" if data.label_delay is None else "settled")
+    yield Assumption(
+        "labels", Status.ASSUMED, "labelling" if data.label_delay is None or tallies.drawn else "settled"
+    )
 
 
 def _separate(config: Config, tallies: "Tallies") -> Assumption:
@@ -176,6 +178,11 @@ def _settings(use: RowUse) -> Assumption:
 
 def _complete(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
     sample, spoilt = tallies.judged.sample, set[MeasureName]()
+    if tallies.drawn:
+        yield Assumption(
+            "complete", Status.CHECKED, "worst-case" if tallies.drawn.unanswered else "all-labelled"
+        )
+        return
     if not tallies.judged.counts.dropped:
         yield Assumption("complete", Status.CHECKED, "all-counted")
         return
@@ -215,7 +222,8 @@ def _errors_can_show(config: Config, tallies: "Tallies") -> Iterator[Assumption]
     judged = tallies.judged
     if judged.ranking.backwards:
         yield Assumption("informative", Status.VIOLATED, "backwards")
-    if config.data.task != "binary" or judged.sample is None:
+    # The bound on a drawn sample allows for every row of the pool that has no label.
+    if config.data.task != "binary" or judged.sample is None or tallies.drawn:
         return
     if not judged.sample.count(CLEARED):
         has_unlabelled = judged.sample.count([UNLABELLED[Action.CLEAR]])
@@ -250,7 +258,7 @@ def _survives_float32(config: Config, tallies: "Tallies") -> Iterator[Assumption
     every = frozenset(MEASURE_NAMES)
     judge = Judge(
         estimator=Estimator(
-            design=config.design, prices=config.prices, delta=config.bounds.delta, supported=every
+            design=tallies.design(config), prices=config.prices, delta=config.bounds.delta, supported=every
         )
     )
 

@@ -1,6 +1,7 @@
 """A run as the ledger keeps it: readable, with no id, score or label that could be read back."""
 
 import hashlib
+import operator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -13,6 +14,7 @@ from signoff.metrics.core.probes import Marks, Precision, ScoreProber
 from signoff.metrics.judging import overlap
 from signoff.metrics.judging.gates import Verdict
 from signoff.metrics.judging.overlap import Likeness, Sketch
+from signoff.report.study.drawn import Batch
 from signoff.report.study.evidence import Evidence, RowsDigest
 
 DIGEST_LENGTH = 16  # characters
@@ -54,6 +56,26 @@ class SeenRows:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SampleMark:
+    """A draw from a pool, with its labels so far if it was judged."""
+
+    design: str  # its digest
+    batches: tuple[Batch, ...] = ()
+    pool: Sketch | None = None  # of its ids
+
+    @property
+    def unanswered(self) -> int:
+        return sum(batch.asked - sum(batch.cells) for batch in self.batches)
+
+    def only_adds_to(self, old: "SampleMark") -> bool:
+        """Whether this is the same draw, with none of its earlier labels changed, as far as can be told."""
+        return self.design == old.design and all(
+            own == then or (own.cells != then.cells and all(map(operator.ge, own.cells, then.cells)))
+            for own, then in zip(self.batches, old.batches, strict=False)
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Attempt:
     format: Literal[1, 2]
     date: str | None = None
@@ -72,6 +94,7 @@ class Attempt:
     overlapped: bool = False
     shared_ids: int = 0  # between the splits
     renumbered: bool = False  # those ids are evidently just row numbers
+    sample: SampleMark | None = None
     digests: dict[str, str]  # of each setting, the policy and the tallies that the gates were judged on
     chose: SeenRows | None  # the rows that a policy was, or could have been, picked from
     judged: SeenRows | None

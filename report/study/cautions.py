@@ -17,6 +17,8 @@ Code: TypeAlias = Literal[
     "rows-look-familiar",
     "changed-after-test",
     "tested-before",
+    "drawn-before",
+    "labels-missing",
     "rows-dropped",
     "labels-uneven",
     "rows-repeated",
@@ -95,15 +97,19 @@ def _history(f: "Findings") -> Iterator[Caution]:
         yield Caution("changed-after-test")
     if history.earlier_tests >= history.look and not history.mended:
         yield Caution("tested-before")
+    if history.idle_draws and not f.basis.draft:
+        yield Caution("drawn-before")
 
 
 def _rows(f: "Findings") -> Iterator[Caution]:
+    if f.drawn and f.drawn.unanswered:
+        yield Caution("labels-missing")
     splits = {"judged": f.counts} | ({"choosing": f.choice.counts} if f.basis.test_rows else {})
     if dropped := sum(counts.dropped for counts in splits.values()):
         total = dropped + sum(counts.rows for counts in splits.values())
         yield Caution("rows-dropped", {"dropped": dropped, "total": total, "share": dropped / total})
     for split, counts in splits.items():
-        if not (counts.positives and counts.negatives):
+        if not (counts.positives and counts.negatives) and not (f.drawn and split == "judged"):
             yield Caution(
                 "one-class", {"split": split, "absent": "negative" if counts.positives else "positive"}
             )
@@ -115,7 +121,7 @@ def _scores(f: "Findings") -> Iterator[Caution]:
         yield Caution("constant-score")
     if f.counts.distinct_scores == 2 and f.score_range in ((0, 1), (-1, 1)):
         yield Caution("scores-look-like-decisions")
-    if auc.value is not None and auc.value < 0.5:
+    if auc.value is not None and auc.value < 0.5 and (f.ranking.backwards or not f.drawn):
         yield Caution("auc-below-half")
 
 
@@ -125,9 +131,12 @@ def _policy(f: "Findings") -> Iterator[Caution]:
     for index, limit in enumerate(f.settings.constraints):
         estimate = f.measures[limit.measure]
         # A chosen policy sits at its constraints, so only a miss beyond sampling noise is news.
-        if not limit.met_by(estimate.at_best(limit.side) if f.choice.selection else estimate.value):
+        if not limit.met_by(
+            estimate.at_best(limit.side) if f.choice.selection or f.drawn else estimate.value
+        ):
             yield Caution("constraint-missed", {"constraint": index})
-    if f.conclusions.cost_shows and min(f.trivial_costs.values()) < f.outcome.total_cost:
+    # In a drawn sample a few labels can carry the whole of either cost.
+    if f.conclusions.cost_shows and not f.drawn and min(f.trivial_costs.values()) < f.outcome.total_cost:
         yield Caution("costlier-than-trivial")
 
 
@@ -169,5 +178,5 @@ def _drift(f: "Findings") -> Iterator[Caution]:
 
 
 def _calibration(f: "Findings") -> Iterator[Caution]:
-    if f.calibration and f.calibration.far_off:
+    if f.calibration and f.calibration.far_off and not f.drawn:
         yield Caution("miscalibrated")

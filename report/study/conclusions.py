@@ -73,6 +73,7 @@ class Conclusions:
     worst_column: str | None
     classes: tuple[RankedGroup, ...]
     baseline: BaselineSummary | None
+    strata: tuple[int, ...] = ()  # the places of those that hold rows, the most labelled first
 
 
 def conclude(f: "Findings") -> Conclusions:
@@ -83,6 +84,7 @@ def conclude(f: "Findings") -> Conclusions:
     passive = tuple(dict.fromkeys(gate for gate in f.settings.gates if not (aimed or gate.steers(f.kind))))
     searched_for = [gate for gate in f.settings.gates if not gate.is_free_of_policy]
     uncertifiable = [gate for gate in searched_for if not gate.certifiable(f.prices)]
+    strata = f.outcome.strata if f.outcome else ()
     return Conclusions(
         headline=headline,
         gates=gates,
@@ -107,6 +109,9 @@ def conclude(f: "Findings") -> Conclusions:
         worst_column=max(groups, key=lambda column: _concern(f, column, groups[column][0]), default=None),
         classes=worst_first(f.classes, f.whole),
         baseline=_baseline(f),
+        strata=tuple(
+            sorted((at for at, each in enumerate(strata) if each.rows), key=lambda at: -strata[at].labelled)
+        ),
     )
 
 

@@ -19,6 +19,7 @@ Reuse: TypeAlias = Literal[
     "rows-removed",
     "rows-changed",
     "looks-used",
+    "drawn-again",
 ]
 
 
@@ -88,6 +89,7 @@ class History:
     benchmark_uses: int = 0  # before this one
     earlier_tests: int = 0  # of this model version
     attempts: tuple[EarlierRun, ...] = ()  # the latest of those
+    idle_draws: int = 0  # other samples that were drawn for this version, and never judged
     maybe_rescored: bool = False  # an earlier run had as many cases of each class, with other scores
 
 

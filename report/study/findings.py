@@ -24,6 +24,7 @@ from signoff.metrics.describe.sensitivity import PriceRange, PriceScenario
 from signoff.metrics.designs.design import DesignName
 from signoff.metrics.designs.outcome import Counts, Outcome
 from signoff.metrics.designs.sample import ClusterTally, Sample, Sizes
+from signoff.metrics.designs.strata import Stratum
 from signoff.metrics.judging.contrasts import Difference, McNemar
 from signoff.metrics.judging.differences import Gap
 from signoff.metrics.judging.drift import Shift
@@ -32,6 +33,7 @@ from signoff.report.study.assumptions import Assumption
 from signoff.report.study.cautions import Caution
 from signoff.report.study.choosing import Outlook
 from signoff.report.study.conclusions import Conclusions
+from signoff.report.study.drawn import Drawn
 from signoff.report.study.evidence import Evidence, RowFlaws, RowsDigest, RowUse
 
 DIGEST_SHOWN = 16  # characters
@@ -80,6 +82,7 @@ class Comparison:
     joint: tuple[tuple[int, ...], ...] | None = None  # [this model's cell][the baseline's action or cell]
     joint_clusters: ClusterTally | None = None
     joint_sizes: Sizes | None = None
+    joint_strata: tuple[Stratum, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -154,6 +157,7 @@ class Findings(BaseModel):
     single_precision: SinglePrecision | None
     labels: Labels
     timing: Timing | None = None
+    drawn: Drawn | None = None  # if the judged rows were drawn from a pool
     score_range: tuple[Threshold, Threshold]
     choice: Choice
     groups: dict[str, dict[str, Assessment]]

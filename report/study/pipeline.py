@@ -32,7 +32,7 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
     # On the rows that chose the policy, only the certificate holds, and what no threshold moves.
     by_certificate = sound - {"roc_auc"} if use.searched else frozenset()
     estimator = Estimator(
-        design=config.design,
+        design=tallies.design(config),
         prices=config.prices,
         delta=config.bounds.delta,
         supported=sound - by_certificate,
@@ -42,7 +42,8 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
         estimator=estimator,
         certified=by_certificate,
         blind=blind(listed),
-        more_looks=use.history.look < config.bounds.looks and not use.history.reuse,
+        more_looks=(use.history.look < config.bounds.looks and not use.history.reuse)
+        or bool(tallies.drawn and tallies.drawn.unanswered),
     )
     gates = _judged(config, tallies, judge)
     verdict = worst(gate.result for gate in gates) if search.policy else "fail"
@@ -57,7 +58,7 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
         issued=now(),
         model=config.model,
         task=config.data.task,
-        design=config.design.name,
+        design=estimator.design.name,
         evidence=level(listed, use),
         verdict=None if use.draft else verdict,
         policy=search.policy,
@@ -74,6 +75,7 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
         single_precision=tallies.single_precision,
         labels=tallies.labels,
         timing=tallies.timing,
+        drawn=tallies.drawn,
         score_range=tallies.spread.score_range,
         choice=_choice(config, tallies, estimator.unsupported()),
         groups={column: assessed(parts) for column, parts in tallies.groups.items()},
@@ -160,4 +162,5 @@ def _comparison(config: Config, tallies: Tallies, estimator: Estimator) -> Compa
         joint=tuple(joint.cells[width * cell : width * (cell + 1)] for cell in Cell),
         joint_clusters=joint.clusters,
         joint_sizes=joint.sizes,
+        joint_strata=joint.strata,
     )

@@ -16,6 +16,7 @@ from signoff.report.study.findings import Provenance
 
 _PATHS = {
     "data": ("file", "validation", "test"),
+    "sample": ("pool", "labels"),
     "policy": ("from",),
     "baseline": ("from",),
     "report": ("logo", "stylesheet"),

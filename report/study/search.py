@@ -70,10 +70,10 @@ def spread(config: Config, table: CountTable) -> Spread:
     )
 
 
-def ranker(config: Config) -> Ranker:
+def ranker(config: Config, *, drawn: bool) -> Ranker:
     return Ranker(
         alpha=config.bounds.alpha,
-        intervals=config.design.plain_rows,
+        intervals=config.design.plain_rows and not drawn,
         on_grid=config.data.resolution is not None,
         with_aurc=config.data.task == "selective",
     )

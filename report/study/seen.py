@@ -24,10 +24,12 @@ class Past:
         *,
         relate: Callable[[SeenRows], Relation],
         recount: Callable[[Attempt], Cells | None],
+        shares_pool: Callable[[Attempt], bool],
         looks: int,
     ) -> None:
         """`recount` gives today's judged rows under an earlier run's policy, if that is known."""
         self._now, self._relate, self._recount, self._looks = now, relate, recount, looks
+        self._shares_pool = shares_pool
         self._relations: dict[tuple[object, ...], Relation] = {}
         repeated = next((at for at, old in enumerate(earlier) if self._is_repeated(old)), None)
         self.is_repeat = repeated is not None
@@ -37,8 +39,16 @@ class Past:
         now = self._now
         # A version's own drafts are no record of anything else.
         others = [old for old in self._earlier if old.judged or not self._same_version(old)]
-        attempts = [old for old in self._earlier if old.judged and self._same_version(old)]
+        own = [old for old in self._earlier if self._same_version(old)]
+        # With labels missing, a run could pass only if the finished one does.
+        attempts = [
+            old
+            for old in own
+            if old.judged and not (self._is_same_draw(old) and old.sample and old.sample.unanswered)
+        ]
+        judged_draws = {old.sample.design for old in (*own, now) if old.sample and (old.judged or old is now)}
         found = History(
+            idle_draws=len({old.sample.design for old in own if old.sample} - judged_draws),
             ledger="checked" if others else "new",
             earlier_tests=len(attempts),
             attempts=tuple(map(self._summary, attempts[-ATTEMPTS_KEPT:])),
@@ -55,7 +65,10 @@ class Past:
         counting = [old for old in related if not (self._is_mended(old) or self._is_own_draft(old, searches))]
         if not counting:
             return replace(found, mended=any(map(self._is_mended, related)))
-        if len(counting) < self._looks and all(map(self._is_earlier_look, counting)):
+        if now.sample and all(map(self._is_same_draw, counting)):
+            return found
+        counting = [old for old in counting if not self._is_same_draw(old)]
+        if not now.sample and len(counting) < self._looks and all(map(self._is_earlier_look, counting)):
             return replace(found, look=len(counting) + 1)
         if self._is_benchmark_use(counting):
             return replace(found, benchmark_uses=len({(old.model, old.version) for old in counting}))
@@ -86,7 +99,11 @@ class Past:
         return self._relations[rows.identity]
 
     def _judged(self, old: Attempt) -> bool:
-        return self._relation(old.judged).overlaps
+        return self._relation(old.judged).overlaps or self._shares_pool(old)
+
+    def _is_same_draw(self, old: Attempt) -> bool:
+        own = self._now.sample
+        return bool(own and old.sample and own.only_adds_to(old.sample))
 
     def _chose(self, old: Attempt) -> bool:
         """Whether the rows were there to choose from. Dividing them another way does not make them fresh."""
@@ -133,7 +150,8 @@ class Past:
             same_rows = (
                 old.judged is None and now.chose and old.chose and now.chose.digest == old.chose.digest
             )
-            return bool(same_rows) and not now.differs(old, *RULES) and now.benchmark == old.benchmark
+            same_marks = (now.benchmark, now.sample) == (old.benchmark, old.sample)
+            return bool(same_rows) and not now.differs(old, *RULES) and same_marks
         same_grounds = (_words(now.reuse_reason), now.benchmark) == (_words(old.reuse_reason), old.benchmark)
         return same_grounds and self._same_test(old) and (old.format == 1 or not now.differs(old, "policy"))
 
@@ -159,6 +177,8 @@ class Past:
     def _is_earlier_look(self, old: Attempt) -> bool:
         now = self._now
         if not (old.judged and now.judged and self._same_version(old)) or now.differs(old, *RULES, *_RECIPE):
+            return False
+        if old.sample:  # its rows are no simple sample to add to
             return False
         relation, then, today = self._relation(old.judged), old.judged.digest, now.judged.digest
         shrank = any(a < b for a, b in zip(self._recount(old) or (), old.cells, strict=False))
@@ -208,6 +228,8 @@ class Past:
             return "seen-under-other-gates"
         if not (self._same_version(old) or self._same_scores(old) or self._relation(then).same_model):
             return "another-version"
+        if now.sample and old.sample:
+            return "rows-changed" if now.sample.design == old.sample.design else "drawn-again"
         if now.judged.digest.rows > then.digest.rows:
             return "looks-used" if self._looks > 1 and self._is_earlier_look(old) else "rows-added"
         if now.judged.digest.rows < then.digest.rows:

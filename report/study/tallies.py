@@ -10,17 +10,20 @@ from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Tallier, Tally
 from signoff.metrics.describe.groups import Confusion, confusions, divide
+from signoff.metrics.designs.design import Design, Stratified
 from signoff.metrics.designs.sample import Sample
 from signoff.metrics.judging.copies import suspicious_matches
 from signoff.metrics.judging.overlap import shared_scores
 from signoff.report.study.attempts import RowsAtHand
 from signoff.report.study.baseline import BaselineTallies, baseline_policy, tally_baseline
 from signoff.report.study.choosing import Prospect, choose
+from signoff.report.study.drawn import Drawn
 from signoff.report.study.evidence import History, Origin, Overlap, RowFlaws, RowsDigest, RowUse
 from signoff.report.study.findings import Freeze, Labels, Provenance, SinglePrecision, Tables
 from signoff.report.study.provenance import provenance
 from signoff.report.study.screens import flaws, single_precision
 from signoff.report.study.search import Search, Spread, ranker, search, spread, stated_policy
+from signoff.report.study.stratify import PoolCounts, stratified
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +36,7 @@ class Run:
     prospect: Prospect | None  # None if one set of rows does both jobs
     frozen: tuple[Policy, Freeze] | None  # from an earlier report
     other_files: tuple[SourceFile, ...]
+    pool: PoolCounts | None = None  # if the test rows were drawn from one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +59,10 @@ class Tallies:
     single_precision: SinglePrecision | None
     freeze: Freeze | None
     provenance: Provenance
+    drawn: Drawn | None = None
+
+    def design(self, config: Config) -> Design:
+        return Stratified(config.design) if self.drawn else config.design
 
 
 @dataclass(frozen=True)
@@ -95,7 +103,7 @@ def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> Tall
     choosing = judged = RowsAtHand(dataset.first, first)
     if dataset.test:
         judged = RowsAtHand(dataset.test, CountTable.of_cases(dataset.test.cases, direction))
-    split, tallier = judged.split, Tallier(policy, config.design, ranker(config))
+    split, tallier = judged.split, Tallier(policy, config.design, ranker(config, drawn=bool(run.pool)))
     cases, unlabelled = split.cases, None
     if split.left_out and split.left_out.only_unlabelled.any() and cases.scale is None:
         unlabelled = split.left_out.unlabelled
@@ -137,6 +145,8 @@ def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> Tall
         freeze=run.frozen[1] if run.frozen else None,
         provenance=provenance(config, dataset, run.other_files),
     )
+    if run.pool:
+        tallies = stratified(config, tallies, run.pool, cases)
     return Tallied(tallies, choosing, judged)
 
 

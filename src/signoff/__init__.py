@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from signoff.report.plan import Plan, plan
     from signoff.report.record.deployed import DeployedPolicy, load_policy
     from signoff.report.result import Result, load
+    from signoff.report.sampling import Sample, sample
 
 __version__ = "0.2.0.dev0"
 __all__ = [
@@ -23,12 +24,14 @@ __all__ = [
     "OutputError",
     "Plan",
     "Result",
+    "Sample",
     "SignoffError",
     "StoredError",
     "evaluate",
     "load",
     "load_policy",
     "plan",
+    "sample",
     "sweep",
 ]
 
@@ -39,10 +42,12 @@ _HOMES = {
     "DeployedPolicy": "report.record.deployed",
     "Plan": "report.plan",
     "Result": "report.result",
+    "Sample": "report.sampling",
     "evaluate": "report.api",
     "load": "report.result",
     "load_policy": "report.record.deployed",
     "plan": "report.plan",
+    "sample": "report.sampling",
     "sweep": "report.api",
 }
 

@@ -1,0 +1,109 @@
+"""Joins the labels that came back to the rows that were drawn, and reads them as any other rows."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from signoff.errors import DataError
+from signoff.inputs.columns.column import Batch, Column, stacked
+from signoff.inputs.columns.roles import GROUP, Needs, needs_of
+from signoff.inputs.columns.spreadsheet import as_in_sheet
+from signoff.inputs.columns.texts import as_class, as_key
+from signoff.inputs.config.schema import Config
+from signoff.inputs.dataset import Dataset, ReadingRules
+from signoff.inputs.formats.files import Hasher
+from signoff.inputs.formats.sources import Source
+from signoff.inputs.messages import shown
+from signoff.inputs.reading import Reading
+from signoff.metrics.core.cases import Ints
+
+_TAG = "\0"  # begins no column's name
+
+
+@dataclass(frozen=True)
+class Answers:
+    batch: Batch  # the drawn rows that have a label, with it
+    places: Ints  # of those among the drawn rows
+    unused: int  # labels on other rows
+
+
+def match_labels(source: Source, drawn: Batch, config: Config) -> Answers:
+    """A row may be labelled in several files, if they agree."""
+    needs = {role: name for role, name in needs_of(config).items() if role in ("id", "label")}
+    keys = as_key(drawn["id"].values)
+    spellings = pl.DataFrame(
+        {"key": pl.concat([as_in_sheet(keys), keys]), "place": np.tile(np.arange(len(keys)), 2)}
+    ).unique("key", keep="first")
+    found, places, unused = list[Column](), list[Ints](), 0
+    for batch in source.batches(needs):
+        given = (
+            as_key(batch["id"].values).to_frame("key").join(spellings, "key", "left", maintain_order="left")
+        )
+        has_label, is_drawn = as_class(batch["label"].values).is_not_null(), given["place"].is_not_null()
+        unused += int((has_label & ~is_drawn).sum())
+        found.append(batch["label"].filter((has_label & is_drawn).to_numpy()))
+        places.append(given["place"].filter(has_label & is_drawn).to_numpy())
+    if not sum(map(len, places)):
+        cause = (
+            "no label is for a drawn row" if unused else f"column {shown(needs['label'])} has no label yet"
+        )
+        remedy = "Keep the ids as the sheet has them." if unused else "Fill it in, and run again."
+        raise DataError(f"{source.name}: {cause}. {remedy}")
+    labels = stacked(found)
+    rows = pl.DataFrame({"place": np.concatenate(places), "label": as_class(labels.values)})
+    labels.refuse(
+        rows.select(pl.col("label").n_unique().over("place") > 1).to_series(),
+        "has a label that differs from another for the same id",
+        "Keep the right one.",
+    )
+    answered, first = np.unique(rows["place"].to_numpy(), return_index=True)
+    batch = {role: column.take(answered) for role, column in drawn.items() if role != "proxy"}
+    return Answers(batch | {"label": labels.take(first)}, answered, unused)
+
+
+class Held(Source):
+    def __init__(self, name: str, batch: Batch) -> None:
+        super().__init__(name)
+        self._batch = batch
+
+    def batches(self, needs: Needs) -> Iterator[Batch]:
+        yield dict(self._batch)
+
+
+class _Tagged(Source):
+    """Gives each row some small numbers, as group columns, which follow it through any tally."""
+
+    def __init__(self, source: Source, tags: Mapping[str, Ints]) -> None:
+        super().__init__(source.name)
+        self._source, self._tags = source, tags
+
+    def batches(self, needs: Needs) -> Iterator[Batch]:
+        start = 0
+        for batch in self._source.batches({role: name for role, name in needs.items() if _TAG not in role}):
+            rows = slice(start, start := start + len(batch["id"].places))
+            yield batch | {
+                GROUP + _TAG + name: replace(batch["id"], values=pl.Series(values[rows]))
+                for name, values in self._tags.items()
+            }
+
+
+def read_tagged(
+    source: Source, config: Config, tags: Mapping[str, Ints], hasher: Hasher
+) -> tuple[Dataset, dict[str, Ints]]:
+    """The rows, and the tags of each of their entries."""
+    data = config.data.model_copy(update={"groups": (*config.data.groups, *(_TAG + name for name in tags))})
+    reading = Reading(
+        [_Tagged(source, tags)],
+        config.model_copy(update={"data": data}),
+        ReadingRules(),
+        draft=False,
+        settled_until=math.inf,
+    )
+    dataset = reading.dataset(hasher, lambda step: None)
+    columns = {name: dataset.first.cases.groups.pop(_TAG + name) for name in tags}
+    return dataset, {
+        name: np.array(column.values, np.int64)[column.codes] for name, column in columns.items()
+    }

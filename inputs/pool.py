@@ -1,0 +1,160 @@
+"""Reads scored rows that have no labels, and keeps them so that some can be drawn."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from signoff.errors import ConfigError, DataError
+from signoff.inputs.check import RowChecker
+from signoff.inputs.columns import ids
+from signoff.inputs.columns.column import Batch, Column, stacked
+from signoff.inputs.columns.roles import GROUP, needs_of
+from signoff.inputs.columns.texts import as_key
+from signoff.inputs.config.schema import Config
+from signoff.inputs.dataset import ReadingRules
+from signoff.inputs.entries import as_floats, groups_of
+from signoff.inputs.formats.sources import Source
+from signoff.inputs.tally import MAX_ENTRIES, Tally
+from signoff.metrics.core.cases import Cases, Floats, Ints, Mask, blocks
+from signoff.metrics.core.probes import SEED, Hashes, Probe, Prober, hash_doubles
+
+_OF_LABELLED_ROWS = ("label", "weight", "time")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pool:
+    """Every array has an entry for each row, in the order of reading."""
+
+    name: str
+    batches: list[Batch]  # as they were read
+    rows: pl.DataFrame  # as they were understood
+    complete: Mask  # elsewhere a value is missing
+    hashes: Hashes  # of the ids, under the sample's seed
+    probe: Probe  # of the ids, for the ledger
+
+    @cached_property
+    def cases(self) -> Cases:
+        """`positive` means nothing."""
+        return Cases(
+            scores=as_floats(self.rows["score"]),
+            positive=np.zeros(len(self.rows), np.bool_),
+            baseline=as_floats(self.rows["baseline"]) if "baseline" in self.rows else None,
+            groups=groups_of(self.rows),
+        )
+
+    def column(self, role: str) -> pl.Series:
+        return stacked([replace(batch[role], places=batch[role].places[:0]) for batch in self.batches]).values
+
+    def take(self, wanted: Mask) -> Batch:
+        parts = np.split(wanted, np.cumsum([len(batch["id"].places) for batch in self.batches])[:-1])
+        return {
+            role: stacked([batch[role].filter(part) for batch, part in zip(self.batches, parts, strict=True)])
+            for role in self.batches[0]
+        }
+
+    def digest(self, hints: Ints | None) -> str:
+        """Of each row's id with all that is known of it, in any order."""
+        cases, columns = self.cases, list[Callable[[slice], Floats]]()
+        for values in (cases.scores, cases.baseline, hints):
+            if values is not None:
+                columns.append(lambda block, values=values: values[block].astype(np.float64))  # type: ignore[misc]
+        for name in sorted(self.rows.columns):
+            if name == "prediction" or name.startswith(GROUP):
+                coded = self.rows[name]
+                known = coded.drop_nulls().unique()
+                numbers = ids.hashed(known.cast(pl.String), SEED) >> np.uint64(11)
+                column = (
+                    coded.to_physical().replace_strict(known.to_physical(), numbers, default=0).to_numpy()
+                )
+                columns.append(lambda block, values=column: values[block].astype(np.float64))  # type: ignore[misc]
+        total = 0
+        for block in blocks(len(self.hashes)):
+            state = self.hashes[block]
+            for column_at in columns:
+                state = hash_doubles(
+                    ((state ^ hash_doubles(column_at(block))) >> np.uint64(11)).astype(np.float64)
+                )
+            total += int(state[self.complete[block]].sum())
+        return f"{total % 2**64:016x}"
+
+
+class _Kept(Tally):
+    """Keeps every row in its place."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, keeps_ids=False, on_grid=False)
+        self.parts: list[tuple[pl.DataFrame, Mask]] = []
+
+    def add(self, rows: pl.DataFrame, counts: Floats | None, missing: Mask) -> None:
+        self.parts.append((rows.drop("label"), missing))
+        if self.records > MAX_ENTRIES:
+            raise DataError(
+                f"{self.name}: more than {MAX_ENTRIES:,} rows. Give a random part of them as the pool."
+            )
+
+
+def read_pool(
+    source: Source, config: Config, seed: int, progress: Callable[[str], None] = lambda step: None
+) -> Pool:
+    """A label column is never read, even if there is one."""
+    if hasattr(source, "count_shared_ids"):
+        raise ConfigError(
+            "A sample cannot be drawn from Spark frames. Save them as Parquet, and give the paths."
+        )
+    assert config.sample
+    needs = {role: name for role, name in needs_of(config).items() if role not in _OF_LABELLED_ROWS}
+    needs |= {"proxy": config.sample.proxy} if config.sample.proxy else {}
+    batches, hashes, prober, kept = list[Batch](), list[Hashes](), Prober(), _Kept(source.name)
+
+    def checked() -> Iterator[list[Batch]]:
+        for batch in source.batches(needs):
+            progress(f"Reading {source.name}: {kept.records:,} rows")
+            keys = as_key(batch["id"].values)
+            batch["id"].refuse(keys.is_null(), "is missing", "Give each row an id, by which it is drawn.")
+            batches.append(batch)
+            hashes.append(ids.hashed(keys, seed))
+            prober.add(ids.hashed(keys, SEED))
+            no_label = replace(batch["id"], values=pl.zeros(len(keys), pl.Int8, eager=True))
+            yield [{role: batch[role] for role in batch.keys() - {"id", "proxy"}} | {"label": no_label}]
+
+    RowChecker(unweighted(config), ReadingRules()).read(checked(), [kept])
+    if not batches:
+        raise DataError(f"{source.name}: there are no rows. It needs one for each case.")
+    frames, missing = zip(*kept.parts, strict=True)
+    pool = Pool(
+        name=source.name,
+        batches=batches,
+        rows=pl.concat(frames),
+        complete=~np.concatenate(missing),
+        hashes=np.concatenate(hashes),
+        probe=prober.probe(),
+    )
+    _refuse_repeats(pool)
+    return pool
+
+
+def unweighted(config: Config, **more: object) -> Config:
+    """How the validation rows were drawn and dated says nothing of a pool."""
+    keys = dict.fromkeys(("prevalence", "max_weight", "drawn_by", "time", "label_delay"))
+    return config.model_copy(update={"data": config.data.model_copy(update=keys | {"weight": False} | more)})
+
+
+def _refuse_repeats(pool: Pool) -> None:
+    if len(repeated := ids.repeats_in(pl.Series(pool.hashes).sort())):
+        column = pool.take(pool.hashes == repeated[0])["id"]
+        keys = as_key(column.values)
+        column.refuse(keys.is_duplicated(), "repeats an id", "An id names one row. Keep one row for each.")
+
+
+def refuse_shared_ids(pool: Pool, validation: Pool) -> None:
+    shared = pl.Series(pool.hashes).is_in(pl.Series(validation.hashes).implode()).to_numpy()
+    if shared.any():
+        column: Column = pool.take(shared)["id"]
+        column.refuse(
+            as_key(column.values).is_in(as_key(validation.column("id")).implode()),
+            "has ids that the validation rows have too",
+            "Take those rows out of the pool; or, if the ids are only row numbers, make them differ.",
+        )

@@ -1,0 +1,242 @@
+"""Reads a pool and its labels for a run: to design a sample, to draw it, or to judge it."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from signoff.errors import ConfigError, DataError
+from signoff.inputs.config.data import Data
+from signoff.inputs.config.schema import Config
+from signoff.inputs.dataset import Dataset, Split
+from signoff.inputs.formats.files import Hasher
+from signoff.inputs.formats.sources import Source
+from signoff.inputs.labelled import Held, match_labels, read_tagged
+from signoff.inputs.load import open_source
+from signoff.inputs.messages import listed
+from signoff.inputs.pool import Pool, read_pool, refuse_shared_ids, unweighted
+from signoff.inputs.proxy import Hints
+from signoff.inputs.weighing import weighed
+from signoff.metrics.core.cases import Cases, Categories, Ints, Mask
+from signoff.metrics.core.cells import Cell
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.designs.strata import stand_for
+from signoff.metrics.sampling.beliefs import by_class
+from signoff.metrics.sampling.planning import Scored
+from signoff.phrases import counted
+from signoff.report.study.designing import design_for, settled
+from signoff.report.study.drawn import AGAIN, Batch, Drawn, SampleDesign
+from signoff.report.study.evidence import RowsDigest
+from signoff.report.study.stratify import PoolCounts
+
+ROLES = ("validation", "pool", "labels")
+SHEETS = "to-label-*.csv"
+_LABEL_DIGITS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sources:
+    """Where the three sets of rows are: in hand, or else as configured."""
+
+    config: Config
+    base: Path
+    given: Mapping[str, Any]
+    progress: Callable[[str], None] = lambda step: None
+
+    def open(self, role: str, hasher: Hasher) -> Source:
+        data, sample = self.config.data, self.config.sample
+        assert sample
+        configured = {"validation": data.validation, "pool": sample.pool, "labels": sample.labels or SHEETS}
+        rows = self.given.get(role)
+        if rows is None and configured[role] is None:
+            raise ConfigError(
+                f"A sample needs the {role} rows. Set `{role}` in [{'sample' if role == 'pool' else 'data'}]."
+            )
+        # The labels come in a sheet of our making, whatever the layout of the other files.
+        config = self.config
+        if role == "labels":
+            config = config.model_copy(update={"data": Data(encoding=data.encoding)})
+        if rows is None:
+            return open_source(configured[role], role, self.base, config, False, hasher)
+        return open_source(rows, role, Path(), config, False, hasher)
+
+    def pool(self, seed: int, hasher: Hasher) -> Pool:
+        pool = read_pool(self.open("pool", hasher), self.config, seed, self.progress)
+        if pool.cases.baseline is not None and (gaps := np.isnan(pool.cases.baseline) & pool.complete).any():
+            column = pool.take(gaps)["baseline"]
+            remedy = "The baseline's action is part of the draw. Give a score that stands for what it did."
+            raise column.fault(np.ones(len(column.places), bool), "is missing", remedy)
+        return pool
+
+
+class Draw:
+    """A design, applied to its pool."""
+
+    def __init__(self, design: SampleDesign, pool: Pool, hints: Ints | None) -> None:
+        self.design, self.pool = design, pool
+        self.strata = design.plan.layout.strata(pool.cases.scores, hints, pool.cases.baseline)
+        self.looks = design.first_looks(pool.hashes, self.strata, pool.complete)
+
+    def ids(self, look: int) -> pl.Series:
+        """Those that this look adds, as the pool has them, in an order that tells nothing of their strata."""
+        added = self.looks == look
+        order = np.argsort(self.pool.hashes[added].astype(np.uint32), kind="stable")
+        return self.pool.take(added)["id"].values.gather(order)
+
+    def drawn_by(self, look: int) -> Mask:
+        return np.asarray((self.looks > 0) & (self.looks <= look))
+
+    @cached_property
+    def in_use(self) -> Mask:
+        return self.design.in_use(self.pool.hashes, self.pool.complete)
+
+
+def designed(sources: Sources, validation: Split, *, seed: int, frozen: Policy | None) -> Draw:
+    config = sources.config
+    assert config.sample
+    with closing(Hasher()) as hasher:
+        pool = sources.pool(seed, hasher)
+        sources.progress("Planning the sample")
+        scored = read_pool(sources.open("validation", hasher), config, seed)
+        refuse_shared_ids(pool, scored)
+        hinted = None
+        if config.sample.proxy:
+            hints = Hints.of(scored)
+            again, tags = read_tagged(
+                sources.open("validation", hasher), config, {"": hints.for_rows(scored)}, hasher
+            )
+            hinted = hints, Scored(cases=again.first.cases, hints=tags[""]), hints.for_rows(pool)
+    design = design_for(config, validation, pool, seed=seed, frozen=frozen, hinted=hinted)
+    return Draw(design, pool, hinted[2] if hinted else None)
+
+
+def drawn_again(sources: Sources, validation: Split, design: SampleDesign, hasher: Hasher) -> Draw:
+    """Refuses whatever has changed since the design was frozen."""
+    config, model = sources.config, sources.config.model
+    if (design.model, design.version) != (model.name, model.version):
+        raise ConfigError(
+            f"The sample was drawn for {design.model} {design.version}, not for this version. {AGAIN}"
+        )
+    if changed := [name for name, digest in settled(config).items() if design.settings.get(name) != digest]:
+        raise ConfigError(f"The {changed[0]} changed after the sample was drawn. {AGAIN}")
+    table = CountTable.of_cases(validation.cases, config.data.direction)
+    if RowsDigest.of(table, validation.id_digest) != design.validation:
+        raise DataError(f"The validation rows changed after the sample was drawn. {AGAIN}")
+    pool = sources.pool(design.seed, hasher)
+    hints = design.hints.for_rows(pool) if design.hints else None
+    if pool.digest(hints) != design.pool_digest:
+        now = int(pool.complete.sum())
+        what = (
+            "a value in it, or the columns that are used" if now == design.pool_rows else "its number of rows"
+        )
+        raise DataError(f"{pool.name}: the pool changed after the sample was drawn ({what}). {AGAIN}")
+    return Draw(design, pool, hints)
+
+
+def with_labels(
+    sources: Sources, dataset: Dataset, design: SampleDesign, look: int
+) -> tuple[Dataset, PoolCounts]:
+    """The dataset with the labelled rows as its test rows, each weighing as many as it stands for."""
+    with closing(Hasher()) as hasher:
+        draw = drawn_again(sources, dataset.first, design, hasher)
+        drawn = np.flatnonzero(draw.drawn_by(look))
+        source = sources.open("labels", hasher)
+        answers = match_labels(source, draw.pool.take(draw.drawn_by(look)), sources.config)
+        tags: dict[str, Any] = {
+            "stratum": draw.strata[drawn][answers.places],
+            "look": draw.looks[drawn][answers.places],
+        }
+        labelled, tags = _as_labelled(sources.config, dataset, Held(source.name, answers.batch), tags, hasher)
+    cases, pool = labelled.first.cases, draw.pool
+
+    def counts(in_pool: Any = True, among: Any = slice(None)) -> Ints:
+        size, members = len(design.plan.layout), np.arange(len(cases.scores))[among]
+        rows, asked = (
+            np.bincount(draw.strata[wanted & in_pool], minlength=size)
+            for wanted in (draw.in_use, draw.drawn_by(look))
+        )
+        labels = by_class(cases.take(members), tags["stratum"][members], size, weighted=False).astype(
+            np.int64
+        )
+        return np.column_stack([rows, *labels, asked - labels.sum(axis=0)])
+
+    def by_value(column: Categories, name: str) -> dict[str, Ints]:
+        return {
+            value: counts(pool.cases.groups[name].has(value), column.has(value)) for value in column.values
+        }
+
+    found = PoolCounts(
+        drawn=Drawn(
+            design=design,
+            batches=tuple(_batch(draw, cases, tags["look"], each) for each in range(1, look + 1)),
+            set_aside=int(pool.complete.sum() - draw.in_use.sum()),
+            unused_labels=answers.unused,
+        ),
+        whole=counts(),
+        groups={name: by_value(column, name) for name, column in cases.groups.items()},
+        probe=pool.probe,
+    )
+    weights = stand_for(found.strata(found.whole))[tags["stratum"]]
+    cases = weighed(
+        cases, weights, None, data=Data(direction=sources.config.data.direction), largest_amount=0, name=""
+    )
+    assert cases.scale
+    test = replace(
+        labelled.first,
+        cases=replace(cases, scale=replace(cases.scale, only_seen=())),
+        dropped=0,
+        left_out=None,
+    )
+    gaps = len(pool.complete) - design.pool_rows
+    notes = [f"{pool.name}: {counted(gaps, 'row')} with a missing value left out."] if gaps else []
+    return replace(
+        dataset,
+        test=replace(test, records=len(drawn)),
+        files=(*dataset.files, *labelled.files),
+        group_values={
+            name: values | set(pool.cases.groups[name].values)
+            for name, values in dataset.group_values.items()
+        },
+        notes=(*dataset.notes, *notes),
+        timing=None,
+    ), found
+
+
+def _as_labelled(
+    config: Config, dataset: Dataset, source: Source, tags: dict[str, Any], hasher: Hasher
+) -> tuple[Dataset, dict[str, Ints]]:
+    """The classes are those of the validation rows, so a slip cannot pass for one."""
+    data, classes = config.data, dict[str, object]()
+    if dataset.positive:
+        classes = {
+            "positive": data.positive or dataset.positive,
+            "negative": data.negative or dataset.negatives or None,
+        }
+    try:
+        return read_tagged(source, unweighted(config, missing="drop", **classes), tags, hasher)
+    except DataError as error:
+        if not dataset.positive:
+            raise
+        known = listed([dataset.positive, *dataset.negatives])
+        cause = str(error).rpartition(". ")[0]
+        raise DataError(
+            f"{cause}. Write each label as the validation rows do ({known}), or leave it empty."
+        ) from None
+
+
+def _batch(draw: Draw, cases: Cases, looks: Ints, look: int) -> Batch:
+    own = cases.take(np.flatnonzero(looks == look))
+    cells = draw.design.plan.layout.policy.cells(own.scores, own.positive)
+    positives = np.sort(np.repeat(own.scores, own.each * own.positive))
+    return Batch(
+        asked=int((draw.looks == look).sum()),
+        cells=tuple(own.count_by(cells, len(Cell)).tolist()),
+        labels=hashlib.sha256(positives.data).hexdigest()[:_LABEL_DIGITS],
+    )

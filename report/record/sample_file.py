@@ -1,0 +1,86 @@
+"""signoff-sample.json, which freezes a design, and the sheets on which its rows are labelled."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+from pydantic import TypeAdapter
+
+from signoff.errors import ConfigError, OutputError, StoredError
+from signoff.inputs.columns.spreadsheet import as_in_sheet
+from signoff.inputs.columns.texts import as_key
+from signoff.inputs.config.schema import Config
+from signoff.report.record.canonical import read_fields, well_formed
+from signoff.report.study.designing import digest_of
+from signoff.report.study.drawn import SampleDesign
+
+SAMPLE_NAME = "signoff-sample.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleFile:
+    format: Literal[2] = 2
+    look: int  # the last whose rows have been asked for
+    design: SampleDesign
+
+    def to_bytes(self) -> bytes:
+        return _adapter().dump_json(self, indent=1) + b"\n"
+
+
+@cache
+def _adapter() -> TypeAdapter[SampleFile]:
+    return TypeAdapter(SampleFile)
+
+
+def read_sample(path: Path) -> SampleFile:
+    try:
+        with well_formed(str(path)):
+            found = _adapter().validate_python(read_fields(path.read_bytes(), str(path)))
+    except OSError as error:
+        raise ConfigError(
+            f"{path}: {error.strerror}. Run `signoff sample` first; in Python, give its draw as sample=."
+        ) from None
+    if found.design.digest != digest_of(found.design) or not 1 <= found.look <= len(
+        found.design.plan.chances
+    ):
+        raise StoredError(f"{path}: it was edited after the draw. Restore it from a copy.")
+    return found
+
+
+def sheet_name(look: int) -> str:
+    return f"to-label-{look}.csv"
+
+
+def sheet(ids: pl.Series, config: Config) -> bytes:
+    """Ids and an empty column, and nothing that could sway a label."""
+    data = config.data
+    assert data.id
+    frame = pl.DataFrame({data.id: as_in_sheet(as_key(ids)), data.correct or data.label: None})
+    text = frame.write_csv()
+    # Without the mark Excel misreads UTF-8, and takes a file that begins with ID for another format.
+    return text.encode("utf-8" if text.isascii() and not text.startswith("ID") else "utf-8-sig")
+
+
+def is_untouched(path: Path) -> bool:
+    """Whether it holds nothing but a first column. What cannot be read so is taken to hold work."""
+    try:
+        frame = pl.read_csv(path, infer_schema=False, glob=False)
+    except (OSError, pl.exceptions.PolarsError):
+        return False
+    return frame.width == 2 and frame[:, 1].str.strip_chars().fill_null("").eq("").all()
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    staged = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        staged.write_bytes(content)
+        staged.replace(path)
+    except OSError as error:
+        raise OutputError(
+            f"{path}: cannot be written ({error.strerror}). Close it, or check its folder."
+        ) from None
+    finally:
+        staged.unlink(missing_ok=True)

@@ -1,0 +1,127 @@
+"""`signoff.sample`: which rows of a pool to label."""
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from signoff.errors import ConfigError
+from signoff.inputs.config.schema import Config
+from signoff.inputs.formats.files import Hasher
+from signoff.metrics.choice.aim import LEAST_CHANCE
+from signoff.report.record.intake import sources_of, take_in, with_defaults
+from signoff.report.record.ledger import judged_against
+from signoff.report.record.pooling import Draw, designed, drawn_again
+from signoff.report.record.sample_file import SampleFile
+from signoff.report.render.messages import labelled_lines
+from signoff.report.study.attempts import SampleMark
+from signoff.report.study.choosing import Prospect
+from signoff.report.study.drawn import SampleDesign
+from signoff.report.study.findings import Findings
+from signoff.report.study.tallies import tally
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample(SampleFile):
+    """The rows to label at one look. Give it to `evaluate` as `sample`."""
+
+    draft: Findings = field(repr=False)  # the policy on the validation rows
+    batches: tuple[pl.Series, ...] = field(repr=False)  # the ids that each look adds
+
+    @property
+    def ids(self) -> list[Any]:
+        """Of the rows that this look adds, in a random order and as the pool has them."""
+        return self.batches[self.look - 1].to_list()
+
+    @property
+    def chance(self) -> float | None:
+        """Of passing, approximately. None without gates."""
+        return self.design.plan.forecast.chance
+
+    @property
+    def can_settle(self) -> bool:
+        """False if these labels are more likely than not to leave a gate unmet."""
+        return self.chance is None or self.chance >= LEAST_CHANCE
+
+    def next(self) -> "Sample":
+        """The following look, after an inconclusive one."""
+        if self.look == len(self.batches):
+            raise ConfigError(
+                "Every planned look has been taken. More labels on this pool would break the guarantee: "
+                "draw from a new pool, and plan top-ups beforehand with looks in [bounds]."
+            )
+        return replace(self, look=self.look + 1)
+
+    def lines(self, sheet: str | None = None) -> list[tuple[str, str]]:
+        return labelled_lines(self.draft, "documents/sample.j2", sample=self, sheet=sheet)
+
+    def __str__(self) -> str:
+        return "\n".join(f"{label:<11} {text}" for label, text in self.lines())
+
+
+def sample(
+    data: Mapping[str, Any] | None = None,
+    config: Config | Mapping[str, Any] | str | os.PathLike[str] | None = None,
+    *,
+    seed: int = 0,
+    ledger: str | os.PathLike[str] | None = None,
+    progress: Callable[[str], None] = lambda step: None,
+) -> Sample:
+    """Freeze a policy, and draw the rows of a pool whose labels will judge it.
+
+    Parameters
+    ----------
+    data
+        `{"validation": ..., "pool": ...}`, each as `evaluate` takes it. By default, as configured.
+    config
+        As for `evaluate`. It must name the `id` column.
+    seed
+        The same seed gives the same draw.
+    ledger
+        The file in which to record the draw.
+    progress
+        Called with the name of each step.
+    """
+    drawing = Drawing(config, data, progress)
+    return drawing.entered(drawing.new(seed), Path(ledger) if ledger else None)
+
+
+class Drawing:
+    """The validation rows, read once for whatever is drawn."""
+
+    def __init__(self, config: Any, data: Mapping[str, Any] | None, progress: Callable[[str], None]) -> None:
+        if data is not None and not (isinstance(data, Mapping) and "pool" in data):
+            raise ConfigError('Give the rows as {"validation": ..., "pool": ...}.')
+        self._run, _ = take_in(with_defaults(config), lambda _: data, draft=True, progress=progress)
+        is_path = isinstance(config, str | os.PathLike)
+        sources = sources_of(self.config, Path(config).parent if is_path else Path(), data, progress)
+        if sources is None:
+            raise ConfigError(
+                "There is no pool to draw from. Set `pool` in [sample] to a file of scored rows."
+            )
+        self._sources = sources
+
+    @property
+    def config(self) -> Config:
+        return self._run.config
+
+    def new(self, seed: int) -> Draw:
+        if isinstance(seed, bool) or not 0 <= seed < 2**63 or seed != int(seed):
+            raise ConfigError(f"The seed is {seed}. Give a whole number from 0.")
+        frozen = self._run.frozen[0] if self._run.frozen else None
+        return designed(self._sources, self._run.dataset.first, seed=int(seed), frozen=frozen)
+
+    def again(self, design: SampleDesign) -> Draw:
+        with closing(Hasher()) as hasher:
+            return drawn_again(self._sources, self._run.dataset.first, design, hasher)
+
+    def entered(self, draw: Draw, ledger: Path | None) -> Sample:
+        design = draw.design
+        run = replace(self._run, prospect=Prospect(rows=design.test_worth))
+        draft = judged_against(ledger, run, tally(run), SampleMark(design=design.digest))
+        batches = tuple(draw.ids(look) for look in range(1, len(design.plan.chances) + 1))
+        return Sample(look=1, design=design, draft=draft, batches=batches)

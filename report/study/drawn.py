@@ -1,0 +1,77 @@
+"""A sample's design, which is frozen before any label, and what came of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from signoff.inputs.proxy import Hints
+from signoff.metrics.core.cases import Ints, Mask
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.core.probes import Hashes
+from signoff.metrics.sampling.planning import Plan
+from signoff.report.study.evidence import RowsDigest
+
+SET_ASIDE_ONE_IN = 10
+AGAIN = "Undo that, or draw anew with `signoff sample --again`, which the ledger counts as another attempt."
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleDesign:
+    digest: str  # of the rest
+    model: str
+    version: str
+    seed: int
+    pool_rows: int
+    pool_digest: str
+    sets_aside: bool  # a tenth of the pool gave the strata's sizes, and has no other part
+    validation: RowsDigest
+    settings: dict[str, str]  # a digest of each that may not change
+    test_worth: int  # the policy was chosen for a test of so many rows like the validation rows
+    slivers: tuple[Policy, ...]  # what the policy comes to if scores pass through float32
+    hints: Hints | None
+    plan: Plan
+
+    def first_looks(self, hashes: Hashes, strata: NDArray[np.int16], complete: Mask) -> Ints:
+        """The look at which each row is drawn, or 0. A later look holds the earlier ones."""
+        draws, looks = hashes / 2.0**64, np.zeros(len(hashes), np.int8)
+        for look, chances in reversed(list(enumerate(self.plan.chances, 1))):
+            limits = np.array([np.inf if chance == 1 else chance for chance in chances])
+            looks[draws < limits[strata]] = look
+        return np.asarray(looks * self.in_use(hashes, complete))
+
+    def in_use(self, hashes: Hashes, complete: Mask) -> Mask:
+        return complete & ~is_set_aside(hashes) if self.sets_aside else complete
+
+
+def is_set_aside(hashes: Hashes) -> Mask:
+    return np.asarray(hashes % np.uint64(SET_ASIDE_ONE_IN) == 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch:
+    """The rows that one look added."""
+
+    asked: int
+    cells: tuple[int, ...]  # of those that have a label
+    labels: str  # a digest, too short to find them by
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drawn:
+    design: SampleDesign
+    batches: tuple[Batch, ...]  # up to this look
+    set_aside: int
+    unused_labels: int  # on rows that were not drawn
+
+    @property
+    def look(self) -> int:
+        return len(self.batches)
+
+    @property
+    def asked(self) -> int:
+        return sum(batch.asked for batch in self.batches)
+
+    @property
+    def unanswered(self) -> int:
+        return self.asked - sum(sum(batch.cells) for batch in self.batches)
