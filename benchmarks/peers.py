@@ -14,6 +14,7 @@ REQUIREMENTS = {
     "evidently": ["evidently==0.7.23", "pandas<3.1"],
     "rapidstats": ["rapidstats==0.4.2", "pyarrow", "scikit-learn==1.9.1"],
     "mapie": ["mapie==1.6.*"],
+    "labelling": ["glide-py==0.11.0", "ppi-python==0.2.3"],  # for Python 3.12 or newer
 }
 
 # Each report program gets a CSV and a folder to write to.

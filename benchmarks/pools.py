@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -13,15 +14,16 @@ from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import MEASURE_NAMES
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.designs.design import IndependentRows, Stratified
+from signoff.metrics.designs.design import Design, IndependentRows, Stratified
 from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.sample import Sample
 from signoff.metrics.judging.differences import Rival
 from signoff.metrics.judging.gates import Judge, worst
+from signoff.metrics.sampling.claims import Part, claims_of
+from signoff.metrics.sampling.layout import Layout, edges_of
 from signoff.metrics.sampling.planning import Goal, Plan, Scored, plan
 
 DELTA = 0.05
-_REFERENCE = 4_000_000  # rows from which a population's true rates are taken
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,11 +35,23 @@ class Population:
     validation: int
     baseline: Policy | None = None
     hints: int = 1
+    truth_from: int = 4_000_000  # rows
     prices: Prices = Prices.of("threshold", 1, 4)  # noqa: RUF009
 
     @cached_property
-    def reference(self) -> Scored:
-        return self.draw(np.random.default_rng(0), max(_REFERENCE, 10 * self.pool))
+    def reference(self) -> dict[tuple[int, int, bool], np.ndarray]:
+        """The sorted scores of very many rows, for each hint, action of the baseline and class."""
+        rows = self.draw(np.random.default_rng(0), self.truth_from)
+        cases, hints = rows.cases, 0 if rows.hints is None else rows.hints
+        rivals = self.baseline.actions(cases.baseline) // 2 if self.baseline else 0
+        return {
+            (hint, rival, positive): np.sort(
+                cases.scores[(hints == hint) & (rivals == rival) & (cases.positive == positive)]
+            )
+            for hint, rival, positive in product(
+                range(self.hints), range(1 + bool(self.baseline)), (True, False)
+            )
+        }
 
     def plan(
         self, rng: np.random.Generator, budget: int | None, *, chance: float = 0.8, looks: int = 1
@@ -92,6 +106,7 @@ _RARE = Population(
     gates=(_PRECISE,),
     pool=2_000_000,
     validation=200_000,
+    truth_from=40_000_000,
 )
 _ANSWERS = Population(
     draw=answers(),
@@ -127,9 +142,31 @@ POPULATIONS = {
 
 def truth(population: Population, planned: Plan) -> np.ndarray:
     """The share of all cases in each stratum and class: [stratum][positive or negative]."""
-    rows, size = population.reference, len(planned.layout)
-    places = 2 * rows.strata(planned.layout) + ~rows.cases.positive
-    return np.bincount(places, minlength=2 * size).reshape(size, 2) / len(places)
+    shares = np.zeros((*planned.layout.shape, 2))
+    for (hint, rival, positive), scores in population.reference.items():
+        below = [len(scores), *np.searchsorted(scores, planned.layout.edges), 0]
+        shares[:, min(hint, planned.layout.hints - 1), rival, int(not positive)] -= np.diff(below)
+    return shares.reshape(-1, 2) / population.truth_from
+
+
+def gaps(population: Population, planned: Plan) -> list[np.ndarray]:
+    """Of each gate: [positive or negative][stratum]."""
+    anywhere = Part(sizes=np.ones(1), shares=np.ones(1))
+    return [
+        claim.gaps
+        for claim in claims_of(population.gates, planned.layout, population.prices, DELTA, anywhere, {})
+    ]
+
+
+def simple_passes(rng: np.random.Generator, population: Population, labels: int) -> bool:
+    layout = Layout(
+        policy=population.policy, baseline=population.baseline, edges=edges_of([population.policy])
+    )
+    planned = Plan(layout=layout, beliefs=(), chances=((1,) * len(layout),), forecast=None)
+    shares = truth(population, planned)
+    drawn = rng.multinomial(labels, shares.ravel()).reshape(shares.shape)
+    strata = planned.tally(1, np.column_stack([drawn.sum(axis=1), drawn, np.zeros(len(drawn), int)]))
+    return _verdict(population, strata, DELTA, IndependentRows()) == "pass"
 
 
 def passes(
@@ -142,12 +179,12 @@ def passes(
         more = (chances - before) / np.maximum(1 - before, 1e-300)
         labelled, before = labelled + rng.binomial(pool - labelled, more[:, None]), chances
         strata = planned.tally(look, np.column_stack([pool.sum(axis=1), labelled, np.zeros(len(pool), int)]))
-        if _verdict(population, strata, DELTA / looks) == "pass":
+        if _verdict(population, strata, DELTA / looks, Stratified(IndependentRows())) == "pass":
             return True, int(labelled.sum())
     return False, int(labelled.sum())
 
 
-def _verdict(population: Population, strata: tuple, delta: float) -> str | None:
+def _verdict(population: Population, strata: tuple, delta: float, design: Design) -> str | None:
     def sample(width: int, cells: Callable) -> Sample:
         moved, counts = tuple(replace(each, cells=cells(each)) for each in strata), [0] * width
         for each in moved:
@@ -162,7 +199,7 @@ def _verdict(population: Population, strata: tuple, delta: float) -> str | None:
         ),
     )
     estimator = Estimator(
-        design=Stratified(IndependentRows()),
+        design=design,
         prices=population.prices,
         delta=delta,
         supported=frozenset(MEASURE_NAMES),

@@ -42,7 +42,7 @@ def sample(config: Path = CONFIG, /, *, seed: int | None = None, again: bool = F
         if found.look < len(found.batches) or not judged.sample.unanswered:
             found = found.next()
     elif judged:
-        terminal.labelled([("Sample", "It has been judged, so there is nothing more to label.")], {})
+        terminal.labelled([("Sample", "It has its verdict, so there is nothing more to label.")], {})
         return
     path = config.parent / files.sheet_name(found.look)
     if not path.exists():

@@ -177,7 +177,6 @@ def with_labels(
             design=design,
             batches=tuple(_batch(draw, cases, tags["look"], each) for each in range(1, look + 1)),
             set_aside=int(pool.complete.sum() - draw.in_use.sum()),
-            unused_labels=answers.unused,
         ),
         whole=counts(),
         groups={name: by_value(column, name) for name, column in cases.groups.items()},
@@ -196,6 +195,10 @@ def with_labels(
     )
     gaps = len(pool.complete) - design.pool_rows
     notes = [f"{pool.name}: {counted(gaps, 'row')} with a missing value left out."] if gaps else []
+    if answers.unused:
+        notes.append(
+            f"{source.name}: {counted(answers.unused, 'label')} on rows that were not drawn had no part."
+        )
     return replace(
         dataset,
         test=replace(test, records=len(drawn)),

@@ -62,7 +62,6 @@ class Drawn:
     design: SampleDesign
     batches: tuple[Batch, ...]  # up to this look
     set_aside: int
-    unused_labels: int  # on rows that were not drawn
 
     @property
     def look(self) -> int:
