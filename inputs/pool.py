@@ -11,7 +11,7 @@ from signoff.errors import ConfigError, DataError
 from signoff.inputs.check import RowChecker
 from signoff.inputs.columns import ids
 from signoff.inputs.columns.column import Batch, Column, stacked
-from signoff.inputs.columns.roles import GROUP, needs_of
+from signoff.inputs.columns.roles import needs_of
 from signoff.inputs.columns.texts import as_key
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import ReadingRules
@@ -57,28 +57,28 @@ class Pool:
 
     def digest(self, hints: Ints | None) -> str:
         """Of each row's id with all that is known of it, in any order."""
-        cases, columns = self.cases, list[Callable[[slice], Floats]]()
-        for values in (cases.scores, cases.baseline, hints):
-            if values is not None:
-                columns.append(lambda block, values=values: values[block].astype(np.float64))  # type: ignore[misc]
-        for name in sorted(self.rows.columns):
-            if name == "prediction" or name.startswith(GROUP):
-                coded = self.rows[name]
-                known = coded.drop_nulls().unique()
-                numbers = ids.hashed(known.cast(pl.String), SEED) >> np.uint64(11)
-                column = (
-                    coded.to_physical().replace_strict(known.to_physical(), numbers, default=0).to_numpy()
-                )
-                columns.append(lambda block, values=column: values[block].astype(np.float64))  # type: ignore[misc]
+        texts = [
+            self.rows[name] for name in sorted(self.rows.columns) if self.rows[name].dtype == pl.Categorical
+        ]
+        known = [self.cases.scores, self.cases.baseline, hints, *map(_as_numbers, texts)]
         total = 0
         for block in blocks(len(self.hashes)):
             state = self.hashes[block]
-            for column_at in columns:
-                state = hash_doubles(
-                    ((state ^ hash_doubles(column_at(block))) >> np.uint64(11)).astype(np.float64)
-                )
+            for column in (column for column in known if column is not None):
+                state = hash_doubles(_as_doubles(state ^ hash_doubles(column[block].astype(np.float64))))
             total += int(state[self.complete[block]].sum())
         return f"{total % 2**64:016x}"
+
+
+def _as_doubles(hashes: Hashes) -> Floats:
+    return (hashes >> np.uint64(11)).astype(np.float64)
+
+
+def _as_numbers(coded: pl.Series) -> Floats:
+    """That depend on each text alone, as its code does not."""
+    known = coded.drop_nulls().unique()
+    numbers = _as_doubles(ids.hashed(known.cast(pl.String), SEED))
+    return coded.to_physical().replace_strict(known.to_physical(), numbers, default=0.0).to_numpy()
 
 
 class _Kept(Tally):

@@ -1,6 +1,7 @@
 """A short run of the simulation in benchmarks/guarantees.py."""
 
 import importlib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -104,3 +105,20 @@ def test_weighed_bounds_hold_unless_heavy_rows_hide_behind_an_unstated_cap(simul
     table = simulation.error_rates(simulation.sampling.weighed_bounds, simulation.sampling.DRAWINGS, 60)
     uncapped = [row.pop("Hidden, no caps") for row in table.values()]
     assert highest(table) <= tolerated(60) < max(uncapped)
+
+
+@pytest.fixture
+def labelling(simulation):
+    return importlib.import_module("labelling")
+
+
+@pytest.mark.parametrize("name", ["Review band", "Answers, with a judge", "Against a baseline"])
+def test_a_designed_sample_passes_on_few_labels_unless_errors_hide(labelling, name):
+    population, budget = replace(labelling.POPULATIONS[name], truth_from=10**6), labelling.BUDGETS[name]
+    assert (
+        labelling.pass_rate(population, budget, plans=10)
+        >= 0.75
+        > labelling.simple_rate(population, budget, 50)
+    )
+    for hiding, looks in (("largest", 1), ("any", 3)):
+        assert labelling.pass_rate(population, budget, 10, labelling.HIDINGS[hiding], looks) <= tolerated(50)

@@ -1,0 +1,83 @@
+import math
+from itertools import permutations
+
+import mpmath
+import numpy as np
+import pytest
+from scipy.stats import beta, norm
+
+from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.kinds import MEASURE_NAMES
+from signoff.metrics.core.measures import Limit
+from signoff.metrics.designs import hoeffding
+from signoff.metrics.designs.design import IndependentRows
+from signoff.metrics.designs.estimator import Estimator
+from signoff.metrics.designs.sample import Sample
+from signoff.metrics.judging.differences import largest_gap
+from signoff.metrics.judging.gates import Judge
+
+ESTIMATOR = Estimator(
+    design=IndependentRows(), prices=Prices.of("threshold"), delta=0.05, supported=frozenset(MEASURE_NAMES)
+)
+
+
+def missing(misses, positives):
+    return Sample((positives - misses, 5, 0, 0, misses, 100))
+
+
+def judged(limit, groups):
+    gate = Limit("miss_rate", "max", limit, between="g")
+    return Judge(estimator=ESTIMATOR).judge([gate], missing(1, 2), {"g": groups})[0]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_gap_has_the_bounds_of_a_search_of_every_pair(seed):
+    rng = np.random.default_rng(seed)
+    counts = {str(at): (int(rng.integers(1, 60)), int(rng.integers(80, 900))) for at in range(2 + seed % 4)}
+
+    def widest(delta, sign):
+        ends = [
+            (beta.ppf(delta, k, n - k + 1), beta.isf(delta, k + 1, n - k))[::sign] for k, n in counts.values()
+        ]
+        return max(one[0] - other[1] for one, other in permutations(ends, 2))
+
+    found = largest_gap("miss_rate", {g: missing(*each) for g, each in counts.items()}, ESTIMATOR).estimate
+    assert found.value == pytest.approx(np.ptp([k / n for k, n in counts.values()]))
+    assert found.upper == pytest.approx(widest(0.025, -1))
+    assert found.lower == pytest.approx(max(widest(0.025 / len(counts), 1), 0))
+
+
+def test_a_gap_on_its_limit_seldom_passes_and_seldom_fails():
+    rng, rates = np.random.default_rng(0), (0.1, 0.2, 0.15, 0.1, 0.2)
+    results = [
+        judged(0.1, {str(at): missing(rng.binomial(400, rate), 400) for at, rate in enumerate(rates)}).result
+        for _ in range(200)
+    ]
+    assert results.count("pass") <= 10 and results.count("fail") <= 10
+
+
+def test_a_group_without_positives_or_a_single_group_leaves_the_gate_open():
+    alike = {"a": missing(100, 1000), "b": missing(100, 1000)}
+    assert judged(0.1, alike).result == "pass"
+    assert judged(0.1, alike | {"c": missing(0, 0)}).result == "inconclusive"
+    assert judged(0.1, {"a": alike["a"]}).result == "inconclusive"
+    assert judged(0.1, {"a": alike["a"], "b": missing(500, 1000), "c": missing(0, 0)}).result == "fail"
+
+
+@pytest.mark.parametrize(("area", "pairs"), [(0.9, 100), (0.999, 30), (0.5, 10**9), (0.02, 5)])
+def test_hoeffding_s_bound_solves_its_equation(area, pairs):
+    for bound in (hoeffding.lower_bound(area, pairs, 0.05), hoeffding.upper_bound(area, pairs, 0.05)):
+        own, at = mpmath.mpf(area), mpmath.mpf(bound)
+        entropy = (
+            own * mpmath.log(own / at) + (1 - own) * mpmath.log((1 - own) / (1 - at))
+            if 1e-12 < at < 1 - 1e-12
+            else None
+        )
+        assert entropy is None or float(pairs * entropy) == pytest.approx(math.log(20), rel=1e-4)
+    assert hoeffding.lower_bound(area, pairs, 0.05) < area < hoeffding.upper_bound(area, pairs, 0.05)
+
+
+def test_hoeffding_s_bound_holds_for_a_strong_model_with_few_positives():
+    rng, truth = np.random.default_rng(0), norm.cdf(3 / 2**0.5)
+    areas = [(rng.normal(3, 1, (20, 1)) > rng.normal(size=300)).mean() for _ in range(500)]
+    assert np.mean([hoeffding.lower_bound(area, 20, 0.05) > truth for area in areas]) <= 0.05

@@ -1,0 +1,305 @@
+"""`signoff sample`, from the draw to the archive."""
+
+import json
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+from support.projects import COSTS, EXAMPLES, fixed, gate, pdf_pages, rows, snapshot, state, with_ids
+
+import signoff
+
+POOL = '[data]\nvalidation = "validation.csv"\nid = "id"\n[sample]\npool = "pool.csv"\n'
+RECALL = fixed(0.5) + gate("recall", "min", 0.78)
+VALIDATION, TRUTH = with_ids(rows(1, 2000, digits=6)), with_ids(rows(2, 8000, digits=6), 10_000)
+CONFIG = {"data": {"id": "id"}, "policy": {"threshold": 0.5}, "gate": ["recall>=0.78"]}
+
+
+@pytest.fixture
+def pool(project):
+    project.data(validation=VALIDATION, pool=TRUTH.drop("label")).configure(POOL + RECALL)
+    return project
+
+
+def fill(project, look=1, truth=TRUTH, change=lambda sheet: sheet):
+    path = project.path / f"to-label-{look}.csv"
+    sheet = pl.read_csv(path).select("id").join(truth.select("id", "label"), "id", maintain_order="left")
+    change(sheet).write_csv(path)
+    return sheet
+
+
+def judged(config=CONFIG, validation=VALIDATION, truth=TRUTH, seed=1, **options):
+    data = {"validation": validation, "pool": truth.drop("label")}
+    draw = signoff.sample(data, config, seed=seed)
+    labels = truth.filter(pl.col("id").is_in(draw.ids)).select("id", "label")
+    return draw, signoff.evaluate(data | {"labels": labels}, config, sample=draw, **options)
+
+
+def test_the_example_goes_from_the_draw_to_the_archive(project):
+    shutil.copytree(
+        EXAMPLES / "adverts",
+        project.path,
+        dirs_exist_ok=True,
+        ignore=shutil.ignore_patterns("signoff-*", "to-*"),
+    )
+    drawn = project.run("sample")
+    sheet = pl.read_csv("to-label-1.csv")
+    assert f"{len(sheet)} labels" in drawn.out and "A simple random sample would need" in drawn.out
+    ran = project.report(pdf=True)
+    assert (state(ran), ran.result["counts"]["rows"]) == ((0, "held-out", "pass"), len(sheet))
+    pages = pdf_pages(ran.folder / "report.pdf")
+    assert f"{len(sheet)} of a pool of 16,000 rows" in pages[0] and "How the rows were drawn" in pages[1]
+    assert project.run("archive", "out").status == 0
+    (project.path / "signoff-sample.json").unlink()
+    assert project.run("verify", "archive", "--recompute", "signoff.toml").status == 0
+    labels = pl.read_csv("labels.csv")
+    labels.with_columns(
+        scam=pl.when(pl.col("advert") == sheet["advert"][0]).then(1 - pl.col("scam")).otherwise("scam")
+    ).write_csv("labels.csv")
+    assert project.run("verify", "archive", "--recompute", "signoff.toml").status == 1
+
+
+def test_the_sheet_is_blind_and_the_same_twice(pool):
+    pool.run("sample")
+    before, sheet = snapshot(pool.path), pl.read_csv("to-label-1.csv")
+    assert sheet.columns == ["id", "label"] and sheet["label"].null_count() == len(sheet)
+    shown = sheet.join(TRUTH, "id", maintain_order="left").with_row_index()
+    assert max(abs(shown.select(pl.corr("index", name)).item()) for name in ("id", "score")) < 0.2
+    TRUTH.drop("label").reverse().write_csv("pool.csv")
+    (pool.path / "to-label-1.csv").unlink()
+    assert pool.run("sample").status == 0
+    assert snapshot(pool.path) | {"pool.csv": b""} == before | {"pool.csv": b""}
+
+
+def test_anyone_can_check_the_draw():
+    import polars_hash
+
+    draw, result = judged()
+    plan = result.drawn.design.plan
+    hashes = TRUTH.select(polars_hash.col("id").cast(pl.String).nchash.xxhash64(seed=1))["id"].to_list()
+    bands = (TRUTH["score"].to_numpy()[:, None] < np.array(plan.layout.edges)).sum(axis=1)
+    due = [h % 10 != 0 and h / 2**64 < plan.chances[0][band] for h, band in zip(hashes, bands, strict=True)]
+    assert sorted(draw.ids) == TRUTH.filter(pl.Series(due))["id"].to_list()
+    in_use = TRUTH.filter(pl.Series([h % 10 != 0 for h in hashes]))
+    assert (result.measures["flag_rate"].k, result.measures["flag_rate"].n) == (
+        (in_use["score"] >= 0.5).sum(),
+        len(in_use),
+    )
+
+
+def test_labels_on_other_rows_are_not_used():
+    draw, result = judged()
+    wrong = TRUTH.with_columns(label=pl.when(pl.col("id").is_in(draw.ids)).then("label").otherwise(1))
+    data = {"validation": VALIDATION, "pool": wrong, "labels": wrong}
+    assert signoff.evaluate(data, CONFIG, sample=draw).digest == result.digest
+
+
+def test_a_missing_label_is_the_worst_case_and_filling_it_in_is_no_new_look(pool):
+    pool.run("sample")
+    fill(
+        pool,
+        change=lambda sheet: sheet.with_columns(label=pl.when(pl.int_range(pl.len()) % 3 > 0).then("label")),
+    )
+    first = pool.report()
+    assert (state(first), "labels-missing" in first.warnings) == ((3, "prespecified", "inconclusive"), True)
+    fill(pool)
+    second = pool.report()
+    assert (state(second), second.warnings) == ((0, "prespecified", "pass"), {})
+
+
+def test_a_label_changed_after_a_look_is_reuse(pool):
+    pool.configure(POOL + "budget = 60\n" + RECALL)
+    pool.run("sample")
+    fill(pool)
+    assert pool.report().status != 0
+    fill(pool, truth=TRUTH.with_columns(label=(pl.col("score") >= 0.5).cast(int)))
+    assert pool.report().result["evidence"] == "exploratory"
+
+
+def test_planned_looks_top_up_and_then_stop(pool):
+    pool.configure(POOL + "budget = 50\n" + RECALL + "[bounds]\nlooks = 2\n")
+    assert "cannot be expected to settle" in pool.run("sample").out
+    first = fill(pool)
+    pool.run("sample")
+    assert not (pool.path / "to-label-2.csv").exists()
+    assert pool.report().status == 3
+    pool.run("sample")
+    second, ran = fill(pool, 2), pool.report()
+    assert set(first["id"]).isdisjoint(second["id"]) and ran.result["counts"]["rows"] == len(first) + len(
+        second
+    )
+    assert (ran.result["evidence"], ran.result["gates"][0]["estimate"]["delta"]) == ("prespecified", 0.025)
+    assert ran.assumptions["unseen"] == ("assumed", "planned-look") and not ran.warnings
+    pool.run("sample")
+    assert not (pool.path / "to-label-3.csv").exists()
+
+
+def test_another_seed_is_another_attempt_and_never_costs_a_label(pool):
+    pool.run("sample")
+    pool.run("sample", "--seed", 2)
+    fill(pool)
+    ran = pool.report()
+    assert (ran.result["evidence"], list(ran.warnings)) == ("prespecified", ["drawn-before"])
+    before = snapshot(pool.path)
+    assert "holds labels" in pool.run("sample", "--seed", 3).err
+    assert snapshot(pool.path) == before
+    (pool.path / "to-label-1.csv").rename("old.csv")
+    pool.run("sample", "--seed", 3)
+    fill(pool)
+    ran = pool.report()
+    assert (state(ran)[1], ran.assumptions["unseen"][1]) == ("exploratory", "drawn-again")
+
+
+def test_another_draw_from_a_judged_pool_is_known_even_if_no_label_is_shared(tmp_path):
+    truth, config = with_ids(rows(2, 200_000, digits=9), 10_000), CONFIG | {"sample": {"budget": 60}}
+    first, _ = judged(config, truth=truth, ledger=tmp_path / "ledger")
+    second, result = judged(config, truth=truth[1:], seed=2, ledger=tmp_path / "ledger")
+    assert set(first.ids).isdisjoint(second.ids) and result.evidence == "exploratory"
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda p: p.configure(POOL + RECALL.replace("0.78", "0.7")), "The gates changed"),
+        (lambda p: p.configure(POOL + RECALL.replace("0.5", "0.4")), "The thresholds changed"),
+        (lambda p: p.configure(POOL + RECALL + COSTS), "The costs or constraints changed"),
+        (lambda p: p.configure(POOL + RECALL + "[bounds]\nlooks = 3\n"), "looks changed"),
+        (lambda p: p.configure(POOL + RECALL, version="2"), "was drawn for m 1"),
+        (lambda p: p.data(pool=TRUTH[1:]), "the pool changed"),
+        (lambda p: p.data(pool=TRUTH.with_columns(pl.col("score").reverse())), "the pool changed"),
+        (lambda p: p.data(validation=VALIDATION[1:]), "The validation rows changed"),
+    ],
+)
+def test_a_change_after_the_draw_is_refused(pool, change, said):
+    pool.run("sample")
+    fill(pool)
+    change(pool)
+    assert [(ran.status, said in ran.err) for ran in (pool.report(), pool.run("sample"))] == [(2, True)] * 2
+
+
+def test_an_edited_design_is_refused(pool):
+    pool.run("sample")
+    path = pool.path / "signoff-sample.json"
+    frozen = json.loads(path.read_text())
+    frozen["design"]["plan"]["chances"][0][-1] = 1
+    path.write_text(json.dumps(frozen))
+    assert "edited after the draw" in pool.report().err
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda sheet: sheet.with_columns(label=None), "has no label yet"),
+        (lambda sheet: sheet.with_columns(pl.col("id") * 100), "no label is for a drawn row"),
+        (
+            lambda sheet: pl.concat([sheet, sheet[:1].with_columns(label=1 - pl.col("label"))]),
+            "differs from another",
+        ),
+        (
+            lambda sheet: sheet.with_columns(pl.col("label").cast(str).replace("0", "no")),
+            "as the validation rows do",
+        ),
+    ],
+)
+def test_a_faulty_sheet_is_named(pool, change, said):
+    pool.run("sample")
+    fill(pool, change=change)
+    ran = pool.report()
+    assert (ran.status, said in ran.err, "to-label-1.csv" in ran.err) == (2, True, True)
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [
+        (pl.concat([TRUTH, TRUTH[:1]]), "repeats an id: line 2"),
+        (pl.concat([TRUTH, VALIDATION[:1]]), "validation rows have too: line 8002"),
+    ],
+)
+def test_a_faulty_pool_is_refused_before_anyone_labels(pool, given, said):
+    assert said in pool.data(pool=given).run("sample").err
+
+
+def test_a_pool_that_cannot_settle_the_gates_draws_nothing(pool):
+    pool.configure(POOL + RECALL.replace("0.78", "0.95"))
+    before, ran = snapshot(pool.path), pool.run("sample")
+    assert (ran.status, "This pool cannot" in ran.err, snapshot(pool.path)) == (2, True, before)
+
+
+@pytest.mark.parametrize("keeps_apostrophes", [True, False])
+def test_ids_survive_a_spreadsheet(pool, keeps_apostrophes):
+    forms = ["00{}", "=A{}", "+{}", "@{}", "1234567890123{}", "{}e5", "MAR{}", "é{}", "3-{}", "a,{}"]
+    truth = TRUTH.with_columns(id=pl.Series([forms[at % 10].format(at) for at in range(len(TRUTH))]))
+    pool.data(pool=truth.drop("label")).run("sample")
+    ids = pl.read_csv("to-label-1.csv", infer_schema=False)["id"]
+    assert set(ids.str.head(1)) == {"'", "é", "a"}
+    bare = ids.str.strip_prefix("'")
+    sheet = pl.DataFrame(
+        {"id": ids if keeps_apostrophes else bare, "label": bare.replace_strict(truth["id"], truth["label"])}
+    )
+    sheet.sort("id").write_csv("to-label-1.csv", separator=";", line_terminator="\r\n", include_bom=True)
+    ran = pool.report()
+    assert (ran.result["counts"]["rows"], ran.warnings) == (len(ids), {})
+
+
+@pytest.mark.parametrize("as_number", [True, False])
+def test_a_good_judge_saves_labels(as_number):
+    def with_judge(frame, seed):
+        guess = 4 * frame["label"] + np.random.default_rng(seed).normal(size=len(frame))
+        return frame.with_columns(
+            judge=guess if as_number else (guess > 2).replace_strict([True, False], ["yes", "no"])
+        )
+
+    data = {"validation": with_judge(VALIDATION, 1), "pool": with_judge(TRUTH, 2)}
+    config = CONFIG | {"gate": ["precision>=0.7"], "sample": {"proxy": "judge"}}
+    draw, result = judged(config, data["validation"], data["pool"])
+    assert len(draw.ids) < 0.9 * len(signoff.sample(data, config | {"sample": {}}).ids)
+    assert result.drawn.design.plan.layout.hints == (7 if as_number else 3)
+
+
+def everything(frame, seed):
+    rng = np.random.default_rng(seed)
+    return frame.with_columns(
+        old=frame["score"] + rng.normal(0, 0.2, len(frame)),
+        site=pl.Series(rng.choice(["a", "b"], len(frame))),
+    )
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"costs": {"abstain": 0.2}, "policy": None, "gate": ["miss_rate<=0.1", "abstain_rate<=0.4"]},
+        {"gate": ["recall>=0.75 by site", "recall<=0.2 between site", "f1>=0.7"]},
+        {
+            "baseline": {"score": "old"},
+            "gate": ["cost<=0 against baseline", "precision>=-0.1 against baseline"],
+        },
+        {"data": {"task": "selective", "correct": "label"}, "costs": {"abstain": 0.3}, "gate": ["risk<=0.3"]},
+        {"data": {"prevalence": 0.3, "resolution": 0.01}, "policy": None, "sample": {"budget": 900}},
+        {"gate": [], "sample": {"budget": 300}},
+        {"sample": {"budget": 10_000}},
+    ],
+)
+def test_bounds_hold_the_pool_s_own_values_and_the_record_verifies(project, more):
+    config = CONFIG | more | {"data": {"id": "id", "groups": ["site"], **more.get("data", {})}}
+    config |= {"bounds": {"confidence": 0.999}}
+    truth = everything(TRUTH, 2)
+    _, result = judged(config, everything(VALIDATION, 1), truth)
+    policy = {"threshold": result.policy.threshold, "abstain_from": result.policy.abstain_from}
+    plain = {key: value for key, value in config.items() if key in ("data", "costs")}
+    whole = signoff.evaluate(truth, plain | {"policy": policy})
+    for name, known in whole.measures.items():
+        assert result.measures[name].lower <= known.value <= result.measures[name].upper
+    assert result.verdict in ("pass", None)
+    result.write("out", pdf=False)
+    assert project.run("verify", "out").status == 0
+
+
+def test_a_typed_threshold_on_a_score_must_pass_in_float32_too():
+    def coarse(frame):
+        return frame.with_columns(
+            score=pl.when(pl.col("score") >= 0.5).then(0.7).otherwise(pl.col("score").round(2))
+        )
+
+    _, result = judged(CONFIG | {"policy": {"threshold": 0.7}}, coarse(VALIDATION), coarse(TRUTH), seed=2)
+    assert (result.verdict, [each.code for each in result.warnings]) == ("inconclusive", ["edge-on-score"])
