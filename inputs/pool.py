@@ -33,7 +33,6 @@ class Pool:
     rows: pl.DataFrame  # as they were understood
     complete: Mask  # elsewhere a value is missing
     hashes: Hashes  # of the ids, under the sample's seed
-    probe: Probe  # of the ids, for the ledger
 
     @cached_property
     def cases(self) -> Cases:
@@ -44,6 +43,13 @@ class Pool:
             baseline=as_floats(self.rows["baseline"]) if "baseline" in self.rows else None,
             groups=groups_of(self.rows),
         )
+
+    def probe(self) -> Probe:
+        """Of the ids, for the ledger."""
+        prober = Prober()
+        for batch in self.batches:
+            prober.add(ids.hashed(as_key(batch["id"].values), SEED))
+        return prober.probe()
 
     def column(self, role: str) -> pl.Series:
         return stacked([replace(batch[role], places=batch[role].places[:0]) for batch in self.batches]).values
@@ -107,7 +113,7 @@ def read_pool(
     assert config.sample
     needs = {role: name for role, name in needs_of(config).items() if role not in _OF_LABELLED_ROWS}
     needs |= {"proxy": config.sample.proxy} if config.sample.proxy else {}
-    batches, hashes, prober, kept = list[Batch](), list[Hashes](), Prober(), _Kept(source.name)
+    batches, hashes, kept = list[Batch](), list[Hashes](), _Kept(source.name)
 
     def checked() -> Iterator[list[Batch]]:
         for batch in source.batches(needs):
@@ -116,7 +122,6 @@ def read_pool(
             batch["id"].refuse(keys.is_null(), "is missing", "Give each row an id, by which it is drawn.")
             batches.append(batch)
             hashes.append(ids.hashed(keys, seed))
-            prober.add(ids.hashed(keys, SEED))
             no_label = replace(batch["id"], values=pl.zeros(len(keys), pl.Int8, eager=True))
             yield [{role: batch[role] for role in batch.keys() - {"id", "proxy"}} | {"label": no_label}]
 
@@ -130,8 +135,8 @@ def read_pool(
         rows=pl.concat(frames),
         complete=~np.concatenate(missing),
         hashes=np.concatenate(hashes),
-        probe=prober.probe(),
     )
+    hashes.clear()
     _refuse_repeats(pool)
     return pool
 

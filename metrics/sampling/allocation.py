@@ -68,7 +68,11 @@ class Allocation:
 
     def for_budget(self, labels: float) -> Floats:
         """By a pattern search on the emphasis that each need gets."""
-        moves = np.concatenate([np.eye(len(self._needs)), -np.eye(len(self._needs))])
+        alone, gates = np.eye(len(self._needs)), len(self._needs) // 2
+        moves = np.vstack([alone, alone[:gates] + alone[gates:], alone[:gates].sum(axis=0)])
+        # A need that is far below another has no effect, so only a long step can show its worth.
+        moves = np.concatenate([length * moves for length in (1, -1, 3, -3)])
+        self._emphasis = np.zeros(len(self._needs))
         step, best = 1.0, self._log_chance(self._spending(labels, self._emphasis), self._hoped)
         for _ in range(20 * len(self._needs)):
             tried = self._emphasis + step * moves

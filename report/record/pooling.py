@@ -180,7 +180,7 @@ def with_labels(
         ),
         whole=counts(),
         groups={name: by_value(column, name) for name, column in cases.groups.items()},
-        probe=pool.probe,
+        probe=pool.probe(),
     )
     weights = stand_for(found.strata(found.whole))[tags["stratum"]]
     cases = weighed(

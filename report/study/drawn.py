@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from signoff.inputs.proxy import Hints
-from signoff.metrics.core.cases import Ints, Mask
+from signoff.metrics.core.cases import Mask, blocks
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import Hashes
 from signoff.metrics.sampling.planning import Plan
@@ -32,20 +32,26 @@ class SampleDesign:
     hints: Hints | None
     plan: Plan
 
-    def first_looks(self, hashes: Hashes, strata: NDArray[np.int16], complete: Mask) -> Ints:
+    def first_looks(self, hashes: Hashes, strata: NDArray[np.int16], complete: Mask) -> NDArray[np.int8]:
         """The look at which each row is drawn, or 0. A later look holds the earlier ones."""
-        draws, looks = hashes / 2.0**64, np.zeros(len(hashes), np.int8)
-        for look, chances in reversed(list(enumerate(self.plan.chances, 1))):
-            limits = np.array([np.inf if chance == 1 else chance for chance in chances])
-            looks[draws < limits[strata]] = look
-        return np.asarray(looks * self.in_use(hashes, complete))
+        chances, looks = np.array(self.plan.chances), np.zeros(len(hashes), np.int8)
+        chances[chances == 1] = np.inf  # the largest hashes round up to 1
+        for block in blocks(len(hashes)):
+            draws, own = hashes[block] / 2.0**64, strata[block]
+            drawn = np.flatnonzero(draws < chances[-1][own])
+            drawn = drawn[self.in_use(hashes[block][drawn], complete[block][drawn])]
+            looks[block][drawn] = 1 + (draws[drawn] >= chances[:, own[drawn]]).sum(axis=0)
+        return looks
 
     def in_use(self, hashes: Hashes, complete: Mask) -> Mask:
         return complete & ~is_set_aside(hashes) if self.sets_aside else complete
 
 
 def is_set_aside(hashes: Hashes) -> Mask:
-    return np.asarray(hashes % np.uint64(SET_ASIDE_ONE_IN) == 0)
+    aside = np.empty(len(hashes), np.bool_)
+    for block in blocks(len(hashes)):
+        aside[block] = hashes[block] % np.uint64(SET_ASIDE_ONE_IN) == 0
+    return aside
 
 
 @dataclass(frozen=True, kw_only=True)
