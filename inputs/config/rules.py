@@ -6,7 +6,7 @@ from signoff.inputs.config.data_rules import Fault, data_faults, on_grid
 from signoff.inputs.config.limits import Constraint, Gate
 from signoff.inputs.config.schema import Baseline, Config, FixedPolicy
 from signoff.metrics.core.kinds import KINDS
-from signoff.metrics.core.measures import RATES
+from signoff.metrics.core.measures import OF_CLASSES, RATES
 
 _ONLY_FOR: dict[str, dict[str, tuple[str, ...]]] = {
     "binary": {
@@ -130,7 +130,11 @@ def _thresholds(config: Config, table: str, fixed: FixedPolicy | Baseline) -> It
 
 def _limit(config: Config, entry: Constraint) -> Iterator[Fault]:
     names = KINDS[config.kind].gateable
-    if entry.name not in names:
+    has_classes = config.kind == "selective" and not config.data.correct
+    if has_classes and entry.name in OF_CLASSES:
+        if not (isinstance(entry, Gate) and config.names_the_classes(entry.by or entry.between)):
+            yield ("measure",), f'{entry.measure} is of one class here; make it a gate with by = "label"'
+    elif entry.name not in names:
         yield ("measure",), f"{entry.measure} does not apply to a selective task; use {', '.join(names)}"
     if entry.min is None and entry.max is None:
         yield (), "needs a min or a max"
@@ -154,7 +158,15 @@ def _gate(config: Config, gate: Gate) -> Iterator[Fault]:
     if len(scopes) > 1:
         yield (scopes[1],), f"cannot be combined with {scopes[0]}; make them two gates"
     for key, column in (("by", gate.by), ("between", gate.between)):
-        if column and column not in data.groups:
+        if config.names_the_classes(column):
+            if data.correct or config.sample:
+                cause = (
+                    "needs prediction or probabilities in [data]"
+                    if data.correct
+                    else "cannot be combined with [sample]"
+                )
+                yield (key,), f"a gate on the classes {cause}"
+        elif column and column not in data.groups:
             yield (key,), f"{column!r} is not a group column; add it to groups in [data]"
     if gate.between and gate.min is not None:
         yield ("min",), "does not apply to a gap between groups; give the most that it may be, as max"

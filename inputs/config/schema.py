@@ -225,7 +225,15 @@ class Config(Keys):
 
     @property
     def gates(self) -> list[Limit]:
-        return [limit for entry in self.gate for limit in entry.limits()]
+        return [
+            replace(limit, of_classes=True) if self.names_the_classes(limit.column) else limit
+            for entry in self.gate
+            for limit in entry.limits()
+        ]
+
+    def names_the_classes(self, column: str | None) -> bool:
+        data = self.data
+        return data.task == "selective" and column in ("label", data.label) and column not in data.groups
 
     @property
     def gated_extras(self) -> tuple[MeasureName, ...]:

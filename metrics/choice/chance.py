@@ -14,7 +14,7 @@ from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import CLEARED, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import ONLY_IF_GATED
-from signoff.metrics.core.measures import RATES, Limit, follows_prevalence, measure
+from signoff.metrics.core.measures import RATES, Limit, follows_prevalence, measure, rate_of
 from signoff.metrics.core.policy import cell_counts
 from signoff.metrics.designs.binomial import beta_exceeds, most_events
 
@@ -73,7 +73,8 @@ class Forecast:
                 [cell_counts(part.table, flag, clear, cells) * ones for part, flag, clear in parts]
             )
 
-        events, among = cases(*RATES[gate.measure].events), cases(*RATES[gate.measure].among)
+        of = rate_of(gate.measure, self.prices.kind)
+        events, among = cases(*of.events), cases(*of.among)
         errors, rate = (events, gate.value) if gate.side == "max" else (among - events, 1 - gate.value)
         return _of_rate(
             *np.broadcast_arrays(errors, among),
@@ -123,7 +124,10 @@ class Forecast:
         if gate.measure == "miss_rate" and self.prices.overlooked:
             return False
         return table.weights is None or bool(
-            table.scale and table.scale.by_class and not follows_prevalence(gate.measure)
+            table.scale
+            and table.scale.by_class
+            and not gate.of_classes
+            and not follows_prevalence(gate.measure)
         )
 
 

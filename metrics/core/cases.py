@@ -13,6 +13,7 @@ Ints: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
 Direction: TypeAlias = Literal["higher", "lower"]
 
+TRUTHS, ANSWERS = "\0truth", "\0answer"  # name a selective task's classes, where a group column would be
 MAX_CASES = 10**15  # below 2**53, so every count is exact as a float too
 
 
@@ -30,6 +31,10 @@ class Categories:
 
     def __getitem__(self, entries: Ints) -> "Categories":
         return Categories(self.codes[entries], self.values)
+
+    @property
+    def present(self) -> set[str]:
+        return {self.values[code] for code in np.flatnonzero(np.bincount(self.codes))}
 
     def has(self, value: str) -> Mask:
         return np.asarray(self.codes == (self.values.index(value) if value in self.values else -1))
@@ -63,6 +68,9 @@ class Cases:
         return Cases(
             **{name: column[entries] for name, column in columns.items()}, groups=groups, scale=scale
         )
+
+    def column(self, name: str) -> Categories:
+        return {TRUTHS: self.truth, ANSWERS: self.predicted}.get(name) or self.groups[name]
 
     def as_baseline(self) -> "Cases":
         """The same cases, with the baseline's scores and answers in place of this model's."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, Literal, TypeAlias
 
+from signoff.metrics.core.cases import ANSWERS, TRUTHS
 from signoff.metrics.core.cells import (
     ABSTAINED,
     ANSWERED,
@@ -79,7 +80,14 @@ RATES: dict[MeasureName, Rate] = {
     "abstain_rate": Rate(ABSTAINED, EVERY, "both"),
     "f1": Rate((Cell.TP,), (*POSITIVES, Cell.FP), "flag"),  # Jaccard's index, from which F1 follows
 }
+# In a selective task, of one true class: the cases that were answered rightly, among all.
+_CLASS_RECALL = Rate((Cell.TP,), (*FLAGGED, *ABSTAINED), "flag")
+OF_CLASSES: tuple[MeasureName, ...] = ("recall", "precision")
 HIGHER_IS_BETTER = ("recall", "specificity", "precision", "npv", "coverage", "f1", "roc_auc")
+
+
+def rate_of(name: MeasureName, kind: Kind) -> Rate:
+    return _CLASS_RECALL if (name, kind) == ("recall", "selective") else RATES[name]
 
 
 def f1_at(jaccard: Any) -> Any:
@@ -97,7 +105,7 @@ def jaccard_at(f1: float) -> float:
 def measure(name: MeasureName, prices: Prices, by_amount: bool = False) -> Measure:
     if name == "cost":
         return Measure(prices.by_cell, per_amount={cell: prices.per_amount[cell] for cell in prices.by_cell})
-    found = replace(RATES[name].measure, by_amount=by_amount)
+    found = replace(rate_of(name, prices.kind).measure, by_amount=by_amount)
     if name == "miss_rate":
         return replace(found, worth={**found.worth, Cell.ABSTAINED_POSITIVE: prices.overlooked})
     return found
@@ -118,7 +126,7 @@ def has_fixed_denominator(name: MeasureName) -> bool:
 
 def cells_of(name: MeasureName, kind: Kind) -> list[Cell]:
     """The cells that a measure is taken over, as far as this kind of policy can fill them."""
-    return [cell for cell in KINDS[kind].cells if name not in RATES or cell in RATES[name].among]
+    return [cell for cell in KINDS[kind].cells if name not in RATES or cell in rate_of(name, kind).among]
 
 
 def needs_labels(name: MeasureName) -> bool:
@@ -136,6 +144,7 @@ class Limit:
     by_amount: bool = False
     against: Literal["baseline"] | None = None  # the limit is on this model minus that
     between: str | None = None  # or on the largest gap between two groups of this column
+    of_classes: bool | None = None  # those groups are a selective task's classes
     typed: str | None = field(default=None, compare=False)  # the measure's other name, if that was used
 
     def __str__(self) -> str:
@@ -152,6 +161,8 @@ class Limit:
     @property
     def column(self) -> str | None:
         """The groups that are judged, each alone or against each other."""
+        if self.of_classes:
+            return ANSWERS if self.measure == "precision" else TRUTHS
         return self.by or self.between
 
     @property

@@ -21,6 +21,7 @@ class Tally:
     counts: Counts
     ranking: Ranking
     sample: Sample | None  # None when there is no policy
+    answered_as: Sample | None = None  # for a true class, the cases whose answer it is
 
     @property
     def ranked_sample(self) -> Sample:
@@ -34,7 +35,18 @@ class Tally:
         if self.sample is None:
             return Assessment(self.counts, self.ranking, None, {})
         outcome = Outcome.of(self.sample, estimator.prices)
-        return Assessment(self.counts, self.ranking, outcome, estimator.every_measure(self.ranked_sample))
+        found = Assessment(self.counts, self.ranking, outcome, estimator.every_measure(self.ranked_sample))
+        if self.answered_as is None:
+            return found
+        of_class: dict[MeasureName, Estimate] = {
+            "recall": estimator.named("recall", self.sample),
+            "precision": estimator.named("precision", self.answered_as),
+        }
+        return replace(
+            found,
+            measures=found.measures | of_class,
+            answered_as=Outcome.of(self.answered_as, estimator.prices),
+        )
 
 
 @dataclass(frozen=True)
@@ -45,6 +57,7 @@ class Assessment:
     ranking: Ranking
     outcome: Outcome | None
     measures: dict[MeasureName, Estimate]
+    answered_as: Outcome | None = None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from signoff.metrics.core.cases import Cases, Categories
+from signoff.metrics.core.cases import ANSWERS, TRUTHS, Cases, Categories
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import HIGHER_IS_BETTER
@@ -52,6 +52,12 @@ def divide(cases: Cases, column: Categories) -> Iterator[tuple[str, Cases]]:
             yield value, undivided.take(members)
 
 
+def parts_of(cases: Cases, name: str) -> Iterator[tuple[str, Cases]]:
+    """By a group column or by class. An answer that is no true class has no part."""
+    classes = cases.column(TRUTHS).present if name == ANSWERS else None
+    return (part for part in divide(cases, cases.column(name)) if classes is None or part[0] in classes)
+
+
 def worst_first(
     parts: Mapping[str, Assessment], whole: Assessment, name: MeasureName = "cost"
 ) -> tuple[RankedGroup, ...]:
@@ -61,7 +67,7 @@ def worst_first(
         if own is None or own.value is None:
             ranked.append(RankedGroup(value, flaw(part, whole), small=True, badness=0.0, clearly_worse=False))
             continue
-        overall = whole.measures[name]
+        overall = whole.measures.get(name, own)  # a class's recall and precision have no overall value
         ranked.append(
             RankedGroup(
                 value,

@@ -67,9 +67,11 @@ class Judge:
     ) -> tuple[GateResult, ...]:
         results: list[GateResult] = []
         for gate in gates:
-            parts: dict[str | None, Sample] = dict(groups[gate.by].items()) if gate.by else {None: whole}
+            parts: dict[str | None, Sample] = (
+                dict(groups[gate.column].items()) if gate.column else {None: whole}
+            )
             if gate.between:
-                judged = [self._between(gate, groups[gate.between])]
+                judged = [self._between(gate, {str(group): part for group, part in parts.items()})]
             elif gate.against:
                 judged = [self._against(gate, whole, rival or Rival(NOTHING, NOTHING))]
             else:

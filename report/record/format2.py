@@ -183,7 +183,9 @@ def _stored_tallies(f: Findings, judged: CountTable | None, choosing: CountTable
         groups={column: _tallies(parts) for column, parts in f.groups.items()},
         untested_groups=f.untested_groups,
         classes=_tallies(f.classes),
+        untested_classes=f.untested_classes,
         confusions=f.confusions,
+        picture=f.picture,
         baseline=_baseline(f, f.comparison) if f.comparison else None,
         labels=f.labels,
         timing=f.timing,
@@ -240,7 +242,7 @@ def _tally(part: Assessment) -> Tally:
     sample = part.outcome.sample
     positives, negatives = sample.count(POSITIVES), sample.count(NEGATIVES)
     counts = replace(part.counts, rows=positives + negatives, positives=positives, negatives=negatives)
-    return Tally(counts, part.ranking, sample)
+    return Tally(counts, part.ranking, sample, part.answered_as.sample if part.answered_as else None)
 
 
 def _tallies(parts: Mapping[str, Assessment]) -> dict[str, Tally]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from signoff.errors import ConfigError, DataError
+from signoff.inputs.columns.labels import MAX_CLASSES
 from signoff.inputs.config.file import check_config, read_config
 from signoff.inputs.config.schema import Config, Sampling
 from signoff.inputs.dataset import Dataset, ReadingRules
@@ -72,6 +73,10 @@ def take_in(
         raise ConfigError(
             f"policy.from: that policy flags {frozen.positive!r}, but the positive class here is "
             f"{dataset.positive!r}. Use the same labels as at the freeze."
+        )
+    if dataset.first.cases.truth is None and any(gate.of_classes for gate in settings.gates):
+        raise DataError(
+            f"There are over {MAX_CLASSES:,} classes, too many for a gate on each. Gate the risk instead."
         )
     if settings.gates_the_baseline:
         _refuse_unfair_baseline(settings, dataset, draft)

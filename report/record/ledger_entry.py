@@ -49,15 +49,10 @@ def _digests(config: Config, tallied: Tallied, policy: Policy | None) -> dict[st
     tallies, bounds = tallied.tallies, config.bounds
     per_amount = config.prices.stated_per_amount if config.prices.follows_amounts else ()
     prices = [str(price) for price in (*config.prices.stated, *per_amount)]
-    by = config.gated_columns
-    samples = [
-        tallies.judged.sample,
-        *(part.sample for column in by for part in tallies.groups[column].values()),
-    ]
+    by_group = [sample for column in config.gated_columns for sample in tallies.samples_by(column).values()]
     rival = tallies.baseline if config.gates_the_baseline else None
-    samples += [rival.joint] if rival else []
-    ranked = [tallies.judged, *(part for column in by for part in tallies.groups[column].values())]
-    areas = [part.ranking.roc_auc.value for part in (*ranked, *([rival.tally] if rival else []))]
+    samples = [tallies.judged.sample, *by_group, *([rival.joint] if rival else [])]
+    ranked = [tallies.judged.ranked_sample, *by_group, *([rival.tally.ranked_sample] if rival else [])]
     # Format 1 put an edge on a score. If that decides the judged rows alike, it is the same test.
     table, choosing, flaws = tallied.judged.table, tallied.choosing.table, tallies.flaws
     on_scores = Policy.at(choosing, policy.kind, *policy.cuts(choosing)) if policy else None
@@ -83,10 +78,9 @@ def _digests(config: Config, tallied: Tallied, policy: Policy | None) -> dict[st
         "tallies": [
             [(sample.cells, sample.clusters) for sample in samples if sample],
             [(s.sizes.weights, s.sizes.amounts, s.sizes.heaviest) for s in samples if s and s.sizes],
-            [tallies.untested_groups[column] for column in by],
             prices if any(gate.measure == "cost" for gate in config.gates) else None,
             *([tallies.drawn.design.digest, tallies.drawn.look] if tallies.drawn else []),
-            *([areas] if "roc_auc" in config.gated_extras else []),
+            *([[sample.roc_auc for sample in ranked]] if "roc_auc" in config.gated_extras else []),
         ],
     }
     if rival and config.baseline:  # another baseline makes another test, as another policy does

@@ -76,17 +76,15 @@ class Bar:
         groups: Sequence[RankedGroup],
         parts: Mapping[str, Assessment],
         name: MeasureName,
-        overall: Estimate,
+        overall: Estimate | None,
     ) -> list[Bar | None]:
         """One measure of each, on one scale. The wide bounds of small groups may run off it."""
         found = [parts[group.value].measures[name] for group in groups]
-        ends = [overall.value]
+        ends = [mark := overall.value if overall else None]
         for group, own in zip(groups, found, strict=True):
             ends += [own.value] if group.small else [own.lower, own.upper]
         known = [end for end in ends if end is not None] or [0]
-        return [
-            cls.on((min(known), max(known)), e.value, e.lower, e.upper, mark=overall.value) for e in found
-        ]
+        return [cls.on((min(known), max(known)), e.value, e.lower, e.upper, mark=mark) for e in found]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from signoff.inputs.config.schema import Config
 from signoff.metrics.core.cells import CLEARED, UNLABELLED, Action
 from signoff.metrics.core.kinds import KINDS, MEASURE_NAMES, MeasureName
-from signoff.metrics.core.measures import Limit, cells_of, needs_labels
+from signoff.metrics.core.measures import OF_CLASSES, Limit, cells_of, needs_labels
 from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.sample import Sample
 from signoff.metrics.judging.differences import Rival
@@ -195,7 +195,7 @@ def _complete(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
     for at, uneven in enumerate(tallies.flaws.uneven):
         biased = {
             name
-            for name in KINDS[config.kind].gateable
+            for name in dict.fromkeys([*KINDS[config.kind].gateable, *OF_CLASSES])
             if {cell.action for cell in cells_of(name, config.kind)} >= set(uneven.actions)
             and (needs_labels(name) or not all_counted)
         }
@@ -270,10 +270,7 @@ def _survives_float32(config: Config, tallies: "Tallies") -> Iterator[Assumption
             and all(r.result == "pass" for r in judge.judge([gate], whole, groups, rival))
         }
 
-    groups = {
-        by: {value: p.sample for value, p in parts.items() if p.sample}
-        for by, parts in tallies.groups.items()
-    }
+    groups = {column: tallies.samples_by(column) for column in config.gated_columns}
     rival = tallies.baseline.rival if tallies.baseline else None
     as_written = passed(sample, groups, rival)
     broken = {

@@ -19,7 +19,7 @@ from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import measure
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.describe.groups import divide
+from signoff.metrics.describe.groups import parts_of
 
 _FAINT_CHANCE = 0.05
 
@@ -121,7 +121,7 @@ def _forecast(config: Config, table: CountTable, cases: Cases | None, pilot: Pol
         return forecast
     assert cases is not None
     groups = {
-        by: [Part(CountTable.of_cases(part, table.direction)) for _, part in divide(cases, cases.groups[by])]
+        by: [Part(CountTable.of_cases(part, table.direction)) for _, part in parts_of(cases, by)]
         for by in config.gated_columns
     }
     sample, clustering = config.design.sample(cases, table, pilot), {}

@@ -72,6 +72,7 @@ class Conclusions:
     ranked_by: dict[str, MeasureName]
     worst_column: str | None
     classes: tuple[RankedGroup, ...]
+    class_measure: MeasureName  # what they are ranked by
     baseline: BaselineSummary | None
     strata: tuple[int, ...] = ()  # the places of those that hold rows, the most labelled first
 
@@ -84,6 +85,8 @@ def conclude(f: "Findings") -> Conclusions:
     passive = tuple(dict.fromkeys(gate for gate in f.settings.gates if not (aimed or gate.steers(f.kind))))
     searched_for = [gate for gate in f.settings.gates if not gate.is_free_of_policy]
     uncertifiable = [gate for gate in searched_for if not gate.certifiable(f.prices)]
+    of_classes = (gate.measure for gate in f.settings.gates if gate.of_classes)
+    class_measure: MeasureName = next(of_classes, "cost" if f.format == 1 else "recall")
     strata = f.outcome.strata if f.outcome else ()
     return Conclusions(
         headline=headline,
@@ -107,7 +110,8 @@ def conclude(f: "Findings") -> Conclusions:
         groups=groups,
         ranked_by=ranked_by,
         worst_column=max(groups, key=lambda column: _concern(f, column, groups[column][0]), default=None),
-        classes=worst_first(f.classes, f.whole),
+        classes=worst_first(f.classes, f.whole, class_measure),
+        class_measure=class_measure,
         baseline=_baseline(f),
         strata=tuple(
             sorted((at for at, each in enumerate(strata) if each.rows), key=lambda at: -strata[at].labelled)
@@ -117,7 +121,8 @@ def conclude(f: "Findings") -> Conclusions:
 
 def group_measure(config: Config, column: str) -> MeasureName:
     """What a column's groups are compared on: its own gate's measure, another gate's, or else the errors."""
-    gates = sorted(config.gates, key=lambda gate: (gate.between != column, gate.by != column))
+    gates = [gate for gate in config.gates if not gate.of_classes]
+    gates.sort(key=lambda gate: (gate.between != column, gate.by != column))
     return gates[0].measure if gates else "risk" if config.kind == "selective" else "miss_rate"
 
 

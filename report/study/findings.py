@@ -18,6 +18,7 @@ from signoff.metrics.core.policy import Policy, Threshold
 from signoff.metrics.describe.assessment import Assessment
 from signoff.metrics.describe.calibration import Calibration
 from signoff.metrics.describe.groups import Confusion
+from signoff.metrics.describe.picture import Picture
 from signoff.metrics.describe.prevalence import AtPrevalence
 from signoff.metrics.describe.ranking import Ranking
 from signoff.metrics.describe.sensitivity import PriceRange, PriceScenario
@@ -164,7 +165,9 @@ class Findings(BaseModel):
     untested_groups: dict[str, tuple[str, ...]]  # values seen only in validation or in dropped rows
     gaps: dict[str, Gap] = {}  # the largest of each column, among groups that are not small
     classes: dict[str, Assessment]
+    untested_classes: tuple[str, ...] = ()
     confusions: tuple[Confusion, ...]
+    picture: Picture | None = None
     calibration: Calibration | None
     prevalence: tuple[AtPrevalence, ...]
     comparison: Comparison | None

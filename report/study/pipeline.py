@@ -11,7 +11,6 @@ from signoff.metrics.describe.groups import SMALL_GROUP
 from signoff.metrics.describe.prevalence import at_prevalences
 from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.outcome import Outcome
-from signoff.metrics.designs.sample import NOTHING
 from signoff.metrics.judging.contrasts import compare_decisions
 from signoff.metrics.judging.differences import Gap, largest_gap
 from signoff.metrics.judging.drift import shifts
@@ -82,7 +81,9 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
         untested_groups=tallies.untested_groups,
         gaps=_gaps(config, tallies, estimator),
         classes=assessed(tallies.classes),
+        untested_classes=tallies.untested_classes,
         confusions=tallies.confusions,
+        picture=tallies.picture,
         calibration=tallies.spread.calibration,
         prevalence=at_prevalences(tallies.spread.cheapest, sample, estimator) if sample else (),
         comparison=_comparison(config, tallies, estimator),
@@ -95,14 +96,9 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
 
 
 def _judged(config: Config, tallies: Tallies, judge: Judge) -> tuple[GateResult, ...]:
-    """A group that is known of, but has no judged rows, leaves its gates open."""
     if tallies.judged.sample is None:
         return ()
-    groups = {
-        column: {value: part.ranked_sample for value, part in parts.items()}
-        | dict.fromkeys(tallies.untested_groups.get(column, ()), NOTHING)
-        for column, parts in tallies.groups.items()
-    }
+    groups = {column: tallies.samples_by(column) for column in config.gated_columns}
     rival = tallies.baseline.rival if tallies.baseline else None
     return judge.judge(config.gates, tallies.judged.ranked_sample, groups, rival)
 
@@ -110,9 +106,8 @@ def _judged(config: Config, tallies: Tallies, judge: Judge) -> tuple[GateResult,
 def _gaps(config: Config, tallies: Tallies, estimator: Estimator) -> dict[str, Gap]:
     """Of each column, on the measure that matters there. Small groups are left out, or noise would lead."""
     found = {}
-    for column, parts in tallies.groups.items() if tallies.judged.sample else ():
-        name = group_measure(config, column)
-        samples = {value: part.ranked_sample for value, part in parts.items()}
+    for column in tallies.groups if tallies.judged.sample else ():
+        name, samples = group_measure(config, column), tallies.samples_by(column)
         large = {
             value: sample
             for value, sample in samples.items()

@@ -11,7 +11,7 @@ from signoff.metrics.choice.edges import in_single_precision, in_the_gaps
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import SCORE_KEYS, hash_doubles
-from signoff.metrics.describe.groups import divide
+from signoff.metrics.describe.groups import divide, parts_of
 from signoff.metrics.designs.sample import Sample
 from signoff.metrics.judging.contrasts import joint_sample
 from signoff.metrics.judging.copies import repeated_rows
@@ -34,7 +34,7 @@ def single_precision(
 
     def variant(other: Policy) -> Variant:
         groups = {
-            by: {value: sample(part, other) for value, part in divide(cases, cases.groups[by])}
+            by: {value: sample(part, other) for value, part in parts_of(cases, by)}
             for by in config.gated_columns
         }
         joint = joint_sample(cases, other, baseline, config.design) if baseline else None
@@ -75,7 +75,7 @@ def flaws(config: Config, judged: RowsAtHand, policy: Policy | None) -> RowFlaws
 
 def _uneven_groups(config: Config, split: Split, policy: Policy) -> Iterator[UnevenGroup]:
     cases, left_out = split.cases, split.left_out
-    for column in config.gated_columns if left_out else ():
+    for column in sorted(cases.groups.keys() & config.gated_columns) if left_out else ():
         assert left_out
         gapped = left_out.cases.groups[column].values
         found = (

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, SourceFile, Timing
-from signoff.metrics.core.cases import Categories
+from signoff.metrics.core.cases import ANSWERS, TRUTHS, Categories
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Tallier, Tally
-from signoff.metrics.describe.groups import Confusion, confusions, divide
+from signoff.metrics.describe.groups import Confusion, confusions, divide, parts_of
+from signoff.metrics.describe.picture import Picture, picture
 from signoff.metrics.designs.design import Design, Stratified
-from signoff.metrics.designs.sample import Sample
+from signoff.metrics.designs.sample import NOTHING, Sample
 from signoff.metrics.judging.copies import suspicious_matches
 from signoff.metrics.judging.overlap import shared_scores
 from signoff.report.study.attempts import RowsAtHand
@@ -50,7 +51,9 @@ class Tallies:
     groups: dict[str, dict[str, Tally]]
     untested_groups: dict[str, tuple[str, ...]]
     classes: dict[str, Tally]
+    untested_classes: tuple[str, ...]
     confusions: tuple[Confusion, ...]
+    picture: Picture | None
     baseline: BaselineTallies | None
     labels: Labels
     timing: Timing | None
@@ -60,6 +63,17 @@ class Tallies:
     freeze: Freeze | None
     provenance: Provenance
     drawn: Drawn | None = None
+
+    def samples_by(self, column: str) -> dict[str, Sample]:
+        """A group or class that is known of, but has no judged rows, has an empty one."""
+        if column not in (TRUTHS, ANSWERS):
+            found = {value: part.ranked_sample for value, part in self.groups[column].items()}
+            return found | dict.fromkeys(self.untested_groups.get(column, ()), NOTHING)
+        found = {
+            value: part.ranked_sample if column == TRUTHS else part.answered_as or NOTHING
+            for value, part in self.classes.items()
+        }
+        return found | dict.fromkeys(self.untested_classes, NOTHING)
 
     def design(self, config: Config) -> Design:
         return Stratified(config.design) if self.drawn else config.design
@@ -121,6 +135,15 @@ def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> Tall
         return rival or baseline_policy(config, dataset.first, prospect, None if dataset.test else table)
 
     groups = {name: by_value(column, name) for name, column in cases.groups.items()}
+    classes = {}
+    if cases.truth and policy:
+        answers = {
+            value: config.design.sample(part, None, policy) for value, part in parts_of(cases, ANSWERS)
+        }
+        classes = {
+            value: replace(part, answered_as=answers.get(value, NOTHING))
+            for value, part in by_value(cases.truth).items()
+        }
     tallies = Tallies(
         search=found,
         choosing=config.design.sample(dataset.first.cases, first, policy)
@@ -132,7 +155,11 @@ def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> Tall
         untested_groups={
             name: tuple(sorted(dataset.group_values[name] - set(parts))) for name, parts in groups.items()
         },
-        classes=by_value(cases.truth) if cases.truth and policy else {},
+        classes=classes,
+        untested_classes=tuple(sorted(dataset.first.cases.column(TRUTHS).present - set(classes)))
+        if classes
+        else (),
+        picture=picture(cases, policy) if policy else None,
         confusions=confusions(cases, policy) if policy else (),
         baseline=tally_baseline(config, split, judged.table, tallier, policy_of_baseline)
         if config.baseline

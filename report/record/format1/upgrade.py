@@ -28,7 +28,7 @@ def findings(stored: Fields) -> Findings:
     typed: dict[str, Any] = {
         name: TypeAdapter[Any](field.rebuild_annotation()).validate_python(fields[name])
         for name, field in Findings.model_fields.items()
-        if name != "conclusions"
+        if name in fields
     }
     typed["gates"] = tuple(
         replace(gate, remedy=remedy(gate.limit, gate.estimate, gate.fresh_sample))

@@ -246,8 +246,8 @@ def test_page_one_blames_only_the_limits_that_raised_the_cost(project):
     assert "To meet the gates, it costs" in words(idle.html, "summary")
 
 
-def test_the_costliest_group_is_not_claimed_over_a_costlier_small_one(project):
-    small = pl.DataFrame({"score": [0.9] * 3, "label": [0] * 3, "g": ["small"] * 3})
+def test_the_worst_group_is_not_claimed_over_a_worse_small_one(project):
+    small = pl.DataFrame({"score": [0.1, 0.9, 0.0], "label": [1, 1, 0], "g": ["small"] * 3})
     frame = pl.concat([rows(1).with_columns(g=pl.lit("large")), small])
     text = words(project.data(scores=frame).report(ONE_FILE + 'groups = ["g"]\n' + FIXED).html, "groups")
-    assert "Among parts with at least 30 cases, the cost is highest where g is “large”" in text
+    assert "Among groups with at least 30 positives, miss rate is worst where g is “large”" in text
