@@ -18,6 +18,48 @@ _ONLY_FOR: dict[str, dict[str, tuple[str, ...]]] = {
 
 
 def faults(config: Config) -> Iterator[Fault]:
+    return _of_targets(config) if config.target else _of_one(config)
+
+
+def _of_targets(config: Config) -> Iterator[Fault]:
+    data = config.data
+    if data.task == "selective":
+        yield (
+            ("data", "task"),
+            'cannot be selective with [[target]]; for one answer among classes, gate with by = "label"',
+        )
+        return
+    if config.sample:
+        yield (
+            ("sample",),
+            "cannot be combined with [[target]]; label a simple random sample, and give it as test",
+        )
+    for key in ("prevalence", "drawn_by", "prediction"):
+        if getattr(data, key) not in (None, "sample"):
+            advice = (
+                "give each target the score of its positive class"
+                if key == "prediction"
+                else "give only weight"
+            )
+            yield ("data", key), f"cannot hold for every [[target]] at once; remove it, and {advice}"
+    names = [target.name.casefold() for target in config.target]
+    if repeated := [at for at, name in enumerate(names) if name in names[:at]]:
+        yield (
+            ("target", repeated[0], "name"),
+            f"{config.target[repeated[0]].name!r} is repeated; give each its own",
+        )
+        return
+    for at, (target, own) in enumerate(zip(config.target, config.by_target().values(), strict=True)):
+        for place, cause in _of_one(own):
+            key = place[1] if place[0] == "data" else place[0]
+            if getattr(target, str(key), None) is not None:
+                place = ("target", at, *place[place[0] == "data" :])
+            elif any(getattr(target, table) for table in ("costs", "baseline")) and place[0] != "data":
+                cause += f" (for the target {target.name!r})"
+            yield place, cause
+
+
+def _of_one(config: Config) -> Iterator[Fault]:
     other_task = "binary" if config.data.task == "selective" else "selective"
     for table, keys in _ONLY_FOR[other_task].items():
         for key in keys:

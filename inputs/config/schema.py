@@ -28,6 +28,8 @@ from signoff.metrics.core.kinds import ONLY_IF_GATED, Kind, MeasureName
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.designs.design import ByClass, Clusters, Design, IndependentRows, Weighted
 
+MAX_TARGETS = 50
+
 
 class Model(Keys):
     """What is being approved. Everything here is printed."""
@@ -171,6 +173,21 @@ class Style(Keys):
     """A CSS file, applied after the built-in one."""
 
 
+class Target(Keys):
+    """One of a model's several labels. Whatever it states replaces the configuration's, whole."""
+
+    name: Name
+    score: Text
+    label: Text
+    positive: Text | None = None
+    negative: Texts | None = None
+    costs: Costs | None = None
+    policy: FixedPolicy | None = None
+    constraint: Annotated[tuple[Constraint, ...], Field(max_length=20)] | None = None
+    gate: Annotated[tuple[WrittenGate, ...], Field(max_length=20)] | None = None
+    baseline: Baseline | None = None
+
+
 class Config(Keys):
     """A signoff configuration. Paths are relative to its file."""
 
@@ -186,6 +203,19 @@ class Config(Keys):
     sensitivity: Sensitivity = Field(default_factory=Sensitivity)
     baseline: Baseline | None = None
     report: Style = Field(default_factory=Style)
+    target: Annotated[tuple[Target, ...], Field(max_length=MAX_TARGETS)] = ()
+
+    def by_target(self) -> dict[str, "Config"]:
+        """Each target's own configuration."""
+        found = {}
+        for target in self.target:
+            own = {key: value for key, value in target if value is not None and key != "name"}
+            columns = {key: own.pop(key) for key in Data.model_fields.keys() & own}
+            if "positive" in columns:
+                columns.setdefault("negative", None)
+            data = self.data.model_copy(update=columns)
+            found[target.name] = self.model_copy(update={**own, "data": data, "target": ()})
+        return found
 
     @property
     def kind(self) -> Kind:

@@ -1,18 +1,35 @@
 """What the ledger keeps of a run."""
 
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any
 
 from signoff.inputs.config.schema import Config
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
+from signoff.metrics.judging.overlap import Sketch
 from signoff.report.record.canonical import digest
-from signoff.report.study.attempts import DIGEST_LENGTH, Attempt, RowsAtHand, SeenRows
+from signoff.report.study.attempts import DIGEST_LENGTH, Attempt, RowsAtHand, SampleMark, SeenRows
 from signoff.report.study.evidence import RowsDigest
-from signoff.report.study.tallies import Tallied
+from signoff.report.study.tallies import Run, Tallied
 
 
-def attempt_of(config: Config, tallied: Tallied) -> Attempt:
-    tallies, data = tallied.tallies, config.data
+def as_one_run(attempts: Mapping[Any, Attempt]) -> dict[Any, Attempt]:
+    """Each target answers for the gates of all, since dropping one that failed would ease the verdict."""
+    if None in attempts:
+        return dict(attempts)
+    gates = digest({name: each.digests["gates"] for name, each in attempts.items()})[:DIGEST_LENGTH]
+    return {
+        name: replace(each, target=name, digests=each.digests | {"gates": gates})
+        for name, each in attempts.items()
+    }
+
+
+def attempt_of(run: Run, tallied: Tallied, draw: SampleMark | None = None) -> Attempt:
+    config, tallies, data = run.config, tallied.tallies, run.config.data
+    if pool := run.pool:
+        sketch = Sketch.of(pool.probe, by_chance=False)
+        draw = SampleMark(design=pool.drawn.design.digest, batches=pool.drawn.batches, pool=sketch)
     use, policy, sample = tallies.use, tallies.search.policy, tallies.judged.sample
     label = data.label if data.task == "binary" else None
 
@@ -38,6 +55,7 @@ def attempt_of(config: Config, tallied: Tallied) -> Attempt:
         overlapped=use.overlap.found,
         shared_ids=use.overlap.ids,
         renumbered=use.overlap.row_numbers,
+        sample=draw,
         digests=_digests(config, tallied, policy),
         chose=None if only_judged else first,
         judged=None if use.draft or policy is None else test or first,

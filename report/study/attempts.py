@@ -95,6 +95,8 @@ class Attempt:
     shared_ids: int = 0  # between the splits
     renumbered: bool = False  # those ids are evidently just row numbers
     sample: SampleMark | None = None
+    target: str | None = None
+    is_sibling: bool = False  # another target of the same run stands for it among the attempts
     digests: dict[str, str]  # of each setting, the policy and the tallies that the gates were judged on
     chose: SeenRows | None  # the rows that a policy was, or could have been, picked from
     judged: SeenRows | None

@@ -129,6 +129,10 @@ class Provenance:
     versions: dict[str, str]
 
 
+def exit_status(verdict: Verdict | None) -> int:
+    return {"fail": 1, "inconclusive": 3}.get(verdict or "", 0)
+
+
 class Findings(BaseModel):
     """A signoff result. It describes the judged rows, except `optimum` and `choice`."""
 
@@ -207,7 +211,7 @@ class Findings(BaseModel):
     @property
     def exit_status(self) -> int:
         """What the command exits with: 0 for a pass or no verdict, 1 for a fail, 3 for inconclusive."""
-        return {"fail": 1, "inconclusive": 3}.get(self.verdict or "", 0)
+        return exit_status(self.verdict)
 
     @property
     def bounds_hold(self) -> bool:

@@ -39,7 +39,7 @@ class Past:
         now = self._now
         # A version's own drafts are no record of anything else.
         others = [old for old in self._earlier if old.judged or not self._same_version(old)]
-        own = [old for old in self._earlier if self._same_version(old)]
+        own = [old for old in self._earlier if self._same_version(old) and not old.is_sibling]
         # With labels missing, a run could pass only if the finished one does.
         attempts = [
             old
@@ -144,7 +144,7 @@ class Past:
 
     def _is_repeated(self, old: Attempt) -> bool:
         now = self._now
-        if not self._same_version(old):
+        if not self._same_version(old) or old.is_sibling:
             return False
         if now.judged is None:
             same_rows = (
