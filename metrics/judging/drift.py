@@ -1,17 +1,25 @@
 """What has moved between two sets of rows under one policy."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from signoff.metrics.core.cases import Floats
 from signoff.metrics.core.cells import EVERY, POSITIVES
+from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate
-from signoff.metrics.core.kinds import KINDS
+from signoff.metrics.core.kinds import KINDS, MeasureName
 from signoff.metrics.core.measures import RATES, Rate
+from signoff.metrics.core.policy import Threshold
 from signoff.metrics.designs.design import design_of
 from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.sample import Sample
 
 _PREVALENCE = {"prevalence": Rate(POSITIVES, EVERY, "both")}
 _BY_ANSWER = {"answered_if_right": RATES["recall"], "answered_if_wrong": RATES["false_positive_rate"]}
+_MARKERS = 1000  # scores at which two distributions are compared
 
 
 @dataclass(frozen=True)
@@ -21,20 +29,87 @@ class Shift:
     now: Estimate
     moved: bool  # the two ranges do not overlap
 
+    @classmethod
+    def between(cls, measure: str, then: Estimate, now: Estimate) -> "Shift":
+        return cls(measure, then, now, then.clearly_above(now) or now.clearly_above(then))
+
+    @property
+    def change(self) -> float | None:
+        return None if self.then.value is None or self.now.value is None else self.now.value - self.then.value
+
+
+def watched(sample: Sample, estimator: Estimator, names: Iterable[MeasureName]) -> dict[str, Estimate]:
+    """The named measures, after the share of positives. A stated share is no observation."""
+    seen = {} if estimator.design.name == "by-class" else _PREVALENCE
+    shares = seen | (_BY_ANSWER if estimator.prices.kind == "selective" else {})
+    found = {name: estimator.like("cost", rate.measure, sample) for name, rate in shares.items()}
+    return found | {name: estimator.named(name, sample) for name in names}
+
+
+def as_earlier(then: Sample, estimator: Estimator) -> Estimator:
+    """Costs are at today's prices, and nothing is claimed for the earlier rows."""
+    return replace(estimator.unsupported(), design=design_of(then))
+
 
 def shifts(then: Sample, now: Sample, estimator: Estimator) -> tuple[Shift, ...]:
-    """Both costs are at today's prices. Nothing is claimed for the earlier rows."""
-    kind = estimator.prices.kind
-    seen = {} if estimator.design.name == "by-class" else _PREVALENCE  # a stated one is no observation
-    shares = seen | (_BY_ANSWER if kind == "selective" else {})
+    names = KINDS[estimator.prices.kind].watched
+    before, after = watched(then, as_earlier(then, estimator), names), watched(now, estimator, names)
+    return tuple(Shift.between(name, old, after[name]) for name, old in before.items() if name in after)
 
-    def watched(sample: Sample, estimator: Estimator) -> dict[str, Estimate]:
-        found = {name: estimator.like("cost", rate.measure, sample) for name, rate in shares.items()}
-        return found | {name: estimator.named(name, sample) for name in KINDS[kind].watched}
 
-    before = watched(then, replace(estimator.unsupported(), design=design_of(then)))
-    after = watched(now, estimator)
-    return tuple(
-        Shift(name, old, after[name], old.clearly_above(after[name]) or after[name].clearly_above(old))
-        for name, old in before.items()
-    )
+@dataclass(frozen=True, kw_only=True)
+class ScoreSpread:
+    """Where the scores of the cases in service lie. None of it needs a label."""
+
+    low: Threshold  # a tenth of the cases score less, and a tenth more than `high`
+    median: Threshold
+    high: Threshold
+    shift: float | None = None  # the largest change in the share above any one score; positive if they rose
+    moved: bool | None = None  # beyond chance. None unless both sets are plain rows
+
+
+class ScoreProfile:
+    """One set's distribution of scores, to a thousandth of its cases, to hold others against."""
+
+    def __init__(self, table: CountTable, plain_rows: bool) -> None:
+        self.rows, self.plain_rows = table.rows, plain_rows
+        scores, shares = _cumulative(table)
+        self.spread = _spread(scores, shares)
+        self._markers = np.unique(_quantiles(scores, shares, np.linspace(0, 1, _MARKERS + 1)))
+        self._shares = _shares_at(scores, shares, self._markers)
+
+    def compared(self, table: CountTable, plain_rows: bool, delta: float) -> ScoreSpread:
+        """The shift is Kolmogorov's distance, with a sign. Massart's (1990) inequality bounds its noise."""
+        scores, shares = _cumulative(table)
+        gaps = self._shares - _shares_at(scores, shares, self._markers)
+        shift = float(gaps[np.abs(gaps).argmax()])
+        noise = sum(math.sqrt(math.log(4 / delta) / (2 * rows)) for rows in (self.rows, table.rows))
+        moved = abs(shift) > noise if plain_rows and self.plain_rows else None
+        return replace(_spread(scores, shares), shift=shift, moved=moved)
+
+
+def spread_of(table: CountTable) -> ScoreSpread:
+    return _spread(*_cumulative(table))
+
+
+def _cumulative(table: CountTable) -> tuple[Floats, Floats]:
+    """The scores from the lowest, and the share of cases below each and then below none."""
+    seen = table.in_service.tp + table.in_service.fp
+    if table.direction == "lower":
+        return table.scores, seen / seen[-1]
+    return np.ascontiguousarray(table.scores[::-1]), (seen[-1] - seen[::-1]) / seen[-1]
+
+
+def _quantiles(scores: Floats, shares: Floats, levels: Floats) -> Floats:
+    return scores.take(np.searchsorted(shares[1:], levels))
+
+
+def _spread(scores: Floats, shares: Floats) -> ScoreSpread:
+    low, median, high = _quantiles(scores, shares, np.array([0.1, 0.5, 0.9])).tolist()
+    return ScoreSpread(low=low, median=median, high=high)
+
+
+def _shares_at(scores: Floats, shares: Floats, markers: Floats) -> Floats:
+    """Below each marker, and then up to each."""
+    below, up_to = np.searchsorted(scores, markers, "left"), np.searchsorted(scores, markers, "right")
+    return shares[np.concatenate([below, up_to])]

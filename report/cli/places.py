@@ -1,5 +1,7 @@
 """Where the commands look, and write, unless they are told."""
 
+import json
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,7 +9,7 @@ from signoff.errors import OutputError
 from signoff.report.text import folder_name
 
 if TYPE_CHECKING:
-    from signoff.inputs.config.schema import Model
+    from signoff.inputs.config.schema import Config, Model
 
 CONFIG = Path("signoff.toml")
 
@@ -16,12 +18,19 @@ def default_folder(model: "Model", draft: bool = False) -> Path:
     return Path("reports", folder_name(model.name), folder_name(model.version) + ("-draft" if draft else ""))
 
 
+def check_folder(config: Path) -> Path:
+    from signoff.inputs.config.file import read_config
+
+    model = read_config(config).model
+    return Path("checks", folder_name(model.name), folder_name(model.version))
+
+
 def folder_to_write(config: Path, out: Path | None, draft: bool) -> Path:
     from signoff.inputs.config.file import read_config
 
     settings = read_config(config)
-    out, policy = out or default_folder(settings.model, draft), settings.policy
-    if policy and policy.frozen and (config.parent / policy.frozen).resolve().parent == out.resolve():
+    out, frozen = out or _own_folder(config, settings, draft), _frozen_policy(config, settings)
+    if frozen and _comes_from(frozen, out):
         raise OutputError(f"{out} holds the report that the policy comes from. Give this one its own --out.")
     return out
 
@@ -29,4 +38,35 @@ def folder_to_write(config: Path, out: Path | None, draft: bool) -> Path:
 def report_folder(path: Path) -> Path:
     from signoff.inputs.config.file import read_config
 
-    return default_folder(read_config(path).model) if path.suffix == ".toml" else path
+    return _own_folder(path, read_config(path), draft=False) if path.suffix == ".toml" else path
+
+
+def _own_folder(config: Path, settings: "Config", draft: bool) -> Path:
+    """A report on a frozen policy goes beside its version's sign-off, if that is there."""
+    from signoff.report.record.folder import finish_interrupted
+    from signoff.report.record.manifest import RESULT
+
+    folder, frozen = default_folder(settings.model, draft), _frozen_policy(config, settings)
+    if frozen is None or draft:
+        return folder
+    finish_interrupted(folder)
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        if _comes_from(frozen, folder) or json.loads((folder / RESULT).read_bytes())["drift"] is None:
+            return folder.with_name(f"{folder.name}-check")
+    return folder
+
+
+def _frozen_policy(config: Path, settings: "Config") -> Path | None:
+    return config.parent / settings.policy.frozen if settings.policy and settings.policy.frozen else None
+
+
+def _comes_from(policy: Path, folder: Path) -> bool:
+    """Whether the folder holds the policy's report, or the report of which the archive has that copy."""
+    from signoff.report.record.manifest import RESULT
+
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        if policy.resolve().parent == folder.resolve():
+            return True
+        theirs, ours = (json.loads((place / RESULT).read_bytes()) for place in (policy.parent, folder))
+        return bool(theirs["digest"] == ours["digest"])
+    return False

@@ -3,34 +3,43 @@
 import gc
 from pathlib import Path
 
+from signoff.errors import SignoffError
 from signoff.report.cli import terminal
 from signoff.report.cli.places import CONFIG, report_folder
 
 
 def archive(folder: Path = CONFIG, /, *, to: Path = Path("archive"), attach: tuple[Path, ...] = ()) -> None:
-    """File a finished report under its model and version. Nothing is ever overwritten.
+    """File a report under its model and version, or a check beside it. Nothing is ever overwritten.
 
     Parameters
     ----------
     folder
-        The report's folder, or the configuration of a report in its default folder.
+        The report's or the check's folder, or the configuration of a report in its default folder.
     to
         The archive.
     attach
         Another file to keep with it, such as the scan of a signed page.
     """
     from signoff.report.record.archive import archive as file_report
+    from signoff.report.record.ledger import LEDGER_NAME
+    from signoff.report.render import history as versions
 
     filed = file_report(report_folder(folder), to, attach)
     lines = [("Archived" if filed.is_new else "Already in", str(filed.revision))]
     lines += [
         ("Left out", f"{name}: no part of this report. --attach files it too.") for name in filed.left_out
     ]
+    try:
+        if filed.is_new or not (to / versions.INDEX).exists():
+            ledger = folder.with_name(LEDGER_NAME) if folder.suffix == ".toml" else Path(LEDGER_NAME)
+            versions.refresh(to, versions.attempts(ledger if ledger.is_file() else None))
+    except SignoffError as error:  # the report is filed all the same
+        terminal.say(f"The archive's page was not refreshed. {error}")
     terminal.labelled(lines, {"Left out": "inconclusive"})
 
 
 def verify(path: Path = CONFIG, /, *, recompute: Path | None = None) -> int:
-    """Check a report's folder, an archive or a lone PDF.
+    """Verify the folder of a report or a check, an archive or a lone PDF.
 
     Parameters
     ----------
@@ -60,7 +69,7 @@ def verify(path: Path = CONFIG, /, *, recompute: Path | None = None) -> int:
 def history(
     archive: Path = Path("archive"), /, *, index: Path | None = None, ledger: Path | None = None
 ) -> None:
-    """List the archived versions side by side, and write a page with their trend.
+    """Say which version is approved and how it fares in service, and write that as a page.
 
     Parameters
     ----------
@@ -77,7 +86,9 @@ def history(
     attempts = versions.attempts(ledger)
     models = versions.history(archive, index, may_be_empty=attempts is not None)
     for model in models:
-        terminal.table(model.name, model.table, model.note, below=3)
+        lines, table, note = model.in_brief()
+        terminal.labelled(lines, {"Status": model.tone})
+        terminal.table("", table, note)
     if attempts:
         terminal.table(attempts.title, attempts.table)
     if models:

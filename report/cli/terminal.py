@@ -44,23 +44,20 @@ def labelled(lines: Iterable[tuple[str, str]], tones: dict[str, str | None]) -> 
     console().print(grid)
 
 
-def table(title: str, shown: "Table", note: str = "", below: int | None = None) -> None:
-    """The column at `below` is too wide for a terminal, and is listed under the table."""
+def table(title: str, shown: "Table", note: str = "") -> None:
     from rich import box
     from rich.table import Table
     from rich.text import Text
 
     from signoff.report.render.markup import plain
 
-    grid = Table(title=Text(visible(title), "bold"), title_justify="left", box=box.SIMPLE_HEAD, padding=0)
-    kept = [at for at in range(len(shown.head)) if at != below]
-    for at in kept:
-        grid.add_column(
-            plain(shown.head[at]), justify="right" if shown.columns[at][0] == "r" else "left", overflow="fold"
-        )
+    heading = Text(visible(title), "bold") if title else None
+    grid = Table(title=heading, title_justify="left", box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+    for head, (align, _) in zip(shown.head, shown.columns, strict=True):
+        grid.add_column(plain(head), justify="right" if align == "r" else "left", overflow="fold")
     for row in shown.rows:
         texts = []
-        for cell in (row.cells[at] for at in kept):
+        for cell in row.cells:
             under = "".join(f"\n{part}" for part in plain(cell.note).split(", ") if part)
             texts.append(
                 Text.assemble(
@@ -69,9 +66,6 @@ def table(title: str, shown: "Table", note: str = "", below: int | None = None) 
             )
         grid.add_row(*texts)
     console().print(grid)
-    if below is not None:
-        title = shown.head[below]
-        labelled([(f"{title} {row.cells[0].text}", plain(row.cells[below].text)) for row in shown.rows], {})
     if note:
         print(plain(note))
 

@@ -1,4 +1,4 @@
-"""`signoff archive`: files a report under its model and version, and never overwrites."""
+"""`signoff archive`: files a report under its model and version, or a check beside it. Never overwrites."""
 
 import shutil
 from collections.abc import Sequence
@@ -8,9 +8,12 @@ from pathlib import Path
 from signoff.errors import StoredError
 from signoff.report.record.folder import finish_interrupted
 from signoff.report.record.manifest import MANIFEST, PDF, RESULT, Manifest, matches
+from signoff.report.record.revisions import checks_an_earlier, sign_offs_in
 from signoff.report.record.staging import flush, staging
-from signoff.report.record.stored import FolderFiles
+from signoff.report.record.stored import CHECKS, FolderFiles
 from signoff.report.record.verify import check_folder
+from signoff.report.service.findings import CheckFindings
+from signoff.report.study.findings import Findings
 from signoff.report.study.provenance import source_file
 from signoff.report.text import folder_name
 
@@ -35,10 +38,10 @@ def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
             f"{folder}: not archived, because {check.differences[0]}. Run `signoff report` again."
         )
     assert check.record and check.manifest
-    if check.record.findings.basis.draft:
+    findings = check.record.findings
+    if isinstance(findings, Findings) and findings.basis.draft:
         raise StoredError(f"{folder}: is a draft, which is no record. Run `signoff report` without --draft.")
-    model = check.record.findings.model
-    home = to / folder_name(model.name) / folder_name(model.version)
+    home = _home(to, findings)
     outputs = {file.name: file for file in check.manifest.outputs}
     added = {name: folder / name for name in check.signed}
     for path in attach:
@@ -73,6 +76,14 @@ def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
         revision = staged.rename(home / str(max(numbers, default=0) + 1))
         flush(home)
         return Filed(revision, True, left_out)
+
+
+def _home(to: Path, findings: Findings | CheckFindings) -> Path:
+    home = to / folder_name(findings.model.name) / folder_name(findings.model.version)
+    if isinstance(findings, CheckFindings):
+        return home / CHECKS
+    is_check = findings.basis.origin == "frozen" and checks_an_earlier(findings, sign_offs_in(home))
+    return home / CHECKS if is_check else home
 
 
 def _holds(revision: Path, new: Manifest, added: list[str]) -> bool:

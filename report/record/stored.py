@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from signoff.report.record.folder import finish_interrupted
 from signoff.report.record.formats import Record
 from signoff.report.record.manifest import MANIFEST, RESULT, Manifest, as_written, read_manifest
 from signoff.report.study.findings import Findings, Tables
+
+CHECKS = "checks"  # in the archive, beside a version's revisions
 
 
 @contextmanager
@@ -119,22 +122,43 @@ def read_tables(files: Mapping[str, bytes], findings: Findings) -> Tables | None
     return Tables(choosing, judged) if choosing is not None and judged is not None else None
 
 
+def is_check(result: bytes) -> bool:
+    """Whether a result.json is that of a check in service, which says so before anything else."""
+    return bool(re.match(rb'\s*\{\s*"format":\s*\d+,\s*"document":\s*"check"', result))
+
+
 def intact_record(content: bytes, origin: str) -> Record:
+    if is_check(content):
+        raise StoredError(f"{origin}: is a check in service, not a sign-off. Give the sign-off's folder.")
     record = Record.read(content, origin)
-    if not record.is_intact:
-        raise StoredError(
-            f"{origin}: the result was edited after it was written. `signoff verify` says where."
-        )
+    refuse_edited(record.is_intact, origin)
     return record
 
 
+def refuse_edited(is_intact: bool, origin: str) -> None:
+    if not is_intact:
+        raise StoredError(
+            f"{origin}: the result was edited after it was written. `signoff verify` says where."
+        )
+
+
+def versions(archive: Path) -> list[Path]:
+    """The folder of each model version."""
+    return [version for model in _folders(archive) for version in _folders(model)]
+
+
+def numbered(home: Path) -> list[Path]:
+    """The revisions in a version's folder, or in that of its checks, from the first."""
+    found = _folders(home) if os.path.lexists(home) else []
+    return sorted((path for path in found if re.fullmatch("[0-9]+", path.name)), key=lambda at: int(at.name))
+
+
 def revisions(archive: Path) -> list[Path]:
+    """Each version's sign-offs, and then its checks."""
+    return [path for home in versions(archive) for path in (*numbered(home), *numbered(home / CHECKS))]
+
+
+def _folders(parent: Path) -> list[Path]:
     """Not by a glob, which would pass over a folder that it cannot read."""
-
-    def folders(parent: Path) -> list[Path]:
-        with reading(parent):
-            return [path for path in parent.iterdir() if not path.name.startswith(".") and path.is_dir()]
-
-    found = (path for model in folders(archive) for version in folders(model) for path in folders(version))
-    numbered = (path for path in found if re.fullmatch("[0-9]+", path.name))
-    return sorted(numbered, key=lambda path: (path.parent, int(path.name)))
+    with reading(parent):
+        return sorted(path for path in parent.iterdir() if not path.name.startswith(".") and path.is_dir())

@@ -12,9 +12,11 @@ from signoff.inputs.dataset import SourceFile
 from signoff.metrics.core.counts import CountTable
 from signoff.report.record import stored, thresholds
 from signoff.report.record.canonical import NewerFormat, read_fields, well_formed
+from signoff.report.record.check_format import TALLIES, CheckRecord
 from signoff.report.record.folder import finish_interrupted
 from signoff.report.record.formats import Record
 from signoff.report.record.manifest import HTML, MANIFEST, PDF, POLICY, RESULT, Manifest, extends, matches
+from signoff.report.service.findings import CheckFindings
 from signoff.report.study.findings import DIGEST_SHOWN, Findings
 from signoff.report.text import folder_name, listed
 
@@ -35,7 +37,7 @@ class Check:
     unchecked: list[str] = field(default_factory=list)
     needs_data: list[str] = field(default_factory=list)  # unchecked, unless the data are read again
     other_files: list[str] = field(default_factory=list)  # files that are no part of the report
-    record: Record | None = None
+    record: Record | CheckRecord | None = None
     manifest: Manifest | None = None
     signed: list[str] = field(default_factory=list)  # PDFs that extend the written one with signatures
 
@@ -43,13 +45,15 @@ class Check:
 def verify(path: Path, config: Path | None = None) -> Iterator[Check]:
     """One report at a time, so that an archive of any size takes the memory of one."""
     for check in _checks(path, only_one=config is not None):
+        in_service = isinstance(check.record, CheckRecord)
         if config and check.record:
             _check_against_data(check, check.record, config)
         else:
-            wanting = ["that the counts come from the data, and that the splits are apart", *check.needs_data]
+            apart = "" if in_service else ", and that the splits are apart"
+            wanting = [f"that the counts come from the data{apart}", *check.needs_data]
             check.unchecked += [f"Without --recompute: {what}." for what in wanting]
         check.unchecked += [f"{name}, which is not part of the report." for name in check.other_files]
-        check.unchecked += ALWAYS_UNCHECKED
+        check.unchecked += ALWAYS_UNCHECKED[in_service:]
         yield check
 
 
@@ -83,7 +87,11 @@ def _check_revision(revision: Path) -> Check:
         check.differences.append(f"revision {number - 1}, before this one, is missing")
     if f := check.record and check.record.findings:
         place = folder_name(f.model.name).casefold(), folder_name(f.model.version).casefold()
-        if place != (revision.parent.parent.name.casefold(), revision.parent.name.casefold()):
+        homes = [
+            revision.parent,
+            *([revision.parent.parent] if revision.parent.name == stored.CHECKS else []),
+        ]
+        if place not in [(home.parent.name.casefold(), home.name.casefold()) for home in homes]:
             check.differences.append(
                 f"{RESULT}: is for {f.model.name} {f.model.version}, and is filed elsewhere"
             )
@@ -108,7 +116,8 @@ def check_folder(folder: Path) -> Check:
     if check.manifest and check.manifest.result_digest != f.digest:
         check.differences.append(f"{MANIFEST}: is for another result")
     if check.manifest:
-        unlisted = {RESULT, POLICY, HTML, *thresholds.file_names(f)}.intersection(check.other_files)
+        tables = thresholds.file_names(f) if isinstance(f, Findings) else [TALLIES]
+        unlisted = {RESULT, POLICY, HTML, *tables}.intersection(check.other_files)
         check.differences += [f"{name}: is not in the manifest" for name in sorted(unlisted)]
     if HTML in files and f.digest.encode() not in files[HTML]:
         check.differences.append(f"{HTML}: shows another result than {RESULT}")
@@ -121,10 +130,12 @@ def check_folder(folder: Path) -> Check:
     return check
 
 
-def _absent(files: Mapping[str, bytes], f: Findings | None) -> Iterator[str]:
+def _absent(files: Mapping[str, bytes], f: Findings | CheckFindings | None) -> Iterator[str]:
     """What every report has, whatever its manifest lists."""
     yield from (name for name in (RESULT, HTML) if name not in files)
-    for stem in thresholds.stems(f) if f else ():
+    if isinstance(f, CheckFindings) and TALLIES not in files:
+        yield TALLIES
+    for stem in thresholds.stems(f) if isinstance(f, Findings) else ():
         if stored.table_name(files, stem) is None:
             yield f"{stem}.csv"
 
@@ -173,7 +184,9 @@ def check_pdf(path: Path) -> Check:
     return check
 
 
-def _check_pages(check: Check, content: bytes, name: str, result: bytes, findings: Findings) -> None:
+def _check_pages(
+    check: Check, content: bytes, name: str, result: bytes, findings: Findings | CheckFindings
+) -> None:
     try:
         with stored.reading_pdf(content, name) as reader:
             attached, text = reader.attachments[RESULT][-1], reader.pages[0].extract_text()
@@ -186,15 +199,26 @@ def _check_pages(check: Check, content: bytes, name: str, result: bytes, finding
 
 def _check_contents(check: Check, files: Mapping[str, bytes]) -> None:
     try:
-        check.record = record = Record.read(files[RESULT], RESULT)
+        reader = CheckRecord if stored.is_check(files[RESULT]) else Record
+        check.record = record = reader.read(files[RESULT], RESULT)
     except StoredError as error:
         if isinstance(error, NewerFormat) and not check.differences:
             raise NewerFormat(f"{check.path}: {error}") from None
         check.differences.append(str(error))
         return
-    f, rules = record.findings, record.format
     if not record.is_intact:
         check.differences.append(f"{RESULT}: does not match its own digest")
+    if isinstance(record, Record):
+        _check_sign_off(check, record, files)
+    elif TALLIES in files:
+        check.differences += _named(RESULT, record.from_counts(files[TALLIES]))
+        check.checked.append("each period's bounds, gates and status")
+    else:
+        check.needs_data.append(f"each period's bounds, gates and status (for want of {TALLIES})")
+
+
+def _check_sign_off(check: Check, record: Record, files: Mapping[str, bytes]) -> None:
+    f, rules = record.findings, record.format
     judged = choosing = _table(check, files, f, thresholds.JUDGED)
     if f.basis.test_rows:
         choosing = _table(check, files, f, thresholds.VALIDATION)
@@ -257,9 +281,12 @@ def _policy_differences(
     )
 
 
-def _check_against_data(check: Check, record: Record, config: Path) -> None:
+def _check_against_data(check: Check, record: Record | CheckRecord, config: Path) -> None:
     findings = record.findings
-    differences, fresh = record.format.from_data(record.fields, findings, config)
+    if isinstance(record, Record):
+        differences, fresh = record.format.from_data(record.fields, record.findings, config)
+    else:
+        differences, fresh = record.from_data(config)
     found = _named(f"{RESULT}, against the data", differences)
     then, now = ([file.name for file in origin.files] for origin in (findings.provenance, fresh))
     if found and then != now:

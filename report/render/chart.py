@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 from signoff.report.render import numbers
 
 Stroke: TypeAlias = Literal["main", "second", "faint", "guide"]
+Tone: TypeAlias = Literal["holds", "open", "breached", "plain", "then"]
 FULL_WIDTH, HALF_WIDTH = 174.0, 84.0  # mm
 
 
@@ -62,6 +63,36 @@ class Shade:
     floor: int | None = None  # draw as the nth strip along the bottom, not at full height
 
 
+@dataclass(frozen=True)
+class Point:
+    """A value in a trend, with its range."""
+
+    x: float
+    y: float
+    low: float
+    high: float
+    tone: Tone
+    reach: float | None = None  # a further bound, drawn thinner
+
+
+@dataclass(frozen=True)
+class Level:
+    """A limit across a trend."""
+
+    y: float
+    is_floor: bool
+    label: str
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A stretch of a trend that has no values, and why."""
+
+    start: float
+    end: float
+    label: str
+
+
 @dataclass(frozen=True, eq=False)
 class Chart:
     width: float  # mm
@@ -71,6 +102,9 @@ class Chart:
     lines: Sequence[Line]
     marks: Sequence[Mark] = ()
     shades: Sequence[Shade] = ()
+    points: Sequence[Point] = ()
+    level: Level | None = None
+    gaps: Sequence[Gap] = ()
 
     @property
     def legend_rows(self) -> int:
@@ -81,6 +115,7 @@ class Chart:
     @property
     def frame(self) -> tuple[float, float, float, float]:
         """The plotting area's left, bottom, width and height, as shares of the whole."""
-        left = (7.5 + 1.5 * max((len(label) for _, label in self.y.ticks), default=0)) / self.width
-        bottom, top = 10 / self.height, (2 + 4 * self.legend_rows) / self.height
+        titled = 4.5 if self.x.label or self.y.label else 0
+        left = (3 + titled + 1.5 * max((len(label) for _, label in self.y.ticks), default=0)) / self.width
+        bottom, top = (5.5 + titled) / self.height, (2 + 4 * self.legend_rows) / self.height
         return left, bottom, 1 - left - 3 / self.width, 1 - bottom - top

@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
@@ -22,6 +23,14 @@ _STROKES: dict[str, dict[str, Any]] = {
     "second": {"color": AMBER, "linewidth": 1.2, "linestyle": (0, (3.5, 1.5)), "zorder": 3},
     "faint": {"color": "#9aa5b8", "linewidth": 0.9, "zorder": 2.5},
     "guide": {"color": MUTED, "linewidth": 0.8, "linestyle": (0, (1, 2)), "zorder": 2},
+}
+# Each tone has its own marker too.
+_TONES: dict[str, dict[str, Any]] = {
+    "holds": {"color": "#14663f", "marker": "o"},
+    "open": {"color": "#925400", "marker": "o", "mfc": "white"},
+    "breached": {"color": "#a31d1d", "marker": "X", "mew": 0.2},
+    "plain": {"color": BLUE, "marker": "o"},
+    "then": {"color": MUTED, "marker": "s"},
 }
 _STYLE = {
     "font.size": 7.6,
@@ -117,6 +126,7 @@ def _draw(chart: Chart) -> Figure:
         spans = [(min(span) - 0.002, abs(span[1] - span[0]) + 0.004) for span in shade.spans]
         transform = axes.get_xaxis_transform()
         axes.broken_barh(spans, extent, transform=transform, facecolor=colour, label=shade.label, zorder=0.5)
+    _draw_trend(axes, chart)
 
     handles, labels = axes.get_legend_handles_labels()
     if labels:
@@ -135,3 +145,42 @@ def _draw(chart: Chart) -> Figure:
             labelspacing=0.35,
         )
     return figure
+
+
+def _draw_trend(axes: Axes, chart: Chart) -> None:
+    (left, right), (bottom, top) = chart.x.limits, chart.y.limits
+    if level := chart.level:
+        good = [level.y, top] if level.is_floor else [bottom, level.y]
+        axes.axhspan(good[0], good[1], color="#eef7f2", linewidth=0, zorder=0.4)
+        axes.plot([left, right], [level.y, level.y], color=INK, linewidth=0.8, zorder=3)
+        # On the wrong side of the limit and under the sign-off, where values seldom are.
+        away = (top - bottom) * (-0.025 if level.is_floor else 0.015)
+        side = "top" if level.is_floor else "bottom"
+        axes.text(left + (right - left) * 0.01, level.y + away, level.label, color=INK, va=side, zorder=7)
+    for gap in chart.gaps:
+        axes.axvspan(gap.start, gap.end, color="#f1f3f7", linewidth=0, zorder=0.6)
+        millimetres = (gap.end - gap.start) / (right - left) * chart.width * chart.frame[2]
+        if millimetres > 3.5:
+            upright = millimetres > 1.35 * max(map(len, gap.label.split("\n")))
+            axes.text(
+                (gap.start + gap.end) / 2,
+                top - (top - bottom) * 0.04,
+                gap.label if upright else gap.label.replace("\n", " "),
+                rotation=0 if upright else 90,
+                ha="center",
+                va="top",
+                fontsize=7,
+            )
+    scale = min(max(24 / max(len(chart.points), 1), 0.45), 1)
+    for tone, style in _TONES.items():
+        if points := [point for point in chart.points if point.tone == tone]:
+            ranges = [(point.x, point.low, point.high) for point in points]
+            reaches = [(point.x, point.y, point.reach) for point in points if point.reach is not None]
+            for spans, width in ((ranges, 1.3), (reaches, 0.5)):
+                across = [each for x, _, _ in spans for each in (x, x, math.nan)]
+                up = [each for _, start, end in spans for each in (start, end, math.nan)]
+                axes.plot(across, up, color=style["color"], lw=width * scale, solid_capstyle="butt", zorder=4)
+            size = (6 if tone == "breached" else 4.2) * scale
+            across, up = [point.x for point in points], [point.y for point in points]
+            marker: dict[str, Any] = {"ms": size, "mew": scale, "zorder": 5} | style
+            axes.plot(across, up, linestyle="", **marker)

@@ -1,6 +1,8 @@
-"""`signoff history`: the archived versions side by side."""
+"""`signoff history`: which version is approved, and how each has fared in service."""
 
 import os
+from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -9,54 +11,95 @@ from urllib.parse import quote
 from markupsafe import Markup
 
 from signoff.errors import OutputError, StoredError
-from signoff.metrics.core.kinds import MeasureName
-from signoff.metrics.core.measures import RATES
+from signoff.metrics.core.kinds import KINDS
 from signoff.phrases import natural_order
 from signoff.report.record import ledger, stored
-from signoff.report.record.manifest import HTML, RESULT
+from signoff.report.record.manifest import HTML
+from signoff.report.record.revisions import Revision
 from signoff.report.record.staging import staging
-from signoff.report.render.chart import HALF_WIDTH, Axis, Chart, Line, Mark
+from signoff.report.record.versions import Version, current, last_checked, read_versions
+from signoff.report.render.chart import Chart
+from signoff.report.render.check_pages import CheckMessages
 from signoff.report.render.markup import asset, environment, plain, terms
 from signoff.report.render.messages import Messages
 from signoff.report.render.painter import paint_here
+from signoff.report.render.trends import Trends
 from signoff.report.render.view import Table
 from signoff.report.study.evidence import RowsDigest
-from signoff.report.study.findings import Findings
+from signoff.report.study.provenance import now
 
 INDEX = "index.html"
 _SIGNATURE = '<meta name="generator" content="signoff history">'
 
 
+@dataclass(frozen=True)
 class Entry:
-    def __init__(self, revision: Path, findings: Findings, index: Path, row_set: int) -> None:
-        self.f, self.revision, self.row_set = findings, revision.name, row_set
-        self.link = quote(Path(os.path.relpath(revision / HTML, index.parent)).as_posix())
-        self.say, self.t = Messages(findings).names["say"], terms(findings.task)
+    """A sign-off, with what its templates need."""
+
+    revision: Revision
+    row_set: int
+    say: Any
+    t: dict[str, Any]
+
+
+class VersionHistory:
+    def __init__(self, version: Version, row_sets: list[RowsDigest]) -> None:
+        """`row_sets` holds the different sets of rows that the model was judged on, and may gain some."""
+        self.version, self.entries = version, []
+        for revision in version.sign_offs:
+            f, rows = revision.findings, revision.findings.basis.judged_rows
+            if not any(map(rows.matches, row_sets)):
+                row_sets.append(rows)
+            row_set = next(number for number, seen in enumerate(row_sets, 1) if rows.matches(seen))
+            self.entries.append(Entry(revision, row_set, Messages(f).names["say"], terms(f.task)))
+        self.words = CheckMessages(version.watched[-1].findings).words if version.watched else None
+        self.charts = self._charts() if self.words else []
+
+    def _charts(self) -> list[tuple[Markup, Chart]]:
+        """Of one rule of one version, so no line joins things that differ."""
+        k, words = self.version.watched[-1].findings, self.words
+        assert words
+        trends, gates = Trends(self.version.periods, words), k.settings.gates
+        charts = [
+            (words.gate_title(limit), trends.of_gate(limit, then, plain(words.level(limit))))
+            for limit, then in zip(gates, k.gates_then, strict=True)
+        ]
+        for name in () if gates else KINDS[k.policy.kind].key_measures[:2]:
+            charts.append((words.measure_title(name), trends.of_measure(name, k.measures_then[name])))
+        return [(title, chart) for title, chart in charts if chart]
 
 
 class ModelHistory:
-    def __init__(self, name: str, found: list[tuple[Path, Findings]], index: Path) -> None:
-        results = [findings for _, findings in found]
-        sets: list[RowsDigest] = []
-        self.name, self.entries = name, []
-        for revision, findings in found:
-            rows = findings.basis.judged_rows
-            if not any(map(rows.matches, sets)):
-                sets.append(rows)
-            row_set = next(number for number, seen in enumerate(sets, 1) if rows.matches(seen))
-            self.entries.append(Entry(revision, findings, index, row_set))
-        self.row_sets, self.lacks_ids = len(sets), any(rows.ids is None for rows in sets)
+    def __init__(self, name: str, versions: list[Version], index: Path) -> None:
+        self.name, self._index, row_sets = name, index, list[RowsDigest]()
+        self.versions = [VersionHistory(each, row_sets) for each in versions]
+        by_version = {each.version: each for each in self.versions}
+        self.current, self.last_checked = (
+            found and by_version[found] for found in (current(versions), last_checked(versions))
+        )
+        results = [each.findings for version in versions for each in version.sign_offs]
+        self.row_sets, self.lacks_ids = len(row_sets), any(rows.ids is None for rows in row_sets)
         self.prices_differ = len({(f.prices, f.settings.costs.unit) for f in results}) > 1
-        self.measures: list[MeasureName] = [*results[-1].traits.key_measures[:2], "cost"]
-        trends = {
-            name: _trend(name, plain(self.entries[-1].say.title(name)), results)
-            for name in self.measures
-            if name in RATES or not self.prices_differ
-        }
-        self.charts = {name: chart for name, chart in trends.items() if chart}
-        words: Any = environment().get_template("messages/history.j2").module
-        self.table, self.note = Table("l5 l17 l14 l22 r10 r10 r10 r12"), words.note(self)
-        words.fill(self, self.table)
+        self.has_signatures = any(each.signatures for version in versions for each in version.sign_offs)
+
+    @property
+    def tone(self) -> str:
+        return str(_words().tone(self))
+
+    def link(self, folder: Path, name: str = HTML) -> str:
+        return quote(Path(os.path.relpath(folder / name, self._index.parent)).as_posix())
+
+    def in_brief(self) -> tuple[list[tuple[str, str]], Table, str]:
+        """For the terminal: a few labelled lines, the table of sign-offs and its note."""
+        lines: list[tuple[str, str]] = []
+        table, words = Table("l16 l14 l20 l34 r16"), _words()
+
+        def line(label: str, caller: Callable[[], Markup]) -> str:
+            lines.append((label, plain(caller())))
+            return ""
+
+        words.brief(self, table, line)
+        return lines, table, words.note(self)
 
 
 class Attempts:
@@ -65,9 +108,12 @@ class Attempts:
     def __init__(self, path: Path) -> None:
         with stored.reading(path):
             runs = [each for each in ledger.read(path.read_bytes(), str(path)) if each.judged or each.verdict]
-        words: Any = environment().get_template("messages/history.j2").module
-        self.title, self.table = words.attempts_title, Table("l12 l26 l30 r12 l20")
-        words.fill_attempts(runs, self.table)
+        self.title, self.table = _words().attempts_title, Table("l12 l26 l30 r12 l20")
+        _words().fill_attempts(runs, self.table)
+
+
+def _words() -> Any:
+    return environment().get_template("messages/history.j2").module
 
 
 def attempts(path: Path | None) -> Attempts | None:
@@ -76,52 +122,42 @@ def attempts(path: Path | None) -> Attempts | None:
 
 
 def history(archive: Path, index: Path, may_be_empty: bool = False) -> list[ModelHistory]:
-    found = []
-    for revision in stored.revisions(archive) if os.path.isdir(archive) else ():  # noqa: PTH112 (never raises)
-        path = revision / RESULT
-        try:
-            found.append((revision, stored.intact_record(path.read_bytes(), str(path)).findings))
-        except OSError as error:
-            raise StoredError(f"{path}: {error.strerror}. `signoff verify` names what is damaged.") from None
+    found = read_versions(archive) if os.path.isdir(archive) else []  # noqa: PTH112 (never raises)
     if not (found or may_be_empty):
         raise StoredError(f"{archive}: holds no archived report. File one with `signoff archive`.")
-    found.sort(
-        key=lambda entry: (entry[1].model.name, natural_order(entry[1].model.version), int(entry[0].name))
-    )
-    by_model = groupby(found, lambda entry: entry[1].model.name)
-    return [ModelHistory(name, list(entries), index) for name, entries in by_model]
+    found.sort(key=lambda each: (each.model.name, natural_order(each.model.version)))
+    by_model = groupby(found, lambda each: each.model.name)
+    return [ModelHistory(name, list(versions), index) for name, versions in by_model]
 
 
-def _trend(name: MeasureName, title: str, results: list[Findings]) -> Chart | None:
-    points = [
-        (x, f, e) for x, f in enumerate(results, 1) if (e := f.measures.get(name)) and e.value is not None
-    ]
-    if len(points) < 2:
-        return None
-    across, up = [float(x) for x, _, _ in points], [e.value or 0 for _, _, e in points]
-    ranges = [Line([x, x], [e.lower or 0, e.upper or 0], "faint") for x, _, e in points if e.holds]
-    heights = [*up, *(y for line in ranges for y in line.y)]
-    ticks = [(float(x), str(x)) for x in range(1, len(results) + 1, 1 + len(results) // 12)]
-    x_axis = Axis(terms(results[-1].task)["chart"]["number"], 0.7, len(results) + 0.3, ticks)
-    y_axis = Axis.spanning(title, min(0, *heights), max(heights), percent=name in RATES)
-    return Chart(HALF_WIDTH, 55, x_axis, y_axis, [*ranges, Line(across, up)], [Mark(across, up, "")])
+def refresh(archive: Path, attempts: Attempts | None) -> None:
+    """The archive is read under the page's lock, so the last of several runs sees what they all filed."""
+    with staging(archive) as staged:
+        _publish(history(archive, archive / INDEX), attempts, staged, archive / INDEX)
 
 
 def write_index(models: list[ModelHistory], attempts: Attempts | None, path: Path) -> None:
+    with staging(path.parent) as staged:
+        _publish(models, attempts, staged, path)
+
+
+def _publish(models: list[ModelHistory], attempts: Attempts | None, staged: Path, path: Path) -> None:
     if path.exists() and not (path.is_file() and _SIGNATURE.encode() in path.read_bytes()):
         raise OutputError(f"{path} was not written by signoff, so it is kept. Choose another with --index.")
+    charts = [chart for model in models for each in model.versions for _, chart in each.charts]
     page = (
         environment()
         .get_template("documents/history.html.j2")
         .render(
             signature=Markup(_SIGNATURE),
+            written=now(),
             models=models,
             attempts=attempts,
-            urls=paint_here([chart for model in models for chart in model.charts.values()])(),
+            urls=paint_here(charts)() if charts else {},
             ui=environment().get_template("documents/parts.html.j2").module,
-            styles=Markup(asset("static/report.css") + asset("static/screen.css")),
+            words=_words(),
+            styles=Markup("".join(asset(f"static/{name}.css") for name in ("report", "screen", "service"))),
         )
     )
-    with staging(path.parent) as staged:
-        (staged / INDEX).write_text(page, "utf-8")
-        (staged / INDEX).replace(path)
+    (staged / INDEX).write_text(page, "utf-8")
+    (staged / INDEX).replace(path)

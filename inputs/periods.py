@@ -1,0 +1,238 @@
+"""Divides one source's rows into months or weeks, each of which is then read like a file of its own."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from signoff.errors import ConfigError, DataError
+from signoff.inputs.columns.column import Batch, stacked
+from signoff.inputs.columns.roles import Needs, folded, needs_of
+from signoff.inputs.columns.texts import NO_VALUE, as_class, without
+from signoff.inputs.columns.times import DAY, Clock, day_at, seconds_at
+from signoff.inputs.config.schema import Config
+from signoff.inputs.dataset import Dataset, ReadingRules, SourceFile
+from signoff.inputs.formats.files import Hasher
+from signoff.inputs.formats.sources import Source
+from signoff.inputs.load import open_source
+from signoff.inputs.reading import Reading
+from signoff.metrics.core.cases import Floats, Ints
+
+Every: TypeAlias = Literal["month", "week"]
+
+MAX_PERIODS = 260
+MAX_ROWS = 50_000_000  # they are all held, until each period is read
+_FIRST_MONDAY = date(1969, 12, 29)
+
+
+class Rows(Source):
+    """Some of another source's rows, which still know their lines."""
+
+    def __init__(self, whole: Source, name: str, columns: Batch) -> None:
+        super().__init__(name)
+        self.header, self._columns = whole.header, columns
+
+    def __len__(self) -> int:
+        return len(self._columns["label"].places)
+
+    def batches(self, needs: Needs) -> Iterator[Batch]:
+        yield {role: self._columns[role] for role in needs}
+
+    def read(self, config: Config) -> Dataset:
+        reading = Reading([self], config, ReadingRules(), draft=False, settled_until=math.inf)
+        with closing(Hasher()) as hasher:
+            return reading.dataset(hasher, lambda step: None)
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(without(as_class(self._columns["label"].values.unique()), NO_VALUE).count())
+
+    def until(self, seconds: float) -> "Rows":
+        early = self._columns["time"].values.to_numpy() <= seconds
+        if early.all():
+            return self
+        return Rows(self, self.name, {role: column.filter(early) for role, column in self._columns.items()})
+
+    def labelled_alike(self, config: Config) -> "Rows":
+        """With a label that every reader accepts, for what can be measured without one."""
+        data, label = config.data, self._columns["label"]
+        if data.task == "selective" and data.prediction:
+            values = self._columns["prediction"].values
+        else:
+            word = next(iter(data.probabilities or ()), None) or data.positive or "1"
+            values = pl.Series([word], dtype=pl.Categorical(pl.Categories.random()))
+            values = values.new_from_index(0, len(self))
+        return Rows(self, self.name, self._columns | {"label": replace(label, values=values)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Period:
+    name: str
+    days: tuple[str, str] | None  # of its first and its last row, in UTC
+    rows: Rows
+    settled: Rows | None  # those whose labels are due, if there are any
+    labels_due: str | None  # the day on which they all will be, if that is still to come
+
+
+@dataclass(frozen=True, kw_only=True)
+class Divided:
+    periods: Iterator[Period]  # from the earliest; each is let go once it has been taken
+    files: tuple[SourceFile, ...]
+    notes: tuple[str, ...]
+    undated: int  # rows left out under missing = "drop"
+
+
+def divided(
+    data: object,
+    config: Config,
+    *,
+    every: Every,
+    batch: str | None,
+    as_of: str | None,
+    progress: Callable[[str], None],
+) -> Divided:
+    """With `batch`, all the rows are one period of that name. Labels are as they stood on the day `as_of`."""
+    with closing(Hasher()) as hasher:
+        source = open_source(data, "data", Path(), config, False, hasher)
+        if hasattr(source, "count_shared_ids"):
+            raise ConfigError(
+                "A check cannot divide a Spark frame. Group it by day, score and label, name the size of "
+                "each group as `count`, and pass its toArrow()."
+            )
+        sorter = _Sorter(source, config, None if batch else every)
+        for columns in sorter.batches():
+            sorter.add(columns)
+            progress(f"Reading {source.name}: {sorter.rows:,} rows")
+        files = tuple(file for path, file in hasher.files() if path in source.scored_from)
+    if not sorter.parts:
+        raise DataError(f"{source.name}: there are no {'dated ' if sorter.rows else ''}rows to check.")
+    return Divided(
+        periods=sorter.periods(batch, as_of),
+        files=files,
+        notes=tuple(dict.fromkeys(source.notes)),
+        undated=sorter.undated,
+    )
+
+
+class _Sorter:
+    def __init__(self, source: Source, config: Config, every: Every | None) -> None:
+        self._source, self._needs, self._data, self._every = source, needs_of(config), config.data, every
+        self._clock = Clock(lambda: source.times(self._needs))
+        self.parts: dict[int, list[Batch]] = defaultdict(list)
+        self._spans: dict[int, tuple[float, float]] = {}
+        self.rows = self.undated = 0
+
+    def batches(self) -> Iterator[Batch]:
+        """One batch needs no dates, unless they say whose labels are due."""
+        try:
+            yield from self._source.batches(self._needs)
+        except DataError:
+            needed = self._every or self._data.label_delay is not None
+            time = self._needs.get("time")
+            if needed or self.rows or not time or folded(time) in map(folded, self._source.header):
+                raise
+            del self._needs["time"]
+            yield from self._source.batches(self._needs)
+
+    def add(self, columns: Batch) -> None:
+        self.rows += len(columns["label"].places)
+        if self.rows > MAX_ROWS:
+            raise DataError(
+                f"{self._source.name}: more than {MAX_ROWS:,} rows. Check fewer periods at a time, "
+                "or merge like rows and name their number as `count`."
+            )
+        if "time" not in columns:
+            self.parts[0].append(columns)
+            return
+        columns, times = self._dated(columns)
+        if not len(times):
+            return
+        numbers = _numbered(times, self._every)
+        order = np.argsort((numbers - numbers.min()).astype(np.uint16), kind="stable")
+        if (numbers[1:] < numbers[:-1]).any():
+            columns = {role: column.take(order) for role, column in columns.items()}
+            numbers, times = numbers[order], times[order]
+        starts = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist()]
+        for start, stop in zip(starts, [*starts[1:], len(numbers)], strict=True):
+            self._keep(int(numbers[start]), columns, times, slice(start, stop))
+
+    def _dated(self, columns: Batch) -> tuple[Batch, Floats]:
+        time = columns["time"]
+        times = self._clock.read(time)
+        columns = {role: column for role, column in columns.items() if role != "time"}
+        if self._data.label_delay is not None:
+            columns["time"] = replace(time, values=pl.Series(times))
+        undated = np.isnan(times)
+        if not undated.any():
+            return columns, times
+        if self._data.missing == "refuse":
+            remedy = 'Fill it in, or set missing = "drop" in [data] to leave such rows out.'
+            raise time.fault(undated, "is missing", remedy)
+        self.undated += int(undated.sum())
+        return {role: column.filter(~undated) for role, column in columns.items()}, times[~undated]
+
+    def _keep(self, number: int, columns: Batch, times: Floats, rows: slice) -> None:
+        self.parts[number].append(
+            {
+                role: replace(column, values=column.values[rows], places=column.places[rows])
+                for role, column in columns.items()
+            }
+        )
+        first, last = self._spans.get(number, (math.inf, -math.inf))
+        self._spans[number] = min(first, times[rows].min()), max(last, times[rows].max())
+        if len(self.parts) > MAX_PERIODS:
+            raise DataError(
+                f"{self._source.name}: its rows fall in more than {MAX_PERIODS} {self._every}s. "
+                f"Check a shorter stretch{', or month by month' if self._every == 'week' else ''}."
+            )
+
+    def periods(self, batch: str | None, as_of: str | None) -> Iterator[Period]:
+        delay = self._data.label_delay
+        today = max((last for _, last in self._spans.values()), default=0.0)
+        if as_of:
+            today = seconds_at(as_of) + DAY - 1e-3
+        for number in sorted(self.parts):
+            name, span = batch or _named(number, self._every), self._spans.get(number)
+            rows = Rows(self._source, f"{self._source.name}, in {name}", _joined(self.parts.pop(number)))
+            settled = rows if delay is None else rows.until(today - delay * DAY)
+            yield Period(
+                name=name,
+                days=span and (day_at(span[0]), day_at(span[1])),
+                rows=rows,
+                settled=settled or None,
+                labels_due=day_at(span[1] + (delay or 0) * DAY) if span and settled is not rows else None,
+            )
+
+
+def _joined(parts: list[Batch]) -> Batch:
+    return {role: stacked([part[role] for part in parts]) for role in parts[0]}
+
+
+def _numbered(times: Floats, every: Every | None) -> Ints:
+    """Months since January 1970, or weeks since the Monday before."""
+    if every is None:
+        return np.zeros(len(times), np.int64)
+    days = np.floor(times / DAY).astype(np.int64)
+    if every == "week":
+        return (days + 3) // 7
+    first = days.min()
+    months = np.arange(first, days.max() + 1).astype("datetime64[D]").astype("datetime64[M]")
+    return np.asarray(months.astype(np.int64)[days - first])
+
+
+def _named(number: int, every: Every | None) -> str:
+    """
+    >>> _named(688, "month"), _named(2974, "week")
+    ('2027-05', '2026-W53')
+    """
+    if every == "month":
+        return f"{1970 + number // 12}-{number % 12 + 1:02}"
+    year, week, _ = (_FIRST_MONDAY + timedelta(weeks=number)).isocalendar()
+    return f"{year}-W{week:02}"

@@ -1,0 +1,122 @@
+"""A check in service in words and charts: its HTML, its PDF's pages and its lines for the terminal."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any, Literal
+
+from markupsafe import Markup
+
+from signoff.metrics.core.kinds import KINDS
+from signoff.metrics.core.measures import RATES, follows_prevalence
+from signoff.report.record.branding import Branding
+from signoff.report.render.chart import Chart
+from signoff.report.render.markup import asset, environment, plain, terms
+from signoff.report.render.trends import Trends
+from signoff.report.render.view import Table
+from signoff.report.service.dated import Dated
+from signoff.report.service.findings import PERIODS_COVERED, WORKLOAD, CheckFindings
+from signoff.report.study.findings import DIGEST_SHOWN
+
+
+class CheckMessages:
+    """`names` is what a check's templates can use: `k` is its findings, and `words` its sentences."""
+
+    def __init__(self, findings: CheckFindings) -> None:
+        self.findings, config = findings, findings.settings
+        self.periods = [Dated.of(period, findings.issued.date()) for period in findings.periods]
+        self.names: dict[str, Any] = {
+            "k": findings,
+            "f": _as_a_report(findings),
+            "t": terms(config.data.task),
+            "periods": self.periods,
+            "workload": WORKLOAD[config.kind],
+            "follows_prevalence": follows_prevalence,
+            "RATES": RATES,
+            "DIGEST_SHOWN": DIGEST_SHOWN,
+            "PERIODS_COVERED": PERIODS_COVERED,
+        }
+        for name, file in (("say", "say"), ("gates", "gates"), ("words", "check")):
+            self.names[name] = self.module(f"messages/{file}.j2")
+        self.words = self.names["words"]
+
+    def module(self, path: str, **more: Any) -> Any:
+        return environment().get_template(path).make_module(self.names | more)
+
+    def worded(self) -> CheckFindings:
+        """With a message for each warning."""
+        warnings = (replace(each, message=plain(self.words.warning(each))) for each in self.findings.warnings)
+        return self.findings.with_fields(warnings=tuple(warnings))
+
+    def in_brief(self) -> list[tuple[str, str]]:
+        lines = []
+
+        def line(label: str, caller: Callable[[], Markup]) -> str:
+            lines.append((label, plain(caller())))
+            return ""
+
+        self.words.brief(line)
+        return lines
+
+    def table_of_periods(self, most_gates: int) -> Table:
+        table = Table(str(self.words.periods_layout(most_gates)))
+        self.words.fill_periods(table, most_gates)
+        return table
+
+
+def _as_a_report(findings: CheckFindings) -> SimpleNamespace:
+    """As much of a report's findings as the shared phrases for gates, rules and costs look at."""
+    config = findings.settings
+    return SimpleNamespace(
+        format=findings.format,
+        model=findings.model,
+        settings=config,
+        task=config.data.task,
+        kind=config.kind,
+        traits=KINDS[config.kind],
+        prices=config.prices,
+        evidence="prespecified",
+        counts=SimpleNamespace(share_in_service=None),
+        basis=SimpleNamespace(test_rows=None, searched=False),
+    )
+
+
+class CheckPages:
+    def __init__(self, findings: CheckFindings, branding: Branding) -> None:
+        self._findings, self._branding, self._messages = findings, branding, CheckMessages(findings)
+
+    @cached_property
+    def named_charts(self) -> dict[str, Chart]:
+        k, words = self._findings, self._messages.words
+        config, trends = k.settings, Trends(self._messages.periods, words)
+        charts = {
+            f"gate-{at}": trends.of_gate(limit, then, plain(words.level(limit)))
+            for at, (limit, then) in enumerate(zip(config.gates, k.gates_then, strict=True))
+        }
+        volume = config.model.volume
+        totals = dict.fromkeys(WORKLOAD[config.kind], volume or 1000) | {"cost": volume}
+        others = ["prevalence", *(() if config.gates else KINDS[config.kind].key_measures[:2])]
+        drawn = {gate.measure for gate in config.gates if not (gate.by or gate.by_amount)}
+        for name, times in (dict.fromkeys(others) | totals).items():
+            if name not in drawn:
+                charts[name] = trends.of_measure(name, k.measures_then.get(name), times)
+        charts["scores"] = trends.of_scores(k.sign_off.scores)
+        return {name: chart for name, chart in charts.items() if chart}
+
+    def render(
+        self, medium: Literal["screen", "paper"], urls: Mapping[Chart, str], missing_fonts: list[str]
+    ) -> str:
+        sheets = ["report", "print", *(["screen"] if medium == "screen" else []), "service"]
+        styles = [*(asset(f"static/{name}.css") for name in sheets), self._branding.stylesheet]
+        page = self._messages.module(
+            "documents/check.html.j2",
+            medium=medium,
+            missing_fonts=missing_fonts,
+            logo=self._branding.logo_url,
+            styles=Markup("\n".join(styles)),
+            urls={name: urls[chart] for name, chart in self.named_charts.items()},
+            table_of_periods=self._messages.table_of_periods,
+            ui=self._messages.module("documents/parts.html.j2"),
+        )
+        return str(page)

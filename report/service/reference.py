@@ -1,0 +1,45 @@
+"""What rows from service are held against: the sign-off's policy, its outcome and its own rows."""
+
+from dataclasses import dataclass, field
+
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.core.probes import Marks, ScoreProber
+from signoff.metrics.designs.sample import Sample
+from signoff.metrics.judging.drift import ScoreProfile
+from signoff.metrics.judging.overlap import shared_scores
+from signoff.report.service.findings import SharedRows, SignOff
+from signoff.report.study.findings import Findings, Freeze
+from signoff.report.study.tallies import Tallied
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reference:
+    policy: Policy
+    freeze: Freeze
+    positive: str | None
+    sign_off: SignOff
+    sample: Sample
+    findings: Findings | None = None  # None for a lone policy.json, as is the rest
+    profile: ScoreProfile | None = None
+    marks: dict[SharedRows, Marks] = field(default_factory=dict)  # the choosing rows' come first
+
+    def shared_with(self, tallied: Tallied, days: tuple[str, str] | None) -> SharedRows | None:
+        """Dates raise a doubt only where the scores are too coarse to settle it."""
+        rows = tallied.tallies.use.judged_rows
+        found = {name: shared_scores(marks, tallied.judged.marks) for name, marks in self.marks.items()}
+        if days is None:  # two dated sets of coarse scores may be counted alike by chance
+            if any(map(rows.matches, self.freeze.chosen_on)):
+                return "choosing"
+            if self.findings and rows.matches(self.findings.basis.judged_rows):
+                return "test"
+        if shared := next((name for name, is_shared in found.items() if is_shared), None):
+            return shared
+        spans = self.findings.timing.periods if self.findings and self.findings.timing else ()
+        same_days = days and any(span and span[0] <= days[1] and days[0] <= span[1] for span in spans)
+        return "days" if same_days and set(found.values()) != {False} else None
+
+
+def marks_of(table: CountTable) -> Marks:
+    sizes = table.tie_sizes if table.rows > len(table) else None
+    return Marks(scores=ScoreProber().add(table.scores, sizes).probes())
