@@ -11,6 +11,8 @@ from signoff.report.record.signatures import Signature, signatures
 from signoff.report.service.findings import SignOff
 from signoff.report.study.findings import Findings
 
+_USUAL_SIGNERS = 3  # as templates/terms.toml lists them
+
 
 @dataclass(frozen=True, eq=False)
 class Revision:
@@ -26,6 +28,15 @@ class Revision:
         return cls(
             folder, stored.intact_record(files[RESULT], str(folder / RESULT)).findings, signatures(files)
         )
+
+    @property
+    def signers(self) -> int:
+        """How many boxes its page has."""
+        return len(self.findings.model.signers or ()) or _USUAL_SIGNERS
+
+    @property
+    def lacks_signatures(self) -> bool:
+        return len(self.signatures) < self.signers
 
     @property
     def is_refused(self) -> bool:
@@ -85,6 +96,10 @@ def standing(sign_offs: Sequence[Revision]) -> Revision | None:
     latest |= {each.findings.digest: each for each in sign_offs if each.signatures}
     return max(
         (each for each in reversed(sign_offs) if each in latest.values() and each.findings.policy),
-        key=lambda each: (each.is_approved, each.findings.verdict == "pass" and not each.is_refused),
+        key=lambda each: (
+            each.is_approved,
+            each.is_approved and not each.lacks_signatures,
+            each.findings.verdict == "pass" and not each.is_refused,
+        ),
         default=None,
     )

@@ -10,7 +10,7 @@ from signoff.report.record.manifest import RESULT
 from signoff.report.record.stored import reading_pdf
 
 _REFUSAL = re.compile(
-    r"\b(reject|refus|declin|disapprov|den(y|ied)\b|withdr[ae]w|revok|(not|never|cannot|n.t)\b.{0,12}approv)",
+    r"\b(reject|refus|declin|disapprov|den(y|ied)\b|withdr[ae]w|revok)|(not|never|n['’]t)\b.{0,12}approv",
     re.I,
 )
 

@@ -85,11 +85,15 @@ class Version:
 
 
 def current(versions: Sequence[Version]) -> Version | None:
-    """The last to be approved. With none signed, one that passed: one seen in service before any other."""
+    """The last that everyone approved, or else that anyone did.
+
+    With none signed, one that passed: one seen in service before any other.
+    """
 
     def recency(each: Version) -> tuple[object, ...]:
         assert each.standing
-        return each.standing.findings.issued, natural_order(each.model.version)
+        signed_by_all = not each.standing.lacks_signatures
+        return signed_by_all, each.standing.findings.issued, natural_order(each.model.version)
 
     approved = [each for each in versions if each.is_approved]
     passed = [each for each in versions if each.has_passed]

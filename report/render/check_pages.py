@@ -59,9 +59,9 @@ class CheckMessages:
         self.words.brief(line)
         return lines
 
-    def table_of_periods(self, most_gates: int) -> Table:
+    def table_of_periods(self, most_gates: int, *, compact: bool) -> Table:
         table = Table(str(self.words.periods_layout(most_gates)))
-        self.words.fill_periods(table, most_gates)
+        self.words.fill_periods(table, most_gates, compact)
         return table
 
 

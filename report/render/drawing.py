@@ -158,12 +158,13 @@ def _draw_trend(axes: Axes, chart: Chart) -> None:
         side = "top" if level.is_floor else "bottom"
         axes.text(left + (right - left) * 0.01, level.y + away, level.label, color=INK, va=side, zorder=7)
     for gap in chart.gaps:
-        axes.axvspan(gap.start, gap.end, color="#f1f3f7", linewidth=0, zorder=0.6)
-        millimetres = (gap.end - gap.start) / (right - left) * chart.width * chart.frame[2]
+        end = right if gap.end >= chart.x.high else gap.end
+        axes.axvspan(gap.start, end, color="#f1f3f7", linewidth=0, zorder=0.6)
+        millimetres = (end - gap.start) / (right - left) * chart.width * chart.frame[2]
         if millimetres > 3.5:
             upright = millimetres > 1.35 * max(map(len, gap.label.split("\n")))
             axes.text(
-                (gap.start + gap.end) / 2,
+                (gap.start + end) / 2,
                 top - (top - bottom) * 0.04,
                 gap.label if upright else gap.label.replace("\n", " "),
                 rotation=0 if upright else 90,

@@ -108,7 +108,7 @@ class Attempts:
     def __init__(self, path: Path) -> None:
         with stored.reading(path):
             runs = [each for each in ledger.read(path.read_bytes(), str(path)) if each.judged or each.verdict]
-        self.title, self.table = _words().attempts_title, Table("l12 l26 l30 r12 l20")
+        self.title, self.table = _words().attempts_title, Table("l12 l26 l32 r12 r18")
         _words().fill_attempts(runs, self.table)
 
 

@@ -8,6 +8,7 @@ from signoff.metrics.core.estimate import Estimate, Standing
 from signoff.metrics.core.kinds import KINDS, MEASURE_NAMES, MeasureName
 from signoff.metrics.core.measures import Limit, follows_prevalence, needs_labels
 from signoff.metrics.designs.estimator import Estimator
+from signoff.metrics.designs.sample import Sample
 from signoff.metrics.judging.drift import Shift, as_earlier, watched
 from signoff.metrics.judging.gates import GateResult, Judge, Verdict
 from signoff.report.service.course import course_of
@@ -85,7 +86,14 @@ def _gate_then(gate: Limit, tallies: CheckTallies, estimator: Estimator) -> Esti
     return next((each.estimate for each in alike), None)
 
 
-class _Judged:
+class _WithoutRemedies(Judge):
+    """The size of a fresh sample is no remedy in service, and is slow to work out."""
+
+    def _with_remedy(self, gate: GateResult, whole: Sample) -> GateResult:
+        return gate
+
+
+class PeriodJudge:
     """One view of a period's rows, under the assumptions that they allow."""
 
     def __init__(self, config: Config, view: View, chose_the_policy: bool) -> None:
@@ -127,7 +135,7 @@ class _Judged:
                 estimate = replace(
                     estimate, value=None, lower=None, upper=None, standing=Standing.DESCRIPTIVE
                 )
-            judged = replace(gate, result=_RESULTS[status], estimate=estimate, fresh_sample=None, remedy=None)
+            judged = replace(gate, result=_RESULTS[status], estimate=estimate)
             yield PeriodGate(
                 **vars(judged),
                 status=status,
@@ -138,7 +146,7 @@ class _Judged:
 
     def _results(self, limit: Limit, ways: int) -> list[GateResult]:
         entry = next(each for each in self._config.gate if limit in each.limits())
-        judge = Judge(estimator=self._estimator.divided(ways), blind=self.blind, more_looks=True)
+        judge = _WithoutRemedies(estimator=self._estimator.divided(ways), blind=self.blind, more_looks=True)
         found = judged_gates(self._config.model_copy(update={"gate": (entry,)}), self._tallies, judge)
         return [each for each in found if each.limit == limit]
 
@@ -150,7 +158,7 @@ def _period(
     gates_then: dict[Limit, Estimate | None],
 ) -> Period:
     labelled, whole = (
-        view and _Judged(config, view, tallies.shares == "choosing")
+        view and PeriodJudge(config, view, tallies.shares == "choosing")
         for view in (tallies.labelled, tallies.whole)
     )
     every = whole or labelled

@@ -12,6 +12,8 @@ from signoff.report.service.findings import SharedRows, SignOff
 from signoff.report.study.findings import Findings, Freeze
 from signoff.report.study.tallies import Tallied
 
+_COARSE = 20  # distinct scores, with which two sets may be counted alike by chance
+
 
 @dataclass(frozen=True, kw_only=True)
 class Reference:
@@ -28,7 +30,7 @@ class Reference:
         """Dates raise a doubt only where the scores are too coarse to settle it."""
         rows = tallied.tallies.use.judged_rows
         found = {name: shared_scores(marks, tallied.judged.marks) for name, marks in self.marks.items()}
-        if days is None:  # two dated sets of coarse scores may be counted alike by chance
+        if days is None or len(tallied.judged.table) > _COARSE:
             if any(map(rows.matches, self.freeze.chosen_on)):
                 return "choosing"
             if self.findings and rows.matches(self.findings.basis.judged_rows):

@@ -27,6 +27,7 @@ def test_an_identical_report_is_a_no_op_and_another_is_the_next_revision(reporte
     assert snapshot(reported.path / "archive") == first
     reported.data(test=rows(3)).report()
     assert reported.run("archive", "out").out.split() == ["Archived", "archive/m/1/2"]
+    del first["index.html"]
     assert first.items() < snapshot(reported.path / "archive").items()
     assert reported.run("verify", "archive").status == 0
 

@@ -1,5 +1,21 @@
+import html
+import re
+import shutil
+
 import polars as pl
-from support.projects import ONE_FILE, rows
+import pytest
+from support.projects import ONE_FILE, RECALL, rows
+from support.service import checked, month, months, sign, signed_off, unlabelled, without_drawing
+
+from signoff.report.record.signatures import Signature
+
+ROLES = ("Model owner", "Independent validator", "Approver")
+
+
+@pytest.fixture(autouse=True)
+def quickly(monkeypatch, request):
+    if "three_versions" not in request.node.name:
+        without_drawing(monkeypatch)
 
 
 def test_history_orders_versions_and_says_when_the_rows_differ(project):
@@ -18,9 +34,106 @@ def test_history_orders_versions_and_says_when_the_rows_differ(project):
     index = (project.path / "archive/index.html").read_text("utf-8")
     assert ("<b>m" in index, index.count("<img"), 'href="%253Cb%253Em/2/1/report.html"' in index) == (
         False,
-        3,
+        0,
         True,
     )
     assert project.run("verify", "archive").status == 0
     (project.path / "archive/index.html").write_text("mine")
     assert "was not written by signoff" in project.run("history").err
+
+
+def text_of(path):
+    return " ".join(
+        html.unescape(re.sub("<style>.*</style>|<[^>]*>", "", path.read_text("utf-8"), flags=re.S)).split()
+    )
+
+
+def test_the_page_tells_which_of_three_versions_is_in_service_and_when_it_broke(project, monkeypatch):
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "86400")
+    signed_off(project, version="1")
+    signed_off(project, version="3", seed=5, gap=0.5)
+    signed_off(project, version="2", seed=3, pdf=True)
+    sign(project.path / "out/report.pdf", "Approve <b>with</b> conditions", ROLES)
+    project.run("archive", "out")
+    for frame in (pl.concat([months(2.5, 2.5), unlabelled(month(3))]), months(2.5, 2.5, 0.3, 0.3)[1500:]):
+        checked(project, frame)
+        filed = project.run("archive", "checked").out.split()
+    assert filed == ["Archived", "archive/m/2/checks/2"]
+    assert project.run("archive", "checked").out.startswith("Already in")
+    index = project.path / "archive/index.html"
+    title = "Version 2 is approved and in service; it broke in March 2027"
+    said = [
+        title,
+        "“Approve <b>with</b> conditions”",
+        "not validated",
+        "as of 1970-01-02",
+        "January 2027: ✓ Holds",
+    ]
+    assert [text for text in (*said, "failed") if text not in text_of(index)] == []
+    links = re.findall('<a href="(.*?)"', index.read_text("utf-8"))
+    assert ("m/2/2/report.pdf" in links, all((index.parent / link).is_file() for link in links)) == (
+        True,
+        True,
+    )
+    assert index.read_text("utf-8").count("<img") == 1  # the one gate of the one version that has checks
+    assert title in project.run("history").out
+    assert project.run("verify", "archive").out.count("Verified") == 6
+
+
+def test_a_refusal_or_one_signature_of_three_is_no_approval_by_all(project):
+    def status(reason, roles, **model):
+        signed_off(project, pdf=True, **model)
+        sign(project.path / "out/report.pdf", reason, roles)
+        project.run("archive", "out")
+        shutil.rmtree("out")
+        return project.run("history").out
+
+    assert "No version is approved" in status("Rejected: too few night shifts", ["Approver"], version="1")
+    assert "refusal" in checked(project, month(1)).warnings["refused"]
+    assert "Version 2 is approved by 1 of 3 signers" in status("", ["Model owner"], version="2", seed=3)
+
+
+@pytest.mark.parametrize(
+    ("reason", "refuses"),
+    [
+        ("Approve", False),
+        ("Approve; reject if recall falls", False),
+        ("Not approved", True),
+        ("I don't approve", True),
+        ("REJECT", True),
+    ],
+)
+def test_a_reason_is_read_for_a_refusal(reason, refuses):
+    assert Signature(file="", role="", name="", reason=reason, day=None).refuses == refuses
+
+
+def test_a_version_in_service_that_never_passed_is_named(project):
+    signed_off(project, version="1")
+    signed_off(project, version="2", seed=3, gap=0.5)
+    checked(project, months(0.5))
+    project.run("archive", "checked")
+    listed = project.run("history").out
+    assert "Version 1 passed." in listed
+    assert "are those of version 2, which is not approved" in listed
+
+
+def test_a_check_that_was_filed_as_a_revision_joins_the_trend(project):
+    signed_off(project)
+    frozen = ONE_FILE + '[policy]\nfrom = "archive/m/1/1/policy.json"\n' + RECALL
+    project.data(scores=month(1, 0.3)).report('period = "2027-03"\n' + frozen, out="old")
+    assert project.run("archive", "old").out.split() == ["Archived", "archive/m/1/checks/1"]
+    beside = project.run("history").out
+    (project.path / "archive/m/1/checks/1").rename("archive/m/1/2")  # as 0.1.0 filed it
+    assert project.run("history").out == beside
+    assert "Version 1 passed and is in service; it broke in March 2027" in beside
+
+
+def test_archive_files_a_report_even_if_the_page_is_somebody_elses(reported):
+    (reported.path / "archive").mkdir()
+    (reported.path / "archive/index.html").write_text("mine")
+    ran = reported.run("archive", "out")
+    assert (ran.status, "not refreshed" in ran.err, (reported.path / "archive/index.html").read_text()) == (
+        0,
+        True,
+        "mine",
+    )

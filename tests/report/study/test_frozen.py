@@ -3,7 +3,18 @@
 import json
 
 import pytest
-from support.projects import COSTS, ONE_FILE, RECALL, TWO_FILES, divided, fixed, rows, state, with_ids
+from support.projects import (
+    COSTS,
+    ONE_FILE,
+    RECALL,
+    TWO_FILES,
+    divided,
+    fixed,
+    rows,
+    snapshot,
+    state,
+    with_ids,
+)
 
 FROZEN = '[policy]\nfrom = "first/policy.json"\n'
 
@@ -106,3 +117,22 @@ def test_a_frozen_policy_on_another_column_is_warned_of(splits):
         ONE_FILE + 'score = "newer"\n' + FROZEN
     )
     assert "newer" in ran.warnings["policy-for-other-score"]
+
+
+@pytest.mark.parametrize("source", ["archive/m/1/1", "reports/m/1"])
+def test_a_frozen_policy_is_reported_beside_its_sign_off(splits, source):
+    splits.report(TWO_FILES + RECALL, out="reports/m/1")
+    splits.run("archive")
+    before = snapshot(splits.path / "reports/m/1")
+    splits.configure(ONE_FILE + f'[policy]\nfrom = "{source}/policy.json"\n' + RECALL)
+    assert state(splits.run("report", "--no-pdf", folder="reports/m/1-check")) == (0, "prespecified", "pass")
+    assert "its own --out" in splits.report(out="reports/m/1").err
+    assert snapshot(splits.path / "reports/m/1") == before
+    assert splits.run("archive").out.split() == ["Archived", "archive/m/1/checks/1"]
+
+
+def test_a_second_test_of_a_policy_that_did_not_pass_is_a_sign_off(splits):
+    first = splits.data(test=rows(2, 15)).report(TWO_FILES + fixed(0.5) + RECALL, out="first")
+    splits.run("archive", "first")
+    assert (first.result["verdict"], splits.report(ONE_FILE + FROZEN + RECALL).status) == ("inconclusive", 0)
+    assert splits.run("archive", "out").out.split() == ["Archived", "archive/m/1/2"]

@@ -1,0 +1,323 @@
+"""`signoff check`: its statuses against SciPy, and what it does with the rows that users have."""
+
+import json
+import re
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+from support.projects import COSTS, RECALL, ROOT, TWO_FILES, fixed, gate, pdf_pages, rows, sized, snapshot
+from support.service import TIMED, checked, month, months, signed_off, statuses, unlabelled, without_drawing
+
+import signoff
+
+PRECISION, FLAGS = gate("precision", "min", 0.6), gate("flag_rate", "max", 0.45)
+BASE = COSTS + fixed(0.5)
+
+
+@pytest.fixture(autouse=True)
+def quickly(monkeypatch, request):
+    if "decaying" not in request.node.name:
+        without_drawing(monkeypatch)
+
+
+def counted(caught, missed, day="2027-01-10"):
+    cells = [(0.9, 1, caught), (0.1, 1, missed), (0.9, 0, 3), (0.1, 0, 400)]
+    return pl.DataFrame([(*cell, day) for cell in cells], ["score", "label", "n", "day"], orient="row")
+
+
+def test_a_decaying_model_is_breached_in_the_month_that_it_broke(project):
+    signed_off(project)
+    before = snapshot(project.path)
+    project.data(service=pl.concat([months(2.5, 2.5, 1.05, 0.3), unlabelled(month(5, 0.3))]))
+    ran = project.run("check", "service.csv", folder="checks/m/1")
+    assert (ran.status, statuses(ran)) == (1, ["holds", "holds", "open", "breached", "unlabelled"])
+    assert [period["period"] for period in ran.result["periods"]] == [f"2027-0{n}" for n in range(1, 6)]
+    assert before.items() <= snapshot(project.path).items()
+    first = pdf_pages(ran.folder / "report.pdf")[0]
+    assert all(
+        text in first for text in ("Recall is below its limit", "In April 2027", "held in February 2027")
+    )
+    last = ran.result["periods"][-1]
+    flagged = (month(5, 0.3)["score"] >= 0.5).sum()
+    assert (last["gates"], list(last["measures"]), last["actions"]["flag"]) == ([], ["flag_rate"], flagged)
+    assert last["changes"]["flag_rate"]["direction"] == "up"
+    for path in (ran.folder, ran.folder / "report.pdf"):
+        assert project.run("verify", path).status == 0
+    assert project.run("verify", ran.folder, "--recompute", "signoff.toml").status == 0
+
+
+def test_statuses_follow_the_exact_bounds_at_both_levels(project):
+    signed_off(project, BASE + RECALL + PRECISION)
+    project.configure(TIMED + 'count = "n"\n' + BASE + RECALL + PRECISION)
+    caught = range(115, 156)
+    weeks = (counted(k, 200 - k, str(np.datetime64("2027-01-04") + 7 * at)) for at, k in enumerate(caught))
+    ran = checked(project, pl.concat(weeks), "--every", "week")
+    due = [
+        "holds"
+        if stats.beta.ppf(0.05, k, 201 - k) >= 0.7
+        else "breached"
+        if stats.beta.isf(0.05 / 24, k + 1, 200 - k) < 0.7
+        else "open"
+        for k in caught
+    ]
+    assert (statuses(ran), len(set(due)), ran.status) == (due, 3, 0)
+    assert ran.result["periods"][0]["gates"][0]["at_best"] == pytest.approx(
+        stats.beta.isf(0.05 / 24, 116, 85)
+    )
+    assert ran.result["periods"][0]["period"] == "2027-W01"
+    assert "in all of these at most 17.1%" in ran.html
+    assert "breached earlier" in ran.out
+
+
+def test_a_breach_that_is_followed_by_too_few_rows_is_still_told(project):
+    signed_off(project)
+    ran = checked(project, pl.concat([months(2.5, 0.3), month(3, 1, size=20)]))
+    assert (ran.status, statuses(ran)[-1]) == (0, "open")
+    assert "first breached in February 2027" in ran.out
+
+
+@pytest.mark.parametrize(
+    ("delay", "options", "due"),
+    [
+        (31, [], ["holds", "holds", "unlabelled"]),
+        (40, [], ["holds", "holds", "unlabelled"]),
+        (54, [], ["holds", "unlabelled", "unlabelled"]),
+        (31, ["--as-of", "2027-04-28"], ["holds", "holds", "breached"]),
+    ],
+)
+def test_labels_that_are_not_due_are_not_used(project, delay, options, due):
+    signed_off(project)
+    project.configure(TIMED + f"label_delay = {delay}\n" + BASE + RECALL)
+    frame = months(2.5, 2.5, 0)
+    ran = checked(project, frame, *options)
+    assert (statuses(ran), ran.status) == (due, int("breached" in due))
+    cutoff = np.datetime64(options[-1] if options else "2027-03-28") - delay
+    if due[1] == "holds":
+        assert ran.result["periods"][1]["labelled"] == (month(2)["day"].to_numpy() <= cutoff).sum()
+    assert [period["rows"] for period in ran.result["periods"]] == [1500] * 3
+
+
+@pytest.mark.parametrize("setting", ["", "prevalence = 0.01\n", 'weight = "w"\n'])
+def test_a_labelled_queue_shows_precision_and_workload_but_no_recall(project, setting):
+    signed_off(project)
+    project.configure(TIMED + setting + BASE + RECALL + PRECISION + FLAGS)
+    frame = sized(months(2.5, 0.5))
+    ran = checked(project, unlabelled(frame, pl.col("score") < 0.5))
+    found = [[each["status"] for each in period["gates"]] for period in ran.result["periods"]]
+    assert found == [["open", "holds", "holds"], ["open", "breached", "open"]]
+    first = frame[:1500].with_columns(w=pl.col("w") if "w" in setting else 1)
+    recall, precision, flags = (each["estimate"]["value"] for each in ran.result["periods"][0]["gates"])
+    queue = first.filter(pl.col("score") >= 0.5)
+    assert recall is None
+    assert precision == pytest.approx(np.average(queue["label"], weights=queue["w"]))
+    assert flags == pytest.approx(queue["w"].sum() / first["w"].sum())
+    assert "can show precision, but no miss" in ran.out
+
+
+def test_a_file_of_flagged_cases_alone_shows_no_workload(project):
+    signed_off(project, BASE + RECALL + FLAGS)
+    ran = checked(project, month(1).filter(pl.col("score") >= 0.5))
+    period = ran.result["periods"][0]
+    assert (period["status"], list(period["measures"]), period["scores"]) == ("open", ["precision"], None)
+
+
+def test_labels_that_came_unevenly_raise_no_alarm_and_a_random_audit_counts(project):
+    signed_off(project)
+    at = pl.int_range(pl.len())
+    complaints = unlabelled(month(1), (pl.col("score") >= 0.5) & (at % 10 > 0))
+    ran = checked(project, pl.concat([complaints, unlabelled(month(2), at % 2 == 0)]))
+    assert (statuses(ran), ran.result["periods"][1]["labelled"]) == (["open", "holds"], 750)
+
+
+def test_a_limit_that_needs_no_label_is_judged_without_them(project):
+    signed_off(project, BASE + RECALL + FLAGS)
+    ran = checked(project, unlabelled(pl.concat([month(1), month(2, prevalence=0.8)])))
+    assert (statuses(ran), ran.status) == (["unlabelled", "breached"], 1)
+    assert ran.result["periods"][1]["scores"]["moved"] and ran.result["periods"][1]["scores"]["shift"] > 0.3
+
+
+def test_weights_amounts_clusters_and_groups_give_what_a_report_on_each_period_does(project):
+    signed_off(project, COSTS + "abstain = 0.3\n[policy]\nthreshold = 0.6\nabstain_from = 0.4\n" + RECALL)
+    settings = (
+        'weight = "w"\namount = "eur"\ncluster = "who"\ngroups = ["site"]\n'
+        "[costs]\nfalse_negative = { per_amount = 1 }\nabstain = 0.3\n"
+        + gate("miss_rate", "max", 0.2)
+        + "by_amount = true\n"
+        + gate("recall", "min", 0.6)
+        + 'by = "site"\n'
+        + gate("cost", "max", 4)
+    )
+    at = pl.int_range(pl.len())
+    frame = sized(months(2.5, 0.2, size=900)).with_columns(who=at // 3, site=pl.format("<s{}>", at % 2))
+    project.configure(TIMED + settings)
+    ran = checked(project, frame.sample(fraction=1, shuffle=True, seed=1))
+    assert statuses(ran)[1] == "breached"
+    assert ("<s1>" in ran.html, project.run("verify", "checked").status) == (False, 0)
+    frozen = '[policy]\nfrom = "archive/m/1/1/policy.json"\n'
+    alone = project.data(scores=frame[:900]).report(
+        '[data]\nfile = "scores.csv"\n' + settings + frozen, out="b"
+    )
+    for own, other in zip(ran.result["periods"][0]["gates"], alone.result["gates"], strict=True):
+        assert own["estimate"] == pytest.approx(other["estimate"])
+
+
+def test_a_stated_prevalence_weighs_each_period_even_if_one_lacks_a_class(project):
+    signed_off(project)
+    project.configure(TIMED + "prevalence = 0.02\n" + BASE + PRECISION)
+    ran = checked(project, pl.concat([month(1), month(2).filter(label=0), unlabelled(month(3))]))
+    caught, false = ((month(1).filter(label=label)["score"] >= 0.5).mean() for label in (1, 0))
+    assert statuses(ran) == ["breached", "open", "unlabelled"]
+    precision = ran.result["periods"][0]["gates"][0]["estimate"]["value"]
+    assert precision == pytest.approx(0.02 * caught / (0.02 * caught + 0.98 * false))
+
+
+def test_a_selective_task_with_classes(project):
+    def answers(frame):
+        return frame.with_columns(answer=pl.lit("a"), label=pl.col("label").replace_strict({1: "a", 0: "b"}))
+
+    settings = 'task = "selective"\nprediction = "answer"\n[costs]\nabstain = 0.2\n' + fixed(0.6)
+    settings += gate("risk", "max", 0.1)
+    project.data(validation=answers(rows(1, prevalence=0.8)), test=answers(rows(2, prevalence=0.8)))
+    project.report(TWO_FILES + settings)
+    frame = unlabelled(answers(months(2.5, 0.2, 0.2, prevalence=0.8)), pl.col("day").dt.month() == 3)
+    ran = checked(project, frame, "--policy", "out", "--time", "day")
+    assert statuses(ran) == ["holds", "breached", "unlabelled"]
+    assert ("Risk is above its limit" in ran.html, "Abstentions per 1,000" in ran.html) == (True, True)
+
+
+def test_named_classes_and_ids_that_recur_each_month(project):
+    def named(frame):
+        return frame.with_columns(
+            pl.col("label").replace_strict({1: "bad", 0: "ok"}), id=pl.int_range(pl.len())
+        )
+
+    project.data(scores=named(rows(1)))
+    project.report('[data]\nfile = "scores.csv"\nid = "id"\npositive = "bad"\n' + BASE + RECALL)
+    frame = pl.concat([named(month(1)), named(month(2).filter(label=0)), unlabelled(named(month(3)))])
+    ran = checked(project, frame, "--policy", "out/policy.json", "--time", "day")
+    assert statuses(ran) == ["holds", "open", "unlabelled"]
+
+
+@pytest.mark.parametrize("columns", [["score", "label"], ["score", "label", "day"]])
+def test_one_batch_is_named_and_the_one_before_is_kept(project, columns):
+    signed_off(project)
+    checked(project, month(1)[columns], "--period", "first")
+    ran = checked(project, month(2)[columns], "--period", "<i>spring</i>")
+    assert [(each["period"], each["status"]) for each in ran.result["periods"]] == [
+        ("<i>spring</i>", "holds")
+    ]
+    assert "<i>spring" not in ran.html
+    assert json.loads((ran.folder / "earlier/1/result.json").read_text())["periods"][0]["period"] == "first"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [(gate("recall", "min", 0.99), "it failed"), ("", "had no gates")]
+)
+def test_a_policy_that_never_passed_says_so(project, text, words):
+    signed_off(project, BASE + text)
+    ran = checked(project, month(1))
+    assert all("never passed" in said and words in said for said in (ran.out, ran.html))
+    assert "holds" not in statuses(ran)
+
+
+def test_the_sign_offs_gates_apply_unless_others_are_set_which_is_said(project):
+    signed_off(project)
+    project.configure(TIMED + COSTS)
+    assert statuses(checked(project, month(1, 0.3))) == ["breached"]
+    project.configure(TIMED + COSTS + gate("recall", "min", 0.3))
+    ran = checked(project, month(1, 0.3))
+    assert (statuses(ran), "which were recall ≥ 70%" in ran.warnings["gates-changed"]) == (["holds"], True)
+
+
+def test_the_rows_that_chose_the_policy_cannot_show_that_it_holds(project):
+    signed_off(project, COSTS + RECALL)
+    own = [rows(seed, digits=9).with_columns(day=pl.date(2027, seed, 1)) for seed in (1, 2)]
+    ran = checked(project, pl.concat([*own, months(2.5, 2.5, 2.5)]))
+    assert statuses(ran) == ["open", "holds", "holds"]
+    assert [period["shares"] for period in ran.result["periods"]] == ["choosing", "test", None]
+
+
+def test_a_lone_policy_and_one_of_format_1_can_be_checked(project):
+    stored = ROOT / "tests/stored/format-1"
+    shutil.copytree(stored / "archive", "archive")
+    shutil.copy(stored / "signoff.toml", ".")
+    frame = pl.read_csv(stored / "test.csv").with_columns(day=pl.lit("2027-05-03"))
+    ran = checked(project, frame, "--time", "day")
+    assert (ran.status, ran.result["periods"][0]["shares"]) == (0, "test")
+    shutil.copy("archive/stored-example/1/1/policy.json", "lone.json")
+    alone = checked(project, frame, "--time", "day", "--policy", "lone.json", out="alone")
+    assert statuses(alone) == statuses(ran)
+    assert "came without its report" in alone.html
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "words"),
+    [
+        (
+            lambda f: f.with_columns(pl.col("day").cast(str).replace("2027-01-03", "soon")),
+            [],
+            "not a date: line 4",
+        ),
+        (lambda f: f.with_columns(pl.col("day").shift(1)), [], "'day' is missing: line 2"),
+        (lambda f: unlabelled(f).with_columns(pl.col("score").shift(1)), [], "'score' is missing: line 2"),
+        (lambda f: f.with_columns(pl.col("score").shift(1)), [], "'score' is missing: line 2"),
+        (lambda f: f.drop("day"), [], "no column 'day'"),
+        (lambda f: f.drop("label"), [], "no column 'label'"),
+        (lambda f: f.clear(), [], "no rows"),
+        (
+            lambda f: f.with_columns(day=(7 * pl.int_range(pl.len())).cast(pl.Date)),
+            ["--every", "week"],
+            "more than 260 weeks",
+        ),
+        (lambda f: f, ["--policy", "absent.json"], "no such policy"),
+        (lambda f: f, ["--archive", "elsewhere"], "no archived policy of m 1"),
+        (lambda f: f, ["--period", "a", "--every", "week"], "Give one of them"),
+        (lambda f: f, ["--as-of", "today"], "Give a date"),
+    ],
+)
+def test_bad_input_is_refused_and_nothing_is_written(project, change, options, words):
+    signed_off(project)
+    ran = checked(project, change(month(1)), *options)
+    assert (ran.status, words in ran.err, ran.folder.exists()) == (2, True, False), ran.err
+
+
+def test_undated_rows_need_a_name_and_a_sign_off_is_never_replaced(project):
+    signed_off(project)
+    before = snapshot(project.path / "out")
+    assert "holds a sign-off" in checked(project, month(1), out="out").err
+    assert "archived report" in checked(project, month(1), out="archive/m/1/1").err
+    with pytest.raises(signoff.OutputError):
+        signoff.check(month(1)).write("out")
+    assert snapshot(project.path / "out") == before
+    project.configure(TWO_FILES + BASE + RECALL)
+    assert "--period" in checked(project, month(1)).err
+
+
+def test_python_gives_what_the_command_does(project):
+    signed_off(project)
+    frame = months(2.5, 0.3)
+    result = signoff.check(frame.to_pandas())
+    assert (result.digest, result.exit_status) == (checked(project, frame).result["digest"], 1)
+    assert "Recall is below its limit" in str(result)
+    assert re.findall("<iframe|<img", result._repr_html_()) == ["<iframe"]
+    with pytest.raises(TypeError):
+        bool(result)
+    with pytest.raises(signoff.StoredError, match="is a check"):
+        signoff.load(result.write("again", pdf=False)["result.json"])
+
+
+def test_verify_works_the_statuses_out_again(project):
+    from signoff.report.record import format2
+
+    signed_off(project)
+    ran = checked(project, months(2.5, 0.3))
+    fields = ran.result
+    fields["periods"][1]["status"] = "holds"
+    (ran.folder / "result.json").write_text(json.dumps(fields | {"digest": format2.digest(fields)}))
+    assert "periods[1].status is 'holds', but should be 'breached'" in project.run("verify", "checked").err
+    checked(project, months(2.5, 0.3), out="other")
+    project.data(service=months(2.5, 2.5))
+    assert project.run("verify", "other", "--recompute", "signoff.toml").status == 1
