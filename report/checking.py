@@ -17,6 +17,7 @@ from signoff.report.record import check_format, stored
 from signoff.report.record.branding import Branding
 from signoff.report.record.canonical import to_bytes
 from signoff.report.record.check_intake import take_in
+from signoff.report.record.deployed import load_policy
 from signoff.report.record.folder import replacing
 from signoff.report.record.manifest import HTML, MANIFEST, PDF, RESULT, Manifest
 from signoff.report.render import pdf as printer
@@ -45,7 +46,7 @@ class Check(CheckFindings):
 
     def write_into(self, empty_folder: Path, *, with_pdf: bool, painter: Painter = paint_here) -> list[str]:
         pages = CheckPages(self, self._branding)
-        drawing = painter(list(pages.named_charts.values()))
+        drawing = painter(pages.charts)
         records = {RESULT: to_bytes(self.with_fields()), check_format.TALLIES: self._tallies}
         if with_pdf:
             printer.library()
@@ -85,7 +86,7 @@ class Check(CheckFindings):
 
     def _repr_html_(self) -> str:
         pages = CheckPages(self, self._branding)
-        source = html.escape(pages.render("screen", paint_here(list(pages.named_charts.values()))(), []))
+        source = html.escape(pages.render("screen", paint_here(pages.charts)(), []))
         return (
             f'<iframe sandbox srcdoc="{source}" title="Check in service" '
             'style="width:100%;height:64em;border:0"></iframe>'
@@ -132,8 +133,9 @@ def check(
     SignoffError
         For any bad input.
     """
-    if isinstance(config, Mapping) and policy:
-        config = {"model": {"name": "model", "version": "unversioned"}, **config}
+    if isinstance(config, Mapping) and policy and "model" not in config:
+        deployed = load_policy(policy, allow_unapproved=True)
+        config = {"model": {"name": deployed.model, "version": deployed.version}, **config}
     read = take_in(
         data,
         config,

@@ -75,13 +75,21 @@ class ScoreProfile:
         self.rows, self.plain_rows = table.rows, plain_rows
         scores, shares = _cumulative(table)
         self.spread = _spread(scores, shares)
-        self._markers = np.unique(_quantiles(scores, shares, np.linspace(0, 1, _MARKERS + 1)))
-        self._shares = _shares_at(scores, shares, self._markers)
+        places = np.searchsorted(shares[1:], np.linspace(0, 1, _MARKERS + 1))
+        # Halfway between two scores, so that the same scores with more digits make no shift.
+        above = (
+            np.unique(np.clip([places, places + 1], 1, len(scores) - 1)) if len(scores) > 1 else places[:0]
+        )
+        lower, upper = (np.nan_to_num(scores[at]) / 2 for at in (above - 1, above))
+        self._markers = np.clip(lower + upper, np.nextafter(scores[above - 1], np.inf), scores[above])
+        self._shares = shares[above]
 
     def compared(self, table: CountTable, plain_rows: bool, delta: float) -> ScoreSpread:
         """The shift is Kolmogorov's distance, with a sign. Massart's (1990) inequality bounds its noise."""
         scores, shares = _cumulative(table)
-        gaps = self._shares - _shares_at(scores, shares, self._markers)
+        if not len(self._markers):
+            return _spread(scores, shares)
+        gaps = self._shares - shares[np.searchsorted(scores, self._markers)]
         shift = float(gaps[np.abs(gaps).argmax()])
         noise = sum(math.sqrt(math.log(4 / delta) / (2 * rows)) for rows in (self.rows, table.rows))
         moved = abs(shift) > noise if plain_rows and self.plain_rows else None
@@ -100,16 +108,6 @@ def _cumulative(table: CountTable) -> tuple[Floats, Floats]:
     return np.ascontiguousarray(table.scores[::-1]), (seen[-1] - seen[::-1]) / seen[-1]
 
 
-def _quantiles(scores: Floats, shares: Floats, levels: Floats) -> Floats:
-    return scores.take(np.searchsorted(shares[1:], levels))
-
-
 def _spread(scores: Floats, shares: Floats) -> ScoreSpread:
-    low, median, high = _quantiles(scores, shares, np.array([0.1, 0.5, 0.9])).tolist()
+    low, median, high = scores[np.searchsorted(shares[1:], [0.1, 0.5, 0.9])].tolist()
     return ScoreSpread(low=low, median=median, high=high)
-
-
-def _shares_at(scores: Floats, shares: Floats, markers: Floats) -> Floats:
-    """Below each marker, and then up to each."""
-    below, up_to = np.searchsorted(scores, markers, "left"), np.searchsorted(scores, markers, "right")
-    return shares[np.concatenate([below, up_to])]

@@ -67,6 +67,7 @@ def _comes_from(policy: Path, folder: Path) -> bool:
     with suppress(OSError, ValueError, LookupError, TypeError):
         if policy.resolve().parent == folder.resolve():
             return True
-        theirs, ours = (json.loads((place / RESULT).read_bytes()) for place in (policy.parent, folder))
-        return bool(theirs["digest"] == ours["digest"])
+        digest = json.loads((folder / RESULT).read_bytes())["digest"]
+        frozen_there = json.loads(policy.read_bytes())["freeze"]["result_digest"] == digest
+        return bool(frozen_there or json.loads(policy.with_name(RESULT).read_bytes())["digest"] == digest)
     return False

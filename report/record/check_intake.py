@@ -69,8 +69,8 @@ def take_in(
         progress=progress,
     )
     tallier, periods, records = PeriodTallier(settings, reference, rows.files), [], []
+    progress("Measuring")
     for period in rows.periods:
-        progress(f"Measuring: {period.name}")
         periods.append(tallier.tally(period))
         records.append(len(period.rows))
     tallies = CheckTallies(

@@ -50,8 +50,8 @@ def in_pdf(content: bytes, name: str, result: bytes) -> Iterator[Signature]:
         if result not in reader.attachments.get(RESULT, ()):
             return
         for role, field in (reader.get_fields() or {}).items():
-            if field.get("/FT") == "/Sig" and field.get("/V"):
-                stated = field["/V"].get_object()
+            stated = field["/V"].get_object() if field.get("/FT") == "/Sig" and field.get("/V") else None
+            if stated and stated.get("/Type") != "/DocTimeStamp":
                 signer, reason, time = (
                     str(stated[key]) if key in stated else "" for key in ("/Name", "/Reason", "/M")
                 )

@@ -9,11 +9,11 @@ from typing import Any, Literal
 from markupsafe import Markup
 
 from signoff.metrics.core.kinds import KINDS
-from signoff.metrics.core.measures import RATES, follows_prevalence
+from signoff.metrics.core.measures import follows_prevalence
 from signoff.report.record.branding import Branding
 from signoff.report.render.chart import Chart
 from signoff.report.render.markup import asset, environment, plain, terms
-from signoff.report.render.trends import Trends
+from signoff.report.render.trends import Titled, Trends
 from signoff.report.render.view import Table
 from signoff.report.service.dated import Dated
 from signoff.report.service.findings import PERIODS_COVERED, WORKLOAD, CheckFindings
@@ -33,7 +33,6 @@ class CheckMessages:
             "periods": self.periods,
             "workload": WORKLOAD[config.kind],
             "follows_prevalence": follows_prevalence,
-            "RATES": RATES,
             "DIGEST_SHOWN": DIGEST_SHOWN,
             "PERIODS_COVERED": PERIODS_COVERED,
         }
@@ -87,22 +86,23 @@ class CheckPages:
         self._findings, self._branding, self._messages = findings, branding, CheckMessages(findings)
 
     @cached_property
-    def named_charts(self) -> dict[str, Chart]:
+    def _trends(self) -> dict[str, list[list[Titled]]]:
         k, words = self._findings, self._messages.words
-        config, trends = k.settings, Trends(self._messages.periods, words)
-        charts = {
-            f"gate-{at}": trends.of_gate(limit, then, plain(words.level(limit)))
-            for at, (limit, then) in enumerate(zip(config.gates, k.gates_then, strict=True))
+        trends, volume = Trends(self._messages.periods, words), k.model.volume
+        totals = dict.fromkeys(WORKLOAD[k.policy.kind], volume or 1000) | {"cost": volume}
+        gated = {gate.measure for gate in k.settings.gates if not (gate.by or gate.by_amount)}
+        scores = words.scores_title, trends.of_scores(k.sign_off.scores)
+        return {
+            "gates": trends.of_gates(k),
+            "work": trends.in_rows(
+                [trends.of_measure(name, k, times) for name, times in totals.items() if name not in gated]
+            ),
+            "inputs": trends.in_rows([scores, trends.of_measure("prevalence", k)]),
         }
-        volume = config.model.volume
-        totals = dict.fromkeys(WORKLOAD[config.kind], volume or 1000) | {"cost": volume}
-        others = ["prevalence", *(() if config.gates else KINDS[config.kind].key_measures[:2])]
-        drawn = {gate.measure for gate in config.gates if not (gate.by or gate.by_amount)}
-        for name, times in (dict.fromkeys(others) | totals).items():
-            if name not in drawn:
-                charts[name] = trends.of_measure(name, k.measures_then.get(name), times)
-        charts["scores"] = trends.of_scores(k.sign_off.scores)
-        return {name: chart for name, chart in charts.items() if chart}
+
+    @property
+    def charts(self) -> list[Chart]:
+        return [chart for rows in self._trends.values() for row in rows for _, chart in row]
 
     def render(
         self, medium: Literal["screen", "paper"], urls: Mapping[Chart, str], missing_fonts: list[str]
@@ -115,7 +115,8 @@ class CheckPages:
             missing_fonts=missing_fonts,
             logo=self._branding.logo_url,
             styles=Markup("\n".join(styles)),
-            urls={name: urls[chart] for name, chart in self.named_charts.items()},
+            urls=urls,
+            trends=self._trends,
             table_of_periods=self._messages.table_of_periods,
             ui=self._messages.module("documents/parts.html.j2"),
         )

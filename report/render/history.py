@@ -11,19 +11,17 @@ from urllib.parse import quote
 from markupsafe import Markup
 
 from signoff.errors import OutputError, StoredError
-from signoff.metrics.core.kinds import KINDS
 from signoff.phrases import natural_order
 from signoff.report.record import ledger, stored
 from signoff.report.record.manifest import HTML
 from signoff.report.record.revisions import Revision
 from signoff.report.record.staging import staging
 from signoff.report.record.versions import Version, current, last_checked, read_versions
-from signoff.report.render.chart import Chart
 from signoff.report.render.check_pages import CheckMessages
 from signoff.report.render.markup import asset, environment, plain, terms
 from signoff.report.render.messages import Messages
 from signoff.report.render.painter import paint_here
-from signoff.report.render.trends import Trends
+from signoff.report.render.trends import Titled, Trends
 from signoff.report.render.view import Table
 from signoff.report.study.evidence import RowsDigest
 from signoff.report.study.provenance import now
@@ -52,21 +50,12 @@ class VersionHistory:
                 row_sets.append(rows)
             row_set = next(number for number, seen in enumerate(row_sets, 1) if rows.matches(seen))
             self.entries.append(Entry(revision, row_set, Messages(f).names["say"], terms(f.task)))
-        self.words = CheckMessages(version.watched[-1].findings).words if version.watched else None
-        self.charts = self._charts() if self.words else []
-
-    def _charts(self) -> list[tuple[Markup, Chart]]:
-        """Of one rule of one version, so no line joins things that differ."""
-        k, words = self.version.watched[-1].findings, self.words
-        assert words
-        trends, gates = Trends(self.version.periods, words), k.settings.gates
-        charts = [
-            (words.gate_title(limit), trends.of_gate(limit, then, plain(words.level(limit))))
-            for limit, then in zip(gates, k.gates_then, strict=True)
-        ]
-        for name in () if gates else KINDS[k.policy.kind].key_measures[:2]:
-            charts.append((words.measure_title(name), trends.of_measure(name, k.measures_then[name])))
-        return [(title, chart) for title, chart in charts if chart]
+        self.words: Any = None
+        self.charts: list[list[Titled]] = []
+        if version.watched:
+            latest = version.watched[-1].findings
+            self.words = CheckMessages(latest).words
+            self.charts = Trends(version.periods, self.words).of_gates(latest)
 
 
 class ModelHistory:
@@ -144,7 +133,7 @@ def write_index(models: list[ModelHistory], attempts: Attempts | None, path: Pat
 def _publish(models: list[ModelHistory], attempts: Attempts | None, staged: Path, path: Path) -> None:
     if path.exists() and not (path.is_file() and _SIGNATURE.encode() in path.read_bytes()):
         raise OutputError(f"{path} was not written by signoff, so it is kept. Choose another with --index.")
-    charts = [chart for model in models for each in model.versions for _, chart in each.charts]
+    charts = [chart for model in models for each in model.versions for row in each.charts for _, chart in row]
     page = (
         environment()
         .get_template("documents/history.html.j2")

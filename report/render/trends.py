@@ -4,17 +4,24 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import Any
+from typing import Any, TypeAlias
+
+from markupsafe import Markup
 
 from signoff.metrics.core.estimate import Estimate
+from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.measures import RATES, Limit
 from signoff.metrics.judging.drift import ScoreSpread
-from signoff.report.render.chart import HALF_WIDTH, Axis, Chart, Gap, Level, Point, Tone
+from signoff.report.render.chart import FULL_WIDTH, HALF_WIDTH, Axis, Chart, Gap, Level, Point, Tone
+from signoff.report.render.markup import plain
 from signoff.report.service.dated import Dated
-from signoff.report.service.findings import Period
+from signoff.report.service.findings import CheckFindings, Period
+
+Titled: TypeAlias = tuple[Markup, Chart]
 
 _HEIGHT = 38.0  # mm
-_MOST_TICKS = 7
+_WIDTHS = {1: FULL_WIDTH, 2: HALF_WIDTH, 3: 56.0}  # by how many share a row
+_LETTER = 1.35  # mm
 _TONES: dict[str, Tone] = {"holds": "holds", "open": "open", "breached": "breached"}
 
 
@@ -27,32 +34,60 @@ class Trends:
         days = end.toordinal() - start.toordinal()
         room = max(days / min(len(periods), 5.5), 1)
         self._then = start.toordinal() - room * 0.6
-        several_years = len({each.start.year for each in periods}) > 1 and days > 370
-        low, high = start.toordinal() - room * 1.1, float(end.toordinal())
-        ticks = [(self._then, str(words.sign_off_tick))]
-        apart = (high - low) / (_MOST_TICKS + (-1 if several_years else 1.5))
-        for each in sorted(periods, key=lambda each: each.middle):
-            if each.middle - ticks[-1][0] >= apart and high - each.middle >= apart / 5:
-                ticks.append((each.middle, str(words.tick(each, several_years))))
-        self._axis = Axis("", low, high, ticks)
+        self._ends = start.toordinal() - room * 1.1, float(end.toordinal())
+        self._with_years = days > 370
 
-    def of_gate(self, limit: Limit, then: Estimate | None, label: str) -> Chart | None:
+    def in_rows(self, charts: Sequence[tuple[Markup, Chart | None]]) -> list[list[Titled]]:
+        """Two to a row, with three in the last rather than one alone."""
+        drawn = [(title, chart) for title, chart in charts if chart]
+        rows = [drawn[at : at + 2] for at in range(0, len(drawn), 2)]
+        if len(rows) > 1 and len(rows[-1]) == 1:
+            rows[-2:] = [rows[-2] + rows[-1]]
+        return [[(title, self._fitted(chart, _WIDTHS[len(row)])) for title, chart in row] for row in rows]
+
+    def _fitted(self, chart: Chart, width: float) -> Chart:
+        """With as many ticks as have room."""
+        chart, (low, high) = replace(chart, width=width), self._ends
+        per_letter = _LETTER * (high - low) / (width * chart.frame[2])
+        ticks = [(self._then, str(self._words.sign_off_tick))]
+        for each in sorted(self._periods, key=lambda each: each.middle):
+            label, (last, its_label) = str(self._words.tick(each, self._with_years)), ticks[-1]
+            clear = each.middle - last >= per_letter * (max(len(label), 3) + max(len(its_label), 3) + 3.5) / 2
+            if clear and high - each.middle >= per_letter * (len(label) / 2 - 2.5):
+                ticks.append((each.middle, label))
+        return replace(chart, x=Axis("", low, high, ticks))
+
+    def of_gates(self, k: CheckFindings) -> list[list[Titled]]:
+        """With no gates, the measures that sum the policy up."""
+        words, gates = self._words, k.settings.gates
+        charts = [
+            (words.gate_title(limit), self._of_gate(limit, then))
+            for limit, then in zip(gates, k.gates_then, strict=True)
+        ]
+        names = () if gates else KINDS[k.policy.kind].key_measures[:2]
+        return self.in_rows(charts + [self.of_measure(name, k) for name in names])
+
+    def _of_gate(self, limit: Limit, then: Estimate | None) -> Chart | None:
         def point(period: Period, x: float) -> Point | None:
             gate = period.weakest(limit)
             found = _point(x, gate.estimate, _TONES[gate.status]) if gate else None
             return replace(found, reach=gate.at_best) if found and gate else None
 
-        level = Level(limit.value, limit.side == "min", label)
+        level = Level(limit.value, limit.side == "min", plain(self._words.level(limit)))
         return self._chart(point, _point(self._then, then, "then"), limit.measure in RATES, level)
 
-    def of_measure(self, name: str, then: Estimate | None, volume: float | None = None) -> Chart | None:
+    def of_measure(
+        self, name: str, k: CheckFindings, volume: float | None = None
+    ) -> tuple[Markup, Chart | None]:
         """With `volume`, the total of so many cases."""
 
         def point(period: Period, x: float) -> Point | None:
             return _point(x, period.measures.get(name), "plain", volume or 1)
 
-        first = _point(self._then, then, "then", volume or 1)
-        return self._chart(point, first, percent=name != "cost" and not volume)
+        first = _point(self._then, k.measures_then.get(name), "then", volume or 1)
+        return self._words.measure_title(name), self._chart(
+            point, first, percent=name != "cost" and not volume
+        )
 
     def of_scores(self, then: ScoreSpread | None) -> Chart | None:
         def point(spread: ScoreSpread | None, x: float, tone: Tone) -> Point | None:
@@ -86,7 +121,8 @@ class Trends:
             if label and (run := list(alike))
         ]
         axis = _value_axis(points, level, percent)
-        return Chart(HALF_WIDTH, _HEIGHT, self._axis, axis, [], points=points, level=level, gaps=gaps)
+        across = Axis("", *self._ends, [])
+        return Chart(HALF_WIDTH, _HEIGHT, across, axis, [], points=points, level=level, gaps=gaps)
 
 
 def _point(x: float, estimate: Estimate | None, tone: Tone, times: float = 1) -> Point | None:

@@ -37,9 +37,22 @@ class Reference:
                 return "test"
         if shared := next((name for name, is_shared in found.items() if is_shared), None):
             return shared
-        spans = self.findings.timing.periods if self.findings and self.findings.timing else ()
-        same_days = days and any(span and span[0] <= days[1] and days[0] <= span[1] for span in spans)
-        return "days" if same_days and set(found.values()) != {False} else None
+        return self._by_days(tallied, days, told_apart=set(found.values()) == {False})
+
+    def _by_days(self, tallied: Tallied, days: tuple[str, str] | None, told_apart: bool) -> SharedRows | None:
+        """In the very file that the sign-off read, the same days are the same rows."""
+        f = self.findings
+        if not (f and f.timing and days):
+            return None
+        met = [bool(span and span[0] <= days[1] and days[0] <= span[1]) for span in f.timing.periods]
+        read = {file.sha256 for file in f.provenance.files}
+        if (
+            any(met)
+            and f.settings.data.divider
+            and read & {file.sha256 for file in tallied.judged.split.files}
+        ):
+            return "choosing" if met[0] and "choosing" in self.marks else "test"
+        return "days" if any(met) and not told_apart else None
 
 
 def marks_of(table: CountTable) -> Marks:

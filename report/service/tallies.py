@@ -122,7 +122,7 @@ class PeriodTallier:
         dataset = rows.labelled_alike(config).read(config)
         if data.service_prevalence and rows.has_labels:
             by_class = self._with_labels(rows)  # settled or not, they are the labels that rows were drawn by
-            if 2 * by_class.first.dropped < by_class.first.size:
+            if by_class.first.cases.weights is not None and 2 * by_class.first.dropped < by_class.first.size:
                 return by_class
         return dataset
 
