@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -98,7 +98,15 @@ def table_name(files: Mapping[str, bytes], stem: str) -> str | None:
 
 def read_table(files: Mapping[str, bytes], findings: Findings, stem: str) -> CountTable | None:
     name = table_name(files, stem)
-    return count_table(thresholds.read_frame(name, files[name]), name, findings, stem) if name else None
+    return count_table(_running_counts(name, files[name]), name, findings, stem) if name else None
+
+
+def _running_counts(name: str, content: bytes) -> pl.DataFrame:
+    """The other columns follow from these, and in a large table would take most of the memory."""
+    if name.endswith(".parquet"):
+        with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+            return pl.scan_parquet(io.BytesIO(content)).select(pl.col("^(threshold|.*[tf]p)$")).collect()
+    return thresholds.read_frame(name, content)
 
 
 def count_table(frame: pl.DataFrame, name: str, findings: Findings, stem: str) -> CountTable:
