@@ -117,9 +117,7 @@ def simulate(runs: int) -> None:
 
 
 def time_them() -> None:
-    print(
-        "| Rows | Report | Check | Report with PDF | Check with PDF | Check's memory |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print("| Rows | Report | Check | Report with PDF | Check with PDF | Check's memory |\n|---|" + "--:|" * 5)
     gate = '[[gate]]\nmeasure = "recall"\nmin = 0.5\n[policy]\nthreshold = 0.4\n'
     for size in (10_000, 10_000_000):
         with tempfile.TemporaryDirectory() as name:

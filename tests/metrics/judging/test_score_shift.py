@@ -27,3 +27,11 @@ def test_scores_that_stay_are_seldom_said_to_have_moved():
     rng = np.random.default_rng(1)
     pairs = ((table(rng.normal(size=500)), table(rng.normal(size=200))) for _ in range(200))
     assert sum(ScoreProfile(then, True).compared(now, True, 0.05).moved for then, now in pairs) <= 10
+
+
+def test_the_same_scores_with_more_digits_have_not_moved():
+    scores = np.random.default_rng(2).exponential(0.02, 5000)
+    assert ScoreProfile(table(scores.round(2)), True).compared(table(scores), True, 0.05).shift == 0
+    assert ScoreProfile(table(np.zeros(9)), True).compared(table(scores), True, 0.05).shift is None
+    ends = table(np.array([-np.inf, 0, np.inf]))
+    assert ScoreProfile(ends, True).compared(ends, True, 0.05).shift == 0
