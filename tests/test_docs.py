@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import pytest
 from support.projects import ROOT, pdf_pages, rows
+from support.service import months
 
 from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Config
@@ -25,7 +26,7 @@ def test_the_python_examples_run(project):
 
 
 def test_the_workflow_runs_from_init_to_the_periodic_check(project):
-    project.data(validation=rows(1), test=rows(2), march=rows(3))
+    project.data(validation=rows(1), test=rows(2), march=rows(3), service=months(2.5, 2.5))
     lines = "".join(blocks("workflow.md", "sh")).replace("\\\n", "").splitlines()
     commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("signoff")]
     for command in commands[1:]:  # the first asks its questions on a terminal

@@ -11,6 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 import signoff
 from signoff.errors import SignoffError
 from signoff.report.cli import streams, terminal
+from signoff.report.cli.check import check
 from signoff.report.cli.init.command import init
 from signoff.report.cli.plan import plan
 from signoff.report.cli.report import report
@@ -24,14 +25,14 @@ app = App(
     version=signoff.__version__,
     help="Turn a classifier's scores, labels and costs into the report on which its deployment is approved.",
     help_epilogue=(
-        "Exit status: 0 pass or no gates, 1 fail or a difference, 2 bad input, 3 inconclusive, "
+        "Exit status: 0 pass or no gates, 1 fail, a breach or a difference, 2 bad input, 3 inconclusive, "
         "70 a fault in signoff."
     ),
     default_parameter=Parameter(negative=(), negative_iterable=()),
     result_action="return_value",
 )
 app.command(init, version_flags=[])  # or --version would print signoff's, and write nothing
-for command in (report, plan, archive, verify, history):
+for command in (report, check, plan, archive, verify, history):
     app.command(command)
 
 

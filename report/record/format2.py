@@ -35,11 +35,11 @@ _NOISE = 1e-13
 
 def digest(fields: Fields) -> str:
     """Of the findings: not of sentences, of the look, or of the digits in which processors differ."""
-    parts = _findings_only(fields).items()
+    parts = findings_only(fields).items()
     return canonical.digest({name: _essence(part, exact=name == "settings") for name, part in parts if part})
 
 
-def _findings_only(fields: Fields) -> Fields:
+def findings_only(fields: Fields) -> Fields:
     return {name: value for name, value in fields.items() if name not in _UNDIGESTED} | {
         "settings": {table: keys for table, keys in fields["settings"].items() if table != "report"},
         "warnings": [{"code": each["code"], "values": each["values"]} for each in fields["warnings"]],
@@ -102,7 +102,7 @@ def never_checked(f: Findings) -> list[str]:
 def from_counts(
     fields: Fields, f: Findings, judged: CountTable | None, choosing: CountTable | None
 ) -> Iterator[str]:
-    tallies = _stored_tallies(f, judged, choosing)
+    tallies = stored_tallies(f, judged, choosing)
     yield from _differences(fields, findings_from(f.settings, tallies))
     yield from _sums(tallies)
 
@@ -116,11 +116,11 @@ def from_data(fields: Fields, f: Findings, config: Path) -> tuple[Iterator[str],
 
 
 def _differences(stored: Fields, expected: Findings) -> Iterator[str]:
-    found, due = _findings_only(stored), _findings_only(expected.model_dump(mode="json"))
+    found, due = findings_only(stored), findings_only(expected.model_dump(mode="json"))
     return _COMPARER.differences(found, dict.fromkeys(_CAUSES) | due)
 
 
-def _stored_tallies(f: Findings, judged: CountTable | None, choosing: CountTable | None) -> Tallies:
+def stored_tallies(f: Findings, judged: CountTable | None, choosing: CountTable | None) -> Tallies:
     """From the count tables as far as they go, and otherwise as the record has them."""
     config, choice = f.settings, f.choice
     if choosing is None:

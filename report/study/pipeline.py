@@ -37,7 +37,7 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
         blind=blind(listed),
         more_looks=use.history.look < config.bounds.looks and not use.history.reuse,
     )
-    gates = _judged(config, tallies, judge)
+    gates = judged_gates(config, tallies, judge)
     verdict = worst(gate.result for gate in gates) if search.policy else "fail"
 
     def assessed(parts: Mapping[str, Tally]) -> dict[str, Assessment]:
@@ -84,7 +84,7 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
     return findings.with_fields(warnings=cautions(findings))
 
 
-def _judged(config: Config, tallies: Tallies, judge: Judge) -> tuple[GateResult, ...]:
+def judged_gates(config: Config, tallies: Tallies, judge: Judge) -> tuple[GateResult, ...]:
     """A group that is known of, but has no judged rows, leaves its gates open."""
     if tallies.judged.sample is None:
         return ()

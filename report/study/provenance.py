@@ -4,6 +4,7 @@ import hashlib
 import os
 import platform
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
@@ -42,28 +43,33 @@ def without_paths(config: Config) -> Config:
 def _paths(config: Config) -> dict[str, Any]:
     fields = config.model_dump(exclude_none=True)
     sources = {
-        table: {key: _relative(fields[table][key]) for key in keys if key in fields.get(table, ())}
+        table: {key: relative(fields[table][key]) for key in keys if key in fields.get(table, ())}
         for table, keys in _PATHS.items()
     }
     return {table: paths for table, paths in sources.items() if paths}
 
 
-def _relative(source: str | dict[str, str]) -> Any:
+def relative(source: str | dict[str, str]) -> Any:
     if isinstance(source, dict):
-        return {role: _relative(path) for role, path in source.items()}
+        return {role: relative(path) for role, path in source.items()}
     absolute = PurePosixPath(source).is_absolute() or PureWindowsPath(source).anchor
     return PureWindowsPath(source).name if absolute else source
 
 
-def provenance(config: Config, dataset: Dataset, other_files: tuple[SourceFile, ...]) -> Provenance:
+@cache
+def library_versions() -> dict[str, str]:
     versions = {"signoff": signoff.__version__, "python": platform.python_version()}
+    return versions | {name: version(name) for name in _LIBRARIES}
+
+
+def provenance(config: Config, dataset: Dataset, other_files: tuple[SourceFile, ...]) -> Provenance:
     return Provenance(
         sources=_paths(config),
         files=(*dataset.files, *other_files),
         records=tuple(split.records for split in (dataset.first, dataset.test) if split),
         notes=dataset.notes,
         score_type=dataset.score_type,
-        versions=versions | {name: version(name) for name in _LIBRARIES},
+        versions=library_versions(),
     )
 
 

@@ -9,12 +9,14 @@ if TYPE_CHECKING:
     from signoff.inputs.config.schema import Config
     from signoff.metrics.core.counts import CountTable
     from signoff.report.api import evaluate, sweep
+    from signoff.report.checking import Check, check
     from signoff.report.plan import Plan, plan
     from signoff.report.record.deployed import DeployedPolicy, load_policy
     from signoff.report.result import Result, load
 
 __version__ = "0.2.0.dev0"
 __all__ = [
+    "Check",
     "Config",
     "ConfigError",
     "CountTable",
@@ -25,6 +27,7 @@ __all__ = [
     "Result",
     "SignoffError",
     "StoredError",
+    "check",
     "evaluate",
     "load",
     "load_policy",
@@ -34,11 +37,13 @@ __all__ = [
 
 # Imported on first use, so that the command starts quickly.
 _HOMES = {
+    "Check": "report.checking",
     "Config": "inputs.config.schema",
     "CountTable": "metrics.core.counts",
     "DeployedPolicy": "report.record.deployed",
     "Plan": "report.plan",
     "Result": "report.result",
+    "check": "report.checking",
     "evaluate": "report.api",
     "load": "report.result",
     "load_policy": "report.record.deployed",
