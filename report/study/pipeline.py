@@ -44,7 +44,7 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
         more_looks=(use.history.look < config.bounds.looks and not use.history.reuse)
         or bool(tallies.drawn and tallies.drawn.unanswered),
     )
-    gates = _judged(config, tallies, judge)
+    gates = judged_gates(config, tallies, judge)
     verdict = worst(gate.result for gate in gates) if search.policy else "fail"
 
     def assessed(parts: Mapping[str, Tally]) -> dict[str, Assessment]:
@@ -95,7 +95,7 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
     return findings.with_fields(warnings=cautions(findings))
 
 
-def _judged(config: Config, tallies: Tallies, judge: Judge) -> tuple[GateResult, ...]:
+def judged_gates(config: Config, tallies: Tallies, judge: Judge) -> tuple[GateResult, ...]:
     if tallies.judged.sample is None:
         return ()
     groups = {column: tallies.samples_by(column) for column in config.gated_columns}
