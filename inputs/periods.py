@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import Path
@@ -119,6 +119,14 @@ def divided(
         notes=tuple(dict.fromkeys(source.notes)),
         undated=sorter.undated,
     )
+
+
+def has_column(data: object, config: Config, name: str) -> bool:
+    """Any other fault of the source is left for its reading to name."""
+    with closing(Hasher()) as hasher, suppress(DataError):
+        next(open_source(data, "data", Path(), config, False, hasher).batches({"baseline": name}), None)
+        return True
+    return False
 
 
 class _Sorter:

@@ -51,8 +51,7 @@ def _of_targets(config: Config) -> Iterator[Fault]:
         return
     for at, (target, own) in enumerate(zip(config.target, config.by_target().values(), strict=True)):
         for place, cause in _of_one(own):
-            key = place[1] if place[0] == "data" else place[0]
-            if getattr(target, str(key), None) is not None:
+            if getattr(target, str(place[place[0] == "data"]), None) is not None:
                 place = ("target", at, *place[place[0] == "data" :])
             elif any(getattr(target, table) for table in ("costs", "baseline")) and place[0] != "data":
                 cause += f" (for the target {target.name!r})"

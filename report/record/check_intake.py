@@ -3,13 +3,14 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from signoff.errors import ConfigError, StoredError
 from signoff.inputs.config.file import check_config, read_config
 from signoff.inputs.config.schema import Config
-from signoff.inputs.periods import divided
+from signoff.inputs.periods import divided, has_column
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.judging.drift import ScoreProfile
 from signoff.report.record import revisions, stored
@@ -54,7 +55,7 @@ def take_in(
     path = _given(policy) if policy else _archived(settings, base, archive)
     progress("Reading the sign-off")
     reference = _reference(path, settings)
-    settings = for_service(settings, reference.findings, time)
+    settings = for_service(settings, reference.findings, time, partial(has_column, data, settings))
     if not (settings.data.time or request.batch):
         raise ConfigError(
             "The rows have no dates to divide them by. Name that column with --time, or as `time` in [data]; "

@@ -135,7 +135,7 @@ def last_look(path: Path, design: str, look: int) -> Attempt | None:
 
 
 def read(content: bytes, origin: str) -> list[Attempt]:
-    """One for each run. Of several targets it is the first that was judged, with the run's gates and verdict."""
+    """One for each run. Of several targets, the first that was judged stands for all."""
     return [max(line, key=lambda each: each.judged is not None) for line in _read(content, origin)]
 
 

@@ -12,7 +12,7 @@ from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.measures import follows_prevalence
 from signoff.report.record.branding import Branding
 from signoff.report.render.chart import Chart
-from signoff.report.render.markup import asset, environment, plain, terms
+from signoff.report.render.markup import asset, environment, plain, terms_of
 from signoff.report.render.trends import Titled, Trends
 from signoff.report.render.view import Table
 from signoff.report.service.dated import Dated
@@ -29,7 +29,7 @@ class CheckMessages:
         self.names: dict[str, Any] = {
             "k": findings,
             "f": _as_a_report(findings),
-            "t": terms(config.data.task),
+            "t": terms_of(config),
             "periods": self.periods,
             "workload": WORKLOAD[config.kind],
             "follows_prevalence": follows_prevalence,
@@ -76,6 +76,7 @@ def _as_a_report(findings: CheckFindings) -> SimpleNamespace:
         traits=KINDS[config.kind],
         prices=config.prices,
         evidence="prespecified",
+        drawn=None,
         counts=SimpleNamespace(share_in_service=None),
         basis=SimpleNamespace(test_rows=None, searched=False),
     )
@@ -90,7 +91,9 @@ class CheckPages:
         k, words = self._findings, self._messages.words
         trends, volume = Trends(self._messages.periods, words), k.model.volume
         totals = dict.fromkeys(WORKLOAD[k.policy.kind], volume or 1000) | {"cost": volume}
-        gated = {gate.measure for gate in k.settings.gates if not (gate.by or gate.by_amount)}
+        gated = {
+            gate.measure for gate in k.settings.gates if not (gate.column or gate.against or gate.by_amount)
+        }
         scores = words.scores_title, trends.of_scores(k.sign_off.scores)
         return {
             "gates": trends.of_gates(k),

@@ -80,7 +80,7 @@ def _estimator(config: Config, supported: frozenset[MeasureName]) -> Estimator:
 
 def _gate_then(gate: Limit, tallies: CheckTallies, estimator: Estimator) -> Estimate | None:
     """From the sign-off's counts if those will do, since prices and limits may have changed."""
-    if gate == Limit(gate.measure, gate.side, gate.value, by_amount=gate.by_amount):
+    if not (gate.column or gate.against or gate.is_free_of_policy):
         return estimator.named(gate.measure, tallies.sample_then, gate.by_amount)
     alike = (each for each in tallies.sign_off.gates or () if replace(each.limit, value=gate.value) == gate)
     return next((each.estimate for each in alike), None)
@@ -145,7 +145,7 @@ class PeriodJudge:
             )
 
     def _results(self, limit: Limit, ways: int) -> list[GateResult]:
-        entry = next(each for each in self._config.gate if limit in each.limits())
+        entry = next(each for each in self._config.gate if replace(limit, of_classes=None) in each.limits())
         judge = _WithoutRemedies(estimator=self._estimator.divided(ways), blind=self.blind, more_looks=True)
         found = judged_gates(self._config.model_copy(update={"gate": (entry,)}), self._tallies, judge)
         return [each for each in found if each.limit == limit]

@@ -19,7 +19,10 @@ def _of_the_policy(f: CheckFindings) -> Iterator[Notice]:
         yield Notice("policy-from-other-model", {})
     if then.score != f.settings.data.score:
         yield Notice("policy-for-other-score", {})
-    if then.gates and {gate.limit for gate in then.gates} != set(f.settings.gates):
+    due = {gate.limit for gate in then.gates or () if f.settings.baseline or not gate.limit.against}
+    if f.settings.baseline is None and any(gate.limit.against for gate in then.gates or ()):
+        yield Notice("no-baseline", {})
+    if then.gates and due != set(f.settings.gates):
         yield Notice("gates-changed", {})
 
 

@@ -128,7 +128,7 @@ class PeriodTallier:
 
     def _tallied(self, dataset: Dataset) -> Tallied:
         cases, self.score_type = dataset.first.cases, dataset.score_type
-        if not any(gate.by for gate in self._config.gates):
+        if not any(gate.of_classes for gate in self._config.gates):
             cases = replace(cases, truth=None, predicted=None)
         config = as_counted(self._config) if cases.weights is None else self._config
         return tally(
@@ -153,6 +153,7 @@ def _view(tallied: Tallied) -> View:
             choosing=None,
             spread=_NO_SPREAD,
             confusions=(),
+            picture=None,
             single_precision=None,
             freeze=None,
             provenance=_NO_PROVENANCE,

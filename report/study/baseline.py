@@ -27,7 +27,8 @@ class BaselineTallies:
 
     @property
     def rival(self) -> Rival | None:
-        return Rival(self.tally.ranked_sample, self.joint) if self.joint else None
+        """None if it has gaps, which could hide this model's errors."""
+        return Rival(self.tally.ranked_sample, self.joint) if self.joint and not self.own else None
 
 
 def baseline_policy(

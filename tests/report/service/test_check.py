@@ -8,7 +8,19 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
-from support.projects import COSTS, RECALL, ROOT, TWO_FILES, fixed, gate, pdf_pages, rows, sized, snapshot
+from support.projects import (
+    COSTS,
+    RECALL,
+    ROOT,
+    TWO_FILES,
+    fixed,
+    gate,
+    pdf_pages,
+    rows,
+    sized,
+    snapshot,
+    with_ids,
+)
 from support.service import TIMED, checked, month, months, signed_off, statuses, unlabelled, without_drawing
 
 import signoff
@@ -321,3 +333,48 @@ def test_verify_works_the_statuses_out_again(project):
     checked(project, months(2.5, 0.3), out="other")
     project.data(service=months(2.5, 2.5))
     assert project.run("verify", "other", "--recompute", "signoff.toml").status == 1
+
+
+def with_old_and_sex(frame, seed):
+    rng = np.random.default_rng(seed)
+    old = frame["score"] + rng.normal(0, 0.3, len(frame))
+    return frame.with_columns(old=old, sex=pl.Series(rng.choice(["f", "m"], len(frame))))
+
+
+def test_gates_that_compare_are_checked_too(project):
+    written = ["cost<=0 against baseline", "miss_rate<=0.2 between sex", "f1>=0.7", "roc_auc>=0.85"]
+    config = {"model": {"name": "m", "version": "1"}, "data": {"groups": ["sex"]}, "gate": written}
+    config["baseline"] = {"score": "old"}
+    splits = {
+        name: with_old_and_sex(rows(at, 2000, digits=9), at) for at, name in enumerate(("validation", "test"))
+    }
+    signoff.evaluate(splits, config).write("out", pdf=False)
+    service = with_old_and_sex(months(2.5, 2.5), 3)
+    worse = pl.col("score") * pl.when((pl.col("day").dt.month() == 2) & (pl.col("sex") == "m")).then(
+        0.3
+    ).otherwise(1)
+    found = signoff.check(service.with_columns(score=worse), config, policy="out", time="day")
+    assert [[gate.status for gate in period.gates][:3] for period in found.periods] == [
+        ["holds"] * 3,
+        ["breached"] * 3,
+    ]
+    assert found.periods[0].gates[3].status == "holds"
+    found.write("checked", pdf=False)
+    assert project.run("verify", "checked").status == 0
+    without = signoff.check(service.drop("old"), config, policy="out", time="day")
+    assert ([each.code for each in without.warnings], len(without.periods[0].gates)) == (["no-baseline"], 3)
+
+
+def test_a_policy_that_passed_on_a_drawn_sample_is_checked_on_plain_rows(project):
+    config = {
+        "model": {"name": "m", "version": "1"},
+        "data": {"id": "id"},
+        "gate": ["recall>=0.7"],
+        "sample": {"budget": 400},
+    }
+    truth = with_ids(rows(2, 5000, digits=9), 1000)
+    data = {"validation": with_ids(rows(1, digits=9)), "pool": truth, "labels": truth}
+    signoff.evaluate(data, config, sample=signoff.sample(data, config)).write("out", pdf=False)
+    found = signoff.check(with_ids(months(2.5, 0.3), 10_000), config, policy="out", time="day")
+    assert [period.status for period in found.periods] == ["holds", "breached"]
+    assert "recall" in found._repr_html_()
