@@ -34,7 +34,7 @@ def just_broken(
     shares, slack = shares.copy(), -(shares * gaps.T).sum() * (1 + 1e-6)
     for stratum in hiding(rng, shares.sum(axis=1)):
         good, step = gaps[:, stratum].argmin(), np.ptp(gaps[:, stratum])
-        moved = min(shares[stratum, good], slack / step) if step else 0
+        moved = min(shares[stratum, good], max(slack, 0) / step) if step else 0
         shares[stratum, good] -= moved
         shares[stratum, 1 - good] += moved
         slack -= moved * step
@@ -77,7 +77,7 @@ def labels_needed(plans: int) -> str:
     ):
         simple = fewest(lambda labels: simple_rate(population, labels, 3 * plans), guess)  # noqa: B023
         designed = fewest(lambda labels: pass_rate(population, labels, plans), BUDGETS[name])  # noqa: B023
-        rows.append([name, f"{simple:,}", f"{designed:,}", f"{simple / designed:,.1f}"])
+        rows.append([name, f"{simple:,}", f"{designed:,}", f"{float(f'{simple / designed:.2g}'):g}"])
     return markdown(["Labels for an 80% chance", "Simple sample", "`signoff sample`", "Ratio"], rows)
 
 

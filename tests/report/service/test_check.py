@@ -337,7 +337,7 @@ def test_verify_works_the_statuses_out_again(project):
 
 def with_old_and_sex(frame, seed):
     rng = np.random.default_rng(seed)
-    old = frame["score"] + rng.normal(0, 0.3, len(frame))
+    old = frame["score"] + rng.normal(0, 0.18, len(frame))
     return frame.with_columns(old=old, sex=pl.Series(rng.choice(["f", "m"], len(frame))))
 
 
