@@ -8,13 +8,14 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
+from signoff.inputs.columns.chances import TopLabel, top_probability
 from signoff.inputs.columns.column import Batch, Column
 from signoff.inputs.columns.grid import snap
-from signoff.inputs.columns.labels import MAX_LABELS, classes_in_order, spelled
+from signoff.inputs.columns.labels import MAX_LABELS, SOFT_LABELS, NamedClasses, classes_in_order
 from signoff.inputs.columns.numbers import PROBABILITY_SLACK, Numbers, ScoreType, score_type
 from signoff.inputs.columns.roles import CLASS, GROUP, is_score
 from signoff.inputs.columns.texts import NO_VALUE, as_class, as_key, as_name, without
-from signoff.inputs.columns.vocabulary import Vocabulary, new_dictionary
+from signoff.inputs.columns.vocabulary import Vocabulary, among, new_dictionary
 from signoff.inputs.columns.weights import Strata, check_amounts, check_weights
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import MISSING_GROUP, ReadingRules
@@ -45,16 +46,18 @@ class RowChecker:
         self.classes = classes_in_order(data)
         self.class_codes, self.cluster_codes = new_dictionary(), new_dictionary()
         # A list of classes has no place to name "None", and models do have such a class.
-        named = {*spelled([data.positive or "", *(data.negative or ())]), *self.classes}
-        named |= {"None"} if data.prediction else set()
+        self.named, any_classes = NamedClasses(data), data.prediction and not data.scores_top_label
+        named = self.named.all | ({"None"} if any_classes else set())
         absent = tuple(word for word in NO_VALUE if not word or word not in named)
-        limit = None if data.prediction else MAX_LABELS
+        limit = None if any_classes else MAX_LABELS
+        self.top_label = TopLabel() if data.scores_top_label else None
+        self.predicted: set[str] = set()  # the classes, in a binary task
         self.vocabularies = {
             role: Vocabulary(
                 lambda values: without(as_class(values), absent),
                 self.class_codes,
                 limit,
-                "Check that it is the column of true classes.",
+                f"Check that it is the column of true classes. {SOFT_LABELS}",
             )
             for role in ("label", "prediction")
         }
@@ -68,7 +71,9 @@ class RowChecker:
 
     def read(self, batches: Iterator[list[Batch]], tallies: list[Tally]) -> None:
         """Each batch comes divided, with a part for each tally."""
-        readers: _Readers = defaultdict(Numbers, count=Numbers(whole=True))
+        readers: _Readers = defaultdict(
+            lambda: Numbers(doubts_percent=self.rules.doubts_tables), count=Numbers(whole=True)
+        )
         strata = [Strata(self.data) for _ in tallies]
         for parts in batches:
             for part, tally, own_strata in zip(parts, tallies, strata, strict=True):
@@ -109,7 +114,11 @@ class RowChecker:
         if repeats is not None:
             counts = repeats * (1.0 if counts is None else counts)
         if "score" not in values:
-            values |= self._top_class([values.pop(CLASS + name) for name in self.classes.values()])
+            values |= self._top_class([values.pop(CLASS + name) for name in self.classes.values()], batch)
+        elif self.top_label:
+            values["score"] = self._of_positive(
+                self.top_label, batch["score"], values["score"], values.pop("prediction")
+            )
         if self.data.drawn_by:
             strata.check(
                 batch["weight"], values["weight"].to_numpy(), values["score"].to_numpy(), values["label"]
@@ -158,20 +167,45 @@ class RowChecker:
             check_weights(column, numbers, self.data)
         if role == "amount":
             check_amounts(column, numbers, self.data)
-        if is_score(role) and (self.data.scale == "probability" or self.classes):
-            column.refuse(
-                (numbers < -PROBABILITY_SLACK) | (numbers > 1 + PROBABILITY_SLACK),
-                "is not a probability",
-                "Give values from 0 to 1" + ("." if self.classes else ', or remove scale = "probability".'),
-            )
+        if is_score(role):
+            self._check_scale(role, column, numbers)
         if is_score(role) and role != "baseline":
-            self.score_types.add(score_type(column.values.dtype))
+            worked_out = self.top_label or self.data.scale == "log"
+            self.score_types.add("float64" if worked_out else score_type(column.values.dtype))
         return pl.Series(numbers, nan_to_null=bool(np.isnan(numbers).any()))
 
-    def _top_class(self, probabilities: list[pl.Series]) -> dict[str, pl.Series]:
+    def _check_scale(self, role: str, column: Column, numbers: Floats) -> None:
+        if self.data.scale == "log" and role.startswith(CLASS):
+            column.refuse(numbers == np.inf, "is not a logit or a log-probability", "Correct it.")
+            return
+        if role == "score" and self.top_label:
+            other_way = ": with `prediction`, it is the probability of the predicted class."
+        elif role.startswith(CLASS):
+            other_way = '. For logits or log-probabilities, set scale = "log" in [data].'
+        elif self.classes or self.data.scale == "probability":
+            other_way = "." if self.classes else ', or remove scale = "probability".'
+        else:
+            return
+        outside = (numbers < -PROBABILITY_SLACK) | (numbers > 1 + PROBABILITY_SLACK)
+        column.refuse(outside, "is not a probability", f"Give values from 0 to 1{other_way}")
+
+    def _top_class(self, probabilities: list[pl.Series], batch: Batch) -> dict[str, pl.Series]:
         matrix = np.stack([series.to_numpy() for series in probabilities])
-        names = pl.Series(list(self.classes)).cast(self.class_codes)
-        return {"score": pl.Series(matrix.max(0)), "prediction": names.gather(matrix.argmax(0))}
+        names, top = pl.Series(list(self.classes)).cast(self.class_codes), matrix.max(0)
+        if self.data.scale == "log":
+            batch[CLASS + next(iter(self.classes.values()))].refuse(
+                top == -np.inf, "is minus infinity, as is every other class", "Give some class a chance."
+            )
+            top = top_probability(matrix)
+        return {"score": pl.Series(top), "prediction": names.gather(matrix.argmax(0))}
+
+    def _of_positive(
+        self, top_label: TopLabel, column: Column, scores: pl.Series, predictions: pl.Series
+    ) -> pl.Series:
+        self.predicted.update(predictions.unique().drop_nulls())
+        positive = among(predictions, tuple(filter(self.named.is_positive, self.predicted)))
+        answered = predictions.is_not_null().to_numpy()
+        return pl.Series(top_label.of_positive(column, scores.to_numpy(), positive, answered))
 
     def _on_grid(self, scores: Floats, resolution: Decimal | None) -> Floats:
         if resolution:

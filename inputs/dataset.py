@@ -24,6 +24,10 @@ class ReadingRules:
     baseline_on_data_grid: bool = False
     whole_ids: bool = True  # 7.0 is 7
     doubts_weights: bool = True  # refuse what may be a sampling weight, unless it is declared
+    doubts_tables: bool = True  # refuse a footer, data as the header, 97% beside 77, and ids that disagree
+    fills_merged_cells: bool = True
+    mark_decides_encoding: bool = True  # a byte-order mark overrules `encoding`
+    folds_case: bool = True  # the prediction "Cat" is the class "cat"
 
 
 @dataclass(frozen=True, kw_only=True)

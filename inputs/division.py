@@ -1,4 +1,4 @@
-"""Divides one source's rows into the splits, and leaves out those whose labels are too young."""
+"""Divides one source's rows into the splits, and leaves out training rows, ignored labels and young ones."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,10 +6,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from signoff.inputs.columns.column import Batch
+from signoff.inputs.columns.column import Batch, Column
+from signoff.inputs.columns.gaps import blanked
 from signoff.inputs.columns.ids import in_test_share
+from signoff.inputs.columns.labels import NamedClasses
 from signoff.inputs.columns.roles import Needs
-from signoff.inputs.columns.texts import as_key, as_split
+from signoff.inputs.columns.splits import JUDGED, WORDS, as_split
+from signoff.inputs.columns.texts import as_class, as_key
 from signoff.inputs.columns.times import Clock, day_at, seconds_at
 from signoff.inputs.columns.vocabulary import Vocabulary, among, new_dictionary
 from signoff.inputs.config.data import Data
@@ -26,22 +29,35 @@ class Division:
         self.source, self._needs, self._data, self._settled_until = source, needs, data, settled_until
         source.settled_until = settled_until
         self.parts = 2 if data.divider and not draft else 1
-        self._splits, self._clock = Vocabulary(as_split, new_dictionary()), Clock(lambda: source.times(needs))
+        self._splits, self._clock = (
+            Vocabulary(as_split, new_dictionary()),
+            Clock(lambda: _times(source, needs, data)),
+        )
         self._spans = [(np.inf, -np.inf)] * self.parts
-        self.unsettled = 0
+        self._named, self._judged_as = NamedClasses(data), set[str]()
+        self.unsettled = self.training = 0  # rows
+        self.ignored = [0] * self.parts
 
     def batches(self) -> Iterator[list[Batch]]:
         """A batch for each split. Rows with none go with the validation rows, to be refused or dropped."""
         position = 0
         for batch in self.source.batches(self._needs):
             rows = len(batch["label"].places)
+            if self._data.missing_values and "repeats" not in batch:  # Spark has done so before it tallied
+                batch = blanked(batch, self._data.missing_values)
             times = self._clock.read(batch["time"]) if "time" in batch else None
             test = self._is_test(batch, times, position)
             position += rows
-            if test is None and times is None:
+            if test is None and times is None and not self._data.ignore:
                 yield [batch]
                 continue
             sides = [np.ones(rows, bool)] if test is None else [~test, test][: self.parts]
+            if "split" in batch:
+                training = among(batch["split"].values, ("train",))
+                self.training += _rows_in(batch, training)
+                sides[0] &= ~training
+            if self._data.ignore:
+                sides = [self._not_ignored(batch, side, at) for at, side in enumerate(sides)]
             if times is not None:
                 sides = [self._settled(batch, times, side, at) for at, side in enumerate(sides)]
                 batch["time"] = replace(batch["time"], values=pl.Series(times, nan_to_null=True))
@@ -56,12 +72,19 @@ class Division:
         if "split" in batch:
             splits = self._splits.code(batch["split"])
             batch["split"].refuse(
-                ~among(splits, SPLITS) & splits.is_not_null().to_numpy(),
-                "is neither validation nor test",
-                "Rename these values, or remove their rows.",
+                ~among(splits, tuple(WORDS)) & splits.is_not_null().to_numpy(),
+                "is not validation, test or train",
+                "Rename each value to one of those. Train rows are left out.",
             )
+            self._judged_as.update(word for word in JUDGED if among(splits, (word,)).any())
+            if len(self._judged_as) > 1:
+                raise batch["split"].fault(
+                    among(splits, JUDGED),
+                    "has both test and holdout rows, such as",
+                    "Call those that judge the policy test, and those that may choose it validation.",
+                )
             batch["split"] = replace(batch["split"], values=splits)
-            return among(splits, ("test",))
+            return among(splits, JUDGED)
         if self._data.test_from and times is not None:
             return times >= seconds_at(self._data.test_from)
         if not self._data.test_share:
@@ -71,19 +94,38 @@ class Division:
             keys = as_key(named.values).fill_null(keys)
         return in_test_share(keys, self._data.test_share)
 
+    def _not_ignored(self, batch: Batch, side: Mask, at: int) -> Mask:
+        labels = batch["label"].values
+        labels = labels if labels.dtype.is_numeric() else labels.cast(pl.String)
+        distinct = labels.unique()
+        named = [
+            value is not None and self._named.key(value) in self._named.ignored
+            for value in as_class(distinct)
+        ]
+        ignored: Mask = side & labels.is_in(distinct.filter(named).implode()).fill_null(False).to_numpy()
+        self.ignored[at] += _rows_in(batch, ignored)
+        return side & ~ignored
+
     def _settled(self, batch: Batch, times: Floats, side: Mask, at: int) -> Mask:
         young = side & (times > self._settled_until)
-        # Spark sends alike rows as one, with how many they are and the first and last of their times.
-        repeats = batch["repeats"].values.to_numpy() if "repeats" in batch else None
+        # Spark sends alike rows as one, with the first and last of their times.
         earliest = self._clock.read(batch["earliest"]) if "earliest" in batch else times
-        self.unsettled += int(young.sum() if repeats is None else repeats[young].sum())
+        self.unsettled += _rows_in(batch, young)
         dated, (first, last) = side & ~young & ~np.isnan(times), self._spans[at]
         self._spans[at] = earliest.min(where=dated, initial=first), times.max(where=dated, initial=last)
         return side & ~young
 
 
-def last_time(source: Source, needs: Needs) -> float:
-    clock = Clock(lambda: source.times(needs))
-    return max(
-        (np.nanmax(clock.read(column), initial=-np.inf) for column in source.times(needs)), default=-np.inf
-    )
+def _rows_in(batch: Batch, wanted: Mask) -> int:
+    return int(batch["repeats"].values.to_numpy()[wanted].sum() if "repeats" in batch else wanted.sum())
+
+
+def _times(source: Source, needs: Needs, data: Data) -> Iterator[Column]:
+    for column in source.times(needs):
+        yield blanked({"time": column}, data.missing_values)["time"] if data.missing_values else column
+
+
+def last_time(source: Source, needs: Needs, data: Data) -> float:
+    clock = Clock(lambda: _times(source, needs, data))
+    latest = (np.nanmax(clock.read(column), initial=-np.inf) for column in _times(source, needs, data))
+    return max(latest, default=-np.inf)

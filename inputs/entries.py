@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from signoff.inputs.columns.labels import MAX_LABELS, Meaning, as_digits
+from signoff.inputs.columns.labels import MAX_LABELS, Meaning
 from signoff.inputs.columns.roles import GROUP
 from signoff.inputs.columns.vocabulary import among
 from signoff.metrics.core.cases import Cases, Categories, Floats, LeftOut
@@ -28,9 +28,11 @@ def to_cases(entries: pl.DataFrame, meaning: Meaning) -> Cases:
         positive = among(labels, meaning.positives)
     elif meaning.classes:
         truth, predicted = (
-            _categories(columns[role], meaning.classes, meaning.digits) for role in ("label", "prediction")
+            _categories(columns[role], meaning.classes, meaning.spellings) for role in ("label", "prediction")
         )
         positive = truth.codes == predicted.codes
+    elif meaning.spellings:
+        positive = _agree(labels, columns["prediction"], meaning).to_numpy()
     else:
         positive = (labels == columns["prediction"]).to_numpy()
     return Cases(
@@ -51,7 +53,7 @@ def to_left_out(entries: pl.DataFrame, kept: pl.DataFrame, meaning: Meaning) -> 
     if "prediction" in entries.columns:
         answers = entries["prediction"].cast(pl.String)
         labelled &= answers.is_not_null()
-        positive = as_digits(labels) == as_digits(answers) if meaning.digits else labels == answers
+        positive = _agree(labels, answers, meaning)
     countable, clusters = ~labelled & entries["score"].is_not_nan(), None
     if "cluster" in entries.columns:  # numbered after those of the kept rows
         countable &= entries["cluster"].is_not_null()
@@ -66,6 +68,14 @@ def to_left_out(entries: pl.DataFrame, kept: pl.DataFrame, meaning: Meaning) -> 
     return LeftOut(cases, labelled.to_numpy(), countable.to_numpy())
 
 
+def _agree(labels: pl.Series, answers: pl.Series, meaning: Meaning) -> pl.Series:
+    return _respelled(labels, meaning.spellings) == _respelled(answers, meaning.spellings)
+
+
+def _respelled(coded: pl.Series, spellings: dict[str, str] | None) -> pl.Series:
+    return coded.cast(pl.String).replace(spellings) if spellings else coded.cast(pl.String)
+
+
 def _groups(entries: pl.DataFrame) -> dict[str, Categories]:
     return {
         coded.name.removeprefix(GROUP): _categories(coded, tuple(sorted(coded.unique())))
@@ -78,9 +88,11 @@ def as_floats(series: pl.Series) -> Floats:
     return np.concatenate([chunk.to_numpy() for chunk in series.get_chunks()])
 
 
-def _categories(coded: pl.Series, values: tuple[str, ...], digits: bool = False) -> Categories:
+def _categories(
+    coded: pl.Series, values: tuple[str, ...], spellings: dict[str, str] | None = None
+) -> Categories:
     present = coded.unique()
-    texts = as_digits(present.cast(pl.String)) if digits else present.cast(pl.String)
+    texts = _respelled(present, spellings)
     return Categories(_recoded(coded, present, texts.cast(pl.Enum(values)).to_physical().to_numpy()), values)
 
 

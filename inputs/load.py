@@ -20,6 +20,7 @@ from signoff.inputs.dataset import Dataset, ReadingRules
 from signoff.inputs.division import SPLITS, Division, last_time
 from signoff.inputs.formats.files import Hasher
 from signoff.inputs.formats.frames import open_frame
+from signoff.inputs.formats.options import FileOptions
 from signoff.inputs.formats.sources import Files, Frame, Source
 from signoff.inputs.formats.two_files import Joined
 from signoff.inputs.reading import Reading
@@ -39,14 +40,14 @@ def read_dataset(
 ) -> Dataset:
     """Reads and checks every row.
 
-    The configuration's paths are relative to `base`. `data` replaces them: a path or glob, a frame, a
+    The configuration's paths are relative to `base`. `data` replaces them: one path or several, a frame, a
     mapping of column names to arrays, or {"validation": ..., "test": ...} of any of these. A draft
     leaves the test source alone, and discards the test rows of a split column unchecked.
     """
     with closing(Hasher()) as hasher:
         folder = base if data is None else Path()
         sources = [
-            open_source(given, name, folder, config, draft, hasher)
+            open_source(given, name, folder, config, draft, hasher, rules)
             for name, given in _given(config, data, draft).items()
         ]
         until = _settled_until(config, folder, data, draft)
@@ -62,7 +63,10 @@ def _settled_until(config: Config, folder: Path, data: object, draft: bool) -> f
         for name, given in _given(config, data, draft=False).items():
             with suppress(*([SignoffError] if draft and name == "test" else [])):
                 last = max(
-                    last, last_time(open_source(given, name, folder, config, False, hasher), needs_of(config))
+                    last,
+                    last_time(
+                        open_source(given, name, folder, config, False, hasher), needs_of(config), config.data
+                    ),
                 )
     return last - config.data.label_delay * DAY
 
@@ -117,12 +121,27 @@ def _given(config: Config, data: object, draft: bool) -> dict[str, Any]:
     return given
 
 
-def open_source(given: Any, name: str, base: Path, config: Config, draft: bool, hasher: Hasher) -> Source:
-    data = config.data
+def open_source(
+    given: Any,
+    name: str,
+    base: Path,
+    config: Config,
+    draft: bool,
+    hasher: Hasher,
+    rules: ReadingRules = _TODAY,
+) -> Source:
+    options = FileOptions.of(config.data, rules)
     if isinstance(given, TwoFiles):
-        return Joined(Files(given.scores, base, data, hasher), Files(given.labels, base, data, hasher), draft)
+        scores, labels = (Files(paths, base, options, hasher) for paths in (given.scores, given.labels))
+        return Joined(scores, labels, draft)
     if isinstance(given, str | os.PathLike):
-        return Files(os.fspath(given), base, data, hasher)
+        return Files(os.fspath(given), base, options, hasher)
+    if (
+        isinstance(given, list | tuple)
+        and given
+        and all(isinstance(each, str | os.PathLike) for each in given)
+    ):
+        return Files([os.fspath(each) for each in given], base, options, hasher)
     name = "the data" if name == "data" else f"the {name} data"
     if "pyspark.sql" in sys.modules and isinstance(given, sys.modules["pyspark.sql"].DataFrame):
         from signoff.inputs.formats.spark import SparkFrame

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ import polars as pl
 from signoff.errors import ConfigError, DataError
 from signoff.inputs.check import RowChecker
 from signoff.inputs.columns import ids
+from signoff.inputs.columns.answers import interpret_answers
 from signoff.inputs.columns.column import Batch, Column, stacked
-from signoff.inputs.columns.labels import LabelFault, Meaning, interpret
+from signoff.inputs.columns.labels import AS_DIGIT, LabelFault, Meaning, binary
 from signoff.inputs.columns.roles import needs_of
 from signoff.inputs.columns.texts import as_class, as_key
 from signoff.inputs.columns.times import day_at
@@ -23,7 +25,7 @@ from signoff.inputs.division import SPLITS, Division
 from signoff.inputs.entries import as_floats, distinct, to_cases, to_left_out
 from signoff.inputs.formats.files import Hasher
 from signoff.inputs.formats.sources import Source
-from signoff.inputs.messages import shown
+from signoff.inputs.messages import listed, shown
 from signoff.inputs.tally import Tally
 from signoff.inputs.weighing import weighed
 from signoff.metrics.core.probes import Marks
@@ -52,6 +54,7 @@ class Reading:
     def dataset(self, hasher: Hasher, progress: Callable[[str], None]) -> Dataset:
         tallies = [tally for division in self.divisions for tally in self._tallies(division, progress)]
         notes = [note for source in self.sources for note in dict.fromkeys(source.notes)]
+        left_out_notes = self._left_out_notes()  # before any source is read a second time
         entries = [tally.finish() for tally in tallies]
         meaning = self._meaning(entries)
         digests, shared_ids = self._check_ids(tallies) if self.data.id else ([None, None], 0)
@@ -95,6 +98,7 @@ class Reading:
             notes[_MAX_NOTES:] = [f"{counted(len(notes) - _MAX_NOTES, 'more note')} on the files left out."]
         if unplaced := self.checker.unplaced:
             notes.append(f"{counted(unplaced, 'row')} with no split dropped, and counted under validation.")
+        notes += left_out_notes
         types = set().union(*(source.score_types for source in self.spark)) or self.checker.score_types
         return Dataset(
             first=first,
@@ -110,6 +114,19 @@ class Reading:
             timing=self._timing() if self.data.time else None,
             equal_weights=equal_weights,
         )
+
+    def _left_out_notes(self) -> list[str]:
+        notes = []
+        if training := sum(division.training for division in self.divisions):
+            notes.append(f"{counted(training, 'training row')} left out.")
+        ignored = [rows for division in self.divisions for rows in division.ignored]
+        for rows, split in zip(ignored, SPLITS, strict=False):
+            if rows:
+                kind = f"{split} row" if len(ignored) > 1 else "row"
+                notes.append(
+                    f"{counted(rows, kind)} left out for a label in ignore: {listed(self.data.ignore or ())}."
+                )
+        return notes
 
     def _weigh_alike(self, entries: list[pl.DataFrame]) -> bool:
         """Whether each split has one weight, and no heavier row is allowed for."""
@@ -160,13 +177,18 @@ class Reading:
                 yield parts
 
         self.checker.read(batches(), tallies)
-        for tally, split in zip(tallies, SPLITS, strict=False):
+        for tally, split, ignored in zip(tallies, SPLITS, division.ignored, strict=False):
             rows = f"{split} rows" if self.data.divider else "rows"
+            if ignored and not tally.records:
+                raise DataError(
+                    f"{source.name}: all of the {rows} have a label in `ignore`. Check that list."
+                )
             if not tally.records:
                 raise DataError(f"{source.name}: {self._why_empty(division, split)}")
             if not tally.cases:
                 cause = "lack a value or have a count of 0" if self.data.count else "lack a value"
                 raise DataError(f"{source.name}: all of the {rows} {cause}. Check the columns in [data].")
+            tally.records += ignored
         return tallies
 
     def _why_empty(self, division: Division, split: str) -> str:
@@ -189,15 +211,43 @@ class Reading:
 
     def _meaning(self, entries: list[pl.DataFrame]) -> Meaning:
         labels = distinct([part["label"] for part in entries])
-        predictions = distinct([part["prediction"] for part in entries]) if self.data.prediction else labels
         try:
-            return interpret(self.data, labels, predictions)
+            if self.data.task == "binary":
+                meaning = binary(self.data, labels.to_list())
+                return self._with_top_label(meaning) if self.data.prediction else meaning
+            answers = distinct([part["prediction"] for part in entries]) if self.data.prediction else labels
+            return interpret_answers(self.data, labels, answers, self.checker.rules)
         except LabelFault as fault:
             index = next(
                 (at for at, part in enumerate(entries) if among(part["label"], fault.values).any()), 0
             )
             values = pl.Series(fault.values, dtype=pl.String)
             raise self._fault(index, "label", as_class, values, fault.cause, fault.remedy) from None
+
+    def _with_top_label(self, meaning: Meaning) -> Meaning:
+        """1 minus the probability of a class is the other's only if there are just those two."""
+        named, data = self.checker.named, self.data
+        classes = {AS_DIGIT.get(key, key) for key in map(named.key, (*meaning.positives, *meaning.negatives))}
+        classes |= {AS_DIGIT.get(key, key) for key in (*(named.positives or {"1"}), *named.negatives)}
+        if len(classes) > 2:
+            raise ConfigError(
+                "With more than two classes, the predicted one's probability does not give the positive "
+                "one's. Name that as `score`, and remove `prediction`."
+            )
+        predicted = sorted(self.checker.predicted)
+        strays = [
+            value for value in predicted if AS_DIGIT.get(named.key(value), named.key(value)) not in classes
+        ]
+        if len(classes) + len({*map(named.key, strays)}) > 2:
+            cause = f"has a class that the labels, {listed((*meaning.positives, *meaning.negatives))}, lack"
+            raise self._fault(0, "prediction", as_class, pl.Series(strays), cause, "Code both columns alike.")
+        assert self.checker.top_label
+        self.checker.top_label.finish()
+        note = (
+            f"Scores here are the probability of {shown(meaning.positive)}: {shown(data.score)} where "
+            f"{shown(data.prediction)} is that class, and 1 minus it elsewhere. The policy applies to these."
+        )
+        return replace(meaning, notes=(note,))
 
     def _check_ids(self, tallies: list[Tally]) -> tuple[list[str | None], int]:
         """Each split's digest, and how many ids they share."""

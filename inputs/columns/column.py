@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import DataError
+from signoff.inputs.columns.nested import SPARK_VECTOR
 from signoff.inputs.columns.texts import as_text
 from signoff.inputs.messages import SHOWN, joined, shown
 from signoff.metrics.core.cases import Ints, Mask
@@ -18,7 +19,7 @@ _PART = 2**40  # a place is its origin's index times this, plus its line or row
 @dataclass(frozen=True)
 class Origin:
     name: str
-    unit: Literal["line", "row"] | None = "row"  # Spark's rows have no order, and so no number
+    unit: Literal["line", "row", "record"] | None = "row"  # Spark's rows have no order, and so no number
     semicolons: bool = False  # where these separate fields, a point may separate thousands
 
 
@@ -31,9 +32,13 @@ class Column:
 
     def __post_init__(self) -> None:
         if not is_plain(self.values):
+            kind, remedy = self.values.dtype, "Give one number or text a row."
+            if kind.is_nested():
+                keys = [field.name for field in kind.fields] if isinstance(kind, pl.Struct) else SPARK_VECTOR
+                example = self.name + ("[1]" if keys == SPARK_VECTOR else f".{''.join(keys[:1])}")
+                remedy = f"Name the part that is meant, in the form {shown(example)}."
             raise DataError(
-                f"{self.origins[0].name}: column {shown(self.name)} has the type "
-                f"{self.values.dtype.base_type()}. Give one number or text a row."
+                f"{self.origins[0].name}: column {shown(self.name)} has the type {kind.base_type()}. {remedy}"
             )
 
     def take(self, rows: Ints) -> "Column":

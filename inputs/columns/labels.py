@@ -1,7 +1,8 @@
 """What the labels mean, decided once from the values of both splits together."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -10,10 +11,18 @@ from signoff.inputs.columns.texts import as_class
 from signoff.inputs.config.data import Data
 from signoff.inputs.messages import listed, shown
 
-MAX_LABELS = 10_000  # different values, except with `prediction`
-MAX_CLASSES = 1_000  # with `prediction`; past this, only right and wrong are kept
-_AS_DIGIT = {"true": "1", "false": "0"}
+MAX_LABELS = 10_000  # different values, except with a selective task's `prediction`
+AS_DIGIT = {"true": "1", "false": "0"}
+SOFT_LABELS = (
+    "A label is one class. If these are soft labels, such as a share of votes, add a column of 0 and 1 by "
+    "the rule that defines a positive, such as share >= 0.5, and name that column."
+)
 _CODINGS = ({"0", "1"}, {"-1", "1"}, {"false", "true"})
+_NO_CLASS = r"-[0-9]+|9{2,}|255|[?.-]+|unk(nown)?|unlabell?ed|pending|missing|skip(ped)?|ignored?|tbd"
+_LEAVE_OUT = (
+    "If such rows are not cases, as with padding, list the value in `ignore` in [data]. If their class is "
+    'unknown, list it in `missing_values` and set missing = "drop".'
+)
 
 
 class LabelFault(Exception):
@@ -29,21 +38,17 @@ class Meaning:
     positive: str | None = None
     negatives: tuple[str, ...] = ()
     classes: tuple[str, ...] | None = None
-    digits: bool = False  # true is 1 and false is 0
+    spellings: dict[str, str] = field(default_factory=dict)  # values that are another's class, as true is 1's
     notes: tuple[str, ...] = ()
 
 
-def spelled(names: list[str]) -> list[str]:
+def spelled(names: Sequence[str]) -> list[str]:
     return as_class(pl.Series(names, dtype=pl.String)).fill_null("").to_list()
 
 
 def is_standard(values: Iterable[str]) -> bool:
     """Whether these labels say for themselves which class is positive."""
     return any(map(set(values).issubset, _CODINGS))
-
-
-def as_digits(values: pl.Series) -> pl.Series:
-    return values.replace(_AS_DIGIT)
 
 
 def classes_in_order(data: Data) -> dict[str, str]:
@@ -55,95 +60,91 @@ def classes_in_order(data: Data) -> dict[str, str]:
     return classes
 
 
-def interpret(data: Data, labels: pl.Series, predictions: pl.Series) -> Meaning:
-    """Both hold distinct values; the labels come with the most frequent first."""
-    if data.prediction:
-        return _predictions(labels, predictions)
-    values = labels.to_list()
-    if data.probabilities:
-        classes = classes_in_order(data)
-        if unknown := [value for value in values if value not in classes]:
-            remedy = f"`probabilities` lists {listed(classes)}; add the class, or correct the label."
-            raise LabelFault(unknown, "has a class with no probability", remedy)
-        return Meaning(classes=tuple(classes))
-    return _correctness(values) if data.correct else _binary(data, values)
+class NamedClasses:
+    """The label values that a configuration names. Letter case matters only where it tells two apart."""
+
+    def __init__(self, data: Data) -> None:
+        stated = [spelled(names) for names in (data.positives, data.negative or (), data.ignore or ())]
+        self.all = {*(name for names in stated for name in names), *classes_in_order(data)}
+        lowered = [name.lower() for name in self.all]
+        self.told_apart = {word for word in set(lowered) if lowered.count(word) > 1} if any(stated) else set()
+        self.positives, self.negatives, self.ignored = ({*map(self.key, names)} for names in stated)
+
+    def key(self, value: str) -> str:
+        """The same for every spelling of a class."""
+        return value if value.lower() in self.told_apart else value.lower()
+
+    def is_positive(self, value: str) -> bool:
+        keys = {AS_DIGIT.get(key, key) for key in self.positives or {"1"}}
+        return AS_DIGIT.get(self.key(value), self.key(value)) in keys
 
 
-def _correctness(values: list[str]) -> Meaning:
-    digits = {value: (_AS_DIGIT | {"yes": "1", "no": "0"}).get(value.lower(), value) for value in values}
-    wrong = "0" if "0" in digits.values() else "-1"
-    if others := [value for value in values if digits[value] not in ("1", wrong)]:
-        remedy = "Write 1 or true for a right answer, and 0 or false for a wrong one."
-        raise LabelFault(others, "is neither right nor wrong", remedy)
-    return Meaning(tuple(value for value in values if digits[value] == "1"))
-
-
-def _binary(data: Data, values: list[str]) -> Meaning:
-    positive, *negatives = spelled([data.positive or "1", *(data.negative or ())])
-    alike = _AS_DIGIT if {*values, positive, *negatives} <= {"0", "1", *_AS_DIGIT} else {}
-    key = {value: alike.get(value, value) for value in (*values, positive, *negatives)}
-    standard = is_standard(key.values())
-    named = {key[value] for value in negatives}
-    positives = [value for value in values if key[value] == key[positive]]
-    others = [value for value in values if key[value] != key[positive]]
+def binary(data: Data, values: list[str]) -> Meaning:
+    """`values` are distinct, with the most frequent first."""
+    named = NamedClasses(data)
+    stated = named.positives or {"1"}
+    alike = AS_DIGIT if {*values, *stated, *named.negatives} <= {"0", "1", *AS_DIGIT} else {}
+    key = {value: alike.get(value, named.key(value)) for value in values}
+    positive, negative = ({alike.get(name, name) for name in names} for names in (stated, named.negatives))
+    standard = is_standard({*key.values(), *positive, *negative})
+    positives = [value for value in values if key[value] in positive]
+    others = [value for value in values if key[value] not in positive]
     found = listed(sorted(values), 10)
-    if data.positive is None and (not standard or key[positive] in named):
-        remedy = "Set `positive` in [data] to the class that should be flagged"
-        odd = [value for value in values if value not in ("0", "1", *_AS_DIGIT)] if positives else []
-        if len(values) > 20 and sum("." in value for value in values) > 10:
-            raise LabelFault(
-                [], f"has the values {found}", "Check that it holds the true classes, not the scores."
-            )
-        remedy += ", and list the others in `negative`." if len(values) > 2 else "."
-        raise LabelFault(odd, f"has the values {found}", remedy)
-    if key[positive] in named:
-        raise ConfigError(f"`negative` lists the positive class, {shown(positive)}. Remove it.")
-    unnamed = [value for value in others if key[value] not in named]
+    if not data.positive and (not standard or positive & negative):
+        raise _unnamed_positive(data, values, found)
+    if both := positive & negative:
+        raise ConfigError(f"`negative` lists the positive class, {shown(min(both))}. Remove it.")
+    unnamed = [value for value in others if key[value] not in negative]
     if not positives and not standard and unnamed:
         raise LabelFault(
             [],
-            f"never has the positive class {shown(data.positive)}; its values are {found}",
-            "Correct `positive`; or, if no row is positive, list these values in `negative`.",
+            f"never has the positive class {listed(data.positives)}; its values are {found}",
+            "Correct `positive`. Only if no row is positive, list the negative classes in `negative`.",
         )
-    if not negatives:  # the commonest other value is the negative class, unless it looks like a slip
-        usual = next((value for value in others if value.casefold() != positive.casefold()), None)
-        unnamed = [value for value in others if usual is None or key[value] != key[usual]]
+    if not negative and others:
+        usual = _usual_negative(others, positive)
+        unnamed = [value for value in others if key[value] != key[usual]]
     if unnamed:
-        raise LabelFault(
-            unnamed,
-            f"has the values {found}, and some are neither positive nor negative",
-            "Correct them, or list every negative class in `negative` in [data].",
-        )
-    shown_positive = data.positive or ("true" if set(values) <= set(_AS_DIGIT) else "1")
-    return Meaning(tuple(positives), shown_positive, tuple(sorted(others)))
+        cause = f"has the values {found}, and some are neither positive nor negative"
+        raise LabelFault(unnamed, cause, _stray_advice(unnamed, positive))
+    title = " or ".join(data.positives) or ("true" if set(values) <= set(AS_DIGIT) else "1")
+    negatives = {named.key(value): value for value in reversed(others)}
+    return Meaning(tuple(positives), title, tuple(sorted(negatives.values())))
 
 
-def _predictions(labels: pl.Series, predictions: pl.Series) -> Meaning:
-    both = pl.concat([labels, predictions])
-    digits = both.is_in(["0", "1", *_AS_DIGIT]).all() and both.is_in(["0", "1"]).any()
-    if digits:
-        labels, predictions = as_digits(labels).unique(), as_digits(predictions).unique()
-    never_true = predictions.filter(~predictions.is_in(labels.implode())).sort()
-    numeric = [side.cast(pl.Float64, strict=False).count() == len(side) for side in (labels, predictions)]
-    disjoint = len(never_true) == len(predictions) and (
-        min(len(labels), len(predictions)) > 1
-        or numeric[0] != numeric[1]
-        or predictions.str.to_lowercase().is_in(labels.str.to_lowercase().implode()).any()
-    )
-    signs = sorted(side.head(3).sort().to_list() for side in (labels, predictions)) == [
-        ["-1", "1"],
-        ["0", "1"],
-    ]
-    if disjoint or signs:
-        raise LabelFault(
-            [],
-            f"has the values {listed(labels.sort())}, but the predictions are {listed(predictions.sort())}",
-            "Code the classes alike in both columns, or give `correct` in place of `prediction`.",
-        )
-    classes = pl.concat([labels, never_true])
-    note = f"Some predictions are never a true class, and count as wrong: {listed(never_true)}."
-    return Meaning(
-        classes=tuple(sorted(classes)) if len(classes) <= MAX_CLASSES else None,
-        digits=digits,
-        notes=(note,) if len(never_true) else (),
+def _usual_negative(others: list[str], positive: set[str]) -> str:
+    """0 beside 1; otherwise the commonest value that looks like a class."""
+    beside_one = [value for value in others if value in ("0", "false") and positive <= {"1", "true"}]
+    return [*beside_one, *(value for value in others if not _is_no_class(value)), *others][0]
+
+
+def _is_no_class(value: str) -> bool:
+    return bool(re.fullmatch(_NO_CLASS, value.lower()))
+
+
+def _unnamed_positive(data: Data, values: list[str], found: str) -> LabelFault:
+    cause, odd = f"has the values {found}", [value for value in values if value not in ("0", "1", *AS_DIGIT)]
+    if soft := soft_advice(odd):
+        many = len(odd) > 10
+        return LabelFault([] if many else odd, cause, "Check that it is not the scores. " * many + soft)
+    if odd and {"0", "1"} <= {AS_DIGIT.get(value, value) for value in values} and all(map(_is_no_class, odd)):
+        return LabelFault(odd, cause, f"{_LEAVE_OUT} Set `positive` too, if 1 is not the class to flag.")
+    meant = "value that means right" if data.correct else "class that should be flagged"
+    remedy = f"Set `positive` in [data] to the {meant}."
+    if len({value.lower() for value in values}) > 2:
+        remedy += f" It may list several. List in `negative` only classes that truly are. {_LEAVE_OUT}"
+    return LabelFault(odd if len(odd) < len(values) and "1" in values else [], cause, remedy)
+
+
+def soft_advice(values: list[str]) -> str | None:
+    fractions = [value for value in values if re.fullmatch(r"0?[.,][0-9]+|[0-9.]+[eE]-[0-9]+", value)]
+    return SOFT_LABELS if 2 * len(fractions) > len(values) else None
+
+
+def _stray_advice(strays: list[str], positive: set[str]) -> str:
+    """Never that of calling negative what may be no class at all."""
+    if all(map(_is_no_class, strays)):
+        return _LEAVE_OUT
+    return soft_advice(strays) or (
+        f"Correct any slip, and list each true class in `positive` or `negative`. {_LEAVE_OUT}"
     )

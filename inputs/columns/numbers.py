@@ -1,5 +1,6 @@
 """Reads a column as doubles, exactly or not at all."""
 
+import re
 from decimal import Decimal
 from typing import Literal, TypeAlias
 
@@ -9,7 +10,7 @@ import polars as pl
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Column
 from signoff.inputs.columns.texts import NO_VALUE, as_text
-from signoff.inputs.messages import shown
+from signoff.inputs.messages import SHOWN, shown
 from signoff.metrics.core.cases import Floats
 
 ScoreType: TypeAlias = Literal["float64", "float32", "float16", "integer"]
@@ -27,14 +28,36 @@ def score_type(dtype: pl.DataType) -> ScoreType:
 class Numbers:
     """One column of one source. Its decimal mark is settled by all of its rows, in any order."""
 
-    def __init__(self, whole: bool = False) -> None:
+    def __init__(self, whole: bool = False, *, doubts_percent: bool = True) -> None:
         self.whole = whole  # in a count, 1.000 is as doubtful as 1,000
         self.marks: dict[str, str] = {}  # each decimal mark that was met, and a value that has it
         self.certain = False  # some value's mark cannot be a thousands separator
         self.doubt: DataError | None = None
+        self._doubts_percent, self._has_percent = doubts_percent, False
+        self._bare: Column | None = None  # the first values above 1 that have no percent sign
 
     def read(self, column: Column) -> Floats:
         """NaN where the value is missing."""
+        numbers = self._numbers(column)
+        if self._doubts_percent:
+            self._check_percent(column, numbers)
+        return numbers
+
+    def _check_percent(self, column: Column, numbers: Floats) -> None:
+        """Beside 97%, 0.77 is a share that a spreadsheet did not format, but 77 may have lost its sign."""
+        if self._bare is None and (large := (numbers > 1) | (numbers < -1)).any():
+            large &= np.isfinite(numbers)
+            if self._has_percent and not column.values.dtype.is_numeric():
+                large &= ~as_text(column.values).str.contains("%", literal=True).fill_null(False).to_numpy()
+            self._bare = column.take(np.flatnonzero(large)[:SHOWN]) if large.any() else None
+        if self._bare and self._has_percent:
+            raise self._bare.fault(
+                np.ones(len(self._bare.places), bool),
+                "has percentages, but also numbers with no % sign, such as",
+                "Write them all alike: 77% or 0.77.",
+            )
+
+    def _numbers(self, column: Column) -> Floats:
         values = column.values
         if values.dtype.is_float() or values.dtype in (pl.Boolean, pl.Null):
             numbers = values.cast(pl.Float64).to_numpy()
@@ -61,10 +84,12 @@ class Numbers:
             marks, plain = ".,", texts.str.replace(",", ".", literal=True)
             numbers = plain.cast(pl.Float64, strict=False)
             if numbers.null_count() > texts.null_count():
+                self._has_percent |= plain.str.ends_with("%").any()
                 plain = plain.str.replace("−", "-", literal=True).str.replace(r"\s*%$", "e-2")
                 numbers = plain.cast(pl.Float64, strict=False)
                 bad = numbers.is_null() & ~texts.str.to_lowercase().is_in(_NO_NUMBER)
-                column.refuse(bad, "is not a number", "Write it like 1234.5, or leave it empty if missing.")
+                if bad.any():
+                    raise column.fault(bad, "is not a number", _remedy(column.name, texts.filter(bad)[0]))
         for mark in marks:
             marked = texts.str.contains(mark, literal=True) & numbers.is_not_null()
             if marked.any():
@@ -94,6 +119,14 @@ class Numbers:
                 f"is ambiguous, as {mark!r} may mark decimals or thousands",
                 "Save it with no thousands separator, or with another number of decimals.",
             )
+
+
+def _remedy(name: str, example: str) -> str:
+    if re.match(r"\w*\(?[\[{]", example):
+        return (
+            f"If it is a list or an object, name the part that is meant, in the form {shown(name + '[1]')}."
+        )
+    return "Write it like 1234.5, or leave it empty if missing. Remove any row that is not a case."
 
 
 def _check_large(column: Column, exact: pl.Series, numbers: Floats) -> None:

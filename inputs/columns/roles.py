@@ -3,15 +3,27 @@
 import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from signoff.errors import ConfigError, DataError
+from signoff.inputs.columns.nested import Steps, split_name
 from signoff.inputs.config.schema import Config
 from signoff.inputs.messages import listed, shown
 
 Needs: TypeAlias = dict[str, str]  # each role, and the name of the column that plays it
 GROUP, CLASS = "group:", "class:"  # begin the role of a group column and of a class's probability
 MAX_PROBABILITIES = 10_000
+TWINS_REMEDY = "Rename all but one."
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a role's values are."""
+
+    position: int
+    steps: Steps = ()  # into a column of lists or objects
+    twins: tuple[int, ...] = ()  # other columns of that name, which must hold the same values
 
 
 def needs_of(config: Config) -> Needs:
@@ -46,45 +58,52 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).lstrip("#\ufeff").casefold().split())
 
 
+def column_names(name: str) -> list[str]:
+    """The columns that a name may mean, folded: itself, or one that it leads into."""
+    return [folded(name), *(folded(column) for column, _ in split_name(name))]
+
+
 def present(needs: Needs, header: Iterable[str]) -> Needs:
     names = set(map(folded, header))
-    return {role: name for role, name in needs.items() if folded(name) in names}
+    return {role: name for role, name in needs.items() if names.intersection(column_names(name))}
 
 
-def find_columns(needs: Needs, header: Sequence[str], source: str) -> dict[str, int]:
-    """The position of each role's column. An exact name wins over one in another letter case."""
+def find_columns(needs: Needs, header: Sequence[str], source: str) -> dict[str, Place]:
+    """A column of that very name wins over one in another letter case, and that over a nested key."""
     alike: dict[str, list[int]] = {}
     for position, name in enumerate(header):
         alike.setdefault(folded(name), []).append(position)
-    if absent := [name for name in needs.values() if folded(name) not in alike]:
-        near = difflib.get_close_matches(absent[0], header, 1)
+    found = {}
+    for role, name in needs.items():
+        ways = [(name, ()), *split_name(name)]
+        for column, steps in [way for way in ways if folded(way[0]) in alike][:1]:
+            candidates = alike[folded(column)]
+            first, *others = [at for at in candidates if header[at].strip() == column] or candidates
+            if others and steps:
+                raise DataError(
+                    f"{source}: {len(others) + 1} columns are called {shown(column)}. {TWINS_REMEDY}"
+                )
+            found[role] = Place(first, steps, tuple(others))
+    if absent := [name for role, name in needs.items() if role not in found]:
+        near = difflib.get_close_matches(absent[0], [name[:200] for name in header], 1)
         raise DataError(
             f"{source}: no column {listed(dict.fromkeys(absent))}. "
             f"Its columns are {listed(header, 20) or 'none'}. "
             + (f"Did you mean {shown(near[0])}? " if near else "")
             + "Name the right ones in [data]."
         )
-    found = {}
-    for role, name in needs.items():
-        candidates = alike[folded(name)]
-        exact = [position for position in candidates if header[position].strip() == name]
-        found[role], *others = exact or candidates
-        if others:
-            raise DataError(
-                f"{source}: {len(others) + 1} columns are called {shown(name)}. Rename all but one."
-            )
-    _refuse_double_use(found, header, source)
+    _refuse_double_use(found, needs, source)
     return found
 
 
-def _refuse_double_use(found: dict[str, int], header: Sequence[str], source: str) -> None:
+def _refuse_double_use(found: dict[str, Place], needs: Needs, source: str) -> None:
     """A column compared with itself would make a perfect model."""
-    taken: dict[int, str] = {}
-    for role, position in found.items():
+    taken: dict[Place, str] = {}
+    for role, place in found.items():
         if role in ("score", "label", "prediction") or role.startswith(CLASS):
-            if position in taken:
+            if place in taken:
                 raise ConfigError(
-                    f"{source}: column {shown(header[position])} is named for both {shown(taken[position])} "
+                    f"{source}: column {shown(needs[role])} is named for both {shown(taken[place])} "
                     f"and {shown(role)}. Give each its own column in [data]."
                 )
-            taken[position] = role
+            taken[place] = role

@@ -45,11 +45,3 @@ def as_class(values: pl.Series) -> pl.Series:
     numbers = texts.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     whole = (numeral & (numbers == numbers.floor())).fill_null(False)
     return numbers.cast(pl.Int64, strict=False).cast(pl.String).zip_with(whole, texts)
-
-
-def as_split(values: pl.Series) -> pl.Series:
-    return as_key(values).str.to_lowercase()
-
-
-def is_test(values: pl.Series) -> pl.Series:
-    return as_split(values).eq_missing("test")

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, TypeAlias
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from signoff.inputs.config.keys import (
     Keys,
@@ -14,19 +14,24 @@ from signoff.inputs.config.keys import (
     Texts,
     as_moment,
     as_number,
+    as_paths,
     unless_false,
+    unless_one,
 )
 from signoff.metrics.core.cases import Direction
+
+_Several: TypeAlias = Annotated[tuple[str, ...], Field(min_length=1)]
+_Paths: TypeAlias = Annotated[str | _Several, BeforeValidator(as_paths)]
 
 
 class TwoFiles(Keys):
     """Scores and labels apart, joined on `id` or else by position."""
 
-    scores: str
-    labels: str
+    scores: _Paths
+    labels: _Paths
 
 
-Source: TypeAlias = str | TwoFiles
+Source: TypeAlias = Annotated[str | _Several | TwoFiles, BeforeValidator(as_paths)]
 
 
 class Data(Keys):
@@ -39,7 +44,7 @@ class Data(Keys):
     test: Source | None = None
     """The rows that it is judged on."""
     split: Text | None = None
-    """A column whose values are validation and test."""
+    """A column whose values are validation and test. Train rows are left out."""
     test_share: Share | None = None
     """Or the share of the file to set aside as test rows, the same way each time."""
     test_from: Annotated[str, BeforeValidator(as_moment)] | None = None
@@ -51,15 +56,20 @@ class Data(Keys):
     task: Literal["binary", "selective"] = "binary"
     score: Text = "score"
     label: Text = "label"
-    positive: Text | None = None
-    """May be left out only for 0/1, -1/1 and true/false labels."""
+    positive: Annotated[Text | Annotated[Texts, Field(min_length=1)], AfterValidator(unless_one)] | None = (
+        None
+    )
+    """One class or several, or what `correct` calls right. Not needed for 0/1, -1/1 and true/false."""
     negative: Texts | None = None
     """Needed when there are more than two label values."""
+    ignore: Texts | None = None
+    """Label values whose rows are not cases. They are left out, and counted."""
     direction: Direction = "higher"
-    scale: Literal["score", "probability"] = "score"
-    """Declaring probabilities turns calibration on."""
+    scale: Literal["score", "probability", "log"] = "score"
+    """Probabilities turn calibration on. With log, `probabilities` are logits or log-probabilities."""
     correct: Text | None = None
     prediction: Text | None = None
+    """The predicted class. In a binary task, the score is then the probability of that class."""
     probabilities: Annotated[dict[str, Text], Field(min_length=2)] | None = None
     """Each class and the column of its probability."""
     id: Text | None = None
@@ -85,6 +95,10 @@ class Data(Keys):
     """The row stands for this many identical, independent cases."""
     groups: Texts = ()
     missing: Literal["refuse", "drop"] = "refuse"
+    missing_values: Texts | None = None
+    """More spellings of a missing value, such as -999."""
+    header: bool | None = None
+    """False if there is none: the columns are then "0", "1" and so on. True if it looks like data."""
     encoding: str = "utf-8"
     sheet: Text | None = None
     resolution: Resolution | None = None
@@ -95,6 +109,15 @@ class Data(Keys):
     """These rows judge each new version, under the same gates. Set it from their first use."""
     synthetic: bool = False
     """Marks every page as made from synthetic data."""
+
+    @property
+    def positives(self) -> tuple[str, ...]:
+        return (self.positive,) if isinstance(self.positive, str) else self.positive or ()
+
+    @property
+    def scores_top_label(self) -> bool:
+        """Whether the score is the probability of whichever of two classes was predicted."""
+        return self.task == "binary" and self.prediction is not None
 
     @property
     def service_prevalence(self) -> float | None:

@@ -4,6 +4,7 @@ import codecs
 import math
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import combinations
 from typing import TypeAlias
 
 from signoff.inputs.config.data import Data
@@ -11,10 +12,7 @@ from signoff.inputs.config.data import Data
 Place: TypeAlias = tuple[str | int, ...]
 Fault: TypeAlias = tuple[Place, str]
 
-_ONLY_FOR = {
-    "binary": ("positive", "negative", "prevalence"),
-    "selective": ("correct", "prediction", "probabilities"),
-}
+_ONLY_FOR = {"binary": ("prevalence",), "selective": ("correct", "probabilities")}
 _NEEDS = {
     "max_weight": "weight",
     "drawn_by": "weight",
@@ -31,6 +29,7 @@ def data_faults(data: Data) -> Iterator[Fault]:
         if getattr(data, key) not in (None, ()):
             yield ("data", key), f'applies only to task = "{other_task}"; remove it or change the task'
     yield from _data(data)
+    yield from _classes(data)
     yield from _division(data)
     yield from _sampling(data)
 
@@ -38,19 +37,41 @@ def data_faults(data: Data) -> Iterator[Fault]:
 def _data(data: Data) -> Iterator[Fault]:
     if data.file and (data.validation or data.test):
         yield ("data", "file"), "give either file, or validation and test"
-    answers = [key for key in _ONLY_FOR["selective"] if getattr(data, key)]
+    answers = [key for key in ("correct", "prediction", "probabilities") if getattr(data, key)]
     if data.task == "selective" and len(answers) != 1:
         yield ("data", "task"), "a selective task needs exactly one of correct, prediction and probabilities"
-    if data.direction == "lower" and (data.scale == "probability" or data.probabilities):
+    if data.direction == "lower" and (
+        data.scale == "probability" or data.probabilities or data.scores_top_label
+    ):
         yield ("data", "direction"), 'must be "higher" for probabilities; give those of the positive class'
-    if data.positive and data.positive in (data.negative or ()):
-        yield ("data", "negative"), f"lists the positive class {data.positive!r}; remove it"
+    if data.scale == "log" and not data.probabilities:
+        yield ("data", "scale"), '"log" applies only to probabilities; remove it, as one score needs no scale'
     if len(set(data.groups)) < len(data.groups):
         yield ("data", "groups"), "names a column twice"
     try:
         b"a".decode(codecs.lookup(data.encoding).name, "replace")
     except (LookupError, ValueError):
         yield ("data", "encoding"), f'{data.encoding!r} is not a text encoding; try "cp1252" or "utf-16"'
+
+
+def _classes(data: Data) -> Iterator[Fault]:
+    lists = {
+        "positive": data.positives,
+        "negative": data.negative or (),
+        "ignore": data.ignore or (),
+        "missing_values": data.missing_values or (),
+    }
+    for key in ("positive", "negative"):
+        if lists[key] and data.task == "selective" and not data.correct:
+            yield ("data", key), "in a selective task, applies only to the values of correct; remove it"
+    for first, second in combinations(lists, 2):
+        if twice := [value for value in lists[second] if value in lists[first]]:
+            what = (
+                f"the positive class {twice[0]!r}"
+                if first == "positive"
+                else f"{twice[0]!r}, as {first} does"
+            )
+            yield ("data", second), f"lists {what}; remove it"
 
 
 def _division(data: Data) -> Iterator[Fault]:

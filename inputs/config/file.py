@@ -18,10 +18,13 @@ from signoff.inputs.config.data_rules import Fault, Place
 from signoff.inputs.config.schema import Config, Costs
 
 _FORMS = {
-    **dict.fromkeys(("file", "validation", "test"), "a path, or { scores = ..., labels = ... }"),
+    **dict.fromkeys(
+        ("file", "validation", "test"), "a path, a list of paths, or { scores = ..., labels = ... }"
+    ),
     **dict.fromkeys(
         Costs.model_fields.keys() - {"unit"}, "a number, such as 0.25, or { each = 5, per_amount = 1 }"
     ),
+    "positive": "a class, or a list of classes",
     "prevalence": 'a share, such as 0.003, or "sample"',
     "weight": "the name of a column, or false",
     "drawn_by": '"label", or a list of the scores at which bands begin',
@@ -29,13 +32,25 @@ _FORMS = {
 
 
 def read_config(path: Path) -> Config:
-    if path.suffix.lower() in (".csv", ".tsv", ".gz", ".parquet", ".jsonl", ".npy", ".xlsx"):
+    if path.suffix.lower() in (
+        ".csv",
+        ".tsv",
+        ".gz",
+        ".parquet",
+        ".jsonl",
+        ".npy",
+        ".xlsx",
+        ".arrow",
+        ".feather",
+    ):
         raise ConfigError(f"{path}: this is data, not a configuration. `signoff init {path}` writes one.")
     try:
         text = path.read_text("utf-8-sig")
         return check_config(tomllib.loads(text, parse_float=Decimal), str(path), text)
     except FileNotFoundError:
-        raise ConfigError(f"{path}: no such file. `signoff init DATA` writes a configuration.") from None
+        raise ConfigError(
+            f"{path}: no such file. `signoff report DATA` needs none, and `signoff init DATA` writes one."
+        ) from None
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}. Give the path of a TOML file.") from None
     except UnicodeDecodeError:
@@ -91,6 +106,9 @@ def _explained(errors: list[ErrorDetails]) -> list[Fault]:
         place = details["loc"]
         if len(place) < 3 or place[0] not in ("data", "costs") or place[1] not in _FORMS:
             faults[place] = _explain(place, details)
+        elif len(place) > 4 and isinstance(place[3], str) and place[0] == "data":
+            key = (*place[:2], place[3])
+            faults[place[:2]] = faults[key] = key, "must be a path, or a list of paths"
         elif len(place) > 3 and isinstance(place[3], str):  # within its table
             faults[place[:2]] = faults[place] = _explain((*place[:2], *place[3:]), details)
         elif details["type"].startswith(("greater", "less", "decimal_max")):

@@ -1,6 +1,7 @@
 """The kinds of value that a key can take."""
 
 import math
+import os
 import unicodedata
 from datetime import UTC, date, datetime
 from decimal import Context, Decimal
@@ -13,9 +14,10 @@ from signoff.metrics.core.policy import Threshold
 
 def _as_text(value: Any) -> Any:
     """TOML lets people write `version = 2`, `positive = true` or `period = 2026-11-30`."""
+    value = _from_numpy(value)
     if isinstance(value, bool):
         return str(value).lower()
-    return value if value is None or isinstance(value, list | dict) else str(value)
+    return value if value is None or isinstance(value, list | tuple | dict) else str(value)
 
 
 def _composed(name: str) -> str:
@@ -23,11 +25,35 @@ def _composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
+def _from_numpy(value: Any) -> Any:
+    """A NumPy number or array as Python's own."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def as_list(value: Any) -> Any:
+    value = _from_numpy(value)
     return value if isinstance(value, list | tuple) else [value]
 
 
+def unless_one(values: tuple[str, ...] | str) -> tuple[str, ...] | str:
+    """So that a list of one gives the same result digest as its value."""
+    return values[0] if isinstance(values, tuple) and len(values) == 1 else values
+
+
+def as_paths(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return tuple(map(as_paths, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _as_decimal(value: Any) -> Any:
+    """A cost of float32(0.1) is 0.1, as it prints."""
+    number = as_number(value)
+    return Decimal(str(value)) if isinstance(number, float) and type(value).__module__ == "numpy" else number
+
+
 def as_number(value: Any) -> Any:
+    value = _from_numpy(value)
     if isinstance(value, bool) or (isinstance(value, float | Decimal) and math.isnan(value)):
         raise ValueError("must be a number")
     return value
@@ -65,16 +91,19 @@ Texts: TypeAlias = Annotated[
 Amount: TypeAlias = Annotated[
     Decimal,
     Field(ge=-(10**15), le=10**15, decimal_places=24),
-    BeforeValidator(as_number),
+    BeforeValidator(_as_decimal),
     AfterValidator(_plainest),
 ]
 Resolution: TypeAlias = Annotated[
-    Decimal, Field(gt=0, le=10**15, decimal_places=15), AfterValidator(_plainest)
+    Decimal,
+    Field(gt=0, le=10**15, decimal_places=15),
+    BeforeValidator(_as_decimal),
+    AfterValidator(_plainest),
 ]
 Share: TypeAlias = Annotated[float, Field(gt=0, lt=1)]
 Positive: TypeAlias = Annotated[float, Field(gt=0, le=10**15), BeforeValidator(as_number)]
 Skill: TypeAlias = Annotated[
-    Decimal, Field(gt=0, le=1, decimal_places=9), BeforeValidator(as_number), AfterValidator(_plainest)
+    Decimal, Field(gt=0, le=1, decimal_places=9), BeforeValidator(_as_decimal), AfterValidator(_plainest)
 ]
 Score: TypeAlias = Annotated[Threshold, BeforeValidator(as_number)]
 

@@ -1,13 +1,18 @@
 """Turns an array, a list or another library's column into a Polars Series, changing no value."""
 
+import re
 import sys
 from collections.abc import Mapping, Set
+from itertools import combinations
+from types import NoneType
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from signoff.errors import DataError
+from signoff.inputs.columns.nested import objects
+from signoff.inputs.messages import listed, reason, shown
 
 
 def as_series(values: Any, what: str) -> pl.Series:
@@ -20,15 +25,64 @@ def as_series(values: Any, what: str) -> pl.Series:
     if isinstance(values, np.ndarray):
         return _from_array(values, what)
     if hasattr(values, "__array__"):
-        try:
-            return _from_array(np.asarray(values), what)
-        except (TypeError, ValueError, RuntimeError):  # such as a tensor on a GPU
-            raise DataError(f"{what} cannot be read as an array. Convert it to NumPy first.") from None
+        return _from_array(_as_numpy(values, what), what)
     if isinstance(values, str | bytes | Mapping | Set) or not hasattr(values, "__iter__"):
         raise DataError(
             f"{what} has the type {type(values).__name__}. Give an array or a list, one value a row."
         )
     return _from_objects(list(values), what)
+
+
+def as_nested(values: Any, what: str) -> pl.Series:
+    """A column whose rows may be lists or objects."""
+    if isinstance(values, pl.Series) or type(values).__module__.startswith("pyarrow"):
+        return pl.Series(values)
+    rows = _as_numpy(values, what) if hasattr(values, "__array__") else values
+    if isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.dtype.kind in "fiub":
+        return pl.Series(np.ascontiguousarray(rows, rows.dtype.newbyteorder("=")))
+    if isinstance(rows, np.ndarray | list | tuple) and any(map(holds_many, rows)):
+        return objects(list(rows))
+    return as_series(values, what)
+
+
+def holds_many(value: Any) -> bool:
+    return (
+        isinstance(value, list | tuple | Mapping)
+        or hasattr(value, "toArray")
+        or bool(getattr(value, "ndim", 0))
+    )
+
+
+def refuse_unlike_indexes(columns: dict[str, Any], source: str) -> None:
+    """pandas would pair rows by their index. A fresh one, 0 to n, says nothing of rows with other labels."""
+    indexed = {name: values.index for name, values in columns.items() if hasattr(values, "iloc")}
+    for (first, mine), (second, theirs) in combinations(indexed.items(), 2):
+        if len(mine) != len(theirs) or mine.equals(theirs):
+            continue
+        fresh = any(np.array_equal(index, np.arange(len(index))) for index in (mine, theirs))
+        if not fresh or set(mine) == set(theirs):
+            raise DataError(
+                f"{source}: {shown(first)} and {shown(second)} have different pandas indexes, beginning "
+                f"{listed(mine[:3])} and {listed(theirs[:3])}. If the index names the cases, put both in one "
+                "DataFrame, which aligns them. If the rows pair by position, give each as .to_numpy()."
+            )
+
+
+def _as_numpy(values: Any, what: str) -> np.ndarray:
+    try:
+        return np.asarray(values)
+    except (
+        TypeError,
+        ValueError,
+        RuntimeError,
+    ) as error:  # a tensor on a GPU, with a gradient, or in bfloat16
+        remedy = "Convert it to NumPy first."
+        if hasattr(values, "detach"):
+            narrow = re.search("bfloat16|float8", f"{getattr(values, 'dtype', '')} {error}".lower())
+            remedy = f"Give tensor.detach().cpu(){'.float()' if narrow else ''}.numpy()."
+        elif hasattr(values, "__cuda_array_interface__"):
+            remedy = "Copy it from the GPU first, as with .get() in CuPy or .to_numpy() in cuDF."
+        raise DataError(f"{what} cannot be read as an array ({reason(error)}). {remedy}") from None
 
 
 def _from_pandas(values: Any, what: str) -> pl.Series:
@@ -48,6 +102,8 @@ def _from_array(array: np.ndarray, what: str) -> pl.Series:
     if array.ndim != 1:
         raise _not_flat(what, f"has shape {array.shape}")
     kind = array.dtype.kind
+    if array.dtype.name.startswith(("bfloat", "float8")):
+        raise DataError(f'{what} has the type {array.dtype}. Give it as .astype("float32"), which is exact.')
     if kind in "cV" or (kind == "f" and array.itemsize > 8):
         raise DataError(f"{what} has the type {array.dtype}, which a double cannot hold. Convert it first.")
     if kind in "OSTMm":
@@ -61,10 +117,13 @@ def _from_array(array: np.ndarray, what: str) -> pl.Series:
 
 def _from_objects(values: list[Any], what: str) -> pl.Series:
     types = set(map(type, values))
-    if any(issubclass(kind, list | tuple | dict) for kind in types) or any(
-        hasattr(kind, "ndim") and not issubclass(kind, np.generic) for kind in types
-    ):
-        raise _not_flat(what, "holds a sequence in each row")
+    if not all(issubclass(kind, str | float | int | np.generic | NoneType) for kind in types):
+        if any(map(holds_many, values)):
+            raise _not_flat(what, "holds a sequence in each row")
+        if any(
+            hasattr(kind, "item") and not issubclass(kind, np.generic) for kind in types
+        ):  # one-number tensors
+            return _from_objects([each.item() if hasattr(each, "item") else each for each in values], what)
     if len(types) == 1 and isinstance(values[0], np.integer | np.floating):
         return _from_array(np.array(values), what)
     if types - {type(None)} in ({float}, {str}, {bool}):
@@ -90,5 +149,6 @@ def _as_text(value: Any) -> str | None:
 def _not_flat(what: str, fault: str) -> DataError:
     return DataError(
         f"{what} {fault}, but one value a row is needed. From predict_proba, take the positive class's "
-        "column, such as [:, 1]; for several classes, give a column each and set `probabilities`."
+        "column, such as [:, 1]; for several classes, give a column each and set `probabilities`. "
+        "If these are batches, concatenate them."
     )

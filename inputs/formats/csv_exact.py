@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import DataError
+from signoff.inputs.columns.texts import NO_VALUE
 from signoff.inputs.formats.header import filled, looks_numeric
-from signoff.inputs.formats.table import Block
 from signoff.inputs.messages import SHOWN, joined
+from signoff.metrics.core.cases import Ints
 
 
 @contextmanager
@@ -25,10 +26,28 @@ def long_fields() -> Iterator[None]:
         csv.field_size_limit(before)
 
 
+def single_spaced(text: str) -> str:
+    """Columns that were aligned with spaces, with one between them and none around."""
+    if not any(padding in text for padding in ("  ", " \n", "\n ", "\t")) and not text.startswith(" "):
+        return text
+    return re.sub(r'(?m)("[^"]*")|^[ \t]+|[ \t]+$|([ \t])+', lambda gap: gap[1] or " " * bool(gap[2]), text)
+
+
+def is_comment(line: str, fields: list[str], width: int) -> bool:
+    """An id, a text or #N/A may begin with # too, so a line that could be a case is taken for one."""
+    if not line.startswith("#"):
+        return False
+    set_off = bool(re.match(r"#+[ \n]", line))
+    wordy = not any(looks_numeric(cell) or cell.strip() in NO_VALUE[1:] for cell in fields)
+    return set_off and wordy if len(fields) == width else set_off or wordy
+
+
 def records(lines: Iterable[str], separator: str) -> Iterator[tuple[list[str], list[str]]]:
     """Each record's fields, and the lines that it took."""
     taken: list[str] = []
-    padding = re.compile(f'" +(?=[{separator}\n])')  # which strict mode would refuse
+    padding = re.compile(
+        f'" +(?=[{separator}\n])' if separator != " " else '" +(?=\n)'
+    )  # which strict mode would refuse
 
     def feed() -> Iterator[str]:
         for line in lines:
@@ -42,19 +61,25 @@ def records(lines: Iterable[str], separator: str) -> Iterator[tuple[list[str], l
 
 def parse_exactly(
     block: bytes, rest: Iterable[str], line: int, separator: str, width: int, name: str
-) -> Block:
-    """`block` starts on `line`. A quoted field that runs past its end takes lines from `rest`."""
+) -> tuple[pl.DataFrame, Ints, int]:
+    """`block` starts on `line`. A quoted field that runs past its end takes lines from `rest`.
+
+    Returns the rows, the line of each, and how many comments were passed over.
+    """
     lines = [text + "\n" for text in block.decode().split("\n")[:-1]]
-    end, rows, starts, ragged = line + len(lines), [], [], []
+    end, rows, starts, ragged, comments = line + len(lines), [], [], [], 0
     try:
         with long_fields():
             for fields, taken in records(chain(lines, rest), separator):
                 if len(taken) > 1 and _are_rows(taken, separator, width):
                     raise csv.Error
-                if len(fields) != width and filled(fields):
-                    ragged.append(f"line {line} has {len(fields)}")
-                rows.append(fields if len(fields) == width else [""] * width)
-                starts.append(line)
+                if len(taken) == 1 and is_comment(taken[0], fields, width):
+                    comments += 1
+                else:
+                    if len(fields) != width and filled(fields):
+                        ragged.append(f"line {line} has {len(fields)}")
+                    rows.append(fields if len(fields) == width else [""] * width)
+                    starts.append(line)
                 line += len(taken)
                 if line >= end:
                     break
@@ -70,7 +95,7 @@ def parse_exactly(
             f"Complete or remove these rows, and quote any value that holds {separator!r}."
         )
     schema = dict.fromkeys(map(str, range(width)), pl.String)
-    return pl.DataFrame(rows, schema, orient="row"), np.array(starts, np.int64)
+    return pl.DataFrame(rows, schema, orient="row"), np.array(starts, np.int64), comments
 
 
 def _are_rows(lines: list[str], separator: str, width: int) -> bool:

@@ -4,6 +4,8 @@ Polars pads short rows, and merges rows on a stray quote, without a word. So the
 worked out from its bytes first, and anything irregular is left to `csv_exact`.
 """
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -18,6 +20,8 @@ def parse_regular(
     block: bytes, lines: int, separator: str, width: int, scores: set[int]
 ) -> tuple[pl.DataFrame, Ints] | None:
     """Every column, and the line of the block on which each row starts, from 0."""
+    if b"#" in block and re.search(rb"\n#+[ \n]", b"\n" + block):  # perhaps a comment
+        return None
     if b'"' not in block and occurrences(block, separator) == lines * (width - 1):
         starts: Ints | None = np.arange(lines)  # a short row would need a long one, which Polars refuses
     else:

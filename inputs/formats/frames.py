@@ -1,4 +1,4 @@
-"""Sources whose columns are typed already: Parquet, .npy, and frames or arrays in memory."""
+"""Sources whose columns are typed already: Parquet, Arrow, .npy, and frames or arrays in memory."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import ConfigError, DataError
-from signoff.inputs.columns.column import Origin
-from signoff.inputs.formats.arrays import as_series
-from signoff.inputs.formats.table import Block, Table
+from signoff.inputs.columns.column import Origin, is_plain
+from signoff.inputs.formats.arrays import as_nested, as_series, refuse_unlike_indexes
+from signoff.inputs.formats.table import Block, Table, Wanted
 from signoff.inputs.messages import reason, shown
 
 BATCH_ROWS = 2**20
@@ -27,12 +27,14 @@ class Lazy(Table):
     def __init__(self, frame: pl.LazyFrame, name: str) -> None:
         self.frame = frame
         with _polars_errors(name):
-            super().__init__(Origin(name), frame.collect_schema().names())
+            schema = frame.collect_schema()
+        super().__init__(Origin(name), schema.names())
+        self.nested = {title for title, kind in schema.items() if not is_plain(pl.Series(dtype=kind))}
 
-    def blocks(self, used: list[int], scores: set[int]) -> Iterator[Block]:
-        query, first = self.frame.select(pl.nth(at).alias(str(at)) for at in used), 1
+    def blocks(self, wanted: Wanted) -> Iterator[Block]:
+        query, first = self.frame.select(pl.nth(at).alias(str(at)) for at in wanted.used), 1
         with _polars_errors(self.origin.name):
-            for frame in query.collect_batches(chunk_size=_batch_rows(used)):
+            for frame in query.collect_batches(chunk_size=_batch_rows(wanted.used)):
                 yield frame, np.arange(first, first + len(frame))
                 first += len(frame)
 
@@ -44,8 +46,10 @@ class Arrays(Table):
         super().__init__(Origin(name), [str(title) for title in header])
         self.column = column
 
-    def blocks(self, used: list[int], scores: set[int]) -> Iterator[Block]:
-        columns = {at: self._sliceable(at) for at in used}
+    def blocks(self, wanted: Wanted) -> Iterator[Block]:
+        used = wanted.used
+        refuse_unlike_indexes({self.header[at]: self.column(at) for at in used}, self.origin.name)
+        columns = {at: self._sliceable(at, at in wanted.nested) for at in used}
         length, step = len(columns[used[0]]), _batch_rows(used)
         if other := next((at for at in used if len(columns[at]) != length), None):
             raise DataError(
@@ -56,8 +60,10 @@ class Arrays(Table):
             part = {str(at): as_series(columns[at][start : start + step], self._what(at)) for at in used}
             yield pl.DataFrame(part), np.arange(start, min(start + step, length)) + 1
 
-    def _sliceable(self, at: int) -> Any:
+    def _sliceable(self, at: int, nested: bool) -> Any:
         values = self.column(at)
+        if nested:
+            return as_nested(values, self._what(at))
         on_disk = isinstance(values, np.memmap) and values.ndim == 1
         try:
             return values if on_disk else as_series(values, self._what(at))
@@ -81,6 +87,14 @@ def _polars_errors(name: str) -> Iterator[None]:
 def open_parquet(path: Path, name: str) -> Table:
     # An absolute path with globbing off cannot be taken for a URL or a pattern.
     return Lazy(pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False), name)
+
+
+def open_arrow(path: Path, name: str, *, stream: bool) -> Table:
+    with _polars_errors(name):
+        if stream:
+            with path.open("rb") as file:
+                return Lazy(pl.read_ipc_stream(file).lazy(), name)
+        return Lazy(pl.scan_ipc(path.absolute(), glob=False, hive_partitioning=False), name)
 
 
 def open_npy(path: Path, name: str, asked_for: str) -> Table:
@@ -112,6 +126,9 @@ def open_frame(data: Any, name: str) -> Table:
     if isinstance(data, Mapping):
         columns = [list(values) if isinstance(values, Iterator) else values for values in data.values()]
         return Arrays(name, list(data), columns.__getitem__)
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        keys = list(dict.fromkeys(key for row in data for key in row))
+        return Arrays(name, keys, lambda at: [row.get(keys[at]) for row in data])
     if isinstance(data, np.ndarray):
         return _from_array(data, name, "0")
     if hasattr(data, "iloc") and hasattr(data, "columns"):
@@ -122,6 +139,6 @@ def open_frame(data: Any, name: str) -> Table:
         with _polars_errors(name):
             return open_frame(pl.DataFrame(data), name)
     raise ConfigError(
-        f"{name}: a {type(data).__name__} cannot be read. Give a path, a pandas, Polars, Arrow or Spark "
-        "frame, or a mapping of column names to arrays."
+        f"{name}: a {type(data).__name__} cannot be read. Give a path or several, a pandas, Polars, Arrow "
+        "or Spark frame, a list of records, or a mapping of column names to arrays."
     )

@@ -1,4 +1,4 @@
-"""A source is whatever holds one split, or both: a frame, a file or a glob of parts."""
+"""A source is whatever holds one split, or both: a frame, a file or several parts."""
 
 import math
 from abc import ABC, abstractmethod
@@ -7,10 +7,11 @@ from pathlib import Path
 
 from signoff.inputs.columns.column import Batch, Column
 from signoff.inputs.columns.roles import Needs
-from signoff.inputs.config.data import Data
-from signoff.inputs.formats.files import Hasher, file_errors, find_files, open_file
+from signoff.inputs.formats.files import Hasher, open_file
+from signoff.inputs.formats.options import FileOptions
+from signoff.inputs.formats.paths import file_errors, find_files
 from signoff.inputs.formats.table import Table
-from signoff.inputs.messages import printable
+from signoff.inputs.messages import joined, printable
 
 
 class Source(ABC):
@@ -39,15 +40,19 @@ class Frame(Source):
 
 
 class Files(Source):
-    def __init__(self, written: str, base: Path, data: Data, hasher: Hasher) -> None:
-        self.parts, self.data, self.hasher = find_files(written, base), data, hasher
-        super().__init__(self.parts[0][1] if len(self.parts) == 1 else printable(written))
+    def __init__(
+        self, written: str | Sequence[str], base: Path, options: FileOptions, hasher: Hasher
+    ) -> None:
+        self.parts, self.options, self.hasher = find_files(written, base), options, hasher
+        names = [name for _, name in self.parts]
+        by_pattern = isinstance(written, str) and len(names) > 1
+        super().__init__(printable(written) if by_pattern else joined(names[:2], len(names)))
 
     def tables(self, names: Sequence[str]) -> Iterator[Table]:
         for path, name in self.parts:
             with file_errors(name):
                 self.hasher.start(path, name)
-            yield open_file(path, name, self.data, names)
+            yield open_file(path, name, self.options, names)
 
     def batches(self, needs: Needs) -> Iterator[Batch]:
         for (path, _), table in zip(self.parts, self.tables(list(needs.values())), strict=True):
@@ -56,7 +61,7 @@ class Files(Source):
                 yield batch
 
     def read(self, table: Table, needs: Needs) -> Iterator[Batch]:
-        self.header |= dict.fromkeys(table.header)
+        self.header |= dict.fromkeys(table.names)
         with file_errors(table.origin.name):
             yield from table.batches(needs)
         self.notes += table.notes

@@ -4,6 +4,7 @@ Spark only merges rows that are alike: faulty values are kept apart and come bac
 tally then meets the same checks as any other source, so that they are written once.
 """
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
@@ -11,25 +12,26 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from py4j.protocol import Py4JError  # type: ignore[import-untyped]
 from pyspark.errors import PySparkException
 from pyspark.sql import Column as Expression
 from pyspark.sql import DataFrame, types
 from pyspark.sql import functions as sql
 
-from signoff.errors import DataError
+from signoff.errors import ConfigError, DataError
 from signoff.inputs import tally
 from signoff.inputs.columns.column import Batch, Column, Origin
 from signoff.inputs.columns.grid import reach, snap_within_reach
 from signoff.inputs.columns.ids import REPEAT_REMEDY, SPLIT_PARTS, SPLIT_SALT, IdProber
-from signoff.inputs.columns.labels import classes_in_order
+from signoff.inputs.columns.labels import NamedClasses, classes_in_order
 from signoff.inputs.columns.numbers import EXACT_INTEGERS, PROBABILITY_SLACK, ScoreType
-from signoff.inputs.columns.roles import CLASS, Needs, find_columns, needs_of
+from signoff.inputs.columns.roles import CLASS, Needs, needs_of
+from signoff.inputs.columns.splits import JUDGED, WORDS
 from signoff.inputs.columns.texts import NO_VALUE, WHOLE_WITH_ZEROS
 from signoff.inputs.columns.times import seconds_at
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats import spark_probes
 from signoff.inputs.formats.sources import Source
+from signoff.inputs.formats.spark_columns import by_role, trimmed
 from signoff.inputs.messages import SHOWN, listed, reason, shown
 from signoff.metrics.core.probes import Precision, Probe
 
@@ -39,10 +41,15 @@ class SparkFrame(Source):
         super().__init__(name)
         self.data, self.needs = data, needs = config.data, needs_of(config)
         self.baseline_grid = config.baseline.resolution if config.baseline else None
-        found = find_columns(needs, frame.columns, name)
-        self.types = {role: frame.schema[at].dataType for role, at in found.items()}
-        self.columns = {role: sql.col(f"c{at}") for role, at in found.items()}
-        self.frame = frame.toDF(*(f"c{at}" for at in range(len(frame.columns))))  # names may hold dots
+        if data.scores_top_label and data.resolution:
+            raise ConfigError(
+                f"{name}: Spark cannot put the predicted class's probability on a grid. Select the positive "
+                "class's as the score, and remove `prediction`."
+            )
+        with self._errors():
+            self.frame = by_role(frame, needs, data.missing_values or (), name)
+            self.types = {role: field.dataType for role, field in zip(needs, self.frame.schema, strict=True)}
+        self.columns = {role: sql.col(f"c{at}") for at, role in enumerate(needs)}
         self.header, self._undivided = dict.fromkeys(frame.columns), self.frame
         self.time = self._seconds() if data.time else sql.lit(None).cast("double")
         self.is_test = self._is_test()
@@ -64,7 +71,7 @@ class SparkFrame(Source):
         if data.test_from:
             return (self.time >= seconds_at(data.test_from)).eqNullSafe(True)
         if not data.test_share:
-            return sql.lower(self._key("split")).eqNullSafe("test") if data.split else sql.lit(False)
+            return self._in_split(*JUDGED)
         if not (data.cluster or data.id):
             raise DataError(
                 f"{self.name}: Spark's rows have no order, so `test_share` needs `id` or `cluster`."
@@ -73,6 +80,24 @@ class SparkFrame(Source):
         key = sql.coalesce(self._key("cluster" if data.cluster else "id"), unnamed)
         hashed = sql.xxhash64(sql.concat(sql.lit(SPLIT_SALT), key))
         return sql.pmod(hashed, sql.lit(SPLIT_PARTS)) < data.test_share * SPLIT_PARTS
+
+    def _in_split(self, *meanings: str) -> Expression:
+        words = [word for meaning in meanings for word in WORDS[meaning]]
+        return (
+            sql.lower(self._key("split")).isin(words).eqNullSafe(True) if self.data.split else sql.lit(False)
+        )
+
+    def _is_counted(self, test: bool) -> Expression:
+        """The rows that the driver will keep in a split."""
+        counted = (self.is_test == test) & self._is_settled & ~self._in_split("train")
+        if not self.data.ignore:
+            return counted
+        named, label = (
+            NamedClasses(self.data),
+            sql.coalesce(self._key("label"), trimmed(self.columns["label"])),
+        )
+        key = sql.when(sql.lower(label).isin(list(named.told_apart)), label).otherwise(sql.lower(label))
+        return counted & ~key.isin(list(named.ignored)).eqNullSafe(True)
 
     @property
     def _is_settled(self) -> Expression:
@@ -88,6 +113,8 @@ class SparkFrame(Source):
 
     @property
     def score_types(self) -> set[ScoreType]:
+        if self.data.scores_top_label or self.data.scale == "log":
+            return {"float64"}
         kinds = [kind for role, kind in self.types.items() if role == "score" or role.startswith(CLASS)]
         whole = types.IntegralType | types.BooleanType
         return {
@@ -114,22 +141,16 @@ class SparkFrame(Source):
 
     def probe(self, ids: IdProber, *, test: bool, rows: int) -> dict[Precision, Probe]:
         """Fills `ids`, and returns the probes of the scores if the tally has them only on a grid."""
-        chances = [
-            column.try_cast("double") for role, column in self.columns.items() if role.startswith(CLASS)
-        ]
-        score = sql.greatest(*chances) if chances else self.columns["score"].try_cast("double")
+        score = (
+            self._top_probability() if self.data.probabilities else self.columns["score"].try_cast("double")
+        )
         count = self.columns["count"].try_cast("double").cast("long") if self.data.count else sql.lit(1)
         label = self.columns["label"].cast("string")
         has_label = self._key("label").isNotNull() | label.isin(
-            self.data.positive, *(self.data.negative or ())
+            [*self.data.positives, *(self.data.negative or ())]
         )
         kept = self.frame.filter(
-            (self.is_test == test)
-            & self._is_settled
-            & has_label
-            & ~sql.isnan(score)
-            & score.isNotNull()
-            & (count > 0)
+            self._is_counted(test) & has_label & ~sql.isnan(score) & score.isNotNull() & (count > 0)
         )
         with self._errors():
             if self.data.id:
@@ -139,11 +160,7 @@ class SparkFrame(Source):
             return spark_probes.probe_scores(kept, score, count, rows) if self.data.resolution else {}
 
     def _unique_ids(self, test: bool) -> DataFrame:
-        ids = (
-            self.frame.filter((self.is_test == test) & self._is_settled)
-            .select(self._key("id").alias("id"))
-            .dropna()
-        )
+        ids = self.frame.filter(self._is_counted(test)).select(self._key("id").alias("id")).dropna()
         with self._errors():
             repeated = ids.groupBy("id").count().filter("count > 1").orderBy("id").take(SHOWN)
         if repeated:
@@ -173,13 +190,13 @@ class SparkFrame(Source):
         with self._errors():
             grouped = self.frame.groupBy([key.alias(f"k{at}") for at, key in enumerate(apart)])
             counted = grouped.agg(*(total.alias(name) for name, total in totals.items()))
-            counted = counted.select(*(f"k{at}" for at in range(len(keys))), *totals).persist()
-            try:
-                if counted.count() > tally.MAX_ENTRIES:
-                    raise tally.too_many_entries(self.name)
-                rows = pl.DataFrame(counted.toArrow().rename_columns([*keys, *totals]))
-            finally:
-                counted.unpersist()
+            counted = counted.select(*(f"k{at}" for at in range(len(keys))), *totals)
+            # In one pass, as some hosts allow no caching.
+            rows = pl.DataFrame(
+                counted.limit(tally.MAX_ENTRIES + 1).toArrow().rename_columns([*keys, *totals])
+            )
+        if len(rows) > tally.MAX_ENTRIES:
+            raise tally.too_many_entries(self.name)
         return rows.with_columns(_as_times(rows[name]) for name in totals if name != "repeats")
 
     def _on_grid(self, score: Expression, kind: types.DataType, resolution: Decimal | None) -> Expression:
@@ -207,12 +224,14 @@ class SparkFrame(Source):
         for role in (CLASS + name for name in classes.values()):
             if not isinstance(self.types[role], types.NumericType):
                 raise DataError(f"{self.name}: column {shown(self.needs[role])} is not numeric. Cast it.")
-        values = sql.array([self.columns[CLASS + name].cast("double") for name in classes.values()])
+        values = self._by_class()
         top, least = sql.array_max(values), sql.array_min(values)
         missing = sql.exists(values, lambda value: value.isNull() | sql.isnan(value))
-        score = sql.when(least < -PROBABILITY_SLACK, least).otherwise(
-            self._on_grid(top, types.DoubleType(), self.data.resolution)
-        )
+        score = self._on_grid(self._top_probability(), types.DoubleType(), self.data.resolution)
+        if self.data.scale == "log":
+            score = sql.when(sql.abs(top) == float("inf"), top).otherwise(score)
+        else:
+            score = sql.when(least < -PROBABILITY_SLACK, least).otherwise(score)
         names = sql.array([sql.lit(name) for name in classes])
         return {
             "score": sql.when(~missing, score),
@@ -221,8 +240,20 @@ class SparkFrame(Source):
             ),
         }
 
+    def _by_class(self) -> Expression:
+        return sql.array(
+            [self.columns[CLASS + name].cast("double") for name in classes_in_order(self.data).values()]
+        )
+
+    def _top_probability(self) -> Expression:
+        values = self._by_class()
+        top = sql.array_max(values)
+        if self.data.scale != "log":
+            return top
+        return 1 / sql.aggregate(values, sql.lit(0.0), lambda total, log: total + sql.exp(log - top))
+
     def _key(self, role: str) -> Expression:
-        text = sql.regexp_replace(self.columns[role].cast("string"), r"(?U)^\s+|\s+$", "")
+        text = trimmed(self.columns[role])
         if _is_float(self.types[role]):
             whole = self.columns[role].try_cast("long")
             text = sql.when(whole == self.columns[role], whole.cast("string")).otherwise(text)
@@ -231,9 +262,11 @@ class SparkFrame(Source):
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
+        bridge = sys.modules.get("py4j.protocol")  # which Spark Connect does without
+        failures = (PySparkException, bridge.Py4JError) if bridge else (PySparkException,)
         try:
             yield
-        except (PySparkException, Py4JError) as error:
+        except failures as error:
             raise DataError(
                 f"{self.name}: Spark could not tally the frame ({reason(error)}). If the tally is too "
                 "large for the driver, set `resolution`."

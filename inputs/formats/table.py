@@ -2,17 +2,32 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
-from signoff.inputs.columns.column import Batch, Column, Origin
-from signoff.inputs.columns.roles import Needs, find_columns, is_number
+from signoff.errors import DataError
+from signoff.inputs.columns.column import Batch, Column, Origin, is_plain
+from signoff.inputs.columns.nested import Steps, Unreadable, inside, unpacked
+from signoff.inputs.columns.roles import TWINS_REMEDY, Needs, find_columns, is_number
+from signoff.inputs.columns.texts import as_text
+from signoff.inputs.formats.arrays import as_series, holds_many
+from signoff.inputs.messages import shown
 from signoff.metrics.core.cases import Ints
 from signoff.phrases import counted
 
 Block: TypeAlias = tuple[pl.DataFrame, Ints]  # columns named by their position, and each row's line
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Columns, by position."""
+
+    used: list[int]
+    numbers: set[int] = field(default_factory=set)  # needed only as numbers
+    nested: set[int] = field(default_factory=set)  # needed whole, be they lists or objects
 
 
 class Table(ABC):
@@ -20,27 +35,66 @@ class Table(ABC):
 
     def __init__(self, origin: Origin, header: Sequence[str]) -> None:
         self.origin, self.header = origin, list(header)
+        self.partitions: dict[str, str | None] = {}  # columns that its folders' names give
         self.notes: list[str] = []
-        self.nested: set[str] = set()  # columns that cannot be read, as they hold lists or objects
+        self.nested: set[str] = set()  # columns that are known to hold lists or objects
         self.empty_rows = 0
         self.first_empty: int | None = None
 
     @abstractmethod
-    def blocks(self, used: list[int], scores: set[int]) -> Iterator[Block]:
-        """At least the `used` columns. Those in `scores` are needed only as numbers."""
+    def blocks(self, wanted: Wanted) -> Iterator[Block]:
+        """With at least the wanted columns."""
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.header, *(name for name in self.partitions if name not in self.header)]
 
     def batches(self, needs: Needs) -> Iterator[Batch]:
-        found = find_columns(needs, self.header, self.origin.name)
-        used = set(found.values())
-        scores = used - {position for role, position in found.items() if not is_number(role)}
-        for frame, places in self.blocks(sorted(used), scores):
-            if len(places):
-                yield {
-                    role: Column(self.header[position], frame[str(position)], places, (self.origin,))
-                    for role, position in found.items()
-                }
+        names, found = self.names, find_columns(needs, self.names, self.origin.name)
+        used = {
+            at for place in found.values() for at in (place.position, *place.twins) if at < len(self.header)
+        }
+        nested = {place.position for place in found.values() if place.steps}
+        texts = {
+            at
+            for role, place in found.items()
+            if not is_number(role)
+            for at in (place.position, *place.twins)
+        }
+        for frame, places in self.blocks(Wanted(sorted(used) or [0], used - texts - nested, nested)):
+            if not len(places):
+                continue
+            for at in range(len(self.header), len(names)):
+                frame = frame.with_columns(pl.lit(self.partitions[names[at]], pl.String).alias(str(at)))
+            opened = {at: unpacked(frame[str(at)]) for at in nested}
+            batch = {}
+            for role, place in found.items():
+                name, values = names[place.position], frame[str(place.position)]
+                if place.steps:
+                    name, values = (
+                        needs[role],
+                        self._within(opened[place.position], place.steps, needs[role], places),
+                    )
+                batch[role] = Column(name, values, places, (self.origin,))
+                for twin in place.twins:
+                    _refuse_unlike(batch[role], frame[str(twin)], len(place.twins) + 1)
+            yield batch
         if self.empty_rows:
             self.note(f"{counted(self.empty_rows, f'empty {self.origin.unit}')} passed over")
+
+    def _within(self, whole: pl.Series, steps: Steps, name: str, places: Ints) -> pl.Series:
+        values = inside(whole, steps)
+        if values.dtype != pl.Object:
+            return values
+        found = values.to_list()
+        for value, place in zip(found, places, strict=True):
+            if value is Unreadable or holds_many(value):
+                cause = "is in no whole list or object" if value is Unreadable else "has several values"
+                raise DataError(
+                    f"{self.origin.name}, {self.origin.unit} {place}: {shown(name)} {cause}. Name one number "
+                    'or text, such as "out.probs[1]", and save lists in full, as JSON writes them.'
+                )
+        return as_series(found, f"{self.origin.name}: column {shown(name)}")
 
     def note(self, text: str) -> None:
         self.notes.append(f"{self.origin.name}: {text}.")
@@ -60,3 +114,20 @@ class Table(ABC):
             empty &= cells.is_null().to_numpy()
         self.pass_over(places[empty])
         return frame.filter(~empty), places[~empty]
+
+
+def _refuse_unlike(column: Column, twin: pl.Series, columns: int) -> None:
+    """Columns of one name are one column, as long as they agree."""
+    differs = np.ones(len(twin), bool)
+    if is_plain(twin):
+        mine, theirs = as_text(column.values), as_text(twin)
+        differs = mine.ne_missing(theirs).to_numpy()
+        if differs.any():  # 0.50 is 0.5
+            alike = mine.cast(pl.Float64, strict=False) == theirs.cast(pl.Float64, strict=False)
+            decimal = mine.str.contains(".", literal=True) | theirs.str.contains(".", literal=True)
+            differs = differs & ~(alike & decimal).fill_null(False).to_numpy()
+    column.refuse(
+        differs,
+        f"is ambiguous, as {columns} columns are called {shown(column.name)} and they differ",
+        TWINS_REMEDY,
+    )

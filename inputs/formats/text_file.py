@@ -2,18 +2,22 @@
 
 import codecs
 import gzip
+import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
+import webencodings
 
 from signoff.errors import DataError
+from signoff.inputs.formats.options import FileOptions
 from signoff.inputs.messages import reason
 
-BLOCK_SIZE = 2**22  # bytes; small enough to stay in the processor's cache
+BLOCK_SIZE = 2**22  # characters; small enough to stay in the processor's cache
+LONGEST_LINE = 16_000_000  # characters
+GZIP = b"\x1f\x8b"
 
 
 def occurrences(block: bytes, char: str) -> int:
@@ -21,73 +25,79 @@ def occurrences(block: bytes, char: str) -> int:
 
 
 class Lines:
-    def __init__(self, stream: BufferedIOBase, encoding: str) -> None:
+    def __init__(self, text: io.TextIOWrapper, name: str, encoding: str, longest: int) -> None:
         self.count = 0  # lines read so far
-        self._stream, self._buffer, self._start, self._after_return = stream, b"", 0, False
-        self._decoder = None
-        if codecs.lookup(encoding).name != "utf-8":
-            # Bytes that cannot be decoded pass as surrogates, so that `read` can tell their line.
-            self._decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
+        self._text, self._name, self._encoding, self._longest = text, name, encoding, longest
 
     def read(self, size: int = 0) -> bytes:
-        """`size` bytes and then the rest of the line, as UTF-8. Empty at the end."""
-        while not (end := self._buffer.find(b"\n", self._start + size) + 1) and self._fill(size):
-            pass
-        block = self._buffer[self._start : end or None]
-        self._start += len(block)
+        """`size` characters and then the rest of the line, as UTF-8. Empty at the end."""
+        text, rest = self._text.read(size), self._text.readline(self._longest + 1)
+        if len(rest) > self._longest:
+            raise DataError(
+                f"{self._where(text)}: longer than {self._longest:,} characters. Put each case on a line "
+                "of its own, as in CSV or JSON Lines, or save the rows as Parquet."
+            )
+        text = text + rest if self.count else (text + rest).removeprefix("\ufeff")
+        try:
+            block = text.encode()
+        except UnicodeEncodeError as error:  # at a byte that was not text
+            raise not_text(self._where(text[: error.start]), self._encoding) from None
         if block and not block.endswith(b"\n"):
             block += b"\n"
-        if not block.isascii():
-            try:
-                block.decode()
-            except UnicodeDecodeError as error:
-                self.count += block.count(b"\n", 0, error.start)
-                raise
-        block = block if self.count else block.removeprefix(codecs.BOM_UTF8)
         self.count += occurrences(block, "\n")
         return block
 
-    def _fill(self, size: int) -> bool:
-        rest = self._buffer[self._start :]
-        chunk = raw = self._stream.read(max(size - len(rest), len(rest) - size, 0) + 2**14)
-        if self._decoder:
-            chunk = self._decoder.decode(raw, not raw).encode(errors="surrogatepass")
-        if self._after_return:
-            chunk = chunk.removeprefix(b"\n")
-        self._after_return = chunk.endswith(b"\r")
-        if b"\r" in chunk:
-            chunk = _with_newlines(chunk)
-        self._buffer, self._start = rest + chunk, 0
-        return bool(raw)
+    def first(self, most: int) -> list[str]:
+        """Up to so many lines, and fewer if they are very long."""
+        lines: list[str] = []
+        size = 0
+        for line in self:
+            lines.append(line)
+            size += len(line)
+            if len(lines) == most or size > LONGEST_LINE:
+                break
+        return lines
 
     def __iter__(self) -> Iterator[str]:
         while line := self.read():
             yield line.decode()
 
-
-def _with_newlines(chunk: bytes) -> bytes:
-    chars = np.frombuffer(chunk, np.uint8)
-    returns = np.flatnonzero(chars == ord("\r"))
-    if (chars.take(returns + 1, mode="clip") == ord("\n")).all():
-        return chunk.replace(b"\r", b"")  # far quicker than replacing two bytes
-    return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    def _where(self, before: str) -> str:
+        line = self.count + before.count("\n") + 1
+        return f"{self._name}, line {line}"
 
 
 @contextmanager
-def open_lines(path: Path, name: str, encoding: str) -> Iterator[Lines]:
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
-        lines = Lines(stream, encoding)
+def open_bytes(path: Path, name: str) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+    with path.open("rb") as file:
         try:
-            yield lines
-        except UnicodeError as error:
-            located = isinstance(error, UnicodeDecodeError) and error.encoding == "utf-8"
-            raise not_text(f"{name}, line {lines.count + 1}" if located else name, encoding) from None
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP) else file
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise DataError(f"{name}: not a whole gzip file ({reason(error)}). Export it again.") from None
 
 
+@contextmanager
+def open_lines(path: Path, name: str, options: FileOptions, longest: int | None = None) -> Iterator[Lines]:
+    with open_bytes(path, name) as stream:
+        encoding = _encoding(stream.peek(3)[:3], options)
+        try:
+            with io.TextIOWrapper(stream, encoding, "surrogateescape") as text:
+                yield Lines(text, name, encoding, longest or LONGEST_LINE)
+        except UnicodeError:
+            raise not_text(name, encoding) from None
+
+
+def _encoding(start: bytes, options: FileOptions) -> str:
+    """A byte-order mark overrules the stated encoding. That of UTF-32 would pass for UTF-16's."""
+    stated = codecs.lookup(options.encoding)
+    if stated.name.startswith("utf-32") or not options.rules.mark_decides_encoding:
+        return stated.name
+    _, found = webencodings.decode(start, webencodings.Encoding(stated.name, stated), "ignore")
+    return str(found.codec_info.name)
+
+
 def not_text(where: str, encoding: str) -> DataError:
     return DataError(
-        f"{where}: this is not {encoding} text. Save it as UTF-8, or set `encoding` in [data], "
-        'such as "cp1252", "gb18030" or "utf-16".'
+        f"{where}: this is not {encoding} text. Save it as UTF-8, or set `encoding` in [data] to the one "
+        'that it was saved in, such as "cp1252" or "gb18030".'
     )

@@ -1,17 +1,25 @@
 """Scores and labels kept apart, joined on their id or by position. Both are held in memory."""
 
+import re
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 import polars as pl
 
 from signoff.errors import DataError
-from signoff.inputs.columns.column import Batch, stacked
+from signoff.inputs.columns.column import Batch, Column, stacked
 from signoff.inputs.columns.ids import REPEAT_REMEDY
-from signoff.inputs.columns.roles import CLASS, Needs, present
-from signoff.inputs.columns.texts import as_key, as_text, is_test
+from signoff.inputs.columns.roles import CLASS, Needs, folded, is_score, present
+from signoff.inputs.columns.splits import is_test
+from signoff.inputs.columns.texts import as_key, as_text
 from signoff.inputs.formats.sources import Files, Source
+from signoff.inputs.messages import shown
 from signoff.metrics.core.cases import Ints
+
+_KEY = "key:"  # begins the role of a column that is read only to compare the files
+_ANSWERS = ("label", "prediction")
+_MOST_COMPARED = 5  # columns that both files have, besides those named like ids
 
 
 class Joined(Source):
@@ -23,6 +31,9 @@ class Joined(Source):
     def batches(self, needs: Needs) -> Iterator[Batch]:
         score_needs, label_needs = self._divide(needs)
         by_id = "id" in score_needs and "id" in label_needs
+        if not by_id and self.scores.options.rules.doubts_tables:
+            score_keys, label_keys = self._possible_ids(score_needs, label_needs)
+            score_needs, label_needs = score_needs | score_keys, label_needs | label_keys
         left, right = _whole(self.scores, score_needs, by_id), _whole(self.labels, label_needs, by_id)
         self.notes = self.scores.notes + self.labels.notes
         self.header = self.scores.header | self.labels.header
@@ -31,9 +42,15 @@ class Joined(Source):
         elif _length(left) != _length(right):
             raise DataError(
                 f"{self.scores.name} has {_length(left):,} rows, but {self.labels.name} has "
-                f"{_length(right):,}. They are joined by position: make them equally long, or set `id`."
+                f"{_length(right):,}. They are joined by position, so both need the same cases in the same "
+                "order. If they have ids, set `id`."
             )
         else:
+            keys = [
+                [side.pop(role) for role in list(side) if role.startswith(_KEY)] for side in (left, right)
+            ]
+            for mine, theirs in product(*keys):
+                _refuse_disagreement(mine, theirs, self.labels.name)
             self.notes.append(f"{self.scores.name} and {self.labels.name} were joined by position.")
         for role in sorted(left.keys() & right.keys() - {"id"}):
             differs = as_text(left[role].values).ne_missing(as_text(right[role].values))
@@ -46,7 +63,7 @@ class Joined(Source):
         labels = {"label": needs["label"]}
         free = {role: name for role, name in needs.items() if role not in scores | labels}
         for own, files in ((scores, self.scores), (labels, self.labels)):
-            header = next(files.tables([*own.values(), *free.values()])).header
+            header = next(files.tables([*own.values(), *free.values()])).names
             own |= present(free, header)
             if "id" in free and files.parts[0][0].suffix.lower() != ".npy":
                 own["id"] = free["id"]
@@ -54,6 +71,30 @@ class Joined(Source):
             if role in scores:
                 labels.pop(role, None)
         return scores | {role: name for role, name in free.items() if role not in labels}, labels
+
+    def _possible_ids(self, score_needs: Needs, label_needs: Needs) -> list[Needs]:
+        """For each file, the columns that could show its rows to be in another order than the other's."""
+        sides = []
+        for files, needs in ((self.scores, score_needs), (self.labels, label_needs)):
+            tables = list(files.tables(list(needs.values())))
+            sides.append(
+                [
+                    name
+                    for name in tables[0].header
+                    if all(table.header.count(name) == 1 and name not in table.nested for table in tables)
+                ]
+            )
+        judged = {
+            folded(name)
+            for role, name in (score_needs | label_needs).items()
+            if is_score(role) or role in _ANSWERS
+        }
+        shared = [name for name in sides[0] if folded(name) in set(map(folded, sides[1])) - judged]
+        compared = set(map(folded, shared[:_MOST_COMPARED]))
+        return [
+            {_KEY + name: name for name in side if folded(name) in compared or _names_id(name)}
+            for side in sides
+        ]
 
     def _match_ids(self, left: Batch, right: Batch) -> tuple[Batch, Batch]:
         if self.draft and (side := next((side for side in (left, right) if "split" in side), None)):
@@ -76,6 +117,34 @@ class Joined(Source):
                 ~keys[1].is_in(keys[0].implode()), f"has no match in {self.scores.name}", remedy
             )
         return left, {role: column.take(partner) for role, column in right.items()}
+
+
+def _names_id(name: str) -> bool:
+    return bool(re.fullmatch(r"(?i:(.*[ _.-])?(id|uid|uuid|key|idx|index))|.*[a-z]I[dD]", name))
+
+
+def _refuse_disagreement(mine: Column, theirs: Column, other_file: str) -> None:
+    """Ids of one name must agree. So must any column that has the same unique values in both files."""
+    keys = as_key(mine.values), as_key(theirs.values)
+    differs = (keys[0] != keys[1]).fill_null(False)
+    if not differs.any():
+        return
+    same_name = folded(mine.name) == folded(theirs.name)
+    if (same_name and _names_id(mine.name)) or (
+        (same_name or (_names_id(mine.name) and _names_id(theirs.name)))
+        and keys[0].n_unique() == len(keys[0])
+        and keys[0].sort().equals(keys[1].sort())
+    ):
+        join = (
+            f"set id = {shown(mine.name)}"
+            if same_name and mine.name
+            else "give it one name in both, and set `id`"
+        )
+        raise mine.fault(
+            differs,
+            f"differs from {shown(theirs.name)} on the same row of {other_file}",
+            f"With no `id` the files are joined by position. To join them on this column, {join} in [data].",
+        )
 
 
 def _partners(left: pl.Series, right: pl.Series) -> Ints | None:

@@ -48,7 +48,6 @@ def test_labels(labels: list[Any], settings: dict[str, Any], positive: str, expe
         ([-1, 0, 1], {}, "Set `positive`"),
         ([0, 1], {"positive": 2}, "never has the positive class '2'"),
         (["EU", "NA"], {"positive": "EU"}, "If 'NA' is a class"),
-        (["bad", "Bad"], {"positive": "bad"}, "row 2 ('Bad')"),
         (["bad", "ok", "ok", "fine"], {"positive": "bad"}, "negative: row 4 ('fine')."),
         (["bad", "ok"], {"positive": "bad", "negative": "fine"}, "row 2 ('ok')"),
         ([1, 0, 2], {"task": "selective", "correct": "label"}, "neither right nor wrong: row 3"),
@@ -77,7 +76,7 @@ def test_predictions() -> None:
     assert "count as wrong: '3'" in dataset.notes[0]
     assert pairs(read(labelled([1, 0], p=[True, True]), **settings)) == [(0.5, True), (0.5, False)]
     assert pairs(read(labelled(["cat"], p=["dog"]), **settings)) == [(0.5, False)]
-    for labels, predictions in [(["cat", "dog"], [0, 1]), (["cat"], ["Cat"]), ([-1, 1], [0, 1])]:
+    for labels, predictions in [(["cat", "dog"], [0, 1]), ([-1, 1], [0, 1])]:
         assert "Code the classes alike" in refusal(labelled(labels, p=predictions), **settings)
     many = read(labelled(list(range(1001)), p=[*range(1000), 0]), **settings).first.cases
     assert (many.truth, many.positive.sum()) == (None, 1000)
@@ -145,7 +144,7 @@ def test_splits_and_their_overlap() -> None:
     assert dataset.test.id_digest == hashlib.sha256(b"7\n8\n").hexdigest()
     assert np.array_equal(dataset.test.cases.clusters, [0, 1])
     assert "no row has test" in refusal(labelled([1], part=["validation"]), split="part")
-    assert "row 1 ('train')" in refusal(labelled([1], part=["train"]), split="part", missing="drop")
+    assert "row 1 ('eval')" in refusal(labelled([1], part=["eval"]), split="part", missing="drop")
 
 
 def test_a_repeated_id_is_located_within_its_split() -> None:

@@ -25,7 +25,16 @@ from signoff.report.study.findings import Findings, Provenance
 from signoff.report.study.provenance import provenance, without_paths
 
 _CONFUSIONS_LISTED = 10
-_READING = ReadingRules(optional=(), baseline_on_data_grid=True, whole_ids=False, doubts_weights=False)
+_READING = ReadingRules(
+    optional=(),
+    baseline_on_data_grid=True,
+    whole_ids=False,
+    doubts_weights=False,
+    doubts_tables=False,
+    fills_merged_cells=False,
+    mark_decides_encoding=False,
+    folds_case=False,
+)
 
 
 def from_data(fields: Fields, f: Findings, config: Path) -> tuple[Iterator[str], Provenance]:
