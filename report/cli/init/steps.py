@@ -20,6 +20,7 @@ from signoff.inputs.messages import listed, printable
 from signoff.inputs.preview import MAX_VALUES, ColumnPreview, Preview, preview
 from signoff.phrases import counted
 from signoff.report.cli import terminal
+from signoff.report.cli.init.options import in_terms_of_options
 from signoff.report.cli.init.questions import Interview
 from signoff.report.cli.init.toml_text import as_toml
 
@@ -30,14 +31,12 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
     if os.path.lexists(out):
         raise OutputError(f"{printable(out)} exists already. Edit it, or give --out another name.")
     console = terminal.console(stderr=True)
-    reading = {key: options[key] for key in ("encoding", "sheet") if key in options}
-    settings = check_config({"model": {"name": "-", "version": "-"}, "data": reading}, "options").data
-    known = [options[key] for key in ("score", "label", "correct", "prediction") if key in options]
-    found = preview(str(data), settings, known)
+    with in_terms_of_options():
+        found = preview_of(data, options)
     _show(console, data, found)
 
-    interview = Interview(options, found.columns, console if sys.stdin and sys.stdin.isatty() else None)
-    answers = interview.conduct(_default_name(data))
+    interview = Interview(options, found, console if sys.stdin and sys.stdin.isatty() else None)
+    answers = interview.conduct(default_name(data))
     answers["validation" if "test" in answers else "file"] = _relative(data, out)
     if "test" in answers:
         answers["test"] = _relative(Path(answers["test"]), out)
@@ -57,7 +56,16 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
         console.print(Text(f"First put this right. {error}", "yellow"), soft_wrap=True)
 
 
-def _default_name(data: Path) -> str:
+def preview_of(data: Path, options: dict[str, Any]) -> Preview:
+    reading = {key: options[key] for key in ("encoding", "sheet", "header") if key in options}
+    settings = check_config({"model": {"name": "-", "version": "-"}, "data": reading}, "options").data
+    roles = ("score", "label", "correct", "prediction", "id", "cluster", "split", "weight")
+    known = [options[key] for key in roles if key in options] + options.get("groups", [])
+    known += [pair.partition("=")[2] for pair in options.get("probabilities", ()) if "=" in pair]
+    return preview(str(data), settings, known)
+
+
+def default_name(data: Path) -> str:
     stem = data.name.partition(".")[0].strip("*?-_ ")
     return (data.resolve().parent.name if stem.lower() in SPLITS else stem)[:120] or "model"
 

@@ -11,6 +11,7 @@ _DATA = {
     "test": "and judged on these",
     "split": "validation rows choose the policy; test rows judge it",
     "test_share": "these rows judge the policy; the rest choose it",
+    "header": "",
     "encoding": "",
     "sheet": "",
     "task": "",
@@ -18,8 +19,9 @@ _DATA = {
     "direction": "which scores the threshold selects",
     "scale": '"probability" turns calibration on',
     "label": "the truth",
-    "positive": "the class to flag",
+    "positive": "the class to flag, or the value that means right",
     "negative": "",
+    "ignore": "these rows are not cases",
     "prediction": "the model's answer",
     "correct": "whether the answer was right",
     "probabilities": "",
@@ -28,8 +30,11 @@ _DATA = {
     "id": "unique to a row; shows when rows are used twice",
     "groups": "results for each value",
     "cluster": "rows with the same value are not independent",
+    "count": "how many identical cases the row stands for",
+    "missing": '"drop" leaves out rows that lack a value, and counts them',
+    "missing_values": "",
 }
-_OFFERED = {"id": "column", "groups": ["column"]}
+_OFFERED = {"scale": "probability", "id": "column", "groups": ["column"], "missing": "drop"}
 _COSTS = {
     "false_positive": "a false alarm",
     "false_negative": "a miss",
@@ -50,10 +55,14 @@ def as_toml(answers: dict[str, Any]) -> str:
         "[data]",
         *_lines(_DATA, answers),
         *(_line(f"# {key}", value, _DATA[key]) for key, value in _OFFERED.items() if key not in answers),
-        _line("# missing", "drop", "leave out rows that lack a value, and count them"),
         "",
         "[costs]",
         *_lines(_COSTS, answers),
+        *(
+            []
+            if "abstain" in answers
+            else [_line("# abstain", 1, "a review, if doubtful cases can go to one")]
+        ),
         "",
         "# A gate is what a confidence bound must show. Set gates before the first look at the results.",
     ]

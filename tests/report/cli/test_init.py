@@ -4,22 +4,33 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from support.projects import rows
 
 from signoff.errors import ConfigError, OutputError
 from signoff.inputs.config.file import read_config
 from signoff.inputs.load import read_dataset
-from signoff.report.cli.init.command import init
+from signoff.report.cli.init import command
+from signoff.report.cli.init.options import Options
 
 DATA, OUT = Path("scores.csv"), Path("signoff.toml")
 OPTIONS: dict[str, Any] = {
     "score": "p",
     "label": "truth",
-    "positive": "bad",
+    "positive": ["bad"],
     "direction": "higher",
-    "false_positive": Decimal(1),
-    "false_negative": Decimal("4.5"),
+    "false_positive": "1",
+    "false_negative": "4.5",
     "gate": ["recall>=80%", "cost <= 2"],
 }
+
+
+def init(data: Path, out: Path = OUT, **options: Any) -> None:
+    command.init(data, options=Options(**options), out=out)
+
+
+def answer(monkeypatch: pytest.MonkeyPatch, *answers: str) -> io.StringIO:
+    monkeypatch.setattr("sys.stdin", typed := Terminal("\n".join(answers) + "\n"))
+    return typed
 
 
 class Terminal(io.StringIO):
@@ -51,12 +62,13 @@ def test_options_make_a_working_configuration() -> None:
 def test_every_missing_option_is_named_and_nothing_is_guessed() -> None:
     with pytest.raises(ConfigError) as caught:
         init(DATA)
-    assert all(f"--{option.replace('_', '-')}:" in str(caught.value) for option in OPTIONS)
+    needed = OPTIONS.keys() - {"direction"}  # and label: beside truth, that column may be the model's
+    assert all(f"--{option.replace('_', '-')}:" in str(caught.value) for option in needed)
     assert not OUT.exists()
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"positive": "bda"}, {"score": "truth"}, {"gate": ["recall>=80"]}, {"error": Decimal(1)}]
+    "wrong", [{"positive": ["bda"]}, {"score": "truth"}, {"gate": ["recall>=80"]}, {"error": "1"}]
 )
 def test_wrong_options_write_nothing(wrong: dict[str, Any]) -> None:
     with pytest.raises(ConfigError):
@@ -72,25 +84,10 @@ def test_it_never_overwrites() -> None:
 
 
 def test_a_terminal_is_asked_until_the_answer_is_sound(monkeypatch: pytest.MonkeyPatch) -> None:
-    answers = [
-        "selective",
-        "probabilities",
-        "",
-        "nope",
-        "TRUTH",
-        "p",
-        "q",
-        "1",
-        "0.2",
-        "risk<=0.05",
-        "",
-        "",
-        "",
-        "",
-        "2",
-    ]
-    monkeypatch.setattr("sys.stdin", Terminal("\n".join(answers) + "\n"))
-    init(DATA)
+    DATA.write_text("p,q,prediction,truth\n0.9,0.1,bad,bad\n0.2,0.8,bad,ok\n")
+    answers = ["selective", "probabilities", "", "nope", "TRUTH", "p", "q", "1", "0.2", "risk<=0.05", "", ""]
+    answer(monkeypatch, *answers)
+    init(DATA, model_version="2")
     config = read_config(OUT)
     assert (config.data.label, config.data.probabilities) == ("truth", {"bad": "p", "ok": "q"})
     assert (config.model.name, config.model.version, config.costs.abstain) == ("scores", "2", Decimal("0.2"))
@@ -127,9 +124,7 @@ def test_ids_groups_a_pattern_and_the_version_come_from_options(project):
 
 
 def test_a_terminal_is_asked_how_the_rows_were_drawn(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(
-        "sys.stdin", Terminal("\n".join(["", "", "", "", "class", "3", "0.3%", "", ""]) + "\n")
-    )
+    answer(monkeypatch, "", "", "class", "3", "0.3%")
     init(DATA, **OPTIONS)
     assert read_config(OUT).data.prevalence == 0.003
 
@@ -141,3 +136,46 @@ def test_a_column_called_weight_needs_an_answer(given: str, written: object) -> 
         init(DATA, **OPTIONS)
     init(DATA, **OPTIONS, weight=given, test_share="50%")
     assert (read_config(OUT).data.weight, read_config(OUT).data.test_share) == (written, 0.5)
+
+
+def test_scores_and_labels_take_five_questions(monkeypatch: pytest.MonkeyPatch) -> None:
+    rows(1).write_csv(DATA)
+    typed = answer(monkeypatch, "", "4", "recall>=0.8", "", "")
+    init(DATA)
+    config = read_config(OUT)
+    assert (typed.read(), config.data.direction, config.data.test_share) == ("", "higher", 0.5)
+    assert (config.costs.false_positive, config.costs.false_negative, len(config.gates)) == (1, 4, 1)
+
+
+@pytest.mark.parametrize(
+    ("said", "share", "test"), [("30%", 0.3, None), ("no", None, None), ("t.csv", None, "t.csv")]
+)
+def test_the_offer_to_hold_out_rows(
+    monkeypatch: pytest.MonkeyPatch, said: str, share: float, test: str
+) -> None:
+    rows(1).write_csv(DATA)
+    rows(2).write_csv("t.csv")
+    answer(monkeypatch, "", "", "", said, "")
+    init(DATA)
+    assert (read_config(OUT).data.test_share, read_config(OUT).data.test) == (share, test)
+
+
+def test_a_split_column_is_offered(monkeypatch: pytest.MonkeyPatch) -> None:
+    DATA.write_text("score,label,set\n0.9,1,val\n0.1,0,val\n0.2,0,holdout\n0.5,1,train\n")
+    answer(monkeypatch, "", "", "", "", "")
+    init(DATA)
+    assert read_config(OUT).data.split == "set"
+
+
+def test_nested_columns_and_files_with_no_header(project) -> None:
+    Path("a.jsonl").write_text(
+        '{"out": {"p": [0.1, 0.9]}, "label": 1}\n{"out": {"p": [0.8, 0.2]}, "label": -100}\n'
+    )
+    needed = "--false-positive 1 --false-negative 4 --gate none"
+    assert "out.p[1]" in project.run("init", "a.jsonl").err
+    assert project.run("init", "a.jsonl", *f"--score out.p[1] --ignore -100 {needed}".split()).status == 0
+    assert read_dataset(read_config(OUT), Path()).first.cases.scores.tolist() == [0.9]
+    DATA.write_text("0.9,1\n0.2,0\n")
+    assert "--no-header" in project.run("init", DATA, "--out", "b.toml").err
+    project.run("init", DATA, *f"--no-header --score 0 --label 1 --out b.toml {needed}".split())
+    assert read_dataset(read_config(Path("b.toml")), Path()).first.records == 2

@@ -1,0 +1,97 @@
+"""Reads an option or an answer. Each parser raises ValueError, saying what would be right."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from signoff.inputs.formats.paths import find_files
+from signoff.inputs.messages import listed, shown
+from signoff.metrics.core.kinds import KINDS
+
+Parse: TypeAlias = Callable[[str], Any]
+NONE = ("none", "false", "no", "n")
+ANSWER_COLUMNS = ("prediction", "correct", "probabilities")
+_SHARE = r"\s*([0-9]*\.?[0-9]+)\s*(%?)\s*"
+
+
+def implied_task(options: dict[str, Any]) -> str | None:
+    if "task" in options:
+        return str(options["task"])
+    if {"correct", "probabilities", "error"} & options.keys():
+        return "selective"
+    if {"positive", "negative", "false_positive", "false_negative", "prevalence"} & options.keys():
+        return "binary"
+    return "selective" if "prediction" in options else None
+
+
+def one_of(choices: Collection[str], key: Callable[[str], str] = str.lower) -> Parse:
+    def parse(text: str) -> str:
+        matches = [text] if text in choices else [choice for choice in choices if key(choice) == key(text)]
+        if len(matches) != 1:
+            raise ValueError(f"{shown(text)} is not one of {listed(choices, 20)}.")
+        return matches[0]
+
+    return parse
+
+
+def cost(text: str) -> Decimal:
+    try:
+        if 0 <= (number := Decimal(text)) <= 10**15:
+            return number
+    except InvalidOperation:
+        pass
+    raise ValueError(f"{shown(text)} is not a cost. Give a number from 0, such as 2.5.")
+
+
+def share(text: str) -> Decimal:
+    match = re.fullmatch(_SHARE, text)
+    if not match or not 0 < (number := Decimal(match[1]) / (100 if match[2] else 1)) < 1:
+        raise ValueError(f"{shown(text)} is not a share between 0 and 1. Write 0.003, or 0.3%.")
+    return number
+
+
+def gates(text: str, task: str) -> list[dict[str, Any]]:
+    found: list[dict[str, Any]] = []
+    for part in [] if text.lower() in NONE else text.split(","):
+        match = re.fullmatch(rf"\s*(\w+)\s*(>=|<=|≥|≤){_SHARE}", part)
+        if not match:
+            raise ValueError(
+                f'{shown(part)} is not a gate. Write it in quotes, like "recall>=0.8" or "risk<=5%".'
+            )
+        measure = one_of(KINDS["selective" if task == "selective" else "threshold"].measures)(match[1])
+        limit = Decimal(match[3]) / (100 if match[4] else 1)
+        if measure != "cost" and limit > 1:
+            raise ValueError(f"{limit} is not between 0 and 1. Write 0.8, or 80%.")
+        found.append({"measure": measure, "min" if match[2] in (">=", "≥") else "max": limit})
+    return found
+
+
+def held_out(text: str) -> dict[str, Any]:
+    """A share of the rows, another file, or none."""
+    if text.lower() in NONE:
+        return {}
+    if text.lower() in ("yes", "y"):
+        return {"test_share": Decimal("0.5")}
+    return {"test_share": share(text)} if re.fullmatch(_SHARE, text) else {"test": existing(text)}
+
+
+def class_columns(given: Sequence[str], columns: Callable[[], Collection[str]]) -> dict[str, str]:
+    """Each class and its column, from CLASS=COLUMN pairs or one pattern such as p_* or probs[*]."""
+    if len(given) == 1 and "*" in given[0] and "=" not in given[0]:
+        pattern = re.escape(given[0]).replace(r"\*", "(.+)")
+        if found := {match[1]: name for name in columns() if (match := re.fullmatch(pattern, name))}:
+            return found
+    return dict(pair.partition("=")[::2] for pair in given)
+
+
+def existing(text: str) -> str:
+    find_files(text, Path())
+    return text
+
+
+def short(text: str) -> str:
+    if len(text) > 120:
+        raise ValueError("That is longer than 120 characters.")
+    return text
