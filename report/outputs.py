@@ -10,9 +10,9 @@ from signoff.report.record import thresholds
 from signoff.report.record.branding import Branding
 from signoff.report.record.canonical import to_bytes
 from signoff.report.record.formats import format_of
-from signoff.report.record.manifest import HTML, MANIFEST, PDF, POLICY, RESULT, Manifest
+from signoff.report.record.manifest import HTML, MANIFEST, PDF, POLICY, RESULT, SUMMARY, Manifest
 from signoff.report.record.stored import table_name
-from signoff.report.render import pdf
+from signoff.report.render import markdown, pdf
 from signoff.report.render.first_page import TIGHTNESS
 from signoff.report.render.pages import Media, Pages
 from signoff.report.render.painter import Painter, paint_here
@@ -73,6 +73,8 @@ def write_files(
             identifier=findings.digest,
         )
     contents = {name: made[name] for name in shown} | records | dict(branding.files)
+    if findings.format > 1:  # a report in format 1 is written back as the files that it had
+        contents[SUMMARY] = loaded.get(SUMMARY) or markdown.summary(findings).encode()
     for name, content in contents.items():
         (folder / name).write_bytes(content)
     outputs = (*(source_file(folder / name) for name in contents), *media.tables.values())

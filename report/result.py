@@ -5,17 +5,19 @@ import os
 from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import polars as pl
 from pydantic import PrivateAttr
 
-from signoff.errors import StoredError
+from signoff.errors import NotPassed, StoredError
+from signoff.report import exports
 from signoff.report.outputs import write_files
 from signoff.report.record import stored, thresholds
 from signoff.report.record.branding import LOGOS, STYLESHEET, Branding
 from signoff.report.record.folder import replacing
 from signoff.report.record.manifest import PDF, RESULT, matches
+from signoff.report.render import figures, markdown
 from signoff.report.render.messages import in_brief
 from signoff.report.render.pages import Media, Pages
 from signoff.report.render.painter import drawing, paint_here
@@ -45,6 +47,11 @@ class Result(Findings):
         return result
 
     @property
+    def _findings(self) -> Findings:
+        """For the templates, which may test it for truth."""
+        return self.with_fields()
+
+    @property
     def count_tables(self) -> Tables:
         if self._tables is None:
             raise StoredError(
@@ -60,7 +67,7 @@ class Result(Findings):
 
     def write_into(self, empty_folder: Path, **options: Any) -> list[str]:
         return write_files(
-            self.with_fields(),
+            self._findings,
             self.count_tables,
             self._branding,
             empty_folder,
@@ -74,50 +81,41 @@ class Result(Findings):
             stem: thresholds.frame(table, self.prices).collect()
             for stem, table in thresholds.by_stem(self.count_tables).items()
         }
-        parts = {(None, None): self.measures} | {
-            (column, value): part.measures
-            for column, values in self.groups.items()
-            for value, part in values.items()
-        }
-        estimate = {
-            "k": pl.Int64,
-            "n": pl.Int64,
-            "value": pl.Float64,
-            "lower": pl.Float64,
-            "upper": pl.Float64,
-        }
-        measured = pl.DataFrame(
-            [
-                (*place, name, e.k, e.n, e.value, e.lower, e.upper)
-                for place, of in parts.items()
-                for name, e in of.items()
-            ],
-            dict.fromkeys(("column", "group", "measure"), pl.String) | estimate,
-            orient="row",
-        )
-        gates = pl.DataFrame(
-            [
-                (g.measure, g.group, g.limit.side, g.result, g.limit.value, g.estimate.value, g.bound)
-                for g in self.gates
-            ],
-            dict.fromkeys(("measure", "group", "side", "result"), pl.String)
-            | dict.fromkeys(("limit", "value", "bound"), pl.Float64),
-            orient="row",
-        )
-        overall = pl.col("column").is_null()
-        return frames | {
-            "measures": measured.filter(overall).drop("column", "group"),
-            "gates": gates,
-            "groups": measured.filter(~overall),
-        }
+        return frames | exports.frames(self)
 
     def figures(self) -> dict[str, "Figure"]:
         """The report's figures by name, as new matplotlib figures that pyplot does not know of."""
-        pages = Pages(self, self.count_tables, self._branding)
-        return {name: drawing().draw(chart) for name, chart in pages.printed_charts.items()}
+        charts = figures.printed(self._findings, self.count_tables, figures.HEIGHT)
+        return {name: drawing().draw(chart) for name, chart in charts.items()}
+
+    def metrics(self) -> dict[str, float]:
+        """The judged rows' measures, and those of their bounds that hold, for an experiment tracker."""
+        return exports.flat(self)
+
+    def markdown(self) -> str:
+        """Page 1 in short, as in summary.md."""
+        return markdown.summary(self._findings)
+
+    def require(self) -> Self:
+        """This result, if its verdict is a pass.
+
+        Raises
+        ------
+        NotPassed
+            With the summary, for a fail, an inconclusive result, a draft or a result with no gates.
+        """
+        __tracebackhide__ = True  # so that pytest shows the caller's line
+        if self.verdict != "pass":
+            raise NotPassed(f"The verdict is not a pass.\n{self}")
+        return self
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            'A result is neither true nor false. Call result.require(), or test result.verdict == "pass".'
+        )
 
     def __str__(self) -> str:
-        return "\n".join(f"{label:<9}{text}" for label, text in in_brief(self))
+        return "\n".join(f"{label:<9}{text}" for label, text in in_brief(self._findings))
 
     def __repr__(self) -> str:
         model = self.model
@@ -127,7 +125,7 @@ class Result(Findings):
         """Page 1, in a frame that keeps its styles from the notebook's."""
         if self._tables is None:
             return None
-        pages = Pages(self, self._tables, self._branding)
+        pages = Pages(self._findings, self._tables, self._branding)
         urls = paint_here([pages.printed_charts["cost"]] if "cost" in pages.printed_charts else [])()
         source = html.escape(pages.first_page(Media(urls, {})))
         return (

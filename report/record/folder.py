@@ -20,6 +20,7 @@ from signoff.report.record.manifest import (
     PDF,
     POLICY,
     RESULT,
+    SUMMARY,
     as_written,
     extends,
     manifest_in,
@@ -28,7 +29,7 @@ from signoff.report.record.manifest import (
 from signoff.report.record.staging import emptied, work_area
 
 # Somebody else's file under one of these names would pass for part of the report.
-_RESERVED = [RESULT, POLICY, HTML, PDF, MANIFEST, "thresholds.csv"]
+_RESERVED = [RESULT, POLICY, HTML, PDF, SUMMARY, MANIFEST, "thresholds.csv"]
 _DECISIVE = [POLICY, RESULT, MANIFEST]  # first to go and last to come, as programs look for these
 EARLIER = "earlier"  # where judged reports are set aside
 _JOURNAL, _HIDDEN = "moves.json", "folder"

@@ -17,6 +17,7 @@ MANIFEST, RESULT, POLICY, HTML, PDF = (
     "report.html",
     "report.pdf",
 )
+SUMMARY = "summary.md"
 
 
 class Manifest(BaseModel):

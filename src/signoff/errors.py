@@ -19,3 +19,7 @@ class OutputError(SignoffError):
 
 class StoredError(SignoffError):
     """A stored report, policy or ledger cannot be read."""
+
+
+class NotPassed(SignoffError):
+    """From `Result.require`: the verdict is not a pass. The message is the report's summary."""

@@ -4,6 +4,7 @@ import json
 import logging
 import subprocess
 import sys
+from decimal import Decimal
 
 import matplotlib
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from markdown_it import MarkdownIt
 from matplotlib.figure import Figure
 from scipy.stats import beta
 from sklearn.metrics import average_precision_score, roc_auc_score
@@ -161,3 +163,98 @@ def test_prevalence_bounds_have_the_stated_level():
     o = result.outcome
     hit, alarm = beta.ppf(0.025, o.tp, o.fn + 1), beta.isf(0.025, o.fp + 1, o.tn)
     assert result.prevalence[0].precision.lower == pytest.approx(hit / (hit + alarm))
+
+
+def judged(limit=None, **config):
+    gates = [{"measure": "recall", "min": limit}] if limit else []
+    return signoff.evaluate(FRAME, {"policy": {"threshold": 0.5}, "gate": gates} | config)
+
+
+def test_only_a_pass_meets_require():
+    passed = judged(0.5)
+    assert passed.require() is passed
+    close = judged(round(passed.measures["recall"].value - 0.01, 2))
+    others = [
+        judged(0.99),
+        close,
+        judged(),
+        signoff.evaluate(FRAME, {"gate": passed.settings.gate}, draft=True),
+    ]
+    assert [result.verdict for result in others] == ["fail", "inconclusive", None, None]
+    for result in others:
+        with pytest.raises(signoff.NotPassed) as caught:
+            result.require()
+        assert str(result) in str(caught.value)
+    for value in (passed, others[0], others[0].gates[0]):
+        with pytest.raises(TypeError, match="require"):
+            bool(value)
+
+
+def test_metrics_are_floats_and_hold_no_bound_that_does_not():
+    result = judged(0.5)
+    metrics, outcome = result.metrics(), result.outcome
+    assert {type(value) for value in metrics.values()} == {float}
+    assert (metrics["passed"], metrics["threshold"], metrics["rows"]) == (1, 0.5, 600)
+    assert metrics["recall"] == outcome.tp / (outcome.tp + outcome.fn)
+    assert metrics["recall_lower"] == pytest.approx(beta.ppf(0.05, outcome.tp, outcome.fn + 1))
+    assert metrics["roc_auc"] == pytest.approx(roc_auc_score(FRAME["label"], FRAME["score"]))
+    assert not {"passed", "recall_lower"} & signoff.evaluate(FRAME).metrics().keys()
+    assert "precision" not in judged(policy={"threshold": 2}).metrics()
+
+
+def test_markdown_is_written_and_keeps_users_text_as_text(tmp_path):
+    name = "<img src=x> *a* _b_ [c](d) `e` | ~~f~~ &lt; @team #1 https://x.example\n# g"
+    result = judged(0.99, model={"name": name, "version": "1"})
+    text = result.markdown()
+    assert result.write(tmp_path / "a", pdf=False)["summary.md"].read_text("utf-8") == text
+    assert signoff.load(tmp_path / "a").markdown() == text
+    tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(text)
+    (title,) = tokens[1].children
+    assert title.content.replace("\u2060", "") == name.replace("\n", " ") + " 1: Failed"
+    assert not any(live in text for live in ("@team", "#1", "://"))
+    assert sum(token.type == "tr_open" for token in tokens) == 4
+    assert "Lower bound" in text
+    assert "bound" not in signoff.evaluate(FRAME).markdown()
+
+
+def test_figures_show_themselves_and_do_not_depend_on_page_one():
+    crowded = {
+        "model": {"name": "m", "version": "1", "signers": list("abcdef")},
+        "gate": [{"measure": "recall", "min": at / 20} for at in range(1, 13)],
+        "report": {"paper": "Letter"},
+    }
+    figures = judged(**crowded).figures()
+    assert list(figures) == list(judged().figures()) == ["cost", "choice", "precision_recall", "roc"]
+    assert figures["roc"]._repr_png_().startswith(b"\x89PNG")
+
+
+def test_the_gates_table_names_the_column_and_whether_a_bound_holds():
+    gate = {"measure": "recall", "min": 0.5}
+    grouped = FRAME.with_columns(site=pl.int_range(600) % 2)
+    config = {
+        "data": {"groups": ["site"]},
+        "gate": [gate, gate | {"by": "site"}],
+        "policy": {"threshold": 0.5},
+    }
+    table = signoff.evaluate(grouped, config).tables()["gates"]
+    assert table["column", "group", "holds"].rows() == [
+        (None, None, True),
+        ("site", "0", True),
+        ("site", "1", True),
+    ]
+    assert signoff.evaluate(FRAME, {"gate": [gate]}).tables()["gates"]["holds"].to_list() == [False]
+
+
+def test_numpy_numbers_are_numbers():
+    plain = judged(
+        0.8, costs={"false_positive": 0.1, "false_negative": 4}, sensitivity={"prevalence": [0.25]}
+    )
+    given = judged(
+        np.float32(0.8),
+        costs={"false_positive": np.float32(0.1), "false_negative": np.int64(4)},
+        sensitivity={"prevalence": np.array([0.25])},
+    )
+    assert (given.digest, given.settings.costs.false_positive) == (plain.digest, Decimal("0.1"))
+    assert judged(policy={"threshold": np.float32(0.1)}).policy.threshold == float(np.float32(0.1))
+    with pytest.raises(signoff.ConfigError, match="must be a number"):
+        judged(costs={"false_negative": np.float32("nan")})
