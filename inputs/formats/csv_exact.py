@@ -15,6 +15,8 @@ from signoff.inputs.formats.header import filled, looks_numeric
 from signoff.inputs.messages import SHOWN, joined
 from signoff.metrics.core.cases import Ints
 
+MOST_LINES = 100_000  # in one record
+
 
 @contextmanager
 def long_fields() -> Iterator[None]:
@@ -52,6 +54,8 @@ def records(lines: Iterable[str], separator: str) -> Iterator[tuple[list[str], l
     def feed() -> Iterator[str]:
         for line in lines:
             taken.append(line)
+            if len(taken) > MOST_LINES:  # a quote that never closes would swallow the file
+                raise csv.Error
             yield padding.sub('"', line) if '" ' in line else line
 
     for fields in csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True):

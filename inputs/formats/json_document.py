@@ -14,7 +14,7 @@ from signoff.inputs.columns.nested import Unreadable
 from signoff.inputs.formats import text_file
 from signoff.inputs.formats.header import named_in, numbered
 from signoff.inputs.formats.json_values import DECODER, as_frame, is_nested
-from signoff.inputs.formats.jsonl_file import JsonLinesFile
+from signoff.inputs.formats.jsonl_file import JsonLinesFile, holds_nothing
 from signoff.inputs.formats.options import FileOptions
 from signoff.inputs.formats.table import Block, Table, Wanted
 from signoff.inputs.formats.text_file import open_lines
@@ -31,9 +31,10 @@ def open_json(path: Path, name: str, options: FileOptions, names: Collection[str
         parts: list[str] = []
         filled: list[str] = []
         while len(filled) < 2 and (line := lines.read().decode()):
-            parts.append(line)
-            filled += [line] if not line.isspace() else []
-        if not filled or (len(filled) == 2 and re.fullmatch(r"\s*\{.*\}\s*", filled[0], re.S)):
+            parts.append("\n" if holds_nothing(line) else line)
+            filled += [line] if not holds_nothing(line) else []
+        opens = bool(filled) and filled[0].lstrip().startswith(("[", "{"))
+        if not opens or (len(filled) == 2 and re.fullmatch(r"\s*\{.*\}\s*", filled[0], re.S)):
             return JsonLinesFile(path, name, options)
         while sum(map(len, parts)) <= LARGEST and (block := lines.read(text_file.BLOCK_SIZE + 2**16)):
             parts.append(block.decode())

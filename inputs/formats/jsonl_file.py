@@ -20,6 +20,11 @@ from signoff.inputs.messages import shown
 KEYS_WITHIN = 1000  # lines
 
 
+def holds_nothing(line: str) -> bool:
+    """An empty line, or a comment."""
+    return not line.strip() or line.lstrip().startswith(("#", "//"))
+
+
 class JsonLinesFile(Table):
     def __init__(self, path: Path, name: str, options: FileOptions) -> None:
         super().__init__(Origin(name, "line"), [])
@@ -27,7 +32,7 @@ class JsonLinesFile(Table):
         keys: dict[str, None] = {}
         with open_lines(path, name, options) as lines:
             for line, text in zip(range(1, KEYS_WITHIN + 1), lines, strict=False):
-                record = {} if text.isspace() else self._record(text, line)
+                record = {} if holds_nothing(text) else self._record(text, line)
                 keys |= dict.fromkeys(record)
                 self.nested.update(key for key, value in record.items() if is_nested(value))
         if not keys:
@@ -46,7 +51,7 @@ class JsonLinesFile(Table):
 
     def _parse_exactly(self, block: bytes, first: int, wanted: Wanted) -> Block:
         texts = block.decode().split("\n")[:-1]
-        blank = np.array([not text.strip() for text in texts])
+        blank = np.array(list(map(holds_nothing, texts)))
         places = np.flatnonzero(~blank) + first
         self.pass_over(np.flatnonzero(blank) + first)
         records = [self._record(texts[line - first], line) for line in places.tolist()]

@@ -17,6 +17,7 @@ from signoff.inputs.messages import reason
 
 BLOCK_SIZE = 2**22  # characters; small enough to stay in the processor's cache
 LONGEST_LINE = 16_000_000  # characters
+_PIECE = 2**15  # characters that are decoded at a time; larger pieces measured thrice as slow
 GZIP = b"\x1f\x8b"
 
 
@@ -31,21 +32,29 @@ class Lines:
 
     def read(self, size: int = 0) -> bytes:
         """`size` characters and then the rest of the line, as UTF-8. Empty at the end."""
-        text, rest = self._text.read(size), self._text.readline(self._longest + 1)
+        first, parts = not self.count, []
+        while size > 0 and (text := self._text.read(min(size, _PIECE))):
+            parts.append(self._counted(text))
+            size -= len(text)
+        rest = self._text.readline(self._longest + 1)
         if len(rest) > self._longest:
             raise DataError(
-                f"{self._where(text)}: longer than {self._longest:,} characters. Put each case on a line "
-                "of its own, as in CSV or JSON Lines, or save the rows as Parquet."
+                f"{self._name}, line {self.count + 1}: longer than {self._longest:,} characters. Put each "
+                "case on a line of its own, as in CSV or JSON Lines, or save the rows as Parquet."
             )
-        text = text + rest if self.count else (text + rest).removeprefix("\ufeff")
-        try:
-            block = text.encode()
-        except UnicodeEncodeError as error:  # at a byte that was not text
-            raise not_text(self._where(text[: error.start]), self._encoding) from None
+        block = b"".join([*parts, self._counted(rest)])
         if block and not block.endswith(b"\n"):
-            block += b"\n"
-        self.count += occurrences(block, "\n")
-        return block
+            block += self._counted("\n")
+        return block.removeprefix(codecs.BOM_UTF8) if first else block
+
+    def _counted(self, text: str) -> bytes:
+        try:
+            piece = text.encode()
+        except UnicodeEncodeError as error:  # at a byte that was not text
+            line = self.count + text.count("\n", 0, error.start) + 1
+            raise not_text(f"{self._name}, line {line}", self._encoding) from None
+        self.count += occurrences(piece, "\n")
+        return piece
 
     def first(self, most: int) -> list[str]:
         """Up to so many lines, and fewer if they are very long."""
@@ -61,10 +70,6 @@ class Lines:
     def __iter__(self) -> Iterator[str]:
         while line := self.read():
             yield line.decode()
-
-    def _where(self, before: str) -> str:
-        line = self.count + before.count("\n") + 1
-        return f"{self._name}, line {line}"
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """One sheet of an Excel workbook."""
 
+import logging
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -141,12 +142,16 @@ class Workbook(Table):
         return self._load(sheet, dtypes="string").head(HEADER_WITHIN).fill_null("").rows()
 
     def _load(self, sheet: str, skip_rows: int = 0, **options: Any) -> pl.DataFrame:
+        logger, quiet = logging.getLogger("fastexcel"), logging.NullHandler()  # it warns of each empty column
+        logger.addHandler(quiet)
         try:
             loaded = self.book.load_sheet(sheet, header_row=None, skip_rows=skip_rows, **options)
             frame: pl.DataFrame = loaded.to_polars()
             self.left = min((column.absolute_index for column in loaded.selected_columns), default=0)
         except self.errors as error:
             raise self._unreadable(error) from None
+        finally:
+            logger.removeHandler(quiet)
         return frame.rename({name: str(position) for position, name in enumerate(frame.columns)})
 
     def _unreadable(self, error: BaseException) -> DataError:

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from support.reading import pairs, read, refusal, saved
 
-from signoff.inputs.formats import json_document, text_file
+from signoff.inputs.formats import csv_exact, json_document, text_file
 
 ROWS = [(0.9, True), (0.25, False)]
 
@@ -144,6 +144,12 @@ def test_a_huge_line_is_refused(
     content = (row * bool(above) + (row if name == "a.jsonl" else "1,1\n") * above + "x" * 5000).encode()
     message = refusal(saved(tmp_path, gzip.compress(content) if name.endswith("gz") else content, name))
     assert f"line {above + 1 + bool(above)}: longer than 1,000 characters" in message
+
+
+def test_a_record_has_a_limit_of_lines(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(csv_exact, "MOST_LINES", 5)
+    text = 'score,label,x\n0.5,1, "' + "a\n" * 6 + '"\n'
+    assert "line 2: a quote" in refusal(saved(tmp_path, text))
 
 
 def test_a_bad_byte_is_located(tmp_path: Path) -> None:

@@ -135,6 +135,8 @@ def test_every_json_that_pandas_writes(tmp_path: Path, orient: str, index: list,
         json.dumps(FRAME.to_dict(as_series=False) | {"model": "m"}),
         json.dumps({"model": "m", "labels": [{"name": "a"}], "samples": FRAME.to_dicts()}),
         "".join(json.dumps(row, indent=1) for row in FRAME.to_dicts()),
+        "// exported\n" + FRAME.write_json(),
+        "# exported\n" + FRAME.write_ndjson() + "# end",
         '{"score": {"0": 0.9, "1": 0.25}, "label": {"1": 0, "0": 1}}',
     ],
 )
