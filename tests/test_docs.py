@@ -1,13 +1,22 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import math
+import os
 import re
 import shlex
+import sqlite3
+import subprocess
+import sys
 import tomllib
+from contextlib import closing
 from decimal import Decimal
+from pathlib import Path
+from unittest.mock import MagicMock
 
 import pytest
-from support.projects import ROOT, pdf_pages, rows
+from support.projects import ROOT, TWO_FILES, gate, pdf_pages, rows
 
+import signoff
 from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Config
 from signoff.report.study.cautions import CODES
@@ -37,6 +46,59 @@ def test_the_workflow_runs_from_init_to_the_periodic_check(project):
     (project.path / "signoff.toml").write_text(blocks("workflow.md", "toml")[0])
     result = project.report().result
     assert (result["evidence"], len(result["drift"]["shifts"])) == ("prespecified", 5)
+
+
+def test_the_pytest_recipe_fails_with_the_model(splits):
+    exec(blocks("recipes.md", "python")[0], recipe := {})
+    splits.configure(TWO_FILES + gate("recall", "min", 0.7))
+    recipe["test_the_model_meets_its_gates"]()
+    splits.configure(TWO_FILES + "[policy]\nthreshold = 0.9\n" + gate("recall", "min", 0.7))
+    with pytest.raises(signoff.NotPassed, match="Failed"):
+        recipe["test_the_model_meets_its_gates"]()
+
+
+def test_the_mlflow_recipe_logs_floats_and_a_whole_report(splits, monkeypatch):
+    """Against a stand-in, as MLflow is no dependency."""
+    mlflow, logged = MagicMock(), []
+    mlflow.start_run.return_value.__exit__.return_value = False
+    mlflow.log_artifacts = lambda folder, _: logged.append(splits.run("verify", folder).status)
+    monkeypatch.setitem(sys.modules, "mlflow", mlflow)
+    splits.configure(TWO_FILES + gate("recall", "min", 0.7))
+    exec(blocks("recipes.md", "python")[1], {})
+    (metrics,) = mlflow.log_metrics.call_args.args
+    assert (logged, metrics["passed"]) == ([0], 1)
+    assert all(re.fullmatch(r"\w+", name) and math.isfinite(value) for name, value in metrics.items())
+
+
+def test_the_ci_workflow_publishes_a_failure_and_then_stops(splits):
+    steps = dict(re.findall(r"- name: (.*)\n(?: +if: .*\n)? +run: (.*)", blocks("recipes.md", "yaml")[0]))
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | {"PATH": path, "GITHUB_STEP_SUMMARY": "job.md"}
+
+    def status(step):
+        script = steps[step].replace("--out review", "--out review --no-pdf")
+        return subprocess.run(["bash", "-ec", script], env=env, capture_output=True).returncode
+
+    assert status("Judge") == 2  # as there is no configuration yet
+    splits.configure(TWO_FILES + "[policy]\nthreshold = 0.9\n" + gate("recall", "min", 0.7))
+    assert [status(step) for step in ("Judge", "Summarise", "Require a pass")] == [0, 0, 1]
+    assert Path("job.md").read_text("utf-8").startswith("## m 1: Failed")
+    assert steps["Comment"] == blocks("recipes.md", "sh")[0].strip()
+
+
+def test_the_sql_for_fewer_rows_is_exact():
+    scores = [0.1, 0.5, -0.3, 1e300, math.inf, None]
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.create_function("FLOOR", 1, math.floor)  # which some builds lack
+        query = f"SELECT {blocks('data.md', 'sql')[1]} FROM (SELECT ? AS score)"
+        found = [database.execute(query, [score]).fetchone()[0] for score in scores]
+    assert found == [104857 / 2**20, 0.5, -314573 / 2**20, *scores[3:]]
+
+
+def test_nothing_says_to_install_signoff_by_name():
+    """On the public index that name is another project's."""
+    files = [*PAGES, *(path for room in ("inputs", "report") for path in (ROOT / room).rglob("*.py"))]
+    assert [path for path in files if re.search(r"install\s+['\"]?signoff", path.read_text("utf-8"))] == []
 
 
 @pytest.mark.parametrize("name", ["configuration.md", "data.md", "sampling.md"])

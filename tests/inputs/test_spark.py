@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,8 +10,8 @@ import numpy as np
 import polars as pl
 import pytest
 from support.policies import AWKWARD_SCORES, DEPLOYED
-from support.projects import rows, sized, with_ids
-from support.reading import read, refusal, tallied
+from support.projects import ROOT, rows, sized, with_ids
+from support.reading import pairs, read, refusal, tallied
 
 import signoff
 
@@ -23,7 +24,11 @@ pytestmark = [
 
 @pytest.fixture(scope="module")
 def spark(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Any]:
-    builder = pytest.importorskip("pyspark.sql").SparkSession.builder.master("local[2]")
+    """SPARK_REMOTE=sc://127.0.0.1:15002 runs these through a Spark Connect server of your own."""
+    builder = pytest.importorskip("pyspark.sql").SparkSession.builder
+    if "SPARK_REMOTE" in os.environ:
+        yield builder.getOrCreate()
+        return
     settings = {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
@@ -34,7 +39,7 @@ def spark(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Any]:
     }
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        session = builder.config(map=settings).getOrCreate()
+        session = builder.master("local[2]").config(map=settings).getOrCreate()
     yield session
     session.stop()
 
@@ -53,6 +58,7 @@ def frame() -> pl.DataFrame:
             "c": random.integers(0, 400, size),
             "id": [f" r{row % 290}" if row % 300 < 290 else None for row in range(size)],
             "part": ["validation"] * 300 + ["Test"] * 300,
+            "stage": ["dev"] * 250 + ["train"] * 50 + ["Holdout"] * 300,
         }
     ).with_columns(text=pl.col("score").cast(pl.String))
 
@@ -77,6 +83,21 @@ def frame() -> pl.DataFrame:
         },
         {"split": "part", "draft": True, "task": "selective", "prediction": "guess", "resolution": "0.1"},
         {"task": "selective", "probabilities": {"1": "half", "0": "score"}, "resolution": "0.1"},
+        {
+            "task": "selective",
+            "probabilities": {"1": "half", "0": "score"},
+            "scale": "log",
+            "resolution": "0.01",
+        },
+        {
+            "split": "stage",
+            "id": "id",
+            "ignore": 0,
+            "missing_values": [0.55, "X"],
+            "groups": "g",
+            "resolution": "0.1",
+        },
+        {"prediction": "guess"},
     ],
 )
 def test_spark_gives_what_the_embedded_engine_gives(spark: Any, settings: dict[str, Any]) -> None:
@@ -96,7 +117,39 @@ def test_spark_gives_what_the_embedded_engine_gives(spark: Any, settings: dict[s
             assert sizes[0] == sizes[1]
 
 
-def test_only_the_tally_comes_back(spark: Any) -> None:
+def test_nested_keys_and_vectors(spark: Any) -> None:
+    from pyspark.ml.linalg import Vectors
+
+    given = spark.createDataFrame(
+        [
+            (Vectors.dense(0.1, 0.9), ([0.1, 0.9],), {"yes": 0.9}, '{"p": [0.1, 0.9]}', 1),
+            (Vectors.sparse(2, [0], [1.0]), ([1.0, 0.0],), {"yes": 0.0}, '{"p": [1, 0]}', 0),
+        ]
+    ).toDF("vector", "out", "map", "text", "label")
+    for score in ("vector[1]", "out._1[-1]", "map.yes", "text.p[1]"):
+        assert sorted(pairs(read(given, score=score))) == [(0, False), (0.9, True)]
+    assert "there is no 'out.p'" in refusal(given, score="out.p")
+    assert "'vector[1]'" in refusal(given, score="vector")
+
+
+def test_twin_columns_must_agree(spark: Any) -> None:
+    assert pairs(read(spark.sql("SELECT 0.5d score, 1 label, 0.5d score"))) == [(0.5, True)]
+    assert "they differ" in refusal(spark.sql("SELECT 0.5d score, 1 label, 0.6d score"))
+
+
+def test_the_manuals_sql_keeps_doubles_and_nan(spark: Any) -> None:
+    coarser = re.findall("```sql\n(.*?)```", (ROOT / "docs/data.md").read_text("utf-8"), re.S)[1]
+    scores = [0.1, -0.3, 1e300, -np.inf, np.nan, None]
+    found = spark.createDataFrame([(score,) for score in scores], "score double").selectExpr(coarser)
+    assert found.dtypes[0][1] == "double"
+    np.testing.assert_equal(
+        [row[0] for row in found.collect()], [104857 / 2**20, -314573 / 2**20, *scores[2:]]
+    )
+
+
+def test_only_the_tally_comes_back_and_nothing_is_cached(spark: Any, monkeypatch: pytest.MonkeyPatch) -> None:
+    for refused in ("persist", "cache"):  # as on serverless hosts
+        monkeypatch.setattr(type(spark.range(1)), refused, None)
     split = read(
         spark.range(10**6).selectExpr("id / 1e6 as score", "id % 2 as label"), resolution="0.1"
     ).first
