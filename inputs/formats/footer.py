@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Iterator
 
+import numpy as np
 import polars as pl
 
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Origin
+from signoff.inputs.columns.gaps import as_numbers
 from signoff.inputs.formats.table import Block
 from signoff.inputs.messages import shown
 
@@ -18,6 +20,7 @@ _SUMMARY = re.compile(
 )
 _NAMES_TOO = ("max", "min")
 _LAST_ROWS = 10
+_ROUNDING = 0.02  # of the scores' range: how far a footer's maximum may be from theirs
 
 
 def without_footer(read: Callable[[], Iterator[Block]], origin: Origin, scores: set[int]) -> Iterator[Block]:
@@ -48,9 +51,7 @@ def _refuse_summary(
         if not found:
             break
         suspects += found
-    for place, column, word in (
-        suspects[:1] if len({each[0] for each in suspects}) == _LAST_ROWS else suspects
-    ):
+    for place, column, word in {each[1:]: each for each in reversed(suspects)}.values():
         if not _is_a_case(read(), place, column, word, scores):
             raise DataError(
                 f"{origin.name}, {origin.unit} {place}: this looks like a summary of the rows above it "
@@ -60,19 +61,21 @@ def _refuse_summary(
 
 
 def _is_a_case(blocks: Iterator[Block], place: int, column: str, word: str, scores: set[int]) -> bool:
-    """Whether other rows have the word too; or it is somebody's name, beside a score that is no extreme."""
-    above, own = [], None
-    for frame, places in blocks:
-        if frame[column].cast(pl.String).filter(places != place).eq(word).any():
-            return True
-        if scores and _tidy(word) in _NAMES_TOO:
-            numbers = (
-                frame[str(min(scores))].cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
-            )
-            above.append(numbers.filter(places < place))
-            own = numbers.filter(places == place).first() if place in places else own
-    known = pl.concat(above).drop_nulls().drop_nans().to_numpy() if above else ()
-    if not isinstance(own, float) or not len(known):
+    """Whether the word is one of its column's categories, or somebody's name."""
+    score = pl.col(str(min(scores))).cast(pl.String) if scores else pl.lit(None, pl.String)
+    rows = pl.concat(
+        frame.select(word=pl.col(column).cast(pl.String), score=score, place=places)
+        for frame, places in blocks
+    )
+    words = rows["word"].replace("", None).drop_nulls()
+    recurs = (words == word).sum() > 1
+    if _tidy(word) not in _NAMES_TOO:  # among ids, a word that recurs marks subtotals
+        return recurs and words.filter(words != word).is_duplicated().any()
+    if recurs or not scores:
+        return True
+    numbers, is_above = as_numbers(rows["score"]).to_numpy(), rows["place"].to_numpy() < place
+    above, own = numbers[is_above & np.isfinite(numbers)], numbers[~is_above][0]
+    if not len(above):
         return False
-    extreme = known.max() if _tidy(word) == "max" else known.min()  # type: ignore[union-attr]
-    return bool(abs(own - extreme) > 0.02 * (max(known) - min(known)))
+    extreme = above.max() if _tidy(word) == "max" else above.min()
+    return bool(abs(own - extreme) > _ROUNDING * np.ptp(above))

@@ -10,11 +10,11 @@ import polars as pl
 
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Batch, Column, Origin, is_plain
-from signoff.inputs.columns.nested import Steps, Unreadable, inside, unpacked
+from signoff.inputs.columns.nested import Steps, Unreadable, inside, names_within, unpacked
 from signoff.inputs.columns.roles import TWINS_REMEDY, Needs, find_columns, is_number
 from signoff.inputs.columns.texts import as_text
 from signoff.inputs.formats.arrays import as_series, holds_many
-from signoff.inputs.messages import shown
+from signoff.inputs.messages import listed, shown
 from signoff.metrics.core.cases import Ints
 from signoff.phrases import counted
 
@@ -38,6 +38,7 @@ class Table(ABC):
         self.partitions: dict[str, str | None] = {}  # columns that its folders' names give
         self.notes: list[str] = []
         self.nested: set[str] = set()  # columns that are known to hold lists or objects
+        self._reached: set[str] = set()  # nested names that have led to a value
         self.empty_rows = 0
         self.first_empty: int | None = None
 
@@ -71,10 +72,8 @@ class Table(ABC):
             for role, place in found.items():
                 name, values = names[place.position], frame[str(place.position)]
                 if place.steps:
-                    name, values = (
-                        needs[role],
-                        self._within(opened[place.position], place.steps, needs[role], places),
-                    )
+                    whole = opened[place.position].alias(name)
+                    name, values = needs[role], self._within(whole, place.steps, needs[role], places)
                 batch[role] = Column(name, values, places, (self.origin,))
                 for twin in place.twins:
                     _refuse_unlike(batch[role], frame[str(twin)], len(place.twins) + 1)
@@ -94,6 +93,13 @@ class Table(ABC):
                     f"{self.origin.name}, {self.origin.unit} {place}: {shown(name)} {cause}. Name one number "
                     'or text, such as "out.probs[1]", and save lists in full, as JSON writes them.'
                 )
+        if name not in self._reached and all(value is None for value in found) and whole.count():
+            near = names_within(whole.name, next(each for each in whole.to_list() if each is not None))
+            raise DataError(
+                f"{self.origin.name}: no column {shown(name)}. Within {shown(whole.name)} are "
+                f"{listed(near, 20) or 'only long lists'}. Name the right one in [data]."
+            )
+        self._reached.add(name)
         return as_series(found, f"{self.origin.name}: column {shown(name)}")
 
     def note(self, text: str) -> None:

@@ -62,9 +62,15 @@ class Joined(Source):
         scores = {role: name for role, name in needs.items() if role == "score" or role.startswith(CLASS)}
         labels = {"label": needs["label"]}
         free = {role: name for role, name in needs.items() if role not in scores | labels}
-        for own, files in ((scores, self.scores), (labels, self.labels)):
-            header = next(files.tables([*own.values(), *free.values()])).names
-            own |= present(free, header)
+        sides = (scores, self.scores), (labels, self.labels)
+        headers = [next(files.tables([*own.values(), *free.values()])).names for own, files in sides]
+        plain = {folded(name) for header in headers for name in header}  # these win over nested keys
+        for (own, files), header in zip(sides, headers, strict=True):
+            own |= {
+                role: name
+                for role, name in present(free, header).items()
+                if folded(name) not in plain or folded(name) in map(folded, header)
+            }
             if "id" in free and files.parts[0][0].suffix.lower() != ".npy":
                 own["id"] = free["id"]
         for role in ("prediction", "baseline"):
@@ -143,7 +149,8 @@ def _refuse_disagreement(mine: Column, theirs: Column, other_file: str) -> None:
         raise mine.fault(
             differs,
             f"differs from {shown(theirs.name)} on the same row of {other_file}",
-            f"With no `id` the files are joined by position. To join them on this column, {join} in [data].",
+            f"With no `id` the files are joined by position. To join them on this column, {join} in [data]. "
+            "If it does not name the cases, remove it from one file.",
         )
 
 

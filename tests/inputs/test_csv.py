@@ -79,6 +79,7 @@ def test_files_as_people_save_them(tmp_path: Path, text: str) -> None:
         ("id,score,label\n1,0.9,1\n2,0.2,0\nTotal,1.1,1\n", "line 4: this looks like a summary"),
         ("id,score,label\n1,0.9,1\n2,0.2,0\n\nMax:,0.9,1\n\n", "line 5: this looks like a summary"),
         ("score,label,x\n0.9,1,\n0.2,0,\n0.55,,Average\n", "line 4: this looks like a summary"),
+        ("id,score,label\n1,0.9,1\nTotal,0.9,1\n2,0.2,0\nTotal,0.2,0\n", "line 5: this looks like a summary"),
         ("0.9,1\n0.25,0\n", "line 1: this looks like data, not a header"),
         ("scores,label\n1,1\n", "Did you mean 'scores'?"),
         ("score,label\n\x1b[2J,1\n", r"'\x1b[2J'"),
@@ -207,6 +208,12 @@ def test_somebody_called_max_may_come_last(tmp_path: Path) -> None:
     dataset = read(saved(tmp_path, "name,score,label\nA,0.9,1\nB,0.1,0\n\nMax,0.5,1\n# end\n"))
     assert pairs(dataset)[-1] == (0.5, True)
     assert dataset.notes == ("a.csv: 1 comment line passed over.", "a.csv: 1 empty line passed over.")
+
+
+def test_a_category_may_be_called_average(tmp_path: Path) -> None:
+    assert (
+        read(saved(tmp_path, "credit,score,label\n" + "good,0.9,1\naverage,0.2,0\n" * 2)).first.records == 4
+    )
 
 
 def test_a_missing_score_is_no_comment(tmp_path: Path) -> None:

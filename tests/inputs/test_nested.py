@@ -64,6 +64,13 @@ def test_vectors_as_spark_saves_them(tmp_path: Path) -> None:
     assert "'probability[1]'" in refusal(frame, score="probability")
 
 
+def test_in_two_files_too_that_very_name_wins(tmp_path: Path) -> None:
+    saved(tmp_path, "score,site\n0.9,1\n", "s.csv")
+    saved(tmp_path, "label,site.name\n1,north\n", "l.csv")
+    dataset = read(base=tmp_path, file={"scores": "s.csv", "labels": "l.csv"}, groups="site.name")
+    assert dataset.group_values == {"site.name": {"north"}}
+
+
 def test_a_matrix_is_a_column_of_vectors() -> None:
     matrix = np.array([[0.25, 0.75], [0.5, 0.5]], "f4")
     for given in (matrix, list(matrix), pd.Series(list(matrix))):
@@ -72,6 +79,13 @@ def test_a_matrix_is_a_column_of_vectors() -> None:
     classes = {"0": "p[0]", "1": "p[1]"}
     dataset = read({"p": matrix, "label": [1, 1]}, task="selective", probabilities=classes)
     assert pairs(dataset) == [(0.75, True), (0.5, False)]
+
+
+def test_a_misspelt_key_is_no_group_of_missing_values(tmp_path: Path) -> None:
+    FRAME.write_ndjson(tmp_path / "a.jsonl")
+    for data in (FRAME, tmp_path / "a.jsonl"):
+        message = refusal(data, score="out.probs[1]", label="doc.gold", groups="doc.site")
+        assert "no column 'doc.site'. Within 'doc' are 'doc.gold'" in message
 
 
 def test_a_column_of_that_very_name_wins() -> None:
