@@ -29,6 +29,8 @@ class CsvFile(Table):
         super().__init__(Origin(name, "line", self.separator == ";"), [])
         if options.header is False:
             self.header, self.skip = numbered(len(top.record(at)[0])), at
+            if len(self.header) == 1 and names:  # like a lone array, it is the column that was asked for
+                self.header = [next(iter(names))]
         else:
             self.header, self.skip = [cell.strip() for cell in top.header(at)], at + top.record(at)[1]
             if options.header is None and options.rules.doubts_tables:

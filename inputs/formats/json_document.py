@@ -44,7 +44,8 @@ def open_json(path: Path, name: str, options: FileOptions, names: Collection[str
             'Lines: in pandas, to_json(orient="records", lines=True).'
         )
     document = _decoded("".join(parts), name)
-    if len(filled) == 1 and isinstance(document, dict) and _is_one_case(document, names):
+    called_lines = bool({".jsonl", ".ndjson"} & {*map(str.lower, path.suffixes)})
+    if len(filled) == 1 and isinstance(document, dict) and (called_lines or _is_one_case(document, names)):
         return JsonLinesFile(path, name, options)
     return JsonDocument(document, name, names)
 

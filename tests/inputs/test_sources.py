@@ -164,6 +164,17 @@ def test_bad_json_documents(tmp_path: Path, text: str, words: str) -> None:
     assert words in refusal(saved(tmp_path, text, "a.json"))
 
 
+def test_a_part_may_hold_one_nested_case(tmp_path: Path) -> None:
+    path = saved(tmp_path, '{"out": {"p": 0.9}, "doc": {"y": 1}}', "a.jsonl")
+    assert pairs(read(path, score="out.p", label="doc.y")) == ROWS[:1]
+
+
+def test_two_bare_columns(tmp_path: Path) -> None:
+    file = {"scores": saved(tmp_path, "0.9\n0.25\n", "s.txt"), "labels": saved(tmp_path, "1\n0\n", "l.txt")}
+    assert pairs(read(file=file, header=False)) == ROWS
+    assert "header = false" in refusal(file=file)
+
+
 def test_a_json_document_has_a_largest_size(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(json_document, "LARGEST", 60)
     assert "lines=True" in refusal(saved(tmp_path, json.dumps(FRAME.to_dicts() * 3, indent=1), "a.json"))
