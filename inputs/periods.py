@@ -14,8 +14,10 @@ import polars as pl
 
 from signoff.errors import ConfigError, DataError
 from signoff.inputs.columns.column import Batch, stacked
+from signoff.inputs.columns.gaps import blanked
+from signoff.inputs.columns.labels import NamedClasses
 from signoff.inputs.columns.roles import Needs, folded, needs_of
-from signoff.inputs.columns.texts import NO_VALUE, as_class, without
+from signoff.inputs.columns.texts import NO_VALUE, as_class, as_text, without
 from signoff.inputs.columns.times import DAY, Clock, day_at, seconds_at
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, ReadingRules, SourceFile
@@ -24,6 +26,7 @@ from signoff.inputs.formats.sources import Source
 from signoff.inputs.load import open_source
 from signoff.inputs.reading import Reading
 from signoff.metrics.core.cases import Floats, Ints
+from signoff.phrases import counted
 
 Every: TypeAlias = Literal["month", "week"]
 
@@ -66,7 +69,7 @@ class Rows(Source):
         if data.task == "selective" and data.prediction:
             values = self._columns["prediction"].values
         else:
-            word = next(iter(data.probabilities or ()), None) or data.positive or "1"
+            word = next(iter(data.probabilities or ()), None) or next(iter(data.positives), "1")
             values = pl.Series([word], dtype=pl.Categorical(pl.Categories.random()))
             values = values.new_from_index(0, len(self))
         return Rows(self, self.name, self._columns | {"label": replace(label, values=values)})
@@ -113,10 +116,11 @@ def divided(
         files = tuple(file for path, file in hasher.files() if path in source.scored_from)
     if not sorter.parts:
         raise DataError(f"{source.name}: there are no {'dated ' if sorter.rows else ''}rows to check.")
+    ignored = [f"{counted(sorter.ignored, 'row')} left out by `ignore`."] if sorter.ignored else []
     return Divided(
         periods=sorter.periods(batch, as_of),
         files=files,
-        notes=tuple(dict.fromkeys(source.notes)),
+        notes=(*dict.fromkeys(source.notes), *ignored),
         undated=sorter.undated,
     )
 
@@ -135,7 +139,7 @@ class _Sorter:
         self._clock = Clock(lambda: source.times(self._needs))
         self.parts: dict[int, list[Batch]] = defaultdict(list)
         self._spans: dict[int, tuple[float, float]] = {}
-        self.rows = self.undated = 0
+        self.rows = self.undated = self.ignored = 0
 
     def batches(self) -> Iterator[Batch]:
         """One batch needs no dates, unless they say whose labels are due."""
@@ -150,12 +154,18 @@ class _Sorter:
             yield from self._source.batches(self._needs)
 
     def add(self, columns: Batch) -> None:
+        if self._data.missing_values:
+            columns = blanked(columns, self._data.missing_values)
+        if self._data.ignore:
+            columns = self._not_ignored(columns)
         self.rows += len(columns["label"].places)
         if self.rows > MAX_ROWS:
             raise DataError(
                 f"{self._source.name}: more than {MAX_ROWS:,} rows. Check fewer periods at a time, "
                 "or merge like rows and name their number as `count`."
             )
+        if not len(columns["label"].places):
+            return
         if "time" not in columns:
             self.parts[0].append(columns)
             return
@@ -170,6 +180,15 @@ class _Sorter:
         starts = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist()]
         for start, stop in zip(starts, [*starts[1:], len(numbers)], strict=True):
             self._keep(int(numbers[start]), columns, times, slice(start, stop))
+
+    def _not_ignored(self, columns: Batch) -> Batch:
+        """They are no cases, so they are no part of the workload either."""
+        named, labels = NamedClasses(self._data), as_text(columns["label"].values)
+        distinct = labels.unique().drop_nulls()
+        is_named = [value is not None and named.key(value) in named.ignored for value in as_class(distinct)]
+        ignored = labels.is_in(distinct.filter(is_named).implode()).fill_null(False).to_numpy()
+        self.ignored += int(ignored.sum())
+        return {role: column.filter(~ignored) for role, column in columns.items()}
 
     def _dated(self, columns: Batch) -> tuple[Batch, Floats]:
         time = columns["time"]

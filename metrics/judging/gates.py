@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Literal, NoReturn, TypeAlias
 
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import MeasureName
@@ -28,6 +28,11 @@ class GateResult:
     fresh_sample: FreshSample | None = None
     remedy: Remedy | None = None
     sides: tuple[Side, ...] = ()  # of a difference; then any group in which the measure is undefined
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            'A gate is neither true nor false. Test gate.result == "pass", or call result.require().'
+        )
 
     @property
     def bound(self) -> float | None:

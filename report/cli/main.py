@@ -33,7 +33,8 @@ app = App(
     result_action="return_value",
 )
 app.command(init, version_flags=[])  # or --version would print signoff's, and write nothing
-for command in (report, sample, check, plan, archive, verify, history):
+app.command(report, version_flags=[])
+for command in (sample, check, plan, archive, verify, history):
     app.command(command)
 
 

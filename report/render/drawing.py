@@ -65,6 +65,15 @@ def _styled() -> AbstractContextManager[None]:
     return matplotlib.rc_context(_settings())
 
 
+class _SelfShowingFigure(Figure):
+    """A notebook shows a plain figure only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        png = io.BytesIO()
+        self.savefig(png, format="png", dpi=144)
+        return png.getvalue()
+
+
 def draw(chart: Chart) -> Figure:
     with _styled():
         return _draw(chart)
@@ -97,7 +106,7 @@ def _in_page_font(svg: str) -> str:
 
 
 def _draw(chart: Chart) -> Figure:
-    figure = Figure(figsize=(chart.width / 25.4, chart.height / 25.4))
+    figure = _SelfShowingFigure(figsize=(chart.width / 25.4, chart.height / 25.4))
     axes = figure.add_axes(chart.frame, xlim=chart.x.limits, ylim=chart.y.limits)
     left, bottom, width, height = chart.frame
     for axis, described in ((axes.xaxis, chart.x), (axes.yaxis, chart.y)):

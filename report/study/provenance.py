@@ -55,7 +55,9 @@ def _paths(config: Config) -> dict[str, Any]:
     return {table: paths for table, paths in sources.items() if paths}
 
 
-def relative(source: str | dict[str, str]) -> Any:
+def relative(source: str | tuple[str, ...] | dict[str, Any]) -> Any:
+    if isinstance(source, tuple):
+        return list(map(relative, source))
     if isinstance(source, dict):
         return {role: relative(path) for role, path in source.items()}
     absolute = PurePosixPath(source).is_absolute() or PureWindowsPath(source).anchor

@@ -65,7 +65,7 @@ def spread(config: Config, table: CountTable) -> Spread:
     return Spread(
         score_range=(lowest, highest),
         trivial_costs=trivial_costs(table, prices),
-        calibration=calibrate(table, prices, on_grid) if data.scale == "probability" else None,
+        calibration=calibrate(table, prices, on_grid) if data.scale != "score" else None,
         cheapest=[cheapest_at(contenders(table, prices), prices, share) for share in shares],
     )
 

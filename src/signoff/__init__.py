@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from signoff.errors import ConfigError, DataError, OutputError, SignoffError, StoredError
+from signoff.errors import ConfigError, DataError, NotPassed, OutputError, SignoffError, StoredError
 
 if TYPE_CHECKING:
     from signoff.inputs.config.schema import Config
@@ -23,6 +23,7 @@ __all__ = [
     "CountTable",
     "DataError",
     "DeployedPolicy",
+    "NotPassed",
     "OutputError",
     "Plan",
     "Result",

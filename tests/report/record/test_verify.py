@@ -31,7 +31,7 @@ GROUPED = (
 def test_one_changed_byte_in_any_archived_file_is_reported_by_name(fabric, project):
     project.run("archive", fabric)
     files = list((project.path / "archive").glob("*/*/1/*"))
-    assert len(files) == 7
+    assert len(files) == 8
     for path in files:
         whole = path.read_bytes()
         path.chmod(0o644)
