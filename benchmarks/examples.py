@@ -78,6 +78,16 @@ def adverts(rng: np.random.Generator, first: int, rows: int) -> pl.DataFrame:
     )
 
 
+def recordings(rng: np.random.Generator, rows: int) -> pl.DataFrame:
+    """Three conditions of differing rarity, which may occur together."""
+    columns = {"recording": np.arange(1, rows + 1)}
+    for name, share, shift in (("af", 0.12, 3.6), ("lbbb", 0.05, 4.2), ("av_block", 0.07, 2.9)):
+        present = rng.random(rows) < share
+        odds = shift * (rng.normal(size=rows) + shift * (present - 0.5)) + np.log(share / (1 - share))
+        columns |= {f"p_{name}": logistic(odds).round(5), name: present.astype(int)}
+    return pl.DataFrame(columns)
+
+
 if __name__ == "__main__":
     generator = np.random.default_rng(2027)
     fabric(generator, "V", 5000).write_csv(EXAMPLES / "fabric" / "validation.csv")
@@ -88,3 +98,4 @@ if __name__ == "__main__":
     pool = adverts(generator, 10_001, 16_000)
     pool.drop("scam").write_csv(EXAMPLES / "adverts" / "pool.csv")
     pool.select("advert", "scam").write_csv(EXAMPLES / "adverts" / "labels.csv")
+    recordings(generator, 8000).write_csv(EXAMPLES / "heart" / "recordings.csv")

@@ -13,7 +13,7 @@ from signoff.inputs.columns.column import Batch, Column
 from signoff.inputs.columns.grid import snap
 from signoff.inputs.columns.labels import MAX_LABELS, SOFT_LABELS, NamedClasses, classes_in_order
 from signoff.inputs.columns.numbers import PROBABILITY_SLACK, Numbers, ScoreType, score_type
-from signoff.inputs.columns.roles import CLASS, GROUP, is_score
+from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, GROUP, is_score
 from signoff.inputs.columns.texts import NO_VALUE, as_class, as_key, as_name, without
 from signoff.inputs.columns.vocabulary import Vocabulary, among, new_dictionary
 from signoff.inputs.columns.weights import Strata, check_amounts, check_weights
@@ -35,6 +35,7 @@ class RowChecker:
         self.rules = rules
         time_divides = data.test_from or data.label_delay is not None
         self.optional = rules.optional if time_divides else (*rules.optional, "time")
+        self.optional = (*self.optional, BASELINE_ANSWER)
         own_grid = config.baseline and config.baseline.resolution
         self.grids = {
             "score": data.resolution,
@@ -59,7 +60,7 @@ class RowChecker:
                 limit,
                 f"Check that it is the column of true classes. {SOFT_LABELS}",
             )
-            for role in ("label", "prediction")
+            for role in ("label", "prediction", BASELINE_ANSWER)
         }
         for name in data.groups:
             self.vocabularies[GROUP + name] = Vocabulary(

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from signoff.inputs.columns.labels import MAX_LABELS, Meaning
-from signoff.inputs.columns.roles import GROUP
+from signoff.inputs.columns.roles import BASELINE_ANSWER, GROUP
 from signoff.inputs.columns.vocabulary import among
 from signoff.metrics.core.cases import Cases, Categories, Floats, LeftOut
 
@@ -35,13 +35,23 @@ def to_cases(entries: pl.DataFrame, meaning: Meaning) -> Cases:
         positive = _agree(labels, columns["prediction"], meaning).to_numpy()
     else:
         positive = (labels == columns["prediction"]).to_numpy()
+    baseline, baseline_right = as_floats(columns["baseline"]) if "baseline" in columns else None, None
+    if baseline is not None and (theirs := meaning.baseline):
+        answers = columns[BASELINE_ANSWER]
+        baseline[answers.is_null().to_numpy()] = np.nan  # a gap in either is a gap in the baseline
+        baseline_right = (
+            _agree(labels, answers, theirs).fill_null(False).to_numpy()
+            if theirs.by_label
+            else among(answers, theirs.positives)
+        )
     return Cases(
         scores=as_floats(columns["score"]),
         positive=positive,
         counts=columns["count"].to_numpy(writable=True) if "count" in columns else None,
         clusters=_numbered(columns["cluster"]) if "cluster" in columns else None,
         groups=groups_of(entries),
-        baseline=as_floats(columns["baseline"]) if "baseline" in columns else None,
+        baseline=baseline,
+        baseline_right=baseline_right,
         truth=truth,
         predicted=predicted,
     )

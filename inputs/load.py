@@ -4,7 +4,8 @@ import math
 import os
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from signoff.inputs.formats.options import FileOptions
 from signoff.inputs.formats.sources import Files, Frame, Source
 from signoff.inputs.formats.two_files import Joined
 from signoff.inputs.reading import Reading
+from signoff.inputs.sharing import Shared
 from signoff.metrics.core.cases import MAX_CASES
 
 _TODAY = ReadingRules()
@@ -36,6 +38,7 @@ def read_dataset(
     *,
     draft: bool = False,
     rules: ReadingRules = _TODAY,
+    shared: Shared | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> Dataset:
     """Reads and checks every row.
@@ -44,12 +47,11 @@ def read_dataset(
     mapping of column names to arrays, or {"validation": ..., "test": ...} of any of these. A draft
     leaves the test source alone, and discards the test rows of a split column unchecked.
     """
-    with closing(Hasher()) as hasher:
-        folder = base if data is None else Path()
-        sources = [
-            open_source(given, name, folder, config, draft, hasher, rules)
-            for name, given in _given(config, data, draft).items()
-        ]
+    with nullcontext(shared.hasher) if shared else closing(Hasher()) as hasher:
+        folder, sources = base if data is None else Path(), []
+        for name, given in _given(config, data, draft).items():
+            opened = partial(open_source, given, name, folder, config, draft, hasher, rules)
+            sources.append(shared.source(name, opened) if shared else opened())
         until = _settled_until(config, folder, data, draft)
         return Reading(sources, config, rules, draft=draft, settled_until=until).dataset(hasher, progress)
 

@@ -11,6 +11,7 @@ from signoff.errors import ConfigError, DataError
 from signoff.inputs.check import RowChecker
 from signoff.inputs.columns import ids
 from signoff.inputs.columns.column import Batch, Column, stacked
+from signoff.inputs.columns.gaps import blanked
 from signoff.inputs.columns.roles import needs_of
 from signoff.inputs.columns.texts import as_key
 from signoff.inputs.config.schema import Config
@@ -117,6 +118,7 @@ def read_pool(
 
     def checked() -> Iterator[list[Batch]]:
         for batch in source.batches(needs):
+            batch = blanked(batch, config.data.missing_values) if config.data.missing_values else batch
             progress(f"Reading {source.name}: {kept.records:,} rows")
             keys = as_key(batch["id"].values)
             batch["id"].refuse(keys.is_null(), "is missing", "Give each row an id, by which it is drawn.")

@@ -14,7 +14,7 @@ from signoff.inputs.columns import ids
 from signoff.inputs.columns.answers import interpret_answers
 from signoff.inputs.columns.column import Batch, Column, stacked
 from signoff.inputs.columns.labels import AS_DIGIT, LabelFault, Meaning, binary
-from signoff.inputs.columns.roles import needs_of
+from signoff.inputs.columns.roles import BASELINE_ANSWER, needs_of
 from signoff.inputs.columns.texts import as_class, as_key
 from signoff.inputs.columns.times import day_at
 from signoff.inputs.columns.vocabulary import among
@@ -39,6 +39,7 @@ class Reading:
         self, sources: list[Source], config: Config, rules: ReadingRules, *, draft: bool, settled_until: float
     ) -> None:
         self.sources, self.data, self.needs = sources, config.data, needs_of(config)
+        self.baseline = config.baseline
         self.checker, self.settled_until = RowChecker(config, rules), settled_until
         self.divisions = [
             Division(source, self.needs, self.data, draft=draft, settled_until=settled_until)
@@ -57,6 +58,8 @@ class Reading:
         left_out_notes = self._left_out_notes()  # before any source is read a second time
         entries = [tally.finish() for tally in tallies]
         meaning = self._meaning(entries)
+        if BASELINE_ANSWER in self.needs:
+            meaning = replace(meaning, baseline=self._of_baseline(entries))
         digests, shared_ids = self._check_ids(tallies) if self.data.id else ([None, None], 0)
         shared_clusters = 0
         if self.data.cluster and len(entries) == 2:
@@ -223,6 +226,19 @@ class Reading:
             )
             values = pl.Series(fault.values, dtype=pl.String)
             raise self._fault(index, "label", as_class, values, fault.cause, fault.remedy) from None
+
+    def _of_baseline(self, entries: list[pl.DataFrame]) -> Meaning:
+        """Its answers are coded as this model's are."""
+        assert self.baseline
+        answers = distinct([part[BASELINE_ANSWER].drop_nulls() for part in entries])
+        keys = {"probabilities": None, "prediction": self.baseline.prediction}
+        labels = distinct([part["label"] for part in entries]) if self.baseline.prediction else answers
+        try:
+            found = interpret_answers(self.data.model_copy(update=keys), labels, answers, self.checker.rules)
+        except LabelFault as fault:
+            values = pl.Series(fault.values, dtype=pl.String)
+            raise self._fault(0, BASELINE_ANSWER, as_class, values, fault.cause, fault.remedy) from None
+        return replace(found, by_label=bool(self.baseline.prediction))
 
     def _with_top_label(self, meaning: Meaning) -> Meaning:
         """1 minus the probability of a class is the other's only if there are just those two."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +12,13 @@ from signoff.errors import ConfigError
 from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Config
 from signoff.inputs.load import read_dataset
+from signoff.inputs.matrices import target_columns, target_names
 from signoff.metrics.core.cases import Direction
 from signoff.metrics.core.counts import CountTable
 
 if TYPE_CHECKING:
+    from signoff.report.joint import JointResult
+    from signoff.report.record.intake import Configured
     from signoff.report.result import Result
     from signoff.report.sampling import Sample
 
@@ -29,8 +33,10 @@ def evaluate(
     draft: bool = False,
     ledger: str | os.PathLike[str] | None = None,
     progress: Callable[[str], None] = lambda step: None,
-) -> "Result":
+) -> "Result | Any":
     """Choose a policy, judge it, and return everything that a report says.
+
+    With several targets that is a `JointResult`.
 
     Parameters
     ----------
@@ -41,6 +47,7 @@ def evaluate(
         The path of a TOML file, a mapping of the same shape, or a `Config`.
     scores, labels
         Arrays or lists, in place of `data`. In a selective task a label says whether the answer was right.
+        With a column for each target, both have two dimensions.
     sample
         The draw from `signoff.sample`. `data` is then `{"validation": ..., "pool": ..., "labels": ...}`.
     draft
@@ -56,24 +63,53 @@ def evaluate(
         For any bad input.
     """
     from signoff.report.record import format2
-    from signoff.report.record.intake import take_in, with_defaults
+    from signoff.report.record.intake import Configured, take_in, with_defaults
     from signoff.report.record.ledger import judged_against
     from signoff.report.render.messages import worded
     from signoff.report.result import Result
     from signoff.report.study.tallies import tally
 
-    def rows(settings: Config) -> Any:
-        if scores is None and labels is None:
-            return data
-        if data is not None or scores is None or labels is None:
-            raise ConfigError("Give either data, or both scores= and labels=.")
-        return {settings.data.score: scores, settings.data.correct or settings.data.label: labels}
-
-    given = with_defaults(config, from_arrays=labels is not None)
-    run, branding = take_in(given, rows, draft=draft, sample=sample, progress=progress)
+    from_arrays = scores is not None or labels is not None
+    if from_arrays and (data is not None or scores is None or labels is None):
+        raise ConfigError("Give either data, or both scores= and labels=.")
+    given, names = with_defaults(config, from_arrays), target_names(scores, labels)
+    if names and isinstance(given, dict) and not given.get("target"):
+        given = with_defaults(given | {"target": [{"name": name} for name in names]}, from_arrays)
+    configured, path = Configured.of(given), Path(ledger) if ledger else None
+    settings = configured.settings
+    if settings.target:
+        data = target_columns(settings, scores, labels) if from_arrays else data
+        return _jointly(configured, data, draft, path, progress)
+    if from_arrays:
+        data = {settings.data.score: scores, settings.data.correct or settings.data.label: labels}
+    run, branding = take_in(configured, lambda _: data, draft=draft, sample=sample, progress=progress)
     tallied = tally(run, progress)
-    findings = judged_against(Path(ledger) if ledger else None, run, tallied)
-    return Result.of(format2.sealed(worded(findings)), tallied.tables, branding)
+    return Result.of(format2.sealed(worded(judged_against(path, run, tallied))), tallied.tables, branding)
+
+
+def _jointly(
+    configured: "Configured", data: Any, draft: bool, ledger: Path | None, progress: Callable[[str], None]
+) -> "JointResult":
+    from signoff.report.joint import JointResult
+    from signoff.report.record import format2, joint_format
+    from signoff.report.record.intake import take_in_each
+    from signoff.report.record.ledger import judged_together
+    from signoff.report.render.messages import worded
+    from signoff.report.study.provenance import joint_provenance, without_paths
+    from signoff.report.study.tallies import tally
+    from signoff.report.study.targets import joined
+
+    with ThreadPoolExecutor(1) as aside:  # one target is tallied while the next is read
+        started = [
+            (name, run, aside.submit(tally, run), branding)
+            for name, run, branding in take_in_each(configured, data, draft=draft, progress=progress)
+        ]
+    parts = {name: (run, tallying.result()) for name, run, tallying, _ in started}
+    progress("Judging")
+    targets = {name: format2.sealed(worded(own)) for name, own in judged_together(ledger, parts).items()}
+    origin = joint_provenance(configured.settings, [own.provenance for own in targets.values()])
+    findings = joint_format.sealed(joined(targets, without_paths(configured.settings), origin))
+    return JointResult.of(findings, {name: part[1].tables for name, part in parts.items()}, started[0][3])
 
 
 def sweep(

@@ -1,11 +1,11 @@
 """`signoff.check`, and its result. The command calls it too."""
 
-import html
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from pydantic import PrivateAttr
 
@@ -13,29 +13,44 @@ from signoff.errors import ConfigError, OutputError
 from signoff.inputs.config.keys import as_moment
 from signoff.inputs.config.schema import Config
 from signoff.inputs.periods import Every
-from signoff.report.record import check_format, stored
+from signoff.report.handle import framed
+from signoff.report.outputs import finish
+from signoff.report.record import check_format, joint_format, stored
 from signoff.report.record.branding import Branding
 from signoff.report.record.canonical import to_bytes
-from signoff.report.record.check_intake import take_in
+from signoff.report.record.check_format import TALLIES
+from signoff.report.record.check_intake import Intake, take_in
 from signoff.report.record.deployed import load_policy
 from signoff.report.record.folder import replacing
-from signoff.report.record.manifest import HTML, MANIFEST, PDF, RESULT, Manifest
+from signoff.report.record.intake import Configured
+from signoff.report.record.manifest import HTML, PDF, RESULT
 from signoff.report.render import pdf as printer
-from signoff.report.render.check_pages import CheckMessages, CheckPages
+from signoff.report.render.check_pages import CheckMessages, CheckPages, JointCheckPages
 from signoff.report.render.painter import Painter, paint_here
 from signoff.report.service.findings import CheckFindings, Request
 from signoff.report.service.judging import findings_from
-from signoff.report.study.provenance import source_file
+from signoff.report.service.targets import JointCheckFindings, joined
+from signoff.report.study.provenance import without_paths
 
 _LONGEST_NAME = 60
 _TALLIES_ATTACHED_UP_TO = 10_000_000  # bytes, which shrink to a fifth
 
 
-class Check(CheckFindings):
-    """Everything that a check in service says. Its fields are those of its result.json."""
+class _Written:
+    """What a check offers in Python, whether it has one target or several."""
 
-    _tallies: bytes = PrivateAttr(b"")
-    _branding: Branding = PrivateAttr(default_factory=Branding)
+    if TYPE_CHECKING:
+        _findings: CheckFindings | JointCheckFindings
+        _tallies: dict[str, bytes]  # by the name of the file
+        _branding: Branding
+
+    def _pages(self) -> CheckPages | JointCheckPages:
+        f = self._findings
+        return (
+            CheckPages(f, self._branding)
+            if isinstance(f, CheckFindings)
+            else JointCheckPages(f, self._branding)
+        )
 
     def write(self, folder: str | os.PathLike[str], *, pdf: bool = True) -> dict[str, Path]:
         """Write the check's files, all or nothing, and return their paths by name."""
@@ -45,52 +60,63 @@ class Check(CheckFindings):
         return {name: Path(folder, name) for name in names}
 
     def write_into(self, empty_folder: Path, *, with_pdf: bool, painter: Painter = paint_here) -> list[str]:
-        pages = CheckPages(self, self._branding)
-        drawing = painter(pages.charts)
-        records = {RESULT: to_bytes(self.with_fields()), check_format.TALLIES: self._tallies}
+        f, pages = self._findings, self._pages()
+        drawing, result = painter(pages.charts), {RESULT: to_bytes(f)}
         if with_pdf:
             printer.library()
         urls, contents = drawing(), {}
         if with_pdf:
-            small = len(self._tallies) <= _TALLIES_ATTACHED_UP_TO
+            small = sum(map(len, self._tallies.values())) <= _TALLIES_ATTACHED_UP_TO
             contents[PDF] = printer.render(
                 lambda _, fonts: pages.render("paper", urls, fonts),
                 tightest=0,
-                attachments=records if small else {RESULT: records[RESULT]},
+                attachments=result | self._tallies if small else result,
                 signers=(),
-                issued=self.issued,
-                identifier=self.digest,
+                issued=f.issued,
+                identifier=f.digest,
             )
-        contents |= {HTML: pages.render("screen", urls, []).encode(), **records, **self._branding.files}
-        for name, content in contents.items():
-            (empty_folder / name).write_bytes(content)
-        manifest = Manifest(
-            result_digest=self.digest,
-            inputs=self.provenance.files,
-            outputs=tuple(source_file(empty_folder / name) for name in contents),
-            versions=self.provenance.versions,
-        )
-        (empty_folder / MANIFEST).write_bytes(manifest.to_bytes())
-        return [*contents, MANIFEST]
+        contents |= {
+            HTML: pages.render("screen", urls, []).encode(),
+            **result,
+            **self._tallies,
+            **self._branding.files,
+        }
+        return finish(empty_folder, contents, (), f.digest, f.provenance)
+
+    def in_brief(self) -> list[tuple[str, str]]:
+        """The labelled lines that the command prints."""
+        pages = self._pages()
+        return pages.messages.in_brief() if isinstance(pages, CheckPages) else pages.in_brief()
 
     def __bool__(self) -> bool:
         raise TypeError("A check is neither true nor false. Look at its status, or its exit_status.")
 
     def __str__(self) -> str:
-        return "\n".join(f"{label:<9}{text}" for label, text in CheckMessages(self).in_brief())
+        return "\n".join(f"{label:<9}{text}" for label, text in self.in_brief())
 
     def __repr__(self) -> str:
-        return (
-            f"<Check {self.model.name!r} {self.model.version!r}: {self.status}, {len(self.periods)} periods>"
-        )
+        f = self._findings
+        return f"<Check {f.model.name!r} {f.model.version!r}: {f.status}, {len(f.periods)} periods>"
 
     def _repr_html_(self) -> str:
-        pages = CheckPages(self, self._branding)
-        source = html.escape(pages.render("screen", paint_here(pages.charts)(), []))
-        return (
-            f'<iframe sandbox srcdoc="{source}" title="Check in service" '
-            'style="width:100%;height:64em;border:0"></iframe>'
-        )
+        pages = self._pages()
+        return framed(pages.render("screen", paint_here(pages.charts)(), []))
+
+
+class Check(_Written, CheckFindings):
+    """Everything that a check in service says. Its fields are those of its result.json."""
+
+    _findings: CheckFindings | JointCheckFindings = PrivateAttr()
+    _tallies: dict[str, bytes] = PrivateAttr()
+    _branding: Branding = PrivateAttr()
+
+
+class JointCheck(_Written, JointCheckFindings):
+    """The same for several targets."""
+
+    _findings: CheckFindings | JointCheckFindings = PrivateAttr()
+    _tallies: dict[str, bytes] = PrivateAttr()
+    _branding: Branding = PrivateAttr()
 
 
 def check(
@@ -104,8 +130,10 @@ def check(
     period: str | None = None,
     as_of: date | str | None = None,
     progress: Callable[[str], None] = lambda step: None,
-) -> Check:
+) -> Check | Any:
     """Judge a policy that was signed off on rows from service, period by period.
+
+    With several targets that gives a `JointCheck`, whose `targets` has the findings of each.
 
     Parameters
     ----------
@@ -136,18 +164,35 @@ def check(
     if isinstance(config, Mapping) and policy and "model" not in config:
         deployed = load_policy(policy, allow_unapproved=True)
         config = {"model": {"name": deployed.model, "version": deployed.version}, **config}
-    read = take_in(
-        data,
-        config,
-        _request(every, period, as_of),
-        policy=None if policy is None else Path(policy),
-        archive=None if archive is None else Path(archive),
-        time=time,
-        progress=progress,
-    )
-    findings = findings_from(read.config, read.tallies, read.provenance)
-    result = Check.model_construct(**vars(check_format.sealed(CheckMessages(findings).worded())))
-    result._tallies, result._branding = check_format.tallies_bytes(read.tallies), read.branding
+    configured, request = Configured.of(config), _request(every, period, as_of)
+    targets = configured.by_target()
+
+    def checked(own: Configured) -> tuple[CheckFindings, Intake]:
+        read = take_in(
+            data,
+            own,
+            replace(request, targets=len(targets) or None),
+            policy=None if policy is None else Path(policy),
+            archive=None if archive is None else Path(archive),
+            time=time,
+            progress=progress,
+        )
+        findings = findings_from(read.config, read.tallies, read.provenance)
+        return check_format.sealed(CheckMessages(findings).worded()), read
+
+    result: Check | JointCheck
+    if targets:
+        parts = {name: checked(own) for name, own in targets.items()}
+        read = next(iter(parts.values()))[1]
+        found = {name: findings for name, (findings, _) in parts.items()}
+        whole = joint_format.sealed(joined(found, without_paths(configured.settings), read.provenance))
+        result = JointCheck.model_construct(**vars(whole))
+        tallies = {joint_format.file_of(name, TALLIES): own.tallies for name, (_, own) in parts.items()}
+    else:
+        whole, read = checked(configured)
+        result, tallies = Check.model_construct(**vars(whole)), {TALLIES: read.tallies}
+    result._findings, result._branding = whole, read.branding
+    result._tallies = {name: check_format.tallies_bytes(own) for name, own in tallies.items()}
     return result
 
 

@@ -1,11 +1,13 @@
 """Makes the files of a report."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from signoff.inputs.dataset import SourceFile
+from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.counts import CountTable
 from signoff.report.record import thresholds
 from signoff.report.record.branding import Branding
 from signoff.report.record.canonical import to_bytes
@@ -16,7 +18,7 @@ from signoff.report.render import markdown, pdf
 from signoff.report.render.first_page import TIGHTNESS
 from signoff.report.render.pages import Media, Pages
 from signoff.report.render.painter import Painter, paint_here
-from signoff.report.study.findings import Findings, Tables
+from signoff.report.study.findings import Findings, Provenance, Tables
 from signoff.report.study.provenance import configuration_toml, source_file
 from signoff.report.text import visible
 
@@ -39,21 +41,17 @@ def write_files(
     A file that was `loaded` from a stored report is written back untouched, and only the rest are made.
     """
 
-    def write_table(stem: str) -> SourceFile:
+    def write(stem: str) -> SourceFile:
         table = thresholds.by_stem(tables)[stem]
-        path = folder / (table_name(loaded, stem) or thresholds.file_name(stem, table))
-        if path.name in loaded:
-            path.write_bytes(loaded[path.name])
-        else:
-            thresholds.write(table, findings.prices, path)
-        return source_file(path)
+        name = table_name(loaded, stem) or thresholds.file_name(stem, table)
+        return write_table(table, findings.prices, folder / name, loaded)
 
     progress("Writing the tables and drawing")
     shown = [PDF, HTML] if with_pdf else [HTML]
     made = {name: loaded[name] for name in shown if name in loaded}
     records = _records(findings, tables, loaded)
     with ThreadPoolExecutor(1) as aside:  # Polars and hashing leave the interpreter free
-        writing = aside.map(write_table, thresholds.by_stem(tables))
+        writing = aside.map(write, thresholds.by_stem(tables))
         pages = Pages(findings, tables, branding)
         drawing = painter(pages.charts if len(made) < len(shown) else [])
         if with_pdf and PDF not in made:
@@ -64,10 +62,13 @@ def write_files(
         made[HTML] = pages.html(media).encode()
     if with_pdf and PDF not in made:
         progress("Laying out the PDF")
+        configuration = configuration_toml(findings.settings, findings.provenance.sources)
         made[PDF] = pdf.render(
             lambda tightness, fonts: pages.printable(media, tightness, fonts),
             tightest=len(TIGHTNESS) - 1,
-            attachments=records | _other_attachments(findings, tables),
+            attachments=records
+            | {"signoff.toml": configuration.encode()}
+            | table_attachments(findings, tables),
             signers=[visible(role) for role in pages.signers],
             issued=findings.issued,
             identifier=findings.digest,
@@ -75,16 +76,29 @@ def write_files(
     contents = {name: made[name] for name in shown} | records | dict(branding.files)
     if findings.format > 1:  # a report in format 1 is written back as the files that it had
         contents[SUMMARY] = loaded.get(SUMMARY) or markdown.summary(findings).encode()
+    return finish(folder, contents, media.tables.values(), findings.digest, findings.provenance)
+
+
+def write_table(table: CountTable, prices: Prices, path: Path, loaded: Mapping[str, bytes]) -> SourceFile:
+    if path.name in loaded:
+        path.write_bytes(loaded[path.name])
+    else:
+        thresholds.write(table, prices, path)
+    return source_file(path)
+
+
+def finish(
+    folder: Path,
+    contents: Mapping[str, bytes],
+    written: Iterable[SourceFile],
+    digest: str,
+    origin: Provenance,
+) -> list[str]:
+    """Writes these files, and the manifest of them and of those already written. Returns all their names."""
     for name, content in contents.items():
         (folder / name).write_bytes(content)
-    outputs = (*(source_file(folder / name) for name in contents), *media.tables.values())
-    origin = findings.provenance
-    manifest = Manifest(
-        result_digest=findings.digest,
-        inputs=origin.files,
-        outputs=outputs,
-        versions=origin.versions,
-    )
+    outputs = (*(source_file(folder / name) for name in contents), *written)
+    manifest = Manifest(result_digest=digest, inputs=origin.files, outputs=outputs, versions=origin.versions)
     (folder / MANIFEST).write_bytes(manifest.to_bytes())
     return [*(file.name for file in outputs), MANIFEST]
 
@@ -96,8 +110,8 @@ def _records(findings: Findings, tables: Tables, loaded: Mapping[str, bytes]) ->
     return {RESULT: result} | ({POLICY: loaded.get(POLICY) or to_bytes(policy)} if policy else {})
 
 
-def _other_attachments(findings: Findings, tables: Tables) -> dict[str, bytes]:
-    attached = {"signoff.toml": configuration_toml(findings.settings, findings.provenance.sources).encode()}
+def table_attachments(findings: Findings, tables: Tables) -> dict[str, bytes]:
+    attached = {}
     if thresholds.is_attached(tables.judged):
         both = thresholds.bulk(tables.judged) + thresholds.bulk(tables.choosing) <= _VALIDATION_ATTACHED_UP_TO
         for stem, table in thresholds.by_stem(tables).items():

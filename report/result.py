@@ -1,22 +1,18 @@
 """The result as Python users hold it: the findings, with their tables, figures and files."""
 
-import html
-import os
-from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from pydantic import PrivateAttr
 
-from signoff.errors import NotPassed, StoredError
+from signoff.errors import StoredError
 from signoff.report import exports
+from signoff.report.handle import Handle, framed
 from signoff.report.outputs import write_files
-from signoff.report.record import stored, thresholds
-from signoff.report.record.branding import LOGOS, STYLESHEET, Branding
-from signoff.report.record.folder import replacing
-from signoff.report.record.manifest import PDF, RESULT, matches
+from signoff.report.record import thresholds
+from signoff.report.record.branding import Branding
 from signoff.report.render import figures, markdown
 from signoff.report.render.messages import in_brief
 from signoff.report.render.pages import Media, Pages
@@ -27,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Result(Findings):
+class Result(Handle, Findings):
     """Everything that a report says. Its fields are those of result.json."""
 
     _tables: Tables | None = PrivateAttr(None)
@@ -58,12 +54,6 @@ class Result(Findings):
                 "This PDF is too large to carry its threshold tables. Load the report's folder."
             )
         return self._tables
-
-    def write(self, folder: str | os.PathLike[str], *, pdf: bool = True) -> dict[str, Path]:
-        """Write the report's files, all or nothing, and return their paths by name."""
-        with replacing(Path(folder)) as staged:
-            names = self.write_into(staged, with_pdf=pdf)
-        return {name: Path(folder, name) for name in names}
 
     def write_into(self, empty_folder: Path, **options: Any) -> list[str]:
         return write_files(
@@ -96,26 +86,9 @@ class Result(Findings):
         """Page 1 in short, as in summary.md."""
         return markdown.summary(self._findings)
 
-    def require(self) -> Self:
-        """This result, if its verdict is a pass.
-
-        Raises
-        ------
-        NotPassed
-            With the summary, for a fail, an inconclusive result, a draft or a result with no gates.
-        """
-        __tracebackhide__ = True  # so that pytest shows the caller's line
-        if self.verdict != "pass":
-            raise NotPassed(f"The verdict is not a pass.\n{self}")
-        return self
-
-    def __bool__(self) -> NoReturn:
-        raise TypeError(
-            'A result is neither true nor false. Call result.require(), or test result.verdict == "pass".'
-        )
-
-    def __str__(self) -> str:
-        return "\n".join(f"{label:<9}{text}" for label, text in in_brief(self._findings))
+    def in_brief(self) -> list[tuple[str, str]]:
+        """The labelled lines that the command prints."""
+        return in_brief(self._findings)
 
     def __repr__(self) -> str:
         model = self.model
@@ -127,29 +100,4 @@ class Result(Findings):
             return None
         pages = Pages(self._findings, self._tables, self._branding)
         urls = paint_here([pages.printed_charts["cost"]] if "cost" in pages.printed_charts else [])()
-        source = html.escape(pages.first_page(Media(urls, {})))
-        return (
-            f'<iframe sandbox srcdoc="{source}" title="Decision summary" '
-            'style="width:100%;height:64em;border:0"></iframe>'
-        )
-
-
-def load(path: str | os.PathLike[str]) -> Result:
-    """Read back a report from its folder, its result.json or its PDF. It needs no data.
-
-    Raises
-    ------
-    StoredError
-        If it is not a report, was edited, or is in a newer format.
-    """
-    files = stored.open_report(Path(path))
-    loaded = {RESULT: files[RESULT]}
-    findings = stored.intact_record(loaded[RESULT], str(path)).findings
-    if not isinstance(files, stored.FolderFiles):
-        loaded[PDF] = Path(path).read_bytes()
-    elif files.manifest and files.manifest.result_digest == findings.digest:
-        present = ((file, files[file.name]) for file in files.manifest.outputs if file.name in files)
-        loaded |= {file.name: content for file, content in present if matches(content, file)}
-    styled = findings.provenance.sources.get("report")
-    branding = Branding({name: files[name] for name in (*LOGOS, STYLESHEET) if styled and name in files})
-    return Result.of(findings, stored.read_tables(ChainMap(loaded, files), findings), branding, loaded)  # type: ignore[arg-type]
+        return framed(pages.first_page(Media(urls, {})))

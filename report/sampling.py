@@ -13,7 +13,7 @@ from signoff.errors import ConfigError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats.files import Hasher
 from signoff.metrics.choice.aim import LEAST_CHANCE
-from signoff.report.record.intake import sources_of, take_in, with_defaults
+from signoff.report.record.intake import Configured, sources_of, take_in, with_defaults
 from signoff.report.record.ledger import judged_against
 from signoff.report.record.pooling import Draw, designed, drawn_again
 from signoff.report.record.sample_file import SampleFile
@@ -96,9 +96,9 @@ class Drawing:
     def __init__(self, config: Any, data: Mapping[str, Any] | None, progress: Callable[[str], None]) -> None:
         if data is not None and not (isinstance(data, Mapping) and "pool" in data):
             raise ConfigError('Give the rows as {"validation": ..., "pool": ...}.')
-        self._run, _ = take_in(with_defaults(config), lambda _: data, draft=True, progress=progress)
-        is_path = isinstance(config, str | os.PathLike)
-        sources = sources_of(self.config, Path(config).parent if is_path else Path(), data, progress)
+        configured = Configured.of(with_defaults(config))
+        self._run, _ = take_in(configured, lambda _: data, draft=True, progress=progress)
+        sources = sources_of(self.config, configured.base, data, progress)
         if sources is None:
             raise ConfigError(
                 "There is no pool to draw from. Set `pool` in [sample] to a file of scored rows."

@@ -102,7 +102,7 @@ def test_nothing_says_to_install_signoff_by_name():
     assert [path for path in files if re.search(r"install\s+['\"]?signoff", path.read_text("utf-8"))] == []
 
 
-@pytest.mark.parametrize("name", ["configuration.md", "data.md", "sampling.md"])
+@pytest.mark.parametrize("name", ["configuration.md", "data.md", "sampling.md", "labelling.md", "targets.md"])
 def test_the_configurations_are_valid(name):
     examples = [tomllib.loads(text, parse_float=Decimal) for text in blocks(name, "toml")]
     assert examples

@@ -40,6 +40,8 @@ class Meaning:
     classes: tuple[str, ...] | None = None
     spellings: dict[str, str] = field(default_factory=dict)  # values that are another's class, as true is 1's
     notes: tuple[str, ...] = ()
+    baseline: "Meaning | None" = None  # of its own answers
+    by_label: bool = False  # they are right if they are the label, and otherwise if among `positives`
 
 
 def spelled(names: Sequence[str]) -> list[str]:

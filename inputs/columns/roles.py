@@ -13,6 +13,7 @@ from signoff.inputs.messages import listed, shown
 
 Needs: TypeAlias = dict[str, str]  # each role, and the name of the column that plays it
 GROUP, CLASS = "group:", "class:"  # begin the role of a group column and of a class's probability
+BASELINE_ANSWER = "baseline answer"
 MAX_PROBABILITIES = 10_000
 TWINS_REMEDY = "Rename all but one."
 
@@ -38,6 +39,7 @@ def needs_of(config: Config) -> Needs:
         **{CLASS + name: column for name, column in classes.items()},
         "label": data.correct or data.label,
         "baseline": config.baseline.score if config.baseline else None,
+        BASELINE_ANSWER: config.baseline.correct or config.baseline.prediction if config.baseline else None,
         **{key: getattr(data, key) for key in ("prediction", "id", "cluster", "count", "split")},
         **{key: getattr(data, key) or None for key in ("weight", "amount", "time")},
         **{GROUP + name: name for name in data.groups},

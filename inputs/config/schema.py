@@ -5,7 +5,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Annotated, Literal, TypeAlias
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from signoff.inputs.config.data import Data
 from signoff.inputs.config.keys import (
@@ -21,6 +21,7 @@ from signoff.inputs.config.keys import (
     Texts,
     as_list,
     as_number,
+    unless_one,
 )
 from signoff.inputs.config.limits import Constraint, WrittenGate
 from signoff.metrics.core.costs import Prices
@@ -179,7 +180,9 @@ class Target(Keys):
     name: Name
     score: Text
     label: Text
-    positive: Text | None = None
+    positive: Annotated[Text | Annotated[Texts, Field(min_length=1)], AfterValidator(unless_one)] | None = (
+        None
+    )
     negative: Texts | None = None
     costs: Costs | None = None
     policy: FixedPolicy | None = None

@@ -10,7 +10,7 @@ import polars as pl
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Batch, Column, stacked
 from signoff.inputs.columns.ids import REPEAT_REMEDY
-from signoff.inputs.columns.roles import CLASS, Needs, folded, is_score, present
+from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, Needs, folded, is_score, present
 from signoff.inputs.columns.splits import is_test
 from signoff.inputs.columns.texts import as_key, as_text
 from signoff.inputs.formats.sources import Files, Source
@@ -73,7 +73,7 @@ class Joined(Source):
             }
             if "id" in free and files.parts[0][0].suffix.lower() != ".npy":
                 own["id"] = free["id"]
-        for role in ("prediction", "baseline"):
+        for role in ("prediction", "baseline", BASELINE_ANSWER):
             if role in scores:
                 labels.pop(role, None)
         return scores | {role: name for role, name in free.items() if role not in labels}, labels

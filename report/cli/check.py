@@ -76,9 +76,12 @@ def check(
             )
             progress("Drawing and laying out")
             names = result.write_into(staged, with_pdf=not no_pdf, painter=painter)
-    messages = CheckMessages(result)
-    terminal.labelled(messages.in_brief(), {"Status": _TONES.get(result.status), "Warning": "inconclusive"})
-    terminal.table("", messages.table_of_periods(_GATES_LISTED, compact=True), messages.words.not_listed())
+    terminal.labelled(result.in_brief(), {"Status": _TONES.get(result.status), "Warning": "inconclusive"})
+    if isinstance(result, checking.Check):
+        messages = CheckMessages(result.with_fields())
+        terminal.table(
+            "", messages.table_of_periods(_GATES_LISTED, compact=True), messages.words.not_listed()
+        )
     lines = [("Check", str(out / name)) for name in names if name in (PDF, HTML)]
     lines += [("Set aside", f"the earlier check, in {path}") for path in set(out.glob(f"{EARLIER}/*")) - kept]
     terminal.labelled(lines, {})

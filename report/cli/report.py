@@ -8,6 +8,7 @@ from signoff.errors import ConfigError
 from signoff.report.cli import terminal
 from signoff.report.cli.init.options import NO_OPTIONS, Options, in_terms_of_options
 from signoff.report.cli.places import CONFIG, default_folder, folder_to_write
+from signoff.report.text import listed
 
 if TYPE_CHECKING:
     from signoff.report.result import Result
@@ -45,7 +46,6 @@ def report(
         from signoff.report.cli import first_look
         from signoff.report.record.folder import EARLIER, replacing
         from signoff.report.record.manifest import HTML, PDF
-        from signoff.report.render.messages import in_brief
 
         configured = first_look.is_configuration(source)
         prepare = _from_configuration if configured else _from_data
@@ -54,9 +54,9 @@ def report(
             kept = set(out.glob(f"{EARLIER}/*"))
             result = judge(progress)
             names = result.write_into(staged, with_pdf=not no_pdf, painter=painter, progress=progress)
-    lines = in_brief(result.with_fields())
+    lines = result.in_brief()
     lines += [("Report", str(out / name)) for name in names if name in (PDF, HTML)]
-    lines.append(("Beside it", ", ".join(name for name in names if name not in (PDF, HTML))))
+    lines.append(("Beside it", listed([name for name in names if name not in (PDF, HTML)], 8)))
     lines += [
         ("Set aside", f"the earlier report, in {path}") for path in set(out.glob(f"{EARLIER}/*")) - kept
     ]

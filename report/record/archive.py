@@ -11,10 +11,12 @@ from signoff.report.record.manifest import MANIFEST, PDF, RESULT, Manifest, matc
 from signoff.report.record.revisions import checks_an_earlier, sign_offs_in
 from signoff.report.record.staging import flush, staging
 from signoff.report.record.stored import CHECKS, FolderFiles
-from signoff.report.record.verify import check_folder
+from signoff.report.record.verify import AnyFindings, check_folder
 from signoff.report.service.findings import CheckFindings
+from signoff.report.service.targets import JointCheckFindings
 from signoff.report.study.findings import Findings
 from signoff.report.study.provenance import source_file
+from signoff.report.study.targets import JointFindings
 from signoff.report.text import folder_name
 
 _GIT_ATTRIBUTES = ".gitattributes"
@@ -39,7 +41,7 @@ def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
         )
     assert check.record and check.manifest
     findings = check.record.findings
-    if isinstance(findings, Findings) and findings.basis.draft:
+    if findings.basis.draft if isinstance(findings, Findings) else getattr(findings, "draft", False):
         raise StoredError(f"{folder}: is a draft, which is no record. Run `signoff report` without --draft.")
     home = _home(to, findings)
     outputs = {file.name: file for file in check.manifest.outputs}
@@ -78,10 +80,12 @@ def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
         return Filed(revision, True, left_out)
 
 
-def _home(to: Path, findings: Findings | CheckFindings) -> Path:
+def _home(to: Path, findings: AnyFindings) -> Path:
     home = to / folder_name(findings.model.name) / folder_name(findings.model.version)
-    if isinstance(findings, CheckFindings):
+    if isinstance(findings, CheckFindings | JointCheckFindings):
         return home / CHECKS
+    if isinstance(findings, JointFindings):
+        return home
     is_check = findings.basis.origin == "frozen" and checks_an_earlier(findings, sign_offs_in(home))
     return home / CHECKS if is_check else home
 

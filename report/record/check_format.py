@@ -1,7 +1,7 @@
 """A check as it is stored: result.json, and the tallies that it follows from. Its digest is format 2's."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -10,12 +10,14 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from signoff.errors import ConfigError
-from signoff.report.record import format2
+from signoff.report.record import format2, joint_format
 from signoff.report.record.canonical import Fields, read_fields, well_formed
 from signoff.report.record.check_intake import take_in
+from signoff.report.record.intake import Configured
 from signoff.report.service.findings import CheckFindings
 from signoff.report.service.judging import findings_from
 from signoff.report.service.tallies import CheckTallies
+from signoff.report.service.targets import JointCheckFindings, joined
 from signoff.report.study.findings import Provenance
 
 TALLIES = "tallies.json"
@@ -54,13 +56,17 @@ class CheckRecord:
             stored = _adapter().validate_python(json.loads(tallies))
         yield from self._differences(findings_from(f.settings, stored, f.provenance))
 
-    def from_data(self, config: Path) -> tuple[Iterator[str], Provenance]:
+    def from_data(self, config: Path | Configured) -> tuple[Iterator[str], Provenance]:
         """The rows and the policy are looked for where the check found them."""
         f, sources = self.findings, self.findings.provenance.sources
         if "data" not in sources:
             raise ConfigError("This check was made from a frame, so --recompute has no file to read again.")
         read = take_in(
-            sources["data"], config, f.request, policy=Path(sources["policy"]), time=f.settings.data.time
+            sources["data"],
+            Configured.of(config),
+            f.request,
+            policy=Path(sources["policy"]),
+            time=f.settings.data.time,
         )
         # The sign-off may have been signed since.
         sign_off = replace(read.tallies.sign_off, signed=f.sign_off.signed, refused=f.sign_off.refused)
@@ -70,3 +76,40 @@ class CheckRecord:
     def _differences(self, expected: CheckFindings) -> Iterator[str]:
         due: Any = expected.model_dump(mode="json")
         return format2.policy_differences(format2.findings_only(self.fields), format2.findings_only(due))
+
+
+@dataclass(frozen=True)
+class JointCheckRecord:
+    findings: JointCheckFindings
+    parts: dict[str, CheckRecord]
+    is_intact: bool
+
+    @classmethod
+    def read(cls, content: bytes, origin: str) -> "JointCheckRecord":
+        fields = read_fields(content, origin)
+        with well_formed(origin):
+            findings = JointCheckFindings.model_validate(fields)
+            parts = {
+                name: CheckRecord(own, findings.targets[name], own["digest"] == format2.digest(own))
+                for name, own in fields["targets"].items()
+            }
+            is_whole = findings.digest == joint_format.digest(fields)
+            return cls(findings, parts, is_whole and all(part.is_intact for part in parts.values()))
+
+    def differences(self, files: Mapping[str, bytes]) -> Iterator[str]:
+        f = self.findings
+        return joint_format.unfounded(f, joined(f.targets, f.settings, f.provenance))
+
+    def from_data(self, config: Path) -> tuple[Iterator[str], Provenance]:
+        targets = Configured.of(config).by_target()
+        if list(targets) != list(self.parts):
+            return iter(["the configuration has other targets"]), self.findings.provenance
+        found = {name: part.from_data(targets[name]) for name, part in self.parts.items()}
+        texts = (
+            f"targets.{name}: {text}" for name, (differences, _) in found.items() for text in differences
+        )
+        return texts, next(iter(found.values()))[1]
+
+
+def read_check(content: bytes, origin: str) -> CheckRecord | JointCheckRecord:
+    return (JointCheckRecord if b'"check of targets"' in content[:100] else CheckRecord).read(content, origin)

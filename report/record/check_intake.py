@@ -1,28 +1,28 @@
 """Reads all that a check is given: the configuration, the sign-off of its version, and the rows."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from signoff.errors import ConfigError, StoredError
-from signoff.inputs.config.file import check_config, read_config
 from signoff.inputs.config.schema import Config
 from signoff.inputs.periods import divided, has_column
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.judging.drift import ScoreProfile
 from signoff.report.record import revisions, stored
 from signoff.report.record.branding import Branding, read_branding
+from signoff.report.record.intake import Configured
+from signoff.report.record.joint_format import TargetFiles
 from signoff.report.record.manifest import POLICY, RESULT
 from signoff.report.record.policy_file import PolicyFile, read_policy
-from signoff.report.record.signatures import signatures
 from signoff.report.service.findings import Request, SharedRows, SignOff
 from signoff.report.service.reference import Reference, marks_of
 from signoff.report.service.settings import for_service
 from signoff.report.service.tallies import CheckTallies, PeriodTallier
-from signoff.report.study.findings import Findings, Provenance
+from signoff.report.study.findings import Provenance
 from signoff.report.study.provenance import library_versions, relative, source_file
 from signoff.report.text import folder_name
 
@@ -39,7 +39,7 @@ class Intake:
 
 def take_in(
     data: Any,
-    config: Config | Mapping[str, Any] | str | os.PathLike[str],
+    configured: Configured,
     request: Request,
     *,
     policy: Path | None,
@@ -47,14 +47,11 @@ def take_in(
     time: str | None = None,
     progress: Callable[[str], None] = lambda step: None,
 ) -> Intake:
-    if isinstance(config, str | os.PathLike):
-        base, settings, files = Path(config).parent, read_config(Path(config)), [source_file(Path(config))]
-    else:
-        base, settings, files = Path(), check_config(config), []
+    base, settings, target = configured.base, configured.settings, configured.target
     branding = read_branding(settings.report, base)
-    path = _given(policy) if policy else _archived(settings, base, archive)
+    path = _given(policy) if policy else _archived(settings, base, archive, target)
     progress("Reading the sign-off")
-    reference = _reference(path, settings)
+    reference = _reference(path, settings, target)
     settings = for_service(settings, reference.findings, time, partial(has_column, data, settings))
     if not (settings.data.time or request.batch):
         raise ConfigError(
@@ -85,7 +82,7 @@ def take_in(
     paths = {"data": data, "policy": path}
     provenance = Provenance(
         sources={key: _named(each) for key, each in paths.items() if isinstance(each, str | os.PathLike)},
-        files=(*rows.files, *files, source_file(path)),
+        files=(*rows.files, *map(source_file, configured.files), source_file(path)),
         records=tuple(records),
         notes=rows.notes,
         score_type=tallier.score_type,
@@ -108,15 +105,15 @@ def _given(policy: Path) -> Path:
     return path
 
 
-def _archived(config: Config, base: Path, archive: Path | None) -> Path:
+def _archived(config: Config, base: Path, archive: Path | None, target: str | None) -> Path:
     """A rule that `[policy] from` names wins, but this version's own sign-off of that rule says more."""
     model, stated = config.model, config.policy and config.policy.frozen
     place = Path(folder_name(model.name), folder_name(model.version))
     homes = [archive / place] if archive else [ARCHIVE / place, base / ARCHIVE / place]
     home = next(filter(os.path.isdir, homes), None)
-    sign_offs = revisions.sign_offs_in(home) if home else []
+    sign_offs = revisions.sign_offs_in(home, target) if home else []
     if stated:
-        rule = read_policy(base / stated, config).policy
+        rule = read_policy(base / stated, config, target).policy
         sign_offs = [each for each in sign_offs if each.findings.policy == rule]
     if found := revisions.standing(sign_offs):
         return _given(found.folder)
@@ -128,8 +125,8 @@ def _archived(config: Config, base: Path, archive: Path | None) -> Path:
     )
 
 
-def _reference(path: Path, config: Config) -> Reference:
-    frozen = read_policy(path, config)
+def _reference(path: Path, config: Config, target: str | None) -> Reference:
+    frozen = read_policy(path, config, target)
     freeze = frozen.freeze
     alone = Reference(
         policy=frozen.policy,
@@ -147,17 +144,14 @@ def _reference(path: Path, config: Config) -> Reference:
     )
     if path.name != POLICY or not path.with_name(RESULT).is_file():
         return alone
-    files = stored.FolderFiles(path.parent)
-    f = stored.intact_record(files[RESULT], str(path.with_name(RESULT))).findings
-    return _with_report(alone, frozen, f, files, path)
+    return _with_report(alone, frozen, revisions.Revision.read(path.parent, target), path)
 
 
-def _with_report(
-    alone: Reference, frozen: PolicyFile, f: Findings, files: Mapping[str, bytes], path: Path
-) -> Reference:
+def _with_report(alone: Reference, frozen: PolicyFile, sign_off: revisions.Revision, path: Path) -> Reference:
+    f, files = sign_off.findings, stored.FolderFiles(path.parent)
     if f.outcome is None or (f.policy, f.verdict) != (frozen.policy, frozen.verdict):
         raise StoredError(f"{path}: is not the policy of the report beside it. `signoff verify` says more.")
-    tables, sign_off = stored.read_tables(files, f), revisions.Revision(path.parent, f, signatures(files))
+    tables = stored.read_tables(TargetFiles(files, sign_off.target) if sign_off.target else files, f)
     profile = ScoreProfile(tables.judged, f.design == "independent") if tables else None
     roles: dict[SharedRows, CountTable] = {}
     if tables:

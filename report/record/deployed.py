@@ -4,6 +4,7 @@ import math
 import os
 import re
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from signoff.errors import DataError, StoredError
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.policy import Policy
-from signoff.report.record.canonical import digest, read_fields, well_formed
+from signoff.report.record.canonical import Fields, digest, read_fields, well_formed
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,51 @@ class DeployedPolicy:
         return f"{column} {sign} {_literal(math.copysign(sys.float_info.max, edge))}"
 
 
+@dataclass(frozen=True)
+class DeployedTargets:
+    """The rules of a model with several labels, which were judged together."""
+
+    targets: dict[str, DeployedPolicy]
+    columns: dict[str, str]  # that of each target's score
+    model: str
+    version: str
+    verdict: str | None
+
+    def decide(self, scores: Any) -> Any:
+        """Each target's actions by its name, from a mapping or a frame with its name or its score's.
+
+        An array or a list with a column for each target, in order, gives the same shape back.
+
+        Raises
+        ------
+        DataError
+            If a target has no score, or one is missing.
+        """
+        if isinstance(scores, Mapping) or hasattr(scores, "columns"):
+            known = set(scores if isinstance(scores, Mapping) else scores.columns)
+            # A column with a target's own name is more often its label.
+            keys = {name: column if column in known else name for name, column in self.columns.items()}
+            if absent := [name for name, key in keys.items() if key not in known]:
+                raise DataError(
+                    f"There is no score for {absent[0]!r}. Give it as {self.columns[absent[0]]!r}."
+                )
+            return {name: self.targets[name].decide(scores[key]) for name, key in keys.items()}
+        values = np.asanyarray(scores, object if isinstance(scores, list | tuple) else None)
+        if values.ndim not in (1, 2) or values.shape[-1] != len(self.targets):
+            raise DataError(
+                f"The scores have shape {values.shape}. Give a column for each of {list(self.targets)}."
+            )
+        decided = np.stack(
+            [own.decide(values[..., at]) for at, own in enumerate(self.targets.values())], axis=-1
+        )
+        return decided.tolist() if isinstance(scores, list | tuple) else decided
+
+    def sql(self, columns: Mapping[str, str] | None = None, *, quote: str | None = None) -> dict[str, str]:
+        """A CASE expression for each target, on the column that it was judged on unless another is given."""
+        names = self.columns | dict(columns or {})
+        return {name: own.sql(names[name], quote=quote) for name, own in self.targets.items()}
+
+
 def _is_number(column: str) -> str:
     return f"({column} <= 0 OR {column} > 0)"
 
@@ -96,8 +142,8 @@ def rule_digest(policy: Policy) -> str:
     return digest([policy.kind, policy.direction, policy.threshold, policy.abstain_from])
 
 
-def load_policy(path: str | os.PathLike[str], *, allow_unapproved: bool = False) -> DeployedPolicy:
-    """Read a policy.json, or the one in a report's folder.
+def load_policy(path: str | os.PathLike[str], *, allow_unapproved: bool = False) -> DeployedPolicy | Any:
+    """Read a policy.json, or the one in a report's folder. That of several targets is a `DeployedTargets`.
 
     Raises
     ------
@@ -112,15 +158,31 @@ def load_policy(path: str | os.PathLike[str], *, allow_unapproved: bool = False)
     except OSError as error:
         raise StoredError(f"{path}: {error.strerror}. Give the policy.json of a report.") from None
     with well_formed(str(path)):
-        edges = (None if fields[key] is None else float(fields[key]) for key in ("threshold", "abstain_from"))
-        rule = Policy(fields["kind"], fields["direction"], *edges)
-        if rule_digest(rule) != fields["rule_digest"]:
-            raise StoredError(
-                f"{path}: its rule was edited after it was judged. Restore it from the archive."
-            )
         if not allow_unapproved and (fields["draft"] or fields["verdict"] not in ("pass", None)):
             state = "comes from a draft" if fields["draft"] else f"has the verdict {fields['verdict']!r}"
             raise StoredError(
                 f"{path}: this policy {state}. Deploy one that passed, or set allow_unapproved=True."
             )
-        return DeployedPolicy(rule, fields["freeze"]["model"], fields["freeze"]["version"], fields["verdict"])
+        if "targets" not in fields:
+            return _deployed(fields, path)
+        parts = {name: fields["targets"][name] for name in fields["names"] if name in fields["targets"]}
+        if not allow_unapproved and (
+            len(parts) < len(fields["names"])
+            or any(own["verdict"] not in ("pass", None) for own in parts.values())
+        ):
+            raise StoredError(f"{path}: its verdict is not that of its targets. Restore it from the archive.")
+        return DeployedTargets(
+            {name: _deployed(own, path) for name, own in parts.items()},
+            {name: own["freeze"]["score"] for name, own in parts.items()},
+            fields["model"],
+            fields["version"],
+            fields["verdict"],
+        )
+
+
+def _deployed(fields: Fields, path: Path) -> DeployedPolicy:
+    edges = (None if fields[key] is None else float(fields[key]) for key in ("threshold", "abstain_from"))
+    rule = Policy(fields["kind"], fields["direction"], *edges)
+    if rule_digest(rule) != fields["rule_digest"]:
+        raise StoredError(f"{path}: its rule was edited after it was judged. Restore it from the archive.")
+    return DeployedPolicy(rule, fields["freeze"]["model"], fields["freeze"]["version"], fields["verdict"])

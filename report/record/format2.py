@@ -30,7 +30,7 @@ from signoff.report.study.drawn import Drawn
 from signoff.report.study.findings import Comparison, Findings, Provenance
 from signoff.report.study.pipeline import findings_from
 from signoff.report.study.search import Search, Spread, ranker, search, spread, stated_policy
-from signoff.report.study.tallies import Tallies, tally
+from signoff.report.study.tallies import Run, Tallies, tally
 
 _EXACT = ("threshold", "abstain_from", "best_threshold", "score")
 _COMPARER = Comparer(tolerance=1e-8, floor=1e-13, exact=_EXACT)
@@ -130,9 +130,13 @@ def _as_designed(drawn: Drawn, strata: tuple[Stratum, ...]) -> Iterator[str]:
 
 
 def from_data(fields: Fields, f: Findings, config: Path) -> tuple[Iterator[str], Provenance]:
-    """The ledger has moved on since, so what it showed is taken from the record."""
     sample = SampleFile(look=f.drawn.look, design=f.drawn.design) if f.drawn else None
     run, _ = take_in(config, draft=f.basis.draft, sample=sample)
+    return from_run(fields, f, run)
+
+
+def from_run(fields: Fields, f: Findings, run: Run) -> tuple[Iterator[str], Provenance]:
+    """The ledger has moved on since, so what it showed is taken from the record."""
     tallies = tally(run).tallies
     tallies = replace(tallies, use=replace(tallies.use, history=f.basis.history))
     return _differences(fields, findings_from(run.config, tallies)), tallies.provenance

@@ -1,18 +1,21 @@
 """Reads all that a run is given: the configuration, the files that it names, and the rows."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from signoff.errors import ConfigError, DataError
-from signoff.inputs.columns.labels import MAX_CLASSES
+from signoff.inputs.columns.answers import MAX_CLASSES
 from signoff.inputs.config.file import check_config, read_config
 from signoff.inputs.config.schema import Config, Sampling
 from signoff.inputs.dataset import Dataset, ReadingRules
 from signoff.inputs.load import count_test_cases, has_test_rows, read_dataset
+from signoff.inputs.sharing import Shared
 from signoff.metrics.core.measures import follows_prevalence
 from signoff.phrases import counted
 from signoff.report.record.branding import Branding, read_branding
@@ -27,27 +30,65 @@ _UNNAMED = {"model": {"name": "model", "version": "unversioned"}}
 _FAR = 3  # times the odds
 
 
+@dataclass(frozen=True)
+class Configured:
+    settings: Config
+    base: Path  # of its paths
+    files: tuple[Path, ...]
+    target: str | None = None
+
+    @classmethod
+    def of(cls, config: "Configured | Config | Mapping[str, Any] | str | os.PathLike[str]") -> "Configured":
+        if isinstance(config, str | os.PathLike):
+            return cls(read_config(Path(config)), Path(config).parent, (Path(config),))
+        return config if isinstance(config, Configured) else cls(check_config(config), Path(), ())
+
+    def by_target(self) -> dict[str, "Configured"]:
+        return {
+            name: replace(self, settings=own, target=name) for name, own in self.settings.by_target().items()
+        }
+
+
+def take_in_each(
+    configured: Configured, data: Any, *, draft: bool, progress: Callable[[str], None] = lambda step: None
+) -> Iterator[tuple[str, Run, Branding]]:
+    """For each target, from one read of the rows."""
+    targets = configured.by_target()
+    with closing(Shared(each.settings for each in targets.values())) as shared:
+        for name, own in targets.items():
+            progress(f"Target: {name}")
+            yield name, *take_in(own, lambda _: data, draft=draft, shared=shared)
+
+
 def take_in(
-    config: Config | Mapping[str, Any] | str | os.PathLike[str],
+    config: Configured | Config | Mapping[str, Any] | str | os.PathLike[str],
     data: Callable[[Config], Any] = lambda config: None,
     *,
     draft: bool,
     rules: ReadingRules | None = None,
     sample: SampleFile | None = None,
+    shared: Shared | None = None,
     progress: Callable[[str], None] = lambda step: None,
 ) -> tuple[Run, Branding]:
     """`data` may give rows in place of the configured sources, and `sample` a draw in place of its file."""
-    if isinstance(config, str | os.PathLike):
-        base, settings, files = Path(config).parent, read_config(Path(config)), [Path(config)]
-    else:
-        base, settings, files = Path(), check_config(config), []
+    configured = Configured.of(config)
+    base, settings, files, target = (
+        configured.base,
+        configured.settings,
+        list(configured.files),
+        configured.target,
+    )
+    if settings.target:
+        raise ConfigError(
+            "This configuration has several targets, and that takes one. Give it without [[target]]."
+        )
     frozen = None
     if settings.policy and settings.policy.frozen:
         files.append(base / settings.policy.frozen)
-        frozen = read_policy(files[-1], settings)
+        frozen = read_policy(files[-1], settings, target)
     if settings.baseline and settings.baseline.frozen:
         files.append(base / settings.baseline.frozen)
-        settings = with_baseline_from(files[-1], settings)
+        settings = with_baseline_from(files[-1], settings, target)
     branding = read_branding(settings.report, base)
     files += [base / path for path in (settings.report.logo, settings.report.stylesheet) if path]
     other_files = tuple(map(source_file, files))
@@ -60,7 +101,7 @@ def take_in(
         raise ConfigError(
             'A sample needs its rows. Give them as {"validation": ..., "pool": ..., "labels": ...}.'
         )
-    dataset = read_dataset(settings, base, given, draft=draft, rules=rules, progress=progress)
+    dataset = read_dataset(settings, base, given, draft=draft, rules=rules, shared=shared, progress=progress)
     if sources and not draft:
         sample = sample or read_sample(base / SAMPLE_NAME)
         dataset, pool = with_labels(sources, dataset, sample.design, sample.look)
@@ -113,6 +154,13 @@ def with_defaults(config: Any, from_arrays: bool = False) -> Any:
     data = fields.get("data")
     if from_arrays and isinstance(data, Mapping) and data.get("task") == "selective":
         fields["data"] = {"correct": "correct", **data}
+    if from_arrays and isinstance(targets := fields.get("target"), list | tuple):
+        fields["target"] = [
+            {key: f"{key} of {each.get('name')}" for key in ("score", "label")} | dict(each)
+            if isinstance(each, Mapping)
+            else each
+            for each in targets
+        ]
     return fields
 
 

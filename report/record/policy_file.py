@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from signoff.errors import ConfigError
 from signoff.inputs.config.data_rules import on_grid
 from signoff.inputs.config.schema import Config
+from signoff.inputs.messages import listed
 from signoff.metrics.core.cases import Direction
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import Kind
@@ -98,17 +99,17 @@ def scores_near_edges(policy: Policy, table: CountTable, each_side: int = EXAMPL
     return [float(table.scores[at]) for at in sorted(near) if 0 <= at < len(table)]
 
 
-def read_policy(path: Path, config: Config) -> PolicyFile:
+def read_policy(path: Path, config: Config, target: str | None = None) -> PolicyFile:
     """A frozen policy, once it is known to fit this configuration."""
-    return _fitting(path, config, "policy", [config.kind], config.data.resolution)
+    return _fitting(path, config, "policy", [config.kind], config.data.resolution, target)
 
 
-def with_baseline_from(path: Path, config: Config) -> Config:
+def with_baseline_from(path: Path, config: Config, target: str | None = None) -> Config:
     """With that file's thresholds as the baseline's. A band may be compared with a single threshold."""
     baseline = config.baseline
     assert baseline
     kinds: list[Kind] = ["band", "threshold"] if config.kind == "band" else [config.kind]
-    frozen = _fitting(path, config, "baseline", kinds, baseline.resolution)
+    frozen = _fitting(path, config, "baseline", kinds, baseline.resolution, target)
     never = math.inf if frozen.direction == "higher" else -math.inf
     edges = {
         "threshold": never if frozen.threshold is None else frozen.threshold,
@@ -121,11 +122,19 @@ def with_baseline_from(path: Path, config: Config) -> Config:
 
 
 def _fitting(
-    path: Path, config: Config, table: str, kinds: list[Kind], resolution: Decimal | None
+    path: Path, config: Config, table: str, kinds: list[Kind], resolution: Decimal | None, target: str | None
 ) -> PolicyFile:
     try:
         with well_formed(str(path)):
-            frozen = PolicyFile.model_validate(read_fields(path.read_bytes(), str(path)))
+            fields = read_fields(path.read_bytes(), str(path))
+            if "targets" in fields:
+                if target not in fields["targets"]:
+                    raise ConfigError(
+                        f"{path}: holds the policies of the targets {listed(list(fields['targets']))}. "
+                        "Use it with a [[target]] of one of those names."
+                    )
+                fields = fields["targets"][target] | {"verdict": fields["verdict"]}
+            frozen = PolicyFile.model_validate(fields)
     except OSError as error:
         raise ConfigError(
             f"{path}: {error.strerror}. Point {table}.from at an earlier policy.json."

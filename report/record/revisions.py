@@ -19,15 +19,21 @@ class Revision:
     folder: Path
     findings: Findings
     signatures: list[Signature]
+    target: str | None = None  # of several; its findings then have the verdict and the digest of them all
 
     @classmethod
-    def read(cls, folder: Path) -> "Revision":
+    def read(cls, folder: Path, target: str | None = None) -> "Revision":
+        """Of several targets that one, or else the worst."""
         files = stored.FolderFiles(folder)
         if RESULT not in files:
             raise StoredError(f"{folder / RESULT}: is missing. `signoff verify` names what is damaged.")
-        return cls(
-            folder, stored.intact_record(files[RESULT], str(folder / RESULT)).findings, signatures(files)
-        )
+        found = stored.intact_findings(files[RESULT], str(folder / RESULT))
+        if isinstance(found, Findings):
+            return cls(folder, found, signatures(files))
+        target = target if target in found.targets else found.worst_first[0]
+        assert target
+        own = found.targets[target].with_fields(verdict=found.verdict, digest=found.digest)
+        return cls(folder, own, signatures(files), target)
 
     @property
     def signers(self) -> int:
@@ -85,8 +91,8 @@ def told_apart(revisions: Iterable[Revision]) -> tuple[list[Revision], list[Revi
     return sign_offs, checks
 
 
-def sign_offs_in(home: Path) -> list[Revision]:
-    return told_apart(map(Revision.read, stored.numbered(home)))[0]
+def sign_offs_in(home: Path, target: str | None = None) -> list[Revision]:
+    return told_apart(Revision.read(folder, target) for folder in stored.numbered(home))[0]
 
 
 def standing(sign_offs: Sequence[Revision]) -> Revision | None:

@@ -16,8 +16,10 @@ from signoff.metrics.core.counts import CountTable
 from signoff.report.record import thresholds
 from signoff.report.record.folder import finish_interrupted
 from signoff.report.record.formats import Record
+from signoff.report.record.joint_format import JointRecord, is_joint
 from signoff.report.record.manifest import MANIFEST, RESULT, Manifest, as_written, read_manifest
 from signoff.report.study.findings import Findings, Tables
+from signoff.report.study.targets import JointFindings
 
 CHECKS = "checks"  # in the archive, beside a version's revisions
 
@@ -132,7 +134,7 @@ def read_tables(files: Mapping[str, bytes], findings: Findings) -> Tables | None
 
 def is_check(result: bytes) -> bool:
     """Whether a result.json is that of a check in service, which says so before anything else."""
-    return bool(re.match(rb'\s*\{\s*"format":\s*\d+,\s*"document":\s*"check"', result))
+    return bool(re.match(rb'\s*\{\s*"format":\s*\d+,\s*"document":\s*"check', result))
 
 
 def intact_record(content: bytes, origin: str) -> Record:
@@ -141,6 +143,14 @@ def intact_record(content: bytes, origin: str) -> Record:
     record = Record.read(content, origin)
     refuse_edited(record.is_intact, origin)
     return record
+
+
+def intact_findings(content: bytes, origin: str) -> Findings | JointFindings:
+    if not is_joint(content):
+        return intact_record(content, origin).findings
+    record = JointRecord.read(content, origin)
+    refuse_edited(record.is_intact, origin)
+    return record.findings
 
 
 def refuse_edited(is_intact: bool, origin: str) -> None:

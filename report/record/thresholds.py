@@ -50,11 +50,6 @@ def stems(findings: Findings) -> list[str]:
     return [JUDGED, VALIDATION] if findings.basis.test_rows else [JUDGED]
 
 
-def file_names(findings: Findings) -> list[str]:
-    """Every name that the tables of a result could have."""
-    return [stem + suffix for stem in stems(findings) for suffix in (".csv", ".parquet")]
-
-
 def frame(table: CountTable, prices: Prices, candidates: Any = slice(None)) -> pl.LazyFrame:
     """One row a candidate, flag-nothing first. An undefined rate is null.
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import TypeAlias
 
 from polars.testing import assert_frame_equal
 
@@ -12,13 +13,19 @@ from signoff.inputs.dataset import SourceFile
 from signoff.metrics.core.counts import CountTable
 from signoff.report.record import stored, thresholds
 from signoff.report.record.canonical import NewerFormat, read_fields, well_formed
-from signoff.report.record.check_format import TALLIES, CheckRecord
+from signoff.report.record.check_format import TALLIES, CheckRecord, JointCheckRecord, read_check
 from signoff.report.record.folder import finish_interrupted
 from signoff.report.record.formats import Record
+from signoff.report.record.joint_format import JointRecord, TargetFiles, file_of, is_joint
 from signoff.report.record.manifest import HTML, MANIFEST, PDF, POLICY, RESULT, Manifest, extends, matches
 from signoff.report.service.findings import CheckFindings
+from signoff.report.service.targets import JointCheckFindings
 from signoff.report.study.findings import DIGEST_SHOWN, Findings
+from signoff.report.study.targets import JointFindings
 from signoff.report.text import folder_name, listed
+
+AnyRecord: TypeAlias = Record | CheckRecord | JointRecord | JointCheckRecord
+AnyFindings: TypeAlias = Findings | CheckFindings | JointFindings | JointCheckFindings
 
 MOST_NAMED = 12
 ALWAYS_UNCHECKED = (
@@ -37,7 +44,7 @@ class Check:
     unchecked: list[str] = field(default_factory=list)
     needs_data: list[str] = field(default_factory=list)  # unchecked, unless the data are read again
     other_files: list[str] = field(default_factory=list)  # files that are no part of the report
-    record: Record | CheckRecord | None = None
+    record: AnyRecord | None = None
     manifest: Manifest | None = None
     signed: list[str] = field(default_factory=list)  # PDFs that extend the written one with signatures
 
@@ -45,7 +52,7 @@ class Check:
 def verify(path: Path, config: Path | None = None) -> Iterator[Check]:
     """One report at a time, so that an archive of any size takes the memory of one."""
     for check in _checks(path, only_one=config is not None):
-        in_service = isinstance(check.record, CheckRecord)
+        in_service = isinstance(check.record, CheckRecord | JointCheckRecord)
         if config and check.record:
             _check_against_data(check, check.record, config)
         else:
@@ -116,7 +123,7 @@ def check_folder(folder: Path) -> Check:
     if check.manifest and check.manifest.result_digest != f.digest:
         check.differences.append(f"{MANIFEST}: is for another result")
     if check.manifest:
-        tables = thresholds.file_names(f) if isinstance(f, Findings) else [TALLIES]
+        tables = [name for names in _tables_of(f) for name in names]
         unlisted = {RESULT, POLICY, HTML, *tables}.intersection(check.other_files)
         check.differences += [f"{name}: is not in the manifest" for name in sorted(unlisted)]
     if HTML in files and f.digest.encode() not in files[HTML]:
@@ -130,14 +137,25 @@ def check_folder(folder: Path) -> Check:
     return check
 
 
-def _absent(files: Mapping[str, bytes], f: Findings | CheckFindings | None) -> Iterator[str]:
+def _absent(files: Mapping[str, bytes], f: AnyFindings | None) -> Iterator[str]:
     """What every report has, whatever its manifest lists."""
     yield from (name for name in (RESULT, HTML) if name not in files)
-    if isinstance(f, CheckFindings) and TALLIES not in files:
-        yield TALLIES
-    for stem in thresholds.stems(f) if isinstance(f, Findings) else ():
-        if stored.table_name(files, stem) is None:
-            yield f"{stem}.csv"
+    yield from (
+        names[0] for names in (_tables_of(f) if f else ()) if not any(name in files for name in names)
+    )
+
+
+def _tables_of(f: AnyFindings) -> list[list[str]]:
+    """The names that each of its files of counts could have."""
+    if isinstance(f, Findings):
+        return [[f"{stem}.csv", f"{stem}.parquet"] for stem in thresholds.stems(f)]
+    if isinstance(f, CheckFindings):
+        return [[TALLIES]]
+    return [
+        [file_of(target, name) for name in names]
+        for target, own in f.targets.items()
+        for names in _tables_of(own)
+    ]
 
 
 def _check_hashes(check: Check, manifest: Manifest, files: Mapping[str, bytes]) -> None:
@@ -184,9 +202,7 @@ def check_pdf(path: Path) -> Check:
     return check
 
 
-def _check_pages(
-    check: Check, content: bytes, name: str, result: bytes, findings: Findings | CheckFindings
-) -> None:
+def _check_pages(check: Check, content: bytes, name: str, result: bytes, findings: AnyFindings) -> None:
     try:
         with stored.reading_pdf(content, name) as reader:
             attached, text = reader.attachments[RESULT][-1], reader.pages[0].extract_text()
@@ -199,8 +215,11 @@ def _check_pages(
 
 def _check_contents(check: Check, files: Mapping[str, bytes]) -> None:
     try:
-        reader = CheckRecord if stored.is_check(files[RESULT]) else Record
-        check.record = record = reader.read(files[RESULT], RESULT)
+        content = files[RESULT]
+        read = (
+            read_check if stored.is_check(content) else JointRecord.read if is_joint(content) else Record.read
+        )
+        check.record = record = read(content, RESULT)
     except StoredError as error:
         if isinstance(error, NewerFormat) and not check.differences:
             raise NewerFormat(f"{check.path}: {error}") from None
@@ -208,13 +227,36 @@ def _check_contents(check: Check, files: Mapping[str, bytes]) -> None:
         return
     if not record.is_intact:
         check.differences.append(f"{RESULT}: does not match its own digest")
-    if isinstance(record, Record):
+    _check_record(check, record, files)
+
+
+def _check_record(check: Check, record: AnyRecord, files: Mapping[str, bytes]) -> None:
+    if isinstance(record, JointRecord | JointCheckRecord):
+        _check_targets(check, record, files)
+    elif isinstance(record, Record):
         _check_sign_off(check, record, files)
     elif TALLIES in files:
         check.differences += _named(RESULT, record.from_counts(files[TALLIES]))
         check.checked.append("each period's bounds, gates and status")
     else:
         check.needs_data.append(f"each period's bounds, gates and status (for want of {TALLIES})")
+
+
+def _check_targets(check: Check, record: JointRecord | JointCheckRecord, files: Mapping[str, bytes]) -> None:
+    check.differences += _named(RESULT, record.differences(files))
+    for name, part in record.parts.items():
+        own = Check(check.path)
+        try:
+            _check_record(own, part, TargetFiles(files, name))
+        except StoredError as error:
+            own.differences.append(str(error))
+        check.differences += [f"{text} (target {name!r})" for text in own.differences]
+        for found, more in (
+            (check.checked, own.checked),
+            (check.needs_data, own.needs_data),
+            (check.unchecked, own.unchecked),
+        ):
+            found += [text for text in more if text not in found]
 
 
 def _check_sign_off(check: Check, record: Record, files: Mapping[str, bytes]) -> None:
@@ -281,7 +323,7 @@ def _policy_differences(
     )
 
 
-def _check_against_data(check: Check, record: Record | CheckRecord, config: Path) -> None:
+def _check_against_data(check: Check, record: AnyRecord, config: Path) -> None:
     findings = record.findings
     if isinstance(record, Record):
         differences, fresh = record.format.from_data(record.fields, record.findings, config)

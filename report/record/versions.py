@@ -8,7 +8,7 @@ from pathlib import Path
 from signoff.inputs.config.schema import Model
 from signoff.phrases import natural_order
 from signoff.report.record import format2, stored
-from signoff.report.record.check_format import CheckRecord
+from signoff.report.record.check_format import read_check
 from signoff.report.record.manifest import MANIFEST, RESULT, manifest_in
 from signoff.report.record.revisions import Revision, standing, told_apart
 from signoff.report.service.course import course_of
@@ -24,6 +24,7 @@ class FiledCheck:
     folder: Path
     findings: CheckFindings
     report: Findings | None = None  # if it was made by `signoff report` with `[policy] from`
+    target: str | None = None  # the worst, if there were several
 
     @property
     def periods(self) -> list[Dated]:
@@ -42,7 +43,9 @@ class Version:
 
     @cached_property
     def watched(self) -> list[FiledCheck]:
-        """The checks of one rule: that of the standing sign-off, if it has any."""
+        """The checks of one rule: the standing sign-off's if it has any, or the latest worst target's."""
+        if self.checks and (target := self.checks[-1].target):
+            return [each for each in self.checks if each.target == target]
         rule = self.standing and self.standing.findings.policy
         if self.checks and all(each.findings.policy != rule for each in self.checks):
             rule = self.checks[-1].findings.policy
@@ -125,9 +128,14 @@ def _read_version(home: Path) -> Version | None:
         with stored.reading(folder / RESULT):
             content = (folder / RESULT).read_bytes()
         if stored.is_check(content):
-            record = CheckRecord.read(content, str(folder / RESULT))
+            record = read_check(content, str(folder / RESULT))
             stored.refuse_edited(record.is_intact, str(folder / RESULT))
-            checks.append(FiledCheck(folder, record.findings))
+            if isinstance(found := record.findings, CheckFindings):
+                checks.append(FiledCheck(folder, found))
+            else:
+                checks.append(
+                    FiledCheck(folder, found.targets[found.worst_first[0]], target=found.worst_first[0])
+                )
         else:
             reports.append(Revision.read(folder))
     checks = [*(_as_check(each, sign_offs) for each in reports), *checks]

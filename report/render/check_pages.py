@@ -17,6 +17,7 @@ from signoff.report.render.trends import Titled, Trends
 from signoff.report.render.view import Table
 from signoff.report.service.dated import Dated
 from signoff.report.service.findings import PERIODS_COVERED, WORKLOAD, CheckFindings
+from signoff.report.service.targets import JointCheckFindings
 from signoff.report.study.findings import DIGEST_SHOWN
 
 
@@ -84,12 +85,12 @@ def _as_a_report(findings: CheckFindings) -> SimpleNamespace:
 
 class CheckPages:
     def __init__(self, findings: CheckFindings, branding: Branding) -> None:
-        self._findings, self._branding, self._messages = findings, branding, CheckMessages(findings)
+        self._findings, self._branding, self.messages = findings, branding, CheckMessages(findings)
 
     @cached_property
     def _trends(self) -> dict[str, list[list[Titled]]]:
-        k, words = self._findings, self._messages.words
-        trends, volume = Trends(self._messages.periods, words), k.model.volume
+        k, words = self._findings, self.messages.words
+        trends, volume = Trends(self.messages.periods, words), k.model.volume
         totals = dict.fromkeys(WORKLOAD[k.policy.kind], volume or 1000) | {"cost": volume}
         gated = {
             gate.measure for gate in k.settings.gates if not (gate.column or gate.against or gate.by_amount)
@@ -107,20 +108,90 @@ class CheckPages:
     def charts(self) -> list[Chart]:
         return [chart for rows in self._trends.values() for row in rows for _, chart in row]
 
+    @cached_property
+    def ui(self) -> Any:
+        return self.messages.module("documents/parts.html.j2")
+
+    def section(self, medium: Literal["screen", "paper"], urls: Mapping[Chart, str]) -> Markup:
+        """What the first page holds."""
+        return Markup(
+            self.render(medium, urls, []).partition('<section id="status">')[2].partition("</section>")[0]
+        )
+
     def render(
-        self, medium: Literal["screen", "paper"], urls: Mapping[Chart, str], missing_fonts: list[str]
+        self,
+        medium: Literal["screen", "paper"],
+        urls: Mapping[Chart, str],
+        missing_fonts: list[str],
+        *,
+        branding: Branding | None = None,
+        joint: JointCheckFindings | None = None,
+        body: Markup | None = None,
     ) -> str:
-        sheets = ["report", "print", *(["screen"] if medium == "screen" else []), "service"]
-        styles = [*(asset(f"static/{name}.css") for name in sheets), self._branding.stylesheet]
-        page = self._messages.module(
+        """For several targets, the `body` of their `joint` check takes the place of this one's."""
+        sheets, branding = (
+            ["report", "print", *(["screen"] if medium == "screen" else []), "service"],
+            branding or self._branding,
+        )
+        styles = [*(asset(f"static/{name}.css") for name in sheets), branding.stylesheet]
+        page = self.messages.module(
             "documents/check.html.j2",
             medium=medium,
             missing_fonts=missing_fonts,
-            logo=self._branding.logo_url,
+            logo=branding.logo_url,
             styles=Markup("\n".join(styles)),
             urls=urls,
             trends=self._trends,
-            table_of_periods=self._messages.table_of_periods,
-            ui=self._messages.module("documents/parts.html.j2"),
+            table_of_periods=self.messages.table_of_periods,
+            ui=self.ui,
+            whole=joint or self._findings,
+            body=body,
         )
         return str(page)
+
+
+class JointCheckPages:
+    """One table of statuses, and then the first page of each target's check."""
+
+    def __init__(self, findings: JointCheckFindings, branding: Branding) -> None:
+        self._findings, self._branding, self._parts = findings, branding, dict[str, CheckPages]()
+        for name in findings.worst_first:
+            own = findings.targets[name]
+            model = own.model.model_copy(update={"name": name, "version": ""})
+            self._parts[name] = CheckPages(own.with_fields(model=model), Branding())
+
+    @property
+    def charts(self) -> list[Chart]:
+        return [chart for part in self._parts.values() for chart in part.charts]
+
+    def in_brief(self) -> list[tuple[str, str]]:
+        lines = []
+
+        def line(label: str, caller: Callable[[], Markup]) -> str:
+            lines.append((label, plain(caller())))
+            return ""
+
+        self._words.brief(line)
+        return lines
+
+    @cached_property
+    def _words(self) -> Any:
+        parts = {name: part.messages.names for name, part in self._parts.items()}
+        return (
+            environment().get_template("targets/check.j2").make_module({"j": self._findings, "parts": parts})
+        )
+
+    def render(
+        self, medium: Literal["screen", "paper"], urls: Mapping[Chart, str], missing_fonts: list[str]
+    ) -> str:
+        first = next(iter(self._parts.values()))
+        pages = [part.section(medium, urls) for part in self._parts.values()]
+        whole = self._findings
+        return first.render(
+            medium,
+            urls,
+            missing_fonts,
+            branding=self._branding,
+            joint=whole,
+            body=self._words.body(pages, first.ui, self._branding.logo_url),
+        )

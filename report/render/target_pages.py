@@ -47,7 +47,7 @@ class TargetMessages:
             name: Messages(findings.targets[name]).add("gates", "assumptions", "verdict")
             for name in findings.worst_first
         }
-        self.parts = [
+        self.parts: list[dict[str, Any]] = [
             own.names | {"name": name, "number": number, "gate": _leading_gate(findings.targets[name])}
             for number, (name, own) in enumerate(self._messages.items(), 1)
         ]

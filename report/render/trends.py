@@ -69,9 +69,10 @@ class Trends:
 
     def _of_gate(self, limit: Limit, then: Estimate | None) -> Chart | None:
         def point(period: Period, x: float) -> Point | None:
-            gate = period.weakest(limit)
-            found = _point(x, gate.estimate, _TONES[gate.status]) if gate else None
-            return replace(found, reach=gate.at_best) if found and gate else None
+            if (gate := period.weakest(limit)) is None:
+                return None
+            found = _point(x, gate.estimate, _TONES[gate.status])
+            return found and replace(found, reach=gate.at_best)
 
         level = Level(limit.value, limit.side == "min", plain(self._words.level(limit)))
         return self._chart(point, _point(self._then, then, "then"), limit.measure in RATES, level)

@@ -113,6 +113,7 @@ class Request:
     every: Every | None  # None for one batch
     batch: str | None
     as_of: str | None
+    targets: int | None = None  # that share the error level, if there are several
 
 
 class CheckFindings(BaseModel):

@@ -20,6 +20,7 @@ from signoff.report.service.findings import (
     CheckFindings,
     Period,
     PeriodGate,
+    Request,
     Status,
 )
 from signoff.report.service.notices import notices
@@ -39,7 +40,10 @@ def findings_from(config: Config, tallies: CheckTallies, provenance: Provenance)
     estimator = as_earlier(tallies.sample_then, _estimator(config, frozenset()))
     measures_then = watched(tallies.sample_then, estimator, _followed(config))
     gates_then = {gate: _gate_then(gate, tallies, estimator) for gate in config.gates}
-    periods = tuple(_period(config, each, measures_then, gates_then) for each in tallies.periods)
+    periods = tuple(
+        _period(config, each, measures_then, gates_then, _ways(config, tallies.request))
+        for each in tallies.periods
+    )
     course, delta = course_of(periods), config.bounds.delta
     findings = CheckFindings.model_construct(
         format=2,
@@ -55,7 +59,7 @@ def findings_from(config: Config, tallies: CheckTallies, provenance: Provenance)
         sign_off=tallies.sign_off,
         measures_then=measures_then,
         gates_then=tuple(gates_then[gate] for gate in config.gates),
-        breach_delta=delta / _ways(config) if config.gates else None,
+        breach_delta=delta / _ways(config, tallies.request) if config.gates else None,
         false_alarm=min(delta * sum(bool(each.gates) for each in periods) / PERIODS_COVERED, 1.0),
         request=tallies.request,
         settings=without_paths(config),
@@ -64,8 +68,8 @@ def findings_from(config: Config, tallies: CheckTallies, provenance: Provenance)
     return findings.with_fields(warnings=notices(findings, tallies.undated))
 
 
-def _ways(config: Config) -> int:
-    return PERIODS_COVERED * len(config.gates)
+def _ways(config: Config, request: Request) -> int:
+    return PERIODS_COVERED * len(config.gates) * (request.targets or 1)
 
 
 def _followed(config: Config) -> list[MeasureName]:
@@ -96,8 +100,8 @@ class _WithoutRemedies(Judge):
 class PeriodJudge:
     """One view of a period's rows, under the assumptions that they allow."""
 
-    def __init__(self, config: Config, view: View, chose_the_policy: bool) -> None:
-        self.view, self._ways = view, _ways(config)
+    def __init__(self, config: Config, view: View, chose_the_policy: bool, ways: int) -> None:
+        self.view, self._ways = view, ways
         self._config = config if view.weighed else as_counted(config)
         history = History(reuse="chose-a-policy" if chose_the_policy else None)
         self._tallies = replace(view.tallies, use=replace(view.tallies.use, history=history))
@@ -156,9 +160,10 @@ def _period(
     tallies: PeriodTallies,
     measures_then: dict[str, Estimate],
     gates_then: dict[Limit, Estimate | None],
+    ways: int,
 ) -> Period:
     labelled, whole = (
-        view and PeriodJudge(config, view, tallies.shares == "choosing")
+        view and PeriodJudge(config, view, tallies.shares == "choosing", ways)
         for view in (tallies.labelled, tallies.whole)
     )
     every = whole or labelled

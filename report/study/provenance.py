@@ -3,6 +3,8 @@
 import hashlib
 import os
 import platform
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
@@ -22,6 +24,7 @@ _PATHS = {
     "baseline": ("from",),
     "report": ("logo", "stylesheet"),
 }
+_OF_A_TARGET = ("policy", "baseline")
 _LIBRARIES = ("numpy", "scipy", "polars", "matplotlib", "jinja2", "weasyprint")
 
 
@@ -42,17 +45,34 @@ def source_file(path: Path) -> SourceFile:
 
 def without_paths(config: Config) -> Config:
     """The settings, on which the result depends."""
-    exclude = {table: {"frozen" if key == "from" else key for key in keys} for table, keys in _PATHS.items()}
+    exclude: dict[str, Any] = {
+        table: {"frozen" if key == "from" else key for key in keys} for table, keys in _PATHS.items()
+    }
+    exclude["target"] = {"__all__": {table: exclude[table] for table in _OF_A_TARGET}}
     return Config.model_validate(config.model_dump(exclude_none=True, exclude=exclude))
 
 
 def _paths(config: Config) -> dict[str, Any]:
+    def among(fields: dict[str, Any]) -> dict[str, Any]:
+        sources = {
+            table: {key: relative(fields[table][key]) for key in keys if key in fields.get(table, ())}
+            for table, keys in _PATHS.items()
+        }
+        return {table: paths for table, paths in sources.items() if paths}
+
     fields = config.model_dump(exclude_none=True)
-    sources = {
-        table: {key: relative(fields[table][key]) for key in keys if key in fields.get(table, ())}
-        for table, keys in _PATHS.items()
-    }
-    return {table: paths for table, paths in sources.items() if paths}
+    of_targets = list(map(among, fields["target"]))
+    return among(fields) | ({"target": of_targets} if any(of_targets) else {})
+
+
+def joint_provenance(config: Config, parts: Sequence[Provenance]) -> Provenance:
+    sources = {table: paths for table, paths in _paths(config).items() if table != "data"}
+    return replace(
+        parts[0],
+        sources={table: paths for table, paths in parts[0].sources.items() if table == "data"} | sources,
+        files=tuple(dict.fromkeys(file for part in parts for file in part.files)),
+        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+    )
 
 
 def relative(source: str | tuple[str, ...] | dict[str, Any]) -> Any:
@@ -90,6 +110,9 @@ def configuration_toml(settings: Config, sources: dict[str, Any]) -> str:
         "bounds", {}
     )
     merged = {table: fields.get(table) for table in Config.model_fields}
-    for table, paths in sources.items():
-        merged[table] = paths | (merged[table] or {})
+    for keys, own in (
+        (merged, sources),
+        *zip(fields.get("target", ()), sources.get("target", ()), strict=False),
+    ):
+        keys |= {table: paths | (keys.get(table) or {}) for table, paths in own.items() if table != "target"}
     return tomli_w.dumps({table: keys for table, keys in merged.items() if keys}, indent=2)

@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from signoff.metrics.core.counts import CountTable
     from signoff.report.api import evaluate, sweep
     from signoff.report.checking import Check, check
+    from signoff.report.joint import JointResult
+    from signoff.report.loading import load
     from signoff.report.plan import Plan, plan
-    from signoff.report.record.deployed import DeployedPolicy, load_policy
-    from signoff.report.result import Result, load
+    from signoff.report.record.deployed import DeployedPolicy, DeployedTargets, load_policy
+    from signoff.report.result import Result
     from signoff.report.sampling import Sample, sample
 
 __version__ = "0.2.0.dev0"
@@ -23,6 +25,8 @@ __all__ = [
     "CountTable",
     "DataError",
     "DeployedPolicy",
+    "DeployedTargets",
+    "JointResult",
     "NotPassed",
     "OutputError",
     "Plan",
@@ -45,12 +49,14 @@ _HOMES = {
     "Config": "inputs.config.schema",
     "CountTable": "metrics.core.counts",
     "DeployedPolicy": "report.record.deployed",
+    "DeployedTargets": "report.record.deployed",
+    "JointResult": "report.joint",
     "Plan": "report.plan",
     "Result": "report.result",
     "Sample": "report.sampling",
     "check": "report.checking",
     "evaluate": "report.api",
-    "load": "report.result",
+    "load": "report.loading",
     "load_policy": "report.record.deployed",
     "plan": "report.plan",
     "sample": "report.sampling",

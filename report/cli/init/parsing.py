@@ -6,9 +6,10 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from signoff.inputs.config.limits import parse_gate
 from signoff.inputs.formats.paths import find_files
 from signoff.inputs.messages import listed, shown
-from signoff.metrics.core.kinds import KINDS
+from signoff.metrics.core.kinds import KINDS, OTHER_NAMES
 
 Parse: TypeAlias = Callable[[str], Any]
 NONE = ("none", "false", "no", "n")
@@ -55,16 +56,19 @@ def share(text: str) -> Decimal:
 def gates(text: str, task: str) -> list[dict[str, Any]]:
     found: list[dict[str, Any]] = []
     for part in [] if text.lower() in NONE else text.split(","):
-        match = re.fullmatch(rf"\s*(\w+)\s*(>=|<=|≥|≤){_SHARE}", part)
-        if not match:
+        try:
+            gate = parse_gate(part)
+        except ValueError:
             raise ValueError(
                 f'{shown(part)} is not a gate. Write it in quotes, like "recall>=0.8" or "risk<=5%".'
-            )
-        measure = one_of(KINDS["selective" if task == "selective" else "threshold"].measures)(match[1])
-        limit = Decimal(match[3]) / (100 if match[4] else 1)
-        if measure != "cost" and limit > 1:
+            ) from None
+        names = KINDS["selective" if task == "selective" and "by" not in gate else "threshold"].gateable
+        if gate["measure"].lower() not in (other for other, name in OTHER_NAMES.items() if name in names):
+            gate["measure"] = one_of(names)(gate["measure"])
+        limit = gate["min" if "min" in gate else "max"]
+        if gate["measure"] != "cost" and not (-1 if "against" in gate else 0) <= limit <= 1:
             raise ValueError(f"{limit} is not between 0 and 1. Write 0.8, or 80%.")
-        found.append({"measure": measure, "min" if match[2] in (">=", "≥") else "max": limit})
+        found.append(gate)
     return found
 
 

@@ -16,6 +16,7 @@ from signoff.inputs.messages import listed, shown
 from signoff.inputs.preview import ColumnPreview, Preview
 from signoff.report.cli.init import parsing
 from signoff.report.cli.init.asking import Asker
+from signoff.report.cli.init.pairs import targets_among
 from signoff.report.cli.init.parsing import ANSWER_COLUMNS, NONE, Parse, one_of
 
 _WEIGHT = "Which column is a sampling weight, one over the row's chance of being drawn?"
@@ -31,6 +32,13 @@ class Interview(Asker):
         self.columns, self.rows = {column.name: column for column in found.columns}, found.rows
 
     def conduct(self, default_name: str) -> dict[str, Any]:
+        stated = self.answers.keys() & {"score", "label", "positive", *ANSWER_COLUMNS}
+        if (
+            not stated
+            and self.answers.get("task") != "selective"
+            and (targets := targets_among(self.columns.values()))
+        ):
+            self.answers |= {"task": "binary", "target": targets}
         task = self._task()
         if task == "selective":
             self._selective()
@@ -60,6 +68,7 @@ class Interview(Asker):
 
     def _spare(self) -> list[ColumnPreview]:
         used = {*map(str, self.answers.values()), *dict(self.answers.get("probabilities", {})).values()}
+        used |= {column for target in self.answers.get("target", ()) for column in target.values()}
         return [column for name, column in self.columns.items() if name not in used]
 
     def _others_like(self, pattern: str) -> bool:
@@ -103,7 +112,11 @@ class Interview(Asker):
         """Asked on a terminal. Without one, only a column that sounds like a weight needs an answer."""
         spare = self._spare()
         suspects = [column.name for column in spare if names_weight(column.name)]
-        ways = ["random", *["class"] * (task == "binary"), *["weight"] * any(each.numeric for each in spare)]
+        ways = [
+            "random",
+            *["class"] * (task == "binary" and "target" not in self.answers),
+            *["weight"] * any(each.numeric for each in spare),
+        ]
         if "weight" in self.answers or (suspects and "prevalence" not in self.answers):
             hint = f" {shown(suspects[0])} sounds like one." if suspects else ""
             question = f"{_WEIGHT}{hint} Or say none."
@@ -128,8 +141,11 @@ class Interview(Asker):
             self.answers |= {"weight": False} if suspects and "weight" not in self.answers else {}
 
     def _binary(self) -> None:
-        self._scores("flagged")
-        self._positive(self._label(), "Which class should be flagged")
+        if "target" in self.answers:
+            self._direction("flagged")
+        else:
+            self._scores("flagged")
+            self._positive(self._label(), "Which class should be flagged")
         self.check("prediction", self._unused_column("prediction"))
         if self.console and not {"false_positive", "false_negative"} & self.answers.keys():
             self.answers["false_positive"] = Decimal(1)
@@ -209,6 +225,9 @@ class Interview(Asker):
 
     def _scores(self, action: str) -> None:
         self._named_column("score", "Which column holds the model's score?")
+        self._direction(action)
+
+    def _direction(self, action: str) -> None:
         if self.answers.get("scale") == "probability":
             self.answers.setdefault("direction", "higher")
         self.ask("direction", f"Are higher or lower scores {action}?", one_of(("higher", "lower")), "higher")

@@ -70,6 +70,10 @@ def as_toml(answers: dict[str, Any]) -> str:
         lines += ["[[gate]]", *(_line(key, value) for key, value in gate.items()), ""]
     if not answers["gate"]:
         lines += ["# [[gate]]", '# measure = "risk"', "# max = 0.05", ""]
+    if "target" in answers:
+        lines.append("# Each target gets a threshold of its own. It may also have its own costs and gate.")
+    for target in answers.get("target", ()):
+        lines += ["[[target]]", *(_line(key, value) for key, value in target.items()), ""]
     return "\n".join(lines)
 
 

@@ -321,8 +321,6 @@ def test_python_gives_what_the_command_does(project):
         signoff.load(result.write("again", pdf=False)["result.json"])
 
 
-
-
 def test_several_positives_ignored_rows_and_more_spellings_of_missing(project):
     settings = '[data]\nfile = "scores.csv"\npositive = [1, 2]\nignore = [-100]\nmissing_values = [-999]\n'
     project.data(scores=rows(1)).report(settings + BASE + RECALL)
@@ -330,6 +328,8 @@ def test_several_positives_ignored_rows_and_more_spellings_of_missing(project):
     frame = pl.concat([month(1), ignored, waiting], how="vertical_relaxed")
     ran = checked(project, frame, "--policy", "out", "--time", "day")
     assert (statuses(ran), ran.result["periods"][1]["rows"]) == (["holds", "unlabelled"], 1500)
+
+
 def test_verify_works_the_statuses_out_again(project):
     from signoff.report.record import format2
 

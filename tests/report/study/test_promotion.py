@@ -160,3 +160,30 @@ def test_the_auc_needs_no_separate_rows_but_its_bound_must_clear(project):
         signoff.evaluate(both(1), {"gate": [f"roc_auc>={value - 0.005:.3f}", "recall>=0.5"]}).verdict
         == "inconclusive"
     )
+
+
+@pytest.mark.parametrize("how", ["correct", "prediction"])
+def test_a_selective_baseline_is_priced_on_its_own_answers(project, how):
+    rng, size = np.random.default_rng(0), 3000
+    truth = rng.integers(3, size=size)
+    new, old = (np.where(rng.random(size) < wrong, (truth + 1) % 3, truth) for wrong in (0.05, 0.2))
+    columns = {"label": truth, "new": new, "prediction": old, "correct": old == truth}
+    frame = pl.DataFrame(columns | {"score": rng.random(size), "old": rng.random(size)})
+    text = (
+        'task = "selective"\nprediction = "new"\n[costs]\nabstain = 0.3\n'
+        + fixed(0.1)
+        + BASELINE
+        + f'{how} = "{how}"\n'
+    )
+    ran = project.data(scores=frame).report(
+        ONE_FILE + text + gate("cost", "max", 0) + AGAINST + gate("risk", "max", 0) + AGAINST
+    )
+    own, theirs = (
+        np.where(frame["score"] >= 0.1, new != truth, 0.3),
+        np.where(frame["old"] >= 0.5, old != truth, 0.3),
+    )
+    assert ran.result["comparison"]["cost"]["difference"] == pytest.approx((own - theirs).mean())
+    risks = (new != truth)[frame["score"] >= 0.1].mean() - (old != truth)[frame["old"] >= 0.5].mean()
+    assert ran.result["gates"][1]["estimate"]["value"] == pytest.approx(risks)
+    assert (ran.status, "answers of its own" in ran.html) == (0, True)
+    assert project.run("verify", "out", "--recompute", "signoff.toml").status == 0

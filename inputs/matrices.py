@@ -1,0 +1,46 @@
+"""Scores and labels in two dimensions, with a column for each target."""
+
+from typing import Any
+
+import numpy as np
+
+from signoff.errors import DataError
+from signoff.inputs.config.schema import Config
+
+
+def target_names(scores: Any, labels: Any) -> list[str]:
+    """The labels' own names, or else their places. None unless both have several columns."""
+    if min(_width(scores), _width(labels)) < 2:
+        return []
+    return list(map(str, getattr(labels, "columns", range(_width(labels)))))
+
+
+def _width(values: Any) -> int:
+    if isinstance(values, list | tuple):
+        return len(values[0]) if values and isinstance(values[0], list | tuple | np.ndarray) else 0
+    shape: Any = getattr(values, "shape", ())
+    return int(shape[1]) if len(shape) == 2 else 0
+
+
+def target_columns(config: Config, scores: Any, labels: Any) -> dict[str, Any]:
+    """A frame's columns go by name where it has the targets' names, and any other by place."""
+    found, targets = dict[str, Any](), config.target
+    for role, values in (("score", scores), ("label", labels)):
+        if _width(values) != len(targets):
+            raise DataError(
+                f"{role}s= has {_width(values) or 1} columns, and there are {len(targets)} targets. "
+                "Give a row for each case and a column for each target."
+            )
+        own = {str(name): name for name in getattr(values, "columns", ())}
+        orders = [[getattr(target, key) for target in targets] for key in (role, "name")]
+        order = next((names for names in orders if set(names) == set(own)), list(own))
+        columns = [values[own[name]] for name in order] if own else list(_as_array(values, role).T)
+        found |= {getattr(target, role): column for target, column in zip(targets, columns, strict=True)}
+    return found
+
+
+def _as_array(values: Any, role: str) -> Any:
+    try:
+        return np.asanyarray(values.toarray() if hasattr(values, "toarray") else values)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise DataError(f"{role}s= is no array ({error!s:.120}). Give a NumPy array or a frame.") from None

@@ -1,0 +1,44 @@
+"""Reads a source once for several targets, each of which then takes its own columns."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from signoff.inputs.columns.column import Batch
+from signoff.inputs.columns.roles import CLASS, Needs, find_columns, is_score, needs_of
+from signoff.inputs.config.schema import Config
+from signoff.inputs.formats.files import Hasher
+from signoff.inputs.formats.sources import Files, Frame, Source
+
+
+class Shared:
+    def __init__(self, configs: Iterable[Config]) -> None:
+        self.hasher, self._sources = Hasher(), dict[str, Source]()
+        self._needs = {_common(role, name): name for each in configs for role, name in needs_of(each).items()}
+
+    def source(self, name: str, opened: Callable[[], Source]) -> Source:
+        """A source that joins files, or is in Spark, does work of its own for each target."""
+        if name not in self._sources:
+            found = opened()
+            if not isinstance(found, Files | Frame):
+                return found
+            self._sources[name] = _Held(found, self._needs)
+        return self._sources[name]
+
+    def close(self) -> None:
+        self.hasher.close()
+
+
+def _common(role: str, name: str) -> str:
+    """A role that differs between targets becomes one for each column. A score's is still a number's."""
+    return CLASS + name if is_score(role) else f"label:{name}" if role == "label" else role
+
+
+class _Held(Source):
+    def __init__(self, source: Source, needs: Needs) -> None:
+        super().__init__(source.name)
+        self._batches = list(source.batches(needs))
+        self.notes, self.scored_from, self.header = source.notes, source.scored_from, source.header
+
+    def batches(self, needs: Needs) -> Iterator[Batch]:
+        find_columns(needs, list(self.header), self.name)  # it refuses one column for two roles
+        for batch in self._batches:
+            yield {role: batch[_common(role, name)] for role, name in needs.items()}
