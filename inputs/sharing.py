@@ -1,12 +1,16 @@
 """Reads a source once for several targets, each of which then takes its own columns."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 
-from signoff.inputs.columns.column import Batch
+from signoff.inputs.columns.column import Batch, stacked
 from signoff.inputs.columns.roles import CLASS, Needs, find_columns, is_score, needs_of
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats.files import Hasher
 from signoff.inputs.formats.sources import Files, Frame, Source
+
+_BATCHES_AT_ONCE = 16
 
 
 class Shared:
@@ -35,10 +39,21 @@ def _common(role: str, name: str) -> str:
 class _Held(Source):
     def __init__(self, source: Source, needs: Needs) -> None:
         super().__init__(source.name)
-        self._batches = list(source.batches(needs))
+        # A wide file comes in short batches, and every batch has a cost for each target.
+        read = source.batches(needs)
+        self._batches = [_stacked(some) for some in iter(lambda: list(islice(read, _BATCHES_AT_ONCE)), [])]
         self.notes, self.scored_from, self.header = source.notes, source.scored_from, source.header
 
     def batches(self, needs: Needs) -> Iterator[Batch]:
         find_columns(needs, list(self.header), self.name)  # it refuses one column for two roles
         for batch in self._batches:
             yield {role: batch[_common(role, name)] for role, name in needs.items()}
+
+
+def _stacked(batches: list[Batch]) -> Batch:
+    columns = {role: stacked([batch[role] for batch in batches]) for role in batches[0]}
+    places = next(iter(columns.values())).places  # the same for all, so held once
+    return {
+        role: replace(column, values=column.values.rechunk(), places=places)
+        for role, column in columns.items()
+    }

@@ -60,6 +60,7 @@ class TargetMessages:
             "weakest_evidence": next(part for part in self.parts if part["f"].evidence == findings.evidence),
             "chance": math.prod(chances) if chances and len(chances) == len(outlooks) else None,
             "warnings": self.once(lambda part: map(part["warning"], part["f"].warnings)),
+            "prices": self.once(lambda part: [part["say"].prices()]),
             "DIGEST_SHOWN": DIGEST_SHOWN,
         }
         self.names["words"] = self.module("words.j2")
@@ -160,6 +161,7 @@ class TargetPages:
                 part,
                 more=more,
                 own_warnings=own,
+                prices=self._messages.names["prices"],
                 url=urls.get(chart) if chart else None,
             )
         )
