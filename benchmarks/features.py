@@ -95,6 +95,18 @@ CASES = {
     ),
     "split by time": Case('time = "at"\ntest_from = 2026-07-01\n', shape=dated),
     "baseline": Case(rest=COSTS + BASELINE, shape=with_baseline),
+    "gates against the baseline, and between groups": Case(
+        'groups = ["g"]\n',
+        COSTS
+        + "[policy]\nthreshold = 0.3\n"
+        + BASELINE
+        + "threshold = 0.3\n"
+        + limit("gate", "cost", "max", 0)
+        + 'against = "baseline"\n'
+        + limit("gate", "recall", "max", 0.1)
+        + 'between = "g"\n',
+        lambda frame: with_baseline(frame).with_columns(g=mixed(2)),
+    ),
     "calibration": Case('scale = "probability"\n'),
     "groups, baseline, calibration, prevalence": Case(
         'groups = ["g"]\nscale = "probability"\n',

@@ -206,12 +206,7 @@ class _Sorter:
         return {role: column.filter(~undated) for role, column in columns.items()}, times[~undated]
 
     def _keep(self, number: int, columns: Batch, times: Floats, rows: slice) -> None:
-        self.parts[number].append(
-            {
-                role: replace(column, values=column.values[rows], places=column.places[rows])
-                for role, column in columns.items()
-            }
-        )
+        self.parts[number].append({role: column[rows] for role, column in columns.items()})
         first, last = self._spans.get(number, (math.inf, -math.inf))
         self._spans[number] = min(first, times[rows].min()), max(last, times[rows].max())
         if len(self.parts) > MAX_PERIODS:

@@ -41,6 +41,9 @@ class Column:
                 f"{self.origins[0].name}: column {shown(self.name)} has the type {kind.base_type()}. {remedy}"
             )
 
+    def __getitem__(self, rows: slice) -> "Column":
+        return replace(self, values=self.values[rows], places=self.places[rows])
+
     def take(self, rows: Ints) -> "Column":
         return replace(self, values=self.values.gather(rows), places=self.places[rows])
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Batch, Column, stacked
-from signoff.inputs.columns.ids import REPEAT_REMEDY
+from signoff.inputs.columns.ids import REPEAT_REMEDY, repeats_in
 from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, Needs, folded, is_score, present
 from signoff.inputs.columns.splits import is_test
 from signoff.inputs.columns.texts import as_key, as_text
@@ -19,6 +19,7 @@ from signoff.metrics.core.cases import Ints
 
 _KEY = "key:"  # begins the role of a column that is read only to compare the files
 _ANSWERS = ("label", "prediction")
+_ROWS_AT_ONCE = 2**19
 _MOST_COMPARED = 5  # columns that both files have, besides those named like ids
 
 
@@ -37,8 +38,10 @@ class Joined(Source):
         left, right = _whole(self.scores, score_needs, by_id), _whole(self.labels, label_needs, by_id)
         self.notes = self.scores.notes + self.labels.notes
         self.header = self.scores.header | self.labels.header
+        partner = None
         if by_id:
-            left, right = self._match_ids(left, right)
+            left, right, partner = self._match_ids(left, right)
+            del right["id"]
         elif _length(left) != _length(right):
             raise DataError(
                 f"{self.scores.name} has {_length(left):,} rows, but {self.labels.name} has "
@@ -52,10 +55,17 @@ class Joined(Source):
             for mine, theirs in product(*keys):
                 _refuse_disagreement(mine, theirs, self.labels.name)
             self.notes.append(f"{self.scores.name} and {self.labels.name} were joined by position.")
-        for role in sorted(left.keys() & right.keys() - {"id"}):
-            differs = as_text(left[role].values).ne_missing(as_text(right[role].values))
-            left[role].refuse(differs, f"differs from that of {self.labels.name}", "Keep it in one file.")
-        yield right | left
+        for start in range(0, _length(left), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            own = {role: column[rows] for role, column in left.items()}
+            other = {
+                role: column[rows] if partner is None else column.take(partner[rows])
+                for role, column in right.items()
+            }
+            for role in sorted(own.keys() & other.keys() - {"id"}):
+                differs = as_text(own[role].values).ne_missing(as_text(other[role].values))
+                own[role].refuse(differs, f"differs from that of {self.labels.name}", "Keep it in one file.")
+            yield other | own
 
     def _divide(self, needs: Needs) -> tuple[Needs, Needs]:
         """The truth comes only from the labels' file: a `label` beside scores is often the prediction."""
@@ -102,13 +112,16 @@ class Joined(Source):
             for side in sides
         ]
 
-    def _match_ids(self, left: Batch, right: Batch) -> tuple[Batch, Batch]:
+    def _match_ids(self, left: Batch, right: Batch) -> tuple[Batch, Batch, Ints]:
+        """With the row on the right for each on the left."""
         if self.draft and (side := next((side for side in (left, right) if "split" in side), None)):
             unseen = as_key(side["id"].values).filter(is_test(side["split"].values)).implode()
             left, right = (
                 _take(side, ~as_key(side["id"].values).is_in(unseen).fill_null(False))
                 for side in (left, right)
             )
+        if (partner := _partners_by_hash(left["id"].values, right["id"].values)) is not None:
+            return left, right, partner
         keys = [as_key(side["id"].values) for side in (left, right)]
         for side, key in zip((left, right), keys, strict=True):
             side["id"].refuse(key.is_null(), "is missing", "The files are joined on it: give every row one.")
@@ -122,7 +135,7 @@ class Joined(Source):
             raise right["id"].fault(
                 ~keys[1].is_in(keys[0].implode()), f"has no match in {self.scores.name}", remedy
             )
-        return left, {role: column.take(partner) for role, column in right.items()}
+        return left, right, partner
 
 
 def _names_id(name: str) -> bool:
@@ -152,6 +165,25 @@ def _refuse_disagreement(mine: Column, theirs: Column, other_file: str) -> None:
             f"With no `id` the files are joined by position. To join them on this column, {join} in [data]. "
             "If it does not name the cases, remove it from one file.",
         )
+
+
+def _partners_by_hash(left: pl.Series, right: pl.Series) -> Ints | None:
+    """In a fraction of the memory of a join on the ids themselves. None leaves any doubt to that."""
+
+    def in_order(values: pl.Series) -> tuple[pl.Series, pl.Series]:
+        keys = (as_key(values[at : at + _ROWS_AT_ONCE]) for at in range(0, len(values), _ROWS_AT_ONCE))
+        hashes = pl.concat([part.hash().set(part.is_null(), None) for part in keys], rechunk=True)
+        order = hashes.arg_sort()
+        return hashes.gather(order), order
+
+    if len(left) != len(right) or not len(left):
+        return None
+    (own, own_order), (other, other_order) = in_order(left), in_order(right)
+    if own.has_nulls() or not own.equals(other) or len(repeats_in(own)):
+        return None
+    partner = np.empty(len(left), np.int64)
+    partner[own_order.to_numpy()] = other_order.to_numpy()
+    return partner
 
 
 def _partners(left: pl.Series, right: pl.Series) -> Ints | None:

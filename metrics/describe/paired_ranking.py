@@ -1,7 +1,7 @@
 """This model's AP and AUC minus a baseline's, on the same rows. The intervals are approximate."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple, TypeAlias
@@ -14,6 +14,8 @@ from signoff.metrics.core.estimate import Standing
 from signoff.metrics.describe.ranking import Ranker, Ranking, widening
 from signoff.metrics.judging.contrasts import Difference
 
+_BITS = 31  # hold the place of any entry
+_LOW = 2**_BITS - 1
 _MOST_BLUR = 0.01  # of AUC
 # How far one case, of this class and in these tie groups, moves an area.
 Influence: TypeAlias = Callable[[bool, Ints], Floats]
@@ -50,8 +52,7 @@ def compare_rankings(
 
 def paired_variances(cases: Cases, table: CountTable, baseline: CountTable) -> tuple[Spread, Spread]:
     """Of the differences in AP and in AUC. Needs two cases of each class."""
-    assert cases.baseline is not None
-    pairs = _Pairs.of(cases, _tie_groups(cases.scores, table), _tie_groups(cases.baseline, baseline))
+    pairs = _Pairs.of(cases, table, baseline)
     return (
         pairs.variance(_on_average_precision(table), _on_average_precision(baseline)),
         pairs.variance(_on_roc_auc(table), _on_roc_auc(baseline)),
@@ -109,50 +110,66 @@ def _on_average_precision(table: CountTable) -> Influence:
     return influence
 
 
-def _tie_groups(scores: Floats, table: CountTable) -> Ints:
-    """Each entry's row in its count table."""
-    # Entries in roughly the table's order find their rows in the cache, and rough is cheap to sort.
-    ascending = np.ascontiguousarray(table.scores[:: -1 if table.direction == "higher" else 1])
+def _tie_groups(scores: Floats, table: CountTable) -> Iterator[tuple[Ints, Ints]]:
+    """Some entries at a time, with the row of each in its count table."""
+    # Entries in roughly the table's order need only a short stretch of it, and rough is cheap to sort.
+    order = np.empty(len(scores), np.int64)
     with np.errstate(over="ignore"):
-        order = scores.astype(np.float32).view(np.uint32).astype(np.int64)
-    order <<= 31
-    order |= np.arange(len(scores))
+        for block in blocks(len(scores)):
+            rough = scores[block].astype(np.float32).view(np.uint32).astype(np.int64)
+            order[block] = rough << _BITS | np.arange(block.start, block.start + len(rough))
     order.sort()
-    order &= 2**31 - 1
-    groups = np.empty(len(scores), np.int64)
+    sign = -1.0 if table.direction == "higher" else 1.0
     for block in blocks(len(scores)):
-        rising = np.searchsorted(ascending, scores[order[block]])
-        groups[order[block]] = len(table) - 1 - rising if table.direction == "higher" else rising
-    return groups
+        entries = order[block] & _LOW
+        own = scores[entries]
+        first, last = sorted(table.cut(float(end)) for end in (own.min(), own.max()))
+        yield entries, first - 1 + np.searchsorted(sign * table.scores[first - 1 : last], sign * own)
 
 
 @dataclass(frozen=True, eq=False)
 class _Pairs:
-    """For each class, the distinct pairs of tie groups in order, so that no sum depends on row order."""
+    """Each entry's class and tie groups in one number, sorted so that no sum depends on row order."""
 
-    by_class: tuple[tuple[Ints, Ints, Ints], ...]  # own groups, the baseline's, counts; positives first
+    keys: Ints
+    counts: Ints | None
+    sizes: tuple[int, int]  # of the positives, and of the negatives
 
     @classmethod
-    def of(cls, cases: Cases, own: Ints, other: Ints) -> "_Pairs":
-        keys, classes = own << 32 | other, []
-        for members in (cases.positive, ~cases.positive):
-            if cases.counts is None:
-                ranked = np.sort(keys[members])
-                starts = np.flatnonzero(np.diff(ranked, prepend=-1))
-                distinct, counts = ranked[starts], np.diff(starts, append=len(ranked))
-            else:
-                distinct, place = np.unique(keys[members], return_inverse=True)
-                counts = np.bincount(place, cases.counts[members]).astype(np.int64)
-            classes.append((distinct >> 32, distinct & 0xFFFFFFFF, counts))
-        return cls(tuple(classes))
+    def of(cls, cases: Cases, table: CountTable, baseline: CountTable) -> "_Pairs":
+        assert cases.baseline is not None
+        keys, counts = (~cases.positive).astype(np.int64), cases.counts
+        for scores, own_table in ((cases.scores, table), (cases.baseline, baseline)):
+            keys <<= _BITS
+            for entries, groups in _tie_groups(scores, own_table):
+                keys[entries] |= groups
+        if counts is None:
+            keys.sort()
+        if counts is not None or (keys[1:] == keys[:-1]).any():
+            order = slice(None) if counts is None else np.argsort(keys)
+            keys = keys[order]
+            starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
+            counts = (
+                np.diff(starts, append=len(keys))
+                if counts is None
+                else np.add.reduceat(counts[order], starts)
+            )
+            keys = keys[starts]
+        return cls(keys, counts, (table.positives, table.negatives))
 
     def variance(self, own: Influence, other: Influence) -> Spread:
         """Of a difference in areas, by the delta method. For AUC that is DeLong's paired variance."""
         variance = fourth_powers = 0.0
-        for positive, (own_groups, other_groups, counts) in zip((True, False), self.by_class, strict=True):
-            size = int(counts.sum())
-            for block in blocks(len(counts)):
-                gaps = own(positive, own_groups[block]) - other(positive, other_groups[block])
-                variance += float((counts[block] * gaps**2).sum()) * size / (size - 1)
-                fourth_powers += float((counts[block] * (gaps**2) ** 2).sum())
+        middle = int(np.searchsorted(self.keys, 1 << 2 * _BITS))
+        for positive, members, size in zip(
+            (True, False), (slice(middle), slice(middle, None)), self.sizes, strict=True
+        ):
+            keys = self.keys[members]
+            for block in blocks(len(keys)):
+                squares = (
+                    own(positive, keys[block] >> _BITS & _LOW) - other(positive, keys[block] & _LOW)
+                ) ** 2
+                counted = squares if self.counts is None else squares * self.counts[members][block]
+                variance += float(counted.sum()) * size / (size - 1)
+                fourth_powers += float((counted * squares).sum())
         return Spread(variance, fourth_powers)

@@ -19,16 +19,10 @@ from support.projects import (
     snapshot,
     state,
 )
-from support.service import month, without_drawing
+from support.service import month
 
 import signoff
 from signoff.inputs.formats.sources import Files
-
-
-@pytest.fixture(autouse=True)
-def quickly(monkeypatch, request):
-    if "example" not in request.node.name:
-        without_drawing(monkeypatch)
 
 
 def several(seed, gaps=(2.5, 2.5), size=800):
@@ -54,6 +48,7 @@ def two(project):
     return project.data(validation=several(1), test=several(2))
 
 
+@pytest.mark.drawn
 def test_the_example_is_one_document_and_one_revision(project):
     shutil.copytree(
         EXAMPLES / "heart", project.path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.jsonl")

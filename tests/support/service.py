@@ -45,12 +45,6 @@ def statuses(ran):
     return [period["status"] for period in ran.result["periods"]]
 
 
-def without_drawing(monkeypatch):
-    """Drawing takes most of a check's time. The charts are still described."""
-    blank = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' width='84' height='38'/%3E"
-    monkeypatch.setattr("signoff.report.render.drawing.to_urls", lambda charts: [blank] * len(charts))
-
-
 def sign(path, reason, roles=("Approver",)):
     """Fills signature fields in an update that is appended, as signing does. They have no cryptography."""
     writer = PdfWriter(io.BytesIO(path.read_bytes()), incremental=True)

@@ -5,17 +5,11 @@ import shutil
 import polars as pl
 import pytest
 from support.projects import ONE_FILE, RECALL, rows
-from support.service import checked, month, months, sign, signed_off, unlabelled, without_drawing
+from support.service import checked, month, months, sign, signed_off, unlabelled
 
 from signoff.report.record.signatures import Signature
 
 ROLES = ("Model owner", "Independent validator", "Approver")
-
-
-@pytest.fixture(autouse=True)
-def quickly(monkeypatch, request):
-    if "three_versions" not in request.node.name:
-        without_drawing(monkeypatch)
 
 
 def test_history_orders_versions_and_says_when_the_rows_differ(project):
@@ -48,6 +42,7 @@ def text_of(path):
     )
 
 
+@pytest.mark.drawn
 def test_the_page_tells_which_of_three_versions_is_in_service_and_when_it_broke(project, monkeypatch):
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "86400")
     signed_off(project, version="1")

@@ -21,7 +21,7 @@ from support.projects import (
     snapshot,
     with_ids,
 )
-from support.service import TIMED, checked, month, months, signed_off, statuses, unlabelled, without_drawing
+from support.service import TIMED, checked, month, months, signed_off, statuses, unlabelled
 
 import signoff
 
@@ -29,17 +29,12 @@ PRECISION, FLAGS = gate("precision", "min", 0.6), gate("flag_rate", "max", 0.45)
 BASE = COSTS + fixed(0.5)
 
 
-@pytest.fixture(autouse=True)
-def quickly(monkeypatch, request):
-    if "decaying" not in request.node.name:
-        without_drawing(monkeypatch)
-
-
 def counted(caught, missed, day="2027-01-10"):
     cells = [(0.9, 1, caught), (0.1, 1, missed), (0.9, 0, 3), (0.1, 0, 400)]
     return pl.DataFrame([(*cell, day) for cell in cells], ["score", "label", "n", "day"], orient="row")
 
 
+@pytest.mark.drawn
 def test_a_decaying_model_is_breached_in_the_month_that_it_broke(project):
     signed_off(project)
     before = snapshot(project.path)
