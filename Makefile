@@ -10,7 +10,7 @@ LOWEST_TESTS := tests/report/record/test_format1.py tests/report/record/test_for
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 REPORT = $(BIN)/signoff report "$(CONFIG)" $(if $(OUT),--out "$(OUT)")
 
-.PHONY: report archive install test test-lowest bench bench-features guarantees labelling schemas
+.PHONY: report archive install test test-lowest bench bench-features guarantees labelling gallery schemas
 
 report: install
 	@$(REPORT)
@@ -45,6 +45,9 @@ guarantees: install
 # GLIDE needs Python 3.12 or newer: make labelling PYTHON=python3.12
 labelling: install
 	$(BIN)/python benchmarks/labelling.py "$$($(PYTHON) benchmarks/peers.py labelling)"
+
+gallery: install
+	$(BIN)/python benchmarks/gallery.py
 
 schemas: install
 	for name in config result policy; do $(BIN)/signoff schema $$name > docs/schemas/$$name.json; done

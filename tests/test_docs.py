@@ -4,6 +4,7 @@ import math
 import os
 import re
 import shlex
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from pathlib import Path
 from unittest.mock import MagicMock
 
 import pytest
-from support.projects import ROOT, TWO_FILES, gate, pdf_pages, rows
+from support.projects import EXAMPLES, ROOT, TWO_FILES, gate, pdf_pages, rows
 from support.service import months
 
 import signoff
@@ -102,7 +103,9 @@ def test_nothing_says_to_install_signoff_by_name():
     assert [path for path in files if re.search(r"install\s+['\"]?signoff", path.read_text("utf-8"))] == []
 
 
-@pytest.mark.parametrize("name", ["configuration.md", "data.md", "sampling.md", "labelling.md", "targets.md"])
+@pytest.mark.parametrize(
+    "name", ["configuration.md", "data.md", "sampling.md", "labelling.md", "targets.md", "versions.md"]
+)
 def test_the_configurations_are_valid(name):
     examples = [tomllib.loads(text, parse_float=Decimal) for text in blocks(name, "toml")]
     assert examples
@@ -120,3 +123,34 @@ def test_every_key_and_every_warning_is_documented():
 def test_links_lead_to_files(page):
     targets = re.findall(r'(?:\]\(|src=")([^)"#]+)', page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_tutorial_prints_what_it_shows(project):
+    for name in ("validation.csv", "test.csv"):
+        shutil.copy(EXAMPLES / "fabric" / name, name)
+    for block in blocks("tutorial.md", "console"):
+        for step in re.split(r"(?m)^\$ ", block)[1:]:
+            command, _, shown = step.partition("\n")
+            program, *arguments = shlex.split(command)
+            if program != "signoff":
+                subprocess.run([program, *arguments], check=True)
+                continue
+            ran = project.run(*arguments)
+            printed = " ".join(re.sub(r"\d{4}-\d\d-\d\d", "DATE", ran.out).split())
+            assert ran.status in (0, 3), ran.err
+            for part in re.sub(r"\d{4}-\d\d-\d\d", "DATE", shown).split("...\n"):
+                assert " ".join(part.split()) in printed
+    exec(blocks("tutorial.md", "python")[0], {})
+
+
+def test_the_verdicts_among_the_concepts_are_those_given():
+    page = (ROOT / "docs" / "concepts.md").read_text("utf-8")
+    scores, labels = [1] * 90 + [0] * 110, [1] * 100 + [0] * 100
+    stated = re.findall(r"\| `(recall>=[\d.]+)` \| (pass|fail|inconclusive)", page)
+    result = signoff.evaluate(
+        scores=scores, labels=labels, config={"policy": {"threshold": 1}, "gate": [*dict(stated)]}
+    )
+    assert (
+        [each.result for each in result.gates] == [*dict(stated).values()] == ["pass", "inconclusive", "fail"]
+    )
+    assert f"{math.floor(1000 * result.gates[0].bound) / 10}%" in page
