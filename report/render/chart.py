@@ -64,6 +64,16 @@ class Shade:
 
 
 @dataclass(frozen=True)
+class Region:
+    """Where the gates on both axes are met."""
+
+    x: tuple[float, float]
+    y: tuple[float, float]
+    label: str
+    passed: bool
+
+
+@dataclass(frozen=True)
 class Point:
     """A value in a trend, with its range."""
 
@@ -105,17 +115,12 @@ class Chart:
     points: Sequence[Point] = ()
     level: Level | None = None
     gaps: Sequence[Gap] = ()
-
-    @property
-    def legend_rows(self) -> int:
-        parts: list[Mark | Line | Shade] = [*self.marks, *self.lines, *self.shades]
-        labels = [part.label for part in parts if part.label]
-        return math.ceil(sum(8 + 1.5 * len(label) for label in labels) / (self.width - 12))
+    region: Region | None = None
 
     @property
     def frame(self) -> tuple[float, float, float, float]:
         """The plotting area's left, bottom, width and height, as shares of the whole."""
         titled = 4.5 if self.x.label or self.y.label else 0
         left = (3 + titled + 1.5 * max((len(label) for _, label in self.y.ticks), default=0)) / self.width
-        bottom, top = (5.5 + titled) / self.height, (2 + 4 * self.legend_rows) / self.height
+        bottom, top = (5.5 + titled) / self.height, 2 / self.height
         return left, bottom, 1 - left - 3 / self.width, 1 - bottom - top

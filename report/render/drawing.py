@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from signoff.report.render.chart import Axis, Chart
+from signoff.report.render.lettering import letterings
 
 INK, MUTED, RULE, BLUE, AMBER = "#14213a", "#55627a", "#d9dee7", "#1c4587", "#9a5b00"
 # Strokes differ in dash and weight as well as colour, so that they read in greyscale.
@@ -77,7 +78,8 @@ def to_urls(charts: Sequence[Chart]) -> list[str]:
         for chart in charts:
             svg = io.StringIO()
             no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
-            _draw(chart).savefig(svg, format="svg", metadata=no_metadata, transparent=True)
+            # On its own white, so that it reads where a browser darkens the page.
+            _draw(chart).savefig(svg, format="svg", metadata=no_metadata, facecolor="white")
             encoded = base64.b64encode(_in_page_font(svg.getvalue()).encode()).decode()
             drawn.append(f"data:image/svg+xml;base64,{encoded}")
     return drawn
@@ -121,30 +123,35 @@ def _draw(chart: Chart) -> Figure:
     for shade in chart.shades:
         extent, colour = (0.0, 1.0), "#e8eef8"
         if shade.floor is not None:
-            extent, colour = (0.045 * shade.floor, 0.035), ("#3f9b72", "#a9d6c0")[shade.floor]
+            extent, colour = (0.045 * shade.floor, 0.035), ("#6f8fc2", "#b9c9e3")[shade.floor]
         # A single candidate has no width, but must still show.
         spans = [(min(span) - 0.002, abs(span[1] - span[0]) + 0.004) for span in shade.spans]
         transform = axes.get_xaxis_transform()
         axes.broken_barh(spans, extent, transform=transform, facecolor=colour, label=shade.label, zorder=0.5)
+    if region := chart.region:
+        face, edge = ("#dff0e7", "#8cc4a6") if region.passed else ("#e9edf4", "#b9c1ce")
+        axes.fill_between(region.x, *region.y, facecolor=face, edgecolor=edge, linewidth=0.5, zorder=0.5)
     _draw_trend(axes, chart)
-
-    handles, labels = axes.get_legend_handles_labels()
-    if labels:
-        figure.legend(
-            handles,
-            labels,
-            loc="upper left",
-            bbox_to_anchor=(left, 1),
-            ncols=math.ceil(len(labels) / chart.legend_rows),
-            frameon=False,
-            borderaxespad=0.1,
-            borderpad=0.1,
-            columnspacing=0.6,
-            handlelength=1.7,
-            handletextpad=0.5,
-            labelspacing=0.35,
-        )
+    _draw_labels(axes, chart)
     return figure
+
+
+def _draw_labels(axes: Axes, chart: Chart) -> None:
+    for each in letterings(chart):
+        colour = {None: INK, "main": BLUE, "second": AMBER}.get(each.tone, MUTED)
+        pointer = {"arrowstyle": "-", "color": colour, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 2}
+        axes.annotate(
+            each.text,
+            each.points_at or each.centre,
+            each.centre,
+            xycoords="axes fraction",
+            arrowprops=pointer if each.points_at else None,
+            annotation_clip=False,
+            color=colour,
+            ha="center",
+            va="center",
+            zorder=7,
+        )
 
 
 def _draw_trend(axes: Axes, chart: Chart) -> None:

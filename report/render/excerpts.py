@@ -37,6 +37,12 @@ def of_thresholds(f: Findings, table: CountTable) -> TableExcerpt:
     return TableExcerpt(candidates, frame.to_dicts(), thresholds.is_attached(table))
 
 
+def shaded(f: Findings, table: CountTable) -> list[tuple[float | None, float | None]]:
+    """Each edge of the policy, with the candidate of this table that decides alike."""
+    edges = dict.fromkeys(f.policy.edges if f.policy else ())
+    return [(edge, table.threshold(table.cut(edge))) for edge in edges]
+
+
 def _telling(table: CountTable, cuts: list[int]) -> Ints:
     running = table.tp if table.positives else table.fp
     picks = [
@@ -49,9 +55,10 @@ def _telling(table: CountTable, cuts: list[int]) -> Ints:
 
 
 def of_configuration(f: Findings) -> ConfigurationExcerpt:
-    """In two columns, divided before a table's name."""
+    """In two columns, divided before a table's name. The organisation's sections are printed already."""
+    settings = f.settings.model_copy(update={"report": f.settings.report.model_copy(update={"section": ()})})
     every = [
-        visible(line) for line in configuration_toml(f.settings, f.provenance.sources).splitlines() if line
+        visible(line) for line in configuration_toml(settings, f.provenance.sources).splitlines() if line
     ]
     lines = every[:_MOST_LINES]
     half = next((at for at in range(len(lines) // 2, len(lines)) if lines[at].startswith("[")), len(lines))

@@ -8,12 +8,14 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from signoff.metrics.core.cases import Ints
+from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.measures import RATES
+from signoff.metrics.core.measures import RATES, Limit
 from signoff.metrics.core.policy import Policy
+from signoff.metrics.core.pricing import Pricing
 from signoff.metrics.describe.sensitivity import price_scenarios
 from signoff.report.record import thresholds
 from signoff.report.render import numbers
@@ -23,6 +25,7 @@ from signoff.report.study.findings import Findings, Tables
 
 EMBEDDED_UP_TO = 1_000_000  # distinct scores
 SUBSET = 100_000
+_EXACT_IN_A_DOUBLE = 2**53
 _STEPS = ("1", "1.25", "1.5", "2", "2.5", "3", "4", "5", "6", "8")
 FACTORS = (
     *(Fraction(step) * Fraction(10) ** power for power in range(-2, 2) for step in _STEPS),
@@ -39,6 +42,9 @@ class Embedded:
     size: int  # distinct scores in the page
     count_bytes: dict[str, int]  # for each pair of running sums
     amount_unit: float
+    has_totals: bool  # the script could not work out every digit of the costs
+    columns: list[str]  # of the file
+    units: dict[str, float]  # of the file's further sums
     packed: str
 
 
@@ -46,6 +52,8 @@ class Explorer:
     def __init__(self, findings: Findings, tables: Tables) -> None:
         self._findings, self._choosing = findings, tables.choosing
         self.cells = findings.shown_policy.counts(tables.choosing)
+        stated = {"gate": findings.settings.gates, "constraint": findings.settings.constraints}
+        self.limits = [(role, limit) for role, limits in stated.items() for limit in limits]
         # The rows that chose the policy come first.
         self.tables = [
             self._embed(stem, table) for stem, table in reversed(thresholds.by_stem(tables).items())
@@ -54,7 +62,10 @@ class Explorer:
     def _embed(self, stem: str, table: CountTable) -> Embedded:
         is_subset = thresholds.bulk(table) > EMBEDDED_UP_TO
         kept = table.take(_subset(table, self._findings.shown_policy.cuts(table))) if is_subset else table
-        count_bytes, packed = _pack(kept)
+        prices = self._findings.prices
+        pricing = Pricing(prices, kept)
+        has_totals = table.scale is not None or pricing.beyond_reach >= _EXACT_IN_A_DOUBLE
+        count_bytes, packed = _pack(kept, pricing.unscaled(pricing.single_cut()) if has_totals else None)
         return Embedded(
             stem=stem,
             file_name=thresholds.file_name(stem, table),
@@ -63,13 +74,17 @@ class Explorer:
             size=len(kept),
             count_bytes=count_bytes,
             amount_unit=float(table.scale.amount_unit) if table.scale else 0,
+            has_totals=has_totals,
+            columns=thresholds.frame(table, prices, slice(1)).collect_schema().names(),
+            units=thresholds.units(table),
             packed=packed,
         )
 
     def settings(self, messages: Messages) -> dict[str, Any]:
         f, prices = self._findings, self._findings.prices
-        say, script, unit = messages.names["say"], messages.names["script"], prices.price("error")
+        script, unit = messages.names["script"], prices.price("error")
         scenarios = price_scenarios(self._choosing, prices, f.shown_policy, f.optimum.policy, FACTORS)
+        grid = f.settings.data.resolution
         scale = math.lcm(*(price.denominator for price in prices.cells))
         return {
             "kind": f.kind,
@@ -82,13 +97,17 @@ class Explorer:
             "overlooked": float(prices.overlooked),
             "rates": {name: [rate.events, rate.among] for name, rate in RATES.items()},
             "listed": f.traits.listed,
+            "limits": [_described(limit) for _, limit in self.limits],
+            "grid": grid and [float(part) for part in grid.as_integer_ratio()],
             "tables": [
                 {
                     "size": table.size,
                     "countBytes": table.count_bytes,
                     "amountUnit": table.amount_unit,
                     "file": table.stem,
-                    "rows": say.judged_rows if table.stem == thresholds.JUDGED else say.choosing_rows,
+                    "hasTotals": table.has_totals,
+                    "columns": table.columns,
+                    "units": table.units,
                     "subset": plain(script.subset(table)),
                 }
                 for table in self.tables
@@ -109,6 +128,17 @@ class Explorer:
         }
 
 
+def _described(limit: Limit) -> dict[str, Any]:
+    return {
+        "measure": limit.measure,
+        "isFloor": limit.side == "min",
+        "value": limit.value,
+        "byAmount": limit.by_amount,
+        # The page holds no groups and no baseline.
+        "isKnown": not (limit.column or limit.against or limit.is_free_of_policy),
+    }
+
+
 def _listed(prices: Prices, scale: int = 1) -> list[list[float]]:
     return [[float(price * scale) for price in part] for part in (prices.cells, prices.per_amount)]
 
@@ -123,17 +153,22 @@ def _subset(table: CountTable, cuts: tuple[int, int]) -> Ints:
     return np.unique(np.clip(np.concatenate([even, table.hull, *near]), 0, len(table)))
 
 
-def _pack(table: CountTable) -> tuple[dict[str, int], str]:
+def _pack(table: CountTable, totals: Floats | None) -> tuple[dict[str, int], str]:
     """Differences between neighbours, byte plane by byte plane, deflated. Scores stay exact doubles."""
-    bits = table.scores.astype("<f8").view("<u8")
-    score_steps = np.bitwise_xor(bits, np.concatenate([np.zeros(1, "<u8"), bits[:-1]]))
-    columns, count_bytes = [(score_steps, 8)], {}
+    columns, count_bytes = [(_changed_bits(table.scores), 8)], {}
     for name, sums in (("counts", table), ("weights", table.weights), ("amounts", table.amounts)):
         if sums is not None:
             pair = [np.diff(running).astype("<u8") for running in (sums.tp, sums.fp)]
             count_bytes[name] = (max(int(steps.max()) for steps in pair).bit_length() + 7) // 8
             columns += [(steps, count_bytes[name]) for steps in pair]
+    if totals is not None:
+        columns.append((_changed_bits(totals), 8))
     deflater, parts = zlib.compressobj(1, strategy=zlib.Z_RLE), []
     for steps, width in columns:
         parts += [deflater.compress(steps.view(np.uint8)[plane::8].tobytes()) for plane in range(width)]
     return count_bytes, base64.b64encode(b"".join([*parts, deflater.flush()])).decode()
+
+
+def _changed_bits(doubles: Floats) -> NDArray[np.uint64]:
+    bits = doubles.astype("<f8").view("<u8")
+    return np.asarray(bits ^ np.concatenate([np.zeros(1, "<u8"), bits[:-1]]), "<u8")

@@ -10,6 +10,7 @@ from signoff.metrics.choice.certify import Runs
 from signoff.metrics.choice.region import rate_values
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import MeasureName
+from signoff.metrics.core.measures import Limit, Side
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.pricing import Pricing
 from signoff.metrics.describe import curves
@@ -17,21 +18,19 @@ from signoff.metrics.describe.calibration import Calibration, net_benefit, relia
 from signoff.metrics.describe.curves import Curve, candidate_at, position
 from signoff.metrics.designs.outcome import Outcome
 from signoff.report.render import numbers
-from signoff.report.render.chart import FULL_WIDTH, HALF_WIDTH, Axis, Chart, Line, Mark, Shade, Stroke
+from signoff.report.render.chart import HALF_WIDTH, Axis, Chart, Line, Mark, Region, Shade, Stroke
 from signoff.report.render.markup import terms_of
 from signoff.report.study.findings import Findings, Tables
 
-HEIGHT = 62.0  # mm
+HEIGHT = 52.0  # mm
 _FEW = 40  # points, up to which each is shown
 
 
 def printed(f: Findings, tables: Tables, first_page_height: float | None) -> dict[str, Chart]:
-    """The charts that apply to a result, by name."""
-    judged, one_set, charts = tables.judged, f.basis.test_rows is None, {}
+    """The charts that apply to a result, by name. Given a height, "cost" is that of the judged rows."""
+    judged, charts = tables.judged, {"choice": cost(f, tables.choosing, HEIGHT, choosing=True)}
     if first_page_height:
-        charts["cost"] = cost(f, judged, first_page_height, choosing=one_set)
-    shared = charts.get("cost") if one_set else None
-    charts["choice"] = shared or cost(f, tables.choosing, HEIGHT, choosing=True)
+        charts["cost"] = cost(f, judged, first_page_height, choosing=f.basis.test_rows is None)
     if f.kind != "threshold":
         charts["risk_coverage"] = risk_coverage(f, judged)
         if f.outcome and f.outcome.accepted and judged.weights is None:
@@ -85,7 +84,7 @@ def cost(f: Findings, table: CountTable, height: float, choosing: bool) -> Chart
         cuts = marked.edge_cuts(table)
         mean = float(Pricing(prices, table).mean(marked))
         places = [across(float(position(table, cut))) for cut in cuts]
-        return Mark(places, [mean] * len(places), f"{label}: {numbers.amount(mean)}", hollow)
+        return Mark(places, [mean] * len(places), label, hollow)
 
     marks = [mark(policy, _label(f, "policy"), hollow=False)] if policy else []
     if choosing and (policy is None or policy.counts(table) != optimum.counts(table)):
@@ -107,7 +106,7 @@ def cost(f: Findings, table: CountTable, height: float, choosing: bool) -> Chart
             spans = [(across(a), across(b)) for a, b in position(table, np.array(runs)).tolist()]
             shades.append(Shade(spans, label, floor))
 
-    if choosing and (selection := f.choice.selection):
+    if choosing and f.evidence == "certified" and (selection := f.choice.selection):
         certified(
             selection.certified_flag_cuts,
             _label(f, "certified_to_flag") if f.kind == "band" else _label(f, "certified"),
@@ -125,14 +124,14 @@ def cost(f: Findings, table: CountTable, height: float, choosing: bool) -> Chart
     y_axis = replace(y_axis, low=y_axis.low - 0.05 * strips * (y_axis.high - y_axis.low))
     ticks = [(across(place), label) for place, label in _threshold_ticks(table)]
     x_axis = Axis(_label(f, "threshold"), 0, 1, ticks)
-    return Chart(FULL_WIDTH, height, x_axis, y_axis, lines, marks, shades)
+    return Chart(HALF_WIDTH, height, x_axis, y_axis, lines, marks, shades)
 
 
 def _threshold_ticks(table: CountTable) -> list[tuple[float, str]]:
     """Round thresholds at about even places, each put where it truly falls."""
     ticks: list[tuple[float, str]] = []
     sign = 1 if table.direction == "higher" else -1
-    for target in np.linspace(0.05, 0.95, 10).tolist():
+    for target in np.linspace(0.05, 0.95, 7).tolist():
         first, last = (max(1, candidate_at(table, target + shift)) for shift in (-0.025, 0.025))
         highest, lowest = (sign * float(table.scores[cut - 1]) for cut in (first, last))
         value = sign * _roundest(lowest, highest) + 0.0
@@ -141,7 +140,7 @@ def _threshold_ticks(table: CountTable) -> list[tuple[float, str]]:
             lowest = max(float(np.nextafter(below, lowest)), lowest - abs(lowest) / 100)
             value = sign * _roundest(lowest, highest) + 0.0
         place, label = float(position(table, table.cut(value))), numbers.threshold(value)
-        if not ticks or place - ticks[-1][0] > 0.025 + 0.005 * (len(label) + len(ticks[-1][1])):
+        if not ticks or place - ticks[-1][0] > 0.04 + 0.011 * (len(label) + len(ticks[-1][1])):
             ticks.append((place, label))
     return ticks
 
@@ -165,20 +164,47 @@ def _policy_mark(f: Findings, table: CountTable, x: MeasureName, y: MeasureName)
     return [] if math.isnan(across[0] + up[0]) else [Mark(across, up, _label(f, "policy"))]
 
 
+def _region(f: Findings, x: MeasureName, y: MeasureName, top: float = 1) -> Region | None:
+    """Only of the gates that these axes show as they are judged."""
+    spans = {x: [0.0, 1.0], y: [0.0, top]}
+    shown = [found for gate in f.settings.gates if (found := _on_axis(f, gate)) and found[0] in spans]
+    for name, side, value in shown:
+        low, high = spans[name]
+        spans[name] = [max(low, value), high] if side == "min" else [low, min(high, value)]
+    (left, right), (bottom, upper) = spans[x], spans[y]
+    if not shown or left > right or bottom > upper:
+        return None
+    label = "within" if len(shown) == len(f.settings.gates) else "within_some"
+    if len({name for name, _, _ in shown}) == 1 and label == "within_some":
+        label = f"within_{shown[0][0]}"
+    return Region((left, right), (bottom, upper), _label(f, label), f.verdict == "pass")
+
+
+def _on_axis(f: Findings, gate: Limit) -> tuple[MeasureName, Side, float] | None:
+    if gate.column or gate.against or gate.by_amount:
+        return None
+    opposite: Side = "min" if gate.side == "max" else "max"
+    if gate.measure == "miss_rate" and f.kind == "threshold":  # in a band, reviews lie between the two
+        return "recall", opposite, 1 - gate.value
+    if gate.measure == "abstain_rate":
+        return "coverage", opposite, 1 - gate.value
+    return gate.measure, gate.side, gate.value
+
+
 def precision_recall(f: Findings, table: CountTable) -> Chart:
     curve, chance = curves.precision_recall(table), table.in_service.positives / table.in_service.rows
     lines = [
         Line(curve.x.tolist(), curve.y.tolist(), "main", "", "steps-pre", len(curve.x) <= _FEW),
         Line([0, 1], [chance, chance], "guide", _label(f, "chance")),
     ]
-    marks = _policy_mark(f, table, "recall", "precision")
     return Chart(
         HALF_WIDTH,
         HEIGHT,
         _share_axis(_label(f, "recall")),
         _share_axis(_label(f, "precision")),
         lines,
-        marks,
+        _policy_mark(f, table, "recall", "precision"),
+        region=_region(f, "recall", "precision"),
     )
 
 
@@ -211,9 +237,11 @@ def risk_coverage(f: Findings, table: CountTable) -> Chart:
     top = max([*settled, *limits, *(mark.y[0] for mark in marks)], default=0)
     if f.kind == "band" and marks and marks[0].y[0]:
         top = min(top, 5 * max(marks[0].y[0], *limits, 0))
-    lines += [Line([0, 1], [limit, limit], "guide", _label(f, "limit")) for limit in limits[:1]]
     y_axis = Axis.spanning(_label(f, "risk"), 0, min(1, 1.05 * top) or 0.1, percent=True)
-    return Chart(HALF_WIDTH, HEIGHT, _share_axis(_label(f, "coverage")), y_axis, lines, marks)
+    region = _region(f, "coverage", "risk", y_axis.high)
+    if region is None:
+        lines += [Line([0, 1], [limit, limit], "guide", _label(f, "limit")) for limit in limits[:1]]
+    return Chart(HALF_WIDTH, HEIGHT, _share_axis(_label(f, "coverage")), y_axis, lines, marks, region=region)
 
 
 def _risk_limits(f: Findings) -> list[float]:

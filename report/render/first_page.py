@@ -1,12 +1,11 @@
 """How much of a result fits on page 1. The PDF checks the real layout, and tightens it if need be."""
 
-import math
 from dataclasses import dataclass
 from unicodedata import east_asian_width
 
 from markupsafe import Markup
 
-from signoff.report.render.markup import plain, user
+from signoff.report.render.markup import plain, user, without_keys
 from signoff.report.render.messages import Messages
 from signoff.report.study.assumptions import Assumption, Status
 from signoff.report.study.conclusions import GateSummary
@@ -20,20 +19,36 @@ class Allowance:
     warnings: int = 99
     attempts: int = 5
     warning_length: int | None = None
-    chart: bool = False
-    assumptions: bool = True
+    use_length: int = 400
+    run_in: bool = True  # the assumptions follow each other, not each on its line
+    remarks: bool = True
+    chart: bool = True
+    counts: bool = True
+    assumptions: bool = True  # if not, only the two that most often fail
 
 
 TIGHTNESS = (
-    Allowance(chart=True),
+    Allowance(run_in=False),
     Allowance(),
-    Allowance(gates=6, warnings=5),
-    Allowance(gates=4, warnings=3, attempts=3, warning_length=700),
-    Allowance(gates=2, warnings=2, attempts=2, warning_length=700, assumptions=False),
-    Allowance(gates=1, warnings=1, attempts=1, warning_length=700, assumptions=False),
+    Allowance(chart=False),
+    Allowance(gates=6, warnings=5, attempts=3, chart=False, remarks=False, assumptions=False),
+    *(
+        Allowance(
+            gates=gates,
+            warnings=warnings,
+            attempts=warnings,
+            warning_length=700,
+            use_length=200,
+            remarks=False,
+            chart=False,
+            counts=False,
+            assumptions=False,
+        )
+        for gates, warnings in ((5, 3), (2, 2), (1, 1))
+    ),
 )
-_LEAST_CHART, _MOST_CHART = 32, 70  # mm
-_PAGE = {"A4": 259, "Letter": 241}
+_MOST_OFTEN_FALSE = ("representative", "labels")
+_ON_THE_CURVE = ("precision", "recall", "miss_rate", "f1")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,70 +59,66 @@ class FirstPage:
     hidden_warnings: int
     abridged: bool  # a warning was left out, or cut
     attempts: tuple[EarlierRun, ...]
-    assumptions: list[Assumption]
+    checked: list[Assumption]
+    assumed: list[Assumption]
+    broken: list[Assumption]  # violated, with or without an excuse
+    hidden_assumptions: int
     long_title: bool  # the name and the lines beside it need a row each
-    chart_height: float | None
+    allowed: Allowance
+    shows_ranking: bool  # the labels are a fair basis for AP and the curves
+    chart: str | None  # its name. No later section prints it again
 
 
-def first_page(f: Findings, messages: Messages, signers: int, tightness: int) -> FirstPage:
+def first_page(f: Findings, messages: Messages, tightness: int) -> FirstPage:
     allowed, verdict = TIGHTNESS[tightness], messages.names["verdict"]
     gates = list(f.conclusions.gates)
     if len(gates) > allowed.gates:
         gates = sorted(gates, key=lambda gate: f.gates[gate.results[0]].strength[0])[: allowed.gates]
-    every = [messages.warning(each) for each in f.warnings if each not in messages.names["told"]]
+    every = [
+        without_keys(messages.warning(each)) for each in f.warnings if each not in messages.names["told"]
+    ]
     longest = allowed.warning_length
     warnings = [
         user(plain(text), longest) if longest and len(plain(text)) > longest else text
         for text in every[: allowed.warnings]
     ]
-    attempts = f.basis.history.attempts[-allowed.attempts :]
     name = f.model.name + f.model.version
     wide = sum(east_asian_width(character) in "WF" for character in name)
-    beside = max(len(plain(verdict.rows_judged())), len(plain(verdict.dated())))
-    long_title = 4.7 * (len(name) + wide) + 1.45 * beside > 168
+    beside = max(len(plain(line())) for line in (verdict.rows_judged, verdict.dated))
 
-    def lines(text: Markup, width: int) -> int:
-        return math.ceil(len(plain(text)) / width)
+    def having(*statuses: Status) -> list[Assumption]:
+        found = [item for item in f.assumptions if item.status in statuses and f.policy]
+        return sorted(found, key=lambda item: item.code not in _MOST_OFTEN_FALSE)
 
-    table_rows = len(gates) or (len(f.traits.key_measures) if f.policy else 0)
-    heights = [  # mm, each if it is there
-        (120 + 4.8 * max(3, lines(verdict.lead() + verdict.reason(), 80)), True),
-        (4, long_title),
-        (11, "logo" in f.provenance.sources.get("report", ())),
-        (14 + 10.2 * table_rows, table_rows),
-        (4 * lines(messages.names["say"].prices(), 115) - 4 + 4 * bool(f.model.volume), True),
-        (7 + 3.5 * table_rows, f.counts.share_in_service is not None),
-        (4.5, table_rows and not f.bounds_hold),
-        (10 + sum(1 + 4.2 * lines(text, 120) for text in warnings), warnings),
-        (2 + 4 * lines(verdict.remarks(), 130), verdict.remarks()),
-        (10 + 4.6 * len(attempts), attempts),
-        (25, signers > 4),
-        (-28, not signers),
-        (-10, not f.policy),
-    ]
-    room = _PAGE[f.settings.report.paper] - 10 - sum(height for height, present in heights if present)
+    checked, assumed = having(Status.CHECKED), having(Status.ASSUMED)
+    if f.basis.draft:  # its settings may still change
+        assumed = [item for item in assumed if item.code != "settings"]
+    kept = len(assumed) if allowed.assumptions else len(_MOST_OFTEN_FALSE)
+    shows_ranking = not (f.conclusions.blind or f.drawn)
     return FirstPage(
         gates=gates,
         hidden_gates=len(f.conclusions.gates) - len(gates),
         warnings=warnings,
         hidden_warnings=len(every) - len(warnings),
         abridged=warnings != every,
-        attempts=attempts,
-        assumptions=_leading(f.assumptions) if allowed.assumptions and f.policy else [],
-        long_title=long_title,
-        chart_height=min(room, _MOST_CHART)
-        if allowed.chart and not f.drawn and room >= _LEAST_CHART
-        else None,
+        attempts=f.basis.history.attempts[-allowed.attempts :],
+        checked=checked,
+        assumed=assumed[:kept],
+        broken=having(Status.VIOLATED, Status.EXCUSED),
+        hidden_assumptions=len(assumed[kept:]),
+        long_title=4.7 * (len(name) + wide) + 1.45 * beside > 168,
+        allowed=allowed,
+        shows_ranking=shows_ranking,
+        chart=_chart(f) if allowed.chart and shows_ranking else None,
     )
 
 
-def _leading(assumptions: tuple[Assumption, ...]) -> list[Assumption]:
-    """Three of them: what is violated, then how the rows were drawn if they are no simple sample."""
-    leading = sorted(
-        assumptions,
-        key=lambda item: (
-            item.status not in (Status.VIOLATED, Status.EXCUSED),
-            item.reason not in ("weighted", "by-class", "pool"),
-        ),
-    )[:3]
-    return [item for item in assumptions if item in leading]
+def _chart(f: Findings) -> str | None:
+    """The one that suits the question."""
+    gated = {limit.measure for limit in f.settings.gates if not limit.is_difference}
+    if f.kind == "selective" or (f.kind == "band" and gated & {"risk", "coverage"}):
+        return "risk_coverage"
+    if f.ranking.roc_auc.value is None:
+        return None
+    has_costs = any(f.settings.costs.parts())
+    return "choice" if has_costs and gated.isdisjoint(_ON_THE_CURVE) else "precision_recall"

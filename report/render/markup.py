@@ -3,7 +3,7 @@
 import html
 import re
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
@@ -20,6 +20,7 @@ from signoff.metrics.core.measures import RATES, Limit, Side
 from signoff.phrases import counted
 from signoff.report.render import numbers
 from signoff.report.render.numbers import Rounding
+from signoff.report.render.prose import prose
 from signoff.report.render.view import Bar, Cell, Table
 from signoff.report.text import listed, shortened, visible
 
@@ -31,20 +32,26 @@ def asset(name: str) -> str:
 
 
 @cache
-def terms(task: str, limits: tuple[tuple[str, str | None], ...] = ()) -> dict[str, Any]:
-    """`limits` gives measures with the other names that were typed for them."""
+def terms(
+    task: str, limits: tuple[tuple[str, str | None], ...] = (), nouns: tuple[tuple[str, str], ...] = ()
+) -> dict[str, Any]:
+    """`limits` gives measures with the other names that were typed for them, and `nouns` the user's own."""
     common = tomllib.loads(asset("terms.toml"))
     for key, value in common.get(task, {}).items():
         common[key] = common[key] | value if isinstance(value, dict) else value
     for measure, typed in reversed(limits):
         if name := common["typed"].get(typed):
             common["measure"][measure]["name"], common["chart"][measure] = name, name[0].upper() + name[1:]
+    common["noun"] |= nouns
+    for words in (*common["measure"].values(), common["claim"], common["flaw"]):
+        words |= {key: text.format_map(common["noun"]) for key, text in words.items()}
     return common
 
 
-def terms_of(settings: Config) -> dict[str, Any]:
+def terms_of(settings: Config, nouns: Mapping[str, str] | None = None) -> dict[str, Any]:
     limits = settings.gates + settings.constraints
-    return terms(settings.data.task, tuple((limit.measure, limit.typed) for limit in limits if limit.typed))
+    typed = tuple((limit.measure, limit.typed) for limit in limits if limit.typed)
+    return terms(settings.data.task, typed, tuple((nouns or {}).items()))
 
 
 def user(text: str, longest: int | None = None) -> Markup:
@@ -52,13 +59,18 @@ def user(text: str, longest: int | None = None) -> Markup:
     return Markup("<bdi>{}</bdi>").format(visible(shortened(text, longest)))
 
 
-def quoted(text: str, longest: int = 40) -> Markup:
+def quoted(text: str, longest: int | None = 40) -> Markup:
     return Markup("“{}”").format(user(text, longest))
 
 
 def plain(text: object) -> str:
     """What a template wrote, for JSON or the terminal."""
     return " ".join(html.unescape(re.sub("<[^>]*>", "", str(escape(text)))).split())
+
+
+def without_keys(text: object) -> Markup:
+    """Without the configuration's names for things, which a signer has no use for."""
+    return Markup(re.sub(r'(?s)<span class="key">.*?</span>', "", str(escape(text))))
 
 
 def _listing(
@@ -85,6 +97,14 @@ def _figure(
     return (numbers.area if measure == "roc_auc" else numbers.amount)(value, rounding, limit)
 
 
+def _beside(
+    value: float | None, measure: str, limits: Sequence[Limit], rounding: Rounding = "nearest"
+) -> str:
+    """With enough digits to show its side of each limit on that measure."""
+    own = [limit for limit in limits if limit.measure == measure and not limit.is_difference]
+    return max((_figure(value, measure, rounding, limit) for limit in (None, *own)), key=len)
+
+
 def _of_estimate(value: float | None, estimate: Estimate, rounding: Rounding, limit: Limit | None) -> str:
     if limit:
         shown = _figure(value, limit.measure, rounding, limit, gap=limit.is_difference)
@@ -108,6 +128,9 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "user": user,
     "quoted": quoted,
     "plain": plain,
+    "prose": prose,
+    "without_keys": without_keys,
+    "beside": _beside,
     "counted": counted,
     "upper_first": lambda text: text[:1].upper() + text[1:],
     "lower_first": lambda text: text if text[:2].isupper() else text[:1].lower() + text[1:],

@@ -10,13 +10,14 @@ from signoff.metrics.core.measures import follows_prevalence
 from signoff.metrics.describe.groups import SMALL_GROUP
 from signoff.metrics.describe.sensitivity import MOST_CONTENDERS
 from signoff.metrics.judging.planning import PLANNED_POWER
-from signoff.report.render.markup import environment, plain, terms_of, user
+from signoff.report.render.markup import environment, plain, terms, terms_of, user
+from signoff.report.render.nouns import nouns_of
 from signoff.report.study.assumptions import Assumption
 from signoff.report.study.cautions import Caution
 from signoff.report.study.conclusions import FEW_CASES
 from signoff.report.study.findings import DIGEST_SHOWN, Findings
 
-ROWS_SHOWN = 20  # of a table of groups
+ROWS_SHOWN = 20  # of a table of groups, on paper
 STRATA_SHOWN = 40
 
 
@@ -27,7 +28,7 @@ class Messages:
         self.names: dict[str, Any] = {
             "f": findings,
             "c": findings.conclusions,
-            "t": terms_of(findings.settings),
+            "t": terms_of(findings.settings, nouns_of(findings, terms(findings.task))),
             "weakest": lambda summary: findings.gates[summary.results[0]],
             "follows_prevalence": follows_prevalence,
             "warning": self.warning,

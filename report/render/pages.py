@@ -14,7 +14,7 @@ from signoff.report.render import excerpts, figures
 from signoff.report.render.chart import Chart
 from signoff.report.render.explorer import Explorer
 from signoff.report.render.first_page import first_page
-from signoff.report.render.markup import asset, environment, terms
+from signoff.report.render.markup import asset, environment, terms, user
 from signoff.report.render.messages import Messages
 from signoff.report.study.findings import Findings, Tables
 
@@ -60,11 +60,21 @@ class Pages:
         self.signers = (
             () if findings.basis.draft else findings.model.signers or terms(findings.task)["signers"]
         )
-        self._first = first_page(findings, self._messages, len(self.signers), tightness=0)
-        self.printed_charts = figures.printed(findings, tables, self._first.chart_height)
-        self._charts = self.printed_charts | figures.explored(findings, tables, self.printed_charts)
+        self._first = first_page(findings, self._messages, tightness=0)
+        printed = figures.printed(findings, tables, None)
+        self._charts = printed | figures.explored(findings, tables, printed)
         applying = [name for name, applies in _SECTIONS.items() if applies(findings)]
-        self._numbers = {name: str(number) for number, name in enumerate(applying, 1)}
+        after_own = len(findings.settings.report.section) + 1
+        self._numbers = {name: str(number) for number, name in enumerate(applying, after_own)}
+
+    @property
+    def printed_charts(self) -> dict[str, Chart]:
+        """With the cost on the judged rows, which only Python offers."""
+        return figures.printed(self._findings, self._tables, figures.HEIGHT)
+
+    @property
+    def first_page_charts(self) -> list[Chart]:
+        return [self._charts[self._first.chart]] if self._first.chart else []
 
     @property
     def charts(self) -> list[Chart]:
@@ -80,7 +90,7 @@ class Pages:
         return self._render("screen", media, self._numbers | {"explore": ""} | _APPENDICES, **self._explorer)
 
     def printable(self, media: Media, tightness: int, missing_fonts: list[str]) -> str:
-        first = first_page(self._findings, self._messages, len(self.signers), tightness)
+        first = first_page(self._findings, self._messages, tightness)
         return self._render(
             "paper", media, self._numbers | _APPENDICES, first=first, missing_fonts=missing_fonts
         )
@@ -102,6 +112,10 @@ class Pages:
     def _appended(self) -> dict[str, Any]:
         return {
             "excerpt": excerpts.of_thresholds(self._findings, self._tables.judged),
+            "shaded": {
+                stem: excerpts.shaded(self._findings, table)
+                for stem, table in thresholds.by_stem(self._tables).items()
+            },
             "configuration": excerpts.of_configuration(self._findings),
         }
 
@@ -128,14 +142,19 @@ class Pages:
                 "urls": {
                     name: media.urls[chart] for name, chart in self._charts.items() if chart in media.urls
                 },
-                "table_file": media.tables.get(thresholds.JUDGED),
+                "table_files": media.tables,
                 "ui": module("documents/parts.html.j2"),
+                "own": module("documents/own.html.j2"),
             }
             | self._appended
             | more
         )
         names["tables"] = module("documents/tables.html.j2", **names)
-        sections = []
+        stated = self._findings.settings.report.section if numbers else ()
+        sections = [
+            Section(f"own-{number}", str(number), user(section.title), names["own"].section(section))
+            for number, section in enumerate(stated, 1)
+        ]
         for name, number in numbers.items():
             section = module(f"sections/{name}.html.j2", **names)
             sections.append(Section(name, number, section.title, Markup(section)))

@@ -26,6 +26,8 @@ _FONT_FACES = """
 @font-face { font-family: "Signoff Sans"; font-weight: 600; src: url("font:bold") }
 @font-face { font-family: "Signoff Fallback"; src: url("font:fallback") }
 """
+_END = "end-of-summary"
+_END_MARK = f'<div id="{_END}"></div>'
 _POINTS_PER_PIXEL = 0.75
 _PRINTED = 4  # an annotation flag that PDF/A requires
 
@@ -56,11 +58,17 @@ def render(
     """`pages` gives the HTML for a tightness of page 1, from 0, and for the fonts to ask for."""
     tightness = 0
     missing: set[str] = set()
+
+    def html() -> str:
+        return pages(tightness, _fonts_for(missing)).translate({ord(c): code_point(c) for c in missing})
+
     while True:
-        html = pages(tightness, _fonts_for(missing)).translate({ord(c): code_point(c) for c in missing})
-        document = _lay_out(html)
-        if "end-of-summary" not in document.pages[0].anchors and tightness < tightest:
+        document = _lay_out(html())
+        if not _fits(document) and tightness < tightest:
             tightness += 1
+            # Page 1 alone is laid out in a tenth of the time.
+            while tightness < tightest and not _fits(_lay_out("".join(html().partition(_END_MARK)[:2]))):
+                tightness += 1
             continue
         content = _write(document, attachments, signers, issued, identifier)
         unset = {chr(code) for font in document.fonts.values() for code in font.missing}
@@ -71,6 +79,10 @@ def render(
                 f"report.stylesheet: no font has {code_point(min(unset))}. Remove that character."
             )
         missing |= unset
+
+
+def _fits(document: Any) -> bool:
+    return _END in document.pages[0].anchors
 
 
 def _fonts_for(missing: set[str]) -> list[str]:

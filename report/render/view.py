@@ -118,12 +118,11 @@ class Table:
 
     @property
     def style(self) -> str:
-        """Long tables may break across pages, and counts in the trillions need smaller type."""
+        """Long tables may break across pages, wide ones fold on a phone, and trillions need smaller type."""
         texts = (str(cell.text) for row in self.rows for cell in row.cells)
         crowded = any("," in text and re.fullmatch(r"[\d,.]{14,}", text) for text in texts)
-        return " ".join(
-            name for name, applies in (("long", len(self.rows) > 11), ("crowded", crowded)) if applies
-        )
+        styles = {"long": len(self.rows) > 11, "crowded": crowded, "wide": len(self.columns) > 4}
+        return " ".join(name for name, applies in styles.items() if applies)
 
     @property
     def columns(self) -> list[tuple[str, str]]:

@@ -14,25 +14,30 @@
     const stream = new Response(deflated).body.pipeThrough(new DecompressionStream("deflate"));
     const planes = new Uint8Array(await new Response(stream).arrayBuffer());
     const { size, countBytes } = described;
-    const bytes = new Uint8Array(8 * size);
-    for (let plane = 0; plane < 8; plane++) {
-      for (let i = 0, byte = 0; i < size; i++) bytes[8 * i + plane] = byte ^= planes[plane * size + i];
+    let next = 0;
+    function unpackDoubles(length) {
+      const bytes = new Uint8Array(8 * length);
+      for (let plane = 0; plane < 8; plane++) {
+        for (let i = 0, byte = 0; i < length; i++) bytes[8 * i + plane] = byte ^= planes[next++];
+      }
+      return new Float64Array(bytes.buffer);
     }
-    let nextPlane = 8;
     function unpackSums(width) {
       const running = new Float64Array(size + 1);
       for (let i = 0; i < size; i++) {
         let step = 0;
-        for (let plane = nextPlane + width - 1; plane >= nextPlane; plane--) step = step * 256 + planes[plane * size + i];
+        for (let plane = width - 1; plane >= 0; plane--) step = step * 256 + planes[next + plane * size + i];
         running[i + 1] = running[i] + step;
       }
-      nextPlane += width;
+      next += width * size;
       return running;
     }
+    const scores = unpackDoubles(size);
     const [counts, weights, amounts] = ["counts", "weights", "amounts"].map((name) =>
       name in countBytes ? { size, tp: unpackSums(countBytes[name]), fp: unpackSums(countBytes[name]) } : null,
     );
-    return { ...described, scores: new Float64Array(bytes.buffer), ...counts, weights: weights ?? counts, amounts };
+    const totals = described.hasTotals ? unpackDoubles(size + 1) : null;
+    return { ...described, scores, totals, ...counts, weights: weights ?? counts, amounts };
   }
 
   // The first whole number from 0 to `size` at which `reached` holds, or `size`.
@@ -49,12 +54,24 @@
   function parse(text) {
     const typed = (text ?? "").trim().replace("−", "-");
     if (typed === "" || typed === settings.nothing) return null;
-    return /^[+-]?inf$/i.test(typed) ? (typed[0] === "-" ? -Infinity : Infinity) : Number(typed);
+    if (/^[+-]?inf$/i.test(typed)) return typed[0] === "-" ? -Infinity : Infinity;
+    return /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(typed) ? Number(typed) : NaN;
   }
   const written = (threshold) => (threshold === null ? settings.nothing : String(threshold).replace("Infinity", "inf"));
   const thresholdAt = (table, cut) => (cut ? table.scores[cut - 1] : null);
   const cutAt = (table, threshold) =>
     threshold === null ? 0 : first(table.size, (i) => settings.sign * table.scores[i] < settings.sign * threshold);
+
+  // The nearest threshold, no laxer than this one, whose counts the page holds exactly.
+  function held(table, threshold) {
+    if (threshold === null) return null;
+    if (table.subset) return thresholdAt(table, cutAt(table, threshold));
+    if (!settings.grid) return threshold;
+    const [[top, bottom], reach] = [settings.grid, settings.sign * threshold];
+    const nearest = Math.round((reach * bottom) / top);
+    if (!Number.isSafeInteger(nearest)) return threshold;
+    return (settings.sign * ((nearest * top) / bottom < reach ? nearest + 1 : nearest) * top) / bottom + 0;
+  }
 
   // Flagged, abstained and cleared; positives before negatives in each.
   function cellsAt({ tp, fp, size }, flagCut, clearCut) {
@@ -77,21 +94,34 @@
     return Number((meanCost(table, cuts) * all(table)).toPrecision(10));
   }
 
-  function rate(table, cuts, name) {
-    const [cells, [events, among]] = [cellsAt(table.weights, ...cuts), settings.rates[name]];
-    return (sum(cells, events) + (name === "miss_rate" ? settings.overlooked * cells[2] : 0)) / sum(cells, among);
+  function rate(table, cuts, name, sums = table.weights) {
+    const [cells, [events, among]] = [cellsAt(sums, ...cuts), settings.rates[name]];
+    const share = (sum(cells, events) + (name === "miss_rate" ? settings.overlooked * cells[2] : 0)) / sum(cells, among);
+    return name === "f1" ? (2 * share) / (1 + share) : share;
+  }
+  const measured = (table, cuts, { measure, byAmount }) =>
+    measure === "cost" ? meanCost(table, cuts) : rate(table, cuts, measure, byAmount ? table.amounts : table.weights);
+  const meets = (limit, value) => (limit.isFloor ? value >= limit.value : value <= limit.value);
+
+  const count = new Intl.NumberFormat("en-US", { maximumFractionDigits: 20 }).format;
+  const power = (value) => Math.floor(Math.log10(Math.abs(value)) + 1e-12);
+  const formats = new Map();
+  function fixed(value, places, style = "decimal") {
+    const [key, digits] = [style + places, Math.min(places, 20)];
+    if (!formats.has(key)) formats.set(key, new Intl.NumberFormat("en-US", { style, minimumFractionDigits: digits, maximumFractionDigits: digits }));
+    return formats.get(key).format(value);
   }
 
-  const formatter = (options) => new Intl.NumberFormat("en-US", options).format;
-  const count = formatter({ maximumFractionDigits: 20 });
-  const significant = formatter({ minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
-  const amount = (value) => (value === 0 || Math.abs(value) >= 100 ? count(Math.round(value)) : significant(value));
-  function percent(share) {
-    if (Number.isNaN(share)) return "undefined";
-    if (share === 0 || share === 1) return `${100 * share}%`;
-    const [value, power] = [100 * share, (x) => Math.floor(Math.log10(x) + 1e-12)];
-    const places = Math.max(1, 2 - power(value), -power(100 - value));
-    return formatter({ style: "percent", minimumFractionDigits: places, maximumFractionDigits: places })(share);
+  // As report/render/numbers.py rounds: with enough digits to fall on the right side of each limit.
+  function figure(value, measure) {
+    if (Number.isNaN(value)) return "undefined";
+    const isShare = measure in settings.rates;
+    if (value === 0 || (isShare && value === 1)) return isShare ? `${100 * value}%` : "0";
+    const limits = settings.limits.filter((limit) => limit.measure === measure && limit.isKnown);
+    let places = isShare ? Math.max(1, 2 - power(100 * value), -power(100 - 100 * value)) : Math.max(0, 2 - power(value));
+    const asRead = () => Number(fixed(value, places + (isShare ? 2 : 0)).replaceAll(",", ""));
+    while (places < 17 && limits.some((limit) => meets(limit, asRead()) !== meets(limit, value))) places++;
+    return fixed(value, places, isShare ? "percent" : "decimal");
   }
 
   function startExplorer(table) {
@@ -102,65 +132,100 @@
     const edges = [...document.querySelectorAll("#flag-edge, #clear-edge")].map((edge) => ({
       typed: one("[type=text]", edge),
       slider: one("[type=range]", edge),
+      remark: one(".remark", edge),
     }));
     const record = settings.policy.map(parse);
     const ratio = one("#ratio input");
-    let thresholds = record;
+    const limitRows = [...document.querySelectorAll("#explored-limits tbody tr")];
+    const cutsOf = (thresholds) => thresholds.map((threshold) => cutAt(table, threshold));
+    // What is half typed is shown, but starts afresh from `settled` at each key.
+    let [settled, factor] = [record, 0];
 
-    function show(moved, keepText) {
-      thresholds = moved;
-      const cuts = thresholds.map((threshold) => cutAt(table, threshold));
-      const cells = cellsAt(table, ...cuts);
-      edges.forEach(({ typed, slider }, i) => {
-        const applied = table.subset && thresholds[i] !== record[i] ? thresholdAt(table, cuts[i]) : thresholds[i];
-        if (typed !== keepText) typed.value = written(applied);
+    function show(thresholds, typing) {
+      const cuts = cutsOf(thresholds);
+      edges.forEach(({ typed, slider, remark }, i) => {
+        if (typed !== typing) typed.value = written(thresholds[i]);
         typed.setCustomValidity("");
+        remark.textContent = "";
         slider.value = 1000 * across(position(cuts[i]));
-        slider.setAttribute("aria-valuetext", written(applied));
+        slider.setAttribute("aria-valuetext", written(thresholds[i]));
       });
-      cells.forEach((cases, cell) => {
+      cellsAt(table, ...cuts).forEach((cases, cell) => {
         const shown = one(`#explorer .cell-${cell}`);
         if (shown) shown.firstChild.textContent = count(cases);
       });
-      const value = (name) => (name === "cost" ? meanCost(table, cuts) : rate(table, cuts, name));
+      const value = (measure) => measured(table, cuts, { measure });
       for (const shown of document.querySelectorAll("[data-measure]")) {
         const name = shown.dataset.measure;
-        shown.textContent = name === "total_cost" ? count(totalCost(table, cuts)) : (name === "cost" ? amount : percent)(value(name));
+        shown.textContent = name === "total_cost" ? count(totalCost(table, cuts)) : figure(value(name), name);
       }
-      for (const figure of document.querySelectorAll(".marked")) {
-        const [x, y] = figure.dataset.axes.split(" ");
+      for (const chart of document.querySelectorAll(".marked")) {
+        const [x, y] = chart.dataset.axes.split(" ");
         const places = x === "position" ? edges.map((_, i) => across(position(cuts[i]))) : [value(x)];
-        figure.querySelectorAll("i").forEach((ring, i) => putRing(ring, figure, places[i], value(y)));
+        chart.querySelectorAll("i").forEach((ring, i) => putRing(ring, chart, places[i], value(y)));
       }
       const state = one("#state");
       const isRecord = edges.every((_, i) => thresholds[i] === record[i]);
       state.textContent = isRecord ? state.dataset.record : state.dataset.moved;
       state.classList.toggle("moved", !isRecord);
-      const scenario = settings.scenarios[ratio.value];
-      if (scenario) {
-        one("#price").textContent = scenario.price;
-        ratio.setAttribute("aria-valuetext", scenario.price);
-        const cost = amount(scaledCost(table, cuts, scenario.prices) / all(table.weights));
-        one("#answer").textContent = `${scenario.answer} ${filled(one("#answer").dataset.setting, { cost })}`;
-      }
+      showLimits(cuts);
+      showScenario(cuts);
+    }
+
+    function showLimits(cuts) {
+      settings.limits.forEach((limit, i) => {
+        const [, observed, outcome] = limitRows[i].cells;
+        const value = limit.isKnown ? measured(table, cuts, limit) : null;
+        const standing = !limit.isKnown ? "unknown" : meets(limit, value) ? "met" : "missed";
+        observed.textContent = limit.isKnown ? figure(value, limit.measure) : "–";
+        outcome.textContent = one("#explored-limits").dataset[standing];
+        outcome.classList.toggle("fail", standing === "missed");
+      });
+    }
+
+    function showScenario(cuts) {
+      const [scenario, answer] = [settings.scenarios[factor], one("#answer")];
+      if (!scenario) return;
+      ratio.value = factor;
+      ratio.setAttribute("aria-valuetext", scenario.price);
+      one("#price").textContent = scenario.price;
+      const best = cutsOf(scenario.best.map(parse));
+      const broken = limitRows.filter((_, i) => settings.limits[i].isKnown && !meets(settings.limits[i], measured(table, best, settings.limits[i])));
+      const limits = new Intl.ListFormat("en-GB").format(broken.map((row) => row.dataset.name));
+      const warning = Object.assign(document.createElement("b"), { className: "fail", textContent: limits && `${filled(answer.dataset.breaks, { limits })} ` });
+      const cost = figure(scaledCost(table, cuts, scenario.prices) / all(table.weights), "cost");
+      answer.replaceChildren(`${scenario.answer} `, warning, filled(answer.dataset.setting, { cost }));
     }
 
     // A band's edges cannot cross, so the one that moves pushes the other.
-    function move(i, threshold, keepText) {
-      const moved = thresholds.map((old, edge) => (edge === i ? threshold : old));
-      const [flag, clear] = moved.map((edge) => (edge === null ? Infinity : settings.sign * edge));
-      const crossed = edges.length > 1 && (clear > flag || (moved[1] === null && moved[0] !== null));
-      show(crossed ? [threshold, threshold] : moved, keepText);
+    function moved(i, threshold) {
+      const thresholds = settled.map((old, edge) => (edge === i ? threshold : old));
+      const [flag, clear] = thresholds.map((edge) => (edge === null ? Infinity : settings.sign * edge));
+      const crossed = edges.length > 1 && (clear > flag || (thresholds[1] === null && thresholds[0] !== null));
+      return crossed ? [threshold, threshold] : thresholds;
+    }
+    const settle = (thresholds) => show((settled = thresholds));
+    const move = (i, threshold) => settle(moved(i, threshold));
+
+    function read(i, isFinal) {
+      const { typed, remark } = edges[i];
+      const [text, wanted] = [typed.value.trim(), parse(typed.value)];
+      const say = (sentence, applied) => (remark.textContent = filled(sentence, { typed: text, applied: written(applied) }));
+      if (Number.isNaN(wanted)) {
+        show(settled, typed);
+        typed.setCustomValidity(typed.dataset.invalid);
+        return say(remark.dataset.invalid, settled[i]);
+      }
+      const isNoReview = i === 1 && wanted === null;
+      const applied = isNoReview ? settled[0] : wanted === record[i] ? wanted : held(table, wanted);
+      if (isFinal) move(i, applied);
+      else show(moved(i, applied), typed);
+      if (applied !== wanted && !isNoReview) say(remark.dataset.moved, applied);
     }
 
     edges.forEach(({ typed, slider }, i) => {
-      typed.addEventListener("input", () => {
-        const threshold = parse(typed.value);
-        typed.setCustomValidity(Number.isNaN(threshold) ? typed.dataset.invalid : "");
-        // Half-typed text must not push the other edge of a band.
-        if (typed.validity.valid && edges.length === 1) move(i, threshold, typed);
-      });
-      typed.addEventListener("change", () => typed.reportValidity() && move(i, parse(typed.value)));
+      typed.addEventListener("input", () => read(i, false));
+      typed.addEventListener("change", () => read(i, true));
       slider.addEventListener("input", () => {
         const place = across(slider.value / 1000);
         const beyond = first(size, (cut) => position(cut) >= place);
@@ -172,37 +237,76 @@
         const page = { PageUp: 1, PageDown: -1 }[event.key];
         if (!right && !page) return;
         event.preventDefault();
-        const cut = cutAt(table, thresholds[i]) - settings.sign * (right ?? page * Math.ceil(size / 50));
+        const cut = cutAt(table, settled[i]) - settings.sign * (right ?? page * Math.ceil(size / 50));
         move(i, thresholdAt(table, Math.min(Math.max(cut, 0), size)));
       });
     });
 
     function reset() {
-      ratio.value = settings.scenarios.findIndex((scenario) => scenario.stated);
-      show(record);
+      factor = settings.scenarios.findIndex((scenario) => scenario.stated);
+      settle(record);
     }
     one("#ratio").hidden = !settings.scenarios.length;
     ratio.max = settings.scenarios.length - 1;
-    ratio.addEventListener("input", () => show(thresholds));
-    one("#take-best").addEventListener("click", () => show(settings.scenarios[ratio.value].best.map(parse)));
+    ratio.addEventListener("input", () => {
+      factor = Number(ratio.value);
+      show(settled);
+    });
+    one("#take-best").addEventListener("click", () => settle(settings.scenarios[factor].best.map(parse)));
+    whenRestored(() => show(settled));
     one("#reset").addEventListener("click", reset);
     reset();
     one("#needs-script").hidden = true;
     one("#explorer").hidden = false;
   }
 
-  function putRing(ring, figure, x, y) {
-    const [left, bottom, width, height, xLow, xHigh, yLow, yHigh] = figure.dataset.frame.split(" ").map(Number);
+  // After Back, a browser may put old values into the controls, and fires no event for them.
+  const whenRestored = (agree) => addEventListener("pageshow", () => setTimeout(agree));
+
+  function putRing(ring, chart, x, y) {
+    const [left, bottom, width, height, xLow, xHigh, yLow, yHigh] = chart.dataset.frame.split(" ").map(Number);
     ring.hidden = Number.isNaN(x + y);
     ring.style.left = `${100 * (left + (width * (x - xLow)) / (xHigh - xLow))}%`;
     ring.style.bottom = `${100 * (bottom + height * Math.min(1, Math.max(0, (y - yLow) / (yHigh - yLow))))}%`;
+  }
+
+  const counts = ({ tp, fp, size }, cut) => [tp[cut], fp[cut], tp[size] - tp[cut], fp[size] - fp[cut]];
+
+  // The table as report/record/thresholds.py writes it, byte for byte.
+  function tableFile(table) {
+    function double(value) {
+      if (value === null || Number.isNaN(value)) return "";
+      if (!Number.isFinite(value)) return written(value);
+      if (value && (Math.abs(value) < 1e-5 || Math.abs(value) >= 1e16)) return value.toExponential();
+      return Number.isInteger(value) ? `${Object.is(value, -0) ? "-" : ""}${value}.0` : String(value);
+    }
+    const writers = {
+      threshold: (cut) => double(thresholdAt(table, cut)),
+      total_cost: (cut) => double(table.totals ? table.totals[cut] : totalCost(table, [cut, cut])),
+      accepted: (cut) => table.tp[cut] + table.fp[cut],
+      errors: (cut) => table.fp[cut],
+    };
+    ["tp", "fp", "fn", "tn"].forEach((name, at) => (writers[name] = (cut) => counts(table, cut)[at]));
+    for (const name in settings.rates) writers[name] = (cut) => double(rate(table, [cut, cut], name));
+    for (const [prefix, sums] of Object.entries({ service_: table.weights, amount_: table.amounts })) {
+      for (const name of ["tp", "fp"]) writers[prefix + name] = (cut) => double(sums[name][cut] * table.units[prefix]);
+    }
+    const lines = [table.columns.join()];
+    for (let cut = 0; cut <= table.size; cut++) lines.push(table.columns.map((name) => writers[name](cut)).join());
+    return new Blob([lines.join("\n"), "\n"], { type: "text/csv" });
+  }
+
+  // Null where the browser offers no hashing, as on a page served without TLS.
+  async function sha256(file) {
+    if (!crypto.subtle) return null;
+    const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", await file.arrayBuffer()));
+    return Array.from(hash, (byte) => byte.toString(16).padStart(2, "0")).join("");
   }
 
   function startPager(tables) {
     const printed = one("#thresholds .listing");
     const live = printed.cloneNode(true);
     const picker = one("#pager-table");
-    const counts = ({ tp, fp, size }, cut) => [tp[cut], fp[cut], tp[size] - tp[cut], fp[size] - fp[cut]];
     const policyCuts = (table) => settings.shaded.map((edge) => cutAt(table, parse(edge)));
     let [table, start] = [null, 0];
 
@@ -214,7 +318,7 @@
       for (let cut = start; cut < stop; cut++) {
         const [row, cuts] = [body.insertRow(), [cut, cut]];
         row.className = cut === found ? "found" : policyCuts(table).includes(cut) ? "chosen" : "";
-        const texts = [...counts(table, cut).map(count), ...settings.listed.map((name) => percent(rate(table, cuts, name))), count(totalCost(table, cuts))];
+        const texts = [...counts(table, cut).map(count), ...settings.listed.map((name) => figure(rate(table, cuts, name), name)), count(totalCost(table, cuts))];
         row.insertCell().textContent = written(thresholdAt(table, cut));
         for (const text of texts) Object.assign(row.insertCell(), { textContent: text, className: "r" });
       }
@@ -226,22 +330,25 @@
 
     function pick() {
       table = tables[picker.selectedIndex];
+      one("#pager-note").textContent = picker.selectedOptions[0].dataset.note;
+      one("#pager-saved").textContent = "";
       show((policyCuts(table)[0] ?? 0) - 5);
     }
 
-    function download() {
-      const lines = ["threshold,tp,fp,fn,tn,total_cost\n"];
-      for (let cut = 0; cut <= table.size; cut++) {
-        lines.push(`${cut ? written(thresholdAt(table, cut)) : ""},${counts(table, cut)},${totalCost(table, [cut, cut])}\n`);
-      }
-      const href = URL.createObjectURL(new Blob([lines.join("")], { type: "text/csv" }));
-      Object.assign(document.createElement("a"), { href, download: `${table.file}${table.subset ? "-subset" : ""}.csv` }).click();
+    // Only the very file that the page gives the hash of may bear its name.
+    async function download() {
+      const [{ file: stem, subset }, stated] = [table, picker.selectedOptions[0].dataset.sha256];
+      const file = tableFile(table);
+      const differs = Boolean(subset) || ((await sha256(file)) ?? stated) !== stated;
+      const name = `${stem}${subset ? "-subset" : differs ? "-rebuilt" : ""}.csv`;
+      one("#pager-saved").textContent = differs ? filled(one("#pager-saved").dataset.differs, { name }) : "";
+      Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: name }).click();
     }
 
-    picker.append(...tables.map((table) => new Option(table.rows)));
     picker.selectedIndex = tables.length - 1;
     picker.parentElement.hidden = tables.length === 1;
     picker.addEventListener("change", pick);
+    whenRestored(() => (picker.selectedIndex = tables.indexOf(table)));
     one("#pager-previous").addEventListener("click", () => show(start - PAGE));
     one("#pager-next").addEventListener("click", () => show(start + PAGE));
     one("#pager-download").addEventListener("click", download);

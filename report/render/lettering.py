@@ -1,0 +1,104 @@
+"""Finds a clear place for each label of a chart, beside what it names."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from signoff.metrics.core.cases import Floats
+from signoff.report.render.chart import Chart, Line, Stroke
+
+_LETTER, _LINE = 1.3, 2.9  # mm
+_SIDES = np.array([side for side in product((0, -1, 1), (1, -1, 0)) if any(side)])
+_NEAR, _FAR = 1.3, 6.0  # mm from what is named. A far label gets a pointer
+
+
+@dataclass(frozen=True)
+class Lettering:
+    text: str
+    centre: tuple[float, float]  # as shares of the plotting area
+    tone: Stroke | None  # of its line
+    points_at: tuple[float, float] | None = None
+
+
+def letterings(chart: Chart) -> Iterator[Lettering]:
+    size = np.array([chart.width, chart.height]) * chart.frame[2:]
+    low, high = np.array([chart.x.limits, chart.y.limits]).T
+
+    def in_mm(x: ArrayLike, y: ArrayLike) -> Floats:
+        return np.asarray((np.column_stack([x, y]) - low) / (high - low) * size)
+
+    traces = [_traced(in_mm(*_corners(line)), size) for line in chart.lines]
+    dots = [in_mm(mark.x, mark.y) for mark in chart.marks]
+    taken = np.concatenate([np.empty((0, 2)), *traces, *(dot + side for dot in dots for side in _SIDES)])
+    # Each is a text, its tone, the places that it may stand beside, and how far from them.
+    wanted: list[tuple[str, Stroke | None, Floats, tuple[float, ...]]] = [
+        (mark.label, None, dot, (2, _FAR, 2 * _FAR)) for mark, dot in zip(chart.marks, dots, strict=True)
+    ]
+    if region := chart.region:
+        (left, right), (bottom, top) = region.x, region.y
+        outline = in_mm([left, right, right, left, left], [bottom, bottom, top, top, bottom])
+        taken = np.concatenate([taken, _traced(outline, size)])
+        inside = in_mm(*np.array(list(product(np.linspace(*region.x, 5), np.linspace(*region.y, 5)))).T)
+        middle_first = inside[np.argsort(np.hypot(*(inside - inside.mean(axis=0)).T), kind="stable")]
+        wanted.append((region.label, "guide", middle_first, (0, _NEAR)))
+    for line, trace in zip(chart.lines, traces, strict=True):
+        along = (
+            trace[(len(trace) * np.array([10, 8, 12, 6, 14, 4, 16, 2, 18, 1, 19])) // 20]
+            if len(trace)
+            else trace
+        )
+        wanted.append((line.label, line.stroke, along, (_NEAR, _FAR)))
+    for shade in chart.shades:
+        widest = max(shade.spans, key=lambda span: abs(span[1] - span[0]))
+        up = np.array([0.96, 0.85, 0.06] if shade.floor is None else [0.02 + 0.045 * shade.floor])
+        across = np.full_like(up, sum(widest) / 2)
+        gaps = (0, _NEAR) if shade.floor is None else (_NEAR, _FAR)
+        wanted.append((shade.label, "guide", in_mm(across, low[1] + up * (high - low)[1]), gaps))
+
+    for text, tone, anchors, distances in wanted:
+        if not text or not len(anchors):
+            continue
+        rows = text.split("\n")
+        half = np.array([_LETTER * max(map(len, rows)), _LINE * len(rows)]) / 2
+        anchor, centre, distance = _clearest(anchors, distances, half, taken, size)
+        box = np.array(list(product(np.linspace(-1, 1, 16), np.linspace(-1, 1, 5))))
+        taken = np.concatenate([taken, centre + half * box])
+        pointer = tuple((anchor / size).tolist()) if distance >= _FAR else None
+        yield Lettering(text, tuple((centre / size).tolist()), tone, pointer)
+
+
+def _clearest(
+    anchors: Floats, distances: tuple[float, ...], half: Floats, taken: Floats, size: Floats
+) -> tuple[Floats, Floats, float]:
+    """The first of the places that covers least, and stays inside the chart."""
+    options = [
+        (anchor, anchor + side * (half + distance / np.hypot(*side)) * bool(distance), distance)
+        for distance in distances
+        for anchor in anchors
+        for side in (_SIDES if distance else _SIDES[:1])
+    ]
+    centres = np.array([centre for _, centre, _ in options])
+    across, up = (np.abs(centres[:, [axis]] - taken[:, axis]) < half[axis] + 0.4 for axis in (0, 1))
+    outside = np.maximum(half - centres, 0) + np.maximum(centres + half - size - 1.5, 0)
+    return options[int(np.argmin((across & up).sum(axis=1) + 100 * outside.sum(axis=1)))]
+
+
+def _corners(line: Line) -> tuple[ArrayLike, ArrayLike]:
+    if line.steps == "default":
+        return line.x, line.y
+    x, y = np.repeat(line.x, 2), np.repeat(line.y, 2)
+    return (x[1:], y[:-1]) if line.steps == "steps-post" else (x[:-1], y[1:])
+
+
+def _traced(corners: Floats, size: Floats) -> Floats:
+    """A point for each millimetre of the line that is in view."""
+    corners = np.clip(corners[np.isfinite(corners).all(axis=1)], -size, 2 * size)
+    if not len(corners):
+        return corners
+    travelled = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(corners, axis=0).T))])
+    steps = np.linspace(0, travelled[-1], min(int(travelled[-1]) + 2, 1000))
+    points = np.column_stack([np.interp(steps, travelled, column) for column in corners.T])
+    return points[((points >= 0) & (points <= size)).all(axis=1)]
