@@ -139,7 +139,7 @@ def _draw(chart: Chart) -> Figure:
 def _draw_labels(axes: Axes, chart: Chart) -> None:
     for each in letterings(chart):
         colour = {None: INK, "main": BLUE, "second": AMBER}.get(each.tone, MUTED)
-        pointer = {"arrowstyle": "-", "color": colour, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 2}
+        pointer = {"arrowstyle": "-", "color": colour, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 1}
         axes.annotate(
             each.text,
             each.points_at or each.centre,

@@ -33,6 +33,7 @@ def letterings(chart: Chart) -> Iterator[Lettering]:
     traces = [_traced(in_mm(*_corners(line)), size) for line in chart.lines]
     dots = [in_mm(mark.x, mark.y) for mark in chart.marks]
     taken = np.concatenate([np.empty((0, 2)), *traces, *(dot + side for dot in dots for side in _SIDES)])
+    rules = in_mm(*np.array([(0, at) for at, _ in chart.y.ticks]).reshape(-1, 2).T)[:, 1]
     # Each is a text, its tone, the places that it may stand beside, and how far from them.
     wanted: list[tuple[str, Stroke | None, Floats, tuple[float, ...]]] = [
         (mark.label, None, dot, (2, _FAR, 2 * _FAR)) for mark, dot in zip(chart.marks, dots, strict=True)
@@ -63,7 +64,7 @@ def letterings(chart: Chart) -> Iterator[Lettering]:
             continue
         rows = text.split("\n")
         half = np.array([_LETTER * max(map(len, rows)), _LINE * len(rows)]) / 2
-        anchor, centre, distance = _clearest(anchors, distances, half, taken, size)
+        anchor, centre, distance = _clearest(anchors, distances, half, taken=taken, rules=rules, size=size)
         box = np.array(list(product(np.linspace(-1, 1, 16), np.linspace(-1, 1, 5))))
         taken = np.concatenate([taken, centre + half * box])
         pointer = tuple((anchor / size).tolist()) if distance >= _FAR else None
@@ -71,7 +72,7 @@ def letterings(chart: Chart) -> Iterator[Lettering]:
 
 
 def _clearest(
-    anchors: Floats, distances: tuple[float, ...], half: Floats, taken: Floats, size: Floats
+    anchors: Floats, distances: tuple[float, ...], half: Floats, *, taken: Floats, rules: Floats, size: Floats
 ) -> tuple[Floats, Floats, float]:
     """The first of the places that covers least, and stays inside the chart."""
     options = [
@@ -83,7 +84,10 @@ def _clearest(
     centres = np.array([centre for _, centre, _ in options])
     across, up = (np.abs(centres[:, [axis]] - taken[:, axis]) < half[axis] + 0.4 for axis in (0, 1))
     outside = np.maximum(half - centres, 0) + np.maximum(centres + half - size - 1.5, 0)
-    return options[int(np.argmin((across & up).sum(axis=1) + 100 * outside.sum(axis=1)))]
+    is_ruled = (np.abs(centres[:, [1]] - rules) < half[1] - 0.3).any(axis=1)
+    is_far = np.array([distance >= _FAR for _, _, distance in options])
+    faults = 100 * outside.sum(axis=1) + (across & up).sum(axis=1) + 0.6 * is_far + 0.3 * is_ruled
+    return options[int(np.argmin(faults))]
 
 
 def _corners(line: Line) -> tuple[ArrayLike, ArrayLike]:

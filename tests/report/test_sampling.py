@@ -50,6 +50,7 @@ def test_the_example_goes_from_the_draw_to_the_archive(project):
     assert (state(ran), ran.result["counts"]["rows"]) == ((0, "held-out", "pass"), len(sheet))
     pages = pdf_pages(ran.folder / "report.pdf")
     assert f"{len(sheet)} of a pool of 16,000 rows" in pages[0] and "How the rows were drawn" in pages[1]
+    assert "guessing" not in pages[0] and "could be" in pages[0]  # no AP, no curve, no bare estimate
     assert project.run("archive", "out").status == 0
     (project.path / "signoff-sample.json").unlink()
     assert project.run("verify", "archive", "--recompute", "signoff.toml").status == 0

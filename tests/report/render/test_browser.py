@@ -1,10 +1,13 @@
 """The HTML report in headless Chromium: its numbers against Python's, with no errors and no requests."""
 
+import hashlib
+import io
+
 import numpy as np
 import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
-from support.projects import needs, rows, sized
+from support.projects import needs, pdf_pages, rows, sized
 
 import signoff
 from signoff.report.render import explorer, numbers
@@ -37,8 +40,8 @@ def browser():
 def show(browser, tmp_path):
     faults, contexts = [], []
 
-    def open_report(data, config, **options):
-        result = signoff.evaluate(data, config)
+    def open_report(data, config, draft=False, **options):
+        result = signoff.evaluate(data, config, draft=draft)
         url = result.write(tmp_path, pdf=False)["report.html"].as_uri()
         contexts.append(browser.new_context(offline=True, **options))
         page = contexts[-1].new_page()
@@ -65,6 +68,17 @@ def enter(page, selector, text):
     page.press(selector, "Enter")
 
 
+def downloaded(page):
+    with page.expect_download() as download:
+        page.click("#pager-download")
+    return download.value.suggested_filename, download.value.path().read_bytes()
+
+
+def type_into(page, selector, text):
+    page.locator(selector).select_text()
+    page.locator(selector).press_sequentially(text)
+
+
 def on_page(page):
     read = "(cell) => [cell.dataset.measure ?? cell.classList[1], cell.firstChild.textContent]"
     cells = page.locator("[data-measure], #explorer [class*=cell-]")
@@ -85,7 +99,7 @@ def assert_shows(page, data, config, policy):
 
 
 @pytest.mark.parametrize("kind", CONFIGS)
-def test_typed_thresholds_give_pythons_numbers_on_the_choosing_rows(show, kind):
+def test_typed_thresholds_give_pythons_numbers_on_the_choosing_rows(show, kind, tmp_path):
     config = CONFIGS[kind]
     result, page = show({"validation": VALIDATION, "test": TEST}, config)
     verdict, record = page.inner_text("#summary"), on_page(page)
@@ -109,6 +123,15 @@ def test_typed_thresholds_give_pythons_numbers_on_the_choosing_rows(show, kind):
         "This is the policy of record.",
         result.policy.threshold,
     )
+    for rows_of, name in (
+        ("the test rows", "thresholds.csv"),
+        ("the validation rows", "thresholds-validation.csv"),
+    ):
+        page.select_option("#pager-table", label=rows_of)
+        content, note = (tmp_path / name).read_bytes(), page.inner_text("#thresholds")
+        assert downloaded(page) == (name, content)
+        assert f"{name}, SHA-256 {hashlib.sha256(content).hexdigest()}" in note
+        assert (note.count("SHA-256"), "PDF" in note) == (1, False)
 
 
 def test_the_slider_and_the_keyboard_move_the_counts_and_the_markers(show):
@@ -130,10 +153,89 @@ def test_the_slider_and_the_keyboard_move_the_counts_and_the_markers(show):
     assert on_page(page)["precision"] == "undefined"
 
 
-def test_the_edges_of_a_band_cannot_cross(show):
+def test_a_bands_edges_follow_each_key_and_cannot_cross(show):
     _, page = show(VALIDATION, CONFIGS["band"])
+    clear = float(page.input_value(CLEAR))
+    type_into(page, FLAG, "0.9")  # it passes through 0, which must not drag the other edge along
+    assert page.inner_text("#state").startswith("Exploratory")
+    assert_shows(page, VALIDATION, CONFIGS["band"], {"threshold": 0.9, "abstain_from": clear})
+    enter(page, CLEAR, "")
+    assert (page.input_value(FLAG), on_page(page)["abstain_rate"]) == ("0.9", "0%")
     enter(page, FLAG, 0.01)
     assert (page.input_value(CLEAR), on_page(page)["abstain_rate"]) == ("0.01", "0%")
+
+
+@pytest.mark.parametrize(("direction", "positive", "point"), [("higher", 1, 0.8), ("lower", 0, 0.7)])
+def test_what_is_typed_is_never_shown_with_another_thresholds_figures(show, direction, positive, point):
+    data = {"direction": direction, "positive": positive}
+    _, page = show(VALIDATION, {"data": data | {"resolution": 0.1}})
+    type_into(page, FLAG, "0.75")
+    assert f"figures are for {point}." in page.inner_text("#flag-edge")
+    page.press(FLAG, "Enter")
+    assert float(page.input_value(FLAG)) == point
+    for text in ("0,4", "40%", "0x1"):
+        type_into(page, FLAG, text)
+        assert f"“{text}” is not a number" in page.inner_text("#flag-edge")
+        assert_shows(page, VALIDATION, {"data": data}, {"threshold": point})
+
+
+def test_the_controls_and_the_figures_agree_after_back(show):
+    config = CONFIGS["threshold"]
+    _, page = show({"validation": VALIDATION, "test": TEST}, config)
+    enter(page, FLAG, 0.9)
+    page.press("#ratio input", "End")
+    page.select_option("#pager-table", index=0)
+    page.goto("about:blank")
+    page.go_back()
+    page.wait_for_selector("#pager:visible")
+    assert_shows(page, VALIDATION, config, {"threshold": float(page.input_value(FLAG))})
+    assert ("100 ×" in page.inner_text("#price")) == (page.input_value("#ratio input") == "40")
+    assert ("validation" in page.input_value("#pager-table")) == (
+        "validation" in page.inner_text("#pager-note")
+    )
+
+
+def test_the_explorer_says_which_limits_a_setting_breaks(show):
+    frame = pl.DataFrame({"score": [0.9, 0.5, 0.5, 0.1], "label": [1, 1, 0, 0], "n": [2000, 249, 251, 900]})
+    config = {
+        "data": {"task": "selective", "correct": "label", "count": "n"},
+        "costs": {"abstain": 0.2},
+        "constraint": [{"measure": "risk", "max": 0.1}],
+        "gate": ["coverage>=0.5", "roc_auc>=0.6"],
+    }
+    _, page = show(frame, config)
+    outcomes = page.locator("#explored-limits td:last-child")
+    assert outcomes.all_inner_texts() == ["Within the limit", "Not worked out here", "Within the limit"]
+    assert "breaks" not in page.inner_text("#answer")
+    for _ in range(5):
+        page.press("#ratio input", "ArrowRight")
+    assert "It breaks the constraint risk ≤ 10%." in page.inner_text("#answer")
+    page.click("#take-best")
+    assert (on_page(page)["risk"], outcomes.last.inner_text()) == ("10.04%", "✕ Breaks the limit")
+
+
+def test_a_draft_is_no_policy_of_record_and_its_print_is_marked_on_every_page(show):
+    result, page = show(VALIDATION, {"data": {"synthetic": True}}, draft=True)
+    assert "of record" not in page.inner_text("#explore")
+    pages = pdf_pages(io.BytesIO(page.pdf()))
+    assert len(pages) > 3
+    for mark in (result.digest[:16], "Draft: not for signature", "Synthetic data"):
+        assert all(mark in text for text in pages)
+
+
+def test_a_phone_cuts_no_table_and_charts_stay_legible_in_forced_colours(browser, fabric):
+    options = {"viewport": {"width": 390, "height": 800}, "forced_colors": "active", "color_scheme": "dark"}
+    with browser.new_context(offline=True, **options) as context:
+        page = context.new_page()
+        page.goto((fabric / "report.html").as_uri())
+        page.wait_for_selector("#pager:visible")
+        cut = "(all) => all.filter((each) => each.scrollWidth > each.clientWidth + 1).map((each) => each.innerText)"
+        assert page.locator(".table:visible, td:visible, main").evaluate_all(cut) == []
+        look = (
+            "(all) => all.map((img) => [img.width / img.naturalWidth, getComputedStyle(img).backgroundColor])"
+        )
+        scales, grounds = zip(*page.locator("figure img").evaluate_all(look), strict=True)
+        assert min(scales) >= 1 and set(grounds) == {"rgb(255, 255, 255)"}
 
 
 @pytest.mark.parametrize(
@@ -169,10 +271,9 @@ def test_the_table_pages_jumps_and_downloads_whole(show, tmp_path):
     first = int(page.inner_text("#pager-place").split()[1])
     page.click("#pager-next")
     assert page.inner_text("#pager-place").startswith(f"Rows {first + 50} to {first + 99} of {len(written)}")
-    with page.expect_download() as download:
-        page.click("#pager-download")
-    saved = pl.read_csv(download.value.path(), schema=written.select(pl.nth(range(6))).schema)
-    assert saved.equals(written.select(saved.columns))
+    assert downloaded(page) == ("thresholds.csv", (tmp_path / "thresholds.csv").read_bytes())
+    page.eval_on_selector("#pager-table option:checked", "(option) => (option.dataset.sha256 = 'another')")
+    assert downloaded(page)[0] == "thresholds-rebuilt.csv"
 
 
 def test_beyond_the_limit_it_holds_an_exact_subset_and_says_so(show, monkeypatch):
@@ -182,6 +283,7 @@ def test_beyond_the_limit_it_holds_an_exact_subset_and_says_so(show, monkeypatch
     _, page = show(frame, CONFIGS["threshold"])
     assert "exact subset of the 6,001 candidates" in page.inner_text("#pager-place")
     assert "thresholds.csv" in page.inner_text("#explorer")
+    assert downloaded(page)[0] == "thresholds-subset.csv"
     enter(page, FLAG, 0.1)
     applied = float(page.input_value(FLAG))
     assert applied > 0.1

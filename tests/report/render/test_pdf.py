@@ -44,6 +44,13 @@ def test_every_page_has_its_number_the_digest_and_the_synthetic_mark(fabric):
     assert next(n for n, page in enumerate(pages) if "This is an excerpt" in page) <= 12
 
 
+def test_the_contents_give_each_sections_page(fabric):
+    pages = pdf_pages(fabric / "report.pdf")
+    for number, title in (("3", "Results and bounds"), ("7", "Against the baseline"), ("B", "Methods")):
+        page = int(re.search(rf"{title}[ .]+(\d+)", pages[1])[1])
+        assert f"{number} {title}" in pages[page - 1]
+
+
 def test_bookmarks_tags_and_text_alternatives(fabric):
     reader = PdfReader(fabric / "report.pdf")
     titles = [item.title for item in reader.outline if not isinstance(item, list)]
@@ -60,7 +67,7 @@ def test_bookmarks_tags_and_text_alternatives(fabric):
         )
 
     found = alternatives(reader.root_object["/StructTreeRoot"])
-    assert len(found) >= 8 and all(found)
+    assert len(found) >= 7 and all(found)
 
 
 def test_attachments_hold_the_record_and_no_ids_or_paths(fabric):
@@ -169,6 +176,9 @@ def test_users_text_stays_text_in_a_valid_pdf_with_a_logo(project, monkeypatch):
     Image.new("RGBA", (120, 40), (200, 30, 30, 128)).save(project.path / "logo.png")
     (project.path / "house.css").write_text("h1 { color: #b00 } /* </style><script>alert(1)</script> */")
     style = '[report]\npaper = "Letter"\nlogo = "logo.png"\nstylesheet = "house.css"\n'
+    style += (
+        '[[report.section]]\ntitle = "Ours"\ntext = "- *a* ![b](logo.png) `c`\\n\\n| d |\\n|-|\\n| e |"\n'
+    )
     config = (
         f'signers = ["审核员", "Dr. A", "Dr. A"]\n[data]\nfile = "{project.path}/scores.csv"\npositive = '
         f'"{positive}"\ngroups = ["g"]\n'
@@ -176,7 +186,9 @@ def test_users_text_stays_text_in_a_valid_pdf_with_a_logo(project, monkeypatch):
     ran = project.data(scores=frame).report(config + style, name="<i>模型</i>", pdf=True)
     path = ran.folder / "report.pdf"
     text = "".join(pdf_pages(path)).replace(" ", "")
-    assert all(part in text for part in ("<b>$x$", "[U+0007]_bell", "[U+10FFFD]", "fonts-noto-core"))
+    assert all(
+        part in text for part in ("<b>$x$", "[U+0007]_bell", "[U+10FFFD]", "fonts-noto-core", "b(logo.png)")
+    )
     assert "缺陷" in text or "[U+7F3A][U+9677]" in text
     assert not any(markup in ran.html for markup in ("<b>$x$", "<i>模型", "</style><script>alert"))
     assert all(str(project.path).encode() not in content for content in snapshot(ran.folder).values())

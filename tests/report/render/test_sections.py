@@ -12,6 +12,9 @@ from support.oracles import Rows
 from support.projects import COSTS, ONE_FILE, gate, rows
 
 import signoff
+from signoff.inputs.dataset import SourceFile
+from signoff.report.record.branding import Branding
+from signoff.report.render.pages import Media, Pages
 
 SELECTIVE = 'task = "selective"\ncorrect = "label"\n'
 FIXED = "[policy]\nthreshold = 0.5\n"
@@ -127,11 +130,21 @@ def test_a_good_total_hides_neither_an_unserved_nor_a_backwards_group(project):
     )
 
 
-def test_a_hundred_groups_make_one_table_of_twenty(project):
-    frame = rows(1, 5000).with_columns(g=pl.int_range(pl.len()) % 100)
-    ran = project.data(scores=frame).report(ONE_FILE + 'groups = ["g"]\n')
-    assert len(ran.result["groups"]["g"]) == 100
-    assert "80 more groups: see result.json" in words(ran.html, "groups")
+def test_the_html_lists_every_group_under_its_whole_name_and_paper_the_worst(project):
+    name = "Regional distribution centre number {} of the northern area, east wing"
+    frame = rows(1, 5000).with_columns(g=pl.format(name, pl.int_range(pl.len()) % 60))
+    frame = frame.with_columns(score=pl.when(g=name.format(37)).then(0.1).otherwise("score"))
+    config = ONE_FILE + 'groups = ["g"]\n' + FIXED + gate("recall", "min", 0.7) + 'by = "g"\n'
+    ran = project.data(scores=frame).report(config)
+    text = words(ran.html, "groups")
+    assert all(text.count(name.format(number)) >= 2 for number in range(60))
+    assert text.startswith(f"4 Groups Recall where g is “{name.format(37)}” is 0%")
+    assert f"“{name.format(37)}”" in words(ran.html, "summary")
+    result = signoff.load("out")
+    pages = Pages(result, result.count_tables, Branding())
+    files = {"thresholds": SourceFile("thresholds.csv", 0, "")}
+    paper = pages.printable(Media(dict.fromkeys(pages.charts, ""), files), 0, [])
+    assert "40 more groups: see the HTML report" in words(paper, "groups")
 
 
 def test_the_higher_ap_being_costlier_is_said(project):
@@ -205,6 +218,7 @@ def test_a_long_table_is_an_excerpt_that_holds_the_policy(project):
     text = words(ran.html, "thresholds")
     outcome = ran.result["outcome"]
     assert "of the 3,001 candidates" in text
+    assert f"{ran.result['policy']['threshold']}, so {ran.result['optimum']['threshold']} is shaded" in text
     assert f"{ran.result['optimum']['threshold']} {outcome['tp']:,} {outcome['fp']:,}" in text
 
 

@@ -37,7 +37,7 @@ def test_one_correct_prediction_does_not_pass_a_precision_gate(project):
 def test_certified_claims_only_the_limit(splits):
     ran = splits.report(ONE_FILE + RECALL)
     assert state(ran) == (0, "certified", "pass")
-    assert "certified at the limit" in ran.html
+    assert "for this limit" in ran.html
     assert "had the policy been fixed before" in ran.html
     assert {estimate["standing"] for estimate in ran.result["measures"].values()} == {"nominal"}
 

@@ -1,0 +1,45 @@
+"""The explorer, the download and the print in Firefox, where that is installed."""
+
+import base64
+import io
+import shutil
+
+import pytest
+from support.firefox import ENTER, SELECT_ALL, firefox, once
+from support.projects import pdf_pages, rows, sized
+
+import signoff
+
+PROGRAM = shutil.which("firefox-esr")
+FLAG = "#flag-edge [type=text]"
+
+
+@pytest.mark.skipif(PROGRAM is None, reason="firefox-esr is not installed")
+def test_firefox_counts_downloads_and_prints_alike(tmp_path):
+    frame = sized(rows(1))
+    config = {"data": {"weight": "w", "synthetic": True}, "costs": {"false_negative": 4, "abstain": 0.3}}
+    result = signoff.evaluate(frame, config)
+    paths = result.write(tmp_path / "out", pdf=False)
+    with firefox(PROGRAM, tmp_path / "profile") as browser:
+
+        def true_flags():
+            return browser.on("#explorer:not([hidden]) .cell-0", "GetElementText").split()[0]
+
+        def agrees():
+            typed = float(browser.on(FLAG, "GetElementProperty", name="value"))
+            return true_flags() == str(frame.filter(frame["score"] >= typed)["label"].sum())
+
+        browser.send("Navigate", url=paths["report.html"].as_uri())
+        assert true_flags() == str(result.outcome.tp)
+        browser.on(FLAG, "ElementSendKeys", text=f"{SELECT_ALL}0.9{ENTER}")
+        assert true_flags() != str(result.outcome.tp) and agrees()
+        browser.send("Navigate", url="about:blank")
+        browser.send("Back")
+        assert once(agrees)
+
+        browser.on("#pager-download", "ElementClick")
+        saved = tmp_path / "profile" / "thresholds.csv"
+        assert once(lambda: saved.exists() and saved.read_bytes()) == paths["thresholds.csv"].read_bytes()
+        pages = pdf_pages(io.BytesIO(base64.b64decode(browser.send("Print"))))
+    assert len(pages) > 3
+    assert all(result.digest[:16] in page and "Synthetic data" in page for page in pages)
