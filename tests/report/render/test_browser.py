@@ -229,11 +229,9 @@ def test_a_phone_cuts_no_table_and_charts_stay_legible_in_forced_colours(browser
         page = context.new_page()
         page.goto((fabric / "report.html").as_uri())
         page.wait_for_selector("#pager:visible")
-        cut = "(all) => all.filter((each) => each.scrollWidth > each.clientWidth + 1).map((each) => each.innerText)"
+        cut = "(all) => all.filter((e) => e.scrollWidth > e.clientWidth + 1).map((e) => e.innerText)"
         assert page.locator(".table:visible, td:visible, main").evaluate_all(cut) == []
-        look = (
-            "(all) => all.map((img) => [img.width / img.naturalWidth, getComputedStyle(img).backgroundColor])"
-        )
+        look = "(all) => all.map((e) => [e.width / e.naturalWidth, getComputedStyle(e).backgroundColor])"
         scales, grounds = zip(*page.locator("figure img").evaluate_all(look), strict=True)
         assert min(scales) >= 1 and set(grounds) == {"rgb(255, 255, 255)"}
 

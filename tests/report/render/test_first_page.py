@@ -47,7 +47,7 @@ def test_it_gives_the_use_the_claims_the_counts_and_what_is_assumed(fabric):
     ("data", "config", "step"),
     [
         (TWO, {"gate": ["recall>=0.95"], "policy": {"threshold": 0.6}}, "do not approve"),
-        (TWO, {"gate": ["recall>=0.86"], "policy": {"threshold": 0.5}}, "a fresh sample of about"),
+        (TWO, {"gate": ["recall>=0.84"], "policy": {"threshold": 0.5}}, "a fresh sample of about"),
         (TWO, {}, "judge that yourself"),
         (rows(1), {}, "for a result that can be signed"),
         (
@@ -118,7 +118,7 @@ def test_only_a_pass_gets_a_green_region_and_only_a_certificate_its_strip():
     assert (region.x, region.y, region.passed) == ((0.75, 1), (0.5, 1), True)
     assert not draft["precision_recall"].region.passed
     assert (len(passed["choice"].shades), len(draft["choice"].shades)) == (1, 0)
-    assert [mark.label for mark in passed["choice"].marks][0] == "this policy"
+    assert passed["choice"].marks[0].label == "this policy"
     in_a_band = charts(rows(1), gates | {"costs": {"abstain": 0.2}})["precision_recall"].region
     assert (in_a_band.x, in_a_band.label) == ((0, 1), "enough precision")
 
