@@ -14,7 +14,7 @@ _TAKES_MORE_THAN_S = re.compile(r"(s|x|z|ch|sh|[^aeiou]y|f|fe|man|um|ed)$")
 def nouns_of(f: Findings, known: Mapping[str, Any]) -> dict[str, str]:
     """Those of the [noun] table in terms.toml that the result has better words for."""
     case = _of_unit(f.model.unit or "", known)
-    found = {"case": case} if case else {}
+    found = {"case": case, "each": f"per {case}"} if case else {}
     if f.task == "selective":
         return found
     label, column = f.labels.positive or "", f.settings.data.label

@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager
 
 _ELEMENT = "element-6066-11e4-a52e-4f735466cecf"
-ENTER, SELECT_ALL = "\ue007", "\ue009a\ue000"
+ENTER, BACKSPACE = "\ue007", "\ue003"
 
 
 class Firefox:

@@ -5,7 +5,7 @@ import io
 import shutil
 
 import pytest
-from support.firefox import ENTER, SELECT_ALL, firefox, once
+from support.firefox import BACKSPACE, ENTER, firefox, once
 from support.projects import pdf_pages, rows, sized
 
 import signoff
@@ -31,7 +31,7 @@ def test_firefox_counts_downloads_and_prints_alike(tmp_path):
 
         browser.send("Navigate", url=paths["report.html"].as_uri())
         assert true_flags() == str(result.outcome.tp)
-        browser.on(FLAG, "ElementSendKeys", text=f"{SELECT_ALL}0.9{ENTER}")
+        browser.on(FLAG, "ElementSendKeys", text=f"{BACKSPACE * 20}0.9{ENTER}")
         assert true_flags() != str(result.outcome.tp) and agrees()
         browser.send("Navigate", url="about:blank")
         browser.send("Back")
