@@ -133,7 +133,7 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "beside": _beside,
     "counted": counted,
     "upper_first": lambda text: text[:1].upper() + text[1:],
-    "lower_first": lambda text: text if text[:2].isupper() else text[:1].lower() + text[1:],
+    "lower_first": lambda text: text if re.match(r"[A-Z][A-Z\d]", text) else text[:1].lower() + text[1:],
     "edge": lambda score: f"{score:.6g}",
     "named": lambda key, names: names[key],
     "figure": _figure,

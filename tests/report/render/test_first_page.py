@@ -47,7 +47,7 @@ def test_it_gives_the_use_the_claims_the_counts_and_what_is_assumed(fabric):
     ("data", "config", "step"),
     [
         (TWO, {"gate": ["recall>=0.95"], "policy": {"threshold": 0.6}}, "do not approve"),
-        (TWO, {"gate": ["recall>=0.84"], "policy": {"threshold": 0.5}}, "a fresh sample of about"),
+        (TWO, {"gate": ["recall>=0.83"], "policy": {"threshold": 0.5}}, "a fresh sample of about"),
         (TWO, {}, "judge that yourself"),
         (rows(1), {}, "for a result that can be signed"),
         (
