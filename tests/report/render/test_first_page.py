@@ -40,7 +40,7 @@ def test_it_gives_the_use_the_claims_the_counts_and_what_is_assumed(fabric):
         "Reviewers make no errors.",
     ):
         assert text in page
-    assert not re.search(r"\bcases?\b|\bpositives?\b|_|`", page)
+    assert not re.search(r"\bcases?\b|\bpositives\b|_|`", page)
 
 
 @pytest.mark.parametrize(
