@@ -128,7 +128,7 @@ class Result(Findings):
         if self._tables is None:
             return None
         pages = Pages(self, self._tables, self._branding)
-        urls = paint_here([pages.printed_charts["cost"]] if "cost" in pages.printed_charts else [])()
+        urls = paint_here(pages.first_page_charts)()
         source = html.escape(pages.first_page(Media(urls, {})))
         return (
             f'<iframe sandbox srcdoc="{source}" title="Decision summary" '

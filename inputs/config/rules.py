@@ -66,6 +66,9 @@ def _of_one(config: Config) -> Iterator[Fault]:
                 yield (table, key), f'applies only to task = "{other_task}"; remove it or change the task'
     yield from data_faults(config.data)
     yield from _costs(config)
+    for at, section in enumerate(config.report.section):
+        if (section.file is None) == (section.text is None):
+            yield ("report", "section", at), "needs either file or text; give one of them"
     if config.model.per and not config.model.volume:
         yield ("model", "per"), "is the period of a volume; give volume too"
     if config.review and config.kind != "band":

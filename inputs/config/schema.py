@@ -29,6 +29,7 @@ from signoff.metrics.core.measures import Limit
 from signoff.metrics.designs.design import ByClass, Clusters, Design, IndependentRows, Weighted
 
 MAX_TARGETS = 50
+MAX_SECTION = 100_000  # bytes of a file, or characters of text
 
 
 class Model(Keys):
@@ -38,6 +39,14 @@ class Model(Keys):
     version: Name
     owner: Text | None = None
     intended_use: Text | None = None
+    not_for: Text | None = None
+    """Uses that the approval does not cover."""
+    artifact: Text | None = None
+    """The model's file, which is hashed into the record."""
+    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None = None
+    """That hash. If it is stated, the file must have it."""
+    uri: Text | None = None
+    commit: Name | None = None
     unit: Text | None = None
     """What one row is."""
     period: Text | None = None
@@ -163,14 +172,24 @@ class Baseline(Keys):
     """A grid on its own scale, for very large data."""
 
 
+class OwnSection(Keys):
+    """The organisation's own text, as Markdown without raw HTML."""
+
+    title: Name
+    file: Text | None = None
+    text: Annotated[str, Field(min_length=1, max_length=MAX_SECTION)] | None = None
+    """In place of a file."""
+
+
 class Style(Keys):
-    """An organisation's look."""
+    """An organisation's look, and its own sections."""
 
     paper: Literal["A4", "Letter"] = "A4"
     logo: str | None = None
     """An SVG, PNG or JPEG file."""
     stylesheet: str | None = None
     """A CSS file, applied after the built-in one."""
+    section: Annotated[tuple[OwnSection, ...], Field(max_length=20)] = ()
 
 
 class Target(Keys):

@@ -47,8 +47,9 @@ def digest(fields: Fields) -> str:
 
 
 def findings_only(fields: Fields) -> Fields:
+    sections = fields["settings"]["report"].get("section")  # the rest of that table is only the look
     return {name: value for name, value in fields.items() if name not in _UNDIGESTED} | {
-        "settings": {table: keys for table, keys in fields["settings"].items() if table != "report"},
+        "settings": fields["settings"] | {"report": {"section": sections} if sections else None},
         "warnings": [{"code": each["code"], "values": each["values"]} for each in fields["warnings"]],
     }
 

@@ -16,6 +16,7 @@ from signoff.inputs.load import count_test_cases, has_test_rows, read_dataset
 from signoff.metrics.core.measures import follows_prevalence
 from signoff.phrases import counted
 from signoff.report.record.branding import Branding, read_branding
+from signoff.report.record.enclosures import with_enclosures
 from signoff.report.record.policy_file import read_policy, with_baseline_from
 from signoff.report.record.pooling import ROLES, Sources, with_labels
 from signoff.report.record.sample_file import SAMPLE_NAME, SampleFile, read_sample
@@ -50,7 +51,8 @@ def take_in(
         settings = with_baseline_from(files[-1], settings)
     branding = read_branding(settings.report, base)
     files += [base / path for path in (settings.report.logo, settings.report.stylesheet) if path]
-    other_files = tuple(map(source_file, files))
+    settings, enclosed = with_enclosures(settings, base)
+    other_files = (*map(source_file, files), *enclosed)
 
     given, rules = data(settings), rules or ReadingRules()
     sources, pool = sources_of(settings, base, given, progress), None

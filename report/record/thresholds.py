@@ -98,6 +98,11 @@ def _sums(table: CountTable) -> dict[str, CountTable]:
     }
 
 
+def units(table: CountTable) -> dict[str, float]:
+    """What each further sum is multiplied by in the file, by the prefix of its columns."""
+    return {prefix: _unit(prefix, table.rows, table.scale) for prefix in _sums(table)}
+
+
 def _unit(prefix: str, rows: int, scale: Scale | None) -> float:
     assert scale
     return float(Fraction(rows, scale.total) * (scale.amount_unit if prefix == _AMOUNTS else 1))

@@ -46,7 +46,7 @@ def findings_from(config: Config, tallies: CheckTallies, provenance: Provenance)
         document="check",
         digest="",
         issued=now(),
-        model=config.model,
+        model=without_paths(config).model,
         status=course.status,
         policy=tallies.policy,
         periods=periods,

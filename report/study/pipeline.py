@@ -55,7 +55,7 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
         format=2,
         digest="",
         issued=now(),
-        model=config.model,
+        model=without_paths(config).model,
         task=config.data.task,
         design=estimator.design.name,
         evidence=level(listed, use),

@@ -16,6 +16,7 @@ from signoff.inputs.dataset import Dataset, SourceFile
 from signoff.report.study.findings import Provenance
 
 _PATHS = {
+    "model": ("artifact",),
     "data": ("file", "validation", "test"),
     "sample": ("pool", "labels"),
     "policy": ("from",),
@@ -43,7 +44,10 @@ def source_file(path: Path) -> SourceFile:
 def without_paths(config: Config) -> Config:
     """The settings, on which the result depends."""
     exclude = {table: {"frozen" if key == "from" else key for key in keys} for table, keys in _PATHS.items()}
-    return Config.model_validate(config.model_dump(exclude_none=True, exclude=exclude))
+    fields = config.model_dump(exclude_none=True, exclude=exclude)
+    for section in fields["report"]["section"]:
+        section.pop("file", None)
+    return Config.model_validate(fields)
 
 
 def _paths(config: Config) -> dict[str, Any]:
