@@ -99,5 +99,5 @@ class Result(Handle, Findings):
         if self._tables is None:
             return None
         pages = Pages(self._findings, self._tables, self._branding)
-        urls = paint_here([pages.printed_charts["cost"]] if "cost" in pages.printed_charts else [])()
+        urls = paint_here(pages.first_page_charts)()
         return framed(pages.first_page(Media(urls, {})))

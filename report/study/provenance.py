@@ -18,6 +18,7 @@ from signoff.inputs.dataset import Dataset, SourceFile
 from signoff.report.study.findings import Provenance
 
 _PATHS = {
+    "model": ("artifact",),
     "data": ("file", "validation", "test"),
     "sample": ("pool", "labels"),
     "policy": ("from",),
@@ -49,7 +50,10 @@ def without_paths(config: Config) -> Config:
         table: {"frozen" if key == "from" else key for key in keys} for table, keys in _PATHS.items()
     }
     exclude["target"] = {"__all__": {table: exclude[table] for table in _OF_A_TARGET}}
-    return Config.model_validate(config.model_dump(exclude_none=True, exclude=exclude))
+    fields = config.model_dump(exclude_none=True, exclude=exclude)
+    for section in fields["report"]["section"]:
+        section.pop("file", None)
+    return Config.model_validate(fields)
 
 
 def _paths(config: Config) -> dict[str, Any]:
