@@ -63,7 +63,7 @@ class Forecast:
         if self.prices.kind != "selective" and gate.measure != "precision":  # a test must clear some row
             cleared = cell_counts(self.whole.table, flag_cuts, clear_cuts, CLEARED)
             return np.asarray(chance * -np.expm1(-cleared * np.log1p(growth)))
-        return np.asarray(chance)
+        return np.asarray(chance * np.ones(np.broadcast(flag_cuts, clear_cuts).shape))
 
     def _of_binomials(self, gate: Limit, parts: list[_AtCuts], growth: float) -> Any:
         def cases(*cells: Cell) -> Any:

@@ -44,10 +44,11 @@ def suspicious_matches(first: CountTable, second: CountTable) -> int:
     return matches if at_most(len(twice) - matches, len(twice), 1 - apart) < 1e-6 else 0
 
 
-def repeated_rows(table: CountTable, *, has_ids: bool) -> int:
+def repeated_rows(table: CountTable, *, has_ids: bool, may_be_bins: bool = False) -> int:
     """About how many rows are copies of others, if that is evident; otherwise 0.
 
     Distinct cases with one input can share a score and a label, so with ids only the sizes of ties count.
+    `may_be_bins` stands in for the labels of rows that have none.
     """
     if table.rows == len(table):
         return 0
@@ -55,7 +56,8 @@ def repeated_rows(table: CountTable, *, has_ids: bool) -> int:
     small = sizes <= _LARGEST_REPEAT
     groups = np.bincount(sizes[small], minlength=_LARGEST_REPEAT + 1)
     common = (np.flatnonzero(groups[2:-1] >= _FEWEST_TIES) + 2).tolist()
-    if spikes := [size for size in common if _is_spike(groups, size) and not _are_bins(table, groups, size)]:
+    spikes = [size for size in common if _is_spike(groups, size)]
+    if spikes := [size for size in spikes if not _are_bins(table, groups, size, may_be_bins)]:
         return int(sum(groups[size] * (size - 1) for size in spikes))
     tied = np.flatnonzero(small & (sizes > 1))
     if has_ids or len(tied) < _FEWEST_TIES or not _ties_are_pure(table, sizes, tied):
@@ -63,10 +65,11 @@ def repeated_rows(table: CountTable, *, has_ids: bool) -> int:
     return int((sizes[tied] - 1).sum())
 
 
-def _are_bins(table: CountTable, groups: Ints, size: int) -> bool:
+def _are_bins(table: CountTable, groups: Ints, size: int, may_be_bins: bool) -> bool:
     """Percentiles are ties of one size too. Copies could mix labels only by joining smaller ties."""
     positives = np.diff(table.tp)[table.tie_sizes == size]
-    return bool(groups[: size // 2 + 1].sum() <= 2 and ((positives > 0) & (positives < size)).any())
+    mixed = may_be_bins or ((positives > 0) & (positives < size)).any()
+    return bool(groups[: size // 2 + 1].sum() <= 2 and mixed)
 
 
 def _is_spike(groups: Ints, size: int) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from signoff.errors import ConfigError, OutputError
+from signoff.errors import ConfigError, OutputError, StoredError
 from signoff.report.cli import terminal
 from signoff.report.cli.places import CONFIG
 
@@ -59,8 +59,9 @@ def _anew(drawing: "Drawing", seed: int, ledger: Path) -> "Sample":
     sheets = sorted(ledger.parent.glob(SHEETS))
     if used := [path for path in sheets if not is_untouched(path)]:
         raise OutputError(
-            f"{used[0]} holds labels, and is never overwritten. Move or rename it, and run again."
+            f"{used[0]} holds labels, and is never overwritten. Move it to another folder, and run again."
         )
+    _refuse_another_versions_labels(drawing, ledger.parent)
     draw = drawing.new(seed)
     found = drawing.entered(draw, None)
     assert drawing.config.sample
@@ -75,3 +76,27 @@ def _anew(drawing: "Drawing", seed: int, ledger: Path) -> "Sample":
     except OSError as error:
         raise OutputError(f"{error.filename}: {error.strerror}. Close it, and run again.") from None
     return found
+
+
+def _refuse_another_versions_labels(drawing: "Drawing", folder: Path) -> None:
+    """Whether an answer was right is no fact about the row, so it does not carry over."""
+    from signoff.report.record.sample_file import SAMPLE_NAME, is_untouched, read_sample
+
+    config = drawing.config
+    if not (config.data.correct and config.sample and config.sample.labels):
+        return
+    try:
+        old = read_sample(folder / SAMPLE_NAME).design
+    except (ConfigError, StoredError):  # --again is also the way out of a damaged file
+        return
+    if (old.model, old.version) == (config.model.name, config.model.version):
+        return
+    stated = config.sample.labels
+    for pattern in [stated] if isinstance(stated, str) else stated:
+        named = folder / str(pattern)
+        paths = [named, *sorted(named.parent.glob(named.name))]
+        if used := [path for path in paths if path.exists() and not is_untouched(path)]:
+            raise OutputError(
+                f"{used[0]} says which answers of {old.model} {old.version} were right, and cannot judge "
+                "this version's. Move it to another folder, and run again."
+            )

@@ -177,6 +177,7 @@ def with_labels(
             design=design,
             batches=tuple(_batch(draw, cases, tags["look"], each) for each in range(1, look + 1)),
             set_aside=int(pool.complete.sum() - draw.in_use.sum()),
+            dropped=len(pool.complete) - design.pool_rows,
         ),
         whole=counts(),
         groups={name: by_value(column, name) for name, column in cases.groups.items()},
@@ -193,7 +194,7 @@ def with_labels(
         dropped=0,
         left_out=None,
     )
-    gaps = len(pool.complete) - design.pool_rows
+    gaps = found.drawn.dropped
     notes = [f"{pool.name}: {counted(gaps, 'row')} with a missing value left out."] if gaps else []
     if answers.unused:
         notes.append(

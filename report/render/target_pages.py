@@ -139,6 +139,7 @@ class TargetPages:
     @cached_property
     def _parts(self) -> list[dict[str, Any]]:
         for part in self._messages.parts:
+            part["own"] = _module("documents/own.html.j2", part)
             part["ui"] = _module("documents/parts.html.j2", part)
             part["tables"] = _module("documents/tables.html.j2", part)
         return self._messages.parts

@@ -178,13 +178,19 @@ def _settings(use: RowUse) -> Assumption:
 
 def _complete(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
     sample, spoilt = tallies.judged.sample, set[MeasureName]()
+    if tallies.drawn and tallies.drawn.dropped:
+        yield Assumption("complete", Status.ASSUMED, "pool-gaps")
+        return
     if tallies.drawn:
         yield Assumption(
             "complete", Status.CHECKED, "worst-case" if tallies.drawn.unanswered else "all-labelled"
         )
         return
     if not tallies.judged.counts.dropped:
-        yield Assumption("complete", Status.CHECKED, "all-counted")
+        status, reason = (
+            (Status.ASSUMED, "ignored") if config.data.ignore else (Status.CHECKED, "all-counted")
+        )
+        yield Assumption("complete", status, reason)
         return
     # A certificate is found on the labelled rows alone.
     all_counted = (
@@ -222,8 +228,13 @@ def _errors_can_show(config: Config, tallies: "Tallies") -> Iterator[Assumption]
     judged = tallies.judged
     if judged.ranking.backwards:
         yield Assumption("informative", Status.VIOLATED, "backwards")
-    # The bound on a drawn sample allows for every row of the pool that has no label.
-    if config.data.task != "binary" or judged.sample is None or tallies.drawn:
+    if config.data.task != "binary" or judged.sample is None:
+        return
+    if tallies.drawn:  # its bound allows for every row of the pool that has no label
+        if not any(each.rows and each.actions[0] == Action.CLEAR for each in judged.sample.strata):
+            yield Assumption(
+                "informative", Status.VIOLATED, "nothing-cleared", spares=("precision",), blinds=True
+            )
         return
     if not judged.sample.count(CLEARED):
         has_unlabelled = judged.sample.count([UNLABELLED[Action.CLEAR]])

@@ -21,6 +21,7 @@ from signoff.report.study.baseline import baseline_policy
 from signoff.report.study.choosing import Prospect, choose
 from signoff.report.study.drawn import SampleDesign, is_set_aside
 from signoff.report.study.evidence import RowsDigest
+from signoff.report.study.pool_screens import refuse_unfit
 from signoff.report.study.search import stated_policy
 
 # Tests to choose the policy for, in validation rows. A smaller one takes a wider margin, and fewer labels.
@@ -76,6 +77,7 @@ def design_for(
                 break
     # Among equal chances the first, which is the cheapest.
     policies, (worth, best) = max(plans.items(), key=lambda item: round(item[1][1].forecast.chance or 0, 2))
+    refuse_unfit(config, pool, table, policies[0])
     design = SampleDesign(
         digest="",
         model=config.model.name,

@@ -68,6 +68,7 @@ class Drawn:
     design: SampleDesign
     batches: tuple[Batch, ...]  # up to this look
     set_aside: int
+    dropped: int = 0  # rows of the pool with a missing value, which could not be drawn
 
     @property
     def look(self) -> int:

@@ -89,7 +89,7 @@ class Past:
         first = next(
             (old for old in self._earlier if old.judged and _words(old.reuse_reason) == reason), None
         )
-        return bool(reason) and (first is None or self._same_test(first))
+        return bool(reason) and (first is None or self._same_test(first) or self._is_same_draw(first))
 
     def _relation(self, rows: SeenRows | None) -> Relation:
         if rows is None or self._now.judged is None:

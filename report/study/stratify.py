@@ -36,7 +36,7 @@ class PoolCounts:
 
 
 def stratified(config: Config, tallies: "Tallies", pool: PoolCounts, cases: Cases) -> "Tallies":
-    """The ids are known to be apart and the gaps count as the worst case, so no screen applies."""
+    """The pool was screened before the draw, and gaps in the labels count as the worst case."""
 
     def placed(tally: Tally, counts: Ints) -> Tally:
         assert tally.sample

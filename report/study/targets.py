@@ -52,7 +52,8 @@ def joined(targets: Mapping[str, Findings], settings: Config, provenance: Proven
         draft=first.basis.draft,
         worst_first=tuple(sorted(targets, key=lambda name: _standing(targets[name]))),
         targets=dict(targets),
-        settings=settings,
+        # The targets' settings have the sections' text and the model's hash, which were read from files.
+        settings=settings.model_copy(update={"model": first.model, "report": first.settings.report}),
         provenance=provenance,
     )
 

@@ -305,3 +305,75 @@ def test_a_typed_threshold_on_a_score_must_pass_in_float32_too():
 
     _, result = judged(CONFIG | {"policy": {"threshold": 0.7}}, coarse(VALIDATION), coarse(TRUTH), seed=2)
     assert (result.verdict, [each.code for each in result.warnings]) == ("inconclusive", ["edge-on-score"])
+
+
+@pytest.mark.parametrize(
+    ("truth", "cause"),
+    [
+        (TRUTH.filter(pl.col("score") >= 0.5), "clears none"),
+        (
+            pl.concat([TRUTH[:300].with_columns(id=pl.int_range(300) + 10_000 * k) for k in range(1, 21)]),
+            "copies",
+        ),
+        (VALIDATION.with_columns(id=pl.int_range(len(VALIDATION)) + 10_000), "under other ids"),
+    ],
+)
+def test_a_pool_that_could_earn_no_pass_is_refused(truth, cause):
+    with pytest.raises(signoff.DataError, match=cause):
+        judged(truth=truth)
+
+
+def test_percentiles_are_not_taken_for_copies():
+    def binned(frame):
+        return frame.with_columns(score=(pl.col("score").rank("ordinal") - 1) * 100 // len(frame) / 100)
+
+    _, result = judged(validation=binned(VALIDATION), truth=binned(TRUTH))
+    assert result.evidence != "exploratory"
+
+
+def test_a_queue_shows_precision_and_no_recall():
+    _, result = judged(CONFIG | {"gate": ["precision>=0.3"]}, truth=TRUTH.filter(pl.col("score") >= 0.5))
+    assert result.verdict == "pass" and not result.measures["recall"].holds
+
+
+def test_page_one_counts_the_pools_gaps(pool):
+    gapped = TRUTH.with_columns(score=pl.when(pl.int_range(len(TRUTH)) >= 702).then("score"))
+    pool.data(pool=gapped.drop("label")).configure(
+        POOL.replace("[sample]", 'missing = "drop"\n[sample]') + RECALL
+    )
+    pool.run("sample")
+    fill(pool)
+    ran = pool.report()
+    assert [each["status"] for each in ran.result["assumptions"] if each["code"] == "complete"] == ["assumed"]
+    assert (
+        "702 rows with a missing value"
+        in (ran.folder / "report.html").read_text().split('end-of-summary"')[0]
+    )
+
+
+def test_one_versions_right_answers_do_not_judge_the_next(project):
+    data = POOL.replace(
+        "[sample]", 'task = "selective"\ncorrect = "label"\n[sample]\nlabels = "done.csv"\nbudget = 200'
+    )
+    project.data(validation=VALIDATION, pool=TRUTH.drop("label")).configure(
+        data + fixed(0.5) + gate("risk", "max", 0.6) + "[costs]\nabstain = 0.3\n"
+    )
+    assert project.run("sample").status == 0
+    TRUTH.select("id", "label").write_csv("done.csv")
+    config = project.path / "signoff.toml"
+    config.write_text(config.read_text().replace('version = "', 'version = "next-'))
+    refused = project.run("sample", "--again")
+    assert refused.status == 2 and "cannot judge this version" in " ".join(refused.err.split())
+
+
+def test_finishing_a_sheet_keeps_its_reuse_reason(tmp_path):
+    ledger, data = tmp_path / "ledger.jsonl", {"validation": VALIDATION, "pool": TRUTH.drop("label")}
+    judged(ledger=ledger)
+    config = CONFIG | {"data": {"id": "id", "reuse_reason": "The first sheet was lost."}}
+    draw = signoff.sample(data, config, seed=2)
+    labels = TRUTH.filter(pl.col("id").is_in(draw.ids)).select("id", "label")
+    half, whole = (
+        signoff.evaluate(data | {"labels": part}, config, sample=draw, ledger=ledger)
+        for part in (labels[::2], labels)
+    )
+    assert half.basis.history.excused and whole.basis.history.excused
