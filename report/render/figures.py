@@ -28,9 +28,10 @@ _FEW = 40  # points, up to which each is shown
 
 def printed(f: Findings, tables: Tables, first_page_height: float | None) -> dict[str, Chart]:
     """The charts that apply to a result, by name. Given a height, "cost" is that of the judged rows."""
-    judged, charts = tables.judged, {"choice": cost(f, tables.choosing, HEIGHT, choosing=True)}
+    judged, charts = tables.judged, {}
     if first_page_height:
         charts["cost"] = cost(f, judged, first_page_height, choosing=f.basis.test_rows is None)
+    charts["choice"] = cost(f, tables.choosing, HEIGHT, choosing=True)
     if f.kind != "threshold":
         charts["risk_coverage"] = risk_coverage(f, judged)
         if f.outcome and f.outcome.accepted and judged.weights is None:

@@ -22,7 +22,7 @@ def words(html):
 
 
 def page_one(result):
-    html = Pages(result, result.count_tables, Branding()).first_page(Media({}, {}))
+    html = Pages(result._findings, result.count_tables, Branding()).first_page(Media({}, {}))
     return words(html.partition("<main>")[2])
 
 
