@@ -77,7 +77,7 @@ def design_for(
                 break
     # Among equal chances the first, which is the cheapest.
     policies, (worth, best) = max(plans.items(), key=lambda item: round(item[1][1].forecast.chance or 0, 2))
-    refuse_unfit(config, pool, table, policies[0])
+    refuse_unfit(config, pool, validation.cases, policies[0])
     design = SampleDesign(
         digest="",
         model=config.model.name,

@@ -5,33 +5,56 @@ import numpy as np
 from signoff.errors import DataError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.pool import Pool
-from signoff.metrics.core.cases import Cases
+from signoff.metrics.core.cases import Cases, Floats, Mask, blocks
 from signoff.metrics.core.cells import CLEARED
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
+from signoff.metrics.core.probes import hash_doubles
 from signoff.metrics.judging.copies import repeated_rows, suspicious_matches
 from signoff.phrases import counted
 
+_ROWS_SCREENED = 1_000_000
 
-def refuse_unfit(config: Config, pool: Pool, validation: CountTable, policy: Policy) -> None:
-    scores = pool.cases.scores[pool.complete]
-    no_labels = np.zeros(len(scores), np.bool_)
-    table = CountTable.of_cases(Cases(scores=scores, positive=no_labels), config.data.direction)
-    if matches := suspicious_matches(validation, table):
-        raise DataError(
-            f"{pool.name}: {counted(matches, 'score')} are those of validation rows, too many for chance, "
-            "so these are the same rows under other ids. Take them out of the pool."
-        )
-    # Percentiles are few, and the validation rows have the same ones.
-    may_be_bins = len(table) <= 2 * len(validation) and np.isin(table.scores, validation.scores).mean() > 0.5
-    if copies := repeated_rows(table, has_ids=True, may_be_bins=bool(may_be_bins)):
-        raise DataError(
-            f"{pool.name}: about {counted(copies, 'row')} are evidently copies of others, as after a join. "
-            "Keep one row for each case."
-        )
-    needs_cleared = config.data.task == "binary" and any(gate.measure != "precision" for gate in config.gates)
-    if needs_cleared and not np.isin(policy.cells(table.scores[[0, -1]], no_labels[[0, -1]]), CLEARED).any():
+
+def refuse_unfit(config: Config, pool: Pool, validation: Cases, policy: Policy) -> None:
+    _refuse_copies(config, pool, validation)
+    if config.data.task != "binary" or all(gate.measure == "precision" for gate in config.gates):
+        return
+    scores, complete = pool.cases.scores, pool.complete
+    ends = np.array([scores.min(where=complete, initial=np.inf), scores.max(where=complete, initial=-np.inf)])
+    if not np.isin(policy.cells(ends, np.zeros(2, np.bool_)), CLEARED).any():
         raise DataError(
             f"{pool.name}: the policy clears none of its rows, as in a queue of flagged cases, so no miss "
             "could show. Give a random sample of all the rows from service."
         )
+
+
+def _refuse_copies(config: Config, pool: Pool, validation: Cases) -> None:
+    one_in = -(-len(pool.complete) // _ROWS_SCREENED)
+    scores = pool.cases.scores[pool.complete & _by_value(pool.cases.scores, one_in)]
+    shown = np.flatnonzero(_by_value(validation.scores, one_in))
+    if not len(scores):
+        return
+    direction = config.data.direction
+    table = CountTable.of_cases(Cases(scores=scores, positive=np.zeros(len(scores), np.bool_)), direction)
+    known = CountTable.of_cases(validation.take(shown), direction) if len(shown) else None
+    if known and (matches := suspicious_matches(known, table)):
+        raise DataError(
+            f"{pool.name}: about {counted(matches * one_in, 'score')} are those of validation rows, too many "
+            "for chance, so these are the same rows under other ids. Take them out of the pool."
+        )
+    # Percentiles are few, and the validation rows have the same ones.
+    may_be_bins = np.isin(table.scores, validation.scores).mean() > 0.5
+    if copies := repeated_rows(table, has_ids=True, may_be_bins=bool(may_be_bins)):
+        raise DataError(
+            f"{pool.name}: about {counted(copies * one_in, 'row')} are evidently copies of others, as after "
+            "a join. Keep one row for each case."
+        )
+
+
+def _by_value(scores: Floats, one_in: int) -> Mask:
+    """A random part of the distinct scores, so that every tie stays whole."""
+    kept = np.empty(len(scores), np.bool_)
+    for block in blocks(len(scores)):
+        kept[block] = hash_doubles(scores[block]) % np.uint64(one_in) == 0
+    return kept

@@ -318,7 +318,9 @@ def test_a_typed_threshold_on_a_score_must_pass_in_float32_too():
         (VALIDATION.with_columns(id=pl.int_range(len(VALIDATION)) + 10_000), "under other ids"),
     ],
 )
-def test_a_pool_that_could_earn_no_pass_is_refused(truth, cause):
+@pytest.mark.parametrize("screened", [1_000_000, 1500])
+def test_a_pool_that_could_earn_no_pass_is_refused(truth, cause, screened, monkeypatch):
+    monkeypatch.setattr("signoff.report.study.pool_screens._ROWS_SCREENED", screened)
     with pytest.raises(signoff.DataError, match=cause):
         judged(truth=truth)
 
