@@ -31,13 +31,14 @@ def frames(f: Findings) -> dict[str, pl.DataFrame]:
         [
             (
                 *(g.measure, g.group, g.limit.side, g.result, g.limit.value, g.estimate.value, g.bound),
-                *(g.limit.by, g.estimate.holds, g.limit.by_amount),
+                *(g.limit.by, g.estimate.holds, g.limit.by_amount, g.limit.against, g.limit.between),
             )
             for g in f.gates
         ],
         dict.fromkeys(("measure", "group", "side", "result"), pl.String)
         | dict.fromkeys(("limit", "value", "bound"), pl.Float64)
-        | {"column": pl.String, "holds": pl.Boolean, "by_amount": pl.Boolean},
+        | {"column": pl.String, "holds": pl.Boolean, "by_amount": pl.Boolean}
+        | dict.fromkeys(("against", "between"), pl.String),
         orient="row",
     )
     overall = pl.col("column").is_null()

@@ -131,7 +131,7 @@ class TargetPages:
                 styles=Markup(
                     "\n".join([*(asset(f"static/{name}.css") for name in sheets), self._branding.stylesheet])
                 ),
-                details={part["name"]: self._detail(part, urls, in_full) for part in self._parts},
+                details={part["name"]: self._detail(part, urls, medium, in_full) for part in self._parts},
                 **self._shared,
             )
         )
@@ -144,7 +144,8 @@ class TargetPages:
             part["tables"] = _module("documents/tables.html.j2", part)
         return self._messages.parts
 
-    def _detail(self, part: dict[str, Any], urls: Mapping[Chart, str], in_full: bool) -> Markup:
+    def _detail(self, part: dict[str, Any], urls: Mapping[Chart, str], medium: str, in_full: bool) -> Markup:
+        part = part | {"tables": _module("documents/tables.html.j2", part, medium=medium)}
         f, more = part["f"], []
         for name, applies in (("groups", f.groups and f.policy), ("baseline", f.comparison)):
             if applies:

@@ -40,3 +40,22 @@ def test_several_targets_carry_the_organisations_text(project):
     page = (ran.folder / "report.html").read_text()
     assert all(text in page for text in ("Rolled back within a day.", "Children", "SHA-256 ba7816bf8f01"))
     assert project.run("verify", str(ran.folder), "--recompute", "signoff.toml").status == 0
+
+
+def test_a_gap_between_groups_is_marked_in_the_gates_table():
+    data = ROWS["test"].with_columns(site=pl.int_range(2000) % 2)
+    gates = [{"measure": "recall", "min": 0.5}, {"measure": "recall", "between": "site", "max": 0.3}]
+    result = signoff.evaluate(
+        data, {"data": {"groups": ["site"]}, "policy": {"threshold": 0.5}, "gate": gates}
+    )
+    assert result.tables()["gates"]["between"].to_list() == [None, "site"]
+
+
+def test_the_html_of_several_targets_lists_every_group(tmp_path):
+    data = ROWS["test"].with_columns(site=pl.format("site-{}-x", pl.int_range(2000) % 60))
+    targets = [
+        {"name": name, "score": "score", "label": "label", "policy": {"threshold": 0.5}} for name in "ab"
+    ]
+    signoff.evaluate(data, {"data": {"groups": ["site"]}, "target": targets}).write(tmp_path / "o", pdf=False)
+    page = (tmp_path / "o/report.html").read_text()
+    assert all(f"site-{at}-x" in page for at in range(60))
