@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from signoff.inputs.config.schema import Config, Model
 from signoff.metrics.judging.gates import WORST_FIRST, Verdict, worst
+from signoff.report.study.cautions import Caution
 from signoff.report.study.evidence import Evidence
 from signoff.report.study.findings import Findings, Provenance, exit_status
 
@@ -26,6 +27,7 @@ class JointFindings(BaseModel):
     verdict: Verdict | None
     draft: bool
     worst_first: tuple[str, ...]
+    warnings: tuple[Caution, ...]  # of any target, each once
     targets: dict[str, Findings]  # as the configuration lists them
     settings: Config
     provenance: Provenance
@@ -41,6 +43,7 @@ class JointFindings(BaseModel):
 def joined(targets: Mapping[str, Findings], settings: Config, provenance: Provenance) -> JointFindings:
     """The digest is left for those who store it."""
     first = next(iter(targets.values()))
+    warnings = [each for part in targets.values() for each in part.warnings]
     return JointFindings.model_construct(
         format=2,
         document="targets",
@@ -51,6 +54,7 @@ def joined(targets: Mapping[str, Findings], settings: Config, provenance: Proven
         verdict=worst(each.verdict for each in targets.values() if each.verdict),
         draft=first.basis.draft,
         worst_first=tuple(sorted(targets, key=lambda name: _standing(targets[name]))),
+        warnings=tuple(each for at, each in enumerate(warnings) if each not in warnings[:at]),
         targets=dict(targets),
         # The targets' settings have the sections' text and the model's hash, which were read from files.
         settings=settings.model_copy(update={"model": first.model, "report": first.settings.report}),

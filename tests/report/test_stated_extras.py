@@ -1,5 +1,7 @@
 """Keys that must reach every kind of result."""
 
+import json
+
 import polars as pl
 from support.projects import rows
 
@@ -59,3 +61,16 @@ def test_the_html_of_several_targets_lists_every_group(tmp_path):
     signoff.evaluate(data, {"data": {"groups": ["site"]}, "target": targets}).write(tmp_path / "o", pdf=False)
     page = (tmp_path / "o/report.html").read_text()
     assert all(f"site-{at}-x" in page for at in range(60))
+
+
+def test_the_warnings_of_any_target_are_listed_once_at_the_top(tmp_path):
+    target = {
+        "score": "score",
+        "label": "label",
+        "policy": {"threshold": 0.99},
+        "costs": {"false_negative": 50},
+    }
+    result = signoff.evaluate(ROWS["test"], {"target": [target | {"name": name} for name in "ab"]})
+    result.write(tmp_path / "o", pdf=False)
+    stored = json.loads((tmp_path / "o/result.json").read_text())
+    assert stored["warnings"] == stored["targets"]["a"]["warnings"] != []
