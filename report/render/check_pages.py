@@ -1,6 +1,6 @@
 """A check in service in words and charts: its HTML, its PDF's pages and its lines for the terminal."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from types import SimpleNamespace
@@ -12,7 +12,7 @@ from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.measures import follows_prevalence
 from signoff.report.record.branding import Branding
 from signoff.report.render.chart import Chart
-from signoff.report.render.markup import asset, environment, plain, terms_of
+from signoff.report.render.markup import asset, collected_lines, environment, plain, terms_of
 from signoff.report.render.trends import Titled, Trends
 from signoff.report.render.view import Table
 from signoff.report.service.dated import Dated
@@ -50,14 +50,7 @@ class CheckMessages:
         return self.findings.with_fields(warnings=tuple(warnings))
 
     def in_brief(self) -> list[tuple[str, str]]:
-        lines = []
-
-        def line(label: str, caller: Callable[[], Markup]) -> str:
-            lines.append((label, plain(caller())))
-            return ""
-
-        self.words.brief(line)
-        return lines
+        return collected_lines(self.words.brief)
 
     def table_of_periods(self, most_gates: int, *, compact: bool) -> Table:
         table = Table(str(self.words.periods_layout(most_gates)))
@@ -165,14 +158,7 @@ class JointCheckPages:
         return [chart for part in self._parts.values() for chart in part.charts]
 
     def in_brief(self) -> list[tuple[str, str]]:
-        lines = []
-
-        def line(label: str, caller: Callable[[], Markup]) -> str:
-            lines.append((label, plain(caller())))
-            return ""
-
-        self._words.brief(line)
-        return lines
+        return collected_lines(self._words.brief)
 
     @cached_property
     def _words(self) -> Any:

@@ -1,7 +1,6 @@
 """`signoff history`: which version is approved, and how each has fared in service."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -18,7 +17,7 @@ from signoff.report.record.revisions import Revision
 from signoff.report.record.staging import staging
 from signoff.report.record.versions import Version, current, last_checked, read_versions
 from signoff.report.render.check_pages import CheckMessages
-from signoff.report.render.markup import asset, environment, plain, terms
+from signoff.report.render.markup import asset, collected_lines, environment, terms
 from signoff.report.render.messages import Messages
 from signoff.report.render.painter import paint_here
 from signoff.report.render.trends import Titled, Trends
@@ -80,14 +79,8 @@ class ModelHistory:
 
     def in_brief(self) -> tuple[list[tuple[str, str]], Table, str]:
         """For the terminal: a few labelled lines, the table of sign-offs and its note."""
-        lines: list[tuple[str, str]] = []
         table, words = Table("l16 l14 l20 l34 r16"), _words()
-
-        def line(label: str, caller: Callable[[], Markup]) -> str:
-            lines.append((label, plain(caller())))
-            return ""
-
-        words.brief(self, table, line)
+        lines = collected_lines(lambda line: words.brief(self, table, line))
         return lines, table, words.note(self)
 
 

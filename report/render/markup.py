@@ -189,3 +189,15 @@ def environment() -> Environment:
     jinja.globals |= {"listing": _listing, "Table": Table, "cell": Cell, "Bar": Bar}
     jinja.globals |= {name: _FILTERS[name] for name in ("amount", "percent", "area")}
     return jinja
+
+
+def collected_lines(render: Callable[[Callable[..., str]], object]) -> list[tuple[str, str]]:
+    """What a template puts in its `call line(label)` blocks, as plain text."""
+    lines = []
+
+    def line(label: str, caller: Callable[[], Markup]) -> str:
+        lines.append((label, plain(caller())))
+        return ""
+
+    render(line)
+    return lines

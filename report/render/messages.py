@@ -1,6 +1,5 @@
 """One result's sentences, from templates/messages. Pages, the terminal and result.json share them."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +9,7 @@ from signoff.metrics.core.measures import follows_prevalence
 from signoff.metrics.describe.groups import SMALL_GROUP
 from signoff.metrics.describe.sensitivity import MOST_CONTENDERS
 from signoff.metrics.judging.planning import PLANNED_POWER
-from signoff.report.render.markup import environment, plain, terms, terms_of, user
+from signoff.report.render.markup import collected_lines, environment, plain, terms, terms_of, user
 from signoff.report.render.nouns import nouns_of
 from signoff.report.study.assumptions import Assumption
 from signoff.report.study.cautions import Caution
@@ -93,11 +92,5 @@ def in_brief(findings: Findings) -> list[tuple[str, str]]:
 
 
 def labelled_lines(findings: Findings, template: str, **more: Any) -> list[tuple[str, str]]:
-    lines = []
-
-    def line(label: str, caller: Callable[[], Markup]) -> str:
-        lines.append((label, plain(caller())))
-        return ""
-
-    Messages(findings).add("gates", "assumptions", "verdict").module(template, line=line, **more)
-    return lines
+    messages = Messages(findings).add("gates", "assumptions", "verdict")
+    return collected_lines(lambda line: messages.module(template, line=line, **more))

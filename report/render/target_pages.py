@@ -12,7 +12,7 @@ from signoff.report.record.branding import Branding
 from signoff.report.render import excerpts, figures
 from signoff.report.render.chart import Chart
 from signoff.report.render.markdown import as_text
-from signoff.report.render.markup import asset, environment, plain, terms
+from signoff.report.render.markup import asset, collected_lines, environment, terms
 from signoff.report.render.messages import Messages
 from signoff.report.study.assumptions import Status
 from signoff.report.study.findings import DIGEST_SHOWN, Findings, Tables
@@ -79,14 +79,7 @@ class TargetMessages:
         return list(found.items())
 
     def in_brief(self) -> list[tuple[str, str]]:
-        lines = []
-
-        def line(label: str, caller: Callable[[], Markup]) -> str:
-            lines.append((label, plain(caller())))
-            return ""
-
-        self.module("brief.j2", line=line)
-        return lines
+        return collected_lines(lambda line: self.module("brief.j2", line=line))
 
     def markdown(self) -> str:
         return f"{self.module('summary.md.j2', lines=self.in_brief(), text=as_text)}\n"
