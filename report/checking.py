@@ -26,7 +26,8 @@ from signoff.report.record.intake import Configured
 from signoff.report.record.manifest import HTML, PDF, RESULT
 from signoff.report.render import pdf as printer
 from signoff.report.render.check_pages import CheckMessages, CheckPages, JointCheckPages
-from signoff.report.render.painter import Painter, paint_here
+from signoff.report.render.press import Press, press_here
+from signoff.report.render.svg import to_urls
 from signoff.report.service.findings import CheckFindings, Request
 from signoff.report.service.judging import findings_from
 from signoff.report.service.targets import JointCheckFindings, joined
@@ -59,12 +60,9 @@ class _Written:
             names = self.write_into(staged, with_pdf=pdf)
         return {name: Path(folder, name) for name in names}
 
-    def write_into(self, empty_folder: Path, *, with_pdf: bool, painter: Painter = paint_here) -> list[str]:
+    def write_into(self, empty_folder: Path, *, with_pdf: bool, press: Press = press_here) -> list[str]:
         f, pages = self._findings, self._pages()
-        drawing, result = painter(pages.charts), {RESULT: to_bytes(f)}
-        if with_pdf:
-            printer.library()
-        urls, contents = drawing(), {}
+        urls, result, contents = to_urls(pages.charts), {RESULT: to_bytes(f)}, {}
         if with_pdf:
             small = sum(map(len, self._tallies.values())) <= _TALLIES_ATTACHED_UP_TO
             contents[PDF] = printer.render(
@@ -74,6 +72,7 @@ class _Written:
                 signers=(),
                 issued=f.issued,
                 identifier=f.digest,
+                press=press,
             )
         contents |= {
             HTML: pages.render("screen", urls, []).encode(),
@@ -100,7 +99,7 @@ class _Written:
 
     def _repr_html_(self) -> str:
         pages = self._pages()
-        return framed(pages.render("screen", paint_here(pages.charts)(), []))
+        return framed(pages.render("screen", to_urls(pages.charts), []))
 
 
 class Check(_Written, CheckFindings):

@@ -16,7 +16,8 @@ from signoff.report.record.canonical import to_bytes
 from signoff.report.record.joint_format import file_of
 from signoff.report.record.manifest import HTML, PDF, POLICY, RESULT, SUMMARY
 from signoff.report.render import pdf
-from signoff.report.render.painter import Painter, paint_here
+from signoff.report.render.press import Press, press_here
+from signoff.report.render.svg import to_urls
 from signoff.report.render.target_pages import TIGHTNESS, TargetMessages, TargetPages
 from signoff.report.result import Result
 from signoff.report.study.findings import Tables
@@ -51,7 +52,7 @@ class JointResult(Handle, JointFindings):
         empty_folder: Path,
         *,
         with_pdf: bool = True,
-        painter: Painter = paint_here,
+        press: Press = press_here,
         progress: Callable[[str], None] = lambda step: None,
         **_: Any,
     ) -> list[str]:
@@ -79,8 +80,7 @@ class JointResult(Handle, JointFindings):
                 for name, stem, table in every
             ]
             pages = TargetPages(f, tables, self._branding)
-            drawing, records = painter(pages.charts), self._records(tables)
-            urls = drawing()
+            urls, records = to_urls(pages.charts), self._records(tables)
         contents = {HTML: loaded.get(HTML) or pages.render("screen", urls).encode()}
         if with_pdf:
             progress("Laying out the PDF")
@@ -100,6 +100,7 @@ class JointResult(Handle, JointFindings):
                 signers=[visible(role) for role in pages.signers],
                 issued=f.issued,
                 identifier=f.digest,
+                press=press,
             )
             contents = {PDF: printed} | contents
         contents |= (

@@ -17,7 +17,8 @@ from signoff.report.record.stored import table_name
 from signoff.report.render import markdown, pdf
 from signoff.report.render.first_page import TIGHTNESS
 from signoff.report.render.pages import Media, Pages
-from signoff.report.render.painter import Painter, paint_here
+from signoff.report.render.press import Press, press_here
+from signoff.report.render.svg import to_urls
 from signoff.report.study.findings import Findings, Provenance, Tables
 from signoff.report.study.provenance import configuration_toml, source_file
 from signoff.report.text import visible
@@ -33,7 +34,7 @@ def write_files(
     *,
     with_pdf: bool,
     loaded: Mapping[str, bytes],
-    painter: Painter = paint_here,
+    press: Press = press_here,
     progress: Callable[[str], None] = lambda step: None,
 ) -> list[str]:
     """Fill an empty folder, and return the names of the files, the most useful first.
@@ -53,11 +54,9 @@ def write_files(
     with ThreadPoolExecutor(1) as aside:  # Polars and hashing leave the interpreter free
         writing = aside.map(write, thresholds.by_stem(tables))
         pages = Pages(findings, tables, branding)
-        drawing = painter(pages.charts if len(made) < len(shown) else [])
-        if with_pdf and PDF not in made:
-            pdf.library()
+        urls = to_urls(pages.charts if len(made) < len(shown) else [])
         pages.prepare()
-        media = Media(drawing(), dict(zip(thresholds.by_stem(tables), writing, strict=True)))
+        media = Media(urls, dict(zip(thresholds.by_stem(tables), writing, strict=True)))
     if HTML not in made:
         made[HTML] = pages.html(media).encode()
     if with_pdf and PDF not in made:
@@ -72,6 +71,7 @@ def write_files(
             signers=[visible(role) for role in pages.signers],
             issued=findings.issued,
             identifier=findings.digest,
+            press=press,
         )
     contents = {name: made[name] for name in shown} | records | dict(branding.files)
     if findings.format > 1:  # a report in format 1 is written back as the files that it had

@@ -16,7 +16,7 @@ from signoff.report.record.branding import Branding
 from signoff.report.render import figures, markdown
 from signoff.report.render.messages import in_brief
 from signoff.report.render.pages import Media, Pages
-from signoff.report.render.painter import drawing, paint_here
+from signoff.report.render.svg import to_urls
 from signoff.report.study.findings import Findings, Tables
 
 if TYPE_CHECKING:
@@ -75,8 +75,10 @@ class Result(Handle, Findings):
 
     def figures(self) -> dict[str, "Figure"]:
         """The report's figures by name, as new matplotlib figures that pyplot does not know of."""
+        from signoff.report.render.drawing import draw
+
         charts = figures.printed(self._findings, self.count_tables, figures.HEIGHT)
-        return {name: drawing().draw(chart) for name, chart in charts.items()}
+        return {name: draw(chart) for name, chart in charts.items()}
 
     def metrics(self) -> dict[str, float]:
         """The judged rows' measures, and those of their bounds that hold, for an experiment tracker."""
@@ -99,5 +101,5 @@ class Result(Handle, Findings):
         if self._tables is None:
             return None
         pages = Pages(self._findings, self._tables, self._branding)
-        urls = paint_here(pages.first_page_charts)()
+        urls = to_urls(pages.first_page_charts)
         return framed(pages.first_page(Media(urls, {})))

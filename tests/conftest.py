@@ -1,18 +1,7 @@
 import shutil
 
-import matplotlib  # noqa: F401  (once it is imported, the command draws in this process)
 import pytest
 from support.projects import COSTS, EXAMPLES, TWO_FILES, Project, gate, process, rows
-
-BLANK = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' width='84' height='38'/%3E"
-
-
-@pytest.fixture(autouse=True)
-def blank_charts(request, monkeypatch):
-    """Drawing is half of a small report's time, so it is left to the tests that look at pages."""
-    looks_at_pages = request.path.parent.name == "render" and request.path.stem != "test_history"
-    if not looks_at_pages and not request.node.get_closest_marker("drawn"):
-        monkeypatch.setattr("signoff.report.render.drawing.to_urls", lambda charts: [BLANK] * len(charts))
 
 
 @pytest.fixture

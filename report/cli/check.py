@@ -5,6 +5,7 @@ from typing import Literal
 
 from signoff.report.cli import terminal
 from signoff.report.cli.places import CONFIG, check_folder
+from signoff.report.render.press import press_aside
 
 _TONES = {"breached": "fail", "holds": "pass", "open": "inconclusive"}
 _GATES_LISTED = 2  # all that a terminal has room for
@@ -51,9 +52,7 @@ def check(
     no_pdf
         Write everything but the PDF.
     """
-    from signoff.report.render.painter import painting_aside
-
-    with painting_aside() as painter, terminal.progress() as progress:
+    with press_aside(wanted=not no_pdf) as press, terminal.progress() as progress:
         from signoff.report import checking
         from signoff.report.record.folder import EARLIER, replacing
         from signoff.report.record.manifest import HTML, PDF
@@ -75,7 +74,7 @@ def check(
                 progress=progress,
             )
             progress("Drawing and laying out")
-            names = result.write_into(staged, with_pdf=not no_pdf, painter=painter)
+            names = result.write_into(staged, with_pdf=not no_pdf, press=press)
     terminal.labelled(result.in_brief(), {"Status": _TONES.get(result.status), "Warning": "inconclusive"})
     if isinstance(result, checking.Check):
         messages = CheckMessages(result.with_fields())

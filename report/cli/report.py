@@ -8,6 +8,7 @@ from signoff.errors import ConfigError
 from signoff.report.cli import terminal
 from signoff.report.cli.init.options import NO_OPTIONS, Options, in_terms_of_options
 from signoff.report.cli.places import CONFIG, default_folder, folder_to_write
+from signoff.report.render.press import press_aside
 from signoff.report.text import listed
 
 if TYPE_CHECKING:
@@ -40,9 +41,7 @@ def report(
     draft
         Explore, only counting the test rows. Gives no verdict.
     """
-    from signoff.report.render.painter import painting_aside
-
-    with painting_aside() as painter, terminal.progress() as progress:
+    with press_aside(wanted=not no_pdf) as press, terminal.progress() as progress:
         from signoff.report.cli import first_look
         from signoff.report.record.folder import EARLIER, replacing
         from signoff.report.record.manifest import HTML, PDF
@@ -53,7 +52,7 @@ def report(
         with replacing(out) as staged:
             kept = set(out.glob(f"{EARLIER}/*"))
             result = judge(progress)
-            names = result.write_into(staged, with_pdf=not no_pdf, painter=painter, progress=progress)
+            names = result.write_into(staged, with_pdf=not no_pdf, press=press, progress=progress)
     lines = result.in_brief()
     lines += [("Report", str(out / name)) for name in names if name in (PDF, HTML)]
     lines.append(("Beside it", listed([name for name in names if name not in (PDF, HTML)], 8)))

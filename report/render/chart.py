@@ -1,4 +1,4 @@
-"""A chart as plain data. It holds no user's text, and describing one needs no matplotlib."""
+"""A chart as plain data. It holds no user's text, and nothing of how it looks."""
 
 import math
 from collections.abc import Sequence
@@ -6,10 +6,15 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal, TypeAlias
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from signoff.metrics.core.cases import Floats
 from signoff.report.render import numbers
 
 Stroke: TypeAlias = Literal["main", "second", "faint", "guide"]
 Tone: TypeAlias = Literal["holds", "open", "breached", "plain", "then"]
+Steps: TypeAlias = Literal["default", "steps-pre", "steps-post"]
 FULL_WIDTH, HALF_WIDTH = 174.0, 84.0  # mm
 
 
@@ -37,6 +42,11 @@ class Axis:
         room = (self.high - self.low) * 0.025
         return self.low - room, self.high + room
 
+    def at(self, share: float) -> float:
+        """The value that far from one limit to the other."""
+        low, high = self.limits
+        return low + (high - low) * float(share)
+
 
 @dataclass(frozen=True)
 class Line:
@@ -44,7 +54,7 @@ class Line:
     y: Sequence[float]
     stroke: Stroke = "main"
     label: str = ""
-    steps: Literal["default", "steps-pre", "steps-post"] = "default"
+    steps: Steps = "default"
     dots: bool = False
 
 
@@ -124,3 +134,16 @@ class Chart:
         left = (3 + titled + 1.5 * max((len(label) for _, label in self.y.ticks), default=0)) / self.width
         bottom, top = (5.5 + titled) / self.height, 2 / self.height
         return left, bottom, 1 - left - 3 / self.width, 1 - bottom - top
+
+    def shares(self, x: ArrayLike, y: ArrayLike) -> Floats:
+        """A row for each point: how far it lies across the plotting area, and how far up."""
+        low, high = np.array([self.x.limits, self.y.limits]).T
+        return np.asarray((np.column_stack([x, y]) - low) / (high - low))
+
+
+def corners(x: ArrayLike, y: ArrayLike, steps: Steps) -> tuple[ArrayLike, ArrayLike]:
+    """Of a line through these points."""
+    if steps == "default":
+        return x, y
+    x, y = np.repeat(x, 2), np.repeat(y, 2)
+    return (x[1:], y[:-1]) if steps == "steps-post" else (x[:-1], y[1:])

@@ -19,7 +19,7 @@ from signoff.report.record.versions import Version, current, last_checked, read_
 from signoff.report.render.check_pages import CheckMessages
 from signoff.report.render.markup import asset, collected_lines, environment, terms
 from signoff.report.render.messages import Messages
-from signoff.report.render.painter import paint_here
+from signoff.report.render.svg import to_urls
 from signoff.report.render.trends import Titled, Trends
 from signoff.report.render.view import Table
 from signoff.report.study.evidence import RowsDigest
@@ -135,7 +135,7 @@ def _publish(models: list[ModelHistory], attempts: Attempts | None, staged: Path
             written=now(),
             models=models,
             attempts=attempts,
-            urls=paint_here(charts)() if charts else {},
+            urls=to_urls(charts),
             ui=environment().get_template("documents/parts.html.j2").module,
             words=_words(),
             styles=Markup("".join(asset(f"static/{name}.css") for name in ("report", "screen", "service"))),

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from signoff.metrics.core.cases import Floats
-from signoff.report.render.chart import Chart, Line, Stroke
+from signoff.report.render.chart import Chart, Stroke, corners
 
 _LETTER, _LINE = 1.3, 2.9  # mm
 _SIDES = np.array([side for side in product((0, -1, 1), (1, -1, 0)) if any(side)])
@@ -18,19 +18,21 @@ _NEAR, _FAR = 1.3, 6.0  # mm from what is named. A far label gets a pointer
 @dataclass(frozen=True)
 class Lettering:
     text: str
-    centre: tuple[float, float]  # as shares of the plotting area
+    centre: tuple[float, float]
     tone: Stroke | None  # of its line
-    points_at: tuple[float, float] | None = None
+    pointer: list[tuple[float, float]] | None  # the ends of a line to what it names
 
 
 def letterings(chart: Chart) -> Iterator[Lettering]:
     size = np.array([chart.width, chart.height]) * chart.frame[2:]
-    low, high = np.array([chart.x.limits, chart.y.limits]).T
 
     def in_mm(x: ArrayLike, y: ArrayLike) -> Floats:
-        return np.asarray((np.column_stack([x, y]) - low) / (high - low) * size)
+        return np.asarray(chart.shares(x, y) * size)
 
-    traces = [_traced(in_mm(*_corners(line)), size) for line in chart.lines]
+    def in_chart(place: Floats) -> tuple[float, float]:
+        return chart.x.at(place[0] / size[0]), chart.y.at(place[1] / size[1])
+
+    traces = [_traced(in_mm(*corners(line.x, line.y, line.steps)), size) for line in chart.lines]
     dots = [in_mm(mark.x, mark.y) for mark in chart.marks]
     taken = np.concatenate([np.empty((0, 2)), *traces, *(dot + side for dot in dots for side in _SIDES)])
     rules = in_mm(*np.array([(0, at) for at, _ in chart.y.ticks]).reshape(-1, 2).T)[:, 1]
@@ -57,7 +59,7 @@ def letterings(chart: Chart) -> Iterator[Lettering]:
         up = np.array([0.96, 0.85, 0.06] if shade.floor is None else [0.02 + 0.045 * shade.floor])
         across = np.full_like(up, sum(widest) / 2)
         gaps = (0, _NEAR) if shade.floor is None else (_NEAR, _FAR)
-        wanted.append((shade.label, "guide", in_mm(across, low[1] + up * (high - low)[1]), gaps))
+        wanted.append((shade.label, "guide", in_mm(across, [chart.y.at(share) for share in up]), gaps))
 
     for text, tone, anchors, distances in wanted:
         if not text or not len(anchors):
@@ -67,8 +69,12 @@ def letterings(chart: Chart) -> Iterator[Lettering]:
         anchor, centre, distance = _clearest(anchors, distances, half, taken=taken, rules=rules, size=size)
         box = np.array(list(product(np.linspace(-1, 1, 16), np.linspace(-1, 1, 5))))
         taken = np.concatenate([taken, centre + half * box])
-        pointer = tuple((anchor / size).tolist()) if distance >= _FAR else None
-        yield Lettering(text, tuple((centre / size).tolist()), tone, pointer)
+        pointer = None
+        if distance >= _FAR:
+            way = anchor - centre
+            to_edge = 1 / np.max(np.abs(way) / (half + 0.3))
+            pointer = [in_chart(centre + way * to_edge), in_chart(anchor - way * 0.4 / np.hypot(*way))]
+        yield Lettering(text, in_chart(centre), tone, pointer)
 
 
 def _clearest(
@@ -90,19 +96,12 @@ def _clearest(
     return options[int(np.argmin(faults))]
 
 
-def _corners(line: Line) -> tuple[ArrayLike, ArrayLike]:
-    if line.steps == "default":
-        return line.x, line.y
-    x, y = np.repeat(line.x, 2), np.repeat(line.y, 2)
-    return (x[1:], y[:-1]) if line.steps == "steps-post" else (x[:-1], y[1:])
-
-
-def _traced(corners: Floats, size: Floats) -> Floats:
+def _traced(bends: Floats, size: Floats) -> Floats:
     """A point for each millimetre of the line that is in view."""
-    corners = np.clip(corners[np.isfinite(corners).all(axis=1)], -size, 2 * size)
-    if not len(corners):
-        return corners
-    travelled = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(corners, axis=0).T))])
+    bends = np.clip(bends[np.isfinite(bends).all(axis=1)], -size, 2 * size)
+    if not len(bends):
+        return bends
+    travelled = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(bends, axis=0).T))])
     steps = np.linspace(0, travelled[-1], min(int(travelled[-1]) + 2, 1000))
-    points = np.column_stack([np.interp(steps, travelled, column) for column in corners.T])
+    points = np.column_stack([np.interp(steps, travelled, column) for column in bends.T])
     return points[((points >= 0) & (points <= size)).all(axis=1)]

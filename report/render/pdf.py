@@ -5,14 +5,15 @@ import io
 import unicodedata
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
-from functools import cache
+from datetime import UTC, datetime
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from signoff.errors import ConfigError, OutputError
+from signoff.report.render.press import Press, press_here
 from signoff.report.text import code_point, visible
 
 _SANS, _DEJAVU = ("font_source_sans_pro", "files"), ("matplotlib", "mpl-data/fonts/ttf")
@@ -54,24 +55,24 @@ def render(
     signers: Sequence[str],
     issued: datetime,
     identifier: str,
+    press: Press = press_here,
 ) -> bytes:
     """`pages` gives the HTML for a tightness of page 1, from 0, and for the fonts to ask for."""
     tightness = 0
     missing: set[str] = set()
+    write = partial(_write, attachments=attachments, signers=signers, issued=issued, identifier=identifier)
 
     def html() -> str:
         return pages(tightness, _fonts_for(missing)).translate({ord(c): code_point(c) for c in missing})
 
     while True:
-        document = _lay_out(html())
-        if not _fits(document) and tightness < tightest:
+        typeset = press(partial(_typeset, html(), write, must_fit=tightness < tightest))
+        if typeset is None:
             tightness += 1
-            # Page 1 alone is laid out in a tenth of the time.
-            while tightness < tightest and not _fits(_lay_out("".join(html().partition(_END_MARK)[:2]))):
+            while tightness < tightest and not press(partial(_first_page_fits, html())):
                 tightness += 1
             continue
-        content = _write(document, attachments, signers, issued, identifier)
-        unset = {chr(code) for font in document.fonts.values() for code in font.missing}
+        content, unset = typeset
         if not unset:
             return content
         if unset <= missing:
@@ -79,6 +80,24 @@ def render(
                 f"report.stylesheet: no font has {code_point(min(unset))}. Remove that character."
             )
         missing |= unset
+
+
+def warm_up() -> None:
+    """Loads the library, its parts and the fonts ahead of need."""
+    _write(_lay_out("<p style='font-family: Signoff Sans'>signoff"), {}, (), datetime.now(UTC), "0")
+
+
+def _typeset(html: str, write: Callable[[Any], bytes], *, must_fit: bool) -> tuple[bytes, set[str]] | None:
+    """The file, and the characters that no font has. None if page 1 must fit and does not."""
+    document = _lay_out(html)
+    if must_fit and not _fits(document):
+        return None
+    return write(document), {chr(code) for font in document.fonts.values() for code in font.missing}
+
+
+def _first_page_fits(html: str) -> bool:
+    """Page 1 alone is laid out in a tenth of the time."""
+    return _fits(_lay_out("".join(html.partition(_END_MARK)[:2])))
 
 
 def _fits(document: Any) -> bool:

@@ -36,7 +36,6 @@ def judged(config=CONFIG, validation=VALIDATION, truth=TRUTH, seed=1, **options)
     return draw, signoff.evaluate(data | {"labels": labels}, config, sample=draw, **options)
 
 
-@pytest.mark.drawn
 def test_the_example_goes_from_the_draw_to_the_archive(project):
     shutil.copytree(
         EXAMPLES / "adverts",

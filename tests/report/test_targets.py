@@ -48,7 +48,6 @@ def two(project):
     return project.data(validation=several(1), test=several(2))
 
 
-@pytest.mark.drawn
 def test_the_example_is_one_document_and_one_revision(project):
     shutil.copytree(
         EXAMPLES / "heart", project.path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.jsonl")

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from support.projects import COMMAND, EIGHT, ONE_FILE, fixed, gate, process, rows
 
+import signoff
 from signoff.report.cli import terminal
 
 REPORT = ("report", "--out", "out", "--no-pdf")
@@ -75,14 +76,14 @@ def test_a_notebook_s_backend_is_no_obstacle(project):
     assert printed.split() == ["4", env["MPLBACKEND"]]
 
 
-def test_the_charts_are_drawn_although_the_drawing_process_dies(project):
+def test_the_pdf_is_made_although_its_process_dies(project):
     project.data(scores=EIGHT).configure(ONE_FILE)
     program = (
-        "import os; from signoff.report.cli import main; from signoff.report.render import painter\n"
-        "painter._serve = lambda *_: os._exit(9); main.main()"
+        "import os; from signoff.report.cli import main; from signoff.report.render import press\n"
+        "press._serve = lambda *_: os._exit(9); main.main()"
     )
-    assert subprocess.run([sys.executable, "-c", program, *REPORT]).returncode == 0
-    assert (project.path / "out/report.html").read_text("utf-8").count("data:image/svg+xml") > 3
+    assert subprocess.run([sys.executable, "-c", program, "report", "--out", "out"]).returncode == 0
+    assert signoff.load("out/report.pdf").digest == signoff.load("out").digest
 
 
 def test_a_log_shows_progress_only_for_large_data(capsys):

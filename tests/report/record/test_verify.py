@@ -120,7 +120,6 @@ def test_recompute_starts_from_the_data_and_leaves_the_ledger_alone(reported):
     assert (reported.path / "signoff-ledger.jsonl").read_bytes() == ledger
 
 
-@pytest.mark.drawn
 def test_a_lone_pdf_verifies_loads_and_says_what_was_not_checked(fabric, project):
     shutil.copy(fabric / "report.pdf", "approval.pdf")
     ran = project.run("verify", "approval.pdf")

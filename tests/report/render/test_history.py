@@ -42,7 +42,6 @@ def text_of(path):
     )
 
 
-@pytest.mark.drawn
 def test_the_page_tells_which_of_three_versions_is_in_service_and_when_it_broke(project, monkeypatch):
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "86400")
     signed_off(project, version="1")

@@ -34,7 +34,6 @@ def counted(caught, missed, day="2027-01-10"):
     return pl.DataFrame([(*cell, day) for cell in cells], ["score", "label", "n", "day"], orient="row")
 
 
-@pytest.mark.drawn
 def test_a_decaying_model_is_breached_in_the_month_that_it_broke(project):
     signed_off(project)
     before = snapshot(project.path)

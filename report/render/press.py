@@ -1,0 +1,61 @@
+"""Runs WeasyPrint, in this process or in a second one.
+
+Importing it takes about as long as all that comes before the PDF, so the command does both at once.
+"""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+T = TypeVar("T")
+
+
+class Press(Protocol):
+    def __call__(self, job: Callable[[], T]) -> T:
+        """Runs a job that can be pickled."""
+
+
+def press_here(job: Callable[[], T]) -> T:
+    return job()
+
+
+@contextmanager
+def press_aside(*, wanted: bool) -> Iterator[Press]:
+    """Enter this before any thread starts, since it may fork."""
+    if not wanted or "polars" in sys.modules:  # which starts threads
+        yield press_here
+        return
+    import multiprocessing
+
+    near, far = multiprocessing.Pipe()
+    process = multiprocessing.Process(target=_serve, args=(far, near), daemon=True)
+    process.start()
+    far.close()
+
+    def press(job: Callable[[], Any]) -> Any:
+        try:
+            near.send(job)
+            return near.recv()
+        except (EOFError, OSError):  # it failed or died. The job either works here, or shows why
+            return job()
+
+    try:
+        yield press
+    finally:
+        process.kill()
+
+
+def _serve(connection: "Connection", other_end: "Connection") -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    other_end.close()  # so that this process ends when the command does, however it ends
+    with suppress(Exception):
+        from signoff.report.render import pdf
+
+        pdf.warm_up()
+        while True:
+            connection.send(connection.recv()())
