@@ -62,7 +62,10 @@ class Division:
                 sides = [self._settled(batch, times, side, at) for at, side in enumerate(sides)]
                 batch["time"] = replace(batch["time"], values=pl.Series(times, nan_to_null=True))
                 batch.pop("earliest", None)
-            yield [{role: column.filter(side) for role, column in batch.items()} for side in sides]
+            yield [
+                {role: column.take(kept) for role, column in batch.items()}
+                for kept in map(np.flatnonzero, sides)
+            ]
 
     @property
     def periods(self) -> list[tuple[str, str] | None]:

@@ -83,7 +83,7 @@ def evaluate(
     if from_arrays:
         data = {settings.data.score: scores, settings.data.correct or settings.data.label: labels}
     run, branding = take_in(configured, lambda _: data, draft=draft, sample=sample, progress=progress)
-    tallied = tally(run, progress)
+    tallied = tally(run, progress, for_ledger=path is not None)
     return Result.of(format2.sealed(worded(judged_against(path, run, tallied))), tallied.tables, branding)
 
 
@@ -101,7 +101,7 @@ def _jointly(
 
     with ThreadPoolExecutor(1) as aside:  # one target is tallied while the next is read
         started = [
-            (name, run, aside.submit(tally, run), branding)
+            (name, run, aside.submit(tally, run, for_ledger=ledger is not None), branding)
             for name, run, branding in take_in_each(configured, data, draft=draft, progress=progress)
         ]
     parts = {name: (run, tallying.result()) for name, run, tallying, _ in started}

@@ -13,7 +13,10 @@ from signoff.metrics.core.cases import Floats
 
 DAY = 86_400
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_ISO = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.fZ")
+_ISO = ("%Y-%m-%d %H:%M:%S{}", "%Y-%m-%dT%H:%M:%S{}", "%Y-%m-%dT%H:%M:%S{}Z")
+# Each is several times quicker than the next: a fixed width, a fraction of any length, and any layout.
+_FIXED = ("%Y-%m-%d", *(layout.format(fraction) for layout in _ISO for fraction in ("", ".%3f", ".%6f")))
+_ANY_FRACTION = tuple(layout.format("%.f") for layout in _ISO)
 _PARTS = (
     r"(?i)^(?<date>.+?)(?:[T ,]+(?<hour>[01]?\d|2[0-3]):(?<minute>[0-5]\d)(?::(?<second>[0-6]\d(?:\.\d+)?))?"
     r"\s*(?<half>[AP]M)?\s*(?:Z|UTC|GMT)?(?:(?<sign>[+-])(?<hours_ahead>\d\d):?(?<minutes_ahead>\d\d)?)?)?$"
@@ -63,13 +66,13 @@ class Clock:
 
     def _parsed(self, texts: pl.Series) -> Floats:
         seconds = np.full(len(texts), np.nan)
-        for layout in _ISO:  # several times quicker, where it will do
-            if texts.drop_nulls().head(1).str.to_datetime(layout, strict=False).count():
-                seconds = _seconds(texts.str.to_datetime(layout, strict=False, time_unit="us", cache=False))
-                seconds[seconds < seconds_at("1900-01-01")] = np.nan  # it was no year that came first
-                break
-        rest = np.flatnonzero(np.isnan(seconds) & texts.is_not_null().to_numpy())
-        others = texts.gather(rest)
+        rest, others = texts.is_not_null().arg_true().to_numpy(), texts.drop_nulls()
+        for layouts in (_FIXED, _ANY_FRACTION):
+            fitting = (each for each in layouts if _by_layout(others.head(1), each).count())
+            if len(rest) and (layout := next(fitting, None)):
+                seconds[rest] = found = _seconds(_by_layout(others, layout))
+                unread = ~(found >= seconds_at("1900-01-01"))  # or it was no year that came first
+                rest, others = rest[unread], others.filter(unread)
         if len(rest):
             seconds[rest] = _any_layout(others, self._order if others.str.contains(_IN_DOUBT).any() else None)
         return seconds
@@ -96,6 +99,10 @@ class Clock:
         if doubt and len(possible) > 1:
             raise doubt
         return possible[0]
+
+
+def _by_layout(texts: pl.Series, layout: str) -> pl.Series:
+    return texts.str.to_datetime(layout, strict=False, time_unit="us", cache=False)
 
 
 def _seconds(times: pl.Series) -> Floats:

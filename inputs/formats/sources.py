@@ -7,6 +7,7 @@ from pathlib import Path
 
 from signoff.inputs.columns.column import Batch, Column
 from signoff.inputs.columns.roles import Needs
+from signoff.inputs.formats.ahead import ahead
 from signoff.inputs.formats.files import Hasher, open_file
 from signoff.inputs.formats.options import FileOptions
 from signoff.inputs.formats.paths import file_errors, find_files
@@ -63,5 +64,5 @@ class Files(Source):
     def read(self, table: Table, needs: Needs) -> Iterator[Batch]:
         self.header |= dict.fromkeys(table.names)
         with file_errors(table.origin.name):
-            yield from table.batches(needs)
+            yield from ahead(table.batches(needs))
         self.notes += table.notes

@@ -1,7 +1,7 @@
 """What every reader yields: batches of columns whose values know where they came from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -50,7 +50,7 @@ class Table(ABC):
     def names(self) -> list[str]:
         return [*self.header, *(name for name in self.partitions if name not in self.header)]
 
-    def batches(self, needs: Needs) -> Iterator[Batch]:
+    def batches(self, needs: Needs) -> Generator[Batch, None, None]:
         names, found = self.names, find_columns(needs, self.names, self.origin.name)
         used = {
             at for place in found.values() for at in (place.position, *place.twins) if at < len(self.header)

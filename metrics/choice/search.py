@@ -54,8 +54,7 @@ def _nearly_cheapest(region: Region, pricing: Pricing) -> Ints:
     """The first and last candidates, and every cut that rounding could keep from being the cheapest."""
     ends, slack = np.array([0, len(region.table)]), 1e-14 * pricing.beyond_reach
     if region.kind != "band":
-        totals = _single_totals(region, pricing)
-        return np.union1d(ends, np.flatnonzero(region.flag_ok & (totals <= totals.min() + slack)))
+        return np.union1d(ends, _cheapest_cuts(region, pricing, slack))
     flagging, clearing, totals = _band_totals(region, pricing)
     most = totals.min() + slack
     if most >= pricing.beyond_reach / 2:
@@ -66,17 +65,29 @@ def _nearly_cheapest(region: Region, pricing: Pricing) -> Ints:
     return np.unique(np.concatenate([ends, clear_cuts, start.min() + np.flatnonzero(cheap)]))
 
 
-def _single_totals(region: Region, pricing: Pricing) -> Scaled:
-    totals = pricing.single_cut()
-    totals[~region.flag_ok] = pricing.beyond_reach
-    return totals
+def _cheapest_cuts(region: Region, pricing: Pricing, slack: float = 0) -> Ints:
+    """Those that the region allows, and whose total is within `slack` of the least."""
+
+    def totals(block: slice) -> Scaled:
+        found = pricing.single_cut(block)
+        found[~region.flag_ok[block]] = pricing.beyond_reach
+        return found
+
+    least = [(block, totals(block).min()) for block in blocks(len(region.flag_ok))]
+    most = min(total for _, total in least) + slack
+    return np.concatenate(
+        [
+            block.start + np.flatnonzero(region.flag_ok[block] & (totals(block) <= most))
+            for block, total in least
+            if total <= most
+        ]
+    )
 
 
 def _cheapest_cut(region: Region, pricing: Pricing, listed: int) -> _Found | None:
     if not region.flag_ok.any():
         return None
-    totals = _single_totals(region, pricing)
-    tied = np.flatnonzero(totals == totals.min())[:: -1 if region.kind == "selective" else 1]
+    tied = _cheapest_cuts(region, pricing)[:: -1 if region.kind == "selective" else 1]
     return len(tied), [(cut, cut) for cut in tied[:listed].tolist()]
 
 

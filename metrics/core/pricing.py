@@ -66,6 +66,14 @@ class Pricing:
             return np.asarray(totals * self._unit.numerator / self._unit.denominator, np.float64)
         return np.asarray(totals / float(1 / self._unit))
 
+    def single_costs(self, at: Any = slice(None)) -> Floats:
+        """The total of each candidate as the only threshold."""
+        scaled = self.single_cut(at)
+        costs = np.empty(len(scaled)) if scaled.dtype == object else scaled.view(np.float64)
+        for block in blocks(len(costs)):  # in place, as a table may fill much of the memory
+            costs[block] = self.unscaled(scaled[block])
+        return costs
+
     def total(self, policy: Policy) -> Fraction:
         counted = ((policy.counts(sums), cells) for sums, cells in self._exact)
         return self._exact_unit * sum(

@@ -72,7 +72,7 @@ def _thinned(
 def cost_curve(table: CountTable, prices: Prices, keep: tuple[int, ...] = ()) -> Curve:
     """The mean cost of each candidate as the only threshold, against its position."""
     pricing = Pricing(prices, table)
-    cuts, totals = _thinned(table, 0, len(table), lambda at: pricing.unscaled(pricing.single_cut(at)), keep)
+    cuts, totals = _thinned(table, 0, len(table), pricing.single_costs, keep)
     return Curve(position(table, cuts), totals / table.rows)
 
 

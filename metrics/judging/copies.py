@@ -1,10 +1,11 @@
 """Signs that rows were copied."""
 
 import math
+from bisect import bisect_left
 
 import numpy as np
 
-from signoff.metrics.core.cases import Floats, Ints
+from signoff.metrics.core.cases import Floats, Ints, Mask, blocks
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.designs.binomial import at_most
 
@@ -20,28 +21,51 @@ def suspicious_matches(first: CountTable, second: CountTable) -> int:
     Between independent samples, a score seen twice in all falls once on each side at a rate set by
     each side's share of the rows, however coarse the scores are. Copied rows fall that way every time.
     """
-    order = slice(None, None, -1 if first.direction == "higher" else 1)
-    (few, few_sizes), (many, many_sizes) = (
-        (np.ascontiguousarray(table.scores[order]), table.tie_sizes[order])
-        for table in sorted((first, second), key=len)
-    )
-    place = np.minimum(np.searchsorted(many, few), len(many) - 1)
-    shared = many[place] == few
-    split = shared & (few_sizes == 1) & (many_sizes[place] == 1)
-    if not split.any():
+    few, many = (_Rising(table) for table in sorted((first, second), key=len))
+    own, other = _shared(few.scores, many.scores)
+    split = own[few.occurs(1)[own] & many.occurs(1)[other]]
+    if not len(split):
         return 0
-    few_doubles, many_doubles = (few_sizes == 2) & ~shared, many_sizes == 2
-    many_doubles[place[shared]] = False
-    twice = np.concatenate([few[split | few_doubles], many[many_doubles]])
+    few_doubles, many_doubles = few.occurs(2), many.occurs(2)
+    few_doubles[own] = many_doubles[other] = False
+    twice = np.concatenate([few.scores[split], few.scores[few_doubles], many.scores[many_doubles]])
     # Drift makes the shares differ along the scores, so they are taken stretch by stretch.
-    edges = few[_STRETCH::_STRETCH]
-    few_rows, many_rows, pairs = (
-        np.bincount(np.searchsorted(edges, scores, "right"), sizes, len(edges) + 1)
-        for scores, sizes in ((few, few_sizes), (many, many_sizes), (twice, None))
-    )
-    share, matches = few_rows / (few_rows + many_rows), int(split.sum())
+    edges = np.ascontiguousarray(few.scores[_STRETCH::_STRETCH])
+    few_rows, many_rows = few.rows_between(edges), many.rows_between(edges)
+    pairs = np.bincount(np.searchsorted(edges, twice, "right"), minlength=len(edges) + 1)
+    share, matches = few_rows / (few_rows + many_rows), len(split)
     apart = float((pairs * 2 * share * (1 - share)).sum()) / len(twice)
     return matches if at_most(len(twice) - matches, len(twice), 1 - apart) < 1e-6 else 0
+
+
+class _Rising:
+    """A view of a table, by rising score."""
+
+    def __init__(self, table: CountTable) -> None:
+        order = slice(None, None, -1 if table.direction == "higher" else 1)
+        self.scores, self._tp, self._fp = table.scores[order], table.tp[order], table.fp[order]
+
+    def occurs(self, times: int) -> Mask:
+        spans = (slice(block.start, block.stop + 1) for block in blocks(len(self.scores)))
+        return np.concatenate([np.abs(np.diff(self._tp[span] + self._fp[span])) == times for span in spans])
+
+    def rows_between(self, edges: Floats) -> Ints:
+        ends = np.concatenate([[0], np.searchsorted(self.scores, edges), [len(self.scores)]])
+        return np.asarray(np.abs(np.diff(self._tp[ends] + self._fp[ends])))
+
+
+def _shared(few: Floats, many: Floats) -> tuple[Ints, Ints]:
+    """Where each has the scores that both have. Both rise."""
+    own, other = [], []
+    for block in blocks(len(few)):
+        scores = few[block]
+        start = min(bisect_left(many, scores[0]), len(many) - 1)
+        near = many[start : bisect_left(many, scores[-1]) + 1]
+        place = np.minimum(np.searchsorted(near, scores), len(near) - 1)
+        found = np.flatnonzero(near[place] == scores)
+        own.append(block.start + found)
+        other.append(start + place[found])
+    return np.concatenate(own), np.concatenate(other)
 
 
 def repeated_rows(table: CountTable, *, has_ids: bool, may_be_bins: bool = False) -> int:

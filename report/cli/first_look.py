@@ -11,7 +11,7 @@ from signoff.errors import ConfigError
 from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Config
 from signoff.report.cli.init import parsing
-from signoff.report.cli.init.steps import default_name, preview_of
+from signoff.report.cli.init.glance import default_name, preview_of
 from signoff.report.cli.init.toml_text import as_toml
 
 

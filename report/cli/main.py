@@ -20,6 +20,11 @@ from signoff.report.cli.stored import archive, history, verify
 
 BAD_INPUT, OWN_FAULT, INTERRUPTED = 2, 70, 130
 _ONLY_PRINT = ("plan", "schema")  # for these, output that is lost is work that is lost
+_LIBRARY_SETTINGS = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYDANTIC_DISABLE_PLUGINS": "1",  # looking for them reads every installed package
+    "_RJEM_MALLOC_CONF": "muzzy_decay_ms:0",  # Polars gives back what it has freed, for NumPy to use
+}
 
 app = App(
     name="signoff",
@@ -89,7 +94,8 @@ def main() -> NoReturn:
     streams.restart_for_unicode_paths()
     # A run is short and makes little cyclic garbage, so it is not worth looking for.
     gc.disable()
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for name, value in _LIBRARY_SETTINGS.items():
+        os.environ.setdefault(name, value)
     (sys.stdout, printed), (sys.stderr, _) = streams.guarded(sys.stdout, 1), streams.guarded(sys.stderr, 2)
     status = run(sys.argv[1:])
     sys.stdout.flush()

@@ -59,7 +59,7 @@ def frame(table: CountTable, prices: Prices, candidates: Any = slice(None)) -> p
     pricing, sums = Pricing(prices, table), {"": table} | _sums(table)
     given = {
         "threshold": scores[candidates],
-        "total_cost": pricing.unscaled(pricing.single_cut(candidates)),
+        "total_cost": pricing.single_costs(candidates),
         **{prefix + name: getattr(of, name)[candidates] for prefix, of in sums.items() for name in _RUNNING},
     }
 

@@ -49,7 +49,7 @@ def _telling(table: CountTable, cuts: list[int]) -> Ints:
         np.array([0, len(table)]),
         *(np.arange(cut - 3, cut + 4) for cut in cuts),
         table.hull[np.linspace(0, len(table.hull) - 1, 12).astype(np.int64)],
-        np.searchsorted(running, np.linspace(0, running[-1], 11)),
+        np.searchsorted(running, np.ceil(np.linspace(0, running[-1], 11)).astype(np.int64)),
     ]
     return np.unique(np.clip(np.concatenate(picks), 0, len(table)))
 

@@ -65,7 +65,7 @@ class Explorer:
         prices = self._findings.prices
         pricing = Pricing(prices, kept)
         has_totals = table.scale is not None or pricing.beyond_reach >= _EXACT_IN_A_DOUBLE
-        count_bytes, packed = _pack(kept, pricing.unscaled(pricing.single_cut()) if has_totals else None)
+        count_bytes, packed = _pack(kept, pricing.single_costs() if has_totals else None)
         return Embedded(
             stem=stem,
             file_name=thresholds.file_name(stem, table),

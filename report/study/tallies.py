@@ -1,10 +1,11 @@
 """From rows to tallies: every step that needs the rows themselves, and none that needs a bound."""
 
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from signoff.inputs.config.schema import Config
-from signoff.inputs.dataset import Dataset, SourceFile, Timing
+from signoff.inputs.dataset import Dataset, SourceFile, Split, Timing
 from signoff.metrics.core.cases import ANSWERS, TRUTHS, Categories
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
@@ -90,10 +91,29 @@ class Tallied:
         return Tables(self.choosing.table, self.judged.table)
 
 
-def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> Tallied:
-    config, dataset, direction = run.config, run.dataset, run.config.data.direction
+def tally(
+    run: Run, progress: Callable[[str], None] = lambda step: None, *, for_ledger: bool = False
+) -> Tallied:
     progress("Choosing the policy")
-    first = CountTable.of_cases(dataset.first.cases, direction)
+    with ThreadPoolExecutor(1) as aside:  # rows are hashed on the second core
+
+        def at_hand(split: Split) -> tuple[RowsAtHand, Future[RowsDigest]]:
+            rows = RowsAtHand(split, CountTable.of_cases(split.cases, run.config.data.direction))
+            if for_ledger or run.dataset.test:
+                aside.submit(lambda: rows.marks)
+            return rows, aside.submit(RowsDigest.of, rows.table, split.id_digest)
+
+        return _tally(run, at_hand, progress)
+
+
+def _tally(
+    run: Run,
+    at_hand: Callable[[Split], tuple[RowsAtHand, Future[RowsDigest]]],
+    progress: Callable[[str], None],
+) -> Tallied:
+    config, dataset, direction = run.config, run.dataset, run.config.data.direction
+    choosing, choosing_digest = judged, judged_digest = at_hand(dataset.first)
+    first = choosing.table
     fixed = run.frozen[0] if run.frozen else stated_policy(config, config.policy)
     dropped, on_grid = dataset.first.dropped, config.data.resolution is not None
     rival = baseline_policy(config, dataset.first, run.prospect) if config.gates_the_baseline else None
@@ -114,9 +134,8 @@ def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> Tall
         dataset = replace(dataset, test=None)
 
     progress("Measuring")
-    choosing = judged = RowsAtHand(dataset.first, first)
     if dataset.test:
-        judged = RowsAtHand(dataset.test, CountTable.of_cases(dataset.test.cases, direction))
+        judged, judged_digest = at_hand(dataset.test)
     split, tallier = judged.split, Tallier(policy, config.design, ranker(config, drawn=bool(run.pool)))
     cases, unlabelled = split.cases, None
     if split.left_out and split.left_out.only_unlabelled.any() and cases.scale is None:
@@ -166,7 +185,16 @@ def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> Tall
         else None,
         labels=Labels(dataset.positive, dataset.negatives),
         timing=dataset.timing,
-        use=replace(_use(run, choosing, judged, is_fixed=fixed is not None), test_unused=test_unused),
+        use=replace(
+            _use(
+                run,
+                choosing,
+                judged,
+                (choosing_digest.result(), judged_digest.result()),
+                is_fixed=fixed is not None,
+            ),
+            test_unused=test_unused,
+        ),
         single_precision=single_precision(config, judged, policy, rival) if policy else None,
         flaws=flaws(config, judged, policy),
         freeze=run.frozen[1] if run.frozen else None,
@@ -177,12 +205,19 @@ def tally(run: Run, progress: Callable[[str], None] = lambda step: None) -> Tall
     return Tallied(tallies, choosing, judged)
 
 
-def _use(run: Run, choosing: RowsAtHand, judged: RowsAtHand, is_fixed: bool) -> RowUse:
-    choosing_rows = RowsDigest.of(choosing.table, choosing.split.id_digest)
+def _use(
+    run: Run,
+    choosing: RowsAtHand,
+    judged: RowsAtHand,
+    digests: tuple[RowsDigest, RowsDigest],
+    *,
+    is_fixed: bool,
+) -> RowUse:
+    choosing_rows = digests[0]
     test_rows, overlap = None, Overlap()
     origin: Origin = "same-rows"
     if judged is not choosing:
-        origin, test_rows = "validation", RowsDigest.of(judged.table, judged.split.id_digest)
+        origin, test_rows = "validation", digests[1]
         # Split by time, a cluster comes again as it will in service.
         shared_clusters = 0 if run.config.data.test_from else run.dataset.shared_clusters
         overlap = Overlap(run.dataset.shared_ids, shared_clusters, test_rows.counts == choosing_rows.counts)

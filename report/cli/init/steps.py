@@ -14,12 +14,12 @@ from rich.text import Text
 
 from signoff.errors import DataError, OutputError
 from signoff.inputs.config.file import check_config
-from signoff.inputs.division import SPLITS
 from signoff.inputs.load import read_dataset
 from signoff.inputs.messages import listed, printable
-from signoff.inputs.preview import MAX_VALUES, ColumnPreview, Preview, preview
+from signoff.inputs.preview import MAX_VALUES, ColumnPreview, Preview
 from signoff.phrases import counted
 from signoff.report.cli import terminal
+from signoff.report.cli.init.glance import default_name, preview_of
 from signoff.report.cli.init.options import in_terms_of_options
 from signoff.report.cli.init.questions import Interview
 from signoff.report.cli.init.toml_text import as_toml
@@ -54,20 +54,6 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
             read_dataset(config, out.parent, draft=True)
     except DataError as error:  # the answers are kept: the fault is in the data
         console.print(Text(f"First put this right. {error}", "yellow"), soft_wrap=True)
-
-
-def preview_of(data: Path, options: dict[str, Any]) -> Preview:
-    reading = {key: options[key] for key in ("encoding", "sheet", "header") if key in options}
-    settings = check_config({"model": {"name": "-", "version": "-"}, "data": reading}, "options").data
-    roles = ("score", "label", "correct", "prediction", "id", "cluster", "split", "weight")
-    known = [options[key] for key in roles if key in options] + options.get("groups", [])
-    known += [pair.partition("=")[2] for pair in options.get("probabilities", ()) if "=" in pair]
-    return preview(str(data), settings, known)
-
-
-def default_name(data: Path) -> str:
-    stem = data.name.partition(".")[0].strip("*?-_ ")
-    return (data.resolve().parent.name if stem.lower() in SPLITS else stem)[:120] or "model"
 
 
 def _show(console: Console, data: Path, found: Preview) -> None:
