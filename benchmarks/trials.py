@@ -15,7 +15,7 @@ from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import MEASURE_NAMES
 from signoff.metrics.core.measures import Limit, Measure
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.describe.paired_ranking import compare_rankings
+from signoff.metrics.describe.paired_ranking import Ladder, compare_rankings
 from signoff.metrics.describe.prevalence import at_prevalences, cheapest_at
 from signoff.metrics.describe.ranking import Ranker
 from signoff.metrics.describe.sensitivity import contenders
@@ -122,5 +122,5 @@ def paired_intervals(rng: np.random.Generator, population: Binormal, positives: 
     cases = population.sample(rng, positives)
     assert cases.baseline is not None
     table, baseline = (CountTable.of(scores, cases.positive) for scores in (cases.scores, cases.baseline))
-    ap, auc = compare_rankings(cases, table, baseline, RANKER)
+    ap, auc = compare_rankings(cases, Ladder.of(table), Ladder.of(baseline), RANKER)
     return _misses({"AP difference": ap, "AUC difference": auc}, np.subtract(*population.truth))

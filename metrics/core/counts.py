@@ -170,7 +170,7 @@ class _Ranks:
     """The entries in the order of flagging, to sum any column along."""
 
     def __init__(self, scores: Floats, positive: Mask, counts: Ints | None, direction: Direction) -> None:
-        self._order, ranked = _in_order(scores, direction)
+        self._order, ranked = in_order(scores, direction)
         ranked += 0.0  # which turns -0.0 into 0.0
         self._positive, self._counts, self._direction = positive[self._order], counts, direction
         self._ends_tie = _tie_ends(ranked)
@@ -188,7 +188,7 @@ class _Ranks:
         return CountTable(self._scores, tp, fp, self._direction)
 
 
-def _in_order(scores: Floats, direction: Direction) -> tuple[NDArray[np.int32], Floats]:
+def in_order(scores: Floats, direction: Direction) -> tuple[NDArray[np.int32], Floats]:
     """A faster argsort: the leading bits sort along with the index, which leaves little to put right."""
     index_bits = np.uint64(len(scores).bit_length())
     keys = np.empty(len(scores), np.uint64)

@@ -22,29 +22,37 @@ class Steps:
 
     @classmethod
     def of(cls, tp: Ints, fp: Ints) -> "Steps":
-        before = np.flatnonzero(tp[1:] != tp[:-1])
-        at = before + 1
-        reached, fp_before, fp_at = (column.astype(np.float64) for column in (tp[at], fp[before], fp[at]))
-        return cls(at, np.diff(reached, prepend=0.0), reached, fp_before, fp_at, int(tp[-1]), int(fp[-1]))
+        at = np.flatnonzero(tp[1:] != tp[:-1])
+        at += 1
+        gained, reached, fp_before, fp_at = columns = np.empty((4, len(at)))
+        for block in blocks(len(at)):
+            own, before = at[block], at[block] - 1
+            columns[:, block] = tp[own] - tp[before], tp[own], fp[before], fp[own]
+        return cls(at, gained, reached, fp_before, fp_at, int(tp[-1]), int(fp[-1]))
 
     @cached_property
     def average_precision(self) -> float | None:
         """Σ Δrecall × precision over the tie groups, with no interpolation."""
         if not self.positives:
             return None
-        return float((self.gained * (self.tp / (self.tp + self.fp))).sum() / self.positives)
+        gained, tp, fp = self.gained, self.tp, self.fp
+        total = sum((gained[at] * (tp[at] / (tp[at] + fp[at]))).sum() for at in blocks(len(tp)))
+        return float(total / self.positives)
 
     @property
     def placements(self) -> Floats:
         """The share of negatives that each step's positives outrank, with ties as half."""
-        return (self.negatives - (self.fp_before + self.fp) / 2) / self.negatives
+        return self._outranked(slice(None)) / self.negatives
+
+    def _outranked(self, at: slice) -> Floats:
+        return self.negatives - (self.fp_before[at] + self.fp[at]) / 2
 
     @cached_property
     def roc_auc(self) -> float | None:
         if not (self.positives and self.negatives):
             return None
-        outranked = self.negatives - (self.fp_before + self.fp) / 2
-        return min(1.0, float((self.gained * outranked).sum() / (self.positives * self.negatives)))
+        pairs = sum((self.gained[block] * self._outranked(block)).sum() for block in blocks(len(self.tp)))
+        return min(1.0, float(pairs / (self.positives * self.negatives)))
 
     def delong_variance(self) -> float | None:
         """DeLong, DeLong and Clarke-Pearson 1988, from the tie groups."""
@@ -65,13 +73,14 @@ class Steps:
             return float((cases * ((placements - auc) ** 2) ** (power // 2)).sum())
 
         # A negative is tied with a step, or lies between two, or above the first.
-        tied, between = self.fp - self.fp_before, np.append(self.fp_before[1:], self.negatives) - self.fp
-        of_negatives = (
-            total(tied, (self.tp - self.gained / 2) / self.positives)
-            + total(between, self.tp / self.positives)
-            + float(self.fp_before[0]) * auc**power
-        )
-        return total(self.gained, self.placements), of_negatives
+        of_positives = of_negatives = 0.0
+        for block in blocks(len(self.tp)):
+            gained, tp, before, fp = (each[block] for each in (self.gained, self.tp, self.fp_before, self.fp))
+            following = np.append(self.fp_before[block.start + 1 : block.stop + 1], self.negatives)[: len(fp)]
+            of_positives += total(gained, self._outranked(block) / self.negatives)
+            of_negatives += total(fp - before, (tp - gained / 2) / self.positives)
+            of_negatives += total(following - fp, tp / self.positives)
+        return of_positives, of_negatives + float(self.fp_before[0]) * auc**power
 
     def average_precision_range(self) -> tuple[float, float]:
         """The least and the most that AP can be under any order within the tie groups."""

@@ -2,23 +2,50 @@
 
 import math
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from statistics import NormalDist
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from signoff.metrics.core.cases import Cases, Floats, Ints, blocks
-from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.cases import Cases, Floats, Ints, Mask
+from signoff.metrics.core.counts import CountTable, in_order
 from signoff.metrics.core.estimate import Standing
+from signoff.metrics.core.steps import Steps
 from signoff.metrics.describe.ranking import Ranker, Ranking, widening
 from signoff.metrics.judging.contrasts import Difference
 
-_BITS = 31  # hold the place of any entry
+_BITS = 31  # hold any place
 _LOW = 2**_BITS - 1
 _MOST_BLUR = 0.01  # of AUC
-# How far one case, of this class and in these tie groups, moves an area.
-Influence: TypeAlias = Callable[[bool, Ints], Floats]
+_CHUNK = 2**18  # entries that are sorted together, to be looked up in order
+_PLACES = 2**13  # of this model, that are summed together
+Influence: TypeAlias = Callable[[Ints], Floats]  # how far one case at each of these places moves an area
+
+
+@dataclass(frozen=True, eq=False)
+class Ladder:
+    """All that AP and AUC take from a count table, which is far less than the table."""
+
+    steps: Steps
+    scores: Floats  # of the steps, times the sign
+    sign: float  # that makes them rise
+    rows: int
+
+    @classmethod
+    def of(cls, table: CountTable) -> "Ladder":
+        sign = -1.0 if table.direction == "higher" else 1.0
+        return cls(table.steps, sign * table.scores[table.steps.candidates - 1], sign, table.rows)
+
+    def places(self, scores: Floats) -> Ints:
+        """Twice the number of steps ahead of each score, and one more if it is tied with the next."""
+        order, rising = in_order(self.sign * scores, "lower")
+        ahead = np.searchsorted(self.scores, rising)
+        places = np.empty(len(scores), np.int64)
+        places[order] = 2 * ahead + (self.scores.take(ahead, mode="clip") == rising)
+        return places
 
 
 class Spread(NamedTuple):
@@ -27,36 +54,47 @@ class Spread(NamedTuple):
 
 
 def compare_rankings(
-    cases: Cases, table: CountTable, baseline: CountTable, ranker: Ranker, ranked: Ranking | None = None
+    cases: Cases, own: Ladder, baseline: Ladder, ranker: Ranker, ranked: Ranking | None = None
 ) -> tuple[Difference, Difference]:
     """The differences in AP and in AUC. There are none if a grid has blurred the baseline's, as `ranked`."""
     least, most = (ranked.roc_auc.grid_range if ranked else None) or (0, 0)
     blurred = most - least > _MOST_BLUR
 
-    def minus(own: float | None, other: float | None) -> Difference:
-        value = None if blurred or own is None or other is None else own - other
+    def minus(mine: float | None, theirs: float | None) -> Difference:
+        value = None if blurred or mine is None or theirs is None else mine - theirs
         return Difference(
-            n=table.rows, value=value, delta=ranker.alpha / 2, method="normal", standing=Standing.DESCRIPTIVE
+            n=own.rows, value=value, delta=ranker.alpha / 2, method="normal", standing=Standing.DESCRIPTIVE
         )
 
     ap, auc = (
-        minus(table.average_precision, baseline.average_precision),
-        minus(table.roc_auc, baseline.roc_auc),
+        minus(own.steps.average_precision, baseline.steps.average_precision),
+        minus(own.steps.roc_auc, baseline.steps.roc_auc),
     )
     same_truth = cases.baseline_right is None
-    if blurred or not (ranker.intervals and same_truth) or min(table.positives, table.negatives) < 2:
+    if blurred or not (ranker.intervals and same_truth) or min(own.steps.positives, own.steps.negatives) < 2:
         return ap, auc
-    of_ap, of_auc = paired_variances(cases, table, baseline)
+    of_ap, of_auc = paired_variances(cases, own, baseline)
     return _normal(ap, of_ap), _normal(auc, of_auc)
 
 
-def paired_variances(cases: Cases, table: CountTable, baseline: CountTable) -> tuple[Spread, Spread]:
-    """Of the differences in AP and in AUC. Needs two cases of each class."""
-    pairs = _Pairs.of(cases, table, baseline)
-    return (
-        pairs.variance(_on_average_precision(table), _on_average_precision(baseline)),
-        pairs.variance(_on_roc_auc(table), _on_roc_auc(baseline)),
-    )
+def paired_variances(cases: Cases, own: Ladder, baseline: Ladder) -> tuple[Spread, Spread]:
+    """Of the differences in AP and in AUC, by the delta method. For AUC that is DeLong's paired variance.
+
+    Needs two cases of each class.
+    """
+    sums = np.zeros((2, 2))
+    for positive, size in ((True, own.steps.positives), (False, own.steps.negatives)):
+        pairs = _pairs(cases, own, baseline, cases.positive == positive)
+        influences = [
+            (on(own.steps, positive), on(baseline.steps, positive))
+            for on in (_on_average_precision, _on_roc_auc)
+        ]
+        for keys, counts in _merged(*pairs):
+            for area, (mine, theirs) in enumerate(influences):
+                squares = (mine(keys >> _BITS) - theirs(keys & _LOW)) ** 2
+                sums[area] += (squares * counts).sum() * size / (size - 1), (squares**2 * counts).sum()
+        del pairs, influences
+    return Spread(*sums[0].tolist()), Spread(*sums[1].tolist())
 
 
 def _normal(difference: Difference, spread: Spread) -> Difference:
@@ -76,100 +114,55 @@ def _normal(difference: Difference, spread: Spread) -> Difference:
     )
 
 
-def _on_roc_auc(table: CountTable) -> Influence:
+def _on_roc_auc(steps: Steps, positive: bool) -> Influence:
     """A case's placement among the other class (DeLong, DeLong and Clarke-Pearson 1988)."""
-    auc = table.roc_auc
+    auc = steps.roc_auc
     assert auc is not None
+    if positive:
+        moved = (steps.placements - auc) / steps.positives
+        return lambda places: moved[places >> 1]
+    passed = np.append(0.0, steps.tp)  # the positives ahead of each step
 
-    def influence(positive: bool, groups: Ints) -> Floats:
-        rivals = table.fp if positive else table.tp
-        above = (rivals[groups] + rivals[groups + 1]) / (2 * int(rivals[-1]))
-        return (1 - above - auc) / table.positives if positive else (above - auc) / table.negatives
+    def influence(places: Ints) -> Floats:
+        above = (passed[places >> 1] + passed[places + 1 >> 1]) / (2 * steps.positives)
+        return np.asarray((above - auc) / steps.negatives)
 
     return influence
 
 
-def _on_average_precision(table: CountTable) -> Influence:
+def _on_average_precision(steps: Steps, positive: bool) -> Influence:
     """The derivative of Σ gained × TP / (TP + FP) / P. A case moves the precision of every later step."""
-    steps, ap = table.steps, table.average_precision
-    assert ap is not None
+    assert steps.average_precision is not None
     flagged = steps.tp + steps.fp
-    raised, lowered = (
-        np.append(np.cumsum((steps.gained * count / flagged**2)[::-1])[::-1], 0.0)
-        for count in (steps.fp, steps.tp)
-    )
-    step_from = np.repeat(
-        np.arange(len(flagged) + 1, dtype=np.int32), np.diff(steps.candidates, prepend=0, append=len(table))
-    )
-
-    def influence(positive: bool, groups: Ints) -> Floats:
-        step = step_from[groups]
-        moved = steps.tp[step] / flagged[step] - ap + raised[step] if positive else -lowered[step]
-        return np.asarray(moved / table.positives)
-
-    return influence
+    later = np.cumsum((steps.gained * (steps.fp if positive else steps.tp) / flagged**2)[::-1])[::-1]
+    moved = steps.tp / flagged - steps.average_precision + later if positive else np.append(-later, 0.0)
+    moved /= steps.positives
+    return lambda places: moved[places >> 1]
 
 
-def _tie_groups(scores: Floats, table: CountTable) -> Iterator[tuple[Ints, Ints]]:
-    """Some entries at a time, with the row of each in its count table."""
-    # Entries in roughly the table's order need only a short stretch of it, and rough is cheap to sort.
-    order = np.empty(len(scores), np.int64)
-    with np.errstate(over="ignore"):
-        for block in blocks(len(scores)):
-            rough = scores[block].astype(np.float32).view(np.uint32).astype(np.int64)
-            order[block] = rough << _BITS | np.arange(block.start, block.start + len(rough))
-    order.sort()
-    sign = -1.0 if table.direction == "higher" else 1.0
-    for block in blocks(len(scores)):
-        entries = order[block] & _LOW
-        own = scores[entries]
-        first, last = sorted(table.cut(float(end)) for end in (own.min(), own.max()))
-        yield entries, first - 1 + np.searchsorted(sign * table.scores[first - 1 : last], sign * own)
+def _pairs(cases: Cases, own: Ladder, other: Ladder, members: Mask) -> tuple[Ints, Ints]:
+    """These cases' two places in one number, and how many have each. Sorted, so that row order is nothing."""
+    assert cases.baseline is not None
+    baseline, keys = cases.baseline, np.empty(np.count_nonzero(members), np.int64)
+    chunks = [slice(start, start + _CHUNK) for start in range(0, len(members), _CHUNK)]
+
+    def place(chunk: slice) -> None:
+        start, rows = np.count_nonzero(members[: chunk.start]), np.flatnonzero(members[chunk])
+        mine, theirs = own.places(cases.scores[chunk][rows]), other.places(baseline[chunk][rows])
+        keys[start : start + len(rows)] = mine << _BITS | theirs
+
+    with ThreadPoolExecutor(2) as cores:
+        list(cores.map(place, chunks))
+    if cases.counts is None:
+        keys.sort()
+        return keys, np.broadcast_to(np.int64(1), len(keys))
+    order = np.argsort(keys)
+    return keys[order], cases.counts[members][order]
 
 
-@dataclass(frozen=True, eq=False)
-class _Pairs:
-    """Each entry's class and tie groups in one number, sorted so that no sum depends on row order."""
-
-    keys: Ints
-    counts: Ints | None
-    sizes: tuple[int, int]  # of the positives, and of the negatives
-
-    @classmethod
-    def of(cls, cases: Cases, table: CountTable, baseline: CountTable) -> "_Pairs":
-        assert cases.baseline is not None
-        keys, counts = (~cases.positive).astype(np.int64), cases.counts
-        for scores, own_table in ((cases.scores, table), (cases.baseline, baseline)):
-            keys <<= _BITS
-            for entries, groups in _tie_groups(scores, own_table):
-                keys[entries] |= groups
-        if counts is None:
-            keys.sort()
-        if counts is not None or (keys[1:] == keys[:-1]).any():
-            order = slice(None) if counts is None else np.argsort(keys)
-            keys = keys[order]
-            starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
-            counts = (
-                np.diff(starts, append=len(keys))
-                if counts is None
-                else np.add.reduceat(counts[order], starts)
-            )
-            keys = keys[starts]
-        return cls(keys, counts, (table.positives, table.negatives))
-
-    def variance(self, own: Influence, other: Influence) -> Spread:
-        """Of a difference in areas, by the delta method. For AUC that is DeLong's paired variance."""
-        variance = fourth_powers = 0.0
-        middle = int(np.searchsorted(self.keys, 1 << 2 * _BITS))
-        for positive, members, size in zip(
-            (True, False), (slice(middle), slice(middle, None)), self.sizes, strict=True
-        ):
-            keys = self.keys[members]
-            for block in blocks(len(keys)):
-                squares = (
-                    own(positive, keys[block] >> _BITS & _LOW) - other(positive, keys[block] & _LOW)
-                ) ** 2
-                counted = squares if self.counts is None else squares * self.counts[members][block]
-                variance += float(counted.sum()) * size / (size - 1)
-                fourth_powers += float((counted * squares).sum())
-        return Spread(variance, fourth_powers)
+def _merged(keys: Ints, counts: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """Blocks of distinct keys with their counts: the same, whether like cases came as rows or as a count."""
+    edges = np.searchsorted(keys, np.arange(0, (keys[-1] >> _BITS) + _PLACES + 1, _PLACES) << _BITS)
+    for start, stop in pairwise(np.unique(edges)):
+        firsts = np.flatnonzero(np.diff(keys[start:stop], prepend=-1))
+        yield keys[start:stop][firsts], np.add.reduceat(counts[start:stop], firsts)

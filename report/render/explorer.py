@@ -25,6 +25,9 @@ from signoff.report.study.findings import Findings, Tables
 
 EMBEDDED_UP_TO = 1_000_000  # distinct scores
 SUBSET = 100_000
+MOST_PACKED = 9_000_000  # characters for all the tables, which keeps a page under 10 MB
+_LAST_BLOCK = zlib.compress(b"", wbits=-15)
+_ROOM_FOR_SUBSET = 1_500_000
 _EXACT_IN_A_DOUBLE = 2**53
 _STEPS = ("1", "1.25", "1.5", "2", "2.5", "3", "4", "5", "6", "8")
 FACTORS = (
@@ -54,13 +57,17 @@ class Explorer:
         self.cells = findings.shown_policy.counts(tables.choosing)
         stated = {"gate": findings.settings.gates, "constraint": findings.settings.constraints}
         self.limits = [(role, limit) for role, limits in stated.items() for limit in limits]
-        # The rows that chose the policy come first.
-        self.tables = [
-            self._embed(stem, table) for stem, table in reversed(thresholds.by_stem(tables).items())
-        ]
+        room, self.tables = MOST_PACKED, list[Embedded]()
+        by_stem = thresholds.by_stem(tables)
+        for later, (stem, table) in zip(reversed(range(len(by_stem))), by_stem.items(), strict=True):
+            is_large = thresholds.bulk(table) > EMBEDDED_UP_TO
+            embedded = self._embed(stem, table, is_subset=is_large)
+            if not is_large and len(embedded.packed) > room - later * _ROOM_FOR_SUBSET:
+                embedded = self._embed(stem, table, is_subset=True)
+            room -= len(embedded.packed)
+            self.tables.insert(0, embedded)  # the rows that chose the policy come first
 
-    def _embed(self, stem: str, table: CountTable) -> Embedded:
-        is_subset = thresholds.bulk(table) > EMBEDDED_UP_TO
+    def _embed(self, stem: str, table: CountTable, *, is_subset: bool) -> Embedded:
         kept = table.take(_subset(table, self._findings.shown_policy.cuts(table))) if is_subset else table
         prices = self._findings.prices
         pricing = Pricing(prices, kept)
@@ -149,7 +156,7 @@ def _edges(policy: Policy) -> list[str | None]:
 
 def _subset(table: CountTable, cuts: tuple[int, int]) -> Ints:
     near = [np.arange(cut - 500, cut + 501) for cut in cuts]
-    even = np.linspace(0, len(table), SUBSET).astype(np.int64)
+    even = np.linspace(0, len(table), SUBSET * len(table) // thresholds.bulk(table)).astype(np.int64)
     return np.unique(np.clip(np.concatenate([even, table.hull, *near]), 0, len(table)))
 
 
@@ -163,10 +170,16 @@ def _pack(table: CountTable, totals: Floats | None) -> tuple[dict[str, int], str
             columns += [(steps, count_bytes[name]) for steps in pair]
     if totals is not None:
         columns.append((_changed_bits(totals), 8))
-    deflater, parts = zlib.compressobj(1, strategy=zlib.Z_RLE), []
-    for steps, width in columns:
-        parts += [deflater.compress(steps.view(np.uint8)[plane::8].tobytes()) for plane in range(width)]
-    return count_bytes, base64.b64encode(b"".join([*parts, deflater.flush()])).decode()
+    planes = (steps.view(np.uint8)[plane::8].tobytes() for steps, width in columns for plane in range(width))
+    return count_bytes, base64.b64encode(b"".join([*map(_deflated, planes), _LAST_BLOCK])).decode()
+
+
+def _deflated(plane: bytes) -> bytes:
+    """Blocks that others can follow. A score's last bytes are noise, which is only stored."""
+    sample = plane[:: len(plane) // 4096 + 1]
+    is_noise = len(zlib.compress(sample, 1)) > len(sample)
+    deflater = zlib.compressobj(0 if is_noise else 1, wbits=-15, strategy=zlib.Z_RLE)
+    return deflater.compress(plane) + deflater.flush(zlib.Z_SYNC_FLUSH)
 
 
 def _changed_bits(doubles: Floats) -> NDArray[np.uint64]:

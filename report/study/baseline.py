@@ -8,7 +8,7 @@ from signoff.inputs.dataset import Split
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Tallier, Tally
-from signoff.metrics.describe.paired_ranking import compare_rankings
+from signoff.metrics.describe.paired_ranking import Ladder, compare_rankings
 from signoff.metrics.designs.sample import Sample
 from signoff.metrics.judging.contrasts import Difference, joint_sample
 from signoff.metrics.judging.differences import Rival
@@ -73,7 +73,9 @@ def tally_baseline(
         replace(own.ranker, on_grid=config.baseline.resolution is not None),
     )
     tally = Tallier(policy, own.design, ranker).tally(theirs, rival_table, judged.dropped)
-    average_precision, roc_auc = compare_rankings(cases, table, rival_table, own.ranker, tally.ranking)
+    ladder = Ladder.of(rival_table)
+    del rival_table  # which is as large as this model's
+    average_precision, roc_auc = compare_rankings(cases, Ladder.of(table), ladder, own.ranker, tally.ranking)
     return BaselineTallies(
         policy=policy,
         tally=tally,

@@ -11,7 +11,7 @@
     const text = atob(document.querySelectorAll(".packed")[index].textContent);
     const deflated = new Uint8Array(text.length);
     for (let i = 0; i < text.length; i++) deflated[i] = text.charCodeAt(i);
-    const stream = new Response(deflated).body.pipeThrough(new DecompressionStream("deflate"));
+    const stream = new Response(deflated).body.pipeThrough(new DecompressionStream("deflate-raw"));
     const planes = new Uint8Array(await new Response(stream).arrayBuffer());
     const { size, countBytes } = described;
     let next = 0;

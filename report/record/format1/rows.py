@@ -13,7 +13,7 @@ from signoff.metrics.core.cases import Cases, Categories
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.groups import confusions, divide
-from signoff.metrics.describe.paired_ranking import paired_variances
+from signoff.metrics.describe.paired_ranking import Ladder, paired_variances
 from signoff.metrics.designs.outcome import Counts
 from signoff.metrics.designs.sample import tally_clusters
 from signoff.metrics.judging.copies import suspicious_matches
@@ -125,7 +125,8 @@ def _comparison(fields: Fields, first: Split, judged: Split, table: CountTable, 
         and not settings.clustered
         and min(table.positives, table.negatives) >= 2
     ):
-        auc |= _delong(auc["difference"], paired_variances(cases, table, other)[1].variance, settings.alpha)
+        _, spread = paired_variances(cases, Ladder.of(table), Ladder.of(other))
+        auc |= _delong(auc["difference"], spread.variance, settings.alpha)
     found = {
         "policy": policy,
         "baseline": _assess(rival, policy, settings, judged.dropped),

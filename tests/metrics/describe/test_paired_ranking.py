@@ -8,7 +8,7 @@ from support.oracles import Rows, binormal, generators
 
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.describe.paired_ranking import compare_rankings
+from signoff.metrics.describe.paired_ranking import Ladder, compare_rankings
 from signoff.metrics.describe.ranking import Ranker
 
 
@@ -21,7 +21,9 @@ def rankings(cases, direction="higher"):
     tables = (
         CountTable.of(s, cases.positive, cases.counts, direction) for s in (cases.scores, cases.baseline)
     )
-    return compare_rankings(cases, *tables, Ranker(alpha=0.05, intervals=cases.clusters is None))
+    return compare_rankings(
+        cases, *map(Ladder.of, tables), Ranker(alpha=0.05, intervals=cases.clusters is None)
+    )
 
 
 @pytest.mark.parametrize("digits", [1, None])
@@ -91,9 +93,9 @@ def test_the_paired_test_on_several_blocks_matches_midranks():
     own, other = (rng.normal(size=len(positive)) + gap * positive for gap in (1.0, 0.9))
     own[:4] = np.inf, -np.inf, 1e300, -0.0
     tables = CountTable.of(own, positive), CountTable.of(other, positive)
-    auc = compare_rankings(Cases(own, positive, baseline=other), *tables, Ranker(alpha=0.05, intervals=True))[
-        1
-    ]
+    auc = compare_rankings(
+        Cases(own, positive, baseline=other), *map(Ladder.of, tables), Ranker(alpha=0.05, intervals=True)
+    )[1]
 
     variance = 0.0
     for members in (positive, ~positive):
