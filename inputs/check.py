@@ -14,7 +14,7 @@ from signoff.inputs.columns.grid import snap
 from signoff.inputs.columns.labels import MAX_LABELS, SOFT_LABELS, NamedClasses, classes_in_order
 from signoff.inputs.columns.numbers import PROBABILITY_SLACK, Numbers, ScoreType, score_type
 from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, GROUP, is_score
-from signoff.inputs.columns.texts import NO_VALUE, as_class, as_key, as_name, without
+from signoff.inputs.columns.texts import NO_VALUE, as_class, as_hash, as_key, as_name, without
 from signoff.inputs.columns.vocabulary import Vocabulary, among, new_dictionary
 from signoff.inputs.columns.weights import Strata, check_amounts, check_weights
 from signoff.inputs.config.schema import Config
@@ -45,7 +45,7 @@ class RowChecker:
         self.group_values: dict[str, set[str]] = {name: set() for name in data.groups}
         self.unplaced = 0  # rows that were dropped for having no split
         self.classes = classes_in_order(data)
-        self.class_codes, self.cluster_codes = new_dictionary(), new_dictionary()
+        self.class_codes = new_dictionary()
         # A list of classes has no place to name "None", and models do have such a class.
         self.named, any_classes = NamedClasses(data), data.prediction and not data.scores_top_label
         named = self.named.all | ({"None"} if any_classes else set())
@@ -156,7 +156,7 @@ class RowChecker:
         if role == "id":
             return as_key(column.values, self.rules.whole_ids)
         if role == "cluster":
-            return as_key(column.values, self.rules.whole_ids).cast(self.cluster_codes)
+            return as_hash(column.values, self.rules.whole_ids)
         numbers = readers[role].read(column)
         if role == "count":
             column.refuse(

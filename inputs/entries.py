@@ -107,9 +107,10 @@ def _categories(
 
 
 def _numbered(clusters: pl.Series) -> np.ndarray:
-    """By first appearance, as Polars' own codes depend on the timing of its threads."""
+    """From 0, by first appearance."""
     present = clusters.unique(maintain_order=True)
-    return _recoded(clusters, present, np.arange(len(present)))
+    numbers = pl.int_range(len(present), dtype=pl.Int32, eager=True)
+    return clusters.replace_strict(present, numbers).to_numpy(writable=True)
 
 
 def _recoded(coded: pl.Series, present: pl.Series, codes: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from signoff.inputs.columns.answers import interpret_answers
 from signoff.inputs.columns.column import Batch, Column, stacked
 from signoff.inputs.columns.labels import AS_DIGIT, LabelFault, Meaning, binary
 from signoff.inputs.columns.roles import BASELINE_ANSWER, needs_of
-from signoff.inputs.columns.texts import as_class, as_key
+from signoff.inputs.columns.texts import as_class, as_hash, as_key
 from signoff.inputs.columns.times import day_at
 from signoff.inputs.columns.vocabulary import among
 from signoff.inputs.columns.weights import refuse_undeclared
@@ -63,7 +63,7 @@ class Reading:
         digests, shared_ids = self._check_ids(tallies) if self.data.id else ([None, None], 0)
         shared_clusters = 0
         if self.data.cluster and len(entries) == 2:
-            clusters = [part["cluster"].to_physical().unique() for part in entries]
+            clusters = [part["cluster"].unique() for part in entries]
             shared_clusters = int(clusters[0].is_in(clusters[1].implode()).sum())
         files, splits = dict(hasher.files()), []
         equal_weights = bool(self.data.weight) and self._weigh_alike(entries)
@@ -141,14 +141,11 @@ class Reading:
             sizes = entries.group_by("cluster").agg(
                 size=pl.col("count").sum() if "count" in entries else pl.len()
             )
-            if len(
-                over := sizes.filter(pl.col("size") > cap).with_columns(pl.col("cluster").cast(pl.String))
-            ):
-                name, size = over.sort("size", "cluster").row(-1)
+            largest, size = sizes.sort("size", "cluster").row(-1)
+            if size > cap:
                 cause = f"has a cluster of {size:,} cases, above max_cluster, {cap:,}"
-                raise self._fault(
-                    split, "cluster", as_key, pl.Series([name]), cause, "Correct it, or raise that cap."
-                )
+                wanted = pl.Series([largest], dtype=pl.UInt64)
+                raise self._fault(split, "cluster", as_hash, wanted, cause, "Correct it, or raise that cap.")
 
     def _timing(self) -> Timing:
         return Timing(

@@ -1,10 +1,9 @@
 """Reads a source once for several targets, each of which then takes its own columns."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from itertools import islice
 
-from signoff.inputs.columns.column import Batch, stacked
+from signoff.inputs.columns.column import Batch, stacked_batches
 from signoff.inputs.columns.roles import CLASS, Needs, find_columns, is_score, needs_of
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats.files import Hasher
@@ -51,9 +50,4 @@ class _Held(Source):
 
 
 def _stacked(batches: list[Batch]) -> Batch:
-    columns = {role: stacked([batch[role] for batch in batches]) for role in batches[0]}
-    places = next(iter(columns.values())).places  # the same for all, so held once
-    return {
-        role: replace(column, values=column.values.rechunk(), places=places)
-        for role, column in columns.items()
-    }
+    return {role: column.in_one_piece() for role, column in stacked_batches(batches).items()}

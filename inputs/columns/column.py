@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from signoff.errors import DataError
 from signoff.inputs.columns.nested import SPARK_VECTOR
@@ -44,11 +45,15 @@ class Column:
     def __getitem__(self, rows: slice) -> "Column":
         return replace(self, values=self.values[rows], places=self.places[rows])
 
-    def take(self, rows: Ints) -> "Column":
+    def take(self, rows: NDArray[np.integer]) -> "Column":
         return replace(self, values=self.values.gather(rows), places=self.places[rows])
 
     def filter(self, wanted: Mask) -> "Column":
         return replace(self, values=self.values.filter(wanted), places=self.places[wanted])
+
+    def in_one_piece(self) -> "Column":
+        """From which rows are gathered several times as fast."""
+        return replace(self, values=self.values.rechunk())
 
     def fault(self, bad: Mask | pl.Series, cause: str, remedy: str) -> DataError:
         """Names the bad rows of the first file that has any."""
@@ -66,24 +71,43 @@ class Column:
             raise self.fault(bad, cause, remedy)
 
 
+Batch: TypeAlias = dict[str, Column]  # by role
+
+
 def stacked(columns: Sequence[Column]) -> Column:
+    return Column(columns[0].name, _values(columns), *_places(columns))
+
+
+def stacked_batches(batches: Sequence[Batch]) -> Batch:
+    """Their columns have the same places, which are then held once."""
+    places = _places([next(iter(batch.values())) for batch in batches])
+    return {
+        role: Column(column.name, _values([batch[role] for batch in batches]), *places)
+        for role, column in batches[0].items()
+    }
+
+
+def _values(columns: Sequence[Column]) -> pl.Series:
     values = [column.values for column in columns]
     if len({series.dtype for series in values}) > 1:  # text holds them all exactly
         values = [as_text(series) for series in values]
+    return pl.concat(values)
+
+
+def _places(columns: Sequence[Column]) -> tuple[Ints, tuple[Origin, ...]]:
     origins = {origin: None for column in columns for origin in column.origins}
     index = {origin: part for part, origin in enumerate(origins)}
     places = [
-        np.array([index[origin] for origin in column.origins])[column.places // _PART] * _PART
+        column.places
+        if len(origins) == 1
+        else np.array([index[origin] for origin in column.origins])[column.places // _PART] * _PART
         + column.places % _PART
         for column in columns
     ]
-    return Column(columns[0].name, pl.concat(values), np.concatenate(places), tuple(origins))
+    return np.concatenate(places), tuple(origins)
 
 
 def is_plain(values: pl.Series) -> bool:
     """Whether each value is one number, text or date."""
     opaque = pl.Object | pl.Binary | pl.Duration | pl.BaseExtension
     return not (values.dtype.is_nested() or isinstance(values.dtype, opaque))
-
-
-Batch: TypeAlias = dict[str, Column]  # by role

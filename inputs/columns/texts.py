@@ -13,7 +13,10 @@ def as_text(values: pl.Series) -> pl.Series:
         return values.cast(pl.Float64).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if values.dtype.is_integer():
         return values.cast(pl.String)
-    return without(values.cast(pl.String).str.strip_chars(), ("",))
+    texts = values.cast(pl.String)
+    stripped = texts.str.strip_chars()
+    is_padded = (stripped.str.len_bytes() != texts.str.len_bytes()).any()
+    return without(stripped if is_padded else texts, ("",))  # no copy is kept, if none is needed
 
 
 def without(texts: pl.Series, absent: tuple[str, ...]) -> pl.Series:
@@ -29,6 +32,12 @@ def as_key(values: pl.Series, whole: bool = True) -> pl.Series:
     if whole and texts.str.contains(".0", literal=True).any():
         return texts.str.replace(WHOLE_WITH_ZEROS, "$1")
     return texts
+
+
+def as_hash(values: pl.Series, whole: bool = True) -> pl.Series:
+    """Tells keys apart within one run, in 64 bits each. Null where missing."""
+    keys = as_key(values, whole)
+    return keys.hash().set(keys.is_null(), None) if keys.has_nulls() else keys.hash()
 
 
 def as_name(values: pl.Series) -> pl.Series:

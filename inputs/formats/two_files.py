@@ -1,21 +1,24 @@
 """Scores and labels kept apart, joined on their id or by position. Both are held in memory."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import polars as pl
 
 from signoff.errors import DataError
-from signoff.inputs.columns.column import Batch, Column, stacked
-from signoff.inputs.columns.ids import REPEAT_REMEDY, repeats_in
+from signoff.inputs.columns.column import Batch, Column, stacked_batches
 from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, Needs, folded, is_score, present
 from signoff.inputs.columns.splits import is_test
 from signoff.inputs.columns.texts import as_key, as_text
+from signoff.inputs.columns.vocabulary import new_dictionary
+from signoff.inputs.formats.ahead import ahead
+from signoff.inputs.formats.pairing import Hashed, Partners, partners
 from signoff.inputs.formats.sources import Files, Source
 from signoff.inputs.messages import shown
-from signoff.metrics.core.cases import Ints
 
 _KEY = "key:"  # begins the role of a column that is read only to compare the files
 _ANSWERS = ("label", "prediction")
@@ -35,26 +38,25 @@ class Joined(Source):
         if not by_id and self.scores.options.rules.doubts_tables:
             score_keys, label_keys = self._possible_ids(score_needs, label_needs)
             score_needs, label_needs = score_needs | score_keys, label_needs | label_keys
-        left, right = _whole(self.scores, score_needs, by_id), _whole(self.labels, label_needs, by_id)
-        self.notes = self.scores.notes + self.labels.notes
-        self.header = self.scores.header | self.labels.header
         partner = None
         if by_id:
-            left, right, partner = self._match_ids(left, right)
-            del right["id"]
-        elif _length(left) != _length(right):
-            raise DataError(
-                f"{self.scores.name} has {_length(left):,} rows, but {self.labels.name} has "
-                f"{_length(right):,}. They are joined by position, so both need the same cases in the same "
-                "order. If they have ids, set `id`."
+            left, right, partner = self._by_hashes(score_needs, label_needs) or self._by_ids(
+                score_needs, label_needs
             )
         else:
-            keys = [
-                [side.pop(role) for role in list(side) if role.startswith(_KEY)] for side in (left, right)
-            ]
-            for mine, theirs in product(*keys):
-                _refuse_disagreement(mine, theirs, self.labels.name)
+            left, right = _whole(self.scores, score_needs, False), _whole(self.labels, label_needs, False)
+            _check_positions(left, right, self.scores.name, self.labels.name)
+        self.notes = self.scores.notes + self.labels.notes
+        self.header = self.scores.header | self.labels.header
+        if not by_id:
             self.notes.append(f"{self.scores.name} and {self.labels.name} were joined by position.")
+        if partner is not None:
+            right = {role: column.in_one_piece() for role, column in right.items()}
+        yield from ahead(self._side_by_side(left, right, partner))
+
+    def _side_by_side(
+        self, left: Batch, right: Batch, partner: Partners | None
+    ) -> Generator[Batch, None, None]:
         for start in range(0, _length(left), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             own = {role: column[rows] for role, column in left.items()}
@@ -112,30 +114,53 @@ class Joined(Source):
             for side in sides
         ]
 
-    def _match_ids(self, left: Batch, right: Batch) -> tuple[Batch, Batch, Ints]:
-        """With the row on the right for each on the left."""
+    def _by_hashes(self, score_needs: Needs, label_needs: Needs) -> tuple[Batch, Batch, Partners] | None:
+        """Both files, the second without its ids, and the row of that for each of the first."""
+        if self.draft and "split" in score_needs | label_needs:
+            return None
+        own, other, classes = Hashed(), Hashed(), new_dictionary()
+
+        def kept(batch: Batch) -> Batch:
+            own.add(batch["id"])
+            return batch
+
+        def slimmed(batch: Batch) -> Batch:
+            other.add(batch.pop("id"))
+            if (labels := batch["label"].values).dtype == pl.String:
+                batch["label"] = replace(batch["label"], values=labels.cast(classes))
+            return batch
+
+        left = _whole(self.scores, score_needs, True, kept)
+        with ThreadPoolExecutor(1) as aside:
+            sorting = aside.submit(own.sort)
+            right = _whole(self.labels, label_needs, True, slimmed)
+            sorting.result()
+        other.sort()
+        partner = own.partners_in(other)
+        return None if partner is None else (left, right, partner)
+
+    def _by_ids(self, score_needs: Needs, label_needs: Needs) -> tuple[Batch, Batch, Partners]:
+        """The same, for a draft that must pass over its test rows, or to find what is wrong."""
+        left, right = _whole(self.scores, score_needs, True), _whole(self.labels, label_needs, True)
         if self.draft and (side := next((side for side in (left, right) if "split" in side), None)):
             unseen = as_key(side["id"].values).filter(is_test(side["split"].values)).implode()
             left, right = (
                 _take(side, ~as_key(side["id"].values).is_in(unseen).fill_null(False))
                 for side in (left, right)
             )
-        if (partner := _partners_by_hash(left["id"].values, right["id"].values)) is not None:
-            return left, right, partner
-        keys = [as_key(side["id"].values) for side in (left, right)]
-        for side, key in zip((left, right), keys, strict=True):
-            side["id"].refuse(key.is_null(), "is missing", "The files are joined on it: give every row one.")
-        if len(keys[0]) != len(keys[1]) or (partner := _partners(*keys)) is None:
-            for side, key in zip((left, right), keys, strict=True):
-                side["id"].refuse(key.is_duplicated(), "repeats an id", REPEAT_REMEDY)
-            remedy = "Both files need the same ids, written alike."
-            left["id"].refuse(
-                ~keys[0].is_in(keys[1].implode()), f"has no match in {self.labels.name}", remedy
-            )
-            raise right["id"].fault(
-                ~keys[1].is_in(keys[0].implode()), f"has no match in {self.scores.name}", remedy
-            )
-        return left, right, partner
+        return left, right, partners(left["id"], right.pop("id"), (self.scores.name, self.labels.name))
+
+
+def _check_positions(left: Batch, right: Batch, scores: str, labels: str) -> None:
+    """Takes out the columns that were read only for this."""
+    if _length(left) != _length(right):
+        raise DataError(
+            f"{scores} has {_length(left):,} rows, but {labels} has {_length(right):,}. They are joined by "
+            "position, so both need the same cases in the same order. If they have ids, set `id`."
+        )
+    keys = [[side.pop(role) for role in list(side) if role.startswith(_KEY)] for side in (left, right)]
+    for mine, theirs in product(*keys):
+        _refuse_disagreement(mine, theirs, labels)
 
 
 def _names_id(name: str) -> bool:
@@ -167,36 +192,6 @@ def _refuse_disagreement(mine: Column, theirs: Column, other_file: str) -> None:
         )
 
 
-def _partners_by_hash(left: pl.Series, right: pl.Series) -> Ints | None:
-    """In a fraction of the memory of a join on the ids themselves. None leaves any doubt to that."""
-
-    def in_order(values: pl.Series) -> tuple[pl.Series, pl.Series]:
-        keys = (as_key(values[at : at + _ROWS_AT_ONCE]) for at in range(0, len(values), _ROWS_AT_ONCE))
-        hashes = pl.concat([part.hash().set(part.is_null(), None) for part in keys], rechunk=True)
-        order = hashes.arg_sort()
-        return hashes.gather(order), order
-
-    if len(left) != len(right) or not len(left):
-        return None
-    (own, own_order), (other, other_order) = in_order(left), in_order(right)
-    if own.has_nulls() or not own.equals(other) or len(repeats_in(own)):
-        return None
-    partner = np.empty(len(left), np.int64)
-    partner[own_order.to_numpy()] = other_order.to_numpy()
-    return partner
-
-
-def _partners(left: pl.Series, right: pl.Series) -> Ints | None:
-    """The row on the right for each on the left, if they pair off one to one."""
-    rows = right.to_frame("id").with_row_index("row")
-    try:
-        found = left.to_frame("id").join(rows, "id", validate="m:1", maintain_order="left")
-    except pl.exceptions.ComputeError:
-        return None
-    partner = found["row"].to_numpy().astype(np.int64)
-    return partner if np.bincount(partner, minlength=len(right)).all() else None
-
-
 def _length(batch: Batch) -> int:
     return len(next(iter(batch.values())).places)
 
@@ -205,10 +200,10 @@ def _take(batch: Batch, wanted: pl.Series) -> Batch:
     return {role: column.take(np.flatnonzero(wanted.to_numpy())) for role, column in batch.items()}
 
 
-def _whole(files: Files, needs: Needs, by_id: bool) -> Batch:
+def _whole(files: Files, needs: Needs, by_id: bool, prepare: Callable[[Batch], Batch] = dict) -> Batch:
     batches: list[Batch] = []
     for table in files.tables(list(needs.values())):
-        read = list(files.read(table, needs))
+        read = list(map(prepare, files.read(table, needs)))
         last = next(iter(read[-1].values())).places[-1] if read else 0
         if not by_id and table.first_empty and table.first_empty < last:
             raise DataError(
@@ -218,4 +213,4 @@ def _whole(files: Files, needs: Needs, by_id: bool) -> Batch:
         batches += read
     if not batches:
         raise DataError(f"{files.name}: there are no rows. It needs one for each case.")
-    return {role: stacked([batch[role] for batch in batches]) for role in needs}
+    return stacked_batches(batches)

@@ -23,7 +23,8 @@ _ONLY_PRINT = ("plan", "schema")  # for these, output that is lost is work that 
 _LIBRARY_SETTINGS = {
     "OPENBLAS_NUM_THREADS": "1",
     "PYDANTIC_DISABLE_PLUGINS": "1",  # looking for them reads every installed package
-    "_RJEM_MALLOC_CONF": "dirty_decay_ms:100,muzzy_decay_ms:0",  # Polars gives back what it has freed, for NumPy to use
+    # Polars then gives back the memory that it has freed, for NumPy to use.
+    "_RJEM_MALLOC_CONF": "dirty_decay_ms:100,muzzy_decay_ms:0",
 }
 
 app = App(
