@@ -11,17 +11,27 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from timing import COSTS, MODEL, SIGNOFF, SIZES, markdown, once, publish, scored
+from timing import COSTS, MODEL, SIGNOFF, SIZES, Timing, markdown, once, publish, scored
 
 VERDICTS = (0, 1, 3)
 SCORE, ROW = pl.col("score"), pl.int_range(pl.len())
+# The call is timed after a small one, which pays for the imports.
 API = """
-import sys, time, signoff, scipy.special
-signoff.evaluate(scores=[2, 1], labels=[1, 0])
+import sys, tempfile, time, scipy.special, signoff
+config, out = sys.argv[1:]
+with tempfile.TemporaryDirectory() as small:
+    signoff.evaluate(scores=[2, 1], labels=[1, 0]).write(small + "/report", pdf=False)
 start = time.perf_counter()
-signoff.evaluate(config=sys.argv[1])
+{call}
 print(time.perf_counter() - start)
 """
+CALLS = {
+    "report": "signoff.evaluate(config=config).write(out, pdf=False)",
+    "sample": "signoff.sample(config=config)",
+    "check": 'signoff.check(config.replace("signoff.toml", "scores.csv"), config, time="at", '
+    'policy=config.replace("signoff.toml", "signed")).write(out, pdf=False)',
+}
+PLAIN = "plain CSV"
 
 
 def limit(table: str, measure: str, side: str, value: float) -> str:
@@ -38,6 +48,10 @@ class Case:
     rest: str = COSTS
     shape: Callable[[pl.DataFrame], pl.DataFrame] = lambda frame: frame
     file: str = "scores.csv"
+    source: str = ""  # the line of [data] that names the files, if there is more than that one
+    others: Callable[[pl.DataFrame], dict[str, pl.DataFrame]] = lambda frame: {}  # files, by name
+    command: str = "report"
+    most_rows: int = max(SIZES)
 
 
 def with_baseline(frame: pl.DataFrame) -> pl.DataFrame:
@@ -58,11 +72,27 @@ def dated(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(at=pl.datetime(2026, 1, 1) + pl.duration(seconds=mixed(365 * 86_400)))
 
 
+def with_ids(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(id="r" + ROW.reverse().cast(pl.String))
+
+
+def few_labelled(_: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    return {"validation.csv": scored(5000, seed=3).with_columns(id="v" + ROW.cast(pl.String))}
+
+
+def with_targets(frame: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat(
+        [scored(len(frame), seed).rename({"score": f"p{seed}", "label": f"y{seed}"}) for seed in range(20)],
+        how="horizontal",
+    )
+
+
+TARGETS = "".join(f'[[target]]\nname = "t{n}"\nscore = "p{n}"\nlabel = "y{n}"\n' for n in range(20))
 BY_AMOUNT = "[costs]\nfalse_positive = 20\nfalse_negative = { each = 5, per_amount = 1 }\n"
 GATES = limit("gate", "precision", "min", 0.4) + limit("gate", "recall", "min", 0.5)
 BASELINE = '[baseline]\nscore = "old"\n'
 CASES = {
-    "plain CSV": Case(),
+    PLAIN: Case(),
     "tied scores": Case(shape=lambda frame: frame.with_columns(SCORE.round(3))),
     "sorted scores": Case(shape=lambda frame: frame.sort("score")),
     "scores of both signs": Case(shape=lambda frame: frame.with_columns(SCORE.log() + 1.5)),
@@ -78,8 +108,14 @@ CASES = {
     ),
     "two certified gates": Case(rest=COSTS + GATES),
     "two splits, two gates": Case('split = "part"\n', COSTS + GATES, in_two),
-    "ids": Case(
-        'id = "id"\n', shape=lambda frame: frame.with_columns(id="r" + ROW.reverse().cast(pl.String))
+    "ids": Case('id = "id"\n', shape=with_ids),
+    "two files joined on `id`": Case(
+        'id = "id"\n',
+        shape=lambda frame: with_ids(frame).drop("label"),
+        source='file = { scores = "scores.csv", labels = "labels.csv" }',
+        others=lambda frame: {
+            "labels.csv": with_ids(frame).drop("score").sample(fraction=1, shuffle=True, seed=1)
+        },
     ),
     "clusters of ten": Case(
         'cluster = "c"\n', shape=lambda frame: frame.with_columns(c=mixed(len(frame) // 10))
@@ -113,6 +149,22 @@ CASES = {
         COSTS + BASELINE + "[sensitivity]\nprevalence = [0.01, 0.1]\n",
         lambda frame: with_baseline(frame).with_columns(g=mixed(20)),
     ),
+    "20 targets": Case(rest=COSTS + TARGETS, shape=with_targets, most_rows=10**6),
+    "`sample` from a pool": Case(
+        'id = "id"\n',
+        COSTS + '[sample]\npool = "scores.csv"\nbudget = 500\n' + GATES,
+        lambda frame: with_ids(frame).drop("label"),
+        source='validation = "validation.csv"',
+        others=few_labelled,
+        command="sample",
+    ),
+    "`check` of twelve months": Case(
+        rest=COSTS + "[policy]\nthreshold = 0.3\n" + GATES,
+        shape=dated,
+        source='file = "validation.csv"',
+        others=few_labelled,
+        command="check",
+    ),
 }
 
 
@@ -127,27 +179,47 @@ def write(frame: pl.DataFrame, path: Path) -> None:
         )
 
 
-def measure(name: str, size: int) -> dict[str, tuple[str, str]]:
-    """The command's time and the API's, by row of the table."""
-    case, repeats = CASES[name], 3 if size < 10**7 else 1
+def prepare(case: Case, size: int, config: Path) -> list[object]:
+    """Writes the files, and returns the command."""
+    rows, folder = scored(size, seed=1), config.parent
+    for name, frame in ({case.file: case.shape(rows)} | case.others(rows)).items():
+        write(frame, folder / name)
+    source = case.source or f'file = "{case.file}"'
+    config.write_text(f"{MODEL}[data]\n{source}\n{case.data}{case.rest}")
+    if case.command == "sample":
+        return [SIGNOFF, "sample", config]
+    given: list[object] = [config]
+    if case.command == "check":
+        once(SIGNOFF, "report", config, "--out", folder / "signed", "--no-pdf", statuses=VERDICTS)
+        given = [folder / case.file, "--config", config, "--time", "at", "--policy", folder / "signed"]
+    return [SIGNOFF, case.command, *given, "--out", folder / "out", "--no-pdf"]
+
+
+def measure(name: str, size: int) -> dict[str, tuple[Timing, float | None]]:
+    """The command's timing and the API's seconds, by row of the table."""
+    case, repeats = CASES[name], 3 if size < 10**7 else 2
+    if size > case.most_rows:
+        return {}
     with tempfile.TemporaryDirectory() as temporary:
-        config, out = Path(temporary, "signoff.toml"), Path(temporary, "out")
-        write(case.shape(scored(size, seed=1)), config.with_name(case.file))
-        config.write_text(f'{MODEL}[data]\nfile = "{case.file}"\n{case.data}{case.rest}')
-        runs = []
-        for _ in range(repeats):
-            shutil.rmtree(out, ignore_errors=True)
-            runs.append(once(SIGNOFF, "report", config, "--out", out, "--no-pdf", statuses=VERDICTS))
-        command = min(runs, key=lambda run: run.seconds)
-        memory = f" ({command.megabytes:,.0f} MB)" if size >= 10**7 else ""
-        call = min(float(once(sys.executable, "-c", API, config).printed) for _ in range(repeats))
-        found = {name: (f"{command.seconds:.2f}{memory}", f"{call:.2f}")}
-        if name == "plain CSV":
-            found["`verify`"] = f"{once(SIGNOFF, 'verify', out).seconds:.2f}", "–"
-            found["`archive`"] = (
-                f"{once(SIGNOFF, 'archive', out, '--to', Path(temporary, 'a')).seconds:.2f}",
-                "–",
-            )
+        folder = Path(temporary)
+        config, out = folder / "signoff.toml", folder / "out"
+        command, given = prepare(case, size, config), set(folder.iterdir())
+
+        def afresh(*command: object) -> Timing:
+            for path in set(folder.iterdir()) - given:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            return once(*command, statuses=VERDICTS)
+
+        program = API.format(call=CALLS[case.command])
+        call = min(
+            float(afresh(sys.executable, "-c", program, config, out).printed) for _ in range(repeats - 1)
+        )
+        found: dict[str, tuple[Timing, float | None]] = {
+            name: (min((afresh(*command) for _ in range(repeats)), key=lambda run: run.seconds), call)
+        }
+        if name == PLAIN:
+            found["`verify`"] = once(SIGNOFF, "verify", out), None
+            found["`archive`"] = once(SIGNOFF, "archive", out, "--to", folder / "archive"), None
     return found
 
 
@@ -173,10 +245,15 @@ def main() -> None:
     for name in options.only or CASES:
         found = [measure(name, size) for size in sizes]
         for row in found[0]:
-            rows.append([row, *(at[row][way] for way in (0, 1) for at in found)])
+            runs, calls = zip(*(at.get(row, (None, None)) for at in found), strict=True)
+            seconds = [
+                f"{each:.2f}" if each else "–" for each in (*(run and run.seconds for run in runs), *calls)
+            ]
+            peak = next(run.megabytes for run in reversed(runs) if run)
+            rows.append([row, *seconds, f"{peak:,.0f}"])
             print(*rows[-1], sep=" | ", file=sys.stderr)
     if not (options.only or options.rows):
-        head = ["Seconds", *(f"{way}, {size:,}" for way in ("Command", "API") for size in sizes)]
+        head = ["Seconds", *(f"{way}, {size:,}" for way in ("Command", "API") for size in sizes), "Peak MB"]
         publish("performance.md", "features", f"{markdown(head, rows)}\n\n{beyond_memory()}")
 
 

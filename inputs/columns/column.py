@@ -79,12 +79,16 @@ def stacked(columns: Sequence[Column]) -> Column:
 
 
 def stacked_batches(batches: Sequence[Batch]) -> Batch:
-    """Their columns have the same places, which are then held once."""
-    places = _places([next(iter(batch.values())) for batch in batches])
-    return {
-        role: Column(column.name, _values([batch[role] for batch in batches]), *places)
-        for role, column in batches[0].items()
-    }
+    """Columns that share their places, as those of one file do, still hold them only once."""
+    places: dict[tuple[int, ...], tuple[Ints, tuple[Origin, ...]]] = {}
+    whole = {}
+    for role in batches[0]:
+        columns = [batch[role] for batch in batches]
+        shared = tuple(id(column.places) for column in columns)
+        if shared not in places:
+            places[shared] = _places(columns)
+        whole[role] = Column(columns[0].name, _values(columns), *places[shared])
+    return whole
 
 
 def _values(columns: Sequence[Column]) -> pl.Series:

@@ -25,6 +25,11 @@ def score_type(dtype: pl.DataType) -> ScoreType:
     return "float32" if dtype == pl.Float32 else "float16" if dtype == pl.Float16 else "float64"
 
 
+def needs_its_text(numbers: pl.Series) -> bool:
+    """Only the text tells 1e400 from inf, and 2**53 + 1 from 2**53."""
+    return bool((np.abs(numbers.to_numpy()) >= EXACT_INTEGERS).any())
+
+
 class Numbers:
     """One column of one source. Its decimal mark is settled by all of its rows, in any order."""
 

@@ -9,7 +9,7 @@ import re
 import numpy as np
 import polars as pl
 
-from signoff.inputs.columns.numbers import EXACT_INTEGERS
+from signoff.inputs.columns.numbers import needs_its_text
 from signoff.inputs.formats.text_file import occurrences
 from signoff.metrics.core.cases import Ints
 
@@ -37,14 +37,9 @@ def parse_regular(
             frame = pl.read_csv(block, separator=separator, schema=schema)
         except pl.exceptions.PolarsError:
             continue
-        if frame.height == len(starts) and not any(_needs_its_text(frame[str(at)]) for at in numbers):
+        if frame.height == len(starts) and not any(needs_its_text(frame[str(at)]) for at in numbers):
             return frame, starts
     return None
-
-
-def _needs_its_text(numbers: pl.Series) -> bool:
-    """Only the text tells 1e400 from inf, and 2**53 + 1 from 2**53."""
-    return bool((np.abs(numbers.to_numpy()) >= EXACT_INTEGERS).any())
 
 
 def _row_starts(chars: np.ndarray, separator: int, width: int) -> Ints | None:

@@ -10,6 +10,7 @@ import polars as pl
 
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Origin
+from signoff.inputs.columns.numbers import needs_its_text
 from signoff.inputs.formats import text_file
 from signoff.inputs.formats.json_values import DECODER, as_frame, is_nested
 from signoff.inputs.formats.options import FileOptions
@@ -43,7 +44,11 @@ class JsonLinesFile(Table):
         keys = {self.header[position]: str(position) for position in wanted.used}
         with open_lines(self.path, self.origin.name, self.options) as lines:
             while (first := lines.count + 1) and (block := lines.read(text_file.BLOCK_SIZE)):
-                frame = None if wanted.nested else _parse_regular(block, keys, wanted.numbers)
+                frame = None
+                if not wanted.nested and wanted.numbers:
+                    frame = _parse_regular(block, keys, wanted.numbers, pl.Float64)
+                if not wanted.nested and frame is None:
+                    frame = _parse_regular(block, keys, wanted.numbers, pl.String)
                 if frame is not None and frame.height == lines.count + 1 - first:
                     yield frame, np.arange(first, lines.count + 1)
                 else:
@@ -71,12 +76,15 @@ class JsonLinesFile(Table):
         return record
 
 
-def _parse_regular(block: bytes, keys: dict[str, str], scores: set[int]) -> pl.DataFrame | None:
+def _parse_regular(
+    block: bytes, keys: dict[str, str], scores: set[int], scores_as: type[pl.DataType]
+) -> pl.DataFrame | None:
     """None wherever Polars may have hidden something."""
     if not block.startswith(b"{"):
         return None
+    schema = {key: scores_as if int(position) in scores else pl.String for key, position in keys.items()}
     try:
-        frame = pl.read_ndjson(block, schema=dict.fromkeys(keys, pl.String)).rename(keys)
+        frame = pl.read_ndjson(block, schema=schema).rename(keys)
     except pl.exceptions.PolarsError:
         return None
     for key, position in keys.items():
@@ -85,7 +93,10 @@ def _parse_regular(block: bytes, keys: dict[str, str], scores: set[int]) -> pl.D
         mentions = block.count(written)
         if mentions > values.count() and mentions - block.count(written + b": null") > values.count():
             return None  # a repeated key, of which Polars takes the first
+        if values.dtype == pl.Float64:
+            if needs_its_text(values):
+                return None
         # Polars writes a nested value out as text, half a character as NUL, and 1e30 as an integer.
-        if values.str.contains(r"^[\[{]|\x00" + (r"|^-?\d{16}" if int(position) in scores else "")).any():
+        elif values.str.contains(r"^[\[{]|\x00" + (r"|^-?\d{16}" if int(position) in scores else "")).any():
             return None
     return frame

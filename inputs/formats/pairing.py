@@ -17,16 +17,16 @@ class Hashed:
     """One file's ids in a fraction of their memory, which is enough if all is well."""
 
     def __init__(self) -> None:
-        self._parts: list[NDArray[np.uint64]] = []
+        self._hashes = bytearray()  # grows in place, where joining parts would double it
         self._is_in_doubt = False
 
     def add(self, ids: Column) -> None:
         hashes = as_hash(ids.values)
         self._is_in_doubt |= hashes.has_nulls()
-        self._parts.append(hashes.fill_null(0).to_numpy())
+        self._hashes += hashes.fill_null(0).to_numpy().data
 
     def sort(self) -> None:
-        hashes, self._parts = np.concatenate(self._parts), []
+        hashes, self._hashes = np.frombuffer(self._hashes, np.uint64), bytearray()
         hashes >>= np.uint64(2)  # which makes each a finite double
         self._order, rising = in_order(hashes.view(np.float64), "lower")
         self._is_in_doubt |= bool((rising[1:] == rising[:-1]).any())

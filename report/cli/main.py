@@ -20,12 +20,6 @@ from signoff.report.cli.stored import archive, history, verify
 
 BAD_INPUT, OWN_FAULT, INTERRUPTED = 2, 70, 130
 _ONLY_PRINT = ("plan", "schema")  # for these, output that is lost is work that is lost
-_LIBRARY_SETTINGS = {
-    "OPENBLAS_NUM_THREADS": "1",
-    "PYDANTIC_DISABLE_PLUGINS": "1",  # looking for them reads every installed package
-    # Polars then gives back the memory that it has freed, for NumPy to use.
-    "_RJEM_MALLOC_CONF": "dirty_decay_ms:100,muzzy_decay_ms:0",
-}
 
 app = App(
     name="signoff",
@@ -91,12 +85,20 @@ def _own_fault(error: BaseException) -> None:
     )
 
 
+def _set_up_libraries() -> None:
+    """Before they load. The process is the command's own, as it is not under the Python API."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package
+    # Polars then gives back the memory that it has freed, for NumPy to use. Of two settings, the last counts.
+    allocator = [os.environ.get("_RJEM_MALLOC_CONF"), "dirty_decay_ms:100,muzzy_decay_ms:0"]
+    os.environ["_RJEM_MALLOC_CONF"] = ",".join(filter(None, allocator))
+
+
 def main() -> NoReturn:
     streams.restart_for_unicode_paths()
     # A run is short and makes little cyclic garbage, so it is not worth looking for.
     gc.disable()
-    for name, value in _LIBRARY_SETTINGS.items():
-        os.environ.setdefault(name, value)
+    _set_up_libraries()
     (sys.stdout, printed), (sys.stderr, _) = streams.guarded(sys.stdout, 1), streams.guarded(sys.stderr, 2)
     status = run(sys.argv[1:])
     sys.stdout.flush()
