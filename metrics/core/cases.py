@@ -14,12 +14,13 @@ Mask: TypeAlias = NDArray[np.bool_]
 Direction: TypeAlias = Literal["higher", "lower"]
 
 TRUTHS, ANSWERS = "\0truth", "\0answer"  # name a selective task's classes, where a group column would be
+BLOCK = 2**16  # entries
 MAX_CASES = 10**15  # below 2**53, so every count is exact as a float too
 
 
 def blocks(size: int) -> list[slice]:
     """Pieces that fit the processor's cache. Whole-column temporaries cost both time and memory."""
-    return [slice(start, start + 2**16) for start in range(0, size, 2**16)]
+    return [slice(start, start + BLOCK) for start in range(0, size, BLOCK)]
 
 
 @dataclass(frozen=True)

@@ -4,21 +4,11 @@ import math
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
-import numpy as np
-
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate, Standing
 from signoff.metrics.core.scale import MOST_UNITS
 from signoff.metrics.core.steps import Steps, aurc
 from signoff.metrics.designs.sample import Sample
-
-# Abramowitz and Stegun 26.7.5: each term of t / z is a polynomial in z², over a constant.
-_STUDENT_SERIES = (
-    ((1, 1), 4),
-    ((5, 16, 3), 96),
-    ((3, 19, 17, -15), 384),
-    ((79, 776, 1482, -1920, -945), 92160),
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,13 +93,11 @@ def widening(variance: float, fourth_powers: float, alpha: float) -> float:
     With a strong model a few cases carry the whole variance, which is then itself uncertain.
     `fourth_powers` is the sum of the fourth powers of each case's influence.
     """
-    freedom, z = 2 * variance**2 / fourth_powers, NormalDist().inv_cdf(1 - alpha / 2)
-    if freedom > 100 * max(z * z, 1):  # the series is good to ten digits, and spares a small report SciPy
-        terms = (np.polyval(term, z * z) / scale for term, scale in _STUDENT_SERIES)
-        return 1 + sum(float(term) / freedom**power for power, term in enumerate(terms, 1))
     from scipy.special import stdtrit
 
-    return float(stdtrit(freedom, 1 - alpha / 2)) / z
+    return float(stdtrit(2 * variance**2 / fourth_powers, 1 - alpha / 2)) / NormalDist().inv_cdf(
+        1 - alpha / 2
+    )
 
 
 def _widened(steps: Steps, variance: float, alpha: float) -> float:

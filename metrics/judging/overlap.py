@@ -13,7 +13,7 @@ from functools import cache
 
 import numpy as np
 
-from signoff.metrics.core.cases import Floats, Ints, Mask
+from signoff.metrics.core.cases import Ints, Mask
 from signoff.metrics.core.probes import ALL_HASHES, LABEL_BUCKETS, Marks, Precision, Probe
 from signoff.metrics.designs.binomial import at_most
 
@@ -88,23 +88,17 @@ class Comparison:
         A score is expected once in each sample no more often than twice in either, whatever the two
         distributions: ab is at most (a² + b²) / 2. So the ties bound the hits that are no accident.
         """
+        from scipy.special import betainc, gammaln, pdtrc, xlogy
+
         if hits <= self.accidents:
             return 1.0
-        # Poisson accidents and negative binomial ties, term by term: every run with a ledger comes here,
-        # and need not wait for SciPy.
-        counts = np.arange(1, hits)
-        fewer = _chances(-self.accidents, self.accidents / counts)
+        chance = float(pdtrc(hits - 1, self.accidents))
         if self.ties is not None:
+            accidents = np.arange(hits)
+            so_many = np.exp(xlogy(accidents, self.accidents) - self.accidents - gammaln(accidents + 1))
             share = self.sampled_share / (1 + self.sampled_share)
-            tied = _chances((self.ties + 1) * math.log1p(-share), share * (self.ties + counts) / counts)
-            fewer = np.convolve(fewer, tied)[:hits]
-        return max(1 - float(fewer.sum()), 0.0)
-
-
-def _chances(log_of_first: float, ratios: Floats) -> Floats:
-    """Of 0, 1 and so on, from the ratio of each to the one before."""
-    with np.errstate(divide="ignore"):
-        return np.asarray(np.exp(np.cumsum(np.append(log_of_first, np.log(ratios)))))
+            chance += float(so_many @ betainc(hits - accidents, self.ties + 1, share))
+        return chance
 
 
 def _multiplicity(probe: Probe) -> int:

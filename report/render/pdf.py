@@ -2,9 +2,10 @@
 
 import contextlib
 import io
+import shutil
 import unicodedata
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache, partial
 from importlib.util import find_spec
@@ -84,20 +85,22 @@ def render(
 
 def warm_up() -> None:
     """Loads the library, its parts and the fonts ahead of need."""
-    _write(_lay_out("<p style='font-family: Signoff Sans'>signoff"), {}, (), datetime.now(UTC), "0")
+    with _laid_out("<p style='font-family: Signoff Sans'>signoff") as document:
+        _write(document, {}, (), datetime.now(UTC), "0")
 
 
 def _typeset(html: str, write: Callable[[Any], bytes], *, must_fit: bool) -> tuple[bytes, set[str]] | None:
     """The file, and the characters that no font has. None if page 1 must fit and does not."""
-    document = _lay_out(html)
-    if must_fit and not _fits(document):
-        return None
-    return write(document), {chr(code) for font in document.fonts.values() for code in font.missing}
+    with _laid_out(html) as document:
+        if must_fit and not _fits(document):
+            return None
+        return write(document), {chr(code) for font in document.fonts.values() for code in font.missing}
 
 
 def _first_page_fits(html: str) -> bool:
     """Page 1 alone is laid out in a tenth of the time."""
-    return _fits(_lay_out("".join(html.partition(_END_MARK)[:2])))
+    with _laid_out("".join(html.partition(_END_MARK)[:2])) as document:
+        return _fits(document)
 
 
 def _fits(document: Any) -> bool:
@@ -111,7 +114,8 @@ def _fonts_for(missing: set[str]) -> list[str]:
     return [font for font, its_scripts in wanted.items() if its_scripts]
 
 
-def _lay_out(html: str) -> Any:
+@contextlib.contextmanager
+def _laid_out(html: str) -> Iterator[Any]:
     weasyprint = library()
     from weasyprint.text.fonts import FontConfiguration
     from weasyprint.urls import FatalURLFetchingError, URLFetcherResponse
@@ -130,12 +134,15 @@ def _lay_out(html: str) -> Any:
     fetcher, fonts = OnlyOurs(allowed_protocols={"data"}, fail_on_errors=True), FontConfiguration()
     try:
         faces = weasyprint.CSS(string=_FONT_FACES, url_fetcher=fetcher, font_config=fonts)
-        return weasyprint.HTML(string=html, url_fetcher=fetcher).render(fonts, stylesheets=[faces])
+        yield weasyprint.HTML(string=html, url_fetcher=fetcher).render(fonts, stylesheets=[faces])
     except FatalURLFetchingError as error:
         raise ConfigError(
             f"The logo or stylesheet refers to something outside itself ({visible(str(error)):.120}). "
             "Embed it as a data: URL."
         ) from None
+    finally:
+        if fonts._folder:  # its copies of the fonts, which WeasyPrint leaves to the garbage collector
+            shutil.rmtree(fonts._folder, ignore_errors=True)
 
 
 def _write(

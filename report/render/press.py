@@ -5,6 +5,7 @@ Importing it takes about as long as all that comes before the PDF, so the comman
 
 import signal
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -33,7 +34,8 @@ def press_aside(*, wanted: bool) -> Iterator[Press]:
     import multiprocessing
 
     near, far = multiprocessing.Pipe()
-    process = multiprocessing.Process(target=_serve, args=(far, near), daemon=True)
+    scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # a killed process clears up nothing
+    process = multiprocessing.Process(target=_serve, args=(far, near, scratch.name), daemon=True)
     process.start()
     far.close()
 
@@ -48,14 +50,17 @@ def press_aside(*, wanted: bool) -> Iterator[Press]:
         yield press
     finally:
         process.kill()
+        process.join()
+        scratch.cleanup()
 
 
-def _serve(connection: "Connection", other_end: "Connection") -> None:
+def _serve(connection: "Connection", other_end: "Connection", scratch: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     other_end.close()  # so that this process ends when the command does, however it ends
     with suppress(Exception):
         from signoff.report.render import pdf
 
+        tempfile.tempdir = scratch
         pdf.warm_up()
         while True:
             connection.send(connection.recv()())

@@ -95,7 +95,7 @@ def tally(
     run: Run, progress: Callable[[str], None] = lambda step: None, *, for_ledger: bool = False
 ) -> Tallied:
     progress("Choosing the policy")
-    with ThreadPoolExecutor(1) as aside:  # rows are hashed on the second core
+    with ThreadPoolExecutor(1) as aside:  # rows are hashed on a second core
 
         def at_hand(split: Split) -> tuple[RowsAtHand, Future[RowsDigest]]:
             rows = RowsAtHand(split, CountTable.of_cases(split.cases, run.config.data.direction))

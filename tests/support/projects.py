@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 from pypdf import PdfReader
 
-from signoff.report.cli import main as cli
+from signoff.report.cli import commands as cli
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "inputs" / "examples"

@@ -92,3 +92,11 @@ def test_a_log_shows_progress_only_for_large_data(capsys):
             for step in (*(f"Reading a.csv: {n} rows" for n in range(batches)), "Measuring"):
                 progress(step)
         assert capsys.readouterr().err.splitlines() == [f"signoff: {line}" for line in expected]
+
+
+@pytest.mark.parametrize(("scores", "status"), [(EIGHT, 0), ("score,label\nx,1\n", 2)])
+def test_no_temporary_file_is_left(project, scores, status):
+    project.data(scores=scores).configure(ONE_FILE)
+    (scratch := project.path / "scratch").mkdir()
+    assert process("report", env={"TMPDIR": str(scratch)}).returncode == status
+    assert not list(scratch.iterdir())

@@ -72,7 +72,7 @@ def test_a_kill_leaves_the_archive_whole_and_the_next_run_tidies_up(reported, st
     reported.run("archive", "out")
     reported.data(test=rows(3)).report()
     program = (
-        f"import os, shutil; from signoff.report.cli import main as cli; step = {step}\n"
+        f"import os, shutil; from signoff.report.cli import commands as cli; step = {step}\n"
         f"{step} = lambda *a, **k: (step(*a, **k), os.kill(os.getpid(), 9)); cli.run(['archive', 'out'])"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == -9

@@ -128,7 +128,7 @@ def test_every_line_is_labelled_inside_its_chart(fabric):
     for chart in figures.printed(result, result.count_tables, None).values():
         found = {each.text: each.centre for each in letterings(chart)}
         assert found.keys() >= {part.label for part in (*chart.lines, *chart.marks) if part.label}
-        assert all(0 < share < 1 for centre in found.values() for share in centre)
+        assert all(0 < share < 1 for centre in found.values() for share in chart.shares(*centre)[0])
 
 
 def test_uneven_labels_keep_ap_and_the_misses_off_the_page():

@@ -1,0 +1,82 @@
+"""The commands and their exit statuses. Each imports what it needs, so that --help is quick."""
+
+import json
+import os
+from typing import Literal
+
+from cyclopts import App, CycloptsError, Parameter
+
+import signoff
+from signoff.errors import SignoffError
+from signoff.report.cli import terminal
+from signoff.report.cli.check import check
+from signoff.report.cli.init.command import init
+from signoff.report.cli.plan import plan
+from signoff.report.cli.report import report
+from signoff.report.cli.sample import sample
+from signoff.report.cli.stored import archive, history, verify
+
+BAD_INPUT, OWN_FAULT, INTERRUPTED = 2, 70, 130
+
+app = App(
+    name="signoff",
+    version=signoff.__version__,
+    help="Turn a classifier's scores, labels and costs into the report on which its deployment is approved.",
+    help_epilogue=(
+        "Exit status: 0 pass or no gates, 1 fail, a breach or a difference, 2 bad input, 3 inconclusive, "
+        "70 a fault in signoff."
+    ),
+    default_parameter=Parameter(negative=(), negative_iterable=()),
+    result_action="return_value",
+)
+app.command(init, version_flags=[])  # or --version would print signoff's, and write nothing
+app.command(report, version_flags=[])
+for command in (sample, check, plan, archive, verify, history):
+    app.command(command)
+
+
+@app.command
+def schema(of: Literal["config", "result", "policy"], /) -> None:
+    """Print the JSON Schema of the configuration, result.json or policy.json."""
+    from signoff.inputs.config.schema import Config
+    from signoff.report.record.policy_file import PolicyFile
+    from signoff.report.study.findings import Findings
+
+    if of == "config":
+        described = Config.model_json_schema()
+    else:
+        described = (Findings if of == "result" else PolicyFile).model_json_schema(mode="serialization")
+    print(json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **described}, indent=1))
+
+
+def run(arguments: list[str]) -> int:
+    """The exit status of the command with these arguments."""
+    try:
+        return app(arguments, exit_on_error=False, print_error=False) or 0
+    except CycloptsError as error:
+        terminal.say(f"{error} See `signoff --help`.")
+    except SignoffError as error:
+        terminal.say(str(error))
+    except MemoryError:
+        terminal.say("Out of memory. Set data.resolution, so that memory follows the grid and not the rows.")
+    except UnicodeEncodeError as error:
+        terminal.say(f"This locale ({error.encoding}) cannot name {error.object!r:.80}. Set PYTHONUTF8=1.")
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except SystemExit:
+        raise
+    except BaseException as error:  # a panic in Polars is no Exception
+        _own_fault(error)
+        return OWN_FAULT
+    return BAD_INPUT
+
+
+def _own_fault(error: BaseException) -> None:
+    if os.environ.get("SIGNOFF_TRACEBACK"):
+        import traceback
+
+        traceback.print_exception(error)
+    terminal.say(
+        f"A fault in signoff itself, and no verdict: {error!r:.200}. "
+        "Please report it; SIGNOFF_TRACEBACK=1 shows where it happened."
+    )
