@@ -78,7 +78,7 @@ class _Sheet:
             self._text(Text(label, 0, 0, up="top"), across, self._bottom + 6.5)
         _add(self._svg, "path", d=strokes, fill="none", stroke=MUTED, stroke_width=shapes.AXIS_WIDTH)
         for at, label in y.ticks:
-            self._text(Text(label, 0, 0, across="right"), self._left - 1, self._placed([0], [at])[0, 1])
+            self._text(Text(label, 0, 0, across="right"), self._left - 2, self._placed([0], [at])[0, 1])
         self._text(Text(x.label, 0, 0), (self._left + self._right) / 2, self._bottom + 20)
         self._text(Text(y.label, 0, 0, is_turned=True), 4.5, (self._top + self._bottom) / 2)
 
