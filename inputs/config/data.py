@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal, TypeAlias
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
 from signoff.inputs.config.keys import (
+    Classes,
     Keys,
     Positive,
     Resolution,
@@ -16,7 +17,6 @@ from signoff.inputs.config.keys import (
     as_number,
     as_paths,
     unless_false,
-    unless_one,
 )
 from signoff.metrics.core.cases import Direction
 
@@ -56,9 +56,7 @@ class Data(Keys):
     task: Literal["binary", "selective"] = "binary"
     score: Text = "score"
     label: Text = "label"
-    positive: Annotated[Text | Annotated[Texts, Field(min_length=1)], AfterValidator(unless_one)] | None = (
-        None
-    )
+    positive: Classes | None = None
     """One class or several, or what `correct` calls right. Not needed for 0/1, -1/1 and true/false."""
     negative: Texts | None = None
     """Needed when there are more than two label values."""

@@ -12,7 +12,6 @@ from signoff.inputs.config.data import Data
 Place: TypeAlias = tuple[str | int, ...]
 Fault: TypeAlias = tuple[Place, str]
 
-_ONLY_FOR = {"binary": ("prevalence",), "selective": ("correct", "probabilities")}
 _NEEDS = {
     "max_weight": "weight",
     "drawn_by": "weight",
@@ -24,10 +23,6 @@ _NEEDS = {
 
 
 def data_faults(data: Data) -> Iterator[Fault]:
-    other_task = "binary" if data.task == "selective" else "selective"
-    for key in _ONLY_FOR[other_task]:
-        if getattr(data, key) not in (None, ()):
-            yield ("data", key), f'applies only to task = "{other_task}"; remove it or change the task'
     yield from _data(data)
     yield from _classes(data)
     yield from _division(data)

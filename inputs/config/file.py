@@ -17,6 +17,7 @@ from signoff.inputs.config import rules
 from signoff.inputs.config.data_rules import Fault, Place
 from signoff.inputs.config.schema import Config, Costs
 
+_DATA_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".jsonl", ".npy", ".xlsx", ".arrow", ".feather")
 _FORMS = {
     **dict.fromkeys(
         ("file", "validation", "test"), "a path, a list of paths, or { scores = ..., labels = ... }"
@@ -29,20 +30,11 @@ _FORMS = {
     "weight": "the name of a column, or false",
     "drawn_by": '"label", or a list of the scores at which bands begin',
 }
+_PATTERNS = {"reuse_reason": "say why, in words", "sha256": "be 64 hexadecimal digits, in lower case"}
 
 
 def read_config(path: Path) -> Config:
-    if path.suffix.lower() in (
-        ".csv",
-        ".tsv",
-        ".gz",
-        ".parquet",
-        ".jsonl",
-        ".npy",
-        ".xlsx",
-        ".arrow",
-        ".feather",
-    ):
+    if path.suffix.lower() in _DATA_SUFFIXES:
         raise ConfigError(f"{path}: this is data, not a configuration. `signoff init {path}` writes one.")
     try:
         text = path.read_text("utf-8-sig")
@@ -104,18 +96,33 @@ def _explained(errors: list[ErrorDetails]) -> list[Fault]:
     faults: dict[Place, Fault] = {}
     for details in errors:
         place = details["loc"]
-        if len(place) < 3 or place[0] not in ("data", "costs") or place[1] not in _FORMS:
+        if (key := _key_with_forms(place)) is None:
             faults[place] = _explain(place, details)
-        elif len(place) > 4 and isinstance(place[3], str) and place[0] == "data":
-            key = (*place[:2], place[3])
-            faults[place[:2]] = faults[key] = key, "must be a path, or a list of paths"
-        elif len(place) > 3 and isinstance(place[3], str):  # within its table
-            faults[place[:2]] = faults[place] = _explain((*place[:2], *place[3:]), details)
+            continue
+        within = place[len(key) + 1 :]  # after pydantic's name for the form
+        is_table = bool(within) and isinstance(within[0], str)
+        if is_table and len(within) > 1 and key[0] == "data":
+            paths = (*key, within[0])
+            faults[key] = faults[paths] = paths, "must be a path, or a list of paths"
+        elif is_table:
+            faults[key] = faults[place] = _explain((*key, *within), details)
         elif details["type"].startswith(("greater", "less", "decimal_max")):
-            faults[place[:2]] = _explain(place[:2], details)
+            faults[key] = _explain(key, details)
         else:
-            faults.setdefault(place[:2], (place[:2], f"must be {_FORMS[str(place[1])]}"))
+            faults.setdefault(key, (key, f"must be {_FORMS[str(key[-1])]}"))
     return list(faults.values())
+
+
+def _key_with_forms(place: Place) -> Place | None:
+    """The key that takes several forms, if the fault lies in one of them."""
+    match place:
+        case ["data" | "costs", key, _, *_] if key in _FORMS:
+            return place[:2]
+        case ["target", _, "positive", _, *_]:
+            return place[:3]
+        case ["target", _, "costs", key, _, *_] if key in _FORMS:
+            return place[:4]
+    return None
 
 
 def _explain(place: Place, details: ErrorDetails) -> Fault:
@@ -127,7 +134,7 @@ def _explain(place: Place, details: ErrorDetails) -> Fault:
     if kind == "tuple_type" and len(place) == 1:
         return place, f"write it as [[{place[0]}]], with double brackets"
     if kind == "string_pattern_mismatch":
-        return place, "must say why, in words"
+        return place, f"must {_PATTERNS[str(place[-1])]}"
     if kind == "model_type":
         return place, "must be a table of keys"
     cause = re.sub(r"^(Decimal input|Input|String|Tuple) should|^Value error, must", "must", details["msg"])
@@ -169,12 +176,19 @@ def _locate(place: Place, origin: str, text: str) -> str:
     """The file, the key and, where it stands at the start of a line, that line."""
     name = ".".join(part for part in place if isinstance(part, str))
     lines: dict[Place, int] = {}
+    latest: dict[Place, int] = {}
     table: Place = ()
     for number, line in enumerate(text.split("\n"), 1):
         if header := re.match(r"\s*(\[\[?)\s*([^\]\s]+)", line):
-            table = tuple(header[2].split("."))
+            *parents, last = header[2].split(".")
+            table = ()
+            for parent in parents:  # of a list of tables, the latest
+                table = (*table, parent)
+                table = (*table, latest[table]) if table in latest else table
+            table = (*table, last)
             if header[1] == "[[":
-                table = (*table, sum(len(seen) == 2 and seen[:1] == table for seen in lines))
+                latest[table] = latest.get(table, -1) + 1
+                table = (*table, latest[table])
             lines[table] = number
         elif key := re.match(r"""\s*["']?([^\s"'=#]+)["']?\s*=""", line):
             lines.setdefault((*table, key[1]), number)

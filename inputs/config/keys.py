@@ -35,7 +35,7 @@ def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def unless_one(values: tuple[str, ...] | str) -> tuple[str, ...] | str:
+def _unless_one(values: tuple[str, ...] | str) -> tuple[str, ...] | str:
     """So that a list of one gives the same result digest as its value."""
     return values[0] if isinstance(values, tuple) and len(values) == 1 else values
 
@@ -88,6 +88,7 @@ Name: TypeAlias = Annotated[
 Texts: TypeAlias = Annotated[
     tuple[Text, ...], BeforeValidator(as_list, json_schema_input_type=Text | list[Text])
 ]
+Classes: TypeAlias = Annotated[Text | Annotated[Texts, Field(min_length=1)], AfterValidator(_unless_one)]
 Amount: TypeAlias = Annotated[
     Decimal,
     Field(ge=-(10**15), le=10**15, decimal_places=24),

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypeAlias, cast
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from signoff.inputs.config.keys import Amount, Keys, Text
 from signoff.metrics.core.kinds import OTHER_NAMES, MeasureName, OtherName
@@ -76,4 +76,6 @@ def _as_table(gate: Any) -> Any:
     return parse_gate(gate) if isinstance(gate, str) else gate
 
 
-WrittenGate: TypeAlias = Annotated[Gate, BeforeValidator(_as_table, json_schema_input_type=Gate | str)]
+_WrittenGate: TypeAlias = Annotated[Gate, BeforeValidator(_as_table, json_schema_input_type=Gate | str)]
+Gates: TypeAlias = Annotated[tuple[_WrittenGate, ...], Field(max_length=20)]
+Constraints: TypeAlias = Annotated[tuple[Constraint, ...], Field(max_length=20)]

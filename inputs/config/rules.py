@@ -10,10 +10,15 @@ from signoff.metrics.core.measures import OF_CLASSES, RATES
 
 _ONLY_FOR: dict[str, dict[str, tuple[str, ...]]] = {
     "binary": {
+        "data": ("prevalence",),
         "costs": ("false_positive", "false_negative", "true_positive", "true_negative"),
         "sensitivity": ("prevalence",),
     },
-    "selective": {"costs": ("error",), "baseline": ("correct", "prediction")},
+    "selective": {
+        "data": ("correct", "probabilities"),
+        "costs": ("error",),
+        "baseline": ("correct", "prediction"),
+    },
 }
 
 
@@ -51,8 +56,9 @@ def _of_targets(config: Config) -> Iterator[Fault]:
         return
     for at, (target, own) in enumerate(zip(config.target, config.by_target().values(), strict=True)):
         for place, cause in _of_one(own):
-            if getattr(target, str(place[place[0] == "data"]), None) is not None:
-                place = ("target", at, *place[place[0] == "data" :])
+            in_target = place[1:] if place[0] == "data" else place  # its columns have no table of their own
+            if getattr(target, str(in_target[0]), None) is not None:
+                place = ("target", at, *in_target)
             elif any(getattr(target, table) for table in ("costs", "baseline")) and place[0] != "data":
                 cause += f" (for the target {target.name!r})"
             yield place, cause

@@ -5,11 +5,12 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Annotated, Literal, TypeAlias
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from signoff.inputs.config.data import Data
 from signoff.inputs.config.keys import (
     Amount,
+    Classes,
     Keys,
     Name,
     Positive,
@@ -21,9 +22,8 @@ from signoff.inputs.config.keys import (
     Texts,
     as_list,
     as_number,
-    unless_one,
 )
-from signoff.inputs.config.limits import Constraint, WrittenGate
+from signoff.inputs.config.limits import Constraints, Gates
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import ONLY_IF_GATED, Kind, MeasureName
 from signoff.metrics.core.measures import Limit
@@ -199,14 +199,12 @@ class Target(Keys):
     name: Name
     score: Text
     label: Text
-    positive: Annotated[Text | Annotated[Texts, Field(min_length=1)], AfterValidator(unless_one)] | None = (
-        None
-    )
+    positive: Classes | None = None
     negative: Texts | None = None
     costs: Costs | None = None
     policy: FixedPolicy | None = None
-    constraint: Annotated[tuple[Constraint, ...], Field(max_length=20)] | None = None
-    gate: Annotated[tuple[WrittenGate, ...], Field(max_length=20)] | None = None
+    constraint: Constraints | None = None
+    gate: Gates | None = None
     baseline: Baseline | None = None
 
 
@@ -219,8 +217,8 @@ class Config(Keys):
     costs: Costs = Field(default_factory=Costs)
     review: Review | None = None
     policy: FixedPolicy | None = None
-    constraint: Annotated[tuple[Constraint, ...], Field(max_length=20)] = ()
-    gate: Annotated[tuple[WrittenGate, ...], Field(max_length=20)] = ()
+    constraint: Constraints = ()
+    gate: Gates = ()
     bounds: Bounds = Field(default_factory=Bounds)
     sensitivity: Sensitivity = Field(default_factory=Sensitivity)
     baseline: Baseline | None = None
@@ -260,10 +258,8 @@ class Config(Keys):
         for stated in (each, per_amount):
             if "error" in stated:  # in a selective task a wrong answer is the false positive
                 stated["false_positive"] = stated.pop("error")
-        review, no_errors = (
-            self.review or Review(),
-            dict.fromkeys(("false_positive", "false_negative"), Decimal()),
-        )
+        review = self.review or Review()
+        no_errors = dict.fromkeys(("false_positive", "false_negative"), Decimal())
         return replace(
             Prices.of(self.kind, **each),
             stated_per_amount=Prices.of(self.kind, **no_errors | per_amount).stated,

@@ -1,0 +1,40 @@
+"""A fault in a configuration is named with its line, its key and a remedy."""
+
+import pytest
+
+from signoff.errors import ConfigError
+from signoff.inputs.config.file import read_config
+
+MODEL = '[model]\nname = "m"\nversion = "1"\n'
+TARGET = '[[target]]\nname = "a"\nscore = "s"\nlabel = "l"\n'
+RECALL = '[[target.gate]]\nmeasure = "recall"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ('sha256 = "AB"', "model.sha256: must be 64 hexadecimal digits"),
+        ('[data]\nreuse_reason = "?"', "data.reuse_reason: must say why"),
+        (TARGET + "positive = []", "target.positive: must be a class, or a list"),
+        (TARGET + '[target.costs]\nfalse_positive = "x"', "target.costs.false_positive: must be a number"),
+        (
+            TARGET + "[target.costs]\nfalse_positive = { eac = 1 }",
+            "target.costs.false_positive.eac: unknown key; did you mean each?",
+        ),
+        (
+            TARGET + RECALL + "min = 0.5\n" + TARGET.replace('"a"', '"b"') + RECALL + "min = 80",
+            "target.gate.min: 80 is not between",
+        ),
+        (
+            '[[report.section]]\ntitle = "a"\ntext = "b"\n[[report.section]]\ntitle = "c"\ntxt = "d"',
+            "report.section.txt: unknown key",
+        ),
+    ],
+)
+def test_a_fault_on_the_last_line_is_named_once(tmp_path, text, said):
+    path = tmp_path / "signoff.toml"
+    path.write_text(MODEL + text)
+    with pytest.raises(ConfigError) as refusal:
+        read_config(path)
+    (line,) = str(refusal.value).splitlines()
+    assert line.startswith(f"{path}, line {len((MODEL + text).splitlines())}: {said}")
