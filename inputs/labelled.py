@@ -65,12 +65,20 @@ def match_labels(source: Source, drawn: Batch, config: Config) -> Answers:
 
 
 class Held(Source):
-    def __init__(self, name: str, batch: Batch) -> None:
+    """Some of another source's rows, which still know their lines."""
+
+    def __init__(self, name: str, columns: Batch) -> None:
         super().__init__(name)
-        self._batch = batch
+        self._columns = columns
 
     def batches(self, needs: Needs) -> Iterator[Batch]:
-        yield dict(self._batch)
+        yield {role: self._columns[role] for role in needs}
+
+
+def read_whole(source: Source, config: Config, hasher: Hasher) -> Dataset:
+    """As one set of rows, whose labels are all due."""
+    reading = Reading([source], config, ReadingRules(), draft=False, settled_until=math.inf)
+    return reading.dataset(hasher, lambda step: None)
 
 
 class _Tagged(Source):
@@ -95,14 +103,7 @@ def read_tagged(
 ) -> tuple[Dataset, dict[str, Ints]]:
     """The rows, and the tags of each of their entries."""
     data = config.data.model_copy(update={"groups": (*config.data.groups, *(_TAG + name for name in tags))})
-    reading = Reading(
-        [_Tagged(source, tags)],
-        config.model_copy(update={"data": data}),
-        ReadingRules(),
-        draft=False,
-        settled_until=math.inf,
-    )
-    dataset = reading.dataset(hasher, lambda step: None)
+    dataset = read_whole(_Tagged(source, tags), config.model_copy(update={"data": data}), hasher)
     columns = {name: dataset.first.cases.groups.pop(_TAG + name) for name in tags}
     return dataset, {
         name: np.array(column.values, np.int64)[column.codes] for name, column in columns.items()

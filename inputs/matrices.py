@@ -9,7 +9,7 @@ from signoff.inputs.config.schema import Config
 
 
 def target_names(scores: Any, labels: Any) -> list[str]:
-    """The labels' own names, or else their places. None unless both have several columns."""
+    """The labels' own names, or else their places. Empty unless both have several columns."""
     if min(_width(scores), _width(labels)) < 2:
         return []
     return list(map(str, getattr(labels, "columns", range(_width(labels)))))

@@ -16,15 +16,15 @@ from signoff.errors import ConfigError, DataError
 from signoff.inputs.columns.column import Batch, stacked
 from signoff.inputs.columns.gaps import blanked
 from signoff.inputs.columns.labels import NamedClasses
-from signoff.inputs.columns.roles import Needs, folded, needs_of
+from signoff.inputs.columns.roles import folded, needs_of
 from signoff.inputs.columns.texts import NO_VALUE, as_class, as_text, without
 from signoff.inputs.columns.times import DAY, Clock, day_at, seconds_at
 from signoff.inputs.config.schema import Config
-from signoff.inputs.dataset import Dataset, ReadingRules, SourceFile
+from signoff.inputs.dataset import Dataset, SourceFile
 from signoff.inputs.formats.files import Hasher
 from signoff.inputs.formats.sources import Source
+from signoff.inputs.labelled import Held, read_whole
 from signoff.inputs.load import open_source
-from signoff.inputs.reading import Reading
 from signoff.metrics.core.cases import Floats, Ints
 from signoff.phrases import counted
 
@@ -35,23 +35,19 @@ MAX_ROWS = 50_000_000  # they are all held, until each period is read
 _FIRST_MONDAY = date(1969, 12, 29)
 
 
-class Rows(Source):
-    """Some of another source's rows, which still know their lines."""
+class Rows(Held):
+    """Those of one period."""
 
     def __init__(self, whole: Source, name: str, columns: Batch) -> None:
-        super().__init__(name)
-        self.header, self._columns = whole.header, columns
+        super().__init__(name, columns)
+        self.header = whole.header
 
     def __len__(self) -> int:
         return len(self._columns["label"].places)
 
-    def batches(self, needs: Needs) -> Iterator[Batch]:
-        yield {role: self._columns[role] for role in needs}
-
     def read(self, config: Config) -> Dataset:
-        reading = Reading([self], config, ReadingRules(), draft=False, settled_until=math.inf)
         with closing(Hasher()) as hasher:
-            return reading.dataset(hasher, lambda step: None)
+            return read_whole(self, config, hasher)
 
     @property
     def has_labels(self) -> bool:
