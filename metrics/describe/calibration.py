@@ -12,7 +12,7 @@ from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.policy import Threshold
 
-ENOUGH_CASES = 100  # of each class
+ENOUGH_CASES = 100  # of each class. It decides a warning, so stored results are verified by it
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ def parts_of(cases: Cases, name: str) -> Iterator[tuple[str, Cases]]:
 
 
 def worst_first(
-    parts: Mapping[str, Assessment], whole: Assessment, name: MeasureName = "cost"
+    parts: Mapping[str, Assessment], whole: Assessment, name: MeasureName = "cost", small: int = SMALL_GROUP
 ) -> tuple[RankedGroup, ...]:
     ranked, higher_is_better = [], name in HIGHER_IS_BETTER
     for value, part in parts.items():
@@ -72,7 +72,7 @@ def worst_first(
             RankedGroup(
                 value,
                 flaw(part, whole),
-                small=own.n < SMALL_GROUP,
+                small=own.n < small,
                 badness=-own.value if higher_is_better else own.value,
                 clearly_worse=overall.clearly_above(own) if higher_is_better else own.clearly_above(overall),
             )

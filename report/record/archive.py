@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from signoff.errors import StoredError
+from signoff.report.record.contents import AnyFindings
 from signoff.report.record.folder import finish_interrupted
 from signoff.report.record.manifest import MANIFEST, PDF, RESULT, Manifest, matches
 from signoff.report.record.revisions import checks_an_earlier, sign_offs_in
 from signoff.report.record.staging import flush, staging
 from signoff.report.record.stored import CHECKS, FolderFiles
-from signoff.report.record.verify import AnyFindings, check_folder
+from signoff.report.record.verify import audit_folder
 from signoff.report.service.findings import CheckFindings
 from signoff.report.service.targets import JointCheckFindings
 from signoff.report.study.findings import Findings
@@ -34,25 +35,25 @@ def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
     finish_interrupted(folder)
     if not (folder / RESULT).is_file():
         raise StoredError(f"{folder}: holds no report. Run `signoff report` first, and give its folder.")
-    check = check_folder(folder)
-    if check.differences:
+    audit = audit_folder(folder)
+    if audit.differences:
         raise StoredError(
-            f"{folder}: not archived, because {check.differences[0]}. Run `signoff report` again."
+            f"{folder}: not archived, because {audit.differences[0]}. Run `signoff report` again."
         )
-    assert check.record and check.manifest
-    findings = check.record.findings
+    assert audit.record and audit.manifest
+    findings = audit.record.findings
     if findings.basis.draft if isinstance(findings, Findings) else getattr(findings, "draft", False):
         raise StoredError(f"{folder}: is a draft, which is no record. Run `signoff report` without --draft.")
     home = _home(to, findings)
-    outputs = {file.name: file for file in check.manifest.outputs}
-    added = {name: folder / name for name in check.signed}
+    outputs = {file.name: file for file in audit.manifest.outputs}
+    added = {name: folder / name for name in audit.signed}
     for path in attach:
         if not path.is_file() or path.name in (*outputs, *added, MANIFEST):
             raise StoredError(
                 f"{path}: cannot be attached. Give a file, under a name that the report does not use."
             )
         added[path.name] = path
-    left_out = [name for name in check.other_files if name not in added]
+    left_out = [name for name in audit.other_files if name not in added]
     with staging(home) as staged:
         files = FolderFiles(folder)
         for name in outputs.keys() - added.keys():
@@ -61,7 +62,7 @@ def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
             shutil.copyfile(path, staged / name)
         # The revision's manifest covers the signatures and attachments too.
         outputs |= {name: source_file(staged / name) for name in added}
-        manifest = check.manifest.model_copy(update={"outputs": tuple(outputs.values()), "archived": True})
+        manifest = audit.manifest.model_copy(update={"outputs": tuple(outputs.values()), "archived": True})
         (staged / MANIFEST).write_bytes(manifest.to_bytes())
         if any(source_file(staged / name) != file for name, file in outputs.items()):
             raise StoredError(f"{folder}: changed while it was being copied. Archive it again.")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
@@ -30,6 +31,12 @@ def to_bytes(value: Any) -> bytes:
         value.model_dump_json(indent=1).encode() if isinstance(value, BaseModel) else to_json(value, indent=1)
     )
     return text + b"\n"
+
+
+def document_of(result: bytes) -> str | None:
+    """What a result.json says that it is: "targets", "check" or "check of targets". None for one sign-off."""
+    stated = re.match(rb'\s*\{\s*"format":\s*\d+,\s*"document":\s*"([a-z ]+)"', result)
+    return stated[1].decode() if stated else None
 
 
 def read_fields(content: bytes, origin: str) -> Fields:

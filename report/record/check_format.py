@@ -5,13 +5,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from pydantic import TypeAdapter
 
 from signoff.errors import ConfigError
 from signoff.report.record import format2, joint_format
-from signoff.report.record.canonical import Fields, read_fields, well_formed
+from signoff.report.record.canonical import Fields, document_of, read_fields, well_formed
 from signoff.report.record.check_intake import take_in
 from signoff.report.record.intake import Configured
 from signoff.report.service.findings import CheckFindings
@@ -54,7 +53,7 @@ class CheckRecord:
         f = self.findings
         with well_formed(TALLIES):
             stored = _adapter().validate_python(json.loads(tallies))
-        yield from self._differences(findings_from(f.settings, stored, f.provenance))
+        yield from format2.differences(self.fields, f, findings_from(f.settings, stored, f.provenance))
 
     def from_data(self, config: Path | Configured) -> tuple[Iterator[str], Provenance]:
         """The rows and the policy are looked for where the check found them."""
@@ -71,34 +70,23 @@ class CheckRecord:
         # The sign-off may have been signed since.
         sign_off = replace(read.tallies.sign_off, signed=f.sign_off.signed, refused=f.sign_off.refused)
         fresh = findings_from(read.config, replace(read.tallies, sign_off=sign_off), read.provenance)
-        return self._differences(fresh), read.provenance
-
-    def _differences(self, expected: CheckFindings) -> Iterator[str]:
-        due: Any = expected.model_dump(mode="json")
-        return format2.policy_differences(format2.findings_only(self.fields), format2.findings_only(due))
+        return format2.differences(self.fields, f, fresh), read.provenance
 
 
 @dataclass(frozen=True)
 class JointCheckRecord:
+    fields: Fields
     findings: JointCheckFindings
     parts: dict[str, CheckRecord]
     is_intact: bool
 
     @classmethod
     def read(cls, content: bytes, origin: str) -> "JointCheckRecord":
-        fields = read_fields(content, origin)
-        with well_formed(origin):
-            findings = JointCheckFindings.model_validate(fields)
-            parts = {
-                name: CheckRecord(own, findings.targets[name], own["digest"] == format2.digest(own))
-                for name, own in fields["targets"].items()
-            }
-            is_whole = findings.digest == joint_format.digest(fields)
-            return cls(findings, parts, is_whole and all(part.is_intact for part in parts.values()))
+        return cls(*joint_format.read_parts(content, origin, JointCheckFindings, CheckRecord))
 
     def differences(self, files: Mapping[str, bytes]) -> Iterator[str]:
         f = self.findings
-        return joint_format.unfounded(f, joined(f.targets, f.settings, f.provenance))
+        return joint_format.unfounded(self.fields, f, joined(f.targets, f.settings, f.provenance))
 
     def from_data(self, config: Path) -> tuple[Iterator[str], Provenance]:
         targets = Configured.of(config).by_target()
@@ -112,4 +100,4 @@ class JointCheckRecord:
 
 
 def read_check(content: bytes, origin: str) -> CheckRecord | JointCheckRecord:
-    return (JointCheckRecord if b'"check of targets"' in content[:100] else CheckRecord).read(content, origin)
+    return (CheckRecord if document_of(content) == "check" else JointCheckRecord).read(content, origin)

@@ -63,3 +63,6 @@ class Record:
     @property
     def format(self) -> Format:
         return format_of(self.fields)
+
+    def from_data(self, config: Path) -> tuple[Iterator[str], Provenance]:
+        return self.format.from_data(self.fields, self.findings, config)

@@ -1,11 +1,12 @@
 """A result for several targets as it is stored. Each target is a record of its own within it."""
 
 import json
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from pydantic import BaseModel
 
 from signoff.report.record import format2
 from signoff.report.record.canonical import Fields, read_fields, well_formed
@@ -20,10 +21,6 @@ from signoff.report.text import folder_name
 _OWN_FILES = ("thresholds", "tallies")
 
 
-def is_joint(result: bytes) -> bool:
-    return bool(re.match(rb'\s*\{\s*"format":\s*\d+,\s*"document":\s*"targets"', result))
-
-
 def digest(fields: Fields) -> str:
     digests = {"digests": [[name, part["digest"]] for name, part in fields["targets"].items()]}
     return format2.digest(fields | {"targets": digests, "warnings": []})
@@ -36,11 +33,25 @@ def sealed(findings: Any) -> Any:
     return findings.with_fields(digest=digest(fields | {"targets": targets}))
 
 
-def unfounded(stored: Any, due: Any) -> Iterator[str]:
+def read_parts(content: bytes, origin: str, whole: type[BaseModel], part: Callable[..., Any]) -> Any:
+    """The fields, the findings, each target's record, and whether all of them match their digests."""
+    fields = read_fields(content, origin)
+    with well_formed(origin):
+        findings: Any = whole.model_validate(fields)
+        parts = {
+            name: part(own, findings.targets[name], own["digest"] == format2.digest(own))
+            for name, own in fields["targets"].items()
+        }
+        is_intact = findings.digest == digest(fields) and all(each.is_intact for each in parts.values())
+        return fields, findings, parts, is_intact
+
+
+def unfounded(fields: Fields, stored: Any, due: Any) -> Iterator[str]:
     """Where a whole differs from the one that its own targets give."""
-    for key, value in vars(due).items():
-        if key not in ("digest", "targets") and value != getattr(stored, key):
-            yield f"{key} does not follow from the targets"
+    apart = {"digest", "targets"}
+    loaded, expected = (each.model_dump(mode="json", exclude=apart) for each in (stored, due))
+    own = {key: value for key, value in fields.items() if key not in apart}
+    yield from format2.COMPARER.differences(own, expected, loaded=loaded)
     if list(stored.targets) != [target.name for target in stored.settings.target]:
         yield "targets are not those of the settings"
 
@@ -97,23 +108,14 @@ class JointRecord:
 
     @classmethod
     def read(cls, content: bytes, origin: str) -> "JointRecord":
-        fields = read_fields(content, origin)
-        with well_formed(origin):
-            findings = JointFindings.model_validate(fields)
-            parts = {
-                name: Record(own, findings.targets[name], own["digest"] == format2.digest(own))
-                for name, own in fields["targets"].items()
-            }
-            is_intact = findings.digest == digest(fields) and all(part.is_intact for part in parts.values())
-            return cls(fields, findings, parts, is_intact)
+        return cls(*read_parts(content, origin, JointFindings, Record))
 
     def differences(self, files: Mapping[str, bytes]) -> Iterator[str]:
         f = self.findings
-        yield from unfounded(f, joined(f.targets, f.settings, f.provenance))
+        yield from unfounded(self.fields, f, joined(f.targets, f.settings, f.provenance))
         stored = read_fields(files[POLICY], POLICY) if POLICY in files else {}
-        if stored != policy_of(
-            f, stored.get("targets", {})
-        ):  # each target's part is checked with that target
+        # Each target's part is checked with that target.
+        if stored != policy_of(f, stored.get("targets", {})):
             yield f"{POLICY} is not the policy of this result"
 
     def from_data(self, config: Path) -> tuple[Iterator[str], Provenance]:

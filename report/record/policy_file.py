@@ -23,8 +23,6 @@ from signoff.report.record.deployed import rule_digest
 from signoff.report.study.evidence import Evidence
 from signoff.report.study.findings import Findings, Freeze
 
-EXAMPLES_A_SIDE = 3
-
 
 @dataclass(frozen=True)
 class Example:
@@ -94,7 +92,7 @@ def policy_file(findings: Findings, scores: list[float]) -> PolicyFile | None:
     )
 
 
-def scores_near_edges(policy: Policy, table: CountTable, each_side: int = EXAMPLES_A_SIDE) -> list[float]:
+def scores_near_edges(policy: Policy, table: CountTable, each_side: int) -> list[float]:
     near = {at for cut in policy.edge_cuts(table) for at in range(cut - each_side, cut + each_side)}
     return [float(table.scores[at]) for at in sorted(near) if 0 <= at < len(table)]
 

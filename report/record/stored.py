@@ -14,9 +14,10 @@ import polars as pl
 from signoff.errors import StoredError
 from signoff.metrics.core.counts import CountTable
 from signoff.report.record import thresholds
+from signoff.report.record.canonical import document_of
 from signoff.report.record.folder import finish_interrupted
 from signoff.report.record.formats import Record
-from signoff.report.record.joint_format import JointRecord, is_joint
+from signoff.report.record.joint_format import JointRecord
 from signoff.report.record.manifest import MANIFEST, RESULT, Manifest, as_written, read_manifest
 from signoff.report.study.findings import Findings, Tables
 from signoff.report.study.targets import JointFindings
@@ -133,24 +134,19 @@ def read_tables(files: Mapping[str, bytes], findings: Findings) -> Tables | None
 
 
 def is_check(result: bytes) -> bool:
-    """Whether a result.json is that of a check in service, which says so before anything else."""
-    return bool(re.match(rb'\s*\{\s*"format":\s*\d+,\s*"document":\s*"check', result))
-
-
-def intact_record(content: bytes, origin: str) -> Record:
-    if is_check(content):
-        raise StoredError(f"{origin}: is a check in service, not a sign-off. Give the sign-off's folder.")
-    record = Record.read(content, origin)
-    refuse_edited(record.is_intact, origin)
-    return record
+    return document_of(result) in ("check", "check of targets")
 
 
 def intact_findings(content: bytes, origin: str) -> Findings | JointFindings:
-    if not is_joint(content):
-        return intact_record(content, origin).findings
-    record = JointRecord.read(content, origin)
+    if is_check(content):
+        raise StoredError(f"{origin}: is a check in service, not a sign-off. Give the sign-off's folder.")
+    record = read_sign_off(content, origin)
     refuse_edited(record.is_intact, origin)
     return record.findings
+
+
+def read_sign_off(content: bytes, origin: str) -> Record | JointRecord:
+    return (JointRecord if document_of(content) == "targets" else Record).read(content, origin)
 
 
 def refuse_edited(is_intact: bool, origin: str) -> None:

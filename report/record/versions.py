@@ -7,9 +7,10 @@ from pathlib import Path
 
 from signoff.inputs.config.schema import Model
 from signoff.phrases import natural_order
-from signoff.report.record import format2, stored
+from signoff.report.record import stored
 from signoff.report.record.check_format import read_check
 from signoff.report.record.manifest import MANIFEST, RESULT, manifest_in
+from signoff.report.record.recount import stored_tallies
 from signoff.report.record.revisions import Revision, standing, told_apart
 from signoff.report.service.course import course_of
 from signoff.report.service.dated import Dated
@@ -155,7 +156,7 @@ def _as_check(revision: Revision, sign_offs: list[Revision]) -> FiledCheck:
         name=name,
         days=f.timing.periods[-1] if f.timing else None,
         labels_due=None,
-        labelled=View(format2.stored_tallies(f, None, None), weighed=f.counts.share_in_service is not None),
+        labelled=View(stored_tallies(f, None, None), weighed=f.counts.share_in_service is not None),
         whole=None,
         scores=None,
         shares="choosing" if f.evidence == "exploratory" else None,

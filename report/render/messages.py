@@ -6,14 +6,12 @@ from typing import Any
 from markupsafe import Markup
 
 from signoff.metrics.core.measures import follows_prevalence
-from signoff.metrics.describe.groups import SMALL_GROUP
 from signoff.metrics.describe.sensitivity import MOST_CONTENDERS
 from signoff.metrics.judging.planning import PLANNED_POWER
 from signoff.report.render.markup import collected_lines, environment, plain, terms, terms_of, user
 from signoff.report.render.nouns import nouns_of
 from signoff.report.study.assumptions import Assumption
 from signoff.report.study.cautions import Caution
-from signoff.report.study.conclusions import FEW_CASES
 from signoff.report.study.findings import DIGEST_SHOWN, Findings
 
 ROWS_SHOWN = 20  # of a table of groups, on paper
@@ -34,12 +32,12 @@ class Messages:
             "told": _told(findings),
             "explained": self._explained,
             "DIGEST_SHOWN": DIGEST_SHOWN,
-            "FEW_CASES": FEW_CASES,
+            "FEW_CASES": findings.provenance.few_cases,
             "MOST_CONTENDERS": MOST_CONTENDERS,
             "PLANNED_POWER": PLANNED_POWER,
             "ROWS_SHOWN": ROWS_SHOWN,
             "STRATA_SHOWN": STRATA_SHOWN,
-            "SMALL_GROUP": SMALL_GROUP,
+            "SMALL_GROUP": findings.provenance.small_group,
         }
         self.add("say")
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from signoff.report.study.findings import Findings
 
 Headline: TypeAlias = Literal["no-policy", "draft", "no-gates", "passed", "failed", "unearned", "open"]
-FEW_CASES = 100
+FEW_CASES = 100  # of a class
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,9 +78,11 @@ class Conclusions:
 
 
 def conclude(f: "Findings") -> Conclusions:
-    headline, gates = _headline(f), _gate_summaries(f)
+    headline, gates, small = _headline(f), _gate_summaries(f), f.provenance.small_group
     ranked_by = {column: group_measure(f.settings, column) for column in f.groups}
-    groups = {column: worst_first(parts, f.whole, ranked_by[column]) for column, parts in f.groups.items()}
+    groups = {
+        column: worst_first(parts, f.whole, ranked_by[column], small) for column, parts in f.groups.items()
+    }
     aimed = bool(f.choice.selection and f.choice.selection.is_aimed)
     passive = tuple(dict.fromkeys(gate for gate in f.settings.gates if not (aimed or gate.steers(f.kind))))
     searched_for = [gate for gate in f.settings.gates if not gate.is_free_of_policy]
@@ -100,7 +102,7 @@ def conclude(f: "Findings") -> Conclusions:
         passive_gates=passive,
         certificate_sought=bool(f.choice.selection and not aimed and f.settings.design.plain_rows)
         and len(uncertifiable) < len(searched_for),
-        few_cases=min(f.counts.positives, f.counts.negatives) < FEW_CASES,
+        few_cases=min(f.counts.positives, f.counts.negatives) < f.provenance.few_cases,
         key_measure=_key_measure(f),
         only_action=f.outcome.only_action if f.outcome and f.counts.rows > 1 else None,
         constraints_met=tuple(_met(f, limit) for limit in f.settings.constraints if f.outcome),
@@ -110,7 +112,7 @@ def conclude(f: "Findings") -> Conclusions:
         groups=groups,
         ranked_by=ranked_by,
         worst_column=max(groups, key=lambda column: _concern(f, column, groups[column][0]), default=None),
-        classes=worst_first(f.classes, f.whole, class_measure),
+        classes=worst_first(f.classes, f.whole, class_measure, small),
         class_measure=class_measure,
         baseline=_baseline(f),
         strata=tuple(

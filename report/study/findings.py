@@ -17,7 +17,7 @@ from signoff.metrics.core.kinds import KINDS, Kind, MeasureName, Traits
 from signoff.metrics.core.policy import Policy, Threshold
 from signoff.metrics.describe.assessment import Assessment
 from signoff.metrics.describe.calibration import Calibration
-from signoff.metrics.describe.groups import Confusion
+from signoff.metrics.describe.groups import SMALL_GROUP, Confusion
 from signoff.metrics.describe.picture import Picture
 from signoff.metrics.describe.prevalence import AtPrevalence
 from signoff.metrics.describe.ranking import Ranking
@@ -33,7 +33,7 @@ from signoff.metrics.judging.gates import GateResult, Verdict
 from signoff.report.study.assumptions import Assumption
 from signoff.report.study.cautions import Caution
 from signoff.report.study.choosing import Outlook
-from signoff.report.study.conclusions import Conclusions
+from signoff.report.study.conclusions import FEW_CASES, Conclusions
 from signoff.report.study.drawn import Drawn
 from signoff.report.study.evidence import Evidence, RowFlaws, RowsDigest, RowUse
 
@@ -127,6 +127,9 @@ class Provenance:
     notes: tuple[str, ...]
     score_type: str
     versions: dict[str, str]
+    # The cut-offs of that release, so that a later one can move them and still verify this result.
+    small_group: int = SMALL_GROUP
+    few_cases: int = FEW_CASES
 
 
 def exit_status(verdict: Verdict | None) -> int:

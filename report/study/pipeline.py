@@ -7,7 +7,6 @@ from signoff.inputs.config.schema import Config
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.measures import cells_of
 from signoff.metrics.describe.assessment import Assessment, Tally
-from signoff.metrics.describe.groups import SMALL_GROUP
 from signoff.metrics.describe.prevalence import at_prevalences
 from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.outcome import Outcome
@@ -111,7 +110,7 @@ def _gaps(config: Config, tallies: Tallies, estimator: Estimator) -> dict[str, G
         large = {
             value: sample
             for value, sample in samples.items()
-            if sample.count(cells_of(name, config.kind)) >= SMALL_GROUP
+            if sample.count(cells_of(name, config.kind)) >= tallies.provenance.small_group
         }
         found[column] = largest_gap(name, large, estimator)
     return found
