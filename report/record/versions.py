@@ -1,5 +1,6 @@
 """What an archive holds of each version, and which of a model's versions is the approved one."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,8 +9,9 @@ from pathlib import Path
 from signoff.inputs.config.schema import Model
 from signoff.phrases import natural_order
 from signoff.report.record import stored
+from signoff.report.record.branding import LOGOS, STYLESHEET
 from signoff.report.record.check_format import read_check
-from signoff.report.record.manifest import MANIFEST, RESULT, manifest_in
+from signoff.report.record.manifest import HTML, MANIFEST, PDF, POLICY, RESULT, SUMMARY, manifest_in
 from signoff.report.record.recount import stored_tallies
 from signoff.report.record.revisions import Revision, standing, told_apart
 from signoff.report.service.course import course_of
@@ -18,6 +20,9 @@ from signoff.report.service.findings import CheckFindings, Course, Request
 from signoff.report.service.judging import findings_from
 from signoff.report.service.tallies import CheckTallies, PeriodTallies, View
 from signoff.report.study.findings import Findings
+
+_OWN_FILES = {HTML, PDF, RESULT, POLICY, SUMMARY, STYLESHEET, *LOGOS}
+_TABLE = re.compile(r"thresholds.*\.(csv|parquet)")
 
 
 @dataclass(frozen=True)
@@ -82,10 +87,9 @@ class Version:
         """Those that were attached, such as the scan of a page signed on paper."""
         with stored.reading(revision.folder / MANIFEST):
             manifest = manifest_in(revision.folder)
-        own = ("report.", "result.", "policy.", "thresholds", "summary.", "logo.", "style.")
         names = [file.name for file in manifest.outputs] if manifest else []
         signed = {each.file for each in revision.signatures}
-        return [name for name in names if not name.startswith(own) and name not in signed]
+        return [name for name in names if name not in _OWN_FILES | signed and not _TABLE.fullmatch(name)]
 
 
 def current(versions: Sequence[Version]) -> Version | None:

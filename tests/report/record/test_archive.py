@@ -1,4 +1,5 @@
 import errno
+import re
 import shutil
 import subprocess
 import sys
@@ -125,6 +126,13 @@ def test_a_scan_is_named_as_left_out_until_it_is_attached(reported):
     assert (reported.path / "archive/m/1/2/scan.pdf").read_bytes() == b"a scanned page"
     assert reported.run("verify", "archive").status == 0
     assert reported.run("archive", "out", "--attach", "out/result.json").status == 2
+
+
+def test_the_archives_page_links_an_attachment_that_is_named_like_a_file_of_the_report(reported):
+    (reported.path / "report.scan.pdf").write_bytes(b"a scanned page")
+    reported.run("archive", "out", "--attach", "report.scan.pdf")
+    page = (reported.path / "archive/index.html").read_text("utf-8")
+    assert re.findall('Attached: <a href="(.*?)"', page) == ["m/1/1/report.scan.pdf"]
 
 
 @pytest.mark.parametrize("attributes", [True, False], ids=["as archived", "as 0.1.0 archived"])
