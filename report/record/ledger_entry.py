@@ -102,7 +102,10 @@ def _digests(config: Config, tallied: Tallied, policy: Policy | None) -> dict[st
         ],
     }
     if rival and config.baseline:  # another baseline makes another test, as another policy does
-        parts["baseline"] = config.baseline.model_dump(mode="json", exclude={"frozen", "name"})
+        # Without the defaults, so that a key that is added later changes no digest.
+        parts["baseline"] = config.baseline.model_dump(
+            mode="json", exclude={"frozen", "name"}, exclude_defaults=True
+        )
     if sampling := _sampling(config):
         parts["sampling"] = sampling
     return {name: digest(part)[:DIGEST_LENGTH] for name, part in parts.items()}

@@ -2,8 +2,10 @@ import hashlib
 import json
 import shutil
 import tomllib
+from fractions import Fraction
 
 import jsonschema
+import polars as pl
 import pytest
 from support.projects import (
     EXAMPLES,
@@ -13,10 +15,11 @@ from support.projects import (
     process,
     rows,
 )
-from support.records import forge
+from support.records import forge, reseal
 
 import signoff
 from signoff.report.record import format2
+from signoff.report.study.findings import Provenance
 
 
 def test_the_manifest_has_the_hash_of_every_input_and_output(fabric):
@@ -108,3 +111,51 @@ def test_the_last_bits_of_every_figure_leave_the_digest_alone(fabric):
     fields = json.loads((fabric / "result.json").read_text("utf-8"))
     assert nudged(fields) != fields
     assert format2.digest(nudged(fields)) == fields["digest"]
+
+
+def complaints(project):
+    runs = (project.run("verify", "out", *options) for options in ([], ["--recompute", "signoff.toml"]))
+    return [ran.err for ran in runs if ran.status]
+
+
+def test_a_record_from_before_a_key_or_a_field_was_added_still_verifies(project):
+    def older(fields):
+        del fields["settings"]["data"]["benchmark"], fields["settings"]["bounds"]["looks"]
+        del fields["gaps"], fields["conclusions"]["strata"], fields["outcome"]["strata"]
+
+    project.data(scores=rows(1).with_columns(g=pl.int_range(pl.len()) % 2))
+    folder = project.report(ONE_FILE + 'groups = ["g"]\n').folder
+    forge(folder, older)
+    policy = json.loads((folder / "policy.json").read_text())
+    del policy["freeze"]["outcome"]["strata"]
+    (folder / "policy.json").write_text(json.dumps(policy))
+    reseal(folder)
+    assert complaints(project) == []
+
+
+def test_a_key_or_a_measure_that_was_taken_out_is_no_later_addition(project):
+    project.data(scores=rows(1)).report('not_for = "cards"\n' + ONE_FILE)
+    forge(project.path / "out", lambda fields: fields["settings"]["model"].pop("not_for"))
+    assert "settings.model.not_for is None" in complaints(project)[-1]
+    forge(project.path / "out", lambda fields: fields["measures"].pop("npv"))
+    assert "measures.npv is None" in complaints(project)[0]
+
+
+def test_a_record_from_before_the_display_constants_moved_still_verifies(project, monkeypatch):
+    place = pl.int_range(120)
+    truth = place // 2 % 4
+    frame = pl.select(score=place, label=truth, answer=truth + place % 2, g=place // 50)
+    settings = 'task = "selective"\nprediction = "answer"\ngroups = ["g"]\n[costs]\nabstain = 0.5\n'
+    with monkeypatch.context() as then:
+        for function, defaults in (
+            ("choice.search.cheapest", (2,)),
+            ("describe.sensitivity.price_scenarios", ((Fraction(1, 5), Fraction(3)),)),
+            ("describe.groups.confusions", (1,)),
+        ):
+            then.setattr(f"signoff.metrics.{function}.__defaults__", defaults)
+        then.setattr(Provenance.__init__, "__kwdefaults__", {"small_group": 5, "few_cases": 5})
+        stored = project.data(scores=frame).report(ONE_FILE + settings + fixed(0)).result
+    today = project.report(out="today").result
+    for part in ("optimum", "choice", "confusions", "gaps", "conclusions"):
+        assert stored[part] != today[part], part
+    assert complaints(project) == []
