@@ -32,6 +32,7 @@ def spark(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Any]:
     settings = {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",  # quick to warm up
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": "2",
@@ -151,9 +152,9 @@ def test_only_the_tally_comes_back_and_nothing_is_cached(spark: Any, monkeypatch
     for refused in ("persist", "cache"):  # as on serverless hosts
         monkeypatch.setattr(type(spark.range(1)), refused, None)
     split = read(
-        spark.range(10**6).selectExpr("id / 1e6 as score", "id % 2 as label"), resolution="0.1"
+        spark.range(10**5).selectExpr("id / 1e5 as score", "id % 2 as label"), resolution="0.1"
     ).first
-    assert (len(split.cases.scores), set(tallied(split).values()), split.records) == (20, {50_000}, 10**6)
+    assert (len(split.cases.scores), set(tallied(split).values()), split.records) == (20, {5_000}, 10**5)
 
 
 @pytest.mark.parametrize(

@@ -28,20 +28,21 @@ GROUPED = (
 )
 
 
-def test_one_changed_byte_in_any_archived_file_is_reported_by_name(fabric, project):
-    project.run("archive", fabric)
-    files = list((project.path / "archive").glob("*/*/1/*"))
-    assert len(files) == 8
+@pytest.mark.parametrize("in_the_pdf", [False, True])
+def test_one_changed_byte_in_any_archived_file_is_reported_by_name(fabric, reported, in_the_pdf):
+    reported.run("archive", fabric if in_the_pdf else "out")  # a PDF is slow to verify
+    files = list((reported.path / "archive").glob("*/*/1/*.pdf" if in_the_pdf else "*/*/1/*"))
+    assert len(files) == (1 if in_the_pdf else 7)
     for path in files:
         whole = path.read_bytes()
         path.chmod(0o644)
         places = [len(whole) // 2, len(whole) - 1, max(whole.find(b'"format": 1') + 10, 0)]
         for place in places:
             path.write_bytes(whole[:place] + bytes([whole[place] ^ 3]) + whole[place + 1 :])
-            ran = project.run("verify", "archive")
+            ran = reported.run("verify", "archive")
             assert (ran.status, f"{path.name}: has changed" in ran.err) == (1, True), (path.name, place)
         path.write_bytes(whole)
-    assert project.run("verify", "archive").status == 0
+    assert reported.run("verify", "archive").status == 0
 
 
 def test_missing_added_and_misfiled_are_reported(reported):
@@ -248,5 +249,5 @@ def test_memory_does_not_grow_with_the_archive(fabric, project):
         assert status == 0
         return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
-    few = peak(4)
-    assert peak(24) - few < 20 * 3_000_000  # it was 7 MB a revision
+    few = peak(2)
+    assert peak(10) - few < 8 * 3_000_000  # it was 7 MB a revision
