@@ -102,8 +102,8 @@ def read_tagged(
     source: Source, config: Config, tags: Mapping[str, Ints], hasher: Hasher
 ) -> tuple[Dataset, dict[str, Ints]]:
     """The rows, and the tags of each of their entries."""
-    data = config.data.model_copy(update={"groups": (*config.data.groups, *(_TAG + name for name in tags))})
-    dataset = read_whole(_Tagged(source, tags), config.model_copy(update={"data": data}), hasher)
+    config = config.with_data(groups=(*config.data.groups, *(_TAG + name for name in tags)))
+    dataset = read_whole(_Tagged(source, tags), config, hasher)
     columns = {name: dataset.first.cases.groups.pop(_TAG + name) for name in tags}
     return dataset, {
         name: np.array(column.values, np.int64)[column.codes] for name, column in columns.items()

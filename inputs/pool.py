@@ -146,7 +146,7 @@ def read_pool(
 def unweighted(config: Config, **more: object) -> Config:
     """How the validation rows were drawn and dated says nothing of a pool."""
     keys = dict.fromkeys(("prevalence", "max_weight", "drawn_by", "time", "label_delay"))
-    return config.model_copy(update={"data": config.data.model_copy(update=keys | {"weight": False} | more)})
+    return config.with_data(**keys | {"weight": False} | more)
 
 
 def _refuse_repeats(pool: Pool) -> None:

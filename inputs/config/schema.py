@@ -3,7 +3,7 @@
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
@@ -225,6 +225,10 @@ class Config(Keys):
     report: Style = Field(default_factory=Style)
     target: Annotated[tuple[Target, ...], Field(max_length=MAX_TARGETS)] = ()
 
+    def with_data(self, **keys: Any) -> "Config":
+        """A copy with these keys of [data] replaced, and not checked again."""
+        return self.model_copy(update={"data": self.data.model_copy(update=keys)})
+
     def by_target(self) -> dict[str, "Config"]:
         """Each target's own configuration."""
         found = {}
@@ -233,8 +237,7 @@ class Config(Keys):
             columns = {key: own.pop(key) for key in Data.model_fields.keys() & own}
             if "positive" in columns:
                 columns.setdefault("negative", None)
-            data = self.data.model_copy(update=columns)
-            found[target.name] = self.model_copy(update={**own, "data": data, "target": ()})
+            found[target.name] = self.with_data(**columns).model_copy(update=own | {"target": ()})
         return found
 
     @property

@@ -71,11 +71,8 @@ def refuse_unlike_indexes(columns: dict[str, Any], source: str) -> None:
 def _as_numpy(values: Any, what: str) -> np.ndarray:
     try:
         return np.asarray(values)
-    except (
-        TypeError,
-        ValueError,
-        RuntimeError,
-    ) as error:  # a tensor on a GPU, with a gradient, or in bfloat16
+    except (TypeError, ValueError, RuntimeError) as error:
+        # A tensor on a GPU, with a gradient, or in bfloat16.
         remedy = "Convert it to NumPy first."
         if hasattr(values, "detach"):
             narrow = re.search("bfloat16|float8", f"{getattr(values, 'dtype', '')} {error}".lower())
@@ -120,15 +117,14 @@ def _from_objects(values: list[Any], what: str) -> pl.Series:
     if not all(issubclass(kind, str | float | int | np.generic | NoneType) for kind in types):
         if any(map(holds_many, values)):
             raise _not_flat(what, "holds a sequence in each row")
-        if any(
-            hasattr(kind, "item") and not issubclass(kind, np.generic) for kind in types
-        ):  # one-number tensors
+        has_tensors = any(hasattr(kind, "item") and not issubclass(kind, np.generic) for kind in types)
+        if has_tensors:  # each of one number
             return _from_objects([each.item() if hasattr(each, "item") else each for each in values], what)
     if len(types) == 1 and isinstance(values[0], np.integer | np.floating):
         return _from_array(np.array(values), what)
-    if types - {type(None)} in ({float}, {str}, {bool}):
+    if types - {NoneType} in ({float}, {str}, {bool}):
         return pl.Series(values)
-    if types - {type(None)} == {int}:
+    if types - {NoneType} == {int}:
         try:
             return pl.Series(values, dtype=pl.Int64)
         except (TypeError, OverflowError):

@@ -47,9 +47,8 @@ def is_comment(line: str, fields: list[str], width: int) -> bool:
 def records(lines: Iterable[str], separator: str) -> Iterator[tuple[list[str], list[str]]]:
     """Each record's fields, and the lines that it took."""
     taken: list[str] = []
-    padding = re.compile(
-        f'" +(?=[{separator}\n])' if separator != " " else '" +(?=\n)'
-    )  # which strict mode would refuse
+    # Spaces after a closing quote, which strict mode would refuse.
+    padding = re.compile(f'" +(?=[{separator}\n])' if separator != " " else '" +(?=\n)')
 
     def feed() -> Iterator[str]:
         for line in lines:

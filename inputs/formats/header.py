@@ -91,9 +91,8 @@ def pass_over_title(table: Table, title: Rows, names: Collection[str]) -> None:
     for number, row in enumerate(title, 1):
         cells = [row[position] for position in used] if len(row) == len(header) else []
         commented = bool(row) and row[0].startswith("# ")
-        if (
-            cells and filled(cells) == len(cells) and looks_numeric(cells[0]) and not commented
-        ):  # the score is first
+        has_score = bool(cells) and looks_numeric(cells[0])
+        if has_score and filled(cells) == len(cells) and not commented:
             raise DataError(
                 f"{table.origin.name}, {table.origin.unit} {number}: this looks like data, but the header is "
                 f"below it, on {table.origin.unit} {len(title) + 1}. Put the header first or, if there is "

@@ -132,7 +132,7 @@ class JsonDocument(Table):
         kind = list if header or isinstance(rows[0], list) else dict
         header = header or (numbered(len(rows[0])) if kind is list else None)
         for number, row in enumerate(rows, 1):
-            if not isinstance(row, kind) or (header and len(rows[number - 1]) != len(header)):
+            if not isinstance(row, kind) or (header and len(row) != len(header)):
                 raise DataError(
                     f"{self.origin.name}, record {number}: {shown(row)} is not like the others. "
                     "Give one whole record for each case."

@@ -121,7 +121,7 @@ class Workbook(Table):
                     "or merged with the cell above. Save the workbook as .xlsx, which tells the two apart."
                 )
 
-    def _survey(self, sheet: str) -> None:
+    def _read_outline(self, sheet: str) -> None:
         """The reader sets memory aside for every cell up to the last, and aborts if there is too little."""
         if not self.parts or not self.parts.get(sheet):
             return
@@ -138,7 +138,7 @@ class Workbook(Table):
             )
 
     def _top(self, sheet: str) -> Rows:
-        self._survey(sheet)
+        self._read_outline(sheet)
         return self._load(sheet, dtypes="string").head(HEADER_WITHIN).fill_null("").rows()
 
     def _load(self, sheet: str, skip_rows: int = 0, **options: Any) -> pl.DataFrame:

@@ -42,7 +42,7 @@ def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
         )
     assert audit.record and audit.manifest
     findings = audit.record.findings
-    if findings.basis.draft if isinstance(findings, Findings) else getattr(findings, "draft", False):
+    if _is_draft(findings):
         raise StoredError(f"{folder}: is a draft, which is no record. Run `signoff report` without --draft.")
     home = _home(to, findings)
     outputs = {file.name: file for file in audit.manifest.outputs}
@@ -79,6 +79,12 @@ def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
         revision = staged.rename(home / str(max(numbers, default=0) + 1))
         flush(home)
         return Filed(revision, True, left_out)
+
+
+def _is_draft(findings: AnyFindings) -> bool:
+    if isinstance(findings, Findings):
+        return findings.basis.draft
+    return isinstance(findings, JointFindings) and findings.draft
 
 
 def _home(to: Path, findings: AnyFindings) -> Path:
