@@ -4,15 +4,17 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from pydantic import PrivateAttr
 
-from signoff.errors import ConfigError, OutputError
+from signoff.errors import ConfigError, DataError, OutputError
 from signoff.inputs.config.keys import as_moment
 from signoff.inputs.config.schema import Config
-from signoff.inputs.periods import Every
+from signoff.inputs.messages import shown
+from signoff.inputs.periods import Every, has_column
 from signoff.report.handle import framed
 from signoff.report.outputs import finish
 from signoff.report.record import check_format, joint_format, stored
@@ -168,15 +170,19 @@ def check(
     targets = configured.by_target()
 
     def checked(own: Configured) -> tuple[CheckFindings, Intake]:
-        read = take_in(
-            data,
-            own,
-            replace(request, targets=len(targets) or None),
-            policy=None if policy is None else Path(policy),
-            archive=None if archive is None else Path(archive),
-            time=time,
-            progress=progress,
-        )
+        try:
+            read = take_in(
+                data,
+                own,
+                replace(request, targets=len(targets) or None),
+                policy=None if policy is None else Path(policy),
+                archive=None if archive is None else Path(archive),
+                time=time,
+                progress=progress,
+            )
+        except DataError:
+            _explain_missing_weights(data, own.settings)
+            raise
         findings = findings_from(read.config, read.tallies, read.provenance)
         return check_format.sealed(CheckMessages(findings).worded()), read
 
@@ -194,6 +200,20 @@ def check(
     result._findings, result._branding = whole, read.branding
     result._tallies = {name: check_format.tallies_bytes(own) for name, own in tallies.items()}
     return result
+
+
+def _explain_missing_weights(data: Any, config: Config) -> None:
+    """A sign-off on down-sampled rows is often checked on a whole log. Only the user knows if this is one."""
+    weight = config.data.weight
+    has = partial(has_column, data, config)
+    if isinstance(weight, str) and has(config.data.score) and not has(weight):
+        keys = [f"`{key}`" for key in ("drawn_by", "max_weight") if getattr(config.data, key)]
+        raise DataError(
+            f"These rows have no column {shown(weight)}, by which the sign-off's rows were weighted. "
+            "If they were sampled unevenly too, add it. If they are all the cases, or a plain random "
+            "sample, give --config a copy of the configuration with `weight = false`"
+            + (f" and no {' or '.join(keys)}." if keys else ".")
+        ) from None
 
 
 def _request(every: Every | None, period: str | None, as_of: date | str | None) -> Request:

@@ -79,9 +79,8 @@ def check(
     terminal.labelled(result.in_brief(), {"Status": _TONES.get(result.status), "Warning": "inconclusive"})
     if isinstance(result, checking.Check):
         messages = CheckMessages(result.with_fields())
-        terminal.table(
-            "", messages.table_of_periods(_GATES_LISTED, compact=True), messages.words.not_listed()
-        )
+        note = messages.gates_left_out(_GATES_LISTED) + " " + messages.words.not_listed()
+        terminal.table("", messages.table_of_periods(_GATES_LISTED, compact=True), note.strip())
     lines = [("Check", str(out / name)) for name in names if name in (PDF, HTML)]
     lines += [("Set aside", f"the earlier check, in {path}") for path in set(out.glob(f"{EARLIER}/*")) - kept]
     terminal.labelled(lines, {})

@@ -9,15 +9,16 @@ from typing import Any, Literal
 from markupsafe import Markup
 
 from signoff.metrics.core.kinds import KINDS
-from signoff.metrics.core.measures import follows_prevalence
+from signoff.metrics.core.measures import Limit, follows_prevalence
 from signoff.report.record.branding import Branding
 from signoff.report.render.chart import Chart
 from signoff.report.render.markup import asset, collected_lines, environment, plain, terms_of
 from signoff.report.render.trends import Titled, Trends
 from signoff.report.render.view import Table
+from signoff.report.service.course import most_telling
 from signoff.report.service.dated import Dated
 from signoff.report.service.findings import PERIODS_COVERED, WORKLOAD, CheckFindings
-from signoff.report.service.targets import JointCheckFindings
+from signoff.report.service.targets import JointCheckFindings, warnings_of
 from signoff.report.study.findings import DIGEST_SHOWN
 
 
@@ -54,8 +55,15 @@ class CheckMessages:
 
     def table_of_periods(self, most_gates: int, *, compact: bool) -> Table:
         table = Table(str(self.words.periods_layout(most_gates)))
-        self.words.fill_periods(table, most_gates, compact)
+        self.words.fill_periods(table, self._columns(most_gates), compact)
         return table
+
+    def gates_left_out(self, most_gates: int) -> Markup:
+        """Names those for which that table has no column."""
+        return Markup(self.words.left_out(self._columns(most_gates)))
+
+    def _columns(self, most_gates: int) -> list[Limit]:
+        return most_telling(self.findings.settings.gates, self.findings.periods, most_gates)
 
 
 def _as_a_report(findings: CheckFindings) -> SimpleNamespace:
@@ -136,6 +144,7 @@ class CheckPages:
             urls=urls,
             trends=self._trends,
             table_of_periods=self.messages.table_of_periods,
+            gates_left_out=self.messages.gates_left_out,
             ui=self.ui,
             whole=joint or self._findings,
             body=body,
@@ -163,9 +172,8 @@ class JointCheckPages:
     @cached_property
     def _words(self) -> Any:
         parts = {name: part.messages.names for name, part in self._parts.items()}
-        return (
-            environment().get_template("targets/check.j2").make_module({"j": self._findings, "parts": parts})
-        )
+        names = {"j": self._findings, "parts": parts, "warnings": warnings_of(self._findings)}
+        return environment().get_template("targets/check.j2").make_module(names)
 
     def render(
         self, medium: Literal["screen", "paper"], urls: Mapping[Chart, str], missing_fonts: list[str]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from signoff.metrics.core.measures import Limit
 from signoff.report.service.findings import WORST_FIRST, Course, Period, PeriodGate
 
 
@@ -19,6 +20,17 @@ def course_of(periods: Sequence[Period]) -> Course:
         last_held=last_held,
         breaches=tuple(breaches),
     )
+
+
+def most_telling(limits: Sequence[Limit], periods: Sequence[Period], most: int) -> list[Limit]:
+    """So many of the limits, in their order. Those that explain a status are kept, the latest first."""
+    kept: list[Limit] = []
+    for period in reversed(periods):
+        causes = [gate for gate in period.gates if gate.status == period.status != "holds"]
+        if causes and not any(gate.limit in kept for gate in causes):
+            kept.append(min(causes, key=_concern).limit)
+    kept = list(dict.fromkeys([*kept, *limits]))[:most]
+    return [limit for limit in limits if limit in kept]
 
 
 def _concern(gate: PeriodGate) -> tuple[int, bool, float]:

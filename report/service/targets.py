@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from signoff.inputs.config.schema import Config, Model
-from signoff.report.service.findings import WORST_FIRST, CheckFindings, Status
+from signoff.report.service.findings import WORST_FIRST, CheckFindings, Notice, Status
 from signoff.report.study.findings import Provenance
 
 
@@ -59,14 +59,27 @@ def joined(
         issued=first.issued,
         model=first.model,
         status=_together([targets[name].status for name in gated]),
-        worst_first=tuple(
-            sorted(targets, key=lambda name: (name not in gated, WORST_FIRST.index(targets[name].status)))
-        ),
+        worst_first=tuple(sorted(targets, key=lambda name: _concern(targets[name]))),
         periods=tuple(periods),
         targets=dict(targets),
         settings=settings,
         provenance=provenance,
     )
+
+
+def _concern(own: CheckFindings) -> tuple[bool, ...]:
+    """A target with no labels keeps the whole from holding, so it comes before those that hold."""
+    ranks = (own.settings.gates, own.status == "breached", own.course.broke is not None, own.status == "open")
+    return *(not rank for rank in ranks), own.status == "holds"
+
+
+def warnings_of(j: JointCheckFindings) -> list[tuple[Notice, list[str]]]:
+    """Each once, with the targets that have it."""
+    found: dict[str, tuple[Notice, list[str]]] = {}
+    for name in j.worst_first:
+        for notice in j.targets[name].warnings:
+            found.setdefault(notice.message, (notice, []))[1].append(name)
+    return list(found.values())
 
 
 def _together(statuses: list[Status]) -> Status:

@@ -27,6 +27,7 @@ import signoff
 
 PRECISION, FLAGS = gate("precision", "min", 0.6), gate("flag_rate", "max", 0.45)
 BASE = COSTS + fixed(0.5)
+SPLITS = ("validation", "test")
 
 
 def counted(caught, missed, day="2027-01-10"):
@@ -382,3 +383,52 @@ def test_a_policy_that_passed_on_a_drawn_sample_is_checked_on_plain_rows(project
     found = signoff.check(with_ids(months(2.5, 0.3), 10_000), config, policy="out", time="day")
     assert [period.status for period in found.periods] == ["holds", "breached"]
     assert "recall" in found._repr_html_()
+
+
+def printed(ran):
+    return " ".join(ran.out.split())
+
+
+def test_the_gate_that_gives_a_status_gets_a_column(project):
+    easy = gate("precision", "min", 0.3) + gate("flag_rate", "max", 0.6) + gate("specificity", "min", 0.5)
+    signed_off(project, BASE + easy + RECALL)
+    ran = checked(project, months(2.5, 1.05, 2.5))
+    assert statuses(ran) == ["holds", "open", "holds"]
+    recall = ran.result["periods"][1]["gates"][3]["estimate"]["value"]
+    assert f"○ {recall:.1%} ○ Open" in printed(ran)
+    assert "The status also counts flag rate ≤ 60% and specificity ≥ 50%." in printed(ran)
+    assert f"○\xa0{recall:.1%}" in ran.html.partition('<div id="basis"')[0]
+
+
+@pytest.fixture
+def compared(project):
+    project.data(**{name: with_old_and_sex(rows(at, 2000, digits=9), at) for at, name in enumerate(SPLITS)})
+    against = '[baseline]\nscore = "old"\n' + gate("cost", "max", 0) + 'against = "baseline"\n'
+    assert project.report(TWO_FILES + COSTS + RECALL + PRECISION + against).status == 0
+    project.run("archive", "out")
+    return project
+
+
+def test_gates_that_were_not_checked_are_not_said_to_hold(compared):
+    ran = checked(compared, months(2.5), "--time", "day")
+    compared.run("archive", "checked")
+    for text in (printed(ran), printed(compared.run("history"))):
+        assert "Every limit that was checked holds" in text and "were not checked" in text
+        assert "Within its limits" not in text
+
+
+def test_a_gap_in_the_baselines_scores_is_given_as_the_reason(compared):
+    service = with_old_and_sex(months(2.5), 3).with_columns(old=pl.when(pl.int_range(1500) > 9).then("old"))
+    ran = checked(compared, service, "--time", "day")
+    assert statuses(ran) == ["open"] and "there are no cases" not in ran.out + ran.html
+    assert "Next Give the baseline’s score in every labelled row" in printed(ran)
+
+
+def test_a_whole_log_after_a_weighted_sign_off_is_told_what_to_change(project):
+    project.data(**{name: rows(at).with_columns(w=5 - 4 * pl.col("label")) for at, name in enumerate(SPLITS)})
+    project.report(TWO_FILES + 'weight = "w"\ndrawn_by = "label"\n' + BASE + RECALL)
+    options = ("--time", "day", "--policy", "out")
+    refused = checked(project, months(2.5), *options)
+    assert refused.status == 2 and "`weight = false` and no `drawn_by`" in refused.err
+    project.configure(TWO_FILES + "weight = false\n" + BASE + RECALL)
+    assert statuses(checked(project, months(2.5), *options)) == ["holds"]
