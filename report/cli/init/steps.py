@@ -14,6 +14,7 @@ from rich.text import Text
 
 from signoff.errors import DataError, OutputError
 from signoff.inputs.config.file import check_config
+from signoff.inputs.config.schema import Config
 from signoff.inputs.division import SPLITS
 from signoff.inputs.load import read_dataset
 from signoff.inputs.messages import listed, printable
@@ -48,12 +49,27 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
     following = f"signoff report{argument}"
     if "test" in answers or config.data.divider:
         following += " --draft, which only counts the test rows; then the same without --draft"
+    elif _needs_test_rows(config):
+        following = (
+            "in [data], set `test_share = 0.5`, or give `validation` and `test` in place of `file`. "
+            "Without separate test rows these gates cannot pass, and a report would spend the rows. "
+            f"Then: {following} --draft"
+        )
     console.print(printable(f"Wrote {out}. Next: {following}"), soft_wrap=True)
     try:
-        if found.whole:
-            read_dataset(config, out.parent, draft=True)
+        for own in (config.by_target().values() or [config]) if found.whole else ():
+            read_dataset(own, out.parent, draft=True)
     except DataError as error:  # the answers are kept: the fault is in the data
         console.print(Text(f"First put this right. {error}", "yellow"), soft_wrap=True)
+
+
+def _needs_test_rows(config: Config) -> bool:
+    """Some gates, and all on weighted or clustered rows, cannot be shown on rows that choose the policy."""
+    return any(
+        not (gate.is_free_of_policy or (own.design.plain_rows and gate.certifiable(own.prices)))
+        for own in config.by_target().values() or [config]
+        for gate in own.gates
+    )
 
 
 def preview_of(data: Path, options: dict[str, Any]) -> Preview:

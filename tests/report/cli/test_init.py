@@ -3,6 +3,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 import pytest
 from support.projects import rows
 
@@ -179,3 +180,24 @@ def test_nested_columns_and_files_with_no_header(project) -> None:
     assert "--no-header" in project.run("init", DATA, "--out", "b.toml").err
     project.run("init", DATA, *f"--no-header --score 0 --label 1 --out b.toml {needed}".split())
     assert read_dataset(read_config(Path("b.toml")), Path()).first.records == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "warned"),
+    [
+        ({}, False),
+        ({"weight": "w"}, True),
+        ({"gate": ["f1>=0.5"]}, True),
+        ({"weight": "w", "test_share": "0.5"}, False),
+    ],
+)
+def test_gates_that_one_file_cannot_show_are_not_sent_to_a_report(options, warned, capsys):
+    rows(1).with_columns(w=pl.col("label") + 1).write_csv(DATA)
+    init(DATA, **{"false_positive": "1", "false_negative": "4", "gate": ["recall>=0.7"]} | options)
+    assert ("Without separate test rows these gates cannot pass" in capsys.readouterr().err) == warned
+
+
+def test_sound_rows_of_several_targets_draw_no_complaint(capsys):
+    rows(1).select(p_a="score", a="label", p_b="score", b="label").write_csv(DATA)
+    init(DATA, false_positive="1", false_negative="4", gate=["recall>=0.7"])
+    assert "[[target]]" in OUT.read_text() and "put this right" not in capsys.readouterr().err
