@@ -31,6 +31,7 @@ class Sample(SampleFile):
 
     draft: Findings = field(repr=False)  # the policy on the validation rows
     batches: tuple[pl.Series, ...] = field(repr=False)  # the ids that each look adds
+    dropped: int = 0  # rows of the pool with a missing value, which could not be drawn
 
     @property
     def ids(self) -> list[Any]:
@@ -124,4 +125,5 @@ class Drawing:
         run = replace(self._run, prospect=Prospect(rows=design.test_worth))
         draft = judged_against(ledger, run, tally(run), SampleMark(design=design.digest))
         batches = tuple(draw.ids(look) for look in range(1, len(design.plan.chances) + 1))
-        return Sample(look=1, design=design, draft=draft, batches=batches)
+        dropped = len(draw.pool.complete) - design.pool_rows
+        return Sample(look=1, design=design, draft=draft, batches=batches, dropped=dropped)

@@ -5,6 +5,7 @@ from unicodedata import east_asian_width
 
 from markupsafe import Markup
 
+from signoff.metrics.core.cells import Cell
 from signoff.report.render.markup import plain, user, without_keys
 from signoff.report.render.messages import Messages
 from signoff.report.study.assumptions import Assumption, Status
@@ -66,6 +67,8 @@ class FirstPage:
     long_title: bool  # the name and the lines beside it need a row each
     allowed: Allowance
     shows_ranking: bool  # the labels are a fair basis for AP and the curves
+    misses: float | None  # in the workload's cases, with the next
+    reviewers_misses: float
     chart: str | None  # its name. No later section prints it again
 
 
@@ -95,6 +98,7 @@ def first_page(f: Findings, messages: Messages, tightness: int) -> FirstPage:
         assumed = [item for item in assumed if item.code != "settings"]
     kept = len(assumed) if allowed.assumptions else len(_MOST_OFTEN_FALSE)
     shows_ranking = not (f.conclusions.blind or f.drawn)
+    missed, by_reviewers = f.conclusions.costing.workload.get("missed"), _reviewers_misses(f)
     return FirstPage(
         gates=gates,
         hidden_gates=len(f.conclusions.gates) - len(gates),
@@ -109,8 +113,19 @@ def first_page(f: Findings, messages: Messages, tightness: int) -> FirstPage:
         long_title=4.7 * (len(name) + wide) + 1.45 * beside > 168,
         allowed=allowed,
         shows_ranking=shows_ranking,
+        misses=None if missed is None else missed + by_reviewers,
+        reviewers_misses=by_reviewers,
         chart=_chart(f) if allowed.chart and shows_ranking else None,
     )
+
+
+def _reviewers_misses(f: Findings) -> float:
+    """The miss rate counts these, so the total beside it must too."""
+    work = f.conclusions.costing.workload
+    positives, flagged, cleared = (work.get(name) for name in ("positives", "true_flags", "missed"))
+    if not (positives and f.outcome and f.outcome.cells[Cell.ABSTAINED_POSITIVE]):
+        return 0
+    return float(f.prices.overlooked) * (positives - (flagged or 0) - (cleared or 0))
 
 
 def _chart(f: Findings) -> str | None:
@@ -120,5 +135,7 @@ def _chart(f: Findings) -> str | None:
         return "risk_coverage"
     if f.ranking.roc_auc.value is None:
         return None
+    if f.kind == "band":  # reviews lie between its recall and its miss rate
+        gated.discard("miss_rate")
     has_costs = any(f.settings.costs.parts())
     return "choice" if has_costs and gated.isdisjoint(_ON_THE_CURVE) else "precision_recall"

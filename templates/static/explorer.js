@@ -89,8 +89,9 @@
   const meanCost = (table, cuts) => scaledCost(table, cuts, settings.prices) / (settings.scale * all(table.weights));
 
   // For as many cases in service as there are rows.
+  const isPlain = (table) => !table.amounts && table.weights.tp === table.tp;
   function totalCost(table, cuts) {
-    if (!table.amounts && table.weights.tp === table.tp) return scaledCost(table, cuts, settings.prices) / settings.scale;
+    if (isPlain(table)) return scaledCost(table, cuts, settings.prices) / settings.scale;
     return Number((meanCost(table, cuts) * all(table)).toPrecision(10));
   }
 
@@ -104,6 +105,7 @@
   const meets = (limit, value) => (limit.isFloor ? value >= limit.value : value <= limit.value);
 
   const count = new Intl.NumberFormat("en-US", { maximumFractionDigits: 20 }).format;
+  const shownTotal = (table, cuts) => (isPlain(table) ? count : figure)(totalCost(table, cuts));
   const power = (value) => Math.floor(Math.log10(Math.abs(value)) + 1e-12);
   const formats = new Map();
   function fixed(value, places, style = "decimal") {
@@ -157,7 +159,7 @@
       const value = (measure) => measured(table, cuts, { measure });
       for (const shown of document.querySelectorAll("[data-measure]")) {
         const name = shown.dataset.measure;
-        shown.textContent = name === "total_cost" ? count(totalCost(table, cuts)) : figure(value(name), name);
+        shown.textContent = name === "total_cost" ? shownTotal(table, cuts) : figure(value(name), name);
       }
       for (const chart of document.querySelectorAll(".marked")) {
         const [x, y] = chart.dataset.axes.split(" ");
@@ -318,7 +320,7 @@
       for (let cut = start; cut < stop; cut++) {
         const [row, cuts] = [body.insertRow(), [cut, cut]];
         row.className = cut === found ? "found" : policyCuts(table).includes(cut) ? "chosen" : "";
-        const texts = [...counts(table, cut).map(count), ...settings.listed.map((name) => figure(rate(table, cuts, name), name)), count(totalCost(table, cuts))];
+        const texts = [...counts(table, cut).map(count), ...settings.listed.map((name) => figure(rate(table, cuts, name), name)), shownTotal(table, cuts)];
         row.insertCell().textContent = written(thresholdAt(table, cut));
         for (const text of texts) Object.assign(row.insertCell(), { textContent: text, className: "r" });
       }

@@ -343,9 +343,10 @@ def test_page_one_counts_the_pools_gaps(pool):
     pool.data(pool=gapped.drop("label")).configure(
         POOL.replace("[sample]", 'missing = "drop"\n[sample]') + RECALL
     )
-    pool.run("sample")
+    drawn = pool.run("sample")
     fill(pool)
     ran = pool.report()
+    assert all("702 more rows of the pool lack a value" in each.out for each in (drawn, ran))
     assert [each["status"] for each in ran.result["assumptions"] if each["code"] == "complete"] == ["assumed"]
     assert (
         "702 rows with a missing value"
@@ -379,3 +380,23 @@ def test_finishing_a_sheet_keeps_its_reuse_reason(tmp_path):
         for part in (labels[::2], labels)
     )
     assert half.basis.history.excused and whole.basis.history.excused
+
+
+def test_an_ignored_label_is_not_asked_for_again(pool):
+    pool.configure(POOL.replace("[sample]", "ignore = [-1]\n[sample]") + RECALL)
+    assert "A row left empty or labelled “-1” counts as the worst case." in pool.run("sample").out
+    every_other = pl.when(pl.int_range(pl.len()) % 2 == 0).then("label").otherwise(-1)
+    fill(pool, change=lambda sheet: sheet.with_columns(label=every_other))
+    ran = pool.report()
+    assert ran.status == 3 and "still missing" not in ran.out
+    assert "or are labelled “-1”" in ran.warnings["labels-missing"]
+    assert "draw from a new pool without such rows" in ran.out
+
+
+def test_only_the_first_draw_gives_a_chance_or_offers_another_draw():
+    data = {"validation": VALIDATION, "pool": TRUTH.drop("label")}
+    config = CONFIG | {"sample": {"budget": 20}, "bounds": {"looks": 2}}
+    draw = signoff.sample(data, config)
+    assert {"Chance", "Warning"} <= dict(draw.lines()).keys()
+    assert {"Chance", "Warning"}.isdisjoint(dict(draw.next().lines()))
+    assert "to pass" not in str(signoff.evaluate(data, config, draft=True))

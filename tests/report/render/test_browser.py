@@ -92,7 +92,7 @@ def assert_shows(page, data, config, policy):
     expected |= {name: numbers.percent(estimate.value) for name, estimate in result.measures.items()}
     expected |= {
         "cost": numbers.amount(result.measures["cost"].value),
-        "total_cost": numbers.exact(float(f"{result.outcome.total_cost:.10g}")),
+        "total_cost": (numbers.amount if result.counts.scale else numbers.exact)(result.outcome.total_cost),
     }
     assert len(shown) >= 9
     assert shown == {name: expected[name] for name in shown}

@@ -40,7 +40,9 @@ def test_it_gives_the_use_the_claims_the_counts_and_what_is_assumed(fabric):
         "Reviewers make no errors.",
     ):
         assert text in page
-    assert not re.search(r"\bcases?\b|\bpositives\b|_|`", page)
+    assert not re.search(
+        r"\bcases?\b|\bpositives\b|_|`", re.sub("“.*?”", "", page)
+    )  # but in the user's names
 
 
 @pytest.mark.parametrize(
@@ -144,3 +146,46 @@ def test_a_value_shows_its_side_of_a_limit_wherever_it_is_printed(project):
     ran = project.data(scores=scores).report(ONE_FILE + config + gate("risk", "max", 0.1, "constraint"))
     text = words(ran.html.partition("<main>")[2].partition("</main>")[0])
     assert text.count("10.04%") >= 5 and "10.0%" not in text
+
+
+BAND = {"costs": {"abstain": 0.2}, "policy": {"threshold": 0.7, "abstain_from": 0.3}}
+
+
+def test_the_misses_include_those_of_reviewers_as_the_miss_rate_does():
+    result = signoff.evaluate(rows(1, 1000), BAND | {"review": {"recall": 0.8}})
+    misses = result.measures["miss_rate"].value * result.counts.positives
+    note = f"of {result.counts.positives} positives; {misses - result.outcome.fn:.1f} by reviewers"
+    assert f"Misses per 1,000 {misses:.1f} {note}" in page_one(result)
+
+
+@pytest.mark.parametrize(
+    ("gates", "heading"),
+    [
+        (["miss_rate<=0.2"], "Cost by threshold"),
+        (["miss_rate<=0.2", "precision>=0.6"], "Flags alone Recall here leaves out reviews."),
+    ],
+)
+def test_a_bands_recall_is_not_left_to_be_read_as_its_miss_rate(splits, gates, heading):
+    result = signoff.evaluate(rows(1), BAND | {"gate": gates})
+    html = result.write("out", pdf=False)["report.html"].read_text("utf-8")
+    assert heading in words(html.partition('<div id="end-of-summary"')[0])
+
+
+def test_counts_beside_a_weighted_figure_say_that_they_are_not_weighted():
+    config = {"data": {"prevalence": 0.05}, "policy": {"threshold": 0.5}, "gate": ["precision>=0.1"]}
+    result = signoff.evaluate(rows(1), config)
+    page = page_one(result)
+    assert f"before weighting, {result.outcome.tp} of" in page and "Limit Estimated Bound" in page
+
+
+def test_a_baseline_with_no_name_is_known_by_its_column():
+    data = {name: frame.with_columns(old=1 - pl.col("score")) for name, frame in TWO.items()}
+    page = page_one(
+        signoff.evaluate(data, {"baseline": {"score": "old"}, "gate": ["cost<=0 against baseline"]})
+    )
+    assert "for the model behind “old”" in page
+
+
+def test_a_certified_gate_shows_its_limit_and_no_grander_word():
+    page = page_one(signoff.evaluate(rows(1), {"gate": ["recall>=0.7"]}))
+    assert "70% proved for this limit" in page and "ertified" not in page

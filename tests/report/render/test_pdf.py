@@ -40,7 +40,7 @@ def test_every_page_has_its_number_the_digest_and_the_synthetic_mark(fabric):
     pages, digest = pdf_pages(fabric / "report.pdf"), signoff.load(fabric).digest
     for number, page in enumerate(pages, 1):
         assert all(text in page for text in (f"Page {number} of {len(pages)}", digest[:16], "Synthetic data"))
-    assert all(text in pages[0] for text in ("Passed", "Held out", "Miss rate", *ROLES))
+    assert all(text in pages[0] for text in ("Passed", "judged on separate test rows", "Miss rate", *ROLES))
     assert next(n for n, page in enumerate(pages) if "This is an excerpt" in page) <= 12
 
 
