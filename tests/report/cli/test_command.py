@@ -90,7 +90,7 @@ def test_no_policy_is_a_report_that_names_the_conflict_and_leaves_nothing_to_dep
 
 
 def test_default_costs_are_declared(project):
-    assert "No cost was stated for a miss or a false flag" in project.data(scores=EIGHT).report(ONE_FILE).html
+    assert "No costs were stated" in project.data(scores=EIGHT).report(ONE_FILE).html
 
 
 @pytest.mark.parametrize(

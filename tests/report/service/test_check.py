@@ -432,3 +432,11 @@ def test_a_whole_log_after_a_weighted_sign_off_is_told_what_to_change(project):
     assert refused.status == 2 and "`weight = false` and no `drawn_by`" in refused.err
     project.configure(TWO_FILES + "weight = false\n" + BASE + RECALL)
     assert statuses(checked(project, months(2.5), *options)) == ["holds"]
+
+
+def test_a_breach_that_is_over_is_told_from_the_gate_that_is_open(project):
+    signed_off(project, BASE + RECALL + gate("specificity", "min", 0.8))
+    lenient = month(2).with_columns(score=pl.col("score") + 0.095)
+    ran = checked(project, pl.concat([month(1).with_columns(score=pl.col("score") - 0.25), lenient]))
+    assert statuses(ran) == ["breached", "open"]
+    assert "What was last breached holds again, but another gate is open." in printed(ran)

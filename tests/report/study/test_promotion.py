@@ -50,7 +50,7 @@ def test_a_dearer_version_fails_and_the_terminal_says_by_how_much(project):
     ran = project.report(ONE_FILE + COSTS + fixed(0.5) + BASELINE + gate("cost", "max", 0) + AGAINST)
     cost, theirs = ran.result["measures"]["cost"], ran.result["comparison"]["baseline"]["measures"]["cost"]
     assert state(ran) == (1, "prespecified", "fail")
-    assert f"{cost['value']:.3f} against {theirs['value']:.3f} for the baseline" in ran.out
+    assert f"{cost['value']:.3f} against {theirs['value']:.3f} for the model behind “old”" in ran.out
     assert "Cost per case minus the baseline’s" in ran.html
     assert project.run("verify", "out", "--recompute", "signoff.toml").status == 0
 
