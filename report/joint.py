@@ -67,6 +67,7 @@ class JointResult(Handle, JointFindings):
         suffix = (
             "csv" if sum(len(own.judged) for own in tables.values()) < thresholds.CSV_UP_TO else "parquet"
         )
+        suffix = next((name.rpartition(".")[2] for name in loaded if name.startswith("thresholds.")), suffix)
         progress("Writing the tables and drawing")
         with ThreadPoolExecutor(1) as aside:
             writing = [

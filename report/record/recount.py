@@ -12,6 +12,7 @@ from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Assessment, Tally
+from signoff.metrics.describe.picture import picture
 from signoff.metrics.describe.sensitivity import price_scenarios
 from signoff.metrics.designs.outcome import Counts, Outcome
 from signoff.metrics.designs.sample import Sample
@@ -86,6 +87,10 @@ def fresh_tallies(f: Findings, run: Run) -> Tallies:
     """From the rows, but with the ledger and the cut-offs as they were then."""
     tallied, then = tally(run), f.provenance
     tallies = tallied.tallies
+    if f.picture and (policy := tallies.search.policy):
+        tallies = replace(
+            tallies, picture=picture(tallied.judged.split.cases, policy, len(f.picture.classes))
+        )
     return replace(
         tallies,
         search=_with_stored_factors(f, tallies.search, tallied.tables.choosing),

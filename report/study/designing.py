@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, replace
+from dataclasses import fields, is_dataclass, replace
 
 import numpy as np
 
@@ -149,13 +149,15 @@ def settled(config: Config) -> dict[str, str]:
 
 
 def digest_of(design: SampleDesign) -> str:
-    return _digest(asdict(replace(design, digest="")))
+    return _digest(replace(design, digest=""))
 
 
 def _digest(value: object) -> str:
     def plain(part: object) -> object:
-        fields = getattr(part, "__dataclass_fields__", None)
-        return {name: getattr(part, name) for name in fields} if fields else str(part)
+        """Without the fields that have their default, so that one that is added later changes no digest."""
+        if not is_dataclass(part):
+            return str(part)
+        return {each.name: own for each in fields(part) if (own := getattr(part, each.name)) != each.default}
 
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=plain).encode()).hexdigest()[
         :DIGEST_LENGTH
