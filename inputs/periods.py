@@ -100,7 +100,7 @@ def divided(
     """With `batch`, all the rows are one period of that name. Labels are as they stood on the day `as_of`."""
     with closing(Hasher()) as hasher:
         source = open_source(data, "data", Path(), config, False, hasher)
-        if hasattr(source, "count_shared_ids"):
+        if source.is_spark:
             raise ConfigError(
                 "A check cannot divide a Spark frame. Group it by day, score and label, name the size of "
                 "each group as `count`, and pass its toArrow()."

@@ -107,7 +107,7 @@ def read_pool(
     source: Source, config: Config, seed: int, progress: Callable[[str], None] = lambda step: None
 ) -> Pool:
     """A label column is never read, even if there is one."""
-    if hasattr(source, "count_shared_ids"):
+    if source.is_spark:
         raise ConfigError(
             "A sample cannot be drawn from Spark frames. Save them as Parquet, and give the paths."
         )

@@ -46,7 +46,7 @@ class Reading:
             for source in sources
         ]
         self.parts = self.divisions[0].parts  # splits in each source
-        self.spark: list[Any] = [source for source in sources if hasattr(source, "count_shared_ids")]
+        self.spark: list[Any] = [source for source in sources if source.is_spark]
         if 0 < len(self.spark) < len(sources):
             raise ConfigError(
                 "Only one of the splits is a Spark frame. Give both as Spark frames, or neither."

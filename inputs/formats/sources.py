@@ -16,6 +16,8 @@ from signoff.inputs.messages import joined, printable
 
 
 class Source(ABC):
+    is_spark = False  # which tallies its rows itself, and never hands them all over
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.notes: list[str] = []

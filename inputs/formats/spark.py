@@ -37,6 +37,8 @@ from signoff.metrics.core.probes import Precision, Probe
 
 
 class SparkFrame(Source):
+    is_spark = True
+
     def __init__(self, frame: DataFrame, name: str, config: Config, draft: bool) -> None:
         super().__init__(name)
         self.data, self.needs = data, needs = config.data, needs_of(config)

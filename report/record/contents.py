@@ -26,6 +26,7 @@ AnyRecord: TypeAlias = Record | CheckRecord | JointRecord | JointCheckRecord
 AnyFindings: TypeAlias = Findings | CheckFindings | JointFindings | JointCheckFindings
 
 MOST_NAMED = 12
+_ROWS_AT_ONCE = 2**19  # of a threshold table, which may fill much of the memory
 
 
 @dataclass
@@ -123,11 +124,15 @@ def _table(audit: Audit, files: Mapping[str, bytes], f: Findings, stem: str) -> 
     if name is None:
         return None
     try:
-        frame = thresholds.read_frame(name, files[name])
-        table = stored.count_table(frame, name, f, stem)
-        expected = thresholds.frame(table, f.prices).collect()
-        columns = [column for column in frame.columns if column in expected.columns]
-        assert_frame_equal(frame[columns], expected[columns], check_dtypes=False, rel_tol=1e-12, abs_tol=0)
+        written = thresholds.scan(name, files[name])
+        table = stored.count_table(written, name, f, stem)
+        for start in range(0, len(table) + 1, _ROWS_AT_ONCE):
+            found = thresholds.collected(written.slice(start, _ROWS_AT_ONCE), name)
+            expected = thresholds.frame(table, f.prices, slice(start, start + _ROWS_AT_ONCE)).collect()
+            columns = [column for column in found.columns if column in expected.columns]
+            assert_frame_equal(
+                found[columns], expected[columns], check_dtypes=False, rel_tol=1e-12, abs_tol=0
+            )
     except StoredError as error:
         audit.differences.append(str(error))
         return None

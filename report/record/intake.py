@@ -126,12 +126,12 @@ def take_in(
     if rules.doubts_weights:
         _refuse_doubtful_prevalence(settings, dataset)
     if given is not None:  # the configured sources were not read, so the report must not name them
-        settings = _with_data(settings, file=None, validation=None, test=None)
+        settings = settings.with_data(file=None, validation=None, test=None)
     if sources and settings.sample:
         in_hand = dict.fromkeys(sources.given.keys() - {"validation"})
         settings = settings.model_copy(update={"sample": settings.sample.model_copy(update=in_hand)})
     if dataset.equal_weights:
-        settings = _with_data(settings, weight=False, max_weight=None, drawn_by=None)
+        settings = settings.with_data(weight=False, max_weight=None, drawn_by=None)
     earlier = (frozen.policy, frozen.freeze) if frozen else None
     return Run(
         config=settings,
@@ -176,7 +176,7 @@ def sources_of(settings: Config, base: Path, given: Any, progress: Callable[[str
     if given is not None and not (isinstance(given, Mapping) and set(given) <= set(ROLES)):
         raise ConfigError('With [sample], give the rows as {"validation": ..., "pool": ..., "labels": ...}.')
     if settings.data.file:
-        settings = _with_data(settings, file=None, validation=settings.data.file)
+        settings = settings.with_data(file=None, validation=settings.data.file)
     if (given or {}).get("validation") is None and not settings.data.validation:
         raise ConfigError("A sample is planned from labelled rows. Set `validation` in [data].")
     return Sources(config=settings, base=base, given=given or {}, progress=progress)
@@ -184,10 +184,6 @@ def sources_of(settings: Config, base: Path, given: Any, progress: Callable[[str
 
 def _only_validation(given: Mapping[str, Any]) -> Any:
     return {"validation": given["validation"]} if given.get("validation") is not None else None
-
-
-def _with_data(settings: Config, **keys: object) -> Config:
-    return settings.model_copy(update={"data": settings.data.model_copy(update=keys)})
 
 
 def _refuse_unfair_baseline(settings: Config, dataset: Dataset, draft: bool) -> None:

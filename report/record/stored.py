@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -101,19 +101,13 @@ def table_name(files: Mapping[str, bytes], stem: str) -> str | None:
 
 def read_table(files: Mapping[str, bytes], findings: Findings, stem: str) -> CountTable | None:
     name = table_name(files, stem)
-    return count_table(_running_counts(name, files[name]), name, findings, stem) if name else None
+    return count_table(thresholds.scan(name, files[name]), name, findings, stem) if name else None
 
 
-def _running_counts(name: str, content: bytes) -> pl.DataFrame:
-    """The other columns follow from these, and in a large table would take most of the memory."""
-    if name.endswith(".parquet"):
-        with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-            return pl.scan_parquet(io.BytesIO(content)).select(pl.col("^(threshold|.*[tf]p)$")).collect()
-    return thresholds.read_frame(name, content)
-
-
-def count_table(frame: pl.DataFrame, name: str, findings: Findings, stem: str) -> CountTable:
+def count_table(written: pl.LazyFrame, name: str, findings: Findings, stem: str) -> CountTable:
     """Refuses counts other than those whose digest the result holds."""
+    # The other columns follow from these, and in a large table would take most of the memory.
+    frame = thresholds.collected(written.select(pl.col("^(threshold|.*[tf]p)$")), name)
     rows = findings.basis.judged_rows if stem == thresholds.JUDGED else findings.basis.choosing_rows
     if {"threshold", "tp", "fp"} <= set(frame.columns) and len(frame) > 1:
         tp, fp = (frame[column].fill_null(-1).to_numpy() for column in ("tp", "fp"))

@@ -1,6 +1,5 @@
 """The threshold table as a file."""
 
-import io
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -143,11 +142,17 @@ def counts_csv(table: CountTable, prices: Prices) -> bytes:
     )
 
 
-def read_frame(name: str, content: bytes) -> pl.DataFrame:
+def scan(name: str, content: bytes) -> pl.LazyFrame:
+    """Of a file that `write` made. Nothing in Parquet is read until it is `collected`."""
+    if name.endswith(".parquet"):
+        return pl.scan_parquet(content)
+    texts = pl.scan_csv(content, infer_schema=False)
+    return collected(texts.cast(pl.Float64).cast(_COUNTS), name).lazy()  # type: ignore[arg-type]
+
+
+def collected(rows: pl.LazyFrame, name: str) -> pl.DataFrame:
     try:
-        if name.endswith(".parquet"):
-            return pl.read_parquet(io.BytesIO(content))
-        return pl.read_csv(io.BytesIO(content), infer_schema=False).cast(pl.Float64).cast(_COUNTS)  # type: ignore[arg-type]
+        return rows.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise StoredError(
             f"{name}: not a threshold table as signoff writes it. Restore it from a copy."

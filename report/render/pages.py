@@ -8,6 +8,8 @@ from typing import Any, Literal
 from markupsafe import Markup
 
 from signoff.inputs.dataset import SourceFile
+from signoff.metrics.choice.edges import in_the_gaps
+from signoff.metrics.core.policy import Policy
 from signoff.report.record import thresholds
 from signoff.report.record.branding import Branding
 from signoff.report.render import excerpts, figures
@@ -68,11 +70,6 @@ class Pages:
         self._numbers = {name: str(number) for number, name in enumerate(applying, after_own)}
 
     @property
-    def printed_charts(self) -> dict[str, Chart]:
-        """With the cost on the judged rows, which only Python offers."""
-        return figures.printed(self._findings, self._tables, figures.HEIGHT)
-
-    @property
     def first_page_charts(self) -> list[Chart]:
         return [self._charts[self._first.chart]] if self._first.chart else []
 
@@ -119,6 +116,12 @@ class Pages:
             "configuration": excerpts.of_configuration(self._findings),
         }
 
+    def _shortest(self, policy: Policy, on_judged_rows: bool = False) -> Policy:
+        """A candidate as it would be deployed, where its score's sixteen digits would say nothing."""
+        if self._findings.settings.data.resolution:
+            return policy
+        return in_the_gaps(policy, self._tables.judged if on_judged_rows else self._tables.choosing)
+
     def _render(
         self,
         medium: Literal["screen", "paper", "notebook"],
@@ -143,6 +146,7 @@ class Pages:
                     name: media.urls[chart] for name, chart in self._charts.items() if chart in media.urls
                 },
                 "table_files": media.tables,
+                "shortest": self._shortest,
                 "ui": module("documents/parts.html.j2"),
                 "own": module("documents/own.html.j2"),
             }

@@ -23,8 +23,7 @@ def for_service(
     gated = {gate.by or gate.between for gate in gates}
     # A period may well lack a class, which must not make its labels ambiguous.
     negative = config.data.negative or (sign_off and sign_off.labels.negatives) or None
-    served = with_data(
-        config,
+    served = config.with_data(
         **dict.fromkeys(_OF_THE_TEST),
         benchmark=False,
         groups=tuple(column for column in groups if column in gated),
@@ -55,10 +54,6 @@ def _frozen_baseline(config: Config, sign_off: Findings | None) -> Baseline | No
     return baseline if baseline and baseline.threshold is not None else None
 
 
-def with_data(config: Config, **keys: object) -> Config:
-    return config.model_copy(update={"data": config.data.model_copy(update=keys)})
-
-
 def as_counted(config: Config) -> Config:
     """For rows that each stand only for themselves."""
-    return with_data(config, weight=False, max_weight=None, drawn_by=None, prevalence=None)
+    return config.with_data(weight=False, max_weight=None, drawn_by=None, prevalence=None)

@@ -12,7 +12,7 @@ from signoff.metrics.designs.sample import Sample
 from signoff.metrics.judging.drift import ScoreSpread, spread_of
 from signoff.report.service.findings import PERIODS_COVERED, Request, SharedRows, SignOff
 from signoff.report.service.reference import Reference
-from signoff.report.service.settings import as_counted, with_data
+from signoff.report.service.settings import as_counted
 from signoff.report.study.findings import Provenance
 from signoff.report.study.search import Spread
 from signoff.report.study.tallies import Run, Tallied, Tallies, tally
@@ -59,7 +59,7 @@ class CheckTallies:
 
 class PeriodTallier:
     def __init__(self, config: Config, reference: Reference, files: tuple[SourceFile, ...]) -> None:
-        self._config = with_data(config, time=None, label_delay=None)
+        self._config = config.with_data(time=None, label_delay=None)
         self._reference, self._files = reference, files
         self.score_type = "float64"
 
@@ -86,7 +86,7 @@ class PeriodTallier:
         )
 
     def _with_labels(self, rows: Rows) -> Dataset:
-        config = with_data(self._config, missing="drop")
+        config = self._config.with_data(missing="drop")
         try:
             dataset = rows.read(config)
         except DataError:
@@ -118,7 +118,7 @@ class PeriodTallier:
         """This also refuses a gap in any other column, unless the configuration allows those."""
         data = self._config.data
         drawn_by = None if data.drawn_by == "label" else data.drawn_by
-        config = with_data(self._config, prevalence=None, drawn_by=drawn_by)
+        config = self._config.with_data(prevalence=None, drawn_by=drawn_by)
         dataset = rows.labelled_alike(config).read(config)
         if data.service_prevalence and rows.has_labels:
             by_class = self._with_labels(rows)  # settled or not, they are the labels that rows were drawn by
@@ -133,7 +133,7 @@ class PeriodTallier:
         config = as_counted(self._config) if cases.weights is None else self._config
         return tally(
             Run(
-                config=with_data(config, scale="score"),  # a check says nothing of calibration
+                config=config.with_data(scale="score"),  # a check says nothing of calibration
                 dataset=replace(dataset, first=replace(dataset.first, cases=cases, files=self._files)),
                 draft=False,
                 prospect=None,

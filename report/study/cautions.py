@@ -20,6 +20,7 @@ Code: TypeAlias = Literal[
     "drawn-before",
     "labels-missing",
     "rows-dropped",
+    "pool-rows-dropped",
     "labels-uneven",
     "rows-repeated",
     "nothing-cleared",
@@ -104,6 +105,8 @@ def _history(f: "Findings") -> Iterator[Caution]:
 def _rows(f: "Findings") -> Iterator[Caution]:
     if f.drawn and f.drawn.unanswered:
         yield Caution("labels-missing")
+    if f.drawn and f.drawn.dropped:
+        yield Caution("pool-rows-dropped", {"dropped": f.drawn.dropped})
     splits = {"judged": f.counts} | ({"choosing": f.choice.counts} if f.basis.test_rows else {})
     if dropped := sum(counts.dropped for counts in splits.values()):
         total = dropped + sum(counts.rows for counts in splits.values())

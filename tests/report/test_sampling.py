@@ -346,6 +346,7 @@ def test_page_one_counts_the_pools_gaps(pool):
     fill(pool)
     ran = pool.report()
     assert all("702 more rows of the pool lack a value" in each.out for each in (drawn, ran))
+    assert "pool-rows-dropped" in ran.warnings
     assert [each["status"] for each in ran.result["assumptions"] if each["code"] == "complete"] == ["assumed"]
     assert (
         "702 rows with a missing value"

@@ -136,7 +136,13 @@ def signer(tmp_path):
 
 
 def test_two_people_sign_in_turn_and_the_file_stays_valid(fabric, project, signer):
-    folder = shutil.copytree(fabric, project.path / "out")
+    # A short report, since pyHanko's time grows with the square of a file's objects.
+    unsigned = (
+        project.data(scores=EIGHT)
+        .report(f"signers = {json.dumps(ROLES)}\n{ONE_FILE}", out="unsigned", pdf=True)
+        .folder
+    )
+    folder = shutil.copytree(unsigned, project.path / "out")
     path = folder / "report.pdf"
     fields = PdfReader(path).get_fields()
     assert {name: field["/FT"] for name, field in fields.items()} == dict.fromkeys(ROLES, "/Sig")
@@ -153,13 +159,13 @@ def test_two_people_sign_in_turn_and_the_file_stays_valid(fabric, project, signe
     assert [project.run("verify", target).status for target in (path, folder)] == [0, 0]
 
     # The signed file is a new revision, is never replaced, and is then guarded to its last byte.
-    assert [project.run("archive", source).out.split()[-1][-1] for source in (fabric, folder, folder)] == [
+    assert [project.run("archive", source).out.split()[-1][-1] for source in (unsigned, folder, folder)] == [
         "1",
         "2",
         "2",
     ]
-    assert "signed" in project.run("report", fabric.parents[2] / "signoff.toml", "--out", folder).err
-    filed = project.path / "archive" / "fabric-defects" / "1.4.0" / "2" / "report.pdf"
+    assert "signed" in project.run("report", "--out", folder).err
+    filed = project.path / "archive" / "m" / "1" / "2" / "report.pdf"
     assert (filed.read_bytes(), project.run("verify", "archive").status) == (path.read_bytes(), 0)
     filed.chmod(0o644)
     filed.write_bytes(path.read_bytes()[:-1] + b" ")

@@ -265,3 +265,15 @@ def test_the_worst_group_is_not_claimed_over_a_worse_small_one(project):
     frame = pl.concat([rows(1).with_columns(g=pl.lit("large")), small])
     text = words(project.data(scores=frame).report(ONE_FILE + 'groups = ["g"]\n' + FIXED).html, "groups")
     assert "Among groups with at least 30 positives, miss rate is worst where g is “large”" in text
+
+
+def test_other_candidates_are_printed_in_few_digits_that_decide_alike(project):
+    frame = rows(1, digits=15)
+    ran = project.data(scores=frame).report(ONE_FILE + COSTS)
+    table = ran.html.partition('id="sensitivity"')[2].partition("</table>")[0]
+    printed = re.findall(r"flag\s≥\s(0\.\d+)", unescape(re.sub("<[^>]*>", "", table.replace("</td>", " "))))
+    exact = [each["best"]["threshold"] for each in ran.result["choice"]["price_scenarios"]]
+    assert max(map(len, printed)) <= 7
+    assert [(frame["score"] >= float(edge)).sum() for edge in printed] == [
+        (frame["score"] >= edge).sum() for edge in exact
+    ]
