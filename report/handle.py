@@ -3,7 +3,7 @@
 import html
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, NoReturn, Self
 
 from signoff.errors import NotPassed
 from signoff.report.record.folder import replacing
@@ -12,7 +12,7 @@ from signoff.report.record.folder import replacing
 class Handle:
     if TYPE_CHECKING:
 
-        def write_into(self, empty_folder: Path, **options: Any) -> list[str]: ...
+        def write_into(self, empty_folder: Path, *, with_pdf: bool) -> list[str]: ...
 
         def in_brief(self) -> list[tuple[str, str]]: ...
 

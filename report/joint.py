@@ -2,28 +2,25 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 from pydantic import PrivateAttr
 
 from signoff.report.handle import Handle, framed
-from signoff.report.outputs import finish, table_attachments, write_table
+from signoff.report.outputs import finish, for_signing, table_attachments, write_table
 from signoff.report.record import format2, joint_format, thresholds
 from signoff.report.record.branding import Branding
 from signoff.report.record.canonical import to_bytes
 from signoff.report.record.joint_format import file_of
 from signoff.report.record.manifest import HTML, PDF, POLICY, RESULT, SUMMARY
-from signoff.report.render import pdf
 from signoff.report.render.press import Press, press_here
 from signoff.report.render.svg import to_urls
-from signoff.report.render.target_pages import TIGHTNESS, TargetMessages, TargetPages
+from signoff.report.render.target_pages import TargetMessages, TargetPages
 from signoff.report.result import Result
 from signoff.report.study.findings import Tables
-from signoff.report.study.provenance import configuration_toml
 from signoff.report.study.targets import JointFindings
-from signoff.report.text import visible
 
 
 class JointResult(Handle, JointFindings):
@@ -54,7 +51,6 @@ class JointResult(Handle, JointFindings):
         with_pdf: bool = True,
         press: Press = press_here,
         progress: Callable[[str], None] = lambda step: None,
-        **_: Any,
     ) -> list[str]:
         """A file that was loaded from a stored report is written back untouched."""
         f, loaded = self._findings, self._loaded
@@ -85,22 +81,18 @@ class JointResult(Handle, JointFindings):
         contents = {HTML: loaded.get(HTML) or pages.render("screen", urls).encode()}
         if with_pdf:
             progress("Laying out the PDF")
-            attached = records | {
-                "signoff.toml": configuration_toml(f.settings, f.provenance.sources).encode()
-            }
+            attached = dict(records)
             if sum(thresholds.bulk(table) for *_, table in every) < thresholds.ATTACHED_UP_TO:
                 for name, own in tables.items():
                     attached |= {
                         file_of(name, key): value
                         for key, value in table_attachments(f.targets[name], own).items()
                     }
-            printed = loaded.get(PDF) or pdf.render(
-                lambda tightness, fonts: pages.render("paper", urls, tightness, fonts),
-                tightest=len(TIGHTNESS) - 1,
+            printed = loaded.get(PDF) or for_signing(
+                f,
+                partial(pages.render, "paper", urls),
                 attachments=attached,
-                signers=[visible(role) for role in pages.signers],
-                issued=f.issued,
-                identifier=f.digest,
+                signers=pages.signers,
                 press=press,
             )
             contents = {PDF: printed} | contents

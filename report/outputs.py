@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from signoff.inputs.dataset import SourceFile
@@ -21,6 +22,7 @@ from signoff.report.render.press import Press, press_here
 from signoff.report.render.svg import to_urls
 from signoff.report.study.findings import Findings, Provenance, Tables
 from signoff.report.study.provenance import configuration_toml, source_file
+from signoff.report.study.targets import JointFindings
 from signoff.report.text import visible
 
 _VALIDATION_ATTACHED_UP_TO = 130_000  # candidates in both tables together, to stay under 5 MB
@@ -61,22 +63,38 @@ def write_files(
         made[HTML] = pages.html(media).encode()
     if with_pdf and PDF not in made:
         progress("Laying out the PDF")
-        configuration = configuration_toml(findings.settings, findings.provenance.sources)
-        made[PDF] = pdf.render(
-            lambda tightness, fonts: pages.printable(media, tightness, fonts),
-            tightest=len(TIGHTNESS) - 1,
-            attachments=records
-            | {"signoff.toml": configuration.encode()}
-            | table_attachments(findings, tables),
-            signers=[visible(role) for role in pages.signers],
-            issued=findings.issued,
-            identifier=findings.digest,
+        made[PDF] = for_signing(
+            findings,
+            partial(pages.printable, media),
+            attachments=records | table_attachments(findings, tables),
+            signers=pages.signers,
             press=press,
         )
     contents = {name: made[name] for name in shown} | records | dict(branding.files)
     if findings.format > 1:  # a report in format 1 is written back as the files that it had
         contents[SUMMARY] = loaded.get(SUMMARY) or markdown.summary(findings).encode()
     return finish(folder, contents, media.tables.values(), findings.digest, findings.provenance)
+
+
+def for_signing(
+    findings: Findings | JointFindings,
+    pages: Callable[[int, list[str]], str],
+    *,
+    attachments: Mapping[str, bytes],
+    signers: Iterable[str],
+    press: Press,
+) -> bytes:
+    """The PDF, with the configuration attached too."""
+    configuration = configuration_toml(findings.settings, findings.provenance.sources)
+    return pdf.render(
+        pages,
+        tightest=len(TIGHTNESS) - 1,
+        attachments={**attachments, "signoff.toml": configuration.encode()},
+        signers=[visible(role) for role in signers],
+        issued=findings.issued,
+        identifier=findings.digest,
+        press=press,
+    )
 
 
 def write_table(table: CountTable, prices: Prices, path: Path, loaded: Mapping[str, bytes]) -> SourceFile:

@@ -14,7 +14,7 @@ from signoff.report.render.chart import Chart
 from signoff.report.render.markdown import as_text
 from signoff.report.render.markup import asset, collected_lines, environment, terms
 from signoff.report.render.messages import Messages
-from signoff.report.study.assumptions import Status
+from signoff.report.study.assumptions import Assumption, Status
 from signoff.report.study.findings import DIGEST_SHOWN, Findings, Tables
 from signoff.report.study.targets import JointFindings
 
@@ -161,6 +161,19 @@ class TargetPages:
             )
         )
 
+    def _gravest_assumptions(self) -> dict[Status, list[tuple[Assumption, list[dict[str, Any]]]]]:
+        """Each under the gravest status that any target gives it, with the targets that do."""
+        found: dict[Status, list[tuple[Assumption, list[dict[str, Any]]]]] = {each: [] for each in Status}
+        every = [(item, part) for part in self._parts for item in part["f"].assumptions if part["f"].policy]
+        for code in dict.fromkeys(item.code for item, _ in every):
+            alike = [(item, part) for item, part in every if item.code == code]
+            gravest = min((item for item, _ in alike), key=lambda item: _GRAVEST_FIRST.index(item.status))
+            if not (self._findings.draft and code == "settings"):  # those of a draft may still change
+                found[gravest.status].append(
+                    (gravest, [part for item, part in alike if item.status == gravest.status])
+                )
+        return found
+
     @cached_property
     def _shared(self) -> dict[str, Any]:
         j, first, once = self._findings, self._parts[0], self._messages.once
@@ -184,6 +197,7 @@ class TargetPages:
         whole = first["f"].with_fields(digest=j.digest, settings=j.settings, provenance=j.provenance)
         return {
             "ui": first["ui"],
+            "rests": self._gravest_assumptions(),
             "assumptions": [
                 ({"code": code, "status": status}, name, text, some)
                 for (code, status, name, text), some in listed
