@@ -186,11 +186,11 @@ def _complete(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
             "complete", Status.CHECKED, "worst-case" if tallies.drawn.unanswered else "all-labelled"
         )
         return
+    if config.data.ignore:
+        yield Assumption("complete", Status.ASSUMED, "ignored")
     if not tallies.judged.counts.dropped:
-        status, reason = (
-            (Status.ASSUMED, "ignored") if config.data.ignore else (Status.CHECKED, "all-counted")
-        )
-        yield Assumption("complete", status, reason)
+        if not config.data.ignore:
+            yield Assumption("complete", Status.CHECKED, "all-counted")
         return
     # A certificate is found on the labelled rows alone.
     all_counted = (
@@ -203,7 +203,7 @@ def _complete(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
             name
             for name in dict.fromkeys([*KINDS[config.kind].gateable, *OF_CLASSES])
             if {cell.action for cell in cells_of(name, config.kind)} >= set(uneven.actions)
-            and (needs_labels(name) or not all_counted)
+            and not (all_counted and _counts_unlabelled(config, name))
         }
         if biased - spoilt:
             yield Assumption(
@@ -216,6 +216,12 @@ def _complete(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
             spoilt |= biased
     if not spoilt:
         yield Assumption("complete", Status.ASSUMED, "dropped")
+
+
+def _counts_unlabelled(config: Config, name: MeasureName) -> bool:
+    """A row with no label is in no class, and has no part in a comparison with the baseline."""
+    gates = (gate for gate in config.gates if gate.measure == name)
+    return not (needs_labels(name) or any(gate.against or gate.of_classes for gate in gates))
 
 
 def _gated(config: Config, column: str, actions: tuple[Action, ...]) -> set[MeasureName]:
@@ -238,8 +244,12 @@ def _errors_can_show(config: Config, tallies: "Tallies") -> Iterator[Assumption]
         return
     if not judged.sample.count(CLEARED):
         has_unlabelled = judged.sample.count([UNLABELLED[Action.CLEAR]])
-        spared = [n for n in MEASURE_NAMES if n == "precision" or (has_unlabelled and not needs_labels(n))]
-        yield Assumption("informative", Status.VIOLATED, "nothing-cleared", spares=tuple(spared), blinds=True)
+        spared = tuple(
+            name
+            for name in MEASURE_NAMES
+            if name == "precision" or (has_unlabelled and _counts_unlabelled(config, name))
+        )
+        yield Assumption("informative", Status.VIOLATED, "nothing-cleared", spares=spared, blinds=True)
     for column, parts in tallies.groups.items() if judged.sample.count(CLEARED) else ():
         # A group may hold only positives, and have them all flagged.
         queues = (

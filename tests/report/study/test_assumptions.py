@@ -88,6 +88,45 @@ def test_a_queue_shows_precision_and_workload_but_no_miss_rate(project):
     assert project.run("verify", "out").status == 0
 
 
+@pytest.mark.parametrize("unseen", [FLAGGED & (pl.col("old") < 0.7), ~FLAGGED], ids=["extra flags", "queue"])
+def test_a_workload_against_the_baseline_needs_evenly_labelled_rows(unseen):
+    frame = GOOD.with_columns(old=pl.col("score"))
+    config = {
+        "data": {"missing": "drop"},
+        "policy": {"threshold": 0.5},
+        "baseline": {"score": "old", "threshold": 0.7},
+        "gate": ["flag_rate<=0.02 against baseline"],
+    }
+    assert frame["score"].is_between(0.5, 0.7).mean() > 0.05
+    assert signoff.evaluate(without("label", unseen, frame), config).verdict == "inconclusive"
+
+
+def test_the_coverage_of_a_class_needs_labels_on_the_abstentions():
+    frame = GOOD.with_columns(answer=pl.col("label"))
+    config = {
+        "data": {"task": "selective", "prediction": "answer", "missing": "drop"},
+        "costs": {"abstain": 0.2},
+        "policy": {"threshold": 0.5},
+        "gate": ["coverage>=0.7 by label"],
+    }
+    assert (frame.filter(label=0)["score"] >= 0.5).mean() < 0.1
+    assert signoff.evaluate(without("label", ~FLAGGED, frame), config).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("gaps", "reasons"), [(0, ["ignored"]), (1, ["ignored", "dropped"])])
+def test_ignored_rows_are_among_the_assumptions_whatever_else_is_left_out(gaps, reasons):
+    frame = without(
+        "label",
+        pl.int_range(pl.len()) < gaps,
+        pl.concat([GOOD, GOOD[:9].with_columns(label=pl.lit(9, pl.Int64))]),
+    )
+    result = signoff.evaluate(
+        frame, {"data": {"ignore": [9], "missing": "drop"}, "policy": {"threshold": 0.5}}
+    )
+    listed = [(each.status, each.reason) for each in result.assumptions if each.code == "complete"]
+    assert listed == [("assumed", reason) for reason in reasons]
+
+
 def test_unlabelled_rows_keep_their_clusters():
     frame = GOOD.with_columns(c=pl.int_range(pl.len()) // 6)
     config = {"data": {"cluster": "c", "missing": "drop"}, "policy": {"threshold": 0.5}}
