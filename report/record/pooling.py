@@ -34,6 +34,7 @@ from signoff.phrases import counted
 from signoff.report.study.designing import design_for, settled
 from signoff.report.study.drawn import AGAIN, Batch, Drawn, SampleDesign
 from signoff.report.study.evidence import RowsDigest
+from signoff.report.study.pool_screens import refuse_diluted
 from signoff.report.study.stratify import PoolCounts
 
 ROLES = ("validation", "pool", "labels")
@@ -68,6 +69,7 @@ class Sources:
         return open_source(rows, role, Path(), config, False, hasher)
 
     def pool(self, seed: int, hasher: Hasher) -> Pool:
+        refuse_diluted(self.config)
         pool = read_pool(self.open("pool", hasher), self.config, seed, self.progress)
         if pool.cases.baseline is not None and (gaps := np.isnan(pool.cases.baseline) & pool.complete).any():
             column = pool.take(gaps)["baseline"]

@@ -61,7 +61,7 @@ def design_for(
     )
     for worth in _test_sizes(validation.size, rows, None if fixed else budget):
         policy, baseline = _policies(config, validation, table, fixed, Prospect(rows=worth))
-        policies = (policy, *_slivers(fixed, tenth))
+        policies = (policy, *_slivers(fixed if config.gates else None, tenth if len(aside) else known))
         if policies not in plans:
             found = plan(
                 goal,
@@ -126,11 +126,9 @@ def _policies(
     return policy, baseline
 
 
-def _slivers(fixed: Policy | None, tenth: Scored) -> list[Policy]:
+def _slivers(fixed: Policy | None, rows: Scored) -> list[Policy]:
     """A threshold that was typed must pass in float32 too."""
-    if fixed is None or not len(tenth.cases.scores):
-        return []
-    return in_single_precision(fixed, CountTable.of_cases(tenth.cases, fixed.direction))
+    return in_single_precision(fixed, CountTable.of_cases(rows.cases, fixed.direction)) if fixed else []
 
 
 def settled(config: Config) -> dict[str, str]:

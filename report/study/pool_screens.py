@@ -2,18 +2,29 @@
 
 import numpy as np
 
-from signoff.errors import DataError
+from signoff.errors import ConfigError, DataError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.pool import Pool
 from signoff.metrics.core.cases import Cases, Floats, Mask, blocks
 from signoff.metrics.core.cells import CLEARED
 from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.measures import needs_labels
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import hash_doubles
 from signoff.metrics.judging.copies import repeated_rows, suspicious_matches
 from signoff.phrases import counted
 
 _ROWS_SCREENED = 1_000_000
+
+
+def refuse_diluted(config: Config) -> None:
+    """Only its label shows that a row is no case, so those never drawn would water down a mean over all."""
+    over_all = (gate for gate in config.gates if gate.measure == "cost" or not needs_labels(gate.measure))
+    if config.data.ignore and (gate := next(over_all, None)):
+        raise ConfigError(
+            f"With [sample], a gate on {gate.measure} is over every row of the pool, and `ignore` cannot "
+            "leave any out. Take the rows that are no cases out of the files, and remove `ignore`."
+        )
 
 
 def refuse_unfit(config: Config, pool: Pool, validation: Cases, policy: Policy) -> None:
