@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from scipy.stats import betabinom, binom
+from scipy.stats import beta, betabinom, binom
 from support import oracles
 from support.oracles import KINDS, Rows, binormal, generators
+from support.reading import read
 
 from signoff.metrics.choice.aim import NEAR_BEST, Aim
 from signoff.metrics.choice.chance import Forecast
@@ -10,6 +13,7 @@ from signoff.metrics.choice.normal_model import Part
 from signoff.metrics.choice.region import Region
 from signoff.metrics.choice.search import cheapest
 from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy, second_cut
 
@@ -120,3 +124,30 @@ def test_the_size_that_is_advised_gives_the_chance_and_two_thirds_of_it_does_not
     assert aim.best_chance(rows / 3000) >= 0.9 > aim.best_chance(rows / 4500)
     impossible = [Limit("recall", "min", 0.99), Limit("precision", "min", 0.99)]
     assert aim_of(forecast_of(table, "threshold", impossible)).rows_for(0.9, choosing=3000) is None
+
+
+def test_at_a_prevalence_the_forecast_allows_for_the_weights_and_for_two_bounds():
+    rng, counts = (
+        np.random.default_rng(0),
+        {"score": [1, 0, 1, 0], "label": [1, 1, 0, 0], "n": [900, 100, 100, 900]},
+    )
+    table = CountTable.of_cases(read(counts, count="n", prevalence=0.3).first.cases, "higher")
+    errors = rng.binomial(1000, rng.beta(101, 900, (2, 2000)))
+    misses, alarms = beta.isf(0.025, errors + 1, 1000 - errors)
+    precision = 0.3 * (1 - misses) / (0.3 * (1 - misses) + 0.7 * alarms)
+    passes = {
+        Limit("cost", "max", 0.16): 2 * 0.3 * misses + 0.7 * alarms <= 0.16,
+        Limit("precision", "min", 0.76): precision >= 0.76,
+    }
+    for gate, passed in passes.items():
+        forecast = replace(forecast_of(table, "threshold", [gate]), fixed_classes=True)
+        assert chance(forecast, Policy("threshold", "higher", 1.0), 1) == pytest.approx(
+            passed.mean(), abs=0.06
+        )
+
+
+def test_an_aimed_band_keeps_a_constraint_on_the_rows_that_it_clears():
+    table = Rows.of([3, 3, 2, 2, 1, 1], [1, 0] * 3, [900, 10, 60, 600, 40, 900]).table
+    forecast = forecast_of(table, "band", [Limit("miss_rate", "max", 0.08)])
+    assert aim_of(forecast).policy(1, 0.9)[0].policy.abstain_from == 2
+    assert aim_of(forecast, [Limit("specificity", "min", 0.9)]).policy(1, 0.9) is None

@@ -5,6 +5,7 @@ import pytest
 from support.oracles import EIGHT, KINDS, Rows, generators, random_rows
 
 from signoff.metrics.choice.edges import in_single_precision, in_the_gaps
+from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 
 
@@ -77,3 +78,11 @@ def test_single_precision_is_told_only_where_it_decides_otherwise():
     table = Rows.of([0.9, 0.7, 0.1], [1, 1, 0]).table  # float32 has 0.7 a little lower, and 0.1 higher
     found = [in_single_precision(Policy("threshold", "higher", at), table) for at in (0.7, 0.1, 0.5)]
     assert found == [[Policy("threshold", "higher", 0.9)], [], []]
+
+
+def test_a_score_just_below_an_edge_may_meet_it_once_both_are_float32():
+    scores = np.array([0.9, 0.69999999, 0.2])
+    table = CountTable.of(scores, np.array([True, False, False]))
+    assert (scores.astype(np.float32) >= np.float32(0.7)).sum() == 2
+    (other,) = in_single_precision(Policy("threshold", "higher", 0.7), table)
+    assert other.cuts(table)[0] == 2

@@ -6,6 +6,8 @@ from scipy.stats import beta
 
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.measures import RATES
+from signoff.metrics.designs.design import IndependentRows, Stratified
+from signoff.metrics.designs.sample import Sample
 from signoff.metrics.designs.strata import Stratum, bounds, mean, stand_for
 
 
@@ -79,3 +81,23 @@ def test_too_few_labels_show_nothing():
 def test_a_stratum_with_no_label_goes_with_the_most_like_it_under_the_same_action():
     unlabelled = stratum(Action.CLEAR, 0.001, 0.45, 530, 0, 0)
     assert stand_for((*STRATA, unlabelled)) == pytest.approx([900 / 91, 200 / 57, 30, 20_000 / 411, 0, 0])
+
+
+DESIGN, LABELLED = Stratified(IndependentRows()), Sample((123, 25, 0, 0, 7, 455), strata=STRATA)
+
+
+def test_a_drawn_sample_is_bounded_at_the_stated_level_and_as_no_simple_one():
+    found = DESIGN.estimate(LABELLED, RATES["recall"].measure, 0.05, supported=True)
+    assert p_value(STRATA, RATES["recall"].measure, found.lower, -1) == pytest.approx(0.05, abs=0.002)
+    assert (found.standing, DESIGN.plain_rows) == ("guaranteed", False)
+
+
+@pytest.mark.parametrize(("supported", "standing"), [(True, "guaranteed"), (False, "nominal")])
+def test_a_rate_that_needs_no_label_is_counted_on_the_whole_pool(supported, standing):
+    found = DESIGN.estimate(LABELLED, RATES["flag_rate"].measure, 0.05, supported=supported)
+    assert (found.upper, found.standing) == (pytest.approx(beta.isf(0.05, 1101, 21_000)), standing)
+
+
+def test_labelled_rows_whose_part_of_the_pool_is_unknown_give_no_guarantee():
+    found = DESIGN.estimate(replace(LABELLED, strata=()), RATES["recall"].measure, 0.05, supported=True)
+    assert found.standing == "approximate"

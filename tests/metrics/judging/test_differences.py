@@ -1,19 +1,20 @@
 import math
+from dataclasses import replace
 from itertools import permutations
 
 import mpmath
 import numpy as np
 import pytest
-from scipy.stats import beta, norm
+from scipy.stats import beta, entropy, norm
 
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import MEASURE_NAMES
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.designs import hoeffding
-from signoff.metrics.designs.design import IndependentRows
+from signoff.metrics.designs.design import Clusters, IndependentRows
 from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.sample import Sample
-from signoff.metrics.judging.differences import largest_gap
+from signoff.metrics.judging.differences import Rival, from_baseline, largest_gap
 from signoff.metrics.judging.gates import Judge
 
 ESTIMATOR = Estimator(
@@ -68,12 +69,12 @@ def test_a_group_without_positives_or_a_single_group_leaves_the_gate_open():
 def test_hoeffding_s_bound_solves_its_equation(area, pairs):
     for bound in (hoeffding.lower_bound(area, pairs, 0.05), hoeffding.upper_bound(area, pairs, 0.05)):
         own, at = mpmath.mpf(area), mpmath.mpf(bound)
-        entropy = (
+        relative = (
             own * mpmath.log(own / at) + (1 - own) * mpmath.log((1 - own) / (1 - at))
             if 1e-12 < at < 1 - 1e-12
             else None
         )
-        assert entropy is None or float(pairs * entropy) == pytest.approx(math.log(20), rel=1e-4)
+        assert relative is None or float(pairs * relative) == pytest.approx(math.log(20), rel=1e-4)
     assert hoeffding.lower_bound(area, pairs, 0.05) < area < hoeffding.upper_bound(area, pairs, 0.05)
 
 
@@ -81,3 +82,48 @@ def test_hoeffding_s_bound_holds_for_a_strong_model_with_few_positives():
     rng, truth = np.random.default_rng(0), norm.cdf(3 / 2**0.5)
     areas = [(rng.normal(3, 1, (20, 1)) > rng.normal(size=300)).mean() for _ in range(500)]
     assert np.mean([hoeffding.lower_bound(area, 20, 0.05) > truth for area in areas]) <= 0.05
+
+
+def test_the_auc_is_bounded_on_the_smaller_class_at_the_worst_order_that_a_grid_leaves_open():
+    sample = replace(missing(5, 40), roc_auc=(0.9, 0.8, 0.95))
+    found = ESTIMATOR.named("roc_auc", sample)
+    entropies = [
+        entropy([at, 1 - at], [end, 1 - end]) for at, end in ((0.8, found.lower), (0.95, found.upper))
+    ]
+    assert (entropies, found.value) == (pytest.approx([math.log(20) / 40] * 2), 0.9)
+    assert (found.standing, ESTIMATOR.unsupported().named("roc_auc", sample).standing) == (
+        "guaranteed",
+        "nominal",
+    )
+
+
+def test_f1_has_the_bounds_of_jaccard_s_index():
+    found, ends = (
+        ESTIMATOR.named("f1", missing(5, 40)),
+        np.array([beta.ppf(0.05, 35, 11), beta.isf(0.05, 36, 10)]),
+    )
+    assert [found.lower, found.upper] == pytest.approx(2 * ends / (1 + ends))
+
+
+def test_a_difference_has_the_standing_of_its_weakest_part():
+    plain, estimator = missing(5, 40), replace(ESTIMATOR, design=Clusters())
+    clustered = replace(plain, clusters=((7, 1, 0, 0, 1, 20, 5),))
+    groups = {"low": missing(1, 40), "between": clustered, "high": missing(9, 40)}
+    gate = Limit("precision", "min", 0, against="baseline")
+    found = (
+        largest_gap("miss_rate", groups, estimator),
+        from_baseline(gate, plain, Rival(clustered, plain), estimator),
+    )
+    assert [each.estimate.standing for each in found] == ["approximate"] * 2
+
+
+@pytest.mark.parametrize(("more_looks", "result"), [(False, "fail"), (True, "inconclusive")])
+def test_before_the_last_look_only_a_bound_fails_against_the_baseline(more_looks, result):
+    gate, rival = Limit("precision", "min", 0, against="baseline"), Rival(missing(4, 40), missing(4, 40))
+    judge = Judge(estimator=ESTIMATOR, more_looks=more_looks)
+    assert judge.judge([gate], missing(5, 40), {}, rival)[0].result == result
+
+
+def test_rows_that_are_blind_to_a_measure_cannot_fail_it():
+    judge = Judge(estimator=ESTIMATOR.unsupported(), blind=frozenset(["miss_rate"]))
+    assert judge.judge([Limit("miss_rate", "max", 0.1)], missing(30, 40), {})[0].result == "inconclusive"
