@@ -232,3 +232,24 @@ def test_init_finds_the_pairs(two):
 def test_what_cannot_be_supported_is_refused(two, text, said):
     ran = two.report(TWO_FILES + text)
     assert (ran.status, said in ran.err) == (2, True)
+
+
+def test_a_change_to_one_target_is_entered_and_weakens_the_whole(tmp_path):
+    def judged(threshold):
+        own = [{"name": f"t{at}", "score": f"p_t{at}", "label": f"t{at}"} for at in range(3)]
+        own[1]["policy"] = {"threshold": threshold}
+        return signoff.evaluate(frame, config | {"target": own}, ledger=ledger)
+
+    frame, ledger = several(1, (2.5,) * 3, 400), tmp_path / "ledger"
+    config = {"data": {"id": "id"}, "policy": {"threshold": 0.5}, "gate": ["recall>=0.7"]}
+    first, second = judged(0.5), judged(0.4)
+    assert [each.evidence for each in second.targets.values()] == [
+        "prespecified",
+        "exploratory",
+        "prespecified",
+    ]
+    assert (second.evidence, len(ledger.read_text().splitlines())) == ("exploratory", 2)
+    assert [each.metrics()["passed"] for each in (first, second)] == [1, 0]
+    assert "rows-seen-before" in [each.code for each in second.warnings]
+    last = config | {"data": {"id": "id", "score": "p_t2", "label": "t2"}}
+    assert signoff.evaluate(frame, last, ledger=ledger).evidence == "exploratory"

@@ -101,3 +101,9 @@ def test_a_rate_that_needs_no_label_is_counted_on_the_whole_pool(supported, stan
 def test_labelled_rows_whose_part_of_the_pool_is_unknown_give_no_guarantee():
     found = DESIGN.estimate(replace(LABELLED, strata=()), RATES["recall"].measure, 0.05, supported=True)
     assert found.standing == "approximate"
+
+
+def test_a_wrong_belief_that_makes_the_class_seem_empty_shows_nothing():
+    strata = stratum(Action.FLAG, 0.1, 0.5, 55, 1, 4), stratum(Action.CLEAR, 0.01, 0.95, 1377, 3, 24)
+    assert p_value(strata, RATES["recall"].measure, 0, -1) > 0.05
+    assert bounds(strata, RATES["recall"].measure, 0.05) == (0, 1)

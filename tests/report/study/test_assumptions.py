@@ -8,7 +8,7 @@ from support.projects import ONE_FILE, RECALL, TWO_FILES, fixed, gate, rows, sta
 
 import signoff
 from signoff.report.study import pipeline
-from signoff.report.study.assumptions import Assumption, Status
+from signoff.report.study.assumptions import Assumption, Status, mendable_fault
 
 GOOD = rows(1, 1200, gap=3.5, digits=9)
 FLAGGED = pl.col("score") >= 0.5
@@ -225,3 +225,75 @@ def test_clusters_never_make_a_ranking_more_surely_backwards():
             )
         )
     assert found == {(False, False), (True, False), (True, True)}
+
+
+HALF = {"policy": {"threshold": 0.5}}
+
+
+@pytest.mark.parametrize(
+    ("frame", "config"),
+    [
+        (without("label", FLAGGED & (pl.int_range(pl.len()) % 4 > 0)), {"gate": ["flag_rate<=0.2"]}),
+        (
+            without("c", FLAGGED & (pl.col("c") % 4 > 0), GOOD.with_row_index("c")),
+            HALF | {"data": {"cluster": "c"}, "gate": ["flag_rate<=0.2"]},
+        ),
+        (GOOD.filter(FLAGGED), HALF | {"gate": ["flag_rate>=0.9"]}),
+    ],
+    ids=["certified on the labelled rows", "left out for another gap", "a queue alone"],
+)
+def test_a_workload_is_not_shown_by_rows_that_leave_some_of_it_out(frame, config):
+    result = signoff.evaluate(frame, config | {"data": {"missing": "drop", **config.get("data", {})}})
+    assert result.verdict == "inconclusive"
+    assert [each.reason for each in result.assumptions if each.code == "unseen"] == ["no-record"]
+
+
+@pytest.mark.parametrize(
+    ("frame", "gates", "fault"),
+    [
+        (pl.concat([GOOD[:300]] * 3), ["recall>=0.7"], "repeated"),
+        (pl.concat([GOOD[:300]] * 3), ["recall>=0.999"], None),
+        (GOOD.filter(FLAGGED)[:20], ["recall>=0.7", "precision>=0.85"], None),
+    ],
+    ids=["the fault alone", "a failure", "another gate is open"],
+)
+def test_a_run_may_be_mended_only_if_its_fault_is_all_that_kept_it_from_passing(frame, gates, fault):
+    result = signoff.evaluate(frame, HALF | {"gate": gates})
+    assert (result.verdict != "pass", mendable_fault(result)) == (True, fault)
+
+
+@pytest.mark.parametrize(
+    ("written", "data"),
+    [("recall>=0.7 by g", {}), ("recall>=-0.05 against baseline", {}), ("recall>=0.9", {"resolution": 0.1})],
+)
+def test_every_kind_of_gate_must_survive_float32(written, data):
+    cells = [
+        (0.9, 1, 800, "a", 0.9),
+        (0.7, 1, 200, "b", 0.9),
+        (0.1, 0, 500, "a", 0.1),
+        (0.1, 0, 500, "b", 0.1),
+    ]
+    config = {
+        "data": {"count": "n", "groups": ["g"]} | data,
+        "policy": {"threshold": 0.7},
+        "baseline": {"score": "old", "threshold": 0.5},
+        "gate": [written],
+    }
+    result = signoff.evaluate(pl.DataFrame(cells, ["score", "label", "n", "g", "old"], orient="row"), config)
+    assert (result.verdict, result.assumptions[result.conclusions.obstacle].reason) == (
+        "inconclusive",
+        "float32",
+    )
+
+
+def test_among_many_groups_one_may_lose_more_labels_by_chance():
+    def group(name, lost):
+        cells = {"score": [0.9, 0.1] * 2, "label": [1, 0, None, None], "n": [100, 60, 1, lost]}
+        return pl.DataFrame(cells | {"g": str(name)})
+
+    config = HALF | {"data": {"count": "n", "groups": ["g"], "missing": "drop"}, "gate": ["recall>=0.7 by g"]}
+    found = [
+        signoff.evaluate(pl.concat([group(0, 9), *(group(at, 1) for at in range(1, groups))]), config)
+        for groups in (1, 6)
+    ]
+    assert [len(each.flaws.uneven_groups) for each in found] == [1, 0]

@@ -39,7 +39,7 @@ def combined(rng, kind, sign):
         names, more = ["recall", "precision", "miss_rate", "npv", "flag_rate"], {}
         costs = {"false_negative": 4} | maybe(false_negative=dearest)
         if kind == "band":
-            costs["abstain"], policy["abstain_from"] = 0.4, 0.4 if sign > 0 else -0.8
+            costs["abstain"], policy["abstain_from"] = 0.4, sign * 0.4
             more = maybe(review={"recall": 0.9, "specificity": 0.95})
     else:
         names, more, costs = ["risk", "coverage"], {}, {"abstain": 0.6} | maybe(error=dearest)

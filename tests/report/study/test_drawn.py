@@ -1,6 +1,8 @@
 """What a drawn sample may not pass on."""
 
+import numpy as np
 import polars as pl
+import polars_hash
 import pytest
 from support.projects import rows, with_ids
 
@@ -47,3 +49,71 @@ def test_right_answers_that_judged_one_version_give_the_next_no_pass(tmp_path):
         for power in (1, 2)
     ]
     assert verdicts == ["pass", "inconclusive"]
+
+
+FEW = CONFIG | {"gate": ["precision>=0.6"], "sample": {"budget": 100}}
+
+
+def test_the_design_rests_on_no_score_of_a_row_that_can_be_drawn():
+    hashes = TRUTH.select(polars_hash.col("id").cast(pl.String).nchash.xxhash64(seed=0))["id"]
+    moved = TRUTH.with_columns(score=pl.when(hashes % 10 == 0).then("score").otherwise(pl.col("score") ** 2))
+    first, second = (signoff.sample({"validation": VALIDATION, "pool": pool}, FEW) for pool in (TRUTH, moved))
+    assert first.design.plan.beliefs and first.design.plan == second.design.plan
+
+
+def test_the_confidence_and_the_grid_may_not_change_after_the_draw():
+    data = {"validation": VALIDATION, "pool": TRUTH}
+    draw = signoff.sample(data, FEW)
+    for change, said in (
+        ({"bounds": {"confidence": 0.6}}, "confidence"),
+        ({"data": {"id": "id", "resolution": 0.1}}, "task"),
+    ):
+        with pytest.raises(signoff.ConfigError, match=f"The {said} or"):
+            signoff.evaluate(data | {"labels": TRUTH}, FEW | change, sample=draw)
+
+
+def test_a_queue_is_refused_if_any_gate_needs_the_cleared_rows():
+    with pytest.raises(signoff.DataError, match="clears none"):
+        judged(
+            CONFIG | {"gate": ["precision>=0.6", "recall>=0.7"]}, truth=TRUTH.filter(pl.col("score") >= 0.5)
+        )
+
+
+def test_each_group_stands_on_its_own_complete_rows_of_the_pool():
+    hashes = TRUTH.select(polars_hash.col("id").cast(pl.String).nchash.xxhash64(seed=0))["id"]
+    rare = pl.col("id") == TRUTH.filter(hashes % 10 == 0)["id"][0]  # set aside, and so never labelled
+    truth = TRUTH.with_columns(
+        g=pl.when(rare).then(2).otherwise(pl.col("id") % 2),
+        score=pl.when(rare | (pl.col("id") % 7 > 0)).then("score"),
+    )
+    config = FEW | {"data": {"id": "id", "groups": ["g"], "missing": "drop"}, "gate": ["precision>=0.3 by g"]}
+    result = judged(config, VALIDATION.with_columns(g=pl.col("id") % 2), truth)
+    assert {gate.group: gate.result for gate in result.gates} == {
+        "0": "pass",
+        "1": "pass",
+        "2": "inconclusive",
+    }
+    in_use, flags = (
+        truth.filter(hashes % 10 > 0, g=1).drop_nulls(),
+        result.groups["g"]["1"].measures["flag_rate"],
+    )
+    assert (flags.k, flags.n) == ((in_use["score"] >= 0.5).sum(), len(in_use))
+    strata = [each for each in result.outcome.strata if each.labelled]
+    share = np.average(
+        [each.positives / each.labelled for each in strata], weights=[each.rows for each in strata]
+    )
+    assert result.counts.prevalence == pytest.approx(share, abs=0.02)
+
+
+def test_a_look_uses_no_label_of_a_later_one_and_notices_two_that_were_swapped():
+    config, data = FEW | {"bounds": {"looks": 3}}, {"validation": VALIDATION, "pool": TRUTH}
+    draw = signoff.sample(data, config)
+    assert (np.diff(draw.design.plan.chances, axis=0) >= 0).all()
+    flagged = TRUTH.filter(pl.col("id").is_in(draw.ids), pl.col("score") >= 0.5)
+    pair = [flagged.filter(label=label)["id"][0] for label in (0, 1)]
+    swapped = TRUTH.with_columns(label=pl.col("label") ^ pl.col("id").is_in(pair).cast(pl.Int64))
+    first, second = (
+        signoff.evaluate(data | {"labels": each}, config, sample=draw) for each in (TRUTH, swapped)
+    )
+    assert first.counts.rows == len(draw.ids)
+    assert first.outcome.cells == second.outcome.cells and first.drawn.batches != second.drawn.batches
