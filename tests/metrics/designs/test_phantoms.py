@@ -111,10 +111,11 @@ def test_at_a_prevalence_groups_and_clusters_have_only_approximate_bounds():
     whole = Weighed(frame, prevalence=0.1, groups=["g"])
     clustered = Weighed(frame, prevalence=0.1, cluster="c", max_cluster=130)
     found = [whole.named("precision"), whole.estimator.named("precision", whole.groups()["a"])]
-    assert [each.standing for each in (*found, clustered.named("precision"))] == [
-        "guaranteed",
-        "approximate",
-        "approximate",
+    found.append(clustered.named("precision"))
+    assert [(each.method, each.standing) for each in found] == [
+        ("by-class", "guaranteed"),
+        ("gaffke", "approximate"),
+        ("gaffke", "approximate"),
     ]
 
 
@@ -198,7 +199,8 @@ def test_of_classes_that_were_drawn_apart_the_heaviest_may_be_answered_wrongly()
     found = Weighed(
         frame, {"abstain": 1}, task="selective", prediction="answer", weight="w", drawn_by="label"
     )
-    assert beyond(found.named("risk").upper, [0, 1, 20], [20, 1, 20], [95, 5]) == LEVEL
+    risk = found.named("risk")
+    assert (beyond(risk.upper, [0, 1, 20], [20, 1, 20], [95, 5]), risk.largest_weight) == (LEVEL, 20)
 
 
 def test_a_class_of_labels_with_several_weights_may_hold_a_heavier_one():

@@ -7,6 +7,7 @@ import pytest
 from support.projects import rows, with_ids
 
 import signoff
+from signoff.metrics.sampling.allocation import Allocation
 
 VALIDATION, TRUTH = with_ids(rows(1, 400, digits=6)), with_ids(rows(2, 1000, digits=6), 10_000)
 CONFIG = {
@@ -108,7 +109,6 @@ def test_each_group_stands_on_its_own_complete_rows_of_the_pool():
 def test_a_look_uses_no_label_of_a_later_one_and_notices_two_that_were_swapped():
     config, data = FEW | {"bounds": {"looks": 3}}, {"validation": VALIDATION, "pool": TRUTH}
     draw = signoff.sample(data, config)
-    assert (np.diff(draw.design.plan.chances, axis=0) >= 0).all()
     flagged = TRUTH.filter(pl.col("id").is_in(draw.ids), pl.col("score") >= 0.5)
     pair = [flagged.filter(label=label)["id"][0] for label in (0, 1)]
     swapped = TRUTH.with_columns(label=pl.col("label") ^ pl.col("id").is_in(pair).cast(pl.Int64))
@@ -117,3 +117,17 @@ def test_a_look_uses_no_label_of_a_later_one_and_notices_two_that_were_swapped()
     )
     assert first.counts.rows == len(draw.ids)
     assert first.outcome.cells == second.outcome.cells and first.drawn.batches != second.drawn.batches
+
+
+def test_a_later_look_holds_the_earlier_ones_however_its_labels_would_best_be_spread(monkeypatch):
+    rng, best = np.random.default_rng(0), Allocation.for_budget
+
+    def erratic(self, labels):
+        chances = best(self, labels)
+        return chances * rng.uniform(0.3, 1, len(chances))
+
+    monkeypatch.setattr(Allocation, "for_budget", erratic)
+    plan = signoff.sample(
+        {"validation": VALIDATION, "pool": TRUTH}, FEW | {"bounds": {"looks": 4}}
+    ).design.plan
+    assert plan.beliefs and (np.diff(plan.chances, axis=0) >= 0).all()
