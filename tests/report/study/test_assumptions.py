@@ -8,7 +8,7 @@ from support.projects import ONE_FILE, RECALL, TWO_FILES, fixed, gate, rows, sta
 
 import signoff
 from signoff.report.study import pipeline
-from signoff.report.study.assumptions import Assumption, Status
+from signoff.report.study.assumptions import Assumption, Status, mendable_fault
 
 GOOD = rows(1, 1200, gap=3.5, digits=9)
 FLAGGED = pl.col("score") >= 0.5
@@ -86,6 +86,45 @@ def test_a_queue_shows_precision_and_workload_but_no_miss_rate(project):
     workload = result["conclusions"]["costing"]["workload"]
     assert (workload["flagged"], workload["missed"]) == (pytest.approx(flagged / 1.2), None)
     assert project.run("verify", "out").status == 0
+
+
+@pytest.mark.parametrize("unseen", [FLAGGED & (pl.col("old") < 0.7), ~FLAGGED], ids=["extra flags", "queue"])
+def test_a_workload_against_the_baseline_needs_evenly_labelled_rows(unseen):
+    frame = GOOD.with_columns(old=pl.col("score"))
+    config = {
+        "data": {"missing": "drop"},
+        "policy": {"threshold": 0.5},
+        "baseline": {"score": "old", "threshold": 0.7},
+        "gate": ["flag_rate<=0.02 against baseline"],
+    }
+    assert frame["score"].is_between(0.5, 0.7).mean() > 0.05
+    assert signoff.evaluate(without("label", unseen, frame), config).verdict == "inconclusive"
+
+
+def test_the_coverage_of_a_class_needs_labels_on_the_abstentions():
+    frame = GOOD.with_columns(answer=pl.col("label"))
+    config = {
+        "data": {"task": "selective", "prediction": "answer", "missing": "drop"},
+        "costs": {"abstain": 0.2},
+        "policy": {"threshold": 0.5},
+        "gate": ["coverage>=0.7 by label"],
+    }
+    assert (frame.filter(label=0)["score"] >= 0.5).mean() < 0.1
+    assert signoff.evaluate(without("label", ~FLAGGED, frame), config).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("gaps", "reasons"), [(0, ["ignored"]), (1, ["ignored", "dropped"])])
+def test_ignored_rows_are_among_the_assumptions_whatever_else_is_left_out(gaps, reasons):
+    frame = without(
+        "label",
+        pl.int_range(pl.len()) < gaps,
+        pl.concat([GOOD, GOOD[:9].with_columns(label=pl.lit(9, pl.Int64))]),
+    )
+    result = signoff.evaluate(
+        frame, {"data": {"ignore": [9], "missing": "drop"}, "policy": {"threshold": 0.5}}
+    )
+    listed = [(each.status, each.reason) for each in result.assumptions if each.code == "complete"]
+    assert listed == [("assumed", reason) for reason in reasons]
 
 
 def test_unlabelled_rows_keep_their_clusters():
@@ -186,3 +225,75 @@ def test_clusters_never_make_a_ranking_more_surely_backwards():
             )
         )
     assert found == {(False, False), (True, False), (True, True)}
+
+
+HALF = {"policy": {"threshold": 0.5}}
+
+
+@pytest.mark.parametrize(
+    ("frame", "config"),
+    [
+        (without("label", FLAGGED & (pl.int_range(pl.len()) % 4 > 0)), {"gate": ["flag_rate<=0.2"]}),
+        (
+            without("c", FLAGGED & (pl.col("c") % 4 > 0), GOOD.with_row_index("c")),
+            HALF | {"data": {"cluster": "c"}, "gate": ["flag_rate<=0.2"]},
+        ),
+        (GOOD.filter(FLAGGED), HALF | {"gate": ["flag_rate>=0.9"]}),
+    ],
+    ids=["certified on the labelled rows", "left out for another gap", "a queue alone"],
+)
+def test_a_workload_is_not_shown_by_rows_that_leave_some_of_it_out(frame, config):
+    result = signoff.evaluate(frame, config | {"data": {"missing": "drop", **config.get("data", {})}})
+    assert result.verdict == "inconclusive"
+    assert [each.reason for each in result.assumptions if each.code == "unseen"] == ["no-record"]
+
+
+@pytest.mark.parametrize(
+    ("frame", "gates", "fault"),
+    [
+        (pl.concat([GOOD[:300]] * 3), ["recall>=0.7"], "repeated"),
+        (pl.concat([GOOD[:300]] * 3), ["recall>=0.999"], None),
+        (GOOD.filter(FLAGGED)[:20], ["recall>=0.7", "precision>=0.85"], None),
+    ],
+    ids=["the fault alone", "a failure", "another gate is open"],
+)
+def test_a_run_may_be_mended_only_if_its_fault_is_all_that_kept_it_from_passing(frame, gates, fault):
+    result = signoff.evaluate(frame, HALF | {"gate": gates})
+    assert (result.verdict != "pass", mendable_fault(result)) == (True, fault)
+
+
+@pytest.mark.parametrize(
+    ("written", "data"),
+    [("recall>=0.7 by g", {}), ("recall>=-0.05 against baseline", {}), ("recall>=0.9", {"resolution": 0.1})],
+)
+def test_every_kind_of_gate_must_survive_float32(written, data):
+    cells = [
+        (0.9, 1, 800, "a", 0.9),
+        (0.7, 1, 200, "b", 0.9),
+        (0.1, 0, 500, "a", 0.1),
+        (0.1, 0, 500, "b", 0.1),
+    ]
+    config = {
+        "data": {"count": "n", "groups": ["g"]} | data,
+        "policy": {"threshold": 0.7},
+        "baseline": {"score": "old", "threshold": 0.5},
+        "gate": [written],
+    }
+    result = signoff.evaluate(pl.DataFrame(cells, ["score", "label", "n", "g", "old"], orient="row"), config)
+    assert (result.verdict, result.assumptions[result.conclusions.obstacle].reason) == (
+        "inconclusive",
+        "float32",
+    )
+
+
+def test_among_many_groups_one_may_lose_more_labels_by_chance():
+    def group(name, lost):
+        cells = {"score": [0.9, 0.1] * 2, "label": [1, 0, None, None], "n": [100, 60, 1, lost]}
+        return pl.DataFrame(cells | {"g": str(name)})
+
+    config = HALF | {"data": {"count": "n", "groups": ["g"], "missing": "drop"}, "gate": ["recall>=0.7 by g"]}
+    found = [
+        signoff.evaluate(pl.concat([group(0, 9), *(group(at, 1) for at in range(1, groups))]), config)
+        for groups in (1, 6)
+    ]
+    assert [len(each.flaws.uneven_groups) for each in found] == [1, 0]
