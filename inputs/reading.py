@@ -133,6 +133,8 @@ class Reading:
 
     def _weigh_alike(self, entries: list[pl.DataFrame]) -> bool:
         """Whether each split has one weight, and no heavier row is allowed for."""
+        if self.data.band_edges:  # a band that has no row here may weigh anything
+            return False
         ends = [(part["weight"].min(), part["weight"].max()) for part in entries]
         return all(least == most and self.data.max_weight in (None, most) for least, most in ends)
 

@@ -176,6 +176,11 @@ class Limit:
         return bool(self.against) and has_fixed_denominator(self.measure) and not by_money
 
     @property
+    def needs_labels(self) -> bool:
+        """A row with no label is in no class."""
+        return needs_labels(self.measure) or bool(self.of_classes)
+
+    @property
     def is_free_of_policy(self) -> bool:
         """No search among thresholds can flatter it."""
         return self.measure == "roc_auc"

@@ -171,7 +171,7 @@ def _period(
     gates = tuple(
         gate
         for limit, then in gates_then.items()
-        if (judged := labelled if needs_labels(limit.measure) else every)
+        if (judged := labelled if limit.needs_labels else every)
         for gate in judged.gates(limit, then)
     )
     names = _followed(config)
@@ -202,7 +202,7 @@ def _period(
 def _status(config: Config, gates: tuple[PeriodGate, ...], has_labels: bool) -> Status:
     """With no gates nothing has been shown to hold."""
     worst: Status = min((gate.status for gate in gates), key=WORST_FIRST.index, default="open")
-    waiting = not has_labels and (not gates or any(needs_labels(gate.measure) for gate in config.gates))
+    waiting = not has_labels and (not gates or any(gate.needs_labels for gate in config.gates))
     return "unlabelled" if waiting and worst != "breached" else worst
 
 

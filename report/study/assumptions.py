@@ -221,7 +221,7 @@ def _complete(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
 def _counts_unlabelled(config: Config, name: MeasureName) -> bool:
     """A row with no label is in no class, and has no part in a comparison with the baseline."""
     gates = (gate for gate in config.gates if gate.measure == name)
-    return not (needs_labels(name) or any(gate.against or gate.of_classes for gate in gates))
+    return not (needs_labels(name) or any(gate.against or gate.needs_labels for gate in gates))
 
 
 def _gated(config: Config, column: str, actions: tuple[Action, ...]) -> set[MeasureName]:

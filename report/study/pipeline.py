@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from signoff.inputs.config.schema import Config
 from signoff.metrics.core.cells import Cell
-from signoff.metrics.core.measures import cells_of
+from signoff.metrics.core.measures import cells_of, needs_labels
 from signoff.metrics.describe.assessment import Assessment, Tally
 from signoff.metrics.describe.prevalence import at_prevalences
 from signoff.metrics.designs.estimator import Estimator
@@ -46,8 +46,13 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
     gates = judged_gates(config, tallies, judge)
     verdict = worst(gate.result for gate in gates) if search.policy else "fail"
 
-    def assessed(parts: Mapping[str, Tally]) -> dict[str, Assessment]:
-        return {value: part.assessed(estimator) for value, part in parts.items()}
+    def assessed(parts: Mapping[str, Tally], by: Estimator = estimator) -> dict[str, Assessment]:
+        return {value: part.assessed(by) for value, part in parts.items()}
+
+    # Unlabelled rows can save a measure of the whole, but are in no class and in no comparison.
+    of_labelled = estimator
+    if any(each.blinds for each in listed):
+        of_labelled = replace(estimator, supported=frozenset(filter(needs_labels, estimator.supported)))
 
     whole, freeze = tallies.judged.assessed(estimator), tallies.freeze
     findings = Findings.model_construct(  # type: ignore[call-arg]  # the rest follow from these
@@ -79,13 +84,13 @@ def findings_from(config: Config, tallies: Tallies) -> Findings:
         groups={column: assessed(parts) for column, parts in tallies.groups.items()},
         untested_groups=tallies.untested_groups,
         gaps=_gaps(config, tallies, estimator),
-        classes=assessed(tallies.classes),
+        classes=assessed(tallies.classes, of_labelled),
         untested_classes=tallies.untested_classes,
         confusions=tallies.confusions,
         picture=tallies.picture,
         calibration=tallies.spread.calibration,
         prevalence=at_prevalences(tallies.spread.cheapest, sample, estimator) if sample else (),
-        comparison=_comparison(config, tallies, estimator),
+        comparison=_comparison(config, tallies, of_labelled),
         drift=Drift(freeze, shifts(freeze.outcome.sample, sample, estimator)) if freeze and sample else None,
         settings=without_paths(config),
         provenance=tallies.provenance,

@@ -40,3 +40,12 @@ def setting(place, value):
         fields[int(last) if isinstance(fields, list) else last] = value
 
     return edit
+
+
+def holds(stored, loaded):
+    """Whether all that was stored is there, beside whatever has been added since."""
+    if isinstance(stored, dict):
+        return all(holds(value, loaded[key]) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(stored) == len(loaded) and all(map(holds, stored, loaded))
+    return stored == loaded

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from support.projects import ROOT, pdf_pages, snapshot
-from support.records import forge, setting
+from support.records import forge, holds, setting
 
 import signoff
 
@@ -28,14 +28,6 @@ KNOWN = {
 
 def config_of(report):
     return STORED / ("" if report == ARCHIVED else report.partition("/")[0]) / "signoff.toml"
-
-
-def holds(stored, loaded):
-    if isinstance(stored, dict):
-        return all(holds(value, loaded[key]) for key, value in stored.items())
-    if isinstance(stored, list):
-        return len(stored) == len(loaded) and all(map(holds, stored, loaded))
-    return stored == loaded
 
 
 def test_none_is_left_out():

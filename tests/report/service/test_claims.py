@@ -14,9 +14,7 @@ SERVICE = rows(2, 600, digits=9)
 @pytest.fixture(scope="module")
 def period(tmp_path_factory):
     folder = tmp_path_factory.mktemp("signed") / "out"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("signoff.report.render.drawing.to_urls", lambda charts: ["data:,"] * len(charts))
-        signoff.evaluate(rows(1, digits=9), {"policy": {"threshold": 0.5}}).write(folder, pdf=False)
+    signoff.evaluate(rows(1, digits=9), {"policy": {"threshold": 0.5}}).write(folder, pdf=False)
 
     def checked(frame, *gates, **data):
         return signoff.check(frame, {"data": data, "gate": gates}, policy=folder, period="May").periods[0]

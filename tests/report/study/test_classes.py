@@ -87,3 +87,29 @@ def test_many_classes_keep_the_picture_small():
 def test_a_class_gate_without_its_classes_is_refused(written, more, said):
     with pytest.raises(signoff.ConfigError, match=said):
         evaluated(routed(1), written, **more)
+
+
+def test_coverage_by_class_is_not_guaranteed_when_only_answers_have_labels():
+    frame = routed(1).with_columns(label=pl.when(pl.col("score") >= 0.2).then("label"))
+    result = evaluated(frame, "risk<=0.3", missing="drop")
+    assert result.measures["coverage"].holds  # the unlabelled rows count in it
+    assert [each.measures["coverage"].holds for each in result.classes.values()] == [False] * 4
+
+
+def test_a_check_judges_a_class_on_its_labelled_rows_alone(tmp_path):
+    def shy(seed):
+        """The rare class gets low scores, and its unanswered rows are taken for the other."""
+        rng = np.random.default_rng(seed)
+        rare = rng.random(3000) < 0.1
+        score = rng.random(3000) * np.where(rare, 0.33, 1)
+        truth, answer = (np.where(each, "b", "a") for each in (rare, rare & (score > 0.2)))
+        return pl.DataFrame({"score": score, "label": truth, "answer": answer})
+
+    config = {"data": DATA, "costs": {"abstain": 0.2}, "gate": ["coverage>=0.6 by label"]}
+    signoff.evaluate(shy(1), config | {"policy": {"threshold": 0.2}}).write(tmp_path, pdf=False)
+    labelled_from = [0, 1, 3000]
+    frames = (
+        shy(2).with_columns(label=pl.when(pl.int_range(3000) >= n).then("label")) for n in labelled_from
+    )
+    statuses = [signoff.check(frame, config, policy=tmp_path, period="x").status for frame in frames]
+    assert statuses == ["breached", "breached", "unlabelled"]

@@ -433,3 +433,10 @@ def test_a_policy_frozen_on_weighed_rows_is_checked_on_plain_ones_and_the_revers
 def test_a_configuration_that_makes_no_sense_gets_one_line(project, settings, words):
     ran = project.data(scores=FRAME).report(ONE_FILE + settings)
     assert (ran.status, words in ran.err, ran.err.count("\n")) == (2, True, 1), ran.err
+
+
+def test_equal_weights_say_nothing_of_a_band_that_has_no_row():
+    frame = FRAME.filter(pl.col("score") >= 0.3).with_columns(w=1)
+    config = {"policy": {"threshold": 0.5}, "gate": ["recall>=0.5"]}
+    result = signoff.evaluate(frame, config | {"data": {"weight": "w", "drawn_by": [0.3]}})
+    assert (result.design, result.counts.scale.only_seen) == ("weighted", ("weight",))
