@@ -67,9 +67,9 @@ class Clock:
     def _parsed(self, texts: pl.Series) -> Floats:
         seconds = np.full(len(texts), np.nan)
         rest, others = texts.is_not_null().arg_true().to_numpy(), texts.drop_nulls()
-        for layouts in (_FIXED, _ANY_FRACTION):
-            fitting = (each for each in layouts if _by_layout(others.head(1), each).count())
-            if len(rest) and (layout := next(fitting, None)):
+        first = others.head(1)
+        for layout in (*_FIXED, *_ANY_FRACTION):
+            if len(rest) and _by_layout(first, layout).count():
                 seconds[rest] = found = _seconds(_by_layout(others, layout))
                 unread = ~(found >= seconds_at("1900-01-01"))  # or it was no year that came first
                 rest, others = rest[unread], others.filter(unread)

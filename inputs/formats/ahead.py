@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -10,8 +9,13 @@ T = TypeVar("T")
 
 def ahead(items: Generator[T, None, None]) -> Iterator[T]:
     """The same items, none of which may be None, and the same errors in the same order."""
-    with closing(items), ThreadPoolExecutor(1) as aside:
-        coming = aside.submit(next, items, None)
+    aside = ThreadPoolExecutor(1)
+    coming = aside.submit(next, items, None)
+    try:
         while (item := coming.result()) is not None:
             coming = aside.submit(next, items, None)
             yield item
+    finally:
+        # After an error the garbage collector may be what ends this, and to wait in there can deadlock.
+        coming.add_done_callback(lambda _: items.close())
+        aside.shutdown(wait=False)

@@ -3,11 +3,12 @@
 Importing it takes about as long as all that comes before the PDF, so the command does both at once.
 """
 
+import shutil
 import signal
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 if TYPE_CHECKING:
@@ -28,15 +29,24 @@ def press_here(job: Callable[[], T]) -> T:
 @contextmanager
 def press_aside(*, wanted: bool) -> Iterator[Press]:
     """Enter this before any thread starts, since it may fork."""
-    if not wanted or "polars" in sys.modules:  # which starts threads
-        yield press_here
-        return
+    with ExitStack() as stack:
+        press: Press = press_here
+        if wanted and "polars" not in sys.modules:  # which starts threads
+            with suppress(OSError):  # with no room for a second process, this one says what is wrong
+                press = _started(stack)
+        yield press
+
+
+def _started(stack: ExitStack) -> Press:
     import multiprocessing
 
+    # A killed process clears up nothing, so its temporary files go in a folder of ours.
+    scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
     near, far = multiprocessing.Pipe()
-    scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # a killed process clears up nothing
-    process = multiprocessing.Process(target=_serve, args=(far, near, scratch.name), daemon=True)
+    process = multiprocessing.Process(target=_serve, args=(far, near, scratch), daemon=True)
     process.start()
+    stack.callback(process.join)
+    stack.callback(process.kill)
     far.close()
 
     def press(job: Callable[[], Any]) -> Any:
@@ -46,12 +56,7 @@ def press_aside(*, wanted: bool) -> Iterator[Press]:
         except (EOFError, OSError):  # it failed or died. The job either works here, or shows why
             return job()
 
-    try:
-        yield press
-    finally:
-        process.kill()
-        process.join()
-        scratch.cleanup()
+    return press
 
 
 def _serve(connection: "Connection", other_end: "Connection", scratch: str) -> None:
@@ -64,3 +69,4 @@ def _serve(connection: "Connection", other_end: "Connection", scratch: str) -> N
         pdf.warm_up()
         while True:
             connection.send(connection.recv()())
+    shutil.rmtree(scratch, ignore_errors=True)  # the command may be the one that was killed

@@ -100,3 +100,14 @@ def test_no_temporary_file_is_left(project, scores, status):
     (scratch := project.path / "scratch").mkdir()
     assert process("report", env={"TMPDIR": str(scratch)}).returncode == status
     assert not list(scratch.iterdir())
+
+
+def test_a_full_temporary_folder_is_no_fault_of_the_programs(project):
+    project.data(scores=EIGHT).configure(ONE_FILE)
+    program = (
+        "import tempfile; from signoff.report.cli import main\n"
+        "def full(*_, **__): raise OSError(28, 'No space left on device')\n"
+        "tempfile.mkdtemp = full; main.main()"
+    )
+    ran = subprocess.run([sys.executable, "-c", program, "report"], capture_output=True, text=True)
+    assert (ran.returncode, "No space left" in ran.stderr) == (2, True)
