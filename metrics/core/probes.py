@@ -75,12 +75,12 @@ class Prober:
 
     def probe(self) -> Probe:
         every, counts = map(np.concatenate, zip(*self._parts, strict=True))
-        hashes, place = np.unique(every, return_inverse=True)
+        hashes, totals = np.unique(every, return_counts=True)  # a plain sort, as most counts are 1
+        several = np.flatnonzero(counts != 1)
+        np.add.at(totals, np.searchsorted(hashes, every[several]), counts[several] - 1)
         if len(hashes) > PROBE_SIZE:
             self._limit = int(hashes[PROBE_SIZE - 1])
-        found = Probe(
-            hashes[:PROBE_SIZE], np.bincount(place, counts)[:PROBE_SIZE].astype(np.int64), self._limit
-        )
+        found = Probe(hashes[:PROBE_SIZE], totals[:PROBE_SIZE], self._limit)
         self._parts, self._held = [(found.hashes, found.counts)], len(found.hashes)
         return found
 
