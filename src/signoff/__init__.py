@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from signoff.report.result import Result
     from signoff.report.sampling import Sample, sample
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 __all__ = [
     "Check",
     "Config",
