@@ -93,6 +93,7 @@ class JointResult(Handle, JointFindings):
                 partial(pages.render, "paper", urls),
                 attachments=attached,
                 signers=pages.signers,
+                is_crowded=len(f.targets) > 20,
                 press=press,
             )
             contents = {PDF: printed} | contents

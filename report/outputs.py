@@ -68,6 +68,7 @@ def write_files(
             partial(pages.printable, media),
             attachments=records | table_attachments(findings, tables),
             signers=pages.signers,
+            is_crowded=pages.is_crowded,
             press=press,
         )
     contents = {name: made[name] for name in shown} | records | dict(branding.files)
@@ -82,6 +83,7 @@ def for_signing(
     *,
     attachments: Mapping[str, bytes],
     signers: Iterable[str],
+    is_crowded: bool,
     press: Press,
 ) -> bytes:
     """The PDF, with the configuration attached too."""
@@ -93,6 +95,7 @@ def for_signing(
         signers=[visible(role) for role in signers],
         issued=findings.issued,
         identifier=findings.digest,
+        is_crowded=is_crowded,
         press=press,
     )
 

@@ -128,7 +128,7 @@ def write(table: CountTable, prices: Prices, path: Path) -> None:
         if path.suffix == ".csv":
             frame(table, prices).sink_csv(file)
         else:
-            frame(table, prices).sink_parquet(file, compression="lz4", statistics=False, row_group_size=2**17)
+            frame(table, prices).sink_parquet(file, compression="lz4", statistics=False, row_group_size=2**16)
 
 
 def counts_csv(table: CountTable, prices: Prices) -> bytes:

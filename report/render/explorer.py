@@ -157,7 +157,9 @@ def _edges(policy: Policy) -> list[str | None]:
 def _subset(table: CountTable, cuts: tuple[int, int]) -> Ints:
     near = [np.arange(cut - 500, cut + 501) for cut in cuts]
     even = np.linspace(0, len(table), SUBSET * len(table) // thresholds.bulk(table)).astype(np.int64)
-    return np.unique(np.clip(np.concatenate([even, table.hull, *near]), 0, len(table)))
+    kept = np.zeros(len(table) + 1, np.bool_)
+    kept[np.clip(np.concatenate([even, table.hull, *near]), 0, len(table))] = True
+    return np.flatnonzero(kept)
 
 
 def _pack(table: CountTable, totals: Floats | None) -> tuple[dict[str, int], str]:

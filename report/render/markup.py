@@ -8,13 +8,12 @@ from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, FileSystemBytecodeCache, FunctionLoader, StrictUndefined
 from jinja2.bccache import Bucket
 from markupsafe import Markup, escape
 
-from signoff.inputs.config.schema import Config
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.measures import RATES, Limit, Side
 from signoff.phrases import counted
@@ -23,6 +22,9 @@ from signoff.report.render.numbers import Rounding
 from signoff.report.render.prose import prose
 from signoff.report.render.view import Bar, Cell, Table
 from signoff.report.text import listed, shortened, visible
+
+if TYPE_CHECKING:
+    from signoff.inputs.config.schema import Config
 
 _FOLDER = files("signoff.templates")
 
@@ -48,7 +50,7 @@ def terms(
     return common
 
 
-def terms_of(settings: Config, nouns: Mapping[str, str] | None = None) -> dict[str, Any]:
+def terms_of(settings: "Config", nouns: Mapping[str, str] | None = None) -> dict[str, Any]:
     limits = settings.gates + settings.constraints
     typed = tuple((limit.measure, limit.typed) for limit in limits if limit.typed)
     return terms(settings.data.task, typed, tuple((nouns or {}).items()))

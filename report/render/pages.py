@@ -70,6 +70,12 @@ class Pages:
         self._numbers = {name: str(number) for number, name in enumerate(applying, after_own)}
 
     @property
+    def is_crowded(self) -> bool:
+        """Whether page 1 may well have to be tightened."""
+        first = self._first
+        return len(first.gates) + len(first.warnings) + 2 * bool(first.attempts) > 3
+
+    @property
     def first_page_charts(self) -> list[Chart]:
         return [self._charts[self._first.chart]] if self._first.chart else []
 

@@ -56,9 +56,13 @@ def render(
     signers: Sequence[str],
     issued: datetime,
     identifier: str,
+    is_crowded: bool = False,
     press: Press = press_here,
 ) -> bytes:
-    """`pages` gives the HTML for a tightness of page 1, from 0, and for the fonts to ask for."""
+    """`pages` gives the HTML for a tightness of page 1, from 0, and for the fonts to ask for.
+
+    If page 1 `is_crowded` it is tried alone first, which may save laying out the whole twice.
+    """
     tightness = 0
     missing: set[str] = set()
     write = partial(_write, attachments=attachments, signers=signers, issued=issued, identifier=identifier)
@@ -67,11 +71,11 @@ def render(
         return pages(tightness, _fonts_for(missing)).translate({ord(c): code_point(c) for c in missing})
 
     while True:
+        while is_crowded and tightness < tightest and not press(partial(_first_page_fits, html())):
+            tightness += 1
         typeset = press(partial(_typeset, html(), write, must_fit=tightness < tightest))
         if typeset is None:
-            tightness += 1
-            while tightness < tightest and not press(partial(_first_page_fits, html())):
-                tightness += 1
+            tightness, is_crowded = tightness + 1, True
             continue
         content, unset = typeset
         if not unset:

@@ -1,8 +1,9 @@
 """From rows to tallies: every step that needs the rows themselves, and none that needs a bound."""
 
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, SourceFile, Split, Timing
@@ -26,6 +27,8 @@ from signoff.report.study.provenance import provenance
 from signoff.report.study.screens import flaws, single_precision
 from signoff.report.study.search import Search, Spread, ranker, search, spread, stated_policy
 from signoff.report.study.stratify import PoolCounts, stratified
+
+_Hashing: TypeAlias = Callable[[], RowsDigest]  # waits for the rows' digest and their marks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,20 +98,25 @@ def tally(
     run: Run, progress: Callable[[str], None] = lambda step: None, *, for_ledger: bool = False
 ) -> Tallied:
     progress("Choosing the policy")
-    with ThreadPoolExecutor(1) as aside:  # rows are hashed on a second core
+    with ThreadPoolExecutor(2) as aside:  # rows are hashed while the policy is chosen
 
-        def at_hand(split: Split) -> tuple[RowsAtHand, Future[RowsDigest]]:
+        def at_hand(split: Split) -> tuple[RowsAtHand, _Hashing]:
             rows = RowsAtHand(split, CountTable.of_cases(split.cases, run.config.data.direction))
-            if for_ledger or run.dataset.test:
-                aside.submit(lambda: rows.marks)
-            return rows, aside.submit(RowsDigest.of, rows.table, split.id_digest)
+            marking = aside.submit(lambda: rows.marks if for_ledger or run.dataset.test else None)
+            digesting = aside.submit(RowsDigest.of, rows.table, split.id_digest)
+
+            def digest() -> RowsDigest:
+                marking.result()
+                return digesting.result()
+
+            return rows, digest
 
         return _tally(run, at_hand, progress)
 
 
 def _tally(
     run: Run,
-    at_hand: Callable[[Split], tuple[RowsAtHand, Future[RowsDigest]]],
+    at_hand: Callable[[Split], tuple[RowsAtHand, _Hashing]],
     progress: Callable[[str], None],
 ) -> Tallied:
     config, dataset, direction = run.config, run.dataset, run.config.data.direction
@@ -190,7 +198,7 @@ def _tally(
                 run,
                 choosing,
                 judged,
-                (choosing_digest.result(), judged_digest.result()),
+                (choosing_digest(), judged_digest()),
                 is_fixed=fixed is not None,
             ),
             test_unused=test_unused,
