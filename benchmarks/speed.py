@@ -49,7 +49,6 @@ def reports(folder: Path, size: int) -> list[str]:
             commands["pdf"] = [SIGNOFF, "report", folder / "signoff.toml", "--out", f"{out}/pdf"]
             for name, command in commands.items():
                 (folder / "signoff-ledger.jsonl").unlink(missing_ok=True)  # each is a first run
-                (folder / "signoff-ledger.jsonl").unlink(missing_ok=True)  # each is a first run
                 runs[name].append(once(*command))
     typical = {name: median(timings) for name, timings in runs.items()}
     cells = [f"{timing.seconds:.2f} s, {timing.megabytes:,.0f} MB" for timing in typical.values()]

@@ -108,9 +108,10 @@ def _categories(
 
 def _numbered(clusters: pl.Series) -> np.ndarray:
     """From 0, by first appearance."""
-    present = clusters.unique(maintain_order=True)
-    numbers = pl.int_range(len(present), dtype=pl.Int32, eager=True)
-    return clusters.replace_strict(present, numbers).to_numpy(writable=True)
+    rows = clusters.to_frame("cluster").lazy()
+    numbers = rows.unique(maintain_order=True).with_row_index("number").collect().lazy()
+    numbered = rows.join(numbers, "cluster", how="left", maintain_order="left")
+    return numbered.select(pl.col("number").cast(pl.Int32)).collect().to_series().to_numpy(writable=True)
 
 
 def _recoded(coded: pl.Series, present: pl.Series, codes: np.ndarray) -> np.ndarray:

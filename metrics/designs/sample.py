@@ -151,7 +151,9 @@ def tally_clusters(
     if int(clusters.max()) >= len(clusters):  # a group holds only some of the clusters
         clusters = np.unique(clusters, return_inverse=True)[1]
     size = (int(clusters.max()) + 1) * width
-    matrix = np.bincount(clusters.astype(np.int64) * width + cells, counts, size).reshape(-1, width)
+    places = np.multiply(clusters, width, dtype=np.int64)
+    places += cells
+    matrix = np.bincount(places, counts, size).reshape(-1, width)
     return _as_tally(matrix.astype(np.int64, copy=False))
 
 
