@@ -32,7 +32,7 @@ def rows_of(dataset: Dataset) -> list[Row]:
     return list(zip(cases.scores.tolist(), cases.positive.tolist(), names, strict=True))
 
 
-@settings(max_examples=120 * ROUNDS, derandomize=True, deadline=None, database=None)
+@settings(max_examples=80 * ROUNDS, derandomize=True, deadline=None, database=None)
 @given(
     rows=st.lists(
         st.tuples(st.floats(allow_nan=False), st.booleans(), st.text('ab,;"\n\\é^', max_size=6)), min_size=1

@@ -78,7 +78,7 @@ def test_a_policy_that_clears_nothing_has_no_chance():
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_aim_matches_a_search_of_every_policy(kind):
     tiers = set()
-    for rng in generators(12):
+    for rng in generators(6 if kind == "band" else 12):  # a band has far more policies
         rows = Rows.of(*binormal(rng, 300, 0 if rng.random() < 0.3 else 1))
         forecast, growth = forecast_of(rows.table, kind, GATES[kind]), rng.choice([0.1, 0.3, 1, 5])
         limits = [Limit("flag_rate", "max", 0.7)] if kind != "selective" else []

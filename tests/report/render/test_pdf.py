@@ -3,6 +3,7 @@
 import datetime
 import io
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -30,6 +31,7 @@ ROLES = ["Model owner", "Independent validator", "Plant quality lead"]
 def assert_pdfa(*paths):
     ran = subprocess.run(
         [needs("verapdf"), "--flavour", "3a", "--format", "text", "-v", *paths],
+        env=os.environ | {"JAVA_OPTS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"},  # quick to warm up
         capture_output=True,
         text=True,
     )
@@ -136,12 +138,10 @@ def signer(tmp_path):
 
 
 def test_two_people_sign_in_turn_and_the_file_stays_valid(fabric, project, signer):
-    # A short report, since pyHanko's time grows with the square of a file's objects.
-    unsigned = (
-        project.data(scores=EIGHT)
-        .report(f"signers = {json.dumps(ROLES)}\n{ONE_FILE}", out="unsigned", pdf=True)
-        .folder
-    )
+    # Page 1 alone, since pyHanko's time grows with the square of a file's objects.
+    (project.path / "short.css").write_text("section:not(#summary) { display: none }")
+    settings = f'signers = {json.dumps(ROLES)}\n{ONE_FILE}[report]\nstylesheet = "short.css"\n'
+    unsigned = project.data(scores=EIGHT).report(settings, out="unsigned", pdf=True).folder
     folder = shutil.copytree(unsigned, project.path / "out")
     path = folder / "report.pdf"
     fields = PdfReader(path).get_fields()
