@@ -103,7 +103,10 @@ def _categories(
 ) -> Categories:
     present = coded.unique()
     texts = _respelled(present, spellings)
-    return Categories(_recoded(coded, present, texts.cast(pl.Enum(values)).to_physical().to_numpy()), values)
+    old = present.to_physical().to_numpy()
+    codes = np.zeros(old.max() + 1, np.int32)
+    codes[old] = texts.cast(pl.Enum(values)).to_physical().to_numpy()
+    return Categories(pl.Series(codes).gather(coded.to_physical()).to_numpy(writable=True), values)
 
 
 def _numbered(clusters: pl.Series) -> np.ndarray:
@@ -112,10 +115,3 @@ def _numbered(clusters: pl.Series) -> np.ndarray:
     numbers = rows.unique(maintain_order=True).with_row_index("number").collect().lazy()
     numbered = rows.join(numbers, "cluster", how="left", maintain_order="left")
     return numbered.select(pl.col("number").cast(pl.Int32)).collect().to_series().to_numpy(writable=True)
-
-
-def _recoded(coded: pl.Series, present: pl.Series, codes: np.ndarray) -> np.ndarray:
-    old = present.to_physical().to_numpy()
-    table = np.zeros(old.max() + 1, np.int32)
-    table[old] = codes
-    return pl.Series(table).gather(coded.to_physical()).to_numpy(writable=True)

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import ConfigError, DataError
-from signoff.inputs.columns.column import Batch, stacked
+from signoff.inputs.columns.column import Batch, stacked_batches
 from signoff.inputs.columns.gaps import blanked
 from signoff.inputs.columns.labels import NamedClasses
 from signoff.inputs.columns.roles import folded, needs_of
@@ -218,7 +218,9 @@ class _Sorter:
             today = seconds_at(as_of) + DAY - 1e-3
         for number in sorted(self.parts):
             name, span = batch or _named(number, self._every), self._spans.get(number)
-            rows = Rows(self._source, f"{self._source.name}, in {name}", _joined(self.parts.pop(number)))
+            rows = Rows(
+                self._source, f"{self._source.name}, in {name}", stacked_batches(self.parts.pop(number))
+            )
             settled = rows if delay is None else rows.until(today - delay * DAY)
             yield Period(
                 name=name,
@@ -227,10 +229,6 @@ class _Sorter:
                 settled=settled or None,
                 labels_due=day_at(span[1] + (delay or 0) * DAY) if span and settled is not rows else None,
             )
-
-
-def _joined(parts: list[Batch]) -> Batch:
-    return {role: stacked([part[role] for part in parts]) for role in parts[0]}
 
 
 def _numbered(times: Floats, every: Every | None) -> Ints:

@@ -10,7 +10,7 @@ import polars as pl
 from signoff.errors import ConfigError, DataError
 from signoff.inputs.check import RowChecker
 from signoff.inputs.columns import ids
-from signoff.inputs.columns.column import Batch, Column, stacked
+from signoff.inputs.columns.column import Batch, Column, stacked, stacked_values
 from signoff.inputs.columns.gaps import blanked
 from signoff.inputs.columns.roles import needs_of
 from signoff.inputs.columns.texts import as_key
@@ -53,7 +53,7 @@ class Pool:
         return prober.probe()
 
     def column(self, role: str) -> pl.Series:
-        return stacked([replace(batch[role], places=batch[role].places[:0]) for batch in self.batches]).values
+        return stacked_values([batch[role] for batch in self.batches])
 
     def take(self, wanted: Mask) -> Batch:
         parts = np.split(wanted, np.cumsum([len(batch["id"].places) for batch in self.batches])[:-1])

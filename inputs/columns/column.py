@@ -75,7 +75,7 @@ Batch: TypeAlias = dict[str, Column]  # by role
 
 
 def stacked(columns: Sequence[Column]) -> Column:
-    return Column(columns[0].name, _values(columns), *_places(columns))
+    return Column(columns[0].name, stacked_values(columns), *_places(columns))
 
 
 def stacked_batches(batches: Sequence[Batch]) -> Batch:
@@ -87,11 +87,11 @@ def stacked_batches(batches: Sequence[Batch]) -> Batch:
         shared = tuple(id(column.places) for column in columns)
         if shared not in places:
             places[shared] = _places(columns)
-        whole[role] = Column(columns[0].name, _values(columns), *places[shared])
+        whole[role] = Column(columns[0].name, stacked_values(columns), *places[shared])
     return whole
 
 
-def _values(columns: Sequence[Column]) -> pl.Series:
+def stacked_values(columns: Sequence[Column]) -> pl.Series:
     values = [column.values for column in columns]
     if len({series.dtype for series in values}) > 1:  # text holds them all exactly
         values = [as_text(series) for series in values]
