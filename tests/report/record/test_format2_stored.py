@@ -33,7 +33,8 @@ def home_of(report):
 
 def test_none_is_left_out():
     found = {path.parent.relative_to(STORED).as_posix() for path in STORED.rglob("result.json")}
-    assert found == {*SIGN_OFFS, *CHECKS}
+    in_use = {name for name in found if name.startswith("in-use/")}  # see test_stored_by_0_2.py
+    assert found - in_use == {*SIGN_OFFS, *CHECKS}
 
 
 @pytest.mark.parametrize("report", [*SIGN_OFFS, *CHECKS])
