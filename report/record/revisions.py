@@ -1,7 +1,7 @@
 """A version's archived sign-offs, and which of them stands."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from signoff.errors import StoredError
@@ -20,6 +20,9 @@ class Revision:
     findings: Findings
     signatures: list[Signature]
     target: str | None = None  # of several; its findings then have the verdict and the digest of them all
+    inherited: tuple[
+        Signature, ...
+    ] = ()  # on earlier copies of this result, by roles that have not signed anew
 
     @classmethod
     def read(cls, folder: Path, target: str | None = None) -> "Revision":
@@ -41,19 +44,39 @@ class Revision:
         return len(self.findings.model.signers or ()) or _USUAL_SIGNERS
 
     @property
-    def lacks_signatures(self) -> bool:
-        return len(self.signatures) < self.signers
+    def all_signatures(self) -> list[Signature]:
+        return [*self.inherited, *self.signatures]
+
+    @property
+    def approvals(self) -> int:
+        """Return the number of roles that approve."""
+        return len({each.role for each in self.all_signatures if each.approves})
+
+    @property
+    def lacks_approvals(self) -> bool:
+        return self.approvals < self.signers
 
     @property
     def is_refused(self) -> bool:
-        return any(each.refuses for each in self.signatures)
+        return any(each.refuses for each in self.all_signatures)
+
+    @property
+    def is_unclear(self) -> bool:
+        """Return whether it is signed, but the reasons neither approve it nor refuse it."""
+        return bool(self.all_signatures) and not (self.is_approved or self.is_refused)
 
     @property
     def is_approved(self) -> bool:
-        """The decision is the signers', but a report that did not pass needs them to say so."""
-        if self.is_refused or self.findings.policy is None:
-            return False
-        return any(each.approves or self.findings.verdict in ("pass", None) for each in self.signatures)
+        """Return whether a signer approves its policy, whatever the verdict, and no other may object."""
+        is_contested = any(each.may_object for each in self.all_signatures)
+        return self.findings.policy is not None and self.approvals > 0 and not is_contested
+
+    def after(self, earlier: Sequence["Revision"]) -> "Revision":
+        """Return it with the signatures of earlier copies, so that a fresh copy cannot hide a refusal."""
+        copies = [each for each in earlier if each.findings.digest == self.findings.digest]
+        roles = {each.role for each in self.signatures}
+        before = copies[-1].all_signatures if copies else []
+        return replace(self, inherited=tuple(each for each in before if each.role not in roles))
 
     @property
     def summary(self) -> SignOff:
@@ -87,7 +110,7 @@ def told_apart(revisions: Iterable[Revision]) -> tuple[list[Revision], list[Revi
     sign_offs: list[Revision] = []
     checks: list[Revision] = []
     for each in revisions:
-        (checks if checks_an_earlier(each.findings, sign_offs) else sign_offs).append(each)
+        (checks if checks_an_earlier(each.findings, sign_offs) else sign_offs).append(each.after(sign_offs))
     return sign_offs, checks
 
 
@@ -104,7 +127,7 @@ def standing(sign_offs: Sequence[Revision]) -> Revision | None:
         (each for each in reversed(sign_offs) if each in latest.values() and each.findings.policy),
         key=lambda each: (
             each.is_approved,
-            each.is_approved and not each.lacks_signatures,
+            each.is_approved and not each.lacks_approvals,
             each.findings.verdict == "pass" and not each.is_refused,
         ),
         default=None,

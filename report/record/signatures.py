@@ -9,10 +9,19 @@ from signoff.errors import StoredError
 from signoff.report.record.manifest import RESULT
 from signoff.report.record.stored import reading_pdf
 
-_REFUSAL = re.compile(
-    r"\b(reject|refus|declin|disapprov|den(y|ied)\b|withdr[ae]w|revok)|(not|never|n['’]t)\b.{0,12}approv",
-    re.I,
+# Whole phrases, as docs/service.md lists them. One more word can reverse a phrase, so none is searched for.
+_APPROVALS = (
+    "approve",
+    "approved",
+    "i approve",
+    "i approve this document",
+    "i am approving this document",
+    "approve with conditions",
+    "approved with conditions",
+    "accept",
+    "accepted",
 )
+_REFUSALS = ("reject", "rejected", "i reject", "refuse", "refused", "not approved", "i do not approve")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,13 +33,21 @@ class Signature:
     day: str | None
 
     @property
+    def _phrase(self) -> str:
+        return " ".join(self.reason.casefold().split()).rstrip(".!")
+
+    @property
     def approves(self) -> bool:
-        """In so many words. The page asks signers to give their decision as the reason."""
-        return bool(re.match(r"\W*(i\s+)?(am\s+)?(approv|accept)", self.reason, re.I))
+        return self._phrase in _APPROVALS
 
     @property
     def refuses(self) -> bool:
-        return not self.approves and bool(_REFUSAL.search(self.reason))
+        return self._phrase in _REFUSALS
+
+    @property
+    def may_object(self) -> bool:
+        """Return whether it gives a reason that is no approval. Such words may be a refusal."""
+        return bool(self._phrase) and not self.approves
 
 
 def signatures(files: Mapping[str, bytes]) -> list[Signature]:

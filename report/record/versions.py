@@ -100,7 +100,7 @@ def current(versions: Sequence[Version]) -> Version | None:
 
     def recency(each: Version) -> tuple[object, ...]:
         assert each.standing
-        signed_by_all = not each.standing.lacks_signatures
+        signed_by_all = not each.standing.lacks_approvals
         return signed_by_all, each.standing.findings.issued, natural_order(each.model.version)
 
     approved = [each for each in versions if each.is_approved]

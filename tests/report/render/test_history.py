@@ -4,7 +4,7 @@ import shutil
 
 import polars as pl
 import pytest
-from support.projects import ONE_FILE, RECALL, rows
+from support.projects import ONE_FILE, RECALL, ROOT, rows
 from support.service import checked, month, months, sign, signed_off, unlabelled
 
 from signoff.report.record.signatures import Signature
@@ -47,7 +47,7 @@ def test_the_page_tells_which_of_three_versions_is_in_service_and_when_it_broke(
     signed_off(project, version="1")
     signed_off(project, version="3", seed=5, gap=0.5)
     signed_off(project, version="2", seed=3, pdf=True)
-    sign(project.path / "out/report.pdf", "Approve <b>with</b> conditions", ROLES)
+    sign(project.path / "out/report.pdf", "Approve with conditions", ROLES)
     project.run("archive", "out")
     for frame in (pl.concat([months(2.5, 2.5), unlabelled(month(3))]), months(2.5, 2.5, 0.3, 0.3)[1500:]):
         checked(project, frame)
@@ -58,7 +58,7 @@ def test_the_page_tells_which_of_three_versions_is_in_service_and_when_it_broke(
     title = "Version 2 is approved and in service; it broke in March 2027"
     said = [
         title,
-        "“Approve <b>with</b> conditions”",
+        "“Approve with conditions”",
         "not validated",
         "as of 1970-01-02",
         "January 2027: ✓ Holds",
@@ -82,23 +82,69 @@ def test_a_refusal_or_one_signature_of_three_is_no_approval_by_all(project):
         shutil.rmtree("out")
         return project.run("history").out
 
-    assert "No version is approved" in status("Rejected: too few night shifts", ["Approver"], version="1")
+    assert "No version is approved" in status("Rejected", ["Approver"], version="1")
     assert "refusal" in checked(project, month(1)).warnings["refused"]
-    assert "Version 2 is approved by 1 of 3 signers" in status("", ["Model owner"], version="2", seed=3)
+    assert "Version 2 is approved by 1 of 3 signers" in status(
+        "Approve", ["Model owner"], version="2", seed=3
+    )
+
+
+def decision(reason):
+    signature = Signature(file="", role="", name="", reason=reason, day=None)
+    return "Approves" if signature.approves else "Refuses" if signature.refuses else None
+
+
+def test_the_manuals_phrases_decide_in_any_case():
+    listed = re.findall(r"\| (Approves|Refuses) \| (.*) \|", (ROOT / "docs/service.md").read_text("utf-8"))
+    assert len(listed) == 2
+    for meaning, phrases in listed:
+        assert {decision(f" {each.upper()}. ") for each in phrases.split("; ")} == {meaning}
 
 
 @pytest.mark.parametrize(
-    ("reason", "refuses"),
+    "reason",
     [
-        ("Approve", False),
-        ("Approve; reject if recall falls", False),
-        ("Not approved", True),
-        ("I don't approve", True),
-        ("REJECT", True),
+        "Approval refused",
+        "Acceptance criteria not met",
+        "Do not deploy",
+        "Approved?",
+        "Approve: no",
+        "",
+        "不",
     ],
 )
-def test_a_reason_is_read_for_a_refusal(reason, refuses):
-    assert Signature(file="", role="", name="", reason=reason, day=None).refuses == refuses
+def test_any_other_reason_decides_nothing(reason):
+    assert decision(reason) is None
+
+
+def test_each_roles_latest_reason_counts_on_whichever_copy_it_is(project):
+    signed_off(project, pdf=True)
+    path = project.path / "out/report.pdf"
+    unsigned = path.read_bytes()
+
+    def after(role, reason):
+        path.write_bytes(unsigned)
+        sign(path, reason, [role])
+        assert project.run("archive", "out").status == 0
+        return text_of(project.path / "archive/index.html")
+
+    silent = after("Model owner", "")
+    assert "Version 1 passed" in silent and "signed, decision unclear" in silent
+    assert "is approved by 1 of 3" in after("Approver", "Approve")
+    doubted = after("Independent validator", "Do <b>not</b> deploy")
+    assert "Version 1 passed" in doubted and "gave the reason “Do <b>not</b> deploy”" in doubted
+    assert "No version is approved" in after("Independent validator", "Reject")
+    assert "No version is approved" in after("Model owner", "Approve")
+    approved = after("Independent validator", "Approved.")
+    assert "Version 1 is approved" in approved and "is approved by" not in approved
+
+
+def test_a_failed_report_is_not_approved_by_a_reason_that_only_begins_so(project):
+    signed_off(project, gap=0.5, pdf=True)
+    sign(project.path / "out/report.pdf", "Approval refused", ROLES)
+    project.run("archive", "out")
+    assert "No version is approved" in project.run("history").out
+    assert "signed, decision unclear" in text_of(project.path / "archive/index.html")
 
 
 def test_a_version_in_service_that_never_passed_is_named(project):
