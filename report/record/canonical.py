@@ -39,12 +39,15 @@ def document_of(result: bytes) -> str | None:
     return stated[1].decode() if stated else None
 
 
-def read_fields(content: bytes, origin: str) -> Fields:
+def read_fields(content: bytes, origin: str, remedy: str = "Restore it from a copy.") -> Fields:
     """With a `format` that this release can read."""
     try:
         fields = json.loads(content)
     except (ValueError, RecursionError) as error:
-        raise StoredError(f"{origin}: not valid JSON ({error}). Restore it from a copy.") from None
+        # The parser's "line 1" would contradict an origin that names a line of its own.
+        is_one_line = isinstance(error, json.JSONDecodeError) and b"\n" not in content
+        cause = "" if is_one_line else f" ({error})"
+        raise StoredError(f"{origin}: not valid JSON{cause}. {remedy}") from None
     version = fields.get("format") if isinstance(fields, dict) else None
     if type(version) is not int or version < 1:
         raise _malformed(origin, "it states no format")

@@ -151,7 +151,8 @@ def _read(
                 "with <<<<<<<, |||||||, ======= or >>>>>>>."
             )
         if line.strip():
-            fields = read_fields(line, where)
+            torn = f"The line was cut short or damaged. Restore it from a copy, or else delete line {number}."
+            fields = read_fields(line, where, remedy=torn)
             with well_formed(where):
                 if fields["format"] == 1:
                     from signoff.report.record.format1.ledger import upgraded

@@ -106,6 +106,18 @@ def test_a_merge_conflict_is_refused_with_advice_that_keeps_both_sides(splits):
     assert (ran.status, "signoff-ledger.jsonl, line 2" in ran.err, "both sides" in ran.err) == (2, True, True)
 
 
+def test_a_torn_line_is_named_and_deleting_it_is_enough(splits):
+    splits.report(ONE_FILE)
+    ledger = splits.path / "signoff-ledger.jsonl"
+    whole = ledger.read_bytes()
+    ledger.write_bytes(whole + b"\n" + whole[:100])
+    ran = splits.report()
+    said = " ".join(ran.err.split())
+    assert (ran.status, "delete line 3" in said, "line 1" in said) == (2, True, False)
+    ledger.write_bytes(whole)
+    assert splits.report().status == 0
+
+
 def test_of_runs_at_once_with_different_policies_only_one_is_prespecified(splits):
     def run(number):
         config = splits.path / f"{number}.toml"
