@@ -17,6 +17,21 @@ from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.policy import Policy
 from signoff.report.record.canonical import Fields, digest, read_fields, well_formed
 
+_NUMERAL = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
+# Words that an engine would take for a value, and those that SQLite or PostgreSQL reserves.
+_KEYWORD = re.compile(
+    "(current|utc)_(catalog|date|datetime|path|role|schema|time|timestamp|user)|localtime(stamp)?|"
+    "((session|system)_)?user|true|false|null|add|all|alter|analy[sz]e|and|any|array|as|asc|a?symmetric|"
+    "authorization|autoincrement|between|binary|both|case|cast|check|collate|collation|column|commit|"
+    "concurrently|constraint|create|cross|default|deferrable|delete|desc|distinct|do|drop|else|end|escape|"
+    "except|exists|fetch|for|foreign|freeze|from|full|grant|group|having|i?like|in|index|initially|inner|"
+    "insert|intersect|into|is|isnull|join|lateral|leading|left|limit|natural|not|nothing|notnull|offset|on|"
+    "only|or|order|outer|overlaps|placing|primary|raise|references|returning|right|select|set|similar|some|"
+    "table|tablesample|then|to|trailing|transaction|union|unique|update|using|values|variadic|verbose|when|"
+    "where|window|with",
+    re.IGNORECASE,
+)
+
 
 @dataclass(frozen=True)
 class DeployedPolicy:
@@ -54,34 +69,33 @@ class DeployedPolicy:
             return str(decided[0])
         return decided.tolist() if isinstance(scores, list | tuple) else decided
 
-    def sql(self, column: str = "score", *, quote: str | None = None) -> str:
-        """A CASE expression that gives the same actions. NULL and NaN give NULL.
+    def sql(self, column: str | tuple[str, ...] = "score", *, quote: str | None = None) -> str:
+        """Return a CASE expression that gives the same actions.
+
+        NULL and NaN give NULL. Text is read as a number; any other text gives NULL or the engine's error.
 
         A plain name is written as it is, and any other in double quotes. With `quote`, it is always put
-        between those: Spark, BigQuery and MySQL need a backtick.
+        between those: Spark, BigQuery and MySQL need a backtick. A tuple is a table's name and a column's.
         """
-        if quote or not re.fullmatch(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", column, re.ASCII):
-            quote = quote or '"'
-            column = quote + column.replace(quote, quote * 2) + quote
+        name = ".".join(_quoted(part, quote) for part in ([column] if isinstance(column, str) else column))
         traits = KINDS[self.rule.kind]
         *actions, rest = (traits.action_names[action] for action in traits.actions)
-        # Some engines hold NaN above every number, and others compare it with none. SQLite holds text above.
-        cases = [(f"{column} > 0 AND NOT ({column} * -1e0 < 0)", "NULL")]
+        cases = [(test, "NULL") for test in _is_no_number(name)]
         cases += [
-            (self._reaches(column, edge), f"'{action}'")
+            (self._reaches(name, edge), f"'{action}'")
             for edge, action in zip(self.rule.edges, actions, strict=True)
             if edge is not None
         ]
-        cases.append((_is_number(column), f"'{rest}'"))
-        return f"CASE {' '.join(f'WHEN {test} THEN {action}' for test, action in cases)} END"
+        return f"CASE {' '.join(f'WHEN {test} THEN {action}' for test, action in cases)} ELSE '{rest}' END"
 
     def _reaches(self, column: str, edge: float) -> str:
+        """Return the test for a score at or beyond the edge. Multiplying makes a number of text."""
         sign = ">" if self.rule.direction == "higher" else "<"
         if math.isfinite(edge):
-            return f"{column} {sign}= {_literal(edge)}"
+            return f"{column} * 1e0 {sign}= {_literal(edge)}"
         if (edge > 0) != (sign == ">"):
-            return _is_number(column)
-        return f"{column} {sign} {_literal(math.copysign(sys.float_info.max, edge))}"
+            return "1 = 1"
+        return f"{column} * 1e0 {sign} {_literal(math.copysign(sys.float_info.max, edge))}"
 
 
 @dataclass(frozen=True)
@@ -129,8 +143,27 @@ class DeployedTargets:
         return {name: own.sql(names[name], quote=quote) for name, own in self.targets.items()}
 
 
-def _is_number(column: str) -> str:
-    return f"({column} <= 0 OR {column} > 0)"
+def _quoted(name: str, quote: str | None) -> str:
+    """Leave a plain name bare, since no quotation mark suits every engine."""
+    is_plain = re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and not _KEYWORD.fullmatch(name)
+    if is_plain and not quote:
+        return name
+    quote = quote or '"'
+    return quote + name.replace(quote, quote * 2) + quote
+
+
+def _is_no_number(column: str) -> list[str]:
+    """Return tests, to be tried in order, that between them catch NULL, NaN and text that is no number."""
+    number, opposite = f"{column} * 1e0", f"{column} * -1e0"
+    # Some engines hold NaN above every number, and others compare it with none. None orders it and -NaN.
+    is_nan = f"{number} <> 0 AND NOT ({number} < {opposite} OR {number} > {opposite})"
+    # SQLite reads "NA" as 0 and "7 kg" as 7, but finds neither equal to its cast. A true number is kept
+    # from the cast, which would overflow or round in other engines.
+    is_text = f"CASE WHEN {column} = {number} THEN 1 = 0 ELSE {column} <> CAST({column} AS DECIMAL) END"
+    # MySQL finds them equal. It alone runs a comment that begins with "!", which a name must not break.
+    if "/*" not in column and "*/" not in column:
+        is_text += f" /*! OR {column} NOT REGEXP '{_NUMERAL}' */"
+    return [f"{column} IS NULL", is_nan, is_text]
 
 
 def _literal(value: float) -> str:

@@ -193,6 +193,8 @@ def test_spark_decides_as_a_deployed_policy_does(spark: Any) -> None:
     found = scores.selectExpr(*(policy.sql("a b", quote="`") for policy in DEPLOYED)).collect()
     expected = [(*policy.decide(AWKWARD_SCORES), None, None) for policy in DEPLOYED]
     assert list(zip(*found, strict=True)) == expected
+    texts = spark.createDataFrame([(repr(score),) for score in AWKWARD_SCORES], "score string")
+    assert [row[0] for row in texts.selectExpr(DEPLOYED[0].sql()).collect()] == list(expected[0][:-2])
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import math
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ from support.policies import AWKWARD_SCORES, DEPLOYED
 from support.projects import ONE_FILE, ROOT, TWO_FILES, fixed, gate, rows
 
 import signoff
+from signoff.metrics.core.policy import Policy
+from signoff.report.record.deployed import DeployedPolicy
 
 
 @pytest.mark.parametrize(
@@ -70,6 +73,31 @@ def test_sqlite_decides_alike(policy, column, quote):
     found = [database.execute(query, [score] * 3).fetchone()[0] for score in [*AWKWARD_SCORES, None, "NA"]]
     database.close()
     assert found == [*policy.decide(AWKWARD_SCORES), None, None]
+
+
+def in_sqlite(expression, column, values):
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute(f"CREATE TABLE p ({column})")
+        database.executemany("INSERT INTO p VALUES (?)", [[value] for value in values])
+        return [row[0] for row in database.execute(f"SELECT {expression} FROM p ORDER BY rowid")]
+
+
+@pytest.mark.parametrize("kind", ["TEXT", "REAL", ""])
+@pytest.mark.parametrize(
+    ("direction", "above", "below"), [("higher", "flag", "clear"), ("lower", "clear", "flag")]
+)
+def test_sqlite_reads_text_as_a_number_or_not_at_all(kind, direction, above, below):
+    due = {"7": below, "100": above, "50": "flag", "50.0": "flag", " 1e2": above, "-60": below, "0": below}
+    due |= dict.fromkeys(["", "NA", "nan", "70 kg", "70,5", "-7x", "0x10", None])
+    policy = DeployedPolicy(Policy("threshold", direction, 50.0), "m", "1", "pass")
+    assert in_sqlite(policy.sql(), f"score {kind}", due) == list(due.values())
+
+
+@pytest.mark.parametrize("name", ["out.score", "current_date", "CURRENT_TIME", "null", "order", "a */ b"])
+def test_a_name_that_sql_would_misread_is_quoted(name):
+    policy = DeployedPolicy(Policy("threshold", "higher", 50.0), "m", "1", "pass")
+    for column in (name, ("p", name)):
+        assert in_sqlite(policy.sql(column), f"[{name}] REAL", [7, 100]) == ["clear", "flag"]
 
 
 @pytest.mark.parametrize(
