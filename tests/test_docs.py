@@ -88,6 +88,31 @@ def test_the_ci_workflow_publishes_a_failure_and_then_stops(splits):
     assert steps["Comment"] == blocks("recipes.md", "sh")[0].strip()
 
 
+@pytest.mark.parametrize("earlier", ["", "first\n"])
+def test_the_ci_workflow_keeps_its_ledger_line_when_another_commit_lands_first(tmp_path, earlier):
+    step = re.search(r"Keep the ledger\n.*\n +run: \|\n((?: {10}.*\n)+)", blocks("recipes.md", "yaml")[0])[1]
+    env = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+
+    def shell(folder, script):
+        return subprocess.check_output(["bash", "-ec", script], cwd=tmp_path / folder, env=env, text=True)
+
+    def land(model, line):
+        (tmp_path / "other/model").write_text(model)
+        if line:
+            (tmp_path / "other/signoff-ledger.jsonl").write_text(line)
+        shell("other", "git add .; git -c user.name=a -c user.email=a@example.invalid commit -m x")
+        shell("other", "git push origin HEAD:main")
+
+    shell("", "git init --bare -b main origin; git clone origin other")
+    land("judged", earlier)
+    shell("", f"git clone --depth 1 {(tmp_path / 'origin').as_uri()} runner")
+    land("newer", earlier + "theirs\n")
+    (tmp_path / "runner/signoff-ledger.jsonl").write_text(earlier + "ours\n")
+    shell("runner", step)
+    assert shell("origin", "git show main:signoff-ledger.jsonl main:model") == earlier + "theirs\nours\nnewer"
+    assert (tmp_path / "runner/model").read_text() == "judged"
+
+
 def test_the_sql_for_fewer_rows_is_exact():
     scores = [0.1, 0.5, -0.3, 1e300, math.inf, None]
     with closing(sqlite3.connect(":memory:")) as database:
