@@ -9,6 +9,7 @@ import polars as pl
 
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Batch, Column, stacked
+from signoff.inputs.columns.labels import NamedClasses
 from signoff.inputs.columns.roles import GROUP, Needs, needs_of
 from signoff.inputs.columns.spreadsheet import as_in_sheet
 from signoff.inputs.columns.texts import as_class, as_key
@@ -29,6 +30,11 @@ class Answers:
     places: Ints  # of those among the drawn rows
     unused: int  # labels on other rows
 
+    def ignored(self, config: Config) -> int:
+        """Return how many of the labels `ignore` lists."""
+        named = NamedClasses(config.data)
+        return sum(named.key(label) in named.ignored for label in as_class(self.batch["label"].values))
+
 
 def match_labels(source: Source, drawn: Batch, config: Config) -> Answers:
     """A row may be labelled in several files, if they agree."""
@@ -37,15 +43,19 @@ def match_labels(source: Source, drawn: Batch, config: Config) -> Answers:
     spellings = pl.DataFrame(
         {"key": pl.concat([as_in_sheet(keys), keys]), "place": np.tile(np.arange(len(keys)), 2)}
     ).unique("key", keep="first")
-    found, places, unused = list[Column](), list[Ints](), 0
+    found, places, strays = list[Column](), list[Ints](), list[Column]()
     for batch in source.batches(needs):
         given = (
             as_key(batch["id"].values).to_frame("key").join(spellings, "key", "left", maintain_order="left")
         )
         has_label, is_drawn = as_class(batch["label"].values).is_not_null(), given["place"].is_not_null()
-        unused += int((has_label & ~is_drawn).sum())
+        strays.append(batch["id"].filter((has_label & ~is_drawn).to_numpy()))
         found.append(batch["label"].filter((has_label & is_drawn).to_numpy()))
         places.append(given["place"].filter(has_label & is_drawn).to_numpy())
+    unused = sum(len(ids.places) for ids in strays)
+    if unused:
+        unanswered = np.setdiff1d(np.arange(len(keys)), np.concatenate(places))
+        _refuse_ids_read_as_numbers(strays, keys.gather(unanswered))
     if not sum(map(len, places)):
         cause = (
             "no label is for a drawn row" if unused else f"column {shown(needs['label'])} has no label yet"
@@ -62,6 +72,17 @@ def match_labels(source: Source, drawn: Batch, config: Config) -> Answers:
     answered, first = np.unique(rows["place"].to_numpy(), return_index=True)
     batch = {role: column.take(answered) for role, column in drawn.items() if role != "proxy"}
     return Answers(batch | {"label": labels.take(first)}, answered, unused)
+
+
+def _refuse_ids_read_as_numbers(strays: list[Column], unanswered: pl.Series) -> None:
+    """Refuse labels whose ids are what a spreadsheet makes of those of drawn rows that lack one."""
+    numerals = unanswered.filter(unanswered.str.contains(r"^[0-9]+$"))
+    without_zeros = numerals.str.replace(r"^0+([0-9])", "$1")
+    remedy = "Put the ids back as the sheet had them, and keep that column as text in the spreadsheet."
+    for ids in strays if len(numerals) else ():
+        given = as_key(ids.values).fill_null("")
+        ids.refuse(given.is_in(without_zeros.implode()), "has an id that has lost its leading zeros", remedy)
+        ids.refuse(given.str.contains(r"^[0-9]([.,][0-9]+)?E\+[0-9]+$"), "has an id that was rounded", remedy)
 
 
 class Held(Source):

@@ -15,8 +15,8 @@ from signoff.inputs.formats.files import Hasher
 from signoff.metrics.choice.aim import LEAST_CHANCE
 from signoff.report.record.intake import Configured, sources_of, take_in, with_defaults
 from signoff.report.record.ledger import judged_against
-from signoff.report.record.pooling import Draw, designed, drawn_again
-from signoff.report.record.sample_file import SampleFile
+from signoff.report.record.pooling import Draw, designed, drawn_again, read_answers
+from signoff.report.record.sample_file import SampleFile, sheet, sheet_hash
 from signoff.report.render.messages import labelled_lines
 from signoff.report.study.attempts import SampleMark
 from signoff.report.study.choosing import Prospect
@@ -119,6 +119,28 @@ class Drawing:
     def again(self, design: SampleDesign) -> Draw:
         with closing(Hasher()) as hasher:
             return drawn_again(self._sources, self._run.dataset.first, design, hasher)
+
+    def unchecked(self, design: SampleDesign) -> Draw:
+        """Return what the design draws from the pool as it is now, whatever else has changed."""
+        with closing(Hasher()) as hasher:
+            pool = self._sources.pool(design.seed, hasher)
+        lacks_proxy = design.hints and "proxy" not in pool.batches[0]
+        lacks_answers = design.hints and design.hints.by_agreement and "prediction" not in pool.rows
+        if lacks_proxy or lacks_answers or (design.plan.layout.baseline and pool.cases.baseline is None):
+            raise ConfigError("A column that the draw rested on is no longer configured.")
+        return Draw(design, pool, design.hints.for_rows(pool) if design.hints else None)
+
+    def sheet_hashes(self, draw: Draw) -> set[str]:
+        looks = range(1, len(draw.design.plan.chances) + 1)
+        return {sheet_hash(sheet(draw.ids(look), self.config)) for look in looks}
+
+    def ignored(self, draw: Draw, look: int) -> int:
+        """Return how many rows drawn by this look have a label that `ignore` lists."""
+        if not self.config.data.ignore:
+            return 0
+        with closing(Hasher()) as hasher:
+            _, answers = read_answers(self._sources, draw, look, hasher)
+        return answers.ignored(self.config)
 
     def entered(self, draw: Draw, ledger: Path | None) -> Sample:
         design = draw.design

@@ -1,6 +1,7 @@
 """Reads a pool and its labels for a run: to design a sample, to draw it, or to judge it."""
 
 import hashlib
+import re
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -16,8 +17,9 @@ from signoff.inputs.config.data import Data
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, Split
 from signoff.inputs.formats.files import Hasher
+from signoff.inputs.formats.paths import file_errors
 from signoff.inputs.formats.sources import Source
-from signoff.inputs.labelled import Held, match_labels, read_tagged
+from signoff.inputs.labelled import Answers, Held, match_labels, read_tagged
 from signoff.inputs.load import open_source
 from signoff.inputs.messages import listed
 from signoff.inputs.pool import Pool, read_pool, refuse_shared_ids, unweighted
@@ -31,6 +33,7 @@ from signoff.metrics.designs.strata import stand_for
 from signoff.metrics.sampling.beliefs import by_class
 from signoff.metrics.sampling.planning import Scored
 from signoff.phrases import counted
+from signoff.report.record.sample_file import sheet_name
 from signoff.report.study.designing import design_for, settled
 from signoff.report.study.drawn import AGAIN, Batch, Drawn, SampleDesign
 from signoff.report.study.evidence import RowsDigest
@@ -40,6 +43,8 @@ from signoff.report.study.stratify import PoolCounts
 ROLES = ("validation", "pool", "labels")
 SHEETS = "to-label-*.csv"
 _LABEL_DIGITS = 3
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
+_BLANK_ROW = re.compile(rb'([^,;]*|"([^"]|"")*"),')  # an id, and no label
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,6 +147,32 @@ def drawn_again(sources: Sources, validation: Split, design: SampleDesign, hashe
     return Draw(design, pool, hints)
 
 
+def read_answers(sources: Sources, draw: Draw, look: int, hasher: Hasher) -> tuple[Source, Answers]:
+    """Return the labels of the rows drawn by this look, and where they were read."""
+    assert sources.config.sample
+    if sources.given.get("labels") is None and sources.config.sample.labels in (None, SHEETS):
+        for each in range(1, look + 1):
+            _refuse_unread_workbook(sources.base / sheet_name(each))
+    source = sources.open("labels", hasher)
+    return source, match_labels(source, draw.pool.take(draw.drawn_by(look)), sources.config)
+
+
+def _refuse_unread_workbook(sheet: Path) -> None:
+    """Refuse a sheet that is blank or gone while a spreadsheet's own copy of it lies beside it."""
+    copies = sorted(
+        path for path in sheet.parent.glob(f"{sheet.stem}.*") if path.suffix.lower() in _WORKBOOKS
+    )
+    if not copies:
+        return
+    with file_errors(sheet.name):
+        rows = sheet.read_bytes().splitlines()[1:] if sheet.exists() else []
+    if all(_BLANK_ROW.fullmatch(row) for row in rows):
+        raise DataError(
+            f"{copies[0].name}: the sheet was saved as a workbook, but labels are read from {sheet.name}, "
+            "which has none. Save it as CSV under that name, and run again."
+        )
+
+
 def with_labels(
     sources: Sources, dataset: Dataset, design: SampleDesign, look: int
 ) -> tuple[Dataset, PoolCounts]:
@@ -149,8 +180,7 @@ def with_labels(
     with closing(Hasher()) as hasher:
         draw = drawn_again(sources, dataset.first, design, hasher)
         drawn = np.flatnonzero(draw.drawn_by(look))
-        source = sources.open("labels", hasher)
-        answers = match_labels(source, draw.pool.take(draw.drawn_by(look)), sources.config)
+        source, answers = read_answers(sources, draw, look, hasher)
         tags: dict[str, Any] = {
             "stratum": draw.strata[drawn][answers.places],
             "look": draw.looks[drawn][answers.places],

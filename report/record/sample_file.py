@@ -1,6 +1,8 @@
 """signoff-sample.json, which freezes a design, and the sheets on which its rows are labelled."""
 
+import hashlib
 import os
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -25,6 +27,7 @@ class SampleFile:
     format: Literal[2] = 2
     look: int  # the last whose rows have been asked for
     design: SampleDesign
+    sheets: tuple[str, ...] = ()  # the hash of each as it was written. 0.2.0 kept none
 
     def to_bytes(self) -> bytes:
         return _adapter().dump_json(self, indent=1) + b"\n"
@@ -64,13 +67,16 @@ def sheet(ids: pl.Series, config: Config) -> bytes:
     return text.encode("utf-8" if text.isascii() and not text.startswith("ID") else "utf-8-sig")
 
 
-def is_untouched(path: Path) -> bool:
-    """Whether it holds nothing but a first column. What cannot be read so is taken to hold work."""
+def sheet_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def is_untouched(path: Path, written: Container[str]) -> bool:
+    """Return whether the file has one of these hashes. Anything else may hold somebody's work."""
     try:
-        frame = pl.read_csv(path, infer_schema=False, glob=False)
-    except (OSError, pl.exceptions.PolarsError):
+        return sheet_hash(path.read_bytes()) in written
+    except OSError:
         return False
-    return frame.width == 2 and frame[:, 1].str.strip_chars().fill_null("").eq("").all()
 
 
 def write_whole(path: Path, content: bytes) -> None:

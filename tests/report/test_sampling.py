@@ -2,11 +2,24 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
 import pytest
-from support.projects import COSTS, EXAMPLES, fixed, gate, pdf_pages, rows, snapshot, state, with_ids
+from support.projects import (
+    COSTS,
+    EXAMPLES,
+    ROOT,
+    fixed,
+    gate,
+    pdf_pages,
+    process,
+    rows,
+    snapshot,
+    state,
+    with_ids,
+)
 
 import signoff
 
@@ -143,7 +156,7 @@ def test_another_seed_is_another_attempt_and_never_costs_a_label(pool):
     ran = pool.report()
     assert (ran.result["evidence"], list(ran.warnings)) == ("prespecified", ["drawn-before"])
     before = snapshot(pool.path)
-    assert "holds labels" in pool.run("sample", "--seed", 3).err
+    assert "may hold labels" in pool.run("sample", "--seed", 3).err
     assert snapshot(pool.path) == before
     (pool.path / "to-label-1.csv").rename("old.csv")
     pool.run("sample", "--seed", 3)
@@ -400,3 +413,99 @@ def test_only_the_first_draw_gives_a_chance_or_offers_another_draw():
     assert {"Chance", "Warning"} <= dict(draw.lines()).keys()
     assert {"Chance", "Warning"}.isdisjoint(dict(draw.next().lines()))
     assert "to pass" not in str(signoff.evaluate(data, config, draft=True))
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text.replace("id,label", "id;label;notes").replace(",\n", ";1;seen,\n"),
+        lambda text: text.replace(",\n", " unsure,\n", 1),
+        lambda text: "".join(text.splitlines(keepends=True)[:-1]),
+    ],
+)
+@pytest.mark.parametrize("begun_by_0_2_0", [True, False])
+def test_a_new_draw_replaces_only_the_very_bytes_that_were_written(pool, edit, begun_by_0_2_0):
+    if begun_by_0_2_0:
+        shutil.copytree(ROOT / "tests/stored/format-2/drawn", pool.path, dirs_exist_ok=True)
+    else:
+        pool.run("sample")
+    sheet = pool.path / "to-label-1.csv"
+    written = sheet.read_bytes()
+    sheet.write_bytes(edit(written.decode()).encode())
+    before, ran = snapshot(pool.path), pool.run("sample", "--again", "--seed", 5)
+    assert (ran.status, "never overwritten" in ran.err, snapshot(pool.path)) == (2, True, before)
+    sheet.write_bytes(written)
+    assert pool.run("sample", "--again", "--seed", 5).status == 0 and sheet.read_bytes() != written
+
+
+def test_an_untouched_sheet_is_known_after_the_pool_has_changed(pool):
+    pool.run("sample")
+    assert pool.data(pool=TRUTH[4000:]).run("sample", "--again").status == 0
+    assert pl.read_csv("to-label-1.csv")["id"].min() >= TRUTH["id"][4000]
+
+
+def test_runs_at_once_leave_the_sheet_of_their_design(pool):
+    with ThreadPoolExecutor(2) as threads:
+        ran = threads.map(lambda seed: process("sample", "--seed", seed).returncode, (1, 2))
+        assert list(ran) == [0, 0]
+    seed = json.loads((pool.path / "signoff-sample.json").read_text())["design"]["seed"]
+    assert (
+        pl.read_csv("to-label-1.csv", infer_schema=False)["id"].to_list()
+        == signoff.sample(config="signoff.toml", seed=seed).ids
+    )
+
+
+def but_for_three(label):
+    return lambda sheet: sheet.with_columns(
+        label=pl.when(pl.int_range(pl.len()) > 2).then("label").otherwise(label)
+    )
+
+
+@pytest.mark.parametrize(("ignore", "last"), [("", pl.col("label")), ("ignore = [-1]\n", -1)])
+def test_the_next_round_waits_for_a_report_on_every_label_of_this_one(pool, ignore, last):
+    pool.configure(
+        POOL.replace("[sample]", ignore + "[sample]") + "budget = 50\n" + RECALL + "[bounds]\nlooks = 2\n"
+    )
+    pool.run("sample")
+    fill(pool, change=but_for_three(None))
+    assert pool.report().status == 3
+    assert "lacked 3 labels" in pool.run("sample").out
+    assert not (pool.path / "to-label-2.csv").exists()
+    fill(pool, change=but_for_three(last))
+    assert pool.report().status == 3
+    pool.run("sample")
+    assert (pool.path / "to-label-2.csv").exists()
+
+
+@pytest.mark.parametrize("scope", ["recall>=0.7 by site", "recall<=0.2 between site"])
+def test_a_group_with_no_positive_is_named(pool, scope):
+    def sited(frame):
+        return frame.with_columns(site=((pl.col("label") == 0) & (pl.col("id") % 5 == 0)).cast(int) + 7)
+
+    data = {"validation": sited(VALIDATION), "pool": sited(TRUTH).drop("label")}
+    draw = signoff.sample(data, CONFIG | {"data": {"id": "id", "groups": ["site"]}, "gate": [scope]})
+    assert not draw.can_settle and "is undefined: there are no positive" in dict(draw.lines())["Warning"]
+
+
+@pytest.mark.parametrize("keeps_csv", [True, False])
+def test_a_sheet_saved_as_a_workbook_is_named_until_it_is_saved_as_csv(pool, keeps_csv):
+    pool.run("sample")
+    sheet = pool.path / "to-label-1.csv"
+    blank = sheet.read_bytes()
+    sheet.with_suffix(".xlsx").write_bytes(b"PK")
+    if not keeps_csv:
+        sheet.unlink()
+    assert "to-label-1.xlsx: the sheet was saved as a workbook" in pool.report().err
+    sheet.write_bytes(blank)
+    fill(pool)
+    assert pool.report().status == 0
+
+
+@pytest.mark.parametrize("digits", [5, 6])
+def test_ids_that_lost_their_zeros_are_named_even_if_only_some_did(pool, digits):
+    numbered = TRUTH.with_columns(id=pl.int_range(pl.len()) + 7000)
+    pool.data(pool=numbered.with_columns(pl.col("id").cast(str).str.zfill(digits))).run("sample")
+    ids = pl.read_csv("to-label-1.csv", infer_schema=False)["id"].str.strip_prefix("'").cast(int)
+    numbered.filter(pl.col("id").is_in(ids.implode())).select("id", "label").write_csv("to-label-1.csv")
+    ran = pool.report()
+    assert (ran.status, "lost its leading zeros: line " in " ".join(ran.err.split())) == (2, True)
