@@ -92,8 +92,8 @@ def rate_of(name: MeasureName, kind: Kind) -> Rate:
 
 def f1_at(jaccard: Any) -> Any:
     """
-    >>> f1_at(0.6)
-    0.7499999999999999
+    >>> f1_at(Fraction(3, 5))
+    Fraction(3, 4)
     """
     return 2 * jaccard / (1 + jaccard)
 

@@ -11,6 +11,7 @@ from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.cells import UNLABELLED, Action, Cell
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate, Standing
+from signoff.metrics.core.exact import Exact, rounded, rounds_early
 from signoff.metrics.core.measures import Measure
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.designs import bounds, strata
@@ -52,12 +53,12 @@ class Design(ABC):
         )
         return _counted(cases.joined(unlabelled), np.concatenate(cells), len(Cell) + len(UNLABELLED))
 
-    def mean(self, sample: Sample, measure: Measure) -> float | None:
-        return sample.mean(measure)
+    def mean(self, sample: Sample, measure: Measure) -> Exact | None:
+        return sample.mean(measure) if rounds_early() else sample.exact_mean(measure)
 
     def estimate(self, sample: Sample, measure: Measure, delta: float, *, supported: bool) -> Estimate:
         """`supported` says that no assumption of the bounds is known to be false."""
-        measure, value = measure.within(range(len(sample.cells))), self.mean(sample, measure)
+        measure, value = measure.within(range(len(sample.cells))), rounded(self.mean(sample, measure))
         events = [cell for cell, worth in measure.worth.items() if worth == 1]
         found = Bounds(None, None, "clopper-pearson" if self.plain_rows else "gaffke", self.plain_rows)
         if value is not None:
@@ -133,8 +134,9 @@ class Stratified(Design):
     name, plain_rows = "stratified", False
     others: Design
 
-    def mean(self, sample: Sample, measure: Measure) -> float | None:
-        return strata.mean(sample.strata, measure) if sample.strata else sample.mean(measure)
+    def mean(self, sample: Sample, measure: Measure) -> Exact | None:
+        sample = _whole_pool(sample, measure) or sample
+        return strata.mean(sample.strata, measure) if sample.strata else super().mean(sample, measure)
 
     def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
         if not sample.strata:  # such as a true class, of which the pool's rows cannot be counted
@@ -142,13 +144,18 @@ class Stratified(Design):
         return Bounds(*strata.bounds(sample.strata, measure, delta), "gaffke", guaranteed=True)
 
     def estimate(self, sample: Sample, measure: Measure, delta: float, *, supported: bool) -> Estimate:
-        needs_no_label = len(sample.cells) == len(Cell) and UNLABELLED[Action.FLAG] in measure.worth
-        if not (sample.strata and needs_no_label):
-            return super().estimate(sample, measure, delta, supported=supported)
-        by_action = (sum(s.rows for s in sample.strata if s.cells[0] in action.cells) for action in Action)
-        return IndependentRows().estimate(
-            Sample((*NOTHING.cells, *by_action)), measure, delta, supported=supported
-        )
+        if pool := _whole_pool(sample, measure):
+            return IndependentRows().estimate(pool, measure, delta, supported=supported)
+        return super().estimate(sample, measure, delta, supported=supported)
+
+
+def _whole_pool(sample: Sample, measure: Measure) -> Sample | None:
+    """Return every row of the pool by its action, if the measure needs no label."""
+    needs_no_label = len(sample.cells) == len(Cell) and UNLABELLED[Action.FLAG] in measure.worth
+    if not (sample.strata and needs_no_label):
+        return None
+    by_action = (sum(s.rows for s in sample.strata if s.cells[0] in action.cells) for action in Action)
+    return Sample((*NOTHING.cells, *by_action))
 
 
 def design_of(sample: Sample) -> Design:

@@ -1,10 +1,12 @@
 """The settings under which every measure of a report is estimated."""
 
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.estimate import Estimate, Standing
+from signoff.metrics.core.exact import Exact, rounded, rounds_early
 from signoff.metrics.core.kinds import KINDS, MeasureName
 from signoff.metrics.core.measures import Measure, f1_at, measure
 from signoff.metrics.designs import hoeffding
@@ -24,11 +26,17 @@ class Estimator:
         if name == "roc_auc":
             return self._roc_auc(sample)
         found = self.like(name, measure(name, self.prices, by_amount), sample)
-        if name == "f1" and found.value is not None:
-            return replace(
-                found, value=f1_at(found.value), lower=f1_at(found.lower), upper=f1_at(found.upper)
-            )
+        if name == "f1" and (value := rounded(self.exact(name, sample, by_amount))) is not None:
+            lower, upper = min(f1_at(found.lower), value), max(f1_at(found.upper), value)
+            return replace(found, value=value, lower=lower, upper=upper)
         return found
+
+    def exact(self, name: MeasureName, sample: Sample, by_amount: bool = False) -> Exact | None:
+        """Return the measure's value before it is rounded, or None if it is undefined."""
+        if name == "roc_auc":
+            return _exact_area(sample)
+        mean = self.design.mean(sample, measure(name, self.prices, by_amount))
+        return f1_at(mean) if name == "f1" and mean is not None else mean
 
     def like(self, name: MeasureName, other: Measure, sample: Sample) -> Estimate:
         """Another measure, which rests on the same assumptions as the named one."""
@@ -53,9 +61,17 @@ class Estimator:
         )
         if sample.roc_auc is None:
             return found
-        (value, least, most), pairs = sample.roc_auc, min(sample.count(POSITIVES), sample.count(NEGATIVES))
+        (_, least, most), pairs = sample.roc_auc, min(sample.count(POSITIVES), sample.count(NEGATIVES))
         lower, upper = (
             hoeffding.lower_bound(least, pairs, self.delta),
             hoeffding.upper_bound(most, pairs, self.delta),
         )
-        return replace(found, value=value, lower=lower, upper=upper)
+        return replace(found, value=rounded(_exact_area(sample)), lower=lower, upper=upper)
+
+
+def _exact_area(sample: Sample) -> Exact | None:
+    """Return the AUC as a share of the pairs of a positive and a negative, where a tie counts as half."""
+    if sample.roc_auc is None:
+        return None
+    area, halves = sample.roc_auc[0], 2 * sample.count(POSITIVES) * sample.count(NEGATIVES)
+    return area if rounds_early() else Fraction(round(Fraction(area) * halves), halves)

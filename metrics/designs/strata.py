@@ -8,12 +8,14 @@ Gaffke's test applies. A bad belief widens the bound, and cannot make it wrong.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import lru_cache
 
 import numpy as np
 
-from signoff.metrics.core.cases import Floats
+from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import Action
+from signoff.metrics.core.exact import Exact, rounds_early
 from signoff.metrics.core.measures import Measure
 from signoff.metrics.designs.gaffke import excess, root_of_test
 
@@ -38,8 +40,15 @@ class Stratum:
 
 @lru_cache(maxsize=8)
 def stand_for(strata: tuple[Stratum, ...]) -> Floats:
-    """The pool's rows per label, in each stratum. One with no label goes with the most like it."""
-    rows = np.array([stratum.rows for stratum in strata], np.float64)
+    """Return the pool's rows per label, in each stratum."""
+    labels = np.array([stratum.labelled for stratum in strata])
+    return np.asarray(np.where(labels > 0, _rows_covered(strata) / np.maximum(labels, 1), 0.0))
+
+
+@lru_cache(maxsize=8)
+def _rows_covered(strata: tuple[Stratum, ...]) -> Ints:
+    """Return the rows that each stratum's labels speak for. One with no label goes with the most like it."""
+    rows = np.array([stratum.rows for stratum in strata], np.int64)
     labels = np.array([stratum.labelled for stratum in strata])
     own, other = np.array([stratum.actions for stratum in strata]).T
     beliefs = np.array([stratum.belief or 0.5 for stratum in strata])
@@ -48,7 +57,7 @@ def stand_for(strata: tuple[Stratum, ...]) -> Floats:
         if len(hosts := np.flatnonzero((labels > 0) & (own == own[at]))):
             nearest = np.lexsort((np.abs(odds[hosts] - odds[at]), other[hosts] != other[at]))[0]
             rows[hosts[nearest]] += rows[at]
-    return np.asarray(np.where(labels > 0, rows / np.maximum(labels, 1), 0.0))
+    return rows
 
 
 def terms(cells: Sequence[tuple[int, int]], measure: Measure) -> tuple[Floats, Floats]:
@@ -58,7 +67,19 @@ def terms(cells: Sequence[tuple[int, int]], measure: Measure) -> tuple[Floats, F
     return np.array(totals).T, np.array([[cell in worth for cell in pair] for pair in cells], np.float64).T
 
 
-def mean(strata: tuple[Stratum, ...], measure: Measure) -> float | None:
+def mean(strata: tuple[Stratum, ...], measure: Measure) -> Exact | None:
+    if rounds_early():
+        return _mean_in_floats(strata, measure)
+    total = size = Fraction()
+    for stratum, rows in zip(strata, _rows_covered(strata).tolist(), strict=True):
+        for cell, labels in zip(stratum.cells, (stratum.positives, stratum.negatives), strict=True):
+            if labels and cell in measure.worth:
+                cases = Fraction(rows * labels, stratum.labelled)
+                total, size = total + cases * measure.worth[cell], size + cases
+    return total / size if size else None
+
+
+def _mean_in_floats(strata: tuple[Stratum, ...], measure: Measure) -> float | None:
     totals, sizes = terms([stratum.cells for stratum in strata], measure)
     cases = np.array([(each.positives, each.negatives) for each in strata]).T * stand_for(strata)
     size = float((cases * sizes).sum())

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from heapq import nlargest, nsmallest
 
 from signoff.metrics.core.estimate import Estimate, Standing
+from signoff.metrics.core.exact import Exact
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import Limit, measure
 from signoff.metrics.designs.estimator import Estimator
@@ -47,7 +48,10 @@ def from_baseline(gate: Limit, own: Sample, rival: Rival, estimator: Estimator) 
         of = paired(measure(gate.measure, estimator.prices, gate.by_amount), rival.joint)
         found = estimator.like(gate.measure, of, rival.joint)
     else:
-        found = replace(_minus(first, second, estimator.delta), n=first.n)
+        ours, theirs = (
+            estimator.exact(gate.measure, sample, gate.by_amount) for sample in (own, rival.sample)
+        )
+        found = replace(_minus(first, second, _less(ours, theirs), estimator.delta), n=first.n)
     return Gap(gate.measure, found, (Side(None, first.value), Side(None, second.value)))
 
 
@@ -68,7 +72,8 @@ def largest_gap(
         return Gap(name, replace(nothing, k=None, method="two-bounds"), lacking[:1])
     ordered = sorted(defined, key=lambda group: defined[group].value or 0)
     high, low = ordered[-1], ordered[0]
-    found = _minus(defined[high], defined[low], estimator.delta)
+    highest, lowest = (estimator.exact(name, groups[group], by_amount) for group in (high, low))
+    found = _minus(defined[high], defined[low], _less(highest, lowest), estimator.delta)
     together = each(2 * len(groups))
     found = replace(
         found,
@@ -88,17 +93,17 @@ def _widest(ends: Mapping[str, tuple[float | None, float | None]]) -> float:
     return max(first - second for first, one in firsts for second, other in seconds if one != other)
 
 
-def _minus(first: Estimate, second: Estimate, delta: float) -> Estimate:
-    """Of two estimates at δ/2."""
+def _less(one: Exact | None, other: Exact | None) -> float | None:
+    return None if one is None or other is None else float(one - other)
 
-    def less(one: float | None, other: float | None) -> float | None:
-        return None if one is None or other is None else one - other
 
+def _minus(first: Estimate, second: Estimate, value: float | None, delta: float) -> Estimate:
+    """Bound the difference of two estimates at δ/2. `value` is that difference, rounded only once."""
     return Estimate(
         n=first.n + second.n,
-        value=less(first.value, second.value),
-        lower=less(first.lower, second.upper),
-        upper=less(first.upper, second.lower),
+        value=value,
+        lower=_less(first.lower, second.upper),
+        upper=_less(first.upper, second.lower),
         delta=delta,
         method="two-bounds",
         standing=min(first.standing, second.standing, key=_WEAKEST_FIRST.index),

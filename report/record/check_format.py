@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -53,7 +53,9 @@ class CheckRecord:
         f = self.findings
         with well_formed(TALLIES):
             stored = _adapter().validate_python(json.loads(tallies))
-        yield from format2.differences(self.fields, f, findings_from(f.settings, stored, f.provenance))
+        yield from format2.differences(
+            self.fields, f, lambda: findings_from(f.settings, stored, f.provenance)
+        )
 
     def from_data(self, config: Path | Configured) -> tuple[Iterator[str], Provenance]:
         """The rows and the policy are looked for where the check found them."""
@@ -69,7 +71,7 @@ class CheckRecord:
         )
         # The sign-off may have been signed since.
         sign_off = replace(read.tallies.sign_off, signed=f.sign_off.signed, refused=f.sign_off.refused)
-        fresh = findings_from(read.config, replace(read.tallies, sign_off=sign_off), read.provenance)
+        fresh = partial(findings_from, read.config, replace(read.tallies, sign_off=sign_off), read.provenance)
         return format2.differences(self.fields, f, fresh), read.provenance
 
 

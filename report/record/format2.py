@@ -4,13 +4,14 @@
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.exact import rounding_early
 from signoff.report.record import canonical
 from signoff.report.record.canonical import Fields
 from signoff.report.record.differences import Comparer
@@ -83,7 +84,15 @@ def policy_differences(stored: Fields, expected: Any) -> Iterator[str]:
     return COMPARER.differences(stored, expected, loaded=loaded)
 
 
-def differences(fields: Fields, f: BaseModel, expected: BaseModel) -> Iterator[str]:
+def differences(fields: Fields, f: BaseModel, work_out: Callable[[], BaseModel]) -> Iterator[str]:
+    """Name where a record differs from its findings as worked out again, with today's rounding or 0.2.0's."""
+    found = list(_differences(fields, f, work_out()))
+    with rounding_early():
+        is_as_rounded_then = bool(found) and not any(_differences(fields, f, work_out()))
+    return iter([] if is_as_rounded_then else found)
+
+
+def _differences(fields: Fields, f: BaseModel, expected: BaseModel) -> Iterator[str]:
     """Of a sign-off or a check. A field added since is passed over, and a key added since has its default."""
     loaded, due = (_findings_only(each.model_dump(mode="json")) for each in (f, expected))
     stored = _findings_only(fields) | {"settings": loaded["settings"]}
@@ -114,7 +123,7 @@ def from_counts(
     from signoff.report.record import recount
 
     tallies = recount.stored_tallies(f, judged, choosing)
-    yield from differences(fields, f, findings_from(f.settings, tallies))
+    yield from differences(fields, f, lambda: findings_from(f.settings, tallies))
     yield from recount.unbalanced(tallies)
     if f.drawn and f.outcome:
         yield from recount.off_design(f.drawn, f.outcome.strata)
@@ -130,4 +139,4 @@ def from_run(fields: Fields, f: Findings, run: Run) -> tuple[Iterator[str], Prov
     from signoff.report.record.recount import fresh_tallies
 
     tallies = fresh_tallies(f, run)
-    return differences(fields, f, findings_from(run.config, tallies)), tallies.provenance
+    return differences(fields, f, lambda: findings_from(run.config, tallies)), tallies.provenance

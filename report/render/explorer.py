@@ -44,7 +44,7 @@ class Embedded:
     is_subset: bool
     size: int  # distinct scores in the page
     count_bytes: dict[str, int]  # for each pair of running sums
-    amount_unit: float
+    amount_unit: Fraction
     has_totals: bool  # the script could not work out every digit of the costs
     columns: list[str]  # of the file
     units: dict[str, float]  # of the file's further sums
@@ -80,7 +80,7 @@ class Explorer:
             is_subset=is_subset,
             size=len(kept),
             count_bytes=count_bytes,
-            amount_unit=float(table.scale.amount_unit) if table.scale else 0,
+            amount_unit=table.scale.amount_unit if table.scale else Fraction(),
             has_totals=has_totals,
             columns=thresholds.frame(table, prices, slice(1)).collect_schema().names(),
             units=thresholds.units(table),
@@ -101,7 +101,7 @@ class Explorer:
             "shaded": _edges(f.policy) if f.policy else [],
             "prices": _listed(prices, scale),
             "scale": float(scale),
-            "overlooked": float(prices.overlooked),
+            "overlooked": _over_one_denominator([prices.overlooked]),
             "rates": {name: [rate.events, rate.among] for name, rate in RATES.items()},
             "listed": f.traits.listed,
             "limits": [_described(limit) for _, limit in self.limits],
@@ -110,7 +110,10 @@ class Explorer:
                 {
                     "size": table.size,
                     "countBytes": table.count_bytes,
-                    "amountUnit": table.amount_unit,
+                    "amountUnit": float(table.amount_unit),
+                    "costs": _over_one_denominator(
+                        [*prices.cells, *(price * table.amount_unit for price in prices.per_amount)]
+                    ),
                     "file": table.stem,
                     "hasTotals": table.has_totals,
                     "columns": table.columns,
@@ -148,6 +151,12 @@ def _described(limit: Limit) -> dict[str, Any]:
 
 def _listed(prices: Prices, scale: int = 1) -> list[list[float]]:
     return [[float(price * scale) for price in part] for part in (prices.cells, prices.per_amount)]
+
+
+def _over_one_denominator(fractions: list[Fraction]) -> list[str]:
+    """Return the common denominator and then each numerator, as text, which keeps every digit in JSON."""
+    denominator = math.lcm(*(each.denominator for each in fractions))
+    return [str(each * denominator) for each in (Fraction(1), *fractions)]
 
 
 def _edges(policy: Policy) -> list[str | None]:

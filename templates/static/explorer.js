@@ -96,12 +96,25 @@
   }
 
   function rate(table, cuts, name, sums = table.weights) {
-    const [cells, [events, among]] = [cellsAt(sums, ...cuts), settings.rates[name]];
-    const share = (sum(cells, events) + (name === "miss_rate" ? settings.overlooked * cells[2] : 0)) / sum(cells, among);
-    return name === "f1" ? (2 * share) / (1 + share) : share;
+    const cells = cellsAt(sums, ...cuts);
+    const [events, among] = settings.rates[name].map((which) => sum(cells, which));
+    if (name !== "miss_rate") return name === "f1" ? (2 * events) / (among + events) : events / among;
+    return exactMean([events, cells[2]], [settings.overlooked[0], ...settings.overlooked], among);
   }
-  const measured = (table, cuts, { measure, byAmount }) =>
-    measure === "cost" ? meanCost(table, cuts) : rate(table, cuts, measure, byAmount ? table.amounts : table.weights);
+
+  // Whole numbers are divided once, in lowest terms, so that a value that lies on its limit is equal to it.
+  const commonFactor = (a, b) => (b ? commonFactor(b, a % b) : a);
+  function exactMean(counts, [denominator, ...worths], size) {
+    const top = counts.reduce((total, count, at) => total + BigInt(count) * BigInt(worths[at]), 0n);
+    const bottom = BigInt(denominator) * BigInt(size);
+    const factor = commonFactor(top, bottom) || 1n;
+    return Number(top / factor) / Number(bottom / factor);
+  }
+  function measured(table, cuts, { measure, byAmount }) {
+    if (measure !== "cost") return rate(table, cuts, measure, byAmount ? table.amounts : table.weights);
+    const cells = [table.weights, table.amounts].flatMap((sums) => (sums ? cellsAt(sums, ...cuts) : []));
+    return exactMean(cells, table.costs, all(table.weights));
+  }
   const meets = (limit, value) => (limit.isFloor ? value >= limit.value : value <= limit.value);
 
   const count = new Intl.NumberFormat("en-US", { maximumFractionDigits: 20 }).format;

@@ -19,6 +19,7 @@ SIGN_OFFS = {
     "clusters/report": ("inconclusive", "held-out"),
     "draft/report": (None, "exploratory"),
     "drawn/report": ("pass", "held-out"),
+    "on-its-limit/report": ("fail", "prespecified"),  # its F1 of 75% was rounded to just below that
     "reused/report": ("pass", "prespecified"),
     "selective/report": ("pass", "held-out"),
     "targets/report": ("pass", "held-out"),

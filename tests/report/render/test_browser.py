@@ -214,6 +214,41 @@ def test_the_explorer_says_which_limits_a_setting_breaks(show):
     assert (on_page(page)["risk"], outcomes.last.inner_text()) == ("10.04%", "✕ Breaks the limit")
 
 
+@pytest.mark.parametrize(
+    ("gate", "more"),
+    [
+        ("f1>=0.75", {}),
+        (
+            "cost<=0.03",
+            {
+                "data": {"amount": "eur"},
+                "costs": {"false_positive": {"per_amount": 0.1}, "false_negative": 0},
+            },
+        ),
+        (
+            "miss_rate<=0.075",
+            {
+                "policy": {"threshold": 0.5, "abstain_from": 0.3},
+                "costs": {"abstain": 0.1},
+                "review": {"recall": 0.7},
+            },
+        ),
+    ],
+)
+def test_a_value_on_its_limit_is_within_it(show, gate, more):
+    frame = pl.DataFrame(
+        {"score": [0.9, 0.8, 0.4, 0.1], "label": [1, 0, 1, 0], "n": [30, 10, 10, 50], "eur": 3.0}
+    )
+    config = (
+        {"policy": {"threshold": 0.5}, "gate": [gate]}
+        | more
+        | {"data": {"count": "n", **more.get("data", {})}}
+    )
+    result, page = show(frame, config)
+    assert result.gates[0].estimate.value == result.gates[0].limit.value
+    assert page.inner_text("#explored-limits td:last-child") == "Within the limit"
+
+
 def test_a_draft_is_no_policy_of_record_and_its_print_is_marked_on_every_page(show):
     result, page = show(VALIDATION, {"data": {"synthetic": True}}, draft=True)
     assert "of record" not in page.inner_text("#explore")
