@@ -1,20 +1,27 @@
 """Checks each batch, and hands its rows to the tally of their split."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
+from functools import cache, partial
 from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
 from signoff.inputs.columns.chances import TopLabel, top_probability
-from signoff.inputs.columns.column import Batch, Column
+from signoff.inputs.columns.column import Batch, Column, rows_in
 from signoff.inputs.columns.grid import snap
-from signoff.inputs.columns.labels import MAX_LABELS, SOFT_LABELS, NamedClasses, classes_in_order
+from signoff.inputs.columns.labels import (
+    BLANK,
+    MAX_LABELS,
+    SOFT_LABELS,
+    NamedClasses,
+    blank_is_a_class,
+    classes_in_order,
+)
 from signoff.inputs.columns.numbers import PROBABILITY_SLACK, Numbers, ScoreType, score_type
 from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, GROUP, is_score
-from signoff.inputs.columns.texts import NO_VALUE, as_class, as_hash, as_key, as_name, without
+from signoff.inputs.columns.texts import NO_VALUE, as_class, as_group, as_hash, as_key, as_name, without
 from signoff.inputs.columns.vocabulary import Vocabulary, among, new_dictionary
 from signoff.inputs.columns.weights import Strata, check_amounts, check_weights
 from signoff.inputs.config.schema import Config
@@ -24,7 +31,7 @@ from signoff.inputs.tally import Tally
 from signoff.metrics.core.cases import MAX_CASES, Floats, Mask
 
 MAX_GROUPS = 1_000
-_Readers: TypeAlias = defaultdict[str, Numbers]
+_Readers: TypeAlias = Callable[[str], Numbers]  # by role
 
 
 class RowChecker:
@@ -44,6 +51,7 @@ class RowChecker:
         self.score_types: set[ScoreType] = set()
         self.group_values: dict[str, set[str]] = {name: set() for name in data.groups}
         self.unplaced = 0  # rows that were dropped for having no split
+        self.weightless = 0  # rows that were left out for a weight of 0
         self.classes = classes_in_order(data)
         self.class_codes = new_dictionary()
         # A list of classes has no place to name "None", and models do have such a class.
@@ -53,40 +61,66 @@ class RowChecker:
         limit = None if any_classes else MAX_LABELS
         self.top_label = TopLabel() if data.scores_top_label else None
         self.predicted: set[str] = set()  # the classes, in a binary task
+
+        def classes(role: str, values: pl.Series) -> pl.Series:
+            found = as_class(values)
+            return without(
+                found.fill_null(BLANK) if role == "label" and blank_is_a_class(data) else found, absent
+            )
+
         self.vocabularies = {
             role: Vocabulary(
-                lambda values: without(as_class(values), absent),
+                partial(classes, role),
                 self.class_codes,
                 limit,
                 f"Check that it is the column of true classes. {SOFT_LABELS}",
             )
             for role in ("label", "prediction", BASELINE_ANSWER)
         }
+        spelling = as_group if rules.whole_ids and rules.whole_groups else as_name
         for name in data.groups:
             self.vocabularies[GROUP + name] = Vocabulary(
-                lambda values: as_name(values).fill_null(MISSING_GROUP),
+                lambda values: spelling(values).fill_null(MISSING_GROUP),
                 new_dictionary(),
                 MAX_GROUPS,
                 "Put them into fewer groups; or, if its rows belong together, make it the `cluster`.",
             )
 
-    def read(self, batches: Iterator[list[Batch]], tallies: list[Tally]) -> None:
-        """Each batch comes divided, with a part for each tally."""
-        readers: _Readers = defaultdict(
-            lambda: Numbers(doubts_percent=self.rules.doubts_tables), count=Numbers(whole=True)
-        )
+    def read(
+        self,
+        batches: Iterator[list[Batch]],
+        tallies: list[Tally],
+        whole_column: Callable[[str], Iterator[Column]],
+    ) -> None:
+        """Each batch comes divided, with a part for each tally. `whole_column` reads one role again."""
+
+        @cache
+        def readers(role: str) -> Numbers:
+            return Numbers(role, partial(whole_column, role), doubts_percent=self.rules.doubts_tables)
+
         strata = [Strata(self.data) for _ in tallies]
         for parts in batches:
             for part, tally, own_strata in zip(parts, tallies, strata, strict=True):
                 if len(part["label"].places):
                     self._add(part, readers, tally, own_strata)
-        for reader in readers.values():
-            reader.finish()
 
     def _add(self, batch: Batch, readers: _Readers, tally: Tally, strata: Strata) -> None:
+        weights = self._values("weight", batch["weight"], readers) if "weight" in batch else None
+        if weights is not None and not (kept := weights.to_numpy() > 0).all():
+            weightless = rows_in(batch, ~kept)
+            self.weightless += weightless
+            tally.records += weightless
+            if not kept.any():
+                return
+            batch, weights = (
+                {role: column.filter(kept) for role, column in batch.items()},
+                weights.filter(kept),
+            )
         values: dict[str, pl.Series] = {}
         for role, column in batch.items():
-            values[role] = self._values(role, column, readers)
+            values[role] = (
+                weights if role == "weight" and weights is not None else self._values(role, column, readers)
+            )
             if values[role].has_nulls() and self.data.missing == "refuse":
                 raise column.fault(values[role].is_null(), "is missing", self._remedy(role, column))
         for name, seen in self.group_values.items():
@@ -157,12 +191,12 @@ class RowChecker:
             return as_key(column.values, self.rules.whole_ids)
         if role == "cluster":
             return as_hash(column.values, self.rules.whole_ids)
-        numbers = readers[role].read(column)
+        numbers = readers(role).read(column)
         if role == "count":
             column.refuse(
                 (numbers < 0) | (numbers > MAX_CASES) | (np.floor(numbers) < numbers),
                 f"is not a whole number from 0 to {MAX_CASES:,}",
-                "A count says how many cases a row stands for: no weights, and no thousands separator.",
+                "A count says how many cases a row stands for. Give a weight as `weight`.",
             )
         if role == "weight":
             check_weights(column, numbers, self.data)
@@ -217,6 +251,8 @@ class RowChecker:
         remedy = 'Fill it in, or set missing = "drop" in [data] to leave such rows out.'
         if role in self.optional:
             return 'Fill it in, or set missing = "drop" in [data] to judge such rows without it.'
+        if role == "label" and self.data.task == "binary" and as_name(column.values).has_nulls():
+            remedy += ' If a blank means negative, add "" to `negative`.'
         if role == "label":
             remedy += " If only flagged cases have labels, they can show precision, but not recall."
         if role in ("label", "prediction") and not self.data.correct:

@@ -23,6 +23,7 @@ class ReadingRules:
     optional: tuple[str, ...] = ("baseline", "id")  # roles whose gaps drop no row
     baseline_on_data_grid: bool = False
     whole_ids: bool = True  # 7.0 is 7
+    whole_groups: bool = True  # with `whole_ids`, so it is as a group
     doubts_weights: bool = True  # refuse what may be a sampling weight, unless it is declared
     doubts_tables: bool = True  # refuse a footer, data as the header, 97% beside 77, and ids that disagree
     fills_merged_cells: bool = True

@@ -2,22 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
-from signoff.inputs.columns.column import Batch, Column
+from signoff.inputs.columns.calendar import Calendar
+from signoff.inputs.columns.column import Batch, Column, rows_in
 from signoff.inputs.columns.gaps import blanked
 from signoff.inputs.columns.ids import in_test_share
-from signoff.inputs.columns.labels import NamedClasses
+from signoff.inputs.columns.labels import NamedClasses, one_class_each
 from signoff.inputs.columns.roles import Needs
 from signoff.inputs.columns.splits import JUDGED, WORDS, as_split
 from signoff.inputs.columns.texts import as_class, as_key
-from signoff.inputs.columns.times import Clock, day_at, seconds_at
+from signoff.inputs.columns.times import Clock, Times, as_timestamp_key, day_at, is_midnight, seconds_at
 from signoff.inputs.columns.vocabulary import Vocabulary, among, new_dictionary
 from signoff.inputs.config.data import Data
 from signoff.inputs.formats.sources import Source
-from signoff.metrics.core.cases import Floats, Mask
+from signoff.metrics.core.cases import Mask
 
 SPLITS = ("validation", "test")
 
@@ -31,7 +33,7 @@ class Division:
         self.parts = 2 if data.divider and not draft else 1
         self._splits, self._clock = (
             Vocabulary(as_split, new_dictionary()),
-            Clock(lambda: _times(source, needs, data)),
+            Clock(partial(self.whole_column, "time")),
         )
         self._spans = [(np.inf, -np.inf)] * self.parts
         self._named, self._judged_as = NamedClasses(data), set[str]()
@@ -43,8 +45,13 @@ class Division:
         position = 0
         for batch in self.source.batches(self._needs):
             rows = len(batch["label"].places)
-            if self._data.missing_values and "repeats" not in batch:  # Spark has done so before it tallied
-                batch = blanked(batch, self._data.missing_values)
+            if "repeats" not in batch:  # Spark has done so before it tallied
+                batch = blanked(batch, self._data)
+            batch = batch | {"label": one_class_each(batch["label"], self._data)}
+            if "cluster" in batch and batch["cluster"].original == "timestamps":
+                batch["cluster"] = replace(
+                    batch["cluster"], values=self._keys(batch["cluster"]), original=None
+                )
             times = self._clock.read(batch["time"]) if "time" in batch else None
             test = self._is_test(batch, times, position)
             position += rows
@@ -54,24 +61,39 @@ class Division:
             sides = [np.ones(rows, bool)] if test is None else [~test, test][: self.parts]
             if "split" in batch:
                 training = among(batch["split"].values, ("train",))
-                self.training += _rows_in(batch, training)
+                self.training += rows_in(batch, training)
                 sides[0] &= ~training
             if self._data.ignore:
                 sides = [self._not_ignored(batch, side, at) for at, side in enumerate(sides)]
             if times is not None:
                 sides = [self._settled(batch, times, side, at) for at, side in enumerate(sides)]
-                batch["time"] = replace(batch["time"], values=pl.Series(times, nan_to_null=True))
+                batch["time"] = replace(batch["time"], values=pl.Series(times.instants, nan_to_null=True))
                 batch.pop("earliest", None)
             yield [
                 {role: column.take(kept) for role, column in batch.items()}
                 for kept in map(np.flatnonzero, sides)
             ]
 
+    def whole_column(self, role: str) -> Iterator[Column]:
+        return self.source.whole_column(role, self._needs, self._data)
+
+    def _keys(self, column: Column) -> pl.Series:
+        """Return the text of each cluster or id, which for a timestamp is the same in every unit."""
+        keys = as_key(column.values)
+        if column.original != "timestamps":
+            return keys
+        return as_timestamp_key(keys, as_date=is_midnight(keys) and self._keys_are_dates)
+
+    @cached_property
+    def _keys_are_dates(self) -> bool:
+        parts = self.whole_column("cluster" if self._data.cluster else "id")
+        return all(is_midnight(as_key(part.values)) for part in parts)
+
     @property
     def periods(self) -> list[tuple[str, str] | None]:
         return [(day_at(first), day_at(last)) if first <= last else None for first, last in self._spans]
 
-    def _is_test(self, batch: Batch, times: Floats | None, position: int) -> Mask | None:
+    def _is_test(self, batch: Batch, times: Times | None, position: int) -> Mask | None:
         if "split" in batch:
             splits = self._splits.code(batch["split"])
             batch["split"].refuse(
@@ -89,12 +111,12 @@ class Division:
             batch["split"] = replace(batch["split"], values=splits)
             return among(splits, JUDGED)
         if self._data.test_from and times is not None:
-            return times >= seconds_at(self._data.test_from)
+            return times.instants >= seconds_at(self._data.test_from)
         if not self._data.test_share:
             return None
         keys = pl.int_range(position, position + len(batch["label"].places), eager=True).cast(pl.String)
         if named := batch.get("cluster") or batch.get("id"):
-            keys = as_key(named.values).fill_null(keys)
+            keys = self._keys(named).fill_null(keys)
         return in_test_share(keys, self._data.test_share)
 
     def _not_ignored(self, batch: Batch, side: Mask, at: int) -> Mask:
@@ -106,29 +128,23 @@ class Division:
             for value in as_class(distinct)
         ]
         ignored: Mask = side & labels.is_in(distinct.filter(named).implode()).fill_null(False).to_numpy()
-        self.ignored[at] += _rows_in(batch, ignored)
+        self.ignored[at] += rows_in(batch, ignored)
         return side & ~ignored
 
-    def _settled(self, batch: Batch, times: Floats, side: Mask, at: int) -> Mask:
-        young = side & (times > self._settled_until)
+    def _settled(self, batch: Batch, times: Times, side: Mask, at: int) -> Mask:
+        young = side & (times.ends > self._settled_until)
         # Spark sends alike rows as one, with the first and last of their times.
-        earliest = self._clock.read(batch["earliest"]) if "earliest" in batch else times
-        self.unsettled += _rows_in(batch, young)
-        dated, (first, last) = side & ~young & ~np.isnan(times), self._spans[at]
-        self._spans[at] = earliest.min(where=dated, initial=first), times.max(where=dated, initial=last)
+        earliest = (self._clock.read(batch["earliest"]) if "earliest" in batch else times).instants
+        self.unsettled += rows_in(batch, young)
+        dated, (first, last) = side & ~young & ~np.isnan(earliest), self._spans[at]
+        self._spans[at] = earliest.min(where=dated, initial=first), times.ends.max(where=dated, initial=last)
         return side & ~young
 
 
-def _rows_in(batch: Batch, wanted: Mask) -> int:
-    return int(batch["repeats"].values.to_numpy()[wanted].sum() if "repeats" in batch else wanted.sum())
-
-
-def _times(source: Source, needs: Needs, data: Data) -> Iterator[Column]:
-    for column in source.times(needs):
-        yield blanked({"time": column}, data.missing_values)["time"] if data.missing_values else column
-
-
-def last_time(source: Source, needs: Needs, data: Data) -> float:
-    clock = Clock(lambda: _times(source, needs, data))
-    latest = (np.nanmax(clock.read(column), initial=-np.inf) for column in _times(source, needs, data))
-    return max(latest, default=-np.inf)
+def calendar_of(source: Source, needs: Needs, data: Data) -> Calendar:
+    """Read only the times, to find the last."""
+    calendar = Calendar(partial(source.whole_column, "time", needs, data))
+    for batch in source.ahead_of("time", needs):
+        times = calendar.clock.read(blanked({"time": batch["time"]}, data)["time"])
+        calendar.add(times.instants, batch["repeats"].values.to_numpy() if "repeats" in batch else None)
+    return calendar

@@ -1,6 +1,6 @@
 """Turns a split's tallied entries into the arrays that the statistics take."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -86,11 +86,18 @@ def _respelled(coded: pl.Series, spellings: dict[str, str] | None) -> pl.Series:
     return coded.cast(pl.String).replace(spellings) if spellings else coded.cast(pl.String)
 
 
-def groups_of(entries: pl.DataFrame) -> dict[str, Categories]:
+def groups_of(
+    entries: pl.DataFrame, tidy: Callable[[pl.Series], pl.Series] = lambda names: names
+) -> dict[str, Categories]:
+    """Return each group column by its name. Values that `tidy` spells alike are one group."""
+
+    def groups(coded: pl.Series) -> Categories:
+        written = coded.unique().cast(pl.String)
+        names = dict(zip(written, tidy(written), strict=True))
+        return _categories(coded, tuple(sorted(set(names.values()))), names)
+
     return {
-        coded.name.removeprefix(GROUP): _categories(coded, tuple(sorted(coded.unique())))
-        for coded in entries
-        if coded.name.startswith(GROUP)
+        coded.name.removeprefix(GROUP): groups(coded) for coded in entries if coded.name.startswith(GROUP)
     }
 
 

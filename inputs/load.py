@@ -18,7 +18,7 @@ from signoff.inputs.columns.times import DAY
 from signoff.inputs.config.data import TwoFiles
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, ReadingRules
-from signoff.inputs.division import SPLITS, Division, last_time
+from signoff.inputs.division import SPLITS, Division, calendar_of
 from signoff.inputs.formats.files import Hasher
 from signoff.inputs.formats.frames import open_frame
 from signoff.inputs.formats.options import FileOptions
@@ -60,17 +60,18 @@ def _settled_until(config: Config, folder: Path, data: object, draft: bool) -> f
     """The time after which labels may still change. A draft reads the test rows' times, if they are there."""
     if config.data.label_delay is None:
         return math.inf
-    last = -math.inf
+    calendars = []
     with closing(Hasher()) as hasher:
         for name, given in _given(config, data, draft=False).items():
             with suppress(*([SignoffError] if draft and name == "test" else [])):
-                last = max(
-                    last,
-                    last_time(
-                        open_source(given, name, folder, config, False, hasher), needs_of(config), config.data
-                    ),
-                )
-    return last - config.data.label_delay * DAY
+                source = open_source(given, name, folder, config, False, hasher)
+                calendars.append(calendar_of(source, needs_of(config), config.data))
+        if not calendars:
+            return -math.inf
+        latest = max(calendars, key=lambda calendar: calendar.last)
+        if config.data.label_delay:
+            latest.refuse_strays()
+    return latest.last - config.data.label_delay * DAY
 
 
 def has_test_rows(config: Config, data: object = None) -> bool:
@@ -80,15 +81,15 @@ def has_test_rows(config: Config, data: object = None) -> bool:
 def count_test_cases(config: Config, base: Path, data: object = None) -> int | None:
     """For a draft, which looks at none of their values. None if they are not there yet, or cannot be read."""
     name, given = [*_given(config, data, draft=False).items()][-1]
-    folder, counts, cases = base if data is None else Path(), Numbers(whole=True), 0.0
+    folder, cases = base if data is None else Path(), 0.0
     with suppress(SignoffError), closing(Hasher()) as hasher:
         source, until = (
             open_source(given, name, folder, config, False, hasher),
             _settled_until(config, folder, data, True),
         )
-        for *_, test in Division(
-            source, needs_of(config), config.data, draft=False, settled_until=until
-        ).batches():
+        division = Division(source, needs_of(config), config.data, draft=False, settled_until=until)
+        counts = Numbers("count", partial(division.whole_column, "count"))
+        for *_, test in division.batches():
             each = (
                 np.nan_to_num(counts.read(test["count"]), nan=1)
                 if "count" in test

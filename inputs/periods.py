@@ -13,12 +13,14 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import ConfigError, DataError
+from signoff.inputs.columns.calendar import Calendar
 from signoff.inputs.columns.column import Batch, stacked_batches
 from signoff.inputs.columns.gaps import blanked
-from signoff.inputs.columns.labels import NamedClasses
-from signoff.inputs.columns.roles import folded, needs_of
+from signoff.inputs.columns.labels import NamedClasses, blank_is_a_class
+from signoff.inputs.columns.roles import Needs, folded, needs_of
 from signoff.inputs.columns.texts import NO_VALUE, as_class, as_text, without
-from signoff.inputs.columns.times import DAY, Clock, day_at, seconds_at
+from signoff.inputs.columns.times import DAY, day_at, seconds_at
+from signoff.inputs.config.data import Data
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, SourceFile
 from signoff.inputs.formats.files import Hasher
@@ -38,9 +40,13 @@ _FIRST_MONDAY = date(1969, 12, 29)
 class Rows(Held):
     """Those of one period."""
 
-    def __init__(self, whole: Source, name: str, columns: Batch) -> None:
+    def __init__(self, whole: Source, name: str, columns: Batch, data: Data) -> None:
         super().__init__(name, columns)
-        self.header = whole.header
+        self._whole, self._data, self.header = whole, data, whole.header
+
+    def ahead_of(self, role: str, needs: Needs) -> Iterator[Batch]:
+        """Yield the rows of every period, as any of them may settle how a column is written."""
+        return self._whole.ahead_of(role, needs)
 
     def __len__(self) -> int:
         return len(self._columns["label"].places)
@@ -51,13 +57,15 @@ class Rows(Held):
 
     @property
     def has_labels(self) -> bool:
-        return bool(without(as_class(self._columns["label"].values.unique()), NO_VALUE).count())
+        labels = as_class(self._columns["label"].values.unique())
+        has_blank_class = labels.has_nulls() and blank_is_a_class(self._data)
+        return has_blank_class or bool(without(labels, NO_VALUE).count())
 
     def until(self, seconds: float) -> "Rows":
         early = self._columns["time"].values.to_numpy() <= seconds
         if early.all():
             return self
-        return Rows(self, self.name, {role: column.filter(early) for role, column in self._columns.items()})
+        return self._with({role: column.filter(early) for role, column in self._columns.items()})
 
     def labelled_alike(self, config: Config) -> "Rows":
         """With a label that every reader accepts, for what can be measured without one."""
@@ -68,13 +76,16 @@ class Rows(Held):
             word = next(iter(data.probabilities or ()), None) or next(iter(data.positives), "1")
             values = pl.Series([word], dtype=pl.Categorical(pl.Categories.random()))
             values = values.new_from_index(0, len(self))
-        return Rows(self, self.name, self._columns | {"label": replace(label, values=values)})
+        return self._with(self._columns | {"label": replace(label, values=values, original=None)})
+
+    def _with(self, columns: Batch) -> "Rows":
+        return Rows(self._whole, self.name, columns, self._data)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Period:
     name: str
-    days: tuple[str, str] | None  # of its first and its last row, in UTC
+    days: tuple[str, str] | None  # of its first and its last row, as they are written
     rows: Rows
     settled: Rows | None  # those whose labels are due, if there are any
     labels_due: str | None  # the day on which they all will be, if that is still to come
@@ -109,6 +120,8 @@ def divided(
         for columns in sorter.batches():
             sorter.add(columns)
             progress(f"Reading {source.name}: {sorter.rows:,} rows")
+        if config.data.label_delay and not as_of:
+            sorter.calendar.refuse_strays(", or give the day of the labels with --as-of")
         files = tuple(file for path, file in hasher.files() if path in source.scored_from)
     if not sorter.parts:
         raise DataError(f"{source.name}: there are no {'dated ' if sorter.rows else ''}rows to check.")
@@ -132,7 +145,7 @@ def has_column(data: object, config: Config, name: str) -> bool:
 class _Sorter:
     def __init__(self, source: Source, config: Config, every: Every | None) -> None:
         self._source, self._needs, self._data, self._every = source, needs_of(config), config.data, every
-        self._clock = Clock(lambda: source.times(self._needs))
+        self.calendar = Calendar(lambda: source.whole_column("time", self._needs, self._data))
         self.parts: dict[int, list[Batch]] = defaultdict(list)
         self._spans: dict[int, tuple[float, float]] = {}
         self.rows = self.undated = self.ignored = 0
@@ -150,8 +163,7 @@ class _Sorter:
             yield from self._source.batches(self._needs)
 
     def add(self, columns: Batch) -> None:
-        if self._data.missing_values:
-            columns = blanked(columns, self._data.missing_values)
+        columns = blanked(columns, self._data)
         if self._data.ignore:
             columns = self._not_ignored(columns)
         self.rows += len(columns["label"].places)
@@ -165,17 +177,23 @@ class _Sorter:
         if "time" not in columns:
             self.parts[0].append(columns)
             return
-        columns, times = self._dated(columns)
+        columns, times, ends = self._dated(columns)
         if not len(times):
             return
         numbers = _numbered(times, self._every)
         order = np.argsort((numbers - numbers.min()).astype(np.uint16), kind="stable")
         if (numbers[1:] < numbers[:-1]).any():
             columns = {role: column.take(order) for role, column in columns.items()}
-            numbers, times = numbers[order], times[order]
+            numbers, times, ends = numbers[order], times[order], ends[order]
         starts = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist()]
         for start, stop in zip(starts, [*starts[1:], len(numbers)], strict=True):
-            self._keep(int(numbers[start]), columns, times, slice(start, stop))
+            self._keep(
+                int(numbers[start]),
+                columns,
+                slice(start, stop),
+                times[start:stop].min(),
+                ends[start:stop].max(),
+            )
 
     def _not_ignored(self, columns: Batch) -> Batch:
         """They are no cases, so they are no part of the workload either."""
@@ -186,25 +204,34 @@ class _Sorter:
         self.ignored += int(ignored.sum())
         return {role: column.filter(~ignored) for role, column in columns.items()}
 
-    def _dated(self, columns: Batch) -> tuple[Batch, Floats]:
+    def _dated(self, columns: Batch) -> tuple[Batch, Floats, Floats]:
+        """Return the rows that have a time, with that time as it is written, and with a month at its end."""
         time = columns["time"]
-        times = self._clock.read(time)
+        read = self.calendar.clock.read(time)
+        times, ends = read.written, read.written if read.rest is None else read.written + read.rest
+        if self._every == "week" and read.rest is not None:
+            raise time.fault(read.rest > 0, "has months, which fall in no one week", "Check month by month.")
         columns = {role: column for role, column in columns.items() if role != "time"}
         if self._data.label_delay is not None:
-            columns["time"] = replace(time, values=pl.Series(times))
+            columns["time"] = replace(time, values=pl.Series(ends))
+            self.calendar.add(times)
         undated = np.isnan(times)
         if not undated.any():
-            return columns, times
+            return columns, times, ends
         if self._data.missing == "refuse":
             remedy = 'Fill it in, or set missing = "drop" in [data] to leave such rows out.'
             raise time.fault(undated, "is missing", remedy)
         self.undated += int(undated.sum())
-        return {role: column.filter(~undated) for role, column in columns.items()}, times[~undated]
+        return (
+            {role: column.filter(~undated) for role, column in columns.items()},
+            times[~undated],
+            ends[~undated],
+        )
 
-    def _keep(self, number: int, columns: Batch, times: Floats, rows: slice) -> None:
+    def _keep(self, number: int, columns: Batch, rows: slice, start: float, end: float) -> None:
         self.parts[number].append({role: column[rows] for role, column in columns.items()})
         first, last = self._spans.get(number, (math.inf, -math.inf))
-        self._spans[number] = min(first, times[rows].min()), max(last, times[rows].max())
+        self._spans[number] = min(first, start), max(last, end)
         if len(self.parts) > MAX_PERIODS:
             raise DataError(
                 f"{self._source.name}: its rows fall in more than {MAX_PERIODS} {self._every}s. "
@@ -213,13 +240,14 @@ class _Sorter:
 
     def periods(self, batch: str | None, as_of: str | None) -> Iterator[Period]:
         delay = self._data.label_delay
-        today = max((last for _, last in self._spans.values()), default=0.0)
-        if as_of:
-            today = seconds_at(as_of) + DAY - 1e-3
+        today = seconds_at(as_of) + DAY - 1e-3 if as_of else self.calendar.last
         for number in sorted(self.parts):
             name, span = batch or _named(number, self._every), self._spans.get(number)
             rows = Rows(
-                self._source, f"{self._source.name}, in {name}", stacked_batches(self.parts.pop(number))
+                self._source,
+                f"{self._source.name}, in {name}",
+                stacked_batches(self.parts.pop(number)),
+                self._data,
             )
             settled = rows if delay is None else rows.until(today - delay * DAY)
             yield Period(

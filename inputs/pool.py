@@ -13,7 +13,7 @@ from signoff.inputs.columns import ids
 from signoff.inputs.columns.column import Batch, Column, stacked, stacked_values
 from signoff.inputs.columns.gaps import blanked
 from signoff.inputs.columns.roles import needs_of
-from signoff.inputs.columns.texts import as_key
+from signoff.inputs.columns.texts import as_group, as_key
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import ReadingRules
 from signoff.inputs.entries import as_floats, groups_of
@@ -42,7 +42,7 @@ class Pool:
             scores=as_floats(self.rows["score"]),
             positive=np.zeros(len(self.rows), np.bool_),
             baseline=as_floats(self.rows["baseline"]) if "baseline" in self.rows else None,
-            groups=groups_of(self.rows),
+            groups=groups_of(self.rows, as_group),
         )
 
     def probe(self) -> Probe:
@@ -118,7 +118,7 @@ def read_pool(
 
     def checked() -> Iterator[list[Batch]]:
         for batch in source.batches(needs):
-            batch = blanked(batch, config.data.missing_values) if config.data.missing_values else batch
+            batch = blanked(batch, config.data)
             progress(f"Reading {source.name}: {kept.records:,} rows")
             keys = as_key(batch["id"].values)
             batch["id"].refuse(keys.is_null(), "is missing", "Give each row an id, by which it is drawn.")
@@ -127,7 +127,9 @@ def read_pool(
             no_label = replace(batch["id"], values=pl.zeros(len(keys), pl.Int8, eager=True))
             yield [{role: batch[role] for role in batch.keys() - {"id", "proxy"}} | {"label": no_label}]
 
-    RowChecker(unweighted(config), ReadingRules()).read(checked(), [kept])
+    # The digest of a stored draw rests on the groups as they are written.
+    checker = RowChecker(unweighted(config), ReadingRules(whole_groups=False))
+    checker.read(checked(), [kept], lambda role: source.whole_column(role, needs, config.data))
     if not batches:
         raise DataError(f"{source.name}: there are no rows. It needs one for each case.")
     frames, missing = zip(*kept.parts, strict=True)

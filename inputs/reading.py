@@ -122,6 +122,8 @@ class Reading:
         notes = []
         if training := sum(division.training for division in self.divisions):
             notes.append(f"{counted(training, 'training row')} left out.")
+        if weightless := self.checker.weightless:
+            notes.append(f"{counted(weightless, 'row')} left out for a weight of 0.")
         ignored = [rows for division in self.divisions for rows in division.ignored]
         for rows, split in zip(ignored, SPLITS, strict=False):
             if rows:
@@ -178,7 +180,7 @@ class Reading:
                     progress(f"Reading {source.name}: {rows:,} rows")
                 yield parts
 
-        self.checker.read(batches(), tallies)
+        self.checker.read(batches(), tallies, division.whole_column)
         for tally, split, ignored in zip(tallies, SPLITS, division.ignored, strict=False):
             rows = f"{split} rows" if self.data.divider else "rows"
             if ignored and not tally.records:
@@ -189,6 +191,7 @@ class Reading:
                 raise DataError(f"{source.name}: {self._why_empty(division, split)}")
             if not tally.cases:
                 cause = "lack a value or have a count of 0" if self.data.count else "lack a value"
+                cause += " or have a weight of 0" if self.checker.weightless else ""
                 raise DataError(f"{source.name}: all of the {rows} {cause}. Check the columns in [data].")
             tally.records += ignored
         return tallies

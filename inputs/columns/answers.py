@@ -16,7 +16,7 @@ def interpret_answers(data: Data, labels: pl.Series, predictions: pl.Series, rul
         return _predictions(labels, predictions, rules)
     if data.probabilities:
         return _classes(data, labels.to_list())
-    if data.positive or data.negative:
+    if data.positives or data.negative:
         return Meaning(binary(data, labels.to_list()).positives)
     return _correctness(labels.to_list())
 

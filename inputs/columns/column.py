@@ -14,6 +14,7 @@ from signoff.inputs.columns.texts import as_text
 from signoff.inputs.messages import SHOWN, joined, shown
 from signoff.metrics.core.cases import Ints, Mask
 
+Original: TypeAlias = Literal["timestamps", "lists"]
 _PART = 2**40  # a place is its origin's index times this, plus its line or row
 
 
@@ -21,7 +22,7 @@ _PART = 2**40  # a place is its origin's index times this, plus its line or row
 class Origin:
     name: str
     unit: Literal["line", "row", "record"] | None = "row"  # Spark's rows have no order, and so no number
-    semicolons: bool = False  # where these separate fields, a point may separate thousands
+    separator: str | None = None  # of delimited text, whose numbers may be as a spreadsheet printed them
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Column:
     values: pl.Series
     places: Ints
     origins: tuple[Origin, ...]
+    original: Original | None = None  # what the source held, which the reader may have made text of
 
     def __post_init__(self) -> None:
         if not is_plain(self.values):
@@ -74,8 +76,13 @@ class Column:
 Batch: TypeAlias = dict[str, Column]  # by role
 
 
+def rows_in(batch: Batch, wanted: Mask) -> int:
+    """Count the source's rows among the wanted entries, as Spark sends alike rows as one."""
+    return int(batch["repeats"].values.to_numpy()[wanted].sum() if "repeats" in batch else wanted.sum())
+
+
 def stacked(columns: Sequence[Column]) -> Column:
-    return Column(columns[0].name, stacked_values(columns), *_places(columns))
+    return Column(columns[0].name, stacked_values(columns), *_places(columns), _original(columns))
 
 
 def stacked_batches(batches: Sequence[Batch]) -> Batch:
@@ -87,7 +94,7 @@ def stacked_batches(batches: Sequence[Batch]) -> Batch:
         shared = tuple(id(column.places) for column in columns)
         if shared not in places:
             places[shared] = _places(columns)
-        whole[role] = Column(columns[0].name, stacked_values(columns), *places[shared])
+        whole[role] = Column(columns[0].name, stacked_values(columns), *places[shared], _original(columns))
     return whole
 
 
@@ -96,6 +103,10 @@ def stacked_values(columns: Sequence[Column]) -> pl.Series:
     if len({series.dtype for series in values}) > 1:  # text holds them all exactly
         values = [as_text(series) for series in values]
     return pl.concat(values)
+
+
+def _original(columns: Sequence[Column]) -> Original | None:
+    return next((column.original for column in columns if column.original), None)
 
 
 def _places(columns: Sequence[Column]) -> tuple[Ints, tuple[Origin, ...]]:

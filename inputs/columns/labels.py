@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from signoff.errors import ConfigError
+from signoff.inputs.columns.column import Column
+from signoff.inputs.columns.nested import list_in
 from signoff.inputs.columns.texts import as_class
 from signoff.inputs.config.data import Data
 from signoff.inputs.messages import listed, shown
 
 MAX_LABELS = 10_000  # different values, except with a selective task's `prediction`
+BLANK = "(blank)"  # the class of an empty cell, where the configuration names it as ""
+NONE_POSITIVE = "(other classes)"  # that of a list of classes with no positive one
 AS_DIGIT = {"true": "1", "false": "0"}
 SOFT_LABELS = (
     "A label is one class. If these are soft labels, such as a share of votes, add a column of 0 and 1 by "
@@ -45,12 +49,16 @@ class Meaning:
 
 
 def spelled(names: Sequence[str]) -> list[str]:
-    return as_class(pl.Series(names, dtype=pl.String)).fill_null("").to_list()
+    return as_class(pl.Series(names, dtype=pl.String)).fill_null(BLANK).to_list()
+
+
+def blank_is_a_class(data: Data) -> bool:
+    return any(name.strip() in ("", BLANK) for name in (*data.positives, *(data.negative or ())))
 
 
 def is_standard(values: Iterable[str]) -> bool:
     """Whether these labels say for themselves which class is positive."""
-    return any(map(set(values).issubset, _CODINGS))
+    return any(map((set(values) - {BLANK}).issubset, _CODINGS))
 
 
 def classes_in_order(data: Data) -> dict[str, str]:
@@ -81,21 +89,58 @@ class NamedClasses:
         return AS_DIGIT.get(self.key(value), self.key(value)) in keys
 
 
+def one_class_each(column: Column, data: Data) -> Column:
+    """Replace each label that is a list of classes by its positive class, if it has one."""
+    takes_lists = data.task == "binary" and bool(data.positives)
+    if column.original == "lists" and not takes_lists:
+        remedy = f"Name the part that is meant, in the form {shown(column.name + '[1]')}."
+        if data.task == "binary":
+            remedy += " If it lists the case's classes, set `positive` in [data] to the one to flag."
+        column.refuse(column.values.is_not_null(), "has several values", remedy)
+    if not takes_lists or column.values.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return column
+    texts = column.values.cast(pl.String)
+    bracketed = texts.str.starts_with("[")
+    if not bracketed.any():
+        return column
+    named, written = NamedClasses(data), texts.filter(bracketed).unique()
+    lists = {
+        text: items for text in written if text not in named.all and (items := list_in(text)) is not None
+    }
+    distinct = list({item for items in lists.values() for item in items})
+    classes = dict(zip(distinct, spelled(distinct), strict=True))
+    lists = {text: [classes[item] for item in items] for text, items in lists.items()}
+    column.refuse(
+        texts.is_in([text for text, items in lists.items() if _is_a_vector(items)]),
+        "has a number for each class, not a list of classes",
+        f"Name the part that is meant, in the form {shown(column.name + '[1]')}.",
+    )
+    found = {text: next(filter(named.is_positive, items), NONE_POSITIVE) for text, items in lists.items()}
+    return replace(column, values=texts.replace(found)) if found else column
+
+
+def _is_a_vector(items: list[str]) -> bool:
+    """Tell [0, 0, 1], [1, 0] and [0.2, 0.8] from a list of the numbers of classes."""
+    are_flags = {AS_DIGIT.get(item, item) for item in items} <= {"0", "1"}
+    return (are_flags and len(items) > 1 and items != ["0", "1"]) or bool(soft_advice(items))
+
+
 def binary(data: Data, values: list[str]) -> Meaning:
     """`values` are distinct, with the most frequent first."""
     named = NamedClasses(data)
     stated = named.positives or {"1"}
-    alike = AS_DIGIT if {*values, *stated, *named.negatives} <= {"0", "1", *AS_DIGIT} else {}
+    alike = AS_DIGIT if {*values, *stated, *named.negatives} <= {"0", "1", BLANK, *AS_DIGIT} else {}
     key = {value: alike.get(value, named.key(value)) for value in values}
     positive, negative = ({alike.get(name, name) for name in names} for names in (stated, named.negatives))
     standard = is_standard({*key.values(), *positive, *negative})
     positives = [value for value in values if key[value] in positive]
     others = [value for value in values if key[value] not in positive]
     found = listed(sorted(values), 10)
-    if not data.positive and (not standard or positive & negative):
+    if not data.positives and (not standard or positive & negative):
         raise _unnamed_positive(data, values, found)
     if both := positive & negative:
         raise ConfigError(f"`negative` lists the positive class, {shown(min(both))}. Remove it.")
+    negative |= {NONE_POSITIVE} if negative else set()
     unnamed = [value for value in others if key[value] not in negative]
     if not positives and not standard and unnamed:
         raise LabelFault(
@@ -109,7 +154,8 @@ def binary(data: Data, values: list[str]) -> Meaning:
     if unnamed:
         cause = f"has the values {found}, and some are neither positive nor negative"
         raise LabelFault(unnamed, cause, _stray_advice(unnamed, positive))
-    title = " or ".join(data.positives) or ("true" if set(values) <= set(AS_DIGIT) else "1")
+    title = " or ".join(name.strip() or BLANK for name in data.positives)
+    title = title or ("true" if set(values) - {BLANK} <= set(AS_DIGIT) else "1")
     negatives = {named.key(value): value for value in reversed(others)}
     return Meaning(tuple(positives), title, tuple(sorted(negatives.values())))
 

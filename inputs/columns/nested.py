@@ -20,6 +20,7 @@ _TYPED_NUMBER = r"(?:np|numpy)\.\w+\(([^()]*)\)"
 _ITEM = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|(?i:[+-]?(?:inf|infinity|nan)|none|null)"
 _ITEMS = rf"(?:{_ITEM})(?:(?:\s*,\s*|\s+)(?:{_ITEM}))*"
 _VECTOR = rf"^(?:\w+\()?[\[({{]\s*({_ITEMS})\s*[\])}}](?:(?:,[^()\[\]]*)?\))?$"
+_PRINTED_ITEM = r"'[^']*'|[0-9.]+"
 _SPARSE = r"\((\d+),(\[[\d,]*\]),(\[[^\]]*\])\)"
 
 
@@ -54,6 +55,43 @@ def unpacked(values: pl.Series) -> pl.Series:
     if items.null_count() == texts.null_count():
         return items.str.extract_all(r"[^\s,]+")
     return objects([_parsed(text, flat) for text, flat in zip(texts, items, strict=True)])
+
+
+def lists_as_text(values: pl.Series) -> pl.Series | None:
+    """Write each list of plain values as JSON. Return None if the column holds no lists, or other things."""
+    if isinstance(values.dtype, pl.List | pl.Array) and not values.dtype.inner.is_nested():
+        written = (
+            values.cast(pl.List(pl.String)).to_frame("").select(pl.struct(pl.first()).struct.json_encode())
+        )
+        texts = written.to_series().str.strip_prefix('{"":').str.strip_suffix("}")
+        return texts.set(values.is_null(), None)
+    if values.dtype != pl.Object:
+        return None
+    rows = [row.tolist() if hasattr(row, "tolist") else row for row in values.to_list()]
+    present = [row for row in rows if row is not None and row == row]
+    if not present or not all(map(is_flat_list, present)):
+        return None
+    return pl.Series([json.dumps(list(map(str, row))) if is_flat_list(row) else None for row in rows])
+
+
+def is_flat_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) and not any(
+        isinstance(each, list | tuple | dict) for each in value
+    )
+
+
+def list_in(text: str) -> list[str] | None:
+    """Return the items of the list of plain values that a text spells, if it spells one.
+
+    >>> list_in("['cat' 'dog']"), list_in("[3, 7]"), list_in("[CLS]")
+    (['cat', 'dog'], ['3', '7'], None)
+    """
+    if re.fullmatch(
+        rf"\[\s*(?:(?:{_PRINTED_ITEM})\s+)+(?:{_PRINTED_ITEM})\]", text
+    ):  # NumPy prints no commas
+        return [item.strip("'") for item in re.findall(_PRINTED_ITEM, text)]
+    found = _parsed(text)
+    return [str(item) for item in found if item is not None] if is_flat_list(found) else None
 
 
 def _parsed(text: str | None, items: str | None = None) -> Any:

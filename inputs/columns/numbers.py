@@ -1,14 +1,16 @@
 """Reads a column as doubles, exactly or not at all."""
 
 import re
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from signoff.errors import DataError
+from signoff.inputs.columns import printed
 from signoff.inputs.columns.column import Column
+from signoff.inputs.columns.printed import OTHER_MARK
 from signoff.inputs.columns.texts import NO_VALUE, as_text
 from signoff.inputs.messages import SHOWN, shown
 from signoff.metrics.core.cases import Floats
@@ -31,13 +33,15 @@ def needs_its_text(numbers: pl.Series) -> bool:
 
 
 class Numbers:
-    """One column of one source. Its decimal mark is settled by all of its rows, in any order."""
+    """One column of one source. What its points and commas mean is settled by all of its rows."""
 
-    def __init__(self, whole: bool = False, *, doubts_percent: bool = True) -> None:
-        self.whole = whole  # in a count, 1.000 is as doubtful as 1,000
-        self.marks: dict[str, str] = {}  # each decimal mark that was met, and a value that has it
-        self.certain = False  # some value's mark cannot be a thousands separator
-        self.doubt: DataError | None = None
+    def __init__(
+        self, role: str, whole_column: Callable[[], Iterable[Column]], *, doubts_percent: bool = True
+    ) -> None:
+        self._role, self._whole_column = role, whole_column
+        self._decimals: dict[str, str] = {}  # each mark that is known to be decimal, and a value to show it
+        self._has_thousands = False  # some value shows that the other mark divides the thousands
+        self._currency: str | None = None
         self._doubts_percent, self._has_percent = doubts_percent, False
         self._bare: Column | None = None  # the first values above 1 that have no percent sign
 
@@ -66,62 +70,111 @@ class Numbers:
         values = column.values
         if values.dtype.is_float() or values.dtype in (pl.Boolean, pl.Null):
             numbers = values.cast(pl.Float64).to_numpy()
-            if "." not in self.marks and (fraction := np.floor(numbers) < numbers).any():
+            if "." not in self._decimals and (fraction := np.floor(numbers) < numbers).any():
                 self._meet(column, ".", pl.Series(fraction))
-                self.certain = True
             return numbers
         if values.dtype.is_integer():
             numbers = values.cast(pl.Float64).to_numpy()
         else:
-            values = as_text(values)
-            numbers = self._parse(column, values)
+            values, numbers = self._parse(column, as_text(values))
         _check_large(column, values, numbers)
         return numbers
 
-    def finish(self) -> None:
-        if self.doubt and not self.certain:
-            raise self.doubt
-
-    def _parse(self, column: Column, texts: pl.Series) -> Floats:
+    def _parse(self, column: Column, texts: pl.Series) -> tuple[pl.Series, Floats]:
+        """Return the values as plain text, and as numbers."""
         numbers = texts.cast(pl.Float64, strict=False)
-        marks = "."
+        is_plain = numbers.null_count() == texts.null_count()
+        if is_plain and ("." in self._decimals or not texts.str.contains(".", literal=True).any()):
+            return texts, numbers.to_numpy()
+        plain = self._with_decimal_point(column, texts if is_plain else self._digits(column, texts))
+        numbers = plain.cast(pl.Float64, strict=False)
         if numbers.null_count() > texts.null_count():
-            marks, plain = ".,", texts.str.replace(",", ".", literal=True)
-            numbers = plain.cast(pl.Float64, strict=False)
-            if numbers.null_count() > texts.null_count():
-                self._has_percent |= plain.str.ends_with("%").any()
-                plain = plain.str.replace("−", "-", literal=True).str.replace(r"\s*%$", "e-2")
-                numbers = plain.cast(pl.Float64, strict=False)
-                bad = numbers.is_null() & ~texts.str.to_lowercase().is_in(_NO_NUMBER)
-                if bad.any():
-                    raise column.fault(bad, "is not a number", _remedy(column.name, texts.filter(bad)[0]))
+            bad = numbers.is_null() & ~texts.str.to_lowercase().is_in(_NO_NUMBER)
+            if bad.any():
+                raise column.fault(bad, "is not a number", _remedy(column.name, texts.filter(bad)[0]))
+        return plain, numbers.to_numpy()
+
+    def _digits(self, column: Column, texts: pl.Series) -> pl.Series:
+        """Remove all that a number was printed with, except its points and commas."""
+        if not texts.str.contains("[^0-9.,+-]|[.,]-").any():
+            return texts
+        self._has_percent |= texts.str.ends_with("%").any()
+        texts = texts.str.replace("−", "-", literal=True).str.replace(r"\s*%$", "e-2")
+        if self._role == "amount":
+            texts, currencies = printed.without_currency(texts)
+            self._currency = self._currency or currencies.drop_nulls().first()  # type: ignore[assignment]
+            column.refuse(
+                (currencies != pl.Series([self._currency], dtype=pl.String)).fill_null(False),
+                f"mixes currencies, having {shown(self._currency)} but also",
+                "Convert all amounts to one currency.",
+            )
+        return printed.without_spaces(texts)
+
+    def _with_decimal_point(self, column: Column, digits: pl.Series) -> pl.Series:
+        marks = [mark for mark in OTHER_MARK if digits.str.contains(mark, literal=True).any()]
+        is_as_before = self._decimals.keys() >= set(marks)
+        for mark in () if is_as_before else marks:
+            for decimal, rows in self._evidence(digits, mark):
+                self._meet(column, decimal, rows)
         for mark in marks:
-            marked = texts.str.contains(mark, literal=True) & numbers.is_not_null()
-            if marked.any():
-                self._meet(column, mark, marked)
-                self._weigh(column, texts, mark, marked)
-        return numbers.to_numpy()
+            if mark not in self._decimals and not self._has_thousands:
+                self._settle(column, mark, printed.could_be_either(digits, mark))
+        for mark in marks:
+            if mark not in self._decimals and self._has_thousands:
+                ungrouped = digits.str.replace_all(mark, "", literal=True)
+                digits = ungrouped.zip_with(printed.is_grouped(digits, mark), digits)
+        return digits.str.replace(",", ".", literal=True) if "," in self._decimals else digits
+
+    def _evidence(self, digits: pl.Series, mark: str) -> list[tuple[str, pl.Series]]:
+        """Return each decimal mark that values with `mark` prove, with the rows that prove it."""
+        grouped = printed.is_grouped(digits, mark) & ~printed.could_be_either(digits, mark)
+        self._has_thousands |= grouped.any()
+        proofs = (mark, printed.has_decimals(digits, mark)), (OTHER_MARK[mark], grouped)
+        return [(decimal, rows) for decimal, rows in proofs if rows.any()]
 
     def _meet(self, column: Column, mark: str, marked: pl.Series) -> None:
-        self.marks.setdefault(mark, shown(column.values.filter(marked)[0]))
-        if other := self.marks.get("," if mark == "." else "."):
+        self._decimals.setdefault(mark, shown(column.values.filter(marked)[0]))
+        if other := self._decimals.get(OTHER_MARK[mark]):
             raise column.fault(
-                marked,
-                f"mixes decimal marks, having {other} but also",
-                "Use one decimal mark throughout, and no thousands separator.",
+                marked, f"mixes decimal marks, having {other} but also", "Use one decimal mark throughout."
             )
 
-    def _weigh(self, column: Column, texts: pl.Series, mark: str, marked: pl.Series) -> None:
-        in_doubt = mark == "," or self.whole or any(origin.semicolons for origin in column.origins)
-        if self.certain or not in_doubt or column.values.dtype.is_decimal():
-            self.certain = True
+    def _settle(self, column: Column, mark: str, in_doubt: pl.Series) -> None:
+        """Decide what the mark means in values such as 1.794, or refuse them."""
+        if not in_doubt.any():
             return
-        grouped = texts.str.contains(rf"^[+−-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$")
-        self.certain = (marked & ~grouped).any()
-        if not self.certain and not self.doubt:
-            self.doubt = column.fault(
-                grouped,
-                f"is ambiguous, as {mark!r} may mark decimals or thousands",
+        if self._may_divide_thousands(column, mark):
+            self._look_ahead(column, mark, in_doubt)
+        if not self._has_thousands:
+            self._meet(column, mark, in_doubt)
+
+    def _may_divide_thousands(self, column: Column, mark: str) -> bool:
+        if column.values.dtype.is_decimal():
+            return False
+        separators = {origin.separator for origin in column.origins} - {None}
+        is_printed_amount = self._role == "amount" and bool(separators or self._currency)
+        return mark == "," or self._role == "count" or ";" in separators or is_printed_amount
+
+    def _look_ahead(self, column: Column, mark: str, in_doubt: pl.Series) -> None:
+        """Search the whole column for a value that shows what the mark means."""
+        other, has_whole_money, has_other = OTHER_MARK[mark], False, False
+        for part in self._whole_column():
+            texts = as_text(part.values)
+            digits, currencies = printed.without_currency(texts)
+            digits = printed.without_spaces(digits)
+            proofs = [decimal for each in OTHER_MARK for decimal, _ in self._evidence(digits, each)]
+            if self._has_thousands:
+                self._decimals = self._decimals or {proofs[-1]: "thousands separators"}
+            if self._has_thousands or mark in proofs:
+                return
+            has_other |= digits.str.contains(other, literal=True).any()
+            has_whole_money |= (currencies.is_not_null() & digits.str.contains("^[1-9][0-9]{0,2}$")).any()
+        if has_whole_money and not has_other:  # a format that prints $603 prints no decimals
+            self._decimals[other], self._has_thousands = "thousands separators", True
+        elif other not in self._decimals:
+            raise column.fault(
+                in_doubt,
+                f"is ambiguous, as {shown(mark)} may mark decimals or thousands",
                 "Save it with no thousands separator, or with another number of decimals.",
             )
 

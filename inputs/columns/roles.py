@@ -51,6 +51,11 @@ def is_score(role: str) -> bool:
     return role in ("score", "baseline") or role.startswith(CLASS)
 
 
+def is_label(role: str) -> bool:
+    """Several targets share a source as "label:NAME"."""
+    return role.partition(":")[0] == "label"
+
+
 def is_number(role: str) -> bool:
     return is_score(role) or role in ("weight", "amount")
 
@@ -70,8 +75,11 @@ def present(needs: Needs, header: Iterable[str]) -> Needs:
     return {role: name for role, name in needs.items() if names.intersection(column_names(name))}
 
 
-def find_columns(needs: Needs, header: Sequence[str], source: str) -> dict[str, Place]:
-    """A column of that very name wins over one in another letter case, and that over a nested key."""
+def find_columns(needs: Needs, header: Sequence[str], source: str, limit: str = "") -> dict[str, Place]:
+    """A column of that very name wins over one in another letter case, and that over a nested key.
+
+    `limit` says where the search for columns stopped, if one may lie beyond that.
+    """
     alike: dict[str, list[int]] = {}
     for position, name in enumerate(header):
         alike.setdefault(folded(name), []).append(position)
@@ -92,7 +100,7 @@ def find_columns(needs: Needs, header: Sequence[str], source: str) -> dict[str, 
             f"{source}: no column {listed(dict.fromkeys(absent))}. "
             f"Its columns are {listed(header, 20) or 'none'}. "
             + (f"Did you mean {shown(near[0])}? " if near else "")
-            + "Name the right ones in [data]."
+            + f"Name the right ones in [data]. {limit}".rstrip()
         )
     _refuse_double_use(found, needs, source)
     return found

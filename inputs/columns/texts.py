@@ -45,6 +45,11 @@ def as_name(values: pl.Series) -> pl.Series:
     return as_text(values).str.normalize("NFC")
 
 
+def as_group(values: pl.Series) -> pl.Series:
+    """Spell the code 1.0 as 1, since one gap in a column makes pandas write every code with a point."""
+    return as_name(values).str.replace(r"^(-?[0-9]+)(\.0+|,00?)$", "$1")
+
+
 def as_class(values: pl.Series) -> pl.Series:
     """One spelling for each class: 1 for 1.0, +1 and 1.000e+00; true for TRUE."""
     texts = as_name(values)

@@ -11,7 +11,7 @@ from signoff.inputs.columns.column import Column
 from signoff.inputs.columns.roles import Needs, folded
 from signoff.inputs.config.data import Data
 from signoff.inputs.messages import shown
-from signoff.metrics.core.cases import Floats
+from signoff.metrics.core.cases import Floats, Mask
 from signoff.metrics.core.scale import Scale
 
 LARGEST, SMALLEST = 1e15, 1e-15
@@ -49,10 +49,14 @@ def refuse_undeclared(header: Iterable[str], needs: Needs, data: Data, source: s
         )
 
 
+def _out_of_range(sizes: Floats) -> Mask:
+    return np.asarray(((sizes < SMALLEST) & (sizes != 0)) | (sizes > LARGEST))
+
+
 def check_weights(column: Column, weights: Floats, data: Data) -> None:
     remedy = "A weight is one over the row's chance of being drawn."
     column.refuse(np.isnan(weights), "is missing", f"{remedy} Give every row one.")
-    column.refuse((weights < SMALLEST) | (weights > LARGEST), "is not a finite number above 0", remedy)
+    column.refuse(_out_of_range(weights), "is not a finite number from 0", remedy)
     if data.max_weight:
         too_heavy = weights > data.max_weight * (1 + SAME_WEIGHT)
         column.refuse(
@@ -62,7 +66,7 @@ def check_weights(column: Column, weights: Floats, data: Data) -> None:
 
 def check_amounts(column: Column, amounts: Floats, data: Data) -> None:
     column.refuse(
-        (amounts < 0) | (amounts > LARGEST) | ((amounts > 0) & (amounts < SMALLEST)),
+        _out_of_range(amounts),
         "is not a finite amount from 0",
         "Give each case's size; for a refund, its absolute value or 0.",
     )

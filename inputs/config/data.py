@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 from signoff.inputs.config.keys import (
     Classes,
     Keys,
+    Labels,
     Positive,
     Resolution,
     Score,
@@ -58,8 +59,8 @@ class Data(Keys):
     label: Text = "label"
     positive: Classes | None = None
     """One class or several, or what `correct` calls right. Not needed for 0/1, -1/1 and true/false."""
-    negative: Texts | None = None
-    """Needed when there are more than two label values."""
+    negative: Labels | None = None
+    """Needed when there are more than two label values. Here and in `positive`, "" names a blank label."""
     ignore: Texts | None = None
     """Label values whose rows are not cases. They are left out, and counted."""
     direction: Direction = "higher"

@@ -16,6 +16,7 @@ from signoff.errors import ConfigError
 from signoff.inputs.config import rules
 from signoff.inputs.config.data_rules import Fault, Place
 from signoff.inputs.config.schema import Config, Costs
+from signoff.inputs.messages import shown
 
 _DATA_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".jsonl", ".npy", ".xlsx", ".arrow", ".feather")
 _FORMS = {
@@ -29,6 +30,13 @@ _FORMS = {
     "prevalence": 'a share, such as 0.003, or "sample"',
     "weight": "the name of a column, or false",
     "drawn_by": '"label", or a list of the scores at which bands begin',
+}
+_PLAIN_CAUSES = {
+    "string_type": "must be text, in quotes",
+    "tuple_type": "must be a list, in square brackets",
+    "dict_type": "must be a table of keys",
+    **dict.fromkeys(("bool_type", "bool_parsing"), "must be true or false"),
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "must be a whole number"),
 }
 _PATTERNS = {"reuse_reason": "say why, in words", "sha256": "be 64 hexadecimal digits, in lower case"}
 
@@ -106,7 +114,7 @@ def _explained(errors: list[ErrorDetails]) -> list[Fault]:
             faults[key] = faults[paths] = paths, "must be a path, or a list of paths"
         elif is_table:
             faults[key] = faults[place] = _explain((*key, *within), details)
-        elif details["type"].startswith(("greater", "less", "decimal_max")):
+        elif details["type"].startswith(("greater", "less", "decimal_max", "too_long")):
             faults[key] = _explain(key, details)
         else:
             faults.setdefault(key, (key, f"must be {_FORMS[str(key[-1])]}"))
@@ -137,14 +145,31 @@ def _explain(place: Place, details: ErrorDetails) -> Fault:
         return place, f"must {_PATTERNS[str(place[-1])]}"
     if kind == "model_type":
         return place, "must be a table of keys"
+    if kind == "too_long":
+        limit = details["ctx"]["max_length"]
+        return place, f"has {len(given):,} entries, and the limit is {limit:,}; remove some"
+    if kind == "string_too_long":
+        limit = details["ctx"]["max_length"]
+        return place, f"has {len(str(given)):,} characters, and the limit is {limit:,}; shorten it"
+    if kind in ("too_short", "string_too_short"):
+        least = details["ctx"]["min_length"]
+        return place, "must not be empty" if least == 1 else f"needs at least {least} entries"
     cause = re.sub(r"^(Decimal input|Input|String|Tuple) should|^Value error, must", "must", details["msg"])
     if kind.startswith(("decimal_parsing", "decimal_type", "float_")):
         cause = "must be a number, such as 0.25"
     if kind == "literal_error":
         options = re.findall(r"'(\w+)'", details["ctx"]["expected"])
         cause += _suggestion(str(given), options)
-    shown = repr(given) if isinstance(given, str) else str(given)
-    return place, f"{shown:.60} {cause}"
+    return place, f"{_as_written(given)} {_PLAIN_CAUSES.get(kind, cause)}"
+
+
+def _as_written(value: object) -> str:
+    """Show a value as a configuration has it, and not as Python does."""
+    if isinstance(value, Mapping | list | tuple):
+        return "this table" if isinstance(value, Mapping) else "this list"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return shown(value, 58) if isinstance(value, str) else f"{value!s:.60}"
 
 
 def _keys(model: type[BaseModel]) -> dict[str, Any]:

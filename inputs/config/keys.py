@@ -88,7 +88,13 @@ Name: TypeAlias = Annotated[
 Texts: TypeAlias = Annotated[
     tuple[Text, ...], BeforeValidator(as_list, json_schema_input_type=Text | list[Text])
 ]
-Classes: TypeAlias = Annotated[Text | Annotated[Texts, Field(min_length=1)], AfterValidator(_unless_one)]
+_Label: TypeAlias = Annotated[
+    str, Field(max_length=2000), BeforeValidator(_as_text), _SCALAR
+]  # "" is a blank
+Labels: TypeAlias = Annotated[
+    tuple[_Label, ...], BeforeValidator(as_list, json_schema_input_type=_Label | list[_Label])
+]
+Classes: TypeAlias = Annotated[_Label | Annotated[Labels, Field(min_length=1)], AfterValidator(_unless_one)]
 Amount: TypeAlias = Annotated[
     Decimal,
     Field(ge=-(10**15), le=10**15, decimal_places=24),

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Mapping, Set
-from itertools import combinations
+from itertools import combinations, islice
 from types import NoneType
 from typing import Any
 
@@ -13,6 +13,8 @@ import polars as pl
 from signoff.errors import DataError
 from signoff.inputs.columns.nested import objects
 from signoff.inputs.messages import listed, reason, shown
+
+_LOOKED_AT = 1000
 
 
 def as_series(values: Any, what: str) -> pl.Series:
@@ -43,6 +45,14 @@ def as_nested(values: Any, what: str) -> pl.Series:
     if isinstance(rows, np.ndarray | list | tuple) and any(map(holds_many, rows)):
         return objects(list(rows))
     return as_series(values, what)
+
+
+def first_of(values: Any) -> Any:
+    """Return the first value that is not missing, near the top of a list or a NumPy or pandas column."""
+    if not (isinstance(values, list | tuple | np.ndarray) or hasattr(values, "iloc")):
+        return None
+    top = islice(values, _LOOKED_AT) if getattr(values, "ndim", 1) else ()
+    return next((value for value in top if holds_many(value) or _as_text(value) is not None), None)
 
 
 def holds_many(value: Any) -> bool:

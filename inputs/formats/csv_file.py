@@ -3,14 +3,23 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+import polars as pl
+
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Origin
+from signoff.inputs.columns.printed import has_decimals
 from signoff.inputs.formats import text_file
 from signoff.inputs.formats.csv_exact import parse_exactly, single_spaced
 from signoff.inputs.formats.csv_fast import parse_regular
 from signoff.inputs.formats.csv_layout import find_layout
 from signoff.inputs.formats.footer import without_footer
-from signoff.inputs.formats.header import HEADER_WITHIN, numbered, pass_over_title, refuse_data_as_header
+from signoff.inputs.formats.header import (
+    HEADER_WITHIN,
+    name_the_limit,
+    numbered,
+    pass_over_title,
+    refuse_data_as_header,
+)
 from signoff.inputs.formats.options import FileOptions
 from signoff.inputs.formats.table import Block, Table, Wanted
 from signoff.inputs.formats.text_file import Lines, occurrences, open_lines
@@ -26,7 +35,7 @@ class CsvFile(Table):
             raise DataError(f"{name}: the file is empty. It needs a header and a row for each case.")
         top, at = find_layout(first_lines, names, headed=options.header is not False)
         self.separator = top.separator
-        super().__init__(Origin(name, "line", self.separator == ";"), [])
+        super().__init__(Origin(name, "line", self.separator), [])
         if options.header is False:
             self.header, self.skip = numbered(len(top.record(at)[0])), at
             if len(self.header) == 1 and names:  # like a lone array, it is the column that was asked for
@@ -35,8 +44,10 @@ class CsvFile(Table):
             self.header, self.skip = [cell.strip() for cell in top.header(at)], at + top.record(at)[1]
             if options.header is None and options.rules.doubts_tables:
                 refuse_data_as_header(self, at + 1, lambda: top.rows(self.skip))
+        name_the_limit(self, len(first_lines), names)
         pass_over_title(self, [top.record(line)[0] for line in range(at)], names)
         self.comments = self.breaks = 0
+        self._top = top
 
     def blocks(self, wanted: Wanted) -> Iterator[Block]:
         if self.options.rules.doubts_tables:
@@ -48,10 +59,26 @@ class CsvFile(Table):
         if self.breaks:
             self.note(f"{counted(self.breaks, 'line break')} inside quotes read as part of a value")
 
+    def _plain_numbers(self, wanted: Wanted) -> set[int]:
+        """Return the columns whose text is not needed, as a point in them can only be decimal."""
+        if self.separator == ";":
+            return set()
+        rows = self._top.rows(self.skip) if wanted.amounts else []
+        first = {
+            at: pl.Series([row[at] for row in rows if at < len(row)], dtype=pl.String)
+            for at in wanted.amounts
+        }
+        in_doubt = {
+            at
+            for at, cells in first.items()
+            if not has_decimals(cells, ".").filter(~cells.str.starts_with("-")).any()
+        }
+        return wanted.numbers - in_doubt
+
     def _blocks(self, wanted: Wanted) -> Iterator[Block]:
         width, rows, comments, self.empty_rows = len(self.header), 0, 0, 0
         size = text_file.BLOCK_SIZE * min(1 + len(wanted.used) // 32, 16)
-        numbers = set() if self.origin.semicolons else wanted.numbers  # the decimal mark is in doubt
+        numbers = self._plain_numbers(wanted)
         with open_lines(self.path, self.origin.name, self.options) as lines:
             for _ in range(self.skip):
                 lines.read()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import polars as pl
 
 from signoff.errors import ConfigError, DataError
 from signoff.inputs.columns.column import Origin, is_plain
-from signoff.inputs.formats.arrays import as_nested, as_series, refuse_unlike_indexes
+from signoff.inputs.formats.arrays import as_nested, as_series, first_of, refuse_unlike_indexes
 from signoff.inputs.formats.table import Block, Table, Wanted
 from signoff.inputs.messages import reason, shown
 
@@ -50,6 +51,9 @@ class Arrays(Table):
         used = wanted.used
         refuse_unlike_indexes({self.header[at]: self.column(at) for at in used}, self.origin.name)
         columns = {at: self._sliceable(at, at in wanted.nested) for at in used}
+        self.timestamps = {
+            at for at in used if isinstance(first_of(self.column(at)), datetime | np.datetime64)
+        }
         length, step = len(columns[used[0]]), _batch_rows(used)
         if other := next((at for at in used if len(columns[at]) != length), None):
             raise DataError(
@@ -59,6 +63,10 @@ class Arrays(Table):
         for start in range(0, length, step):
             part = {str(at): as_series(columns[at][start : start + step], self._what(at)) for at in used}
             yield pl.DataFrame(part), np.arange(start, min(start + step, length)) + 1
+
+    def holds_lists(self, position: int) -> bool:
+        values = self.column(position)
+        return getattr(values, "ndim", 1) == 1 and isinstance(first_of(values), list | tuple | np.ndarray)
 
     def _sliceable(self, at: int, nested: bool) -> Any:
         values = self.column(at)

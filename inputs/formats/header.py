@@ -36,6 +36,12 @@ def _meant_by(names: tuple[str, ...]) -> set[tuple[str, ...]]:
     return {tuple(column_names(name)) for name in names}
 
 
+def name_the_limit(table: Table, rows_searched: int, names: Collection[str]) -> None:
+    """Have the table say how far down its header was sought, if it has none of the names."""
+    if rows_searched >= HEADER_WITHIN and not named_in(table.header, names):
+        table.limit = f"The header must be within the first {HEADER_WITHIN} {table.origin.unit}s."
+
+
 def numbered(width: int) -> list[str]:
     return [str(position) for position in range(width)]
 

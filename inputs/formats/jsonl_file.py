@@ -36,6 +36,8 @@ class JsonLinesFile(Table):
                 record = {} if holds_nothing(text) else self._record(text, line)
                 keys |= dict.fromkeys(record)
                 self.nested.update(key for key, value in record.items() if is_nested(value))
+                if line == KEYS_WITHIN:
+                    self.limit = f"A key must first appear within {KEYS_WITHIN:,} lines."
         if not keys:
             raise DataError(f"{name}: the file is empty. It needs a JSON object on a line for each case.")
         self.header = list(keys)

@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from signoff.inputs.columns.column import Batch, Column
+from signoff.inputs.columns.gaps import blanked
 from signoff.inputs.columns.roles import Needs
+from signoff.inputs.config.data import Data
 from signoff.inputs.formats.ahead import ahead
 from signoff.inputs.formats.files import Hasher, open_file
 from signoff.inputs.formats.options import FileOptions
@@ -29,8 +31,13 @@ class Source(ABC):
     def batches(self, needs: Needs) -> Iterator[Batch]:
         """May be called again, to find the lines of a fault that only the whole reveals."""
 
-    def times(self, needs: Needs) -> Iterator[Column]:
-        return (batch["time"] for batch in self.batches(needs))
+    def ahead_of(self, role: str, needs: Needs) -> Iterator[Batch]:
+        """Yield every row's value for one role, before or while the rows are read."""
+        return self.batches(needs)
+
+    def whole_column(self, role: str, needs: Needs, data: Data) -> Iterator[Column]:
+        """Yield the parts of a column whose meaning only all of its rows can settle."""
+        return (blanked({role: batch[role]}, data)[role] for batch in self.ahead_of(role, needs))
 
 
 class Frame(Source):

@@ -22,12 +22,12 @@ from signoff.inputs import tally
 from signoff.inputs.columns.column import Batch, Column, Origin
 from signoff.inputs.columns.grid import reach, snap_within_reach
 from signoff.inputs.columns.ids import REPEAT_REMEDY, SPLIT_PARTS, SPLIT_SALT, IdProber
-from signoff.inputs.columns.labels import NamedClasses, classes_in_order
+from signoff.inputs.columns.labels import BLANK, NamedClasses, blank_is_a_class, classes_in_order
 from signoff.inputs.columns.numbers import EXACT_INTEGERS, PROBABILITY_SLACK, ScoreType
 from signoff.inputs.columns.roles import CLASS, Needs, needs_of
 from signoff.inputs.columns.splits import JUDGED, WORDS
 from signoff.inputs.columns.texts import NO_VALUE, WHOLE_WITH_ZEROS
-from signoff.inputs.columns.times import seconds_at
+from signoff.inputs.columns.times import DAY, seconds_at
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats import spark_probes
 from signoff.inputs.formats.sources import Source
@@ -49,7 +49,7 @@ class SparkFrame(Source):
                 "class's as the score, and remove `prediction`."
             )
         with self._errors():
-            self.frame = by_role(frame, needs, data.missing_values or (), name)
+            self.frame = by_role(frame, needs, data, name)
             self.types = {role: field.dataType for role, field in zip(needs, self.frame.schema, strict=True)}
         self.columns = {role: sql.col(f"c{at}") for at, role in enumerate(needs)}
         self.header, self._undivided = dict.fromkeys(frame.columns), self.frame
@@ -79,9 +79,18 @@ class SparkFrame(Source):
                 f"{self.name}: Spark's rows have no order, so `test_share` needs `id` or `cluster`."
             )
         unnamed = sql.concat_ws(",", *(column.cast("string") for column in self.columns.values()))
-        key = sql.coalesce(self._key("cluster" if data.cluster else "id"), unnamed)
+        key = sql.coalesce(self._split_key("cluster" if data.cluster else "id"), unnamed)
         hashed = sql.xxhash64(sql.concat(sql.lit(SPLIT_SALT), key))
         return sql.pmod(hashed, sql.lit(SPLIT_PARTS)) < data.test_share * SPLIT_PARTS
+
+    def _split_key(self, role: str) -> Expression:
+        """Spell timestamps that are all at midnight as dates, as `as_timestamp_key` does."""
+        key = self._key(role)
+        if not isinstance(self.types[role], types.TimestampType | types.TimestampNTZType):
+            return key
+        with self._errors():
+            has_hours = self.frame.filter(~key.endswith(" 00:00:00")).take(1)
+        return key if has_hours else sql.substring(key, 1, 10)
 
     def _in_split(self, *meanings: str) -> Expression:
         words = [word for meaning in meanings for word in WORDS[meaning]]
@@ -92,6 +101,8 @@ class SparkFrame(Source):
     def _is_counted(self, test: bool) -> Expression:
         """The rows that the driver will keep in a split."""
         counted = (self.is_test == test) & self._is_settled & ~self._in_split("train")
+        if self.data.weight:
+            counted &= ~self.columns["weight"].try_cast("double").eqNullSafe(0)
         if not self.data.ignore:
             return counted
         named, label = (
@@ -105,13 +116,16 @@ class SparkFrame(Source):
     def _is_settled(self) -> Expression:
         return ~(self.time > self.settled_until).eqNullSafe(True)
 
-    def times(self, needs: Needs) -> Iterator[Column]:
-        """Only the last, as a timestamp leaves no doubt about its day and month."""
+    def ahead_of(self, role: str, needs: Needs) -> Iterator[Batch]:
+        """Yield only the last time of each day, with its number of rows, as the tally depends on those."""
+        if role != "time":
+            yield from self.batches(needs)
+            return
         with self._errors():
-            (last,) = self._undivided.agg(sql.max(self.time)).collect()
-        yield Column(
-            needs["time"], _as_times(pl.Series(list(last))), np.zeros(1, np.int64), (Origin(self.name, None),)
-        )
+            days = self._undivided.groupBy(sql.floor(self.time / DAY).alias("day"))
+            totals = days.agg(sql.max(self.time).alias("time"), sql.count(sql.lit(1)).alias("repeats"))
+            rows = pl.DataFrame(totals.orderBy("day").drop("day").toArrow())
+        yield self._batch(rows.with_columns(_as_times(rows["time"])), needs)
 
     @property
     def score_types(self) -> set[ScoreType]:
@@ -125,12 +139,15 @@ class SparkFrame(Source):
         }
 
     def batches(self, needs: Needs) -> Iterator[Batch]:
-        places, origins = np.zeros(len(self._tally), np.int64), (Origin(self.name, None),)
-        if len(places):
-            yield {
-                series.name: Column(needs.get(series.name, "probabilities"), series, places, origins)
-                for series in self._tally
-            }
+        if len(self._tally):
+            yield self._batch(self._tally, needs)
+
+    def _batch(self, rows: pl.DataFrame, needs: Needs) -> Batch:
+        places, origins = np.zeros(len(rows), np.int64), (Origin(self.name, None),)
+        return {
+            series.name: Column(needs.get(series.name, "probabilities"), series, places, origins)
+            for series in rows
+        }
 
     def count_shared_ids(self, last: "SparkFrame", two_splits: bool) -> int:
         """Refuses a repeated id. `last` holds the test rows: another frame, or this one if it is split."""
@@ -148,8 +165,10 @@ class SparkFrame(Source):
         )
         count = self.columns["count"].try_cast("double").cast("long") if self.data.count else sql.lit(1)
         label = self.columns["label"].cast("string")
+        if blank_is_a_class(self.data):
+            label = sql.when(trimmed(label) != "", label).otherwise(BLANK)
         has_label = self._key("label").isNotNull() | label.isin(
-            [*self.data.positives, *(self.data.negative or ())]
+            [BLANK, *filter(None, (*self.data.positives, *(self.data.negative or ())))]
         )
         kept = self.frame.filter(
             self._is_counted(test) & has_label & ~sql.isnan(score) & score.isNotNull() & (count > 0)

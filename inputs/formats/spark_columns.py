@@ -8,13 +8,15 @@ from pyspark.sql import DataFrame, types
 from pyspark.sql import functions as sql
 
 from signoff.errors import DataError
-from signoff.inputs.columns.gaps import NEVER_MISSING, as_numbers
+from signoff.inputs.columns.gaps import NEVER_MISSING, NO_LABEL, as_numbers
+from signoff.inputs.columns.labels import blank_is_a_class
 from signoff.inputs.columns.nested import SPARK_VECTOR, Steps
 from signoff.inputs.columns.roles import TWINS_REMEDY, Needs, find_columns
+from signoff.inputs.config.data import Data
 from signoff.inputs.messages import shown
 
 
-def by_role(frame: DataFrame, needs: Needs, missing_values: Sequence[str], source: str) -> DataFrame:
+def by_role(frame: DataFrame, needs: Needs, data: Data, source: str) -> DataFrame:
     """One column for each of `needs`, in that order, called c0, c1 and so on, as names may hold dots."""
     found, fields = find_columns(needs, frame.columns, source), frame.schema.fields
     frame = frame.toDF(*(f"given{at}" for at in range(len(fields))))
@@ -33,9 +35,20 @@ def by_role(frame: DataFrame, needs: Needs, missing_values: Sequence[str], sourc
                 f"{source}: there is no {shown(name)}. Name one number or text within the column, whose type "
                 f"is {shown(fields[place.position].dataType.simpleString(), 120)}."
             )
-        columns.append(
-            _blanked(inner, missing_values) if missing_values and role not in NEVER_MISSING else inner
-        )
+        kind = frame.select(inner).schema[0].dataType
+        if role == "label" and isinstance(kind, types.ArrayType) and data.task == "binary" and data.positives:
+            inner = sql.to_json(inner)
+        if isinstance(kind, types.StringType):  # or Spark would merge keys that its collation calls equal
+            inner = sql.collate(inner, "UTF8_BINARY")
+        if data.missing_values and role not in NEVER_MISSING:
+            missing = _is_missing(inner, data.missing_values)
+            is_marked = role == "label" and blank_is_a_class(data)
+            inner = (
+                sql.when(missing, NO_LABEL).otherwise(inner.cast("string"))
+                if is_marked
+                else sql.when(~missing, inner)
+            )
+        columns.append(inner)
     return frame.select(*(column.alias(f"c{at}") for at, column in enumerate(columns)))
 
 
@@ -75,8 +88,8 @@ def _of_vector(vector: Expression, at: int) -> Expression:
     return sql.when(vector.getField("type") == 1, _element(values, at)).otherwise(sparse)
 
 
-def _blanked(column: Expression, spellings: Sequence[str]) -> Expression:
+def _is_missing(column: Expression, spellings: Sequence[str]) -> Expression:
     words = [word.strip().lower() for word in spellings]
     numbers, text = as_numbers(pl.Series(words)).drop_nulls().to_list(), trimmed(column)
     missing = sql.lower(text).isin(words) | text.try_cast("double").isin(numbers)
-    return sql.when(~missing.eqNullSafe(True), column)
+    return missing.eqNullSafe(True)

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import DataError
-from signoff.inputs.columns.column import Batch, Column, Origin, is_plain
-from signoff.inputs.columns.nested import Steps, Unreadable, inside, names_within, unpacked
-from signoff.inputs.columns.roles import TWINS_REMEDY, Needs, find_columns, is_number
+from signoff.inputs.columns.column import Batch, Column, Origin, Original, is_plain
+from signoff.inputs.columns.nested import Unreadable, inside, lists_as_text, names_within, unpacked
+from signoff.inputs.columns.roles import TWINS_REMEDY, Needs, find_columns, is_label, is_number
 from signoff.inputs.columns.texts import as_text
 from signoff.inputs.formats.arrays import as_series, holds_many
 from signoff.inputs.messages import listed, shown
@@ -28,6 +28,7 @@ class Wanted:
     used: list[int]
     numbers: set[int] = field(default_factory=set)  # needed only as numbers
     nested: set[int] = field(default_factory=set)  # needed whole, be they lists or objects
+    amounts: set[int] = field(default_factory=set)  # which may have been printed as money
 
 
 class Table(ABC):
@@ -38,6 +39,8 @@ class Table(ABC):
         self.partitions: dict[str, str | None] = {}  # columns that its folders' names give
         self.notes: list[str] = []
         self.nested: set[str] = set()  # columns that are known to hold lists or objects
+        self.timestamps: set[int] = set()  # columns that hold those, but are read as text
+        self.limit = ""  # a sentence on where the search for columns stopped, if that may have hidden some
         self._reached: set[str] = set()  # nested names that have led to a value
         self.empty_rows = 0
         self.first_empty: int | None = None
@@ -51,18 +54,21 @@ class Table(ABC):
         return [*self.header, *(name for name in self.partitions if name not in self.header)]
 
     def batches(self, needs: Needs) -> Generator[Batch, None, None]:
-        names, found = self.names, find_columns(needs, self.names, self.origin.name)
+        names, found = self.names, find_columns(needs, self.names, self.origin.name, self.limit)
         used = {
             at for place in found.values() for at in (place.position, *place.twins) if at < len(self.header)
         }
+        labels = {role for role in found if is_label(role)}
         nested = {place.position for place in found.values() if place.steps}
+        nested |= {found[role].position for role in labels if self.holds_lists(found[role].position)}
+        amounts = {found["amount"].position} if "amount" in found else set()
         texts = {
             at
             for role, place in found.items()
             if not is_number(role)
             for at in (place.position, *place.twins)
         }
-        for frame, places in self.blocks(Wanted(sorted(used) or [0], used - texts - nested, nested)):
+        for frame, places in self.blocks(Wanted(sorted(used) or [0], used - texts - nested, nested, amounts)):
             if not len(places):
                 continue
             for at in range(len(self.header), len(names)):
@@ -72,19 +78,26 @@ class Table(ABC):
             for role, place in found.items():
                 name, values = names[place.position], frame[str(place.position)]
                 if place.steps:
-                    whole = opened[place.position].alias(name)
-                    name, values = needs[role], self._within(whole, place.steps, needs[role], places)
-                batch[role] = Column(name, values, places, (self.origin,))
+                    name, values = needs[role], inside(opened[place.position], place.steps)
+                is_timestamp = values.dtype == pl.Datetime or place.position in self.timestamps
+                original: Original | None = "timestamps" if is_timestamp else None
+                if role in labels and (lists := lists_as_text(values)) is not None:
+                    values, original = lists, "lists"
+                elif values.dtype == pl.Object and place.position in nested:
+                    whole = opened[place.position].alias(names[place.position])
+                    values = self._plain(values, whole, name, places)
+                batch[role] = Column(name, values, places, (self.origin,), original)
                 for twin in place.twins:
                     _refuse_unlike(batch[role], frame[str(twin)], len(place.twins) + 1)
             yield batch
         if self.empty_rows:
             self.note(f"{counted(self.empty_rows, f'empty {self.origin.unit}')} passed over")
 
-    def _within(self, whole: pl.Series, steps: Steps, name: str, places: Ints) -> pl.Series:
-        values = inside(whole, steps)
-        if values.dtype != pl.Object:
-            return values
+    def holds_lists(self, position: int) -> bool:
+        return self.names[position] in self.nested
+
+    def _plain(self, values: pl.Series, whole: pl.Series, name: str, places: Ints) -> pl.Series:
+        """Give a type to the objects that were found within `whole`, each of which must be one value."""
         found = values.to_list()
         for value, place in zip(found, places, strict=True):
             if value is Unreadable or holds_many(value):

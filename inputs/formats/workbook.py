@@ -17,6 +17,7 @@ from signoff.inputs.formats.header import (
     Rows,
     filled,
     find_header,
+    name_the_limit,
     named_in,
     numbered,
     pass_over_title,
@@ -66,6 +67,7 @@ class Workbook(Table):
             self.header, self.skip = [cell.strip() for cell in top[at]], at + 1
             if options.header is None and self.rules.doubts_tables:
                 refuse_data_as_header(self, at + 1, lambda: top[at + 1 :])
+        name_the_limit(self, len(top), names)
         pass_over_title(self, top[:at], names)
         if len(sheets) > 1:
             self.note(f"only the sheet {shown(self.sheet)} was read, of {len(sheets)}")
@@ -81,6 +83,7 @@ class Workbook(Table):
             rounded = (texts[name].cast(pl.Float64, strict=False) != numbers[name]).fill_null(False)
             cells = numbers[name].cast(pl.String).zip_with(rounded, texts[name])
             if guessed[name].dtype.is_temporal():
+                self.timestamps.add(int(name))
                 cells = guessed[name].cast(pl.String).str.strip_suffix(" 00:00:00.000").fill_null(cells)
             texts = texts.with_columns(cells.alias(name))
         block = self.without_empty_rows(texts, np.arange(len(texts)) + self.skip + 1)

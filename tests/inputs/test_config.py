@@ -13,6 +13,12 @@ RECALL = '[[target.gate]]\nmeasure = "recall"\n'
 @pytest.mark.parametrize(
     ("text", "said"),
     [
+        (f"signers = {list('abcdefg')}", "model.signers: has 7 entries, and the limit is 6; remove some"),
+        ("signers = []", "model.signers: must not be empty"),
+        (f'per = "{"x" * 17}"', "model.per: has 17 characters, and the limit is 16; shorten it"),
+        ("owner = { share = 0.5 }", "model.owner: this table must be text"),
+        (f"[data]\ndrawn_by = {[0.5] * 51}", "data.drawn_by: has 51 entries, and the limit is 50"),
+        ("[bounds]\nlooks = [0.5]", "bounds.looks: this list must be a whole number"),
         ('sha256 = "AB"', "model.sha256: must be 64 hexadecimal digits"),
         ('[data]\nreuse_reason = "?"', "data.reuse_reason: must say why"),
         (TARGET + "positive = []", "target.positive: must be a class, or a list"),

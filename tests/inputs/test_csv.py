@@ -219,3 +219,15 @@ def test_a_category_may_be_called_average(tmp_path: Path) -> None:
 def test_a_missing_score_is_no_comment(tmp_path: Path) -> None:
     path = saved(tmp_path, "score,label\n0.9,yes\n#N/A,yes\n0.2,no\n")
     assert read(path, positive="yes", missing="drop").first.dropped == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("A long preamble\n" * 100 + "score,label\n0.5,1\n", "header must be within the first 100 lines"),
+        ('{"score": 1}\n' * 1000 + '{"score": 1, "label": 1}\n', "must first appear within 1,000 lines"),
+    ],
+    ids=["header", "key"],
+)
+def test_a_column_beyond_the_search_names_the_limit(tmp_path: Path, text: str, words: str) -> None:
+    assert words in refusal(saved(tmp_path, text))

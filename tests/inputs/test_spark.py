@@ -216,3 +216,40 @@ def test_spark_weighs_and_divides_alike(spark: Any, data: dict[str, Any]) -> Non
     assert (remote.policy, remote.timing) == (local.policy, local.timing)
     assert remote.outcome.cells == local.outcome.cells
     assert remote.measures["cost"].upper == pytest.approx(local.measures["cost"].upper, rel=1e-9)
+
+
+def test_spark_keeps_apart_what_a_collation_calls_equal(spark: Any) -> None:
+    given = pl.DataFrame({"score": 0.5, "label": ["a", "A", "a", "a"], "key": ["x", "X", "y", "Y"]})
+    columns = [f"collate({name}, 'UTF8_LCASE') AS {name}" for name in ("label", "key")]
+    collated = spark.createDataFrame(given.to_arrow()).selectExpr("score", *columns)
+    settings = {"positive": "a", "negative": "A", "groups": ["key"], "id": "key"}
+    assert tallied(read(collated, **settings).first) == tallied(read(given, **settings).first)
+
+
+@pytest.mark.parametrize(
+    ("columns", "settings"),
+    [
+        ({"label": [1, None, -1, 0]}, {"negative": [0, ""], "missing_values": [-1], "missing": "drop"}),
+        ({"label": [["a", "b"], [], ["b"], ["a"]], "w": [2, 3, 0, 1]}, {"positive": "a", "weight": "w"}),
+    ],
+)
+def test_spark_reads_blanks_lists_and_weights_of_zero_alike(spark: Any, columns: Any, settings: Any) -> None:
+    given = pl.DataFrame({"score": [0.1, 0.2, 0.3, 0.4], **columns})
+    remote, local = (read(frame, **settings) for frame in (spark.createDataFrame(given.to_arrow()), given))
+    assert (tallied(remote.first), remote.notes) == (tallied(local.first), local.notes)
+
+
+@pytest.mark.parametrize("hours", [6, 24])
+def test_spark_divides_clusters_of_timestamps_alike(spark: Any, hours: int) -> None:
+    times = pl.datetime(2026, 1, 1) + pl.duration(hours=pl.col("score") * hours)
+    given = pl.DataFrame({"score": range(40), "label": 1}).with_columns(c=times)
+    remote = spark.createDataFrame(given.with_columns(pl.col("c").cast(pl.String)).to_arrow())
+    remote = remote.withColumn("c", remote.c.cast("timestamp_ntz"))
+    first, second = (read(frame, cluster="c", test_share=0.5).test for frame in (remote, given))
+    assert tallied(first) == tallied(second)
+
+
+def test_spark_refuses_a_mistyped_year(spark: Any) -> None:
+    days = pl.Series(["2025-06-20"] * 99 + ["2052-06-15"] * 2).str.to_date()
+    given = spark.createDataFrame(pl.DataFrame({"t": days, "score": 0.5, "label": 1}).to_arrow())
+    assert "which end on 2025-06-20: '2052-06-15" in refusal(given, time="t", label_delay=60)

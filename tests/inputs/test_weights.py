@@ -1,5 +1,9 @@
 """What is refused about weights, amounts and caps, and how one file is divided."""
 
+from datetime import datetime, timedelta
+
+import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from support.projects import rows, with_ids
@@ -9,7 +13,7 @@ from support.reading import read, refusal, saved
 @pytest.mark.parametrize(
     ("cell", "settings", "words"),
     [
-        *((cell, {"weight": "x", "missing": "drop"}, "above 0") for cell in ("-1", "0", "inf")),
+        *((cell, {"weight": "x", "missing": "drop"}, "number from 0") for cell in ("-1", "inf")),
         *((cell, {"weight": "x", "missing": "drop"}, "is missing") for cell in ("", "NaN")),
         ("51", {"weight": "x", "max_weight": 50}, "above max_weight, 50"),
         ("3", {"weight": "x", "drawn_by": "label"}, "is 2 on an earlier row with the same label"),
@@ -77,3 +81,31 @@ def test_a_share_keeps_clusters_whole():
     frame = with_ids(rows(1, 3000)).with_columns(c=pl.col("id") % 300)
     found = read(frame, test_share=0.5, cluster="c", id="id")
     assert (found.shared_clusters, found.test.size % 10, 1200 < found.test.size < 1800) == (0, 0, True)
+
+
+def test_a_row_of_weight_zero_is_left_out_and_counted():
+    given = {"score": [0.9, None, 0.5, 0.1], "label": [1, 1, 1, 0], "w": [2, 0, 0, 3]}
+    found = read(given, weight="w", drawn_by="label")
+    assert (found.first.cases.scores.tolist(), found.first.cases.weights.tolist()) == ([0.9, 0.1], [2, 3])
+    assert (found.first.records, found.first.dropped) == (4, 0)
+    assert found.notes == ("2 rows left out for a weight of 0.",)
+    assert "have a weight of 0" in refusal(given | {"w": [0] * 4}, weight="w")
+
+
+@pytest.mark.parametrize("role", ["cluster", "id"])
+@pytest.mark.parametrize(("hours", "layout"), [(6, "%Y-%m-%d %H:%M:%S"), (24, "%Y-%m-%d")])
+def test_a_timestamp_is_on_the_side_of_its_text_in_any_unit(tmp_path, role, hours, layout):
+    times = [datetime(2026, 1, 1) + timedelta(hours=hours * at) for at in range(60)]
+    given = {"score": list(range(60)), "label": [1] * 60}
+    expected = judged(given | {"t": [time.strftime(layout) for time in times]}, **{role: "t"})
+    typed = [times, pd.Series(times), np.array(times, "datetime64[s]")]
+    for column in (*typed, *(pl.Series(times).dt.cast_time_unit(unit) for unit in ("ms", "us", "ns"))):
+        assert judged(given | {"t": column}, **{role: "t"}) == expected
+    pl.DataFrame(given | {"t": times}).write_parquet(tmp_path / "a.parquet")
+    assert judged(tmp_path / "a.parquet", **{role: "t"}) == expected
+
+
+def test_clusters_of_timestamps_are_shared_across_units():
+    frame = pl.DataFrame({"score": [0.1], "label": [1], "c": [datetime(2026, 1, 1, 9, 0, 0, 250_000)]})
+    other = frame.with_columns(pl.col("c").dt.cast_time_unit("ns"))
+    assert read({"validation": frame, "test": other}, cluster="c").shared_clusters == 1
