@@ -1,8 +1,12 @@
 """What reading the data yields, whatever the source or the engine."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+import polars as pl
+
+from signoff.inputs.columns.texts import as_group
 from signoff.metrics.core.cases import Cases, LeftOut
 from signoff.metrics.core.probes import Marks
 
@@ -29,6 +33,12 @@ class ReadingRules:
     fills_merged_cells: bool = True
     mark_decides_encoding: bool = True  # a byte-order mark overrules `encoding`
     folds_case: bool = True  # the prediction "Cat" is the class "cat"
+
+    @classmethod
+    def that_give(cls, groups: Iterable[str]) -> "ReadingRules":
+        """Return the rules of a stored report with these groups. Up to 0.2.0, one could be called 1.0."""
+        names = pl.Series(list(groups), dtype=pl.String)
+        return cls(whole_groups=as_group(names).equals(names))
 
 
 @dataclass(frozen=True, kw_only=True)
