@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from signoff.inputs.dataset import ReadingRules
 from signoff.metrics.core.counts import CountTable
 from signoff.report.record import canonical
 from signoff.report.record.canonical import Fields
@@ -122,7 +123,8 @@ def from_counts(
 
 def from_data(fields: Fields, f: Findings, config: Path) -> tuple[Iterator[str], Provenance]:
     sample = SampleFile(look=f.drawn.look, design=f.drawn.design) if f.drawn else None
-    run, _ = take_in(config, draft=f.basis.draft, sample=sample)
+    rules = ReadingRules.that_give(name for values in f.groups.values() for name in values)
+    run, _ = take_in(config, draft=f.basis.draft, sample=sample, rules=rules)
     return from_run(fields, f, run)
 
 
