@@ -74,7 +74,8 @@ class Arrays(Table):
             return as_nested(values, self._what(at))
         on_disk = isinstance(values, np.memmap) and values.ndim == 1
         try:
-            return values if on_disk else as_series(values, self._what(at))
+            with _polars_errors(self._what(at)):
+                return values if on_disk else as_series(values, self._what(at))
         except UnicodeError:
             raise DataError(
                 f"{self._what(at)} has text that is not valid Unicode. Decode it again."

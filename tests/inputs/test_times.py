@@ -228,3 +228,9 @@ def test_any_period_settles_the_marks_of_the_others(tmp_path):
 def test_a_period_whose_labels_are_all_blank_has_labels_if_a_blank_is_a_class():
     rows = with_times(["2026-01"]) | {"label": [None]}
     assert [divide(rows, **data)[1][0].rows.has_labels for data in ({}, {"negative": ""})] == [False, True]
+
+
+def test_a_zone_that_polars_cannot_hold_is_named():
+    arrow = pytest.importorskip("pyarrow")
+    times = arrow.array([0], arrow.timestamp("us", "+05:30"))
+    assert "time zone: '+05:30'" in refusal(with_times(times), time="t")
