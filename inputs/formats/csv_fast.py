@@ -5,6 +5,7 @@ worked out from its bytes first, and anything irregular is left to `csv_exact`.
 """
 
 import re
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -13,11 +14,12 @@ from signoff.inputs.columns.numbers import needs_its_text
 from signoff.inputs.formats.text_file import occurrences
 from signoff.metrics.core.cases import Ints
 
+NumberTypes: TypeAlias = dict[int, type[pl.DataType]]  # by position
 _QUOTE, _NEWLINE = ord('"'), ord("\n")
 
 
 def parse_regular(
-    block: bytes, lines: int, separator: str, width: int, scores: set[int]
+    block: bytes, lines: int, separator: str, width: int, types: NumberTypes
 ) -> tuple[pl.DataFrame, Ints] | None:
     """Every column, and the line of the block on which each row starts, from 0."""
     if b"#" in block and re.search(rb"\n#+[ \n]", b"\n" + block):  # perhaps a comment
@@ -30,9 +32,9 @@ def parse_regular(
         return None
     # With a header of our own, no first row can be mistaken for a compression or byte-order mark.
     block = separator.join(map(str, range(width))).encode() + b"\n" + block
-    attempts: list[set[int]] = [scores, set()] if scores else [scores]  # as numbers, then all as text
+    attempts: list[NumberTypes] = [types, {}] if types else [types]  # as numbers, then all as text
     for numbers in attempts:
-        schema = {str(at): pl.Float64 if at in numbers else pl.String for at in range(width)}
+        schema = {str(at): numbers.get(at, pl.String) for at in range(width)}
         try:
             frame = pl.read_csv(block, separator=separator, schema=schema)
         except pl.exceptions.PolarsError:

@@ -10,7 +10,7 @@ from signoff.inputs.columns.column import Origin
 from signoff.inputs.columns.printed import has_decimals
 from signoff.inputs.formats import text_file
 from signoff.inputs.formats.csv_exact import parse_exactly, single_spaced
-from signoff.inputs.formats.csv_fast import parse_regular
+from signoff.inputs.formats.csv_fast import NumberTypes, parse_regular
 from signoff.inputs.formats.csv_layout import find_layout
 from signoff.inputs.formats.footer import without_footer
 from signoff.inputs.formats.header import (
@@ -59,26 +59,25 @@ class CsvFile(Table):
         if self.breaks:
             self.note(f"{counted(self.breaks, 'line break')} inside quotes read as part of a value")
 
-    def _plain_numbers(self, wanted: Wanted) -> set[int]:
-        """Return the columns whose text is not needed, as a point in them can only be decimal."""
+    def _number_types(self, wanted: Wanted) -> NumberTypes:
+        """Return the type of each column whose text is not needed to tell decimals from thousands."""
         if self.separator == ";":
-            return set()
-        rows = self._top.rows(self.skip) if wanted.amounts else []
-        first = {
-            at: pl.Series([row[at] for row in rows if at < len(row)], dtype=pl.String)
-            for at in wanted.amounts
-        }
-        in_doubt = {
-            at
-            for at, cells in first.items()
-            if not has_decimals(cells, ".").filter(~cells.str.starts_with("-")).any()
-        }
-        return wanted.numbers - in_doubt
+            return {}
+        types: NumberTypes = dict.fromkeys(wanted.numbers - wanted.amounts, pl.Float64)
+        for at in wanted.numbers & wanted.amounts:
+            first = pl.Series(
+                [row[at] for row in self._top.rows(self.skip) if at < len(row)], dtype=pl.String
+            )
+            if (has_decimals(first, ".") & ~first.str.starts_with("-")).any():  # -999.0 may mark a gap
+                types[at] = pl.Float64
+            elif first.str.contains("^[0-9]*$").all():  # a block with any other value is read as text
+                types[at] = pl.Int64
+        return types
 
     def _blocks(self, wanted: Wanted) -> Iterator[Block]:
         width, rows, comments, self.empty_rows = len(self.header), 0, 0, 0
         size = text_file.BLOCK_SIZE * min(1 + len(wanted.used) // 32, 16)
-        numbers = self._plain_numbers(wanted)
+        numbers = self._number_types(wanted)
         with open_lines(self.path, self.origin.name, self.options) as lines:
             for _ in range(self.skip):
                 lines.read()

@@ -74,7 +74,7 @@ def test_the_fast_parser_agrees_with_the_exact_one_or_declines() -> None:
     for _ in range(2500 * ROUNDS):
         sample = chance.choice([b"1,a,b\n2,,\n3,c,d\n", b'1,"a,""b",c\n\n2,"d\ne",""\n"3",f,g\n'])
         block = mutated(sample, chance, b'""",,,\n\na1 \0#\\') + b"\n" * chance.randint(1, 2)
-        if fast := parse_regular(block, block.count(b"\n"), ",", 3, set()):
+        if fast := parse_regular(block, block.count(b"\n"), ",", 3, {}):
             accepted += 1
             exact = parse_exactly(block, [], 0, ",", 3, "a.csv")
             tidy = pl.all().fill_null("").str.replace_all(" ", "")

@@ -78,3 +78,9 @@ def test_a_typed_number_is_never_in_doubt(tmp_path):
 def test_counts_with_thousands_are_read(tmp_path):
     path = saved(tmp_path, with_amounts(["1,794", "1,000,000"]).write_csv())
     assert read(path, count="x").first.size == 1_001_794
+
+
+@pytest.mark.parametrize("late", ["1.794", "2.000"])
+def test_a_point_far_below_whole_amounts_is_in_doubt(tmp_path, late):
+    path = saved(tmp_path, with_amounts(["603"] * 300 + [late]).write_csv())
+    assert "decimals or thousands: line 302" in refusal(path, amount="x")
