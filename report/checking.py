@@ -27,9 +27,9 @@ from signoff.report.record.folder import replacing
 from signoff.report.record.intake import Configured
 from signoff.report.record.manifest import HTML, PDF, RESULT
 from signoff.report.render import pdf as printer
+from signoff.report.render.charts import to_urls
 from signoff.report.render.check_pages import CheckMessages, CheckPages, JointCheckPages
 from signoff.report.render.press import Press, press_here
-from signoff.report.render.svg import to_urls
 from signoff.report.service.findings import CheckFindings, Request
 from signoff.report.service.judging import findings_from
 from signoff.report.service.targets import JointCheckFindings, joined
@@ -64,7 +64,7 @@ class _Written:
 
     def write_into(self, empty_folder: Path, *, with_pdf: bool, press: Press = press_here) -> list[str]:
         f, pages = self._findings, self._pages()
-        urls, result, contents = to_urls(pages.charts), {RESULT: to_bytes(f)}, {}
+        urls, result, contents = to_urls(pages.charts, press), {RESULT: to_bytes(f)}, {}
         if with_pdf:
             small = sum(map(len, self._tallies.values())) <= _TALLIES_ATTACHED_UP_TO
             contents[PDF] = printer.render(

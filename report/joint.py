@@ -15,8 +15,8 @@ from signoff.report.record.branding import Branding
 from signoff.report.record.canonical import to_bytes
 from signoff.report.record.joint_format import file_of
 from signoff.report.record.manifest import HTML, PDF, POLICY, RESULT, SUMMARY
+from signoff.report.render.charts import to_urls
 from signoff.report.render.press import Press, press_here
-from signoff.report.render.svg import to_urls
 from signoff.report.render.target_pages import TargetMessages, TargetPages
 from signoff.report.result import Result
 from signoff.report.study.findings import Tables
@@ -77,7 +77,7 @@ class JointResult(Handle, JointFindings):
                 for name, stem, table in every
             ]
             pages = TargetPages(f, tables, self._branding)
-            urls, records = to_urls(pages.charts), self._records(tables)
+            urls, records = to_urls(pages.charts, press), self._records(tables)
         contents = {HTML: loaded.get(HTML) or pages.render("screen", urls).encode()}
         if with_pdf:
             progress("Laying out the PDF")

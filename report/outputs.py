@@ -16,10 +16,10 @@ from signoff.report.record.formats import format_of
 from signoff.report.record.manifest import HTML, MANIFEST, PDF, POLICY, RESULT, SUMMARY, Manifest
 from signoff.report.record.stored import table_name
 from signoff.report.render import markdown, pdf
+from signoff.report.render.charts import to_urls
 from signoff.report.render.first_page import TIGHTNESS
 from signoff.report.render.pages import Media, Pages
 from signoff.report.render.press import Press, press_here
-from signoff.report.render.svg import to_urls
 from signoff.report.study.findings import Findings, Provenance, Tables
 from signoff.report.study.provenance import configuration_toml, source_file
 from signoff.report.study.targets import JointFindings
@@ -56,7 +56,7 @@ def write_files(
     with ThreadPoolExecutor(1) as aside:  # Polars and hashing leave the interpreter free
         writing = aside.map(write, thresholds.by_stem(tables))
         pages = Pages(findings, tables, branding)
-        urls = to_urls(pages.charts if len(made) < len(shown) else [])
+        urls = to_urls(pages.charts if len(made) < len(shown) else [], press)
         pages.prepare()
         media = Media(urls, dict(zip(thresholds.by_stem(tables), writing, strict=True)))
     if HTML not in made:

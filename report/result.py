@@ -13,10 +13,10 @@ from signoff.report.handle import Handle, framed
 from signoff.report.outputs import write_files
 from signoff.report.record import thresholds
 from signoff.report.record.branding import Branding
-from signoff.report.render import figures, markdown
+from signoff.report.render import markdown
+from signoff.report.render.charts import figures, to_figures, to_urls
 from signoff.report.render.messages import in_brief
 from signoff.report.render.pages import Media, Pages
-from signoff.report.render.svg import to_urls
 from signoff.report.study.findings import Findings, Tables
 
 if TYPE_CHECKING:
@@ -75,10 +75,7 @@ class Result(Handle, Findings):
 
     def figures(self) -> dict[str, "Figure"]:
         """The report's figures by name, as new matplotlib figures that pyplot does not know of."""
-        from signoff.report.render.drawing import draw
-
-        charts = figures.printed(self._findings, self.count_tables, figures.HEIGHT)
-        return {name: draw(chart) for name, chart in charts.items()}
+        return to_figures(figures.printed(self._findings, self.count_tables, figures.HEIGHT))
 
     def metrics(self) -> dict[str, float]:
         """The judged rows' measures, and those of their bounds that hold, for an experiment tracker."""

@@ -26,24 +26,16 @@ SCORE_KEYS: dict[Precision, Callable[[Floats], Floats]] = {
     "float32": lambda scores: scores.astype(np.float32).astype(np.float64),
     "exact": lambda scores: scores,
 }
-_P1, _P2, _P3, _P4, _P5 = (
-    0x9E3779B185EBCA87,
-    0xC2B2AE3D27D4EB4F,
-    0x165667B19E3779F9,
-    0x85EBCA77C2B2AE63,
-    0x27D4EB2F165667C5,
-)
 
 
 def hash_doubles(values: Floats) -> Hashes:
-    """XXH64 of each double's eight bytes, as Spark computes it."""
-    state = (values + 0.0).view(np.uint64) * np.uint64(_P2)
-    state = (state << np.uint64(31) | state >> np.uint64(33)) * np.uint64(_P1) ^ np.uint64(SEED + _P5 + 8)
-    state = (state << np.uint64(27) | state >> np.uint64(37)) * np.uint64(_P1) + np.uint64(_P4)
-    for shift, prime in ((33, _P2), (29, _P3)):
-        state ^= state >> np.uint64(shift)
-        state *= np.uint64(prime)
-    return np.asarray(state ^ state >> np.uint64(32))
+    """Return the XXH64 of each double's eight bytes, as Spark computes it."""
+    import polars as pl
+    import polars_hash
+
+    as_bytes = polars_hash.col("value").bytes.to_le()
+    doubles = pl.DataFrame({"value": values + 0.0})  # adding 0 turns -0.0 into 0.0
+    return doubles.select(as_bytes.nchash.xxhash64(seed=SEED)).to_series().to_numpy()
 
 
 @dataclass(frozen=True, eq=False)

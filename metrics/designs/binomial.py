@@ -27,7 +27,7 @@ def upper_bound(k: float, n: int, delta: float) -> float:
     if k == n:
         return 1.0
     guess = float(betainccinv(k + 1, n - k, delta))
-    return _root(lambda rate: 1 - float(betaincc(k + 1, n - k, rate)) / delta, guess, outward=1)
+    return _root(lambda rate: float(betaincc(k + 1, n - k, rate)) / delta - 1, guess)
 
 
 def lower_bound(k: int, n: int, delta: float) -> float:
@@ -36,17 +36,16 @@ def lower_bound(k: int, n: int, delta: float) -> float:
     if k == 0:
         return 0.0
     guess = float(betaincinv(k, n - k + 1, delta))
-    return _root(lambda rate: float(betainc(k, n - k + 1, rate)) / delta - 1, guess, outward=0)
+    return _root(lambda rate: 1 - float(betainc(k, n - k + 1, rate)) / delta, guess)
 
 
-def _root(rising: Callable[[float], float], guess: float, outward: int) -> float:
-    """SciPy's beta quantile can be percents off at large n, so it only serves as a guess."""
-    if math.isfinite(guess) and abs(rising(guess)) < 1e-11:
+def _root(falling: Callable[[float], float], guess: float) -> float:
+    """Return the rate at which the function is 0. SciPy's quantile, the guess, can be off at large n."""
+    if math.isfinite(guess) and abs(falling(guess)) < 1e-11:
         return guess
-    ends = [0.0, 1.0]
-    while ends[0] < (middle := sum(ends) / 2) < ends[1]:
-        ends[rising(middle) > 0] = middle
-    return ends[outward]
+    from scipy.optimize import brentq
+
+    return brentq(falling, 0, 1, xtol=math.ulp(0), maxiter=5000)
 
 
 def first_true(holds: Callable[[Ints], Mask], low: Ints, high: Ints) -> Ints:

@@ -11,7 +11,8 @@ from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.estimate import Method
 from signoff.metrics.core.measures import Measure
 from signoff.metrics.designs import binomial
-from signoff.metrics.designs.gaffke import Units, distinct_units, falling_root, ratio_bound
+from signoff.metrics.designs.gaffke import Units, distinct_units, ratio_bound
+from signoff.metrics.designs.roots import falling_root
 from signoff.metrics.designs.sample import ClusterTally, Sample, Sizes, as_array
 
 

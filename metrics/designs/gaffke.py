@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from signoff.metrics.core.cases import Floats
+from signoff.metrics.designs.roots import falling_root
 
 MOST_GAPS = 1024
 _STEP = 1 / 32
@@ -106,26 +107,6 @@ def excess(gaps: Floats, counts: Floats, delta: float, most_gaps: float = MOST_G
         return math.copysign(8, mean)
     chance = _chance_positive(*(_on_grid(gaps, counts) if len(gaps) > most_gaps else (gaps, counts)))
     return normal.inv_cdf(min(max(chance, 1e-14), 1 - 1e-14)) - normal.inv_cdf(delta)
-
-
-def falling_root(
-    falling: Callable[[float], float], low: float, high: float, *, guess: float, slope: float
-) -> float:
-    """By secants, kept within the bracket. Importing SciPy's solvers would add a third to a small report."""
-    at = guess if low < guess < high else (low + high) / 2
-    value = falling(at)
-    for step in range(200):
-        low, high = (at, high) if value > 0 else (low, at)
-        following = at - value / slope if slope < 0 else math.nan
-        if abs(value) < 1e-12 or following == at:
-            return at
-        if step >= 12 or not low < following < high:
-            following = (low + high) / 2
-            if following in (low, high):
-                break
-        previous, value = value, falling(following)
-        slope, at = (value - previous) / (following - at), following
-    return high
 
 
 def _on_grid(gaps: Floats, counts: Floats) -> tuple[Floats, Floats]:

@@ -2,7 +2,7 @@
 
 import math
 
-from signoff.metrics.designs.gaffke import falling_root
+from signoff.metrics.designs.roots import falling_root
 
 
 def upper_bound(area: float, pairs: float, delta: float) -> float:

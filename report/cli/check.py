@@ -52,7 +52,7 @@ def check(
     no_pdf
         Write everything but the PDF.
     """
-    with press_aside(wanted=not no_pdf) as press, terminal.progress() as progress:
+    with press_aside(with_pdf=not no_pdf) as press, terminal.progress() as progress:
         from signoff.report import checking
         from signoff.report.record.folder import EARLIER, replacing
         from signoff.report.record.manifest import HTML, PDF

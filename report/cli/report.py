@@ -41,7 +41,7 @@ def report(
     draft
         Explore, only counting the test rows. Gives no verdict.
     """
-    with press_aside(wanted=not no_pdf) as press, terminal.progress() as progress:
+    with press_aside(with_pdf=not no_pdf) as press, terminal.progress() as progress:
         from signoff.report.cli import first_look
         from signoff.report.record.folder import EARLIER, replacing
         from signoff.report.record.manifest import HTML, PDF

@@ -11,9 +11,9 @@ from markupsafe import Markup
 from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.measures import Limit, follows_prevalence
 from signoff.report.record.branding import Branding
-from signoff.report.render.chart import Chart
+from signoff.report.render.charts.chart import Chart
+from signoff.report.render.charts.trends import Titled, Trends
 from signoff.report.render.markup import asset, collected_lines, environment, plain, terms_of
-from signoff.report.render.trends import Titled, Trends
 from signoff.report.render.view import Table
 from signoff.report.service.course import most_telling
 from signoff.report.service.dated import Dated

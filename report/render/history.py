@@ -16,11 +16,11 @@ from signoff.report.record.manifest import HTML
 from signoff.report.record.revisions import Revision
 from signoff.report.record.staging import staging
 from signoff.report.record.versions import Version, current, last_checked, read_versions
+from signoff.report.render.charts import to_urls
+from signoff.report.render.charts.trends import Titled, Trends
 from signoff.report.render.check_pages import CheckMessages
 from signoff.report.render.markup import asset, collected_lines, environment, terms
 from signoff.report.render.messages import Messages
-from signoff.report.render.svg import to_urls
-from signoff.report.render.trends import Titled, Trends
 from signoff.report.render.view import Table
 from signoff.report.study.evidence import RowsDigest
 from signoff.report.study.provenance import now

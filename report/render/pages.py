@@ -12,8 +12,9 @@ from signoff.metrics.choice.edges import in_the_gaps
 from signoff.metrics.core.policy import Policy
 from signoff.report.record import thresholds
 from signoff.report.record.branding import Branding
-from signoff.report.render import excerpts, figures
-from signoff.report.render.chart import Chart
+from signoff.report.render import excerpts
+from signoff.report.render.charts import figures
+from signoff.report.render.charts.chart import Chart
 from signoff.report.render.explorer import Explorer
 from signoff.report.render.first_page import first_page
 from signoff.report.render.markup import asset, environment, terms, user

@@ -71,9 +71,9 @@ def render(
         return pages(tightness, _fonts_for(missing)).translate({ord(c): code_point(c) for c in missing})
 
     while True:
-        while is_crowded and tightness < tightest and not press(partial(_first_page_fits, html())):
+        while is_crowded and tightness < tightest and not press.typeset(partial(_first_page_fits, html())):
             tightness += 1
-        typeset = press(partial(_typeset, html(), write, must_fit=tightness < tightest))
+        typeset = press.typeset(partial(_typeset, html(), write, must_fit=tightness < tightest))
         if typeset is None:
             tightness, is_crowded = tightness + 1, True
             continue

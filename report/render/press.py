@@ -1,6 +1,6 @@
-"""Runs WeasyPrint, in this process or in a second one.
+"""Runs matplotlib and WeasyPrint, in this process or each in one of its own.
 
-Importing it takes about as long as all that comes before the PDF, so the command does both at once.
+Importing either takes about as long as all that comes before it is needed, so the command does all at once.
 """
 
 import shutil
@@ -9,7 +9,8 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -17,56 +18,68 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class Press(Protocol):
+class Runner(Protocol):
     def __call__(self, job: Callable[[], T]) -> T:
-        """Runs a job that can be pickled."""
+        """Run a job that can be pickled, and return its result."""
 
 
-def press_here(job: Callable[[], T]) -> T:
+class Press(NamedTuple):
+    """Where the charts are drawn, and where the PDF is typeset."""
+
+    draw: Runner
+    typeset: Runner
+
+
+def _run_here(job: Callable[[], T]) -> T:
     return job()
 
 
+press_here = Press(_run_here, _run_here)
+
+
 @contextmanager
-def press_aside(*, wanted: bool) -> Iterator[Press]:
-    """Enter this before any thread starts, since it may fork."""
+def press_aside(*, with_pdf: bool) -> Iterator[Press]:
+    """Start and end the processes. Enter this before any thread starts, since it may fork."""
     with ExitStack() as stack:
-        press: Press = press_here
-        if wanted and "polars" not in sys.modules:  # which starts threads
-            with suppress(OSError):  # with no room for a second process, this one says what is wrong
-                press = _started(stack)
+        press = press_here
+        if "polars" not in sys.modules:  # which starts threads
+            with suppress(OSError):  # with no room for another process, this one says what is wrong
+                press = Press(
+                    draw=_started("signoff.report.render.charts.drawing", stack),
+                    typeset=_started("signoff.report.render.pdf", stack) if with_pdf else _run_here,
+                )
         yield press
 
 
-def _started(stack: ExitStack) -> Press:
+def _started(module: str, stack: ExitStack) -> Runner:
+    """Start a process that calls the module's `warm_up`, and then runs the jobs that it is sent."""
     import multiprocessing
 
     # A killed process clears up nothing, so its temporary files go in a folder of ours.
     scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
     near, far = multiprocessing.Pipe()
-    process = multiprocessing.Process(target=_serve, args=(far, near, scratch), daemon=True)
+    process = multiprocessing.Process(target=_serve, args=(module, far, near, scratch), daemon=True)
     process.start()
     stack.callback(process.join)
     stack.callback(process.kill)
     far.close()
 
-    def press(job: Callable[[], Any]) -> Any:
+    def run(job: Callable[[], Any]) -> Any:
         try:
             near.send(job)
             return near.recv()
         except (EOFError, OSError):  # it failed or died. The job either works here, or shows why
             return job()
 
-    return press
+    return run
 
 
-def _serve(connection: "Connection", other_end: "Connection", scratch: str) -> None:
+def _serve(module: str, connection: "Connection", other_end: "Connection", scratch: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     other_end.close()  # so that this process ends when the command does, however it ends
+    tempfile.tempdir = scratch
     with suppress(Exception):
-        from signoff.report.render import pdf
-
-        tempfile.tempdir = scratch
-        pdf.warm_up()
+        import_module(module).warm_up()
         while True:
             connection.send(connection.recv()())
     shutil.rmtree(scratch, ignore_errors=True)  # the command may be the one that was killed

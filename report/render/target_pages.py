@@ -9,8 +9,9 @@ from typing import Any, Literal, NamedTuple
 from markupsafe import Markup
 
 from signoff.report.record.branding import Branding
-from signoff.report.render import excerpts, figures
-from signoff.report.render.chart import Chart
+from signoff.report.render import excerpts
+from signoff.report.render.charts import figures
+from signoff.report.render.charts.chart import Chart
 from signoff.report.render.markdown import as_text
 from signoff.report.render.markup import asset, collected_lines, environment, terms
 from signoff.report.render.messages import Messages

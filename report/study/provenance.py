@@ -26,7 +26,7 @@ _PATHS = {
     "report": ("logo", "stylesheet"),
 }
 _OF_A_TARGET = ("policy", "baseline")
-_LIBRARIES = ("numpy", "scipy", "polars", "jinja2", "weasyprint")
+_LIBRARIES = ("numpy", "scipy", "polars", "matplotlib", "jinja2", "weasyprint")
 
 
 def now() -> datetime:

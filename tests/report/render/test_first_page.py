@@ -9,8 +9,8 @@ from support.projects import COSTS, ONE_FILE, TWO_FILES, fixed, gate, pdf_pages,
 
 import signoff
 from signoff.report.record.branding import Branding
-from signoff.report.render import figures
-from signoff.report.render.lettering import letterings
+from signoff.report.render.charts import figures
+from signoff.report.render.charts.lettering import letterings
 from signoff.report.render.pages import Media, Pages
 
 TWO = {"validation": rows(1), "test": rows(2)}

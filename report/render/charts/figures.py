@@ -18,7 +18,7 @@ from signoff.metrics.describe.calibration import Calibration, net_benefit, relia
 from signoff.metrics.describe.curves import Curve, candidate_at, position
 from signoff.metrics.designs.outcome import Outcome
 from signoff.report.render import numbers
-from signoff.report.render.chart import HALF_WIDTH, Axis, Chart, Line, Mark, Region, Shade, Stroke
+from signoff.report.render.charts.chart import HALF_WIDTH, Axis, Chart, Line, Mark, Region, Shade, Stroke
 from signoff.report.render.markup import terms_of
 from signoff.report.study.findings import Findings, Tables
 

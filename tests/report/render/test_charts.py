@@ -8,10 +8,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from signoff.report.render.chart import Axis, Chart, Line, Mark, Point, Region
-from signoff.report.render.drawing import draw
+from signoff.report.render.charts.chart import Axis, Chart, Line, Mark, Point, Region
+from signoff.report.render.charts.drawing import draw
 from signoff.report.render.shapes import BLUE, INK
-from signoff.report.render.svg import to_urls
+from signoff.report.render.charts import to_urls
 
 X, Y = Axis.spanning("Recall", 0, 1, percent=True), Axis.spanning("Cost <&>", -2, 7)
 

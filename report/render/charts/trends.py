@@ -12,7 +12,7 @@ from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.measures import RATES, Limit
 from signoff.metrics.judging.drift import ScoreSpread
-from signoff.report.render.chart import FULL_WIDTH, HALF_WIDTH, Axis, Chart, Gap, Level, Point, Tone
+from signoff.report.render.charts.chart import FULL_WIDTH, HALF_WIDTH, Axis, Chart, Gap, Level, Point, Tone
 from signoff.report.render.markup import plain
 from signoff.report.service.dated import Dated
 from signoff.report.service.findings import CheckFindings, Period

@@ -139,11 +139,3 @@ class Chart:
         """A row for each point: how far it lies across the plotting area, and how far up."""
         low, high = np.array([self.x.limits, self.y.limits]).T
         return np.asarray((np.column_stack([x, y]) - low) / (high - low))
-
-
-def corners(x: ArrayLike, y: ArrayLike, steps: Steps) -> tuple[ArrayLike, ArrayLike]:
-    """Of a line through these points."""
-    if steps == "default":
-        return x, y
-    x, y = np.repeat(x, 2), np.repeat(y, 2)
-    return (x[1:], y[:-1]) if steps == "steps-post" else (x[:-1], y[1:])

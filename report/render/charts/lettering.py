@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from signoff.metrics.core.cases import Floats
-from signoff.report.render.chart import Chart, Stroke, corners
+from signoff.report.render.charts.chart import Chart, Line, Stroke
 
 _LETTER, _LINE = 1.3, 2.9  # mm
 _SIDES = np.array([side for side in product((0, -1, 1), (1, -1, 0)) if any(side)])
@@ -32,7 +32,7 @@ def letterings(chart: Chart) -> Iterator[Lettering]:
     def in_chart(place: Floats) -> tuple[float, float]:
         return chart.x.at(place[0] / size[0]), chart.y.at(place[1] / size[1])
 
-    traces = [_traced(in_mm(*corners(line.x, line.y, line.steps)), size) for line in chart.lines]
+    traces = [_traced(in_mm(*_corners(line)), size) for line in chart.lines]
     dots = [in_mm(mark.x, mark.y) for mark in chart.marks]
     taken = np.concatenate([np.empty((0, 2)), *traces, *(dot + side for dot in dots for side in _SIDES)])
     rules = in_mm(*np.array([(0, at) for at, _ in chart.y.ticks]).reshape(-1, 2).T)[:, 1]
@@ -94,6 +94,14 @@ def _clearest(
     is_far = np.array([distance >= _FAR for _, _, distance in options])
     faults = 100 * outside.sum(axis=1) + (across & up).sum(axis=1) + 0.6 * is_far + 0.3 * is_ruled
     return options[int(np.argmin(faults))]
+
+
+def _corners(line: Line) -> tuple[ArrayLike, ArrayLike]:
+    """Return the x and the y of each place at which the line bends."""
+    if line.steps == "default":
+        return line.x, line.y
+    x, y = np.repeat(line.x, 2), np.repeat(line.y, 2)
+    return (x[1:], y[:-1]) if line.steps == "steps-post" else (x[:-1], y[1:])
 
 
 def _traced(bends: Floats, size: Floats) -> Floats:
