@@ -53,12 +53,12 @@ def write_files(
     shown = [PDF, HTML] if with_pdf else [HTML]
     made = {name: loaded[name] for name in shown if name in loaded}
     records = _records(findings, tables, loaded)
-    with ThreadPoolExecutor(1) as aside:  # Polars and hashing leave the interpreter free
+    with ThreadPoolExecutor(1) as aside, ThreadPoolExecutor(1) as drawing:  # while the pages are worded
         writing = aside.map(write, thresholds.by_stem(tables))
         pages = Pages(findings, tables, branding)
-        urls = to_urls(pages.charts if len(made) < len(shown) else [], press)
+        urls = drawing.submit(to_urls, pages.charts if len(made) < len(shown) else [], press)
         pages.prepare()
-        media = Media(urls, dict(zip(thresholds.by_stem(tables), writing, strict=True)))
+        media = Media(urls.result(), dict(zip(thresholds.by_stem(tables), writing, strict=True)))
     if HTML not in made:
         made[HTML] = pages.html(media).encode()
     if with_pdf and PDF not in made:

@@ -33,9 +33,9 @@ def hash_doubles(values: Floats) -> Hashes:
     import polars as pl
     import polars_hash
 
-    as_bytes = polars_hash.col("value").bytes.to_le()
+    value = polars_hash.col("value")
     doubles = pl.DataFrame({"value": values + 0.0})  # adding 0 turns -0.0 into 0.0
-    return doubles.select(as_bytes.nchash.xxhash64(seed=SEED)).to_series().to_numpy()
+    return doubles.select(value.bytes.to_le()).select(value.nchash.xxhash64(seed=SEED)).to_series().to_numpy()
 
 
 @dataclass(frozen=True, eq=False)

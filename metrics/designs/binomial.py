@@ -27,7 +27,7 @@ def upper_bound(k: float, n: int, delta: float) -> float:
     if k == n:
         return 1.0
     guess = float(betainccinv(k + 1, n - k, delta))
-    return _root(lambda rate: float(betaincc(k + 1, n - k, rate)) / delta - 1, guess)
+    return _root(lambda rate: float(betaincc(k + 1, n - k, rate)) / delta - 1, guess, outward=1)
 
 
 def lower_bound(k: int, n: int, delta: float) -> float:
@@ -36,16 +36,22 @@ def lower_bound(k: int, n: int, delta: float) -> float:
     if k == 0:
         return 0.0
     guess = float(betaincinv(k, n - k + 1, delta))
-    return _root(lambda rate: 1 - float(betainc(k, n - k + 1, rate)) / delta, guess)
+    return _root(lambda rate: float(betainc(k, n - k + 1, rate)) / delta - 1, guess, outward=0)
 
 
-def _root(falling: Callable[[float], float], guess: float) -> float:
-    """Return the rate at which the function is 0. SciPy's quantile, the guess, can be off at large n."""
-    if math.isfinite(guess) and abs(falling(guess)) < 1e-11:
+def _root(excess: Callable[[float], float], guess: float, outward: int) -> float:
+    """Return the rate at which a tail's excess over δ is 0, rounded towards `outward`.
+
+    SciPy's beta quantile can be percents off at large n, so it only serves as a guess.
+    """
+    if math.isfinite(guess) and abs(excess(guess)) < 1e-11:
         return guess
     from scipy.optimize import brentq
 
-    return brentq(falling, 0, 1, xtol=math.ulp(0), maxiter=5000)
+    rate = brentq(excess, 0, 1, xtol=math.ulp(0), maxiter=5000)
+    while excess(rate) > 0 and rate != outward:
+        rate = math.nextafter(rate, outward)
+    return rate
 
 
 def first_true(holds: Callable[[Ints], Mask], low: Ints, high: Ints) -> Ints:

@@ -1,6 +1,7 @@
 """The process that the `signoff` command runs in. It is the command's own, as under the API it is not."""
 
 import gc
+import logging
 import os
 import sys
 from typing import NoReturn
@@ -21,16 +22,16 @@ def main() -> NoReturn:
     if printed.error:
         terminal.say(f"Could not print everything to standard output ({printed.error.strerror}).")
         status = commands.BAD_INPUT if set(sys.argv[1:2]) & set(_ONLY_PRINT) else status
-    gc.freeze()
+    gc.freeze()  # or Python looks through every object for garbage as it exits
     sys.exit(status)
 
 
 def _tune() -> None:
-    """Before any library loads."""
-    gc.disable()  # a run is short, and makes little cyclic garbage
-    sys.setswitchinterval(0.0005)  # a thread that is back from NumPy or Polars need not wait for an import
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package
+    """Set what must be set before any library loads."""
+    gc.disable()  # a run makes little cyclic garbage, and looking for it costs a tenth of a small one
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads costs as much again
     # Polars then gives back the memory that it has freed, for NumPy to use. Of two settings, the last counts.
     allocator = [os.environ.get("_RJEM_MALLOC_CONF"), "dirty_decay_ms:100,muzzy_decay_ms:0"]
     os.environ["_RJEM_MALLOC_CONF"] = ",".join(filter(None, allocator))
+    # No chart depends on matplotlib's settings or its cache, so its remarks on them would only confuse.
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)

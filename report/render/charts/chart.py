@@ -27,7 +27,7 @@ class Axis:
 
     @classmethod
     def spanning(cls, label: str, low: float, high: float, percent: bool = False) -> "Axis":
-        """An axis that covers a range, with a few round ticks."""
+        """Return an axis that covers a range, with a few round ticks."""
         if high <= low:
             high = low + (abs(low) or 1)
         rough = Decimal(repr(float(high - low))) / 5
@@ -38,12 +38,12 @@ class Axis:
 
     @property
     def limits(self) -> tuple[float, float]:
-        """With room for a marker at either end."""
+        """Return the two ends, with room for a marker at either end."""
         room = (self.high - self.low) * 0.025
         return self.low - room, self.high + room
 
     def at(self, share: float) -> float:
-        """The value that far from one limit to the other."""
+        """Return the value that far from one limit to the other."""
         low, high = self.limits
         return low + (high - low) * float(share)
 
@@ -129,13 +129,13 @@ class Chart:
 
     @property
     def frame(self) -> tuple[float, float, float, float]:
-        """The plotting area's left, bottom, width and height, as shares of the whole."""
+        """Return the plotting area's left, bottom, width and height, as shares of the whole."""
         titled = 4.5 if self.x.label or self.y.label else 0
         left = (3 + titled + 1.5 * max((len(label) for _, label in self.y.ticks), default=0)) / self.width
         bottom, top = (5.5 + titled) / self.height, 2 / self.height
         return left, bottom, 1 - left - 3 / self.width, 1 - bottom - top
 
     def shares(self, x: ArrayLike, y: ArrayLike) -> Floats:
-        """A row for each point: how far it lies across the plotting area, and how far up."""
+        """Return a row for each point: how far it lies across the plotting area, and how far up."""
         low, high = np.array([self.x.limits, self.y.limits]).T
         return np.asarray((np.column_stack([x, y]) - low) / (high - low))

@@ -91,11 +91,11 @@ def urls(charts: Sequence[Chart]) -> list[str]:
     drawn = []
     with _own_settings():
         axes = _empty_axes()  # making axes and ticks costs more than drawing, so the charts share them
-        canvas = FigureCanvasSVG(axes.figure)
+        canvas = FigureCanvasSVG(_figure_of(axes))
         for chart in charts:
             _draw(axes, chart)
             svg = io.StringIO()
-            canvas.print_svg(svg, metadata=_NO_METADATA)
+            canvas.print_svg(svg, metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
             # What comes before the root is a document type, which names an address on the web.
             root = svg.getvalue()[svg.getvalue().index("<svg") :]
             drawn.append(f"data:image/svg+xml;base64,{base64.b64encode(root.encode()).decode()}")
@@ -148,7 +148,7 @@ def _figure_of(axes: Axes) -> Figure:
 
 
 def _font(size: float = _FONT_SIZE) -> FontProperties:
-    return FontProperties(_FAMILIES, size=size, fname=_FONT_FILE)
+    return FontProperties(family=_FAMILIES, size=size, fname=_FONT_FILE)
 
 
 def _draw(axes: Axes, chart: Chart) -> None:

@@ -24,6 +24,7 @@ class Lettering:
 
 
 def letterings(chart: Chart) -> Iterator[Lettering]:
+    """Yield the labels of the marks, the region, the lines and the shades, each clear of those before."""
     size = np.array([chart.width, chart.height]) * chart.frame[2:]
 
     def in_mm(x: ArrayLike, y: ArrayLike) -> Floats:
@@ -80,7 +81,7 @@ def letterings(chart: Chart) -> Iterator[Lettering]:
 def _clearest(
     anchors: Floats, distances: tuple[float, ...], half: Floats, *, taken: Floats, rules: Floats, size: Floats
 ) -> tuple[Floats, Floats, float]:
-    """The first of the places that covers least, and stays inside the chart."""
+    """Return the first of the places that covers least, and stays inside the chart."""
     options = [
         (anchor, anchor + side * (half + distance / np.hypot(*side)) * bool(distance), distance)
         for distance in distances
@@ -105,7 +106,7 @@ def _corners(line: Line) -> tuple[ArrayLike, ArrayLike]:
 
 
 def _traced(bends: Floats, size: Floats) -> Floats:
-    """A point for each millimetre of the line that is in view."""
+    """Return a point for each millimetre of the line that is in view."""
     bends = np.clip(bends[np.isfinite(bends).all(axis=1)], -size, 2 * size)
     if not len(bends):
         return bends

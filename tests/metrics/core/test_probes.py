@@ -7,6 +7,16 @@ import polars_hash
 from signoff.metrics.core import probes
 
 
+def test_the_hashes_that_ledgers_hold_never_change():
+    assert probes.hash_doubles(np.array([0.0, 1.5, -1e300, 5e-324, np.inf])).tolist() == [
+        13194218611613725804,
+        7738255526519901366,
+        3086024234770041280,
+        11445071438006506034,
+        5810986238603807492,
+    ]
+
+
 def test_a_double_is_hashed_as_the_library_hashes_its_bytes():
     values = np.array([0.0, 1.5, -1e300, 5e-324, np.inf])
     as_bytes = pl.DataFrame({"bytes": [value.astype("<f8").tobytes() for value in values]})

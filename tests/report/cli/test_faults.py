@@ -76,7 +76,21 @@ def test_a_notebook_s_backend_is_no_obstacle(project):
     assert printed.split() == ["4", env["MPLBACKEND"]]
 
 
-def test_the_pdf_is_made_although_its_process_dies(project):
+@pytest.mark.parametrize("settings", [b"lines.linewidth: 9\nno.such.key: 1\n", b"# caf\xe9\n"])
+def test_matplotlib_s_own_files_leave_no_trace(project, settings):
+    project.data(scores=EIGHT).configure(ONE_FILE)
+    pages, env = [], {"SOURCE_DATE_EPOCH": "0"}
+    for out in ("plain", "styled"):
+        ran = process("report", "--no-pdf", "--out", out, env=env)
+        assert (ran.returncode, ran.stderr) == (0, "")
+        pages.append((project.path / out / "report.html").read_bytes())
+        (project.path / "signoff-ledger.jsonl").unlink()
+        (project.path / "matplotlibrc").write_bytes(settings)
+        env["MPLCONFIGDIR"] = str(project.path / "matplotlibrc" / "no folder can be here")
+    assert pages[0] == pages[1]
+
+
+def test_the_report_is_made_although_its_other_processes_die(project):
     project.data(scores=EIGHT).configure(ONE_FILE)
     program = (
         "import os; from signoff.report.cli import main; from signoff.report.render import press\n"

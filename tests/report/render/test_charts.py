@@ -1,66 +1,126 @@
-"""The pages' charts, against where matplotlib puts the same things."""
+"""The charts' SVG, against where the chart's own frame says that things stand."""
 
 import base64
 import math
 import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pytest
 
-from signoff.report.render.charts.chart import Axis, Chart, Line, Mark, Point, Region
-from signoff.report.render.charts.drawing import draw
-from signoff.report.render.shapes import BLUE, INK
-from signoff.report.render.charts import to_urls
+from signoff.report.render.charts import to_figures, to_urls
+from signoff.report.render.charts.chart import Axis, Chart, Gap, Level, Line, Mark, Point, Region
+from signoff.report.render.charts.drawing import BLUE, INK
 
-X, Y = Axis.spanning("Recall", 0, 1, percent=True), Axis.spanning("Cost <&>", -2, 7)
+X, Y = Axis.spanning("Recall", 0, 1, percent=True), Axis.spanning("Cost <&> $a^$", -2, 7)
+REGION = Region((0.5, 1), (0, 3), "quite\nenough", passed=True)
+MARKED = Chart(84, 50, X, Y, [], [Mark([0.25], [4], "this policy")], region=REGION)
+TREND = Chart(
+    174,
+    38,
+    Axis("", 0, 12, [(at, str(at)) for at in range(12)]),
+    Axis.spanning("", 0, 0.3, percent=True),
+    [],
+    points=[Point(1, 0.1, 0, 0.2, "then"), Point(2, 0.25, 0.2, 0.3, "breached", reach=0.18)],
+    level=Level(0.15, is_floor=False, label="limit 15%"),
+    gaps=[Gap(3, 3.4, "no\nlabels")],
+)
 
 
-def elements(chart, tag):
-    svg = ElementTree.fromstring(base64.b64decode(to_urls([chart])[chart].partition(",")[2]))
-    return svg.findall(f".//{{*}}{tag}")
+def svg_of(chart):
+    return base64.b64decode(to_urls([chart])[chart].partition(",")[2]).decode()
 
 
-def by_matplotlib(chart, places):
-    """In points from the top left."""
-    figure = draw(chart)
-    figure.set_dpi(72)
-    across, up = figure.axes[0].transData.transform(places).T
-    return np.column_stack([across, figure.get_figheight() * 72 - up])
+def elements(chart, tag, style=""):
+    found = ElementTree.fromstring(svg_of(chart)).findall(f".//{{*}}g/{{*}}{tag}")
+    return [each for each in found if style in each.get("style", "")]
+
+
+def in_frame(chart, places):
+    """Return the places in points from the top left, worked out as the explorer does."""
+    shares = chart.frame[:2] + chart.shares(*np.transpose(places)) * chart.frame[2:]
+    return np.abs(shares - (0, 1)) * (chart.width, chart.height) * 72 / 25.4
 
 
 def vertices(path):
-    return np.array(re.findall(r"[ML](\S+) ([^ML]+)", path.get("d")), float)
+    return np.array(re.findall(r"[ML] (\S+) (\S+)", path.get("d")), float)
 
 
-@pytest.mark.parametrize("steps", ["default", "steps-pre", "steps-post"])
-def test_a_line_has_the_same_corners(steps):
-    chart = Chart(84, 50, X, Y, [Line([0, 0.3, 0.9], [6, -1, 2.5], label="cost", steps=steps)])
-    (path,) = (each for each in elements(chart, "path") if each.get("stroke") == BLUE)
-    corners = draw(chart).axes[0].lines[0].get_path().vertices
-    assert vertices(path) == pytest.approx(by_matplotlib(chart, corners), abs=0.01)
+@pytest.mark.parametrize(
+    ("steps", "corners"),
+    [
+        ("default", [(0, 6), (0.3, -1), (0.9, 2)]),
+        ("steps-pre", [(0, 6), (0, -1), (0.3, -1), (0.3, 2), (0.9, 2)]),
+        ("steps-post", [(0, 6), (0.3, 6), (0.3, -1), (0.9, -1), (0.9, 2)]),
+    ],
+)
+def test_a_line_bends_at_its_values(steps, corners):
+    chart = Chart(84, 50, X, Y, [Line([0, 0.3, 0.9], [6, -1, 2], steps=steps)])
+    (path,) = elements(chart, "path", f"stroke: {BLUE}")
+    assert vertices(path) == pytest.approx(in_frame(chart, corners), abs=0.01)
 
 
 def test_marks_regions_and_ticks_stand_at_their_values():
-    region = Region((0.5, 1), (0, 3), "enough", passed=True)
-    chart = Chart(84, 50, X, Y, [], [Mark([0.25], [4], "this policy")], region=region)
-    (dot,) = (each for each in elements(chart, "circle") if each.get("fill") == INK)
-    box, texts = elements(chart, "rect")[-1], {each.text: each for each in elements(chart, "text")}
-    mark, corner, opposite, ticks = by_matplotlib(chart, [(0.25, 4), (0.5, 3), (1, 0), (0.4, 2)])
-
-    def numbers(element, *names):
-        return pytest.approx([float(element.get(name)) for name in names], abs=0.02)
-
-    assert numbers(dot, "cx", "cy") == mark
-    assert numbers(box, "x", "y", "width", "height") == [*corner, *(opposite - corner)]
-    assert numbers(texts["40%"], "x") == [ticks[0]]
+    (dot,), (box,) = elements(MARKED, "use", f"fill: {INK}"), elements(MARKED, "path", "fill: #dff0e7")
+    texts = {each.text: each for each in elements(MARKED, "text")}
+    mark, ticks = in_frame(MARKED, [(0.25, 4), (0.4, 2)])
+    assert [float(dot.get("x")), float(dot.get("y"))] == pytest.approx(mark, abs=0.01)
+    assert vertices(box) == pytest.approx(in_frame(MARKED, [(0.5, 0), (1, 0), (1, 3), (0.5, 3)]), abs=0.01)
+    assert float(texts["40%"].get("x")) == pytest.approx(ticks[0], abs=0.01)
     assert 0 < float(texts["2"].get("y")) - ticks[1] < 4  # its baseline, under its middle
-    assert {"Recall", "Cost <&>", "this policy", "enough"} < set(texts)
+
+
+def test_text_stays_text_and_is_aligned_by_whatever_shows_it():
+    texts = elements(MARKED, "text")
+    assert {"Recall", "Cost <&> $a^$", "this policy", "quite", "enough"} < {each.text for each in texts}
+    assert all("text-anchor" in each.get("style") for each in texts)
+    assert set(re.findall(r"http[^\"]*", svg_of(MARKED))) <= {
+        "http://www.w3.org/2000/svg",
+        "http://www.w3.org/1999/xlink",
+    }
 
 
 def test_a_gap_breaks_a_line_and_an_undefined_point_is_left_out():
     line = Line([0, 0.2, 0.4, 0.6, 0.8], [1, 2, math.nan, 3, 4])
     chart = Chart(84, 50, X, Y, [line], points=[Point(0.5, math.nan, 0, 1, "holds")])
-    (path,) = (each for each in elements(chart, "path") if each.get("stroke") == BLUE)
+    (path,) = elements(chart, "path", f"stroke: {BLUE}")
     assert re.findall("[ML]", path.get("d")) == list("MLML")
-    assert not elements(chart, "circle")
+    assert not elements(chart, "use", "#14663f")
+
+
+def test_a_chart_is_the_same_whatever_was_drawn_before_it():
+    charts = [MARKED, TREND, replace(MARKED, y=replace(Y, ticks=[])), replace(MARKED, width=56)]
+    alone = {chart: to_urls([chart])[chart] for chart in charts}
+    assert to_urls(charts) == to_urls(charts[::-1]) == alone
+
+
+def test_a_figure_is_the_drawing_on_the_page():
+    figure = to_figures({"trend": TREND})["trend"]
+    (axes,) = figure.axes
+    labels = [*axes.texts, *axes.get_xticklabels(), *axes.get_yticklabels()]
+    assert sorted(each.get_text() for each in labels) == sorted(each.text for each in elements(TREND, "text"))
+    assert axes.get_position().bounds == pytest.approx(TREND.frame)
+    assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+def test_threads_that_draw_at_once_leave_the_settings_alone():
+    expected = to_urls([MARKED])
+    with matplotlib.rc_context({"axes.grid": True, "text.usetex": True}), ThreadPoolExecutor(3) as threads:
+        before = dict(matplotlib.rcParams.copy())
+        assert list(threads.map(to_urls, [[MARKED]] * 6)) == [expected] * 6
+        assert dict(matplotlib.rcParams.copy()) == before
+
+
+def test_matplotlib_is_imported_only_to_draw_and_pyplot_never():
+    program = (
+        "import sys; from signoff.report.render.charts import to_urls\n"
+        "to_urls([]); print('matplotlib' in sys.modules)\n"
+        "from signoff.report.render.charts import drawing\n"
+        "drawing.warm_up(); print('matplotlib.pyplot' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["False", "False"]
