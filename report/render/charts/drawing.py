@@ -56,7 +56,6 @@ _STYLE = {
     "font.sans-serif": [],  # or an SVG lists a dozen more families for each text
     "text.parse_math": False,
     "lines.solid_capstyle": "butt",
-    "path.simplify": False,
     "axes.labelcolor": MUTED,
     "axes.edgecolor": MUTED,
     "axes.facecolor": "none",
