@@ -1,50 +1,45 @@
 """policy.json: the rule to deploy, with what a later check of it needs."""
 
-import math
-from dataclasses import dataclass
-from decimal import Decimal
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import ConfigDict
 
-from signoff.errors import ConfigError
-from signoff.inputs.config.data_rules import on_grid
-from signoff.inputs.config.schema import Config
-from signoff.inputs.messages import listed
-from signoff.metrics.core.cases import Direction
+from signoff.metrics.core import counts
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.kinds import Kind
-from signoff.metrics.core.policy import Policy, Threshold
-from signoff.metrics.judging.gates import Verdict
-from signoff.report.record.canonical import read_fields, well_formed
-from signoff.report.record.deployed import rule_digest
-from signoff.report.study.evidence import Evidence
-from signoff.report.study.findings import Findings, Freeze
+from signoff.metrics.core.kinds import KINDS
+from signoff.metrics.core.policy import Policy
+from signoff.report.record.canonical import Fields, rule_digest
+from signoff.report.record.schema.base import Score, Shape, Verdict
+from signoff.report.record.schema.commentary import Freeze
+from signoff.report.record.schema.evidence import RowsDigest
+from signoff.report.record.schema.record import Findings, Record
+
+_FORMAT = 2  # a service that still runs 0.2.0 can load it
+_EXAMPLES_A_SIDE = 3
 
 
-@dataclass(frozen=True)
-class Example:
-    score: Threshold
+class Example(Shape):
+    score: Score
     action: str
 
 
-class PolicyFile(BaseModel):
+class PolicyFile(Shape):
     """A signoff policy: flag (or answer) when `score operator threshold`. A null threshold never does."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True, title="signoff policy")
+    model_config = ConfigDict(title="signoff policy")
 
     format: Literal[1, 2]
-    task: Literal["binary", "selective"]
-    kind: Kind
-    direction: Direction
+    task: str
+    kind: Literal["threshold", "band", "selective"]
+    direction: Literal["higher", "lower"]
     operator: Literal[">=", "<="]
-    threshold: Threshold | None
-    abstain_from: Threshold | None
+    threshold: Score | None
+    abstain_from: Score | None
     score_type: str
     positive: str | None
-    evidence: Evidence
+    evidence: str
     verdict: Verdict | None
     draft: bool
     examples: tuple[Example, ...]
@@ -53,101 +48,82 @@ class PolicyFile(BaseModel):
 
     @property
     def policy(self) -> Policy:
-        return Policy(self.kind, self.direction, self.threshold, self.abstain_from)
+        return self.to(Policy)
 
 
-def policy_file(findings: Findings, scores: list[float]) -> PolicyFile | None:
-    """With these scores as its examples. None when there is no policy, so that nothing can be deployed."""
-    policy, outcome, basis = findings.policy, findings.outcome, findings.basis
-    if policy is None or outcome is None:
-        return None
-    if findings.drift:
-        freeze = findings.drift.freeze
-    else:
-        searched = basis.origin != "fixed" or basis.test_rows
-        rows = [basis.choosing_rows] if searched else []
-        rows += [basis.judged_rows] if findings.evidence == "exploratory" else []
-        rows += [basis.choosing_rows + basis.test_rows] if basis.test_rows else []
-        model, score = findings.model, findings.settings.data.score
-        freeze = Freeze(
-            model.name, model.version, score, findings.digest, tuple(dict.fromkeys(rows)), outcome
-        )
-    actions = [findings.traits.action_names[action] for action in policy.actions(np.array(scores))]
+def example_scores(policy: Policy | None, table: CountTable) -> list[float]:
+    """Return a few of the table's scores on each side of the policy's edges."""
+    cuts = policy.edge_cuts(table) if policy else []
+    near = {at for cut in cuts for at in range(cut - _EXAMPLES_A_SIDE, cut + _EXAMPLES_A_SIDE)}
+    return [float(table.scores[at]) for at in sorted(near) if 0 <= at < len(table)]
+
+
+def policy_json(record: Record, examples: Mapping[str | None, Sequence[float]]) -> Fields | None:
+    """Return a sign-off's policy.json, with these example scores for each target.
+
+    A lone target with no policy gives None, so that nothing can be deployed.
+    """
+    policies = {
+        f.target: _policy_file(record, f, examples.get(f.target, ())).as_json()
+        for f in record.findings
+        if f.policy
+    }
+    if record.together is None:
+        return next(iter(policies.values()), None)
+    return {
+        "format": _FORMAT,
+        "model": record.model["name"],
+        "version": record.model["version"],
+        "verdict": record.together.verdict,
+        "draft": record.together.draft,
+        "names": [f.target for f in record.findings],
+        "targets": policies,
+    }
+
+
+def policies_in(fields: Fields) -> dict[str | None, Fields]:
+    """Return each target's policy from a policy.json. A lone one has no name."""
+    return dict(fields["targets"]) if "targets" in fields else {None: fields}
+
+
+def _policy_file(record: Record, f: Findings, scores: Sequence[float]) -> PolicyFile:
+    assert f.policy
+    policy = f.policy.to(Policy)
+    actions = [KINDS[policy.kind].action_names[action] for action in policy.actions(np.array(scores))]
     return PolicyFile(
-        format=findings.format,
-        task=findings.task,
+        format=2,
+        task=f.task,
         kind=policy.kind,
         direction=policy.direction,
         operator=">=" if policy.direction == "higher" else "<=",
         threshold=policy.threshold,
         abstain_from=policy.abstain_from,
-        score_type=findings.provenance.score_type,
-        positive=findings.labels.positive,
-        evidence=findings.evidence,
-        verdict=findings.verdict,
-        draft=basis.draft,
-        examples=tuple(map(Example, scores, actions)),
-        freeze=freeze,
+        score_type=f.provenance.score_type,
+        positive=f.labels.positive,
+        evidence=f.evidence,
+        # One target's rule may be deployed only if the model as a whole passed.
+        verdict=record.part_of.verdict if record.part_of else f.verdict,
+        draft=f.basis.draft,
+        examples=tuple(Example(score=score, action=action) for score, action in zip(scores, actions, strict=True)),
+        freeze=f.drift.freeze if f.drift else _freeze(record, f),
         rule_digest=rule_digest(policy),
     )
 
 
-def scores_near_edges(policy: Policy, table: CountTable, each_side: int) -> list[float]:
-    near = {at for cut in policy.edge_cuts(table) for at in range(cut - each_side, cut + each_side)}
-    return [float(table.scores[at]) for at in sorted(near) if 0 <= at < len(table)]
-
-
-def read_policy(path: Path, config: Config, target: str | None = None) -> PolicyFile:
-    """A frozen policy, once it is known to fit this configuration."""
-    return _fitting(path, config, "policy", [config.kind], config.data.resolution, target)
-
-
-def with_baseline_from(path: Path, config: Config, target: str | None = None) -> Config:
-    """With that file's thresholds as the baseline's. A band may be compared with a single threshold."""
-    baseline = config.baseline
-    assert baseline
-    kinds: list[Kind] = ["band", "threshold"] if config.kind == "band" else [config.kind]
-    frozen = _fitting(path, config, "baseline", kinds, baseline.resolution, target)
-    never = math.inf if frozen.direction == "higher" else -math.inf
-    edges = {
-        "threshold": never if frozen.threshold is None else frozen.threshold,
-        "abstain_from": frozen.abstain_from,
-    }
-    if any(getattr(baseline, key) not in (None, edge) for key, edge in edges.items()):
-        raise ConfigError(f"{path}: its thresholds differ from those in [baseline]. Remove those, or from.")
-    name = baseline.name or f"{frozen.freeze.model} {frozen.freeze.version}"
-    return config.model_copy(update={"baseline": baseline.model_copy(update=edges | {"name": name})})
-
-
-def _fitting(
-    path: Path, config: Config, table: str, kinds: list[Kind], resolution: Decimal | None, target: str | None
-) -> PolicyFile:
-    try:
-        with well_formed(str(path)):
-            fields = read_fields(path.read_bytes(), str(path))
-            if "targets" in fields:
-                if target not in fields["targets"]:
-                    raise ConfigError(
-                        f"{path}: holds the policies of the targets {listed(list(fields['targets']))}. "
-                        "Use it with a [[target]] of one of those names."
-                    )
-                fields = fields["targets"][target] | {"verdict": fields["verdict"]}
-            frozen = PolicyFile.model_validate(fields)
-    except OSError as error:
-        raise ConfigError(
-            f"{path}: {error.strerror}. Point {table}.from at an earlier policy.json."
-        ) from None
-    if frozen.rule_digest != rule_digest(frozen.policy):
-        raise ConfigError(
-            f"{path}: its rule was edited after the freeze. Put a new rule in [{table}] threshold."
-        )
-    if frozen.kind not in kinds:
-        raise ConfigError(
-            f"{path}: this policy is for another task, of the kind {frozen.kind!r}, but the configuration "
-            f"describes the kind {config.kind!r}. Check data.task and costs.abstain."
-        )
-    if frozen.direction != config.data.direction:
-        raise ConfigError(f'{path}: this policy needs direction = "{frozen.direction}" in [data].')
-    if not all(on_grid(score, resolution) for score in (frozen.threshold, frozen.abstain_from)):
-        raise ConfigError(f"{path}: its thresholds are not multiples of the resolution. Remove resolution.")
-    return frozen
+def _freeze(record: Record, f: Findings) -> Freeze:
+    """Return where the policy came from, with every set of rows that must not judge it later."""
+    first, test = f.basis.choosing_rows, f.basis.test_rows
+    rows = [first] if f.basis.origin != "fixed" or test else []
+    if f.evidence == "exploratory" and (test or first) not in rows:
+        rows.append(test or first)
+    if test:
+        rows.append(RowsDigest.of(first.to(counts.RowsDigest) + test.to(counts.RowsDigest)))
+    assert f.outcome
+    return Freeze(
+        model=record.model["name"],
+        version=record.model["version"],
+        score=f.settings["data"]["score"],
+        result_digest=record.digest,
+        chosen_on=tuple(rows),
+        outcome=f.outcome,
+    )

@@ -1,0 +1,189 @@
+"""What was counted. Every claim follows from this and from the threshold tables."""
+
+from fractions import Fraction
+from typing import Literal
+
+from signoff.report.record.schema.base import Score, Shape
+
+
+class Policy(Shape):
+    kind: Literal["threshold", "band", "selective"]
+    direction: Literal["higher", "lower"]
+    threshold: Score | None
+    abstain_from: Score | None = None
+
+
+class RowsDigest(Shape):
+    """Recognises a set of rows. `counts` is the SHA-256 of its threshold table."""
+
+    rows: int
+    positives: int
+    signature: str
+    counts: str | None = None
+    ids: str | None = None
+
+
+class Scale(Shape):
+    """The units in which weights and amounts are counted, and how large either can be."""
+
+    total: int
+    weight_unit: float | None
+    edges: tuple[float, ...]
+    heaviest: tuple[tuple[int, int], ...]
+    by_class: bool
+    amount_unit: Fraction
+    largest_amount: float | None
+    only_seen: tuple[str, ...]
+
+
+class Counts(Shape):
+    rows: int
+    positives: int
+    negatives: int
+    distinct_scores: int
+    tied_rows: int
+    largest_tie: int
+    dropped: int = 0
+    share_in_service: float | None = None
+    scale: Scale | None = None
+
+
+class Pool(Shape):
+    """Rows or clusters of about the same weights and amounts, with their sums and sums of products."""
+
+    units: int
+    columns: tuple[int, ...]
+    sums: tuple[int, ...]
+    products: tuple[float, ...]
+
+
+class Sizes(Shape):
+    """The weight and the amount in each cell."""
+
+    weights: tuple[int, ...]
+    amounts: tuple[int, ...]
+    heaviest: tuple[int, ...]
+    scale: Scale
+    pools: tuple[Pool, ...]
+
+
+class Stratum(Shape):
+    """Rows of a pool that all had the same chance of being drawn."""
+
+    cells: tuple[int, int]
+    actions: tuple[int, int]
+    chance: float
+    belief: float | None
+    rows: int
+    positives: int
+    negatives: int
+    unanswered: int
+
+
+class Cells(Shape):
+    """The cases that were flagged, abstained on and cleared, with positives before negatives in each.
+
+    Each row of `clusters` has one kind of cluster's cases in each cell, and then the number of such clusters.
+    """
+
+    cells: tuple[int, ...]
+    clusters: tuple[tuple[int, ...], ...] | None = None
+    sizes: Sizes | None = None
+    strata: tuple[Stratum, ...] = ()
+
+
+class Outcome(Cells):
+    """The cells, and the totals that are read from them. `unlabelled` has such rows for each action."""
+
+    unlabelled: tuple[int, ...] = ()
+    tp: int | None
+    fp: int | None
+    fn: int | None
+    tn: int | None
+    accepted: int
+    errors: int
+    abstained: int
+    total_cost: float
+
+
+class Sample(Cells):
+    """The cells, with what a gate on the ROC AUC or against the baseline needs."""
+
+    roc_auc: tuple[float, float, float] | None = None
+    rival: "Rival | None" = None
+
+
+class Rival(Shape):
+    """The baseline's cells on the same rows, and the cells of both models together."""
+
+    sample: Sample
+    joint: Sample
+
+
+class Samples(Shape):
+    """All that gates are judged on: the rows, their groups, and their true and answered classes."""
+
+    design: str
+    whole: Sample
+    groups: dict[str, dict[str, Sample]] = {}
+    classes: dict[str, Sample] = {}
+    answers: dict[str, Sample] = {}
+
+
+class Layout(Shape):
+    policy: Policy
+    baseline: Policy | None = None
+    edges: tuple[Score, ...]
+    hints: int = 1
+
+
+class LabelForecast(Shape):
+    look: int
+    labels: int
+    chance: float | None
+    with_every_label: float | None
+    simple_labels: int | None
+
+
+class Plan(Shape):
+    layout: Layout
+    beliefs: tuple[float, ...]
+    chances: tuple[tuple[float, ...], ...]
+    forecast: LabelForecast
+
+
+class Hints(Shape):
+    values: tuple[str, ...] = ()
+    cuts: tuple[float, ...] = ()
+    by_agreement: bool = False
+
+
+class SampleDesign(Shape):
+    """Which rows of a pool are to be labelled. Its digest leaves out the fields that have their default."""
+
+    digest: str
+    model: str
+    version: str
+    seed: int
+    pool_rows: int
+    pool_digest: str
+    sets_aside: bool
+    validation: RowsDigest
+    settings: dict[str, str]
+    test_worth: int
+    slivers: tuple[Policy, ...]
+    hints: Hints | None
+    plan: Plan
+
+
+class Round(Shape):
+    asked: int
+    cells: tuple[int, ...]
+    labels: str
+
+
+class Drawn(Shape):
+    design: SampleDesign
+    batches: tuple[Round, ...]
+    set_aside: int
+    dropped: int = 0

@@ -1,0 +1,148 @@
+"""Checks that a sign-off's policy gives its cells, and that the parts of any judgement add up."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from signoff.metrics.choice.search import unconstrained
+from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
+from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.describe.assessment import Assessment
+from signoff.metrics.designs.outcome import Counts, Outcome
+from signoff.metrics.designs.sample import Sample
+from signoff.metrics.judging.comparison import Comparison
+from signoff.metrics.judging.contrasts import margins
+from signoff.metrics.judging.samples import Samples, samples_of
+from signoff.metrics.sampling.planning import Plan
+from signoff.report.record import digests
+from signoff.report.record.schema import claims, evidence
+from signoff.report.record.schema.record import Findings
+from signoff.report.verify.differences import differences
+
+
+def judged_samples(f: Findings) -> Samples:
+    """Return all that a stored sign-off's gates were judged on."""
+
+    def parts(stored: Mapping[str, claims.Assessment]) -> dict[str, Assessment]:
+        return {value: part.to(Assessment) for value, part in stored.items()}
+
+    comparison = f.comparison and f.comparison.to(Comparison)
+    return samples_of(
+        f.design,
+        replace(claims.Assessment.of(f).to(Assessment), rival=comparison.rival if comparison else None),
+        groups={column: parts(stored) for column, stored in f.groups.items()},
+        classes=parts(f.classes),
+        untested_groups=f.untested_groups,
+        untested_classes=f.untested_classes,
+    )
+
+
+def against_judged_table(f: Findings, table: CountTable) -> Iterator[str]:
+    """Name what does not follow from the threshold table of the judged rows."""
+    yield from _against_table("", f.counts, f.outcome, f.policy, table)
+    for name in ("average_precision", "roc_auc"):
+        yield from differences(getattr(f.ranking, name).value, getattr(table, name), f"ranking.{name}.value")
+
+
+def against_choosing_table(f: Findings, table: CountTable, prices: Prices) -> Iterator[str]:
+    """Name what does not follow from the threshold table of the rows that chose the policy."""
+    yield from _against_table("choice.", f.choice.counts, f.choice.outcome, f.policy, table)
+    cheapest = unconstrained(table, prices)
+    for name in ("threshold", "abstain_from", "total_cost"):
+        stored, due = getattr(f.optimum, name), getattr(cheapest, name)
+        yield from differences(stored, due, f"optimum.{name}")
+
+
+def _against_table(
+    where: str,
+    counts: evidence.Counts,
+    outcome: evidence.Outcome | None,
+    stored_policy: evidence.Policy | None,
+    table: CountTable,
+) -> Iterator[str]:
+    due = evidence.Counts.of(Counts.of(table, counts.dropped))
+    yield from differences(counts.as_json(), due.as_json(), f"{where}counts")
+    if (outcome is None) != (stored_policy is None):
+        yield f"{where}outcome does not go with the policy"
+    if outcome is None or stored_policy is None:
+        return
+    policy, labelled = stored_policy.to(Policy), slice(len(Cell))
+    yield from differences(outcome.cells, policy.counts(table), f"{where}outcome.cells")
+    if sizes := outcome.sizes:
+        amounts = () if table.amounts is None else policy.counts(table.amounts)
+        yield from differences(
+            {"weights": sizes.weights[labelled], "amounts": sizes.amounts[labelled]},
+            {"weights": policy.counts(table.in_service), "amounts": amounts},
+            f"{where}outcome.sizes",
+        )
+
+
+def within_sign_off(f: Findings, samples: Samples, prices: Prices) -> Iterator[str]:
+    """Name the totals of a sign-off that do not follow from its cells."""
+    parts: dict[str, claims.Assessment] = {"": f}
+    parts |= {f"groups.{by}.{value}.": part for by, of in f.groups.items() for value, part in of.items()}
+    parts |= {f"classes.{value}.": part for value, part in f.classes.items()}
+    if f.comparison:
+        parts["comparison.baseline."] = f.comparison.baseline
+    for where, part in parts.items():
+        if part.outcome is None:
+            continue
+        sample = part.outcome.to(Outcome).sample
+        due = evidence.Outcome.of(Outcome.of(sample, prices))
+        yield from differences(part.outcome.as_json(), due.as_json(), f"{where}outcome")
+        positives, negatives = sample.count(POSITIVES), sample.count(NEGATIVES)
+        counted = {"rows": positives + negatives, "positives": positives, "negatives": negatives}
+        yield from differences(part.counts.model_dump(include=set(counted)), counted, f"{where}counts")
+    if f.comparison and (joint := f.comparison.to(Comparison).joint_sample):
+        own = (f.comparison.own or f).outcome
+        assert own and f.comparison.baseline.outcome
+        outcomes = (each.to(Outcome).sample for each in (own, f.comparison.baseline.outcome))
+        yield from _against_margins(joint, *outcomes, where="comparison.joint")
+    if f.drawn and f.outcome:
+        yield from _off_design(f.drawn, samples.whole)
+
+
+def unbalanced(samples: Samples) -> Iterator[str]:
+    """Name the groups, classes, clusters and strata that do not add up to the whole."""
+    partitions = {f"groups.{column}": parts for column, parts in samples.groups.items()}
+    every = {"outcome": samples.whole}
+    for where, parts in (partitions | {"classes": samples.classes}).items():
+        every |= {f"{where}.{value}.outcome": part for value, part in parts.items()}
+        if parts and _totals(*parts.values()) != _totals(samples.whole):
+            yield f"{where} does not add up to the outcome"
+    for where, sample in every.items():
+        rival = sample.rival
+        if rival:
+            yield from _against_margins(rival.joint, sample, rival.sample, where=f"{where}, with the baseline,")
+        for each in (sample, rival.sample, rival.joint) if rival else (sample,):
+            if not each.adds_up:
+                units = "strata" if each.strata else "pools" if each.sizes else "clusters"
+                yield f"{where}: its {units} do not add up to its cells"
+
+
+def _against_margins(joint: Sample, own: Sample, theirs: Sample, *, where: str) -> Iterator[str]:
+    if [_totals(margin) for margin in margins(joint)] != [_totals(own), _totals(theirs)]:
+        yield f"{where} does not add up to the outcome"
+
+
+def _totals(*samples: Sample) -> list[Any]:
+    return [
+        sum(total(sample, [cell]) for sample in samples)
+        for total in (Sample.count, Sample.weight, Sample.amount)
+        for cell in Cell
+    ]
+
+
+def _off_design(drawn: evidence.Drawn, whole: Sample) -> Iterator[str]:
+    design = drawn.design
+    if design.digest != digests.of_design(design):
+        yield "drawn.design does not match its own digest"
+        return
+    counts = np.array([(each.rows, each.positives, each.negatives, each.unanswered) for each in whole.strata])
+    has_every_row = counts[:, 0].sum() + drawn.set_aside == design.pool_rows
+    if not has_every_row or whole.strata != design.plan.to(Plan).tally(len(drawn.batches), counts):
+        yield "outcome.strata are not those of the design"

@@ -1,0 +1,51 @@
+"""The methods that a stored claim may name. This list only grows.
+
+Each is mathematics with one right answer. A better bound gets a new revision, and the old one stays here.
+A method that proves unsound is marked as withdrawn, and `verify` then refuses every claim that rests on it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from signoff.metrics.choice.certify import Search
+from signoff.metrics.designs.design import Design, LevelByLevel
+
+
+@dataclass(frozen=True)
+class Method:
+    """`design` takes how the rows were drawn, and returns what bounds them in this way."""
+
+    design: Callable[[Design], Design]
+    withdrawn: str | None = None  # the reason
+
+
+@dataclass(frozen=True)
+class Certificate:
+    search: Search
+    withdrawn: str | None = None
+
+
+_REVISION_0 = Method(lambda drawn: LevelByLevel())
+_REVISION_1 = Method(lambda drawn: drawn)
+
+METHODS: dict[str, Method] = {
+    "clopper-pearson/0": _REVISION_0,
+    "gaffke/0": _REVISION_0,
+    "by-class/0": _REVISION_0,
+    "clopper-pearson/1": _REVISION_1,
+    "gaffke/1": _REVISION_1,
+    "by-class/1": _REVISION_1,
+    "hoeffding/1": _REVISION_1,
+    "two-bounds/1": _REVISION_1,
+}
+CERTIFICATES: dict[str, Certificate] = {
+    "staircase/1": Certificate("staircase"),
+    "sgr/1": Certificate("sgr"),
+}
+
+
+def objection(name: str, entry: Method | Certificate | None) -> str | None:
+    """Say why no claim may rest on the method of this name, if there is a reason."""
+    if entry is None:
+        return f"rests on the method {name!r:.40}, which this signoff does not know. Upgrade signoff"
+    return entry.withdrawn and f"rests on the method {name}, which was withdrawn: {entry.withdrawn}"
