@@ -27,7 +27,7 @@ from signoff.inputs.config.limits import Constraints, Gates
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import ONLY_IF_GATED, Kind, MeasureName
 from signoff.metrics.core.measures import Limit
-from signoff.metrics.designs.design import ByClass, Clusters, Design, IndependentRows, Weighted
+from signoff.metrics.designs.design import ByClass, Clusters, Design, DesignName, IndependentRows, Stratified, Weighted
 
 MAX_TARGETS = 50
 MAX_SECTION = 100_000  # bytes of a file, or characters of text
@@ -250,10 +250,18 @@ class Config(Keys):
     def design(self) -> Design:
         data = self.data
         if data.weight:
-            return Weighted(data.max_cluster)
+            return self.design_named("weighted")
         if data.service_prevalence:
-            return ByClass(data.max_cluster)
-        return Clusters(data.max_cluster) if data.cluster else IndependentRows()
+            return self.design_named("by-class")
+        return self.design_named("clustered" if data.cluster else "independent")
+
+    def design_named(self, name: DesignName) -> Design:
+        """Return one way in which rows may have been drawn, with the caps that these settings state."""
+        if name == "stratified":
+            return Stratified(self.design)
+        if name == "independent":
+            return IndependentRows()
+        return {"clustered": Clusters, "weighted": Weighted, "by-class": ByClass}[name](self.data.max_cluster)
 
     @property
     def prices(self) -> Prices:

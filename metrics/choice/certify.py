@@ -11,7 +11,8 @@ from signoff.metrics.choice.region import rate_counts
 from signoff.metrics.core.cases import Floats, Ints, Mask
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import Kind
-from signoff.metrics.core.measures import Limit
+from signoff.metrics.core.measures import RATES, Limit
+from signoff.metrics.core.policy import Policy
 from signoff.metrics.designs.binomial import at_most, most_events
 
 Runs: TypeAlias = tuple[tuple[int, int], ...]  # first and last candidate of each unbroken stretch
@@ -108,6 +109,13 @@ def certified(table: CountTable, kind: Kind, limit: Limit, delta: float, search:
         return errors <= staircase(table.rows, rate, delta).allowed_errors(n)
     order = slice(None, None, 1 if n[0] < n[-1] else -1)
     return sgr(errors[order], n[order], rate, delta)[order]
+
+
+def certifies(table: CountTable, policy: Policy, limit: Limit, delta: float, search: Search) -> bool:
+    """Say whether this policy is among those that are certified to meet a limit."""
+    flag_cut, clear_cut = policy.cuts(table)
+    on_clear_cut = policy.kind == "band" and RATES[limit.measure].moves_with == "clear"
+    return bool(certified(table, policy.kind, limit, delta, search)[clear_cut if on_clear_cut else flag_cut])
 
 
 def runs(marked: Mask) -> Runs:

@@ -1,7 +1,7 @@
 """Scored cases as columns: what the readers hand to the statistics."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -88,13 +88,19 @@ class Cases:
         return self.take(np.flatnonzero(~gaps)) if gaps.any() else self
 
     def joined(self, other: "Cases") -> "Cases":
-        """Both sets, with the columns that a design tallies."""
-        clusters = None if self.clusters is None else np.concatenate([self.clusters, other.clusters])
+        """Return both sets of cases, with the columns that a sample counts."""
+
+        def both(own: Any, others: Any) -> Any:
+            return None if own is None or others is None else np.concatenate([own, others])
+
         return Cases(
-            np.concatenate([self.scores, other.scores]),
-            np.concatenate([self.positive, other.positive]),
-            None if self.counts is None and other.counts is None else np.concatenate([self.each, other.each]),
-            clusters,
+            both(self.scores, other.scores),
+            both(self.positive, other.positive),
+            None if self.counts is None and other.counts is None else both(self.each, other.each),
+            both(self.clusters, other.clusters),
+            weights=both(self.weights, other.weights),
+            amounts=both(self.amounts, other.amounts),
+            scale=self.scale,
         )
 
     def count_by(self, codes: NDArray[np.integer], size: int) -> Ints:
@@ -117,10 +123,19 @@ class LeftOut:
     cases: Cases
     labelled: Mask  # elsewhere `positive` means nothing
     only_unlabelled: Mask  # these lack nothing else, so measures that need no label count them
+    not_due: Mask | None = None  # in a check, the rows whose labels are still to come
+
+    @property
+    def due(self) -> "LeftOut":
+        """Return the rows that should have had their values by now."""
+        return self if self.not_due is None else self._take(np.flatnonzero(~self.not_due))
 
     def where(self, column: str, value: str) -> "LeftOut":
-        members = np.flatnonzero(self.cases.groups[column].has(value))
-        return LeftOut(self.cases.take(members), self.labelled[members], self.only_unlabelled[members])
+        return self._take(np.flatnonzero(self.cases.groups[column].has(value)))
+
+    def _take(self, entries: Ints) -> "LeftOut":
+        not_due = None if self.not_due is None else self.not_due[entries]
+        return LeftOut(self.cases.take(entries), self.labelled[entries], self.only_unlabelled[entries], not_due)
 
     @property
     def unlabelled(self) -> Cases:

@@ -64,6 +64,15 @@ class CountTable:
         seen = np.arange(len(ranked) + 1)[ends_tie]
         return cls(_distinct(ranked, ends_tie), tp, np.subtract(seen, tp, out=seen), direction)
 
+    @classmethod
+    def of_scores(cls, cases: Cases, direction: Direction) -> "CountTable":
+        """Return a table of the scores alone, for cases whose labels are not known. All count in `fp`."""
+        scale = cases.scale and replace(cases.scale, by_class=False) if cases.weights is not None else None
+        unlabelled = np.zeros(len(cases.scores), np.bool_)
+        return cls.of_cases(
+            Cases(cases.scores, unlabelled, cases.counts, weights=cases.weights, scale=scale), direction
+        )
+
     @property
     def in_service(self) -> "CountTable":
         return self if self.weights is None else self.weights
@@ -164,6 +173,30 @@ class CountTable:
         for column, layout in ((self.scores, "<f8"), (self.tp, "<i8"), (self.fp, "<i8")):
             sha.update(np.ascontiguousarray(column, layout).data)
         return sha.hexdigest()
+
+
+@dataclass(frozen=True)
+class RowsDigest:
+    """Recognises a set of rows without holding any of them."""
+
+    rows: int
+    positives: int
+    signature: str
+    counts: str | None = None  # the table's SHA-256; a union has none
+    ids: str | None = None
+
+    @classmethod
+    def of(cls, table: CountTable, ids: str | None) -> "RowsDigest":
+        return cls(table.rows, table.positives, f"{table.signature:016x}", table.digest, ids)
+
+    def __add__(self, other: "RowsDigest") -> "RowsDigest":
+        signature = (int(self.signature, 16) + int(other.signature, 16)) % 2**64
+        return RowsDigest(self.rows + other.rows, self.positives + other.positives, f"{signature:016x}")
+
+    def matches(self, other: "RowsDigest | None") -> bool:
+        if other is None:
+            return False
+        return self.signature == other.signature or (self.ids is not None and self.ids == other.ids)
 
 
 class _Ranks:

@@ -1,14 +1,11 @@
 """A value with its bounds, which must say what those bounds are worth."""
 
+from fractions import Fraction
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal, TypeAlias
 
 from signoff.metrics.core.measures import Side
-
-Method: TypeAlias = Literal[
-    "clopper-pearson", "gaffke", "by-class", "hoeffding", "two-bounds", "logit", "normal"
-]
 
 
 class Standing(StrEnum):
@@ -26,12 +23,16 @@ class Estimate:
     lower: float | None = None
     upper: float | None = None
     delta: float  # the chance that one of the bounds, taken alone, is wrong
-    method: Method
+    formula: str  # the method and its revision, as in "clopper-pearson/1"
     standing: Standing
     # Where a cap is only the largest seen, the bounds speak for nothing larger.
     largest_unit: int | None = None  # of these cases in one cluster
     largest_weight: float | None = None
     largest_amount: float | None = None
+
+    @property
+    def method(self) -> str:
+        return self.formula.partition("/")[0]
 
     @property
     def holds(self) -> bool:
@@ -49,3 +50,8 @@ class Estimate:
     def clearly_above(self, other: "Estimate") -> bool:
         """Whether the two ranges are apart, with this one the higher."""
         return self.lower is not None and other.upper is not None and self.lower > other.upper
+
+
+def rounded(value: Fraction | None) -> float | None:
+    """Round a measure once it is final, so that one that lies on its limit is equal to it."""
+    return None if value is None else float(value)

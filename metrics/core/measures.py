@@ -129,8 +129,8 @@ def cells_of(name: MeasureName, kind: Kind) -> list[Cell]:
     return [cell for cell in KINDS[kind].cells if name not in RATES or cell in rate_of(name, kind).among]
 
 
-def needs_labels(name: MeasureName) -> bool:
-    return name not in RATES or RATES[name].needs_labels
+def needs_labels(name: str) -> bool:
+    return all(rate.needs_labels for known, rate in RATES.items() if known == name)
 
 
 @dataclass(frozen=True)

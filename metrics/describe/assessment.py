@@ -1,77 +1,116 @@
-"""One set of rows under one policy: first as tallied, then with its measures."""
+"""One set of rows under one policy, alone or beside the baseline. It is counted first, and then measured."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
-from signoff.metrics.core.cases import Cases
-from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.describe.ranking import Ranker, Ranking
-from signoff.metrics.designs.design import Design
+from signoff.metrics.describe.ranking import Ranking
+from signoff.metrics.designs.design import DesignName
 from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.outcome import Counts, Outcome
-from signoff.metrics.designs.sample import NOTHING, Sample
-
-
-@dataclass(frozen=True)
-class Tally:
-    """All that takes the rows themselves."""
-
-    counts: Counts
-    ranking: Ranking
-    sample: Sample | None  # None when there is no policy
-    answered_as: Sample | None = None  # for a true class, the cases whose answer it is
-
-    @property
-    def ranked_sample(self) -> Sample:
-        """With its AUC. Empty if there is no policy."""
-        sample, area = self.sample or NOTHING, self.ranking.roc_auc
-        if area.value is None:
-            return sample
-        return replace(sample, roc_auc=(area.value, *(area.grid_range or (area.value, area.value))))
-
-    def assessed(self, estimator: Estimator) -> "Assessment":
-        if self.sample is None:
-            return Assessment(self.counts, self.ranking, None, {})
-        outcome = Outcome.of(self.sample, estimator.prices)
-        found = Assessment(self.counts, self.ranking, outcome, estimator.every_measure(self.ranked_sample))
-        if self.answered_as is None:
-            return found
-        of_class: dict[MeasureName, Estimate] = {
-            "recall": estimator.named("recall", self.sample),
-            "precision": estimator.named("precision", self.answered_as),
-        }
-        return replace(
-            found,
-            measures=found.measures | of_class,
-            answered_as=Outcome.of(self.answered_as, estimator.prices),
-        )
+from signoff.metrics.designs.sample import NOTHING, ClusterTally, Rival, Sample, Sizes
+from signoff.metrics.designs.strata import Stratum
+from signoff.metrics.judging.contrasts import Difference, McNemar, compare_decisions, joint_cells
+from signoff.metrics.judging.samples import Samples
 
 
 @dataclass(frozen=True)
 class Assessment:
-    """All that is measured on the judged rows, or on a group of them."""
+    """The judged rows, or a group of them."""
 
     counts: Counts
     ranking: Ranking
-    outcome: Outcome | None
-    measures: dict[MeasureName, Estimate]
-    answered_as: Outcome | None = None
+    outcome: Outcome | None  # None when there is no policy
+    measures: dict[MeasureName, Estimate] = field(default_factory=dict)
+    answered_as: Outcome | None = None  # for a true class, the cases whose answer it is
+    rival: Rival | None = None  # if a gate on these rows is against the baseline
+
+    @property
+    def sample(self) -> Sample:
+        """Return the cells with all that a gate may need. It is empty when there is no policy."""
+        sample, area = self.outcome.sample if self.outcome else NOTHING, self.ranking.roc_auc
+        value = area.value
+        roc_auc = None if value is None else (value, *(area.grid_range or (value, value)))
+        return replace(sample, roc_auc=roc_auc, rival=self.rival)
+
+    def measured(self, estimator: Estimator) -> "Assessment":
+        """Return this with an estimate of every measure."""
+        if self.outcome is None:
+            return self
+        measures = estimator.every_measure(self.sample)
+        if self.answered_as:
+            measures["recall"] = estimator.named("recall", self.sample)
+            measures["precision"] = estimator.named("precision", self.answered_as.sample)
+        return replace(self, measures=measures)
 
 
-@dataclass(frozen=True)
-class Tallier:
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """This model minus the baseline. What concerns decisions is None unless both have a policy."""
+
     policy: Policy | None
-    design: Design
-    ranker: Ranker
+    baseline: Assessment
+    own: Assessment | None = None  # this model on the same rows, if the baseline has gaps
+    average_precision: Difference
+    roc_auc: Difference
+    cost: Difference | None = None
+    errors: Difference | None = None
+    mcnemar: McNemar | None = None
+    joint: tuple[tuple[int, ...], ...] | None = None  # [this model's cell][the baseline's action or cell]
+    joint_clusters: ClusterTally | None = None
+    joint_sizes: Sizes | None = None
+    joint_strata: tuple[Stratum, ...] = ()
 
-    def tally(
-        self, cases: Cases, table: CountTable, dropped: int = 0, unlabelled: Cases | None = None
-    ) -> Tally:
-        sample = None
-        if self.policy and unlabelled is not None:
-            sample = self.design.with_unlabelled(cases, unlabelled, self.policy)
-        elif self.policy:
-            sample = self.design.sample(cases, table, self.policy)
-        return Tally(Counts.of(table, dropped), self.ranker.rank(table, sample), sample)
+    def with_joint(self, joint: Sample) -> "Comparison":
+        rows: list[list[int]] = [[] for _ in range(len(Cell) + len(Action))]
+        for (own, _), cases in zip(joint_cells(joint), joint.cells, strict=True):
+            rows[own].append(cases)
+        table = tuple(tuple(row) for row in rows if row)
+        return replace(
+            self, joint=table, joint_clusters=joint.clusters, joint_sizes=joint.sizes, joint_strata=joint.strata
+        )
+
+    @property
+    def joint_sample(self) -> Sample | None:
+        if self.joint is None:
+            return None
+        return Sample(sum(self.joint, ()), self.joint_clusters, self.joint_sizes, self.joint_strata)
+
+    @property
+    def rival(self) -> Rival | None:
+        """Return what a gate is held against. Gaps in the baseline could hide errors, so they give None."""
+        joint = self.joint_sample
+        return Rival(self.baseline.sample, joint) if joint and not self.own else None
+
+    def measured(self, estimator: Estimator) -> "Comparison":
+        """Return this with each model's measures, and the differences between their decisions."""
+        joint = self.joint_sample
+        found = replace(self, baseline=self.baseline.measured(estimator), own=self.own and self.own.measured(estimator))
+        return replace(found, **vars(compare_decisions(joint, estimator))) if joint else found
+
+
+def samples_of(
+    design: DesignName,
+    whole: Assessment,
+    *,
+    groups: Mapping[str, Mapping[str, Assessment]],
+    classes: Mapping[str, Assessment],
+    untested_groups: Mapping[str, tuple[str, ...]],
+    untested_classes: tuple[str, ...],
+) -> Samples:
+    """Gather the samples of these rows and their parts. An untested group or class gets an empty one."""
+
+    def of_parts(parts: Mapping[str, Assessment], untested: tuple[str, ...]) -> dict[str, Sample]:
+        return {value: part.sample for value, part in parts.items()} | dict.fromkeys(untested, NOTHING)
+
+    answers = {value: part.answered_as.sample for value, part in classes.items() if part.answered_as}
+    return Samples(
+        design=design,
+        whole=whole.sample,
+        groups={column: of_parts(parts, untested_groups[column]) for column, parts in groups.items()},
+        classes=of_parts(classes, untested_classes),
+        answers=answers | dict.fromkeys(untested_classes, NOTHING),
+    )

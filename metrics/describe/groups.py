@@ -41,12 +41,14 @@ class RankedGroup:
         return self.flaw is not None, not self.small, self.badness
 
 
-def divide(cases: Cases, column: Categories) -> Iterator[tuple[str, Cases]]:
+def divide(cases: Cases, column: Categories, *, with_baseline: bool = False) -> Iterator[tuple[str, Cases]]:
     """The cases of each value that has any."""
     narrow = column.codes.astype(np.min_scalar_type(len(column.values)))
     order = np.argsort(narrow, kind="stable")  # a radix sort, up to 16 bits
     ends = np.cumsum(np.bincount(column.codes, minlength=len(column.values)))
-    undivided = replace(cases, groups={}, baseline=None, baseline_right=None, truth=None, predicted=None)
+    undivided = replace(cases, groups={}, truth=None, predicted=None)
+    if not with_baseline:
+        undivided = replace(undivided, baseline=None, baseline_right=None)
     for value, members in zip(column.values, np.split(order, ends[:-1]), strict=True):
         if len(members):
             yield value, undivided.take(members)

@@ -63,7 +63,7 @@ def compare_rankings(
     def minus(mine: float | None, theirs: float | None) -> Difference:
         value = None if blurred or mine is None or theirs is None else mine - theirs
         return Difference(
-            n=own.rows, value=value, delta=ranker.alpha / 2, method="normal", standing=Standing.DESCRIPTIVE
+            n=own.rows, value=value, delta=ranker.alpha / 2, formula="normal/1", standing=Standing.DESCRIPTIVE
         )
 
     ap, auc = (

@@ -41,9 +41,14 @@ def cheapest_at(vertices: CountTable, prices: Prices, prevalence: float) -> Chea
 def at_prevalences(
     cheapest: list[Cheapest], sample: Sample, estimator: Estimator
 ) -> tuple[AtPrevalence, ...]:
-    """Each class is bounded at delta / 2, so the bounds hold for every prevalence at once."""
-    if not cheapest:
-        return ()
+    return tuple(AtPrevalence(**vars(at), **at_prevalence(at.prevalence, sample, estimator)) for at in cheapest)
+
+
+def at_prevalence(share: float, sample: Sample, estimator: Estimator) -> dict[str, Estimate]:
+    """Estimate the precision and the cost at this share of positives.
+
+    Each class is bounded at delta / 2, so the bounds hold for every share at once.
+    """
     halved, prices = estimator.divided(2), estimator.prices
     hits, alarms = (
         halved.like("cost", RATES[name].measure, sample) for name in ("recall", "false_positive_rate")
@@ -54,10 +59,10 @@ def at_prevalences(
     parts = hits, alarms, positive_cost, negative_cost
     weakest = next((part for part in parts if part.standing is not Standing.GUARANTEED), hits)
     undefined = Estimate(
-        n=hits.n + alarms.n, value=None, delta=estimator.delta, method="by-class", standing=weakest.standing
+        n=hits.n + alarms.n, value=None, delta=estimator.delta, formula="by-class/1", standing=weakest.standing
     )
 
-    def precision(share: float) -> Estimate:
+    def precision() -> Estimate:
         if not (hits.k or alarms.k):
             return undefined
         (hit, hit_low, hit_high), (alarm, alarm_low, alarm_high) = _triple(hits), _triple(alarms)
@@ -65,22 +70,12 @@ def at_prevalences(
         value, lower, upper = (share * t / (share * t + (1 - share) * f) for t, f in pairs)
         return replace(undefined, value=value, lower=lower, upper=upper)
 
-    def cost(share: float) -> Estimate:
+    def cost() -> Estimate:
         pairs = zip(_triple(positive_cost), _triple(negative_cost), strict=True)
         value, lower, upper = (share * positive + (1 - share) * negative for positive, negative in pairs)
         return replace(undefined, value=value, lower=lower, upper=upper)
 
-    return tuple(
-        AtPrevalence(
-            at.prevalence,
-            at.best_threshold,
-            at.best,
-            at.best_cost,
-            precision(at.prevalence),
-            cost(at.prevalence),
-        )
-        for at in cheapest
-    )
+    return {"precision": precision(), "cost": cost()}
 
 
 def _triple(estimate: Estimate) -> tuple[float, float, float]:

@@ -74,7 +74,7 @@ class Ranker:
             lower=lower,
             upper=upper,
             delta=self.alpha / 2,
-            method="logit",
+            formula="logit/1",
             standing=Standing.DESCRIPTIVE if lower is None else Standing.APPROXIMATE,
         )
 

@@ -1,5 +1,8 @@
 """Both bounds on a measure of a sample, with the phantom that its units call for."""
 
+import math
+from itertools import pairwise
+from signoff.metrics.designs.gaffke import upper_bound
 from collections import Counter
 from fractions import Fraction
 from functools import lru_cache
@@ -8,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from signoff.metrics.core.cells import Cell
-from signoff.metrics.core.estimate import Method
 from signoff.metrics.core.measures import Measure
 from signoff.metrics.designs import binomial
 from signoff.metrics.designs.gaffke import Units, distinct_units, falling_root, ratio_bound
@@ -18,7 +20,7 @@ from signoff.metrics.designs.sample import ClusterTally, Sample, Sizes, as_array
 class Bounds(NamedTuple):
     lower: float | None
     upper: float | None
-    method: Method
+    formula: str
     guaranteed: bool
     largest_unit: int | None = None
     largest_weight: float | None = None
@@ -97,7 +99,7 @@ def _of_rows(cases_by_worth: tuple[tuple[Fraction, int], ...], delta: float) -> 
     k, n = int(cases[-1]), int(cases.sum())
     shares = binomial.lower_bound(k, n, delta), binomial.upper_bound(k, n, delta)
     lower, upper = (least + (most - least) * share for share in shares)
-    return Bounds(lower, upper, "clopper-pearson", guaranteed=True)
+    return Bounds(lower, upper, "clopper-pearson/1", guaranteed=True)
 
 
 @lru_cache(maxsize=64)
@@ -112,7 +114,35 @@ def _of_clusters(
 
 def _both(units: Units, phantoms: list[tuple[float, float]], delta: float) -> Bounds:
     mirrored = ratio_bound(units.mirrored(), [(-total, size) for total, size in phantoms], delta)
-    return Bounds(0.0 - mirrored, ratio_bound(units, phantoms, delta), "gaffke", guaranteed=True)
+    return Bounds(0.0 - mirrored, ratio_bound(units, phantoms, delta), "gaffke/1", guaranteed=True)
+
+
+def level_by_level(sample: Sample, measure: Measure, delta: float) -> Bounds:
+    """Bound a mean as its least value plus each rise times the share of cases at or above that.
+
+    The rises share δ. This is revision 0, which stored records of 0.1.0 name.
+    """
+    among, levels = list(measure.worth), sorted(set(measure.worth.values()))
+    lower = upper = float(levels[0])
+    for below, level in pairwise(levels):
+        events = [cell for cell in among if measure.worth[cell] >= level]
+        least, most = _share(sample, events, among, delta / (len(levels) - 1))
+        lower, upper = lower + float(level - below) * least, upper + float(level - below) * most
+    if sample.clusters:
+        return Bounds(lower, upper, "gaffke/0", guaranteed=False)
+    return Bounds(lower, upper, "clopper-pearson/0", guaranteed=True)
+
+
+def _share(sample: Sample, events: list[int], among: list[int], delta: float) -> tuple[float, float]:
+    if not sample.clusters:
+        k, n = sample.count(events), sample.count(among)
+        return binomial.lower_bound(k, n, delta), binomial.upper_bound(k, n, delta)
+    kinds = as_array(sample.clusters)
+    hits, sizes = (kinds[:, cells].sum(axis=1) for cells in (events, among))
+    rest, upper = (
+        upper_bound(each, sizes, kinds[:, -1], delta, most_gaps=math.inf) for each in (sizes - hits, hits)
+    )
+    return 1 - rest, upper
 
 
 def cells_by_class(sample: Sample) -> tuple[list[int], list[int]]:
@@ -133,7 +163,7 @@ def by_class(sample: Sample, measure: Measure, delta: float) -> Bounds:
         return Bounds(
             sum(share * (part.lower or 0) for share, part in parts),
             sum(share * (part.upper or 0) for share, part in parts),
-            "by-class",
+            "by-class/1",
             guaranteed=all(part.guaranteed for _, part in parts),
             largest_amount=parts[0][1].largest_amount or parts[1][1].largest_amount,
         )

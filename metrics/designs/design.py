@@ -1,4 +1,4 @@
-"""How the rows were drawn. A design tallies cases into a sample, and bounds any measure of it."""
+"""How the rows were drawn. A design bounds any measure of a sample."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.cells import UNLABELLED, Action, Cell
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.estimate import Estimate, Standing
-from signoff.metrics.core.exact import Exact, rounded, rounds_early
+from signoff.metrics.core.estimate import Estimate, Standing, rounded
+from fractions import Fraction
 from signoff.metrics.core.measures import Measure
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.designs import bounds, strata
@@ -32,37 +32,22 @@ class Design(ABC):
     def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
         """Of a measure whose mean is defined."""
 
-    def tally(self, cases: Cases, cells: NDArray[np.int8], policy: Policy, parts: int = 1) -> Sample:
-        """`cells` gives each case's cell, where each of the policy's six is divided into so many parts."""
-        sample = _counted(cases, cells, len(Cell) * parts)
-        if cases.scale is None:
-            return sample
-        heaviest = np.repeat(cases.scale.heaviest_by_cell(*policy.reach(), policy.direction), parts)
-        return replace(sample, sizes=Sizes.of(cases, cells, tuple(heaviest.tolist())))
+    def counted_on(self, sample: Sample, measure: Measure) -> tuple["Design", Sample]:
+        """Return the rows on which a measure is taken, and how those were drawn."""
+        return self, sample
 
-    def sample(self, cases: Cases, table: CountTable | None, policy: Policy) -> Sample:
-        if table is not None and cases.clusters is None and cases.scale is None:
-            return Sample(policy.counts(table))  # with no pass over the rows
-        return self.tally(cases, policy.cells(cases.scores, cases.positive), policy)
-
-    def with_unlabelled(self, cases: Cases, unlabelled: Cases, policy: Policy) -> Sample:
-        assert cases.scale is None
-        cells = (
-            policy.cells(cases.scores, cases.positive),
-            policy.actions(unlabelled.scores) + np.int8(len(Cell)),
-        )
-        return _counted(cases.joined(unlabelled), np.concatenate(cells), len(Cell) + len(UNLABELLED))
-
-    def mean(self, sample: Sample, measure: Measure) -> Exact | None:
-        return sample.mean(measure) if rounds_early() else sample.exact_mean(measure)
+    def mean(self, sample: Sample, measure: Measure) -> Fraction | None:
+        sample = self.counted_on(sample, measure)[1]
+        return strata.mean(sample.strata, measure) if sample.strata else sample.exact_mean(measure)
 
     def estimate(self, sample: Sample, measure: Measure, delta: float, *, supported: bool) -> Estimate:
         """`supported` says that no assumption of the bounds is known to be false."""
+        design, sample = self.counted_on(sample, measure)
         measure, value = measure.within(range(len(sample.cells))), rounded(self.mean(sample, measure))
         events = [cell for cell, worth in measure.worth.items() if worth == 1]
-        found = Bounds(None, None, "clopper-pearson" if self.plain_rows else "gaffke", self.plain_rows)
+        found = Bounds(None, None, "clopper-pearson/1" if design.plain_rows else "gaffke/1", design.plain_rows)
         if value is not None:
-            found = self.bounds(sample, measure, delta)
+            found = design.bounds(sample, measure, delta)
             assert found.lower is not None and found.upper is not None
             found = found._replace(lower=min(found.lower, value), upper=max(found.upper, value))
         standing = Standing.GUARANTEED if found.guaranteed else Standing.APPROXIMATE
@@ -74,11 +59,6 @@ class Design(ABC):
             standing=standing if supported else Standing.NOMINAL,
             **{name: field for name, field in found._asdict().items() if name != "guaranteed"},
         )
-
-
-def _counted(cases: Cases, cells: NDArray[np.int8], width: int) -> Sample:
-    clusters = None if cases.clusters is None else tally_clusters(cases.clusters, cells, cases.counts, width)
-    return Sample(tuple(cases.count_by(cells, width).tolist()), clusters)
 
 
 @dataclass(frozen=True)
@@ -116,6 +96,15 @@ class ByClass(Design):
     name, plain_rows = "by-class", False
     max_cluster: int | None = None
 
+    def counted_on(self, sample: Sample, measure: Measure) -> tuple[Design, Sample]:
+        """A row with no label has no class, and so no weight. A measure that takes in such rows counts all alike."""
+        weighed = len(sample.sizes.weights if sample.sizes else sample.cells)
+        if weighed == len(sample.cells):
+            return self, sample
+        if max(measure.worth) < weighed:
+            return self, sample.first_cells(weighed)
+        return Clusters(self.max_cluster) if sample.clusters else IndependentRows(), replace(sample, sizes=None)
+
     def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
         assert sample.sizes
         classes = bounds.cells_by_class(sample)
@@ -134,28 +123,28 @@ class Stratified(Design):
     name, plain_rows = "stratified", False
     others: Design
 
-    def mean(self, sample: Sample, measure: Measure) -> Exact | None:
-        sample = _whole_pool(sample, measure) or sample
-        return strata.mean(sample.strata, measure) if sample.strata else super().mean(sample, measure)
+    def counted_on(self, sample: Sample, measure: Measure) -> tuple[Design, Sample]:
+        """A measure that needs no label is counted on every row of the pool."""
+        needs_no_label = len(sample.cells) == len(Cell) and UNLABELLED[Action.FLAG] in measure.worth
+        if not (sample.strata and needs_no_label):
+            return self, sample
+        by_action = (sum(s.rows for s in sample.strata if s.cells[0] in action.cells) for action in Action)
+        return IndependentRows(), Sample((*NOTHING.cells, *by_action))
 
     def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
         if not sample.strata:  # such as a true class, of which the pool's rows cannot be counted
             return self.others.bounds(sample, measure, delta)._replace(guaranteed=False)
-        return Bounds(*strata.bounds(sample.strata, measure, delta), "gaffke", guaranteed=True)
-
-    def estimate(self, sample: Sample, measure: Measure, delta: float, *, supported: bool) -> Estimate:
-        if pool := _whole_pool(sample, measure):
-            return IndependentRows().estimate(pool, measure, delta, supported=supported)
-        return super().estimate(sample, measure, delta, supported=supported)
+        return Bounds(*strata.bounds(sample.strata, measure, delta), "gaffke/1", guaranteed=True)
 
 
-def _whole_pool(sample: Sample, measure: Measure) -> Sample | None:
-    """Return every row of the pool by its action, if the measure needs no label."""
-    needs_no_label = len(sample.cells) == len(Cell) and UNLABELLED[Action.FLAG] in measure.worth
-    if not (sample.strata and needs_no_label):
-        return None
-    by_action = (sum(s.rows for s in sample.strata if s.cells[0] in action.cells) for action in Action)
-    return Sample((*NOTHING.cells, *by_action))
+@dataclass(frozen=True)
+class LevelByLevel(Design):
+    """Independent rows or clusters, bounded by the methods of revision 0."""
+
+    name, plain_rows = "independent", False
+
+    def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
+        return bounds.level_by_level(sample, measure, delta)
 
 
 def design_of(sample: Sample) -> Design:

@@ -5,8 +5,8 @@ from fractions import Fraction
 
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.costs import Prices
-from signoff.metrics.core.estimate import Estimate, Standing
-from signoff.metrics.core.exact import Exact, rounded, rounds_early
+from signoff.metrics.core.estimate import Estimate, Standing, rounded
+from fractions import Fraction
 from signoff.metrics.core.kinds import KINDS, MeasureName
 from signoff.metrics.core.measures import Measure, f1_at, measure
 from signoff.metrics.designs import hoeffding
@@ -31,7 +31,7 @@ class Estimator:
             return replace(found, value=value, lower=lower, upper=upper)
         return found
 
-    def exact(self, name: MeasureName, sample: Sample, by_amount: bool = False) -> Exact | None:
+    def exact(self, name: MeasureName, sample: Sample, by_amount: bool = False) -> Fraction | None:
         """Return the measure's value before it is rounded, or None if it is undefined."""
         if name == "roc_auc":
             return _exact_area(sample)
@@ -57,7 +57,7 @@ class Estimator:
         """The configuration allows this only where each class is a simple random sample."""
         standing = Standing.GUARANTEED if "roc_auc" in self.supported else Standing.NOMINAL
         found = Estimate(
-            n=sample.count(Cell), value=None, delta=self.delta, method="hoeffding", standing=standing
+            n=sample.count(Cell), value=None, delta=self.delta, formula="hoeffding/1", standing=standing
         )
         if sample.roc_auc is None:
             return found
@@ -69,9 +69,9 @@ class Estimator:
         return replace(found, value=rounded(_exact_area(sample)), lower=lower, upper=upper)
 
 
-def _exact_area(sample: Sample) -> Exact | None:
+def _exact_area(sample: Sample) -> Fraction | None:
     """Return the AUC as a share of the pairs of a positive and a negative, where a tie counts as half."""
     if sample.roc_auc is None:
         return None
     area, halves = sample.roc_auc[0], 2 * sample.count(POSITIVES) * sample.count(NEGATIVES)
-    return area if rounds_early() else Fraction(round(Fraction(area) * halves), halves)
+    return Fraction(round(Fraction(area) * halves), halves)

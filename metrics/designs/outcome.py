@@ -39,11 +39,11 @@ class Counts:
 
     @classmethod
     def of(cls, table: CountTable, dropped: int = 0) -> "Counts":
-        tied, largest = 0, 1
+        tied, largest = 0, min(table.rows, 1)
         if table.rows > len(table):
             sizes = table.tie_sizes
             tied, largest = table.rows - int(np.count_nonzero(sizes == 1)), int(sizes.max())
-        share = None if table.weights is None else table.weights.positives / table.weights.rows
+        share = None if table.weights is None or not table.rows else table.weights.positives / table.weights.rows
         counted = table.rows, table.positives, table.negatives, len(table), tied, largest
         return cls(*counted, dropped, share, table.scale)
 
@@ -101,4 +101,5 @@ class Outcome:
 def with_reviews_as(action: Action, outcome: Outcome) -> Sample:
     """The counts had every reviewed case been flagged, or cleared."""
     targets: list[int] = [cell.under(action) if cell in ABSTAINED else cell for cell in Cell]
-    return Sample(outcome.cells, sizes=outcome.sizes).merged(targets, len(Cell))
+    targets += list(UNLABELLED.values())[: len(outcome.unlabelled)]
+    return Sample(outcome.sample.cells, sizes=outcome.sizes).merged(targets, len(targets))

@@ -65,6 +65,7 @@ class Sample:
     sizes: Sizes | None = None
     strata: tuple[Stratum, ...] = ()  # of the pool, if the rows were drawn from one
     roc_auc: tuple[float, float, float] | None = None  # with the least and the most that a grid leaves open
+    rival: "Rival | None" = None  # if a gate is against the baseline
 
     def count(self, cells: Iterable[int]) -> int:
         """The rows as counted."""
@@ -112,12 +113,18 @@ class Sample:
         kinds = as_array(self.clusters)
         return tuple((kinds[:, -1] @ kinds[:, :-1]).tolist()) == self.cells
 
+    def first_cells(self, width: int) -> "Sample":
+        """Return the cases in so many of the first cells."""
+        kinds = as_array(self.clusters) if self.clusters else None
+        clusters = None if kinds is None else _as_tally(kinds[:, :width], kinds[:, -1])
+        return replace(self, cells=self.cells[:width], clusters=clusters)
+
     def merged(self, targets: list[int], width: int) -> "Sample":
         """The same cases, with those of cell i counted in cell `targets[i]`. Sizes keep only their totals."""
         moves = np.eye(width, dtype=np.int64)[targets]
 
         def moved(by_cell: tuple[int, ...]) -> tuple[int, ...]:
-            return tuple((np.array(by_cell) @ moves).tolist()) if by_cell else ()
+            return tuple((np.array(by_cell) @ moves[: len(by_cell)]).tolist()) if by_cell else ()
 
         sizes, kinds = self.sizes, as_array(self.clusters) if self.clusters else None
         return Sample(
@@ -131,6 +138,14 @@ class Sample:
                 replace(each, cells=(targets[each.cells[0]], targets[each.cells[1]])) for each in self.strata
             ),
         )
+
+
+@dataclass(frozen=True)
+class Rival:
+    """The baseline on the same rows: its own cells, and those of both models together."""
+
+    sample: Sample
+    joint: Sample
 
 
 NOTHING = Sample((0,) * len(Cell))

@@ -15,7 +15,7 @@ import numpy as np
 
 from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import Action
-from signoff.metrics.core.exact import Exact, rounds_early
+from fractions import Fraction
 from signoff.metrics.core.measures import Measure
 from signoff.metrics.designs.gaffke import excess, root_of_test
 
@@ -67,9 +67,7 @@ def terms(cells: Sequence[tuple[int, int]], measure: Measure) -> tuple[Floats, F
     return np.array(totals).T, np.array([[cell in worth for cell in pair] for pair in cells], np.float64).T
 
 
-def mean(strata: tuple[Stratum, ...], measure: Measure) -> Exact | None:
-    if rounds_early():
-        return _mean_in_floats(strata, measure)
+def mean(strata: tuple[Stratum, ...], measure: Measure) -> Fraction | None:
     total = size = Fraction()
     for stratum, rows in zip(strata, _rows_covered(strata).tolist(), strict=True):
         for cell, labels in zip(stratum.cells, (stratum.positives, stratum.negatives), strict=True):
@@ -77,13 +75,6 @@ def mean(strata: tuple[Stratum, ...], measure: Measure) -> Exact | None:
                 cases = Fraction(rows * labels, stratum.labelled)
                 total, size = total + cases * measure.worth[cell], size + cases
     return total / size if size else None
-
-
-def _mean_in_floats(strata: tuple[Stratum, ...], measure: Measure) -> float | None:
-    totals, sizes = terms([stratum.cells for stratum in strata], measure)
-    cases = np.array([(each.positives, each.negatives) for each in strata]).T * stand_for(strata)
-    size = float((cases * sizes).sum())
-    return float((cases * totals).sum()) / size if size else None
 
 
 def bounds(strata: tuple[Stratum, ...], measure: Measure, delta: float) -> tuple[float, float]:

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from signoff.metrics.core.cases import Cases
-from signoff.metrics.core.cells import WRONG, Action, Cell
+from signoff.metrics.core.cells import UNLABELLED, WRONG, Action, Cell
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import KINDS, Kind
 from signoff.metrics.core.measures import Measure, measure
@@ -18,12 +18,18 @@ from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.sample import Sample
 
 # The cells of a joint sample, in order: where a case lands under this model, and under the baseline.
-_SAME_TRUTH = [(own, own.under(action)) for own, action in product(Cell, Action)]
-_OWN_ANSWERS = list(product(Cell, Cell))  # each may be right where the other is wrong
+_SAME_TRUTH: list[tuple[int, int]] = [(own, own.under(action)) for own, action in product(Cell, Action)]
+_OWN_ANSWERS: list[tuple[int, int]] = list(product(Cell, Cell))  # each may be right where the other is wrong
+_UNLABELLED = list(product(UNLABELLED.values(), repeat=2))
+_LAYOUTS = {
+    len(layout): layout
+    for labelled in (_SAME_TRUTH, _OWN_ANSWERS)
+    for layout in (labelled, labelled + _UNLABELLED)
+}
 
 
-def joint_cells(joint: Sample) -> list[tuple[Cell, Cell]]:
-    return _OWN_ANSWERS if len(joint.cells) == len(_OWN_ANSWERS) else _SAME_TRUTH
+def joint_cells(joint: Sample) -> list[tuple[int, int]]:
+    return _LAYOUTS[len(joint.cells)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,20 +56,10 @@ class Decisions:
     mcnemar: McNemar
 
 
-def joint_sample(cases: Cases, policy: Policy, baseline: Policy, design: Design) -> Sample:
-    assert cases.baseline is not None
-    if cases.baseline_right is None:
-        theirs, parts = baseline.actions(cases.baseline), len(Action)
-    else:
-        theirs, parts = baseline.cells(cases.baseline, cases.baseline_right), len(Cell)
-    cells = policy.cells(cases.scores, cases.positive) * np.int8(parts) + theirs
-    return design.tally(cases, cells, policy, parts=parts)
-
-
 def margins(joint: Sample) -> tuple[Sample, Sample]:
     """This model's sample, and the baseline's."""
     own, other = zip(*joint_cells(joint), strict=True)
-    return joint.merged(list(own), len(Cell)), joint.merged(list(other), len(Cell))
+    return joint.merged(list(own), max(own) + 1), joint.merged(list(other), max(other) + 1)
 
 
 def paired(measure: Measure, joint: Sample) -> Measure:

@@ -5,22 +5,14 @@ from dataclasses import dataclass, replace
 from heapq import nlargest, nsmallest
 
 from signoff.metrics.core.estimate import Estimate, Standing
-from signoff.metrics.core.exact import Exact
+from fractions import Fraction
 from signoff.metrics.core.kinds import MeasureName
-from signoff.metrics.core.measures import Limit, measure
+from signoff.metrics.core.measures import Limit, cells_of, measure
 from signoff.metrics.designs.estimator import Estimator
-from signoff.metrics.designs.sample import NOTHING, Sample
+from signoff.metrics.designs.sample import NOTHING, Rival, Sample
 from signoff.metrics.judging.contrasts import paired
 
 _WEAKEST_FIRST = list(reversed(Standing))
-
-
-@dataclass(frozen=True)
-class Rival:
-    """The baseline on the judged rows."""
-
-    sample: Sample
-    joint: Sample
 
 
 @dataclass(frozen=True)
@@ -38,13 +30,15 @@ class Gap:
     measure: MeasureName
     estimate: Estimate
     sides: tuple[Side, ...]
+    least_cases: int = 0  # that a group needed to have a part
 
 
-def from_baseline(gate: Limit, own: Sample, rival: Rival, estimator: Estimator) -> Gap:
+def from_baseline(gate: Limit, own: Sample, estimator: Estimator) -> Gap:
+    rival = own.rival or Rival(NOTHING, NOTHING)
     first, second = (
         estimator.divided(2).named(gate.measure, sample, gate.by_amount) for sample in (own, rival.sample)
     )
-    if gate.is_paired:
+    if gate.is_paired and own.rival:
         of = paired(measure(gate.measure, estimator.prices, gate.by_amount), rival.joint)
         found = estimator.like(gate.measure, of, rival.joint)
     else:
@@ -56,9 +50,12 @@ def from_baseline(gate: Limit, own: Sample, rival: Rival, estimator: Estimator) 
 
 
 def largest_gap(
-    name: MeasureName, groups: Mapping[str, Sample], estimator: Estimator, by_amount: bool = False
+    name: MeasureName, groups: Mapping[str, Sample], estimator: Estimator, by_amount: bool = False, least_cases: int = 0
 ) -> Gap:
     """The upper bound needs the widest pair to hold, so each group gets δ/2. The lower needs all of them."""
+
+    cells = cells_of(name, estimator.prices.kind)
+    groups = {group: sample for group, sample in groups.items() if sample.count(cells) >= least_cases}
 
     def each(ways: int) -> dict[str, Estimate]:
         divided = estimator.divided(ways)
@@ -69,7 +66,7 @@ def largest_gap(
     lacking = tuple(Side(group, None) for group in halves if group not in defined)
     if len(defined) < 2:
         nothing = estimator.named(name, NOTHING)
-        return Gap(name, replace(nothing, k=None, method="two-bounds"), lacking[:1])
+        return Gap(name, replace(nothing, k=None, formula="two-bounds/1"), lacking[:1], least_cases)
     ordered = sorted(defined, key=lambda group: defined[group].value or 0)
     high, low = ordered[-1], ordered[0]
     highest, lowest = (estimator.exact(name, groups[group], by_amount) for group in (high, low))
@@ -83,7 +80,8 @@ def largest_gap(
         upper=None if lacking else _widest({group: (e.upper, e.lower) for group, e in defined.items()}),
         standing=min((e.standing for e in defined.values()), key=_WEAKEST_FIRST.index),
     )
-    return Gap(name, found, (Side(high, defined[high].value), Side(low, defined[low].value), *lacking[:1]))
+    sides = Side(high, defined[high].value), Side(low, defined[low].value), *lacking[:1]
+    return Gap(name, found, sides, least_cases)
 
 
 def _widest(ends: Mapping[str, tuple[float | None, float | None]]) -> float:
@@ -93,7 +91,7 @@ def _widest(ends: Mapping[str, tuple[float | None, float | None]]) -> float:
     return max(first - second for first, one in firsts for second, other in seconds if one != other)
 
 
-def _less(one: Exact | None, other: Exact | None) -> float | None:
+def _less(one: Fraction | float | None, other: Fraction | float | None) -> float | None:
     return None if one is None or other is None else float(one - other)
 
 
@@ -105,7 +103,7 @@ def _minus(first: Estimate, second: Estimate, value: float | None, delta: float)
         lower=_less(first.lower, second.upper),
         upper=_less(first.upper, second.lower),
         delta=delta,
-        method="two-bounds",
+        formula="two-bounds/1",
         standing=min(first.standing, second.standing, key=_WEAKEST_FIRST.index),
         largest_unit=first.largest_unit
         and min(first.largest_unit, second.largest_unit or first.largest_unit),

@@ -1,5 +1,6 @@
 """What has moved between two sets of rows under one policy."""
 
+from typing import cast
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -38,12 +39,18 @@ class Shift:
         return None if self.then.value is None or self.now.value is None else self.now.value - self.then.value
 
 
+def followed(name: str, sample: Sample, estimator: Estimator) -> Estimate:
+    """Estimate a measure, or one of the shares that are followed beside the measures."""
+    if share := (_PREVALENCE | _BY_ANSWER).get(name):
+        return estimator.like("cost", share.measure, sample)
+    return estimator.named(cast(MeasureName, name), sample)
+
+
 def watched(sample: Sample, estimator: Estimator, names: Iterable[MeasureName]) -> dict[str, Estimate]:
-    """The named measures, after the share of positives. A stated share is no observation."""
+    """Estimate the share of positives, unless that was stated, and then the named measures."""
     seen = {} if estimator.design.name == "by-class" else _PREVALENCE
     shares = seen | (_BY_ANSWER if estimator.prices.kind == "selective" else {})
-    found = {name: estimator.like("cost", rate.measure, sample) for name, rate in shares.items()}
-    return found | {name: estimator.named(name, sample) for name in names}
+    return {name: followed(name, sample, estimator) for name in (*shares, *names)}
 
 
 def as_earlier(then: Sample, estimator: Estimator) -> Estimator:

@@ -24,30 +24,6 @@ Reuse: TypeAlias = Literal[
 
 
 @dataclass(frozen=True)
-class RowsDigest:
-    """Recognises a set of rows without holding any of them."""
-
-    rows: int
-    positives: int
-    signature: str
-    counts: str | None = None  # the table's SHA-256; a union has none
-    ids: str | None = None
-
-    @classmethod
-    def of(cls, table: CountTable, ids: str | None) -> "RowsDigest":
-        return cls(table.rows, table.positives, f"{table.signature:016x}", table.digest, ids)
-
-    def __add__(self, other: "RowsDigest") -> "RowsDigest":
-        signature = (int(self.signature, 16) + int(other.signature, 16)) % 2**64
-        return RowsDigest(self.rows + other.rows, self.positives + other.positives, f"{signature:016x}")
-
-    def matches(self, other: "RowsDigest | None") -> bool:
-        if other is None:
-            return False
-        return self.signature == other.signature or (self.ids is not None and self.ids == other.ids)
-
-
-@dataclass(frozen=True)
 class Overlap:
     """What the validation and test rows have in common."""
 

@@ -13,7 +13,7 @@ from signoff.metrics.describe.prevalence import at_prevalence
 from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.sample import Sample
 from signoff.metrics.describe.assessment import Assessment
-from signoff.metrics.judging.comparison import Comparison
+from signoff.metrics.describe.assessment import Comparison
 from signoff.metrics.judging.contrasts import compare_decisions
 from signoff.metrics.judging.differences import largest_gap
 from signoff.metrics.judging.drift import followed

@@ -1,5 +1,7 @@
 """Checks that a sign-off's policy gives its cells, and that the parts of any judgement add up."""
 
+from typing import cast
+from signoff.metrics.designs.design import DesignName
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,9 +16,10 @@ from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Assessment
 from signoff.metrics.designs.outcome import Counts, Outcome
 from signoff.metrics.designs.sample import Sample
-from signoff.metrics.judging.comparison import Comparison
+from signoff.metrics.describe.assessment import Comparison
 from signoff.metrics.judging.contrasts import margins
-from signoff.metrics.judging.samples import Samples, samples_of
+from signoff.metrics.judging.samples import Samples
+from signoff.metrics.describe.assessment import samples_of
 from signoff.metrics.sampling.planning import Plan
 from signoff.report.record import digests
 from signoff.report.record.schema import claims, evidence
@@ -32,7 +35,7 @@ def judged_samples(f: Findings) -> Samples:
 
     comparison = f.comparison and f.comparison.to(Comparison)
     return samples_of(
-        f.design,
+        cast(DesignName, f.design),
         replace(claims.Assessment.of(f).to(Assessment), rival=comparison.rival if comparison else None),
         groups={column: parts(stored) for column, stored in f.groups.items()},
         classes=parts(f.classes),
@@ -83,7 +86,7 @@ def _against_table(
 
 def within_sign_off(f: Findings, samples: Samples, prices: Prices) -> Iterator[str]:
     """Name the totals of a sign-off that do not follow from its cells."""
-    parts: dict[str, claims.Assessment] = {"": f}
+    parts: dict[str, claims.Measured] = {"": f}
     parts |= {f"groups.{by}.{value}.": part for by, of in f.groups.items() for value, part in of.items()}
     parts |= {f"classes.{value}.": part for value, part in f.classes.items()}
     if f.comparison:

@@ -41,13 +41,16 @@ class Ranking(Shape):
     backwards: bool = False
 
 
-class Assessment(Shape):
-    """What was measured on the judged rows, or on one group or class of them."""
-
+class Measured(Shape):
     counts: Counts
     ranking: Ranking
     outcome: Outcome | None
     measures: dict[str, Estimate]
+
+
+class Assessment(Measured):
+    """What was measured on one group or class, or for the baseline."""
+
     answered_as: Outcome | None = None
     rival: Rival | None = None
 

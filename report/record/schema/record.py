@@ -7,7 +7,7 @@ from pydantic.json_schema import models_json_schema
 
 from signoff.report.record.schema import commentary
 from signoff.report.record.schema.base import Score, Settings, Shape, Status, Verdict
-from signoff.report.record.schema.claims import Assessment, Comparison, Estimate, Gap, Gate, PeriodGate
+from signoff.report.record.schema.claims import Assessment, Comparison, Estimate, Gap, Gate, Measured, PeriodGate
 from signoff.report.record.schema.evidence import Drawn, Policy, Samples
 from signoff.report.record.schema.identity import Identity, Provenance
 
@@ -21,7 +21,7 @@ class Target(Shape):
     warnings: tuple[commentary.Caution, ...]
 
 
-class Findings(Assessment, Target):
+class Findings(Measured, Target):
     """A sign-off's judgement. It describes the judged rows, except in `optimum` and `choice`."""
 
     task: str

@@ -1,0 +1,71 @@
+"""Counts cases into the cells of a sample, under one policy or under two at once."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from signoff.metrics.core.cases import Cases
+from signoff.metrics.core.cells import Action, Cell
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.designs.sample import Sample, Sizes, tally_clusters
+
+Codes = NDArray[np.int8]
+
+
+def sample_of(
+    cases: Cases, policy: Policy, table: CountTable | None = None, unlabelled: Cases | None = None
+) -> Sample:
+    """Count the cases in each of the six cells, and any unlabelled ones in three more.
+
+    `table` is that of the cases. For plain rows it saves a pass over them.
+    """
+    if table is not None and cases.clusters is None and cases.scale is None:
+        more = unlabelled.count_by(policy.actions(unlabelled.scores), len(Action)).tolist() if unlabelled else []
+        return Sample((*policy.counts(table), *more))
+    more_cells = unlabelled and policy.actions(unlabelled.scores)
+    return _counted(policy, cases, policy.cells(cases.scores, cases.positive), unlabelled, more_cells)
+
+
+def joint_of(cases: Cases, policy: Policy, baseline: Policy, unlabelled: Cases | None = None) -> Sample:
+    """Count the cases by where each lands under this model's policy and under the baseline's."""
+    assert cases.baseline is not None
+    if cases.baseline_right is None:
+        theirs, parts = baseline.actions(cases.baseline), len(Action)
+    else:
+        theirs, parts = baseline.cells(cases.baseline, cases.baseline_right), len(Cell)
+    cells, more_cells = policy.cells(cases.scores, cases.positive) * np.int8(parts) + theirs, None
+    if unlabelled:
+        assert unlabelled.baseline is not None
+        more_cells = policy.actions(unlabelled.scores) * np.int8(len(Action)) + baseline.actions(
+            unlabelled.baseline
+        )
+    return _counted(policy, cases, cells, unlabelled, more_cells, parts=(parts, len(Action)))
+
+
+def _counted(
+    policy: Policy,
+    cases: Cases,
+    cells: Codes,
+    unlabelled: Cases | None,
+    more_cells: Codes | None,
+    parts: tuple[int, int] = (1, 1),
+) -> Sample:
+    """Each of the policy's cells is divided into so many `parts`, for labelled and for unlabelled cases."""
+    every, every_cell, width = cases, cells, len(Cell) * parts[0]
+    if unlabelled and more_cells is not None:
+        every, every_cell = cases.joined(unlabelled), np.concatenate([cells, more_cells + np.int8(width)])
+        width += len(Action) * parts[1]
+    clusters = None if every.clusters is None else tally_clusters(every.clusters, every_cell, every.counts, width)
+    sample = Sample(tuple(every.count_by(every_cell, width).tolist()), clusters)
+    if cases.scale is None:
+        return sample
+    by_cell = np.array(cases.scale.heaviest_by_cell(*policy.reach(), policy.direction))
+    heaviest = np.repeat(by_cell, parts[0]).tolist()
+    # Where the weights follow from the class, an unlabelled case has none.
+    lacks_weights = cases.weights is not None and every.weights is None
+    if every is cases or lacks_weights:
+        return replace(sample, sizes=Sizes.of(cases, cells, tuple(heaviest)))
+    heaviest += np.repeat(by_cell.reshape(len(Action), 2).max(axis=1), parts[1]).tolist()
+    return replace(sample, sizes=Sizes.of(every, every_cell, tuple(heaviest)))

@@ -1,0 +1,38 @@
+"""All that gates are judged on, and what each gate measures there."""
+
+from dataclasses import dataclass, field
+
+from signoff.metrics.core.cases import ANSWERS, TRUTHS
+from signoff.metrics.core.measures import Limit
+from signoff.metrics.designs.design import DesignName
+from signoff.metrics.designs.estimator import Estimator
+from signoff.metrics.designs.sample import Sample
+from signoff.metrics.judging.differences import Gap, from_baseline, largest_gap
+
+
+@dataclass(frozen=True, kw_only=True)
+class Samples:
+    """The judged rows and their parts. A group or class that is known of, but has no rows, is empty."""
+
+    design: DesignName
+    whole: Sample
+    groups: dict[str, dict[str, Sample]] = field(default_factory=dict)
+    classes: dict[str, Sample] = field(default_factory=dict)  # a selective task's rows, by their true class
+    answers: dict[str, Sample] = field(default_factory=dict)  # and by the class that was answered
+
+    def by(self, column: str) -> dict[str, Sample]:
+        return (self.groups | {TRUTHS: self.classes, ANSWERS: self.answers})[column]
+
+    def scopes(self, gate: Limit) -> list[str | None]:
+        """Return the groups in each of which a gate must hold. None stands for all the rows."""
+        return list(self.by(gate.column)) if gate.by and gate.column else [None]
+
+    def measured(self, gate: Limit, group: str | None, estimator: Estimator) -> Gap:
+        """Estimate what a gate limits, in one of its scopes. Only a difference has sides."""
+        parts = self.by(gate.column) if gate.column else {}
+        if gate.between:
+            return largest_gap(gate.measure, parts, estimator, gate.by_amount)
+        sample = self.whole if group is None else parts[group]
+        if gate.against:
+            return from_baseline(gate, sample, estimator)
+        return Gap(gate.measure, estimator.named(gate.measure, sample, gate.by_amount), sides=())
