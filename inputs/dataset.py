@@ -52,6 +52,14 @@ class Split:
     files: tuple[SourceFile, ...] = ()  # those that gave it scores
 
     @property
+    def unlabelled(self) -> Cases | None:
+        """Return the rows that lack only a label, unless their weights would follow from it."""
+        if self.left_out is None or not self.left_out.only_unlabelled.any():
+            return None
+        cases = self.left_out.unlabelled
+        return cases if (cases.weights is None) == (self.cases.weights is None) else None
+
+    @property
     def size(self) -> int:
         """Its cases, dropped ones too: what can be known without a look at any score or label."""
         return self.dropped + (

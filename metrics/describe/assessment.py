@@ -24,7 +24,7 @@ class Assessment:
     counts: Counts
     ranking: Ranking
     outcome: Outcome | None  # None when there is no policy
-    measures: dict[MeasureName, Estimate] = field(default_factory=dict)
+    measures: dict[str, Estimate] = field(default_factory=dict)
     answered_as: Outcome | None = None  # for a true class, the cases whose answer it is
     rival: Rival | None = None  # if a gate on these rows is against the baseline
 

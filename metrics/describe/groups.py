@@ -54,10 +54,11 @@ def divide(cases: Cases, column: Categories, *, with_baseline: bool = False) -> 
             yield value, undivided.take(members)
 
 
-def parts_of(cases: Cases, name: str) -> Iterator[tuple[str, Cases]]:
+def parts_of(cases: Cases, name: str, *, with_baseline: bool = False) -> Iterator[tuple[str, Cases]]:
     """By a group column or by class. An answer that is no true class has no part."""
     classes = cases.column(TRUTHS).present if name == ANSWERS else None
-    return (part for part in divide(cases, cases.column(name)) if classes is None or part[0] in classes)
+    parts = divide(cases, cases.column(name), with_baseline=with_baseline)
+    return (part for part in parts if classes is None or part[0] in classes)
 
 
 def worst_first(

@@ -42,7 +42,7 @@ class Estimator:
         """Another measure, which rests on the same assumptions as the named one."""
         return self.design.estimate(sample, other, self.delta, supported=name in self.supported)
 
-    def every_measure(self, sample: Sample) -> dict[MeasureName, Estimate]:
+    def every_measure(self, sample: Sample) -> dict[str, Estimate]:
         return {name: self.named(name, sample) for name in (*KINDS[self.prices.kind].measures, *self.gated)}
 
     def divided(self, ways: int) -> "Estimator":

@@ -1,1 +1,1 @@
-"""What is stored: formats, the ledger, folders, the archive, and checking them."""
+"""What is stored: format 3 and its upgrades, policy.json, the threshold tables and the folder."""

@@ -1,5 +1,6 @@
 """JSON that is the same bytes everywhere, its digest, and reading it back."""
 
+from signoff.metrics.core.policy import Policy
 import hashlib
 import json
 import re
@@ -13,7 +14,7 @@ from pydantic_core import to_json
 from signoff.errors import StoredError
 
 Fields: TypeAlias = dict[str, Any]  # a stored file, as JSON has it
-NEWEST_FORMAT = 2
+NEWEST_FORMAT = 3
 
 
 class NewerFormat(StoredError):
@@ -25,18 +26,12 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
-def to_bytes(value: Any) -> bytes:
-    # Before pydantic 2.14, only a model's own method builds the serializer that it deferred.
-    text = (
-        value.model_dump_json(indent=1).encode() if isinstance(value, BaseModel) else to_json(value, indent=1)
-    )
-    return text + b"\n"
+def rule_digest(policy: Policy) -> str:
+    return digest([policy.kind, policy.direction, policy.threshold, policy.abstain_from])
 
 
-def document_of(result: bytes) -> str | None:
-    """What a result.json says that it is: "targets", "check" or "check of targets". None for one sign-off."""
-    stated = re.match(rb'\s*\{\s*"format":\s*\d+,\s*"document":\s*"([a-z ]+)"', result)
-    return stated[1].decode() if stated else None
+def to_bytes(fields: Fields) -> bytes:
+    return to_json(fields, indent=1) + b"\n"
 
 
 def read_fields(content: bytes, origin: str, remedy: str = "Restore it from a copy.") -> Fields:

@@ -1,5 +1,6 @@
 """manifest.json: the hash of every input and output. It carries its own digest too."""
 
+from signoff.report.text import folder_name
 import hashlib
 import json
 from pathlib import Path
@@ -35,6 +36,21 @@ class Manifest(BaseModel):
 
     def to_bytes(self) -> bytes:
         return _sealed(self.model_dump(mode="json"))
+
+
+def of_target(name: str, target: str | None) -> str:
+    """Return what a file is called when each of several targets has one.
+
+    >>> of_target("thresholds.csv", "af"), of_target("thresholds.csv", None)
+    ('thresholds.af.csv', 'thresholds.csv')
+    """
+    stem, _, suffix = name.rpartition(".")
+    return name if target is None else f"{stem}.{folder_name(target)}.{suffix}"
+
+
+def source_file(path: Path) -> SourceFile:
+    with path.open("rb") as file:
+        return SourceFile(path.name, path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
 
 
 def matches(content: bytes, file: SourceFile) -> bool:

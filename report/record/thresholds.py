@@ -1,5 +1,7 @@
 """The threshold table as a file."""
 
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -16,18 +18,37 @@ from signoff.metrics.core.measures import RATES
 from signoff.metrics.core.pricing import Pricing
 from signoff.metrics.core.scale import Scale
 from signoff.metrics.designs.outcome import Counts
-from signoff.report.study.findings import Findings, Tables
+from signoff.report.record.manifest import RESULT, of_target
+from signoff.report.record.schema.record import Findings
 
 JUDGED, VALIDATION = "thresholds", "thresholds-validation"
 CSV_UP_TO = 1_000_000  # candidates
 ATTACHED_UP_TO = 100_000
+_ROWS_AT_ONCE = 2**19  # of a table that is compared, which may fill much of the memory
 _RUNNING = ("tp", "fp")
 _WEIGHTS, _AMOUNTS = "service_", "amount_"
 _COUNTS = {"threshold": pl.Float64, "tp": pl.Int64, "fp": pl.Int64, "fn": pl.Int64, "tn": pl.Int64}
 
 
-def file_name(stem: str, table: CountTable) -> str:
-    return f"{stem}.csv" if len(table) + 1 <= CSV_UP_TO else f"{stem}.parquet"
+@dataclass(frozen=True)
+class Tables:
+    """One target's count tables, which are stored beside result.json. With one split they are one object."""
+
+    choosing: CountTable
+    judged: CountTable
+
+
+def suffix_for(tables: Iterable[CountTable]) -> str:
+    """Return the type of file for these tables, of which each target has one."""
+    return "csv" if sum(len(table) for table in tables) < CSV_UP_TO else "parquet"
+
+
+def possible_names(stem: str, target: str | None) -> list[str]:
+    return [of_target(f"{stem}.{suffix}", target) for suffix in ("csv", "parquet")]
+
+
+def stored_name(files: Container[str], stem: str, target: str | None) -> str | None:
+    return next((name for name in possible_names(stem, target) if name in files), None)
 
 
 def bulk(table: CountTable) -> int:
@@ -102,7 +123,7 @@ def _unit(prefix: str, rows: int, scale: Scale | None) -> float:
     return float(Fraction(rows, scale.total) * (scale.amount_unit if prefix == _AMOUNTS else 1))
 
 
-def with_sums(table: CountTable, written: pl.DataFrame, counts: Counts) -> CountTable | None:
+def _with_sums(table: CountTable, written: pl.DataFrame, counts: Counts) -> CountTable | None:
     """With the weights and amounts that `frame` wrote. None if they are not all there."""
     scale = counts.scale
     if scale is None:
@@ -157,3 +178,46 @@ def collected(rows: pl.LazyFrame, name: str) -> pl.DataFrame:
         raise StoredError(
             f"{name}: not a threshold table as signoff writes it. Restore it from a copy."
         ) from None
+
+
+def count_table(written: pl.LazyFrame, name: str, f: Findings, stem: str) -> CountTable:
+    """Return the counts in a stored table. Refuse them unless the result holds their digest."""
+    # The other columns follow from these, and in a large table would take most of the memory.
+    found = collected(written.select(pl.col("^(threshold|.*[tf]p)$")), name)
+    rows, counts = f.basis.test_rows or f.basis.choosing_rows, f.counts
+    if stem == VALIDATION:
+        rows, counts = f.basis.choosing_rows, f.choice.counts
+    if {"threshold", "tp", "fp"} <= set(found.columns) and len(found) > 1:
+        tp, fp = (found[column].fill_null(-1).to_numpy() for column in ("tp", "fp"))
+        table = CountTable(found["threshold"][1:].to_numpy(), tp, fp, f.settings["data"]["direction"])
+        whole = _with_sums(table, found, counts.to(Counts)) if table.digest == rows.counts else None
+        if whole is not None:
+            return whole
+    raise StoredError(
+        f"{name}: its counts are not those that {RESULT} was made from. Restore it from a copy."
+    )
+
+
+def read_tables(files: Mapping[str, bytes], f: Findings) -> Tables | None:
+    """Return one target's stored tables, or None if the files lack one, as a large PDF does."""
+    tables = []
+    for stem in stems(f):
+        if (name := stored_name(files, stem, f.target)) is None:
+            return None
+        tables.append(count_table(scan(name, files[name]), name, f, stem))
+    return Tables(choosing=tables[-1], judged=tables[0])
+
+
+def follows_from(written: pl.LazyFrame, name: str, table: CountTable, prices: Prices) -> bool:
+    """Say whether every column of a stored table is what its counts give."""
+    from polars.testing import assert_frame_equal
+
+    for start in range(0, len(table) + 1, _ROWS_AT_ONCE):
+        found = collected(written.slice(start, _ROWS_AT_ONCE), name)
+        due = frame(table, prices, slice(start, start + _ROWS_AT_ONCE)).collect()
+        columns = [column for column in found.columns if column in due.columns]
+        try:
+            assert_frame_equal(found[columns], due[columns], check_dtypes=False, rel_tol=1e-12, abs_tol=0)
+        except AssertionError:
+            return False
+    return True

@@ -1,1 +1,1 @@
-"""The one pipeline, its findings, and what was seen before."""
+"""Chooses a policy, counts the rows, judges the gates and describes the result."""

@@ -1,6 +1,7 @@
 """What the bounds assume, and what is known of each assumption.
 
 The page prints this list, and the evidence level, the standing of each bound and the verdict all follow
+from signoff.metrics.designs.sample import Sample
 from it. A violated assumption takes away every claim, unless it names the measures that it spares.
 """
 
@@ -14,28 +15,12 @@ from signoff.metrics.core.cells import CLEARED, UNLABELLED, Action
 from signoff.metrics.core.kinds import KINDS, MEASURE_NAMES, MeasureName
 from signoff.metrics.core.measures import OF_CLASSES, Limit, cells_of, needs_labels
 from signoff.metrics.designs.estimator import Estimator
-from signoff.metrics.designs.sample import Sample
-from signoff.metrics.judging.differences import Rival
-from signoff.metrics.judging.gates import Judge
-from signoff.report.study.evidence import Evidence, RowUse
-
-if TYPE_CHECKING:
-    from signoff.report.study.findings import Findings
-    from signoff.report.study.tallies import Tallies
+from signoff.metrics.judging.gates import GateJudge
+from signoff.metrics.judging.samples import Samples
+from signoff.report.study.basis import EvidenceLevel, RowUse
+from signoff.report.study.count import Evidence
 
 _OF_EVIDENCE = ("separate", "unseen", "settings")
-# Faults that lie in the rows and can be put right. A run that has one had no chance to pass.
-_MENDABLE = (
-    "overlap",
-    "repeated",
-    "twin-files",
-    "uneven",
-    "uneven-group",
-    "nothing-cleared",
-    "group-not-cleared",
-    "one-class",
-    "backwards",
-)
 _FEW_NEGATIVES = 3
 
 
@@ -54,6 +39,7 @@ class Assumption:
     values: dict[str, Any] = field(default_factory=dict)
     spares: tuple[MeasureName, ...] = ()
     blinds: bool = False  # it biases what is observed, so that a gate cannot fail either
+    message: str = ""
 
     def undermines(self, measure: MeasureName) -> bool:
         return self.status is Status.VIOLATED and measure not in self.spares
@@ -67,7 +53,7 @@ def blind(listed: Iterable[Assumption]) -> frozenset[MeasureName]:
     return frozenset(MEASURE_NAMES) - supported(each for each in listed if each.blinds)
 
 
-def level(listed: Iterable[Assumption], use: RowUse) -> Evidence:
+def level(listed: Iterable[Assumption], use: RowUse) -> EvidenceLevel:
     if any(each.status is Status.VIOLATED and each.code in _OF_EVIDENCE for each in listed):
         return "exploratory"
     if use.history.benchmark_uses:
@@ -75,55 +61,45 @@ def level(listed: Iterable[Assumption], use: RowUse) -> Evidence:
     return "certified" if use.searched else "held-out" if use.origin == "validation" else "prespecified"
 
 
-def mendable_fault(f: "Findings") -> str | None:
-    """What kept every gate that did not pass from showing anything, if one thing did."""
-    unmet = [gate for gate in f.gates if gate.result != "pass"]
-    for each in f.assumptions:
-        # Backward scores fail for a reason that is plain. Any other failure stands.
-        excused = each.reason == "backwards" or f.basis.draft or f.verdict != "fail"
-        if (
-            each.reason in _MENDABLE
-            and excused
-            and unmet
-            and all(each.undermines(gate.measure) for gate in unmet)
-        ):
-            return each.reason
-    return None
-
-
-def assumptions(config: Config, tallies: "Tallies") -> tuple[Assumption, ...]:
+def assumptions(config: Config, evidence: Evidence, use: RowUse, *, certified: bool) -> tuple[Assumption, ...]:
+    """List what a sign-off assumes. `certified` says that the search proved the policy to meet its gates."""
     return (
-        _separate(config, tallies),
-        _unseen(tallies.use),
-        _independent(config, tallies),
-        _settings(tallies.use),
-        *_complete(config, tallies),
-        *_errors_can_show(config, tallies),
-        *_survives_float32(config, tallies),
-        *_as_stated(config, tallies),
+        _separate(config, use, certified),
+        _unseen(use),
+        _independent(config, evidence),
+        _settings(use),
+        *_complete(config, evidence, use.searched),
+        *_errors_can_show(config, evidence),
+        *_survives_float32(config, evidence, use),
+        *_as_stated(config, evidence),
     )
 
 
-def _as_stated(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
+def violated_in_service(config: Config, evidence: Evidence) -> list[Assumption]:
+    """List the assumptions that one period's rows show to be false."""
+    listed = _independent(config, evidence), *_complete(config, evidence, False), *_errors_can_show(config, evidence)
+    return [each for each in listed if each.status is Status.VIOLATED]
+
+
+def _as_stated(config: Config, evidence: Evidence) -> Iterator[Assumption]:
     """What no row can show to be false."""
-    data, scale = config.data, tallies.judged.counts.scale
+    data, scale = config.data, evidence.whole.counts.scale
     drawn = "weighted" if data.weight else "by-class" if data.service_prevalence else "sampling"
-    yield Assumption("representative", Status.ASSUMED, "pool" if tallies.drawn else drawn)
-    if scale and not tallies.drawn and (scale.only_seen or data.max_weight or data.max_amount):
+    yield Assumption("representative", Status.ASSUMED, "pool" if evidence.drawn else drawn)
+    if scale and not evidence.drawn and (scale.only_seen or data.max_weight or data.max_amount):
         yield Assumption("capped", Status.ASSUMED, "caps")
     if config.kind == "band":
         yield Assumption("reviewers", Status.ASSUMED, "reviewers")
     yield Assumption(
-        "labels", Status.ASSUMED, "labelling" if data.label_delay is None or tallies.drawn else "settled"
+        "labels", Status.ASSUMED, "labelling" if data.label_delay is None or evidence.drawn else "settled"
     )
 
 
-def _separate(config: Config, tallies: "Tallies") -> Assumption:
-    use, selection = tallies.use, tallies.search.selection
+def _separate(config: Config, use: RowUse, certified: bool) -> Assumption:
     searched_for = [gate for gate in config.gates if not gate.is_free_of_policy]
     proved = bool(config.gates) and all(gate.certifiable(config.prices) for gate in searched_for)
     if searched_for:
-        proved &= selection is not None and selection.tier == "certified"
+        proved &= certified
     if use.overlap.found:
         return Assumption("separate", Status.VIOLATED, "overlap")
     if use.searched and proved and not use.draft:
@@ -159,10 +135,10 @@ def _unseen(use: RowUse) -> Assumption:
     return Assumption("unseen", Status.CHECKED, f"no-shared-{history.compared_by}")
 
 
-def _independent(config: Config, tallies: "Tallies") -> Assumption:
-    if tallies.flaws.twin_files:
+def _independent(config: Config, evidence: Evidence) -> Assumption:
+    if evidence.flaws.twin_files:
         return Assumption("independent", Status.VIOLATED, "twin-files")
-    if tallies.flaws.repeated:
+    if evidence.flaws.repeated:
         return Assumption("independent", Status.VIOLATED, "repeated")
     return Assumption("independent", Status.ASSUMED, "clustered" if config.data.cluster else "independent")
 
@@ -176,29 +152,25 @@ def _settings(use: RowUse) -> Assumption:
     return Assumption("settings", Status.ASSUMED, "set-in-advance")
 
 
-def _complete(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
-    sample, spoilt = tallies.judged.sample, set[MeasureName]()
-    if tallies.drawn and tallies.drawn.dropped:
+def _complete(config: Config, evidence: Evidence, searched: bool) -> Iterator[Assumption]:
+    sample, spoilt = evidence.whole.sample, set[MeasureName]()
+    if evidence.drawn and evidence.drawn.dropped:
         yield Assumption("complete", Status.ASSUMED, "pool-gaps")
         return
-    if tallies.drawn:
+    if evidence.drawn:
         yield Assumption(
-            "complete", Status.CHECKED, "worst-case" if tallies.drawn.unanswered else "all-labelled"
+            "complete", Status.CHECKED, "worst-case" if evidence.drawn.unanswered else "all-labelled"
         )
         return
     if config.data.ignore:
         yield Assumption("complete", Status.ASSUMED, "ignored")
-    if not tallies.judged.counts.dropped:
+    if not evidence.whole.counts.dropped:
         if not config.data.ignore:
             yield Assumption("complete", Status.CHECKED, "all-counted")
         return
     # A certificate is found on the labelled rows alone.
-    all_counted = (
-        sample
-        and not tallies.use.searched
-        and sample.count(UNLABELLED.values()) == tallies.judged.counts.dropped
-    )
-    for at, uneven in enumerate(tallies.flaws.uneven):
+    all_counted = not searched and sample.count(UNLABELLED.values()) == evidence.whole.counts.dropped
+    for at, uneven in enumerate(evidence.flaws.uneven):
         biased = {
             name
             for name in dict.fromkeys([*KINDS[config.kind].gateable, *OF_CLASSES])
@@ -210,7 +182,7 @@ def _complete(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
                 "complete", Status.VIOLATED, "uneven", {"which": at}, _all_but(biased), blinds=True
             )
         spoilt |= biased
-    for at, group in enumerate(tallies.flaws.uneven_groups):
+    for at, group in enumerate(evidence.flaws.uneven_groups):
         if biased := _gated(config, group.column, group.found.actions) - spoilt:
             yield Assumption("complete", Status.VIOLATED, "uneven-group", {"which": at}, _all_but(biased))
             spoilt |= biased
@@ -219,9 +191,9 @@ def _complete(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
 
 
 def _counts_unlabelled(config: Config, name: MeasureName) -> bool:
-    """A row with no label is in no class, and has no part in a comparison with the baseline."""
+    """A row with no label is in no class, so a gate on each class cannot count it."""
     gates = (gate for gate in config.gates if gate.measure == name)
-    return not (needs_labels(name) or any(gate.against or gate.needs_labels for gate in gates))
+    return not (needs_labels(name) or any(gate.needs_labels for gate in gates))
 
 
 def _gated(config: Config, column: str, actions: tuple[Action, ...]) -> set[MeasureName]:
@@ -230,37 +202,40 @@ def _gated(config: Config, column: str, actions: tuple[Action, ...]) -> set[Meas
     return {name for name in gated if {cell.action for cell in cells_of(name, config.kind)} >= set(actions)}
 
 
-def _errors_can_show(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
-    judged = tallies.judged
+def _errors_can_show(config: Config, evidence: Evidence) -> Iterator[Assumption]:
+    judged = evidence.whole
     if judged.ranking.backwards:
         yield Assumption("informative", Status.VIOLATED, "backwards")
-    if config.data.task != "binary" or judged.sample is None:
+    if config.data.task != "binary" or judged.outcome is None:
         return
-    if tallies.drawn:  # its bound allows for every row of the pool that has no label
+    if evidence.drawn:  # its bound allows for every row of the pool that has no label
         if not any(each.rows and each.actions[0] == Action.CLEAR for each in judged.sample.strata):
             yield Assumption(
                 "informative", Status.VIOLATED, "nothing-cleared", spares=("precision",), blinds=True
             )
         return
-    if not judged.sample.count(CLEARED):
-        has_unlabelled = judged.sample.count([UNLABELLED[Action.CLEAR]])
-        spared = tuple(
-            name
-            for name in MEASURE_NAMES
-            if name == "precision" or (has_unlabelled and _counts_unlabelled(config, name))
-        )
+    sample, has_labels = judged.sample, judged.counts.rows > 0
+
+    def label_free(part: Sample) -> set[MeasureName]:
+        """Return the measures that unlabelled cleared rows let this part show."""
+        has_cleared = part.count([UNLABELLED[Action.CLEAR]])
+        return {name for name in MEASURE_NAMES if has_cleared and _counts_unlabelled(config, name)}
+
+    if not sample.count(CLEARED) and (has_labels or not sample.count([UNLABELLED[Action.CLEAR]])):
+        spared = tuple(name for name in MEASURE_NAMES if name == "precision" or name in label_free(sample))
         yield Assumption("informative", Status.VIOLATED, "nothing-cleared", spares=spared, blinds=True)
-    for column, parts in tallies.groups.items() if judged.sample.count(CLEARED) else ():
+    for column, parts in evidence.groups.items() if sample.count(CLEARED) else ():
         # A group may hold only positives, and have them all flagged.
         queues = (
             value
             for value, part in parts.items()
-            if part.sample and part.counts.negatives >= _FEW_NEGATIVES and not part.sample.count(CLEARED)
+            if part.counts.negatives >= _FEW_NEGATIVES and not part.sample.count(CLEARED)
         )
-        if (gated := _gated(config, column, (Action.CLEAR,))) and (value := next(queues, None)) is not None:
+        value = next(queues, None)
+        if value is not None and (gated := _gated(config, column, (Action.CLEAR,)) - label_free(parts[value].sample)):
             where = {"column": column, "value": value}
             yield Assumption("informative", Status.VIOLATED, "group-not-cleared", where, _all_but(gated))
-    if not (judged.counts.positives and judged.counts.negatives):
+    if has_labels and not (judged.counts.positives and judged.counts.negatives):
         absent = not judged.counts.positives
         needing = {
             name
@@ -271,36 +246,21 @@ def _errors_can_show(config: Config, tallies: "Tallies") -> Iterator[Assumption]
         yield Assumption("informative", Status.VIOLATED, "one-class", values, _all_but(needing), blinds=True)
 
 
-def _survives_float32(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
+def _survives_float32(config: Config, evidence: Evidence, use: RowUse) -> Iterator[Assumption]:
     """A threshold that was typed must pass both ways. One that was chosen is stated in double precision."""
-    found, sample = tallies.single_precision, tallies.judged.sample
-    if found is None or sample is None:
+    if not evidence.in_float32:
         return
-    every = frozenset(MEASURE_NAMES)
-    judge = Judge(
-        estimator=Estimator(
-            design=tallies.design(config), prices=config.prices, delta=config.bounds.delta, supported=every
-        )
-    )
+    design, every = config.design_named(evidence.design), frozenset(MEASURE_NAMES)
+    estimator = Estimator(design=design, prices=config.prices, delta=config.bounds.delta, supported=every)
+    judge = GateJudge(estimator=estimator)
 
-    def passed(whole: Sample, groups: Mapping[str, Mapping[str, Sample]], rival: Rival | None) -> set[Limit]:
-        return {
-            gate
-            for gate in config.gates
-            if not gate.is_free_of_policy
-            and all(r.result == "pass" for r in judge.judge([gate], whole, groups, rival))
-        }
+    def passed(samples: Samples) -> set[Limit]:
+        gates = (gate for gate in config.gates if not gate.is_free_of_policy)
+        return {gate for gate in gates if all(each.result == "pass" for each in judge.results(gate, samples))}
 
-    groups = {column: tallies.samples_by(column) for column in config.gated_columns}
-    rival = tallies.baseline.rival if tallies.baseline else None
-    as_written = passed(sample, groups, rival)
-    broken = {
-        gate.measure
-        for variant in found.variants
-        for gate in as_written
-        - passed(variant.sample, variant.groups, rival and replace(rival, joint=variant.joint or rival.joint))
-    }
-    if broken and tallies.search.selection is None:
+    as_written = passed(evidence.samples)
+    broken = {gate.measure for samples in evidence.in_float32 for gate in as_written - passed(samples)}
+    if broken and use.origin in ("fixed", "frozen"):
         yield Assumption("deployed", Status.VIOLATED, "float32", spares=_all_but(broken))
     elif broken:
         yield Assumption("deployed", Status.ASSUMED, "float32")

@@ -1,5 +1,6 @@
 """The warnings of a report, the gravest first, as codes and values. templates/messages has the words."""
 
+from itertools import chain
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
@@ -7,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 from signoff.metrics.describe.assessment import Assessment
 from signoff.metrics.describe.groups import Flaw, RankedGroup
 
-if TYPE_CHECKING:
-    from signoff.report.study.findings import Findings
+from signoff.report.study.judgement import Caution, Findings, Watch
+from signoff.report.study.conclusions import Conclusions, conclude
 
 Code: TypeAlias = Literal[
     "splits-overlap",
@@ -61,20 +62,14 @@ _BY_REASON: dict[str, Code] = {
 CODES: tuple[Code, ...] = get_args(Code)
 
 
-@dataclass(frozen=True)
-class Caution:
-    code: Code
-    # What its sentence needs beyond the findings. None in format 1, which stored only the message.
-    values: dict[str, Any] | None = field(default_factory=dict)
-    message: str = ""
+def cautions(f: Findings) -> tuple[Caution, ...]:
+    """Return a sign-off's warnings."""
+    c = conclude(f)
+    checks = _violations(f), _history(f), _rows(f), _scores(f), _policy(f), _groups(f, c), _comparison(c)
+    return tuple(chain(*checks, _drift(f), _calibration(f)))
 
 
-def cautions(findings: "Findings") -> tuple[Caution, ...]:
-    checks = (_violations, _history, _rows, _scores, _policy, _groups, _comparison, _drift, _calibration)
-    return tuple(caution for check in checks for caution in check(findings))
-
-
-def _violations(f: "Findings") -> Iterator[Caution]:
+def _violations(f: Findings) -> Iterator[Caution]:
     """Each has the words of its assumption."""
     for at, each in enumerate(f.assumptions):
         if each.reason == "overlap":
@@ -90,7 +85,7 @@ def _violations(f: "Findings") -> Iterator[Caution]:
             yield Caution(_BY_REASON[each.reason], {"assumption": at})
 
 
-def _history(f: "Findings") -> Iterator[Caution]:
+def _history(f: Findings) -> Iterator[Caution]:
     history = f.basis.history
     if history.maybe_rescored:
         yield Caution("rows-look-familiar")
@@ -102,7 +97,7 @@ def _history(f: "Findings") -> Iterator[Caution]:
         yield Caution("drawn-before")
 
 
-def _rows(f: "Findings") -> Iterator[Caution]:
+def _rows(f: Findings) -> Iterator[Caution]:
     if f.drawn and f.drawn.unanswered:
         yield Caution("labels-missing")
     if f.drawn and f.drawn.dropped:
@@ -118,7 +113,7 @@ def _rows(f: "Findings") -> Iterator[Caution]:
             )
 
 
-def _scores(f: "Findings") -> Iterator[Caution]:
+def _scores(f: Findings) -> Iterator[Caution]:
     auc = f.ranking.roc_auc
     if f.counts.distinct_scores == 1 and f.counts.rows > 1:
         yield Caution("constant-score")
@@ -128,7 +123,7 @@ def _scores(f: "Findings") -> Iterator[Caution]:
         yield Caution("auc-below-half")
 
 
-def _policy(f: "Findings") -> Iterator[Caution]:
+def _policy(f: Findings) -> Iterator[Caution]:
     if f.outcome is None:
         return
     for index, limit in enumerate(f.settings.constraints):
@@ -139,11 +134,11 @@ def _policy(f: "Findings") -> Iterator[Caution]:
         ):
             yield Caution("constraint-missed", {"constraint": index})
     # In a drawn sample a few labels can carry the whole of either cost.
-    if f.conclusions.cost_shows and not f.drawn and min(f.trivial_costs.values()) < f.outcome.total_cost:
+    if f.cost_shows and not f.drawn and min(f.trivial_costs.values()) < f.outcome.total_cost:
         yield Caution("costlier-than-trivial")
 
 
-def _groups(f: "Findings") -> Iterator[Caution]:
+def _groups(f: Findings, c: Conclusions) -> Iterator[Caution]:
     def flawed(
         codes: dict[Flaw, Code],
         parts: Mapping[str, Assessment],
@@ -157,18 +152,18 @@ def _groups(f: "Findings") -> Iterator[Caution]:
                 yield Caution(code, {"column": column, "groups": largest_first})
 
     for column, parts in f.groups.items():
-        yield from flawed(_GROUP_CODES, parts, f.conclusions.groups[column], column)
+        yield from flawed(_GROUP_CODES, parts, c.groups[column], column)
         if f.untested_groups[column]:
             yield Caution("group-untested", {"column": column})
-    yield from flawed(_CLASS_CODES, f.classes, f.conclusions.classes, None)
+    yield from flawed(_CLASS_CODES, f.classes, c.classes, None)
 
 
-def _comparison(f: "Findings") -> Iterator[Caution]:
-    if f.conclusions.baseline and f.conclusions.baseline.cost == "dearer":
+def _comparison(c: Conclusions) -> Iterator[Caution]:
+    if c.baseline and c.baseline.cost == "dearer":
         yield Caution("costlier-than-baseline")
 
 
-def _drift(f: "Findings") -> Iterator[Caution]:
+def _drift(f: Findings) -> Iterator[Caution]:
     if f.drift is None:
         return
     freeze = f.drift.freeze
@@ -180,6 +175,45 @@ def _drift(f: "Findings") -> Iterator[Caution]:
         yield Caution("drift")
 
 
-def _calibration(f: "Findings") -> Iterator[Caution]:
+def _calibration(f: Findings) -> Iterator[Caution]:
     if f.calibration and f.calibration.far_off and not f.drawn:
         yield Caution("miscalibrated")
+
+
+def cautions_in_service(watch: Watch, undated: int) -> tuple[Caution, ...]:
+    """Return a check's warnings. `undated` rows were left out for want of a date."""
+    return (*_of_the_policy(watch), *_of_the_periods(watch, undated))
+
+
+def _of_the_policy(f: Watch) -> Iterator[Caution]:
+    then = f.sign_off
+    if then.draft or then.verdict != "pass":
+        yield Caution("never-passed")
+    if then.refused:
+        yield Caution("refused")
+    if (then.model, then.version) != (f.model.name, f.model.version):
+        yield Caution("policy-from-other-model")
+    if then.score != f.settings.data.score:
+        yield Caution("policy-for-other-score")
+    due = {gate.limit for gate in then.gates or () if f.settings.baseline or not gate.limit.against}
+    if f.settings.baseline is None and any(gate.limit.against for gate in then.gates or ()):
+        yield Caution("no-baseline")
+    if then.gates and due != set(f.settings.gates):
+        yield Caution("gates-changed")
+
+
+def _of_the_periods(f: Watch, undated: int) -> Iterator[Caution]:
+    """Each names the places of the periods that it concerns."""
+    places: dict[tuple[str, str], list[int]] = {}
+    for at, period in enumerate(f.periods):
+        if period.shares:
+            places.setdefault(("rows-of-the-sign-off", period.shares), []).append(at)
+        reasons = [each.reason for each in period.assumptions if each.reason != "chose-a-policy"]
+        if "nothing-cleared" in reasons:  # which says all that the others would
+            reasons = [reason for reason in reasons if reason not in ("uneven", "by-class")]
+        for reason in reasons:
+            places.setdefault(("assumption-violated", reason), []).append(at)
+    for (code, reason), periods in places.items():
+        yield Caution(code, {"reason": reason, "periods": periods})
+    if dropped := undated + sum(period.dropped for period in f.periods):
+        yield Caution("rows-dropped", {"dropped": dropped})

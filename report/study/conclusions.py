@@ -1,4 +1,4 @@
-"""Whatever a page concludes: decided once, stored, and only then put into words."""
+"""Whatever a page concludes: decided once from the findings, and only then put into words."""
 
 import math
 from collections import Counter
@@ -7,7 +7,7 @@ from itertools import permutations
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from signoff.inputs.config.schema import Config
-from signoff.metrics.core.cells import Action
+from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import HIGHER_IS_BETTER, Limit, Side
 from signoff.metrics.describe.groups import RankedGroup, worst_first
@@ -17,8 +17,7 @@ from signoff.metrics.judging.gates import GateResult
 from signoff.report.study.assumptions import blind
 from signoff.report.study.costing import Costing, costing
 
-if TYPE_CHECKING:
-    from signoff.report.study.findings import Findings
+from signoff.report.study.judgement import Findings
 
 Headline: TypeAlias = Literal["no-policy", "draft", "no-gates", "passed", "failed", "unearned", "open"]
 FEW_CASES = 100  # of a class
@@ -77,18 +76,19 @@ class Conclusions:
     strata: tuple[int, ...] = ()  # the places of those that hold rows, the most labelled first
 
 
-def conclude(f: "Findings") -> Conclusions:
-    headline, gates, small = _headline(f), _gate_summaries(f), f.provenance.small_group
+def conclude(f: Findings) -> Conclusions:
+    headline, gates = _headline(f), _gate_summaries(f)
     ranked_by = {column: group_measure(f.settings, column) for column in f.groups}
     groups = {
-        column: worst_first(parts, f.whole, ranked_by[column], small) for column, parts in f.groups.items()
+        column: worst_first(parts, f.whole, ranked_by[column]) for column, parts in f.groups.items()
     }
     aimed = bool(f.choice.selection and f.choice.selection.is_aimed)
     passive = tuple(dict.fromkeys(gate for gate in f.settings.gates if not (aimed or gate.steers(f.kind))))
     searched_for = [gate for gate in f.settings.gates if not gate.is_free_of_policy]
     uncertifiable = [gate for gate in searched_for if not gate.certifiable(f.prices)]
     of_classes = (gate.measure for gate in f.settings.gates if gate.of_classes)
-    class_measure: MeasureName = next(of_classes, "cost" if f.format == 1 else "recall")
+    has_recall = all("recall" in part.measures for part in f.classes.values())
+    class_measure: MeasureName = next(of_classes, "recall" if has_recall else "cost")
     strata = f.outcome.strata if f.outcome else ()
     return Conclusions(
         headline=headline,
@@ -102,17 +102,17 @@ def conclude(f: "Findings") -> Conclusions:
         passive_gates=passive,
         certificate_sought=bool(f.choice.selection and not aimed and f.settings.design.plain_rows)
         and len(uncertifiable) < len(searched_for),
-        few_cases=min(f.counts.positives, f.counts.negatives) < f.provenance.few_cases,
+        few_cases=min(f.counts.positives, f.counts.negatives) < FEW_CASES,
         key_measure=_key_measure(f),
         only_action=f.outcome.only_action if f.outcome and f.counts.rows > 1 else None,
         constraints_met=tuple(_met(f, limit) for limit in f.settings.constraints if f.outcome),
         blind=tuple(sorted(blind(f.assumptions))),
-        cost_shows=not any(each.reason == "uneven" for each in f.assumptions),
+        cost_shows=f.cost_shows,
         costing=costing(f),
         groups=groups,
         ranked_by=ranked_by,
         worst_column=max(groups, key=lambda column: _concern(f, column, groups[column][0]), default=None),
-        classes=worst_first(f.classes, f.whole, class_measure, small),
+        classes=worst_first(f.classes, f.whole, class_measure),
         class_measure=class_measure,
         baseline=_baseline(f),
         strata=tuple(
@@ -128,13 +128,13 @@ def group_measure(config: Config, column: str) -> MeasureName:
     return gates[0].measure if gates else "risk" if config.kind == "selective" else "miss_rate"
 
 
-def _concern(f: "Findings", column: str, worst: RankedGroup) -> tuple[bool, bool, float, float]:
+def _concern(f: Findings, column: str, worst: RankedGroup) -> tuple[bool, bool, float, float]:
     gap = f.gaps[column].estimate if column in f.gaps else None
     sure, seen = (gap.lower or 0, gap.value or 0) if gap else (0, worst.badness)
     return worst.flaw is not None, column in f.settings.gated_columns, sure, seen
 
 
-def _headline(f: "Findings") -> Headline:
+def _headline(f: Findings) -> Headline:
     if f.policy is None:
         return "no-policy"
     if f.basis.draft:
@@ -144,21 +144,15 @@ def _headline(f: "Findings") -> Headline:
     return "no-gates" if f.verdict is None else "passed" if f.verdict == "pass" else "failed"
 
 
-def _obstacle(f: "Findings") -> int | None:
+def _obstacle(f: Findings) -> int | None:
     """That a search could not be certified comes last, since it often follows from the others."""
     key = _key_measure(f)
     claims = [gate.measure for gate in f.gates if gate.result != "pass"] if f.gates or not key else [key[0]]
     found = [at for at, each in enumerate(f.assumptions) if any(map(each.undermines, claims))]
-    if f.format == 1:  # its assumptions did not decide its verdict
-        found = [
-            at
-            for at in found
-            if f.evidence == "exploratory" and f.assumptions[at].code in ("separate", "unseen")
-        ]
     return min(found, key=lambda at: f.assumptions[at].reason == "same-rows", default=None)
 
 
-def _gate_summaries(f: "Findings") -> tuple[GateSummary, ...]:
+def _gate_summaries(f: Findings) -> tuple[GateSummary, ...]:
     gates, outlook = f.gates, f.choice.outlook
     chances = dict(zip(f.settings.gates, outlook.by_gate if outlook else (), strict=False))
     places: dict[Limit, list[int]] = {}
@@ -199,26 +193,26 @@ def _leading(headline: Headline, gates: list[GateResult]) -> int | None:
     return gates.index(min(gates, key=lambda gate: gate.strength[0]))
 
 
-def _key_measure(f: "Findings") -> tuple[MeasureName, Side] | None:
+def _key_measure(f: Findings) -> tuple[MeasureName, Side] | None:
     if f.outcome is None:
         return None
     name: MeasureName = next((key for key in f.traits.key_measures if f.measures[key].n), "cost")
     return name, "min" if name in HIGHER_IS_BETTER else "max"
 
 
-def _met(f: "Findings", limit: Limit) -> tuple[bool, bool]:
+def _met(f: Findings, limit: Limit) -> tuple[bool, bool]:
     return limit.met_by(f.choice.measures[limit.measure].value), limit.met_by(f.measures[limit.measure].value)
 
 
-def _baseline(f: "Findings") -> BaselineSummary | None:
+def _baseline(f: Findings) -> BaselineSummary | None:
     found = f.comparison
     own = (found.own if found else None) or f.whole
     if not (found and found.cost and found.joint and found.baseline.outcome and own.outcome):
         return None
-    joint = Sample(sum(found.joint, ()))
+    joint = Sample(sum(found.joint[: len(Cell)], ()))
     cases = Counter[tuple[Action, Action, bool]]()
     for (own_cell, other), count in zip(joint_cells(joint), joint.cells, strict=True):
-        cases[own_cell.action, other.action, own_cell.positive] += count
+        cases[Cell(own_cell).action, Cell(other).action, Cell(own_cell).positive] += count
     pairs = [
         Disagreement(
             own=one, other=other, positives=cases[one, other, True], negatives=cases[one, other, False]

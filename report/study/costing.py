@@ -19,8 +19,7 @@ from signoff.metrics.core.policy import Policy
 from signoff.metrics.designs.outcome import Outcome, with_reviews_as
 from signoff.metrics.designs.sample import Sample
 
-if TYPE_CHECKING:
-    from signoff.report.study.findings import Findings
+from signoff.report.study.judgement import Findings
 
 _WORKLOAD = {
     "flagged": FLAGGED,
@@ -75,7 +74,7 @@ class Costing:
     reviewed: tuple[Reviewed, ...]
 
 
-def costing(f: "Findings") -> Costing:
+def costing(f: Findings) -> Costing:
     rows, judged_rows, least = f.choice.counts.rows, f.counts.rows, f.optimum.total_cost
 
     def candidate(name: str, total: float, judged: float | None, policy: Policy | None = None) -> Candidate:
@@ -120,7 +119,7 @@ def _workload(sample: Sample, volume: float) -> dict[str, float | None]:
 
     def cases(cells: tuple[Cell, ...], action: Action) -> float | None:
         wanted = [cell for cell in cells if cell.action == action]
-        labelled, unlabelled = sample.weight(action.cells), sample.count([UNLABELLED[action]])
+        labelled, unlabelled = sample.weight(action.cells), sample.weight([UNLABELLED[action]])
         if len(wanted) != 1 or not unlabelled:
             return sample.weight(wanted) + (unlabelled if wanted else 0)
         return sample.weight(wanted) * (labelled + unlabelled) / labelled if labelled else None
@@ -137,7 +136,7 @@ def _in_service(sample: Sample, volume: float) -> tuple[float, ...]:
     return tuple(volume * sample.weight([cell]) / sample.weight(Cell) for cell in Cell)
 
 
-def _steps(f: "Findings") -> list[tuple[str, Policy, float]]:
+def _steps(f: Findings) -> list[tuple[str, Policy, float]]:
     """From the cheapest of all to the policy, which is the last if there is one."""
     selection, steps = f.choice.selection, [("cheapest", f.optimum.policy, f.optimum.total_cost)]
     if selection and selection.constrained and f.settings.constraints:
@@ -151,14 +150,14 @@ def _steps(f: "Findings") -> list[tuple[str, Policy, float]]:
     return steps
 
 
-def _margin(f: "Findings") -> float | None:
+def _margin(f: Findings) -> float | None:
     selection = f.choice.selection
     if not (selection and selection.bare and selection.chosen):
         return None
     return max(selection.chosen.total_cost - selection.bare.total_cost, 0) / f.choice.counts.rows
 
 
-def _raised_by(f: "Findings") -> tuple[Literal["constraints", "gates"], ...]:
+def _raised_by(f: Findings) -> tuple[Literal["constraints", "gates"], ...]:
     selection = f.choice.selection
     if not (selection and selection.constrained and selection.chosen):
         return ()
@@ -169,7 +168,7 @@ def _raised_by(f: "Findings") -> tuple[Literal["constraints", "gates"], ...]:
     return tuple(name for name, dearer in raised.items() if dearer)
 
 
-def _regret(f: "Findings") -> float | None:
+def _regret(f: Findings) -> float | None:
     scenarios = f.choice.price_scenarios
     if len({scenario.best for scenario in scenarios}) < 2:
         return None
@@ -178,7 +177,7 @@ def _regret(f: "Findings") -> float | None:
     )
 
 
-def _reviewed(f: "Findings") -> tuple[Reviewed, ...]:
+def _reviewed(f: Findings) -> tuple[Reviewed, ...]:
     if f.kind != "band" or f.outcome is None or not f.outcome.abstained:
         return ()
     actions: dict[Literal["review", "flag", "clear"], Action] = {

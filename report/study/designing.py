@@ -1,5 +1,11 @@
 """Freezes a policy and a design for a pool, from the validation rows and a tenth of the pool's scores."""
 
+from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.counts import RowsDigest
+from signoff.report.record import digests
+from signoff.report.record.schema import evidence
+from signoff.report.study.choose import Prospect, baseline_policy, choose, stated_policy
+from signoff.report.study.draw import SampleDesign, is_set_aside
 import hashlib
 import json
 from dataclasses import fields, is_dataclass, replace
@@ -16,13 +22,7 @@ from signoff.metrics.core.cases import Ints
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.sampling.planning import Goal, Plan, Scored, plan
-from signoff.report.study.attempts import DIGEST_LENGTH
-from signoff.report.study.baseline import baseline_policy
-from signoff.report.study.choosing import Prospect, choose
-from signoff.report.study.drawn import SampleDesign, is_set_aside
-from signoff.report.study.evidence import RowsDigest
 from signoff.report.study.pool_screens import refuse_unfit
-from signoff.report.study.search import stated_policy
 
 # Tests to choose the policy for, in validation rows. A smaller one takes a wider margin, and fewer labels.
 _GROWTHS = (16, 4, 1, 1 / 4, 1 / 16, 1 / 64)
@@ -93,7 +93,7 @@ def design_for(
         hints=hints,
         plan=best,
     )
-    return replace(design, digest=digest_of(design))
+    return replace(design, digest=digests.of_design(design))
 
 
 def _test_sizes(validation: int, pool: int, budget: int | None) -> list[int]:
@@ -139,24 +139,19 @@ def settled(config: Config) -> dict[str, str]:
         "gates": sorted(map(str, config.gates)),
         "confidence or looks": [bounds.confidence, bounds.sides, bounds.looks],
         "chance, budget or proxy": [bounds.chance, config.sample.budget, config.sample.proxy],
-        "costs or constraints": [config.prices, sorted(map(str, config.constraints))],
-        "thresholds": [stated_policy(config, config.policy), stated_policy(config, config.baseline)],
+        "costs or constraints": [_priced(config.prices), sorted(map(str, config.constraints))],
+        "thresholds": [_stated(stated_policy(config, table)) for table in (config.policy, config.baseline)],
         "task or positive class": [data.task, data.direction, data.positive, data.resolution],
     }
-    return {name: _digest(part) for name, part in parts.items()}
+    return {name: digests.of_draw_setting(part) for name, part in parts.items()}
 
 
-def digest_of(design: SampleDesign) -> str:
-    return _digest(replace(design, digest=""))
+def _priced(prices: Prices) -> dict[str, object]:
+    """Return the prices as stored designs digested them: without those that were never stated."""
+    optional = {"overlooked": prices.overlooked, "misjudged": prices.misjudged}
+    per_amount = {"stated_per_amount": prices.stated_per_amount} if any(prices.stated_per_amount) else {}
+    return {"kind": prices.kind, "stated": prices.stated} | per_amount | {k: v for k, v in optional.items() if v}
 
 
-def _digest(value: object) -> str:
-    def plain(part: object) -> object:
-        """Without the fields that have their default, so that one that is added later changes no digest."""
-        if not is_dataclass(part):
-            return str(part)
-        return {each.name: own for each in fields(part) if (own := getattr(part, each.name)) != each.default}
-
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=plain).encode()).hexdigest()[
-        :DIGEST_LENGTH
-    ]
+def _stated(policy: Policy | None) -> object:
+    return policy and evidence.Policy.of(policy).model_dump(exclude_defaults=True)

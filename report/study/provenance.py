@@ -4,7 +4,7 @@ import hashlib
 import os
 import platform
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
@@ -15,7 +15,6 @@ import signoff
 from signoff.errors import ConfigError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, SourceFile
-from signoff.report.study.findings import Provenance
 
 _PATHS = {
     "model": ("artifact",),
@@ -29,6 +28,16 @@ _OF_A_TARGET = ("policy", "baseline")
 _LIBRARIES = ("numpy", "scipy", "polars", "jinja2", "weasyprint")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Provenance:
+    sources: dict[str, Any]  # the configuration's paths, by table; never absolute
+    files: tuple[SourceFile, ...]
+    records: tuple[int, ...]  # data rows read for each split
+    notes: tuple[str, ...]
+    score_type: str
+    versions: dict[str, str]
+
+
 def now() -> datetime:
     epoch = os.environ.get("SOURCE_DATE_EPOCH")
     try:
@@ -37,11 +46,6 @@ def now() -> datetime:
         raise ConfigError(
             f"SOURCE_DATE_EPOCH is {epoch!r}. Give whole seconds since 1970, or unset it."
         ) from None
-
-
-def source_file(path: Path) -> SourceFile:
-    with path.open("rb") as file:
-        return SourceFile(path.name, path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
 
 
 def without_paths(config: Config) -> Config:
@@ -70,6 +74,7 @@ def _paths(config: Config) -> dict[str, Any]:
 
 
 def joint_provenance(config: Config, parts: Sequence[Provenance]) -> Provenance:
+    """Return that of several targets together."""
     sources = {table: paths for table, paths in _paths(config).items() if table != "data"}
     return replace(
         parts[0],

@@ -1,49 +1,46 @@
-"""What the judged rows give away: copies, uneven gaps, and edges that float32 would move."""
+"""What the judged rows give away: copies, uneven gaps, shared rows, and edges that float32 would move."""
 
+from signoff.metrics.core.cases import Cases, LeftOut
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
 from signoff.inputs.config.schema import Config
-from signoff.inputs.dataset import Split
-from signoff.metrics.choice.edges import in_single_precision, in_the_gaps
-from signoff.metrics.core.cases import Cases
+from signoff.inputs.dataset import Dataset, Split
+from signoff.metrics.choice.edges import in_single_precision
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import SCORE_KEYS, hash_doubles
-from signoff.metrics.describe.groups import divide, parts_of
-from signoff.metrics.designs.sample import Sample
-from signoff.metrics.judging.contrasts import joint_sample
-from signoff.metrics.judging.copies import repeated_rows
+from signoff.metrics.describe.groups import divide
+from signoff.metrics.judging.copies import repeated_rows, suspicious_matches
 from signoff.metrics.judging.gaps import unevenness
-from signoff.report.study.attempts import RowsAtHand
-from signoff.report.study.evidence import RowFlaws, UnevenGroup
-from signoff.report.study.findings import SinglePrecision, Variant
+from signoff.metrics.judging.overlap import shared_scores
+from signoff.report.study.basis import Overlap, RowFlaws, UnevenGroup
+from signoff.report.study.count import Ranked
 
 
-def single_precision(
-    config: Config, judged: RowsAtHand, policy: Policy, baseline: Policy | None
-) -> SinglePrecision | None:
-    """None unless a gate is set, and float32 would decide some judged row otherwise."""
-    cases, table = judged.split.cases, judged.table
+def overlap(config: Config, dataset: Dataset, choosing: Ranked, judged: Ranked) -> Overlap:
+    """Return what the validation rows and the test rows have in common."""
+    # Split by time, a cluster comes again as it will in service.
+    shared_clusters = 0 if config.data.test_from else dataset.shared_clusters
+    found = Overlap(dataset.shared_ids, shared_clusters, judged.digest.counts == choosing.digest.counts)
+    if not found.found:
+        matches = suspicious_matches(choosing.table, judged.table)
+        copied = bool(matches) or shared_scores(choosing.marks, judged.marks)
+        return replace(found, matching_scores=matches, copied_scores=copied)
+    if 2 * found.ids > min(choosing.table.rows, judged.table.rows) and not found.clusters:
+        return replace(found, row_numbers=shared_scores(choosing.marks, judged.marks) is False)
+    return found
+
+
+def float32_policies(config: Config, judged: Ranked, policy: Policy) -> list[Policy]:
+    """Return what a gated policy comes to if scores pass through float32, where that moves a judged row."""
     at_risk = config.gates and (config.data.resolution is None or _scores_lie_on_an_edge(judged, policy))
-    others = in_single_precision(policy, table) if at_risk else []
-
-    def sample(part: Cases, other: Policy) -> Sample:
-        return config.design.sample(part, None, other)
-
-    def variant(other: Policy) -> Variant:
-        groups = {
-            by: {value: sample(part, other) for value, part in parts_of(cases, by)}
-            for by in config.gated_columns
-        }
-        joint = joint_sample(cases, other, baseline, config.design) if baseline else None
-        return Variant(sample(cases, other), groups, joint)
-
-    return SinglePrecision(tuple(map(variant, others)), in_the_gaps(policy, table)) if others else None
+    return in_single_precision(policy, judged.table) if at_risk else []
 
 
-def _scores_lie_on_an_edge(judged: RowsAtHand, policy: Policy) -> bool:
+def _scores_lie_on_an_edge(judged: Ranked, policy: Policy) -> bool:
     """On a grid, whether most of the rows at an edge had that very score before they were moved to it."""
     table, probe = judged.table, judged.marks.scores["float32"]
     for edge, cut in zip(policy.edges, policy.edge_cuts(table), strict=True):
@@ -55,7 +52,7 @@ def _scores_lie_on_an_edge(judged: RowsAtHand, policy: Policy) -> bool:
     return False
 
 
-def flaws(config: Config, judged: RowsAtHand, policy: Policy | None) -> RowFlaws:
+def flaws(config: Config, judged: Ranked, policy: Policy | None) -> RowFlaws:
     split, repeated, twins = judged.split, 0, []
     if not config.data.cluster:  # copies fall within a cluster, and leave its bound as it is
         seen: dict[str, str] = {}
@@ -64,19 +61,20 @@ def flaws(config: Config, judged: RowsAtHand, policy: Policy | None) -> RowFlaws
             for file in split.files
             if (first := seen.setdefault(file.sha256, file.name)) != file.name
         ]
-        repeated = 0 if config.data.count else repeated_rows(judged.table, has_ids=bool(config.data.id))
+        table, is_labelled = (judged.table, True) if len(judged.table) else (judged.scores, False)
+        has_ids = bool(config.data.id) or not is_labelled  # without labels, only the sizes of ties can tell
+        repeated = 0 if config.data.count else repeated_rows(table, has_ids=has_ids)
+    gaps = split.left_out.due if split.left_out and len(judged.table) else None
     return RowFlaws(
         repeated=repeated,
         twin_files=twins[0] if twins else (),
-        uneven=unevenness(split.cases, split.left_out, policy) if split.left_out and policy else (),
-        uneven_groups=tuple(_uneven_groups(config, split, policy)) if policy else (),
+        uneven=unevenness(split.cases, gaps, policy) if gaps and policy else (),
+        uneven_groups=tuple(_uneven_groups(config, split.cases, gaps, policy)) if gaps and policy else (),
     )
 
 
-def _uneven_groups(config: Config, split: Split, policy: Policy) -> Iterator[UnevenGroup]:
-    cases, left_out = split.cases, split.left_out
-    for column in sorted(cases.groups.keys() & config.gated_columns) if left_out else ():
-        assert left_out
+def _uneven_groups(config: Config, cases: Cases, left_out: LeftOut, policy: Policy) -> Iterator[UnevenGroup]:
+    for column in sorted(cases.groups.keys() & config.gated_columns):
         gapped = left_out.cases.groups[column].values
         found = (
             UnevenGroup(column, value, each)

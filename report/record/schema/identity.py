@@ -27,6 +27,7 @@ class Whole(Shape):
     digest: str
     verdict: Verdict | None
     targets: tuple[str, ...]
+    shown: str
 
 
 class Identity(Shape):

@@ -9,37 +9,38 @@ from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.judging.overlap import Sketch
 from signoff.report.record.canonical import digest
-from signoff.report.study.attempts import DIGEST_LENGTH, Attempt, RowsAtHand, SampleMark, SeenRows
-from signoff.report.study.evidence import RowsDigest
-from signoff.report.study.tallies import Run, Tallied
+from signoff.report.ledger.entry import Attempt, SampleMark, SeenRows
+from signoff.report.ledger.recognition import Recogniser
+from signoff.report.record.digests import SHORT
+from signoff.report.record.schema import evidence as stored
+from signoff.report.study.count import Ranked
+from signoff.report.study.sign_off import Counted
 
 
 def as_one_run(attempts: Mapping[Any, Attempt]) -> dict[Any, Attempt]:
     """Each target answers for the gates of all, since dropping one that failed would ease the verdict."""
     if None in attempts:
         return dict(attempts)
-    gates = digest({name: each.digests["gates"] for name, each in attempts.items()})[:DIGEST_LENGTH]
+    gates = digest({name: each.digests["gates"] for name, each in attempts.items()})[:SHORT]
     return {
         name: replace(each, target=name, digests=each.digests | {"gates": gates})
         for name, each in attempts.items()
     }
 
 
-def attempt_of(run: Run, tallied: Tallied, draw: SampleMark | None = None) -> Attempt:
-    config, tallies, data = run.config, tallied.tallies, run.config.data
+def attempt_of(counted: Counted, draw: SampleMark | None = None) -> Attempt:
+    run, evidence = counted.run, counted.evidence
+    config, data = run.config, run.config.data
     if pool := run.pool:
         sketch = Sketch.of(pool.probe, by_chance=False)
         draw = SampleMark(design=pool.drawn.design.digest, batches=pool.drawn.batches, pool=sketch)
-    use, policy, sample = tallies.use, tallies.search.policy, tallies.judged.sample
+    use, policy, outcome = counted.use, evidence.policy, evidence.whole.outcome
     label = data.label if data.task == "binary" else None
 
-    def seen(rows: RowsAtHand, known_as: RowsDigest, side: str) -> SeenRows:
-        return rows.seen(
-            known_as, label=label, id=data.id, part=(data.divider, side) if data.divider else None
-        )
+    def seen(rows: Ranked, side: str) -> SeenRows:
+        return Recogniser(rows).seen(label=label, id=data.id, part=(data.divider, side) if data.divider else None)
 
-    first = seen(tallied.choosing, use.choosing_rows, "validation")
-    test = use.test_rows and seen(tallied.judged, use.test_rows, "test")
+    first, test = seen(counted.choosing, "validation"), use.test_rows and seen(counted.judged, "test")
     only_judged = use.origin in ("fixed", "frozen") and not use.test_rows and not use.draft
     return Attempt(
         format=2,
@@ -48,37 +49,37 @@ def attempt_of(run: Run, tallied: Tallied, draw: SampleMark | None = None) -> At
         gates=tuple(map(str, config.gates)),
         reuse_reason=data.reuse_reason,
         benchmark=data.benchmark,
-        cells=sample.cells[:6] if sample else (),
-        cuts=policy.cuts(tallied.choosing.table) if policy and use.origin == "validation" else None,
-        dropped=tallies.judged.counts.dropped,
+        cells=outcome.cells if outcome else (),
+        cuts=policy.cuts(counted.choosing.table) if policy and use.origin == "validation" else None,
+        dropped=evidence.whole.counts.dropped,
         clustered=bool(data.cluster),
         overlapped=use.overlap.found,
         shared_ids=use.overlap.ids,
         renumbered=use.overlap.row_numbers,
         sample=draw,
-        digests=_digests(config, tallied, policy),
+        digests=_digests(config, counted, policy),
         chose=None if only_judged else first,
         judged=None if use.draft or policy is None else test or first,
     )
 
 
-def _digests(config: Config, tallied: Tallied, policy: Policy | None) -> dict[str, str]:
+def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[str, str]:
     """Those that format 1 has are encoded as it has them, so that its lines can be compared."""
-    tallies, bounds = tallied.tallies, config.bounds
+    evidence, bounds, whole = counted.evidence, config.bounds, counted.evidence.whole.sample
     per_amount = config.prices.stated_per_amount if config.prices.follows_amounts else ()
     prices = [str(price) for price in (*config.prices.stated, *per_amount)]
-    by_group = [sample for column in config.gated_columns for sample in tallies.samples_by(column).values()]
-    rival = tallies.baseline if config.gates_the_baseline else None
-    samples = [tallies.judged.sample, *by_group, *([rival.joint] if rival else [])]
-    ranked = [tallies.judged.ranked_sample, *by_group, *([rival.tally.ranked_sample] if rival else [])]
+    by_group = [sample for column in config.gated_columns for sample in evidence.samples.by(column).values()]
+    has_rival = config.gates_the_baseline and evidence.comparison is not None
+    samples = [whole, *by_group, *([whole.rival.joint] if whole.rival else [])] if policy else by_group
+    ranked = [whole, *by_group, *([whole.rival.sample] if whole.rival else [])]
     # Format 1 put an edge on a score. If that decides the judged rows alike, it is the same test.
-    table, choosing, flaws = tallied.judged.table, tallied.choosing.table, tallies.flaws
+    table, choosing, flaws = counted.judged.table, counted.choosing.table, evidence.flaws
     on_scores = Policy.at(choosing, policy.kind, *policy.cuts(choosing)) if policy else None
     if policy and on_scores and on_scores.cuts(table) != policy.cuts(table):
         on_scores = None
     parts = {
-        "policy": asdict(policy) if policy else None,
-        "policy_on_scores": asdict(on_scores) if on_scores else None,
+        "policy": policy and stored.Policy.of(policy).model_dump(),
+        "policy_on_scores": on_scores and stored.Policy.of(on_scores).model_dump(),
         "costs": prices,
         "gates": sorted(
             [gate.measure, gate.side, gate.value, gate.by or "", *_scope(gate)] for gate in config.gates
@@ -92,23 +93,23 @@ def _digests(config: Config, tallied: Tallied, policy: Policy | None) -> dict[st
         "cluster": config.data.cluster,
         "constraints": [sorted(map(str, config.constraints)), bounds.chance],
         "flaws": [bool(flaws.repeated or flaws.twin_files), bool(flaws.uneven or flaws.uneven_groups)],
-        "stated": policy.edges if policy and tallies.search.selection is None else None,
+        "stated": policy.edges if policy and counted.chosen.selection is None else None,
         "tallies": [
-            [(sample.cells, sample.clusters) for sample in samples if sample],
-            [(s.sizes.weights, s.sizes.amounts, s.sizes.heaviest) for s in samples if s and s.sizes],
+            [(sample.cells, sample.clusters) for sample in samples],
+            [(s.sizes.weights, s.sizes.amounts, s.sizes.heaviest) for s in samples if s.sizes],
             prices if any(gate.measure == "cost" for gate in config.gates) else None,
-            *([tallies.drawn.design.digest, tallies.drawn.look] if tallies.drawn else []),
+            *([evidence.drawn.design.digest, evidence.drawn.look] if evidence.drawn else []),
             *([[sample.roc_auc for sample in ranked]] if "roc_auc" in config.gated_extras else []),
         ],
     }
-    if rival and config.baseline:  # another baseline makes another test, as another policy does
+    if has_rival and config.baseline:  # another baseline makes another test, as another policy does
         # Without the defaults, so that a key that is added later changes no digest.
         parts["baseline"] = config.baseline.model_dump(
             mode="json", exclude={"frozen", "name"}, exclude_defaults=True
         )
     if sampling := _sampling(config):
         parts["sampling"] = sampling
-    return {name: digest(part)[:DIGEST_LENGTH] for name, part in parts.items()}
+    return {name: digest(part)[:SHORT] for name, part in parts.items()}
 
 
 def _scope(gate: Limit) -> list[str]:

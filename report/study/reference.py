@@ -8,9 +8,9 @@ from signoff.metrics.core.probes import Marks, ScoreProber
 from signoff.metrics.designs.sample import Sample
 from signoff.metrics.judging.drift import ScoreProfile
 from signoff.metrics.judging.overlap import shared_scores
-from signoff.report.service.findings import SharedRows, SignOff
-from signoff.report.study.findings import Findings, Freeze
-from signoff.report.study.tallies import Tallied
+from signoff.report.study.basis import Freeze
+from signoff.report.study.count import Ranked, marks_of
+from signoff.report.study.judgement import Approval, Findings, SharedRows
 
 _COARSE = 20  # distinct scores, with which two sets may be counted alike by chance
 
@@ -20,26 +20,26 @@ class Reference:
     policy: Policy
     freeze: Freeze
     positive: str | None
-    sign_off: SignOff
+    sign_off: Approval
     sample: Sample
     findings: Findings | None = None  # None for a lone policy.json, as is the rest
     profile: ScoreProfile | None = None
     marks: dict[SharedRows, Marks] = field(default_factory=dict)  # the choosing rows' come first
 
-    def shared_with(self, tallied: Tallied, days: tuple[str, str] | None) -> SharedRows | None:
+    def shared_with(self, period: Ranked, days: tuple[str, str] | None) -> SharedRows | None:
         """Dates raise a doubt only where the scores are too coarse to settle it."""
-        rows = tallied.tallies.use.judged_rows
-        found = {name: shared_scores(marks, tallied.judged.marks) for name, marks in self.marks.items()}
-        if days is None or len(tallied.judged.table) > _COARSE:
+        rows, own = period.digest, marks_of(period.scores)
+        found = {name: shared_scores(marks, own) for name, marks in self.marks.items()}
+        if days is None or len(period.table) > _COARSE:
             if any(map(rows.matches, self.freeze.chosen_on)):
                 return "choosing"
             if self.findings and rows.matches(self.findings.basis.judged_rows):
                 return "test"
         if shared := next((name for name, is_shared in found.items() if is_shared), None):
             return shared
-        return self._by_days(tallied, days, told_apart=set(found.values()) == {False})
+        return self._by_days(period, days, told_apart=set(found.values()) == {False})
 
-    def _by_days(self, tallied: Tallied, days: tuple[str, str] | None, told_apart: bool) -> SharedRows | None:
+    def _by_days(self, period: Ranked, days: tuple[str, str] | None, told_apart: bool) -> SharedRows | None:
         """In the very file that the sign-off read, the same days are the same rows."""
         f = self.findings
         if not (f and f.timing and days):
@@ -49,12 +49,9 @@ class Reference:
         if (
             any(met)
             and f.settings.data.divider
-            and read & {file.sha256 for file in tallied.judged.split.files}
+            and read & {file.sha256 for file in period.split.files}
         ):
             return "choosing" if met[0] and "choosing" in self.marks else "test"
         return "days" if any(met) and not told_apart else None
 
 
-def marks_of(table: CountTable) -> Marks:
-    sizes = table.tie_sizes if table.rows > len(table) else None
-    return Marks(scores=ScoreProber().add(table.scores, sizes).probes())

@@ -1,124 +1,19 @@
-"""A run as the ledger keeps it: readable, with no id, score or label that could be read back."""
+"""Tells whether the rows of this run are those of an earlier one, from the sketches that the ledger keeps."""
 
 import hashlib
-import operator
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from signoff.inputs.dataset import Split
-from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.probes import Marks, Precision, ScoreProber
 from signoff.metrics.judging import overlap
-from signoff.metrics.judging.gates import Verdict
 from signoff.metrics.judging.overlap import Likeness, Sketch
-from signoff.report.study.drawn import Batch
-from signoff.report.study.evidence import Evidence, RowsDigest
+from signoff.report.ledger.entry import SeenRows, Sketches
+from signoff.report.record.digests import SHORT
+from signoff.report.study.count import Ranked
 
-DIGEST_LENGTH = 16  # characters
 _LABEL_DIGITS = 3  # enough to show a change, and too few to find the labels by trying them all
 _FEWEST_IN_ORDER, _MOST_IN_ORDER = 50, 2**20  # rows
-
-
-@dataclass(frozen=True, kw_only=True)
-class Sketches:
-    ids: Sketch | None = None
-    scores: dict[Precision, Sketch] = field(default_factory=dict)
-    labels: str = ""
-
-    def checked(self) -> "Sketches":
-        """Raises ValueError if a stored one is damaged."""
-        bytes.fromhex(self.labels)
-        for sketch in filter(None, (self.ids, *self.scores.values())):
-            sketch.decoded()
-        return self
-
-
-@dataclass(frozen=True, kw_only=True)
-class SeenRows:
-    digest: RowsDigest
-    distinct: int = 0  # scores
-    label: str | None = None  # the column. None in a selective task, whose positives change with the model
-    id: str | None = None  # likewise
-    order: tuple[int, str] | None = None
-    as_read: tuple[int, str, str] | None = (
-        None  # so many rows, and digests of their scores and labels in order
-    )
-    files: tuple[str, ...] = ()  # digests of their bytes
-    part: tuple[str, str] | None = None  # the column that divides those files, and this side of it
-    sketches: Sketches | None = None  # only the first line with these rows has them
-
-    @property
-    def identity(self) -> tuple[object, ...]:
-        return self.digest, self.label, self.id, self.order, self.as_read, self.files, self.part
-
-
-@dataclass(frozen=True, kw_only=True)
-class SampleMark:
-    """A draw from a pool, with its labels so far if it was judged."""
-
-    design: str  # its digest
-    batches: tuple[Batch, ...] = ()
-    pool: Sketch | None = None  # of its ids
-
-    @property
-    def unanswered(self) -> int:
-        return sum(batch.asked - sum(batch.cells) for batch in self.batches)
-
-    def only_adds_to(self, old: "SampleMark") -> bool:
-        """Whether this is the same draw, with none of its earlier labels changed, as far as can be told."""
-        return self.design == old.design and all(
-            own == then or (own.cells != then.cells and all(map(operator.ge, own.cells, then.cells)))
-            for own, then in zip(self.batches, old.batches, strict=False)
-        )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Attempt:
-    format: Literal[1, 2]
-    date: str | None = None
-    model: str
-    version: str
-    gates: tuple[str, ...] | None = None
-    verdict: Verdict | None = None
-    evidence: Evidence | None = None
-    reuse_reason: str | None = None
-    benchmark: bool = False
-    fault: str | None = None  # in the rows, which kept this run from showing anything
-    cells: tuple[int, ...] = ()
-    cuts: tuple[int, int] | None = None  # of the policy, among the choosing rows' candidates
-    dropped: int = 0  # of the judged rows
-    clustered: bool = False
-    overlapped: bool = False
-    shared_ids: int = 0  # between the splits
-    renumbered: bool = False  # those ids are evidently just row numbers
-    sample: SampleMark | None = None
-    target: str | None = None
-    is_sibling: bool = False  # another target of the same run stands for it among the attempts
-    digests: dict[str, str]  # of each setting, the policy and the tallies that the gates were judged on
-    chose: SeenRows | None  # the rows that a policy was, or could have been, picked from
-    judged: SeenRows | None
-
-    @property
-    def searched(self) -> bool:
-        """Whether the judged rows also chose the policy."""
-        return bool(
-            self.chose and self.judged and self.chose.digest == self.judged.digest and not self.overlapped
-        )
-
-    @property
-    def pool(self) -> RowsDigest | None:
-        """Both splits together, if there are two."""
-        return (
-            self.chose.digest + self.judged.digest
-            if self.chose and self.judged and not self.searched
-            else None
-        )
-
-    def differs(self, other: "Attempt", *names: str) -> tuple[str, ...]:
-        return tuple(name for name in names if self.digests.get(name) != other.digests.get(name))
 
 
 @dataclass(frozen=True)
@@ -130,24 +25,16 @@ class Relation:
     same_model: bool = False  # nearly every score is as it was, but for rounding
 
 
-class RowsAtHand:
-    """One split of this run."""
+class Recogniser:
+    """Marks one split of this run for the ledger, and holds it against the rows of earlier runs."""
 
-    def __init__(self, split: Split, table: CountTable) -> None:
-        self.split, self.table = split, table
-
-    @cached_property
-    def marks(self) -> Marks:
-        given, table = self.split.marks, self.table
-        sizes = table.tie_sizes if table.rows > len(table) else None
-        return Marks(
-            given.ids, given.scores or ScoreProber().add(table.scores, sizes).probes(), given.label_sums
-        )
+    def __init__(self, rows: Ranked) -> None:
+        self.split, self.table, self.marks, self.digest = rows.split, rows.table, rows.marks, rows.digest
 
     def seen(
-        self, digest: RowsDigest, *, label: str | None, id: str | None, part: tuple[str, str] | None
+        self, *, label: str | None, id: str | None, part: tuple[str, str] | None
     ) -> SeenRows:
-        marks, cases = self.marks, self.split.cases
+        marks, cases, digest = self.marks, self.split.cases, self.digest
         return SeenRows(
             digest=digest,
             distinct=len(self.table),
@@ -155,7 +42,7 @@ class RowsAtHand:
             id=id,
             as_read=self._as_read(len(cases.scores)),
             order=overlap.label_order(cases.positive) if cases.counts is None else None,
-            files=tuple(file.sha256[:DIGEST_LENGTH] for file in self.split.files),
+            files=tuple(file.sha256[:SHORT] for file in self.split.files),
             part=part,
             sketches=Sketches(
                 ids=Sketch.of(marks.ids, by_chance=False) if marks.ids else None,
@@ -176,7 +63,8 @@ class RowsAtHand:
         identical = own.digest.signature == old.digest.signature
         same_order = bool(old.order and old.order == self._order(old.order[0]))
         if by_ids:  # but ids that are only row numbers, or made anew, must not hide scores that were copied
-            same_ids = by_ids.shows_overlap(level) or own.digest.ids == old.digest.ids is not None
+            has_the_very_ids = own.digest.ids is not None and own.digest.ids == old.digest.ids
+            same_ids = has_the_very_ids or by_ids.shows_overlap(level)
             same_positives = overlap.same_positives(sketches.labels, labels, level)
             found = same_ids or same_positives or same_scores or (same_order and own.id != old.id)
         else:
@@ -223,7 +111,7 @@ class RowsAtHand:
             np.ascontiguousarray(column[:rows]).data for column in (cases.scores, cases.positive)
         )
         of_scores = hashlib.sha256(scores).hexdigest()
-        return rows, of_scores[:DIGEST_LENGTH], hashlib.sha256(labels).hexdigest()[:_LABEL_DIGITS]
+        return rows, of_scores[:SHORT], hashlib.sha256(labels).hexdigest()[:_LABEL_DIGITS]
 
     def _order(self, length: int) -> tuple[int, str] | None:
         cases = self.split.cases

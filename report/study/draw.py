@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from signoff.inputs.proxy import Hints
-from signoff.metrics.core.cases import Mask, blocks
+from signoff.metrics.core.cases import Ints, Mask, blocks
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.core.probes import Hashes
+from signoff.metrics.core.probes import Hashes, Probe
 from signoff.metrics.sampling.planning import Plan
-from signoff.report.study.evidence import RowsDigest
+from signoff.metrics.core.counts import RowsDigest
+from signoff.metrics.designs.strata import Stratum
 
 SET_ASIDE_ONE_IN = 10
 AGAIN = "Undo that, or draw anew with `signoff sample --again`, which the ledger counts as another attempt."
@@ -55,7 +56,7 @@ def is_set_aside(hashes: Hashes) -> Mask:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Batch:
+class Round:
     """The rows that one look added."""
 
     asked: int
@@ -66,7 +67,7 @@ class Batch:
 @dataclass(frozen=True, kw_only=True)
 class Drawn:
     design: SampleDesign
-    batches: tuple[Batch, ...]  # up to this look
+    batches: tuple[Round, ...]  # up to this look
     set_aside: int
     dropped: int = 0  # rows of the pool with a missing value, which could not be drawn
 
@@ -81,3 +82,18 @@ class Drawn:
     @property
     def unanswered(self) -> int:
         return self.asked - sum(sum(batch.cells) for batch in self.batches)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PoolCounts:
+    """Each array has the rows, positives, negatives and unanswered of every stratum."""
+
+    drawn: Drawn
+    whole: Ints
+    groups: dict[str, dict[str, Ints]]
+    probe: Probe  # of the pool's ids
+
+    def strata(self, counts: Ints, policy: Policy | None = None) -> tuple[Stratum, ...]:
+        return self.drawn.design.plan.tally(self.drawn.look, counts, policy)
+
+

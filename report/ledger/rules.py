@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
-from signoff.report.study.attempts import Attempt, Relation, SeenRows
-from signoff.report.study.evidence import EarlierRun, History, Reuse
-from signoff.report.study.mending import Cells, mends
+from signoff.report.ledger.entry import Attempt, SeenRows
+from signoff.report.ledger.mending import Cells, mends
+from signoff.report.ledger.recognition import Relation
+from signoff.report.study.basis import EarlierRun, History, Reuse
 
 ATTEMPTS_KEPT = 10
 RULES = ("gates", "bounds", "cluster", "sampling")  # what must be settled before the first look

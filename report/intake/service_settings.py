@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Baseline, Config, Sensitivity
-from signoff.report.study.findings import Findings
+from signoff.report.study.judgement import Findings
 
 # These say where the sign-off's own rows were, and how often they were looked at.
 _OF_THE_TEST = ("file", "validation", "test", "split", "test_share", "test_from", "reuse_reason")
@@ -52,8 +52,3 @@ def _frozen_baseline(config: Config, sign_off: Findings | None) -> Baseline | No
             update={"threshold": then.threshold, "abstain_from": then.abstain_from}
         )
     return baseline if baseline and baseline.threshold is not None else None
-
-
-def as_counted(config: Config) -> Config:
-    """For rows that each stand only for themselves."""
-    return config.with_data(weight=False, max_weight=None, drawn_by=None, prevalence=None)

@@ -1,13 +1,14 @@
 """Which rows did which job, and what is known of their past. The assumptions follow from it."""
 
+from signoff.metrics.designs.outcome import Outcome
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.counts import RowsDigest
 from signoff.metrics.judging.gaps import Unevenness
 from signoff.metrics.judging.gates import Verdict
 
-Evidence: TypeAlias = Literal["held-out", "prespecified", "certified", "benchmark", "exploratory"]
+EvidenceLevel: TypeAlias = Literal["held-out", "prespecified", "certified", "benchmark", "exploratory"]
 Origin: TypeAlias = Literal["validation", "same-rows", "fixed", "frozen"]
 Reuse: TypeAlias = Literal[
     "chose-a-policy",
@@ -106,3 +107,23 @@ class RowUse:
     def searched(self) -> bool:
         """Whether the judged rows also chose the policy."""
         return self.origin == "same-rows"
+
+
+@dataclass(frozen=True)
+class Labels:
+    positive: str | None
+    negatives: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Freeze:
+    """Where a policy came from, and what it did then."""
+
+    model: str
+    version: str
+    score: str  # the column
+    result_digest: str
+    chosen_on: tuple[RowsDigest, ...]
+    outcome: Outcome
+
+

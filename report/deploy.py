@@ -15,7 +15,7 @@ from signoff.errors import DataError, StoredError
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.policy import Policy
-from signoff.report.record.canonical import Fields, digest, read_fields, well_formed
+from signoff.report.record.canonical import Fields, read_fields, rule_digest, well_formed
 
 _NUMERAL = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
 # Words that an engine would take for a value, and those that SQLite or PostgreSQL reserves.
@@ -169,10 +169,6 @@ def _is_no_number(column: str) -> list[str]:
 def _literal(value: float) -> str:
     """With an exponent, or an engine may take it for a decimal and round the score to match."""
     return repr(value) if "e" in repr(value) else f"{value!r}e0"
-
-
-def rule_digest(policy: Policy) -> str:
-    return digest([policy.kind, policy.direction, policy.threshold, policy.abstain_from])
 
 
 def load_policy(path: str | os.PathLike[str], *, allow_unapproved: bool = False) -> DeployedPolicy | Any:

@@ -5,7 +5,9 @@ from itertools import product
 
 import numpy as np
 
-from signoff.inputs.config.schema import Config
+from signoff.inputs.config.schema import Baseline, Config, FixedPolicy
+from signoff.inputs.dataset import Split
+from signoff.metrics.designs.counting import sample_of
 from signoff.metrics.choice.aim import LEAST_CHANCE, Aim
 from signoff.metrics.choice.chance import Forecast
 from signoff.metrics.choice.comparing import Incumbent
@@ -52,7 +54,13 @@ class Chosen:
     outlook: Outlook | None
 
 
-def takes_rows(config: Config) -> bool:
+def stated_policy(config: Config, stated: FixedPolicy | Baseline | None) -> Policy | None:
+    if stated is None or stated.threshold is None:
+        return None
+    return Policy(config.kind, config.data.direction, stated.threshold, stated.abstain_from)
+
+
+def _takes_rows(config: Config) -> bool:
     """Whether the chance of passing needs more than the count table."""
     compares = config.gated_columns or config.gates_the_baseline
     return bool(config.gates) and bool(compares or config.data.amount or not config.design.plain_rows)
@@ -61,7 +69,7 @@ def takes_rows(config: Config) -> bool:
 def choose(
     config: Config,
     table: CountTable,
-    cases: Cases | None,
+    cases: Cases,
     *,
     rows: int,
     fixed: Policy | None,
@@ -69,12 +77,12 @@ def choose(
     on_grid: bool,
     baseline: Policy | None = None,
 ) -> Chosen:
-    """`rows` counts those dropped too, as the test's size does. `cases` may be None unless `takes_rows`."""
+    """Choose the policy, unless it is `fixed`, and forecast its test. `rows` counts those dropped too."""
     optimum, selection = (unconstrained(table, config.prices), None) if fixed else _by_order(config, table)
     policy, outlook = selection.policy if selection else fixed, None
     if policy and prospect and config.gates:
         forecast = _forecast(config, table, cases, policy)
-        if baseline and cases and config.gates_the_baseline:
+        if baseline and config.gates_the_baseline:
             forecast = replace(forecast, incumbent=_incumbent(cases, baseline))
         aim = _aim(config, forecast, selection, policy)
         growth = prospect.rows and prospect.rows / rows
@@ -96,6 +104,26 @@ def choose(
     return Chosen(optimum=optimum, selection=selection, policy=policy, outlook=outlook)
 
 
+def baseline_policy(
+    config: Config, choosing: Split, prospect: Prospect | None, table: CountTable | None = None
+) -> Policy | None:
+    """As stated, or else chosen by the same rule. `table` is the baseline's, if that is at hand."""
+    if config.baseline is None or config.baseline.threshold is not None:
+        return stated_policy(config, config.baseline)
+    cases = choosing.cases.scored_by_baseline().as_baseline()
+    if not len(cases.scores):
+        return None
+    return choose(
+        config.model_copy(update={"gate": tuple(gate for gate in config.gate if not gate.against)}),
+        CountTable.of_cases(cases, config.data.direction) if table is None else table,
+        cases,
+        rows=choosing.size,
+        fixed=None,
+        prospect=replace(prospect, advise=False) if prospect else None,
+        on_grid=config.baseline.resolution is not None,
+    ).policy
+
+
 def _by_order(config: Config, table: CountTable) -> tuple[Optimum, Selection]:
     chooser = Chooser(
         config.prices,
@@ -108,7 +136,7 @@ def _by_order(config: Config, table: CountTable) -> tuple[Optimum, Selection]:
     return chooser.choose(table)
 
 
-def _forecast(config: Config, table: CountTable, cases: Cases | None, pilot: Policy) -> Forecast:
+def _forecast(config: Config, table: CountTable, cases: Cases, pilot: Policy) -> Forecast:
     whole, prices, fixed_classes = Part(table), config.prices, config.design.name == "by-class"
     forecast = Forecast(
         whole=whole,
@@ -117,14 +145,13 @@ def _forecast(config: Config, table: CountTable, cases: Cases | None, pilot: Pol
         delta=config.bounds.delta,
         fixed_classes=fixed_classes and not config.data.cluster,
     )
-    if not takes_rows(config):
+    if not _takes_rows(config):
         return forecast
-    assert cases is not None
     groups = {
         by: [Part(CountTable.of_cases(part, table.direction)) for _, part in parts_of(cases, by)]
         for by in config.gated_columns
     }
-    sample, clustering = config.design.sample(cases, table, pilot), {}
+    sample, clustering = sample_of(cases, pilot, table), {}
     for gate in config.gates if sample.clusters or sample.sizes else ():
         if gate.is_free_of_policy:
             continue

@@ -4,9 +4,22 @@ from typing import TypeAlias
 
 from signoff.metrics.core.cells import CLEARED, WRONG, Cell
 from signoff.metrics.designs.binomial import beta_exceeds
-from signoff.report.study.attempts import Attempt
+from signoff.report.ledger.entry import Attempt
+from signoff.report.study.judgement import Findings
 
 Cells: TypeAlias = tuple[int, ...]
+# Faults that lie in the rows and can be put right. A run that has one had no chance to pass.
+_MENDABLE = (
+    "overlap",
+    "repeated",
+    "twin-files",
+    "uneven",
+    "uneven-group",
+    "nothing-cleared",
+    "group-not-cleared",
+    "one-class",
+    "backwards",
+)
 _MANY = 100  # added rows, among which a real model errs
 
 
@@ -57,3 +70,21 @@ def _no_miss_came(before: Cells, after: Cells | None) -> bool:
     if not (before and after):
         return False
     return sum(after[cell] - before[cell] for cell in CLEARED) >= _MANY and after[Cell.FN] <= before[Cell.FN]
+
+
+def mendable_fault(f: Findings) -> str | None:
+    """What kept every gate that did not pass from showing anything, if one thing did."""
+    unmet = [gate for gate in f.gates if gate.result != "pass"]
+    for each in f.assumptions:
+        # Backward scores fail for a reason that is plain. Any other failure stands.
+        excused = each.reason == "backwards" or f.basis.draft or f.verdict != "fail"
+        if (
+            each.reason in _MENDABLE
+            and excused
+            and unmet
+            and all(each.undermines(gate.measure) for gate in unmet)
+        ):
+            return each.reason
+    return None
+
+

@@ -1,0 +1,1 @@
+"""The archive: its folders, the revisions of each version, and their signatures."""

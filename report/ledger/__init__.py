@@ -1,0 +1,1 @@
+"""The ledger: one line for each run, and what earlier runs mean for this one."""

@@ -1,0 +1,282 @@
+"""Counts the judged rows under a policy: all that needs the rows, and nothing that needs a bound."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from signoff.inputs.config.schema import Config
+from signoff.inputs.dataset import Split
+from signoff.metrics.core.cases import ANSWERS, TRUTHS, Cases, Direction, Ints
+from signoff.metrics.core.cells import Action
+from signoff.metrics.core.counts import CountTable, RowsDigest
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.core.probes import Marks, ScoreProber
+from signoff.metrics.describe.assessment import Assessment, Comparison, samples_of
+from signoff.metrics.describe.groups import divide, parts_of
+from signoff.metrics.describe.paired_ranking import Ladder, compare_rankings
+from signoff.metrics.describe.ranking import Ranker
+from signoff.metrics.designs.counting import joint_of, sample_of
+from signoff.metrics.designs.design import DesignName
+from signoff.metrics.designs.outcome import Counts, Outcome
+from signoff.metrics.designs.sample import NOTHING, Rival, Sample
+from signoff.metrics.judging.contrasts import margins
+from signoff.metrics.judging.samples import Samples
+from signoff.report.study.basis import RowFlaws
+from signoff.report.study.draw import Drawn, PoolCounts
+
+
+class Ranked:
+    """One split with its count table. Its hashes are worked out when they are first asked for."""
+
+    def __init__(self, split: Split, direction: Direction, unlabelled: Cases | None = None) -> None:
+        self.split, self.unlabelled = split, unlabelled
+        self.table = CountTable.of_cases(split.cases, direction)
+
+    @cached_property
+    def scores(self) -> CountTable:
+        """Return the table of every row that is counted, with a label or without."""
+        if self.unlabelled is None:
+            return self.table
+        return CountTable.of_scores(self.split.cases.joined(self.unlabelled), self.table.direction)
+
+    @cached_property
+    def digest(self) -> RowsDigest:
+        return RowsDigest.of(self.table, self.split.id_digest)
+
+    @cached_property
+    def marks(self) -> Marks:
+        given = self.split.marks
+        return given if given.scores else replace(given, scores=marks_of(self.table).scores)
+
+
+def marks_of(table: CountTable) -> Marks:
+    """Return what a table's scores can be recognised by."""
+    sizes = table.tie_sizes if table.rows > len(table) else None
+    return Marks(scores=ScoreProber().add(table.scores, sizes).probes())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """What was counted for one target in one period."""
+
+    design: DesignName
+    policy: Policy | None
+    whole: Assessment
+    groups: dict[str, dict[str, Assessment]]
+    untested_groups: dict[str, tuple[str, ...]]  # values that are known of, but have no judged rows
+    classes: dict[str, Assessment]
+    untested_classes: tuple[str, ...]
+    comparison: Comparison | None
+    drawn: Drawn | None
+    flaws: RowFlaws = field(default_factory=RowFlaws)
+    in_float32: tuple[Samples, ...] = ()  # under each policy that this one may turn into
+
+    @cached_property
+    def samples(self) -> Samples:
+        return samples_of(
+            self.design,
+            self.whole,
+            groups=self.groups,
+            classes=self.classes,
+            untested_groups=self.untested_groups,
+            untested_classes=self.untested_classes,
+        )
+
+
+@dataclass(frozen=True)
+class _Part:
+    """The judged rows, or some of them."""
+
+    cases: Cases
+    unlabelled: Cases | None = None
+    in_pool: Ints | None = None  # its rows and labels in each stratum, if it was drawn from a pool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counter:
+    """Counts one split, and each of its groups and classes, in the same way."""
+
+    config: Config
+    rows: Ranked
+    policy: Policy | None
+    known: Mapping[str, set[str]]  # the groups and classes that a gate must cover, by their column
+    rival: Policy | None = None  # the baseline's, if a gate is against it
+    pool: PoolCounts | None = None
+    keeps_unlabelled_groups: bool = False  # otherwise a group with no label counts as untested
+
+    @cached_property
+    def design(self) -> DesignName:
+        if self.pool:
+            return "stratified"
+        if self.rows.split.cases.weights is not None:
+            return "weighted" if self.config.data.weight else "by-class"
+        return "clustered" if self.config.data.cluster else "independent"
+
+    def evidence(self, baseline_policy: Callable[[CountTable], Policy | None]) -> Evidence:
+        """Count everything. `baseline_policy` is given the baseline's table of these rows."""
+        split, whole = self.rows.split, self._whole
+        comparison = self._comparison(baseline_policy) if self.config.baseline else None
+        assessed = self._assessed(whole, self.rows.table, split.dropped)
+        if self.rival:
+            assessed = replace(assessed, rival=comparison.rival if comparison else self._rival(whole))
+        groups = {column: self._by_value(column) for column in split.cases.groups}
+        classes = self._classes() if TRUTHS in self.known and split.cases.truth and self.policy else {}
+        return Evidence(
+            design=self.design,
+            policy=self.policy,
+            whole=assessed,
+            groups=groups,
+            untested_groups={column: self._untested(column, parts) for column, parts in groups.items()},
+            classes=classes,
+            untested_classes=self._untested(TRUTHS, classes) if classes else (),
+            comparison=comparison,
+            drawn=self.pool.drawn if self.pool else None,
+        )
+
+    def gated_samples(self) -> Samples:
+        """Count only what the gates on this policy are judged on."""
+
+        def of_column(column: str) -> dict[str, Sample]:
+            return {value: self._gated_sample(part, column) for value, part in self._divided(column).items()}
+
+        by_column = {column: of_column(column) for column in self.config.gated_columns}
+        return Samples(
+            design=self.design,
+            whole=self._gated_sample(self._whole, None),
+            classes=by_column.pop(TRUTHS, {}),
+            answers=by_column.pop(ANSWERS, {}),
+            groups=by_column,
+        )
+
+    @property
+    def _whole(self) -> _Part:
+        return _Part(self.rows.split.cases, self.rows.unlabelled, self.pool.whole if self.pool else None)
+
+    @cached_property
+    def _ranker(self) -> Ranker:
+        data = self.config.data
+        return Ranker(
+            alpha=self.config.bounds.alpha,
+            intervals=self.design == "independent",
+            on_grid=data.resolution is not None,
+            with_aurc=data.task == "selective",
+        )
+
+    def _untested(self, column: str, tested: Mapping[str, Assessment]) -> tuple[str, ...]:
+        return tuple(sorted(self.known[column] - set(tested)))
+
+    def _is_compared(self, column: str | None) -> bool:
+        """Say whether a gate holds each value of a column against the baseline. None is all the rows."""
+        return any(gate.against and gate.column == column for gate in self.config.gates)
+
+    def _divided(self, column: str) -> dict[str, _Part]:
+        """Return the rows of each value of a group column, or of each true or answered class."""
+        cases, unlabelled, compared = self.rows.split.cases, self.rows.unlabelled, self._is_compared(column)
+        if column in (TRUTHS, ANSWERS):
+            return {value: _Part(part) for value, part in parts_of(cases, column, with_baseline=compared)}
+        labelled = dict(divide(cases, cases.groups[column], with_baseline=compared))
+        extra = dict(divide(unlabelled, unlabelled.groups[column], with_baseline=compared)) if unlabelled else {}
+        values = sorted(labelled | extra) if self.keeps_unlabelled_groups else labelled
+        nothing = cases.take(np.zeros(0, np.int64))
+        in_pool = self.pool.groups[column] if self.pool else {}
+        return {
+            value: _Part(labelled.get(value, nothing), extra.get(value), in_pool.get(value)) for value in values
+        }
+
+    def _by_value(self, column: str) -> dict[str, Assessment]:
+        found = {}
+        for value, part in self._divided(column).items():
+            found[value] = self._assessed(part, CountTable.of_cases(part.cases, self.config.data.direction))
+            if self._is_compared(column):
+                found[value] = replace(found[value], rival=self._rival(part))
+        return found
+
+    def _classes(self) -> dict[str, Assessment]:
+        answers = {value: self._sample(part) for value, part in self._divided(ANSWERS).items()}
+        return {
+            value: replace(part, answered_as=Outcome.of(answers.get(value, NOTHING), self.config.prices))
+            for value, part in self._by_value(TRUTHS).items()
+        }
+
+    def _assessed(self, part: _Part, table: CountTable, dropped: int = 0) -> Assessment:
+        sample = self._sample(part, table) if self.policy else None
+        return _assessment(self.config, table, sample, self._ranker, dropped)
+
+    def _sample(self, part: _Part, table: CountTable | None = None) -> Sample:
+        assert self.policy
+        sample = sample_of(part.cases, self.policy, table, part.unlabelled)
+        if self.pool is None or part.in_pool is None:
+            return sample
+        return replace(sample, strata=self.pool.strata(part.in_pool, self.policy))
+
+    def _gated_sample(self, part: _Part, column: str | None) -> Sample:
+        return replace(self._sample(part), rival=self._rival(part) if self._is_compared(column) else None)
+
+    def _with_baseline(self, part: _Part, policy: Policy, table: CountTable | None) -> Rival:
+        """Count rows that both models scored under the baseline's policy, alone and with this model's."""
+        assert self.policy
+        unlabelled = part.unlabelled if part.unlabelled and not _has_gaps(part.unlabelled) else None
+        joint = joint_of(part.cases, self.policy, policy, unlabelled)
+        theirs = sample_of(part.cases.as_baseline(), policy, table, unlabelled and unlabelled.as_baseline())
+        if self.pool is None or part.in_pool is None:
+            return Rival(theirs, joint)
+        strata = []
+        for each in self.pool.strata(part.in_pool, self.policy):
+            positive, negative = (cell * len(Action) + each.actions[1] for cell in each.cells)
+            strata.append(replace(each, cells=(positive, negative)))
+        joint = replace(joint, strata=tuple(strata))
+        return Rival(replace(theirs, strata=margins(joint)[1].strata), joint)
+
+    def _rival(self, part: _Part) -> Rival | None:
+        """Return what a gate on these rows is held against. Gaps could hide errors, so they give None."""
+        only_unlabelled = part.unlabelled if not len(part.cases.scores) else None
+        if not (self.policy and self.rival) or _has_gaps(only_unlabelled or part.cases):
+            return None
+        table = CountTable.of_cases(part.cases.as_baseline(), self.rival.direction)
+        rival = self._with_baseline(part, self.rival, table)
+        return replace(rival, sample=_assessment(self.config, table, rival.sample, self._their_ranker).sample)
+
+    @property
+    def _their_ranker(self) -> Ranker:
+        assert self.config.baseline
+        return replace(self._ranker, on_grid=self.config.baseline.resolution is not None)
+
+    def _comparison(self, policy_of: Callable[[CountTable], Policy | None]) -> Comparison | None:
+        """Compare the models on the rows that the baseline has scored. Return None if there are none."""
+        split, table, own = self.rows.split, self.rows.table, None
+        part, direction = self._whole, table.direction
+        if _has_gaps(split.cases):
+            part = _Part(split.cases.scored_by_baseline())
+        if not len(part.cases.scores):
+            return None
+        if part.cases is not split.cases:
+            table = CountTable.of_cases(part.cases, direction)
+            own = self._assessed(part, table)
+        their_table = CountTable.of_cases(part.cases.as_baseline(), direction)
+        policy = policy_of(their_table)
+        rival = self._with_baseline(part, policy, their_table) if policy and self.policy else None
+        theirs = rival.sample if rival else policy and sample_of(part.cases.as_baseline(), policy, their_table)
+        baseline = _assessment(self.config, their_table, theirs, self._their_ranker, split.dropped)
+        ladder = Ladder.of(their_table)
+        del their_table  # which is as large as this model's
+        average_precision, roc_auc = compare_rankings(
+            part.cases, Ladder.of(table), ladder, self._ranker, baseline.ranking
+        )
+        found = Comparison(
+            policy=policy, baseline=baseline, own=own, average_precision=average_precision, roc_auc=roc_auc
+        )
+        return found.with_joint(rival.joint) if rival else found
+
+
+def _assessment(
+    config: Config, table: CountTable, sample: Sample | None, ranker: Ranker, dropped: int = 0
+) -> Assessment:
+    outcome = Outcome.of(sample, config.prices) if sample else None
+    return Assessment(Counts.of(table, dropped), ranker.rank(table, sample), outcome)
+
+
+def _has_gaps(cases: Cases) -> bool:
+    """Say whether the baseline lacks a score for any of these cases."""
+    return cases.baseline is None or bool(np.isnan(cases.baseline).any())

@@ -1,0 +1,54 @@
+"""The one judge: from samples and assumptions to bounds and the results of gates."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from signoff.inputs.config.schema import Config
+from signoff.metrics.core.kinds import MeasureName
+from signoff.metrics.core.measures import Limit
+from signoff.metrics.designs.estimator import Estimator
+from signoff.metrics.judging.gates import GateJudge, GateResult
+from signoff.metrics.judging.samples import Samples
+from signoff.report.study.assumptions import Assumption, blind, supported
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judge:
+    """Judges one target in one period."""
+
+    config: Config
+    samples: Samples
+    assumptions: tuple[Assumption, ...]
+    searched: bool = False  # these rows also chose the policy
+    more_looks: bool = False  # more labels may follow, so a gate fails only on its opposite bound
+
+    @cached_property
+    def blind(self) -> frozenset[MeasureName]:
+        """Return the measures that these rows cannot show."""
+        return blind(self.assumptions)
+
+    @cached_property
+    def _certified(self) -> frozenset[MeasureName]:
+        """On the rows that chose the policy only a certificate holds, and what no threshold moves."""
+        return supported(self.assumptions) - {"roc_auc"} if self.searched else frozenset()
+
+    @cached_property
+    def estimator(self) -> Estimator:
+        config = self.config
+        return Estimator(
+            design=config.design_named(self.samples.design),
+            prices=config.prices,
+            delta=config.bounds.delta,
+            supported=supported(self.assumptions) - self._certified,
+            gated=config.gated_extras,
+        )
+
+    def results(self, gate: Limit, ways: int = 1) -> list[GateResult]:
+        """Judge a gate in each of its groups, with the error level divided so many ways."""
+        judge = GateJudge(
+            estimator=self.estimator.divided(ways),
+            certificates=dict.fromkeys(self._certified, f"{self.config.bounds.search}/1"),
+            blind=self.blind,
+            more_looks=self.more_looks,
+        )
+        return judge.results(gate, self.samples)

@@ -1,0 +1,271 @@
+"""What is found about one target: a sign-off's findings, or a check's periods."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, TypeAlias
+
+from signoff.inputs.config.schema import Config, Model
+from signoff.inputs.dataset import Timing
+from signoff.inputs.periods import Every
+from signoff.metrics.choice.search import Optimum
+from signoff.metrics.choice.selection import Selection
+from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.estimate import Estimate
+from signoff.metrics.core.kinds import KINDS, Kind, MeasureName, Traits
+from signoff.metrics.core.measures import Limit
+from signoff.metrics.core.policy import Policy, Threshold
+from signoff.metrics.describe.assessment import Assessment, Comparison
+from signoff.metrics.describe.calibration import Calibration
+from signoff.metrics.describe.groups import Confusion
+from signoff.metrics.describe.picture import Picture
+from signoff.metrics.describe.prevalence import AtPrevalence
+from signoff.metrics.describe.ranking import Ranking
+from signoff.metrics.describe.sensitivity import PriceRange, PriceScenario
+from signoff.metrics.designs.design import DesignName
+from signoff.metrics.designs.outcome import Counts, Outcome
+from signoff.metrics.judging.differences import Gap
+from signoff.metrics.judging.drift import ScoreSpread, Shift
+from signoff.metrics.judging.gates import GateResult, Verdict
+from signoff.metrics.judging.samples import Samples
+from signoff.report.study.assumptions import Assumption
+from signoff.report.study.basis import EvidenceLevel, Freeze, Labels, RowFlaws, RowUse
+from signoff.report.study.choose import Outlook
+from signoff.report.study.draw import Drawn
+from signoff.report.study.provenance import Provenance
+
+Status: TypeAlias = Literal["breached", "open", "holds", "unlabelled"]
+SharedRows: TypeAlias = Literal["choosing", "test", "days"]
+WORST_STATUS_FIRST: list[Status] = ["breached", "open", "holds", "unlabelled"]
+
+
+@dataclass(frozen=True)
+class Caution:
+    """A warning. Its sentence is made from its code and `values`, or else is `message` as it was stored."""
+
+    code: str
+    values: dict[str, Any] | None = field(default_factory=dict)
+    message: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """What a sign-off and a check both say of one target."""
+
+    target: str | None = None  # its name, if the model has several
+    settings: Config
+    provenance: Provenance
+    warnings: tuple[Caution, ...] = ()
+
+    @property
+    def model(self) -> Model:
+        return self.settings.model
+
+    @property
+    def task(self) -> str:
+        return self.settings.data.task
+
+    @property
+    def kind(self) -> Kind:
+        return self.settings.kind
+
+    @property
+    def traits(self) -> Traits:
+        return KINDS[self.kind]
+
+    @property
+    def prices(self) -> Prices:
+        return self.settings.prices
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judgement:
+    """What the judge found for one target in one period."""
+
+    gates: tuple[GateResult, ...]
+    measures: dict[str, Estimate]
+    assumptions: tuple[Assumption, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """The rows that choose the policy, and what was found on them."""
+
+    counts: Counts
+    selection: Selection | None  # None for a policy fixed beforehand
+    outlook: Outlook | None = None  # None without gates, or with one set of rows
+    outcome: Outcome | None
+    measures: dict[MeasureName, Estimate]  # only those under a constraint
+    trivial_costs: dict[str, float]
+    price_ranges: tuple[PriceRange, ...]
+    price_scenarios: tuple[PriceScenario, ...]
+
+
+@dataclass(frozen=True)
+class SinglePrecision:
+    """Float32 would move some judged row across an edge of the policy."""
+
+    safer: Policy  # it decides the judged rows as the policy does, from the middle of a gap
+
+
+@dataclass(frozen=True)
+class Drift:
+    freeze: Freeze
+    shifts: tuple[Shift, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Findings(Target, Judgement):
+    """A sign-off's judgement. It describes the judged rows, except in `optimum` and `choice`."""
+
+    design: DesignName
+    evidence: EvidenceLevel
+    verdict: Verdict | None
+    policy: Policy | None
+    counts: Counts
+    ranking: Ranking
+    optimum: Optimum
+    outcome: Outcome | None
+    trivial_costs: dict[str, float]
+    basis: RowUse
+    flaws: RowFlaws
+    single_precision: SinglePrecision | None
+    labels: Labels
+    timing: Timing | None = None
+    drawn: Drawn | None = None  # if the judged rows were drawn from a pool
+    score_range: tuple[Threshold, Threshold]
+    choice: Choice
+    groups: dict[str, dict[str, Assessment]]
+    untested_groups: dict[str, tuple[str, ...]]  # values seen only in validation or in dropped rows
+    gaps: dict[str, Gap]  # the largest of each column, among groups that are not small
+    classes: dict[str, Assessment]
+    untested_classes: tuple[str, ...] = ()
+    confusions: tuple[Confusion, ...]
+    picture: Picture | None = None
+    calibration: Calibration | None
+    prevalence: tuple[AtPrevalence, ...]
+    comparison: Comparison | None
+    drift: Drift | None
+
+    @property
+    def shown_measures(self) -> list[str]:
+        return [name for name in self.measures if name not in self.traits.constant]
+
+    @property
+    def whole(self) -> Assessment:
+        return Assessment(self.counts, self.ranking, self.outcome, self.measures)
+
+    @property
+    def shown_policy(self) -> Policy:
+        """Return what figures are drawn around: the policy or, if there is none, the cheapest candidate."""
+        return self.policy or self.optimum.policy
+
+    @property
+    def bounds_hold(self) -> bool:
+        """Say whether every ordinary bound applies. Each estimate's `holds` says so for its own."""
+        return bool(self.measures) and all(estimate.holds for estimate in self.measures.values())
+
+    @property
+    def cost_shows(self) -> bool:
+        """Say whether the cost can be told. It cannot if labels are missing in a way that biases it."""
+        return not any(each.reason == "uneven" for each in self.assumptions)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Approval:
+    """The report that the policy comes from. A lone policy.json tells only some of this."""
+
+    model: str
+    version: str
+    result_digest: str
+    verdict: Verdict | None
+    draft: bool
+    score: str  # the column
+    issued: datetime | None = None
+    signed: bool = False  # a signature is there, and was not validated
+    refused: bool = False  # a signer's stated reason is a refusal
+    gates: tuple[GateResult, ...] | None = None  # the weakest result of each
+    scores: ScoreSpread | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PeriodGate(GateResult):
+    """Its `result` is a fail only if it is breached."""
+
+    status: Status
+    at_best: float | None  # the opposite bound that a breach is judged on; only if the gate does not hold
+    change: float | None  # since the sign-off
+    blind: bool  # these rows cannot show it, so it has no value
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    size: float  # now minus then
+    direction: Literal["up", "down", "none"]
+    moved: bool  # the two ranges do not overlap
+
+
+@dataclass(frozen=True, kw_only=True)
+class Period(Judgement):
+    """A check's judgement of one period. Its assumptions are only those that its rows show to be false."""
+
+    period: str
+    status: Status
+    gates: tuple[PeriodGate, ...]  # without those that need labels, if it has none
+    days: tuple[str, str] | None  # of its first and its last row
+    rows: int
+    labelled: int  # of those, the ones whose labels were used
+    dropped: int  # for want of something other than a label
+    labels_due: str | None
+    actions: dict[str, int]  # rows as counted
+    samples: Samples | None
+    changes: dict[str, Change]
+    scores: ScoreSpread | None
+    shares: SharedRows | None  # with the sign-off
+
+    def weakest(self, limit: Limit) -> PeriodGate | None:
+        """Return the weakest of a gate's results, of which it has one for each group."""
+        return min(
+            (gate for gate in self.gates if gate.limit == limit), key=lambda gate: gate.strength, default=None
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Course:
+    """How the periods went. The numbers are places among them."""
+
+    status: Status  # of the latest that could be judged
+    latest: int | None
+    leading_gate: int | None  # the place, in that one, of the gate to speak of
+    broke: int | None  # the first breach since a period last held
+    last_held: int | None
+    breaches: tuple[int, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """How the rows were to be divided."""
+
+    every: Every | None  # None for one batch
+    batch: str | None
+    as_of: str | None
+    targets: int | None = None  # that share the error level, if there are several
+
+
+@dataclass(frozen=True, kw_only=True)
+class Watch(Target):
+    """One target's policy on rows from service, period by period."""
+
+    policy: Policy
+    periods: tuple[Period, ...]
+    course: Course
+    sign_off: Approval
+    measures_then: dict[str, Estimate]  # at the sign-off, with costs at today's prices
+    gates_then: tuple[Estimate | None, ...]  # for each gate of the settings
+    breach_delta: float | None  # of each gate's opposite bound, in each period
+    false_alarm: float  # the chance of any in these periods, at most, while every gate holds
+    request: Request
+
+    @property
+    def status(self) -> Status:
+        """Return the status of the latest period that could be judged."""
+        return self.course.status

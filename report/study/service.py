@@ -1,0 +1,271 @@
+"""A check of one target: count each period's rows under the policy that was signed off, and judge them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from signoff.errors import ConfigError
+from signoff.inputs.config.schema import Config
+from signoff.inputs.dataset import Dataset, Split
+from signoff.inputs.periods import PeriodRows
+from signoff.metrics.core.cases import TRUTHS, Cases
+from signoff.metrics.core.cells import UNLABELLED, Action
+from signoff.metrics.core.estimate import Estimate, Standing
+from signoff.metrics.core.kinds import KINDS, MEASURE_NAMES, Kind, MeasureName
+from signoff.metrics.core.measures import Limit, follows_prevalence, needs_labels
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.designs.estimator import Estimator
+from signoff.metrics.designs.sample import Sample
+from signoff.metrics.judging.drift import ScoreSpread, Shift, as_earlier, spread_of, watched
+from signoff.metrics.judging.gates import Verdict
+from signoff.metrics.judging.samples import Samples
+from signoff.report.study import assumptions, screens
+from signoff.report.study.assumptions import Assumption
+from signoff.report.study.cautions import cautions_in_service
+from signoff.report.study.choose import stated_policy
+from signoff.report.study.count import Counter, Ranked
+from signoff.report.study.course import course_of
+from signoff.report.study.judge import Judge
+from signoff.report.study.judgement import (
+    WORST_STATUS_FIRST,
+    Approval,
+    Change,
+    Period,
+    PeriodGate,
+    Request,
+    SharedRows,
+    Status,
+    Watch,
+)
+from signoff.report.study.provenance import Provenance, without_paths
+from signoff.report.study.reference import Reference
+
+PERIODS_COVERED = 12  # by one error level
+WORKLOAD: dict[Kind, tuple[MeasureName, ...]] = {
+    "threshold": ("flag_rate",),
+    "band": ("abstain_rate", "flag_rate"),
+    "selective": ("abstain_rate",),
+}
+_RESULTS: dict[Status, Verdict] = {"holds": "pass", "breached": "fail", "open": "inconclusive"}
+_VIOLATED = assumptions.Status.VIOLATED
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountedPeriod:
+    """One period's rows, as they were counted."""
+
+    name: str
+    days: tuple[str, str] | None
+    labels_due: str | None = None
+    samples: Samples
+    violated: Sequence[Assumption]
+    rows: int
+    labelled: int  # of those, the ones whose labels are used
+    dropped: int  # for want of something other than a label
+    scores: ScoreSpread | None = None
+    shares: SharedRows | None = None
+    score_type: str = "float64"
+
+
+def count(config: Config, reference: Reference, period: PeriodRows) -> CountedPeriod:
+    """Count one period's rows. Labels are used only once half of the rows are due."""
+    dataset = _read(config, reference, period)
+    split, policy = dataset.first, reference.policy
+    rows = Ranked(split, config.data.direction, _counted_without_labels(split))
+    gates_classes = split.cases.truth and any(gate.of_classes for gate in config.gates)
+    classes = {TRUTHS: set[str]()} if gates_classes else {}
+    rival = stated_policy(config, config.baseline)
+    counter = Counter(
+        config=config,
+        rows=rows,
+        policy=policy,
+        known=dataset.group_values | classes,
+        rival=rival,
+        keeps_unlabelled_groups=True,
+    )
+    evidence = replace(counter.evidence(lambda table: rival), flaws=screens.flaws(config, rows, policy))
+    violated = assumptions.violated_in_service(config, evidence)
+    if evidence.design == "by-class" and any(each.blinds for each in violated):
+        # The weights come from the numbers of labelled rows, which are then no fair sample of a class.
+        counts_every_row = rows.unlabelled is not None
+        spared = tuple(
+            name
+            for name in MEASURE_NAMES
+            if not follows_prevalence(name) or (counts_every_row and not needs_labels(name))
+        )
+        violated.append(Assumption("representative", _VIOLATED, "by-class", spares=spared, blinds=True))
+    are_plain = rows.scores.weights is None and not config.data.cluster
+    delta, profile = config.bounds.delta / PERIODS_COVERED, reference.profile
+    unlabelled = split.left_out.cases.total(split.left_out.only_unlabelled) if split.left_out else 0
+    return CountedPeriod(
+        name=period.name,
+        days=period.days,
+        labels_due=period.labels_due,
+        samples=evidence.samples,
+        violated=violated,
+        rows=split.size,
+        labelled=rows.table.rows if period.is_due else 0,
+        dropped=split.dropped - unlabelled,
+        scores=profile.compared(rows.scores, are_plain, delta) if profile else spread_of(rows.scores),
+        shares=reference.shared_with(rows, period.days),
+        score_type=dataset.score_type,
+    )
+
+
+def _read(config: Config, reference: Reference, period: PeriodRows) -> Dataset:
+    # Rows that were drawn by class are weighed by their labels, due or not.
+    is_by_class = bool(config.data.service_prevalence)
+    dataset = period.read(labels="due" if period.is_due else "all" if is_by_class else "none")
+    if is_by_class and _is_a_queue(dataset.first, reference.policy):
+        dataset = period.read(labels="due" if period.is_due else "none", by_class=False)
+    then, now = reference.positive, dataset.positive
+    if len(dataset.first.cases.scores) and then != now and {then, now} != {"1", "true"}:
+        raise ConfigError(
+            f"The policy flags {then!r}, but the positive class here is {now!r}. "
+            "Use the same labels as at the sign-off."
+        )
+    return dataset
+
+
+def _is_a_queue(split: Split, policy: Policy) -> bool:
+    """Say whether cases were cleared, and none of them has a label. Such rows were not drawn by class."""
+
+    def has_cleared(cases: Cases) -> bool:
+        return bool((policy.actions(cases.scores) == Action.CLEAR).any())
+
+    return bool(split.left_out and has_cleared(split.left_out.unlabelled) and not has_cleared(split.cases))
+
+
+def _counted_without_labels(split: Split) -> Cases | None:
+    """Return the unlabelled rows that count in the workload.
+
+    Among rows that were drawn by class they have no weight. If most rows are like that, these are evidently
+    a whole log, and the workload is as counted.
+    """
+    is_mostly_left_out = 2 * split.dropped >= split.size
+    if split.unlabelled is None and split.left_out and is_mostly_left_out and split.left_out.only_unlabelled.any():
+        return split.left_out.unlabelled
+    return split.unlabelled
+
+
+def judge(
+    config: Config,
+    counted: Sequence[CountedPeriod],
+    *,
+    target: str | None,
+    policy: Policy,
+    sign_off: Approval,
+    sample_then: Sample,
+    request: Request,
+    provenance: Provenance,
+    undated: int = 0,
+) -> Watch:
+    """Judge each period, and hold it against the sign-off, whose rows gave `sample_then`."""
+    delta = config.bounds.delta
+    today = Estimator(design=config.design, prices=config.prices, delta=delta, supported=frozenset())
+    earlier = as_earlier(sample_then, today)
+    measures_then = watched(sample_then, earlier, _followed(config))
+    gates_then = {gate: _gate_then(gate, sign_off, sample_then, earlier) for gate in config.gates}
+    ways = PERIODS_COVERED * len(config.gates) * (request.targets or 1)
+    periods = tuple(_period(config, each, measures_then, gates_then, ways) for each in counted)
+    watch = Watch(
+        target=target,
+        settings=without_paths(config),
+        provenance=provenance,
+        policy=policy,
+        periods=periods,
+        course=course_of(periods),
+        sign_off=sign_off,
+        measures_then=measures_then,
+        gates_then=tuple(gates_then[gate] for gate in config.gates),
+        breach_delta=delta / ways if config.gates else None,
+        false_alarm=min(delta * sum(bool(each.gates) for each in periods) / PERIODS_COVERED, 1.0),
+        request=request,
+    )
+    return replace(watch, warnings=cautions_in_service(watch, undated))
+
+
+def _followed(config: Config) -> list[MeasureName]:
+    return list(dict.fromkeys([*KINDS[config.kind].key_measures, *WORKLOAD[config.kind], "cost"]))
+
+
+def _gate_then(gate: Limit, sign_off: Approval, sample: Sample, estimator: Estimator) -> Estimate | None:
+    """Return a gate's estimate at the sign-off. Its counts come first, since prices may have changed."""
+    if not (gate.column or gate.against or gate.is_free_of_policy):
+        return estimator.named(gate.measure, sample, gate.by_amount)
+    alike = (each for each in sign_off.gates or () if replace(each.limit, value=gate.value) == gate)
+    return next((each.estimate for each in alike), None)
+
+
+def _period(
+    config: Config,
+    counted: CountedPeriod,
+    measures_then: dict[str, Estimate],
+    gates_then: dict[Limit, Estimate | None],
+    ways: int,
+) -> Period:
+    chose = [Assumption("unseen", _VIOLATED, "chose-a-policy")] if counted.shares == "choosing" else []
+    violated, whole, has_labels = (*chose, *counted.violated), counted.samples.whole, counted.labelled > 0
+    judge = Judge(config=config, samples=counted.samples, assumptions=violated, more_looks=True)
+    limits = [limit for limit in gates_then if has_labels or not limit.needs_labels]
+    gates = tuple(gate for limit in limits for gate in _gates(judge, limit, gates_then[limit], ways))
+    shown = [name for name in _followed(config) if name not in judge.blind]
+    shown = sorted((name for name in shown if has_labels or not needs_labels(name)), key=needs_labels, reverse=True)
+    measures = {str(name): judge.estimator.named(name, whole) for name in shown}
+    if "cost" in measures:
+        measures = watched(whole, judge.estimator, ()) | measures
+    actions = KINDS[config.kind].action_names
+    return Period(
+        period=counted.name,
+        status=_status(config, gates, has_labels),
+        gates=gates,
+        measures=measures,
+        assumptions=tuple({each.reason: each for each in reversed(violated)}.values())[::-1],
+        samples=counted.samples,
+        days=counted.days,
+        rows=counted.rows,
+        labelled=counted.labelled,
+        dropped=counted.dropped,
+        labels_due=counted.labels_due,
+        actions={name: whole.count([*action.cells, UNLABELLED[action]]) for action, name in actions.items()},
+        changes=dict(_changes(measures_then, measures)),
+        scores=None if WORKLOAD[config.kind][0] in judge.blind else counted.scores,
+        shares=counted.shares,
+    )
+
+
+def _gates(judge: Judge, limit: Limit, then: Estimate | None, ways: int) -> Iterator[PeriodGate]:
+    """Yield a gate's result in each group. A breach is judged at the error level divided so many ways."""
+    results, is_blind = judge.results(limit), limit.measure in judge.blind
+    for gate in results:
+        estimate, at_best = gate.estimate, None
+        status: Status = "holds" if gate.result == "pass" else "open"
+        if is_blind:
+            estimate = replace(estimate, value=None, lower=None, upper=None, standing=Standing.DESCRIPTIVE)
+        elif status == "open":
+            strict = judge.estimator.divided(ways * len(results))
+            at_best = judge.samples.measured(limit, gate.group, strict).estimate.at_best(limit.side)
+            status = "breached" if at_best is not None and not limit.met_by(at_best) else "open"
+        yield PeriodGate(
+            **vars(replace(gate, result=_RESULTS[status], estimate=estimate)),
+            status=status,
+            at_best=at_best,
+            change=Shift.between(limit.measure, then, estimate).change if then and not limit.by else None,
+            blind=is_blind,
+        )
+
+
+def _status(config: Config, gates: tuple[PeriodGate, ...], has_labels: bool) -> Status:
+    """With no gates nothing has been shown to hold."""
+    worst: Status = min((gate.status for gate in gates), key=WORST_STATUS_FIRST.index, default="open")
+    waiting = not has_labels and (not gates or any(gate.needs_labels for gate in config.gates))
+    return "unlabelled" if waiting and worst != "breached" else worst
+
+
+def _changes(then: dict[str, Estimate], now: dict[str, Estimate]) -> Iterator[tuple[str, Change]]:
+    for shift in (Shift.between(name, then[name], now[name]) for name in now if name in then):
+        if (size := shift.change) is not None:
+            moved = shift.moved and shift.now.holds
+            yield (
+                shift.measure,
+                Change(size=size, direction="up" if size > 0 else "down" if size else "none", moved=moved),
+            )

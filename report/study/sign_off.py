@@ -1,0 +1,230 @@
+"""A sign-off of one target: choose the policy, count the judged rows, judge the gates, and describe it all."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+from signoff.errors import ConfigError
+from signoff.inputs.config.schema import Config
+from signoff.inputs.dataset import Dataset, SourceFile, Split
+from signoff.metrics.choice.edges import in_the_gaps
+from signoff.metrics.core.cases import TRUTHS
+from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.measures import needs_labels
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.describe.calibration import calibrate
+from signoff.metrics.describe.groups import SMALL_GROUP, confusions
+from signoff.metrics.describe.picture import picture
+from signoff.metrics.describe.prevalence import at_prevalences, cheapest_at
+from signoff.metrics.describe.sensitivity import contenders, price_ranges, price_scenarios, trivial_costs
+from signoff.metrics.designs.counting import sample_of
+from signoff.metrics.designs.estimator import Estimator
+from signoff.metrics.designs.outcome import Counts, Outcome
+from signoff.metrics.judging.differences import largest_gap
+from signoff.metrics.judging.drift import shifts
+from signoff.metrics.judging.gates import with_remedy, worst
+from signoff.report.record.thresholds import Tables
+from signoff.report.study import screens
+from signoff.report.study.assumptions import assumptions, level
+from signoff.report.study.basis import Freeze, History, Labels, Origin, Overlap, RowUse
+from signoff.report.study.cautions import cautions
+from signoff.report.study.choose import Chosen, Prospect, baseline_policy, choose, stated_policy
+from signoff.report.study.conclusions import group_measure
+from signoff.report.study.count import Counter, Evidence, Ranked
+from signoff.report.study.draw import AGAIN, PoolCounts
+from signoff.report.study.judge import Judge
+from signoff.report.study.judgement import Choice, Drift, Findings, SinglePrecision
+from signoff.report.study.provenance import provenance, without_paths
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """All that one target's sign-off was given."""
+
+    target: str | None
+    config: Config
+    dataset: Dataset
+    draft: bool
+    prospect: Prospect | None  # None if one set of rows does both jobs
+    frozen: tuple[Policy, Freeze] | None  # from an earlier report
+    other_files: tuple[SourceFile, ...]
+    pool: PoolCounts | None = None  # if the test rows were drawn from one
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counted:
+    """A run whose policy is chosen and whose rows are counted. The ledger has not yet been asked."""
+
+    run: Run
+    chosen: Chosen
+    choosing: Ranked
+    judged: Ranked  # the same object, if one set of rows does both jobs
+    evidence: Evidence
+    use: RowUse
+
+    @property
+    def tables(self) -> Tables:
+        return Tables(self.choosing.table, self.judged.table)
+
+
+def count(run: Run, progress: Callable[[str], None] = lambda step: None, *, for_ledger: bool = False) -> Counted:
+    """Choose the policy, and count the judged rows under it."""
+    config, dataset = run.config, run.dataset
+    with ThreadPoolExecutor(2) as aside:  # rows are hashed while the policy is chosen
+
+        def ranked(split: Split) -> Ranked:
+            rows = Ranked(split, config.data.direction, split.unlabelled)
+            aside.submit(lambda: rows.digest)
+            aside.submit(lambda: rows.marks if for_ledger or dataset.test else None)
+            return rows
+
+        progress("Choosing the policy")
+        choosing = judged = ranked(dataset.first)
+        fixed = run.frozen[0] if run.frozen else stated_policy(config, config.policy)
+        rival = baseline_policy(config, dataset.first, run.prospect) if config.gates_the_baseline else None
+        chosen = choose(
+            config,
+            choosing.table,
+            dataset.first.cases,
+            rows=dataset.first.size,
+            fixed=fixed,
+            prospect=run.prospect,
+            on_grid=config.data.resolution is not None,
+            baseline=rival,
+        )
+        progress("Measuring")
+        if dataset.test and chosen.policy:  # with no policy, they stay fresh for a run with looser constraints
+            judged = ranked(dataset.test)
+        evidence = _evidence(run, judged, chosen.policy, rival, is_held_out=judged is not choosing)
+    origin: Origin = "same-rows" if judged is choosing else "validation"
+    if fixed:
+        origin = "frozen" if run.frozen else "fixed"
+    is_screened = judged is not choosing and not run.pool  # a pool was screened before the draw
+    use = RowUse(
+        origin=origin,
+        draft=run.draft,
+        choosing_rows=choosing.digest,
+        test_rows=None if judged is choosing else judged.digest,
+        overlap=screens.overlap(config, dataset, choosing, judged) if is_screened else Overlap(),
+        history=History(),
+        test_unused=dataset.test is not None and judged is choosing,
+    )
+    return Counted(run=run, chosen=chosen, choosing=choosing, judged=judged, evidence=evidence, use=use)
+
+
+def _evidence(run: Run, judged: Ranked, policy: Policy | None, rival: Policy | None, is_held_out: bool) -> Evidence:
+    config, first = run.config, run.dataset.first
+    classes = {TRUTHS: first.cases.truth.present} if first.cases.truth else {}
+    counter = Counter(
+        config=config, rows=judged, policy=policy, known=run.dataset.group_values | classes, rival=rival, pool=run.pool
+    )
+
+    def policy_of_baseline(table: CountTable) -> Policy | None:
+        return rival or baseline_policy(config, first, run.prospect if policy else None, None if is_held_out else table)
+
+    evidence = counter.evidence(policy_of_baseline)
+    if run.pool:
+        design, theirs = run.pool.drawn.design, evidence.comparison and evidence.comparison.policy
+        if (policy, theirs) != (design.plan.layout.policy, design.plan.layout.baseline):
+            raise ConfigError(f"The policy or the baseline's changed after the sample was drawn. {AGAIN}")
+        others = list(design.slivers)
+    else:
+        evidence = replace(evidence, flaws=screens.flaws(config, judged, policy))
+        others = screens.float32_policies(config, judged, policy) if policy else []
+    return replace(evidence, in_float32=tuple(replace(counter, policy=each).gated_samples() for each in others))
+
+
+def judge(counted: Counted, history: History) -> Findings:
+    """Judge the gates, given what the ledger knows of these rows, and describe the result."""
+    run, evidence, chosen, table = counted.run, counted.evidence, counted.chosen, counted.judged.table
+    config, policy, samples, cases = run.config, evidence.policy, evidence.samples, counted.judged.split.cases
+    use, prices = replace(counted.use, history=history), config.prices
+    is_certified = chosen.selection is not None and chosen.selection.tier == "certified"
+    listed = assumptions(config, evidence, use, certified=is_certified)
+    may_top_up = history.look < config.bounds.looks and not history.reuse
+    awaits_labels = bool(evidence.drawn and evidence.drawn.unanswered)
+    judge = Judge(
+        config=config, samples=samples, assumptions=listed, searched=use.searched, more_looks=may_top_up or awaits_labels
+    )
+    judged = [with_remedy(judge.results(gate), samples.whole) for gate in config.gates] if policy else []
+    gates = tuple(result for results in judged for result in results)
+    verdict = worst(gate.result for gate in gates) if policy else "fail"
+
+    estimator = of_labelled = judge.estimator
+    if judge.blind:  # unlabelled rows can save a measure of the whole, but are in no class
+        of_labelled = replace(estimator, supported=frozenset(filter(needs_labels, estimator.supported)))
+    whole, freeze = evidence.whole.measured(estimator), run.frozen[1] if run.frozen else None
+    what_if = config.sensitivity.prevalence if policy and table.positives and table.negatives else ()
+    cheapest = [cheapest_at(contenders(table, prices), prices, share) for share in what_if]
+    chose_its_baseline = config.baseline and config.baseline.threshold is None and not use.test_rows
+    is_on_grid = config.data.resolution is not None
+    lowest, highest = sorted(table.scores[[0, -1]].tolist())
+    dataset = run.dataset if use.test_rows else replace(run.dataset, test=None)
+    findings = Findings(
+        target=run.target,
+        settings=without_paths(config),
+        provenance=provenance(config, dataset, run.other_files),
+        design=evidence.design,
+        evidence=level(listed, use),
+        verdict=None if use.draft else verdict,
+        policy=policy,
+        gates=gates,
+        assumptions=listed,
+        counts=whole.counts,
+        ranking=whole.ranking,
+        optimum=chosen.optimum,
+        outcome=whole.outcome,
+        measures=whole.measures,
+        trivial_costs=trivial_costs(table, prices),
+        basis=use,
+        flaws=evidence.flaws,
+        single_precision=SinglePrecision(policy if run.pool else in_the_gaps(policy, table))
+        if policy and evidence.in_float32
+        else None,
+        labels=Labels(dataset.positive, dataset.negatives),
+        timing=dataset.timing,
+        drawn=evidence.drawn,
+        score_range=(lowest, highest),
+        choice=_choice(counted, estimator.unsupported()),
+        groups={
+            column: {value: part.measured(estimator) for value, part in parts.items()}
+            for column, parts in evidence.groups.items()
+        },
+        untested_groups=evidence.untested_groups,
+        # Small groups are left out of the gaps, or noise would lead.
+        gaps={
+            column: largest_gap(group_measure(config, column), parts, estimator, least_cases=SMALL_GROUP)
+            for column, parts in samples.groups.items()
+            if policy
+        },
+        classes={value: part.measured(of_labelled) for value, part in evidence.classes.items()},
+        untested_classes=evidence.untested_classes,
+        confusions=confusions(cases, policy) if policy else (),
+        picture=picture(cases, policy) if policy else None,
+        calibration=calibrate(table, prices, is_on_grid) if config.data.scale != "score" else None,
+        prevalence=at_prevalences(cheapest, samples.whole, estimator),
+        comparison=evidence.comparison
+        and evidence.comparison.measured(of_labelled.unsupported() if chose_its_baseline else of_labelled),
+        drift=Drift(freeze, shifts(freeze.outcome.sample, samples.whole, estimator)) if freeze else None,
+    )
+    return replace(findings, warnings=cautions(findings))
+
+
+def _choice(counted: Counted, estimator: Estimator) -> Choice:
+    """Describe the rows that chose the policy, and how the choice depends on the prices."""
+    config, chosen, rows = counted.run.config, counted.chosen, counted.choosing
+    policy, optimum, table, prices = chosen.policy, chosen.optimum.policy, rows.table, config.prices
+    outcome = counted.evidence.whole.outcome
+    if policy and rows is not counted.judged:
+        outcome = Outcome.of(sample_of(rows.split.cases, policy, table), prices)
+    constrained = [limit.measure for limit in config.constraints]
+    return Choice(
+        counts=Counts.of(table, rows.split.dropped),
+        selection=chosen.selection,
+        outlook=chosen.outlook,
+        outcome=outcome,
+        measures={name: estimator.named(name, outcome.sample) for name in constrained} if outcome else {},
+        trivial_costs=trivial_costs(table, prices),
+        price_ranges=price_ranges(contenders(table, prices), prices, optimum),
+        price_scenarios=price_scenarios(table, prices, policy, optimum) if policy else (),
+    )
