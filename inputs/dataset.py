@@ -1,8 +1,12 @@
 """What reading the data yields, whatever the source or the engine."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+import polars as pl
+
+from signoff.inputs.columns.texts import as_group
 from signoff.metrics.core.cases import Cases, LeftOut
 from signoff.metrics.core.probes import Marks
 
@@ -23,11 +27,18 @@ class ReadingRules:
     optional: tuple[str, ...] = ("baseline", "id")  # roles whose gaps drop no row
     baseline_on_data_grid: bool = False
     whole_ids: bool = True  # 7.0 is 7
+    whole_groups: bool = True  # with `whole_ids`, so it is as a group
     doubts_weights: bool = True  # refuse what may be a sampling weight, unless it is declared
     doubts_tables: bool = True  # refuse a footer, data as the header, 97% beside 77, and ids that disagree
     fills_merged_cells: bool = True
     mark_decides_encoding: bool = True  # a byte-order mark overrules `encoding`
     folds_case: bool = True  # the prediction "Cat" is the class "cat"
+
+    @classmethod
+    def that_give(cls, groups: Iterable[str]) -> "ReadingRules":
+        """Return the rules of a stored report with these groups. Up to 0.2.0, one could be called 1.0."""
+        names = pl.Series(list(groups), dtype=pl.String)
+        return cls(whole_groups=as_group(names).equals(names))
 
 
 @dataclass(frozen=True, kw_only=True)
