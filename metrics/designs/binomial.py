@@ -27,7 +27,7 @@ def upper_bound(k: float, n: int, delta: float) -> float:
     if k == n:
         return 1.0
     guess = float(betainccinv(k + 1, n - k, delta))
-    return _root(lambda rate: 1 - float(betaincc(k + 1, n - k, rate)) / delta, guess, outward=1)
+    return _root(lambda rate: float(betaincc(k + 1, n - k, rate)) / delta - 1, guess, outward=1)
 
 
 def lower_bound(k: int, n: int, delta: float) -> float:
@@ -39,14 +39,19 @@ def lower_bound(k: int, n: int, delta: float) -> float:
     return _root(lambda rate: float(betainc(k, n - k + 1, rate)) / delta - 1, guess, outward=0)
 
 
-def _root(rising: Callable[[float], float], guess: float, outward: int) -> float:
-    """SciPy's beta quantile can be percents off at large n, so it only serves as a guess."""
-    if math.isfinite(guess) and abs(rising(guess)) < 1e-11:
+def _root(excess: Callable[[float], float], guess: float, outward: int) -> float:
+    """Return the rate at which a tail's excess over δ is 0, rounded towards `outward`.
+
+    SciPy's beta quantile can be percents off at large n, so it only serves as a guess.
+    """
+    if math.isfinite(guess) and abs(excess(guess)) < 1e-11:
         return guess
-    ends = [0.0, 1.0]
-    while ends[0] < (middle := sum(ends) / 2) < ends[1]:
-        ends[rising(middle) > 0] = middle
-    return ends[outward]
+    from scipy.optimize import brentq
+
+    rate = brentq(excess, 0, 1, xtol=math.ulp(0), maxiter=5000)
+    while excess(rate) > 0 and rate != outward:
+        rate = math.nextafter(rate, outward)
+    return rate
 
 
 def first_true(holds: Callable[[Ints], Mask], low: Ints, high: Ints) -> Ints:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from signoff.metrics.core.cases import Floats
-from signoff.report.render.chart import Chart, Stroke, corners
+from signoff.report.render.charts.chart import Chart, Line, Stroke
 
 _LETTER, _LINE = 1.3, 2.9  # mm
 _SIDES = np.array([side for side in product((0, -1, 1), (1, -1, 0)) if any(side)])
@@ -24,6 +24,7 @@ class Lettering:
 
 
 def letterings(chart: Chart) -> Iterator[Lettering]:
+    """Yield the labels of the marks, the region, the lines and the shades, each clear of those before."""
     size = np.array([chart.width, chart.height]) * chart.frame[2:]
 
     def in_mm(x: ArrayLike, y: ArrayLike) -> Floats:
@@ -32,7 +33,7 @@ def letterings(chart: Chart) -> Iterator[Lettering]:
     def in_chart(place: Floats) -> tuple[float, float]:
         return chart.x.at(place[0] / size[0]), chart.y.at(place[1] / size[1])
 
-    traces = [_traced(in_mm(*corners(line.x, line.y, line.steps)), size) for line in chart.lines]
+    traces = [_traced(in_mm(*_corners(line)), size) for line in chart.lines]
     dots = [in_mm(mark.x, mark.y) for mark in chart.marks]
     taken = np.concatenate([np.empty((0, 2)), *traces, *(dot + side for dot in dots for side in _SIDES)])
     rules = in_mm(*np.array([(0, at) for at, _ in chart.y.ticks]).reshape(-1, 2).T)[:, 1]
@@ -80,7 +81,7 @@ def letterings(chart: Chart) -> Iterator[Lettering]:
 def _clearest(
     anchors: Floats, distances: tuple[float, ...], half: Floats, *, taken: Floats, rules: Floats, size: Floats
 ) -> tuple[Floats, Floats, float]:
-    """The first of the places that covers least, and stays inside the chart."""
+    """Return the first of the places that covers least, and stays inside the chart."""
     options = [
         (anchor, anchor + side * (half + distance / np.hypot(*side)) * bool(distance), distance)
         for distance in distances
@@ -96,8 +97,16 @@ def _clearest(
     return options[int(np.argmin(faults))]
 
 
+def _corners(line: Line) -> tuple[ArrayLike, ArrayLike]:
+    """Return the x and the y of each place at which the line bends."""
+    if line.steps == "default":
+        return line.x, line.y
+    x, y = np.repeat(line.x, 2), np.repeat(line.y, 2)
+    return (x[1:], y[:-1]) if line.steps == "steps-post" else (x[:-1], y[1:])
+
+
 def _traced(bends: Floats, size: Floats) -> Floats:
-    """A point for each millimetre of the line that is in view."""
+    """Return a point for each millimetre of the line that is in view."""
     bends = np.clip(bends[np.isfinite(bends).all(axis=1)], -size, 2 * size)
     if not len(bends):
         return bends
