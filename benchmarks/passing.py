@@ -20,7 +20,7 @@ from signoff.metrics.core.measures import Measure
 from signoff.metrics.designs.design import IndependentRows
 from signoff.metrics.designs.sample import Sample
 from signoff.report.record.format1.bounds import mean as level_by_level
-from signoff.report.study.choosing import Prospect, choose
+from signoff.report.study.choose import Prospect, choose
 
 SHIFT = float(ndtri(0.96) * 2**0.5)  # for an AUC of 0.96
 PREVALENCE, MOST_MISSED, AIM = 0.2, 0.1, 0.9

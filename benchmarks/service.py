@@ -20,10 +20,10 @@ from signoff.inputs.config.file import check_config
 from signoff.inputs.weighing import weighed
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.describe.assessment import Tally
-from signoff.report.record.intake import take_in
+from signoff.report.intake.run import take_in
 from signoff.report.service.judging import PeriodJudge
 from signoff.report.service.tallies import View
-from signoff.report.study.tallies import tally
+from signoff.report.study.sign_off import tally
 
 PREVALENCE, SHIFT = 0.2, 2.0
 THRESHOLD = SHIFT - NormalDist().inv_cdf(0.8)  # so that recall is 80%

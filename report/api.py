@@ -1,26 +1,29 @@
-"""`signoff.evaluate` and `signoff.sweep`. The command calls the first too."""
+"""`signoff.evaluate`, `check`, `load` and `sweep`. Each imports what it needs, so that start-up is quick."""
 
 import os
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from numpy.typing import ArrayLike
 
 from signoff.errors import ConfigError
 from signoff.inputs.config.file import check_config
+from signoff.inputs.config.keys import as_moment
 from signoff.inputs.config.schema import Config
 from signoff.inputs.load import read_dataset
 from signoff.inputs.matrices import target_columns, target_names
+from signoff.inputs.periods import Every
 from signoff.metrics.core.cases import Direction
 from signoff.metrics.core.counts import CountTable
 
 if TYPE_CHECKING:
-    from signoff.report.joint import JointResult
-    from signoff.report.record.intake import Configured
     from signoff.report.result import Result
     from signoff.report.sampling import Sample
+    from signoff.report.study.judgement import Request
+
+_LONGEST_NAME = 60  # of a batch
 
 
 def evaluate(
@@ -33,10 +36,8 @@ def evaluate(
     draft: bool = False,
     ledger: str | os.PathLike[str] | None = None,
     progress: Callable[[str], None] = lambda step: None,
-) -> "Result | Any":
+) -> "Result":
     """Choose a policy, judge it, and return everything that a report says.
-
-    With several targets that is a `JointResult`.
 
     Parameters
     ----------
@@ -62,12 +63,9 @@ def evaluate(
     SignoffError
         For any bad input.
     """
-    from signoff.report.record import format2
-    from signoff.report.record.intake import Configured, take_in, with_defaults
-    from signoff.report.record.ledger import judged_against
-    from signoff.report.render.messages import worded
+    from signoff.report.intake.run import Configured, with_defaults
     from signoff.report.result import Result
-    from signoff.report.study.tallies import tally
+    from signoff.report.running import signing_off
 
     from_arrays = scores is not None or labels is not None
     if from_arrays and (data is not None or scores is None or labels is None):
@@ -77,39 +75,110 @@ def evaluate(
         given = with_defaults(given | {"target": [{"name": name} for name in names]}, from_arrays)
     configured, path = Configured.of(given), Path(ledger) if ledger else None
     settings = configured.settings
-    if settings.target:
-        data = target_columns(settings, scores, labels) if from_arrays else data
-        return _jointly(configured, data, draft, path, progress)
-    if from_arrays:
+    if from_arrays and settings.target:
+        data = target_columns(settings, scores, labels)
+    elif from_arrays:
         data = {settings.data.score: scores, settings.data.correct or settings.data.label: labels}
-    run, branding = take_in(configured, lambda _: data, draft=draft, sample=sample, progress=progress)
-    tallied = tally(run, progress, for_ledger=path is not None)
-    return Result.of(format2.sealed(worded(judged_against(path, run, tallied))), tallied.tables, branding)
+    with signing_off(
+        configured, data, draft=draft, ledger=path, sample=sample, progress=progress
+    ) as contents:
+        return Result.of(contents)
 
 
-def _jointly(
-    configured: "Configured", data: Any, draft: bool, ledger: Path | None, progress: Callable[[str], None]
-) -> "JointResult":
-    from signoff.report.joint import JointResult
-    from signoff.report.record import format2, joint_format
-    from signoff.report.record.intake import take_in_each
-    from signoff.report.record.ledger import judged_together
+def check(
+    data: Any,
+    config: Config | Mapping[str, Any] | str | os.PathLike[str] = "signoff.toml",
+    *,
+    policy: str | os.PathLike[str] | None = None,
+    archive: str | os.PathLike[str] | None = None,
+    time: str | None = None,
+    every: Every | None = None,
+    period: str | None = None,
+    as_of: date | str | None = None,
+    progress: Callable[[str], None] = lambda step: None,
+) -> "Result":
+    """Judge a policy that was signed off on rows from service, period by period.
+
+    Parameters
+    ----------
+    data
+        A path or a glob, a pandas, Polars, Arrow or Spark frame, or a mapping of columns.
+    config
+        The sign-off's configuration: the path of a TOML file, a mapping of the same shape, or a `Config`.
+    policy
+        A policy.json, or its report's folder. By default, the archived one of the configured version.
+    archive
+        Where to look for that; by default the folder `archive`.
+    time
+        The column of dates, if the configuration names none or another.
+    every
+        "month", the default, or "week".
+    period
+        Takes all the rows as one batch, with this name.
+    as_of
+        The day of the labels, from which `label_delay` counts back. By default, the last time in the rows.
+    progress
+        Called with the name of each step.
+
+    Raises
+    ------
+    SignoffError
+        For any bad input.
+    """
+    from signoff.report import running
+    from signoff.report.deploy import load_policy
+    from signoff.report.intake.run import Configured
+    from signoff.report.record.branding import read_branding
     from signoff.report.render.messages import worded
-    from signoff.report.study.provenance import joint_provenance, without_paths
-    from signoff.report.study.tallies import tally
-    from signoff.report.study.targets import joined
+    from signoff.report.result import Result
+    from signoff.report.writer import Contents
 
-    with ThreadPoolExecutor(1) as aside:  # one target is tallied while the next is read
-        started = [
-            (name, run, aside.submit(tally, run, for_ledger=ledger is not None), branding)
-            for name, run, branding in take_in_each(configured, data, draft=draft, progress=progress)
-        ]
-    parts = {name: (run, tallying.result()) for name, run, tallying, _ in started}
-    progress("Judging")
-    targets = {name: format2.sealed(worded(own)) for name, own in judged_together(ledger, parts).items()}
-    origin = joint_provenance(configured.settings, [own.provenance for own in targets.values()])
-    findings = joint_format.sealed(joined(targets, without_paths(configured.settings), origin))
-    return JointResult.of(findings, {name: part[1].tables for name, part in parts.items()}, started[0][3])
+    if isinstance(config, Mapping) and policy and "model" not in config:
+        deployed = load_policy(policy, allow_unapproved=True)
+        config = {"model": {"name": deployed.model, "version": deployed.version}, **config}
+    configured, request = Configured.of(config), _request(every, period, as_of)
+    branding = read_branding(configured.settings.report, configured.base)
+    stated, home = (None if path is None else Path(path) for path in (policy, archive))
+    found = running.check(data, configured, request, stated, archive=home, time=time, progress=progress)
+    record, stored = worded(found).sealed()
+    return Result.of(Contents(record=record, stored=stored, branding=branding))
+
+
+def _request(every: Every | None, period: str | None, as_of: date | str | None) -> "Request":
+    from signoff.report.study.judgement import Request
+
+    if every not in (None, *get_args(Every)):
+        raise ConfigError(f'every is {every!r:.40}. Give "month" or "week".')
+    if period is not None and every:
+        raise ConfigError("--period takes the rows as one batch, and --every divides them. Give one of them.")
+    if period is not None and not 0 < len(str(period).strip()) <= _LONGEST_NAME:
+        raise ConfigError(f"--period needs a name of 1 to {_LONGEST_NAME} characters, such as 2027-05.")
+    try:
+        day = None if as_of is None else as_moment(as_of)[:10]
+    except ValueError:
+        raise ConfigError(f"--as-of is {as_of!r:.40}. Give a date, such as 2027-08-31.") from None
+    if period is None:
+        return Request(every=every or "month", batch=None, as_of=day)
+    return Request(every=None, batch=str(period).strip(), as_of=day)
+
+
+def load(path: str | os.PathLike[str]) -> "Result":
+    """Read back a sign-off or a check that any release wrote. It needs no data.
+
+    Parameters
+    ----------
+    path
+        Its folder, its result.json or its PDF.
+
+    Raises
+    ------
+    StoredError
+        If it is not a record, was edited, or is in a newer format.
+    """
+    from signoff.report.result import Result
+    from signoff.report.writer import Contents
+
+    return Result.of(Contents.load(Path(path)))
 
 
 def sweep(
@@ -119,8 +188,19 @@ def sweep(
     positive: str | int | bool | None = None,
     direction: Direction = "higher",
 ) -> CountTable:
-    """The count table alone: TP, FP, FN and TN at every threshold, with AP and ROC AUC.
+    """Return the count table alone: TP, FP, FN and TN at every threshold, with AP and ROC AUC.
 
+    Parameters
+    ----------
+    scores, labels
+        Arrays or lists, with one value for each case.
+    positive
+        The positive class, unless the labels are 0 and 1, or false and true.
+    direction
+        "lower" if a lower score means positive.
+
+    Examples
+    --------
     >>> table = sweep([0.9, 0.8, 0.8, 0.1], [1, 1, 0, 0])
     >>> table.tp.tolist(), table.roc_auc
     ([0, 1, 2, 2], 0.875)

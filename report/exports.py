@@ -1,69 +1,130 @@
-"""A result's figures as other tools take them: frames, and a flat dict of floats."""
+"""A record's figures as other tools take them: frames, a flat dict of floats, and charts."""
 
 import math
+from collections.abc import Mapping
 
 import polars as pl
 
 from signoff.metrics.core.estimate import Estimate
-from signoff.report.study.findings import Findings
+from signoff.report.record import thresholds
+from signoff.report.render.charts import figures, trends
+from signoff.report.render.charts.chart import Chart
+from signoff.report.render.messages import Messages
+from signoff.report.study.judgement import Findings, Judgement, Period, Watch
+from signoff.report.study.record import Record
+from signoff.report.writer import Contents
+
+_MEASURES = (
+    dict.fromkeys(("column", "group", "measure"), pl.String)
+    | dict.fromkeys(("k", "n"), pl.Int64)
+    | dict.fromkeys(("value", "lower", "upper"), pl.Float64)
+    | {"holds": pl.Boolean}
+)
+_GATES = (
+    dict.fromkeys(("measure", "group", "side", "result"), pl.String)
+    | dict.fromkeys(("limit", "value", "bound"), pl.Float64)
+    | {"column": pl.String, "holds": pl.Boolean, "by_amount": pl.Boolean}
+    | dict.fromkeys(("against", "between"), pl.String)
+)
 
 
-def frames(f: Findings) -> dict[str, pl.DataFrame]:
-    """`holds` says whether anything may be claimed from a row's bounds."""
-    parts = {(None, None): f.measures} | {
-        (column, value): part.measures
-        for column, values in f.groups.items()
-        for value, part in values.items()
-    }
-    measured = pl.DataFrame(
-        [
-            (*place, name, e.k, e.n, e.value, e.lower, e.upper, e.holds)
-            for place, of in parts.items()
-            for name, e in of.items()
-        ],
-        dict.fromkeys(("column", "group", "measure"), pl.String)
-        | dict.fromkeys(("k", "n"), pl.Int64)
-        | dict.fromkeys(("value", "lower", "upper"), pl.Float64)
-        | {"holds": pl.Boolean},
-        orient="row",
-    )
-    gates = pl.DataFrame(
-        [
-            (
-                *(g.measure, g.group, g.limit.side, g.result, g.limit.value, g.estimate.value, g.bound),
-                *(g.limit.by, g.estimate.holds, g.limit.by_amount, g.limit.against, g.limit.between),
+def frames(contents: Contents) -> dict[str, pl.DataFrame]:
+    """Return the frames of every judgement, one below the other."""
+    stacks: dict[str, list[pl.DataFrame]] = {}
+    for part, judgement in contents.record.judgements:
+        place = {"target": part.target, "period": judgement.period if isinstance(judgement, Period) else None}
+        keys = [pl.lit(value).alias(key) for key, value in place.items() if value is not None]
+        for name, frame in _frames(contents, judgement).items():
+            stacks.setdefault(name, []).append(
+                frame.with_columns(keys).select(*keys, *frame.columns) if keys else frame
             )
-            for g in f.gates
-        ],
-        dict.fromkeys(("measure", "group", "side", "result"), pl.String)
-        | dict.fromkeys(("limit", "value", "bound"), pl.Float64)
-        | {"column": pl.String, "holds": pl.Boolean, "by_amount": pl.Boolean}
-        | dict.fromkeys(("against", "between"), pl.String),
-        orient="row",
-    )
-    overall = pl.col("column").is_null()
-    return {
-        "measures": measured.filter(overall).drop("column", "group"),
-        "gates": gates,
-        "groups": measured.filter(~overall),
-    }
+    return {name: pl.concat(stack, how="diagonal_relaxed") for name, stack in stacks.items()}
 
 
-def flat(f: Findings) -> dict[str, float]:
-    """What is undefined or infinite is left out, and so is a bound that does not hold."""
-    estimates: dict[str, Estimate] = {
-        name: estimate for name, estimate in f.measures.items() if name != "cost" or f.conclusions.cost_shows
+def _frames(contents: Contents, judgement: Judgement) -> dict[str, pl.DataFrame]:
+    """In each frame, `holds` says whether anything may be claimed from a row's bounds."""
+    gates = [
+        (
+            *(g.measure, g.group, g.limit.side, g.result, g.limit.value, g.estimate.value, g.bound),
+            *(g.limit.by, g.estimate.holds, g.limit.by_amount, g.limit.against, g.limit.between),
+        )
+        for g in judgement.gates
+    ]
+    found = {
+        "measures": _measured({(None, None): judgement.measures}).drop("column", "group"),
+        "gates": pl.DataFrame(gates, _GATES, orient="row"),
     }
-    estimates |= {"average_precision": f.ranking.average_precision, "roc_auc": f.ranking.roc_auc}
-    found: dict[str, float | None] = {
-        "passed": None if f.verdict is None else f.verdict == "pass",
-        "rows": f.counts.rows,
-        "positives": f.counts.positives,
-        "threshold": f.policy.threshold if f.policy else None,
-        "abstain_from": f.policy.abstain_from if f.policy else None,
+    if isinstance(judgement, Period):
+        counted = {"status": judgement.status, "rows": judgement.rows, "labelled": judgement.labelled}
+        return {"periods": pl.DataFrame([counted])} | found
+    assert isinstance(judgement, Findings)
+    tables = thresholds.by_stem(contents.tables_of(judgement))
+    groups = {
+        (by, value): part.measures for by, parts in judgement.groups.items() for value, part in parts.items()
     }
+    by_threshold = {
+        stem: thresholds.frame(table, judgement.prices).collect() for stem, table in tables.items()
+    }
+    return by_threshold | found | {"groups": _measured(groups)}
+
+
+def _measured(parts: Mapping[tuple[str | None, str | None], Mapping[str, Estimate]]) -> pl.DataFrame:
+    rows = [
+        (*place, name, e.k, e.n, e.value, e.lower, e.upper, e.holds)
+        for place, measures in parts.items()
+        for name, e in measures.items()
+    ]
+    return pl.DataFrame(rows, _MEASURES, orient="row")
+
+
+def flat(record: Record) -> dict[str, float]:
+    """Return every figure that is defined and finite, with only the bounds that hold."""
+    found = _outcome(record.verdict, "pass") if record.findings else _outcome(record.status, "holds")
+    for part in record.parts:
+        found |= {_named(part, key): value for key, value in _figures(part).items()}
+    return {name: float(value) for name, value in found.items() if value is not None and math.isfinite(value)}
+
+
+def _outcome(outcome: str | None, good: str) -> dict[str, float | None]:
+    return {"passed": None if outcome is None else outcome == good}
+
+
+def _figures(part: Findings | Watch) -> dict[str, float | None]:
+    if isinstance(part, Findings):
+        found = _outcome(part.verdict, "pass") | {
+            "rows": part.counts.rows,
+            "positives": part.counts.positives,
+        }
+        estimates = {name: each for name, each in part.measures.items() if name != "cost" or part.cost_shows}
+        estimates |= {"average_precision": part.ranking.average_precision, "roc_auc": part.ranking.roc_auc}
+    else:
+        period = part.periods[-1 if part.course.latest is None else part.course.latest]
+        found = _outcome(part.status, "holds") | {
+            "breached": part.course.broke is not None,
+            "rows": period.rows,
+        }
+        estimates = period.measures
+    if part.policy:
+        found |= {"threshold": part.policy.threshold, "abstain_from": part.policy.abstain_from}
     for name, estimate in estimates.items():
         found[name] = estimate.value
         if estimate.holds and estimate.value is not None:
             found |= {f"{name}_lower": estimate.lower, f"{name}_upper": estimate.upper}
-    return {name: float(value) for name, value in found.items() if value is not None and math.isfinite(value)}
+    return found
+
+
+def charts(contents: Contents) -> dict[str, Chart]:
+    """Return every target's charts by name."""
+    found = {}
+    for part in contents.record.parts:
+        if isinstance(part, Findings):
+            own = figures.printed(part, contents.tables_of(part), figures.HEIGHT)
+        else:
+            names = Messages(contents.record, part).names
+            own = trends.by_name(part, names["periods"], names["words"])
+        found |= {_named(part, name): chart for name, chart in own.items()}
+    return found
+
+
+def _named(part: Findings | Watch, key: str) -> str:
+    return key if part.target is None else f"{part.target}/{key}"

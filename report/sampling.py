@@ -13,23 +13,24 @@ from signoff.errors import ConfigError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats.files import Hasher
 from signoff.metrics.choice.aim import LEAST_CHANCE
-from signoff.report.record.intake import Configured, sources_of, take_in, with_defaults
-from signoff.report.record.ledger import judged_against
-from signoff.report.record.pooling import Draw, designed, drawn_again, read_answers
-from signoff.report.record.sample_file import SampleFile, sheet, sheet_hash
-from signoff.report.render.messages import labelled_lines
-from signoff.report.study.attempts import SampleMark
-from signoff.report.study.choosing import Prospect
-from signoff.report.study.drawn import SampleDesign
-from signoff.report.study.findings import Findings
-from signoff.report.study.tallies import tally
+from signoff.report.intake.pool import Draw, designed, drawn_again, read_answers
+from signoff.report.intake.run import Configured, runs, sources_of, with_defaults
+from signoff.report.intake.sample_file import SampleFile, sheet, sheet_hash
+from signoff.report.ledger.book import judged_against
+from signoff.report.ledger.entry import SampleMark
+from signoff.report.render.messages import Messages
+from signoff.report.running import record_of
+from signoff.report.study import sign_off
+from signoff.report.study.choose import Prospect
+from signoff.report.study.draw import SampleDesign
+from signoff.report.study.record import Record
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sample(SampleFile):
     """The rows to label at one look. Give it to `evaluate` as `sample`."""
 
-    draft: Findings = field(repr=False)  # the policy on the validation rows
+    draft: Record = field(repr=False)  # the policy on the validation rows
     batches: tuple[pl.Series, ...] = field(repr=False)  # the ids that each look adds
     dropped: int = 0  # rows of the pool with a missing value, which could not be drawn
 
@@ -58,7 +59,9 @@ class Sample(SampleFile):
         return replace(self, look=self.look + 1)
 
     def lines(self, sheet: str | None = None) -> list[tuple[str, str]]:
-        return labelled_lines(self.draft, "documents/sample.j2", sample=self, sheet=sheet)
+        return Messages(self.draft, self.draft.findings[0]).lines(
+            "documents/sample.j2", sample=self, sheet=sheet
+        )
 
     def __str__(self) -> str:
         return "\n".join(f"{label:<11} {text}" for label, text in self.lines())
@@ -98,7 +101,8 @@ class Drawing:
         if data is not None and not (isinstance(data, Mapping) and "pool" in data):
             raise ConfigError('Give the rows as {"validation": ..., "pool": ...}.')
         configured = Configured.of(with_defaults(config))
-        self._run, _ = take_in(configured, lambda _: data, draft=True, progress=progress)
+        self._configured = configured
+        self._run, *_ = runs(configured, data, draft=True, progress=progress)
         sources = sources_of(self.config, configured.base, data, progress)
         if sources is None:
             raise ConfigError(
@@ -145,7 +149,8 @@ class Drawing:
     def entered(self, draw: Draw, ledger: Path | None) -> Sample:
         design = draw.design
         run = replace(self._run, prospect=Prospect(rows=design.test_worth))
-        draft = judged_against(ledger, run, tally(run), SampleMark(design=design.digest))
+        with judged_against(ledger, [sign_off.count(run)], SampleMark(design=design.digest)) as findings:
+            draft = record_of(self._configured, findings=findings)
         batches = tuple(draw.ids(look) for look in range(1, len(design.plan.chances) + 1))
         dropped = len(draw.pool.complete) - design.pool_rows
         return Sample(look=1, design=design, draft=draft, batches=batches, dropped=dropped)

@@ -135,7 +135,9 @@ class LeftOut:
 
     def _take(self, entries: Ints) -> "LeftOut":
         not_due = None if self.not_due is None else self.not_due[entries]
-        return LeftOut(self.cases.take(entries), self.labelled[entries], self.only_unlabelled[entries], not_due)
+        return LeftOut(
+            self.cases.take(entries), self.labelled[entries], self.only_unlabelled[entries], not_due
+        )
 
     @property
     def unlabelled(self) -> Cases:

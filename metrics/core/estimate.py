@@ -1,9 +1,8 @@
 """A value with its bounds, which must say what those bounds are worth."""
 
-from fractions import Fraction
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal, TypeAlias
+from fractions import Fraction
 
 from signoff.metrics.core.measures import Side
 

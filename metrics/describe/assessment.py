@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.estimate import Estimate
-from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.ranking import Ranking
 from signoff.metrics.designs.design import DesignName
@@ -70,7 +69,11 @@ class Comparison:
             rows[own].append(cases)
         table = tuple(tuple(row) for row in rows if row)
         return replace(
-            self, joint=table, joint_clusters=joint.clusters, joint_sizes=joint.sizes, joint_strata=joint.strata
+            self,
+            joint=table,
+            joint_clusters=joint.clusters,
+            joint_sizes=joint.sizes,
+            joint_strata=joint.strata,
         )
 
     @property
@@ -88,7 +91,9 @@ class Comparison:
     def measured(self, estimator: Estimator) -> "Comparison":
         """Return this with each model's measures, and the differences between their decisions."""
         joint = self.joint_sample
-        found = replace(self, baseline=self.baseline.measured(estimator), own=self.own and self.own.measured(estimator))
+        found = replace(
+            self, baseline=self.baseline.measured(estimator), own=self.own and self.own.measured(estimator)
+        )
         return replace(found, **vars(compare_decisions(joint, estimator))) if joint else found
 
 

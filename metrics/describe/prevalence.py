@@ -41,7 +41,9 @@ def cheapest_at(vertices: CountTable, prices: Prices, prevalence: float) -> Chea
 def at_prevalences(
     cheapest: list[Cheapest], sample: Sample, estimator: Estimator
 ) -> tuple[AtPrevalence, ...]:
-    return tuple(AtPrevalence(**vars(at), **at_prevalence(at.prevalence, sample, estimator)) for at in cheapest)
+    return tuple(
+        AtPrevalence(**vars(at), **at_prevalence(at.prevalence, sample, estimator)) for at in cheapest
+    )
 
 
 def at_prevalence(share: float, sample: Sample, estimator: Estimator) -> dict[str, Estimate]:
@@ -59,7 +61,11 @@ def at_prevalence(share: float, sample: Sample, estimator: Estimator) -> dict[st
     parts = hits, alarms, positive_cost, negative_cost
     weakest = next((part for part in parts if part.standing is not Standing.GUARANTEED), hits)
     undefined = Estimate(
-        n=hits.n + alarms.n, value=None, delta=estimator.delta, formula="by-class/1", standing=weakest.standing
+        n=hits.n + alarms.n,
+        value=None,
+        delta=estimator.delta,
+        formula="by-class/1",
+        standing=weakest.standing,
     )
 
     def precision() -> Estimate:

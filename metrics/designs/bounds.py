@@ -1,11 +1,10 @@
 """Both bounds on a measure of a sample, with the phantom that its units call for."""
 
 import math
-from itertools import pairwise
-from signoff.metrics.designs.gaffke import upper_bound
 from collections import Counter
 from fractions import Fraction
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.measures import Measure
 from signoff.metrics.designs import binomial
-from signoff.metrics.designs.gaffke import Units, distinct_units, ratio_bound
+from signoff.metrics.designs.gaffke import Units, distinct_units, ratio_bound, upper_bound
 from signoff.metrics.designs.roots import falling_root
 from signoff.metrics.designs.sample import ClusterTally, Sample, Sizes, as_array
 

@@ -22,7 +22,9 @@ def sample_of(
     `table` is that of the cases. For plain rows it saves a pass over them.
     """
     if table is not None and cases.clusters is None and cases.scale is None:
-        more = unlabelled.count_by(policy.actions(unlabelled.scores), len(Action)).tolist() if unlabelled else []
+        more = (
+            unlabelled.count_by(policy.actions(unlabelled.scores), len(Action)).tolist() if unlabelled else []
+        )
         return Sample((*policy.counts(table), *more))
     more_cells = unlabelled and policy.actions(unlabelled.scores)
     return _counted(policy, cases, policy.cells(cases.scores, cases.positive), unlabelled, more_cells)
@@ -57,7 +59,9 @@ def _counted(
     if unlabelled and more_cells is not None:
         every, every_cell = cases.joined(unlabelled), np.concatenate([cells, more_cells + np.int8(width)])
         width += len(Action) * parts[1]
-    clusters = None if every.clusters is None else tally_clusters(every.clusters, every_cell, every.counts, width)
+    clusters = (
+        None if every.clusters is None else tally_clusters(every.clusters, every_cell, every.counts, width)
+    )
     sample = Sample(tuple(every.count_by(every_cell, width).tolist()), clusters)
     if cases.scale is None:
         return sample

@@ -2,21 +2,15 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import ClassVar, Literal, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
-from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.cells import UNLABELLED, Action, Cell
-from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate, Standing, rounded
-from fractions import Fraction
 from signoff.metrics.core.measures import Measure
-from signoff.metrics.core.policy import Policy
 from signoff.metrics.designs import bounds, strata
 from signoff.metrics.designs.bounds import Bounds
-from signoff.metrics.designs.sample import NOTHING, Sample, Sizes, tally_clusters
+from signoff.metrics.designs.sample import NOTHING, Sample
 
 DesignName: TypeAlias = Literal["independent", "clustered", "weighted", "by-class", "stratified"]
 
@@ -45,7 +39,9 @@ class Design(ABC):
         design, sample = self.counted_on(sample, measure)
         measure, value = measure.within(range(len(sample.cells))), rounded(self.mean(sample, measure))
         events = [cell for cell, worth in measure.worth.items() if worth == 1]
-        found = Bounds(None, None, "clopper-pearson/1" if design.plain_rows else "gaffke/1", design.plain_rows)
+        found = Bounds(
+            None, None, "clopper-pearson/1" if design.plain_rows else "gaffke/1", design.plain_rows
+        )
         if value is not None:
             found = design.bounds(sample, measure, delta)
             assert found.lower is not None and found.upper is not None
@@ -103,7 +99,9 @@ class ByClass(Design):
             return self, sample
         if max(measure.worth) < weighed:
             return self, sample.first_cells(weighed)
-        return Clusters(self.max_cluster) if sample.clusters else IndependentRows(), replace(sample, sizes=None)
+        return Clusters(self.max_cluster) if sample.clusters else IndependentRows(), replace(
+            sample, sizes=None
+        )
 
     def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
         assert sample.sizes

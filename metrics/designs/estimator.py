@@ -6,7 +6,6 @@ from fractions import Fraction
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.estimate import Estimate, Standing, rounded
-from fractions import Fraction
 from signoff.metrics.core.kinds import KINDS, MeasureName
 from signoff.metrics.core.measures import Measure, f1_at, measure
 from signoff.metrics.designs import hoeffding

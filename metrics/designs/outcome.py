@@ -43,7 +43,9 @@ class Counts:
         if table.rows > len(table):
             sizes = table.tie_sizes
             tied, largest = table.rows - int(np.count_nonzero(sizes == 1)), int(sizes.max())
-        share = None if table.weights is None or not table.rows else table.weights.positives / table.weights.rows
+        share = (
+            None if table.weights is None or not table.rows else table.weights.positives / table.weights.rows
+        )
         counted = table.rows, table.positives, table.negatives, len(table), tied, largest
         return cls(*counted, dropped, share, table.scale)
 

@@ -15,7 +15,6 @@ import numpy as np
 
 from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import Action
-from fractions import Fraction
 from signoff.metrics.core.measures import Measure
 from signoff.metrics.designs.gaffke import excess, root_of_test
 

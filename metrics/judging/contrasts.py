@@ -4,16 +4,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import product
 
-import numpy as np
-
-from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.cells import UNLABELLED, WRONG, Action, Cell
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import KINDS, Kind
 from signoff.metrics.core.measures import Measure, measure
-from signoff.metrics.core.policy import Policy
 from signoff.metrics.designs.binomial import at_most
-from signoff.metrics.designs.design import Design
 from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.sample import Sample
 

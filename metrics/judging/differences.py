@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from heapq import nlargest, nsmallest
 
 from signoff.metrics.core.estimate import Estimate, Standing
-from fractions import Fraction
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import Limit, cells_of, measure
 from signoff.metrics.designs.estimator import Estimator
@@ -50,7 +50,11 @@ def from_baseline(gate: Limit, own: Sample, estimator: Estimator) -> Gap:
 
 
 def largest_gap(
-    name: MeasureName, groups: Mapping[str, Sample], estimator: Estimator, by_amount: bool = False, least_cases: int = 0
+    name: MeasureName,
+    groups: Mapping[str, Sample],
+    estimator: Estimator,
+    by_amount: bool = False,
+    least_cases: int = 0,
 ) -> Gap:
     """The upper bound needs the widest pair to hold, so each group gets δ/2. The lower needs all of them."""
 

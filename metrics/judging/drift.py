@@ -1,9 +1,9 @@
 """What has moved between two sets of rows under one policy."""
 
-from typing import cast
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 

@@ -9,10 +9,10 @@ from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.designs.estimator import Estimator
-from signoff.metrics.designs.sample import NOTHING, Sample
+from signoff.metrics.designs.sample import Sample
 from signoff.metrics.judging.differences import Side
-from signoff.metrics.judging.samples import Samples
 from signoff.metrics.judging.remedies import FreshSample, Remedy, difficulty, fresh_sample, remedy
+from signoff.metrics.judging.samples import Samples
 
 Verdict: TypeAlias = Literal["pass", "fail", "inconclusive"]
 
@@ -74,7 +74,9 @@ class GateJudge:
         found = samples.measured(gate, group, self.estimator)
         estimate, at_best = found.estimate, found.estimate.value
         if gate.column or self.more_looks:  # some group or look may miss by chance, so failing takes a bound
-            at_best = samples.measured(gate, group, self.estimator.divided(groups)).estimate.at_best(gate.side)
+            at_best = samples.measured(gate, group, self.estimator.divided(groups)).estimate.at_best(
+                gate.side
+            )
         certificate = None
         result: Verdict = "inconclusive"
         if at_best is not None and gate.measure not in self.blind and not gate.met_by(at_best):

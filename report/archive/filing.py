@@ -6,19 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from signoff.errors import StoredError
-from signoff.report.record.contents import AnyFindings
+from signoff.report.archive.folders import CHECKS
+from signoff.report.archive.revisions import checks_an_earlier, sign_offs_in
+from signoff.report.record.files import FolderFiles
 from signoff.report.record.folder import finish_interrupted
-from signoff.report.record.manifest import MANIFEST, PDF, RESULT, Manifest, matches
-from signoff.report.record.revisions import checks_an_earlier, sign_offs_in
+from signoff.report.record.manifest import MANIFEST, PDF, RESULT, Manifest, matches, source_file
 from signoff.report.record.staging import flush, staging
-from signoff.report.record.stored import CHECKS, FolderFiles
-from signoff.report.record.verify import audit_folder
-from signoff.report.service.findings import CheckFindings
-from signoff.report.service.targets import JointCheckFindings
-from signoff.report.study.findings import Findings
-from signoff.report.study.provenance import source_file
-from signoff.report.study.targets import JointFindings
+from signoff.report.study.record import Record
 from signoff.report.text import folder_name
+from signoff.report.verify.files import audit_folder
 
 _GIT_ATTRIBUTES = ".gitattributes"
 
@@ -40,11 +36,16 @@ def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
         raise StoredError(
             f"{folder}: not archived, because {audit.differences[0]}. Run `signoff report` again."
         )
-    assert audit.record and audit.manifest
-    findings = audit.record.findings
-    if _is_draft(findings):
+    assert audit.opened and audit.manifest
+    record = audit.opened.record.to(Record)
+    if record.part_of:
+        raise StoredError(
+            f"{folder}: shows only the target {record.part_of.shown!r}, and cannot stand for the model. "
+            "Archive the result for all of its targets."
+        )
+    if record.draft:
         raise StoredError(f"{folder}: is a draft, which is no record. Run `signoff report` without --draft.")
-    home = _home(to, findings)
+    home = _home(to, record)
     outputs = {file.name: file for file in audit.manifest.outputs}
     added = {name: folder / name for name in audit.signed}
     for path in attach:
@@ -81,20 +82,9 @@ def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
         return Filed(revision, True, left_out)
 
 
-def _is_draft(findings: AnyFindings) -> bool:
-    if isinstance(findings, Findings):
-        return findings.basis.draft
-    return isinstance(findings, JointFindings) and findings.draft
-
-
-def _home(to: Path, findings: AnyFindings) -> Path:
-    home = to / folder_name(findings.model.name) / folder_name(findings.model.version)
-    if isinstance(findings, CheckFindings | JointCheckFindings):
-        return home / CHECKS
-    if isinstance(findings, JointFindings):
-        return home
-    is_check = findings.basis.origin == "frozen" and checks_an_earlier(findings, sign_offs_in(home))
-    return home / CHECKS if is_check else home
+def _home(to: Path, record: Record) -> Path:
+    home = to / folder_name(record.model.name) / folder_name(record.model.version)
+    return home / CHECKS if record.watches or checks_an_earlier(record, sign_offs_in(home)) else home
 
 
 def _holds(revision: Path, new: Manifest, added: list[str]) -> bool:

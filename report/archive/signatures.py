@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from signoff.errors import StoredError
+from signoff.report.record.files import reading_pdf
 from signoff.report.record.manifest import RESULT
-from signoff.report.record.stored import reading_pdf
 
 # Whole phrases, as docs/service.md lists them. One more word can reverse a phrase, so none is searched for.
 _APPROVALS = (

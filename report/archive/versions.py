@@ -8,18 +8,17 @@ from pathlib import Path
 
 from signoff.inputs.config.schema import Model
 from signoff.phrases import natural_order
-from signoff.report.record import stored
+from signoff.report.archive import folders
+from signoff.report.archive.revisions import Revision, read_record, standing, told_apart
 from signoff.report.record.branding import LOGOS, STYLESHEET
-from signoff.report.record.check_format import read_check
+from signoff.report.record.files import reading
 from signoff.report.record.manifest import HTML, MANIFEST, PDF, POLICY, RESULT, SUMMARY, manifest_in
-from signoff.report.record.recount import stored_tallies
-from signoff.report.record.revisions import Revision, standing, told_apart
-from signoff.report.service.course import course_of
-from signoff.report.service.dated import Dated
-from signoff.report.service.findings import CheckFindings, Course, Request
-from signoff.report.service.judging import findings_from
-from signoff.report.service.tallies import CheckTallies, PeriodTallies, View
-from signoff.report.study.findings import Findings
+from signoff.report.study import service
+from signoff.report.study.assumptions import Status
+from signoff.report.study.course import Dated, course_of
+from signoff.report.study.judgement import Course, Request, Watch
+from signoff.report.study.record import Record
+from signoff.report.verify.evidence import judged_samples
 
 _OWN_FILES = {HTML, PDF, RESULT, POLICY, SUMMARY, STYLESHEET, *LOGOS}
 _TABLE = re.compile(r"thresholds.*\.(csv|parquet)")
@@ -27,14 +26,15 @@ _TABLE = re.compile(r"thresholds.*\.(csv|parquet)")
 
 @dataclass(frozen=True)
 class FiledCheck:
+    """An archived check. Of several targets, `watch` is that of the worst."""
+
     folder: Path
-    findings: CheckFindings
-    report: Findings | None = None  # if it was made by `signoff report` with `[policy] from`
-    target: str | None = None  # the worst, if there were several
+    record: Record  # a sign-off, if it was made by `signoff report` with `[policy] from`
+    watch: Watch
 
     @property
     def periods(self) -> list[Dated]:
-        return [Dated.of(period, self.findings.issued.date()) for period in self.findings.periods]
+        return [Dated.of(period, self.record.issued.date()) for period in self.watch.periods]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +50,12 @@ class Version:
     @cached_property
     def watched(self) -> list[FiledCheck]:
         """The checks of one rule: the standing sign-off's if it has any, or the latest worst target's."""
-        if self.checks and (target := self.checks[-1].target):
-            return [each for each in self.checks if each.target == target]
+        if self.checks and (target := self.checks[-1].watch.target):
+            return [each for each in self.checks if each.watch.target == target]
         rule = self.standing and self.standing.findings.policy
-        if self.checks and all(each.findings.policy != rule for each in self.checks):
-            rule = self.checks[-1].findings.policy
-        return [each for each in self.checks if each.findings.policy == rule]
+        if self.checks and all(each.watch.policy != rule for each in self.checks):
+            rule = self.checks[-1].watch.policy
+        return [each for each in self.checks if each.watch.policy == rule]
 
     @cached_property
     def periods(self) -> list[Dated]:
@@ -79,13 +79,11 @@ class Version:
 
     @property
     def has_passed(self) -> bool:
-        return bool(
-            self.standing and self.standing.findings.verdict == "pass" and not self.standing.is_refused
-        )
+        return bool(self.standing and self.standing.verdict == "pass" and not self.standing.is_refused)
 
     def other_files(self, revision: Revision) -> list[str]:
         """Those that were attached, such as the scan of a page signed on paper."""
-        with stored.reading(revision.folder / MANIFEST):
+        with reading(revision.folder / MANIFEST):
             manifest = manifest_in(revision.folder)
         names = [file.name for file in manifest.outputs] if manifest else []
         signed = {each.file for each in revision.signatures}
@@ -101,7 +99,7 @@ def current(versions: Sequence[Version]) -> Version | None:
     def recency(each: Version) -> tuple[object, ...]:
         assert each.standing
         signed_by_all = not each.standing.lacks_approvals
-        return signed_by_all, each.standing.findings.issued, natural_order(each.model.version)
+        return signed_by_all, each.standing.record.issued, natural_order(each.model.version)
 
     approved = [each for each in versions if each.is_approved]
     passed = [each for each in versions if each.has_passed]
@@ -116,62 +114,57 @@ def last_checked(versions: Sequence[Version]) -> Version | None:
             each.periods[-1].end,
             each.is_approved,
             each.has_passed,
-            each.watched[-1].findings.issued,
+            each.watched[-1].record.issued,
         ),
         default=None,
     )
 
 
 def read_versions(archive: Path) -> list[Version]:
-    return [version for home in stored.versions(archive) if (version := _read_version(home))]
+    return [version for home in folders.versions(archive) if (version := _read_version(home))]
 
 
 def _read_version(home: Path) -> Version | None:
-    sign_offs, reports = told_apart(map(Revision.read, stored.numbered(home)))
+    sign_offs, reports = told_apart(map(Revision.read, folders.numbered(home)))
     checks = []
-    for folder in stored.numbered(home / stored.CHECKS):
-        with stored.reading(folder / RESULT):
-            content = (folder / RESULT).read_bytes()
-        if stored.is_check(content):
-            record = read_check(content, str(folder / RESULT))
-            stored.refuse_edited(record.is_intact, str(folder / RESULT))
-            if isinstance(found := record.findings, CheckFindings):
-                checks.append(FiledCheck(folder, found))
-            else:
-                checks.append(
-                    FiledCheck(folder, found.targets[found.worst_first[0]], target=found.worst_first[0])
-                )
+    for folder in folders.numbered(home / folders.CHECKS):
+        record = read_record(folder)[0]
+        if isinstance(worst := record.ranked[0], Watch):
+            checks.append(FiledCheck(folder, record, worst))
         else:
             reports.append(Revision.read(folder))
     checks = [*(_as_check(each, sign_offs) for each in reports), *checks]
     if not (sign_offs or checks):
         return None
-    model = sign_offs[-1].findings.model if sign_offs else checks[-1].findings.model
-    return Version(model, sign_offs, sorted(checks, key=lambda each: each.findings.issued))
+    model = (sign_offs or checks)[-1].record.model
+    return Version(model, sign_offs, sorted(checks, key=lambda each: each.record.issued))
 
 
 def _as_check(revision: Revision, sign_offs: list[Revision]) -> FiledCheck:
-    """A report on a frozen policy is one batch from service. Its counts are judged as a check's are."""
+    """Judge a report on a frozen policy as one batch from service."""
     f = revision.findings
     assert f.policy and f.drift
     source = standing([each for each in sign_offs if each.findings.policy == f.policy]) or revision
-    name = f.model.period or f"{f.issued:%Y-%m-%d}, no. {revision.folder.name}"
-    period = PeriodTallies(
+    name = f.model.period or f"{revision.record.issued:%Y-%m-%d}, no. {revision.folder.name}"
+    of_the_rows = [each for each in f.assumptions if each.code in ("independent", "complete", "informative")]
+    period = service.CountedPeriod(
         name=name,
         days=f.timing.periods[-1] if f.timing else None,
-        labels_due=None,
-        labelled=View(stored_tallies(f, None, None), weighed=f.counts.share_in_service is not None),
-        whole=None,
-        scores=None,
+        samples=judged_samples(revision.stored),
+        violated=[each for each in of_the_rows if each.status is Status.VIOLATED],
+        rows=f.counts.rows + f.counts.dropped,
+        labelled=f.counts.rows,
+        dropped=f.counts.dropped,
         shares="choosing" if f.evidence == "exploratory" else None,
     )
-    tallies = CheckTallies(
+    watch = service.judge(
+        f.settings,
+        [period],
+        target=None,
         policy=f.policy,
         sign_off=source.summary,
         sample_then=f.drift.freeze.outcome.sample,
-        periods=(period,),
-        undated=0,
         request=Request(every=None, batch=name, as_of=None),
+        provenance=f.provenance,
     )
-    findings = findings_from(f.settings, tallies, f.provenance).with_fields(issued=f.issued)
-    return FiledCheck(revision.folder, findings, f)
+    return FiledCheck(revision.folder, revision.record, watch)

@@ -53,16 +53,16 @@ def check(
         Write everything but the PDF.
     """
     with press_aside(with_pdf=not no_pdf) as press, terminal.progress() as progress:
-        from signoff.report import checking
+        from signoff.report import api, writer
         from signoff.report.record.folder import EARLIER, replacing
         from signoff.report.record.manifest import HTML, PDF
-        from signoff.report.render.check_pages import CheckMessages
+        from signoff.report.render.messages import Wording
 
         out = out or check_folder(config)
         with replacing(out) as staged:
-            checking.refuse_sign_off(out)
+            writer.refuse_sign_off(out)
             kept = set(out.glob(f"{EARLIER}/*"))
-            result = checking.check(
+            result = api.check(
                 data,
                 config,
                 policy=policy,
@@ -74,12 +74,12 @@ def check(
                 progress=progress,
             )
             progress("Drawing and laying out")
-            names = result.write_into(staged, with_pdf=not no_pdf, press=press)
-    terminal.labelled(result.in_brief(), {"Status": _TONES.get(result.status), "Warning": "inconclusive"})
-    if isinstance(result, checking.Check):
-        messages = CheckMessages(result.with_fields())
-        note = messages.gates_left_out(_GATES_LISTED) + " " + messages.words.not_listed()
-        terminal.table("", messages.table_of_periods(_GATES_LISTED, compact=True), note.strip())
+            names = writer.write_into(staged, result.contents, with_pdf=not no_pdf, press=press)
+    wording = Wording(result.contents.record)
+    terminal.labelled(wording.in_brief(), {"Status": _TONES.get(result.status), "Warning": "inconclusive"})
+    if not wording.record.targets:
+        table, left_out = wording.parts[0].table_of_periods(_GATES_LISTED, compact=True)
+        terminal.table("", table, (left_out + " " + wording.names["words"].not_listed()).strip())
     lines = [("Check", str(out / name)) for name in names if name in (PDF, HTML)]
     lines += [("Set aside", f"the earlier check, in {path}") for path in set(out.glob(f"{EARLIER}/*")) - kept]
     terminal.labelled(lines, {})

@@ -40,12 +40,12 @@ def schema(of: Literal["config", "result", "policy"], /) -> None:
     """Print the JSON Schema of the configuration, result.json or policy.json."""
     from signoff.inputs.config.schema import Config
     from signoff.report.record.policy_file import PolicyFile
-    from signoff.report.study.findings import Findings
+    from signoff.report.record.schema.record import json_schema
 
-    if of == "config":
-        described = Config.model_json_schema()
+    if of == "policy":
+        described = PolicyFile.model_json_schema(mode="serialization")
     else:
-        described = (Findings if of == "result" else PolicyFile).model_json_schema(mode="serialization")
+        described = Config.model_json_schema() if of == "config" else json_schema()
     print(json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **described}, indent=1))
 
 

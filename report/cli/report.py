@@ -1,8 +1,8 @@
 """`signoff report`."""
 
-from collections.abc import Callable
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from signoff.errors import ConfigError
 from signoff.report.cli import terminal
@@ -12,9 +12,7 @@ from signoff.report.render.press import press_aside
 from signoff.report.text import listed
 
 if TYPE_CHECKING:
-    from signoff.report.result import Result
-
-_Judge: TypeAlias = Callable[[Callable[[str], None]], "Result"]  # takes what shows the progress
+    from signoff.report.intake.run import Configured
 
 
 def report(
@@ -45,50 +43,54 @@ def report(
         from signoff.report.cli import first_look
         from signoff.report.record.folder import EARLIER, replacing
         from signoff.report.record.manifest import HTML, PDF
+        from signoff.report.result import Result
+        from signoff.report.running import signing_off
+        from signoff.report.writer import write_into
 
-        configured = first_look.is_configuration(source)
-        prepare = _from_configuration if configured else _from_data
-        out, judge = prepare(source, options, out, draft)
-        with replacing(out) as staged:
+        has_configuration = first_look.is_configuration(source)
+        prepare = _from_configuration if has_configuration else _from_data
+        configured, out, ledger = prepare(source, options, out, draft)
+        # The ledger stays open until the report is in place, so that a run with no report spends no rows.
+        with ExitStack() as ledger_open, replacing(out) as staged:
             kept = set(out.glob(f"{EARLIER}/*"))
-            result = judge(progress)
-            names = result.write_into(staged, with_pdf=not no_pdf, press=press, progress=progress)
+            with nullcontext() if has_configuration else in_terms_of_options():
+                judging = signing_off(configured, None, draft=draft, ledger=ledger, progress=progress)
+                contents = ledger_open.enter_context(judging)
+            names = write_into(staged, contents, with_pdf=not no_pdf, press=press, progress=progress)
+    result = Result.of(contents)
     lines = result.in_brief()
     lines += [("Report", str(out / name)) for name in names if name in (PDF, HTML)]
     lines.append(("Beside it", listed([name for name in names if name not in (PDF, HTML)], 8)))
     lines += [
         ("Set aside", f"the earlier report, in {path}") for path in set(out.glob(f"{EARLIER}/*")) - kept
     ]
-    if not configured:
+    if not has_configuration:
         lines.append(("Next", first_look.way_on(source, options.given())))
     terminal.labelled(lines, {"Verdict": result.verdict, "Warning": "inconclusive"})
     return result.exit_status
 
 
-def _from_configuration(config: Path, options: Options, out: Path | None, draft: bool) -> tuple[Path, _Judge]:
-    from signoff.report.api import evaluate
-    from signoff.report.record.ledger import LEDGER_NAME
+def _from_configuration(
+    config: Path, options: Options, out: Path | None, draft: bool
+) -> tuple["Configured", Path, Path | None]:
+    """Return the configuration, the folder to write to, and the ledger."""
+    from signoff.report.intake.run import Configured
+    from signoff.report.ledger.book import LEDGER_NAME
 
     if key := next(iter(options.given()), None):
         raise ConfigError(
             f"--{key.replace('_', '-')} applies only to a data file, as in `signoff report scores.csv`. "
             f"Give one, or set it in {config}."
         )
-    ledger = config.parent / LEDGER_NAME
-    return folder_to_write(config, out, draft), lambda progress: evaluate(
-        config=config, draft=draft, ledger=ledger, progress=progress
-    )
+    return Configured.of(config), folder_to_write(config, out, draft), config.parent / LEDGER_NAME
 
 
-def _from_data(data: Path, options: Options, out: Path | None, draft: bool) -> tuple[Path, _Judge]:
-    from signoff.report.api import evaluate
+def _from_data(
+    data: Path, options: Options, out: Path | None, draft: bool
+) -> tuple["Configured", Path, Path | None]:
     from signoff.report.cli import first_look
+    from signoff.report.intake.run import Configured
 
     with in_terms_of_options():
         config = first_look.configured(data, options.given())
-
-    @in_terms_of_options()
-    def judge(progress: Callable[[str], None]) -> "Result":
-        return evaluate(config=config, draft=draft, progress=progress)
-
-    return out or default_folder(config.model, draft), judge
+    return Configured.of(config), out or default_folder(config.model, draft), None

@@ -12,9 +12,9 @@ from signoff.report.cli.places import CONFIG
 
 if TYPE_CHECKING:
     from signoff.inputs.config.schema import Config
-    from signoff.report.record.pooling import Draw
+    from signoff.report.intake.pool import Draw
     from signoff.report.sampling import Drawing, Sample
-    from signoff.report.study.drawn import SampleDesign
+    from signoff.report.study.draw import SampleDesign
 
 
 def sample(config: Path = CONFIG, /, *, seed: int | None = None, again: bool = False) -> None:
@@ -43,8 +43,8 @@ def sample(config: Path = CONFIG, /, *, seed: int | None = None, again: bool = F
 
 def _ask_for_labels(drawing: "Drawing", folder: Path, seed: int | None, again: bool) -> list[tuple[str, str]]:
     """Write the design and the sheet of the round that is due, and return what to say of it."""
-    from signoff.report.record import sample_file as files
-    from signoff.report.record.ledger import LEDGER_NAME, last_look
+    from signoff.report.intake import sample_file as files
+    from signoff.report.ledger.book import LEDGER_NAME, last_look
 
     ledger, frozen_at = folder / LEDGER_NAME, folder / files.SAMPLE_NAME
     frozen = files.read_sample(frozen_at) if frozen_at.exists() and not again else None
@@ -84,8 +84,8 @@ def _wait_for(missing: int) -> str:
 
 def _in_place_of_the_last(drawing: "Drawing", draw: "Draw", ledger: Path) -> "Sample":
     """Enter a new draw in the ledger, and delete the last one's sheets if they are as they were written."""
-    from signoff.report.record import sample_file as files
-    from signoff.report.record.pooling import SHEETS
+    from signoff.report.intake import sample_file as files
+    from signoff.report.intake.pool import SHEETS
 
     found, folder = drawing.entered(draw, None), ledger.parent
     assert drawing.config.sample
@@ -119,7 +119,7 @@ def _refuse_another_versions_labels(
     config: "Config", old: "SampleDesign", folder: Path, written: set[str]
 ) -> None:
     """Whether an answer was right is no fact about the row, so it does not carry over."""
-    from signoff.report.record.sample_file import is_untouched
+    from signoff.report.intake.sample_file import is_untouched
 
     if not (config.data.correct and config.sample and config.sample.labels):
         return

@@ -20,8 +20,8 @@ def archive(folder: Path = CONFIG, /, *, to: Path = Path("archive"), attach: tup
     attach
         Another file to keep with it, such as the scan of a signed page.
     """
-    from signoff.report.record.archive import archive as file_report
-    from signoff.report.record.ledger import LEDGER_NAME
+    from signoff.report.archive.filing import archive as file_report
+    from signoff.report.ledger.book import LEDGER_NAME
     from signoff.report.render import history as versions
 
     filed = file_report(report_folder(folder), to, attach)
@@ -48,7 +48,7 @@ def verify(path: Path = CONFIG, /, *, recompute: Path | None = None) -> int:
     recompute
         The configuration, to start again from the original data.
     """
-    from signoff.report.record.verify import verify as check_all
+    from signoff.report.auditing import verify as check_all
 
     gc.enable()  # each PDF that is read leaves megabytes in cycles
     lines: list[tuple[str, str]] = []

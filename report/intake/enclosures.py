@@ -9,7 +9,7 @@ from pathlib import Path
 from signoff.errors import ConfigError
 from signoff.inputs.config.schema import MAX_SECTION, Config, Model, OwnSection
 from signoff.inputs.dataset import SourceFile
-from signoff.report.study.provenance import source_file
+from signoff.report.record.manifest import source_file
 
 
 def with_enclosures(settings: Config, base: Path) -> tuple[Config, tuple[SourceFile, ...]]:

@@ -27,18 +27,16 @@ from signoff.inputs.proxy import Hints
 from signoff.inputs.weighing import weighed
 from signoff.metrics.core.cases import Cases, Categories, Ints, Mask
 from signoff.metrics.core.cells import Cell
-from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.counts import CountTable, RowsDigest
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.designs.strata import stand_for
 from signoff.metrics.sampling.beliefs import by_class
 from signoff.metrics.sampling.planning import Scored
 from signoff.phrases import counted
-from signoff.report.record.sample_file import sheet_name
+from signoff.report.intake.sample_file import sheet_name
 from signoff.report.study.designing import design_for, settled
-from signoff.report.study.drawn import AGAIN, Batch, Drawn, SampleDesign
-from signoff.report.study.evidence import RowsDigest
+from signoff.report.study.draw import AGAIN, Drawn, PoolCounts, Round, SampleDesign
 from signoff.report.study.pool_screens import refuse_diluted
-from signoff.report.study.stratify import PoolCounts
 
 ROLES = ("validation", "pool", "labels")
 SHEETS = "to-label-*.csv"
@@ -267,11 +265,11 @@ def _as_labelled(
         ) from None
 
 
-def _batch(draw: Draw, cases: Cases, looks: Ints, look: int) -> Batch:
+def _batch(draw: Draw, cases: Cases, looks: Ints, look: int) -> Round:
     own = cases.take(np.flatnonzero(looks == look))
     cells = draw.design.plan.layout.policy.cells(own.scores, own.positive)
     positives = np.sort(np.repeat(own.scores, own.each * own.positive))
-    return Batch(
+    return Round(
         asked=int((draw.looks == look).sum()),
         cells=tuple(own.count_by(cells, len(Cell)).tolist()),
         labels=hashlib.sha256(positives.data).hexdigest()[:_LABEL_DIGITS],

@@ -13,19 +13,19 @@ from signoff.errors import ConfigError, DataError
 from signoff.inputs.columns.answers import MAX_CLASSES
 from signoff.inputs.config.file import check_config, read_config
 from signoff.inputs.config.schema import Config, Sampling
-from signoff.inputs.dataset import Dataset, ReadingRules
+from signoff.inputs.dataset import Dataset
 from signoff.inputs.load import count_test_cases, has_test_rows, read_dataset
 from signoff.inputs.sharing import Shared
 from signoff.metrics.core.measures import follows_prevalence
 from signoff.phrases import counted
-from signoff.report.record.branding import Branding, read_branding
-from signoff.report.record.enclosures import with_enclosures
-from signoff.report.record.policy_file import read_policy, with_baseline_from
-from signoff.report.record.pooling import ROLES, Sources, with_labels
-from signoff.report.record.sample_file import SAMPLE_NAME, SampleFile, read_sample
-from signoff.report.study.choosing import Prospect
-from signoff.report.study.provenance import source_file
-from signoff.report.study.tallies import Run
+from signoff.report.intake.enclosures import with_enclosures
+from signoff.report.intake.policies import read_policy, with_baseline_from
+from signoff.report.intake.pool import ROLES, Sources, with_labels
+from signoff.report.intake.sample_file import SAMPLE_NAME, SampleFile, read_sample
+from signoff.report.record.manifest import source_file
+from signoff.report.study.basis import Freeze
+from signoff.report.study.choose import Prospect
+from signoff.report.study.sign_off import Run
 
 _UNNAMED = {"model": {"name": "model", "version": "unversioned"}}
 _FAR = 3  # times the odds
@@ -44,45 +44,46 @@ class Configured:
             return cls(read_config(Path(config)), Path(config).parent, (Path(config),))
         return config if isinstance(config, Configured) else cls(check_config(config), Path(), ())
 
-    def by_target(self) -> dict[str, "Configured"]:
-        return {
-            name: replace(self, settings=own, target=name) for name, own in self.settings.by_target().items()
-        }
+    def by_target(self) -> list["Configured"]:
+        """Return each target's own configuration. A model with one label has just this one."""
+        several = [
+            replace(self, settings=own, target=name) for name, own in self.settings.by_target().items()
+        ]
+        return several or [self]
 
 
-def take_in_each(
-    configured: Configured, data: Any, *, draft: bool, progress: Callable[[str], None] = lambda step: None
-) -> Iterator[tuple[str, Run, Branding]]:
-    """For each target, from one read of the rows."""
-    targets = configured.by_target()
-    with closing(Shared(each.settings for each in targets.values())) as shared:
-        for name, own in targets.items():
-            progress(f"Target: {name}")
-            yield name, *take_in(own, lambda _: data, draft=draft, shared=shared)
-
-
-def take_in(
-    config: Configured | Config | Mapping[str, Any] | str | os.PathLike[str],
-    data: Callable[[Config], Any] = lambda config: None,
+def runs(
+    configured: Configured,
+    data: Any,
     *,
     draft: bool,
-    rules: ReadingRules | None = None,
     sample: SampleFile | None = None,
-    shared: Shared | None = None,
     progress: Callable[[str], None] = lambda step: None,
-) -> tuple[Run, Branding]:
-    """`data` may give rows in place of the configured sources, and `sample` a draw in place of its file."""
-    configured = Configured.of(config)
-    base, settings, files, target = (
-        configured.base,
-        configured.settings,
-        list(configured.files),
-        configured.target,
-    )
-    if settings.target:
-        raise ConfigError(
-            "This configuration has several targets, and that takes one. Give it without [[target]]."
-        )
+) -> Iterator[Run]:
+    """Yield what each target is given, from one read of the rows.
+
+    `data` may give rows in place of the configured sources, and `sample` a draw in place of its file.
+    """
+    if not configured.settings.target:
+        yield _run(configured, data, draft, sample, None, progress)
+        return
+    targets = configured.by_target()
+    with closing(Shared(each.settings for each in targets)) as shared:
+        for own in targets:
+            progress(f"Target: {own.target}")
+            yield _run(own, data, draft, sample, shared, lambda step: None)
+
+
+def _run(
+    configured: Configured,
+    given: Any,
+    draft: bool,
+    sample: SampleFile | None,
+    shared: Shared | None,
+    progress: Callable[[str], None],
+) -> Run:
+    base, settings, target = configured.base, configured.settings, configured.target
+    files = list(configured.files)
     frozen = None
     if settings.policy and settings.policy.frozen:
         files.append(base / settings.policy.frozen)
@@ -90,12 +91,10 @@ def take_in(
     if settings.baseline and settings.baseline.frozen:
         files.append(base / settings.baseline.frozen)
         settings = with_baseline_from(files[-1], settings, target)
-    branding = read_branding(settings.report, base)
     files += [base / path for path in (settings.report.logo, settings.report.stylesheet) if path]
     settings, enclosed = with_enclosures(settings, base)
     other_files = (*map(source_file, files), *enclosed)
 
-    given, rules = data(settings), rules or ReadingRules()
     sources, pool = sources_of(settings, base, given, progress), None
     if sources:
         settings, given = sources.config, _only_validation(sources.given)
@@ -103,7 +102,7 @@ def take_in(
         raise ConfigError(
             'A sample needs its rows. Give them as {"validation": ..., "pool": ..., "labels": ...}.'
         )
-    dataset = read_dataset(settings, base, given, draft=draft, rules=rules, shared=shared, progress=progress)
+    dataset = read_dataset(settings, base, given, draft=draft, shared=shared, progress=progress)
     if sources and not draft:
         sample = sample or read_sample(base / SAMPLE_NAME)
         dataset, pool = with_labels(sources, dataset, sample.design, sample.look)
@@ -123,8 +122,7 @@ def take_in(
         )
     if settings.gates_the_baseline:
         _refuse_unfair_baseline(settings, dataset, draft)
-    if rules.doubts_weights:
-        _refuse_doubtful_prevalence(settings, dataset)
+    _refuse_doubtful_prevalence(settings, dataset)
     if given is not None:  # the configured sources were not read, so the report must not name them
         settings = settings.with_data(file=None, validation=None, test=None)
     if sources and settings.sample:
@@ -132,8 +130,9 @@ def take_in(
         settings = settings.model_copy(update={"sample": settings.sample.model_copy(update=in_hand)})
     if dataset.equal_weights:
         settings = settings.with_data(weight=False, max_weight=None, drawn_by=None)
-    earlier = (frozen.policy, frozen.freeze) if frozen else None
+    earlier = (frozen.policy, frozen.freeze.to(Freeze)) if frozen else None
     return Run(
+        target=target,
         config=settings,
         dataset=dataset,
         draft=draft,
@@ -141,7 +140,7 @@ def take_in(
         frozen=earlier,
         other_files=other_files,
         pool=pool,
-    ), branding
+    )
 
 
 def with_defaults(config: Any, from_arrays: bool = False) -> Any:

@@ -4,49 +4,41 @@ import hashlib
 import os
 from collections.abc import Container
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import Literal
 
 import polars as pl
-from pydantic import TypeAdapter
 
 from signoff.errors import ConfigError, OutputError, StoredError
 from signoff.inputs.columns.spreadsheet import as_in_sheet
 from signoff.inputs.columns.texts import as_key
 from signoff.inputs.config.schema import Config
-from signoff.report.record.canonical import read_fields, well_formed
-from signoff.report.study.designing import digest_of
-from signoff.report.study.drawn import SampleDesign
+from signoff.report.record import digests
+from signoff.report.record.canonical import read_fields, to_bytes, well_formed
+from signoff.report.record.schema.evidence import DrawFile
+from signoff.report.study.draw import SampleDesign
 
 SAMPLE_NAME = "signoff-sample.json"
 
 
 @dataclass(frozen=True, kw_only=True)
 class SampleFile:
-    format: Literal[2] = 2
     look: int  # the last whose rows have been asked for
     design: SampleDesign
-    sheets: tuple[str, ...] = ()  # the hash of each as it was written. 0.2.0 kept none
+    sheets: tuple[str, ...] = ()  # the hash of each as it was written
 
     def to_bytes(self) -> bytes:
-        return _adapter().dump_json(self, indent=1) + b"\n"
-
-
-@cache
-def _adapter() -> TypeAdapter[SampleFile]:
-    return TypeAdapter(SampleFile)
+        return to_bytes(DrawFile.of(self).as_json())
 
 
 def read_sample(path: Path) -> SampleFile:
     try:
         with well_formed(str(path)):
-            found = _adapter().validate_python(read_fields(path.read_bytes(), str(path)))
+            found = DrawFile.of(read_fields(path.read_bytes(), str(path))).to(SampleFile)
     except OSError as error:
         raise ConfigError(
             f"{path}: {error.strerror}. Run `signoff sample` first; in Python, give its draw as sample=."
         ) from None
-    if found.design.digest != digest_of(found.design) or not 1 <= found.look <= len(
+    if found.design.digest != digests.of_design(found.design) or not 1 <= found.look <= len(
         found.design.plan.chances
     ):
         raise StoredError(f"{path}: it was edited after the draw. Restore it from a copy.")

@@ -7,34 +7,38 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from signoff.errors import ConfigError, StoredError
+from signoff.errors import ConfigError, DataError, StoredError
 from signoff.inputs.config.schema import Config
-from signoff.inputs.periods import divided, has_column
+from signoff.inputs.messages import shown
+from signoff.inputs.periods import Divided, divided, has_column
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.judging.drift import ScoreProfile
-from signoff.report.record import revisions, stored
-from signoff.report.record.branding import Branding, read_branding
-from signoff.report.record.intake import Configured
-from signoff.report.record.joint_format import TargetFiles
-from signoff.report.record.manifest import POLICY, RESULT
-from signoff.report.record.policy_file import PolicyFile, read_policy
-from signoff.report.service.findings import Request, SharedRows, SignOff
-from signoff.report.service.reference import Reference, marks_of
-from signoff.report.service.settings import for_service
-from signoff.report.service.tallies import CheckTallies, PeriodTallier
-from signoff.report.study.findings import Provenance
-from signoff.report.study.provenance import library_versions, relative, source_file
+from signoff.report.archive import revisions
+from signoff.report.intake.policies import read_policy
+from signoff.report.intake.run import Configured
+from signoff.report.intake.service_settings import for_service
+from signoff.report.record.files import FolderFiles
+from signoff.report.record.manifest import POLICY, RESULT, source_file
+from signoff.report.record.policy_file import PolicyFile
+from signoff.report.record.thresholds import read_tables
+from signoff.report.study.basis import Freeze
+from signoff.report.study.count import marks_of
+from signoff.report.study.judgement import Approval, Request, SharedRows
+from signoff.report.study.provenance import Provenance, library_versions, relative
+from signoff.report.study.reference import Reference
 from signoff.report.text import folder_name
 
 ARCHIVE = Path("archive")
 
 
 @dataclass(frozen=True)
-class Intake:
+class Given:
+    """All that one target's check was given."""
+
     config: Config
-    tallies: CheckTallies
+    reference: Reference
+    rows: Divided
     provenance: Provenance
-    branding: Branding
 
 
 def take_in(
@@ -46,9 +50,8 @@ def take_in(
     archive: Path | None = None,
     time: str | None = None,
     progress: Callable[[str], None] = lambda step: None,
-) -> Intake:
+) -> Given:
     base, settings, target = configured.base, configured.settings, configured.target
-    branding = read_branding(settings.report, base)
     path = _given(policy) if policy else _archived(settings, base, archive, target)
     progress("Reading the sign-off")
     reference = _reference(path, settings, target)
@@ -58,37 +61,42 @@ def take_in(
             "The rows have no dates to divide them by. Name that column with --time, or as `time` in [data]; "
             "or name the one batch with --period, such as --period 2027-05."
         )
-    rows = divided(
-        data,
-        settings,
-        every=request.every or "month",
-        batch=request.batch,
-        as_of=request.as_of,
-        progress=progress,
-    )
-    tallier, periods, records = PeriodTallier(settings, reference, rows.files), [], []
-    progress("Measuring")
-    for period in rows.periods:
-        periods.append(tallier.tally(period))
-        records.append(len(period.rows))
-    tallies = CheckTallies(
-        policy=reference.policy,
-        sign_off=reference.sign_off,
-        sample_then=reference.sample,
-        periods=tuple(periods),
-        undated=rows.undated,
-        request=request,
-    )
+    try:
+        rows = divided(
+            data,
+            settings,
+            every=request.every or "month",
+            batch=request.batch,
+            as_of=request.as_of,
+            progress=progress,
+        )
+    except DataError:
+        _explain_missing_weights(data, settings)
+        raise
     paths = {"data": data, "policy": path}
     provenance = Provenance(
         sources={key: _named(each) for key, each in paths.items() if isinstance(each, str | os.PathLike)},
         files=(*rows.files, *map(source_file, configured.files), source_file(path)),
-        records=tuple(records),
+        records=(),
         notes=rows.notes,
-        score_type=tallier.score_type,
+        score_type="float64",
         versions=library_versions(),
     )
-    return Intake(settings, tallies, provenance, branding)
+    return Given(settings, reference, rows, provenance)
+
+
+def _explain_missing_weights(data: Any, config: Config) -> None:
+    """A sign-off on down-sampled rows is often checked on a whole log. Only the user knows if this is one."""
+    weight = config.data.weight
+    has = partial(has_column, data, config)
+    if isinstance(weight, str) and has(config.data.score) and not has(weight):
+        keys = [f"`{key}`" for key in ("drawn_by", "max_weight") if getattr(config.data, key)]
+        raise DataError(
+            f"These rows have no column {shown(weight)}, by which the sign-off's rows were weighted. "
+            "If they were sampled unevenly too, add it. If they are all the cases, or a plain random "
+            "sample, give --config a copy of the configuration with `weight = false`"
+            + (f" and no {' or '.join(keys)}." if keys else ".")
+        ) from None
 
 
 def _named(path: str | os.PathLike[str]) -> str:
@@ -127,13 +135,13 @@ def _archived(config: Config, base: Path, archive: Path | None, target: str | No
 
 def _reference(path: Path, config: Config, target: str | None) -> Reference:
     frozen = read_policy(path, config, target)
-    freeze = frozen.freeze
+    freeze = frozen.freeze.to(Freeze)
     alone = Reference(
         policy=frozen.policy,
         freeze=freeze,
         positive=frozen.positive,
         sample=freeze.outcome.sample,
-        sign_off=SignOff(
+        sign_off=Approval(
             model=freeze.model,
             version=freeze.version,
             result_digest=freeze.result_digest,
@@ -148,10 +156,10 @@ def _reference(path: Path, config: Config, target: str | None) -> Reference:
 
 
 def _with_report(alone: Reference, frozen: PolicyFile, sign_off: revisions.Revision, path: Path) -> Reference:
-    f, files = sign_off.findings, stored.FolderFiles(path.parent)
-    if f.outcome is None or (f.policy, f.verdict) != (frozen.policy, frozen.verdict):
+    f, files = sign_off.findings, FolderFiles(path.parent)
+    if f.outcome is None or (f.policy, sign_off.verdict) != (frozen.policy, frozen.verdict):
         raise StoredError(f"{path}: is not the policy of the report beside it. `signoff verify` says more.")
-    tables = stored.read_tables(TargetFiles(files, sign_off.target) if sign_off.target else files, f)
+    tables = read_tables(files, sign_off.stored)
     profile = ScoreProfile(tables.judged, f.design == "independent") if tables else None
     roles: dict[SharedRows, CountTable] = {}
     if tables:

@@ -1,16 +1,16 @@
 """What the ledger keeps of a run."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from signoff.inputs.config.schema import Config
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.judging.overlap import Sketch
-from signoff.report.record.canonical import digest
 from signoff.report.ledger.entry import Attempt, SampleMark, SeenRows
 from signoff.report.ledger.recognition import Recogniser
+from signoff.report.record.canonical import digest
 from signoff.report.record.digests import SHORT
 from signoff.report.record.schema import evidence as stored
 from signoff.report.study.count import Ranked
@@ -38,7 +38,9 @@ def attempt_of(counted: Counted, draw: SampleMark | None = None) -> Attempt:
     label = data.label if data.task == "binary" else None
 
     def seen(rows: Ranked, side: str) -> SeenRows:
-        return Recogniser(rows).seen(label=label, id=data.id, part=(data.divider, side) if data.divider else None)
+        return Recogniser(rows).seen(
+            label=label, id=data.id, part=(data.divider, side) if data.divider else None
+        )
 
     first, test = seen(counted.choosing, "validation"), use.test_rows and seen(counted.judged, "test")
     only_judged = use.origin in ("fixed", "frozen") and not use.test_rows and not use.draft

@@ -1,12 +1,11 @@
 """The ledger: one line for each run, added under a lock."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import TypeAdapter
 from pydantic_core import to_json
@@ -17,72 +16,71 @@ from signoff.metrics.choice.edges import in_the_gaps
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.judging.gates import worst
 from signoff.metrics.judging.overlap import FALSE_ALARM
+from signoff.report.ledger.attempt import as_one_run, attempt_of
+from signoff.report.ledger.entry import Attempt, SampleMark, SeenRows, Sketches
+from signoff.report.ledger.mending import mendable_fault
+from signoff.report.ledger.recognition import Recogniser, Relation
+from signoff.report.ledger.rules import Past
 from signoff.report.record.canonical import Fields, read_fields, well_formed
-from signoff.report.record.ledger_entry import as_one_run, attempt_of
-from signoff.report.study.assumptions import mendable_fault
-from signoff.report.study.attempts import Attempt, Relation, SampleMark, SeenRows, Sketches
-from signoff.report.study.evidence import History
-from signoff.report.study.findings import Findings
-from signoff.report.study.pipeline import findings_from
-from signoff.report.study.seen import Past
-from signoff.report.study.tallies import Run, Tallied
-
-_Name = TypeVar("_Name", bound=str | None)  # of a target
+from signoff.report.record.upgrades.format1 import ledger_line
+from signoff.report.study import sign_off
+from signoff.report.study.basis import History
+from signoff.report.study.judgement import Findings
+from signoff.report.study.provenance import now
+from signoff.report.study.sign_off import Counted
 
 LEDGER_NAME = "signoff-ledger.jsonl"
 _CONFLICT_MARKS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
 
 
-def judged_against(path: Path | None, run: Run, tallied: Tallied, draw: SampleMark | None = None) -> Findings:
-    """The findings, given the runs in the ledger. This run is then entered, unless it is there already.
+@contextmanager
+def judged_against(
+    path: Path | None, parts: Sequence[Counted], draw: SampleMark | None = None
+) -> Iterator[list[Findings]]:
+    """Judge each target, given the runs in the ledger, and enter this run unless it is there already.
 
-    `draw` marks a draft as the one at which a sample was drawn.
+    The line is taken out again if the caller's block fails. `draw` marks a draft as the one at which a
+    sample was drawn.
     """
-    return judged_together(path, {None: (run, tallied)}, draw)[None]
+    with ExitStack() as stack:
+        if path is None:
+            findings = [_judged(each, History(), bool(each.run.config.data.reuse_reason)) for each in parts]
+        else:
+            findings = _entered(path, parts, draw, *stack.enter_context(_opened(path)))
+        del parts  # their rows may fill much of the memory
+        yield findings
 
 
-def judged_together(
-    path: Path | None, parts: Mapping[_Name, tuple[Run, Tallied]], draw: SampleMark | None = None
-) -> dict[_Name, Findings]:
-    """The same for each target of one run, which is one line."""
-    if path is None:
-        return {
-            name: _findings(*part, History(), bool(part[0].config.data.reuse_reason))
-            for name, part in parts.items()
-        }
-    attempts = as_one_run({name: attempt_of(*part, draw) for name, part in parts.items()})
-    found, is_repeat, first = {}, True, next(iter(parts.values()))[0]
-    with _opened(path) as (content, append):
-        data = first.config.data
-        lines = _read(content, str(path), first.dataset.files, data.probabilities or data.score)
-        sketched = {
-            rows.identity for line in lines for old in line for rows in (old.chose, old.judged) if rows
-        }
-        # A long ledger adds no false alarms.
-        level = min(FALSE_ALARM, 10 * FALSE_ALARM / max(len(sketched) * len(parts), 1))
-        for name, (run, tallied) in parts.items():
-            past = _past(
-                attempts[name],
-                [old for line in lines for old in _for_target(line, name)],
-                run,
-                tallied,
-                level,
-            )
-            found[name] = _findings(run, tallied, past.history(), past.has_own_reason)
-            is_repeat &= past.is_repeat
-        if not is_repeat:
-            append(_line(attempts, found, sketched))
-    return found
+def _entered(
+    path: Path,
+    parts: Sequence[Counted],
+    draw: SampleMark | None,
+    content: bytes,
+    append: Callable[[bytes], None],
+) -> list[Findings]:
+    attempts = as_one_run({each.run.target: attempt_of(each, draw) for each in parts})
+    first = parts[0].run
+    data = first.config.data
+    lines = _read(content, str(path), first.dataset.files, data.probabilities or data.score)
+    sketched = {rows.identity for line in lines for old in line for rows in (old.chose, old.judged) if rows}
+    # A long ledger adds no false alarms.
+    level = min(FALSE_ALARM, 10 * FALSE_ALARM / max(len(sketched) * len(parts), 1))
+    findings, is_repeat = [], True
+    for each in parts:
+        earlier = [old for line in lines for old in _for_target(line, each.run.target)]
+        past = _past(attempts[each.run.target], earlier, each, level)
+        findings.append(_judged(each, past.history(), past.has_own_reason))
+        is_repeat &= past.is_repeat
+    if not is_repeat:
+        append(_line(attempts, {f.target: f for f in findings}, sketched))
+    return findings
 
 
-def _findings(run: Run, tallied: Tallied, history: History, excused: bool) -> Findings:
-    tallies = tallied.tallies
-    use, freeze = tallies.use, tallies.freeze
-    if freeze and not use.draft and any(map(use.judged_rows.matches, freeze.chosen_on)):
+def _judged(counted: Counted, history: History, excused: bool) -> Findings:
+    use, frozen, drawn = counted.use, counted.run.frozen, counted.evidence.drawn
+    if frozen and not use.draft and any(map(use.judged_rows.matches, frozen[1].chosen_on)):
         history = replace(history, reuse="chose-a-policy", excused=excused)
-    if tallies.drawn:
-        history = replace(history, look=tallies.drawn.look)
-    return findings_from(run.config, replace(tallies, use=replace(use, history=history)))
+    return sign_off.judge(counted, replace(history, look=drawn.look) if drawn else history)
 
 
 def _for_target(line: list[Attempt], name: str | None) -> list[Attempt]:
@@ -91,24 +89,24 @@ def _for_target(line: list[Attempt], name: str | None) -> list[Attempt]:
     return [own, *(replace(each, is_sibling=True) for each in others)]
 
 
-def _past(now: Attempt, earlier: list[Attempt], run: Run, tallied: Tallied, level: float) -> Past:
-    config = run.config
+def _past(now: Attempt, earlier: list[Attempt], counted: Counted, level: float) -> Past:
+    run, config, recogniser = counted.run, counted.run.config, Recogniser(counted.judged)
 
     def relate(old: SeenRows) -> Relation:
         assert now.judged
-        return tallied.judged.relation(now.judged, old, level)
+        return recogniser.relation(now.judged, old, level)
 
     def recount(old: Attempt) -> tuple[int, ...] | None:
         if not now.differs(old, "policy"):
             return now.cells
         if not (old.cuts and old.chose and now.chose and old.chose.digest == now.chose.digest):
             return None
-        choosing = tallied.choosing.table
+        choosing = counted.choosing.table
         if max(old.cuts) > len(choosing):
             return None
         policy = Policy.at(choosing, config.kind, *old.cuts)
         return (policy if config.data.resolution else in_the_gaps(policy, choosing)).counts(
-            tallied.judged.table
+            counted.judged.table
         )
 
     def shares_pool(old: Attempt) -> bool:
@@ -155,9 +153,7 @@ def _read(
             fields = read_fields(line, where, remedy=torn)
             with well_formed(where):
                 if fields["format"] == 1:
-                    from signoff.report.record.format1.ledger import upgraded
-
-                    fields = upgraded(fields, files, scored)
+                    fields = ledger_line(fields, (file.sha256 for file in files), scored)
                 lines.append(
                     [_adapter().validate_python(part | fields) for part in fields.get("targets") or [{}]]
                 )
@@ -185,7 +181,9 @@ def _with_sketches(attempt: Attempt, of: Callable[[SeenRows], Sketches | None]) 
 
 
 def _line(
-    attempts: Mapping[_Name, Attempt], found: Mapping[_Name, Findings], sketched: set[tuple[object, ...]]
+    attempts: Mapping[str | None, Attempt],
+    found: Mapping[str | None, Findings],
+    sketched: set[tuple[object, ...]],
 ) -> bytes:
     def once(rows: SeenRows) -> Sketches | None:
         is_new = rows.identity not in sketched
@@ -195,7 +193,7 @@ def _line(
     entries = []
     for name, attempt in attempts.items():
         own = found[name]
-        outcome: Fields = {"date": f"{own.issued:%Y-%m-%d}", "verdict": own.verdict, "evidence": own.evidence}
+        outcome: Fields = {"date": f"{now():%Y-%m-%d}", "verdict": own.verdict, "evidence": own.evidence}
         entry = replace(_with_sketches(attempt, once), fault=mendable_fault(own), **outcome)
         unused = {key: True for key in ("sample", "target", "is_sibling") if not getattr(entry, key)}
         entries.append(
@@ -213,26 +211,37 @@ def _line(
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[bytes, Callable[[bytes], None]]]:
-    """Its content, and a function that adds a line whole or not at all."""
+    """Lock the ledger, and yield its content with a function that adds a line. A failure undoes that."""
     import portalocker
 
-    try:
-        with path.open("a+b", buffering=0) as file:
+    with ExitStack() as stack:
+        with _keeping(path):
+            file = stack.enter_context(path.open("a+b", buffering=0))
             portalocker.lock(file, portalocker.LockFlags.EXCLUSIVE)
             file.seek(0)
             content = file.read()
 
-            def append(line: bytes) -> None:
-                line = line if content[-1:] in (b"", b"\n") else b"\n" + line
-                try:
-                    while line:
-                        line = line[file.write(line) :]
-                    os.fsync(file.fileno())
-                except OSError:
-                    file.truncate(len(content))
-                    raise
+        def append(line: bytes) -> None:
+            line = line if content[-1:] in (b"", b"\n") else b"\n" + line
+            with _keeping(path):
+                while line:
+                    line = line[file.write(line) :]
+                os.fsync(file.fileno())
 
+        try:
             yield content, append
+        except BaseException:
+            with suppress(OSError):
+                file.truncate(len(content))
+            raise
+
+
+@contextmanager
+def _keeping(path: Path) -> Iterator[None]:
+    import portalocker
+
+    try:
+        yield
     except (OSError, portalocker.LockException) as error:
         raise OutputError(
             f"{path}: cannot keep the ledger ({error.strerror}). Its folder must be writable."

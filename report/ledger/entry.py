@@ -1,20 +1,13 @@
 """A run as the ledger keeps it: readable, with no id, score or label that could be read back."""
 
-import hashlib
 import operator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
-import numpy as np
-
-from signoff.inputs.dataset import Split
-from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.probes import Marks, Precision, ScoreProber
-from signoff.metrics.judging import overlap
-from signoff.metrics.judging.gates import Verdict
-from signoff.metrics.judging.overlap import Likeness, Sketch
 from signoff.metrics.core.counts import RowsDigest
+from signoff.metrics.core.probes import Precision
+from signoff.metrics.judging.gates import Verdict
+from signoff.metrics.judging.overlap import Sketch
 from signoff.report.study.basis import EvidenceLevel
 from signoff.report.study.draw import Round
 
@@ -116,5 +109,3 @@ class Attempt:
 
     def differs(self, other: "Attempt", *names: str) -> tuple[str, ...]:
         return tuple(name for name in names if self.digests.get(name) != other.digests.get(name))
-
-

@@ -86,5 +86,3 @@ def mendable_fault(f: Findings) -> str | None:
         ):
             return each.reason
     return None
-
-

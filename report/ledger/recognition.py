@@ -31,9 +31,7 @@ class Recogniser:
     def __init__(self, rows: Ranked) -> None:
         self.split, self.table, self.marks, self.digest = rows.split, rows.table, rows.marks, rows.digest
 
-    def seen(
-        self, *, label: str | None, id: str | None, part: tuple[str, str] | None
-    ) -> SeenRows:
+    def seen(self, *, label: str | None, id: str | None, part: tuple[str, str] | None) -> SeenRows:
         marks, cases, digest = self.marks, self.split.cases, self.digest
         return SeenRows(
             digest=digest,

@@ -1,17 +1,16 @@
 """JSON that is the same bytes everywhere, its digest, and reading it back."""
 
-from signoff.metrics.core.policy import Policy
 import hashlib
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from pydantic_core import to_json
 
 from signoff.errors import StoredError
+from signoff.metrics.core.policy import Policy
 
 Fields: TypeAlias = dict[str, Any]  # a stored file, as JSON has it
 NEWEST_FORMAT = 3

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -106,3 +107,11 @@ def intact_record(files: Mapping[str, bytes], origin: str) -> Record:
             f"{origin}: the result was edited after it was written. `signoff verify` says where."
         )
     return opened.record
+
+
+def is_sign_off(folder: Path) -> bool:
+    """Say whether a folder holds a result.json that is not a check's."""
+    path = folder / RESULT
+    return path.is_file() and not re.match(
+        rb'\s*\{\s*"format":\s*\d+,\s*"document":\s*"check', path.read_bytes()
+    )

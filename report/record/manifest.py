@@ -1,6 +1,5 @@
 """manifest.json: the hash of every input and output. It carries its own digest too."""
 
-from signoff.report.text import folder_name
 import hashlib
 import json
 from pathlib import Path
@@ -10,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from signoff.inputs.dataset import SourceFile
 from signoff.report.record.canonical import digest, read_fields, well_formed
+from signoff.report.text import folder_name
 
 MANIFEST, RESULT, POLICY, HTML, PDF = (
     "manifest.json",

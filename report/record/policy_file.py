@@ -104,7 +104,9 @@ def _policy_file(record: Record, f: Findings, scores: Sequence[float]) -> Policy
         # One target's rule may be deployed only if the model as a whole passed.
         verdict=record.part_of.verdict if record.part_of else f.verdict,
         draft=f.basis.draft,
-        examples=tuple(Example(score=score, action=action) for score, action in zip(scores, actions, strict=True)),
+        examples=tuple(
+            Example(score=score, action=action) for score, action in zip(scores, actions, strict=True)
+        ),
         freeze=f.drift.freeze if f.drift else _freeze(record, f),
         rule_digest=rule_digest(policy),
     )

@@ -1,8 +1,7 @@
 """The threshold table as a file."""
 
 from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any

@@ -8,8 +8,9 @@ import numpy as np
 from signoff.metrics.core.cases import Ints
 from signoff.metrics.core.counts import CountTable
 from signoff.report.record import thresholds
-from signoff.report.study.findings import Findings
+from signoff.report.study.judgement import Findings
 from signoff.report.study.provenance import configuration_toml
+from signoff.report.study.record import Record
 from signoff.report.text import visible
 
 PRINTED_WHOLE = 200  # candidates
@@ -54,11 +55,13 @@ def _telling(table: CountTable, cuts: list[int]) -> Ints:
     return np.unique(np.clip(np.concatenate(picks), 0, len(table)))
 
 
-def of_configuration(f: Findings) -> ConfigurationExcerpt:
+def of_configuration(record: Record) -> ConfigurationExcerpt:
     """In two columns, divided before a table's name. The organisation's sections are printed already."""
-    settings = f.settings.model_copy(update={"report": f.settings.report.model_copy(update={"section": ()})})
+    settings = record.settings.model_copy(
+        update={"report": record.settings.report.model_copy(update={"section": ()})}
+    )
     every = [
-        visible(line) for line in configuration_toml(settings, f.provenance.sources).splitlines() if line
+        visible(line) for line in configuration_toml(settings, record.provenance.sources).splitlines() if line
     ]
     lines = every[:_MOST_LINES]
     half = next((at for at in range(len(lines) // 2, len(lines)) if lines[at].startswith("[")), len(lines))

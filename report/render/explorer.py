@@ -18,10 +18,11 @@ from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.pricing import Pricing
 from signoff.metrics.describe.sensitivity import price_scenarios
 from signoff.report.record import thresholds
+from signoff.report.record.thresholds import Tables
 from signoff.report.render import numbers
 from signoff.report.render.markup import plain
 from signoff.report.render.messages import Messages
-from signoff.report.study.findings import Findings, Tables
+from signoff.report.study.judgement import Findings
 
 EMBEDDED_UP_TO = 1_000_000  # distinct scores
 SUBSET = 100_000
@@ -75,7 +76,7 @@ class Explorer:
         count_bytes, packed = _pack(kept, pricing.single_costs() if has_totals else None)
         return Embedded(
             stem=stem,
-            file_name=thresholds.file_name(stem, table),
+            file_name=f"{stem}.{thresholds.suffix_for([table])}",
             candidates=len(table) + 1,
             is_subset=is_subset,
             size=len(kept),

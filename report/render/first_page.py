@@ -1,6 +1,7 @@
 """How much of a result fits on page 1. The PDF checks the real layout, and tightens it if need be."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 from unicodedata import east_asian_width
 
 from markupsafe import Markup
@@ -9,9 +10,9 @@ from signoff.metrics.core.cells import Cell
 from signoff.report.render.markup import plain, user, without_keys
 from signoff.report.render.messages import Messages
 from signoff.report.study.assumptions import Assumption, Status
-from signoff.report.study.conclusions import GateSummary
-from signoff.report.study.evidence import EarlierRun
-from signoff.report.study.findings import Findings
+from signoff.report.study.basis import EarlierRun
+from signoff.report.study.conclusions import Conclusions, GateSummary
+from signoff.report.study.judgement import Findings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +53,24 @@ _MOST_OFTEN_FALSE = ("representative", "labels")
 _ON_THE_CURVE = ("precision", "recall", "miss_rate", "f1")
 
 
+class Room(NamedTuple):
+    """How much of several targets fits on page 1."""
+
+    targets: int
+    warnings: int = 4
+    attempts: int = 3
+    assumptions: bool = True
+
+
+ROOM_FOR_TARGETS = (
+    Room(50),
+    Room(50, 2, 2, False),
+    Room(24, 2, 2, False),
+    Room(16, 1, 1, False),
+    Room(4, 1, 1, False),
+)
+
+
 @dataclass(frozen=True, kw_only=True)
 class FirstPage:
     gates: list[GateSummary]
@@ -72,9 +91,11 @@ class FirstPage:
     chart: str | None  # its name. No later section prints it again
 
 
-def first_page(f: Findings, messages: Messages, tightness: int) -> FirstPage:
+def first_page(messages: Messages, tightness: int) -> FirstPage:
+    f: Findings = messages.names["f"]
+    c: Conclusions = messages.names["c"]
     allowed, verdict = TIGHTNESS[tightness], messages.names["verdict"]
-    gates = list(f.conclusions.gates)
+    gates = list(c.gates)
     if len(gates) > allowed.gates:
         gates = sorted(gates, key=lambda gate: f.gates[gate.results[0]].strength[0])[: allowed.gates]
     every = [
@@ -97,11 +118,11 @@ def first_page(f: Findings, messages: Messages, tightness: int) -> FirstPage:
     if f.basis.draft:  # its settings may still change
         assumed = [item for item in assumed if item.code != "settings"]
     kept = len(assumed) if allowed.assumptions else len(_MOST_OFTEN_FALSE)
-    shows_ranking = not (f.conclusions.blind or f.drawn)
-    missed, by_reviewers = f.conclusions.costing.workload.get("missed"), _reviewers_misses(f)
+    shows_ranking = not (c.blind or f.drawn)
+    missed, by_reviewers = c.costing.workload.get("missed"), _reviewers_misses(f, c)
     return FirstPage(
         gates=gates,
-        hidden_gates=len(f.conclusions.gates) - len(gates),
+        hidden_gates=len(c.gates) - len(gates),
         warnings=warnings,
         hidden_warnings=len(every) - len(warnings),
         abridged=warnings != every,
@@ -119,9 +140,9 @@ def first_page(f: Findings, messages: Messages, tightness: int) -> FirstPage:
     )
 
 
-def _reviewers_misses(f: Findings) -> float:
+def _reviewers_misses(f: Findings, c: Conclusions) -> float:
     """The miss rate counts these, so the total beside it must too."""
-    work = f.conclusions.costing.workload
+    work = c.costing.workload
     positives, flagged, cleared = (work.get(name) for name in ("positives", "true_flags", "missed"))
     if not (positives and f.outcome and f.outcome.cells[Cell.ABSTAINED_POSITIVE]):
         return 0

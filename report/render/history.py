@@ -10,19 +10,19 @@ from urllib.parse import quote
 from markupsafe import Markup
 
 from signoff.errors import OutputError, StoredError
+from signoff.metrics.core.counts import RowsDigest
 from signoff.phrases import natural_order
-from signoff.report.record import ledger, stored
+from signoff.report.archive.revisions import Revision
+from signoff.report.archive.versions import Version, current, last_checked, read_versions
+from signoff.report.ledger import book as ledger
+from signoff.report.record.files import reading
 from signoff.report.record.manifest import HTML
-from signoff.report.record.revisions import Revision
 from signoff.report.record.staging import staging
-from signoff.report.record.versions import Version, current, last_checked, read_versions
 from signoff.report.render.charts import to_urls
 from signoff.report.render.charts.trends import Titled, Trends
-from signoff.report.render.check_pages import CheckMessages
 from signoff.report.render.markup import asset, collected_lines, environment, terms
 from signoff.report.render.messages import Messages
 from signoff.report.render.view import Table
-from signoff.report.study.evidence import RowsDigest
 from signoff.report.study.provenance import now
 
 INDEX = "index.html"
@@ -36,6 +36,7 @@ class Entry:
     revision: Revision
     row_set: int
     say: Any
+    c: Any
     t: dict[str, Any]
 
 
@@ -48,13 +49,15 @@ class VersionHistory:
             if not any(map(rows.matches, row_sets)):
                 row_sets.append(rows)
             row_set = next(number for number, seen in enumerate(row_sets, 1) if rows.matches(seen))
-            self.entries.append(Entry(revision, row_set, Messages(f).names["say"], terms(f.task)))
+            names = Messages(revision.record, f).names
+            self.entries.append(Entry(revision, row_set, names["say"], names["c"], terms(f.task)))
         self.words: Any = None
         self.charts: list[list[Titled]] = []
         if version.watched:
-            latest = version.watched[-1].findings
-            self.words = CheckMessages(latest).words
-            self.charts = Trends(version.periods, self.words).of_gates(latest)
+            latest = version.watched[-1]
+            self.words = Messages(latest.record, latest.watch).names["words"]
+            trends = Trends(version.periods, self.words)
+            self.charts = trends.in_rows(trends.of_gates(latest.watch))
 
 
 class ModelHistory:
@@ -88,7 +91,7 @@ class Attempts:
     """The judged runs in a ledger, archived or not."""
 
     def __init__(self, path: Path) -> None:
-        with stored.reading(path):
+        with reading(path):
             runs = [each for each in ledger.read(path.read_bytes(), str(path)) if each.judged or each.verdict]
         self.title, self.table = _words().attempts_title, Table("l12 l26 l32 r12 r18")
         _words().fill_attempts(runs, self.table)

@@ -1,12 +1,10 @@
-"""Page 1 as Markdown, for a pull request or a job's summary."""
+"""Keeps text as text in Markdown, for a pull request or a job's summary."""
 
 import re
 
 from markupsafe import Markup
 
 from signoff.report.render.markup import plain
-from signoff.report.render.messages import Messages, in_brief
-from signoff.report.study.findings import Findings
 from signoff.report.text import visible
 
 _MARKS = r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|#(?!\w)"
@@ -23,8 +21,3 @@ def as_text(words: object) -> Markup:
     text = re.sub(_MARKS, r"\\\g<0>", plain(visible(words) if type(words) is str else words))
     text = re.sub(_LINKED, "\\g<0>\u2060", text)
     return Markup(text.translate(str.maketrans(_ENTITIES)))
-
-
-def summary(findings: Findings) -> str:
-    messages = Messages(findings).add("gates", "assumptions", "verdict")
-    return f"{messages.module('documents/summary.md.j2', lines=in_brief(findings), text=as_text)}\n"

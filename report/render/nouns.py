@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from signoff.report.study.findings import Findings
+from signoff.report.study.judgement import Findings
 
 _WORD = re.compile(r"[A-Za-z]{2,16}")
 _UNIT = re.compile(r"(?:[Oo]ne|[Aa]n?) ((?:[\w-]+ ){0,2})([a-z]{3,16})")

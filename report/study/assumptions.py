@@ -2,13 +2,14 @@
 
 The page prints this list, and the evidence level, the standing of each bound and the verdict all follow
 from signoff.metrics.designs.sample import Sample
+from signoff.metrics.designs.sample import Sample
 from it. A violated assumption takes away every claim, unless it names the measures that it spares.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from signoff.inputs.config.schema import Config
 from signoff.metrics.core.cells import CLEARED, UNLABELLED, Action
@@ -61,7 +62,9 @@ def level(listed: Iterable[Assumption], use: RowUse) -> EvidenceLevel:
     return "certified" if use.searched else "held-out" if use.origin == "validation" else "prespecified"
 
 
-def assumptions(config: Config, evidence: Evidence, use: RowUse, *, certified: bool) -> tuple[Assumption, ...]:
+def assumptions(
+    config: Config, evidence: Evidence, use: RowUse, *, certified: bool
+) -> tuple[Assumption, ...]:
     """List what a sign-off assumes. `certified` says that the search proved the policy to meet its gates."""
     return (
         _separate(config, use, certified),
@@ -77,7 +80,11 @@ def assumptions(config: Config, evidence: Evidence, use: RowUse, *, certified: b
 
 def violated_in_service(config: Config, evidence: Evidence) -> list[Assumption]:
     """List the assumptions that one period's rows show to be false."""
-    listed = _independent(config, evidence), *_complete(config, evidence, False), *_errors_can_show(config, evidence)
+    listed = (
+        _independent(config, evidence),
+        *_complete(config, evidence, False),
+        *_errors_can_show(config, evidence),
+    )
     return [each for each in listed if each.status is Status.VIOLATED]
 
 
@@ -232,7 +239,9 @@ def _errors_can_show(config: Config, evidence: Evidence) -> Iterator[Assumption]
             if part.counts.negatives >= _FEW_NEGATIVES and not part.sample.count(CLEARED)
         )
         value = next(queues, None)
-        if value is not None and (gated := _gated(config, column, (Action.CLEAR,)) - label_free(parts[value].sample)):
+        if value is not None and (
+            gated := _gated(config, column, (Action.CLEAR,)) - label_free(parts[value].sample)
+        ):
             where = {"column": column, "value": value}
             yield Assumption("informative", Status.VIOLATED, "group-not-cleared", where, _all_but(gated))
     if has_labels and not (judged.counts.positives and judged.counts.negatives):

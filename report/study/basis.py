@@ -1,10 +1,10 @@
 """Which rows did which job, and what is known of their past. The assumptions follow from it."""
 
-from signoff.metrics.designs.outcome import Outcome
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from signoff.metrics.core.counts import RowsDigest
+from signoff.metrics.designs.outcome import Outcome
 from signoff.metrics.judging.gaps import Unevenness
 from signoff.metrics.judging.gates import Verdict
 
@@ -125,5 +125,3 @@ class Freeze:
     result_digest: str
     chosen_on: tuple[RowsDigest, ...]
     outcome: Outcome
-
-

@@ -1,15 +1,13 @@
 """The warnings of a report, the gravest first, as codes and values. templates/messages has the words."""
 
-from itertools import chain
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+from itertools import chain
+from typing import Literal, TypeAlias, get_args
 
 from signoff.metrics.describe.assessment import Assessment
 from signoff.metrics.describe.groups import Flaw, RankedGroup
-
-from signoff.report.study.judgement import Caution, Findings, Watch
 from signoff.report.study.conclusions import Conclusions, conclude
+from signoff.report.study.judgement import Caution, Findings, Watch
 
 Code: TypeAlias = Literal[
     "splits-overlap",

@@ -7,7 +7,6 @@ import numpy as np
 
 from signoff.inputs.config.schema import Baseline, Config, FixedPolicy
 from signoff.inputs.dataset import Split
-from signoff.metrics.designs.counting import sample_of
 from signoff.metrics.choice.aim import LEAST_CHANCE, Aim
 from signoff.metrics.choice.chance import Forecast
 from signoff.metrics.choice.comparing import Incumbent
@@ -22,6 +21,7 @@ from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import measure
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.groups import parts_of
+from signoff.metrics.designs.counting import sample_of
 
 _FAINT_CHANCE = 0.05
 

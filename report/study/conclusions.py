@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 from itertools import permutations
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from signoff.inputs.config.schema import Config
 from signoff.metrics.core.cells import Action, Cell
@@ -16,7 +16,6 @@ from signoff.metrics.judging.contrasts import error_rate, joint_cells
 from signoff.metrics.judging.gates import GateResult
 from signoff.report.study.assumptions import blind
 from signoff.report.study.costing import Costing, costing
-
 from signoff.report.study.judgement import Findings
 
 Headline: TypeAlias = Literal["no-policy", "draft", "no-gates", "passed", "failed", "unearned", "open"]
@@ -79,9 +78,7 @@ class Conclusions:
 def conclude(f: Findings) -> Conclusions:
     headline, gates = _headline(f), _gate_summaries(f)
     ranked_by = {column: group_measure(f.settings, column) for column in f.groups}
-    groups = {
-        column: worst_first(parts, f.whole, ranked_by[column]) for column, parts in f.groups.items()
-    }
+    groups = {column: worst_first(parts, f.whole, ranked_by[column]) for column, parts in f.groups.items()}
     aimed = bool(f.choice.selection and f.choice.selection.is_aimed)
     passive = tuple(dict.fromkeys(gate for gate in f.settings.gates if not (aimed or gate.steers(f.kind))))
     searched_for = [gate for gate in f.settings.gates if not gate.is_free_of_policy]

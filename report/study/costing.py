@@ -1,7 +1,7 @@
 """What the policy costs and does per case, beside its alternatives. Pages print these and divide nothing."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from signoff.metrics.core.cells import (
     ABSTAINED,
@@ -18,7 +18,6 @@ from signoff.metrics.core.measures import RATES
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.designs.outcome import Outcome, with_reviews_as
 from signoff.metrics.designs.sample import Sample
-
 from signoff.report.study.judgement import Findings
 
 _WORKLOAD = {

@@ -177,12 +177,15 @@ class Counter:
         if column in (TRUTHS, ANSWERS):
             return {value: _Part(part) for value, part in parts_of(cases, column, with_baseline=compared)}
         labelled = dict(divide(cases, cases.groups[column], with_baseline=compared))
-        extra = dict(divide(unlabelled, unlabelled.groups[column], with_baseline=compared)) if unlabelled else {}
+        extra = (
+            dict(divide(unlabelled, unlabelled.groups[column], with_baseline=compared)) if unlabelled else {}
+        )
         values = sorted(labelled | extra) if self.keeps_unlabelled_groups else labelled
         nothing = cases.take(np.zeros(0, np.int64))
         in_pool = self.pool.groups[column] if self.pool else {}
         return {
-            value: _Part(labelled.get(value, nothing), extra.get(value), in_pool.get(value)) for value in values
+            value: _Part(labelled.get(value, nothing), extra.get(value), in_pool.get(value))
+            for value in values
         }
 
     def _by_value(self, column: str) -> dict[str, Assessment]:
@@ -257,7 +260,9 @@ class Counter:
         their_table = CountTable.of_cases(part.cases.as_baseline(), direction)
         policy = policy_of(their_table)
         rival = self._with_baseline(part, policy, their_table) if policy and self.policy else None
-        theirs = rival.sample if rival else policy and sample_of(part.cases.as_baseline(), policy, their_table)
+        theirs = (
+            rival.sample if rival else policy and sample_of(part.cases.as_baseline(), policy, their_table)
+        )
         baseline = _assessment(self.config, their_table, theirs, self._their_ranker, split.dropped)
         ladder = Ladder.of(their_table)
         del their_table  # which is as large as this model's

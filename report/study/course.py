@@ -1,11 +1,11 @@
 """Where periods lie in the calendar, and what a run of them comes to in a check or in a history."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Literal
-from collections.abc import Sequence
 
 from signoff.metrics.core.measures import Limit
 from signoff.report.study.judgement import WORST_STATUS_FIRST, Course, Period, PeriodGate

@@ -1,14 +1,6 @@
 """Freezes a policy and a design for a pool, from the validation rows and a tenth of the pool's scores."""
 
-from signoff.metrics.core.costs import Prices
-from signoff.metrics.core.counts import RowsDigest
-from signoff.report.record import digests
-from signoff.report.record.schema import evidence
-from signoff.report.study.choose import Prospect, baseline_policy, choose, stated_policy
-from signoff.report.study.draw import SampleDesign, is_set_aside
-import hashlib
-import json
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,9 +11,14 @@ from signoff.inputs.pool import Pool
 from signoff.inputs.proxy import Hints
 from signoff.metrics.choice.edges import in_single_precision
 from signoff.metrics.core.cases import Ints
-from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.counts import CountTable, RowsDigest
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.sampling.planning import Goal, Plan, Scored, plan
+from signoff.report.record import digests
+from signoff.report.record.schema import evidence
+from signoff.report.study.choose import Prospect, baseline_policy, choose, stated_policy
+from signoff.report.study.draw import SampleDesign, is_set_aside
 from signoff.report.study.pool_screens import refuse_unfit
 
 # Tests to choose the policy for, in validation rows. A smaller one takes a wider margin, and fewer labels.
@@ -150,7 +147,9 @@ def _priced(prices: Prices) -> dict[str, object]:
     """Return the prices as stored designs digested them: without those that were never stated."""
     optional = {"overlooked": prices.overlooked, "misjudged": prices.misjudged}
     per_amount = {"stated_per_amount": prices.stated_per_amount} if any(prices.stated_per_amount) else {}
-    return {"kind": prices.kind, "stated": prices.stated} | per_amount | {k: v for k, v in optional.items() if v}
+    return (
+        {"kind": prices.kind, "stated": prices.stated} | per_amount | {k: v for k, v in optional.items() if v}
+    )
 
 
 def _stated(policy: Policy | None) -> object:

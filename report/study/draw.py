@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from signoff.inputs.proxy import Hints
 from signoff.metrics.core.cases import Ints, Mask, blocks
+from signoff.metrics.core.counts import RowsDigest
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import Hashes, Probe
-from signoff.metrics.sampling.planning import Plan
-from signoff.metrics.core.counts import RowsDigest
 from signoff.metrics.designs.strata import Stratum
+from signoff.metrics.sampling.planning import Plan
 
 SET_ASIDE_ONE_IN = 10
 AGAIN = "Undo that, or draw anew with `signoff sample --again`, which the ledger counts as another attempt."
@@ -95,5 +95,3 @@ class PoolCounts:
 
     def strata(self, counts: Ints, policy: Policy | None = None) -> tuple[Stratum, ...]:
         return self.drawn.design.plan.tally(self.drawn.look, counts, policy)
-
-

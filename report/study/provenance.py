@@ -1,6 +1,5 @@
 """Where a result came from: its files, its versions and its date, with nothing of this machine."""
 
-import hashlib
 import os
 import platform
 from collections.abc import Sequence
@@ -8,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
 import signoff

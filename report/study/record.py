@@ -127,12 +127,18 @@ class Record:
     @cached_property
     def periods(self) -> tuple[JointPeriod, ...]:
         """Return each period's status for all targets together. One that has no rows then is unlabelled."""
-        names = sorted({period.period for watch in self.watches for period in watch.periods}, key=natural_order)
-        statuses = {str(watch.target): {each.period: each.status for each in watch.periods} for watch in self.watches}
+        names = sorted(
+            {period.period for watch in self.watches for period in watch.periods}, key=natural_order
+        )
+        statuses = {
+            str(watch.target): {each.period: each.status for each in watch.periods} for watch in self.watches
+        }
         periods = []
         for name in names:
             own = {target: by_period.get(name, "unlabelled") for target, by_period in statuses.items()}
-            periods.append(JointPeriod(name, _together([own[str(watch.target)] for watch in self._gated]), own))
+            periods.append(
+                JointPeriod(name, _together([own[str(watch.target)] for watch in self._gated]), own)
+            )
         return tuple(periods)
 
     @property

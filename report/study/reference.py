@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.core.probes import Marks, ScoreProber
+from signoff.metrics.core.probes import Marks
 from signoff.metrics.designs.sample import Sample
 from signoff.metrics.judging.drift import ScoreProfile
 from signoff.metrics.judging.overlap import shared_scores
@@ -46,12 +45,6 @@ class Reference:
             return None
         met = [bool(span and span[0] <= days[1] and days[0] <= span[1]) for span in f.timing.periods]
         read = {file.sha256 for file in f.provenance.files}
-        if (
-            any(met)
-            and f.settings.data.divider
-            and read & {file.sha256 for file in period.split.files}
-        ):
+        if any(met) and f.settings.data.divider and read & {file.sha256 for file in period.split.files}:
             return "choosing" if met[0] and "choosing" in self.marks else "test"
         return "days" if any(met) and not told_apart else None
-
-

@@ -1,6 +1,5 @@
 """What the judged rows give away: copies, uneven gaps, shared rows, and edges that float32 would move."""
 
-from signoff.metrics.core.cases import Cases, LeftOut
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -8,8 +7,9 @@ from itertools import islice
 import numpy as np
 
 from signoff.inputs.config.schema import Config
-from signoff.inputs.dataset import Dataset, Split
+from signoff.inputs.dataset import Dataset
 from signoff.metrics.choice.edges import in_single_precision
+from signoff.metrics.core.cases import Cases, LeftOut
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import SCORE_KEYS, hash_doubles
 from signoff.metrics.describe.groups import divide

@@ -142,7 +142,12 @@ def _counted_without_labels(split: Split) -> Cases | None:
     a whole log, and the workload is as counted.
     """
     is_mostly_left_out = 2 * split.dropped >= split.size
-    if split.unlabelled is None and split.left_out and is_mostly_left_out and split.left_out.only_unlabelled.any():
+    if (
+        split.unlabelled is None
+        and split.left_out
+        and is_mostly_left_out
+        and split.left_out.only_unlabelled.any()
+    ):
         return split.left_out.unlabelled
     return split.unlabelled
 
@@ -209,7 +214,9 @@ def _period(
     limits = [limit for limit in gates_then if has_labels or not limit.needs_labels]
     gates = tuple(gate for limit in limits for gate in _gates(judge, limit, gates_then[limit], ways))
     shown = [name for name in _followed(config) if name not in judge.blind]
-    shown = sorted((name for name in shown if has_labels or not needs_labels(name)), key=needs_labels, reverse=True)
+    shown = sorted(
+        (name for name in shown if has_labels or not needs_labels(name)), key=needs_labels, reverse=True
+    )
     measures = {str(name): judge.estimator.named(name, whole) for name in shown}
     if "cost" in measures:
         measures = watched(whole, judge.estimator, ()) | measures

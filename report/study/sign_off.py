@@ -49,6 +49,9 @@ class Run:
     frozen: tuple[Policy, Freeze] | None  # from an earlier report
     other_files: tuple[SourceFile, ...]
     pool: PoolCounts | None = None  # if the test rows were drawn from one
+    policies: tuple[Policy | None, Policy | None] | None = (
+        None  # to recount another release's, and its baseline's
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +70,9 @@ class Counted:
         return Tables(self.choosing.table, self.judged.table)
 
 
-def count(run: Run, progress: Callable[[str], None] = lambda step: None, *, for_ledger: bool = False) -> Counted:
+def count(
+    run: Run, progress: Callable[[str], None] = lambda step: None, *, for_ledger: bool = False
+) -> Counted:
     """Choose the policy, and count the judged rows under it."""
     config, dataset = run.config, run.dataset
     with ThreadPoolExecutor(2) as aside:  # rows are hashed while the policy is chosen
@@ -92,8 +97,12 @@ def count(run: Run, progress: Callable[[str], None] = lambda step: None, *, for_
             on_grid=config.data.resolution is not None,
             baseline=rival,
         )
+        if run.policies:
+            chosen, rival = replace(chosen, policy=run.policies[0]), run.policies[1]
         progress("Measuring")
-        if dataset.test and chosen.policy:  # with no policy, they stay fresh for a run with looser constraints
+        if (
+            dataset.test and chosen.policy
+        ):  # with no policy, they stay fresh for a run with looser constraints
             judged = ranked(dataset.test)
         evidence = _evidence(run, judged, chosen.policy, rival, is_held_out=judged is not choosing)
     origin: Origin = "same-rows" if judged is choosing else "validation"
@@ -112,15 +121,24 @@ def count(run: Run, progress: Callable[[str], None] = lambda step: None, *, for_
     return Counted(run=run, chosen=chosen, choosing=choosing, judged=judged, evidence=evidence, use=use)
 
 
-def _evidence(run: Run, judged: Ranked, policy: Policy | None, rival: Policy | None, is_held_out: bool) -> Evidence:
+def _evidence(
+    run: Run, judged: Ranked, policy: Policy | None, rival: Policy | None, is_held_out: bool
+) -> Evidence:
     config, first = run.config, run.dataset.first
     classes = {TRUTHS: first.cases.truth.present} if first.cases.truth else {}
     counter = Counter(
-        config=config, rows=judged, policy=policy, known=run.dataset.group_values | classes, rival=rival, pool=run.pool
+        config=config,
+        rows=judged,
+        policy=policy,
+        known=run.dataset.group_values | classes,
+        rival=rival,
+        pool=run.pool,
     )
 
     def policy_of_baseline(table: CountTable) -> Policy | None:
-        return rival or baseline_policy(config, first, run.prospect if policy else None, None if is_held_out else table)
+        return rival or baseline_policy(
+            config, first, run.prospect if policy else None, None if is_held_out else table
+        )
 
     evidence = counter.evidence(policy_of_baseline)
     if run.pool:
@@ -131,7 +149,9 @@ def _evidence(run: Run, judged: Ranked, policy: Policy | None, rival: Policy | N
     else:
         evidence = replace(evidence, flaws=screens.flaws(config, judged, policy))
         others = screens.float32_policies(config, judged, policy) if policy else []
-    return replace(evidence, in_float32=tuple(replace(counter, policy=each).gated_samples() for each in others))
+    return replace(
+        evidence, in_float32=tuple(replace(counter, policy=each).gated_samples() for each in others)
+    )
 
 
 def judge(counted: Counted, history: History) -> Findings:
@@ -144,7 +164,11 @@ def judge(counted: Counted, history: History) -> Findings:
     may_top_up = history.look < config.bounds.looks and not history.reuse
     awaits_labels = bool(evidence.drawn and evidence.drawn.unanswered)
     judge = Judge(
-        config=config, samples=samples, assumptions=listed, searched=use.searched, more_looks=may_top_up or awaits_labels
+        config=config,
+        samples=samples,
+        assumptions=listed,
+        searched=use.searched,
+        more_looks=may_top_up or awaits_labels,
     )
     judged = [with_remedy(judge.results(gate), samples.whole) for gate in config.gates] if policy else []
     gates = tuple(result for results in judged for result in results)

@@ -68,7 +68,9 @@ def check_result(audit: Audit, files: Mapping[str, bytes]) -> None:
     if record.findings:
         audit.note(POLICY, lambda: _of_policy(record, files))
     audit.needs_data.append(_COMMENTARY)
-    audit.checked, audit.needs_data = (list(dict.fromkeys(each)) for each in (audit.checked, audit.needs_data))
+    audit.checked, audit.needs_data = (
+        list(dict.fromkeys(each)) for each in (audit.checked, audit.needs_data)
+    )
 
 
 def _of_part(audit: Audit, part: Findings | Watch, files: Mapping[str, bytes]) -> Iterator[str]:

@@ -9,11 +9,10 @@ from signoff.inputs.config.schema import Config
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import MEASURE_NAMES, MeasureName
 from signoff.metrics.core.measures import Limit
+from signoff.metrics.describe.assessment import Assessment, Comparison
 from signoff.metrics.describe.prevalence import at_prevalence
 from signoff.metrics.designs.estimator import Estimator
 from signoff.metrics.designs.sample import Sample
-from signoff.metrics.describe.assessment import Assessment
-from signoff.metrics.describe.assessment import Comparison
 from signoff.metrics.judging.contrasts import compare_decisions
 from signoff.metrics.judging.differences import largest_gap
 from signoff.metrics.judging.drift import followed
@@ -50,7 +49,9 @@ class BoundChecker:
         every = frozenset(MEASURE_NAMES)
         return estimating(Estimator(design=design, prices=self.settings.prices, delta=delta, supported=every))
 
-    def faults(self, where: str, claim: claims.Estimate, measure: str, estimating: Estimating) -> Iterator[str]:
+    def faults(
+        self, where: str, claim: claims.Estimate, measure: str, estimating: Estimating
+    ) -> Iterator[str]:
         """Name what is wrong with one estimate. `measure` says which assumptions it rests on."""
         if reason := objection(claim.formula, METHODS.get(claim.formula)):
             yield f"{where} {reason}"
@@ -76,7 +77,9 @@ class BoundChecker:
         if claim.standing == "guaranteed" and due.standing != "guaranteed":
             yield f"{where}.standing is 'guaranteed', but should be 'approximate'"
 
-    def of_measures(self, where: str, measures: Mapping[str, claims.Estimate], sample: Sample) -> Iterator[str]:
+    def of_measures(
+        self, where: str, measures: Mapping[str, claims.Estimate], sample: Sample
+    ) -> Iterator[str]:
         for name, claim in measures.items():
             rests_on = name if name in MEASURE_NAMES else "cost"
             yield from self.faults(f"{where}{name}", claim, rests_on, partial(followed, name, sample))
@@ -111,13 +114,17 @@ def of_sign_off(f: Findings, checker: BoundChecker) -> Iterator[str]:
             sample = (samples.answers if name == "precision" else samples.classes)[value]
             yield from checker.of_measures(f"classes.{value}.measures.", {name: claim}, sample)
     for column, gap in f.gaps.items():
-        yield from checker.faults(f"gaps.{column}", gap.estimate, gap.measure, partial(_gap, gap, column, samples))
+        yield from checker.faults(
+            f"gaps.{column}", gap.estimate, gap.measure, partial(_gap, gap, column, samples)
+        )
     for at, scenario in enumerate(f.prevalence):
         for name in ("precision", "cost"):
             estimating = partial(_at_prevalence, name, scenario.prevalence, samples.whole)
             yield from checker.faults(f"prevalence[{at}].{name}", getattr(scenario, name), "cost", estimating)
     if f.drift:
-        yield from checker.of_measures("drift.", {each.measure: each.now for each in f.drift.shifts}, samples.whole)
+        yield from checker.of_measures(
+            "drift.", {each.measure: each.now for each in f.drift.shifts}, samples.whole
+        )
     if f.comparison:
         yield from _of_comparison(f.comparison, checker)
 

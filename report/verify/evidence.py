@@ -1,10 +1,8 @@
 """Checks that a sign-off's policy gives its cells, and that the parts of any judgement add up."""
 
-from typing import cast
-from signoff.metrics.designs.design import DesignName
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,13 +11,12 @@ from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.describe.assessment import Assessment
+from signoff.metrics.describe.assessment import Assessment, Comparison, samples_of
+from signoff.metrics.designs.design import DesignName
 from signoff.metrics.designs.outcome import Counts, Outcome
 from signoff.metrics.designs.sample import Sample
-from signoff.metrics.describe.assessment import Comparison
 from signoff.metrics.judging.contrasts import margins
 from signoff.metrics.judging.samples import Samples
-from signoff.metrics.describe.assessment import samples_of
 from signoff.metrics.sampling.planning import Plan
 from signoff.report.record import digests
 from signoff.report.record.schema import claims, evidence
@@ -120,7 +117,9 @@ def unbalanced(samples: Samples) -> Iterator[str]:
     for where, sample in every.items():
         rival = sample.rival
         if rival:
-            yield from _against_margins(rival.joint, sample, rival.sample, where=f"{where}, with the baseline,")
+            yield from _against_margins(
+                rival.joint, sample, rival.sample, where=f"{where}, with the baseline,"
+            )
         for each in (sample, rival.sample, rival.joint) if rival else (sample,):
             if not each.adds_up:
                 units = "strata" if each.strata else "pools" if each.sizes else "clusters"

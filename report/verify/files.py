@@ -70,7 +70,9 @@ def _check_hashes(audit: Audit, manifest: Manifest, files: Mapping[str, bytes]) 
             audit.differences.append(f"{name}: is missing")
         elif name == MANIFEST or (name in written and matches(files[name], written[name])):
             continue
-        elif not archived and name.lower().endswith(".pdf") and _is_signed_copy(files[name], written.get(PDF)):
+        elif (
+            not archived and name.lower().endswith(".pdf") and _is_signed_copy(files[name], written.get(PDF))
+        ):
             audit.signed.append(name)
         elif name in written:
             audit.differences.append(f"{name}: has changed")

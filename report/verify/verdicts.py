@@ -89,7 +89,9 @@ def of_watch(watch: Watch, settings: Config) -> Iterator[str]:
     yield from differences([watch.status, watch.course.status], [latest, latest], "status")
     breaches = [at for at, period in enumerate(watch.periods) if period.status == "breached"]
     since = max((at for at, period in enumerate(watch.periods) if period.status == "holds"), default=-1)
-    yield from differences(watch.course.broke, next((at for at in breaches if at > since), None), "course.broke")
+    yield from differences(
+        watch.course.broke, next((at for at in breaches if at > since), None), "course.broke"
+    )
 
 
 def _of_period(period: Period, settings: Config, breach_delta: float | None) -> Iterator[str]:
@@ -99,7 +101,9 @@ def _of_period(period: Period, settings: Config, breach_delta: float | None) -> 
         yield f"status is {period.status!r}, which does not follow from the gates"
     if period.samples is None:
         return
-    labelled = BoundChecker(settings=settings, samples=period.samples.to(Samples), assumptions=period.violated)
+    labelled = BoundChecker(
+        settings=settings, samples=period.samples.to(Samples), assumptions=period.violated
+    )
     every = labelled
     if period.workload:
         every = replace(labelled, samples=period.workload.to(Samples), assumptions=())
@@ -115,7 +119,9 @@ def _of_period(period: Period, settings: Config, breach_delta: float | None) -> 
             yield from _of_period_gate(f"gates[{at}]", gate, checker, (breach_delta or 0) / len(gates))
 
 
-def _of_period_gate(where: str, gate: claims.PeriodGate, checker: BoundChecker, delta: float) -> Iterator[str]:
+def _of_period_gate(
+    where: str, gate: claims.PeriodGate, checker: BoundChecker, delta: float
+) -> Iterator[str]:
     results = {"holds": "pass", "breached": "fail", "open": "inconclusive"}
     yield from differences(gate.result, results.get(gate.status), f"{where}.result")
     yield from _unfounded(where, gate, checker)
@@ -136,7 +142,9 @@ def of_whole(record: Record) -> Iterator[str]:
         return
     if [part.target for part in record.parts] != [target["name"] for target in record.settings["target"]]:
         yield "targets are not those of the settings"
-    yield from differences(together.verdict, worst(f.verdict for f in record.findings if f.verdict), "verdict")
+    yield from differences(
+        together.verdict, worst(f.verdict for f in record.findings if f.verdict), "verdict"
+    )
     gated = {watch.status for watch in record.watches if watch.settings["gate"]}
     follows = (together.status == "breached") == ("breached" in gated)
     if not (follows and (together.status == "holds") == (gated == {"holds"})):

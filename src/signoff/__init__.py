@@ -8,18 +8,14 @@ from signoff.errors import ConfigError, DataError, NotPassed, OutputError, Signo
 if TYPE_CHECKING:
     from signoff.inputs.config.schema import Config
     from signoff.metrics.core.counts import CountTable
-    from signoff.report.api import evaluate, sweep
-    from signoff.report.checking import Check, check
-    from signoff.report.joint import JointResult
-    from signoff.report.loading import load
+    from signoff.report.api import check, evaluate, load, sweep
+    from signoff.report.deploy import DeployedPolicy, DeployedTargets, load_policy
     from signoff.report.plan import Plan, plan
-    from signoff.report.record.deployed import DeployedPolicy, DeployedTargets, load_policy
-    from signoff.report.result import Result
+    from signoff.report.result import JointResult, Result
     from signoff.report.sampling import Sample, sample
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 __all__ = [
-    "Check",
     "Config",
     "ConfigError",
     "CountTable",
@@ -45,19 +41,18 @@ __all__ = [
 
 # Imported on first use, so that the command starts quickly.
 _HOMES = {
-    "Check": "report.checking",
     "Config": "inputs.config.schema",
     "CountTable": "metrics.core.counts",
-    "DeployedPolicy": "report.record.deployed",
-    "DeployedTargets": "report.record.deployed",
-    "JointResult": "report.joint",
+    "DeployedPolicy": "report.deploy",
+    "DeployedTargets": "report.deploy",
+    "JointResult": "report.result",
     "Plan": "report.plan",
     "Result": "report.result",
     "Sample": "report.sampling",
-    "check": "report.checking",
+    "check": "report.api",
     "evaluate": "report.api",
-    "load": "report.loading",
-    "load_policy": "report.record.deployed",
+    "load": "report.api",
+    "load_policy": "report.deploy",
     "plan": "report.plan",
     "sample": "report.sampling",
     "sweep": "report.api",

@@ -3,7 +3,7 @@
 import math
 
 from signoff.metrics.core.policy import Policy
-from signoff.report.record.deployed import DeployedPolicy
+from signoff.report.deploy import DeployedPolicy
 
 _EDGES = (0.3, 0.1 + 0.2, 0.7, 1e-7, -2.5, 0.0, 1e22)
 AWKWARD_SCORES = [

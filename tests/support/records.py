@@ -4,7 +4,7 @@ import json
 
 from signoff.report.record.formats import format_of
 from signoff.report.record.manifest import read_manifest
-from signoff.report.study.provenance import source_file
+from signoff.report.record.manifest import source_file
 
 
 def forge(folder, edit):

@@ -6,6 +6,8 @@ Codes are plain text here, so a release may add or retire one without a new form
 from datetime import datetime
 from typing import Any, Literal
 
+from pydantic import Field
+
 from signoff.report.record.schema.base import Score, Shape, Status, Verdict
 from signoff.report.record.schema.claims import Estimate, Gate, Limit
 from signoff.report.record.schema.evidence import Counts, Outcome, Policy, RowsDigest
@@ -25,7 +27,7 @@ class Assumption(Shape):
     code: str
     status: Literal["checked", "assumed", "excused", "violated"]
     reason: str
-    values: dict[str, Any] = {}
+    values: dict[str, Any] = Field(default_factory=dict)
     spares: tuple[str, ...] = ()
     blinds: bool = False
     message: str = ""

@@ -3,6 +3,8 @@
 from fractions import Fraction
 from typing import Literal
 
+from pydantic import Field
+
 from signoff.report.record.schema.base import Score, Shape
 
 
@@ -125,9 +127,9 @@ class Samples(Shape):
 
     design: str
     whole: Sample
-    groups: dict[str, dict[str, Sample]] = {}
-    classes: dict[str, Sample] = {}
-    answers: dict[str, Sample] = {}
+    groups: dict[str, dict[str, Sample]] = Field(default_factory=dict)
+    classes: dict[str, Sample] = Field(default_factory=dict)
+    answers: dict[str, Sample] = Field(default_factory=dict)
 
 
 class Layout(Shape):
@@ -174,6 +176,15 @@ class SampleDesign(Shape):
     slivers: tuple[Policy, ...]
     hints: Hints | None
     plan: Plan
+
+
+class DrawFile(Shape):
+    """signoff-sample.json. `sheets` has the hash of each sheet as it was written, unless 0.2.0 wrote it."""
+
+    format: Literal[2] = 2
+    look: int
+    design: SampleDesign
+    sheets: tuple[str, ...] = ()
 
 
 class Round(Shape):

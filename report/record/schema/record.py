@@ -7,7 +7,15 @@ from pydantic.json_schema import models_json_schema
 
 from signoff.report.record.schema import commentary
 from signoff.report.record.schema.base import Score, Settings, Shape, Status, Verdict
-from signoff.report.record.schema.claims import Assessment, Comparison, Estimate, Gap, Gate, Measured, PeriodGate
+from signoff.report.record.schema.claims import (
+    Assessment,
+    Comparison,
+    Estimate,
+    Gap,
+    Gate,
+    Measured,
+    PeriodGate,
+)
 from signoff.report.record.schema.evidence import Drawn, Policy, Samples
 from signoff.report.record.schema.identity import Identity, Provenance
 
@@ -34,7 +42,7 @@ class Findings(Measured, Target):
     untested_groups: dict[str, tuple[str, ...]]
     classes: dict[str, Assessment]
     untested_classes: tuple[str, ...] = ()
-    gaps: dict[str, Gap] = {}
+    gaps: dict[str, Gap] = Field(default_factory=dict)
     comparison: Comparison | None
     drawn: Drawn | None = None
 

@@ -17,10 +17,11 @@ from signoff.metrics.describe import curves
 from signoff.metrics.describe.calibration import Calibration, net_benefit, reliability
 from signoff.metrics.describe.curves import Curve, candidate_at, position
 from signoff.metrics.designs.outcome import Outcome
+from signoff.report.record.thresholds import Tables
 from signoff.report.render import numbers
 from signoff.report.render.charts.chart import HALF_WIDTH, Axis, Chart, Line, Mark, Region, Shade, Stroke
 from signoff.report.render.markup import terms_of
-from signoff.report.study.findings import Findings, Tables
+from signoff.report.study.judgement import Findings
 
 HEIGHT = 52.0  # mm
 _FEW = 40  # points, up to which each is shown
@@ -38,10 +39,23 @@ def printed(f: Findings, tables: Tables, first_page_height: float | None) -> dic
             charts["bound_by_size"] = bound_by_size(f, f.outcome)
     if f.ranking.roc_auc.value is not None:
         charts |= {"precision_recall": precision_recall(f, judged), "roc": roc(f, judged)}
-    if f.calibration:
-        charts["reliability"] = reliability_diagram(f, judged)
-        if f.task == "binary" and f.counts.positives:
-            charts["net_benefit"] = net_benefit_curves(f, judged, f.calibration)
+    return charts | _of_calibration(f, judged)
+
+
+def of_one_target(f: Findings, tables: Tables) -> dict[str, Chart]:
+    """Return the charts that one of several targets has, by name."""
+    charts = _of_calibration(f, tables.judged)
+    if f.kind == "selective":
+        charts["risk_coverage"] = risk_coverage(f, tables.judged)
+    elif f.ranking.roc_auc.value is not None:
+        charts["precision_recall"] = precision_recall(f, tables.judged)
+    return charts
+
+
+def _of_calibration(f: Findings, table: CountTable) -> dict[str, Chart]:
+    charts = {"reliability": reliability_diagram(f, table)} if f.calibration else {}
+    if f.calibration and f.task == "binary" and f.counts.positives:
+        charts["net_benefit"] = net_benefit_curves(f, table, f.calibration)
     return charts
 
 

@@ -14,8 +14,9 @@ from signoff.metrics.core.measures import RATES, Limit
 from signoff.metrics.judging.drift import ScoreSpread
 from signoff.report.render.charts.chart import FULL_WIDTH, HALF_WIDTH, Axis, Chart, Gap, Level, Point, Tone
 from signoff.report.render.markup import plain
-from signoff.report.service.dated import Dated
-from signoff.report.service.findings import CheckFindings, Period
+from signoff.report.study.course import Dated
+from signoff.report.study.judgement import Period, Watch
+from signoff.report.study.service import WORKLOAD
 
 Titled: TypeAlias = tuple[Markup, Chart]
 
@@ -57,15 +58,15 @@ class Trends:
                 ticks.append((each.middle, label))
         return replace(chart, x=Axis("", low, high, ticks))
 
-    def of_gates(self, k: CheckFindings) -> list[list[Titled]]:
-        """With no gates, the measures that sum the policy up."""
+    def of_gates(self, k: Watch) -> list[tuple[Markup, Chart | None]]:
+        """Return a chart for each gate or, with no gates, for the measures that sum the policy up."""
         words, gates = self._words, k.settings.gates
         charts = [
             (words.gate_title(limit), self._of_gate(limit, then))
             for limit, then in zip(gates, k.gates_then, strict=True)
         ]
         names = () if gates else KINDS[k.policy.kind].key_measures[:2]
-        return self.in_rows(charts + [self.of_measure(name, k) for name in names])
+        return charts + [self.of_measure(name, k) for name in names]
 
     def _of_gate(self, limit: Limit, then: Estimate | None) -> Chart | None:
         def point(period: Period, x: float) -> Point | None:
@@ -77,9 +78,7 @@ class Trends:
         level = Level(limit.value, limit.side == "min", plain(self._words.level(limit)))
         return self._chart(point, _point(self._then, then, "then"), limit.measure in RATES, level)
 
-    def of_measure(
-        self, name: str, k: CheckFindings, volume: float | None = None
-    ) -> tuple[Markup, Chart | None]:
+    def of_measure(self, name: str, k: Watch, volume: float | None = None) -> tuple[Markup, Chart | None]:
         """With `volume`, the total of so many cases."""
 
         def point(period: Period, x: float) -> Point | None:
@@ -124,6 +123,33 @@ class Trends:
         axis = _value_axis(points, level, percent)
         across = Axis("", *self._ends, [])
         return Chart(HALF_WIDTH, _HEIGHT, across, axis, [], points=points, level=level, gaps=gaps)
+
+
+def of_watch(
+    watch: Watch, periods: Sequence[Dated], words: Any, with_inputs: bool
+) -> dict[str, list[list[Titled]]]:
+    """Return a check's rows of charts: of its gates, of its work, and of its scores and labels."""
+    trends, volume = Trends(periods, words), watch.model.volume
+    totals = dict.fromkeys(WORKLOAD[watch.kind], volume or 1000) | {"cost": volume}
+    gated = {
+        gate.measure for gate in watch.settings.gates if not (gate.column or gate.against or gate.by_amount)
+    }
+    work = [trends.of_measure(name, watch, times) for name, times in totals.items() if name not in gated]
+    found = {"gates": trends.in_rows(trends.of_gates(watch)), "work": trends.in_rows(work)}
+    if with_inputs:
+        scores = words.scores_title, trends.of_scores(watch.sign_off.scores)
+        found["inputs"] = trends.in_rows([scores, trends.of_measure("prevalence", watch)])
+    return found
+
+
+def by_name(watch: Watch, periods: Sequence[Dated], words: Any) -> dict[str, Chart]:
+    """Return a chart for each gate, as it is written, for each measure, and for the scores."""
+    trends = Trends(periods, words)
+    charts = dict(zip(map(str, watch.settings.gates), trends.of_gates(watch), strict=False))
+    charts |= {name: trends.of_measure(name, watch) for name in watch.measures_then}
+    charts["scores"] = words.scores_title, trends.of_scores(watch.sign_off.scores)
+    rows = {name: trends.in_rows([titled]) for name, titled in charts.items()}
+    return {name: found[0][0][1] for name, found in rows.items() if found}
 
 
 def _point(x: float, estimate: Estimate | None, tone: Tone, times: float = 1) -> Point | None:

@@ -14,7 +14,7 @@ from support.projects import ONE_FILE, ROOT, TWO_FILES, fixed, gate, rows
 
 import signoff
 from signoff.metrics.core.policy import Policy
-from signoff.report.record.deployed import DeployedPolicy
+from signoff.report.deploy import DeployedPolicy
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from support.records import forge, reseal
 
 import signoff
 from signoff.report.record import format2
-from signoff.report.study.findings import Provenance
+from signoff.report.study.judgement import Provenance
 
 
 def test_the_manifest_has_the_hash_of_every_input_and_output(fabric):

@@ -7,7 +7,7 @@ import pytest
 from support.projects import ONE_FILE, RECALL, ROOT, rows
 from support.service import checked, month, months, sign, signed_off, unlabelled
 
-from signoff.report.record.signatures import Signature
+from signoff.report.archive.signatures import Signature
 
 ROLES = ("Model owner", "Independent validator", "Approver")
 

@@ -6,11 +6,11 @@ import pytest
 from support.projects import rows
 
 import signoff
-from signoff.report.study.attempts import Attempt, Relation, SampleMark, SeenRows
-from signoff.report.study.drawn import Batch
-from signoff.report.study.evidence import RowsDigest
-from signoff.report.study.mending import mends
-from signoff.report.study.seen import Past
+from signoff.report.ledger.entry import Attempt, Relation, SampleMark, SeenRows
+from signoff.report.study.draw import Batch
+from signoff.metrics.core.counts import RowsDigest
+from signoff.report.ledger.mending import mends
+from signoff.report.ledger.rules import Past
 
 OVERLAPS, CELLS = Relation(True), (250, 50, 0, 0, 50, 650)
 

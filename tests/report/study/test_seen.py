@@ -8,7 +8,7 @@ import pytest
 from support.projects import ONE_FILE, RECALL, TWO_FILES, fixed, gate, rows, snapshot, state, with_ids
 
 import signoff
-from signoff.report.study.attempts import RowsAtHand
+from signoff.report.ledger.entry import RowsAtHand
 
 IDS = 'id = "id"\n'
 STRICT = fixed(0.5) + gate("recall", "min", 0.87)

@@ -1,0 +1,69 @@
+"""Reads the policy.json that `from` names, and checks that it fits the configuration."""
+
+import math
+from decimal import Decimal
+from pathlib import Path
+
+from signoff.errors import ConfigError
+from signoff.inputs.config.data_rules import on_grid
+from signoff.inputs.config.schema import Config
+from signoff.inputs.messages import listed
+from signoff.metrics.core.kinds import Kind
+from signoff.report.record.canonical import read_fields, rule_digest, well_formed
+from signoff.report.record.policy_file import PolicyFile
+
+
+def read_policy(path: Path, config: Config, target: str | None = None) -> PolicyFile:
+    """Return a frozen policy, once it is known to fit this configuration."""
+    return _fitting(path, config, "policy", [config.kind], config.data.resolution, target)
+
+
+def with_baseline_from(path: Path, config: Config, target: str | None = None) -> Config:
+    """Return the configuration with that file's thresholds as the baseline's."""
+    baseline = config.baseline
+    assert baseline
+    kinds: list[Kind] = ["band", "threshold"] if config.kind == "band" else [config.kind]
+    frozen = _fitting(path, config, "baseline", kinds, baseline.resolution, target)
+    never = math.inf if frozen.direction == "higher" else -math.inf
+    edges = {
+        "threshold": never if frozen.threshold is None else frozen.threshold,
+        "abstain_from": frozen.abstain_from,
+    }
+    if any(getattr(baseline, key) not in (None, edge) for key, edge in edges.items()):
+        raise ConfigError(f"{path}: its thresholds differ from those in [baseline]. Remove those, or from.")
+    name = baseline.name or f"{frozen.freeze.model} {frozen.freeze.version}"
+    return config.model_copy(update={"baseline": baseline.model_copy(update=edges | {"name": name})})
+
+
+def _fitting(
+    path: Path, config: Config, table: str, kinds: list[Kind], resolution: Decimal | None, target: str | None
+) -> PolicyFile:
+    try:
+        with well_formed(str(path)):
+            fields = read_fields(path.read_bytes(), str(path))
+            if "targets" in fields:
+                if target not in fields["targets"]:
+                    raise ConfigError(
+                        f"{path}: holds the policies of the targets {listed(list(fields['targets']))}. "
+                        "Use it with a [[target]] of one of those names."
+                    )
+                fields = fields["targets"][target] | {"verdict": fields["verdict"]}
+            frozen = PolicyFile.model_validate(fields)
+    except OSError as error:
+        raise ConfigError(
+            f"{path}: {error.strerror}. Point {table}.from at an earlier policy.json."
+        ) from None
+    if frozen.rule_digest != rule_digest(frozen.policy):
+        raise ConfigError(
+            f"{path}: its rule was edited after the freeze. Put a new rule in [{table}] threshold."
+        )
+    if frozen.kind not in kinds:
+        raise ConfigError(
+            f"{path}: this policy is for another task, of the kind {frozen.kind!r}, but the configuration "
+            f"describes the kind {config.kind!r}. Check data.task and costs.abstain."
+        )
+    if frozen.direction != config.data.direction:
+        raise ConfigError(f'{path}: this policy needs direction = "{frozen.direction}" in [data].')
+    if not all(on_grid(score, resolution) for score in (frozen.threshold, frozen.abstain_from)):
+        raise ConfigError(f"{path}: its thresholds are not multiples of the resolution. Remove resolution.")
+    return frozen
