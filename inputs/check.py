@@ -1,15 +1,16 @@
 """Checks each batch, and hands its rows to the tally of their split."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache, partial
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from signoff.inputs.columns.chances import TopLabel, top_probability
-from signoff.inputs.columns.column import Batch, Column, rows_in
+from signoff.inputs.columns.column import Batch, Column, length, rows_in
 from signoff.inputs.columns.grid import snap
 from signoff.inputs.columns.labels import (
     BLANK,
@@ -20,12 +21,12 @@ from signoff.inputs.columns.labels import (
     classes_in_order,
 )
 from signoff.inputs.columns.numbers import PROBABILITY_SLACK, Numbers, ScoreType, score_type
-from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, GROUP, is_score
+from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, GROUP, NOT_DUE, TAG, is_score
 from signoff.inputs.columns.texts import NO_VALUE, as_class, as_group, as_hash, as_key, as_name, without
 from signoff.inputs.columns.vocabulary import Vocabulary, among, new_dictionary
 from signoff.inputs.columns.weights import Strata, check_amounts, check_weights
 from signoff.inputs.config.schema import Config
-from signoff.inputs.dataset import MISSING_GROUP, ReadingRules
+from signoff.inputs.dataset import MISSING_GROUP
 from signoff.inputs.messages import shown
 from signoff.inputs.tally import Tally
 from signoff.metrics.core.cases import MAX_CASES, Floats, Mask
@@ -34,19 +35,29 @@ MAX_GROUPS = 1_000
 _Readers: TypeAlias = Callable[[str], Numbers]  # by role
 
 
-class RowChecker:
-    """One serves both splits, so that they share their codes and their limits."""
+@dataclass(frozen=True, kw_only=True)
+class LabelUse:
+    """What a reading makes of the labels."""
 
-    def __init__(self, config: Config, rules: ReadingRules) -> None:
+    used: Literal["all", "due", "none"] = "all"  # a row whose label is not used is read as having none
+    optional: bool = False  # a row may lack its label whatever `missing` says, and so may every row
+    by_class: bool = True  # weigh the classes to `prevalence`
+
+
+class RowChecker:
+    """Validates the rows of both splits, which share their codes and their limits."""
+
+    def __init__(
+        self, config: Config, labels: LabelUse, spell_group: Callable[[pl.Series], pl.Series] = as_group
+    ) -> None:
         self.data = data = config.data
-        self.rules = rules
+        self.labels = labels
         time_divides = data.test_from or data.label_delay is not None
-        self.optional = rules.optional if time_divides else (*rules.optional, "time")
-        self.optional = (*self.optional, BASELINE_ANSWER)
-        own_grid = config.baseline and config.baseline.resolution
+        # The roles whose gaps drop no row.
+        self.optional = ("baseline", BASELINE_ANSWER, "id", *(() if time_divides else ("time",)))
         self.grids = {
             "score": data.resolution,
-            "baseline": data.resolution if rules.baseline_on_data_grid else own_grid or None,
+            "baseline": config.baseline.resolution if config.baseline else None,
         }
         self.score_types: set[ScoreType] = set()
         self.group_values: dict[str, set[str]] = {name: set() for name in data.groups}
@@ -77,10 +88,9 @@ class RowChecker:
             )
             for role in ("label", "prediction", BASELINE_ANSWER)
         }
-        spelling = as_group if rules.whole_ids and rules.whole_groups else as_name
         for name in data.groups:
             self.vocabularies[GROUP + name] = Vocabulary(
-                lambda values: spelling(values).fill_null(MISSING_GROUP),
+                lambda values: spell_group(values).fill_null(MISSING_GROUP),
                 new_dictionary(),
                 MAX_GROUPS,
                 "Put them into fewer groups; or, if its rows belong together, make it the `cluster`.",
@@ -96,12 +106,12 @@ class RowChecker:
 
         @cache
         def readers(role: str) -> Numbers:
-            return Numbers(role, partial(whole_column, role), doubts_percent=self.rules.doubts_tables)
+            return Numbers(role, partial(whole_column, role))
 
         strata = [Strata(self.data) for _ in tallies]
         for parts in batches:
             for part, tally, own_strata in zip(parts, tallies, strata, strict=True):
-                if len(part["label"].places):
+                if length(part):
                     self._add(part, readers, tally, own_strata)
 
     def _add(self, batch: Batch, readers: _Readers, tally: Tally, strata: Strata) -> None:
@@ -118,18 +128,27 @@ class RowChecker:
             )
         values: dict[str, pl.Series] = {}
         for role, column in batch.items():
+            if role == "label" and self.labels.used == "none":
+                continue
             values[role] = (
                 weights if role == "weight" and weights is not None else self._values(role, column, readers)
             )
-            if values[role].has_nulls() and self.data.missing == "refuse":
+            may_lack = self.data.missing == "drop" or (role == "label" and self.labels.optional)
+            if values[role].has_nulls() and not may_lack:
                 raise column.fault(values[role].is_null(), "is missing", self._remedy(role, column))
+        if self.labels.used != "all":
+            no_labels = pl.Series(dtype=self.class_codes).clear(length(batch))
+            if self.labels.used == "none":
+                values["label"] = no_labels
+            elif NOT_DUE in values:
+                values["label"] = no_labels.zip_with(values[NOT_DUE], values["label"])
         for name, seen in self.group_values.items():
             seen.update(value for value in values[GROUP + name].unique() if value != MISSING_GROUP)
         # Spark sends each distinct row once, with how often it occurs.
         repeats = values.pop("repeats").to_numpy() if "repeats" in values else None
-        missing = np.zeros(len(values["label"]), bool)
+        missing = np.zeros(len(values["label"]), bool)  # a value other than the label
         for role, series in values.items():
-            if series.has_nulls() and role not in self.optional:
+            if series.has_nulls() and role not in (*self.optional, "label"):
                 missing |= series.is_null().to_numpy()
         if "split" in values:
             unplaced = values.pop("split").is_null().to_numpy()
@@ -139,7 +158,7 @@ class RowChecker:
         if ids is not None:
             tally.add_ids(ids.drop_nulls())
         counts = values.pop("count").fill_null(1).to_numpy() if "count" in values else None
-        if counts is not None and ids is not None and self.rules.doubts_weights and self.data.weight is None:
+        if counts is not None and ids is not None and self.data.weight is None:
             batch["count"].refuse(
                 counts > 1,
                 "is above 1, although an id names one case",
@@ -154,12 +173,13 @@ class RowChecker:
             values["score"] = self._of_positive(
                 self.top_label, batch["score"], values["score"], values.pop("prediction")
             )
-        if self.data.drawn_by:
+        if self.data.drawn_by and "weight" in batch:
             strata.check(
                 batch["weight"], values["weight"].to_numpy(), values["score"].to_numpy(), values["label"]
             )
-        if repeats is None:  # Spark probes its rows itself
-            self._probe(tally, ids, values, counts, ~missing if counts is None else ~missing & (counts > 0))
+        if repeats is None and (ids is not None or self.data.resolution):  # Spark probes its rows itself
+            is_case = ~missing & values["label"].is_not_null().to_numpy()
+            self._probe(tally, ids, values, counts, is_case if counts is None else is_case & (counts > 0))
         for role in values.keys() & self.grids:
             values[role] = pl.Series(self._on_grid(values[role].to_numpy(), self.grids[role]))
         tally.records += len(missing) if repeats is None else int(repeats.sum())
@@ -185,12 +205,12 @@ class RowChecker:
         """Null where missing."""
         if role in self.vocabularies:
             return self.vocabularies[role].code(column)
-        if role in ("split", "time"):  # read as the rows were divided
+        if role in ("split", "time") or role.startswith(TAG):  # read as the rows were divided
             return column.values
         if role == "id":
-            return as_key(column.values, self.rules.whole_ids)
+            return as_key(column.values)
         if role == "cluster":
-            return as_hash(column.values, self.rules.whole_ids)
+            return as_hash(column.values)
         numbers = readers(role).read(column)
         if role == "count":
             column.refuse(

@@ -1,13 +1,9 @@
 """What reading the data yields, whatever the source or the engine."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-import polars as pl
-
-from signoff.inputs.columns.texts import as_group
-from signoff.metrics.core.cases import Cases, LeftOut
+from signoff.metrics.core.cases import Cases, Ints, LeftOut
 from signoff.metrics.core.probes import Marks
 
 MISSING_GROUP = "(missing)"
@@ -18,27 +14,6 @@ class SourceFile:
     name: str  # never an absolute path
     size: int
     sha256: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReadingRules:
-    """What stored formats differ in, so that each can read its data again as it did."""
-
-    optional: tuple[str, ...] = ("baseline", "id")  # roles whose gaps drop no row
-    baseline_on_data_grid: bool = False
-    whole_ids: bool = True  # 7.0 is 7
-    whole_groups: bool = True  # with `whole_ids`, so it is as a group
-    doubts_weights: bool = True  # refuse what may be a sampling weight, unless it is declared
-    doubts_tables: bool = True  # refuse a footer, data as the header, 97% beside 77, and ids that disagree
-    fills_merged_cells: bool = True
-    mark_decides_encoding: bool = True  # a byte-order mark overrules `encoding`
-    folds_case: bool = True  # the prediction "Cat" is the class "cat"
-
-    @classmethod
-    def that_give(cls, groups: Iterable[str]) -> "ReadingRules":
-        """Return the rules of a stored report with these groups. Up to 0.2.0, one could be called 1.0."""
-        names = pl.Series(list(groups), dtype=pl.String)
-        return cls(whole_groups=as_group(names).equals(names))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +36,7 @@ class Split:
     left_out: LeftOut | None = None  # the dropped cases
     marks: Marks = field(default_factory=Marks)  # with scores only if a grid has since moved them
     files: tuple[SourceFile, ...] = ()  # those that gave it scores
+    tags: dict[str, Ints] = field(default_factory=dict)  # of each entry of `cases`, if the source has any
 
     @property
     def unlabelled(self) -> Cases | None:

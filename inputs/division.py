@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from signoff.inputs.columns.calendar import Calendar
-from signoff.inputs.columns.column import Batch, Column, rows_in
+from signoff.inputs.columns.column import Batch, Column, length, rows_in
 from signoff.inputs.columns.gaps import blanked
 from signoff.inputs.columns.ids import in_test_share
 from signoff.inputs.columns.labels import NamedClasses, one_class_each
@@ -26,12 +26,12 @@ SPLITS = ("validation", "test")
 
 class Division:
     def __init__(
-        self, source: Source, needs: Needs, data: Data, *, draft: bool, settled_until: float
+        self, source: Source, needs: Needs, data: Data, *, draft: bool = False, settled_until: float = np.inf
     ) -> None:
         self.source, self._needs, self._data, self._settled_until = source, needs, data, settled_until
         source.settled_until = settled_until
         self.parts = 2 if data.divider and not draft else 1
-        self._splits, self._clock = (
+        self._splits, self.clock = (
             Vocabulary(as_split, new_dictionary()),
             Clock(partial(self.whole_column, "time")),
         )
@@ -41,30 +41,11 @@ class Division:
         self.ignored = [0] * self.parts
 
     def batches(self) -> Iterator[list[Batch]]:
-        """A batch for each split. Rows with none go with the validation rows, to be refused or dropped."""
-        position = 0
-        for batch in self.source.batches(self._needs):
-            rows = len(batch["label"].places)
-            if "repeats" not in batch:  # Spark has done so before it tallied
-                batch = blanked(batch, self._data)
-            batch = batch | {"label": one_class_each(batch["label"], self._data)}
-            if "cluster" in batch and batch["cluster"].original == "timestamps":
-                batch["cluster"] = replace(
-                    batch["cluster"], values=self._keys(batch["cluster"]), original=None
-                )
-            times = self._clock.read(batch["time"]) if "time" in batch else None
-            test = self._is_test(batch, times, position)
-            position += rows
-            if test is None and times is None and not self._data.ignore:
+        """Yield a batch for each split. Rows with none go with the validation rows, to be refused or dropped."""
+        for batch, times, sides in self.sides():
+            if sides is None:
                 yield [batch]
                 continue
-            sides = [np.ones(rows, bool)] if test is None else [~test, test][: self.parts]
-            if "split" in batch:
-                training = among(batch["split"].values, ("train",))
-                self.training += rows_in(batch, training)
-                sides[0] &= ~training
-            if self._data.ignore:
-                sides = [self._not_ignored(batch, side, at) for at, side in enumerate(sides)]
             if times is not None:
                 sides = [self._settled(batch, times, side, at) for at, side in enumerate(sides)]
                 batch["time"] = replace(batch["time"], values=pl.Series(times.instants, nan_to_null=True))
@@ -73,6 +54,32 @@ class Division:
                 {role: column.take(kept) for role, column in batch.items()}
                 for kept in map(np.flatnonzero, sides)
             ]
+
+    def sides(self) -> Iterator[tuple[Batch, Times | None, list[Mask] | None]]:
+        """Yield each batch with its times, and which of its rows are cases of each split, unless all are."""
+        position = 0
+        for read in self.source.batches(self._needs):
+            rows = length(read)
+            batch = read if self.source.is_tallied else blanked(read, self._data)  # Spark has done so
+            batch = batch | {"label": one_class_each(batch["label"], self._data)}
+            if "cluster" in batch and batch["cluster"].original == "timestamps":
+                batch["cluster"] = replace(
+                    batch["cluster"], values=self._keys(batch["cluster"]), original=None
+                )
+            times = self.clock.read(batch["time"]) if "time" in batch else None
+            test = self._is_test(batch, times, position)
+            position += rows
+            if test is None and times is None and not self._data.ignore:
+                yield batch, None, None
+                continue
+            sides = [np.ones(rows, bool)] if test is None else [~test, test][: self.parts]
+            if "split" in batch:
+                training = among(batch["split"].values, ("train",))
+                self.training += rows_in(batch, training)
+                sides[0] &= ~training
+            if self._data.ignore:
+                sides = [self._not_ignored(batch, side, at) for at, side in enumerate(sides)]
+            yield batch, times, sides
 
     def whole_column(self, role: str) -> Iterator[Column]:
         return self.source.whole_column(role, self._needs, self._data)
@@ -134,7 +141,7 @@ class Division:
     def _settled(self, batch: Batch, times: Times, side: Mask, at: int) -> Mask:
         young = side & (times.ends > self._settled_until)
         # Spark sends alike rows as one, with the first and last of their times.
-        earliest = (self._clock.read(batch["earliest"]) if "earliest" in batch else times).instants
+        earliest = (self.clock.read(batch["earliest"]) if "earliest" in batch else times).instants
         self.unsettled += rows_in(batch, young)
         dated, (first, last) = side & ~young & ~np.isnan(earliest), self._spans[at]
         self._spans[at] = earliest.min(where=dated, initial=first), times.ends.max(where=dated, initial=last)

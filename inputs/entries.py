@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from signoff.inputs.columns.labels import MAX_LABELS, Meaning
-from signoff.inputs.columns.roles import BASELINE_ANSWER, GROUP
+from signoff.inputs.columns.roles import BASELINE_ANSWER, GROUP, NOT_DUE, TAG
 from signoff.inputs.columns.vocabulary import among
-from signoff.metrics.core.cases import Cases, Categories, Floats, LeftOut
+from signoff.metrics.core.cases import Cases, Categories, Floats, Ints, LeftOut
 
 
 def distinct(columns: Sequence[pl.Series]) -> pl.Series:
@@ -35,10 +35,9 @@ def to_cases(entries: pl.DataFrame, meaning: Meaning) -> Cases:
         positive = _agree(labels, columns["prediction"], meaning).to_numpy()
     else:
         positive = (labels == columns["prediction"]).to_numpy()
-    baseline, baseline_right = as_floats(columns["baseline"]) if "baseline" in columns else None, None
-    if baseline is not None and (theirs := meaning.baseline):
+    baseline_right = None
+    if theirs := meaning.baseline:
         answers = columns[BASELINE_ANSWER]
-        baseline[answers.is_null().to_numpy()] = np.nan  # a gap in either is a gap in the baseline
         baseline_right = (
             _agree(labels, answers, theirs).fill_null(False).to_numpy()
             if theirs.by_label
@@ -50,7 +49,7 @@ def to_cases(entries: pl.DataFrame, meaning: Meaning) -> Cases:
         counts=columns["count"].to_numpy(writable=True) if "count" in columns else None,
         clusters=_numbered(columns["cluster"]) if "cluster" in columns else None,
         groups=groups_of(entries),
-        baseline=baseline,
+        baseline=_baseline_scores(entries),
         baseline_right=baseline_right,
         truth=truth,
         predicted=predicted,
@@ -58,24 +57,52 @@ def to_cases(entries: pl.DataFrame, meaning: Meaning) -> Cases:
 
 
 def to_left_out(entries: pl.DataFrame, kept: pl.DataFrame, meaning: Meaning) -> LeftOut:
-    labels = entries["label"].cast(pl.String)
-    labelled, positive = labels.is_not_null(), labels.is_in(meaning.positives)
-    if "prediction" in entries.columns:
-        answers = entries["prediction"].cast(pl.String)
-        labelled &= answers.is_not_null()
-        positive = _agree(labels, answers, meaning)
-    countable, clusters = ~labelled & entries["score"].is_not_nan(), None
-    if "cluster" in entries.columns:  # numbered after those of the kept rows
-        countable &= entries["cluster"].is_not_null()
-        clusters = _numbered(pl.concat([kept["cluster"], entries["cluster"]]).forward_fill())[len(kept) :]
+    """Return what is known of the rows that lack a value, but for their weights and amounts."""
+    labels = entries["label"]
+    labelled, positive = labels.is_not_null(), among(labels, meaning.positives)
+    if "prediction" in entries:
+        labelled &= entries["prediction"].is_not_null()
+        positive = _agree(labels, entries["prediction"], meaning).fill_null(False).to_numpy()
+    clusters = None
+    if "cluster" in entries:  # numbered after those of the kept rows
+        both = pl.concat([kept["cluster"], entries["cluster"]])
+        clusters = _numbered(both.forward_fill().fill_null(0))[len(kept) :]
     cases = Cases(
         scores=as_floats(entries["score"]),
-        positive=positive.fill_null(False).to_numpy(),
-        counts=entries["count"].to_numpy() if "count" in entries.columns else None,
+        positive=positive,
+        counts=entries["count"].to_numpy() if "count" in entries else None,
         clusters=clusters,
         groups=groups_of(entries),
+        baseline=_baseline_scores(entries),
     )
-    return LeftOut(cases, labelled.to_numpy(), countable.to_numpy())
+    not_due = entries[NOT_DUE].to_numpy() if NOT_DUE in entries else None
+    return LeftOut(cases, labelled.to_numpy(), lack_only_a_label(entries).to_numpy(), not_due)
+
+
+def lack_only_a_label(entries: pl.DataFrame) -> pl.Series:
+    """Say which left-out entries have all that a measure without labels needs."""
+    is_unjudged = pl.any_horizontal(
+        pl.col(role).is_null() for role in ("label", "prediction") if role in entries
+    )
+    has_the_rest = [pl.col(role).is_not_null() for role in ("cluster", "amount") if role in entries]
+    found = pl.all_horizontal(is_unjudged, pl.col("score").is_not_nan(), *has_the_rest)
+    return entries.select(found.fill_null(False)).to_series()
+
+
+def tags_of(entries: pl.DataFrame) -> dict[str, Ints]:
+    """Return each tag's numbers by its name."""
+    tags = (column for column in entries if column.name.startswith(TAG) and column.name != NOT_DUE)
+    return {column.name.removeprefix(TAG): column.cast(pl.Int64).to_numpy() for column in tags}
+
+
+def _baseline_scores(entries: pl.DataFrame) -> Floats | None:
+    """Return the baseline's scores, with NaN where it lacks either its score or its answer."""
+    if "baseline" not in entries:
+        return None
+    scores = as_floats(entries["baseline"])
+    if BASELINE_ANSWER in entries:
+        scores[entries[BASELINE_ANSWER].is_null().to_numpy()] = np.nan
+    return scores
 
 
 def _agree(labels: pl.Series, answers: pl.Series, meaning: Meaning) -> pl.Series:
@@ -111,7 +138,7 @@ def _categories(
     present = coded.unique()
     texts = _respelled(present, spellings)
     old = present.to_physical().to_numpy()
-    codes = np.zeros(old.max() + 1, np.int32)
+    codes = np.zeros(old.max(initial=0) + 1, np.int32)
     codes[old] = texts.cast(pl.Enum(values)).to_physical().to_numpy()
     return Categories(pl.Series(codes).gather(coded.to_physical()).to_numpy(writable=True), values)
 

@@ -1,6 +1,5 @@
 """Joins the labels that came back to the rows that were drawn, and reads them as any other rows."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -8,20 +7,15 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import DataError
-from signoff.inputs.columns.column import Batch, Column, stacked
+from signoff.inputs.columns.column import Batch, Column, length, stacked
 from signoff.inputs.columns.labels import NamedClasses
-from signoff.inputs.columns.roles import GROUP, Needs, needs_of
+from signoff.inputs.columns.roles import TAG, Needs, needs_of
 from signoff.inputs.columns.spreadsheet import as_in_sheet
 from signoff.inputs.columns.texts import as_class, as_key
 from signoff.inputs.config.schema import Config
-from signoff.inputs.dataset import Dataset, ReadingRules
-from signoff.inputs.formats.files import Hasher
 from signoff.inputs.formats.sources import Source
 from signoff.inputs.messages import shown
-from signoff.inputs.reading import Reading
 from signoff.metrics.core.cases import Ints
-
-_TAG = "\0"  # begins no column's name
 
 
 @dataclass(frozen=True)
@@ -85,25 +79,8 @@ def _refuse_ids_read_as_numbers(strays: list[Column], unanswered: pl.Series) -> 
         ids.refuse(given.str.contains(r"^[0-9]([.,][0-9]+)?E\+[0-9]+$"), "has an id that was rounded", remedy)
 
 
-class Held(Source):
-    """Some of another source's rows, which still know their lines."""
-
-    def __init__(self, name: str, columns: Batch) -> None:
-        super().__init__(name)
-        self._columns = columns
-
-    def batches(self, needs: Needs) -> Iterator[Batch]:
-        yield {role: self._columns[role] for role in needs}
-
-
-def read_whole(source: Source, config: Config, hasher: Hasher) -> Dataset:
-    """As one set of rows, whose labels are all due."""
-    reading = Reading([source], config, ReadingRules(), draft=False, settled_until=math.inf)
-    return reading.dataset(hasher, lambda step: None)
-
-
-class _Tagged(Source):
-    """Gives each row some small numbers, as group columns, which follow it through any tally."""
+class Tagged(Source):
+    """Gives each row of a source some small numbers, which come out as the `tags` of its split."""
 
     def __init__(self, source: Source, tags: Mapping[str, Ints]) -> None:
         super().__init__(source.name)
@@ -111,21 +88,9 @@ class _Tagged(Source):
 
     def batches(self, needs: Needs) -> Iterator[Batch]:
         start = 0
-        for batch in self._source.batches({role: name for role, name in needs.items() if _TAG not in role}):
-            rows = slice(start, start := start + len(batch["id"].places))
+        for batch in self._source.batches(needs):
+            rows = slice(start, start := start + length(batch))
             yield batch | {
-                GROUP + _TAG + name: replace(batch["id"], values=pl.Series(values[rows]))
+                TAG + name: replace(batch["id"], values=pl.Series(values[rows]))
                 for name, values in self._tags.items()
             }
-
-
-def read_tagged(
-    source: Source, config: Config, tags: Mapping[str, Ints], hasher: Hasher
-) -> tuple[Dataset, dict[str, Ints]]:
-    """The rows, and the tags of each of their entries."""
-    config = config.with_data(groups=(*config.data.groups, *(_TAG + name for name in tags)))
-    dataset = read_whole(_Tagged(source, tags), config, hasher)
-    columns = {name: dataset.first.cases.groups.pop(_TAG + name) for name in tags}
-    return dataset, {
-        name: np.array(column.values, np.int64)[column.codes] for name, column in columns.items()
-    }

@@ -13,11 +13,11 @@ import numpy as np
 
 from signoff.errors import ConfigError, SignoffError
 from signoff.inputs.columns.numbers import Numbers
-from signoff.inputs.columns.roles import needs_of
+from signoff.inputs.columns.roles import Needs, needs_of
 from signoff.inputs.columns.times import DAY
 from signoff.inputs.config.data import TwoFiles
 from signoff.inputs.config.schema import Config
-from signoff.inputs.dataset import Dataset, ReadingRules
+from signoff.inputs.dataset import Dataset
 from signoff.inputs.division import SPLITS, Division, calendar_of
 from signoff.inputs.formats.files import Hasher
 from signoff.inputs.formats.frames import open_frame
@@ -28,8 +28,6 @@ from signoff.inputs.reading import Reading
 from signoff.inputs.sharing import Shared
 from signoff.metrics.core.cases import MAX_CASES
 
-_TODAY = ReadingRules()
-
 
 def read_dataset(
     config: Config,
@@ -37,7 +35,6 @@ def read_dataset(
     data: object = None,
     *,
     draft: bool = False,
-    rules: ReadingRules = _TODAY,
     shared: Shared | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> Dataset:
@@ -50,10 +47,10 @@ def read_dataset(
     with nullcontext(shared.hasher) if shared else closing(Hasher()) as hasher:
         folder, sources = base if data is None else Path(), []
         for name, given in _given(config, data, draft).items():
-            opened = partial(open_source, given, name, folder, config, draft, hasher, rules)
+            opened = partial(open_source, given, name, folder, config, draft, hasher)
             sources.append(shared.source(name, opened) if shared else opened())
         until = _settled_until(config, folder, data, draft)
-        return Reading(sources, config, rules, draft=draft, settled_until=until).dataset(hasher, progress)
+        return Reading(sources, config, draft=draft, settled_until=until).dataset(hasher, progress)
 
 
 def _settled_until(config: Config, folder: Path, data: object, draft: bool) -> float:
@@ -124,6 +121,10 @@ def _given(config: Config, data: object, draft: bool) -> dict[str, Any]:
     return given
 
 
+def is_spark_frame(given: object) -> bool:
+    return "pyspark.sql" in sys.modules and isinstance(given, sys.modules["pyspark.sql"].DataFrame)
+
+
 def open_source(
     given: Any,
     name: str,
@@ -131,9 +132,10 @@ def open_source(
     config: Config,
     draft: bool,
     hasher: Hasher,
-    rules: ReadingRules = _TODAY,
+    needs: Needs | None = None,
 ) -> Source:
-    options = FileOptions.of(config.data, rules)
+    """Open paths or a frame. A Spark frame is tallied on `needs`, by default those of the configuration."""
+    options = FileOptions.of(config.data)
     if isinstance(given, TwoFiles):
         scores, labels = (Files(paths, base, options, hasher) for paths in (given.scores, given.labels))
         return Joined(scores, labels, draft)
@@ -146,8 +148,8 @@ def open_source(
     ):
         return Files([os.fspath(each) for each in given], base, options, hasher)
     name = "the data" if name == "data" else f"the {name} data"
-    if "pyspark.sql" in sys.modules and isinstance(given, sys.modules["pyspark.sql"].DataFrame):
+    if is_spark_frame(given):
         from signoff.inputs.formats.spark import SparkFrame
 
-        return SparkFrame(given, name, config, draft)
+        return SparkFrame(given, name, config, needs or needs_of(config), draft)
     return Frame(open_frame(given, name))

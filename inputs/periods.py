@@ -7,93 +7,59 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from signoff.errors import ConfigError, DataError
+from signoff.errors import DataError
+from signoff.inputs.check import LabelUse
 from signoff.inputs.columns.calendar import Calendar
-from signoff.inputs.columns.column import Batch, stacked_batches
-from signoff.inputs.columns.gaps import blanked
-from signoff.inputs.columns.labels import NamedClasses, blank_is_a_class
-from signoff.inputs.columns.roles import Needs, folded, needs_of
-from signoff.inputs.columns.texts import NO_VALUE, as_class, as_text, without
-from signoff.inputs.columns.times import DAY, day_at, seconds_at
-from signoff.inputs.config.data import Data
+from signoff.inputs.columns.column import Batch, length, rows_in, stacked_batches
+from signoff.inputs.columns.roles import NOT_DUE, Needs, find_columns, folded, needs_of
+from signoff.inputs.columns.times import DAY, Times, day_at, seconds_at
+from signoff.inputs.columns.times import Every as Every
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, SourceFile
+from signoff.inputs.division import Division, calendar_of
 from signoff.inputs.formats.files import Hasher
-from signoff.inputs.formats.sources import Source
-from signoff.inputs.labelled import Held, read_whole
-from signoff.inputs.load import open_source
-from signoff.metrics.core.cases import Floats, Ints
+from signoff.inputs.formats.sources import Held, Source
+from signoff.inputs.load import is_spark_frame, open_source
+from signoff.inputs.reading import Reading
+from signoff.metrics.core.cases import Floats, Ints, Mask
 from signoff.phrases import counted
-
-Every: TypeAlias = Literal["month", "week"]
 
 MAX_PERIODS = 260
 MAX_ROWS = 50_000_000  # they are all held, until each period is read
 _FIRST_MONDAY = date(1969, 12, 29)
 
 
-class Rows(Held):
-    """Those of one period."""
-
-    def __init__(self, whole: Source, name: str, columns: Batch, data: Data) -> None:
-        super().__init__(name, columns)
-        self._whole, self._data, self.header = whole, data, whole.header
-
-    def ahead_of(self, role: str, needs: Needs) -> Iterator[Batch]:
-        """Yield the rows of every period, as any of them may settle how a column is written."""
-        return self._whole.ahead_of(role, needs)
-
-    def __len__(self) -> int:
-        return len(self._columns["label"].places)
-
-    def read(self, config: Config) -> Dataset:
-        with closing(Hasher()) as hasher:
-            return read_whole(self, config, hasher)
-
-    @property
-    def has_labels(self) -> bool:
-        labels = as_class(self._columns["label"].values.unique())
-        has_blank_class = labels.has_nulls() and blank_is_a_class(self._data)
-        return has_blank_class or bool(without(labels, NO_VALUE).count())
-
-    def until(self, seconds: float) -> "Rows":
-        early = self._columns["time"].values.to_numpy() <= seconds
-        if early.all():
-            return self
-        return self._with({role: column.filter(early) for role, column in self._columns.items()})
-
-    def labelled_alike(self, config: Config) -> "Rows":
-        """With a label that every reader accepts, for what can be measured without one."""
-        data, label = config.data, self._columns["label"]
-        if data.task == "selective" and data.prediction:
-            values = self._columns["prediction"].values
-        else:
-            word = next(iter(data.probabilities or ()), None) or next(iter(data.positives), "1")
-            values = pl.Series([word], dtype=pl.Categorical(pl.Categories.random()))
-            values = values.new_from_index(0, len(self))
-        return self._with(self._columns | {"label": replace(label, values=values, original=None)})
-
-    def _with(self, columns: Batch) -> "Rows":
-        return Rows(self._whole, self.name, columns, self._data)
-
-
 @dataclass(frozen=True, kw_only=True)
-class Period:
+class PeriodRows:
+    """The rows of one month, week or batch."""
+
     name: str
     days: tuple[str, str] | None  # of its first and its last row, as they are written
-    rows: Rows
-    settled: Rows | None  # those whose labels are due, if there are any
     labels_due: str | None  # the day on which they all will be, if that is still to come
+    records: int
+    is_due: bool  # at least half of its rows are
+    source: Source
+    config: Config
+    files: tuple[SourceFile, ...]
+
+    def read(self, *, labels: Literal["due", "all", "none"], by_class: bool = True) -> Dataset:
+        """Read the rows with these of their labels. Those that then have none are in `left_out`.
+
+        `prevalence` weighs the rows only if `by_class`, and both classes have labels.
+        """
+        use = LabelUse(used=labels, optional=True, by_class=by_class)
+        dataset = Reading([self.source], self.config, use).dataset()
+        return replace(dataset, first=replace(dataset.first, files=self.files), files=self.files, timing=None)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Divided:
-    periods: Iterator[Period]  # from the earliest; each is let go once it has been taken
+    periods: Iterator[PeriodRows]  # from the earliest; each is let go once it has been taken
     files: tuple[SourceFile, ...]
     notes: tuple[str, ...]
     undated: int  # rows left out under missing = "drop"
@@ -108,159 +74,167 @@ def divided(
     as_of: str | None,
     progress: Callable[[str], None],
 ) -> Divided:
-    """With `batch`, all the rows are one period of that name. Labels are as they stood on the day `as_of`."""
+    """Divide rows into periods, or take them as the one period `batch`. Labels are due as of that day."""
+    needs, delay = needs_of(config), config.data.label_delay
+    may_be_undated = bool(batch) and delay is None  # one batch needs dates only to say whose labels are due
+    if (
+        may_be_undated
+        and "time" in needs
+        and is_spark_frame(data)
+        and not has_column(data, config, needs["time"])
+    ):
+        del needs["time"]
     with closing(Hasher()) as hasher:
-        source = open_source(data, "data", Path(), config, False, hasher)
-        if source.is_spark:
-            raise ConfigError(
-                "A check cannot divide a Spark frame. Group it by day, score and label, name the size of "
-                "each group as `count`, and pass its toArrow()."
-            )
-        sorter = _Sorter(source, config, None if batch else every)
-        for columns in sorter.batches():
-            sorter.add(columns)
+        source = open_source(data, "data", Path(), config, False, hasher, needs)
+        sorter = _Sorter(source, needs, config, None if batch else every, as_of)
+        for columns, times, sides in sorter.sides(may_be_undated):
+            sorter.add(columns, times, sides[0] if sides else None)
             progress(f"Reading {source.name}: {sorter.rows:,} rows")
-        if config.data.label_delay and not as_of:
+        if delay and not as_of:
             sorter.calendar.refuse_strays(", or give the day of the labels with --as-of")
         files = tuple(file for path, file in hasher.files() if path in source.scored_from)
     if not sorter.parts:
         raise DataError(f"{source.name}: there are no {'dated ' if sorter.rows else ''}rows to check.")
-    ignored = [f"{counted(sorter.ignored, 'row')} left out by `ignore`."] if sorter.ignored else []
+    # They are no cases, so they are no part of the workload either.
+    ignored = [f"{counted(rows, 'row')} left out by `ignore`." for rows in sorter.division.ignored if rows]
     return Divided(
-        periods=sorter.periods(batch, as_of),
+        periods=sorter.periods(batch, files),
         files=files,
         notes=(*dict.fromkeys(source.notes), *ignored),
         undated=sorter.undated,
     )
 
 
-def has_column(data: object, config: Config, name: str) -> bool:
-    """Any other fault of the source is left for its reading to name."""
+def has_column(data: Any, config: Config, name: str) -> bool:
+    """Say whether a source has a column. Any other fault is left for its reading to name."""
     with closing(Hasher()) as hasher, suppress(DataError):
-        next(open_source(data, "data", Path(), config, False, hasher).batches({"baseline": name}), None)
+        if is_spark_frame(data):
+            find_columns({"baseline": name}, data.columns, "")
+        else:
+            next(open_source(data, "data", Path(), config, False, hasher).batches({"baseline": name}), None)
         return True
     return False
 
 
 class _Sorter:
-    def __init__(self, source: Source, config: Config, every: Every | None) -> None:
-        self._source, self._needs, self._data, self._every = source, needs_of(config), config.data, every
-        self.calendar = Calendar(lambda: source.whole_column("time", self._needs, self._data))
+    """Holds each period's rows until it is read."""
+
+    def __init__(
+        self, source: Source, needs: Needs, config: Config, every: Every | None, as_of: str | None
+    ) -> None:
+        self._source, self._needs, self._config, self._every, self._as_of = (
+            source,
+            needs,
+            config,
+            every,
+            as_of,
+        )
+        self._delay = config.data.label_delay
+        self.division = Division(source, needs, config.data)
+        self.calendar = Calendar(lambda: self.division.whole_column("time"))
+        if source.is_tallied and self._delay is not None:  # Spark must know beforehand which rows are due
+            self.calendar = self.calendar if as_of else calendar_of(source, needs, config.data)
+            source.settled_until = self._due_until
+        source.every = every
         self.parts: dict[int, list[Batch]] = defaultdict(list)
         self._spans: dict[int, tuple[float, float]] = {}
-        self.rows = self.undated = self.ignored = 0
+        self.rows = self.undated = 0
 
-    def batches(self) -> Iterator[Batch]:
-        """One batch needs no dates, unless they say whose labels are due."""
+    @property
+    def _due_until(self) -> float:
+        today = seconds_at(self._as_of) + DAY - 1e-3 if self._as_of else self.calendar.last
+        return today - (self._delay or 0) * DAY
+
+    def sides(self, may_be_undated: bool) -> Iterator[tuple[Batch, Times | None, list[Mask] | None]]:
+        """Yield the division's batches, without their times if the source may lack them and does."""
         try:
-            yield from self._source.batches(self._needs)
+            yield from self.division.sides()
         except DataError:
-            needed = self._every or self._data.label_delay is not None
             time = self._needs.get("time")
-            if needed or self.rows or not time or folded(time) in map(folded, self._source.header):
+            lacks_time = time and folded(time) not in map(folded, self._source.header)
+            if self.rows or not (may_be_undated and lacks_time):
                 raise
             del self._needs["time"]
-            yield from self._source.batches(self._needs)
+            yield from self.division.sides()
 
-    def add(self, columns: Batch) -> None:
-        columns = blanked(columns, self._data)
-        if self._data.ignore:
-            columns = self._not_ignored(columns)
-        self.rows += len(columns["label"].places)
-        if self.rows > MAX_ROWS:
+    def add(self, columns: Batch, read: Times | None, are_cases: Mask | None) -> None:
+        kept = np.ones(length(columns), bool) if are_cases is None else are_cases
+        self.rows += rows_in(columns, kept)
+        if self.rows > MAX_ROWS and not self._source.is_tallied:
             raise DataError(
                 f"{self._source.name}: more than {MAX_ROWS:,} rows. Check fewer periods at a time, "
                 "or merge like rows and name their number as `count`."
             )
-        if not len(columns["label"].places):
-            return
-        if "time" not in columns:
-            self.parts[0].append(columns)
-            return
-        columns, times, ends = self._dated(columns)
-        if not len(times):
-            return
-        numbers = _numbered(times, self._every)
-        order = np.argsort((numbers - numbers.min()).astype(np.uint16), kind="stable")
-        if (numbers[1:] < numbers[:-1]).any():
-            columns = {role: column.take(order) for role, column in columns.items()}
-            numbers, times, ends = numbers[order], times[order], ends[order]
-        starts = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist()]
-        for start, stop in zip(starts, [*starts[1:], len(numbers)], strict=True):
-            self._keep(
-                int(numbers[start]),
-                columns,
-                slice(start, stop),
-                times[start:stop].min(),
-                ends[start:stop].max(),
-            )
+        if read is not None:
+            self._add_dated(columns, read, self._dated(columns, read, kept))
+        elif kept.any():
+            self.parts[0].append({role: column.filter(kept) for role, column in columns.items()})
 
-    def _not_ignored(self, columns: Batch) -> Batch:
-        """They are no cases, so they are no part of the workload either."""
-        named, labels = NamedClasses(self._data), as_text(columns["label"].values)
-        distinct = labels.unique().drop_nulls()
-        is_named = [value is not None and named.key(value) in named.ignored for value in as_class(distinct)]
-        ignored = labels.is_in(distinct.filter(is_named).implode()).fill_null(False).to_numpy()
-        self.ignored += int(ignored.sum())
-        return {role: column.filter(~ignored) for role, column in columns.items()}
-
-    def _dated(self, columns: Batch) -> tuple[Batch, Floats, Floats]:
-        """Return the rows that have a time, with that time as it is written, and with a month at its end."""
-        time = columns["time"]
-        read = self.calendar.clock.read(time)
-        times, ends = read.written, read.written if read.rest is None else read.written + read.rest
+    def _dated(self, columns: Batch, read: Times, kept: Mask) -> Mask:
+        """Return which of the kept rows have a time, and refuse or count the others."""
+        time, undated = columns["time"], kept & np.isnan(read.written)
         if self._every == "week" and read.rest is not None:
-            raise time.fault(read.rest > 0, "has months, which fall in no one week", "Check month by month.")
-        columns = {role: column for role, column in columns.items() if role != "time"}
-        if self._data.label_delay is not None:
-            columns["time"] = replace(time, values=pl.Series(ends))
-            self.calendar.add(times)
-        undated = np.isnan(times)
-        if not undated.any():
-            return columns, times, ends
-        if self._data.missing == "refuse":
+            time.refuse(
+                kept & (read.rest > 0), "has months, which fall in no one week", "Check month by month."
+            )
+        if self._config.data.missing == "refuse":
             remedy = 'Fill it in, or set missing = "drop" in [data] to leave such rows out.'
-            raise time.fault(undated, "is missing", remedy)
-        self.undated += int(undated.sum())
-        return (
-            {role: column.filter(~undated) for role, column in columns.items()},
-            times[~undated],
-            ends[~undated],
-        )
+            time.refuse(undated, "is missing", remedy)
+        self.undated += rows_in(columns, undated)
+        return kept & ~undated
 
-    def _keep(self, number: int, columns: Batch, rows: slice, start: float, end: float) -> None:
-        self.parts[number].append({role: column[rows] for role, column in columns.items()})
-        first, last = self._spans.get(number, (math.inf, -math.inf))
-        self._spans[number] = min(first, start), max(last, end)
+    def _add_dated(self, columns: Batch, read: Times, kept: Mask) -> None:
+        """Sort rows into their periods by the time as it is written, with a month at its end."""
+        if not kept.any():
+            return
+        time, earliest = columns.pop("time"), columns.pop("earliest", None)
+        # Spark sends alike rows as one, with the first and last of their times.
+        starts = self.division.clock.read(earliest).written if earliest else read.written
+        ends = read.written if read.rest is None else read.written + read.rest
+        if self._delay is not None:
+            columns["time"] = replace(time, values=pl.Series(ends))
+            if not self._source.is_tallied:
+                self.calendar.add(starts[kept])
+        numbers = _numbered(starts[kept], self._every)
+        if not kept.all() or (numbers[1:] < numbers[:-1]).any():
+            order = np.argsort((numbers - numbers.min()).astype(np.uint16), kind="stable")
+            numbers, rows = numbers[order], order if kept.all() else np.flatnonzero(kept)[order]
+            columns = {role: column.take(rows) for role, column in columns.items()}
+            starts, ends = starts[rows], ends[rows]
+        edges = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(numbers)]
+        for own in map(slice, edges, edges[1:]):
+            number = int(numbers[own.start])
+            self.parts[number].append({role: column[own] for role, column in columns.items()})
+            first, last = self._spans.get(number, (math.inf, -math.inf))
+            self._spans[number] = min(first, starts[own].min()), max(last, ends[own].max())
         if len(self.parts) > MAX_PERIODS:
             raise DataError(
                 f"{self._source.name}: its rows fall in more than {MAX_PERIODS} {self._every}s. "
                 f"Check a shorter stretch{', or month by month' if self._every == 'week' else ''}."
             )
 
-    def periods(self, batch: str | None, as_of: str | None) -> Iterator[Period]:
-        delay = self._data.label_delay
-        today = seconds_at(as_of) + DAY - 1e-3 if as_of else self.calendar.last
+    def periods(self, batch: str | None, files: tuple[SourceFile, ...]) -> Iterator[PeriodRows]:
         for number in sorted(self.parts):
             name, span = batch or _named(number, self._every), self._spans.get(number)
-            rows = Rows(
-                self._source,
-                f"{self._source.name}, in {name}",
-                stacked_batches(self.parts.pop(number)),
-                self._data,
-            )
-            settled = rows if delay is None else rows.until(today - delay * DAY)
-            yield Period(
+            columns, waiting = stacked_batches(self.parts.pop(number)), 0
+            records = rows_in(columns, np.ones(length(columns), bool))
+            if (time := columns.pop("time", None)) and (not_due := time.values > self._due_until).any():
+                columns[NOT_DUE] = replace(time, values=not_due)
+                waiting = rows_in(columns, not_due.to_numpy())
+            yield PeriodRows(
                 name=name,
                 days=span and (day_at(span[0]), day_at(span[1])),
-                rows=rows,
-                settled=settled or None,
-                labels_due=day_at(span[1] + (delay or 0) * DAY) if span and settled is not rows else None,
+                labels_due=day_at(span[1] + (self._delay or 0) * DAY) if span and waiting else None,
+                records=records,
+                is_due=2 * waiting <= records,
+                source=Held(f"{self._source.name}, in {name}", columns, self._source),
+                config=self._config,
+                files=files,
             )
 
 
 def _numbered(times: Floats, every: Every | None) -> Ints:
-    """Months since January 1970, or weeks since the Monday before."""
+    """Count the months since January 1970, or the weeks since the Monday before."""
     if every is None:
         return np.zeros(len(times), np.int64)
     days = np.floor(times / DAY).astype(np.int64)
@@ -272,7 +246,8 @@ def _numbered(times: Floats, every: Every | None) -> Ints:
 
 
 def _named(number: int, every: Every | None) -> str:
-    """
+    """Name a period by its number.
+
     >>> _named(688, "month"), _named(2974, "week")
     ('2027-05', '2026-W53')
     """

@@ -1,21 +1,20 @@
 """Reads scored rows that have no labels, and keeps them so that some can be drawn."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from signoff.errors import ConfigError, DataError
-from signoff.inputs.check import RowChecker
+from signoff.inputs.check import LabelUse, RowChecker
 from signoff.inputs.columns import ids
 from signoff.inputs.columns.column import Batch, Column, stacked, stacked_values
 from signoff.inputs.columns.gaps import blanked
 from signoff.inputs.columns.roles import needs_of
-from signoff.inputs.columns.texts import as_group, as_key
+from signoff.inputs.columns.texts import as_group, as_key, as_name
 from signoff.inputs.config.schema import Config
-from signoff.inputs.dataset import ReadingRules
 from signoff.inputs.entries import as_floats, groups_of
 from signoff.inputs.formats.sources import Source
 from signoff.inputs.tally import MAX_ENTRIES, Tally
@@ -95,8 +94,8 @@ class _Kept(Tally):
         super().__init__(name, keeps_ids=False, on_grid=False)
         self.parts: list[tuple[pl.DataFrame, Mask]] = []
 
-    def add(self, rows: pl.DataFrame, counts: Floats | None, missing: Mask) -> None:
-        self.parts.append((rows.drop("label"), missing))
+    def add(self, rows: pl.DataFrame, counts: Floats | None, lacking: Mask) -> None:
+        self.parts.append((rows.drop("label"), lacking))
         if self.records > MAX_ENTRIES:
             raise DataError(
                 f"{self.name}: more than {MAX_ENTRIES:,} rows. Give a random part of them as the pool."
@@ -124,11 +123,10 @@ def read_pool(
             batch["id"].refuse(keys.is_null(), "is missing", "Give each row an id, by which it is drawn.")
             batches.append(batch)
             hashes.append(ids.hashed(keys, seed))
-            no_label = replace(batch["id"], values=pl.zeros(len(keys), pl.Int8, eager=True))
-            yield [{role: batch[role] for role in batch.keys() - {"id", "proxy"}} | {"label": no_label}]
+            yield [{role: column for role, column in batch.items() if role not in ("id", "proxy")}]
 
     # The digest of a stored draw rests on the groups as they are written.
-    checker = RowChecker(unweighted(config), ReadingRules(whole_groups=False))
+    checker = RowChecker(config, LabelUse(used="none"), spell_group=as_name)
     checker.read(checked(), [kept], lambda role: source.whole_column(role, needs, config.data))
     if not batches:
         raise DataError(f"{source.name}: there are no rows. It needs one for each case.")
@@ -143,12 +141,6 @@ def read_pool(
     hashes.clear()
     _refuse_repeats(pool)
     return pool
-
-
-def unweighted(config: Config, **more: object) -> Config:
-    """How the validation rows were drawn and dated says nothing of a pool."""
-    keys = dict.fromkeys(("prevalence", "max_weight", "drawn_by", "time", "label_delay"))
-    return config.with_data(**keys | {"weight": False} | more)
 
 
 def _refuse_repeats(pool: Pool) -> None:

@@ -12,7 +12,6 @@ from signoff.inputs.columns.nested import names_within
 from signoff.inputs.columns.roles import folded, present
 from signoff.inputs.columns.texts import NO_VALUE, as_class, as_text, without
 from signoff.inputs.config.data import Data
-from signoff.inputs.dataset import ReadingRules
 from signoff.inputs.formats.files import open_file
 from signoff.inputs.formats.options import FileOptions
 from signoff.inputs.formats.paths import file_errors, find_files
@@ -61,7 +60,7 @@ def preview(written: str, data: Data, names: list[str]) -> Preview:
     previews: dict[str, ColumnPreview] = {}
     rows = 0
     for path, name in find_files(written, Path()):
-        table = open_file(path, name, FileOptions.of(data, ReadingRules()), names)
+        table = open_file(path, name, FileOptions.of(data), names)
         with file_errors(name):
             titles = _readable(table, names)
             for batch in table.batches({_ROLE + title: title for title in titles}) if titles else ():

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import ConfigError, DataError
-from signoff.inputs.check import RowChecker
+from signoff.inputs.check import LabelUse, RowChecker
 from signoff.inputs.columns import ids
 from signoff.inputs.columns.answers import interpret_answers
 from signoff.inputs.columns.column import Batch, Column, stacked
@@ -20,27 +20,46 @@ from signoff.inputs.columns.times import day_at
 from signoff.inputs.columns.vocabulary import among
 from signoff.inputs.columns.weights import refuse_undeclared
 from signoff.inputs.config.schema import Config
-from signoff.inputs.dataset import Dataset, ReadingRules, Split, Timing
+from signoff.inputs.dataset import Dataset, Split, Timing
 from signoff.inputs.division import SPLITS, Division
-from signoff.inputs.entries import as_floats, distinct, to_cases, to_left_out
+from signoff.inputs.entries import as_floats, distinct, lack_only_a_label, tags_of, to_cases, to_left_out
 from signoff.inputs.formats.files import Hasher
 from signoff.inputs.formats.sources import Source
 from signoff.inputs.messages import listed, shown
 from signoff.inputs.tally import Tally
-from signoff.inputs.weighing import weighed
+from signoff.inputs.weighing import weighed, weighed_together
+from signoff.metrics.core.cases import Cases, Floats, LeftOut
 from signoff.metrics.core.probes import Marks
 from signoff.phrases import counted
 
 _MAX_NOTES = 20
+_AS_CONFIGURED = LabelUse()
+
+
+def _counted(kept: pl.DataFrame, gone: pl.DataFrame | None, roles: tuple[str, ...]) -> pl.DataFrame:
+    """Return these columns of a split's labelled entries, followed by those that lack only a label."""
+    parts = [part.select(role for role in roles if role in part) for part in (kept, gone) if part is not None]
+    if gone is not None:
+        parts[1] = parts[1].filter(lack_only_a_label(gone))
+    return pl.concat(parts, how="diagonal")
 
 
 class Reading:
+    """The one reader: it divides each source, validates its rows and merges them into cases."""
+
     def __init__(
-        self, sources: list[Source], config: Config, rules: ReadingRules, *, draft: bool, settled_until: float
+        self,
+        sources: list[Source],
+        config: Config,
+        labels: LabelUse = _AS_CONFIGURED,
+        *,
+        draft: bool = False,
+        settled_until: float = math.inf,
     ) -> None:
         self.sources, self.data, self.needs = sources, config.data, needs_of(config)
         self.baseline = config.baseline
-        self.checker, self.settled_until = RowChecker(config, rules), settled_until
+        self.checker, self.settled_until = RowChecker(config, labels), settled_until
+        self.labels = labels
         self.divisions = [
             Division(source, self.needs, self.data, draft=draft, settled_until=settled_until)
             for source in sources
@@ -52,7 +71,10 @@ class Reading:
                 "Only one of the splits is a Spark frame. Give both as Spark frames, or neither."
             )
 
-    def dataset(self, hasher: Hasher, progress: Callable[[str], None]) -> Dataset:
+    def dataset(
+        self, hasher: Hasher | None = None, progress: Callable[[str], None] = lambda step: None
+    ) -> Dataset:
+        """Read every row. `hasher` is the one that the sources' files were opened with, if there are any."""
         tallies = [tally for division in self.divisions for tally in self._tallies(division, progress)]
         notes = [note for source in self.sources for note in dict.fromkeys(source.notes)]
         left_out_notes = self._left_out_notes()  # before any source is read a second time
@@ -60,32 +82,42 @@ class Reading:
         meaning = self._meaning(entries)
         if BASELINE_ANSWER in self.needs:
             meaning = replace(meaning, baseline=self._of_baseline(entries))
-        digests, shared_ids = self._check_ids(tallies) if self.data.id else ([None, None], 0)
+        digests, shared_ids = (
+            self._check_ids(tallies) if self.data.id and (self.spark or tallies[0].ids) else ([None, None], 0)
+        )
         shared_clusters = 0
         if self.data.cluster and len(entries) == 2:
             clusters = [part["cluster"].unique() for part in entries]
             shared_clusters = int(clusters[0].is_in(clusters[1].implode()).sum())
-        files, splits = dict(hasher.files()), []
-        equal_weights = bool(self.data.weight) and self._weigh_alike(entries)
-        largest_amount = max(part["amount"].to_numpy().max() for part in entries) if self.data.amount else 0
+        files, splits = dict(hasher.files()) if hasher else {}, []
+        dropped = [tally.left_out.finish() if tally.left_out else None for tally in tallies]
+        sizes = [
+            _counted(*both, ("score", "weight", "amount")) for both in zip(entries, dropped, strict=True)
+        ]
+        if empty := [at for at, part in enumerate(entries) if not len(part) and not len(sizes[at])]:
+            raise self._nothing_left(self.sources[empty[0] // self.parts], SPLITS[empty[0] % self.parts])
+        equal_weights = "weight" in sizes[0] and self._weigh_alike(sizes)
+        largest_amount = max(as_floats(part["amount"]).max() for part in sizes) if self.data.amount else 0
         for at, tally in enumerate(tallies):
-            source, kept = self.sources[at // self.parts], entries.pop(0)
-            self._check_clusters(at, kept)
-            left_out = to_left_out(tally.left_out.finish(), kept, meaning) if tally.left_out else None
-            cases = to_cases(kept, meaning)
-            weights = as_floats(kept["weight"]) if self.data.weight and not equal_weights else None
-            amounts = as_floats(kept["amount"]) if self.data.amount else None
-            del kept
+            source, kept, gone, own = (
+                self.sources[at // self.parts],
+                entries.pop(0),
+                dropped.pop(0),
+                sizes.pop(0),
+            )
+            self._check_clusters(at, kept, gone)
+            left_out = None if gone is None else to_left_out(gone, kept, meaning)
+            cases, tags = to_cases(kept, meaning), tags_of(kept)
+            weights = as_floats(own["weight"]) if "weight" in own and not equal_weights else None
+            amounts = as_floats(own["amount"]) if self.data.amount else None
+            del kept, gone, own
+            cases, left_out = self._weighed(
+                cases, left_out, weights, amounts, float(largest_amount), source.name
+            )
             splits.append(
                 Split(
-                    weighed(
-                        cases,
-                        weights,
-                        amounts,
-                        data=self.data,
-                        largest_amount=float(largest_amount),
-                        name=source.name,
-                    ),
+                    cases,
+                    tags=tags,
                     records=tally.records,
                     dropped=tally.dropped,
                     id_digest=digests[at],
@@ -102,7 +134,7 @@ class Reading:
         if unplaced := self.checker.unplaced:
             notes.append(f"{counted(unplaced, 'row')} with no split dropped, and counted under validation.")
         notes += left_out_notes
-        types = set().union(*(source.score_types for source in self.spark)) or self.checker.score_types
+        types = set().union(*(source.score_types for source in self.sources)) or self.checker.score_types
         return Dataset(
             first=first,
             test=test[0] if test else None,
@@ -117,6 +149,30 @@ class Reading:
             timing=self._timing() if self.data.time else None,
             equal_weights=equal_weights,
         )
+
+    def _weighed(
+        self,
+        cases: Cases,
+        left_out: LeftOut | None,
+        weights: Floats | None,
+        amounts: Floats | None,
+        largest_amount: float,
+        name: str,
+    ) -> tuple[Cases, LeftOut | None]:
+        """Weigh a split. Under `prevalence`, a weight follows from a label, so an unlabelled row has none."""
+        settings: dict[str, Any] = {"data": self.data, "largest_amount": largest_amount, "name": name}
+        by_class = self.labels.by_class and bool(self.data.service_prevalence)
+        if by_class and self.labels.optional:
+            by_class = bool(cases.positive.any() and not cases.positive.all())
+        if by_class:
+            cases = weighed(
+                cases, None, None if amounts is None else amounts[: len(cases.scores)], **settings
+            )
+            return cases, left_out and replace(left_out, cases=replace(left_out.cases, scale=cases.scale))
+        has_sizes = weights is not None or amounts is not None
+        if has_sizes and left_out and left_out.only_unlabelled.any():
+            return weighed_together(cases, left_out, weights, amounts, **settings)
+        return weighed(cases, weights, amounts, by_class=False, **settings), left_out
 
     def _left_out_notes(self) -> list[str]:
         notes = []
@@ -140,10 +196,12 @@ class Reading:
         ends = [(part["weight"].min(), part["weight"].max()) for part in entries]
         return all(least == most and self.data.max_weight in (None, most) for least, most in ends)
 
-    def _check_clusters(self, split: int, entries: pl.DataFrame) -> None:
+    def _check_clusters(self, split: int, kept: pl.DataFrame, gone: pl.DataFrame | None) -> None:
+        """Refuse a cluster that has more counted cases, with a label or without, than `max_cluster`."""
         if cap := self.data.max_cluster:
+            entries = _counted(kept, gone, ("cluster", "count"))
             sizes = entries.group_by("cluster").agg(
-                size=pl.col("count").sum() if "count" in entries else pl.len()
+                size=pl.col("count").fill_null(1).sum() if "count" in entries else pl.len()
             )
             largest, size = sizes.sort("size", "cluster").row(-1)
             if size > cap:
@@ -169,13 +227,14 @@ class Reading:
 
     def _tallies(self, division: Division, progress: Callable[[str], None]) -> list[Tally]:
         source = division.source
-        tallies = [Tally(source.name, not self.spark, bool(self.data.resolution)) for _ in range(self.parts)]
+        tallies = [
+            Tally(source.name, not source.is_tallied, bool(self.data.resolution)) for _ in range(self.parts)
+        ]
 
         def batches() -> Iterator[list[Batch]]:
             progress(f"Reading {source.name}")
             for parts in division.batches():
-                if self.checker.rules.doubts_weights:
-                    refuse_undeclared(source.header, self.needs, self.data, source.name)
+                refuse_undeclared(source.header, self.needs, self.data, source.name)
                 if rows := sum(tally.records for tally in tallies):
                     progress(f"Reading {source.name}: {rows:,} rows")
                 yield parts
@@ -189,12 +248,16 @@ class Reading:
                 )
             if not tally.records:
                 raise DataError(f"{source.name}: {self._why_empty(division, split)}")
-            if not tally.cases:
-                cause = "lack a value or have a count of 0" if self.data.count else "lack a value"
-                cause += " or have a weight of 0" if self.checker.weightless else ""
-                raise DataError(f"{source.name}: all of the {rows} {cause}. Check the columns in [data].")
+            if not tally.cases and not (self.labels.optional and tally.dropped):
+                raise self._nothing_left(source, split)
             tally.records += ignored
         return tallies
+
+    def _nothing_left(self, source: Source, split: str) -> DataError:
+        rows = f"{split} rows" if self.data.divider else "rows"
+        cause = "lack a value or have a count of 0" if self.data.count else "lack a value"
+        cause += " or have a weight of 0" if self.checker.weightless else ""
+        return DataError(f"{source.name}: all of the {rows} {cause}. Check the columns in [data].")
 
     def _why_empty(self, division: Division, split: str) -> str:
         data, periods = self.data, [period for period in division.periods if period]
@@ -221,7 +284,7 @@ class Reading:
                 meaning = binary(self.data, labels.to_list())
                 return self._with_top_label(meaning) if self.data.prediction else meaning
             answers = distinct([part["prediction"] for part in entries]) if self.data.prediction else labels
-            return interpret_answers(self.data, labels, answers, self.checker.rules)
+            return interpret_answers(self.data, labels, answers)
         except LabelFault as fault:
             index = next(
                 (at for at, part in enumerate(entries) if among(part["label"], fault.values).any()), 0
@@ -236,7 +299,7 @@ class Reading:
         keys = {"probabilities": None, "prediction": self.baseline.prediction}
         labels = distinct([part["label"] for part in entries]) if self.baseline.prediction else answers
         try:
-            found = interpret_answers(self.data.model_copy(update=keys), labels, answers, self.checker.rules)
+            found = interpret_answers(self.data.model_copy(update=keys), labels, answers)
         except LabelFault as fault:
             values = pl.Series(fault.values, dtype=pl.String)
             raise self._fault(0, BASELINE_ANSWER, as_class, values, fault.cause, fault.remedy) from None

@@ -44,8 +44,12 @@ class Tally:
                     "Leave `id` out, or pass a Spark frame."
                 )
 
-    def add(self, rows: pl.DataFrame, counts: Floats | None, missing: Mask) -> None:
-        """Counts are whole, and exact in a double for as long as their total is allowed."""
+    def add(self, rows: pl.DataFrame, counts: Floats | None, lacking: Mask) -> None:
+        """Add rows. Those that are `lacking` a value, or have no label, are set apart in `left_out`.
+
+        Counts are whole, and exact in a double for as long as their total is allowed.
+        """
+        missing = lacking | rows["label"].is_null().to_numpy() if rows["label"].has_nulls() else lacking
         dropped = int(np.count_nonzero(missing) if counts is None else counts[missing].sum())
         self.dropped += dropped
         self.cases += (len(rows) if counts is None else int(counts.sum())) - dropped
@@ -53,8 +57,11 @@ class Tally:
             raise DataError(f"{self.name}: the counts add up to more than {MAX_CASES:,}. Check `count`.")
         if dropped:
             self.left_out = self.left_out or Tally(self.name, keeps_ids=False, on_grid=False)
-            gone = rows.filter(missing)
-            self.left_out.add(gone, None if counts is None else counts[missing], np.zeros(len(gone), bool))
+            gone = rows if missing.all() else rows.filter(missing)
+            self.left_out._keep(gone, None if counts is None else counts[missing], np.zeros(len(gone), bool))
+        self._keep(rows, counts, missing)
+
+    def _keep(self, rows: pl.DataFrame, counts: Floats | None, missing: Mask) -> None:
         if counts is not None:
             rows, missing = rows.with_columns(count=counts.astype(np.int64)), missing | (counts == 0)
         self._parts.append(rows.filter(~missing) if missing.any() else rows)

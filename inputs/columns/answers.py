@@ -4,16 +4,15 @@ import polars as pl
 
 from signoff.inputs.columns.labels import AS_DIGIT, LabelFault, Meaning, binary, classes_in_order, soft_advice
 from signoff.inputs.config.data import Data
-from signoff.inputs.dataset import ReadingRules
 from signoff.inputs.messages import listed
 
 MAX_CLASSES = 1_000  # with `prediction`; past this, only right and wrong are kept
 
 
-def interpret_answers(data: Data, labels: pl.Series, predictions: pl.Series, rules: ReadingRules) -> Meaning:
+def interpret_answers(data: Data, labels: pl.Series, predictions: pl.Series) -> Meaning:
     """Both hold distinct values; the labels come with the most frequent first."""
     if data.prediction:
-        return _predictions(labels, predictions, rules)
+        return _predictions(labels, predictions)
     if data.probabilities:
         return _classes(data, labels.to_list())
     if data.positives or data.negative:
@@ -49,10 +48,10 @@ def _correctness(values: list[str]) -> Meaning:
     return Meaning(tuple(value for value in values if digits[value] == "1"))
 
 
-def _predictions(labels: pl.Series, predictions: pl.Series, rules: ReadingRules) -> Meaning:
+def _predictions(labels: pl.Series, predictions: pl.Series) -> Meaning:
     both, notes = pl.concat([labels, predictions]), []
     digits = both.is_in(["0", "1", *AS_DIGIT]).all() and both.is_in(["0", "1"]).any()
-    spellings = AS_DIGIT if digits else _in_one_case(labels, predictions) if rules.folds_case else {}
+    spellings = AS_DIGIT if digits else _in_one_case(labels, predictions)
     if spellings:
         labels, predictions = labels.replace(spellings).unique(), predictions.replace(spellings).unique()
     if spellings and not digits:

@@ -76,6 +76,11 @@ class Column:
 Batch: TypeAlias = dict[str, Column]  # by role
 
 
+def length(batch: Batch) -> int:
+    """Count a batch's entries."""
+    return len(next(iter(batch.values())).places)
+
+
 def rows_in(batch: Batch, wanted: Mask) -> int:
     """Count the source's rows among the wanted entries, as Spark sends alike rows as one."""
     return int(batch["repeats"].values.to_numpy()[wanted].sum() if "repeats" in batch else wanted.sum())

@@ -35,21 +35,18 @@ def needs_its_text(numbers: pl.Series) -> bool:
 class Numbers:
     """One column of one source. What its points and commas mean is settled by all of its rows."""
 
-    def __init__(
-        self, role: str, whole_column: Callable[[], Iterable[Column]], *, doubts_percent: bool = True
-    ) -> None:
+    def __init__(self, role: str, whole_column: Callable[[], Iterable[Column]]) -> None:
         self._role, self._whole_column = role, whole_column
         self._decimals: dict[str, str] = {}  # each mark that is known to be decimal, and a value to show it
         self._has_thousands = False  # some value shows that the other mark divides the thousands
         self._currency: str | None = None
-        self._doubts_percent, self._has_percent = doubts_percent, False
+        self._has_percent = False
         self._bare: Column | None = None  # the first values above 1 that have no percent sign
 
     def read(self, column: Column) -> Floats:
         """NaN where the value is missing."""
         numbers = self._numbers(column)
-        if self._doubts_percent:
-            self._check_percent(column, numbers)
+        self._check_percent(column, numbers)
         return numbers
 
     def _check_percent(self, column: Column, numbers: Floats) -> None:

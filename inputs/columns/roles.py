@@ -14,6 +14,8 @@ from signoff.inputs.messages import listed, shown
 Needs: TypeAlias = dict[str, str]  # each role, and the name of the column that plays it
 GROUP, CLASS = "group:", "class:"  # begin the role of a group column and of a class's probability
 BASELINE_ANSWER = "baseline answer"
+TAG = "tag:"  # begins the role of a number that is given to each row, and follows it through the reader
+NOT_DUE = TAG + "not due"  # true where a label is still to come
 MAX_PROBABILITIES = 10_000
 TWINS_REMEDY = "Rename all but one."
 

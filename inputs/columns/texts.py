@@ -24,19 +24,19 @@ def without(texts: pl.Series, absent: tuple[str, ...]) -> pl.Series:
     return texts.set(found.fill_null(False), None) if found.any() else texts
 
 
-def as_key(values: pl.Series, whole: bool = True) -> pl.Series:
-    """An id or a cluster: "007" is not "7". With `whole`, "7.0" is, as one gap makes pandas write it so."""
+def as_key(values: pl.Series) -> pl.Series:
+    """Spell an id or a cluster. "007" is not "7", but "7.0" is, as one gap makes pandas write it so."""
     if values.dtype.is_integer() or values.dtype.is_float():
         return as_text(values)
     texts = without(as_text(values), NO_VALUE)
-    if whole and texts.str.contains(".0", literal=True).any():
+    if texts.str.contains(".0", literal=True).any():
         return texts.str.replace(WHOLE_WITH_ZEROS, "$1")
     return texts
 
 
-def as_hash(values: pl.Series, whole: bool = True) -> pl.Series:
+def as_hash(values: pl.Series) -> pl.Series:
     """Tells keys apart within one run, in 64 bits each. Null where missing."""
-    keys = as_key(values, whole)
+    keys = as_key(values)
     return keys.hash().set(keys.is_null(), None) if keys.has_nulls() else keys.hash()
 
 

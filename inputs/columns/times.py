@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,8 @@ from signoff.errors import DataError
 from signoff.inputs.columns.column import Column
 from signoff.inputs.columns.texts import NO_VALUE, as_text, without
 from signoff.metrics.core.cases import Floats, Mask
+
+Every: TypeAlias = Literal["month", "week"]
 
 DAY = 86_400
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

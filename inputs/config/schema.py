@@ -27,7 +27,15 @@ from signoff.inputs.config.limits import Constraints, Gates
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import ONLY_IF_GATED, Kind, MeasureName
 from signoff.metrics.core.measures import Limit
-from signoff.metrics.designs.design import ByClass, Clusters, Design, DesignName, IndependentRows, Stratified, Weighted
+from signoff.metrics.designs.design import (
+    ByClass,
+    Clusters,
+    Design,
+    DesignName,
+    IndependentRows,
+    Stratified,
+    Weighted,
+)
 
 MAX_TARGETS = 50
 MAX_SECTION = 100_000  # bytes of a file, or characters of text

@@ -42,7 +42,7 @@ class CsvFile(Table):
                 self.header = [next(iter(names))]
         else:
             self.header, self.skip = [cell.strip() for cell in top.header(at)], at + top.record(at)[1]
-            if options.header is None and options.rules.doubts_tables:
+            if options.header is None:
                 refuse_data_as_header(self, at + 1, lambda: top.rows(self.skip))
         name_the_limit(self, len(first_lines), names)
         pass_over_title(self, [top.record(line)[0] for line in range(at)], names)
@@ -50,10 +50,7 @@ class CsvFile(Table):
         self._top = top
 
     def blocks(self, wanted: Wanted) -> Iterator[Block]:
-        if self.options.rules.doubts_tables:
-            yield from without_footer(lambda: self._blocks(wanted), self.origin, wanted.numbers)
-        else:
-            yield from self._blocks(wanted)
+        yield from without_footer(lambda: self._blocks(wanted), self.origin, wanted.numbers)
         if self.comments:
             self.note(f"{counted(self.comments, 'comment line')} passed over")
         if self.breaks:

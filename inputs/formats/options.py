@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from signoff.inputs.config.data import Data
-from signoff.inputs.dataset import ReadingRules
 
 
 @dataclass(frozen=True)
@@ -11,8 +10,7 @@ class FileOptions:
     encoding: str
     sheet: str | None
     header: bool | None
-    rules: ReadingRules
 
     @classmethod
-    def of(cls, data: Data, rules: ReadingRules) -> "FileOptions":
-        return cls(data.encoding, data.sheet, data.header, rules)
+    def of(cls, data: Data) -> "FileOptions":
+        return cls(data.encoding, data.sheet, data.header)

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from signoff.inputs.columns.column import Batch, Column
 from signoff.inputs.columns.gaps import blanked
+from signoff.inputs.columns.numbers import ScoreType
 from signoff.inputs.columns.roles import Needs
+from signoff.inputs.columns.times import Every
 from signoff.inputs.config.data import Data
 from signoff.inputs.formats.ahead import ahead
 from signoff.inputs.formats.files import Hasher, open_file
@@ -18,7 +20,8 @@ from signoff.inputs.messages import joined, printable
 
 
 class Source(ABC):
-    is_spark = False  # which tallies its rows itself, and never hands them all over
+    is_spark = False  # so its ids are checked and probed in Spark
+    is_tallied = False  # alike rows come as one, with their number as `repeats`, and without their ids
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -26,6 +29,12 @@ class Source(ABC):
         self.scored_from: set[Path] = set()  # the files that have given it scores
         self.header: dict[str, None] = {}  # the names of the columns that it has met so far
         self.settled_until = math.inf  # later rows are left out, so Spark must not merge them with others
+        self.every: Every | None = None  # nor may it merge the rows of two periods
+
+    @property
+    def score_types(self) -> set[ScoreType]:
+        """Return the types that the scores had, if the batches no longer show them."""
+        return set()
 
     @abstractmethod
     def batches(self, needs: Needs) -> Iterator[Batch]:
@@ -47,6 +56,27 @@ class Frame(Source):
 
     def batches(self, needs: Needs) -> Iterator[Batch]:
         return self.table.batches(needs)
+
+
+class Held(Source):
+    """Rows that were read before, and still know their lines. `whole` is the source that they are part of."""
+
+    def __init__(self, name: str, columns: Batch, whole: Source | None = None) -> None:
+        super().__init__(name)
+        self._columns, self._whole = columns, whole
+        if whole:
+            self.header, self.is_tallied = whole.header, whole.is_tallied
+
+    @property
+    def score_types(self) -> set[ScoreType]:
+        return self._whole.score_types if self._whole else set()
+
+    def batches(self, needs: Needs) -> Iterator[Batch]:
+        yield self._columns
+
+    def ahead_of(self, role: str, needs: Needs) -> Iterator[Batch]:
+        """Yield all the rows of the whole source, as any of them may settle how a column is written."""
+        return self._whole.ahead_of(role, needs) if self._whole else self.batches(needs)
 
 
 class Files(Source):

@@ -24,7 +24,7 @@ from signoff.inputs.columns.grid import reach, snap_within_reach
 from signoff.inputs.columns.ids import REPEAT_REMEDY, SPLIT_PARTS, SPLIT_SALT, IdProber
 from signoff.inputs.columns.labels import BLANK, NamedClasses, blank_is_a_class, classes_in_order
 from signoff.inputs.columns.numbers import EXACT_INTEGERS, PROBABILITY_SLACK, ScoreType
-from signoff.inputs.columns.roles import CLASS, Needs, needs_of
+from signoff.inputs.columns.roles import CLASS, Needs
 from signoff.inputs.columns.splits import JUDGED, WORDS
 from signoff.inputs.columns.texts import NO_VALUE, WHOLE_WITH_ZEROS
 from signoff.inputs.columns.times import DAY, seconds_at
@@ -37,11 +37,11 @@ from signoff.metrics.core.probes import Precision, Probe
 
 
 class SparkFrame(Source):
-    is_spark = True
+    is_spark = is_tallied = True
 
-    def __init__(self, frame: DataFrame, name: str, config: Config, draft: bool) -> None:
+    def __init__(self, frame: DataFrame, name: str, config: Config, needs: Needs, draft: bool) -> None:
         super().__init__(name)
-        self.data, self.needs = data, needs = config.data, needs_of(config)
+        self.data, self.needs = data, needs = config.data, needs
         self.baseline_grid = config.baseline.resolution if config.baseline else None
         if data.scores_top_label and data.resolution:
             raise ConfigError(
@@ -53,7 +53,7 @@ class SparkFrame(Source):
             self.types = {role: field.dataType for role, field in zip(needs, self.frame.schema, strict=True)}
         self.columns = {role: sql.col(f"c{at}") for at, role in enumerate(needs)}
         self.header, self._undivided = dict.fromkeys(frame.columns), self.frame
-        self.time = self._seconds() if data.time else sql.lit(None).cast("double")
+        self.time = self._seconds() if "time" in needs else sql.lit(None).cast("double")
         self.is_test = self._is_test()
         if draft:
             self.frame = self.frame.filter(~self.is_test)
@@ -115,6 +115,12 @@ class SparkFrame(Source):
     @property
     def _is_settled(self) -> Expression:
         return ~(self.time > self.settled_until).eqNullSafe(True)
+
+    @property
+    def _period(self) -> Expression:
+        """Return a value that only the rows of one month or one week share, by their day in UTC."""
+        day = sql.date_from_unix_date(sql.floor(self.time / DAY).cast("int"))
+        return sql.trunc(day, self.every) if self.every else sql.lit(True)
 
     def ahead_of(self, role: str, needs: Needs) -> Iterator[Batch]:
         """Yield only the last time of each day, with its number of rows, as the tally depends on those."""
@@ -207,7 +213,7 @@ class SparkFrame(Source):
         apart = list(keys.values())
         if keys.pop("time", None) is not None:
             totals |= {"time": sql.max(self.time), "earliest": sql.min(self.time)}
-            apart = [*keys.values(), self.is_test, self._is_settled, self.time.isNull()]
+            apart = [*keys.values(), self.is_test, self._is_settled, self.time.isNull(), self._period]
         with self._errors():
             grouped = self.frame.groupBy([key.alias(f"k{at}") for at, key in enumerate(apart)])
             counted = grouped.agg(*(total.alias(name) for name, total in totals.items()))

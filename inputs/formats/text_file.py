@@ -95,7 +95,7 @@ def open_lines(path: Path, name: str, options: FileOptions, longest: int | None 
 def _encoding(start: bytes, options: FileOptions) -> str:
     """A byte-order mark overrules the stated encoding. That of UTF-32 would pass for UTF-16's."""
     stated = codecs.lookup(options.encoding)
-    if stated.name.startswith("utf-32") or not options.rules.mark_decides_encoding:
+    if stated.name.startswith("utf-32"):
         return stated.name
     _, found = webencodings.decode(start, webencodings.Encoding(stated.name, stated), "ignore")
     return str(found.codec_info.name)

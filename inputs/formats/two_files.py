@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import DataError
-from signoff.inputs.columns.column import Batch, Column, stacked_batches
+from signoff.inputs.columns.column import Batch, Column, length, stacked_batches
 from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, Needs, folded, is_score, present
 from signoff.inputs.columns.splits import is_test
 from signoff.inputs.columns.texts import as_key, as_text
@@ -35,7 +35,7 @@ class Joined(Source):
     def batches(self, needs: Needs) -> Iterator[Batch]:
         score_needs, label_needs = self._divide(needs)
         by_id = "id" in score_needs and "id" in label_needs
-        if not by_id and self.scores.options.rules.doubts_tables:
+        if not by_id:
             score_keys, label_keys = self._possible_ids(score_needs, label_needs)
             score_needs, label_needs = score_needs | score_keys, label_needs | label_keys
         partner = None
@@ -57,7 +57,7 @@ class Joined(Source):
     def _side_by_side(
         self, left: Batch, right: Batch, partner: Partners | None
     ) -> Generator[Batch, None, None]:
-        for start in range(0, _length(left), _ROWS_AT_ONCE):
+        for start in range(0, length(left), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             own = {role: column[rows] for role, column in left.items()}
             other = {
@@ -153,9 +153,9 @@ class Joined(Source):
 
 def _check_positions(left: Batch, right: Batch, scores: str, labels: str) -> None:
     """Takes out the columns that were read only for this."""
-    if _length(left) != _length(right):
+    if length(left) != length(right):
         raise DataError(
-            f"{scores} has {_length(left):,} rows, but {labels} has {_length(right):,}. They are joined by "
+            f"{scores} has {length(left):,} rows, but {labels} has {length(right):,}. They are joined by "
             "position, so both need the same cases in the same order. If they have ids, set `id`."
         )
     keys = [[side.pop(role) for role in list(side) if role.startswith(_KEY)] for side in (left, right)]
@@ -190,10 +190,6 @@ def _refuse_disagreement(mine: Column, theirs: Column, other_file: str) -> None:
             f"With no `id` the files are joined by position. To join them on this column, {join} in [data]. "
             "If it does not name the cases, remove it from one file.",
         )
-
-
-def _length(batch: Batch) -> int:
-    return len(next(iter(batch.values())).places)
 
 
 def _take(batch: Batch, wanted: pl.Series) -> Batch:

@@ -40,7 +40,7 @@ class Workbook(Table):
             raise DataError(f"{name}: to read a workbook, run `pip install fastexcel`.") from None
         super().__init__(Origin(name), [])
         self.errors = (fastexcel.FastExcelError, pl.exceptions.PanicException, *sheet_xml.UNREADABLE)
-        self.path, self.rules, sheet = path, options.rules, options.sheet
+        self.path, sheet = path, options.sheet
         self.merges: dict[str, list[sheet_xml.Merge]] = {}  # of each sheet that can tell
         self.left = 0  # empty columns before the sheet that was loaded last
         try:
@@ -65,7 +65,7 @@ class Workbook(Table):
         else:
             at = find_header(top, names)
             self.header, self.skip = [cell.strip() for cell in top[at]], at + 1
-            if options.header is None and self.rules.doubts_tables:
+            if options.header is None:
                 refuse_data_as_header(self, at + 1, lambda: top[at + 1 :])
         name_the_limit(self, len(top), names)
         pass_over_title(self, top[:at], names)
@@ -87,14 +87,11 @@ class Workbook(Table):
                 cells = guessed[name].cast(pl.String).str.strip_suffix(" 00:00:00.000").fill_null(cells)
             texts = texts.with_columns(cells.alias(name))
         block = self.without_empty_rows(texts, np.arange(len(texts)) + self.skip + 1)
-        if self.rules.fills_merged_cells and self.sheet in self.merges:
+        if self.sheet in self.merges:
             block = self._unmerged(block, wanted)
-        elif self.rules.fills_merged_cells:
-            self._refuse_gaps(block, wanted)
-        if self.rules.doubts_tables:
-            yield from without_footer(lambda: iter([block]), self.origin, wanted.numbers)
         else:
-            yield block
+            self._refuse_gaps(block, wanted)
+        yield from without_footer(lambda: iter([block]), self.origin, wanted.numbers)
 
     def _unmerged(self, block: Block, wanted: Wanted) -> Block:
         """A merged cell's value is stored once, and shown for each of its rows."""

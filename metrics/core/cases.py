@@ -139,4 +139,6 @@ class LeftOut:
 
     @property
     def unlabelled(self) -> Cases:
+        if self.only_unlabelled.all():
+            return self.cases
         return self.cases.take(np.flatnonzero(self.only_unlabelled))

@@ -49,7 +49,7 @@ def divide(cases: Cases, column: Categories, *, with_baseline: bool = False) -> 
     undivided = replace(cases, groups={}, truth=None, predicted=None)
     if not with_baseline:
         undivided = replace(undivided, baseline=None, baseline_right=None)
-    for value, members in zip(column.values, np.split(order, ends[:-1]), strict=True):
+    for value, members in zip(column.values, np.split(order, ends)[:-1], strict=True):
         if len(members):
             yield value, undivided.take(members)
 

@@ -47,7 +47,7 @@ class Ranker:
             precision = replace(precision, grid_range=steps.average_precision_range())
         if self.on_grid and auc is not None:
             roc = replace(roc, grid_range=steps.roc_auc_range())
-        risk = self._area(table, _aurc(table) if self.with_aurc else None)
+        risk = self._area(table, _aurc(table) if self.with_aurc and table.rows else None)
         return Ranking(precision, roc, risk, backwards=self._is_backwards(table, sample))
 
     def _is_backwards(self, table: CountTable, sample: Sample | None) -> bool:

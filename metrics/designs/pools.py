@@ -55,6 +55,8 @@ class Moments:
 
 
 def pools_of(cases: Cases, cells: NDArray[np.int8], width: int) -> tuple[Pool, ...]:
+    if not len(cells):
+        return ()
     weights = np.broadcast_to(1, len(cells)) if cases.weights is None else cases.weights
     measured = [weights] if cases.amounts is None else [weights, cases.amounts]
     if cases.clusters is None:

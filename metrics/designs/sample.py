@@ -108,8 +108,8 @@ class Sample:
             for each in self.strata:
                 labelled.update(dict(zip(each.cells, (each.positives, each.negatives), strict=True)))
             return all(labelled[cell] == count for cell, count in enumerate(self.cells))
-        if self.clusters is None:
-            return True
+        if not self.clusters:
+            return self.clusters is None or not any(self.cells)
         kinds = as_array(self.clusters)
         return tuple((kinds[:, -1] @ kinds[:, :-1]).tolist()) == self.cells
 
@@ -163,6 +163,8 @@ def as_array(clusters: ClusterTally) -> Ints:
 def tally_clusters(
     clusters: NDArray[np.integer], cells: NDArray[np.integer], counts: Ints | None, width: int
 ) -> ClusterTally:
+    if not len(clusters):
+        return ()
     if int(clusters.max()) >= len(clusters):  # a group holds only some of the clusters
         clusters = np.unique(clusters, return_inverse=True)[1]
     size = (int(clusters.max()) + 1) * width

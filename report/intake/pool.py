@@ -18,11 +18,13 @@ from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, Split
 from signoff.inputs.formats.files import Hasher
 from signoff.inputs.formats.paths import file_errors
-from signoff.inputs.formats.sources import Source
-from signoff.inputs.labelled import Answers, Held, match_labels, read_tagged
+from signoff.inputs.formats.sources import Held, Source
+from signoff.inputs.labelled import Answers, Tagged, match_labels
+from signoff.inputs.check import LabelUse
+from signoff.inputs.reading import Reading
 from signoff.inputs.load import open_source
 from signoff.inputs.messages import listed
-from signoff.inputs.pool import Pool, read_pool, refuse_shared_ids, unweighted
+from signoff.inputs.pool import Pool, read_pool, refuse_shared_ids
 from signoff.inputs.proxy import Hints
 from signoff.inputs.weighing import weighed
 from signoff.metrics.core.cases import Cases, Categories, Ints, Mask
@@ -116,10 +118,9 @@ def designed(sources: Sources, validation: Split, *, seed: int, frozen: Policy |
         hinted = None
         if config.sample.proxy:
             hints = Hints.of(scored)
-            again, tags = read_tagged(
-                sources.open("validation", hasher), config, {"": hints.for_rows(scored)}, hasher
-            )
-            hinted = hints, Scored(cases=again.first.cases, hints=tags[""]), hints.for_rows(pool)
+            tagged = Tagged(sources.open("validation", hasher), {"hint": hints.for_rows(scored)})
+            again = Reading([tagged], config).dataset().first
+            hinted = hints, Scored(cases=again.cases, hints=again.tags["hint"]), hints.for_rows(pool)
     design = design_for(config, validation, pool, seed=seed, frozen=frozen, hinted=hinted)
     return Draw(design, pool, hinted[2] if hinted else None)
 
@@ -181,12 +182,12 @@ def with_labels(
         draw = drawn_again(sources, dataset.first, design, hasher)
         drawn = np.flatnonzero(draw.drawn_by(look))
         source, answers = read_answers(sources, draw, look, hasher)
-        tags: dict[str, Any] = {
-            "stratum": draw.strata[drawn][answers.places],
-            "look": draw.looks[drawn][answers.places],
-        }
-        labelled, tags = _as_labelled(sources.config, dataset, Held(source.name, answers.batch), tags, hasher)
-    cases, pool = labelled.first.cases, draw.pool
+        rows = drawn[answers.places]
+        tagged = Tagged(Held(source.name, answers.batch), {"stratum": draw.strata[rows], "look": draw.looks[rows]})
+        labelled = _as_labelled(sources.config, dataset, tagged, hasher)
+    cases, tags, pool = labelled.first.cases, labelled.first.tags, draw.pool
+    if not len(cases.scores):
+        raise DataError(f"{source.name}: no drawn row has a label yet. Fill them in, and run again.")
 
     def counts(in_pool: Any = True, among: Any = slice(None)) -> Ints:
         size, members = len(design.plan.layout), np.arange(len(cases.scores))[among]
@@ -225,6 +226,7 @@ def with_labels(
         cases=replace(cases, scale=replace(cases.scale, only_seen=())),
         dropped=0,
         left_out=None,
+        tags={},
     )
     gaps = found.drawn.dropped
     notes = [f"{pool.name}: {counted(gaps, 'row')} with a missing value left out."] if gaps else []
@@ -245,10 +247,8 @@ def with_labels(
     ), found
 
 
-def _as_labelled(
-    config: Config, dataset: Dataset, source: Source, tags: dict[str, Any], hasher: Hasher
-) -> tuple[Dataset, dict[str, Ints]]:
-    """The classes are those of the validation rows, so a slip cannot pass for one."""
+def _as_labelled(config: Config, dataset: Dataset, source: Source, hasher: Hasher) -> Dataset:
+    """Read the drawn rows with the classes of the validation rows, so that a slip cannot pass for one."""
     data, classes = config.data, dict[str, object]()
     if dataset.positive:
         classes = {
@@ -256,7 +256,7 @@ def _as_labelled(
             "negative": data.negative or dataset.negatives or None,
         }
     try:
-        return read_tagged(source, unweighted(config, missing="drop", **classes), tags, hasher)
+        return Reading([source], config.with_data(**classes), LabelUse(optional=True, by_class=False)).dataset(hasher)
     except DataError as error:
         if not dataset.positive:
             raise

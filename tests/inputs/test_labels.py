@@ -1,7 +1,6 @@
 """Labels that are blank or are lists, and groups whose codes are spelt in two ways."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,10 +9,8 @@ import pytest
 from support.reading import read, refusal, saved
 
 from signoff.inputs.config.schema import Config
-from signoff.inputs.dataset import ReadingRules
 from signoff.inputs.formats.frames import open_frame
 from signoff.inputs.formats.sources import Frame
-from signoff.inputs.load import read_dataset
 from signoff.inputs.pool import read_pool
 
 
@@ -111,11 +108,3 @@ def test_a_pool_merges_group_codes_and_keeps_the_digest_of_its_draw():
     pool = read_pool(Frame(open_frame(rows, "pool")), Config.model_validate(config), 0)
     assert pool.cases.groups["g"].values == ("1",)
     assert pool.digest(None) == "149e69cc280fdc80"  # as 0.2.0 gave it
-
-
-def test_a_stored_report_is_read_again_with_its_own_spelling_of_groups():
-    config = Config.model_validate({"model": {"name": "m", "version": "1"}, "data": {"groups": "g"}})
-    for stored in ("1", "1.0"):
-        rules = ReadingRules.that_give([stored])
-        found = read_dataset(config, Path(), labelled([1]) | {"g": ["1.0"]}, rules=rules)
-        assert found.first.cases.groups["g"].values == (stored,)

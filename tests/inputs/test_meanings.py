@@ -10,10 +10,9 @@ import pytest
 from scipy.special import log_softmax, softmax
 from support.reading import pairs, read, refusal, saved, tallied
 
-from signoff.errors import ConfigError, SignoffError
+from signoff.errors import ConfigError
 from signoff.inputs.config.file import check_config
-from signoff.inputs.load import count_test_cases, read_dataset
-from signoff.report.record.format1.rows import _READING as FORMAT_1
+from signoff.inputs.load import count_test_cases
 
 MODEL = {"model": {"name": "m", "version": "1"}}
 GRADED = {"task": "selective", "correct": "label"}
@@ -167,26 +166,3 @@ def test_faults_in_these_keys(data: dict[str, Any], words: str) -> None:
     with pytest.raises(ConfigError) as caught:
         check_config(MODEL | {"data": data})
     assert words in str(caught.value)
-
-
-@pytest.mark.parametrize(
-    ("content", "data", "expected"),
-    [
-        ("id,score,label\n1,97%,1\n2,77,0\nTotal,1,1\n", {}, [(0.97, True), (77, False), (1, True)]),
-        ("1,0\n0.5,1\n", {"score": "1", "label": "0"}, [(0.5, True)]),
-        ("score,label,p\n1,a,A\n2,b,b\n", ANSWERS, [(1, False), (2, True)]),
-        (
-            "\ufeffx,score,label\n,1,é\n,2,b\n",
-            {"encoding": "cp1252", "positive": "Ã©"},
-            [(1, True), (2, False)],
-        ),
-    ],
-)
-def test_format_1_reads_as_it_did(tmp_path: Path, content: str, data: dict, expected: list) -> None:
-    path, config = saved(tmp_path, content), check_config(MODEL | {"data": data, "costs": {"abstain": 1}})
-    assert pairs(read_dataset(config, tmp_path, path, rules=FORMAT_1)) == expected
-    try:
-        today = pairs(read_dataset(config, tmp_path, path))
-    except SignoffError:
-        today = None
-    assert today != expected

@@ -192,7 +192,7 @@ def test_a_check_refuses_a_mistyped_year_unless_it_knows_the_day():
     with pytest.raises(DataError, match=r"row 101 \('2052-06-15'\).*--as-of"):
         divide(rows, label_delay=60)
     _, found = divide(rows, label_delay=60, as_of="2025-06-30")
-    assert [period.settled is not None for period in found] == [True, False, False]
+    assert [period.is_due for period in found] == [True, False, False]
 
 
 LOCAL = [datetime(2026, 5, 31, 23, 30), datetime(2026, 6, 1)]  # a Sunday and a Monday
@@ -221,13 +221,15 @@ def test_months_cannot_be_checked_by_the_week():
 
 def test_any_period_settles_the_marks_of_the_others(tmp_path):
     path = saved(tmp_path, "score,label,t,x\n0.1,1,2026-01,1.794\n0.2,1,2026-02,1.234.567\n")
-    config, (january, _) = divide(path, amount="x")
-    assert january.rows.read(config.with_data(time=None)).first.cases.scale.largest_amount == 1794
+    _, (january, _) = divide(path, amount="x")
+    assert january.read(labels="all").first.cases.scale.largest_amount == 1794
 
 
 def test_a_period_whose_labels_are_all_blank_has_labels_if_a_blank_is_a_class():
     rows = with_times(["2026-01"]) | {"label": [None]}
-    assert [divide(rows, **data)[1][0].rows.has_labels for data in ({}, {"negative": ""})] == [False, True]
+    assert [
+        divide(rows, **data)[1][0].read(labels="due").first.dropped for data in ({}, {"negative": ""})
+    ] == [1, 0]
 
 
 def test_a_zone_that_polars_cannot_hold_is_named():

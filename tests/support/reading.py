@@ -11,13 +11,26 @@ from signoff.errors import SignoffError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, Split
 from signoff.inputs.load import read_dataset
+from signoff.inputs.periods import Every, PeriodRows, divided
+
+
+def configured(**settings: Any) -> Config:
+    baseline = settings.pop("baseline", None)
+    baseline = {"score": baseline} if isinstance(baseline, str) else baseline
+    return Config.model_validate(
+        {"model": {"name": "m", "version": "1"}, "data": settings, "baseline": baseline}
+    )
 
 
 def read(data: object = None, base: Path = Path(), draft: bool = False, **settings: Any) -> Dataset:
-    baseline = settings.pop("baseline", None)
-    baseline = {"score": baseline} if isinstance(baseline, str) else baseline
-    config = {"model": {"name": "m", "version": "1"}, "data": settings, "baseline": baseline}
-    return read_dataset(Config.model_validate(config), base, data, draft=draft)
+    return read_dataset(configured(**settings), base, data, draft=draft)
+
+
+def periods(
+    data: object, every: Every = "month", batch: str | None = None, **settings: Any
+) -> list[PeriodRows]:
+    config = configured(**{"time": "t"} | settings)
+    return list(divided(data, config, every=every, batch=batch, as_of=None, progress=lambda _: None).periods)
 
 
 def refusal(data: object = None, base: Path = Path(), **settings: Any) -> str:
