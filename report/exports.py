@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import polars as pl
 
@@ -68,7 +69,7 @@ def _frames(contents: Contents, judgement: Judgement) -> dict[str, pl.DataFrame]
     return by_threshold | found | {"groups": _measured(groups)}
 
 
-def _measured(parts: Mapping[tuple[str | None, str | None], Mapping[str, Estimate]]) -> pl.DataFrame:
+def _measured(parts: Mapping[Any, Mapping[str, Estimate]]) -> pl.DataFrame:
     rows = [
         (*place, name, e.k, e.n, e.value, e.lower, e.upper, e.holds)
         for place, measures in parts.items()
@@ -115,7 +116,7 @@ def _figures(part: Findings | Watch) -> dict[str, float | None]:
 
 def charts(contents: Contents) -> dict[str, Chart]:
     """Return every target's charts by name."""
-    found = {}
+    found: dict[str, Chart] = {}
     for part in contents.record.parts:
         if isinstance(part, Findings):
             own = figures.printed(part, contents.tables_of(part), figures.HEIGHT)

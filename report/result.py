@@ -22,6 +22,7 @@ from signoff.metrics.designs.outcome import Counts, Outcome
 from signoff.metrics.judging.gates import GateResult, Verdict
 from signoff.report import exports
 from signoff.report.record.folder import replacing
+from signoff.report.record.thresholds import Tables
 from signoff.report.render.charts import to_figures, to_urls
 from signoff.report.render.document import Document, Media
 from signoff.report.render.messages import Wording
@@ -196,7 +197,9 @@ class JointResult(Result):
         contents, found = self.contents, {}
         for name in contents.record.targets:
             record, stored = contents.record.part(name).sealed()
-            tables = {None: contents.tables[name]} if name in contents.tables else {}
+            tables: dict[str | None, Tables] = (
+                {None: contents.tables[name]} if name in contents.tables else {}
+            )
             part = replace(contents, record=record, stored=stored, tables=tables, loaded={})
             found[name] = Result(part, is_asked_for_by_name=True)
         return found

@@ -267,9 +267,11 @@ class Config(Keys):
         """Return one way in which rows may have been drawn, with the caps that these settings state."""
         if name == "stratified":
             return Stratified(self.design)
-        if name == "independent":
-            return IndependentRows()
-        return {"clustered": Clusters, "weighted": Weighted, "by-class": ByClass}[name](self.data.max_cluster)
+        if name == "by-class":
+            return ByClass(self.data.max_cluster)
+        if name == "weighted":
+            return Weighted(self.data.max_cluster)
+        return Clusters(self.data.max_cluster) if name == "clustered" else IndependentRows()
 
     @property
     def prices(self) -> Prices:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any
 
 from signoff.metrics.choice.search import unconstrained
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES
@@ -41,9 +42,10 @@ def cheapest_at(vertices: CountTable, prices: Prices, prevalence: float) -> Chea
 def at_prevalences(
     cheapest: list[Cheapest], sample: Sample, estimator: Estimator
 ) -> tuple[AtPrevalence, ...]:
-    return tuple(
-        AtPrevalence(**vars(at), **at_prevalence(at.prevalence, sample, estimator)) for at in cheapest
-    )
+    found: list[dict[str, Any]] = [
+        vars(at) | at_prevalence(at.prevalence, sample, estimator) for at in cheapest
+    ]
+    return tuple(AtPrevalence(**fields) for fields in found)
 
 
 def at_prevalence(share: float, sample: Sample, estimator: Estimator) -> dict[str, Estimate]:

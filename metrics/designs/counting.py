@@ -26,7 +26,7 @@ def sample_of(
             unlabelled.count_by(policy.actions(unlabelled.scores), len(Action)).tolist() if unlabelled else []
         )
         return Sample((*policy.counts(table), *more))
-    more_cells = unlabelled and policy.actions(unlabelled.scores)
+    more_cells = policy.actions(unlabelled.scores) if unlabelled else None
     return _counted(policy, cases, policy.cells(cases.scores, cases.positive), unlabelled, more_cells)
 
 

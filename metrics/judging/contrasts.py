@@ -15,7 +15,7 @@ from signoff.metrics.designs.sample import Sample
 # The cells of a joint sample, in order: where a case lands under this model, and under the baseline.
 _SAME_TRUTH: list[tuple[int, int]] = [(own, own.under(action)) for own, action in product(Cell, Action)]
 _OWN_ANSWERS: list[tuple[int, int]] = list(product(Cell, Cell))  # each may be right where the other is wrong
-_UNLABELLED = list(product(UNLABELLED.values(), repeat=2))
+_UNLABELLED = list(product(UNLABELLED.values(), UNLABELLED.values()))
 _LAYOUTS = {
     len(layout): layout
     for labelled in (_SAME_TRUTH, _OWN_ANSWERS)

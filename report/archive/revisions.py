@@ -57,6 +57,39 @@ class Revision:
         """Return that of the model as a whole."""
         return (self.record.part_of or self.record).verdict
 
+    @property
+    def signers(self) -> int:
+        """How many boxes its page has."""
+        return len(self.findings.model.signers or ()) or _USUAL_SIGNERS
+
+    @property
+    def all_signatures(self) -> list[Signature]:
+        return [*self.inherited, *self.signatures]
+
+    @property
+    def approvals(self) -> int:
+        """Return the number of roles that approve."""
+        return len({each.role for each in self.all_signatures if each.approves})
+
+    @property
+    def lacks_approvals(self) -> bool:
+        return self.approvals < self.signers
+
+    @property
+    def is_refused(self) -> bool:
+        return any(each.refuses for each in self.all_signatures)
+
+    @property
+    def is_unclear(self) -> bool:
+        """Return whether it is signed, but the reasons neither approve it nor refuse it."""
+        return bool(self.all_signatures) and not (self.is_approved or self.is_refused)
+
+    @property
+    def is_approved(self) -> bool:
+        """Return whether a signer approves its policy, whatever the verdict, and no other may object."""
+        is_contested = any(each.may_object for each in self.all_signatures)
+        return self.findings.policy is not None and self.approvals > 0 and not is_contested
+
     def after(self, earlier: Sequence["Revision"]) -> "Revision":
         """Return it with the signatures of earlier copies, so that a fresh copy cannot hide a refusal."""
         copies = [each for each in earlier if each.record.digest == self.record.digest]

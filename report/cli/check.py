@@ -5,7 +5,7 @@ from typing import Literal
 
 from signoff.report.cli import terminal
 from signoff.report.cli.places import CONFIG, check_folder
-from signoff.report.render.press import press_aside
+from signoff.report.cli.workers import press_aside
 
 _TONES = {"breached": "fail", "holds": "pass", "open": "inconclusive"}
 _GATES_LISTED = 2  # all that a terminal has room for

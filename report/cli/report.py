@@ -8,7 +8,7 @@ from signoff.errors import ConfigError
 from signoff.report.cli import terminal
 from signoff.report.cli.init.options import NO_OPTIONS, Options, in_terms_of_options
 from signoff.report.cli.places import CONFIG, default_folder, folder_to_write
-from signoff.report.render.press import press_aside
+from signoff.report.cli.workers import press_aside
 from signoff.report.text import listed
 
 if TYPE_CHECKING:

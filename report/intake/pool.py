@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import ConfigError, DataError
+from signoff.inputs.check import LabelUse
 from signoff.inputs.config.data import Data
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, Split
@@ -20,12 +21,11 @@ from signoff.inputs.formats.files import Hasher
 from signoff.inputs.formats.paths import file_errors
 from signoff.inputs.formats.sources import Held, Source
 from signoff.inputs.labelled import Answers, Tagged, match_labels
-from signoff.inputs.check import LabelUse
-from signoff.inputs.reading import Reading
 from signoff.inputs.load import open_source
 from signoff.inputs.messages import listed
 from signoff.inputs.pool import Pool, read_pool, refuse_shared_ids
 from signoff.inputs.proxy import Hints
+from signoff.inputs.reading import Reading
 from signoff.inputs.weighing import weighed
 from signoff.metrics.core.cases import Cases, Categories, Ints, Mask
 from signoff.metrics.core.cells import Cell
@@ -181,7 +181,9 @@ def with_labels(
         drawn = np.flatnonzero(draw.drawn_by(look))
         source, answers = read_answers(sources, draw, look, hasher)
         rows = drawn[answers.places]
-        tagged = Tagged(Held(source.name, answers.batch), {"stratum": draw.strata[rows], "look": draw.looks[rows]})
+        tagged = Tagged(
+            Held(source.name, answers.batch), {"stratum": draw.strata[rows], "look": draw.looks[rows]}
+        )
         labelled = _as_labelled(sources.config, dataset, tagged, hasher)
     cases, tags, pool = labelled.first.cases, labelled.first.tags, draw.pool
     if not len(cases.scores):
@@ -254,7 +256,9 @@ def _as_labelled(config: Config, dataset: Dataset, source: Source, hasher: Hashe
             "negative": data.negative or dataset.negatives or None,
         }
     try:
-        return Reading([source], config.with_data(**classes), LabelUse(optional=True, by_class=False)).dataset(hasher)
+        return Reading(
+            [source], config.with_data(**classes), LabelUse(optional=True, by_class=False)
+        ).dataset(hasher)
     except DataError as error:
         if not dataset.positive:
             raise

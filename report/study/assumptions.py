@@ -1,8 +1,6 @@
 """What the bounds assume, and what is known of each assumption.
 
 The page prints this list, and the evidence level, the standing of each bound and the verdict all follow
-from signoff.metrics.designs.sample import Sample
-from signoff.metrics.designs.sample import Sample
 from it. A violated assumption takes away every claim, unless it names the measures that it spares.
 """
 
@@ -16,6 +14,7 @@ from signoff.metrics.core.cells import CLEARED, UNLABELLED, Action
 from signoff.metrics.core.kinds import KINDS, MEASURE_NAMES, MeasureName
 from signoff.metrics.core.measures import OF_CLASSES, Limit, cells_of, needs_labels
 from signoff.metrics.designs.estimator import Estimator
+from signoff.metrics.designs.sample import Sample
 from signoff.metrics.judging.gates import GateJudge
 from signoff.metrics.judging.samples import Samples
 from signoff.report.study.basis import EvidenceLevel, RowUse

@@ -260,9 +260,9 @@ class Counter:
         their_table = CountTable.of_cases(part.cases.as_baseline(), direction)
         policy = policy_of(their_table)
         rival = self._with_baseline(part, policy, their_table) if policy and self.policy else None
-        theirs = (
-            rival.sample if rival else policy and sample_of(part.cases.as_baseline(), policy, their_table)
-        )
+        theirs = rival.sample if rival else None
+        if policy and not rival:
+            theirs = sample_of(part.cases.as_baseline(), policy, their_table)
         baseline = _assessment(self.config, their_table, theirs, self._their_ranker, split.dropped)
         ladder = Ladder.of(their_table)
         del their_table  # which is as large as this model's

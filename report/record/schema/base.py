@@ -7,7 +7,7 @@ and give the new one as `Field(alias="new_name")`. A field that is added here ne
 
 import math
 from functools import cache
-from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar, cast
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, TypeAdapter, WithJsonSchema
 
@@ -24,7 +24,7 @@ class Shape(BaseModel):
 
     def to(self, engine_class: type[T]) -> T:
         """Return this as one of the engine's objects."""
-        found: T = _adapter(engine_class).validate_python(self.model_dump(by_alias=True))
+        found: T = _adapter(cast(Any, engine_class)).validate_python(self.model_dump(by_alias=True))
         return found
 
     def as_json(self) -> dict[str, Any]:
