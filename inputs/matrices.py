@@ -24,18 +24,23 @@ def _width(values: Any) -> int:
 
 def target_columns(config: Config, scores: Any, labels: Any) -> dict[str, Any]:
     """A frame's columns go by name where it has the targets' names, and any other by place."""
-    found, targets = dict[str, Any](), config.target
-    for role, values in (("score", scores), ("label", labels)):
+    found, targets = dict[str, Any](), {name: own.data for name, own in config.by_target().items()}
+    scored = [data.score for data in targets.values()]
+    labelled = [data.correct or data.label for data in targets.values()]
+    if any(data.prediction or data.probabilities for data in targets.values()):
+        raise DataError("scores= and labels= hold no predictions. Give every column in a frame, as data=.")
+    if len({*scored, *labelled}) < 2 * len(targets):
+        raise DataError("scores= and labels= have a column for each target. Give each its own column names.")
+    for role, values, wanted in (("score", scores, scored), ("label", labels, labelled)):
         if _width(values) != len(targets):
             raise DataError(
                 f"{role}s= has {_width(values) or 1} columns, and there are {len(targets)} targets. "
                 "Give a row for each case and a column for each target."
             )
         own = {str(name): name for name in getattr(values, "columns", ())}
-        orders = [[getattr(target, key) for target in targets] for key in (role, "name")]
-        order = next((names for names in orders if set(names) == set(own)), list(own))
+        order = next((names for names in (wanted, list(targets)) if set(names) == set(own)), list(own))
         columns = [values[own[name]] for name in order] if own else list(_as_array(values, role).T)
-        found |= {getattr(target, role): column for target, column in zip(targets, columns, strict=True)}
+        found |= dict(zip(wanted, columns, strict=True))
     return found
 
 

@@ -132,10 +132,10 @@ class _Sorter:
         self._delay = config.data.label_delay
         self.division = Division(source, needs, config.data)
         self.calendar = Calendar(lambda: self.division.whole_column("time"))
+        source.keep_periods_apart(every)
         if source.is_tallied and self._delay is not None:  # Spark must know beforehand which rows are due
             self.calendar = self.calendar if as_of else calendar_of(source, needs, config.data)
             source.settled_until = self._due_until
-        source.every = every
         self.parts: dict[int, list[Batch]] = defaultdict(list)
         self._spans: dict[int, tuple[float, float]] = {}
         self.rows = self.undated = 0

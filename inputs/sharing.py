@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 from signoff.inputs.columns.column import Batch, stacked_batches
-from signoff.inputs.columns.roles import CLASS, Needs, find_columns, is_score, needs_of
+from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, Needs, find_columns, is_score, needs_of
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats.files import Hasher
 from signoff.inputs.formats.sources import Files, Frame, Source
@@ -23,7 +23,7 @@ class Shared:
             found = opened()
             if not isinstance(found, Files | Frame):
                 return found
-            self._sources[name] = _Held(found, self._needs)
+            self._sources[name] = _ReadOnce(found, self._needs)
         return self._sources[name]
 
     def close(self) -> None:
@@ -31,11 +31,13 @@ class Shared:
 
 
 def _common(role: str, name: str) -> str:
-    """A role that differs between targets becomes one for each column. A score's is still a number's."""
-    return CLASS + name if is_score(role) else f"label:{name}" if role == "label" else role
+    """Return a role of its own for each column that may differ between targets. A score stays a number."""
+    if is_score(role):
+        return CLASS + name
+    return f"{role}:{name}" if role in ("label", "prediction", BASELINE_ANSWER) else role
 
 
-class _Held(Source):
+class _ReadOnce(Source):
     def __init__(self, source: Source, needs: Needs) -> None:
         super().__init__(source.name)
         # A wide file comes in short batches, and every batch has a cost for each target.

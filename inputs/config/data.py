@@ -21,6 +21,9 @@ from signoff.inputs.config.keys import (
 )
 from signoff.metrics.core.cases import Direction
 
+ANSWER_KEYS = ("correct", "prediction", "probabilities")  # the ways to give a model's answers
+
+Probabilities: TypeAlias = Annotated[dict[str, Text], Field(min_length=2)]
 _Several: TypeAlias = Annotated[tuple[str, ...], Field(min_length=1)]
 _Paths: TypeAlias = Annotated[str | _Several, BeforeValidator(as_paths)]
 
@@ -69,7 +72,7 @@ class Data(Keys):
     correct: Text | None = None
     prediction: Text | None = None
     """The predicted class. In a binary task, the score is then the probability of that class."""
-    probabilities: Annotated[dict[str, Text], Field(min_length=2)] | None = None
+    probabilities: Probabilities | None = None
     """Each class and the column of its probability."""
     id: Text | None = None
     cluster: Text | None = None

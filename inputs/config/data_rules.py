@@ -7,7 +7,7 @@ from decimal import Decimal
 from itertools import combinations
 from typing import TypeAlias
 
-from signoff.inputs.config.data import Data
+from signoff.inputs.config.data import ANSWER_KEYS, Data
 
 Place: TypeAlias = tuple[str | int, ...]
 Fault: TypeAlias = tuple[Place, str]
@@ -32,7 +32,7 @@ def data_faults(data: Data) -> Iterator[Fault]:
 def _data(data: Data) -> Iterator[Fault]:
     if data.file and (data.validation or data.test):
         yield ("data", "file"), "give either file, or validation and test"
-    answers = [key for key in ("correct", "prediction", "probabilities") if getattr(data, key)]
+    answers = [key for key in ANSWER_KEYS if getattr(data, key)]
     if data.task == "selective" and len(answers) != 1:
         yield ("data", "task"), "a selective task needs exactly one of correct, prediction and probabilities"
     if data.direction == "lower" and (

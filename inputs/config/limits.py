@@ -12,13 +12,14 @@ from signoff.metrics.core.measures import Limit, Side
 
 _WRITTEN = re.compile(
     r"""\s* (?P<measure>\w+) \s* (?P<side>>=|<=|≥|≤) \s* (?P<limit>[+-]?[0-9]*\.?[0-9]+) \s* (?P<percent>%?)
-    (?P<by_amount>\s+by\s+amount)? (?:\s+(?P<word>by|between|against)\s+(?P<what>.*\S))? \s*""",
+    (?P<by_amount>\s+by\s+amount)? (?:\s+(?P<word>by|between|against)\s+(?P<what>.*?\S))?
+    (?P<against>\s+against\s+baseline)? \s*""",
     re.VERBOSE,
 )
 
 
 def parse_gate(text: str) -> dict[str, Any]:
-    """The keys of its table. Raises ValueError.
+    """Return the keys of a written gate's table, or raise ValueError.
 
     >>> parse_gate("recall >= -2% against baseline")
     {'measure': 'recall', 'min': Decimal('-0.02'), 'against': 'baseline'}
@@ -29,6 +30,8 @@ def parse_gate(text: str) -> dict[str, Any]:
     keys = {"measure": found["measure"], side: Decimal(found["limit"]) / (100 if found["percent"] else 1)}
     if found["by_amount"]:
         keys["by_amount"] = True
+    if found["against"]:
+        keys["against"] = "baseline"
     return keys | ({found["word"]: found["what"]} if found["word"] else {})
 
 
@@ -67,7 +70,7 @@ class Gate(Constraint):
     between: Text | None = None
     """A group column: the limit is then on the largest gap between two of its values."""
     against: Literal["baseline"] | None = None
-    """The limit is on this model minus the baseline, on the same rows."""
+    """The limit is on this model minus the baseline, on the same rows. With `by`, it is so in each group."""
     by_amount: bool = False
     """Count each case as often as its amount: the share of the money, not of the cases."""
 

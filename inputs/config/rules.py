@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from signoff.inputs.config.data import ANSWER_KEYS
 from signoff.inputs.config.data_rules import Fault, data_faults, on_grid
 from signoff.inputs.config.limits import Constraint, Gate
 from signoff.inputs.config.schema import Baseline, Config, FixedPolicy
@@ -20,6 +21,7 @@ _ONLY_FOR: dict[str, dict[str, tuple[str, ...]]] = {
         "baseline": ("correct", "prediction"),
     },
 }
+_OWN_TABLES = ("costs", "baseline", *ANSWER_KEYS)  # what can make a fault hold for one target only
 
 
 def faults(config: Config) -> Iterator[Fault]:
@@ -28,25 +30,15 @@ def faults(config: Config) -> Iterator[Fault]:
 
 def _of_targets(config: Config) -> Iterator[Fault]:
     data = config.data
-    if data.task == "selective":
-        yield (
-            ("data", "task"),
-            'cannot be selective with [[target]]; for one answer among classes, gate with by = "label"',
-        )
-        return
     if config.sample:
         yield (
             ("sample",),
-            "cannot be combined with [[target]]; label a simple random sample, and give it as test",
+            "cannot be combined with [[target]], as its strata follow one score; label a simple random sample, "
+            "and give it as test",
         )
-    for key in ("prevalence", "drawn_by", "prediction"):
+    for key in ("prevalence", "drawn_by"):
         if getattr(data, key) not in (None, "sample"):
-            advice = (
-                "give each target the score of its positive class"
-                if key == "prediction"
-                else "give only weight"
-            )
-            yield ("data", key), f"cannot hold for every [[target]] at once; remove it, and {advice}"
+            yield ("data", key), "cannot hold for every [[target]] at once; remove it, and give only weight"
     names = [target.name.casefold() for target in config.target]
     if repeated := [at for at, name in enumerate(names) if name in names[:at]]:
         yield (
@@ -55,11 +47,14 @@ def _of_targets(config: Config) -> Iterator[Fault]:
         )
         return
     for at, (target, own) in enumerate(zip(config.target, config.by_target().values(), strict=True)):
+        for key, instead in (("score", own.data.probabilities), ("label", own.data.correct)):
+            if not (getattr(target, key) or instead):
+                yield ("target", at, key), "is required; name this target's own column"
         for place, cause in _of_one(own):
             in_target = place[1:] if place[0] == "data" else place  # its columns have no table of their own
             if getattr(target, str(in_target[0]), None) is not None:
                 place = ("target", at, *in_target)
-            elif any(getattr(target, table) for table in ("costs", "baseline")) and place[0] != "data":
+            elif any(getattr(target, key) for key in (ANSWER_KEYS if place[0] == "data" else _OWN_TABLES)):
                 cause += f" (for the target {target.name!r})"
             yield place, cause
 
@@ -204,9 +199,20 @@ def _limit(config: Config, entry: Constraint) -> Iterator[Fault]:
 
 def _gate(config: Config, gate: Gate) -> Iterator[Fault]:
     data = config.data
-    scopes = [key for key in ("by", "between", "against") if getattr(gate, key)]
-    if len(scopes) > 1:
-        yield (scopes[1],), f"cannot be combined with {scopes[0]}; make them two gates"
+    if gate.by and gate.between:
+        yield ("between",), "cannot be combined with by; make them two gates"
+    if gate.against and gate.between:
+        yield (
+            ("against",),
+            "cannot be combined with between, as each model's largest gap may lie between other groups; "
+            "use by with against, or make them two gates",
+        )
+    if gate.against and gate.name == "precision" and config.names_the_classes(gate.by):
+        yield (
+            ("against",),
+            "cannot apply to the precision of each class, as the two models answer a class on different rows; "
+            "gate its recall against the baseline, or its precision alone",
+        )
     for key, column in (("by", gate.by), ("between", gate.between)):
         if config.names_the_classes(column):
             if data.correct or config.sample:

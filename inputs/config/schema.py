@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from signoff.inputs.config.data import Data
+from signoff.inputs.config.data import ANSWER_KEYS, Data, Probabilities
 from signoff.inputs.config.keys import (
     Amount,
     Classes,
@@ -205,8 +205,14 @@ class Target(Keys):
     """One of a model's several labels. Whatever it states replaces the configuration's, whole."""
 
     name: Name
-    score: Text
-    label: Text
+    score: Text | None = None
+    """Not needed with `probabilities`."""
+    label: Text | None = None
+    """Not needed with `correct`."""
+    correct: Text | None = None
+    """Any of `correct`, `prediction` and `probabilities` replaces all three in [data]."""
+    prediction: Text | None = None
+    probabilities: Probabilities | None = None
     positive: Classes | None = None
     negative: Texts | None = None
     costs: Costs | None = None
@@ -238,13 +244,15 @@ class Config(Keys):
         return self.model_copy(update={"data": self.data.model_copy(update=keys)})
 
     def by_target(self) -> dict[str, "Config"]:
-        """Each target's own configuration."""
+        """Return each target's own configuration."""
         found = {}
         for target in self.target:
             own = {key: value for key, value in target if value is not None and key != "name"}
             columns = {key: own.pop(key) for key in Data.model_fields.keys() & own}
             if "positive" in columns:
                 columns.setdefault("negative", None)
+            if columns.keys() & ANSWER_KEYS:
+                columns = dict.fromkeys(ANSWER_KEYS) | columns
             found[target.name] = self.with_data(**columns).model_copy(update=own | {"target": ()})
         return found
 

@@ -29,7 +29,6 @@ class Source(ABC):
         self.scored_from: set[Path] = set()  # the files that have given it scores
         self.header: dict[str, None] = {}  # the names of the columns that it has met so far
         self.settled_until = math.inf  # later rows are left out, so Spark must not merge them with others
-        self.every: Every | None = None  # nor may it merge the rows of two periods
 
     @property
     def score_types(self) -> set[ScoreType]:
@@ -39,6 +38,9 @@ class Source(ABC):
     @abstractmethod
     def batches(self, needs: Needs) -> Iterator[Batch]:
         """May be called again, to find the lines of a fault that only the whole reveals."""
+
+    def keep_periods_apart(self, every: Every | None) -> None:  # noqa: B027
+        """Tell a source that tallies its rows that they will be divided into months or weeks."""
 
     def ahead_of(self, role: str, needs: Needs) -> Iterator[Batch]:
         """Yield every row's value for one role, before or while the rows are read."""

@@ -27,7 +27,7 @@ from signoff.inputs.columns.numbers import EXACT_INTEGERS, PROBABILITY_SLACK, Sc
 from signoff.inputs.columns.roles import CLASS, Needs
 from signoff.inputs.columns.splits import JUDGED, WORDS
 from signoff.inputs.columns.texts import NO_VALUE, WHOLE_WITH_ZEROS
-from signoff.inputs.columns.times import DAY, seconds_at
+from signoff.inputs.columns.times import DAY, Every, seconds_at
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats import spark_probes
 from signoff.inputs.formats.sources import Source
@@ -42,6 +42,7 @@ class SparkFrame(Source):
     def __init__(self, frame: DataFrame, name: str, config: Config, needs: Needs, draft: bool) -> None:
         super().__init__(name)
         self.data, self.needs = data, needs = config.data, needs
+        self._every: Every | None = None
         self.baseline_grid = config.baseline.resolution if config.baseline else None
         if data.scores_top_label and data.resolution:
             raise ConfigError(
@@ -120,7 +121,7 @@ class SparkFrame(Source):
     def _period(self) -> Expression:
         """Return a value that only the rows of one month or one week share, by their day in UTC."""
         day = sql.date_from_unix_date(sql.floor(self.time / DAY).cast("int"))
-        return sql.trunc(day, self.every) if self.every else sql.lit(True)
+        return sql.trunc(day, self._every) if self._every else sql.lit(True)
 
     def ahead_of(self, role: str, needs: Needs) -> Iterator[Batch]:
         """Yield only the last time of each day, with its number of rows, as the tally depends on those."""
@@ -155,6 +156,12 @@ class SparkFrame(Source):
             for series in rows
         }
 
+    def keep_periods_apart(self, every: Every | None) -> None:
+        """Merge no rows of two periods, and refuse an id that is repeated within one."""
+        self._every = every
+        if self.data.id:
+            self._unique_ids(test=False)
+
     def count_shared_ids(self, last: "SparkFrame", two_splits: bool) -> int:
         """Refuses a repeated id. `last` holds the test rows: another frame, or this one if it is split."""
         first = self._unique_ids(test=False)
@@ -187,15 +194,19 @@ class SparkFrame(Source):
             return spark_probes.probe_scores(kept, score, count, rows) if self.data.resolution else {}
 
     def _unique_ids(self, test: bool) -> DataFrame:
-        ids = self.frame.filter(self._is_counted(test)).select(self._key("id").alias("id")).dropna()
+        ids = (
+            self.frame.filter(self._is_counted(test))
+            .select(self._key("id").alias("id"), self._period.alias("period"))
+            .dropna()
+        )
         with self._errors():
-            repeated = ids.groupBy("id").count().filter("count > 1").orderBy("id").take(SHOWN)
+            repeated = ids.groupBy("id", "period").count().filter("count > 1").orderBy("id").take(SHOWN)
         if repeated:
             raise DataError(
                 f"{self.name}: column {shown(self.needs['id'])} repeats an id: "
                 f"{listed([row.id for row in repeated])}. {REPEAT_REMEDY}"
             )
-        return ids
+        return ids.drop("period")
 
     @cached_property
     def _tally(self) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 import pytest
 
 from signoff.errors import ConfigError
-from signoff.inputs.config.file import read_config
+from signoff.inputs.config.file import check_config, read_config
 
 MODEL = '[model]\nname = "m"\nversion = "1"\n'
 TARGET = '[[target]]\nname = "a"\nscore = "s"\nlabel = "l"\n'
@@ -44,3 +44,28 @@ def test_a_fault_on_the_last_line_is_named_once(tmp_path, text, said):
         read_config(path)
     (line,) = str(refusal.value).splitlines()
     assert line.startswith(f"{path}, line {len((MODEL + text).splitlines())}: {said}")
+
+
+def gated(gate, **data):
+    tables = {
+        "data": {"groups": ["site"], "amount": "x"} | data,
+        "baseline": {"score": "old"},
+        "gate": [gate],
+    }
+    return check_config({"model": {"name": "m", "version": "1"}, "costs": {"abstain": 0.2}} | tables)
+
+
+@pytest.mark.parametrize("scope", ["by site against baseline", "by amount by site against baseline"])
+def test_a_gate_can_hold_each_group_against_the_baseline(scope):
+    (gate,) = gated(f"recall>=-2% {scope}").gates
+    assert (gate.value, gate.by, gate.against) == (-0.02, "site", "baseline")
+    assert str(gate) == f"recall>=-0.02 {scope}"
+
+
+def test_a_gap_and_the_precision_of_each_class_cannot_be_against_the_baseline():
+    with pytest.raises(ConfigError, match="largest gap may lie between other groups"):
+        gated("recall<=2% between site against baseline")
+    classes = {"task": "selective", "prediction": "p"}
+    with pytest.raises(ConfigError, match="answer a class on different rows"):
+        gated("precision>=-2% by label against baseline", **classes)
+    assert gated("recall>=-2% by label against baseline", **classes).gates[0].of_classes

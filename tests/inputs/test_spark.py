@@ -12,9 +12,10 @@ import polars as pl
 import pytest
 from support.policies import AWKWARD_SCORES, DEPLOYED
 from support.projects import ROOT, rows, sized, with_ids
-from support.reading import pairs, read, refusal, tallied
+from support.reading import pairs, periods, read, refusal, tallied
 
 import signoff
+from signoff.errors import DataError
 
 pytestmark = [
     pytest.mark.xdist_group("spark"),
@@ -255,3 +256,39 @@ def test_spark_refuses_a_mistyped_year(spark: Any) -> None:
     days = pl.Series(["2025-06-20"] * 99 + ["2052-06-15"] * 2).str.to_date()
     given = spark.createDataFrame(pl.DataFrame({"t": days, "score": 0.5, "label": 1}).to_arrow())
     assert "which end on 2025-06-20: '2052-06-15" in refusal(given, time="t", label_delay=60)
+
+
+@pytest.mark.parametrize("every", ["month", "week"])
+def test_a_check_tallies_each_period_in_spark(spark: Any, every: Any) -> None:
+    random, size = np.random.default_rng(1), 2000
+    days = np.datetime64("2025-12-20") + random.integers(0, 80, size)
+    given = pl.DataFrame(
+        {
+            "score": (random.integers(0, 4, size) / 4).astype("f4"),
+            "label": random.choice(["1", "0", "NA", "pad"], size),
+            "t": pl.Series(days).scatter([3, 4], None),
+            "id": np.arange(size),
+        }
+    )
+    settings = {"label_delay": 20, "ignore": "pad", "missing": "drop", "id": "id"}
+
+    def described(rows: Any) -> list[tuple[Any, ...]]:
+        found = []
+        for period in periods(rows, every, **settings):
+            dataset = period.read(labels="due")
+            split, gone = dataset.first, dataset.first.left_out
+            waiting = 0 if gone.not_due is None else gone.cases.total(gone.not_due)
+            when = period.name, period.days, period.labels_due, period.is_due
+            found.append((*when, period.records, split.dropped, waiting, tallied(split), dataset.score_type))
+        return found
+
+    in_spark = spark.createDataFrame(given.to_arrow())
+    assert described(in_spark) == described(given)
+    assert len(periods(in_spark, every, **settings)[0].read(labels="none").first.unlabelled.scores) <= 12
+
+
+def test_a_batch_in_spark_needs_no_dates_and_repeats_no_id(spark: Any) -> None:
+    given = spark.createDataFrame([(0.5, 1, 7), (0.5, 1, 7), (0.2, 0, 8)], "score double, label int, id int")
+    assert [(period.name, period.records) for period in periods(given, batch="May")] == [("May", 3)]
+    with pytest.raises(DataError, match="repeats an id: '7'"):
+        periods(given, batch="May", id="id")
