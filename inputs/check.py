@@ -102,7 +102,7 @@ class RowChecker:
         tallies: list[Tally],
         whole_column: Callable[[str], Iterator[Column]],
     ) -> None:
-        """Each batch comes divided, with a part for each tally. `whole_column` reads one role again."""
+        """Validate batches that have a part for each buffer. `whole_column` reads one role again."""
 
         @cache
         def readers(role: str) -> Numbers:
@@ -193,7 +193,7 @@ class RowChecker:
         counts: Floats | None,
         kept: Mask,
     ) -> None:
-        """What the rows can be known by, and their tally will not hold: ids, and scores before the grid."""
+        """Hash what identifies the rows and is not kept: their ids, and their scores before the grid."""
         if ids is not None:
             labels = values["label"].filter(kept) if self.data.task == "binary" else None
             tally.id_prober.add(ids.filter(kept), labels)
@@ -202,7 +202,7 @@ class RowChecker:
             tally.score_prober.add(values["score"].to_numpy()[kept], each)
 
     def _values(self, role: str, column: Column, readers: _Readers) -> pl.Series:
-        """Null where missing."""
+        """Return a column's checked values, with null where one is missing."""
         if role in self.vocabularies:
             return self.vocabularies[role].code(column)
         if role in ("split", "time") or role.startswith(TAG):  # read as the rows were divided

@@ -18,7 +18,7 @@ class SourceFile:
 
 @dataclass(frozen=True, kw_only=True)
 class Timing:
-    """Days are in UTC."""
+    """When the rows are from, in days of UTC."""
 
     periods: tuple[tuple[str, str] | None, ...]  # the first and the last day of each split
     unsettled: int = 0  # rows left out for `label_delay`
@@ -48,7 +48,7 @@ class Split:
 
     @property
     def size(self) -> int:
-        """Its cases, dropped ones too: what can be known without a look at any score or label."""
+        """Count its cases, dropped ones too, which needs no look at any score or label."""
         return self.dropped + (
             len(self.cases.scores) if self.cases.counts is None else int(self.cases.counts.sum())
         )

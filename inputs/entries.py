@@ -12,7 +12,7 @@ from signoff.metrics.core.cases import Cases, Categories, Floats, Ints, LeftOut
 
 
 def distinct(columns: Sequence[pl.Series]) -> pl.Series:
-    """The values of coded columns. Where there are several, the most frequent come first."""
+    """Return the values of coded columns. Where there are several, the most frequent come first."""
     coded = pl.concat(columns).rename("value")
     values = coded.unique().cast(pl.String).sort()
     if not 2 < len(values) <= MAX_LABELS:
@@ -144,7 +144,7 @@ def _categories(
 
 
 def _numbered(clusters: pl.Series) -> np.ndarray:
-    """From 0, by first appearance."""
+    """Number the clusters from 0, in the order in which they first appear."""
     rows = clusters.to_frame("cluster").lazy()
     numbers = rows.unique(maintain_order=True).with_row_index("number").collect().lazy()
     numbered = rows.join(numbers, "cluster", how="left", maintain_order="left")

@@ -31,7 +31,7 @@ class Answers:
 
 
 def match_labels(source: Source, drawn: Batch, config: Config) -> Answers:
-    """A row may be labelled in several files, if they agree."""
+    """Find the drawn rows' labels. A row may be labelled in several files, if they agree."""
     needs = {role: name for role, name in needs_of(config).items() if role in ("id", "label")}
     keys = as_key(drawn["id"].values)
     spellings = pl.DataFrame(

@@ -38,7 +38,7 @@ def read_dataset(
     shared: Shared | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> Dataset:
-    """Reads and checks every row.
+    """Read and check every row.
 
     The configuration's paths are relative to `base`. `data` replaces them: one path or several, a frame, a
     mapping of column names to arrays, or {"validation": ..., "test": ...} of any of these. A draft
@@ -54,7 +54,7 @@ def read_dataset(
 
 
 def _settled_until(config: Config, folder: Path, data: object, draft: bool) -> float:
-    """The time after which labels may still change. A draft reads the test rows' times, if they are there."""
+    """Return the time after which labels may still change. A draft reads the test rows' times too."""
     if config.data.label_delay is None:
         return math.inf
     calendars = []
@@ -76,7 +76,7 @@ def has_test_rows(config: Config, data: object = None) -> bool:
 
 
 def count_test_cases(config: Config, base: Path, data: object = None) -> int | None:
-    """For a draft, which looks at none of their values. None if they are not there yet, or cannot be read."""
+    """Count the test cases for a draft, with no look at their values. Return None if that fails."""
     name, given = [*_given(config, data, draft=False).items()][-1]
     folder, cases = base if data is None else Path(), 0.0
     with suppress(SignoffError), closing(Hasher()) as hasher:

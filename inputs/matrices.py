@@ -9,7 +9,7 @@ from signoff.inputs.config.schema import Config
 
 
 def target_names(scores: Any, labels: Any) -> list[str]:
-    """The labels' own names, or else their places. Empty unless both have several columns."""
+    """Return the labels' own names or else their places, if both matrices have several columns."""
     if min(_width(scores), _width(labels)) < 2:
         return []
     return list(map(str, getattr(labels, "columns", range(_width(labels)))))
@@ -23,7 +23,7 @@ def _width(values: Any) -> int:
 
 
 def target_columns(config: Config, scores: Any, labels: Any) -> dict[str, Any]:
-    """A frame's columns go by name where it has the targets' names, and any other by place."""
+    """Name each target's columns. A frame's go by name if it has the targets', and others by place."""
     found, targets = dict[str, Any](), {name: own.data for name, own in config.by_target().items()}
     scored = [data.score for data in targets.values()]
     labelled = [data.correct or data.label for data in targets.values()]

@@ -15,7 +15,7 @@ def printable(text: object) -> str:
 
 
 def reason(error: BaseException) -> str:
-    """What a library said, in one short line."""
+    """Return what a library said, in one short line."""
     return printable(str(error).strip().partition("\n")[0][:120].rstrip("."))
 
 

@@ -26,7 +26,7 @@ _OF_LABELLED_ROWS = ("label", "weight", "time")
 
 @dataclass(frozen=True, kw_only=True)
 class Pool:
-    """Every array has an entry for each row, in the order of reading."""
+    """Scored rows with no labels. Every array has an entry for each, in the order of reading."""
 
     name: str
     batches: list[Batch]  # as they were read
@@ -36,7 +36,7 @@ class Pool:
 
     @cached_property
     def cases(self) -> Cases:
-        """`positive` means nothing."""
+        """Return the rows as cases, whose `positive` means nothing."""
         return Cases(
             scores=as_floats(self.rows["score"]),
             positive=np.zeros(len(self.rows), np.bool_),
@@ -45,7 +45,7 @@ class Pool:
         )
 
     def probe(self) -> Probe:
-        """Of the ids, for the ledger."""
+        """Return the probe of the ids, for the ledger."""
         prober = Prober()
         for batch in self.batches:
             prober.add(ids.hashed(as_key(batch["id"].values), SEED))
@@ -62,7 +62,7 @@ class Pool:
         }
 
     def digest(self, hints: Ints | None) -> str:
-        """Of each row's id with all that is known of it, in any order."""
+        """Hash each row's id with all that is known of it, whatever the order of the rows."""
         texts = [
             self.rows[name] for name in sorted(self.rows.columns) if self.rows[name].dtype == pl.Categorical
         ]
@@ -81,7 +81,7 @@ def _as_doubles(hashes: Hashes) -> Floats:
 
 
 def _as_numbers(coded: pl.Series) -> Floats:
-    """That depend on each text alone, as its code does not."""
+    """Return numbers that depend on each text alone, as its code does not."""
     known = coded.drop_nulls().unique()
     numbers = _as_doubles(ids.hashed(known.cast(pl.String), SEED))
     return coded.to_physical().replace_strict(known.to_physical(), numbers, default=0.0).to_numpy()
@@ -105,7 +105,7 @@ class _Kept(Tally):
 def read_pool(
     source: Source, config: Config, seed: int, progress: Callable[[str], None] = lambda step: None
 ) -> Pool:
-    """A label column is never read, even if there is one."""
+    """Read and check scored rows. A label column is never read, even if there is one."""
     if source.is_spark:
         raise ConfigError(
             "A sample cannot be drawn from Spark frames. Save them as Parquet, and give the paths."

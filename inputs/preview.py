@@ -56,7 +56,7 @@ class Preview:
 
 
 def preview(written: str, data: Data, names: list[str]) -> Preview:
-    """`names` are the columns known so far, which help to find the header."""
+    """Describe each column of a file. `names` are those known so far, which help to find the header."""
     previews: dict[str, ColumnPreview] = {}
     rows = 0
     for path, name in find_files(written, Path()):
@@ -75,7 +75,7 @@ def preview(written: str, data: Data, names: list[str]) -> Preview:
 
 
 def _readable(table: Table, known: list[str]) -> list[str]:
-    """The columns, and the parts of nested ones, that each hold one value a row."""
+    """List the columns, and the parts of nested ones, that each hold one value a row."""
     used = [at for at, title in enumerate(table.header) if title]
     nested = {at for at in used if table.header[at] in table.nested}
     blocks = table.blocks(Wanted(used, nested=nested)) if used else iter(())

@@ -15,7 +15,7 @@ _QUANTILES = (0.02, 0.1, 0.5, 0.9, 0.98)
 
 @dataclass(frozen=True, kw_only=True)
 class Hints:
-    """One of the three ways is used. The last hint is for a guess that is missing, or none of these."""
+    """How a guess becomes a hint, in one of three ways. The last hint is for a missing or odd guess."""
 
     values: tuple[str, ...] = ()
     cuts: tuple[float, ...] = ()  # between ranges of a number

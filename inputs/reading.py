@@ -190,7 +190,7 @@ class Reading:
         return notes
 
     def _weigh_alike(self, entries: list[pl.DataFrame]) -> bool:
-        """Whether each split has one weight, and no heavier row is allowed for."""
+        """Say whether each split has one weight, and no heavier row is allowed for."""
         if self.data.band_edges:  # a band that has no row here may weigh anything
             return False
         ends = [(part["weight"].min(), part["weight"].max()) for part in entries]
@@ -293,7 +293,7 @@ class Reading:
             raise self._fault(index, "label", as_class, values, fault.cause, fault.remedy) from None
 
     def _of_baseline(self, entries: list[pl.DataFrame]) -> Meaning:
-        """Its answers are coded as this model's are."""
+        """Decide which of the baseline's answers are right. They are coded as this model's are."""
         assert self.baseline
         answers = distinct([part[BASELINE_ANSWER].drop_nulls() for part in entries])
         keys = {"probabilities": None, "prediction": self.baseline.prediction}
@@ -306,7 +306,7 @@ class Reading:
         return replace(found, by_label=bool(self.baseline.prediction))
 
     def _with_top_label(self, meaning: Meaning) -> Meaning:
-        """1 minus the probability of a class is the other's only if there are just those two."""
+        """Refuse a third class, with which 1 minus one probability is not the other, and note the rule."""
         named, data = self.checker.named, self.data
         classes = {AS_DIGIT.get(key, key) for key in map(named.key, (*meaning.positives, *meaning.negatives))}
         classes |= {AS_DIGIT.get(key, key) for key in (*(named.positives or {"1"}), *named.negatives)}
@@ -331,7 +331,7 @@ class Reading:
         return replace(meaning, notes=(note,))
 
     def _check_ids(self, tallies: list[Tally]) -> tuple[list[str | None], int]:
-        """Each split's digest, and how many ids they share."""
+        """Refuse a repeated id. Return each split's digest, and how many ids the splits share."""
         if self.spark:
             return [None, None], self.spark[0].count_shared_ids(self.spark[-1], len(tallies) == 2)
         ordered = [pl.concat(tally.ids).sort() for tally in tallies]
@@ -353,7 +353,7 @@ class Reading:
         cause: str,
         remedy: str,
     ) -> DataError:
-        """Reads a split again for the rows that hold `values`: cheaper than keeping every row's line."""
+        """Read a split again to name the rows with `values`, which is cheaper than keeping every line."""
         found: list[Column] = []
         for parts in self.divisions[split // self.parts].batches() if len(values) else ():
             column = parts[split % self.parts][role]

@@ -18,7 +18,7 @@ class Shared:
         self._needs = {_common(role, name): name for each in configs for role, name in needs_of(each).items()}
 
     def source(self, name: str, opened: Callable[[], Source]) -> Source:
-        """A source that joins files, or is in Spark, does work of its own for each target."""
+        """Return a source that is read only once, unless it joins files or is in Spark."""
         if name not in self._sources:
             found = opened()
             if not isinstance(found, Files | Frame):

@@ -74,7 +74,7 @@ class Tally:
             self._fold()
 
     def finish(self) -> pl.DataFrame:
-        """The entries, with a `count` column unless each is one case."""
+        """Return the entries, with a `count` column unless each is one case."""
         half_folded = self._parts[0].width != self._parts[-1].width
         if half_folded or self._entries > MAX_ENTRIES:
             self._fold()

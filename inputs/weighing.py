@@ -86,7 +86,7 @@ def _total(cases: Cases, values: Floats | Ints) -> float:
 
 
 def _class_weights(prevalence: Fraction, positives: int, negatives: int) -> tuple[int, int]:
-    """Exactly, if that fits."""
+    """Return the weight of a positive and of a negative, exactly if that fits."""
     each = prevalence / positives, (1 - prevalence) / negatives
     ratio = each[0] / each[1]
     if ratio.numerator * positives + ratio.denominator * negatives <= MOST_UNITS:

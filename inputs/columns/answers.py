@@ -10,7 +10,7 @@ MAX_CLASSES = 1_000  # with `prediction`; past this, only right and wrong are ke
 
 
 def interpret_answers(data: Data, labels: pl.Series, predictions: pl.Series) -> Meaning:
-    """Both hold distinct values; the labels come with the most frequent first."""
+    """Decide which answers are right, from the distinct predictions and labels, the commonest label first."""
     if data.prediction:
         return _predictions(labels, predictions)
     if data.probabilities:
@@ -69,7 +69,7 @@ def _predictions(labels: pl.Series, predictions: pl.Series) -> Meaning:
 
 
 def _in_one_case(labels: pl.Series, predictions: pl.Series) -> dict[str, str]:
-    """Each spelling that gives way to another. A label's is kept, and of several the first as text."""
+    """Map each spelling to the one that is kept: a label's, and of several the first as text."""
     word = pl.col("value").str.to_lowercase()
     shared = labels.filter(labels.is_in(predictions.implode())).sort().to_frame("value")
     if twins := shared.filter(word.is_duplicated())["value"].to_list():

@@ -9,13 +9,13 @@ from signoff.metrics.core.cases import Floats, Mask
 
 
 def top_probability(logs: Floats) -> Floats:
-    """The largest of the softmax of each column of `logs`: 1 / sum(exp(log - max))."""
+    """Return the largest of the softmax of each column of `logs`: 1 / sum(exp(log - max))."""
     with np.errstate(invalid="ignore", over="ignore"):
         return np.asarray(1 / np.exp(logs - logs.max(0)).sum(0))
 
 
 def complement(chances: Floats) -> Floats:
-    """As on paper, where 1 - 0.7 is 0.3 and so ties with it."""
+    """Subtract from 1 as on paper, where 1 - 0.7 is 0.3 and so ties with it."""
     rest = 1 - chances
     return np.where(np.round(chances, 15) == chances, np.round(rest, 15), rest)
 
@@ -40,6 +40,6 @@ class TopLabel:
         return np.where(known, np.where(positive, scores, complement(scores)), np.nan)
 
     def finish(self) -> None:
-        """Refuses scores that a threshold divides just as the predictions do."""
+        """Refuse scores that a threshold divides just as the predictions do."""
         if self._doubt and self._most_cleared <= self._least_flagged:
             raise self._doubt

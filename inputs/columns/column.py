@@ -54,11 +54,11 @@ class Column:
         return replace(self, values=self.values.filter(wanted), places=self.places[wanted])
 
     def in_one_piece(self) -> "Column":
-        """From which rows are gathered several times as fast."""
+        """Return the column in one chunk, from which rows are gathered several times as fast."""
         return replace(self, values=self.values.rechunk())
 
     def fault(self, bad: Mask | pl.Series, cause: str, remedy: str) -> DataError:
-        """Names the bad rows of the first file that has any."""
+        """Return an error that names the bad rows of the first file that has any."""
         rows = np.flatnonzero(bad.fill_null(False).to_numpy() if isinstance(bad, pl.Series) else bad)
         parts, lines = np.divmod(self.places[rows], _PART)
         origin, rows = self.origins[parts[0]], rows[parts == parts[0]]
@@ -91,7 +91,7 @@ def stacked(columns: Sequence[Column]) -> Column:
 
 
 def stacked_batches(batches: Sequence[Batch]) -> Batch:
-    """Columns that share their places, as those of one file do, still hold them only once."""
+    """Join batches into one. Columns that share their places still hold them only once."""
     places: dict[tuple[int, ...], tuple[Ints, tuple[Origin, ...]]] = {}
     whole = {}
     for role in batches[0]:
@@ -128,6 +128,6 @@ def _places(columns: Sequence[Column]) -> tuple[Ints, tuple[Origin, ...]]:
 
 
 def is_plain(values: pl.Series) -> bool:
-    """Whether each value is one number, text or date."""
+    """Say whether each value is one number, text or date."""
     opaque = pl.Object | pl.Binary | pl.Duration | pl.BaseExtension
     return not (values.dtype.is_nested() or isinstance(values.dtype, opaque))

@@ -16,7 +16,7 @@ from signoff.metrics.core.cases import Direction, Floats
 
 
 def reach(resolution: Decimal) -> float:
-    """Below this size a point's numerator is exact in a double, so one division gives the point."""
+    """Return the size below which a point's numerator is exact in a double."""
     step = Fraction(resolution)
     return (2**50 - 2 * step.numerator) / step.denominator
 
@@ -28,7 +28,7 @@ def snap_within_reach(
     floor: Callable[..., Any],
     where: Callable[..., Any],
 ) -> Any:
-    """In plain arithmetic, for NumPy arrays and Spark columns alike."""
+    """Move scores to the grid in plain arithmetic, for NumPy arrays and Spark columns alike."""
     top, bottom = map(float, resolution.as_integer_ratio())
     sign = 1.0 if direction == "higher" else -1.0
     scores = scores * sign

@@ -21,7 +21,7 @@ def repeats_in(ordered: pl.Series) -> pl.Series:
 
 
 def digest_of(ordered: pl.Series) -> str:
-    """Each id is followed by a newline; one inside an id is written as a carriage return."""
+    """Hash sorted ids, each followed by a newline. One inside an id counts as a carriage return."""
     digest = hashlib.sha256()
     for start in range(0, len(ordered), _CHUNK):
         chunk = ordered[start : start + _CHUNK].str.replace_all("\n", "\r", literal=True)
@@ -30,13 +30,13 @@ def digest_of(ordered: pl.Series) -> str:
 
 
 def count_shared(first: pl.Series, second: pl.Series) -> int:
-    """Both are sorted and free of repeats."""
+    """Count the ids that are in both series, which are sorted and free of repeats."""
     merged = first.to_frame("id").merge_sorted(second.to_frame("id"), "id")
     return len(repeats_in(merged["id"]))
 
 
 def hashed(keys: pl.Series, seed: int) -> Hashes:
-    """XXH64 of each key's UTF-8 bytes."""
+    """Return the XXH64 of each key's UTF-8 bytes."""
     import polars_hash
 
     return (
@@ -45,7 +45,7 @@ def hashed(keys: pl.Series, seed: int) -> Hashes:
 
 
 def in_test_share(keys: pl.Series, share: float) -> Mask:
-    """Users' splits rest on this, so it must never change. Spark computes the same."""
+    """Say which keys are test rows, as Spark does. Users' splits rest on this, so it must never change."""
     hashes = hashed(SPLIT_SALT + keys, SEED)
     return np.asarray(hashes % SPLIT_PARTS < share * SPLIT_PARTS)
 

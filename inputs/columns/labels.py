@@ -57,12 +57,12 @@ def blank_is_a_class(data: Data) -> bool:
 
 
 def is_standard(values: Iterable[str]) -> bool:
-    """Whether these labels say for themselves which class is positive."""
+    """Say whether these labels show for themselves which class is positive."""
     return any(map((set(values) - {BLANK}).issubset, _CODINGS))
 
 
 def classes_in_order(data: Data) -> dict[str, str]:
-    """Each class of `probabilities` as labels spell it, and as the configuration does."""
+    """Map each class of `probabilities`, as labels spell it, to the configuration's spelling."""
     names = list(data.probabilities or ())
     classes = dict(sorted(zip(spelled(names), names, strict=True))) if names else {}
     if len(classes) < len(names):
@@ -81,7 +81,7 @@ class NamedClasses:
         self.positives, self.negatives, self.ignored = ({*map(self.key, names)} for names in stated)
 
     def key(self, value: str) -> str:
-        """The same for every spelling of a class."""
+        """Return a text that is the same for every spelling of a class."""
         return value if value.lower() in self.told_apart else value.lower()
 
     def is_positive(self, value: str) -> bool:
@@ -126,7 +126,7 @@ def _is_a_vector(items: list[str]) -> bool:
 
 
 def binary(data: Data, values: list[str]) -> Meaning:
-    """`values` are distinct, with the most frequent first."""
+    """Decide which labels are positive. `values` are distinct, with the most frequent first."""
     named = NamedClasses(data)
     stated = named.positives or {"1"}
     alike = AS_DIGIT if {*values, *stated, *named.negatives} <= {"0", "1", BLANK, *AS_DIGIT} else {}
@@ -161,7 +161,7 @@ def binary(data: Data, values: list[str]) -> Meaning:
 
 
 def _usual_negative(others: list[str], positive: set[str]) -> str:
-    """0 beside 1; otherwise the commonest value that looks like a class."""
+    """Return 0 beside 1, and otherwise the commonest value that looks like a class."""
     beside_one = [value for value in others if value in ("0", "false") and positive <= {"1", "true"}]
     return [*beside_one, *(value for value in others if not _is_no_class(value)), *others][0]
 
@@ -190,7 +190,7 @@ def soft_advice(values: list[str]) -> str | None:
 
 
 def _stray_advice(strays: list[str], positive: set[str]) -> str:
-    """Never that of calling negative what may be no class at all."""
+    """Return a remedy for stray labels, which never calls negative what may be no class at all."""
     if all(map(_is_no_class, strays)):
         return _LEAVE_OUT
     return soft_advice(strays) or (

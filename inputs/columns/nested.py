@@ -29,7 +29,7 @@ class Unreadable:
 
 
 def split_name(name: str) -> list[tuple[str, Steps]]:
-    """Each way to read a name as a column and steps into it, the longest column first.
+    """List each way to read a name as a column and steps into it, the longest column first.
 
     >>> split_name("out.p[1]")
     [('out.p', (1,)), ('out', ('p', 1))]
@@ -47,7 +47,7 @@ def objects(values: Sequence[Any]) -> pl.Series:
 
 
 def unpacked(values: pl.Series) -> pl.Series:
-    """Text becomes the lists or objects that it spells."""
+    """Turn text into the lists or objects that it spells."""
     if values.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return values
     texts = without(as_text(values), NO_VALUE).str.replace_all(_TYPED_NUMBER, "$1")
@@ -110,7 +110,7 @@ def _parsed(text: str | None, items: str | None = None) -> Any:
 
 
 def inside(values: pl.Series, steps: Steps) -> pl.Series:
-    """Null where a key or an element is absent. Python's objects come back as objects."""
+    """Follow the steps into each value, giving null where one is absent. Objects stay objects."""
     for at, step in enumerate(steps):
         values = unpacked(values)
         kind = values.dtype
@@ -157,7 +157,7 @@ def _of_vector(vector: Mapping[str, Any], at: int) -> Any:
 
 
 def names_within(name: str, value: Any, depth: int = 3) -> list[str]:
-    """The names of the plain values in one example of a column. Long lists are left out."""
+    """Name the plain values in one example of a column, leaving out long lists."""
     if isinstance(value, str) and value.startswith(("[", "{", "(", "array(", "tensor(")):
         parsed = unpacked(pl.Series([value])).to_list()[0]
         value = value if parsed is Unreadable else parsed

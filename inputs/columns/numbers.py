@@ -28,7 +28,7 @@ def score_type(dtype: pl.DataType) -> ScoreType:
 
 
 def needs_its_text(numbers: pl.Series) -> bool:
-    """Only the text tells 1e400 from inf, and 2**53 + 1 from 2**53."""
+    """Say whether a number is so large that only its text tells 1e400 from inf, or 2**53 + 1 from 2**53."""
     return bool((np.abs(numbers.to_numpy()) >= EXACT_INTEGERS).any())
 
 
@@ -44,13 +44,13 @@ class Numbers:
         self._bare: Column | None = None  # the first values above 1 that have no percent sign
 
     def read(self, column: Column) -> Floats:
-        """NaN where the value is missing."""
+        """Return a column's numbers, with NaN where one is missing."""
         numbers = self._numbers(column)
         self._check_percent(column, numbers)
         return numbers
 
     def _check_percent(self, column: Column, numbers: Floats) -> None:
-        """Beside 97%, 0.77 is a share that a spreadsheet did not format, but 77 may have lost its sign."""
+        """Refuse 77 beside 97%, as it may have lost its sign. 0.77 is only a share left unformatted."""
         if self._bare is None and (large := (numbers > 1) | (numbers < -1)).any():
             large &= np.isfinite(numbers)
             if self._has_percent and not column.values.dtype.is_numeric():
@@ -185,7 +185,7 @@ def _remedy(name: str, example: str) -> str:
 
 
 def _check_large(column: Column, exact: pl.Series, numbers: Floats) -> None:
-    """From 2**53 on, different integers can become one double; and 1e400 becomes infinity."""
+    """Refuse numbers that a double cannot tell apart: integers from 2**53 on, and such as 1e400."""
     rows = np.flatnonzero(np.abs(numbers) >= EXACT_INTEGERS)
     if not len(rows):
         return

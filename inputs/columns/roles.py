@@ -54,7 +54,7 @@ def is_score(role: str) -> bool:
 
 
 def is_label(role: str) -> bool:
-    """Several targets share a source as "label:NAME"."""
+    """Say whether a role is a label's. Where several targets share a source, it is "label:NAME"."""
     return role.partition(":")[0] == "label"
 
 
@@ -63,12 +63,12 @@ def is_number(role: str) -> bool:
 
 
 def folded(name: str) -> str:
-    """A header as people vary it. NumPy's savetxt puts a # before the first."""
+    """Spell a header without what people vary, or the # that NumPy's savetxt puts first."""
     return " ".join(unicodedata.normalize("NFC", name).lstrip("#\ufeff").casefold().split())
 
 
 def column_names(name: str) -> list[str]:
-    """The columns that a name may mean, folded: itself, or one that it leads into."""
+    """List the columns that a name may mean, folded: itself, or one that it leads into."""
     return [folded(name), *(folded(column) for column, _ in split_name(name))]
 
 
@@ -78,7 +78,7 @@ def present(needs: Needs, header: Iterable[str]) -> Needs:
 
 
 def find_columns(needs: Needs, header: Sequence[str], source: str, limit: str = "") -> dict[str, Place]:
-    """A column of that very name wins over one in another letter case, and that over a nested key.
+    """Find each role's column: by its very name, else in another letter case, else as a nested key.
 
     `limit` says where the search for columns stopped, if one may lie beyond that.
     """
@@ -109,7 +109,7 @@ def find_columns(needs: Needs, header: Sequence[str], source: str, limit: str = 
 
 
 def _refuse_double_use(found: dict[str, Place], needs: Needs, source: str) -> None:
-    """A column compared with itself would make a perfect model."""
+    """Refuse one column in two roles, since compared with itself it would make a perfect model."""
     taken: dict[Place, str] = {}
     for role, place in found.items():
         if role in ("score", "label", "prediction") or role.startswith(CLASS):

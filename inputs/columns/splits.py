@@ -15,7 +15,7 @@ _MEANINGS = {word: meaning for meaning, words in WORDS.items() for word in words
 
 
 def as_split(values: pl.Series) -> pl.Series:
-    """One of the keys of WORDS, or else the value in lower case."""
+    """Return each value as one of the keys of WORDS, or else in lower case."""
     return as_key(values).str.to_lowercase().replace(_MEANINGS)
 
 

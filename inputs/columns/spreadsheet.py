@@ -15,7 +15,7 @@ _AT_RISK = "|".join(
 
 
 def as_in_sheet(keys: pl.Series) -> pl.Series:
-    """An apostrophe marks text. A spreadsheet saves it or drops it, and keeps the rest either way.
+    """Mark ids as text with an apostrophe. A spreadsheet may drop it, but keeps the rest.
 
     >>> as_in_sheet(pl.Series(["12", "007", "=A1", "MAR1", "3-4", "a17"])).to_list()
     ['12', "'007", "'=A1", "'MAR1", "'3-4", 'a17']

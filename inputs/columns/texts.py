@@ -8,7 +8,7 @@ WHOLE_WITH_ZEROS = r"^(-?[0-9]+)\.0+$"
 
 
 def as_text(values: pl.Series) -> pl.Series:
-    """Unpadded, and null where empty. A whole float loses its .0, as pandas adds one to integers."""
+    """Return unpadded text, null where empty. A whole float loses the .0 that pandas adds."""
     if values.dtype.is_float():
         return values.cast(pl.Float64).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if values.dtype.is_integer():
@@ -35,13 +35,13 @@ def as_key(values: pl.Series) -> pl.Series:
 
 
 def as_hash(values: pl.Series) -> pl.Series:
-    """Tells keys apart within one run, in 64 bits each. Null where missing."""
+    """Return 64 bits that tell keys apart within one run, and null where a key is missing."""
     keys = as_key(values)
     return keys.hash().set(keys.is_null(), None) if keys.has_nulls() else keys.hash()
 
 
 def as_name(values: pl.Series) -> pl.Series:
-    """An accent is the same whether it was typed on macOS or elsewhere."""
+    """Return text in which an accent is the same whether it was typed on macOS or elsewhere."""
     return as_text(values).str.normalize("NFC")
 
 
@@ -51,7 +51,7 @@ def as_group(values: pl.Series) -> pl.Series:
 
 
 def as_class(values: pl.Series) -> pl.Series:
-    """One spelling for each class: 1 for 1.0, +1 and 1.000e+00; true for TRUE."""
+    """Give each class one spelling: 1 for 1.0, +1 and 1.000e+00, and true for TRUE."""
     texts = as_name(values)
     lower = texts.str.to_lowercase()
     texts = lower.zip_with(lower.is_in(("true", "false")).fill_null(False), texts)

@@ -13,7 +13,7 @@ _FEW = 4
 
 
 def new_dictionary() -> pl.Categorical:
-    """Codes that last from batch to batch, apart from the caller's own categories."""
+    """Return codes that last from batch to batch, apart from the caller's own categories."""
     return pl.Categorical(pl.Categories.random())
 
 
@@ -62,7 +62,7 @@ class Vocabulary:
 
 
 def _by_comparison(values: pl.Series, distinct: pl.Series, codes: pl.Series) -> pl.Series | None:
-    """For two or three values, comparing is ten times as fast as hashing. None if there are others."""
+    """Code a few values by comparing, ten times as fast as hashing. Return None if there are others."""
     if values.dtype != distinct.dtype:
         return None
     coded, matched = codes.new_from_index(0, len(values)), 0

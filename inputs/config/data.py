@@ -118,7 +118,7 @@ class Data(Keys):
 
     @property
     def scores_top_label(self) -> bool:
-        """Whether the score is the probability of whichever of two classes was predicted."""
+        """Say whether the score is the probability of whichever of two classes was predicted."""
         return self.task == "binary" and self.prediction is not None
 
     @property
@@ -127,13 +127,13 @@ class Data(Keys):
 
     @property
     def band_edges(self) -> tuple[float, ...]:
-        """In the order of flagging."""
+        """Return the edges in `drawn_by`, in the order of flagging."""
         edges = self.drawn_by if isinstance(self.drawn_by, tuple) else ()
         return tuple(sorted(set(edges), reverse=self.direction == "higher"))
 
     @property
     def divider(self) -> str | None:
-        """What divides one source into the two splits, if anything does."""
+        """Return what divides one source into the two splits, if anything does."""
         if self.test_share:
             return f"test_share = {self.test_share}"
         return f"test_from = {self.test_from}" if self.test_from else self.split

@@ -97,7 +97,7 @@ def _sampling(data: Data) -> Iterator[Fault]:
 
 
 def on_grid(threshold: float | None, resolution: Decimal | None) -> bool:
-    """Off the grid, rounded scores would be counted on the wrong side of a threshold."""
+    """Say whether a threshold is on the grid. Off it, rounded scores would count on the wrong side."""
     if threshold is None or resolution is None:
         return True
     multiple = Decimal(repr(threshold)) / resolution

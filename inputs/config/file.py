@@ -84,7 +84,7 @@ def check_config(given: Mapping[str, Any] | Config, origin: str = "configuration
 
 
 def _without(given: Mapping[str, Any] | Config, places: list[Place]) -> Config | None:
-    """The sound part of a configuration, so that its own faults can join the message."""
+    """Return the sound part of a configuration, so that its own faults can join the message."""
     if not isinstance(given, dict):
         return None
     rest = deepcopy(given) | {"model": {"name": "unnamed", "version": "0"}}
@@ -100,7 +100,7 @@ def _without(given: Mapping[str, Any] | Config, places: list[Place]) -> Config |
 
 
 def _explained(errors: list[ErrorDetails]) -> list[Fault]:
-    """Where a key takes several forms, pydantic complains about each. Only the one that was meant is kept."""
+    """Word pydantic's errors. Of a key's several forms, only the one that was meant is reported."""
     faults: dict[Place, Fault] = {}
     for details in errors:
         place = details["loc"]
@@ -122,7 +122,7 @@ def _explained(errors: list[ErrorDetails]) -> list[Fault]:
 
 
 def _key_with_forms(place: Place) -> Place | None:
-    """The key that takes several forms, if the fault lies in one of them."""
+    """Return the key that takes several forms, if the fault lies in one of them."""
     match place:
         case ["data" | "costs", key, _, *_] if key in _FORMS:
             return place[:2]
@@ -198,7 +198,7 @@ def _suggestion(word: str, options: list[str]) -> str:
 
 
 def _locate(place: Place, origin: str, text: str) -> str:
-    """The file, the key and, where it stands at the start of a line, that line."""
+    """Name the file, the key and, where that stands at the start of a line, the line."""
     name = ".".join(part for part in place if isinstance(part, str))
     lines: dict[Place, int] = {}
     latest: dict[Place, int] = {}

@@ -13,7 +13,7 @@ from signoff.metrics.core.policy import Threshold
 
 
 def _as_text(value: Any) -> Any:
-    """TOML lets people write `version = 2`, `positive = true` or `period = 2026-11-30`."""
+    """Turn a value into text, as TOML lets people write `version = 2` or `positive = true`."""
     value = _from_numpy(value)
     if isinstance(value, bool):
         return str(value).lower()
@@ -21,12 +21,12 @@ def _as_text(value: Any) -> Any:
 
 
 def _composed(name: str) -> str:
-    """An accent typed either way must lead to the same folder of the archive."""
+    """Compose accents, so that either way of typing one leads to the same folder of the archive."""
     return unicodedata.normalize("NFC", name)
 
 
 def _from_numpy(value: Any) -> Any:
-    """A NumPy number or array as Python's own."""
+    """Return a NumPy number or array as Python's own."""
     return value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -36,7 +36,7 @@ def as_list(value: Any) -> Any:
 
 
 def _unless_one(values: tuple[str, ...] | str) -> tuple[str, ...] | str:
-    """So that a list of one gives the same result digest as its value."""
+    """Return a list of one as its value, so that both give the same result digest."""
     return values[0] if isinstance(values, tuple) and len(values) == 1 else values
 
 
@@ -47,7 +47,7 @@ def as_paths(value: Any) -> Any:
 
 
 def _as_decimal(value: Any) -> Any:
-    """A cost of float32(0.1) is 0.1, as it prints."""
+    """Read a NumPy float as it prints, so that a cost of float32(0.1) is 0.1."""
     number = as_number(value)
     return Decimal(str(value)) if isinstance(number, float) and type(value).__module__ == "numpy" else number
 
@@ -60,12 +60,12 @@ def as_number(value: Any) -> Any:
 
 
 def _plainest(number: Decimal) -> Decimal:
-    """So that 40 and 40.0 give the same result digest."""
+    """Drop trailing zeros, so that 40 and 40.0 give the same result digest."""
     return Decimal(f"{number.normalize(Context(prec=60)):f}") if number else Decimal()
 
 
 def as_moment(value: Any) -> str:
-    """In UTC, and as a plain date if it is midnight there."""
+    """Write a time in UTC, and as a plain date if it is midnight there."""
     try:
         moment = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else value)
         moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment

@@ -48,7 +48,7 @@ class Constraint(Keys):
 
     @property
     def name(self) -> MeasureName:
-        """The measure, whichever of its names was typed."""
+        """Return the measure, whichever of its names was typed."""
         return OTHER_NAMES.get(self.measure, cast(MeasureName, self.measure))
 
     def limits(self) -> list[Limit]:

@@ -93,7 +93,7 @@ def _costs(config: Config) -> Iterator[Fault]:
         yield ("costs", name), "has a cost per amount; name the amount column in [data]"
 
     def cheaper(name: str, than: str) -> bool:
-        """Whatever the amount."""
+        """Say whether one outcome costs less than another, whatever the amount."""
         own = each.get(name, 0 if name == "abstain" else 1), per_amount.get(name, 0)
         other = each.get(than, 0), per_amount.get(than, 0)
         return own != other and own[0] <= other[0] and own[1] <= other[1]

@@ -92,7 +92,7 @@ class Costs(Keys):
     unit: Annotated[str, Field(max_length=24)] | None = None
 
     def parts(self) -> tuple[dict[str, Decimal], dict[str, Decimal]]:
-        """Of each cost that is stated: what a case costs, and what each unit of its amount does."""
+        """Return, for each stated cost, what a case costs and what each unit of its amount does."""
         stated = {name: cost for name, cost in self if isinstance(cost, Decimal | ByAmount)}
         return (
             {name: cost.each if isinstance(cost, ByAmount) else cost for name, cost in stated.items()},
@@ -135,7 +135,7 @@ class Bounds(Keys):
 
     @property
     def delta(self) -> float:
-        """The error level of one bound."""
+        """Return the error level of one bound."""
         return self.alpha / self.sides / self.looks
 
 
@@ -240,7 +240,7 @@ class Config(Keys):
     target: Annotated[tuple[Target, ...], Field(max_length=MAX_TARGETS)] = ()
 
     def with_data(self, **keys: Any) -> "Config":
-        """A copy with these keys of [data] replaced, and not checked again."""
+        """Return a copy with these keys of [data] replaced, and not checked again."""
         return self.model_copy(update={"data": self.data.model_copy(update=keys)})
 
     def by_target(self) -> dict[str, "Config"]:
@@ -312,7 +312,7 @@ class Config(Keys):
 
     @property
     def gated_extras(self) -> tuple[MeasureName, ...]:
-        """The measures that are shown only because a gate names them."""
+        """Return the measures that are shown only because a gate names them."""
         return tuple(name for name in ONLY_IF_GATED if any(entry.name == name for entry in self.gate))
 
     @property

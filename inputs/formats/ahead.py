@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 def ahead(items: Generator[T, None, None]) -> Iterator[T]:
-    """The same items, none of which may be None, and the same errors in the same order."""
+    """Yield the same items, none of which may be None, and raise the same errors in the same order."""
     aside = ThreadPoolExecutor(1)
     coming = aside.submit(next, items, None)
     try:

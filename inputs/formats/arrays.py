@@ -36,7 +36,7 @@ def as_series(values: Any, what: str) -> pl.Series:
 
 
 def as_nested(values: Any, what: str) -> pl.Series:
-    """A column whose rows may be lists or objects."""
+    """Convert a column whose rows may be lists or objects."""
     if isinstance(values, pl.Series) or type(values).__module__.startswith("pyarrow"):
         return pl.Series(values)
     rows = _as_numpy(values, what) if hasattr(values, "__array__") else values
@@ -64,7 +64,7 @@ def holds_many(value: Any) -> bool:
 
 
 def refuse_unlike_indexes(columns: dict[str, Any], source: str) -> None:
-    """pandas would pair rows by their index. A fresh one, 0 to n, says nothing of rows with other labels."""
+    """Refuse columns whose indexes differ, as pandas would pair their rows in another way."""
     indexed = {name: values.index for name, values in columns.items() if hasattr(values, "iloc")}
     for (first, mine), (second, theirs) in combinations(indexed.items(), 2):
         if len(mine) != len(theirs) or mine.equals(theirs):
@@ -93,7 +93,7 @@ def _as_numpy(values: Any, what: str) -> np.ndarray:
 
 
 def _from_pandas(values: Any, what: str) -> pl.Series:
-    """One of pandas' own types. Polars would need pyarrow for these, and fails on intervals."""
+    """Convert one of pandas' own types. Polars would need pyarrow, and fails on intervals."""
     if getattr(values.dtype, "storage", None) == "pyarrow":
         return pl.Series(values)
     if hasattr(values.dtype, "numpy_dtype"):
@@ -143,7 +143,7 @@ def _from_objects(values: list[Any], what: str) -> pl.Series:
 
 
 def _as_text(value: Any) -> str | None:
-    """Text keeps each of a mixture of types exact."""
+    """Convert a mixture of types to text, which keeps each value exact."""
     pandas = sys.modules.get("pandas")
     if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)) or value != value:
         return None

@@ -20,7 +20,7 @@ MOST_LINES = 100_000  # in one record
 
 @contextmanager
 def long_fields() -> Iterator[None]:
-    """The csv module's limit is global, and below the length of a document."""
+    """Lift the csv module's limit on a field, which is global and below a document's length."""
     before = csv.field_size_limit(2**26)
     try:
         yield
@@ -29,14 +29,14 @@ def long_fields() -> Iterator[None]:
 
 
 def single_spaced(text: str) -> str:
-    """Columns that were aligned with spaces, with one between them and none around."""
+    """Leave one space between columns that were aligned with spaces, and none around them."""
     if not any(padding in text for padding in ("  ", " \n", "\n ", "\t")) and not text.startswith(" "):
         return text
     return re.sub(r'(?m)("[^"]*")|^[ \t]+|[ \t]+$|([ \t])+', lambda gap: gap[1] or " " * bool(gap[2]), text)
 
 
 def is_comment(line: str, fields: list[str], width: int) -> bool:
-    """An id, a text or #N/A may begin with # too, so a line that could be a case is taken for one."""
+    """Say whether a line is a comment. One that could be a case, as with #N/A, is not."""
     if not line.startswith("#"):
         return False
     set_off = bool(re.match(r"#+[ \n]", line))
@@ -45,7 +45,7 @@ def is_comment(line: str, fields: list[str], width: int) -> bool:
 
 
 def records(lines: Iterable[str], separator: str) -> Iterator[tuple[list[str], list[str]]]:
-    """Each record's fields, and the lines that it took."""
+    """Yield each record's fields, and the lines that it took."""
     taken: list[str] = []
     # Spaces after a closing quote, which strict mode would refuse.
     padding = re.compile(f'" +(?=[{separator}\n])' if separator != " " else '" +(?=\n)')
@@ -65,7 +65,7 @@ def records(lines: Iterable[str], separator: str) -> Iterator[tuple[list[str], l
 def parse_exactly(
     block: bytes, rest: Iterable[str], line: int, separator: str, width: int, name: str
 ) -> tuple[pl.DataFrame, Ints, int]:
-    """`block` starts on `line`. A quoted field that runs past its end takes lines from `rest`.
+    """Parse a block that starts on `line`. A quoted field that runs past its end reads on in `rest`.
 
     Returns the rows, the line of each, and how many comments were passed over.
     """
@@ -102,7 +102,7 @@ def parse_exactly(
 
 
 def _are_rows(lines: list[str], separator: str, width: int) -> bool:
-    """Two stray quotes, such as ditto marks, make one valid field of all the rows between them."""
+    """Say whether a field is really the rows between two stray quotes, such as ditto marks."""
     rows = [line.split(separator) for line in lines if line.strip()]
     return (
         len(rows) > 1

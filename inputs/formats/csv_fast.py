@@ -21,7 +21,7 @@ _QUOTE, _NEWLINE = ord('"'), ord("\n")
 def parse_regular(
     block: bytes, lines: int, separator: str, width: int, types: NumberTypes
 ) -> tuple[pl.DataFrame, Ints] | None:
-    """Every column, and the line of the block on which each row starts, from 0."""
+    """Return every column, and the line of the block on which each row starts, from 0."""
     if b"#" in block and re.search(rb"\n#+[ \n]", b"\n" + block):  # perhaps a comment
         return None
     if b'"' not in block and occurrences(block, separator) == lines * (width - 1):

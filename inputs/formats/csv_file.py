@@ -95,7 +95,7 @@ class CsvFile(Table):
 
 
 def _whole_records(lines: Lines, size: int) -> bytes:
-    """A block that ends outside quotes, if it can be had nearby."""
+    """Return a block that ends outside quotes, if such an end is near."""
     parts = [lines.read(size)]
     quotes, added = occurrences(parts[0], '"') if b'"' in parts[0] else 0, 0
     while quotes % 2 and parts[-1] and len(parts) < 1000 and added < text_file.LONGEST_LINE:

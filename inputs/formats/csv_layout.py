@@ -19,7 +19,7 @@ class Top:
         self.lines = [single_spaced(line) for line in lines] if separator == " " else lines
 
     def record(self, line: int) -> tuple[list[str], int]:
-        """The fields of the record that starts on a line, and how many lines it takes."""
+        """Return the fields of the record that starts on a line, and how many lines it takes."""
         if self.lines[line].count(self.separator) > _MOST_COLUMNS:
             return [self.lines[line]], 1
         try:
@@ -39,7 +39,7 @@ class Top:
         return ["", *fields] if self._has_row_names(line, line + taken) else fields
 
     def _has_row_names(self, header: int, first_row: int) -> bool:
-        """R's write.table quotes its row names, and gives their column no header."""
+        """Say whether rows begin with quoted names that have no header, as R's write.table has them."""
         lines, width = self.lines, len(self.record(header)[0])
         return (
             first_row < len(lines)
@@ -54,7 +54,7 @@ class Top:
 
 
 def find_layout(lines: list[str], names: Collection[str], *, headed: bool) -> tuple[Top, int]:
-    """Also the line, from 0, of the header or else of the first row."""
+    """Find the separator, and the line from 0 of the header or else of the first row."""
     options = []
     for separator in _SEPARATORS:
         top = Top(lines, separator)

@@ -19,7 +19,7 @@ from signoff.inputs.formats.workbook import Workbook
 
 
 def open_file(path: Path, name: str, options: FileOptions, names: Sequence[str]) -> Table:
-    """`names` are the columns to look for. A lone array is taken for the first of them."""
+    """Open a file in which to look for the columns `names`. A lone array is the first of them."""
     with file_errors(name):
         match kind := format_of(path, name, options):
             case "parquet":

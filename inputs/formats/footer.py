@@ -24,7 +24,7 @@ _ROUNDING = 0.02  # of the scores' range: how far a footer's maximum may be from
 
 
 def without_footer(read: Callable[[], Iterator[Block]], origin: Origin, scores: set[int]) -> Iterator[Block]:
-    """The blocks, each held back until the next has come. They must hold every column."""
+    """Yield the blocks, each held back until the next has come. They must hold every column."""
     held = None
     for block in read():
         if len(block[1]):
@@ -61,7 +61,7 @@ def _refuse_summary(
 
 
 def _is_a_case(blocks: Iterator[Block], place: int, column: str, word: str, scores: set[int]) -> bool:
-    """Whether the word is one of its column's categories, or somebody's name."""
+    """Say whether the word is one of its column's categories, or somebody's name."""
     score = pl.col(str(min(scores))).cast(pl.String) if scores else pl.lit(None, pl.String)
     rows = pl.concat(
         frame.select(word=pl.col(column).cast(pl.String), score=score, place=places)

@@ -23,7 +23,7 @@ def _batch_rows(used: list[int]) -> int:
 
 
 class Lazy(Table):
-    """Streamed by Polars."""
+    """A table that Polars streams."""
 
     def __init__(self, frame: pl.LazyFrame, name: str) -> None:
         self.frame = frame
@@ -41,7 +41,7 @@ class Lazy(Table):
 
 
 class Arrays(Table):
-    """Paired by position. Only the columns that are used are converted."""
+    """Columns that are paired by position. Only those that are used are converted."""
 
     def __init__(self, name: str, header: Sequence[object], column: Callable[[int], Any]) -> None:
         super().__init__(Origin(name), [str(title) for title in header])

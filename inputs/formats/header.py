@@ -47,7 +47,7 @@ def numbered(width: int) -> list[str]:
 
 
 def find_header(rows: Rows, names: Collection[str]) -> int:
-    """The first row with the most of `names`; failing that, the one that looks most like a header."""
+    """Find the first row with the most of `names`, or else the one most like a header."""
     matches = [named_in(row, names) for row in rows]
     if any(matches):
         best = [index for index, count in enumerate(matches) if count == max(matches)]
@@ -67,7 +67,7 @@ def find_header(rows: Rows, names: Collection[str]) -> int:
 
 
 def refuse_data_as_header(table: Table, place: int, rows_below: Callable[[], Rows]) -> None:
-    """A row that has numbers wherever those below it do is one of them, unless it numbers the columns."""
+    """Refuse a header with numbers wherever the rows have them, unless it numbers the columns."""
     numbers = [cell for cell in table.header if looks_numeric(cell)]
     if not numbers:
         return
@@ -91,7 +91,7 @@ def refuse_data_as_header(table: Table, place: int, rows_below: Callable[[], Row
 
 
 def pass_over_title(table: Table, title: Rows, names: Collection[str]) -> None:
-    """Notes what stands above the header, and refuses it if it could be data."""
+    """Note what stands above the header, and refuse it if it could be data."""
     header = list(map(folded, table.header))
     used = [header.index(folded(name)) for name in names if folded(name) in header]
     for number, row in enumerate(title, 1):

@@ -26,7 +26,7 @@ _SPACE = re.compile(r"\s*")
 
 
 def open_json(path: Path, name: str, options: FileOptions, names: Collection[str]) -> Table:
-    """JSON Lines, if the first of several lines holds a whole object."""
+    """Open a document, or JSON Lines if the first of several lines holds a whole object."""
     with open_lines(path, name, options, LARGEST) as lines:
         parts: list[str] = []
         filled: list[str] = []
@@ -51,7 +51,7 @@ def open_json(path: Path, name: str, options: FileOptions, names: Collection[str
 
 
 def _decoded(text: str, name: str) -> Any:
-    """Several values in a row, as jq prints them, are an array."""
+    """Decode a document. Several values in a row, as jq prints them, are an array."""
     values, at = [], 0
     try:
         while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
@@ -114,7 +114,7 @@ class JsonDocument(Table):
         return {title: [cells.get(key) for key in inner] for title, cells in document.items()}
 
     def _of_one(self, tables: dict[str, list[Any]], names: Collection[str]) -> Columns:
-        """Records under a key, beside whatever else the tool wrote."""
+        """Find the records under a key, beside whatever else the tool wrote."""
         fits = {key: named_in(list(rows[0]), names) for key, rows in tables.items()}
         best = [key for key in tables if fits[key] == max(fits.values())]
         if len(best) > 1:

@@ -17,7 +17,7 @@ _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 def _as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A repeated key has no one value."""
+    """Build an object from its pairs, in which a repeated key has no one value."""
     found = dict(pairs)
     if len(found) < len(pairs):
         seen = set()
@@ -41,7 +41,7 @@ def is_nested(value: Any) -> bool:
 def as_frame(
     columns: dict[int, list[Any]], places: Iterable[int], header: list[str], wanted: Wanted, origin: Origin
 ) -> pl.DataFrame:
-    """`columns` are decoded values, by their key's position in the header."""
+    """Build a frame from decoded values, which are given by their key's position in the header."""
     series = {}
     for at, values in columns.items():
         if at in wanted.nested:

@@ -22,7 +22,7 @@ KEYS_WITHIN = 1000  # lines
 
 
 def holds_nothing(line: str) -> bool:
-    """An empty line, or a comment."""
+    """Say whether a line is empty or a comment."""
     return not line.strip() or line.lstrip().startswith(("#", "//"))
 
 
@@ -81,7 +81,7 @@ class JsonLinesFile(Table):
 def _parse_regular(
     block: bytes, keys: dict[str, str], scores: set[int], scores_as: type[pl.DataType]
 ) -> pl.DataFrame | None:
-    """None wherever Polars may have hidden something."""
+    """Parse a block with Polars. Return None wherever that may have hidden something."""
     if not block.startswith(b"{"):
         return None
     schema = {key: scores_as if int(position) in scores else pl.String for key, position in keys.items()}

@@ -33,7 +33,7 @@ class Hashed:
         self._digest = hashlib.sha256(rising.data).digest()
 
     def partners_in(self, other: "Hashed") -> Partners | None:
-        """Once both are sorted. None leaves any doubt to `partners`."""
+        """Pair rows by their sorted hashes. Return None to leave any doubt to `partners`."""
         if self._is_in_doubt or other._is_in_doubt or self._digest != other._digest:
             return None
         found = np.empty_like(self._order)
@@ -42,7 +42,7 @@ class Hashed:
 
 
 def partners(left: Column, right: Column, names: tuple[str, str]) -> Partners:
-    """From the ids themselves. Raises unless they pair off one to one; `names` are those of the files."""
+    """Pair rows by their ids, or raise unless those match one to one. `names` are the files'."""
     sides = [(column, as_key(column.values)) for column in (left, right)]
     for column, keys in sides:
         column.refuse(keys.is_null(), "is missing", "The files are joined on it: give every row one.")

@@ -30,7 +30,7 @@ def file_errors(name: str) -> Iterator[None]:
 
 
 def find_files(written: str | Sequence[str], base: Path) -> list[tuple[Path, str]]:
-    """Each path and the name to show for it. A list keeps its order; otherwise part-2 is before part-10."""
+    """Return each path and the name to show for it, as listed or else with part-2 before part-10."""
     if isinstance(written, str):
         return [((base / match).absolute(), _name(Path(match), base)) for match in _matches(written, base)]
     files: dict[str, tuple[Path, str]] = {}
@@ -42,7 +42,7 @@ def find_files(written: str | Sequence[str], base: Path) -> list[tuple[Path, str
 
 
 def partitions_of(path: Path) -> dict[str, str | None]:
-    """The columns that folders such as split=test stand for."""
+    """Return the columns that folders such as split=test stand for."""
     folders = takewhile(lambda name: "=" in name[1:], reversed(path.parent.parts))
     pairs = (map(unquote, name.split("=", 1)) for name in reversed(list(folders)))
     return {key: None if value == _NO_PARTITION else value for key, value in pairs}
@@ -63,7 +63,7 @@ def _matches(written: str, base: Path) -> list[str]:
 
 
 def _parts(written: str, base: Path) -> list[str]:
-    """Spark and its like hide their other files behind a dot or an underscore."""
+    """Find a folder's parts. Spark and its like hide other files behind a dot or an underscore."""
     folder, parts = base / written, []
     for mark, kind in _LOGGED_TABLES.items():
         if any(folder.glob(mark)):

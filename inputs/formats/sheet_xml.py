@@ -24,7 +24,7 @@ _DIGITS = "0123456789"
 
 @dataclass(frozen=True)
 class Merge:
-    """From 0."""
+    """A range of merged cells, counted from 0."""
 
     rows: range
     columns: range
@@ -41,7 +41,7 @@ class Outline:
 
 
 def sheet_parts(path: Path) -> dict[str, str] | None:
-    """Each sheet's file within an .xlsx. None for another kind of workbook."""
+    """Return each sheet's file within an .xlsx, and nothing for another kind of workbook."""
     if not zipfile.is_zipfile(path):
         return None
     with zipfile.ZipFile(path) as archive:

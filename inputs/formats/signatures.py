@@ -56,7 +56,7 @@ _MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
 def format_of(path: Path, name: str, options: FileOptions) -> Format:
-    """Refuses, by its name, any format that is not read."""
+    """Return a file's format, and refuse by its name any that is not read."""
     with open_bytes(path, name) as stream:
         start, packed = stream.read(1024), not hasattr(stream, "raw")
     if found := _binary_format(path, start):
@@ -96,7 +96,7 @@ def _holds_workbook(path: Path) -> bool:
 
 
 def _refuse_binary(start: bytes, name: str, options: FileOptions) -> None:
-    """Text has no zero bytes, unless each character takes several."""
+    """Refuse a file with zero bytes, which text has only if each character takes several."""
     wide = len("aa".encode(options.encoding)) - len("a".encode(options.encoding)) > 1
     marked = start.startswith(_MARKS) and start[2:4] != b"\0\0"
     if wide or marked:

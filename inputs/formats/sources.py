@@ -37,7 +37,7 @@ class Source(ABC):
 
     @abstractmethod
     def batches(self, needs: Needs) -> Iterator[Batch]:
-        """May be called again, to find the lines of a fault that only the whole reveals."""
+        """Yield the rows. This may be called again, to find the lines of a fault in the whole."""
 
     def keep_periods_apart(self, every: Every | None) -> None:  # noqa: B027
         """Tell a source that tallies its rows that they will be divided into months or weeks."""

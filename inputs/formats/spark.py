@@ -100,7 +100,7 @@ class SparkFrame(Source):
         )
 
     def _is_counted(self, test: bool) -> Expression:
-        """The rows that the driver will keep in a split."""
+        """Select the rows that the driver will keep in a split."""
         counted = (self.is_test == test) & self._is_settled & ~self._in_split("train")
         if self.data.weight:
             counted &= ~self.columns["weight"].try_cast("double").eqNullSafe(0)
@@ -163,7 +163,7 @@ class SparkFrame(Source):
             self._unique_ids(test=False)
 
     def count_shared_ids(self, last: "SparkFrame", two_splits: bool) -> int:
-        """Refuses a repeated id. `last` holds the test rows: another frame, or this one if it is split."""
+        """Count the ids in both splits, and refuse a repeat in one. `last` holds the test rows."""
         first = self._unique_ids(test=False)
         if not two_splits:
             return 0
@@ -172,7 +172,7 @@ class SparkFrame(Source):
             return first.join(second, "id").count()
 
     def probe(self, ids: IdProber, *, test: bool, rows: int) -> dict[Precision, Probe]:
-        """Fills `ids`, and returns the probes of the scores if the tally has them only on a grid."""
+        """Fill `ids`, and return the probes of the scores if the tally has them only on a grid."""
         score = (
             self._top_probability() if self.data.probabilities else self.columns["score"].try_cast("double")
         )
@@ -257,7 +257,7 @@ class SparkFrame(Source):
         return sql.when(plain, snapped.cast(carrier)).otherwise(score.cast(carrier))
 
     def _top_class(self) -> dict[str, Expression]:
-        """The score is null if any probability is missing, and the offending one if any is out of range."""
+        """Select the top class and its score. A missing or faulty probability stands in for that."""
         classes = classes_in_order(self.data)
         for role in (CLASS + name for name in classes.values()):
             if not isinstance(self.types[role], types.NumericType):

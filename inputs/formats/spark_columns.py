@@ -17,7 +17,7 @@ from signoff.inputs.messages import shown
 
 
 def by_role(frame: DataFrame, needs: Needs, data: Data, source: str) -> DataFrame:
-    """One column for each of `needs`, in that order, called c0, c1 and so on, as names may hold dots."""
+    """Select a column for each of `needs`, called c0, c1 and so on, as names may hold dots."""
     found, fields = find_columns(needs, frame.columns, source), frame.schema.fields
     frame = frame.toDF(*(f"given{at}" for at in range(len(fields))))
     columns = []

@@ -23,7 +23,7 @@ Block: TypeAlias = tuple[pl.DataFrame, Ints]  # columns named by their position,
 
 @dataclass(frozen=True)
 class Wanted:
-    """Columns, by position."""
+    """The columns to read, by their position."""
 
     used: list[int]
     numbers: set[int] = field(default_factory=set)  # needed only as numbers
@@ -47,7 +47,7 @@ class Table(ABC):
 
     @abstractmethod
     def blocks(self, wanted: Wanted) -> Iterator[Block]:
-        """With at least the wanted columns."""
+        """Yield the rows in blocks that have at least the wanted columns."""
 
     @property
     def names(self) -> list[str]:
@@ -124,7 +124,7 @@ class Table(ABC):
             self.first_empty = self.first_empty or int(empty[0])
 
     def without_empty_rows(self, frame: pl.DataFrame, places: Ints) -> Block:
-        """`frame` must hold every column: a row with anything in it is never passed over."""
+        """Drop the rows with nothing in any column, all of which `frame` must hold."""
         empty = np.ones(len(places), bool)
         for series in sorted(frame, key=lambda series: series.dtype == pl.String):
             cells = series.str.strip_chars().replace("", None) if series.dtype == pl.String else series
@@ -136,7 +136,7 @@ class Table(ABC):
 
 
 def _refuse_unlike(column: Column, twin: pl.Series, columns: int) -> None:
-    """Columns of one name are one column, as long as they agree."""
+    """Refuse columns of one name that disagree. Otherwise they are one column."""
     differs = np.ones(len(twin), bool)
     if is_plain(twin):
         mine, theirs = as_text(column.values), as_text(twin)

@@ -31,7 +31,7 @@ class Lines:
         self._text, self._name, self._encoding, self._longest = text, name, encoding, longest
 
     def read(self, size: int = 0) -> bytes:
-        """`size` characters and then the rest of the line, as UTF-8. Empty at the end."""
+        """Read `size` characters and the rest of the line, as UTF-8. At the end, return nothing."""
         first, parts = not self.count, []
         while size > 0 and (text := self._text.read(min(size, _PIECE))):
             parts.append(self._counted(text))
@@ -57,7 +57,7 @@ class Lines:
         return piece
 
     def first(self, most: int) -> list[str]:
-        """Up to so many lines, and fewer if they are very long."""
+        """Return up to so many lines, and fewer if they are very long."""
         lines: list[str] = []
         size = 0
         for line in self:
@@ -93,7 +93,7 @@ def open_lines(path: Path, name: str, options: FileOptions, longest: int | None 
 
 
 def _encoding(start: bytes, options: FileOptions) -> str:
-    """A byte-order mark overrules the stated encoding. That of UTF-32 would pass for UTF-16's."""
+    """Return the encoding. A byte-order mark overrules any but UTF-32, whose own looks like UTF-16's."""
     stated = codecs.lookup(options.encoding)
     if stated.name.startswith("utf-32"):
         return stated.name

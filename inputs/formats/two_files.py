@@ -70,7 +70,8 @@ class Joined(Source):
             yield other | own
 
     def _divide(self, needs: Needs) -> tuple[Needs, Needs]:
-        """The truth comes only from the labels' file: a `label` beside scores is often the prediction."""
+        """Share the roles between the files. A `label` beside scores is often the prediction, so is not read.
+        """
         scores = {role: name for role, name in needs.items() if role == "score" or role.startswith(CLASS)}
         labels = {"label": needs["label"]}
         free = {role: name for role, name in needs.items() if role not in scores | labels}
@@ -91,7 +92,7 @@ class Joined(Source):
         return scores | {role: name for role, name in free.items() if role not in labels}, labels
 
     def _possible_ids(self, score_needs: Needs, label_needs: Needs) -> list[Needs]:
-        """For each file, the columns that could show its rows to be in another order than the other's."""
+        """Return each file's columns that could show its rows to be in another order than the other's."""
         sides = []
         for files, needs in ((self.scores, score_needs), (self.labels, label_needs)):
             tables = list(files.tables(list(needs.values())))
@@ -115,7 +116,7 @@ class Joined(Source):
         ]
 
     def _by_hashes(self, score_needs: Needs, label_needs: Needs) -> tuple[Batch, Batch, Partners] | None:
-        """Both files, the second without its ids, and the row of that for each of the first."""
+        """Return both files, the second without its ids, and its row for each row of the first."""
         if self.draft and "split" in score_needs | label_needs:
             return None
         own, other, classes = Hashed(), Hashed(), new_dictionary()
@@ -140,7 +141,7 @@ class Joined(Source):
         return None if partner is None else (left, right, partner)
 
     def _by_ids(self, score_needs: Needs, label_needs: Needs) -> tuple[Batch, Batch, Partners]:
-        """The same, for a draft that must pass over its test rows, or to find what is wrong."""
+        """Join on the ids themselves, for a draft that skips its test rows or to find what is wrong."""
         left, right = _whole(self.scores, score_needs, True), _whole(self.labels, label_needs, True)
         if self.draft and (side := next((side for side in (left, right) if "split" in side), None)):
             unseen = as_key(side["id"].values).filter(is_test(side["split"].values)).implode()
@@ -152,7 +153,7 @@ class Joined(Source):
 
 
 def _check_positions(left: Batch, right: Batch, scores: str, labels: str) -> None:
-    """Takes out the columns that were read only for this."""
+    """Refuse files whose rows do not line up, and take out the columns read only for this."""
     if length(left) != length(right):
         raise DataError(
             f"{scores} has {length(left):,} rows, but {labels} has {length(right):,}. They are joined by "
@@ -168,7 +169,7 @@ def _names_id(name: str) -> bool:
 
 
 def _refuse_disagreement(mine: Column, theirs: Column, other_file: str) -> None:
-    """Ids of one name must agree. So must any column that has the same unique values in both files."""
+    """Refuse ids of one name that differ, or a column with the same unique values in another order."""
     keys = as_key(mine.values), as_key(theirs.values)
     differs = (keys[0] != keys[1]).fill_null(False)
     if not differs.any():

@@ -94,7 +94,7 @@ class Workbook(Table):
         yield from without_footer(lambda: iter([block]), self.origin, wanted.numbers)
 
     def _unmerged(self, block: Block, wanted: Wanted) -> Block:
-        """A merged cell's value is stored once, and shown for each of its rows."""
+        """Give a merged cell's value, which is stored once, to each of its rows."""
         (frame, places), merged = block, set()
         for at in wanted.used:
             sources, cells = np.arange(len(places)), frame[str(at)]
@@ -122,7 +122,7 @@ class Workbook(Table):
                 )
 
     def _read_outline(self, sheet: str) -> None:
-        """The reader sets memory aside for every cell up to the last, and aborts if there is too little."""
+        """Read a sheet's merges and extent first, as the reader aborts if it lacks memory for every cell."""
         if not self.parts or not self.parts.get(sheet):
             return
         try:
