@@ -11,7 +11,7 @@ from trials import DELTA, Wrong
 
 from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Config
-from signoff.inputs.weighing import weighed
+from signoff.inputs.rows.weighing import weighed
 from signoff.metrics.core.cases import Cases, Floats, Mask
 from signoff.metrics.core.measures import measure
 from signoff.metrics.core.policy import Policy

@@ -17,7 +17,7 @@ import polars as pl
 from timing import COSTS, MODEL, SIGNOFF, median, once, scored
 
 from signoff.inputs.config.file import check_config
-from signoff.inputs.weighing import weighed
+from signoff.inputs.rows.weighing import weighed
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.describe.assessment import Tally
 from signoff.report.intake.run import take_in

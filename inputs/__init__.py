@@ -1,1 +1,1 @@
-"""The configuration, the readers, their checks and the tally."""
+"""The configuration, the formats, what each column means, and the reader of rows."""

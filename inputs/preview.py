@@ -12,10 +12,9 @@ from signoff.inputs.columns.nested import names_within
 from signoff.inputs.columns.roles import folded, present
 from signoff.inputs.columns.texts import NO_VALUE, as_class, as_text, without
 from signoff.inputs.config.data import Data
-from signoff.inputs.formats.files import open_file
-from signoff.inputs.formats.options import FileOptions
+from signoff.inputs.formats.opening import open_file
 from signoff.inputs.formats.paths import file_errors, find_files
-from signoff.inputs.formats.table import Table, Wanted
+from signoff.inputs.formats.table import FileOptions, Table, Wanted
 
 MAX_VALUES = 50
 MAX_CELLS = 20_000_000

@@ -12,9 +12,9 @@ from signoff.errors import ConfigError
 from signoff.inputs.config.file import check_config
 from signoff.inputs.config.keys import as_moment
 from signoff.inputs.config.schema import Config
-from signoff.inputs.load import read_dataset
-from signoff.inputs.matrices import target_columns, target_names
-from signoff.inputs.periods import Every
+from signoff.inputs.rows.load import read_dataset
+from signoff.inputs.rows.periods import Every
+from signoff.inputs.rows.targets import target_columns, target_names
 from signoff.metrics.core.cases import Direction
 from signoff.metrics.core.counts import CountTable
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from signoff.errors import ConfigError
 from signoff.inputs.config.schema import Config
-from signoff.inputs.formats.files import Hasher
+from signoff.inputs.formats.opening import Hasher
 from signoff.metrics.choice.aim import LEAST_CHANCE
 from signoff.report.intake.pool import Draw, designed, drawn_again, read_answers
 from signoff.report.intake.run import Configured, runs, sources_of, with_defaults

@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 
 from signoff.errors import ConfigError
 from signoff.inputs.config import rules
-from signoff.inputs.config.data_rules import Fault, Place
+from signoff.inputs.config.rules import Fault, Place
 from signoff.inputs.config.schema import Config, Costs
 from signoff.inputs.messages import shown
 

@@ -1,9 +1,13 @@
-"""The rules that tie one part of a configuration to another."""
+"""The rules that tie one key of a configuration to another."""
 
+import codecs
+import math
 from collections.abc import Iterator
+from decimal import Decimal
+from itertools import combinations
+from typing import TypeAlias
 
-from signoff.inputs.config.data import ANSWER_KEYS
-from signoff.inputs.config.data_rules import Fault, data_faults, on_grid
+from signoff.inputs.config.data import ANSWER_KEYS, Data
 from signoff.inputs.config.limits import Constraint, Gate
 from signoff.inputs.config.schema import Baseline, Config, FixedPolicy
 from signoff.metrics.core.kinds import KINDS
@@ -22,6 +26,17 @@ _ONLY_FOR: dict[str, dict[str, tuple[str, ...]]] = {
     },
 }
 _OWN_TABLES = ("costs", "baseline", *ANSWER_KEYS)  # what can make a fault hold for one target only
+Place: TypeAlias = tuple[str | int, ...]
+Fault: TypeAlias = tuple[Place, str]
+
+_NEEDS = {
+    "max_weight": "weight",
+    "drawn_by": "weight",
+    "max_amount": "amount",
+    "max_cluster": "cluster",
+    "test_from": "time",
+    "label_delay": "time",
+}
 
 
 def faults(config: Config) -> Iterator[Fault]:
@@ -33,8 +48,8 @@ def _of_targets(config: Config) -> Iterator[Fault]:
     if config.sample:
         yield (
             ("sample",),
-            "cannot be combined with [[target]], as its strata follow one score; label a simple random sample, "
-            "and give it as test",
+            "cannot be combined with [[target]], as its strata follow one score; "
+            "label a simple random sample, and give it as test",
         )
     for key in ("prevalence", "drawn_by"):
         if getattr(data, key) not in (None, "sample"):
@@ -65,7 +80,8 @@ def _of_one(config: Config) -> Iterator[Fault]:
         for key in keys:
             if getattr(getattr(config, table), key, None) not in (None, ()):
                 yield (table, key), f'applies only to task = "{other_task}"; remove it or change the task'
-    yield from data_faults(config.data)
+    for rule in (_data, _classes, _division, _sampling):
+        yield from rule(config.data)
     yield from _costs(config)
     for at, section in enumerate(config.report.section):
         if (section.file is None) == (section.text is None):
@@ -210,8 +226,8 @@ def _gate(config: Config, gate: Gate) -> Iterator[Fault]:
     if gate.against and gate.name == "precision" and config.names_the_classes(gate.by):
         yield (
             ("against",),
-            "cannot apply to the precision of each class, as the two models answer a class on different rows; "
-            "gate its recall against the baseline, or its precision alone",
+            "cannot apply to the precision of each class, as the two models answer a class on different "
+            "rows; gate its recall against the baseline, or its precision alone",
         )
     for key, column in (("by", gate.by), ("between", gate.between)):
         if config.names_the_classes(column):
@@ -238,3 +254,78 @@ def _gate(config: Config, gate: Gate) -> Iterator[Fault]:
             ("measure",),
             "roc_auc has no valid bound under weights or clusters; gate a rate at the threshold",
         )
+
+
+def _data(data: Data) -> Iterator[Fault]:
+    if data.file and (data.validation or data.test):
+        yield ("data", "file"), "give either file, or validation and test"
+    answers = [key for key in ANSWER_KEYS if getattr(data, key)]
+    if data.task == "selective" and len(answers) != 1:
+        yield ("data", "task"), "a selective task needs exactly one of correct, prediction and probabilities"
+    if data.direction == "lower" and (
+        data.scale == "probability" or data.probabilities or data.scores_top_label
+    ):
+        yield ("data", "direction"), 'must be "higher" for probabilities; give those of the positive class'
+    if data.scale == "log" and not data.probabilities:
+        yield ("data", "scale"), '"log" applies only to probabilities; remove it, as one score needs no scale'
+    if len(set(data.groups)) < len(data.groups):
+        yield ("data", "groups"), "names a column twice"
+    try:
+        b"a".decode(codecs.lookup(data.encoding).name, "replace")
+    except (LookupError, ValueError):
+        yield ("data", "encoding"), f'{data.encoding!r} is not a text encoding; try "cp1252" or "utf-16"'
+
+
+def _classes(data: Data) -> Iterator[Fault]:
+    lists = {
+        "positive": data.positives,
+        "negative": data.negative or (),
+        "ignore": data.ignore or (),
+        "missing_values": data.missing_values or (),
+    }
+    for key in ("positive", "negative"):
+        if lists[key] and data.task == "selective" and not data.correct:
+            yield ("data", key), "in a selective task, applies only to the values of correct; remove it"
+    for first, second in combinations(lists, 2):
+        if twice := [value for value in lists[second] if value in lists[first]]:
+            what = (
+                f"the positive class {twice[0]!r}"
+                if first == "positive"
+                else f"{twice[0]!r}, as {first} does"
+            )
+            yield ("data", second), f"lists {what}; remove it"
+
+
+def _division(data: Data) -> Iterator[Fault]:
+    ways = [key for key in ("split", "test_share", "test_from") if getattr(data, key)]
+    if len(ways) > 1:
+        yield ("data", ways[1]), f"divides the file, and so does {ways[0]}; keep one of them"
+    if ways and (data.validation or data.test):
+        yield ("data", ways[0]), "divides a single file; remove it, or give file in place of the two splits"
+    if data.test_share and data.count and not data.cluster:
+        yield (
+            ("data", "test_share"),
+            "cannot divide the cases of a counted row; tally each split, and use split",
+        )
+
+
+def _sampling(data: Data) -> Iterator[Fault]:
+    for key, needed in _NEEDS.items():
+        if getattr(data, key) is not None and not getattr(data, needed):
+            yield ("data", key), f"needs the {needed} column; name it, or remove this"
+    if data.weight == "":
+        yield ("data", "weight"), "must be the name of a column, or false"
+    if data.weight and data.prevalence:
+        yield ("data", "prevalence"), "follows from the weights; give either weight or prevalence"
+    if data.weight and data.weight == data.count:
+        yield ("data", "count"), "is the weight column too; a row is either one drawn case or several"
+    if not all(math.isfinite(edge) and on_grid(edge, data.resolution) for edge in data.band_edges):
+        yield ("data", "drawn_by"), "must list finite scores, and multiples of the resolution if there is one"
+
+
+def on_grid(threshold: float | None, resolution: Decimal | None) -> bool:
+    """Say whether a threshold is on the grid. Off it, rounded scores would count on the wrong side."""
+    if threshold is None or resolution is None:
+        return True
+    multiple = Decimal(repr(threshold)) / resolution
+    return multiple == multiple.to_integral_value()

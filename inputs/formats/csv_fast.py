@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from signoff.inputs.columns.numbers import needs_its_text
+from signoff.inputs.columns.doubles import needs_its_text
 from signoff.inputs.formats.text_file import occurrences
 from signoff.metrics.core.cases import Ints
 

@@ -15,8 +15,7 @@ from signoff.inputs.formats import text_file
 from signoff.inputs.formats.header import named_in, numbered
 from signoff.inputs.formats.json_values import DECODER, as_frame, is_nested
 from signoff.inputs.formats.jsonl_file import JsonLinesFile, holds_nothing
-from signoff.inputs.formats.options import FileOptions
-from signoff.inputs.formats.table import Block, Table, Wanted
+from signoff.inputs.formats.table import Block, FileOptions, Table, Wanted
 from signoff.inputs.formats.text_file import open_lines
 from signoff.inputs.messages import listed, shown
 

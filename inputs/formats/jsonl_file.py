@@ -10,11 +10,10 @@ import polars as pl
 
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Origin
-from signoff.inputs.columns.numbers import needs_its_text
+from signoff.inputs.columns.doubles import needs_its_text
 from signoff.inputs.formats import text_file
 from signoff.inputs.formats.json_values import DECODER, as_frame, is_nested
-from signoff.inputs.formats.options import FileOptions
-from signoff.inputs.formats.table import Block, Table, Wanted
+from signoff.inputs.formats.table import Block, FileOptions, Table, Wanted
 from signoff.inputs.formats.text_file import open_lines
 from signoff.inputs.messages import shown
 

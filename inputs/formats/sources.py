@@ -5,18 +5,29 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from signoff.errors import DataError
 from signoff.inputs.columns.column import Batch, Column
-from signoff.inputs.columns.gaps import blanked
-from signoff.inputs.columns.numbers import ScoreType
+from signoff.inputs.columns.doubles import ScoreType
+from signoff.inputs.columns.missing import blanked
 from signoff.inputs.columns.roles import Needs
 from signoff.inputs.columns.times import Every
 from signoff.inputs.config.data import Data
 from signoff.inputs.formats.ahead import ahead
-from signoff.inputs.formats.files import Hasher, open_file
-from signoff.inputs.formats.options import FileOptions
+from signoff.inputs.formats.opening import Hasher, open_file
 from signoff.inputs.formats.paths import file_errors, find_files
-from signoff.inputs.formats.table import Table
+from signoff.inputs.formats.table import FileOptions, Table
 from signoff.inputs.messages import joined, printable
+
+MAX_ENTRIES = 50_000_000  # that are held of one split
+
+
+def too_many_entries(name: str) -> DataError:
+    return DataError(
+        f"{name}: more than {MAX_ENTRIES:,} distinct combinations of score, label, cluster, groups, weight "
+        "and amount. "
+        "Set `resolution` in [data], such as 1e-6, or a coarser one, and in [baseline] too; "
+        "or use fewer of those columns."
+    )
 
 
 class Source(ABC):

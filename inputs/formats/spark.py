@@ -18,22 +18,20 @@ from pyspark.sql import DataFrame, types
 from pyspark.sql import functions as sql
 
 from signoff.errors import ConfigError, DataError
-from signoff.inputs import tally
 from signoff.inputs.columns.column import Batch, Column, Origin
+from signoff.inputs.columns.doubles import EXACT_INTEGERS, PROBABILITY_SLACK, ScoreType
 from signoff.inputs.columns.grid import reach, snap_within_reach
 from signoff.inputs.columns.ids import REPEAT_REMEDY, SPLIT_PARTS, SPLIT_SALT, IdProber
 from signoff.inputs.columns.labels import BLANK, NamedClasses, blank_is_a_class, classes_in_order
-from signoff.inputs.columns.numbers import EXACT_INTEGERS, PROBABILITY_SLACK, ScoreType
 from signoff.inputs.columns.roles import CLASS, Needs
 from signoff.inputs.columns.splits import JUDGED, WORDS
-from signoff.inputs.columns.texts import NO_VALUE, WHOLE_WITH_ZEROS
+from signoff.inputs.columns.texts import NO_VALUE, WHOLE_WITH_ZEROS, as_class
 from signoff.inputs.columns.times import DAY, Every, seconds_at
 from signoff.inputs.config.schema import Config
-from signoff.inputs.formats import spark_probes
-from signoff.inputs.formats.sources import Source
+from signoff.inputs.formats.sources import MAX_ENTRIES, Source, too_many_entries
 from signoff.inputs.formats.spark_columns import by_role, trimmed
 from signoff.inputs.messages import SHOWN, listed, reason, shown
-from signoff.metrics.core.probes import Precision, Probe
+from signoff.metrics.core.probes import LABEL_BUCKETS, PROBE_SIZE, ROUNDED_UP_TO, Precision, Probe, Prober
 
 
 class SparkFrame(Source):
@@ -188,10 +186,8 @@ class SparkFrame(Source):
         )
         with self._errors():
             if self.data.id:
-                spark_probes.probe_ids(
-                    kept, self._key("id"), label if self.data.task == "binary" else None, ids
-                )
-            return spark_probes.probe_scores(kept, score, count, rows) if self.data.resolution else {}
+                _probe_ids(kept, self._key("id"), label if self.data.task == "binary" else None, ids)
+            return _probe_scores(kept, score, count, rows) if self.data.resolution else {}
 
     def _unique_ids(self, test: bool) -> DataFrame:
         ids = (
@@ -230,11 +226,9 @@ class SparkFrame(Source):
             counted = grouped.agg(*(total.alias(name) for name, total in totals.items()))
             counted = counted.select(*(f"k{at}" for at in range(len(keys))), *totals)
             # In one pass, as some hosts allow no caching.
-            rows = pl.DataFrame(
-                counted.limit(tally.MAX_ENTRIES + 1).toArrow().rename_columns([*keys, *totals])
-            )
-        if len(rows) > tally.MAX_ENTRIES:
-            raise tally.too_many_entries(self.name)
+            rows = pl.DataFrame(counted.limit(MAX_ENTRIES + 1).toArrow().rename_columns([*keys, *totals]))
+        if len(rows) > MAX_ENTRIES:
+            raise too_many_entries(self.name)
         return rows.with_columns(_as_times(rows[name]) for name in totals if name != "repeats")
 
     def _on_grid(self, score: Expression, kind: types.DataType, resolution: Decimal | None) -> Expression:
@@ -317,3 +311,38 @@ def _as_times(seconds: pl.Series) -> pl.Series:
 
 def _is_float(kind: types.DataType) -> bool:
     return isinstance(kind, types.FloatType | types.DoubleType)
+
+
+def _probe_ids(frame: DataFrame, key: Expression, label: Expression | None, into: IdProber) -> None:
+    """Probe the ids in Spark, with the very hashes that a file gets."""
+    frame = frame.filter(key.isNotNull())
+    _smallest(frame, key, sql.lit(1), into.prober)
+    if label is not None:
+        hashed = sql.xxhash64(key)
+        sign = sql.when(hashed.bitwiseAND(LABEL_BUCKETS) != 0, 1).otherwise(-1)
+        grouped = frame.groupBy(label.alias("label"), hashed.bitwiseAND(LABEL_BUCKETS - 1).alias("bucket"))
+        sums = pl.DataFrame(grouped.agg(sql.sum(sign).alias("sign")).toArrow())
+        into.sums.append(sums.with_columns(as_class(sums["label"]).alias("label")))
+
+
+def _probe_scores(
+    frame: DataFrame, score: Expression, count: Expression, rows: int
+) -> dict[Precision, Probe]:
+    scaled = score * 1e4 + 0.5
+    keys: dict[Precision, Expression] = {
+        # Spark's floor gives an integer, and a double this large is whole already.
+        "rounded": sql.when(sql.abs(scaled) < 2.0**53, sql.floor(scaled).cast("double")).otherwise(scaled),
+        "float32": score.cast("float").cast("double"),
+        "exact": score,
+    }
+    if rows > ROUNDED_UP_TO:
+        del keys["rounded"]
+    return {precision: _smallest(frame, key, count, Prober()).probe() for precision, key in keys.items()}
+
+
+def _smallest(frame: DataFrame, key: Expression, count: Expression, into: Prober) -> Prober:
+    counted = frame.groupBy(sql.xxhash64(key).alias("hash")).agg(sql.sum(count).alias("rows"))
+    # Spark's hashes are signed. One more than a probe holds tells it that there are others.
+    found = counted.orderBy(sql.col("hash") < 0, "hash").limit(PROBE_SIZE + 1).toArrow()
+    into.add(found["hash"].to_numpy().view(np.uint64), found["rows"].to_numpy())
+    return into

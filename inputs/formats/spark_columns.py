@@ -8,8 +8,8 @@ from pyspark.sql import DataFrame, types
 from pyspark.sql import functions as sql
 
 from signoff.errors import DataError
-from signoff.inputs.columns.gaps import NEVER_MISSING, NO_LABEL, as_numbers
 from signoff.inputs.columns.labels import blank_is_a_class
+from signoff.inputs.columns.missing import NEVER_MISSING, NO_LABEL, as_numbers
 from signoff.inputs.columns.nested import SPARK_VECTOR, Steps
 from signoff.inputs.columns.roles import TWINS_REMEDY, Needs, find_columns
 from signoff.inputs.config.data import Data

@@ -13,12 +13,26 @@ from signoff.inputs.columns.column import Batch, Column, Origin, Original, is_pl
 from signoff.inputs.columns.nested import Unreadable, inside, lists_as_text, names_within, unpacked
 from signoff.inputs.columns.roles import TWINS_REMEDY, Needs, find_columns, is_label, is_number
 from signoff.inputs.columns.texts import as_text
+from signoff.inputs.config.data import Data
 from signoff.inputs.formats.arrays import as_series, holds_many
 from signoff.inputs.messages import listed, shown
 from signoff.metrics.core.cases import Ints
 from signoff.phrases import counted
 
 Block: TypeAlias = tuple[pl.DataFrame, Ints]  # columns named by their position, and each row's line
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """What the readers of files need to know of the configuration."""
+
+    encoding: str
+    sheet: str | None
+    header: bool | None
+
+    @classmethod
+    def of(cls, data: Data) -> "FileOptions":
+        return cls(data.encoding, data.sheet, data.header)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 import webencodings
 
 from signoff.errors import DataError
-from signoff.inputs.formats.options import FileOptions
+from signoff.inputs.formats.table import FileOptions
 from signoff.inputs.messages import reason
 
 BLOCK_SIZE = 2**22  # characters; small enough to stay in the processor's cache

@@ -70,8 +70,7 @@ class Joined(Source):
             yield other | own
 
     def _divide(self, needs: Needs) -> tuple[Needs, Needs]:
-        """Share the roles between the files. A `label` beside scores is often the prediction, so is not read.
-        """
+        """Share out the roles. A `label` beside the scores is often the prediction, so it is not read."""
         scores = {role: name for role, name in needs.items() if role == "score" or role.startswith(CLASS)}
         labels = {"label": needs["label"]}
         free = {role: name for role, name in needs.items() if role not in scores | labels}

@@ -23,8 +23,7 @@ from signoff.inputs.formats.header import (
     pass_over_title,
     refuse_data_as_header,
 )
-from signoff.inputs.formats.options import FileOptions
-from signoff.inputs.formats.table import Block, Table, Wanted
+from signoff.inputs.formats.table import Block, FileOptions, Table, Wanted
 from signoff.inputs.messages import listed, reason, shown
 from signoff.phrases import counted
 

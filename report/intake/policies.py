@@ -5,7 +5,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from signoff.errors import ConfigError
-from signoff.inputs.config.data_rules import on_grid
+from signoff.inputs.config.rules import on_grid
 from signoff.inputs.config.schema import Config
 from signoff.inputs.messages import listed
 from signoff.metrics.core.kinds import Kind

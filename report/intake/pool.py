@@ -16,17 +16,17 @@ from signoff.errors import ConfigError, DataError
 from signoff.inputs.config.data import Data
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, Split
-from signoff.inputs.formats.files import Hasher
+from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.formats.paths import file_errors
 from signoff.inputs.formats.sources import Held, Source
-from signoff.inputs.labelled import Answers, Tagged, match_labels
-from signoff.inputs.check import LabelUse
-from signoff.inputs.reading import Reading
-from signoff.inputs.load import open_source
 from signoff.inputs.messages import listed
-from signoff.inputs.pool import Pool, read_pool, refuse_shared_ids
-from signoff.inputs.proxy import Hints
-from signoff.inputs.weighing import weighed
+from signoff.inputs.rows.hints import Hints
+from signoff.inputs.rows.load import open_source
+from signoff.inputs.rows.pooled import PoolRows, read_pool, refuse_shared_ids
+from signoff.inputs.rows.reader import Reading
+from signoff.inputs.rows.sheets import Answers, Tagged, match_labels
+from signoff.inputs.rows.validate import LabelUse
+from signoff.inputs.rows.weighing import weighed
 from signoff.metrics.core.cases import Cases, Categories, Ints, Mask
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.counts import CountTable, RowsDigest
@@ -73,7 +73,7 @@ class Sources:
             return open_source(configured[role], role, self.base, config, False, hasher)
         return open_source(rows, role, Path(), config, False, hasher)
 
-    def pool(self, seed: int, hasher: Hasher) -> Pool:
+    def pool(self, seed: int, hasher: Hasher) -> PoolRows:
         refuse_diluted(self.config)
         pool = read_pool(self.open("pool", hasher), self.config, seed, self.progress)
         if pool.cases.baseline is not None and (gaps := np.isnan(pool.cases.baseline) & pool.complete).any():
@@ -86,7 +86,7 @@ class Sources:
 class Draw:
     """A design, applied to its pool."""
 
-    def __init__(self, design: SampleDesign, pool: Pool, hints: Ints | None) -> None:
+    def __init__(self, design: SampleDesign, pool: PoolRows, hints: Ints | None) -> None:
         self.design, self.pool = design, pool
         self.strata = design.plan.layout.strata(pool.cases.scores, hints, pool.cases.baseline)
         self.looks = design.first_looks(pool.hashes, self.strata, pool.complete)

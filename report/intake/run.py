@@ -14,8 +14,8 @@ from signoff.inputs.columns.answers import MAX_CLASSES
 from signoff.inputs.config.file import check_config, read_config
 from signoff.inputs.config.schema import Config, Sampling
 from signoff.inputs.dataset import Dataset
-from signoff.inputs.load import count_test_cases, has_test_rows, read_dataset
-from signoff.inputs.sharing import Shared
+from signoff.inputs.rows.load import count_test_cases, has_test_rows, read_dataset
+from signoff.inputs.rows.targets import Shared
 from signoff.metrics.core.measures import follows_prevalence
 from signoff.phrases import counted
 from signoff.report.intake.enclosures import with_enclosures

@@ -10,7 +10,7 @@ from typing import Any
 from signoff.errors import ConfigError, DataError, StoredError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.messages import shown
-from signoff.inputs.periods import Divided, divided, has_column
+from signoff.inputs.rows.periods import Divided, divided, has_column
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.judging.drift import ScoreProfile
 from signoff.report.archive import revisions

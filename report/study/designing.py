@@ -7,8 +7,8 @@ import numpy as np
 from signoff.errors import ConfigError, DataError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Split
-from signoff.inputs.pool import Pool
-from signoff.inputs.proxy import Hints
+from signoff.inputs.rows.hints import Hints
+from signoff.inputs.rows.pooled import PoolRows
 from signoff.metrics.choice.edges import in_single_precision
 from signoff.metrics.core.cases import Ints
 from signoff.metrics.core.costs import Prices
@@ -28,7 +28,7 @@ _GROWTHS = (16, 4, 1, 1 / 4, 1 / 16, 1 / 64)
 def design_for(
     config: Config,
     validation: Split,
-    pool: Pool,
+    pool: PoolRows,
     *,
     seed: int,
     frozen: Policy | None,

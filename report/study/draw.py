@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from signoff.inputs.proxy import Hints
+from signoff.inputs.rows.hints import Hints
 from signoff.metrics.core.cases import Ints, Mask, blocks
 from signoff.metrics.core.counts import RowsDigest
 from signoff.metrics.core.policy import Policy

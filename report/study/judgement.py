@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 from signoff.inputs.config.schema import Config, Model
 from signoff.inputs.dataset import Timing
-from signoff.inputs.periods import Every
+from signoff.inputs.rows.periods import Every
 from signoff.metrics.choice.search import Optimum
 from signoff.metrics.choice.selection import Selection
 from signoff.metrics.core.costs import Prices

@@ -4,7 +4,7 @@ import numpy as np
 
 from signoff.errors import ConfigError, DataError
 from signoff.inputs.config.schema import Config
-from signoff.inputs.pool import Pool
+from signoff.inputs.rows.pooled import PoolRows
 from signoff.metrics.core.cases import Cases, Floats, Mask, blocks
 from signoff.metrics.core.cells import CLEARED
 from signoff.metrics.core.counts import CountTable
@@ -27,7 +27,7 @@ def refuse_diluted(config: Config) -> None:
         )
 
 
-def refuse_unfit(config: Config, pool: Pool, validation: Cases, policy: Policy) -> None:
+def refuse_unfit(config: Config, pool: PoolRows, validation: Cases, policy: Policy) -> None:
     _refuse_copies(config, pool, validation)
     if config.data.task != "binary" or all(gate.measure == "precision" for gate in config.gates):
         return
@@ -40,7 +40,7 @@ def refuse_unfit(config: Config, pool: Pool, validation: Cases, policy: Policy) 
         )
 
 
-def _refuse_copies(config: Config, pool: Pool, validation: Cases) -> None:
+def _refuse_copies(config: Config, pool: PoolRows, validation: Cases) -> None:
     one_in = -(-len(pool.complete) // _ROWS_SCREENED)
     scores = pool.cases.scores[pool.complete & _by_value(pool.cases.scores, one_in)]
     shown = np.flatnonzero(_by_value(validation.scores, one_in))

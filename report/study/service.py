@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from signoff.errors import ConfigError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, Split
-from signoff.inputs.periods import PeriodRows
+from signoff.inputs.rows.periods import PeriodRows
 from signoff.metrics.core.cases import TRUTHS, Cases
 from signoff.metrics.core.cells import UNLABELLED, Action
 from signoff.metrics.core.estimate import Estimate, Standing

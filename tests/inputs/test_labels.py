@@ -11,7 +11,7 @@ from support.reading import read, refusal, saved
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats.frames import open_frame
 from signoff.inputs.formats.sources import Frame
-from signoff.inputs.pool import read_pool
+from signoff.inputs.rows.pooled import read_pool
 
 
 def labelled(labels):

@@ -12,7 +12,7 @@ from support.reading import pairs, read, refusal, saved, tallied
 
 from signoff.errors import ConfigError
 from signoff.inputs.config.file import check_config
-from signoff.inputs.load import count_test_cases
+from signoff.inputs.rows.load import count_test_cases
 
 MODEL = {"model": {"name": "m", "version": "1"}}
 GRADED = {"task": "selective", "correct": "label"}

@@ -9,9 +9,8 @@ from support.reading import saved
 
 from signoff.errors import ConfigError, DataError
 from signoff.inputs.config.file import check_config
-from signoff.inputs.load import read_dataset
-from signoff.inputs.matrices import target_columns
-from signoff.inputs.sharing import Shared
+from signoff.inputs.rows.load import read_dataset
+from signoff.inputs.rows.targets import Shared, target_columns
 
 ROWS = "s,y,p,q,ok,cat,dog\n0.9,cat,cat,dog,0,0.3,0.7\n0.6,dog,cat,dog,0,0.4,0.6\n0.7,dog,dog,cat,1,0.8,0.2\n"
 

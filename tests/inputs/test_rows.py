@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 from support.reading import pairs, read, refusal, saved, tallied
 
-from signoff.inputs import tally
 from signoff.inputs.columns.grid import snap
 from signoff.inputs.formats import frames
+from signoff.inputs.rows import merge
 from signoff.metrics.core.cases import Direction
 
 
@@ -196,10 +196,10 @@ def test_folding_and_row_order_change_nothing(monkeypatch: pytest.MonkeyPatch, c
     }
     raw = read(frame, count=count, cluster="c", **settings).first
     monkeypatch.setattr(frames, "BATCH_ROWS", 130)
-    monkeypatch.setattr(tally, "RAW_ROWS", 400)
-    monkeypatch.setattr(tally, "FOLD_EVERY", 200)
+    monkeypatch.setattr(merge, "RAW_ROWS", 400)
+    monkeypatch.setattr(merge, "FOLD_EVERY", 200)
     folded = read(frame.reverse(), count=count, cluster="c", **settings).first
     assert (tallied(folded), folded.id_digest) == (tallied(raw), raw.id_digest)
     assert len(folded.cases.scores) < 1000
-    monkeypatch.setattr(tally, "MAX_ENTRIES", 1000)
+    monkeypatch.setattr(merge, "MAX_ENTRIES", 1000)
     assert "`resolution`" in refusal(frame.lazy())

@@ -7,7 +7,7 @@ from support.reading import read, refusal, saved
 
 from signoff.errors import DataError
 from signoff.inputs.config.schema import Config
-from signoff.inputs.periods import divided
+from signoff.inputs.rows.periods import divided
 
 DAYS = [datetime(2026, 1, 2, 15, 4, 5), datetime(2026, 3, 14, 9, 0), datetime(2026, 11, 1, 12, 30)]
 DATED = {"time": "t", "test_from": "2026-03-01"}

@@ -10,8 +10,8 @@ import pytest
 from signoff.errors import SignoffError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, Split
-from signoff.inputs.load import read_dataset
-from signoff.inputs.periods import Every, PeriodRows, divided
+from signoff.inputs.rows.load import read_dataset
+from signoff.inputs.rows.periods import Every, PeriodRows, divided
 
 
 def configured(**settings: Any) -> Config:

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from signoff.inputs.config.file import check_config
-from signoff.inputs.division import SPLITS
 from signoff.inputs.preview import Preview, preview
+from signoff.inputs.rows.divide import SPLITS
 
 
 def preview_of(data: Path, options: dict[str, Any]) -> Preview:

@@ -15,9 +15,9 @@ from rich.text import Text
 from signoff.errors import DataError, OutputError
 from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Config
-from signoff.inputs.load import read_dataset
 from signoff.inputs.messages import listed, printable
 from signoff.inputs.preview import MAX_VALUES, ColumnPreview, Preview
+from signoff.inputs.rows.load import read_dataset
 from signoff.phrases import counted
 from signoff.report.cli import terminal
 from signoff.report.cli.init.glance import default_name, preview_of

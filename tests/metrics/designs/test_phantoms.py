@@ -10,7 +10,7 @@ from scipy.stats import beta
 from support.oracles import estimator
 
 from signoff.inputs.config.schema import Config
-from signoff.inputs.load import read_dataset
+from signoff.inputs.rows.load import read_dataset
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.groups import parts_of

@@ -9,7 +9,7 @@ from support.projects import rows
 
 from signoff.errors import ConfigError, OutputError
 from signoff.inputs.config.file import read_config
-from signoff.inputs.load import read_dataset
+from signoff.inputs.rows.load import read_dataset
 from signoff.report.cli.init import command
 from signoff.report.cli.init.options import Options
 

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import ConfigError, DataError
-from signoff.inputs.check import LabelUse, RowChecker
 from signoff.inputs.columns import ids
 from signoff.inputs.columns.answers import interpret_answers
 from signoff.inputs.columns.column import Batch, Column, stacked
@@ -21,13 +20,21 @@ from signoff.inputs.columns.vocabulary import among
 from signoff.inputs.columns.weights import refuse_undeclared
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, Split, Timing
-from signoff.inputs.division import SPLITS, Division
-from signoff.inputs.entries import as_floats, distinct, lack_only_a_label, tags_of, to_cases, to_left_out
-from signoff.inputs.formats.files import Hasher
+from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.formats.sources import Source
 from signoff.inputs.messages import listed, shown
-from signoff.inputs.tally import Tally
-from signoff.inputs.weighing import weighed, weighed_together
+from signoff.inputs.rows.divide import SPLITS, Division
+from signoff.inputs.rows.merge import (
+    RowBuffer,
+    as_floats,
+    distinct,
+    lack_only_a_label,
+    tags_of,
+    to_cases,
+    to_left_out,
+)
+from signoff.inputs.rows.validate import LabelUse, RowValidator
+from signoff.inputs.rows.weighing import weighed, weighed_together
 from signoff.metrics.core.cases import Cases, Floats, LeftOut
 from signoff.metrics.core.probes import Marks
 from signoff.phrases import counted
@@ -58,7 +65,7 @@ class Reading:
     ) -> None:
         self.sources, self.data, self.needs = sources, config.data, needs_of(config)
         self.baseline = config.baseline
-        self.checker, self.settled_until = RowChecker(config, labels), settled_until
+        self.validator, self.settled_until = RowValidator(config, labels), settled_until
         self.labels = labels
         self.divisions = [
             Division(source, self.needs, self.data, draft=draft, settled_until=settled_until)
@@ -75,22 +82,22 @@ class Reading:
         self, hasher: Hasher | None = None, progress: Callable[[str], None] = lambda step: None
     ) -> Dataset:
         """Read every row. `hasher` is the one that the sources' files were opened with, if there are any."""
-        tallies = [tally for division in self.divisions for tally in self._tallies(division, progress)]
+        buffers = [buffer for division in self.divisions for buffer in self._buffers(division, progress)]
         notes = [note for source in self.sources for note in dict.fromkeys(source.notes)]
         left_out_notes = self._left_out_notes()  # before any source is read a second time
-        entries = [tally.finish() for tally in tallies]
+        entries = [buffer.finish() for buffer in buffers]
         meaning = self._meaning(entries)
         if BASELINE_ANSWER in self.needs:
             meaning = replace(meaning, baseline=self._of_baseline(entries))
         digests, shared_ids = (
-            self._check_ids(tallies) if self.data.id and (self.spark or tallies[0].ids) else ([None, None], 0)
+            self._check_ids(buffers) if self.data.id and (self.spark or buffers[0].ids) else ([None, None], 0)
         )
         shared_clusters = 0
         if self.data.cluster and len(entries) == 2:
             clusters = [part["cluster"].unique() for part in entries]
             shared_clusters = int(clusters[0].is_in(clusters[1].implode()).sum())
         files, splits = dict(hasher.files()) if hasher else {}, []
-        dropped = [tally.left_out.finish() if tally.left_out else None for tally in tallies]
+        dropped = [buffer.left_out.finish() if buffer.left_out else None for buffer in buffers]
         sizes = [
             _counted(*both, ("score", "weight", "amount")) for both in zip(entries, dropped, strict=True)
         ]
@@ -98,7 +105,7 @@ class Reading:
             raise self._nothing_left(self.sources[empty[0] // self.parts], SPLITS[empty[0] % self.parts])
         equal_weights = "weight" in sizes[0] and self._weigh_alike(sizes)
         largest_amount = max(as_floats(part["amount"]).max() for part in sizes) if self.data.amount else 0
-        for at, tally in enumerate(tallies):
+        for at, buffer in enumerate(buffers):
             source, kept, gone, own = (
                 self.sources[at // self.parts],
                 entries.pop(0),
@@ -118,11 +125,11 @@ class Reading:
                 Split(
                     cases,
                     tags=tags,
-                    records=tally.records,
-                    dropped=tally.dropped,
+                    records=buffer.records,
+                    dropped=buffer.dropped,
                     id_digest=digests[at],
                     left_out=left_out,
-                    marks=self._marks(at, tally, meaning),
+                    marks=self._marks(at, buffer, meaning),
                     files=tuple(file for path, file in files.items() if path in source.scored_from),
                 )
             )
@@ -131,10 +138,10 @@ class Reading:
         first, *test = splits
         if len(notes) > _MAX_NOTES:
             notes[_MAX_NOTES:] = [f"{counted(len(notes) - _MAX_NOTES, 'more note')} on the files left out."]
-        if unplaced := self.checker.unplaced:
+        if unplaced := self.validator.unplaced:
             notes.append(f"{counted(unplaced, 'row')} with no split dropped, and counted under validation.")
         notes += left_out_notes
-        types = set().union(*(source.score_types for source in self.sources)) or self.checker.score_types
+        types = set().union(*(source.score_types for source in self.sources)) or self.validator.score_types
         return Dataset(
             first=first,
             test=test[0] if test else None,
@@ -144,7 +151,7 @@ class Reading:
             shared_ids=shared_ids,
             shared_clusters=shared_clusters,
             files=tuple(files.values()),
-            group_values=self.checker.group_values,
+            group_values=self.validator.group_values,
             notes=(*notes, *meaning.notes),
             timing=self._timing() if self.data.time else None,
             equal_weights=equal_weights,
@@ -178,7 +185,7 @@ class Reading:
         notes = []
         if training := sum(division.training for division in self.divisions):
             notes.append(f"{counted(training, 'training row')} left out.")
-        if weightless := self.checker.weightless:
+        if weightless := self.validator.weightless:
             notes.append(f"{counted(weightless, 'row')} left out for a weight of 0.")
         ignored = [rows for division in self.divisions for rows in division.ignored]
         for rows, split in zip(ignored, SPLITS, strict=False):
@@ -216,47 +223,48 @@ class Reading:
             settled_until=day_at(self.settled_until) if math.isfinite(self.settled_until) else None,
         )
 
-    def _marks(self, split: int, tally: Tally, meaning: Meaning) -> Marks:
-        scores = tally.score_prober.probes() if self.data.resolution else {}
+    def _marks(self, split: int, buffer: RowBuffer, meaning: Meaning) -> Marks:
+        scores = buffer.score_prober.probes() if self.data.resolution else {}
         if self.spark:
             source, test = self.spark[split // self.parts], split % self.parts == 1
-            scores = source.probe(tally.id_prober, test=test, rows=tally.cases)
+            scores = source.probe(buffer.id_prober, test=test, rows=buffer.cases)
         if not self.data.id:
             return Marks(scores=scores)
-        return Marks(tally.id_prober.prober.probe(), scores, tally.id_prober.label_sums(meaning.positives))
+        return Marks(buffer.id_prober.prober.probe(), scores, buffer.id_prober.label_sums(meaning.positives))
 
-    def _tallies(self, division: Division, progress: Callable[[str], None]) -> list[Tally]:
+    def _buffers(self, division: Division, progress: Callable[[str], None]) -> list[RowBuffer]:
         source = division.source
-        tallies = [
-            Tally(source.name, not source.is_tallied, bool(self.data.resolution)) for _ in range(self.parts)
+        buffers = [
+            RowBuffer(source.name, not source.is_tallied, bool(self.data.resolution))
+            for _ in range(self.parts)
         ]
 
         def batches() -> Iterator[list[Batch]]:
             progress(f"Reading {source.name}")
             for parts in division.batches():
                 refuse_undeclared(source.header, self.needs, self.data, source.name)
-                if rows := sum(tally.records for tally in tallies):
+                if rows := sum(buffer.records for buffer in buffers):
                     progress(f"Reading {source.name}: {rows:,} rows")
                 yield parts
 
-        self.checker.read(batches(), tallies, division.whole_column)
-        for tally, split, ignored in zip(tallies, SPLITS, division.ignored, strict=False):
+        self.validator.read(batches(), buffers, division.whole_column)
+        for buffer, split, ignored in zip(buffers, SPLITS, division.ignored, strict=False):
             rows = f"{split} rows" if self.data.divider else "rows"
-            if ignored and not tally.records:
+            if ignored and not buffer.records:
                 raise DataError(
                     f"{source.name}: all of the {rows} have a label in `ignore`. Check that list."
                 )
-            if not tally.records:
+            if not buffer.records:
                 raise DataError(f"{source.name}: {self._why_empty(division, split)}")
-            if not tally.cases and not (self.labels.optional and tally.dropped):
+            if not buffer.cases and not (self.labels.optional and buffer.dropped):
                 raise self._nothing_left(source, split)
-            tally.records += ignored
-        return tallies
+            buffer.records += ignored
+        return buffers
 
     def _nothing_left(self, source: Source, split: str) -> DataError:
         rows = f"{split} rows" if self.data.divider else "rows"
         cause = "lack a value or have a count of 0" if self.data.count else "lack a value"
-        cause += " or have a weight of 0" if self.checker.weightless else ""
+        cause += " or have a weight of 0" if self.validator.weightless else ""
         return DataError(f"{source.name}: all of the {rows} {cause}. Check the columns in [data].")
 
     def _why_empty(self, division: Division, split: str) -> str:
@@ -307,7 +315,7 @@ class Reading:
 
     def _with_top_label(self, meaning: Meaning) -> Meaning:
         """Refuse a third class, with which 1 minus one probability is not the other, and note the rule."""
-        named, data = self.checker.named, self.data
+        named, data = self.validator.named, self.data
         classes = {AS_DIGIT.get(key, key) for key in map(named.key, (*meaning.positives, *meaning.negatives))}
         classes |= {AS_DIGIT.get(key, key) for key in (*(named.positives or {"1"}), *named.negatives)}
         if len(classes) > 2:
@@ -315,26 +323,26 @@ class Reading:
                 "With more than two classes, the predicted one's probability does not give the positive "
                 "one's. Name that as `score`, and remove `prediction`."
             )
-        predicted = sorted(self.checker.predicted)
+        predicted = sorted(self.validator.predicted)
         strays = [
             value for value in predicted if AS_DIGIT.get(named.key(value), named.key(value)) not in classes
         ]
         if len(classes) + len({*map(named.key, strays)}) > 2:
             cause = f"has a class that the labels, {listed((*meaning.positives, *meaning.negatives))}, lack"
             raise self._fault(0, "prediction", as_class, pl.Series(strays), cause, "Code both columns alike.")
-        assert self.checker.top_label
-        self.checker.top_label.finish()
+        assert self.validator.top_label
+        self.validator.top_label.finish()
         note = (
             f"Scores here are the probability of {shown(meaning.positive)}: {shown(data.score)} where "
             f"{shown(data.prediction)} is that class, and 1 minus it elsewhere. The policy applies to these."
         )
         return replace(meaning, notes=(note,))
 
-    def _check_ids(self, tallies: list[Tally]) -> tuple[list[str | None], int]:
+    def _check_ids(self, buffers: list[RowBuffer]) -> tuple[list[str | None], int]:
         """Refuse a repeated id. Return each split's digest, and how many ids the splits share."""
         if self.spark:
-            return [None, None], self.spark[0].count_shared_ids(self.spark[-1], len(tallies) == 2)
-        ordered = [pl.concat(tally.ids).sort() for tally in tallies]
+            return [None, None], self.spark[0].count_shared_ids(self.spark[-1], len(buffers) == 2)
+        ordered = [pl.concat(buffer.ids).sort() for buffer in buffers]
         for index, values in enumerate(ordered):
             repeated = ids.repeats_in(values)
             if len(repeated):

@@ -8,16 +8,15 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import ConfigError, DataError
-from signoff.inputs.check import LabelUse, RowChecker
 from signoff.inputs.columns import ids
 from signoff.inputs.columns.column import Batch, Column, stacked, stacked_values
-from signoff.inputs.columns.gaps import blanked
+from signoff.inputs.columns.missing import blanked
 from signoff.inputs.columns.roles import needs_of
 from signoff.inputs.columns.texts import as_group, as_key, as_name
 from signoff.inputs.config.schema import Config
-from signoff.inputs.entries import as_floats, groups_of
-from signoff.inputs.formats.sources import Source
-from signoff.inputs.tally import MAX_ENTRIES, Tally
+from signoff.inputs.formats.sources import MAX_ENTRIES, Source
+from signoff.inputs.rows.merge import RowBuffer, as_floats, groups_of
+from signoff.inputs.rows.validate import LabelUse, RowValidator
 from signoff.metrics.core.cases import Cases, Floats, Ints, Mask, blocks
 from signoff.metrics.core.probes import SEED, Hashes, Probe, Prober, hash_doubles
 
@@ -25,7 +24,7 @@ _OF_LABELLED_ROWS = ("label", "weight", "time")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pool:
+class PoolRows:
     """Scored rows with no labels. Every array has an entry for each, in the order of reading."""
 
     name: str
@@ -87,7 +86,7 @@ def _as_numbers(coded: pl.Series) -> Floats:
     return coded.to_physical().replace_strict(known.to_physical(), numbers, default=0.0).to_numpy()
 
 
-class _Kept(Tally):
+class _Kept(RowBuffer):
     """Keeps every row in its place."""
 
     def __init__(self, name: str) -> None:
@@ -104,7 +103,7 @@ class _Kept(Tally):
 
 def read_pool(
     source: Source, config: Config, seed: int, progress: Callable[[str], None] = lambda step: None
-) -> Pool:
+) -> PoolRows:
     """Read and check scored rows. A label column is never read, even if there is one."""
     if source.is_spark:
         raise ConfigError(
@@ -126,12 +125,12 @@ def read_pool(
             yield [{role: column for role, column in batch.items() if role not in ("id", "proxy")}]
 
     # The digest of a stored draw rests on the groups as they are written.
-    checker = RowChecker(config, LabelUse(used="none"), spell_group=as_name)
-    checker.read(checked(), [kept], lambda role: source.whole_column(role, needs, config.data))
+    validator = RowValidator(config, LabelUse(used="none"), spell_group=as_name)
+    validator.read(checked(), [kept], lambda role: source.whole_column(role, needs, config.data))
     if not batches:
         raise DataError(f"{source.name}: there are no rows. It needs one for each case.")
     frames, missing = zip(*kept.parts, strict=True)
-    pool = Pool(
+    pool = PoolRows(
         name=source.name,
         batches=batches,
         rows=pl.concat(frames),
@@ -143,14 +142,14 @@ def read_pool(
     return pool
 
 
-def _refuse_repeats(pool: Pool) -> None:
+def _refuse_repeats(pool: PoolRows) -> None:
     if len(repeated := ids.repeats_in(pl.Series(pool.hashes).sort())):
         column = pool.take(pool.hashes == repeated[0])["id"]
         keys = as_key(column.values)
         column.refuse(keys.is_duplicated(), "repeats an id", "An id names one row. Keep one row for each.")
 
 
-def refuse_shared_ids(pool: Pool, validation: Pool) -> None:
+def refuse_shared_ids(pool: PoolRows, validation: PoolRows) -> None:
     shared = pl.Series(pool.hashes).is_in(pl.Series(validation.hashes).implode()).to_numpy()
     if shared.any():
         column: Column = pool.take(shared)["id"]

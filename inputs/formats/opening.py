@@ -9,12 +9,11 @@ from pathlib import Path
 from signoff.errors import DataError
 from signoff.inputs.dataset import SourceFile
 from signoff.inputs.formats.csv_file import CsvFile
+from signoff.inputs.formats.detection import format_of
 from signoff.inputs.formats.frames import open_arrow, open_npy, open_parquet
 from signoff.inputs.formats.json_document import open_json
-from signoff.inputs.formats.options import FileOptions
 from signoff.inputs.formats.paths import file_errors, partitions_of
-from signoff.inputs.formats.signatures import format_of
-from signoff.inputs.formats.table import Table
+from signoff.inputs.formats.table import FileOptions, Table
 from signoff.inputs.formats.workbook import Workbook
 
 

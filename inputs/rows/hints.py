@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from signoff.inputs.columns.texts import as_class, as_text
-from signoff.inputs.pool import Pool
+from signoff.inputs.rows.pooled import PoolRows
 from signoff.metrics.core.cases import Ints
 
 _MOST_VALUES = 6
@@ -22,7 +22,7 @@ class Hints:
     by_agreement: bool = False  # whether the guess is the model's own answer
 
     @classmethod
-    def of(cls, validation: Pool) -> "Hints":
+    def of(cls, validation: PoolRows) -> "Hints":
         guesses = validation.column("proxy")
         counts = as_class(guesses).drop_nulls().rename("guess").value_counts()
         common = counts.sort("count", "guess", descending=[True, False])["guess"]
@@ -40,7 +40,7 @@ class Hints:
     def levels(self) -> int:
         return 1 + (2 if self.by_agreement else len(self.cuts) + 1 if self.cuts else len(self.values))
 
-    def for_rows(self, pool: Pool) -> Ints:
+    def for_rows(self, pool: PoolRows) -> Ints:
         guesses, other = pool.column("proxy"), self.levels - 1
         if self.cuts:
             numbers = _as_numbers(guesses)

@@ -13,7 +13,6 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import DataError
-from signoff.inputs.check import LabelUse
 from signoff.inputs.columns.calendar import Calendar
 from signoff.inputs.columns.column import Batch, length, rows_in, stacked_batches
 from signoff.inputs.columns.roles import NOT_DUE, Needs, find_columns, folded, needs_of
@@ -21,11 +20,12 @@ from signoff.inputs.columns.times import DAY, Times, day_at, seconds_at
 from signoff.inputs.columns.times import Every as Every
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, SourceFile
-from signoff.inputs.division import Division, calendar_of
-from signoff.inputs.formats.files import Hasher
+from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.formats.sources import Held, Source
-from signoff.inputs.load import is_spark_frame, open_source
-from signoff.inputs.reading import Reading
+from signoff.inputs.rows.divide import Division, calendar_of
+from signoff.inputs.rows.load import is_spark_frame, open_source
+from signoff.inputs.rows.reader import Reading
+from signoff.inputs.rows.validate import LabelUse
 from signoff.metrics.core.cases import Floats, Ints, Mask
 from signoff.phrases import counted
 

@@ -1,4 +1,4 @@
-"""From a configuration, and perhaps data in hand, to a `Dataset`."""
+"""Opens the sources that a configuration names, or data in hand, and reads them into a `Dataset`."""
 
 import math
 import os
@@ -12,20 +12,20 @@ from typing import Any
 import numpy as np
 
 from signoff.errors import ConfigError, SignoffError
-from signoff.inputs.columns.numbers import Numbers
+from signoff.inputs.columns.doubles import Numbers
 from signoff.inputs.columns.roles import Needs, needs_of
 from signoff.inputs.columns.times import DAY
 from signoff.inputs.config.data import TwoFiles
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset
-from signoff.inputs.division import SPLITS, Division, calendar_of
-from signoff.inputs.formats.files import Hasher
 from signoff.inputs.formats.frames import open_frame
-from signoff.inputs.formats.options import FileOptions
+from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.formats.sources import Files, Frame, Source
+from signoff.inputs.formats.table import FileOptions
 from signoff.inputs.formats.two_files import Joined
-from signoff.inputs.reading import Reading
-from signoff.inputs.sharing import Shared
+from signoff.inputs.rows.divide import SPLITS, Division, calendar_of
+from signoff.inputs.rows.reader import Reading
+from signoff.inputs.rows.targets import Shared
 from signoff.metrics.core.cases import MAX_CASES
 
 

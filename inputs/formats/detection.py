@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from signoff.errors import DataError
-from signoff.inputs.formats.options import FileOptions
+from signoff.inputs.formats.table import FileOptions
 from signoff.inputs.formats.text_file import open_bytes
 
 Format: TypeAlias = Literal["parquet", "arrow", "arrow stream", "npy", "workbook", "json", "csv"]

@@ -1,4 +1,4 @@
-"""Checks each batch, and hands its rows to the tally of their split."""
+"""Validates each batch, and hands its rows to the buffer of their split."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ import polars as pl
 
 from signoff.inputs.columns.chances import TopLabel, top_probability
 from signoff.inputs.columns.column import Batch, Column, length, rows_in
+from signoff.inputs.columns.doubles import PROBABILITY_SLACK, Numbers, ScoreType, score_type
 from signoff.inputs.columns.grid import snap
 from signoff.inputs.columns.labels import (
     BLANK,
@@ -20,7 +21,6 @@ from signoff.inputs.columns.labels import (
     blank_is_a_class,
     classes_in_order,
 )
-from signoff.inputs.columns.numbers import PROBABILITY_SLACK, Numbers, ScoreType, score_type
 from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, GROUP, NOT_DUE, TAG, is_score
 from signoff.inputs.columns.texts import NO_VALUE, as_class, as_group, as_hash, as_key, as_name, without
 from signoff.inputs.columns.vocabulary import Vocabulary, among, new_dictionary
@@ -28,7 +28,7 @@ from signoff.inputs.columns.weights import Strata, check_amounts, check_weights
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import MISSING_GROUP
 from signoff.inputs.messages import shown
-from signoff.inputs.tally import Tally
+from signoff.inputs.rows.merge import RowBuffer
 from signoff.metrics.core.cases import MAX_CASES, Floats, Mask
 
 MAX_GROUPS = 1_000
@@ -44,7 +44,7 @@ class LabelUse:
     by_class: bool = True  # weigh the classes to `prevalence`
 
 
-class RowChecker:
+class RowValidator:
     """Validates the rows of both splits, which share their codes and their limits."""
 
     def __init__(
@@ -99,7 +99,7 @@ class RowChecker:
     def read(
         self,
         batches: Iterator[list[Batch]],
-        tallies: list[Tally],
+        buffers: list[RowBuffer],
         whole_column: Callable[[str], Iterator[Column]],
     ) -> None:
         """Validate batches that have a part for each buffer. `whole_column` reads one role again."""
@@ -108,18 +108,18 @@ class RowChecker:
         def readers(role: str) -> Numbers:
             return Numbers(role, partial(whole_column, role))
 
-        strata = [Strata(self.data) for _ in tallies]
+        strata = [Strata(self.data) for _ in buffers]
         for parts in batches:
-            for part, tally, own_strata in zip(parts, tallies, strata, strict=True):
+            for part, buffer, own_strata in zip(parts, buffers, strata, strict=True):
                 if length(part):
-                    self._add(part, readers, tally, own_strata)
+                    self._add(part, readers, buffer, own_strata)
 
-    def _add(self, batch: Batch, readers: _Readers, tally: Tally, strata: Strata) -> None:
+    def _add(self, batch: Batch, readers: _Readers, buffer: RowBuffer, strata: Strata) -> None:
         weights = self._values("weight", batch["weight"], readers) if "weight" in batch else None
         if weights is not None and not (kept := weights.to_numpy() > 0).all():
             weightless = rows_in(batch, ~kept)
             self.weightless += weightless
-            tally.records += weightless
+            buffer.records += weightless
             if not kept.any():
                 return
             batch, weights = (
@@ -156,7 +156,7 @@ class RowChecker:
         values.pop("time", None)
         ids = values.pop("id", None)
         if ids is not None:
-            tally.add_ids(ids.drop_nulls())
+            buffer.add_ids(ids.drop_nulls())
         counts = values.pop("count").fill_null(1).to_numpy() if "count" in values else None
         if counts is not None and ids is not None and self.data.weight is None:
             batch["count"].refuse(
@@ -179,15 +179,15 @@ class RowChecker:
             )
         if repeats is None and (ids is not None or self.data.resolution):  # Spark probes its rows itself
             is_case = ~missing & values["label"].is_not_null().to_numpy()
-            self._probe(tally, ids, values, counts, is_case if counts is None else is_case & (counts > 0))
+            self._probe(buffer, ids, values, counts, is_case if counts is None else is_case & (counts > 0))
         for role in values.keys() & self.grids:
             values[role] = pl.Series(self._on_grid(values[role].to_numpy(), self.grids[role]))
-        tally.records += len(missing) if repeats is None else int(repeats.sum())
-        tally.add(pl.DataFrame(values), counts, missing)
+        buffer.records += len(missing) if repeats is None else int(repeats.sum())
+        buffer.add(pl.DataFrame(values), counts, missing)
 
     def _probe(
         self,
-        tally: Tally,
+        buffer: RowBuffer,
         ids: pl.Series | None,
         values: dict[str, pl.Series],
         counts: Floats | None,
@@ -196,10 +196,10 @@ class RowChecker:
         """Hash what identifies the rows and is not kept: their ids, and their scores before the grid."""
         if ids is not None:
             labels = values["label"].filter(kept) if self.data.task == "binary" else None
-            tally.id_prober.add(ids.filter(kept), labels)
+            buffer.id_prober.add(ids.filter(kept), labels)
         if self.data.resolution:
             each = None if counts is None else counts[kept].astype(np.int64)
-            tally.score_prober.add(values["score"].to_numpy()[kept], each)
+            buffer.score_prober.add(values["score"].to_numpy()[kept], each)
 
     def _values(self, role: str, column: Column, readers: _Readers) -> pl.Series:
         """Return a column's checked values, with null where one is missing."""

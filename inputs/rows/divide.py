@@ -9,9 +9,9 @@ import polars as pl
 
 from signoff.inputs.columns.calendar import Calendar
 from signoff.inputs.columns.column import Batch, Column, length, rows_in
-from signoff.inputs.columns.gaps import blanked
 from signoff.inputs.columns.ids import in_test_share
 from signoff.inputs.columns.labels import NamedClasses, one_class_each
+from signoff.inputs.columns.missing import blanked
 from signoff.inputs.columns.roles import Needs
 from signoff.inputs.columns.splits import JUDGED, WORDS, as_split
 from signoff.inputs.columns.texts import as_class, as_key
@@ -41,7 +41,7 @@ class Division:
         self.ignored = [0] * self.parts
 
     def batches(self) -> Iterator[list[Batch]]:
-        """Yield a batch for each split. Rows with none go with the validation rows, to be refused or dropped."""
+        """Yield a batch for each split. Rows with none go with the first, to be refused or dropped."""
         for batch, times, sides in self.sides():
             if sides is None:
                 yield [batch]
