@@ -8,20 +8,20 @@ from itertools import product
 
 import numpy as np
 
+from signoff.metrics.bounds.design import Design, IndependentRows, Stratified
+from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import MEASURE_NAMES
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.designs.design import Design, IndependentRows, Stratified
-from signoff.metrics.designs.estimator import Estimator
-from signoff.metrics.designs.sample import Sample
-from signoff.metrics.judging.differences import Rival
-from signoff.metrics.judging.gates import Judge, worst
-from signoff.metrics.sampling.claims import Part, claims_of
-from signoff.metrics.sampling.layout import Layout, edges_of
-from signoff.metrics.sampling.planning import Goal, Plan, Scored, plan
+from signoff.metrics.draw.aims import Part, claims_of
+from signoff.metrics.draw.layout import Layout, edges_of
+from signoff.metrics.draw.planning import Goal, Plan, Scored, plan
+from signoff.metrics.gates.differences import Rival
+from signoff.metrics.gates.results import Judge, worst
 
 DELTA = 0.05
 

@@ -11,9 +11,9 @@ from signoff.metrics.core.cases import Cases, Floats, LeftOut
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import Marks, Probe, ScoreProber
-from signoff.metrics.judging.copies import repeated_rows, suspicious_matches
-from signoff.metrics.judging.gaps import unevenness
-from signoff.metrics.judging.overlap import Sketch, score_sketches, shared_scores
+from signoff.metrics.screens.copies import repeated_rows, suspicious_matches
+from signoff.metrics.screens.overlap import Sketch, score_sketches, shared_scores
+from signoff.metrics.screens.unevenness import unevenness
 
 
 @dataclass(frozen=True)

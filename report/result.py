@@ -12,14 +12,14 @@ import polars as pl
 
 from signoff.errors import NotPassed
 from signoff.inputs.config.schema import Config, Model
+from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.choice.search import Optimum
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Assessment, Comparison
 from signoff.metrics.describe.calibration import Calibration
 from signoff.metrics.describe.ranking import Ranking
-from signoff.metrics.designs.outcome import Counts, Outcome
-from signoff.metrics.judging.gates import GateResult, Verdict
+from signoff.metrics.gates.results import GateResult, Verdict
 from signoff.report import exports
 from signoff.report.record.folder import replacing
 from signoff.report.record.thresholds import Tables

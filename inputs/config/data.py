@@ -21,6 +21,9 @@ from signoff.inputs.config.keys import (
 )
 from signoff.metrics.core.cases import Direction
 
+ANSWER_KEYS = ("correct", "prediction", "probabilities")  # the ways to give a model's answers
+
+Probabilities: TypeAlias = Annotated[dict[str, Text], Field(min_length=2)]
 _Several: TypeAlias = Annotated[tuple[str, ...], Field(min_length=1)]
 _Paths: TypeAlias = Annotated[str | _Several, BeforeValidator(as_paths)]
 
@@ -69,7 +72,7 @@ class Data(Keys):
     correct: Text | None = None
     prediction: Text | None = None
     """The predicted class. In a binary task, the score is then the probability of that class."""
-    probabilities: Annotated[dict[str, Text], Field(min_length=2)] | None = None
+    probabilities: Probabilities | None = None
     """Each class and the column of its probability."""
     id: Text | None = None
     cluster: Text | None = None
@@ -115,7 +118,7 @@ class Data(Keys):
 
     @property
     def scores_top_label(self) -> bool:
-        """Whether the score is the probability of whichever of two classes was predicted."""
+        """Say whether the score is the probability of whichever of two classes was predicted."""
         return self.task == "binary" and self.prediction is not None
 
     @property
@@ -124,13 +127,13 @@ class Data(Keys):
 
     @property
     def band_edges(self) -> tuple[float, ...]:
-        """In the order of flagging."""
+        """Return the edges in `drawn_by`, in the order of flagging."""
         edges = self.drawn_by if isinstance(self.drawn_by, tuple) else ()
         return tuple(sorted(set(edges), reverse=self.direction == "higher"))
 
     @property
     def divider(self) -> str | None:
-        """What divides one source into the two splits, if anything does."""
+        """Return what divides one source into the two splits, if anything does."""
         if self.test_share:
             return f"test_share = {self.test_share}"
         return f"test_from = {self.test_from}" if self.test_from else self.split

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from signoff.inputs.config.data import Data
+from signoff.inputs.config.data import ANSWER_KEYS, Data, Probabilities
 from signoff.inputs.config.keys import (
     Amount,
     Classes,
@@ -24,10 +24,7 @@ from signoff.inputs.config.keys import (
     as_number,
 )
 from signoff.inputs.config.limits import Constraints, Gates
-from signoff.metrics.core.costs import Prices
-from signoff.metrics.core.kinds import ONLY_IF_GATED, Kind, MeasureName
-from signoff.metrics.core.measures import Limit
-from signoff.metrics.designs.design import (
+from signoff.metrics.bounds.design import (
     ByClass,
     Clusters,
     Design,
@@ -36,6 +33,9 @@ from signoff.metrics.designs.design import (
     Stratified,
     Weighted,
 )
+from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.kinds import ONLY_IF_GATED, Kind, MeasureName
+from signoff.metrics.core.measures import Limit
 
 MAX_TARGETS = 50
 MAX_SECTION = 100_000  # bytes of a file, or characters of text
@@ -92,7 +92,7 @@ class Costs(Keys):
     unit: Annotated[str, Field(max_length=24)] | None = None
 
     def parts(self) -> tuple[dict[str, Decimal], dict[str, Decimal]]:
-        """Of each cost that is stated: what a case costs, and what each unit of its amount does."""
+        """Return, for each stated cost, what a case costs and what each unit of its amount does."""
         stated = {name: cost for name, cost in self if isinstance(cost, Decimal | ByAmount)}
         return (
             {name: cost.each if isinstance(cost, ByAmount) else cost for name, cost in stated.items()},
@@ -135,7 +135,7 @@ class Bounds(Keys):
 
     @property
     def delta(self) -> float:
-        """The error level of one bound."""
+        """Return the error level of one bound."""
         return self.alpha / self.sides / self.looks
 
 
@@ -205,8 +205,14 @@ class Target(Keys):
     """One of a model's several labels. Whatever it states replaces the configuration's, whole."""
 
     name: Name
-    score: Text
-    label: Text
+    score: Text | None = None
+    """Not needed with `probabilities`."""
+    label: Text | None = None
+    """Not needed with `correct`."""
+    correct: Text | None = None
+    """Any of `correct`, `prediction` and `probabilities` replaces all three in [data]."""
+    prediction: Text | None = None
+    probabilities: Probabilities | None = None
     positive: Classes | None = None
     negative: Texts | None = None
     costs: Costs | None = None
@@ -234,17 +240,19 @@ class Config(Keys):
     target: Annotated[tuple[Target, ...], Field(max_length=MAX_TARGETS)] = ()
 
     def with_data(self, **keys: Any) -> "Config":
-        """A copy with these keys of [data] replaced, and not checked again."""
+        """Return a copy with these keys of [data] replaced, and not checked again."""
         return self.model_copy(update={"data": self.data.model_copy(update=keys)})
 
     def by_target(self) -> dict[str, "Config"]:
-        """Each target's own configuration."""
+        """Return each target's own configuration."""
         found = {}
         for target in self.target:
             own = {key: value for key, value in target if value is not None and key != "name"}
             columns = {key: own.pop(key) for key in Data.model_fields.keys() & own}
             if "positive" in columns:
                 columns.setdefault("negative", None)
+            if columns.keys() & ANSWER_KEYS:
+                columns = dict.fromkeys(ANSWER_KEYS) | columns
             found[target.name] = self.with_data(**columns).model_copy(update=own | {"target": ()})
         return found
 
@@ -306,7 +314,7 @@ class Config(Keys):
 
     @property
     def gated_extras(self) -> tuple[MeasureName, ...]:
-        """The measures that are shown only because a gate names them."""
+        """Return the measures that are shown only because a gate names them."""
         return tuple(name for name in ONLY_IF_GATED if any(entry.name == name for entry in self.gate))
 
     @property

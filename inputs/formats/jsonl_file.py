@@ -10,11 +10,10 @@ import polars as pl
 
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Origin
-from signoff.inputs.columns.numbers import needs_its_text
+from signoff.inputs.columns.doubles import needs_its_text
 from signoff.inputs.formats import text_file
 from signoff.inputs.formats.json_values import DECODER, as_frame, is_nested
-from signoff.inputs.formats.options import FileOptions
-from signoff.inputs.formats.table import Block, Table, Wanted
+from signoff.inputs.formats.table import Block, FileOptions, Table, Wanted
 from signoff.inputs.formats.text_file import open_lines
 from signoff.inputs.messages import shown
 
@@ -22,7 +21,7 @@ KEYS_WITHIN = 1000  # lines
 
 
 def holds_nothing(line: str) -> bool:
-    """An empty line, or a comment."""
+    """Say whether a line is empty or a comment."""
     return not line.strip() or line.lstrip().startswith(("#", "//"))
 
 
@@ -81,7 +80,7 @@ class JsonLinesFile(Table):
 def _parse_regular(
     block: bytes, keys: dict[str, str], scores: set[int], scores_as: type[pl.DataType]
 ) -> pl.DataFrame | None:
-    """None wherever Polars may have hidden something."""
+    """Parse a block with Polars. Return None wherever that may have hidden something."""
     if not block.startswith(b"{"):
         return None
     schema = {key: scores_as if int(position) in scores else pl.String for key, position in keys.items()}

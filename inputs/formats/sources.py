@@ -5,18 +5,29 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from signoff.errors import DataError
 from signoff.inputs.columns.column import Batch, Column
-from signoff.inputs.columns.gaps import blanked
-from signoff.inputs.columns.numbers import ScoreType
+from signoff.inputs.columns.doubles import ScoreType
+from signoff.inputs.columns.missing import blanked
 from signoff.inputs.columns.roles import Needs
 from signoff.inputs.columns.times import Every
 from signoff.inputs.config.data import Data
 from signoff.inputs.formats.ahead import ahead
-from signoff.inputs.formats.files import Hasher, open_file
-from signoff.inputs.formats.options import FileOptions
+from signoff.inputs.formats.opening import Hasher, open_file
 from signoff.inputs.formats.paths import file_errors, find_files
-from signoff.inputs.formats.table import Table
+from signoff.inputs.formats.table import FileOptions, Table
 from signoff.inputs.messages import joined, printable
+
+MAX_ENTRIES = 50_000_000  # that are held of one split
+
+
+def too_many_entries(name: str) -> DataError:
+    return DataError(
+        f"{name}: more than {MAX_ENTRIES:,} distinct combinations of score, label, cluster, groups, weight "
+        "and amount. "
+        "Set `resolution` in [data], such as 1e-6, or a coarser one, and in [baseline] too; "
+        "or use fewer of those columns."
+    )
 
 
 class Source(ABC):
@@ -29,7 +40,6 @@ class Source(ABC):
         self.scored_from: set[Path] = set()  # the files that have given it scores
         self.header: dict[str, None] = {}  # the names of the columns that it has met so far
         self.settled_until = math.inf  # later rows are left out, so Spark must not merge them with others
-        self.every: Every | None = None  # nor may it merge the rows of two periods
 
     @property
     def score_types(self) -> set[ScoreType]:
@@ -38,7 +48,10 @@ class Source(ABC):
 
     @abstractmethod
     def batches(self, needs: Needs) -> Iterator[Batch]:
-        """May be called again, to find the lines of a fault that only the whole reveals."""
+        """Yield the rows. This may be called again, to find the lines of a fault in the whole."""
+
+    def keep_periods_apart(self, every: Every | None) -> None:  # noqa: B027
+        """Tell a source that tallies its rows that they will be divided into months or weeks."""
 
     def ahead_of(self, role: str, needs: Needs) -> Iterator[Batch]:
         """Yield every row's value for one role, before or while the rows are read."""

@@ -18,22 +18,20 @@ from pyspark.sql import DataFrame, types
 from pyspark.sql import functions as sql
 
 from signoff.errors import ConfigError, DataError
-from signoff.inputs import tally
 from signoff.inputs.columns.column import Batch, Column, Origin
+from signoff.inputs.columns.doubles import EXACT_INTEGERS, PROBABILITY_SLACK, ScoreType
 from signoff.inputs.columns.grid import reach, snap_within_reach
 from signoff.inputs.columns.ids import REPEAT_REMEDY, SPLIT_PARTS, SPLIT_SALT, IdProber
 from signoff.inputs.columns.labels import BLANK, NamedClasses, blank_is_a_class, classes_in_order
-from signoff.inputs.columns.numbers import EXACT_INTEGERS, PROBABILITY_SLACK, ScoreType
 from signoff.inputs.columns.roles import CLASS, Needs
 from signoff.inputs.columns.splits import JUDGED, WORDS
-from signoff.inputs.columns.texts import NO_VALUE, WHOLE_WITH_ZEROS
-from signoff.inputs.columns.times import DAY, seconds_at
+from signoff.inputs.columns.texts import NO_VALUE, WHOLE_WITH_ZEROS, as_class
+from signoff.inputs.columns.times import DAY, Every, seconds_at
 from signoff.inputs.config.schema import Config
-from signoff.inputs.formats import spark_probes
-from signoff.inputs.formats.sources import Source
+from signoff.inputs.formats.sources import MAX_ENTRIES, Source, too_many_entries
 from signoff.inputs.formats.spark_columns import by_role, trimmed
 from signoff.inputs.messages import SHOWN, listed, reason, shown
-from signoff.metrics.core.probes import Precision, Probe
+from signoff.metrics.core.probes import LABEL_BUCKETS, PROBE_SIZE, ROUNDED_UP_TO, Precision, Probe, Prober
 
 
 class SparkFrame(Source):
@@ -42,6 +40,7 @@ class SparkFrame(Source):
     def __init__(self, frame: DataFrame, name: str, config: Config, needs: Needs, draft: bool) -> None:
         super().__init__(name)
         self.data, self.needs = data, needs = config.data, needs
+        self._every: Every | None = None
         self.baseline_grid = config.baseline.resolution if config.baseline else None
         if data.scores_top_label and data.resolution:
             raise ConfigError(
@@ -99,7 +98,7 @@ class SparkFrame(Source):
         )
 
     def _is_counted(self, test: bool) -> Expression:
-        """The rows that the driver will keep in a split."""
+        """Select the rows that the driver will keep in a split."""
         counted = (self.is_test == test) & self._is_settled & ~self._in_split("train")
         if self.data.weight:
             counted &= ~self.columns["weight"].try_cast("double").eqNullSafe(0)
@@ -120,7 +119,7 @@ class SparkFrame(Source):
     def _period(self) -> Expression:
         """Return a value that only the rows of one month or one week share, by their day in UTC."""
         day = sql.date_from_unix_date(sql.floor(self.time / DAY).cast("int"))
-        return sql.trunc(day, self.every) if self.every else sql.lit(True)
+        return sql.trunc(day, self._every) if self._every else sql.lit(True)
 
     def ahead_of(self, role: str, needs: Needs) -> Iterator[Batch]:
         """Yield only the last time of each day, with its number of rows, as the tally depends on those."""
@@ -155,8 +154,14 @@ class SparkFrame(Source):
             for series in rows
         }
 
+    def keep_periods_apart(self, every: Every | None) -> None:
+        """Merge no rows of two periods, and refuse an id that is repeated within one."""
+        self._every = every
+        if self.data.id:
+            self._unique_ids(test=False)
+
     def count_shared_ids(self, last: "SparkFrame", two_splits: bool) -> int:
-        """Refuses a repeated id. `last` holds the test rows: another frame, or this one if it is split."""
+        """Count the ids in both splits, and refuse a repeat in one. `last` holds the test rows."""
         first = self._unique_ids(test=False)
         if not two_splits:
             return 0
@@ -165,7 +170,7 @@ class SparkFrame(Source):
             return first.join(second, "id").count()
 
     def probe(self, ids: IdProber, *, test: bool, rows: int) -> dict[Precision, Probe]:
-        """Fills `ids`, and returns the probes of the scores if the tally has them only on a grid."""
+        """Fill `ids`, and return the probes of the scores if the tally has them only on a grid."""
         score = (
             self._top_probability() if self.data.probabilities else self.columns["score"].try_cast("double")
         )
@@ -181,21 +186,23 @@ class SparkFrame(Source):
         )
         with self._errors():
             if self.data.id:
-                spark_probes.probe_ids(
-                    kept, self._key("id"), label if self.data.task == "binary" else None, ids
-                )
-            return spark_probes.probe_scores(kept, score, count, rows) if self.data.resolution else {}
+                _probe_ids(kept, self._key("id"), label if self.data.task == "binary" else None, ids)
+            return _probe_scores(kept, score, count, rows) if self.data.resolution else {}
 
     def _unique_ids(self, test: bool) -> DataFrame:
-        ids = self.frame.filter(self._is_counted(test)).select(self._key("id").alias("id")).dropna()
+        ids = (
+            self.frame.filter(self._is_counted(test))
+            .select(self._key("id").alias("id"), self._period.alias("period"))
+            .dropna()
+        )
         with self._errors():
-            repeated = ids.groupBy("id").count().filter("count > 1").orderBy("id").take(SHOWN)
+            repeated = ids.groupBy("id", "period").count().filter("count > 1").orderBy("id").take(SHOWN)
         if repeated:
             raise DataError(
                 f"{self.name}: column {shown(self.needs['id'])} repeats an id: "
                 f"{listed([row.id for row in repeated])}. {REPEAT_REMEDY}"
             )
-        return ids
+        return ids.drop("period")
 
     @cached_property
     def _tally(self) -> pl.DataFrame:
@@ -219,11 +226,9 @@ class SparkFrame(Source):
             counted = grouped.agg(*(total.alias(name) for name, total in totals.items()))
             counted = counted.select(*(f"k{at}" for at in range(len(keys))), *totals)
             # In one pass, as some hosts allow no caching.
-            rows = pl.DataFrame(
-                counted.limit(tally.MAX_ENTRIES + 1).toArrow().rename_columns([*keys, *totals])
-            )
-        if len(rows) > tally.MAX_ENTRIES:
-            raise tally.too_many_entries(self.name)
+            rows = pl.DataFrame(counted.limit(MAX_ENTRIES + 1).toArrow().rename_columns([*keys, *totals]))
+        if len(rows) > MAX_ENTRIES:
+            raise too_many_entries(self.name)
         return rows.with_columns(_as_times(rows[name]) for name in totals if name != "repeats")
 
     def _on_grid(self, score: Expression, kind: types.DataType, resolution: Decimal | None) -> Expression:
@@ -246,7 +251,7 @@ class SparkFrame(Source):
         return sql.when(plain, snapped.cast(carrier)).otherwise(score.cast(carrier))
 
     def _top_class(self) -> dict[str, Expression]:
-        """The score is null if any probability is missing, and the offending one if any is out of range."""
+        """Select the top class and its score. A missing or faulty probability stands in for that."""
         classes = classes_in_order(self.data)
         for role in (CLASS + name for name in classes.values()):
             if not isinstance(self.types[role], types.NumericType):
@@ -306,3 +311,38 @@ def _as_times(seconds: pl.Series) -> pl.Series:
 
 def _is_float(kind: types.DataType) -> bool:
     return isinstance(kind, types.FloatType | types.DoubleType)
+
+
+def _probe_ids(frame: DataFrame, key: Expression, label: Expression | None, into: IdProber) -> None:
+    """Probe the ids in Spark, with the very hashes that a file gets."""
+    frame = frame.filter(key.isNotNull())
+    _smallest(frame, key, sql.lit(1), into.prober)
+    if label is not None:
+        hashed = sql.xxhash64(key)
+        sign = sql.when(hashed.bitwiseAND(LABEL_BUCKETS) != 0, 1).otherwise(-1)
+        grouped = frame.groupBy(label.alias("label"), hashed.bitwiseAND(LABEL_BUCKETS - 1).alias("bucket"))
+        sums = pl.DataFrame(grouped.agg(sql.sum(sign).alias("sign")).toArrow())
+        into.sums.append(sums.with_columns(as_class(sums["label"]).alias("label")))
+
+
+def _probe_scores(
+    frame: DataFrame, score: Expression, count: Expression, rows: int
+) -> dict[Precision, Probe]:
+    scaled = score * 1e4 + 0.5
+    keys: dict[Precision, Expression] = {
+        # Spark's floor gives an integer, and a double this large is whole already.
+        "rounded": sql.when(sql.abs(scaled) < 2.0**53, sql.floor(scaled).cast("double")).otherwise(scaled),
+        "float32": score.cast("float").cast("double"),
+        "exact": score,
+    }
+    if rows > ROUNDED_UP_TO:
+        del keys["rounded"]
+    return {precision: _smallest(frame, key, count, Prober()).probe() for precision, key in keys.items()}
+
+
+def _smallest(frame: DataFrame, key: Expression, count: Expression, into: Prober) -> Prober:
+    counted = frame.groupBy(sql.xxhash64(key).alias("hash")).agg(sql.sum(count).alias("rows"))
+    # Spark's hashes are signed. One more than a probe holds tells it that there are others.
+    found = counted.orderBy(sql.col("hash") < 0, "hash").limit(PROBE_SIZE + 1).toArrow()
+    into.add(found["hash"].to_numpy().view(np.uint64), found["rows"].to_numpy())
+    return into

@@ -8,8 +8,8 @@ from pyspark.sql import DataFrame, types
 from pyspark.sql import functions as sql
 
 from signoff.errors import DataError
-from signoff.inputs.columns.gaps import NEVER_MISSING, NO_LABEL, as_numbers
 from signoff.inputs.columns.labels import blank_is_a_class
+from signoff.inputs.columns.missing import NEVER_MISSING, NO_LABEL, as_numbers
 from signoff.inputs.columns.nested import SPARK_VECTOR, Steps
 from signoff.inputs.columns.roles import TWINS_REMEDY, Needs, find_columns
 from signoff.inputs.config.data import Data
@@ -17,7 +17,7 @@ from signoff.inputs.messages import shown
 
 
 def by_role(frame: DataFrame, needs: Needs, data: Data, source: str) -> DataFrame:
-    """One column for each of `needs`, in that order, called c0, c1 and so on, as names may hold dots."""
+    """Select a column for each of `needs`, called c0, c1 and so on, as names may hold dots."""
     found, fields = find_columns(needs, frame.columns, source), frame.schema.fields
     frame = frame.toDF(*(f"given{at}" for at in range(len(fields))))
     columns = []

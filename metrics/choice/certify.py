@@ -7,13 +7,13 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from signoff.metrics.bounds.binomial import at_most, most_events
 from signoff.metrics.choice.region import rate_counts
 from signoff.metrics.core.cases import Floats, Ints, Mask
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import Kind
 from signoff.metrics.core.measures import RATES, Limit
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.designs.binomial import at_most, most_events
 
 Runs: TypeAlias = tuple[tuple[int, int], ...]  # first and last candidate of each unbroken stretch
 Search: TypeAlias = Literal["staircase", "sgr"]

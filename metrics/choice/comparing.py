@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from signoff.metrics.bounds import hoeffding
 from signoff.metrics.choice.normal_model import Clustering, Gaps, Part, together
 from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.measures import Limit, Measure, f1_at, measure
-from signoff.metrics.designs import hoeffding
 
 
 @dataclass(frozen=True, kw_only=True)

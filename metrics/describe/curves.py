@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from signoff.metrics.bounds.binomial import upper_bound
 from signoff.metrics.choice.region import rate_values
 from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import Action
@@ -15,7 +16,6 @@ from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import Kind
 from signoff.metrics.core.policy import Policy, second_cut
 from signoff.metrics.core.pricing import Pricing
-from signoff.metrics.designs.binomial import upper_bound
 
 COLUMNS = 160
 

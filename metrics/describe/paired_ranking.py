@@ -15,7 +15,7 @@ from signoff.metrics.core.counts import CountTable, in_order
 from signoff.metrics.core.estimate import Standing
 from signoff.metrics.core.steps import Steps
 from signoff.metrics.describe.ranking import Ranker, Ranking, widening
-from signoff.metrics.judging.contrasts import Difference
+from signoff.metrics.gates.contrasts import Difference
 
 _BITS = 31  # hold any place
 _LOW = 2**_BITS - 1

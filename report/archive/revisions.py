@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from signoff.errors import StoredError
-from signoff.metrics.judging.gates import Verdict
+from signoff.metrics.gates.results import Verdict
 from signoff.report.archive import folders
 from signoff.report.archive.signatures import Signature, signatures
 from signoff.report.record.canonical import well_formed

@@ -7,7 +7,7 @@ from typing import Any
 from signoff.inputs.config.schema import Config
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.judging.overlap import Sketch
+from signoff.metrics.screens.overlap import Sketch
 from signoff.report.ledger.entry import Attempt, SampleMark, SeenRows
 from signoff.report.ledger.recognition import Recogniser
 from signoff.report.record.canonical import digest

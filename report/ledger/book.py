@@ -14,8 +14,8 @@ from signoff.errors import OutputError, StoredError
 from signoff.inputs.dataset import SourceFile
 from signoff.metrics.choice.edges import in_the_gaps
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.judging.gates import worst
-from signoff.metrics.judging.overlap import FALSE_ALARM
+from signoff.metrics.gates.results import worst
+from signoff.metrics.screens.overlap import FALSE_ALARM
 from signoff.report.ledger.attempt import as_one_run, attempt_of
 from signoff.report.ledger.entry import Attempt, SampleMark, SeenRows, Sketches
 from signoff.report.ledger.mending import mendable_fault

@@ -6,8 +6,8 @@ from typing import Literal
 
 from signoff.metrics.core.counts import RowsDigest
 from signoff.metrics.core.probes import Precision
-from signoff.metrics.judging.gates import Verdict
-from signoff.metrics.judging.overlap import Sketch
+from signoff.metrics.gates.results import Verdict
+from signoff.metrics.screens.overlap import Sketch
 from signoff.report.study.basis import EvidenceLevel
 from signoff.report.study.draw import Round
 

@@ -2,8 +2,8 @@
 
 from typing import TypeAlias
 
+from signoff.metrics.bounds.binomial import beta_exceeds
 from signoff.metrics.core.cells import CLEARED, WRONG, Cell
-from signoff.metrics.designs.binomial import beta_exceeds
 from signoff.report.ledger.entry import Attempt
 from signoff.report.study.judgement import Findings
 

@@ -10,13 +10,13 @@ import polars as pl
 import polars.selectors as cs
 
 from signoff.errors import StoredError
+from signoff.metrics.bounds.outcome import Counts
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import RATES
 from signoff.metrics.core.pricing import Pricing
 from signoff.metrics.core.scale import Scale
-from signoff.metrics.designs.outcome import Counts
 from signoff.report.record.manifest import RESULT, of_target
 from signoff.report.record.schema.record import Findings
 

@@ -7,13 +7,13 @@ from itertools import permutations
 from typing import Literal, TypeAlias
 
 from signoff.inputs.config.schema import Config
+from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import HIGHER_IS_BETTER, Limit, Side
 from signoff.metrics.describe.groups import RankedGroup, worst_first
-from signoff.metrics.designs.sample import Sample
-from signoff.metrics.judging.contrasts import error_rate, joint_cells
-from signoff.metrics.judging.gates import GateResult
+from signoff.metrics.gates.contrasts import error_rate, joint_cells
+from signoff.metrics.gates.results import GateResult
 from signoff.report.study.assumptions import blind
 from signoff.report.study.costing import Costing, costing
 from signoff.report.study.judgement import Findings

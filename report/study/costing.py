@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from signoff.metrics.bounds.outcome import Outcome, with_reviews_as
+from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.cells import (
     ABSTAINED,
     ANSWERED,
@@ -16,8 +18,6 @@ from signoff.metrics.core.cells import (
 )
 from signoff.metrics.core.measures import RATES
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.designs.outcome import Outcome, with_reviews_as
-from signoff.metrics.designs.sample import Sample
 from signoff.report.study.judgement import Findings
 
 _WORKLOAD = {

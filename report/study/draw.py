@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from signoff.inputs.proxy import Hints
+from signoff.inputs.rows.hints import Hints
+from signoff.metrics.bounds.strata import Stratum
 from signoff.metrics.core.cases import Ints, Mask, blocks
 from signoff.metrics.core.counts import RowsDigest
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import Hashes, Probe
-from signoff.metrics.designs.strata import Stratum
-from signoff.metrics.sampling.planning import Plan
+from signoff.metrics.draw.planning import Plan
 
 SET_ASIDE_ONE_IN = 10
 AGAIN = "Undo that, or draw anew with `signoff sample --again`, which the ledger counts as another attempt."

@@ -6,7 +6,9 @@ from typing import Any, Literal, TypeAlias
 
 from signoff.inputs.config.schema import Config, Model
 from signoff.inputs.dataset import Timing
-from signoff.inputs.periods import Every
+from signoff.inputs.rows.periods import Every
+from signoff.metrics.bounds.design import DesignName
+from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.choice.search import Optimum
 from signoff.metrics.choice.selection import Selection
 from signoff.metrics.core.costs import Prices
@@ -21,12 +23,10 @@ from signoff.metrics.describe.picture import Picture
 from signoff.metrics.describe.prevalence import AtPrevalence
 from signoff.metrics.describe.ranking import Ranking
 from signoff.metrics.describe.sensitivity import PriceRange, PriceScenario
-from signoff.metrics.designs.design import DesignName
-from signoff.metrics.designs.outcome import Counts, Outcome
-from signoff.metrics.judging.differences import Gap
-from signoff.metrics.judging.drift import ScoreSpread, Shift
-from signoff.metrics.judging.gates import GateResult, Verdict
-from signoff.metrics.judging.samples import Samples
+from signoff.metrics.gates.differences import Gap
+from signoff.metrics.gates.results import GateResult, Verdict
+from signoff.metrics.gates.samples import Samples
+from signoff.metrics.screens.drift import ScoreSpread, Shift
 from signoff.report.study.assumptions import Assumption
 from signoff.report.study.basis import EvidenceLevel, Freeze, Labels, RowFlaws, RowUse
 from signoff.report.study.choose import Outlook

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal, get_args
 
 from signoff.inputs.config.schema import Config, Model
-from signoff.metrics.judging.gates import WORST_FIRST, Verdict, worst
+from signoff.metrics.gates.results import WORST_FIRST, Verdict, worst
 from signoff.phrases import natural_order
 from signoff.report.record import digests
 from signoff.report.record.schema import record as stored

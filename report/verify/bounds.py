@@ -6,17 +6,17 @@ from functools import partial
 from typing import Any, TypeAlias, cast
 
 from signoff.inputs.config.schema import Config
+from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import MEASURE_NAMES, MeasureName
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.describe.assessment import Assessment, Comparison
 from signoff.metrics.describe.prevalence import at_prevalence
-from signoff.metrics.designs.estimator import Estimator
-from signoff.metrics.designs.sample import Sample
-from signoff.metrics.judging.contrasts import compare_decisions
-from signoff.metrics.judging.differences import largest_gap
-from signoff.metrics.judging.drift import followed
-from signoff.metrics.judging.samples import Samples
+from signoff.metrics.gates.contrasts import compare_decisions
+from signoff.metrics.gates.differences import largest_gap
+from signoff.metrics.gates.samples import Samples
+from signoff.metrics.screens.drift import followed
 from signoff.report.record.schema import claims
 from signoff.report.record.schema.commentary import Assumption
 from signoff.report.record.schema.record import Findings

@@ -8,8 +8,8 @@ from signoff.metrics.choice.certify import certifies
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Limit, needs_labels
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.judging.gates import worst
-from signoff.metrics.judging.samples import Samples
+from signoff.metrics.gates.results import worst
+from signoff.metrics.gates.samples import Samples
 from signoff.report.record.schema import claims
 from signoff.report.record.schema.record import Findings, Period, Record, Watch
 from signoff.report.verify.bounds import BoundChecker, holds, tighter

@@ -9,6 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
+from signoff.metrics.bounds.design import Clusters, IndependentRows
+from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
@@ -16,8 +18,6 @@ from signoff.metrics.core.kinds import MEASURE_NAMES
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.ranking import Ranker
-from signoff.metrics.designs.design import Clusters, IndependentRows
-from signoff.metrics.designs.estimator import Estimator
 
 KINDS = ("threshold", "band", "selective")
 CELL_NAMES = ("tp", "fp", "held_positive", "held_negative", "fn", "tn")

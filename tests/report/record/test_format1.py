@@ -95,9 +95,9 @@ def test_the_constants_of_today_do_not_reach_it(project, monkeypatch):
         ("describe.groups.confusions", (1,)),
     ):
         monkeypatch.setattr(f"signoff.metrics.{function}.__defaults__", defaults)
-    monkeypatch.setattr("signoff.metrics.judging.remedies.PLANNED_POWER", 0.5)
+    monkeypatch.setattr("signoff.metrics.gates.remedies.PLANNED_POWER", 0.5)
     monkeypatch.setattr("signoff.metrics.describe.calibration.ENOUGH_CASES", 0)
-    monkeypatch.delattr("signoff.metrics.designs.design.Design.estimate")
+    monkeypatch.delattr("signoff.metrics.bounds.design.Design.estimate")
     monkeypatch.delattr("numpy.random.default_rng")
     for report in KNOWN:
         assert project.run("verify", STORED / report, "--recompute", config_of(report)).status == 0

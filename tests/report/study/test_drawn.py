@@ -7,7 +7,7 @@ import pytest
 from support.projects import rows, with_ids
 
 import signoff
-from signoff.metrics.sampling.allocation import Allocation
+from signoff.metrics.draw.allocation import Allocation
 
 VALIDATION, TRUTH = with_ids(rows(1, 400, digits=6)), with_ids(rows(2, 1000, digits=6), 10_000)
 CONFIG = {

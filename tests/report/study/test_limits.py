@@ -7,11 +7,11 @@ import pytest
 from support.projects import rows
 
 import signoff
+from signoff.metrics.bounds.design import Stratified, Weighted
+from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.strata import Stratum
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.measures import RATES
-from signoff.metrics.designs.design import Stratified, Weighted
-from signoff.metrics.designs.sample import Sample
-from signoff.metrics.designs.strata import Stratum
 
 FIXED = {"policy": {"threshold": 0.5}}
 RIVAL = FIXED | {"baseline": {"score": "old", "threshold": 0.5}}

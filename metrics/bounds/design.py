@@ -1,0 +1,157 @@
+"""How the rows were drawn. A design bounds any measure of a sample."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import ClassVar, Literal, TypeAlias
+
+from signoff.metrics.bounds import means, strata
+from signoff.metrics.bounds.means import Bounds
+from signoff.metrics.bounds.sample import NOTHING, Sample
+from signoff.metrics.core.cells import UNLABELLED, Action, Cell
+from signoff.metrics.core.estimate import Estimate, Standing, rounded
+from signoff.metrics.core.measures import Measure
+
+DesignName: TypeAlias = Literal["independent", "clustered", "weighted", "by-class", "stratified"]
+
+
+class Design(ABC):
+    """Nothing here has a default, so a new design cannot inherit a claim."""
+
+    name: ClassVar[DesignName]
+    # Certificates, McNemar's test and the intervals for AP and AUC hold for nothing else.
+    plain_rows: ClassVar[bool]
+
+    @abstractmethod
+    def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
+        """Of a measure whose mean is defined."""
+
+    def counted_on(self, sample: Sample, measure: Measure) -> tuple["Design", Sample]:
+        """Return the rows on which a measure is taken, and how those were drawn."""
+        return self, sample
+
+    def mean(self, sample: Sample, measure: Measure) -> Fraction | None:
+        sample = self.counted_on(sample, measure)[1]
+        return strata.mean(sample.strata, measure) if sample.strata else sample.exact_mean(measure)
+
+    def estimate(self, sample: Sample, measure: Measure, delta: float, *, supported: bool) -> Estimate:
+        """`supported` says that no assumption of the bounds is known to be false."""
+        design, sample = self.counted_on(sample, measure)
+        measure, value = measure.within(range(len(sample.cells))), rounded(self.mean(sample, measure))
+        events = [cell for cell, worth in measure.worth.items() if worth == 1]
+        found = Bounds(
+            None, None, "clopper-pearson/1" if design.plain_rows else "gaffke/1", design.plain_rows
+        )
+        if value is not None:
+            found = design.bounds(sample, measure, delta)
+            assert found.lower is not None and found.upper is not None
+            found = found._replace(lower=min(found.lower, value), upper=max(found.upper, value))
+        standing = Standing.GUARANTEED if found.guaranteed else Standing.APPROXIMATE
+        return Estimate(
+            k=sample.count(events) if measure.is_rate else None,
+            n=sample.count(measure.worth),
+            value=value,
+            delta=delta,
+            standing=standing if supported else Standing.NOMINAL,
+            **{name: field for name, field in found._asdict().items() if name != "guaranteed"},
+        )
+
+
+@dataclass(frozen=True)
+class IndependentRows(Design):
+    name, plain_rows = "independent", True
+
+    def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
+        return means.of_units(sample, measure, delta)
+
+
+@dataclass(frozen=True)
+class Clusters(Design):
+    name, plain_rows = "clustered", False
+    max_cluster: int | None = None
+
+    def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
+        return means.of_units(sample, measure, delta, self.max_cluster)
+
+
+@dataclass(frozen=True)
+class Weighted(Design):
+    """Each row, or each cluster, was drawn on its own with a known chance."""
+
+    name, plain_rows = "weighted", False
+    max_cluster: int | None = None
+
+    def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
+        return means.of_units(sample, measure, delta, self.max_cluster)
+
+
+@dataclass(frozen=True)
+class ByClass(Design):
+    """So many of each class were drawn, and the prevalence in service is known."""
+
+    name, plain_rows = "by-class", False
+    max_cluster: int | None = None
+
+    def counted_on(self, sample: Sample, measure: Measure) -> tuple[Design, Sample]:
+        """A row with no label has no class, and so no weight. A measure that takes in such rows counts all alike."""
+        weighed = len(sample.sizes.weights if sample.sizes else sample.cells)
+        if weighed == len(sample.cells):
+            return self, sample
+        if max(measure.worth) < weighed:
+            return self, sample.first_cells(weighed)
+        return Clusters(self.max_cluster) if sample.clusters else IndependentRows(), replace(
+            sample, sizes=None
+        )
+
+    def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
+        assert sample.sizes
+        classes = means.cells_by_class(sample)
+        if any(measure.worth.keys() <= set(cells) for cells in classes):
+            return means.of_units(sample, measure, delta, self.max_cluster)
+        if sample.clusters or sum(sample.sizes.weights) < sample.sizes.scale.total:
+            # Clusters and groups have no class sizes of their own, so the weights stand in for those.
+            return means.of_units(sample, measure, delta, self.max_cluster)._replace(guaranteed=False)
+        return means.by_class(sample, measure, delta)
+
+
+@dataclass(frozen=True)
+class Stratified(Design):
+    """Rows were drawn from a pool for labelling. `others` is how the validation rows were drawn."""
+
+    name, plain_rows = "stratified", False
+    others: Design
+
+    def counted_on(self, sample: Sample, measure: Measure) -> tuple[Design, Sample]:
+        """A measure that needs no label is counted on every row of the pool."""
+        needs_no_label = len(sample.cells) == len(Cell) and UNLABELLED[Action.FLAG] in measure.worth
+        if not (sample.strata and needs_no_label):
+            return self, sample
+        by_action = (sum(s.rows for s in sample.strata if s.cells[0] in action.cells) for action in Action)
+        return IndependentRows(), Sample((*NOTHING.cells, *by_action))
+
+    def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
+        if not sample.strata:  # such as a true class, of which the pool's rows cannot be counted
+            return self.others.bounds(sample, measure, delta)._replace(guaranteed=False)
+        return Bounds(*strata.bounds(sample.strata, measure, delta), "gaffke/1", guaranteed=True)
+
+
+@dataclass(frozen=True)
+class LevelByLevel(Design):
+    """Independent rows or clusters, bounded by the methods of revision 0."""
+
+    name, plain_rows = "independent", False
+
+    def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
+        return means.level_by_level(sample, measure, delta)
+
+
+def design_of(sample: Sample) -> Design:
+    """For a sample from another report, whose settings are not at hand."""
+    scale = sample.sizes.scale if sample.sizes else None
+    if sample.strata:
+        return Stratified(Weighted())
+    if scale and scale.weight_unit:
+        return Weighted()
+    if scale and scale.heaviest != ((1, 1),):
+        return ByClass()
+    return Clusters() if sample.clusters else IndependentRows()

@@ -1,0 +1,1 @@
+"""Judges gates on their bounds, and says what would settle one that is open."""

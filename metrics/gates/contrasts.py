@@ -1,0 +1,84 @@
+"""This model's decisions against a baseline's, on the same rows. A difference is this minus that."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import product
+
+from signoff.metrics.bounds.binomial import at_most
+from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.core.cells import UNLABELLED, WRONG, Action, Cell
+from signoff.metrics.core.estimate import Estimate
+from signoff.metrics.core.kinds import KINDS, Kind
+from signoff.metrics.core.measures import Measure, measure
+
+# The cells of a joint sample, in order: where a case lands under this model, and under the baseline.
+_SAME_TRUTH: list[tuple[int, int]] = [(own, own.under(action)) for own, action in product(Cell, Action)]
+_OWN_ANSWERS: list[tuple[int, int]] = list(product(Cell, Cell))  # each may be right where the other is wrong
+_UNLABELLED = list(product(UNLABELLED.values(), UNLABELLED.values()))
+_LAYOUTS = {
+    len(layout): layout
+    for labelled in (_SAME_TRUTH, _OWN_ANSWERS)
+    for layout in (labelled, labelled + _UNLABELLED)
+}
+
+
+def joint_cells(joint: Sample) -> list[tuple[int, int]]:
+    return _LAYOUTS[len(joint.cells)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference(Estimate):
+    difference: float | None = None  # the value, under the name that result.json gives it
+    z: float | None = None
+    p: float | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "difference", self.value)
+
+
+@dataclass(frozen=True)
+class McNemar:
+    only_model_wrong: int
+    only_baseline_wrong: int
+    p: float | None  # None unless the rows are plain
+
+
+@dataclass(frozen=True)
+class Decisions:
+    cost: Difference  # means per case
+    errors: Difference
+    mcnemar: McNemar
+
+
+def margins(joint: Sample) -> tuple[Sample, Sample]:
+    """This model's sample, and the baseline's."""
+    own, other = zip(*joint_cells(joint), strict=True)
+    return joint.merged(list(own), max(own) + 1), joint.merged(list(other), max(other) + 1)
+
+
+def paired(measure: Measure, joint: Sample) -> Measure:
+    """A measure with a fixed denominator, as a difference over the joint cells."""
+    cells = joint_cells(joint)
+    worth, per_amount = (
+        {at: part[own] - part[other] for at, (own, other) in enumerate(cells) if {own, other} <= part.keys()}
+        for part in (measure.worth, measure.per_amount)
+    )
+    return Measure(worth, per_amount=per_amount, by_amount=measure.by_amount)
+
+
+def error_rate(kind: Kind) -> Measure:
+    return Measure({cell: Fraction(cell in WRONG) for cell in KINDS[kind].cells})
+
+
+def compare_decisions(joint: Sample, estimator: Estimator) -> Decisions:
+    extra_error = paired(error_rate(estimator.prices.kind), joint)
+    worse, better = (
+        joint.count(cell for cell, extra in extra_error.worth.items() if extra == sign) for sign in (1, -1)
+    )
+    p = min(1.0, 2 * float(at_most(min(worse, better), worse + better, 0.5)))
+    cost, errors = (
+        Difference(**vars(estimator.like("cost", extra, joint)))
+        for extra in (paired(measure("cost", estimator.prices), joint), extra_error)
+    )
+    return Decisions(cost, errors, McNemar(worse, better, p if estimator.design.plain_rows else None))
