@@ -13,36 +13,25 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import ConfigError, DataError
-from signoff.inputs.check import LabelUse
 from signoff.inputs.config.data import Data
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, Split
 from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.formats.paths import file_errors
 from signoff.inputs.formats.sources import Held, Source
-<<<<<<< HEAD
-from signoff.inputs.labelled import Answers, Tagged, match_labels
-from signoff.inputs.load import open_source
+from signoff.inputs.formats.table import FileOptions
 from signoff.inputs.messages import listed
-from signoff.inputs.pool import Pool, read_pool, refuse_shared_ids
-from signoff.inputs.proxy import Hints
-from signoff.inputs.reading import Reading
-from signoff.inputs.weighing import weighed
-=======
-from signoff.inputs.messages import listed
-from signoff.inputs.rows.hints import Hints
 from signoff.inputs.rows.load import open_source
-from signoff.inputs.rows.pooled import PoolRows, read_pool, refuse_shared_ids
+from signoff.inputs.rows.pooled import Hints, PoolRows, read_pool, refuse_shared_ids
 from signoff.inputs.rows.reader import Reading
 from signoff.inputs.rows.sheets import Answers, Tagged, match_labels
 from signoff.inputs.rows.validate import LabelUse
 from signoff.inputs.rows.weighing import weighed
->>>>>>> rows
+from signoff.metrics.bounds.strata import stand_for
 from signoff.metrics.core.cases import Cases, Categories, Ints, Mask
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.counts import CountTable, RowsDigest
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.bounds.strata import stand_for
 from signoff.metrics.draw.beliefs import by_class
 from signoff.metrics.draw.planning import Scored
 from signoff.phrases import counted
@@ -77,12 +66,9 @@ class Sources:
                 f"A sample needs the {role} rows. Set `{role}` in [{'sample' if role == 'pool' else 'data'}]."
             )
         # The labels come in a sheet of our making, whatever the layout of the other files.
-        config = self.config
-        if role == "labels":
-            config = config.model_copy(update={"data": Data(encoding=data.encoding)})
-        if rows is None:
-            return open_source(configured[role], role, self.base, config, False, hasher)
-        return open_source(rows, role, Path(), config, False, hasher)
+        options = FileOptions(data.encoding, sheet=None, header=None) if role == "labels" else None
+        given, base = (configured[role], self.base) if rows is None else (rows, Path())
+        return open_source(given, role, base, self.config, False, hasher, options=options)
 
     def pool(self, seed: int, hasher: Hasher) -> PoolRows:
         refuse_diluted(self.config)
