@@ -7,7 +7,6 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from signoff.inputs.columns.calendar import Calendar
 from signoff.inputs.columns.column import Batch, Column, length, rows_in
 from signoff.inputs.columns.ids import in_test_share
 from signoff.inputs.columns.labels import NamedClasses, one_class_each
@@ -15,7 +14,15 @@ from signoff.inputs.columns.missing import blanked
 from signoff.inputs.columns.roles import Needs
 from signoff.inputs.columns.splits import JUDGED, WORDS, as_split
 from signoff.inputs.columns.texts import as_class, as_key
-from signoff.inputs.columns.times import Clock, Times, as_timestamp_key, day_at, is_midnight, seconds_at
+from signoff.inputs.columns.times import (
+    Calendar,
+    Clock,
+    Times,
+    as_timestamp_key,
+    day_at,
+    is_midnight,
+    seconds_at,
+)
 from signoff.inputs.columns.vocabulary import Vocabulary, among, new_dictionary
 from signoff.inputs.config.data import Data
 from signoff.inputs.formats.sources import Source

@@ -133,9 +133,10 @@ def open_source(
     draft: bool,
     hasher: Hasher,
     needs: Needs | None = None,
+    options: FileOptions | None = None,
 ) -> Source:
-    """Open paths or a frame. A Spark frame is tallied on `needs`, by default those of the configuration."""
-    options = FileOptions.of(config.data)
+    """Open paths or a frame. A Spark frame's `needs` and a file's `options` default to those configured."""
+    options = options or FileOptions.of(config.data)
     if isinstance(given, TwoFiles):
         scores, labels = (Files(paths, base, options, hasher) for paths in (given.scores, given.labels))
         return Joined(scores, labels, draft)

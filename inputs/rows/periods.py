@@ -13,10 +13,9 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import DataError
-from signoff.inputs.columns.calendar import Calendar
 from signoff.inputs.columns.column import Batch, length, rows_in, stacked_batches
 from signoff.inputs.columns.roles import NOT_DUE, Needs, find_columns, folded, needs_of
-from signoff.inputs.columns.times import DAY, Times, day_at, seconds_at
+from signoff.inputs.columns.times import DAY, Calendar, Times, day_at, seconds_at
 from signoff.inputs.columns.times import Every as Every
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, SourceFile

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import polars as pl
 
 from signoff.errors import ConfigError, DataError
 from signoff.inputs.columns import ids
-from signoff.inputs.columns.answers import interpret_answers
+from signoff.inputs.columns.answers import interpret_answers, of_grades, of_predictions
 from signoff.inputs.columns.column import Batch, Column, stacked
 from signoff.inputs.columns.labels import AS_DIGIT, LabelFault, Meaning, binary
 from signoff.inputs.columns.roles import BASELINE_ANSWER, needs_of
@@ -35,7 +35,7 @@ from signoff.inputs.rows.merge import (
 )
 from signoff.inputs.rows.validate import LabelUse, RowValidator
 from signoff.inputs.rows.weighing import weighed, weighed_together
-from signoff.metrics.core.cases import Cases, Floats, LeftOut
+from signoff.metrics.core.cases import Cases, LeftOut
 from signoff.metrics.core.probes import Marks
 from signoff.phrases import counted
 
@@ -43,12 +43,19 @@ _MAX_NOTES = 20
 _AS_CONFIGURED = LabelUse()
 
 
-def _counted(kept: pl.DataFrame, gone: pl.DataFrame | None, roles: tuple[str, ...]) -> pl.DataFrame:
-    """Return these columns of a split's labelled entries, followed by those that lack only a label."""
-    parts = [part.select(role for role in roles if role in part) for part in (kept, gone) if part is not None]
-    if gone is not None:
-        parts[1] = parts[1].filter(lack_only_a_label(gone))
-    return pl.concat(parts, how="diagonal")
+@dataclass(frozen=True)
+class _Entries:
+    """One split's merged rows."""
+
+    kept: pl.DataFrame
+    gone: pl.DataFrame | None  # these lack a value
+
+    def counted(self, *roles: str) -> pl.DataFrame:
+        """Return those of these columns that there are, for the kept entries and then the unlabelled ones."""
+        parts = (
+            [self.kept] if self.gone is None else [self.kept, self.gone.filter(lack_only_a_label(self.gone))]
+        )
+        return pl.concat([part.select(r for r in roles if r in part) for part in parts], how="diagonal")
 
 
 class Reading:
@@ -97,30 +104,15 @@ class Reading:
             clusters = [part["cluster"].unique() for part in entries]
             shared_clusters = int(clusters[0].is_in(clusters[1].implode()).sum())
         files, splits = dict(hasher.files()) if hasher else {}, []
-        dropped = [buffer.left_out.finish() if buffer.left_out else None for buffer in buffers]
-        sizes = [
-            _counted(*both, ("score", "weight", "amount")) for both in zip(entries, dropped, strict=True)
+        merged = [
+            _Entries(entries.pop(0), buffer.left_out and buffer.left_out.finish()) for buffer in buffers
         ]
-        if empty := [at for at, part in enumerate(entries) if not len(part) and not len(sizes[at])]:
-            raise self._nothing_left(self.sources[empty[0] // self.parts], SPLITS[empty[0] % self.parts])
-        equal_weights = "weight" in sizes[0] and self._weigh_alike(sizes)
-        largest_amount = max(as_floats(part["amount"]).max() for part in sizes) if self.data.amount else 0
+        equal_weights, largest_amount = self._survey(merged)
         for at, buffer in enumerate(buffers):
-            source, kept, gone, own = (
-                self.sources[at // self.parts],
-                entries.pop(0),
-                dropped.pop(0),
-                sizes.pop(0),
-            )
-            self._check_clusters(at, kept, gone)
-            left_out = None if gone is None else to_left_out(gone, kept, meaning)
-            cases, tags = to_cases(kept, meaning), tags_of(kept)
-            weights = as_floats(own["weight"]) if "weight" in own and not equal_weights else None
-            amounts = as_floats(own["amount"]) if self.data.amount else None
-            del kept, gone, own
-            cases, left_out = self._weighed(
-                cases, left_out, weights, amounts, float(largest_amount), source.name
-            )
+            source = self.sources[at // self.parts]
+            self._check_clusters(at, merged[0])
+            tags = tags_of(merged[0].kept)
+            cases, left_out = self._cases(merged, meaning, equal_weights, largest_amount, source.name)
             splits.append(
                 Split(
                     cases,
@@ -157,24 +149,31 @@ class Reading:
             equal_weights=equal_weights,
         )
 
-    def _weighed(
-        self,
-        cases: Cases,
-        left_out: LeftOut | None,
-        weights: Floats | None,
-        amounts: Floats | None,
-        largest_amount: float,
-        name: str,
+    def _survey(self, merged: list[_Entries]) -> tuple[bool, float]:
+        """Refuse an empty split. Return whether the weights say nothing, and the largest amount."""
+        sizes = [entries.counted("score", "weight", "amount") for entries in merged]
+        if empty := [at for at, part in enumerate(sizes) if not len(part)]:
+            raise self._nothing_left(self.sources[empty[0] // self.parts], SPLITS[empty[0] % self.parts])
+        largest_amount = max(part["amount"].to_numpy().max() for part in sizes) if self.data.amount else 0
+        return "weight" in sizes[0] and self._weigh_alike(sizes), float(largest_amount)
+
+    def _cases(
+        self, merged: list[_Entries], meaning: Meaning, equal_weights: bool, largest_amount: float, name: str
     ) -> tuple[Cases, LeftOut | None]:
-        """Weigh a split. Under `prevalence`, a weight follows from a label, so an unlabelled row has none."""
+        """Take the first split out of `merged`, which frees its memory, and return its rows weighed."""
+        entries = merged.pop(0)
+        left_out = None if entries.gone is None else to_left_out(entries.gone, entries.kept, meaning)
+        cases, sizes = to_cases(entries.kept, meaning), entries.counted("weight", "amount")
+        weights = as_floats(sizes["weight"]) if "weight" in sizes and not equal_weights else None
+        amounts = as_floats(sizes["amount"]) if "amount" in sizes else None
+        del entries, sizes
         settings: dict[str, Any] = {"data": self.data, "largest_amount": largest_amount, "name": name}
         by_class = self.labels.by_class and bool(self.data.service_prevalence)
         if by_class and self.labels.optional:
             by_class = bool(cases.positive.any() and not cases.positive.all())
-        if by_class:
-            cases = weighed(
-                cases, None, None if amounts is None else amounts[: len(cases.scores)], **settings
-            )
+        if by_class:  # a weight follows from a label, so an unlabelled row has none
+            amounts = None if amounts is None else amounts[: len(cases.scores)]
+            cases = weighed(cases, None, amounts, **settings)
             return cases, left_out and replace(left_out, cases=replace(left_out.cases, scale=cases.scale))
         has_sizes = weights is not None or amounts is not None
         if has_sizes and left_out and left_out.only_unlabelled.any():
@@ -203,10 +202,10 @@ class Reading:
         ends = [(part["weight"].min(), part["weight"].max()) for part in entries]
         return all(least == most and self.data.max_weight in (None, most) for least, most in ends)
 
-    def _check_clusters(self, split: int, kept: pl.DataFrame, gone: pl.DataFrame | None) -> None:
+    def _check_clusters(self, split: int, merged: _Entries) -> None:
         """Refuse a cluster that has more counted cases, with a label or without, than `max_cluster`."""
         if cap := self.data.max_cluster:
-            entries = _counted(kept, gone, ("cluster", "count"))
+            entries = merged.counted("cluster", "count")
             sizes = entries.group_by("cluster").agg(
                 size=pl.col("count").fill_null(1).sum() if "count" in entries else pl.len()
             )
@@ -304,10 +303,11 @@ class Reading:
         """Decide which of the baseline's answers are right. They are coded as this model's are."""
         assert self.baseline
         answers = distinct([part[BASELINE_ANSWER].drop_nulls() for part in entries])
-        keys = {"probabilities": None, "prediction": self.baseline.prediction}
         labels = distinct([part["label"] for part in entries]) if self.baseline.prediction else answers
         try:
-            found = interpret_answers(self.data.model_copy(update=keys), labels, answers)
+            found = (
+                of_predictions(labels, answers) if self.baseline.prediction else of_grades(self.data, answers)
+            )
         except LabelFault as fault:
             values = pl.Series(fault.values, dtype=pl.String)
             raise self._fault(0, BASELINE_ANSWER, as_class, values, fault.cause, fault.remedy) from None

@@ -8,9 +8,9 @@ import polars as pl
 
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Batch, Column, length, stacked
+from signoff.inputs.columns.ids import as_in_sheet
 from signoff.inputs.columns.labels import NamedClasses
 from signoff.inputs.columns.roles import TAG, Needs, needs_of
-from signoff.inputs.columns.spreadsheet import as_in_sheet
 from signoff.inputs.columns.texts import as_class, as_key
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats.sources import Source

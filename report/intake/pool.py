@@ -19,10 +19,10 @@ from signoff.inputs.dataset import Dataset, Split
 from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.formats.paths import file_errors
 from signoff.inputs.formats.sources import Held, Source
+from signoff.inputs.formats.table import FileOptions
 from signoff.inputs.messages import listed
-from signoff.inputs.rows.hints import Hints
 from signoff.inputs.rows.load import open_source
-from signoff.inputs.rows.pooled import PoolRows, read_pool, refuse_shared_ids
+from signoff.inputs.rows.pooled import Hints, PoolRows, read_pool, refuse_shared_ids
 from signoff.inputs.rows.reader import Reading
 from signoff.inputs.rows.sheets import Answers, Tagged, match_labels
 from signoff.inputs.rows.validate import LabelUse
@@ -66,12 +66,9 @@ class Sources:
                 f"A sample needs the {role} rows. Set `{role}` in [{'sample' if role == 'pool' else 'data'}]."
             )
         # The labels come in a sheet of our making, whatever the layout of the other files.
-        config = self.config
-        if role == "labels":
-            config = config.model_copy(update={"data": Data(encoding=data.encoding)})
-        if rows is None:
-            return open_source(configured[role], role, self.base, config, False, hasher)
-        return open_source(rows, role, Path(), config, False, hasher)
+        options = FileOptions(data.encoding, sheet=None, header=None) if role == "labels" else None
+        given, base = (configured[role], self.base) if rows is None else (rows, Path())
+        return open_source(given, role, base, self.config, False, hasher, options=options)
 
     def pool(self, seed: int, hasher: Hasher) -> PoolRows:
         refuse_diluted(self.config)
@@ -181,7 +178,9 @@ def with_labels(
         drawn = np.flatnonzero(draw.drawn_by(look))
         source, answers = read_answers(sources, draw, look, hasher)
         rows = drawn[answers.places]
-        tagged = Tagged(Held(source.name, answers.batch), {"stratum": draw.strata[rows], "look": draw.looks[rows]})
+        tagged = Tagged(
+            Held(source.name, answers.batch), {"stratum": draw.strata[rows], "look": draw.looks[rows]}
+        )
         labelled = _as_labelled(sources.config, dataset, tagged, hasher)
     cases, tags, pool = labelled.first.cases, labelled.first.tags, draw.pool
     if not len(cases.scores):
@@ -254,7 +253,9 @@ def _as_labelled(config: Config, dataset: Dataset, source: Source, hasher: Hashe
             "negative": data.negative or dataset.negatives or None,
         }
     try:
-        return Reading([source], config.with_data(**classes), LabelUse(optional=True, by_class=False)).dataset(hasher)
+        return Reading(
+            [source], config.with_data(**classes), LabelUse(optional=True, by_class=False)
+        ).dataset(hasher)
     except DataError as error:
         if not dataset.positive:
             raise

@@ -7,8 +7,7 @@ import numpy as np
 from signoff.errors import ConfigError, DataError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Split
-from signoff.inputs.rows.hints import Hints
-from signoff.inputs.rows.pooled import PoolRows
+from signoff.inputs.rows.pooled import Hints, PoolRows
 from signoff.metrics.choice.edges import in_single_precision
 from signoff.metrics.core.cases import Ints
 from signoff.metrics.core.costs import Prices
