@@ -12,9 +12,14 @@ MAX_CLASSES = 1_000  # with `prediction`; past this, only right and wrong are ke
 def interpret_answers(data: Data, labels: pl.Series, predictions: pl.Series) -> Meaning:
     """Decide which answers are right, from the distinct predictions and labels, the commonest label first."""
     if data.prediction:
-        return _predictions(labels, predictions)
+        return of_predictions(labels, predictions)
     if data.probabilities:
         return _classes(data, labels.to_list())
+    return of_grades(data, labels)
+
+
+def of_grades(data: Data, labels: pl.Series) -> Meaning:
+    """Decide which values of a column of `correct` mean a right answer."""
     if data.positives or data.negative:
         return Meaning(binary(data, labels.to_list()).positives)
     return _correctness(labels.to_list())
@@ -48,7 +53,8 @@ def _correctness(values: list[str]) -> Meaning:
     return Meaning(tuple(value for value in values if digits[value] == "1"))
 
 
-def _predictions(labels: pl.Series, predictions: pl.Series) -> Meaning:
+def of_predictions(labels: pl.Series, predictions: pl.Series) -> Meaning:
+    """Match the spellings of predicted classes with those of the true ones."""
     both, notes = pl.concat([labels, predictions]), []
     digits = both.is_in(["0", "1", *AS_DIGIT]).all() and both.is_in(["0", "1"]).any()
     spellings = AS_DIGIT if digits else _in_one_case(labels, predictions)

@@ -1,4 +1,4 @@
-"""Ids: unique within a split, summed up in a digest, and compared between the splits."""
+"""Ids: checked for repeats, summed up in a digest, compared between splits, and written for a sheet."""
 
 import hashlib
 
@@ -14,6 +14,16 @@ REPEAT_REMEDY = (
 SPLIT_SALT = "split:"  # or a sketch, which keeps the smallest hashes, would hold only test rows
 SPLIT_PARTS = 2**30
 _CHUNK = 2**18
+_MONTH = "jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz]"
+_SAFE_NUMBER = r"^(0|[1-9][0-9]{0,10})$"  # a longer one is shown, and so saved, as 1.23457E+11
+_AT_RISK = "|".join(
+    [
+        r"^[^\p{L}0-9]",  # a formula, a sign or a currency
+        rf"^[0-9]([0-9\s.,:/+%$€£()etz-]|[ap]m?|({_MONTH})[a-z]*)*$",  # a number, a date or a time
+        rf"^({_MONTH})[a-z]*[\s.,/-]*[0-9][0-9\s.,:/-]*$",
+        r"^(true|false|wahr|falsch|vrai|faux)$",
+    ]
+)
 
 
 def repeats_in(ordered: pl.Series) -> pl.Series:
@@ -77,3 +87,13 @@ class IdProber:
             for part in (sums.filter(positive), sums.filter(~positive))
         )
         return first, second
+
+
+def as_in_sheet(keys: pl.Series) -> pl.Series:
+    """Mark ids as text with an apostrophe. A spreadsheet may drop it, but keeps the rest.
+
+    >>> as_in_sheet(pl.Series(["12", "007", "=A1", "MAR1", "3-4", "a17"])).to_list()
+    ['12', "'007", "'=A1", "'MAR1", "'3-4", 'a17']
+    """
+    at_risk = keys.str.contains(f"(?i){_AT_RISK}") & ~keys.str.contains(_SAFE_NUMBER)
+    return ("'" + keys).zip_with(at_risk, keys)

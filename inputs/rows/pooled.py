@@ -1,4 +1,4 @@
-"""Reads scored rows that have no labels, and keeps them so that some can be drawn."""
+"""Reads scored rows that have no labels, with any cheap guess at those, so that some can be drawn."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from signoff.inputs.columns import ids
 from signoff.inputs.columns.column import Batch, Column, stacked, stacked_values
 from signoff.inputs.columns.missing import blanked
 from signoff.inputs.columns.roles import needs_of
-from signoff.inputs.columns.texts import as_group, as_key, as_name
+from signoff.inputs.columns.texts import as_class, as_group, as_key, as_name, as_text
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats.sources import MAX_ENTRIES, Source
 from signoff.inputs.rows.merge import RowBuffer, as_floats, groups_of
@@ -21,6 +21,8 @@ from signoff.metrics.core.cases import Cases, Floats, Ints, Mask, blocks
 from signoff.metrics.core.probes import SEED, Hashes, Probe, Prober, hash_doubles
 
 _OF_LABELLED_ROWS = ("label", "weight", "time")
+_MOST_VALUES = 6
+_QUANTILES = (0.02, 0.1, 0.5, 0.9, 0.98)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,3 +160,53 @@ def refuse_shared_ids(pool: PoolRows, validation: PoolRows) -> None:
             "has ids that the validation rows have too",
             "Take those rows out of the pool; or, if the ids are only row numbers, make them differ.",
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hints:
+    """How a guess becomes a hint, in one of three ways. The last hint is for a missing or odd guess."""
+
+    values: tuple[str, ...] = ()
+    cuts: tuple[float, ...] = ()  # between ranges of a number
+    by_agreement: bool = False  # whether the guess is the model's own answer
+
+    @classmethod
+    def of(cls, validation: PoolRows) -> "Hints":
+        guesses = validation.column("proxy")
+        counts = as_class(guesses).drop_nulls().rename("guess").value_counts()
+        common = counts.sort("count", "guess", descending=[True, False])["guess"]
+        if "prediction" in validation.rows:
+            answers = validation.rows["prediction"].cast(pl.String).drop_nulls().unique()
+            if 2 * common.is_in(answers.implode()).sum() > max(len(common), len(answers)):
+                return cls(by_agreement=True)
+        numbers = _guessed_numbers(guesses)
+        if len(common) > _MOST_VALUES and np.isfinite(numbers).mean() > 0.5:
+            found = np.quantile(numbers[np.isfinite(numbers)], _QUANTILES, method="higher")
+            return cls(cuts=tuple(np.unique(found).tolist()))
+        return cls(values=tuple(sorted(common.head(_MOST_VALUES))))
+
+    @property
+    def levels(self) -> int:
+        return 1 + (2 if self.by_agreement else len(self.cuts) + 1 if self.cuts else len(self.values))
+
+    def for_rows(self, pool: PoolRows) -> Ints:
+        guesses, other = pool.column("proxy"), self.levels - 1
+        if self.cuts:
+            numbers = _guessed_numbers(guesses)
+            return np.where(np.isnan(numbers), other, np.searchsorted(self.cuts, numbers, "right")).astype(
+                np.int8
+            )
+        guesses = guesses if guesses.dtype.is_numeric() else guesses.cast(pl.String)
+        distinct = guesses.unique()
+        if self.by_agreement:
+            guessed = guesses.replace_strict(distinct, as_class(distinct), return_dtype=pl.String)
+            hints = (guessed != pool.rows["prediction"].cast(pl.String)).cast(pl.Int8)
+        else:
+            places = as_class(distinct).cast(pl.Enum(self.values), strict=False).to_physical()
+            hints = guesses.replace_strict(distinct, places, return_dtype=pl.Int8)
+        return hints.fill_null(other).to_numpy()
+
+
+def _guessed_numbers(guesses: pl.Series) -> np.ndarray:
+    plain = guesses if guesses.dtype.is_numeric() else as_text(guesses).str.replace(",", ".", literal=True)
+    return plain.cast(pl.Float64, strict=False).to_numpy()

@@ -153,11 +153,12 @@ def with_defaults(config: Any, from_arrays: bool = False) -> Any:
         )
     fields: dict[str, Any] = {**_UNNAMED, **(config or {})}
     data = fields.get("data")
+    truth = "label"
     if from_arrays and isinstance(data, Mapping) and data.get("task") == "selective":
-        fields["data"] = {"correct": "correct", **data}
+        fields["data"], truth = {"correct": "correct", **data}, "correct"
     if from_arrays and isinstance(targets := fields.get("target"), list | tuple):
         fields["target"] = [
-            {key: f"{key} of {each.get('name')}" for key in ("score", "label")} | dict(each)
+            {key: f"{key} of {each.get('name')}" for key in ("score", truth)} | dict(each)
             if isinstance(each, Mapping)
             else each
             for each in targets

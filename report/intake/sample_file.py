@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from signoff.errors import ConfigError, OutputError, StoredError
-from signoff.inputs.columns.spreadsheet import as_in_sheet
+from signoff.inputs.columns.ids import as_in_sheet
 from signoff.inputs.columns.texts import as_key
 from signoff.inputs.config.schema import Config
 from signoff.report.record import digests
