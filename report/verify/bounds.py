@@ -74,7 +74,7 @@ class BoundChecker:
         is_flattered = self.chose_the_policy and measure != "roc_auc"
         if is_flattered or self.is_undermined(measure):
             yield f"{where}.standing is {claim.standing!r}, although an assumption of its bounds is false"
-        if claim.standing == "guaranteed" and due.standing != "guaranteed":
+        if claim.standing == "guaranteed" and due.standing != "guaranteed" and due.value is not None:
             yield f"{where}.standing is 'guaranteed', but should be 'approximate'"
 
     def of_measures(
@@ -134,7 +134,10 @@ def _of_comparison(stored: claims.Comparison, checker: BoundChecker) -> Iterator
         if part:
             sample = part.to(Assessment).sample
             yield from checker.of_measures(f"comparison.{name}.measures.", part.measures, sample)
-    if joint := stored.to(Comparison).joint_sample:
+    joint = stored.to(Comparison).joint_sample
+    # 0.1.0 kept no clusters of the joint table, so those two bounds cannot be worked out again.
+    lacks_clusters = stored.cost is not None and stored.cost.formula == "gaffke/0"
+    if joint and not lacks_clusters:
         for name in ("cost", "errors"):
             estimating = partial(_difference, name, joint)
             yield from checker.faults(f"comparison.{name}", getattr(stored, name), "cost", estimating)
