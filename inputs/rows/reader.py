@@ -105,7 +105,8 @@ class Reading:
             shared_clusters = int(clusters[0].is_in(clusters[1].implode()).sum())
         files, splits = dict(hasher.files()) if hasher else {}, []
         merged = [
-            _Entries(entries.pop(0), buffer.left_out and buffer.left_out.finish()) for buffer in buffers
+            _Entries(entries.pop(0), buffer.left_out.finish() if buffer.left_out else None)
+            for buffer in buffers
         ]
         equal_weights, largest_amount = self._survey(merged)
         for at, buffer in enumerate(buffers):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Batch, Column, length, stacked
@@ -82,7 +83,7 @@ def _refuse_ids_read_as_numbers(strays: list[Column], unanswered: pl.Series) -> 
 class Tagged(Source):
     """Gives each row of a source some small numbers, which come out as the `tags` of its split."""
 
-    def __init__(self, source: Source, tags: Mapping[str, Ints]) -> None:
+    def __init__(self, source: Source, tags: Mapping[str, NDArray[np.integer]]) -> None:
         super().__init__(source.name)
         self._source, self._tags = source, tags
 
