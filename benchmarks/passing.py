@@ -15,10 +15,10 @@ from trials import DELTA
 
 import signoff
 from signoff.inputs.config.file import check_config
+from signoff.metrics.bounds.design import IndependentRows
+from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Measure
-from signoff.metrics.designs.design import IndependentRows
-from signoff.metrics.designs.sample import Sample
 from signoff.report.record.format1.bounds import mean as level_by_level
 from signoff.report.study.choose import Prospect, choose
 

@@ -102,7 +102,7 @@ def plan(
     )
     delta = _rest(confidence) / sides
     if true_risk is not None and power is None:
-        from signoff.metrics.judging.planning import PLANNED_POWER
+        from signoff.metrics.gates.sample_size import PLANNED_POWER
 
         power = PLANNED_POWER
     # Recall is monotone in the threshold, so its ordinary bound is its certificate.
@@ -158,8 +158,8 @@ def _size(
     """The cases, the errors that they allow, and where the power is first reached."""
     import numpy as np
 
-    from signoff.metrics.designs.binomial import at_most
-    from signoff.metrics.judging.planning import rows_for_errors, rows_for_power, rows_on_one_file
+    from signoff.metrics.bounds.binomial import at_most
+    from signoff.metrics.gates.sample_size import rows_for_errors, rows_for_power, rows_on_one_file
 
     too_close = ConfigError(
         "The true value is too close to the limit for any practical sample. Widen the gap."

@@ -24,10 +24,7 @@ from signoff.inputs.config.keys import (
     as_number,
 )
 from signoff.inputs.config.limits import Constraints, Gates
-from signoff.metrics.core.costs import Prices
-from signoff.metrics.core.kinds import ONLY_IF_GATED, Kind, MeasureName
-from signoff.metrics.core.measures import Limit
-from signoff.metrics.designs.design import (
+from signoff.metrics.bounds.design import (
     ByClass,
     Clusters,
     Design,
@@ -36,6 +33,9 @@ from signoff.metrics.designs.design import (
     Stratified,
     Weighted,
 )
+from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.kinds import ONLY_IF_GATED, Kind, MeasureName
+from signoff.metrics.core.measures import Limit
 
 MAX_TARGETS = 50
 MAX_SECTION = 100_000  # bytes of a file, or characters of text

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from signoff.metrics.bounds.binomial import beta_exceeds, most_events
 from signoff.metrics.choice.comparing import Coming, Incumbent, minus
 from signoff.metrics.choice.normal_model import Clustering, Part, chance_of_mean
 from signoff.metrics.core.cases import Floats, Ints
@@ -16,7 +17,6 @@ from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import ONLY_IF_GATED
 from signoff.metrics.core.measures import RATES, Limit, follows_prevalence, measure, rate_of
 from signoff.metrics.core.policy import cell_counts
-from signoff.metrics.designs.binomial import beta_exceeds, most_events
 
 _AtCuts: TypeAlias = tuple[Part, Ints, Ints]
 

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from signoff.metrics.bounds.means import pooled_units
+from signoff.metrics.bounds.sample import Sample, as_array
 from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import EVERY, NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Limit, Measure
 from signoff.metrics.core.policy import Policy, cell_counts
 from signoff.metrics.core.scale import Scale
-from signoff.metrics.designs.bounds import pooled_units
-from signoff.metrics.designs.sample import Sample, as_array
 
 _KNOTS = 2**14
 

@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from signoff.metrics.bounds.design import DesignName
+from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.outcome import Counts, Outcome
+from signoff.metrics.bounds.sample import NOTHING, ClusterTally, Rival, Sample, Sizes
+from signoff.metrics.bounds.strata import Stratum
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.ranking import Ranking
-from signoff.metrics.designs.design import DesignName
-from signoff.metrics.designs.estimator import Estimator
-from signoff.metrics.designs.outcome import Counts, Outcome
-from signoff.metrics.designs.sample import NOTHING, ClusterTally, Rival, Sample, Sizes
-from signoff.metrics.designs.strata import Stratum
-from signoff.metrics.judging.contrasts import Difference, McNemar, compare_decisions, joint_cells
-from signoff.metrics.judging.samples import Samples
+from signoff.metrics.gates.contrasts import Difference, McNemar, compare_decisions, joint_cells
+from signoff.metrics.gates.samples import Samples
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
+from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.choice.search import unconstrained
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES
 from signoff.metrics.core.costs import Prices
@@ -11,8 +13,6 @@ from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate, Standing
 from signoff.metrics.core.measures import RATES, measure
 from signoff.metrics.core.policy import Policy, Threshold
-from signoff.metrics.designs.estimator import Estimator
-from signoff.metrics.designs.sample import Sample
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
+from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate, Standing
 from signoff.metrics.core.scale import MOST_UNITS
 from signoff.metrics.core.steps import Steps, aurc
-from signoff.metrics.designs.sample import Sample
 
 
 @dataclass(frozen=True, kw_only=True)

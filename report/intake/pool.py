@@ -27,13 +27,13 @@ from signoff.inputs.rows.reader import Reading
 from signoff.inputs.rows.sheets import Answers, Tagged, match_labels
 from signoff.inputs.rows.validate import LabelUse
 from signoff.inputs.rows.weighing import weighed
+from signoff.metrics.bounds.strata import stand_for
 from signoff.metrics.core.cases import Cases, Categories, Ints, Mask
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.counts import CountTable, RowsDigest
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.designs.strata import stand_for
-from signoff.metrics.sampling.beliefs import by_class
-from signoff.metrics.sampling.planning import Scored
+from signoff.metrics.draw.beliefs import by_class
+from signoff.metrics.draw.planning import Scored
 from signoff.phrases import counted
 from signoff.report.intake.sample_file import sheet_name
 from signoff.report.study.designing import design_for, settled

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from signoff.metrics.judging import overlap
-from signoff.metrics.judging.overlap import Likeness, Sketch
+from signoff.metrics.screens import overlap
+from signoff.metrics.screens.overlap import Likeness, Sketch
 from signoff.report.ledger.entry import SeenRows, Sketches
 from signoff.report.record.digests import SHORT
 from signoff.report.study.count import Ranked

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from signoff.metrics.core.measures import follows_prevalence
 from signoff.metrics.describe.groups import SMALL_GROUP
 from signoff.metrics.describe.sensitivity import MOST_CONTENDERS
-from signoff.metrics.judging.planning import PLANNED_POWER
+from signoff.metrics.gates.sample_size import PLANNED_POWER
 from signoff.report.record import digests
 from signoff.report.render.markdown import as_text
 from signoff.report.render.markup import collected_lines, environment, plain, terms, terms_of, user

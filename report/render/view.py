@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from signoff.metrics.core.kinds import MeasureName
     from signoff.metrics.describe.assessment import Assessment
     from signoff.metrics.describe.groups import RankedGroup
-    from signoff.metrics.judging.gates import GateResult
+    from signoff.metrics.gates.results import GateResult
 
 
 @dataclass(frozen=True)

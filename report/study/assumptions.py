@@ -10,13 +10,13 @@ from enum import StrEnum
 from typing import Any
 
 from signoff.inputs.config.schema import Config
+from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.cells import CLEARED, UNLABELLED, Action
 from signoff.metrics.core.kinds import KINDS, MEASURE_NAMES, MeasureName
 from signoff.metrics.core.measures import OF_CLASSES, Limit, cells_of, needs_labels
-from signoff.metrics.designs.estimator import Estimator
-from signoff.metrics.designs.sample import Sample
-from signoff.metrics.judging.gates import GateJudge
-from signoff.metrics.judging.samples import Samples
+from signoff.metrics.gates.results import GateJudge
+from signoff.metrics.gates.samples import Samples
 from signoff.report.study.basis import EvidenceLevel, RowUse
 from signoff.report.study.count import Evidence
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from signoff.metrics.bounds.outcome import Outcome
 from signoff.metrics.core.counts import RowsDigest
-from signoff.metrics.designs.outcome import Outcome
-from signoff.metrics.judging.gaps import Unevenness
-from signoff.metrics.judging.gates import Verdict
+from signoff.metrics.gates.results import Verdict
+from signoff.metrics.screens.unevenness import Unevenness
 
 EvidenceLevel: TypeAlias = Literal["held-out", "prespecified", "certified", "benchmark", "exploratory"]
 Origin: TypeAlias = Literal["validation", "same-rows", "fixed", "frozen"]

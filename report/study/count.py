@@ -8,6 +8,10 @@ import numpy as np
 
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Split
+from signoff.metrics.bounds.counting import joint_of, sample_of
+from signoff.metrics.bounds.design import DesignName
+from signoff.metrics.bounds.outcome import Counts, Outcome
+from signoff.metrics.bounds.sample import NOTHING, Rival, Sample
 from signoff.metrics.core.cases import ANSWERS, TRUTHS, Cases, Direction, Ints
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable, RowsDigest
@@ -17,12 +21,8 @@ from signoff.metrics.describe.assessment import Assessment, Comparison, samples_
 from signoff.metrics.describe.groups import divide, parts_of
 from signoff.metrics.describe.paired_ranking import Ladder, compare_rankings
 from signoff.metrics.describe.ranking import Ranker
-from signoff.metrics.designs.counting import joint_of, sample_of
-from signoff.metrics.designs.design import DesignName
-from signoff.metrics.designs.outcome import Counts, Outcome
-from signoff.metrics.designs.sample import NOTHING, Rival, Sample
-from signoff.metrics.judging.contrasts import margins
-from signoff.metrics.judging.samples import Samples
+from signoff.metrics.gates.contrasts import margins
+from signoff.metrics.gates.samples import Samples
 from signoff.report.study.basis import RowFlaws
 from signoff.report.study.draw import Drawn, PoolCounts
 

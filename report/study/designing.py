@@ -13,7 +13,7 @@ from signoff.metrics.core.cases import Ints
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable, RowsDigest
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.sampling.planning import Goal, Plan, Scored, plan
+from signoff.metrics.draw.planning import Goal, Plan, Scored, plan
 from signoff.report.record import digests
 from signoff.report.record.schema import evidence
 from signoff.report.study.choose import Prospect, baseline_policy, choose, stated_policy

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from signoff.inputs.config.schema import Config
+from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import Limit
-from signoff.metrics.designs.estimator import Estimator
-from signoff.metrics.judging.gates import GateJudge, GateResult
-from signoff.metrics.judging.samples import Samples
+from signoff.metrics.gates.results import GateJudge, GateResult
+from signoff.metrics.gates.samples import Samples
 from signoff.report.study.assumptions import Assumption, blind, supported
 
 

@@ -11,7 +11,7 @@ from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import needs_labels
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import hash_doubles
-from signoff.metrics.judging.copies import repeated_rows, suspicious_matches
+from signoff.metrics.screens.copies import repeated_rows, suspicious_matches
 from signoff.phrases import counted
 
 _ROWS_SCREENED = 1_000_000

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import Marks
-from signoff.metrics.designs.sample import Sample
-from signoff.metrics.judging.drift import ScoreProfile
-from signoff.metrics.judging.overlap import shared_scores
+from signoff.metrics.screens.drift import ScoreProfile
+from signoff.metrics.screens.overlap import shared_scores
 from signoff.report.study.basis import Freeze
 from signoff.report.study.count import Ranked, marks_of
 from signoff.report.study.judgement import Approval, Findings, SharedRows

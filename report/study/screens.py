@@ -13,9 +13,9 @@ from signoff.metrics.core.cases import Cases, LeftOut
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import SCORE_KEYS, hash_doubles
 from signoff.metrics.describe.groups import divide
-from signoff.metrics.judging.copies import repeated_rows, suspicious_matches
-from signoff.metrics.judging.gaps import unevenness
-from signoff.metrics.judging.overlap import shared_scores
+from signoff.metrics.screens.copies import repeated_rows, suspicious_matches
+from signoff.metrics.screens.overlap import shared_scores
+from signoff.metrics.screens.unevenness import unevenness
 from signoff.report.study.basis import Overlap, RowFlaws, UnevenGroup
 from signoff.report.study.count import Ranked
 

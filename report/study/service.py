@@ -7,17 +7,17 @@ from signoff.errors import ConfigError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, Split
 from signoff.inputs.rows.periods import PeriodRows
+from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.cases import TRUTHS, Cases
 from signoff.metrics.core.cells import UNLABELLED, Action
 from signoff.metrics.core.estimate import Estimate, Standing
 from signoff.metrics.core.kinds import KINDS, MEASURE_NAMES, Kind, MeasureName
 from signoff.metrics.core.measures import Limit, follows_prevalence, needs_labels
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.designs.estimator import Estimator
-from signoff.metrics.designs.sample import Sample
-from signoff.metrics.judging.drift import ScoreSpread, Shift, as_earlier, spread_of, watched
-from signoff.metrics.judging.gates import Verdict
-from signoff.metrics.judging.samples import Samples
+from signoff.metrics.gates.results import Verdict
+from signoff.metrics.gates.samples import Samples
+from signoff.metrics.screens.drift import ScoreSpread, Shift, as_earlier, spread_of, watched
 from signoff.report.study import assumptions, screens
 from signoff.report.study.assumptions import Assumption
 from signoff.report.study.cautions import cautions_in_service

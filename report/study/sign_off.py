@@ -7,6 +7,9 @@ from dataclasses import dataclass, replace
 from signoff.errors import ConfigError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, SourceFile, Split
+from signoff.metrics.bounds.counting import sample_of
+from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.choice.edges import in_the_gaps
 from signoff.metrics.core.cases import TRUTHS
 from signoff.metrics.core.counts import CountTable
@@ -17,12 +20,9 @@ from signoff.metrics.describe.groups import SMALL_GROUP, confusions
 from signoff.metrics.describe.picture import picture
 from signoff.metrics.describe.prevalence import at_prevalences, cheapest_at
 from signoff.metrics.describe.sensitivity import contenders, price_ranges, price_scenarios, trivial_costs
-from signoff.metrics.designs.counting import sample_of
-from signoff.metrics.designs.estimator import Estimator
-from signoff.metrics.designs.outcome import Counts, Outcome
-from signoff.metrics.judging.differences import largest_gap
-from signoff.metrics.judging.drift import shifts
-from signoff.metrics.judging.gates import with_remedy, worst
+from signoff.metrics.gates.differences import largest_gap
+from signoff.metrics.gates.results import with_remedy, worst
+from signoff.metrics.screens.drift import shifts
 from signoff.report.record.thresholds import Tables
 from signoff.report.study import screens
 from signoff.report.study.assumptions import assumptions, level

@@ -6,18 +6,18 @@ from typing import Any, cast
 
 import numpy as np
 
+from signoff.metrics.bounds.design import DesignName
+from signoff.metrics.bounds.outcome import Counts, Outcome
+from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.choice.search import unconstrained
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Assessment, Comparison, samples_of
-from signoff.metrics.designs.design import DesignName
-from signoff.metrics.designs.outcome import Counts, Outcome
-from signoff.metrics.designs.sample import Sample
-from signoff.metrics.judging.contrasts import margins
-from signoff.metrics.judging.samples import Samples
-from signoff.metrics.sampling.planning import Plan
+from signoff.metrics.draw.planning import Plan
+from signoff.metrics.gates.contrasts import margins
+from signoff.metrics.gates.samples import Samples
 from signoff.report.record import digests
 from signoff.report.record.schema import claims, evidence
 from signoff.report.record.schema.record import Findings

@@ -7,8 +7,8 @@ A method that proves unsound is marked as withdrawn, and `verify` then refuses e
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from signoff.metrics.bounds.design import Design, LevelByLevel
 from signoff.metrics.choice.certify import Search
-from signoff.metrics.designs.design import Design, LevelByLevel
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ import pytest
 from support.reading import periods, read
 
 from signoff.errors import DataError
+from signoff.metrics.bounds.counting import joint_of, sample_of
+from signoff.metrics.bounds.outcome import Counts
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.groups import divide
 from signoff.metrics.describe.ranking import Ranker
-from signoff.metrics.designs.counting import joint_of, sample_of
-from signoff.metrics.designs.outcome import Counts
 
 ROWS = {
     "score": [0.9, 0.2, 0.8, 0.1],

@@ -6,6 +6,7 @@ from decimal import ROUND_FLOOR, Decimal
 
 import numpy as np
 
+from signoff.metrics.bounds.outcome import Outcome
 from signoff.metrics.choice.certify import Runs
 from signoff.metrics.choice.region import rate_values
 from signoff.metrics.core.counts import CountTable
@@ -16,7 +17,6 @@ from signoff.metrics.core.pricing import Pricing
 from signoff.metrics.describe import curves
 from signoff.metrics.describe.calibration import Calibration, net_benefit, reliability
 from signoff.metrics.describe.curves import Curve, candidate_at, position
-from signoff.metrics.designs.outcome import Outcome
 from signoff.report.record.thresholds import Tables
 from signoff.report.render import numbers
 from signoff.report.render.charts.chart import HALF_WIDTH, Axis, Chart, Line, Mark, Region, Shade, Stroke

@@ -5,6 +5,7 @@ from scipy.stats import beta
 from support import oracles
 from support.oracles import EIGHT, KINDS, Rows, generators, pick, random_prices, random_rows
 
+from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.choice.search import unconstrained
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.policy import Policy
@@ -16,7 +17,6 @@ from signoff.metrics.describe.sensitivity import (
     price_scenarios,
     trivial_costs,
 )
-from signoff.metrics.designs.sample import Sample
 
 
 def at_a_tenth(table, prices, cells):

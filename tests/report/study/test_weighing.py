@@ -15,8 +15,8 @@ from support.reading import read
 from support.records import forge, reseal, setting
 
 import signoff
+from signoff.metrics.bounds import pools
 from signoff.metrics.core import pricing
-from signoff.metrics.designs import pools
 
 FRAME = sized(rows(1, 800, digits=2)).with_columns(
     old=(pl.col("score") + pl.col("score").shuffle(1)) / 2, g=pl.int_range(pl.len()) % 3

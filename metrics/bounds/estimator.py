@@ -1,0 +1,76 @@
+"""The settings under which every measure of a report is estimated."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from signoff.metrics.bounds import hoeffding
+from signoff.metrics.bounds.design import Design
+from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
+from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.estimate import Estimate, Standing, rounded
+from signoff.metrics.core.kinds import KINDS, MeasureName
+from signoff.metrics.core.measures import Measure, f1_at, measure
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimator:
+    design: Design
+    prices: Prices
+    delta: float
+    supported: frozenset[MeasureName]  # the measures whose bounds rest on no assumption known to be false
+    gated: tuple[MeasureName, ...] = ()  # measures that are shown only if a gate names them
+
+    def named(self, name: MeasureName, sample: Sample, by_amount: bool = False) -> Estimate:
+        if name == "roc_auc":
+            return self._roc_auc(sample)
+        found = self.like(name, measure(name, self.prices, by_amount), sample)
+        if name == "f1" and (value := rounded(self.exact(name, sample, by_amount))) is not None:
+            lower, upper = min(f1_at(found.lower), value), max(f1_at(found.upper), value)
+            return replace(found, value=value, lower=lower, upper=upper)
+        return found
+
+    def exact(self, name: MeasureName, sample: Sample, by_amount: bool = False) -> Fraction | None:
+        """Return the measure's value before it is rounded, or None if it is undefined."""
+        if name == "roc_auc":
+            return _exact_area(sample)
+        mean = self.design.mean(sample, measure(name, self.prices, by_amount))
+        return f1_at(mean) if name == "f1" and mean is not None else mean
+
+    def like(self, name: MeasureName, other: Measure, sample: Sample) -> Estimate:
+        """Another measure, which rests on the same assumptions as the named one."""
+        return self.design.estimate(sample, other, self.delta, supported=name in self.supported)
+
+    def every_measure(self, sample: Sample) -> dict[str, Estimate]:
+        return {name: self.named(name, sample) for name in (*KINDS[self.prices.kind].measures, *self.gated)}
+
+    def divided(self, ways: int) -> "Estimator":
+        """For so many bounds that must hold together."""
+        return replace(self, delta=self.delta / ways)
+
+    def unsupported(self) -> "Estimator":
+        """For rows that had a part in choosing the policy."""
+        return replace(self, supported=frozenset())
+
+    def _roc_auc(self, sample: Sample) -> Estimate:
+        """The configuration allows this only where each class is a simple random sample."""
+        standing = Standing.GUARANTEED if "roc_auc" in self.supported else Standing.NOMINAL
+        found = Estimate(
+            n=sample.count(Cell), value=None, delta=self.delta, formula="hoeffding/1", standing=standing
+        )
+        if sample.roc_auc is None:
+            return found
+        (_, least, most), pairs = sample.roc_auc, min(sample.count(POSITIVES), sample.count(NEGATIVES))
+        lower, upper = (
+            hoeffding.lower_bound(least, pairs, self.delta),
+            hoeffding.upper_bound(most, pairs, self.delta),
+        )
+        return replace(found, value=rounded(_exact_area(sample)), lower=lower, upper=upper)
+
+
+def _exact_area(sample: Sample) -> Fraction | None:
+    """Return the AUC as a share of the pairs of a positive and a negative, where a tie counts as half."""
+    if sample.roc_auc is None:
+        return None
+    area, halves = sample.roc_auc[0], 2 * sample.count(POSITIVES) * sample.count(NEGATIVES)
+    return Fraction(round(Fraction(area) * halves), halves)

@@ -1,0 +1,190 @@
+"""A sample as the bounds need it: how many cases fell in each cell, and in which units."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property, lru_cache
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from signoff.metrics.bounds.moments import Moments, Pool, pools_of
+from signoff.metrics.bounds.strata import Stratum
+from signoff.metrics.core.cases import Cases, Ints
+from signoff.metrics.core.cells import Cell
+from signoff.metrics.core.measures import Measure
+from signoff.metrics.core.scale import Scale
+
+# Each distinct kind of cluster: its cases in each cell, then how many clusters are like that.
+ClusterTally: TypeAlias = tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sizes:
+    """The weight and the amount in each cell, in the scale's units."""
+
+    weights: tuple[int, ...]
+    amounts: tuple[int, ...]  # empty if the rows have none
+    heaviest: tuple[int, ...]  # that a case in each cell could be
+    scale: Scale
+    pools: tuple[Pool, ...]
+
+    @classmethod
+    def of(cls, cases: Cases, cells: NDArray[np.int8], heaviest: tuple[int, ...]) -> "Sizes":
+        assert cases.scale
+        pools = pools_of(cases, cells, len(heaviest))
+        weights, amounts = _summed(pools, len(heaviest))
+        amounts = () if cases.amounts is None else amounts
+        return cls(weights=weights, amounts=amounts, heaviest=heaviest, scale=cases.scale, pools=pools)
+
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments(self.pools, len(self.weights))
+
+    @property
+    def adds_up(self) -> bool:
+        weights, amounts = _summed(self.pools, len(self.weights))
+        return weights == self.weights and amounts == (self.amounts or (0,) * len(weights))
+
+
+def _summed(pools: tuple[Pool, ...], width: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    sums = [0] * 2 * width
+    for pool in pools:
+        for column, total in zip(pool.columns, pool.sums, strict=True):
+            sums[column] += total
+    return tuple(sums[:width]), tuple(sums[width:])
+
+
+@dataclass(frozen=True)
+class Sample:
+    cells: tuple[int, ...]
+    clusters: ClusterTally | None = None
+    sizes: Sizes | None = None
+    strata: tuple[Stratum, ...] = ()  # of the pool, if the rows were drawn from one
+    roc_auc: tuple[float, float, float] | None = None  # with the least and the most that a grid leaves open
+    rival: "Rival | None" = None  # if a gate is against the baseline
+
+    def count(self, cells: Iterable[int]) -> int:
+        """The rows as counted."""
+        return _among(self.cells, cells)
+
+    def weight(self, cells: Iterable[int]) -> int:
+        return _among(self.sizes.weights if self.sizes else self.cells, cells)
+
+    def amount(self, cells: Iterable[int]) -> Fraction:
+        """Times the weight."""
+        return _among(self.sizes.amounts, cells) * self.sizes.scale.amount_unit if self.sizes else Fraction()
+
+    def exact_mean(self, measure: Measure) -> Fraction | None:
+        """In service. None if nothing is in the measure's cells, or it takes amounts that these rows lack."""
+        size = self.amount if measure.by_amount else self.weight
+        if not size(measure.worth) or (measure.uses_amounts and not (self.sizes and self.sizes.amounts)):
+            return None
+        total = sum((worth * size([cell]) for cell, worth in measure.worth.items()), Fraction())
+        total += sum(worth * self.amount([cell]) for cell, worth in measure.per_amount.items())
+        return total / size(measure.worth)
+
+    def mean(self, measure: Measure) -> float | None:
+        mean = self.exact_mean(measure)
+        return None if mean is None else float(mean)
+
+    @property
+    def cluster_count(self) -> int | None:
+        return sum(kind[-1] for kind in self.clusters) if self.clusters else None
+
+    @property
+    def largest_unit(self) -> int:
+        return max(sum(kind[:-1]) for kind in self.clusters) if self.clusters else 1
+
+    @property
+    def adds_up(self) -> bool:
+        if self.sizes and not self.sizes.adds_up:
+            return False
+        if self.strata:
+            labelled = Counter[int]()
+            for each in self.strata:
+                labelled.update(dict(zip(each.cells, (each.positives, each.negatives), strict=True)))
+            return all(labelled[cell] == count for cell, count in enumerate(self.cells))
+        if not self.clusters:
+            return self.clusters is None or not any(self.cells)
+        kinds = as_array(self.clusters)
+        return tuple((kinds[:, -1] @ kinds[:, :-1]).tolist()) == self.cells
+
+    def first_cells(self, width: int) -> "Sample":
+        """Return the cases in so many of the first cells."""
+        kinds = as_array(self.clusters) if self.clusters else None
+        clusters = None if kinds is None else _as_tally(kinds[:, :width], kinds[:, -1])
+        return replace(self, cells=self.cells[:width], clusters=clusters)
+
+    def merged(self, targets: list[int], width: int) -> "Sample":
+        """The same cases, with those of cell i counted in cell `targets[i]`. Sizes keep only their totals."""
+        moves = np.eye(width, dtype=np.int64)[targets]
+
+        def moved(by_cell: tuple[int, ...]) -> tuple[int, ...]:
+            return tuple((np.array(by_cell) @ moves[: len(by_cell)]).tolist()) if by_cell else ()
+
+        sizes, kinds = self.sizes, as_array(self.clusters) if self.clusters else None
+        return Sample(
+            moved(self.cells),
+            None if kinds is None else _as_tally(kinds[:, :-1] @ moves, kinds[:, -1]),
+            sizes
+            and replace(
+                sizes, weights=moved(sizes.weights), amounts=moved(sizes.amounts), heaviest=(), pools=()
+            ),
+            tuple(
+                replace(each, cells=(targets[each.cells[0]], targets[each.cells[1]])) for each in self.strata
+            ),
+        )
+
+
+@dataclass(frozen=True)
+class Rival:
+    """The baseline on the same rows: its own cells, and those of both models together."""
+
+    sample: Sample
+    joint: Sample
+
+
+NOTHING = Sample((0,) * len(Cell))
+
+
+def _among(by_cell: tuple[int, ...], cells: Iterable[int]) -> int:
+    return sum(by_cell[cell] for cell in cells if cell < len(by_cell))
+
+
+@lru_cache(maxsize=4)
+def as_array(clusters: ClusterTally) -> Ints:
+    return np.array(clusters, np.int64)
+
+
+def tally_clusters(
+    clusters: NDArray[np.integer], cells: NDArray[np.integer], counts: Ints | None, width: int
+) -> ClusterTally:
+    if not len(clusters):
+        return ()
+    if int(clusters.max()) >= len(clusters):  # a group holds only some of the clusters
+        clusters = np.unique(clusters, return_inverse=True)[1]
+    size = (int(clusters.max()) + 1) * width
+    places = np.multiply(clusters, width, dtype=np.int64)
+    places += cells
+    matrix = np.bincount(places, counts, size).reshape(-1, width)
+    return _as_tally(matrix.astype(np.int64, copy=False))
+
+
+def _as_tally(matrix: Ints, weights: Ints | None = None) -> ClusterTally:
+    kinds, alike = distinct_rows(matrix, weights)
+    return tuple(map(tuple, np.column_stack([kinds, alike])[kinds.any(axis=1)].tolist()))
+
+
+def distinct_rows(matrix: Ints, weights: Ints | None = None) -> tuple[Ints, Ints]:
+    """The distinct rows of a matrix of counts, in order, and the weight of each."""
+    shape = [int(top) + 1 for top in matrix.max(axis=0)]
+    if math.prod(shape) < 2**62:  # one integer a row sorts far faster than whole rows
+        keys, place = np.unique(np.ravel_multi_index(tuple(matrix.T), shape), return_inverse=True)
+        rows = np.column_stack(np.unravel_index(keys, shape))
+    else:
+        rows, place = np.unique(matrix, axis=0, return_inverse=True)
+    return rows, np.bincount(place, weights).astype(np.int64)
