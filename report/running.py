@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from signoff.report.intake import service as service_intake
+from signoff.report.intake.caps import with_caps
 from signoff.report.intake.run import Configured, runs
 from signoff.report.intake.sample_file import SampleFile
 from signoff.report.ledger.book import judged_against
@@ -60,7 +61,7 @@ def signing_off(
             aside.submit(sign_off.count, run, for_ledger=bool(ledger))
             if run.target is not None
             else sign_off.count(run, progress, for_ledger=bool(ledger))
-            for run in runs(configured, data, draft=draft, sample=sample, progress=progress)
+            for run in map(with_caps, runs(configured, data, draft=draft, sample=sample, progress=progress))
         ]
     counted = [each if isinstance(each, sign_off.Counted) else each.result() for each in counting]
     with judged_against(ledger, counted) as findings:

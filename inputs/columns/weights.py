@@ -64,17 +64,12 @@ def check_weights(column: Column, weights: Floats, data: Data) -> None:
         )
 
 
-def check_amounts(column: Column, amounts: Floats, data: Data) -> None:
+def check_amounts(column: Column, amounts: Floats) -> None:
     column.refuse(
         _out_of_range(amounts),
         "is not a finite amount from 0",
         "Give each case's size; for a refund, its absolute value or 0.",
     )
-    if data.max_amount:
-        too_large = amounts > data.max_amount
-        column.refuse(
-            too_large, f"is above max_amount, {data.max_amount:.15g}", "Correct it, or raise that cap."
-        )
 
 
 class Strata:

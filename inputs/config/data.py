@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from signoff.inputs.config.keys import (
     Classes,
+    CountedShare,
     Keys,
     Labels,
     Positive,
@@ -20,6 +21,7 @@ from signoff.inputs.config.keys import (
     unless_false,
 )
 from signoff.metrics.core.cases import Direction
+from signoff.metrics.core.measured import MeasuredRate, rate_in
 
 ANSWER_KEYS = ("correct", "prediction", "probabilities")  # the ways to give a model's answers
 
@@ -79,12 +81,12 @@ class Data(Keys):
     """Rows with the same value here are not independent."""
     max_cluster: Annotated[int, Field(ge=1, le=10**15), BeforeValidator(as_number)] | None = None
     """The most cases that a cluster can have. By default, the most that were seen."""
-    prevalence: Share | Literal["sample"] | None = None
-    """The share of positives in service, if the rows were drawn by class."""
+    prevalence: Share | Literal["sample"] | CountedShare | None = None
+    """The share of positives in service, if the rows were drawn by class; or counts, such as "26/3000"."""
     weight: Annotated[Literal[False] | str, BeforeValidator(unless_false)] | None = None
     """A column of one over each row's chance of being drawn. False says that no column is one."""
     max_weight: Positive | None = None
-    """The most that any row could weigh. By default, the most that was seen."""
+    """The most that any row could weigh. A gate on weighted rows needs this or `drawn_by`."""
     drawn_by: Literal["label"] | Annotated[tuple[Score, ...], Field(min_length=1, max_length=50)] | None = (
         None
     )
@@ -92,7 +94,7 @@ class Data(Keys):
     amount: Text | None = None
     """A column with each case's size, for costs per amount and gates by amount."""
     max_amount: Positive | None = None
-    """The largest that any could be. By default, the largest that was seen."""
+    """The most that one case counts for or, with `cluster`, one cluster. A gate on amounts needs it."""
     count: Text | None = None
     """The row stands for this many identical, independent cases."""
     groups: Texts = ()
@@ -123,7 +125,13 @@ class Data(Keys):
 
     @property
     def service_prevalence(self) -> float | None:
-        return None if self.prevalence == "sample" else self.prevalence
+        if not isinstance(self.prevalence, str):
+            return self.prevalence
+        return None if self.prevalence == "sample" else float(rate_in(self.prevalence))
+
+    @property
+    def measured_prevalence(self) -> MeasuredRate | None:
+        return MeasuredRate.of(self.prevalence)
 
     @property
     def band_edges(self) -> tuple[float, ...]:

@@ -27,7 +27,8 @@ _FORMS = {
         Costs.model_fields.keys() - {"unit"}, "a number, such as 0.25, or { each = 5, per_amount = 1 }"
     ),
     "positive": "a class, or a list of classes",
-    "prevalence": 'a share, such as 0.003, or "sample"',
+    "prevalence": 'a share, such as 0.003, counts such as "26/3000", or "sample"',
+    **dict.fromkeys(("recall", "specificity"), 'a share above 0, such as 0.85, or counts such as "26/30"'),
     "weight": "the name of a column, or false",
     "drawn_by": '"label", or a list of the scores at which bands begin',
 }

@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
+from signoff.metrics.core.measured import MeasuredRate
 from signoff.metrics.core.policy import Threshold
 
 
@@ -80,6 +81,19 @@ def unless_false(value: Any) -> Any:
     return value if value is False else _as_text(value)
 
 
+def _as_counts(text: str) -> str:
+    counts = MeasuredRate.of(text)
+    if counts is None or not 0 < counts.k <= counts.n:
+        raise ValueError('must be counts such as "26/30"')
+    return f"{counts.k}/{counts.n}"
+
+
+def _not_all(counts: str) -> str:
+    if len(set(counts.split("/"))) == 1:
+        raise ValueError("must leave some cases negative")
+    return counts
+
+
 _SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]}, mode="validation")
 Text: TypeAlias = Annotated[str, Field(min_length=1, max_length=2000), BeforeValidator(_as_text), _SCALAR]
 Name: TypeAlias = Annotated[
@@ -112,6 +126,8 @@ Positive: TypeAlias = Annotated[float, Field(gt=0, le=10**15), BeforeValidator(a
 Skill: TypeAlias = Annotated[
     Decimal, Field(gt=0, le=1, decimal_places=9), BeforeValidator(_as_decimal), AfterValidator(_plainest)
 ]
+Counts: TypeAlias = Annotated[str, AfterValidator(_as_counts)]
+CountedShare: TypeAlias = Annotated[Counts, AfterValidator(_not_all)]
 Score: TypeAlias = Annotated[Threshold, BeforeValidator(as_number)]
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from decimal import Decimal
-from fractions import Fraction
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, ConfigDict, Field
@@ -11,6 +10,7 @@ from signoff.inputs.config.data import ANSWER_KEYS, Data, Probabilities
 from signoff.inputs.config.keys import (
     Amount,
     Classes,
+    Counts,
     Keys,
     Name,
     Positive,
@@ -35,6 +35,7 @@ from signoff.metrics.bounds.design import (
 )
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import ONLY_IF_GATED, Kind, MeasureName
+from signoff.metrics.core.measured import MeasuredRate, rate_in
 from signoff.metrics.core.measures import Limit
 
 MAX_TARGETS = 50
@@ -103,10 +104,10 @@ class Costs(Keys):
 class Review(Keys):
     """How well reviewers do, in a review band. Without this they are taken to make no errors."""
 
-    recall: Skill = Decimal(1)
-    """Of reviewed positives, the share that they find."""
-    specificity: Skill = Decimal(1)
-    """Of reviewed negatives, the share that they clear."""
+    recall: Skill | Counts = Decimal(1)
+    """Of reviewed positives, the share that they find; or counts, such as "26/30"."""
+    specificity: Skill | Counts = Decimal(1)
+    """Of reviewed negatives, the share that they clear; or counts."""
 
 
 class FixedPolicy(Keys):
@@ -276,7 +277,7 @@ class Config(Keys):
         if name == "stratified":
             return Stratified(self.design)
         if name == "by-class":
-            return ByClass(self.data.max_cluster)
+            return ByClass(self.data.max_cluster, self.data.measured_prevalence)
         if name == "weighted":
             return Weighted(self.data.max_cluster)
         return Clusters(self.data.max_cluster) if name == "clustered" else IndependentRows()
@@ -292,8 +293,10 @@ class Config(Keys):
         return replace(
             Prices.of(self.kind, **each),
             stated_per_amount=Prices.of(self.kind, **no_errors | per_amount).stated,
-            overlooked=1 - Fraction(review.recall),
-            misjudged=1 - Fraction(review.specificity),
+            overlooked=1 - rate_in(review.recall),
+            misjudged=1 - rate_in(review.specificity),
+            measured_recall=MeasuredRate.of(review.recall),
+            measured_specificity=MeasuredRate.of(review.specificity),
         )
 
     @property
@@ -320,6 +323,22 @@ class Config(Keys):
     @property
     def gated_columns(self) -> list[str]:
         return sorted({gate.column for gate in self.gates if gate.column})
+
+    @property
+    def gates_on_amounts(self) -> list[Limit]:
+        costs_follow = self.prices.follows_amounts
+        return [gate for gate in self.gates if gate.by_amount or (gate.measure == "cost" and costs_follow)]
+
+    @property
+    def missing_caps(self) -> list[str]:
+        """Return the keys without which these gates cannot be judged. A pool's draw has its own weights."""
+        data = self.data
+        is_weighted = bool(self.gate and data.weight and not self.sample)
+        lacking = {
+            "max_amount": self.gates_on_amounts and not data.max_amount,
+            "max_weight": is_weighted and not (data.drawn_by or data.max_weight),
+        }
+        return [key for key, is_lacking in lacking.items() if is_lacking]
 
     @property
     def gates_the_baseline(self) -> bool:

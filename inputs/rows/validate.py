@@ -221,7 +221,7 @@ class RowValidator:
         if role == "weight":
             check_weights(column, numbers, self.data)
         if role == "amount":
-            check_amounts(column, numbers, self.data)
+            check_amounts(column, numbers)
         if is_score(role):
             self._check_scale(role, column, numbers)
         if is_score(role) and role != "baseline":

@@ -67,9 +67,12 @@ def _counted(
         return sample
     by_cell = np.array(cases.scale.heaviest_by_cell(*policy.reach(), policy.direction))
     heaviest = np.repeat(by_cell, parts[0]).tolist()
+    classes = (
+        np.arange(len(Cell) * parts[0]).reshape(len(Action), 2, -1).swapaxes(0, 1).reshape(2, -1).tolist()
+    )
     # Where the weights follow from the class, an unlabelled case has none.
     lacks_weights = cases.weights is not None and every.weights is None
     if every is cases or lacks_weights:
-        return replace(sample, sizes=Sizes.of(cases, cells, tuple(heaviest)))
+        return replace(sample, sizes=Sizes.of(cases, cells, tuple(heaviest), classes))
     heaviest += np.repeat(by_cell.reshape(len(Action), 2).max(axis=1), parts[1]).tolist()
-    return replace(sample, sizes=Sizes.of(every, every_cell, tuple(heaviest)))
+    return replace(sample, sizes=Sizes.of(every, every_cell, tuple(heaviest), classes))

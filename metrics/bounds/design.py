@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import ClassVar, Literal, TypeAlias
 
-from signoff.metrics.bounds import means, strata
+from signoff.metrics.bounds import means, measured, strata
 from signoff.metrics.bounds.means import Bounds
 from signoff.metrics.bounds.sample import NOTHING, Sample
 from signoff.metrics.core.cells import UNLABELLED, Action, Cell
 from signoff.metrics.core.estimate import Estimate, Standing, rounded
+from signoff.metrics.core.measured import MeasuredRate
 from signoff.metrics.core.measures import Measure
 
 DesignName: TypeAlias = Literal["independent", "clustered", "weighted", "by-class", "stratified"]
@@ -91,6 +92,7 @@ class ByClass(Design):
 
     name, plain_rows = "by-class", False
     max_cluster: int | None = None
+    prevalence: MeasuredRate | None = None  # if it is known only from these counts
 
     def counted_on(self, sample: Sample, measure: Measure) -> tuple[Design, Sample]:
         """A row with no label has no class, and so no weight. A measure that takes in such rows counts all alike."""
@@ -108,6 +110,15 @@ class ByClass(Design):
         classes = means.cells_by_class(sample)
         if any(measure.worth.keys() <= set(cells) for cells in classes):
             return means.of_units(sample, measure, delta, self.max_cluster)
+        if self.prevalence:
+            known, found = replace(self, prevalence=None), []
+            for odds in measured.odds_at_limits(self.prevalence, delta / 2):
+                cells = range(len(sample.cells))
+                factors = [odds.numerator if cell in classes[0] else odds.denominator for cell in cells]
+                found.append(
+                    known.bounds(replace(sample, sizes=sample.sizes.reweighed(factors)), measure, delta / 2)
+                )
+            return means.widest(found)._replace(formula=measured.FORMULA)
         if sample.clusters or sum(sample.sizes.weights) < sample.sizes.scale.total:
             # Clusters and groups have no class sizes of their own, so the weights stand in for those.
             return means.of_units(sample, measure, delta, self.max_cluster)._replace(guaranteed=False)

@@ -1,9 +1,10 @@
 """The settings under which every measure of a report is estimated."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from signoff.metrics.bounds import hoeffding
+from signoff.metrics.bounds import hoeffding, measured
 from signoff.metrics.bounds.design import Design
 from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
@@ -24,7 +25,7 @@ class Estimator:
     def named(self, name: MeasureName, sample: Sample, by_amount: bool = False) -> Estimate:
         if name == "roc_auc":
             return self._roc_auc(sample)
-        found = self.like(name, measure(name, self.prices, by_amount), sample)
+        found = self.priced(name, lambda prices: measure(name, prices, by_amount), sample)
         if name == "f1" and (value := rounded(self.exact(name, sample, by_amount))) is not None:
             lower, upper = min(f1_at(found.lower), value), max(f1_at(found.upper), value)
             return replace(found, value=value, lower=lower, upper=upper)
@@ -40,6 +41,16 @@ class Estimator:
     def like(self, name: MeasureName, other: Measure, sample: Sample) -> Estimate:
         """Another measure, which rests on the same assumptions as the named one."""
         return self.design.estimate(sample, other, self.delta, supported=name in self.supported)
+
+    def priced(self, name: MeasureName, at: Callable[[Prices], Measure], sample: Sample) -> Estimate:
+        """Estimate a measure that follows from the prices, and allow for reviewers' measured rates."""
+        found, half = self.like(name, at(self.prices), sample), self.divided(2)
+        limits = measured.prices_at_limits(self.prices, name, half.delta)
+        if found.value is None or not limits:
+            return found
+        others = [half.like(name, at(prices), sample) for prices in limits]
+        lower, upper = min(each.lower or 0.0 for each in others), max(each.upper or 0.0 for each in others)
+        return replace(found, lower=lower, upper=upper, formula=measured.FORMULA)
 
     def every_measure(self, sample: Sample) -> dict[str, Estimate]:
         return {name: self.named(name, sample) for name in (*KINDS[self.prices.kind].measures, *self.gated)}

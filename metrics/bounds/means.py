@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
 from itertools import pairwise
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from signoff.metrics.bounds import binomial
+from signoff.metrics.bounds import binomial, caps
 from signoff.metrics.bounds.gaffke import Units, distinct_units, ratio_bound, upper_bound
 from signoff.metrics.bounds.roots import falling_root
 from signoff.metrics.bounds.sample import ClusterTally, Sample, Sizes, as_array
@@ -25,6 +26,8 @@ class Bounds(NamedTuple):
     largest_unit: int | None = None
     largest_weight: float | None = None
     largest_amount: float | None = None
+    max_amount: float | None = None
+    above_cap: float | None = None
 
 
 def of_units(sample: Sample, measure: Measure, delta: float, max_cluster: int | None = None) -> Bounds:
@@ -33,7 +36,9 @@ def of_units(sample: Sample, measure: Measure, delta: float, max_cluster: int | 
     largest = 1
     if sample.clusters:
         largest = max_cluster or int(as_array(sample.clusters)[:, cells].sum(axis=1).max())
-    if sizes and (measure.uses_amounts or not _weigh_alike(sample, sizes, cells)):
+    if sizes and sizes.capped and measure.uses_amounts:
+        found = _under_cap(sizes, measure, largest, delta, is_clustered=bool(sample.clusters))
+    elif sizes and (measure.uses_amounts or not _weigh_alike(sample, sizes, cells)):
         worst = [(largest * total, largest * size) for total, size in extremes(sizes, measure)]
         found = _both(pooled_units(sizes, measure), worst, delta)
     elif sample.clusters:
@@ -43,7 +48,8 @@ def of_units(sample: Sample, measure: Measure, delta: float, max_cluster: int | 
         for cell, worth in measure.worth.items():
             cases[worth] += sample.cells[cell]
         found = _of_rows(tuple(sorted(cases.items())), delta)
-    if sample.clusters and not max_cluster:
+    is_free_of_size = measure.by_amount and found.max_amount  # the cap alone limits the phantom
+    if sample.clusters and not (max_cluster or is_free_of_size):
         found = found._replace(guaranteed=False, largest_unit=largest)
     if sizes and "weight" in sizes.scale.only_seen:
         heaviest = max(sizes.heaviest[cell] for cell in cells) * (sizes.scale.weight_unit or 1)
@@ -51,6 +57,33 @@ def of_units(sample: Sample, measure: Measure, delta: float, max_cluster: int | 
     if sizes and "amount" in sizes.scale.only_seen and measure.uses_amounts:
         found = found._replace(guaranteed=False, largest_amount=sizes.scale.largest_amount)
     return found
+
+
+def _under_cap(sizes: Sizes, measure: Measure, cases: int, delta: float, *, is_clustered: bool) -> Bounds:
+    """Return the worse of two bounds, each with a phantom of so many cases whose amounts add up to the cap.
+
+    In the first, each unit's amounts are scaled down to the cap, and it is exact for that measure. In the
+    second they count in full, and the phantom is as bad as any unit that was seen, so a cap hides no loss.
+    """
+    assert sizes.capped and sizes.scale.cap
+    scaled, cap = sizes.capped.scaled_for(measure), sizes.scale.cap
+    money = caps.money_in(measure, [weight * cap for weight in sizes.heaviest], together=False)
+    within = sizes.scaled_down(scaled)
+    found = _both(pooled_units(within, measure), caps.phantoms(measure, sizes.heaviest, cases, money), delta)
+    if scaled.pools:
+        seen = [float(amount * sizes.scale.amount_unit) for amount in sizes.capped.largest]
+        money += caps.money_in(measure, seen, together=is_clustered)
+        worst = caps.phantoms(measure, sizes.heaviest, cases, money)
+        found = widest([found, _both(pooled_units(sizes, measure), worst, delta)])
+    counted, whole = (sum(each.amounts[cell] for cell in scaled.cells) for each in (within, sizes))
+    above = round(1 - counted / whole, 9) if whole else 0.0
+    return found._replace(formula="gaffke-capped/1", max_amount=cap, above_cap=above)
+
+
+def widest(found: Sequence[Bounds]) -> Bounds:
+    """Return the first of these, with the least lower bound and the greatest upper bound of any."""
+    lowers, uppers = [each.lower or 0.0 for each in found], [each.upper or 0.0 for each in found]
+    return found[0]._replace(lower=min(lowers), upper=max(uppers))
 
 
 def _weigh_alike(sample: Sample, sizes: Sizes, cells: list[int]) -> bool:
@@ -166,6 +199,8 @@ def by_class(sample: Sample, measure: Measure, delta: float) -> Bounds:
             "by-class/1",
             guaranteed=all(part.guaranteed for _, part in parts),
             largest_amount=parts[0][1].largest_amount or parts[1][1].largest_amount,
+            max_amount=parts[0][1].max_amount or parts[1][1].max_amount,
+            above_cap=max((part.above_cap for _, part in parts if part.above_cap), default=None),
         )
 
     if not measure.is_rate:

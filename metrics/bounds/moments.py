@@ -5,7 +5,7 @@ that are alike in every column form a pool, which keeps their exact means and co
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from signoff.metrics.bounds.gaffke import Units
-from signoff.metrics.core.cases import Cases, Floats, Ints, blocks
+from signoff.metrics.core.cases import Cases, Floats, Ints, Mask, blocks
 
 MOST_POOLS = 400
 _CODE_BITS = 9  # eight codes an octave, for 64 octaves
@@ -23,8 +23,18 @@ _CODE_BITS = 9  # eight codes an octave, for 64 octaves
 class Pool:
     units: int
     columns: tuple[int, ...]  # those that are not 0
-    sums: tuple[int, ...]
+    sums: tuple[int | float, ...]  # whole, unless amounts were scaled down to a cap
     products: tuple[float, ...]  # summed, for each pair of those columns
+
+    def times(self, factors: Sequence[int]) -> "Pool":
+        """Return the pool with each column multiplied by its factor."""
+        own = [factors[column] for column in self.columns]
+        pairs = combinations_with_replacement(own, 2)
+        return replace(
+            self,
+            sums=tuple(each * factor for each, factor in zip(self.sums, own, strict=True)),
+            products=tuple(each * a * b for each, (a, b) in zip(self.products, pairs, strict=True)),
+        )
 
 
 class Moments:
@@ -54,29 +64,82 @@ class Moments:
         return Units(totals[counted], sizes[counted], self.units[counted], (of_total, together, of_size))
 
 
-def pools_of(cases: Cases, cells: NDArray[np.int8], width: int) -> tuple[Pool, ...]:
-    if not len(cells):
-        return ()
-    weights = np.broadcast_to(1, len(cells)) if cases.weights is None else cases.weights
-    measured = [weights] if cases.amounts is None else [weights, cases.amounts]
-    if cases.clusters is None:
-        return _pooled(measured, [0, width][: len(measured)], offsets=cells, counts=cases.counts)
-    clusters = _numbered([cases.clusters])[0]
-    size, columns = int(clusters.max()) + 1, {}
-    for cell in np.flatnonzero(np.bincount(cells)).tolist():
-        members = np.flatnonzero(cells == cell)
-        for first, values in zip((0, width), measured, strict=False):
-            each = values[members] if cases.counts is None else values[members] * cases.counts[members]
-            columns[first + cell] = np.bincount(clusters[members], each, size)
-    names = sorted(columns)
-    return _pooled([columns[name] for name in names], names, offsets=np.zeros(size, np.int8), counts=None)
+@dataclass(frozen=True)
+class UnitTable:
+    """Every unit's columns. Its value in `columns[j]` belongs in its column `names[j]` plus its offset."""
+
+    columns: list[Any]
+    names: list[int]
+    offsets: NDArray[np.int8]
+    width: int  # the number of cells
+    counts: Ints | None = None  # of the rows that each entry stands for
+    clusters: NDArray[np.integer] | None = None  # the unit of each entry, unless the entries are the units
+
+    @classmethod
+    def of(cls, cases: Cases, cells: NDArray[np.int8], width: int) -> "UnitTable":
+        weights = np.broadcast_to(1, len(cells)) if cases.weights is None else cases.weights
+        measured = [weights] if cases.amounts is None else [weights, cases.amounts]
+        if cases.clusters is None or not len(cells):
+            return cls(measured, [0, width][: len(measured)], cells, width, counts=cases.counts)
+        clusters, size = _numbered([cases.clusters])
+        columns = {}
+        for cell in np.flatnonzero(np.bincount(cells)).tolist():
+            members = np.flatnonzero(cells == cell)
+            for first, values in zip((0, width), measured, strict=False):
+                each = values[members] if cases.counts is None else values[members] * cases.counts[members]
+                columns[first + cell] = np.bincount(clusters[members], each, size)
+        names = sorted(columns)
+        return cls(
+            [columns[name] for name in names], names, np.zeros(size, np.int8), width, clusters=clusters
+        )
+
+    def summed(self, values: Floats, counts: Ints | None) -> Floats:
+        """Return each unit's sum of a value that every case has."""
+        if self.clusters is None:
+            return values
+        return np.asarray(
+            np.bincount(self.clusters, values if counts is None else values * counts), np.float64
+        )
+
+    def entries_of(self, units: Mask) -> Ints:
+        return np.flatnonzero(units if self.clusters is None else units[self.clusters])
+
+    def with_amounts_times(self, factors: Floats, cells: Sequence[int]) -> "UnitTable":
+        """Return the units with their amounts in these cells multiplied, and with no other amount."""
+        columns = [
+            column * factors * np.isin(self.offsets + (name - self.width), cells)
+            if name >= self.width
+            else column
+            for name, column in zip(self.names, self.columns, strict=True)
+        ]
+        return replace(self, columns=columns)
+
+    def largest_amounts(self) -> tuple[int, ...]:
+        """Return the most that one unit has in each cell."""
+        largest = np.zeros(self.width)
+        for name, column in zip(self.names, self.columns, strict=True):
+            if name >= self.width:
+                np.maximum.at(largest, self.offsets + (name - self.width), column.astype(np.float64))
+        return tuple(map(int, largest))
+
+    def pools(self, without: Mask | None = None) -> tuple[Pool, ...]:
+        if not len(self.offsets):
+            return ()
+        return _pooled(self.columns, self.names, offsets=self.offsets, counts=self.counts, without=without)
 
 
 def _pooled(
-    columns: list[Any], names: list[int], *, offsets: NDArray[np.int8], counts: Ints | None
+    columns: list[Any],
+    names: list[int],
+    *,
+    offsets: NDArray[np.int8],
+    counts: Ints | None,
+    without: Mask | None,
 ) -> tuple[Pool, ...]:
-    """A unit's value in `columns[j]` belongs in its column `names[j]` plus its offset."""
     place, size = _places(columns, offsets)
+    if without is not None:  # they go to one more pool, which is not kept
+        place[without] = size
+    size += 1
     pairs = list(combinations_with_replacement(range(len(columns)), 2))
     units, sums, products = np.zeros(size), np.zeros((len(columns), size)), np.zeros((len(pairs), size))
     offset = np.zeros(size, np.int64)
@@ -89,13 +152,13 @@ def _pooled(
         sums += [np.bincount(at, value, size) for value in counted]
         products += [np.bincount(at, counted[first] * values[second], size) for first, second in pairs]
     pools = []
-    for pool in range(size):
+    for pool in np.flatnonzero(units[:-1]).tolist():
         used = np.flatnonzero(sums[:, pool]).tolist()
         pools.append(
             Pool(
                 int(units[pool]),
                 tuple(names[column] + int(offset[pool]) for column in used),
-                tuple(int(sums[column, pool]) for column in used),
+                tuple(int(each) if each.is_integer() else each for each in sums[used, pool].tolist()),
                 tuple(float(products[at, pool]) for at, pair in enumerate(pairs) if set(pair) <= set(used)),
             )
         )

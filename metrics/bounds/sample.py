@@ -2,16 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, lru_cache
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from signoff.metrics.bounds.moments import Moments, Pool, pools_of
+from signoff.metrics.bounds.caps import Capped, Scaled, capped_pools
+from signoff.metrics.bounds.moments import Moments, Pool, UnitTable
 from signoff.metrics.bounds.strata import Stratum
 from signoff.metrics.core.cases import Cases, Ints
 from signoff.metrics.core.cells import Cell
@@ -31,27 +32,92 @@ class Sizes:
     heaviest: tuple[int, ...]  # that a case in each cell could be
     scale: Scale
     pools: tuple[Pool, ...]
+    capped: Capped | None = None  # with a stated cap; 0.2.0 kept none, as its cap was on each row
 
     @classmethod
-    def of(cls, cases: Cases, cells: NDArray[np.int8], heaviest: tuple[int, ...]) -> "Sizes":
+    def of(
+        cls,
+        cases: Cases,
+        cells: NDArray[np.int8],
+        heaviest: tuple[int, ...],
+        classes: Sequence[Sequence[int]],
+    ) -> "Sizes":
+        """Sum up the cases' units. `classes` has the positives' cells, and the negatives'."""
         assert cases.scale
-        pools = pools_of(cases, cells, len(heaviest))
-        weights, amounts = _summed(pools, len(heaviest))
+        width, capped = len(heaviest), None
+        if cases.scale.cap and cases.amounts is not None:
+            pools, capped = capped_pools(cases, cells, width, classes)
+        else:
+            pools = UnitTable.of(cases, cells, width).pools()
+        weights, amounts = _summed(pools, width)
         amounts = () if cases.amounts is None else amounts
-        return cls(weights=weights, amounts=amounts, heaviest=heaviest, scale=cases.scale, pools=pools)
+        return cls(
+            weights=weights, amounts=amounts, heaviest=heaviest, scale=cases.scale, pools=pools, capped=capped
+        )
 
     @cached_property
     def moments(self) -> Moments:
         return Moments(self.pools, len(self.weights))
 
+    def scaled_down(self, scaled: Scaled) -> "Sizes":
+        """Return the units with their amounts in some cells scaled down to the cap."""
+        if not (self.capped and scaled.pools):
+            return self
+        pools = self.pools[: self.capped.small_pools] + scaled.pools
+        return replace(self, pools=pools, amounts=_summed(pools, len(self.weights))[1], capped=None)
+
+    def reweighed(self, factors: Sequence[int]) -> "Sizes":
+        """Return the units with each case counted so many times over, by its cell."""
+
+        def times(by_cell: tuple[int, ...]) -> tuple[int, ...]:
+            return tuple(each * factor for each, factor in zip(by_cell, factors, strict=False))
+
+        def pools(given: tuple[Pool, ...]) -> tuple[Pool, ...]:
+            return tuple(pool.times([*factors, *factors]) for pool in given)
+
+        weights = times(self.weights)
+        return Sizes(
+            weights=weights,
+            amounts=times(self.amounts),
+            heaviest=times(self.heaviest),
+            scale=replace(self.scale, total=self.scale.total - sum(self.weights) + sum(weights)),
+            pools=pools(self.pools),
+            capped=self.capped
+            and replace(
+                self.capped,
+                scaled=tuple(replace(each, pools=pools(each.pools)) for each in self.capped.scaled),
+                largest=times(self.capped.largest),
+            ),
+        )
+
     @property
     def adds_up(self) -> bool:
         weights, amounts = _summed(self.pools, len(self.weights))
-        return weights == self.weights and amounts == (self.amounts or (0,) * len(weights))
+        is_whole = weights == self.weights and amounts == (self.amounts or (0,) * len(weights))
+        return is_whole and (self.capped is None or self._large_units_add_up(self.capped))
+
+    def _large_units_add_up(self, capped: Capped) -> bool:
+        """Say whether scaling kept the weights and added no amount, and no mean exceeds the largest."""
+        width, large = len(self.weights), self.pools[capped.small_pools :]
+        if len(capped.largest) != width or [each.cells for each in capped.scaled[-1:]] != [
+            tuple(range(width))
+        ]:
+            return False
+        weights, amounts = _summed(large, width)
+        for scaled in (each.pools for each in capped.scaled if each.pools):
+            kept_weights, kept = _summed(scaled, width)
+            if kept_weights != weights or any(a > b * (1 + 1e-9) for a, b in zip(kept, amounts, strict=True)):
+                return False
+        return all(
+            total <= pool.units * capped.largest[column - width]
+            for pool in large
+            for column, total in zip(pool.columns, pool.sums, strict=True)
+            if column >= width
+        )
 
 
-def _summed(pools: tuple[Pool, ...], width: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    sums = [0] * 2 * width
+def _summed(pools: tuple[Pool, ...], width: int) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    sums: list[float] = [0] * 2 * width
     for pool in pools:
         for column, total in zip(pool.columns, pool.sums, strict=True):
             sums[column] += total
@@ -132,7 +198,12 @@ class Sample:
             None if kinds is None else _as_tally(kinds[:, :-1] @ moves, kinds[:, -1]),
             sizes
             and replace(
-                sizes, weights=moved(sizes.weights), amounts=moved(sizes.amounts), heaviest=(), pools=()
+                sizes,
+                weights=moved(sizes.weights),
+                amounts=moved(sizes.amounts),
+                heaviest=(),
+                pools=(),
+                capped=None,
             ),
             tuple(
                 replace(each, cells=(targets[each.cells[0]], targets[each.cells[1]])) for each in self.strata

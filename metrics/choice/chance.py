@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from statistics import NormalDist
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from signoff.metrics.bounds import measured
 from signoff.metrics.bounds.binomial import beta_exceeds, most_events
 from signoff.metrics.choice.comparing import Coming, Incumbent, minus
 from signoff.metrics.choice.normal_model import Clustering, Part, chance_of_mean
@@ -15,6 +17,7 @@ from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import CLEARED, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import ONLY_IF_GATED
+from signoff.metrics.core.measured import MeasuredRate
 from signoff.metrics.core.measures import RATES, Limit, follows_prevalence, measure, rate_of
 from signoff.metrics.core.policy import cell_counts
 
@@ -38,6 +41,8 @@ class Forecast:
     clustering: Mapping[Limit, Clustering] = field(default_factory=dict)
     fixed_classes: bool = False  # each is bounded apart
     incumbent: Incumbent | None = None  # with a gate against the baseline, if that has a policy
+    prevalence: MeasuredRate | None = None  # if it is known only from these counts
+    odds: float = 1.0  # of a positive, over those that the rows are weighted to
 
     def of_all(self, flag_cuts: Ints, clear_cuts: Ints, growth: float) -> Floats:
         chance = np.ones(np.broadcast_shapes(flag_cuts.shape, clear_cuts.shape))
@@ -46,6 +51,10 @@ class Forecast:
         return chance
 
     def of_gate(self, gate: Limit, flag_cuts: Ints, clear_cuts: Ints, growth: float) -> Floats:
+        if at_limits := self._at_limits(gate):
+            return reduce(
+                np.minimum, (each.of_gate(gate, flag_cuts, clear_cuts, growth) for each in at_limits)
+            )
         parts = [(self.whole, flag_cuts, clear_cuts)]
         if gate.column:
             parts = [
@@ -64,6 +73,16 @@ class Forecast:
             cleared = cell_counts(self.whole.table, flag_cuts, clear_cuts, CLEARED)
             return np.asarray(chance * -np.expm1(-cleared * np.log1p(growth)))
         return np.asarray(chance * np.ones(np.broadcast(flag_cuts, clear_cuts).shape))
+
+    def _at_limits(self, gate: Limit) -> list["Forecast"]:
+        """Return the forecasts at each limit of the measured rates that a gate rests on, if there are any."""
+        half = self.delta / 2
+        if limits := measured.prices_at_limits(self.prices, gate.measure, half):
+            return [replace(self, prices=prices, delta=half) for prices in limits]
+        if self.prevalence and follows_prevalence(gate.measure):
+            odds = measured.odds_at_limits(self.prevalence, half)
+            return [replace(self, prevalence=None, odds=float(each), delta=half) for each in odds]
+        return []
 
     def _of_binomials(self, gate: Limit, parts: list[_AtCuts], growth: float) -> Any:
         def cases(*cells: Cell) -> Any:
@@ -96,6 +115,7 @@ class Forecast:
                 gaps = self.incumbent.paired_gaps(of, gate, part, *cuts)
             else:
                 gaps = part.gaps(of, gate, *cuts)
+            gaps[0] = gaps[0].times(self.odds)
             chance = chance * chance_of_mean(gaps, clustering, apart=apart, growth=growth, delta=self.delta)
         return chance
 
@@ -121,7 +141,7 @@ class Forecast:
             return False
         if self.clustering.get(gate, Clustering()).largest > 1:
             return False
-        if gate.measure == "miss_rate" and self.prices.overlooked:
+        if gate.measure == "miss_rate" and self.prices.reviewers_miss:
             return False
         return table.weights is None or bool(
             table.scale

@@ -30,12 +30,17 @@ class Gaps(NamedTuple):
     total: Any
     squares: Any
     cubes: Any  # roughly
-    largest: Any  # that a case could have
+    largest: Any  # that a case could have, apart from its amount
+    per_amount: Any = 0.0  # the most that each unit of its amount could add
+
+    def times(self, factor: float) -> "Gaps":
+        powers = (1, 2, 3, 1, 1)
+        return Gaps(self.rows, *(each * factor**power for each, power in zip(self[1:], powers, strict=True)))
 
 
 def together(first: Gaps, second: Gaps) -> Gaps:
     rows, total, squares, cubes = (a + b for a, b in zip(first[:4], second[:4], strict=True))
-    return Gaps(rows, total, squares, cubes, np.maximum(first.largest, second.largest))
+    return Gaps(rows, total, squares, cubes, *map(np.maximum, first[4:], second[4:]))
 
 
 class Part:
@@ -46,7 +51,7 @@ class Part:
 
     def gaps(self, measure: Measure, limit: Limit, flag_cuts: Ints, clear_cuts: Ints) -> list[Gaps]:
         """The positives', and the negatives'."""
-        sign, largest_amount = 1 if limit.side == "max" else -1, self._scale.largest_amount or 0
+        sign = 1 if limit.side == "max" else -1
         heaviest, found = self._heaviest(flag_cuts, clear_cuts), []
         for cells, rows in ((POSITIVES, self.table.positives), (NEGATIVES, self.table.negatives)):
             sums = Gaps(rows, 0.0, 0.0, 0.0, 0.0 if measure.is_rate else -np.inf)
@@ -56,8 +61,8 @@ class Part:
                 each, per_amount = (0.0, each) if measure.by_amount else (each, per_amount)
                 total, squares = self._sums(cell, each, per_amount, flag_cuts, clear_cuts)
                 cubes = squares**2 / np.where(total == 0, np.inf, total)
-                largest = heaviest[cell] * (each + max(per_amount, 0) * largest_amount)
-                sums = together(sums, Gaps(0, total, squares, cubes, largest))
+                largest = heaviest[cell] * each, heaviest[cell] * per_amount
+                sums = together(sums, Gaps(0, total, squares, cubes, *largest))
             found.append(sums)
         return found
 
@@ -122,6 +127,8 @@ class Clustering:
 
     inflation: float = 1.0  # of the variance
     largest: int = 1
+    amount: float = 0.0  # the most that a unit counts for
+    worst_seen: float = -np.inf  # of a unit's gap, if the gate is on amounts
 
     @classmethod
     def of(cls, sample: Sample, measure: Measure, limit: Limit, whole: Part, pilot: Policy) -> "Clustering":
@@ -139,7 +146,8 @@ class Clustering:
         cuts = map(np.array, pilot.cuts(whole.table))
         apart = sum(float(each.squares) for each in whole.gaps(measure, replace(limit, value=mean), *cuts))
         inflation = max(float(alike @ gaps**2) / apart, 1.0) if apart else 1.0
-        return cls(inflation, 1 if kinds is None else int(kinds[:, cells].sum(axis=1).max()))
+        largest = 1 if kinds is None else int(kinds[:, cells].sum(axis=1).max())
+        return cls(inflation, largest, (sample.sizes and sample.sizes.scale.largest_amount) or 0.0)
 
 
 def chance_of_mean(
@@ -160,7 +168,8 @@ def chance_of_mean(
             cubes = clustering.inflation**2 * np.maximum(
                 each.cubes - 3 * mean * each.squares + 2 * mean**2 * each.total, 0
             )
-            phantom = clustering.largest * (each.largest - mean)
+            phantom = clustering.largest * (each.largest - mean) + clustering.amount * each.per_amount
+            phantom = np.where(each.per_amount > 0, np.maximum(phantom, clustering.worst_seen), phantom)
             deviation = np.sqrt(growth * spread + phantom**2)
             # What the choosing rows have not seen may still come, so they get a phantom too.
             shortfall = shortfall + growth * (each.total + phantom) + phantom + quantile * deviation

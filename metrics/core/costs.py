@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from signoff.metrics.core.cells import ABSTAINED, Action, Cell
 from signoff.metrics.core.kinds import KINDS, Kind, PriceName
+from signoff.metrics.core.measured import MeasuredRate
 
 ByCell: TypeAlias = tuple[Fraction, ...]
 CELLS_PRICED: dict[PriceName, tuple[Cell, ...]] = {
@@ -27,6 +28,8 @@ class Prices:
     stated_per_amount: ByCell = (Fraction(0),) * len(Cell)
     overlooked: Fraction = Fraction(0)  # the share of reviewed positives that reviewers miss
     misjudged: Fraction = Fraction(0)  # and of reviewed negatives that they flag
+    measured_recall: MeasuredRate | None = None  # the counts that those two come from, if they were given
+    measured_specificity: MeasuredRate | None = None
 
     @classmethod
     def of(
@@ -55,6 +58,11 @@ class Prices:
             Cell.ABSTAINED_NEGATIVE: self.misjudged * stated[Cell.FP],
         }
         return tuple(stated[cell] + errors.get(cell, 0) for cell in Cell)
+
+    @property
+    def reviewers_miss(self) -> bool:
+        """Say whether reviewers may miss a positive, even if they missed none of those that were counted."""
+        return bool(self.overlooked or self.measured_recall)
 
     @property
     def follows_amounts(self) -> bool:

@@ -28,6 +28,8 @@ class Estimate:
     largest_unit: int | None = None  # of these cases in one cluster
     largest_weight: float | None = None
     largest_amount: float | None = None
+    max_amount: float | None = None  # the stated cap on a unit's total, if the measure uses amounts
+    above_cap: float | None = None  # the share of those amounts that lies above it
 
     @property
     def method(self) -> str:

@@ -112,7 +112,7 @@ def measure(name: MeasureName, prices: Prices, by_amount: bool = False) -> Measu
 
 
 def moves_with(name: MeasureName, prices: Prices) -> Literal["flag", "clear", "both"]:
-    return "both" if name == "miss_rate" and prices.overlooked else RATES[name].moves_with
+    return "both" if name == "miss_rate" and prices.reviewers_miss else RATES[name].moves_with
 
 
 def follows_prevalence(name: MeasureName) -> bool:

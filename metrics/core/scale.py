@@ -25,8 +25,13 @@ class Scale:
     heaviest: tuple[tuple[int, int], ...] = ((1, 1),)  # a positive and a negative, in each band
     by_class: bool = True  # each class has one weight
     amount_unit: Fraction = Fraction(0)  # of weight times amount
-    largest_amount: float | None = None
+    largest_amount: float | None = None  # the stated cap, or else the largest in a row
     only_seen: tuple[Cap, ...] = ()  # the caps that are merely the largest seen
+
+    @property
+    def cap(self) -> float | None:
+        """Return the most that a unit's amounts count for, if that was stated."""
+        return None if "amount" in self.only_seen else self.largest_amount
 
     def band(self, scores: Any, direction: str) -> Any:
         sign = -1.0 if direction == "higher" else 1.0

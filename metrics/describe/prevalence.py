@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.choice.search import unconstrained
-from signoff.metrics.core.cells import NEGATIVES, POSITIVES
+from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate, Standing
-from signoff.metrics.core.measures import RATES, measure
+from signoff.metrics.core.measures import RATES, Measure, measure
 from signoff.metrics.core.policy import Policy, Threshold
 
 
@@ -53,12 +54,12 @@ def at_prevalence(share: float, sample: Sample, estimator: Estimator) -> dict[st
 
     Each class is bounded at delta / 2, so the bounds hold for every share at once.
     """
-    halved, prices = estimator.divided(2), estimator.prices
+    halved = estimator.divided(2)
     hits, alarms = (
         halved.like("cost", RATES[name].measure, sample) for name in ("recall", "false_positive_rate")
     )
     positive_cost, negative_cost = (
-        halved.like("cost", measure("cost", prices).within(cells), sample) for cells in (POSITIVES, NEGATIVES)
+        halved.priced("cost", partial(_cost_within, cells), sample) for cells in (POSITIVES, NEGATIVES)
     )
     parts = hits, alarms, positive_cost, negative_cost
     weakest = next((part for part in parts if part.standing is not Standing.GUARANTEED), hits)
@@ -84,6 +85,10 @@ def at_prevalence(share: float, sample: Sample, estimator: Estimator) -> dict[st
         return replace(undefined, value=value, lower=lower, upper=upper)
 
     return {"precision": precision(), "cost": cost()}
+
+
+def _cost_within(cells: tuple[Cell, ...], prices: Prices) -> Measure:
+    return measure("cost", prices).within(cells)
 
 
 def _triple(estimate: Estimate) -> tuple[float, float, float]:

@@ -77,8 +77,8 @@ def compare_decisions(joint: Sample, estimator: Estimator) -> Decisions:
         joint.count(cell for cell, extra in extra_error.worth.items() if extra == sign) for sign in (1, -1)
     )
     p = min(1.0, 2 * float(at_most(min(worse, better), worse + better, 0.5)))
+    extra_cost = estimator.priced("cost", lambda prices: paired(measure("cost", prices), joint), joint)
     cost, errors = (
-        Difference(**vars(estimator.like("cost", extra, joint)))
-        for extra in (paired(measure("cost", estimator.prices), joint), extra_error)
+        Difference(**vars(each)) for each in (extra_cost, estimator.like("cost", extra_error, joint))
     )
     return Decisions(cost, errors, McNemar(worse, better, p if estimator.design.plain_rows else None))

@@ -39,8 +39,11 @@ def from_baseline(gate: Limit, own: Sample, estimator: Estimator) -> Gap:
         estimator.divided(2).named(gate.measure, sample, gate.by_amount) for sample in (own, rival.sample)
     )
     if gate.is_paired and own.rival:
-        of = paired(measure(gate.measure, estimator.prices, gate.by_amount), rival.joint)
-        found = estimator.like(gate.measure, of, rival.joint)
+        found = estimator.priced(
+            gate.measure,
+            lambda prices: paired(measure(gate.measure, prices, gate.by_amount), rival.joint),
+            rival.joint,
+        )
     else:
         ours, theirs = (
             estimator.exact(gate.measure, sample, gate.by_amount) for sample in (own, rival.sample)
@@ -113,4 +116,6 @@ def _minus(first: Estimate, second: Estimate, value: float | None, delta: float)
         and min(first.largest_unit, second.largest_unit or first.largest_unit),
         largest_weight=first.largest_weight or second.largest_weight,
         largest_amount=first.largest_amount or second.largest_amount,
+        max_amount=first.max_amount or second.max_amount,
+        above_cap=first.above_cap,
     )

@@ -11,9 +11,13 @@ from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.measures import Limit, jaccard_at
+from signoff.metrics.gates.drivers import Reach
 from signoff.metrics.gates.sample_size import PLANNED_POWER, rows_for_power
 
 Remedy: TypeAlias = Literal["fresh-sample", "needs-cases", "untestable", "more-per-group", "too-close"]
+
+_ANYONE_COULD_COLLECT = 100_000  # rows
+_FEW_COULD_COLLECT = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,11 @@ class FreshSample:
     cases: int  # in the measure's denominator
     rows: int  # in all, at the observed mix
     clusters: int | None
+
+
+def can_be_collected(rows: int, at_hand: int) -> bool:
+    """Say whether a sample is within reach of someone who has so many rows now."""
+    return rows <= max(_ANYONE_COULD_COLLECT, min(100 * at_hand, _FEW_COULD_COLLECT), 3 * at_hand)
 
 
 def remedy(limit: Limit, estimate: Estimate, fresh: FreshSample | None) -> Remedy:
@@ -43,9 +52,16 @@ def difficulty(limit: Limit, estimate: Estimate) -> float:
     return (bound - value) / (limit.value - value)
 
 
-def fresh_sample(limit: Limit, estimate: Estimate, whole: Sample) -> FreshSample | None:
+def fresh_sample(
+    limit: Limit, estimate: Estimate, whole: Sample, reach: Reach | None = None
+) -> FreshSample | None:
+    """Return the sample that would likely settle a gate, if there is one that could be collected."""
     value, bound = estimate.value, estimate.bound(limit.side)
     if value is None or bound is None or value == limit.value or not limit.met_by(value):
+        return None
+    reach = reach or Reach("few-cases", phantom=0, spread=abs(bound - value), measured=0)
+    room = abs(limit.value - value) - reach.measured
+    if room <= 0:
         return None
     if limit.measure == "f1" and not limit.is_difference:
         limit, value, bound = (
@@ -54,11 +70,10 @@ def fresh_sample(limit: Limit, estimate: Estimate, whole: Sample) -> FreshSample
             jaccard_at(bound),
         )
     is_binomial = estimate.method == "clopper-pearson"
-    if estimate.k is None or not (is_binomial or (whole.clusters and value == estimate.k / estimate.n)):
-        # The bound of a mean narrows with the root of the size.
-        z = NormalDist().inv_cdf
-        allowance = 1 + z(PLANNED_POWER) / z(1 - estimate.delta)
-        cases = estimate.n * (allowance * (bound - value) / (limit.value - value)) ** 2
+    is_of_rows = estimate.k is not None and value == estimate.k / estimate.n
+    has_other_causes = reach.driver == "large-cluster" or reach.measured or estimate.max_amount
+    if estimate.k is None or not (is_binomial or (whole.clusters and is_of_rows and not has_other_causes)):
+        cases = estimate.n * _growth(reach, room, estimate.delta)
     else:
         max_risk, risk = (limit.value, value) if limit.side == "max" else (1 - limit.value, 1 - value)
         errors = estimate.k if limit.side == "max" else estimate.n - estimate.k
@@ -71,9 +86,16 @@ def fresh_sample(limit: Limit, estimate: Estimate, whole: Sample) -> FreshSample
         cases = plan.rows * effect
     growth = Fraction(math.ceil(max(cases, 1)), estimate.n)
     clusters = whole.cluster_count and math.ceil(growth * whole.cluster_count)
-    return FreshSample(
-        int(growth * estimate.n), math.ceil(growth * max(whole.count(Cell), estimate.n)), clusters
-    )
+    at_hand = max(whole.count(Cell), estimate.n)
+    fresh = FreshSample(int(growth * estimate.n), math.ceil(growth * at_hand), clusters)
+    return fresh if can_be_collected(fresh.rows, at_hand) else None
+
+
+def _growth(reach: Reach, room: float, delta: float) -> float:
+    """Return the g at which phantom / g + spread / √g fits the room, with a margin for the planned power."""
+    z = NormalDist().inv_cdf
+    spread = reach.spread * (1 + z(PLANNED_POWER) / z(1 - delta))
+    return ((spread + math.sqrt(spread**2 + 4 * room * reach.phantom)) / (2 * room)) ** 2
 
 
 def design_effect(errors: int, cases: int, reach: float, delta: float) -> float:

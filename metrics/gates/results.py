@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NoReturn, TypeAlias
 
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.gates.differences import Side
+from signoff.metrics.gates.drivers import Driver, reach_of
 from signoff.metrics.gates.remedies import FreshSample, Remedy, difficulty, fresh_sample, remedy
 from signoff.metrics.gates.samples import Samples
 
@@ -29,6 +29,7 @@ class GateResult:
     certificate: str | None = None  # the method that proved it on the rows that chose the policy
     fresh_sample: FreshSample | None = None
     remedy: Remedy | None = None
+    driver: Driver | None = None  # what makes its bound wide
     sides: tuple[Side, ...] = ()  # of a difference; then any group in which the measure is undefined
 
     def __bool__(self) -> NoReturn:
@@ -88,14 +89,17 @@ class GateJudge:
         return GateResult(gate.measure, group, result, gate, estimate, certificate, sides=found.sides)
 
 
-def with_remedy(results: list[GateResult], whole: Sample) -> list[GateResult]:
+def with_remedy(results: list[GateResult], samples: Samples, estimator: Estimator) -> list[GateResult]:
     """Add what would settle a gate to the one of its open results that is hardest to settle."""
     open_ones = [result for result in results if result.result == "inconclusive"]
     if not open_ones:
         return results
     hardest = max(open_ones, key=lambda result: difficulty(result.limit, result.estimate))
-    fresh = fresh_sample(hardest.limit, hardest.estimate, whole)
-    remedied = replace(hardest, fresh_sample=fresh, remedy=remedy(hardest.limit, hardest.estimate, fresh))
+    limit, estimate = hardest.limit, hardest.estimate
+    reach = reach_of(limit, hardest.group, estimate, samples, estimator)
+    fresh = fresh_sample(limit, estimate, samples.whole, reach)
+    driver = reach.driver if reach else None
+    remedied = replace(hardest, fresh_sample=fresh, remedy=remedy(limit, estimate, fresh), driver=driver)
     return [remedied if result is hardest else result for result in results]
 
 

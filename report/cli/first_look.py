@@ -37,7 +37,7 @@ def configured(data: Path, options: dict[str, Any]) -> Config:
         **dict.fromkeys(("false_positive", "false_negative", "error", "abstain"), parsing.cost),
         "test": str,
         "test_share": parsing.share,
-        "prevalence": parsing.share,
+        "prevalence": parsing.prevalence,
         "weight": lambda name: name.lower() not in parsing.NONE and name,
         "probabilities": lambda given: parsing.class_columns(
             given, lambda: [column.name for column in preview_of(data, options).columns]

@@ -130,5 +130,8 @@ def _sampling(config: Config) -> dict[str, str]:
         "label_delay": data.label_delay,
         "overlooked": prices.overlooked,
         "misjudged": prices.misjudged,
+        "measured_prevalence": data.measured_prevalence,
+        "measured_recall": prices.measured_recall,
+        "measured_specificity": prices.measured_specificity,
     }
     return {key: str(value) for key, value in stated.items() if value}

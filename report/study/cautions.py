@@ -17,6 +17,7 @@ Code: TypeAlias = Literal[
     "changed-after-test",
     "tested-before",
     "drawn-before",
+    "cap-missing",
     "labels-missing",
     "rows-dropped",
     "pool-rows-dropped",
@@ -96,6 +97,8 @@ def _history(f: Findings) -> Iterator[Caution]:
 
 
 def _rows(f: Findings) -> Iterator[Caution]:
+    for key in f.settings.missing_caps:
+        yield Caution("cap-missing", {"key": key})
     if f.drawn and f.drawn.unanswered:
         yield Caution("labels-missing")
     if f.drawn and f.drawn.dropped:

@@ -7,7 +7,7 @@ import numpy as np
 
 from signoff.inputs.config.schema import Baseline, Config, FixedPolicy
 from signoff.inputs.dataset import Split
-from signoff.metrics.bounds.counting import sample_of
+from signoff.metrics.bounds.counting import joint_of, sample_of
 from signoff.metrics.choice.aim import LEAST_CHANCE, Aim
 from signoff.metrics.choice.chance import Forecast
 from signoff.metrics.choice.comparing import Incumbent
@@ -22,6 +22,8 @@ from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import measure
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.groups import parts_of
+from signoff.metrics.gates.remedies import can_be_collected
+from signoff.report.study.capping import CapOption, cap_options, under_cap
 
 _FAINT_CHANCE = 0.05
 
@@ -52,6 +54,7 @@ class Chosen:
     selection: Selection | None  # None for a policy fixed beforehand
     policy: Policy | None
     outlook: Outlook | None
+    caps: tuple[CapOption, ...] = ()  # in a draft with a gate on amounts
 
 
 def stated_policy(config: Config, stated: FixedPolicy | Baseline | None) -> Policy | None:
@@ -76,12 +79,14 @@ def choose(
     prospect: Prospect | None,
     on_grid: bool,
     baseline: Policy | None = None,
+    draft: bool = False,
 ) -> Chosen:
     """Choose the policy, unless it is `fixed`, and forecast its test. `rows` counts those dropped too."""
     optimum, selection = (unconstrained(table, config.prices), None) if fixed else _by_order(config, table)
     policy, outlook = selection.policy if selection else fixed, None
+    forecast, growth = None, None
     if policy and prospect and config.gates:
-        forecast = _forecast(config, table, cases, policy)
+        forecast = _forecast(config, table, cases, policy, baseline)
         if baseline and config.gates_the_baseline:
             forecast = replace(forecast, incumbent=_incumbent(cases, baseline))
         aim = _aim(config, forecast, selection, policy)
@@ -94,14 +99,16 @@ def choose(
         outlook = _outlook(forecast, policy, prospect, growth)
         if prospect.advise and (outlook.chance or 0) < config.bounds.chance:
             needed = aim.rows_for(config.bounds.chance, choosing=rows)
+            needed = needed if needed and can_be_collected(needed, max(rows, prospect.rows or 0)) else None
             then = aim.policy(needed / rows, config.bounds.chance) if needed and selection else None
             cost = then[0].total_cost / table.rows if then else None
             outlook = replace(
                 outlook, rows_needed=needed, cost_then=cost, hopeless=aim.best_chance() < LEAST_CHANCE
             )
+    caps = cap_options(config, cases, policy, forecast, growth) if draft and policy else ()
     if policy and selection and not on_grid:
         policy = in_the_gaps(policy, table)
-    return Chosen(optimum=optimum, selection=selection, policy=policy, outlook=outlook)
+    return Chosen(optimum=optimum, selection=selection, policy=policy, outlook=outlook, caps=caps)
 
 
 def baseline_policy(
@@ -136,7 +143,9 @@ def _by_order(config: Config, table: CountTable) -> tuple[Optimum, Selection]:
     return chooser.choose(table)
 
 
-def _forecast(config: Config, table: CountTable, cases: Cases, pilot: Policy) -> Forecast:
+def _forecast(
+    config: Config, table: CountTable, cases: Cases, pilot: Policy, baseline: Policy | None
+) -> Forecast:
     whole, prices, fixed_classes = Part(table), config.prices, config.design.name == "by-class"
     forecast = Forecast(
         whole=whole,
@@ -144,6 +153,7 @@ def _forecast(config: Config, table: CountTable, cases: Cases, pilot: Policy) ->
         gates=config.gates,
         delta=config.bounds.delta,
         fixed_classes=fixed_classes and not config.data.cluster,
+        prevalence=config.data.measured_prevalence,
     )
     if not _takes_rows(config):
         return forecast
@@ -152,11 +162,17 @@ def _forecast(config: Config, table: CountTable, cases: Cases, pilot: Policy) ->
         for by in config.gated_columns
     }
     sample, clustering = sample_of(cases, pilot, table), {}
+    is_paired = baseline and any(gate.is_paired for gate in config.gates_on_amounts)
+    joint = joint_of(cases, pilot, baseline) if baseline and is_paired else None
     for gate in config.gates if sample.clusters or sample.sizes else ():
         if gate.is_free_of_policy:
             continue
         found = Clustering.of(sample, measure(gate.measure, prices, gate.by_amount), gate, whole, pilot)
         clustering[gate] = replace(found, largest=config.data.max_cluster or found.largest)
+        if gate in config.gates_on_amounts:
+            clustering[gate] = under_cap(
+                clustering[gate], gate, config, joint if gate.is_paired and joint else sample
+            )
     return replace(forecast, groups=groups, clustering=clustering)
 
 

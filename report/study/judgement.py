@@ -29,6 +29,7 @@ from signoff.metrics.gates.samples import Samples
 from signoff.metrics.screens.drift import ScoreSpread, Shift
 from signoff.report.study.assumptions import Assumption
 from signoff.report.study.basis import EvidenceLevel, Freeze, Labels, RowFlaws, RowUse
+from signoff.report.study.capping import CapOption
 from signoff.report.study.choose import Outlook
 from signoff.report.study.draw import Drawn
 from signoff.report.study.provenance import Provenance
@@ -93,6 +94,7 @@ class Choice:
     counts: Counts
     selection: Selection | None  # None for a policy fixed beforehand
     outlook: Outlook | None = None  # None without gates, or with one set of rows
+    caps: tuple[CapOption, ...] = ()  # in a draft with a gate on amounts
     outcome: Outcome | None
     measures: dict[MeasureName, Estimate]  # only those under a constraint
     trivial_costs: dict[str, float]

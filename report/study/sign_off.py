@@ -96,6 +96,7 @@ def count(
             prospect=run.prospect,
             on_grid=config.data.resolution is not None,
             baseline=rival,
+            draft=run.draft,
         )
         if run.policies:
             chosen, rival = replace(chosen, policy=run.policies[0]), run.policies[1]
@@ -170,7 +171,11 @@ def judge(counted: Counted, history: History) -> Findings:
         searched=use.searched,
         more_looks=may_top_up or awaits_labels,
     )
-    judged = [with_remedy(judge.results(gate), samples.whole) for gate in config.gates] if policy else []
+    judged = (
+        [with_remedy(judge.results(gate), samples, judge.estimator) for gate in config.gates]
+        if policy
+        else []
+    )
     gates = tuple(result for results in judged for result in results)
     verdict = worst(gate.result for gate in gates) if policy else "fail"
 
@@ -246,6 +251,7 @@ def _choice(counted: Counted, estimator: Estimator) -> Choice:
         counts=Counts.of(table, rows.split.dropped),
         selection=chosen.selection,
         outlook=chosen.outlook,
+        caps=chosen.caps,
         outcome=outcome,
         measures={name: estimator.named(name, outcome.sample) for name in constrained} if outcome else {},
         trivial_costs=trivial_costs(table, prices),

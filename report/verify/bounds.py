@@ -60,6 +60,9 @@ class BoundChecker:
         counted = ("value",) if due.k is None else ("k", "n", "value")
         for name in counted:
             yield from differences(getattr(claim, name), getattr(due, name), f"{where}.{name}")
+        if claim.max_amount != due.max_amount or due.max_amount not in (None, self.settings.data.max_amount):
+            yield f"{where}.max_amount is {claim.max_amount!r}, which its evidence or settings contradict"
+        yield from differences(claim.above_cap, due.above_cap, f"{where}.above_cap")
         if due.value is not None and claim.method != due.method:
             yield f"{where} names the method {claim.formula}, which does not apply to these counts"
         yield from tighter(f"{where}.lower", claim.lower, due.lower, is_lower=True)

@@ -37,6 +37,8 @@ METHODS: dict[str, Method] = {
     "by-class/1": _REVISION_1,
     "hoeffding/1": _REVISION_1,
     "two-bounds/1": _REVISION_1,
+    "gaffke-capped/1": _REVISION_1,  # wherever the evidence has `capped`, which that of "gaffke/1" lacks
+    "measured-rates/1": _REVISION_1,
 }
 CERTIFICATES: dict[str, Certificate] = {
     "staircase/1": Certificate("staircase"),

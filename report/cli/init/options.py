@@ -15,6 +15,9 @@ _OPTION_FOR = {
     "header = false": "--no-header",
     "header = true": "--header",
     'missing = "drop"': "--missing drop",
+    'drawn_by = "label"': "--drawn-by label",
+    "max_weight": "--max-weight",
+    "max_amount": "--max-amount",
 }
 
 
@@ -65,9 +68,17 @@ class Options:
     test_share
         Or the share of DATA to set aside as test rows, such as 0.5.
     prevalence
-        The share of positives in service, if the rows were drawn by class.
+        The share of positives in service, if the rows were drawn by class; or counts, such as 26/3000.
     weight
         The column of sampling weights, or "none".
+    drawn_by
+        label, if a row's weight follows from its label alone.
+    max_weight
+        Or the most that any row could weigh.
+    amount
+        The column of each case's size, for a gate such as "miss_rate<=0.1 by amount".
+    max_amount
+        The most that one case counts for or, with --cluster, one cluster.
     id
         A column that is unique to each row.
     groups
@@ -113,6 +124,10 @@ class Options:
     test_share: str | None = None
     prevalence: str | None = None
     weight: str | None = None
+    drawn_by: Literal["label"] | None = None
+    max_weight: float | None = None
+    amount: str | None = None
+    max_amount: float | None = None
     id: str | None = None
     cluster: str | None = None
     groups: list[str] | None = None

@@ -10,6 +10,7 @@ from signoff.inputs.config.limits import parse_gate
 from signoff.inputs.formats.paths import find_files
 from signoff.inputs.messages import listed, shown
 from signoff.metrics.core.kinds import KINDS, OTHER_NAMES
+from signoff.metrics.core.measured import MeasuredRate
 
 Parse: TypeAlias = Callable[[str], Any]
 NONE = ("none", "false", "no", "n")
@@ -51,6 +52,10 @@ def share(text: str) -> Decimal:
     if not match or not 0 < (number := Decimal(match[1]) / (100 if match[2] else 1)) < 1:
         raise ValueError(f"{shown(text)} is not a share between 0 and 1. Write 0.003, or 0.3%.")
     return number
+
+
+def prevalence(text: str) -> Decimal | str:
+    return text if MeasuredRate.of(text) else share(text)
 
 
 def gates(text: str, task: str) -> list[dict[str, Any]]:

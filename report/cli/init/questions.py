@@ -47,6 +47,8 @@ class Interview(Asker):
         example = "risk<=0.05" if task == "selective" else "recall>=0.8"
         question = f'What must be shown, such as "{example}"? Separate gates by commas, or say none.'
         self.ask("gate", question, lambda text: parsing.gates(text, task), self.offered("none"))
+        if "amount" in self.answers or any("by_amount" in gate for gate in self.answers.get("gate") or ()):
+            self.ask("amount", "Which column holds each case's amount?", self._column)
         self.check("count", self._column)
         self.check("groups", lambda text: [*map(self._column, text.split(","))])
         self._test_rows()
@@ -132,12 +134,12 @@ class Interview(Asker):
             if how == "weight":
                 self.ask("weight", _WEIGHT, self._column)
             elif how == "class":
-                self.ask("prevalence", _PREVALENCE, parsing.share)
+                self.ask("prevalence", _PREVALENCE, parsing.prevalence)
         if suspects and self.answers.get("weight") is False and self.console and task == "binary":
             question = f"{_PREVALENCE} Answer only if the rows were drawn by class."
-            self.ask("prevalence", question, parsing.share, "")
+            self.ask("prevalence", question, parsing.prevalence, "")
         elif isinstance(self.answers.get("prevalence"), str):
-            self.ask("prevalence", _PREVALENCE, parsing.share)
+            self.ask("prevalence", _PREVALENCE, parsing.prevalence)
             self.answers |= {"weight": False} if suspects and "weight" not in self.answers else {}
 
     def _binary(self) -> None:

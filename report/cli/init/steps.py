@@ -24,6 +24,7 @@ from signoff.report.cli.init.glance import default_name, preview_of
 from signoff.report.cli.init.options import in_terms_of_options
 from signoff.report.cli.init.questions import Interview
 from signoff.report.cli.init.toml_text import as_toml
+from signoff.report.intake import caps
 
 _SHOWN_COLUMNS = 60
 
@@ -41,9 +42,18 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
     answers["validation" if "test" in answers else "file"] = _relative(data, out)
     if "test" in answers:
         answers["test"] = _relative(Path(answers["test"]), out)
-    text = as_toml(answers)
-    config = check_config(tomllib.loads(text, parse_float=Decimal), "options")
-    _write(out, text)
+    config = check_config(tomllib.loads(as_toml(answers), parse_float=Decimal), "options")
+    _make_folder(out)
+    fault = None
+    try:
+        for own in config.by_target().values() or [config]:
+            if own.missing_caps:
+                answers = caps.fitting(own, read_dataset(own, out.parent, draft=False)) | answers
+            elif found.whole:
+                read_dataset(own, out.parent, draft=True)
+    except DataError as error:  # the answers are kept: the fault is in the data
+        fault = error
+    _write(out, as_toml(answers))
 
     argument = "" if out == Path("signoff.toml") else f" {shlex.quote(str(out))}"
     following = f"signoff report{argument}"
@@ -56,11 +66,8 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
             f"Then: {following} --draft"
         )
     console.print(printable(f"Wrote {out}. Next: {following}"), soft_wrap=True)
-    try:
-        for own in (config.by_target().values() or [config]) if found.whole else ():
-            read_dataset(own, out.parent, draft=True)
-    except DataError as error:  # the answers are kept: the fault is in the data
-        console.print(Text(f"First put this right. {error}", "yellow"), soft_wrap=True)
+    if fault:
+        console.print(Text(f"First put this right. {fault}", "yellow"), soft_wrap=True)
 
 
 def _needs_test_rows(config: Config) -> bool:
@@ -101,10 +108,17 @@ def _relative(path: Path, out: Path) -> str:
         return absolute.as_posix()
 
 
+def _make_folder(out: Path) -> None:
+    """The data's paths lead through this folder, so it must exist before they are read."""
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"{printable(out)}: {error.strerror}. Give --out another path.") from None
+
+
 def _write(out: Path, text: str) -> None:
     try:
         content = text.encode()
-        out.parent.mkdir(parents=True, exist_ok=True)
         with out.open("xb") as file:
             file.write(content)
     except UnicodeError:

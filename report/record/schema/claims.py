@@ -21,6 +21,8 @@ class Estimate(Shape):
     largest_unit: int | None = None
     largest_weight: float | None = None
     largest_amount: float | None = None
+    max_amount: float | None = None
+    above_cap: float | None = None
 
 
 class Area(Estimate):
@@ -98,6 +100,7 @@ class Gate(Shape):
     certificate: str | None = None
     fresh_sample: FreshSample | None = None
     remedy: str | None = None
+    driver: str | None = None
     sides: tuple[Side, ...] = ()
 
 

@@ -162,6 +162,14 @@ class Outlook(Shape):
     hopeless: bool = False
 
 
+class CapOption(Shape):
+    """What a cap on amounts would count of the money, and the chance of passing every gate under it."""
+
+    max_amount: float
+    share: float
+    chance: float | None
+
+
 class PriceRange(Shape):
     name: str
     lowest: float
@@ -187,6 +195,7 @@ class Choice(Shape):
     counts: Counts
     selection: Selection | None
     outlook: Outlook | None = None
+    caps: tuple[CapOption, ...] = ()
     outcome: Outcome | None
     measures: dict[str, Estimate]
     trivial_costs: dict[str, float]

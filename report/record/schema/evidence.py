@@ -55,8 +55,23 @@ class Pool(Shape):
 
     units: int
     columns: tuple[int, ...]
-    sums: tuple[int, ...]
+    sums: tuple[int | float, ...]
     products: tuple[float, ...]
+
+
+class Scaled(Shape):
+    """The units above the cap, with their amounts in these cells scaled down to it, if that changes any."""
+
+    cells: tuple[int, ...]
+    pools: tuple[Pool, ...]
+
+
+class Capped(Shape):
+    """The units above the cap. Their pools follow `small_pools`, and none exceeds `largest` in a cell."""
+
+    small_pools: int
+    scaled: tuple[Scaled, ...]
+    largest: tuple[int, ...]
 
 
 class Sizes(Shape):
@@ -67,6 +82,7 @@ class Sizes(Shape):
     heaviest: tuple[int, ...]
     scale: Scale
     pools: tuple[Pool, ...]
+    capped: Capped | None = None
 
 
 class Stratum(Shape):
