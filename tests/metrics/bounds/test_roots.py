@@ -23,3 +23,11 @@ def test_a_root_at_or_beyond_an_end_gives_that_end(root, expected):
 def test_a_jump_to_minus_infinity_is_found():
     found = falling_root(lambda at: 1 if at < 0.3 else -math.inf, 0, 1, guess=0.9, slope=-1)
     assert found == pytest.approx(0.3, abs=1e-14)
+
+
+@pytest.mark.parametrize("at_zero", [1, -1])
+def test_a_jump_at_zero_is_found(at_zero):
+    def falling(at):
+        return -math.copysign(1, at) if at else at_zero
+
+    assert falling_root(falling, -1, 1, guess=0.3, slope=-1) == pytest.approx(0, abs=1e-90)
