@@ -15,11 +15,11 @@ from trials import DELTA
 
 import signoff
 from signoff.inputs.config.file import check_config
-from signoff.metrics.bounds.design import IndependentRows
+from signoff.metrics.bounds.design import IndependentRows, LevelByLevel
 from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Measure
-from signoff.report.record.format1.bounds import mean as level_by_level
 from signoff.report.study.choose import Prospect, choose
 
 SHIFT = float(ndtri(0.96) * 2**0.5)  # for an AUC of 0.96
@@ -93,8 +93,8 @@ def one_gate(validation_rows: int, test_rows: int, runs: int) -> dict[str, float
     rng = np.random.default_rng([validation_rows, test_rows])
     config = check_config({"model": {"name": "simulated", "version": "1"}, "gate": [RECALL]})
 
-    def threshold(table: CountTable, prospect: Prospect | None) -> float:
-        chosen = choose(config, table, None, rows=table.rows, fixed=None, prospect=prospect, on_grid=False)
+    def threshold(cases: Cases, table: CountTable, prospect: Prospect | None) -> float:
+        chosen = choose(config, table, cases, rows=table.rows, fixed=None, prospect=prospect, on_grid=False)
         assert chosen.policy and chosen.policy.threshold is not None
         return chosen.policy.threshold
 
@@ -104,9 +104,10 @@ def one_gate(validation_rows: int, test_rows: int, runs: int) -> dict[str, float
     aimed, certified = [], []
     for _ in range(runs):
         rows = _rows(rng, validation_rows)
-        table = CountTable.of(rows["score"].to_numpy(), rows["label"].to_numpy())
-        aimed.append(threshold(table, Prospect(rows=test_rows)))
-        certified.append(threshold(table, None))
+        cases = Cases(rows["score"].to_numpy(), rows["label"].to_numpy())
+        table = CountTable.of(cases.scores, cases.positive)
+        aimed.append(threshold(cases, table, Prospect(rows=test_rows)))
+        certified.append(threshold(cases, table, None))
     ideal = brentq(lambda at: _true_chance(at, test_rows) - AIM, -3, SHIFT)
     return {
         "Passes": chance(aimed),
@@ -152,7 +153,7 @@ def rows_needed(mean: Mean, runs: int, power: float = 0.8) -> tuple[int, int]:
         return IndependentRows().estimate(Sample(cells), Measure(worth), DELTA, supported=True).upper
 
     def apart(cells: tuple[int, ...]) -> Any:
-        return level_by_level({"cells": cells, "clusters": None}, worth, DELTA)["upper"]
+        return LevelByLevel().estimate(Sample(cells), Measure(worth), DELTA, supported=True).upper
 
     def fewest(upper: Callable[[tuple[int, ...]], float]) -> int:
         rng, low, high = np.random.default_rng(0), 100.0, 100_000.0

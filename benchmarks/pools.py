@@ -10,7 +10,7 @@ import numpy as np
 
 from signoff.metrics.bounds.design import Design, IndependentRows, Stratified
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import Rival, Sample
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.costs import Prices
@@ -20,8 +20,8 @@ from signoff.metrics.core.policy import Policy
 from signoff.metrics.draw.aims import Part, claims_of
 from signoff.metrics.draw.layout import Layout, edges_of
 from signoff.metrics.draw.planning import Goal, Plan, Scored, plan
-from signoff.metrics.gates.differences import Rival
-from signoff.metrics.gates.results import Judge, worst
+from signoff.metrics.gates.results import GateJudge, worst
+from signoff.metrics.gates.samples import Samples
 
 DELTA = 0.05
 
@@ -204,7 +204,6 @@ def _verdict(population: Population, strata: tuple, delta: float, design: Design
         delta=delta,
         supported=frozenset(MEASURE_NAMES),
     )
-    results = Judge(estimator=estimator).judge(
-        list(population.gates), sample(len(Cell), lambda each: each.cells), {}, rival
-    )
-    return worst(result.result for result in results)
+    whole = replace(sample(len(Cell), lambda each: each.cells), rival=rival)
+    judge, samples = GateJudge(estimator=estimator), Samples(design="stratified", whole=whole)
+    return worst(each.result for gate in population.gates for each in judge.results(gate, samples))

@@ -12,6 +12,7 @@ from trials import DELTA, Wrong
 from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Config
 from signoff.inputs.rows.weighing import weighed
+from signoff.metrics.bounds.counting import sample_of
 from signoff.metrics.core.cases import Cases, Floats, Mask
 from signoff.metrics.core.measures import measure
 from signoff.metrics.core.policy import Policy
@@ -132,7 +133,7 @@ DRAWINGS = {
 
 def weighed_bounds(rng: np.random.Generator, drawing: Drawing) -> Wrong:
     config = drawing.config
-    sample, wrong = config.design.sample(drawing.sample(rng), None, POLICY), {}
+    sample, wrong = sample_of(drawing.sample(rng), POLICY), {}
     for claim, (name, by_amount) in CLAIMS.items():
         found = config.design.estimate(sample, measure(name, config.prices, by_amount), DELTA, supported=True)
         truth = POPULATION.truth[claim]

@@ -8,6 +8,7 @@ import numpy as np
 from populations import Binormal, Clusters, ErrorCurve
 
 from signoff.metrics.bounds.binomial import at_most
+from signoff.metrics.bounds.counting import joint_of
 from signoff.metrics.bounds.design import IndependentRows, design_of
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.sample import Sample
@@ -23,7 +24,7 @@ from signoff.metrics.describe.paired_ranking import Ladder, compare_rankings
 from signoff.metrics.describe.prevalence import at_prevalences, cheapest_at
 from signoff.metrics.describe.ranking import Ranker
 from signoff.metrics.describe.sensitivity import contenders
-from signoff.metrics.gates.contrasts import compare_decisions, joint_sample
+from signoff.metrics.gates.contrasts import compare_decisions
 
 # For each claim, whether it was wrong, or None if it was withheld. A pair stands for two separate bounds.
 Wrong: TypeAlias = dict[str, Any]
@@ -83,7 +84,7 @@ def frozen_bounds(rng: np.random.Generator, curve: ErrorCurve) -> Wrong:
         "Precision": _sides(estimator.named("precision", sample), rates["precision"]),
         "Mean cost": _sides(estimator.named("cost", sample), price @ cells),
         "Paired cost difference": _sides(
-            compare_decisions(joint_sample(paired, policy, old_policy, design), estimator).cost,
+            compare_decisions(joint_of(paired, policy, old_policy), estimator).cost,
             price @ (cells - old_cells),
         ),
         "Precision at prevalence 50%": _sides(even.precision, even_cells[0] / even_cells[:2].sum()),

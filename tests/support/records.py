@@ -2,16 +2,23 @@
 
 import json
 
-from signoff.report.record.formats import format_of
+from signoff.report.record import digests
+from signoff.report.record.canonical import digest
 from signoff.report.record.manifest import read_manifest, source_file
+
+
+def digest_of(result):
+    if result["format"] == 1:
+        return digest({key: result[key] for key in result if key not in digests.UNDIGESTED})
+    return digests.of_result(result)
 
 
 def forge(folder, edit):
     """Edit result.json, then bring every digest and hash into line."""
     result = json.loads((folder / "result.json").read_text("utf-8"))
-    old, rules = result["digest"], format_of(result)
+    old = result["digest"]
     edit(result)
-    result["digest"] = rules.digest(result)
+    result["digest"] = digest_of(result)
     (folder / "result.json").write_text(json.dumps(result))
     for path in (folder / "policy.json", folder / "report.html"):
         if path.exists():
@@ -37,6 +44,18 @@ def setting(place, value):
         for key in path:
             fields = fields[int(key) if isinstance(fields, list) else key]
         fields[int(last) if isinstance(fields, list) else last] = value
+
+    return edit
+
+
+def removing(place):
+    """An edit that takes one field or item out."""
+
+    def edit(fields):
+        *path, last = place.split(".")
+        for key in path:
+            fields = fields[int(key) if isinstance(fields, list) else key]
+        del fields[int(last) if isinstance(fields, list) else last]
 
     return edit
 

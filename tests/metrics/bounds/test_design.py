@@ -41,7 +41,7 @@ def test_no_cases_give_no_value():
 
 def test_an_estimate_must_state_its_standing():
     with pytest.raises(TypeError, match="standing"):
-        Estimate(n=1, value=1, delta=0.05, method="gaffke")
+        Estimate(n=1, value=1, delta=0.05, formula="gaffke/1")
     plain, clustered = Sample((1, 1)), Sample((1, 1), ((1, 1, 1),))
     assert mean(plain, [0, 1]).standing == "guaranteed"
     assert mean(clustered, [0, 1]).standing == "approximate"

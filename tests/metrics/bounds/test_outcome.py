@@ -7,20 +7,23 @@ from support import oracles
 from support.oracles import EIGHT, KINDS, Rows, generators, pick, random_prices, random_rows
 
 from signoff.metrics.bounds.binomial import lower_bound, upper_bound
-from signoff.metrics.bounds.outcome import Counts
+from signoff.metrics.bounds.counting import sample_of
+from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.describe.assessment import Assessment, Tallier
+from signoff.metrics.describe.assessment import Assessment
 from signoff.metrics.describe.ranking import Ranker
 
 
 def assess(policy, prices, cases):
     estimator = oracles.estimator(prices, "independent" if cases.clusters is None else "clustered")
-    ranker = Ranker(alpha=0.1, intervals=estimator.design.plain_rows)
+    ranker = Ranker(alpha=0.1, intervals=cases.clusters is None)
     table = CountTable.of_cases(cases, policy.direction)
-    return Tallier(policy, estimator.design, ranker).tally(cases, table).assessed(estimator)
+    sample = sample_of(cases, policy, table)
+    counted = Assessment(Counts.of(table), ranker.rank(table, sample), Outcome.of(sample, prices))
+    return counted.measured(estimator)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -11,12 +11,13 @@ from support.oracles import estimator
 
 from signoff.inputs.config.schema import Config
 from signoff.inputs.rows.load import read_dataset
+from signoff.metrics.bounds.counting import joint_of, sample_of
 from signoff.metrics.bounds.gaffke import Units
+from signoff.metrics.bounds.sample import Rival
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.groups import parts_of
-from signoff.metrics.gates.contrasts import joint_sample
-from signoff.metrics.gates.differences import Rival, from_baseline, largest_gap
+from signoff.metrics.gates.differences import from_baseline, largest_gap
 
 # Hits, misses, false alarms and the rest.
 ROWS = pl.DataFrame({"score": [0.9, 0.1, 0.9, 0.1], "label": [1, 1, 0, 0], "n": [54, 6, 10, 130]})
@@ -33,7 +34,7 @@ class Weighed:
         self.sample = self.of(self.cases)
 
     def of(self, cases):
-        return self.design.sample(cases, None, self.policy)
+        return sample_of(cases, self.policy)
 
     def named(self, name, by_amount=False):
         return self.estimator.named(name, self.sample, by_amount)
@@ -42,10 +43,10 @@ class Weighed:
         return {value: self.of(part) for value, part in parts_of(self.cases, "g")}
 
     def against(self, name, by_amount=False):
-        joint = joint_sample(self.cases, self.policy, self.policy, self.design)
+        joint = joint_of(self.cases, self.policy, self.policy)
         rival = Rival(self.of(self.cases.as_baseline()), joint)
         gate = Limit(name, "min", 0, by_amount=by_amount, against="baseline")
-        return from_baseline(gate, self.sample, rival, self.estimator).estimate
+        return from_baseline(gate, replace(self.sample, rival=rival), self.estimator).estimate
 
 
 def beyond(bound, totals, sizes, counts):

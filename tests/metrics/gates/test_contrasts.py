@@ -6,10 +6,11 @@ from statsmodels.stats.contingency_tables import mcnemar
 from support import oracles
 from support.oracles import KINDS, Rows, binormal
 
+from signoff.metrics.bounds.counting import joint_of
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.gates.contrasts import compare_decisions, joint_sample, margins
+from signoff.metrics.gates.contrasts import compare_decisions, margins
 
 HALF = Policy("threshold", "higher", 0.5)
 
@@ -21,7 +22,7 @@ def paired(rng, size, digits=None):
 
 def decisions(cases, policy, baseline, prices):
     estimator = oracles.estimator(prices, "independent" if cases.clusters is None else "clustered")
-    return compare_decisions(joint_sample(cases, policy, baseline, estimator.design), estimator)
+    return compare_decisions(joint_of(cases, policy, baseline), estimator)
 
 
 def discordant(worse, better, clusters=None):
@@ -64,7 +65,7 @@ def test_decisions_match_a_row_by_row_comparison(kind):
         sum(extra > 0),
         sum(extra < 0),
     )
-    joint = joint_sample(cases, *policies, oracles.estimator(prices).design)
+    joint = joint_of(cases, *policies)
     assert joint.cells == tuple(sum((own == c) & (other // 2 == a)) for c in range(6) for a in range(3))
     assert [side.cells for side in margins(joint)] == [
         tuple(np.bincount(cells, minlength=6)) for cells in (own, other)

@@ -10,12 +10,13 @@ from scipy.stats import beta, entropy, norm
 from signoff.metrics.bounds import hoeffding
 from signoff.metrics.bounds.design import Clusters, IndependentRows
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import Rival, Sample
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import MEASURE_NAMES
 from signoff.metrics.core.measures import Limit
-from signoff.metrics.gates.differences import Rival, from_baseline, largest_gap
-from signoff.metrics.gates.results import Judge
+from signoff.metrics.gates.differences import from_baseline, largest_gap
+from signoff.metrics.gates.results import GateJudge
+from signoff.metrics.gates.samples import Samples
 
 ESTIMATOR = Estimator(
     design=IndependentRows(), prices=Prices.of("threshold"), delta=0.05, supported=frozenset(MEASURE_NAMES)
@@ -26,9 +27,13 @@ def missing(misses, positives):
     return Sample((positives - misses, 5, 0, 0, misses, 100))
 
 
+def first_result(judge, gate, whole, **groups):
+    return judge.results(gate, Samples(design="independent", whole=whole, groups=groups))[0]
+
+
 def judged(limit, groups):
     gate = Limit("miss_rate", "max", limit, between="g")
-    return Judge(estimator=ESTIMATOR).judge([gate], missing(1, 2), {"g": groups})[0]
+    return first_result(GateJudge(estimator=ESTIMATOR), gate, missing(1, 2), g=groups)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -112,7 +117,7 @@ def test_a_difference_has_the_standing_of_its_weakest_part():
     gate = Limit("precision", "min", 0, against="baseline")
     found = (
         largest_gap("miss_rate", groups, estimator),
-        from_baseline(gate, plain, Rival(clustered, plain), estimator),
+        from_baseline(gate, replace(plain, rival=Rival(clustered, plain)), estimator),
     )
     assert [each.estimate.standing for each in found] == ["approximate"] * 2
 
@@ -120,10 +125,10 @@ def test_a_difference_has_the_standing_of_its_weakest_part():
 @pytest.mark.parametrize(("more_looks", "result"), [(False, "fail"), (True, "inconclusive")])
 def test_before_the_last_look_only_a_bound_fails_against_the_baseline(more_looks, result):
     gate, rival = Limit("precision", "min", 0, against="baseline"), Rival(missing(4, 40), missing(4, 40))
-    judge = Judge(estimator=ESTIMATOR, more_looks=more_looks)
-    assert judge.judge([gate], missing(5, 40), {}, rival)[0].result == result
+    judge = GateJudge(estimator=ESTIMATOR, more_looks=more_looks)
+    assert first_result(judge, gate, replace(missing(5, 40), rival=rival)).result == result
 
 
 def test_rows_that_are_blind_to_a_measure_cannot_fail_it():
-    judge = Judge(estimator=ESTIMATOR.unsupported(), blind=frozenset(["miss_rate"]))
-    assert judge.judge([Limit("miss_rate", "max", 0.1)], missing(30, 40), {})[0].result == "inconclusive"
+    judge = GateJudge(estimator=ESTIMATOR.unsupported(), blind=frozenset(["miss_rate"]))
+    assert first_result(judge, Limit("miss_rate", "max", 0.1), missing(30, 40)).result == "inconclusive"

@@ -6,8 +6,9 @@ from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.gates.remedies import FreshSample
-from signoff.metrics.gates.results import Judge, worst
+from signoff.metrics.gates.results import GateJudge, with_remedy, worst
 from signoff.metrics.gates.sample_size import rows_for_power
+from signoff.metrics.gates.samples import Samples
 
 PRICES = Prices.of("threshold", 1, 4)
 MISS_RATE, RECALL = Limit("miss_rate", "max", 0.02), Limit("recall", "min", 0.98)
@@ -20,10 +21,11 @@ def outcome(missed, positives, negatives=0, clusters=None):
 def judge_all(gate, judged, groups, evidence="held-out", prices=PRICES):
     design = "clustered" if judged.clusters else "independent"
     supported = [gate.measure] if evidence in ("held-out", "prespecified") else []
-    certified = frozenset([gate.measure] if evidence == "certified" else [])
-    return Judge(estimator=estimator(prices, design, supported=supported), certified=certified).judge(
-        [gate], judged, groups
+    certificates = {gate.measure: "fixed-sequence/1"} if evidence == "certified" else {}
+    gate_judge = GateJudge(
+        estimator=estimator(prices, design, supported=supported), certificates=certificates
     )
+    return with_remedy(gate_judge.results(gate, Samples(design=design, whole=judged, groups=groups)), judged)
 
 
 def judge(gate, judged, evidence="held-out"):

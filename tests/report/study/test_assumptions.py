@@ -7,8 +7,10 @@ from sklearn.metrics import roc_auc_score
 from support.projects import ONE_FILE, RECALL, TWO_FILES, fixed, gate, rows, state, with_ids
 
 import signoff
-from signoff.report.study import pipeline
-from signoff.report.study.assumptions import Assumption, Status, mendable_fault
+from signoff.report.ledger.mending import mendable_fault
+from signoff.report.study import sign_off
+from signoff.report.study.assumptions import Assumption, Status
+from signoff.report.study.conclusions import conclude
 
 GOOD = rows(1, 1200, gap=3.5, digits=9)
 FLAGGED = pl.col("score") >= 0.5
@@ -26,10 +28,10 @@ def violated(ran):
 
 @pytest.mark.parametrize("policy", [{"policy": {"threshold": 0.5}}, {}], ids=["fixed", "certified"])
 def test_any_violated_assumption_holds_back_the_verdict_and_every_bound(monkeypatch, policy):
-    config, listed = policy | {"gate": [{"measure": "recall", "min": 0.7}]}, pipeline.assumptions
+    config, listed = policy | {"gate": [{"measure": "recall", "min": 0.7}]}, sign_off.assumptions
     assert signoff.evaluate(GOOD, config).verdict == "pass"
     later = Assumption("labels", Status.VIOLATED, "labelling")
-    monkeypatch.setattr(pipeline, "assumptions", lambda *given: (*listed(*given), later))
+    monkeypatch.setattr(sign_off, "assumptions", lambda *given, **named: (*listed(*given, **named), later))
     result = signoff.evaluate(GOOD, config)
     assert (result.verdict, {each.standing for each in result.measures.values()}) == (
         "inconclusive",
@@ -83,13 +85,13 @@ def test_a_queue_shows_precision_and_workload_but_no_miss_rate(project):
     assert [each["result"] for each in result["gates"]] == ["pass", "pass", "inconclusive"]
     assert [result["measures"]["flag_rate"][key] for key in "kn"] == [flagged, 1200]
     assert result["groups"]["g"]["0"]["measures"]["flag_rate"]["n"] == 600
-    workload = result["conclusions"]["costing"]["workload"]
-    assert (workload["flagged"], workload["missed"]) == (pytest.approx(flagged / 1.2), None)
+    workload = conclude(signoff.load("out").contents.record.findings[0]).costing.workload
+    assert (workload.flagged, workload.missed) == (pytest.approx(flagged / 1.2), None)
     assert project.run("verify", "out").status == 0
 
 
 @pytest.mark.parametrize("unseen", [FLAGGED & (pl.col("old") < 0.7), ~FLAGGED], ids=["extra flags", "queue"])
-def test_a_workload_against_the_baseline_needs_evenly_labelled_rows(unseen):
+def test_a_workload_against_the_baseline_counts_the_rows_with_no_label(unseen):
     frame = GOOD.with_columns(old=pl.col("score"))
     config = {
         "data": {"missing": "drop"},
@@ -97,8 +99,9 @@ def test_a_workload_against_the_baseline_needs_evenly_labelled_rows(unseen):
         "baseline": {"score": "old", "threshold": 0.7},
         "gate": ["flag_rate<=0.02 against baseline"],
     }
-    assert frame["score"].is_between(0.5, 0.7).mean() > 0.05
-    assert signoff.evaluate(without("label", unseen, frame), config).verdict == "inconclusive"
+    extra = frame["score"].is_between(0.5, 0.7).mean()
+    (found,) = signoff.evaluate(without("label", unseen, frame), config).gates
+    assert (found.result, found.estimate.value, found.estimate.n) == ("fail", pytest.approx(extra), 1200)
 
 
 def test_the_coverage_of_a_class_needs_labels_on_the_abstentions():
@@ -280,7 +283,10 @@ def test_every_kind_of_gate_must_survive_float32(written, data):
         "gate": [written],
     }
     result = signoff.evaluate(pl.DataFrame(cells, ["score", "label", "n", "g", "old"], orient="row"), config)
-    assert (result.verdict, result.assumptions[result.conclusions.obstacle].reason) == (
+    assert (
+        result.verdict,
+        result.assumptions[conclude(result.contents.record.findings[0]).obstacle].reason,
+    ) == (
         "inconclusive",
         "float32",
     )

@@ -6,6 +6,7 @@ import pytest
 from support.projects import ONE_FILE, TWO_FILES, fixed, gate, rows, state, with_ids
 
 import signoff
+from signoff.report.study.conclusions import conclude
 
 RECALL = gate("recall", "min", 0.9)
 
@@ -21,7 +22,8 @@ def said(ran):
 
 def test_the_policy_is_aimed_at_the_test_and_the_page_prices_its_margin(binding):
     ran = binding.report(TWO_FILES + RECALL)
-    choice, costing = ran.result["choice"], ran.result["conclusions"]["costing"]
+    (findings,) = signoff.load(ran.folder).contents.record.findings
+    choice, costing = ran.result["choice"], conclude(findings).costing
     assert (state(ran), choice["selection"]["tier"]) == ((0, "held-out", "pass"), "likely")
     assert 0.9 <= choice["outlook"]["chance"] < 0.95
     frame = rows(1, 3000)
@@ -29,7 +31,7 @@ def test_the_policy_is_aimed_at_the_test_and_the_page_prices_its_margin(binding)
     label = frame["label"].to_numpy() == 1
     bare = (flags != label).sum(axis=1)[flags[:, label].mean(axis=1) >= 0.9].min()
     own = ((frame["score"].to_numpy() >= ran.result["policy"]["threshold"]) != label).sum()
-    assert costing["margin"] == pytest.approx((own - bare) / 3000)
+    assert costing.margin == pytest.approx((own - bare) / 3000)
     assert "The margin that made its chance of passing" in ran.html
     assert binding.run("verify", "out", "--recompute", "signoff.toml").status == 0
 

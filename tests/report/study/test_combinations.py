@@ -74,7 +74,7 @@ def test_weights_in_any_unit_and_order_give_the_estimates_of_repeated_rows(kind,
         config | {"data": config["data"] | {"weight": "w"}},
     )
     repeated = signoff.evaluate(frame[np.repeat(np.arange(len(frame)), frame["w"])], config)
-    found, expected = (dict(values(each.model_dump(mode="json"))) for each in (weighted, repeated))
+    found, expected = (dict(values(each.contents.stored.as_json())) for each in (weighted, repeated))
     assert len(expected) > 25 and found == pytest.approx(expected)
     assert weighted.optimum.total_cost / len(frame) == pytest.approx(
         repeated.optimum.total_cost / frame["w"].sum()

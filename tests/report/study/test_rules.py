@@ -7,10 +7,11 @@ from support.projects import rows
 
 import signoff
 from signoff.metrics.core.counts import RowsDigest
-from signoff.report.ledger.entry import Attempt, Relation, SampleMark, SeenRows
+from signoff.report.ledger.entry import Attempt, SampleMark, SeenRows
 from signoff.report.ledger.mending import mends
+from signoff.report.ledger.recognition import Relation
 from signoff.report.ledger.rules import Past
-from signoff.report.study.draw import Batch
+from signoff.report.study.draw import Round
 
 OVERLAPS, CELLS = Relation(True), (250, 50, 0, 0, 50, 650)
 
@@ -43,7 +44,7 @@ FIRST, TOPPED_UP = run(seen(1000)), run(seen(2000))
 
 
 def drawn(design, *cells, labels="abc"):
-    return SampleMark(design=design, batches=(Batch(asked=1000, cells=cells or CELLS, labels=labels),))
+    return SampleMark(design=design, batches=(Round(asked=1000, cells=cells or CELLS, labels=labels),))
 
 
 @pytest.mark.parametrize(

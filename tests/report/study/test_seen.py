@@ -8,7 +8,7 @@ import pytest
 from support.projects import ONE_FILE, RECALL, TWO_FILES, fixed, gate, rows, snapshot, state, with_ids
 
 import signoff
-from signoff.report.ledger.entry import RowsAtHand
+from signoff.report.ledger.recognition import Recogniser
 
 IDS = 'id = "id"\n'
 STRICT = fixed(0.5) + gate("recall", "min", 0.87)
@@ -263,8 +263,8 @@ def test_each_set_in_a_long_ledger_is_compared_once(project, monkeypatch):
     path = project.path / "signoff-ledger.jsonl"
     line = json.loads(path.read_text())
     path.write_text("".join(json.dumps(line | {"version": f"v{n}"}) + "\n" for n in range(500)))
-    compared, relation = [], RowsAtHand.relation
-    monkeypatch.setattr(RowsAtHand, "relation", lambda *given: compared.append(1) or relation(*given))
+    compared, relation = [], Recogniser.relation
+    monkeypatch.setattr(Recogniser, "relation", lambda *given: compared.append(1) or relation(*given))
     assert (project.report(ONE_FILE + fixed(0.5) + RECALL).status, len(compared)) == (3, 1)
 
 

@@ -15,8 +15,9 @@ from support.reading import read
 from support.records import forge, reseal, setting
 
 import signoff
-from signoff.metrics.bounds import pools
+from signoff.metrics.bounds import moments
 from signoff.metrics.core import pricing
+from signoff.report.study.conclusions import conclude
 
 FRAME = sized(rows(1, 800, digits=2)).with_columns(
     old=(pl.col("score") + pl.col("score").shuffle(1)) / 2, g=pl.int_range(pl.len()) % 3
@@ -144,7 +145,7 @@ def test_the_optimum_and_its_ties_are_exact(monkeypatch, band, rough):
 
 
 def findings(frame, **config):
-    fields = signoff.evaluate(frame, config).model_dump(mode="json")
+    fields = signoff.evaluate(frame, config).contents.stored.as_json()
     return {
         name: part
         for name, part in fields.items()
@@ -208,7 +209,7 @@ def test_pooling_moves_a_bound_by_a_thousandth_of_its_reach_at_most(monkeypatch,
     frame = sized(rows(2, 3000)).with_columns(c=pl.int_range(pl.len()) // 4)
     config = HALF | {"data": {"weight": "w", "amount": "eur", "cluster": cluster}, "costs": BY_AMOUNT}
     pooled = signoff.evaluate(frame, config)
-    monkeypatch.setattr(pools, "MOST_POOLS", 10**6)
+    monkeypatch.setattr(moments, "MOST_POOLS", 10**6)
     finer = signoff.evaluate(frame, config)
     assert len(pooled.outcome.sizes.pools) <= 400 < len(finer.outcome.sizes.pools)
     for name in ("cost", "precision", "miss_rate"):
@@ -277,7 +278,7 @@ def test_reviewers_errors_reach_the_miss_rate_the_cost_and_the_totals():
         "review": {"recall": 0.8, "specificity": 0.95},
     }
     result = signoff.evaluate(given, config)
-    missed, costing = result.measures["miss_rate"], result.conclusions.costing
+    missed, costing = result.measures["miss_rate"], conclude(result.contents.record.findings[0]).costing
     assert (missed.k, missed.n, missed.value, missed.method) == (10, 100, 0.16, "gaffke")
     assert (costing.period_cost, costing.workload["abstained"]) == pytest.approx(
         (20 * (65 + 100 + 60 + 10), 2600)
