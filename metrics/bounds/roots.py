@@ -1,10 +1,10 @@
 """Finds the point at which a bound's test changes its answer."""
 
-import math
 from collections.abc import Callable
 from functools import cache
 
 _CLOSE_ENOUGH = 1e-12  # to 0. Each step nearer can cost a numerical integral
+_SMALLEST_STEP = 1e-100
 
 
 def falling_root(
@@ -33,4 +33,5 @@ def falling_root(
         return high
     if value(low) < 0:
         return low
-    return brentq(value, low, high, xtol=math.ulp(0), maxiter=5000)
+    # No relative tolerance can be met at a root of 0, so there must be an absolute one.
+    return brentq(value, low, high, xtol=_SMALLEST_STEP, maxiter=5000)

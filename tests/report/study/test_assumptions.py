@@ -86,7 +86,7 @@ def test_a_queue_shows_precision_and_workload_but_no_miss_rate(project):
     assert [result["measures"]["flag_rate"][key] for key in "kn"] == [flagged, 1200]
     assert result["groups"]["g"]["0"]["measures"]["flag_rate"]["n"] == 600
     workload = conclude(signoff.load("out").contents.record.findings[0]).costing.workload
-    assert (workload.flagged, workload.missed) == (pytest.approx(flagged / 1.2), None)
+    assert (workload["flagged"], workload["missed"]) == (pytest.approx(flagged / 1.2), None)
     assert project.run("verify", "out").status == 0
 
 
