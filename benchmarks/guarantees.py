@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import money
 import numpy as np
 import passing
 import recognition
@@ -164,6 +165,8 @@ def main() -> None:
     for name, table in simulate(mapie_python):
         publish("guarantees.md", name, in_percent(table))
     publish("guarantees.md", "rows", rows_saved(4000))
+    for name, text in money.tables():
+        publish("guarantees.md", name, text)
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ def with_caps(run: Run) -> Run:
     if keys.keys() & {"drawn_by", "max_weight"}:
         heaviest = _heaviest(dataset)
         way = (
-            'Each label has one weight here: if the rows were drawn by their label, '
+            "Each label has one weight here: if the rows were drawn by their label, "
             'add drawn_by = "label" to [data].'
             if "drawn_by" in keys
             else "If a weight follows from the band of score, list the bands' edges as drawn_by in [data]."

@@ -1,0 +1,208 @@
+"""Gates on money, clusters and measured rates: the rows that they need, and how often a broken one passes."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from timing import markdown, publish
+
+from signoff.inputs.config.file import check_config
+from signoff.inputs.config.schema import Config
+from signoff.inputs.rows.weighing import weighed
+from signoff.metrics.bounds.counting import joint_of, sample_of
+from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.core.cases import Cases, Floats, Ints
+from signoff.metrics.core.kinds import MEASURE_NAMES
+from signoff.metrics.core.measures import measure
+from signoff.metrics.core.policy import Policy
+from signoff.metrics.describe.money import SENSIBLE_SHARE, Money
+from signoff.metrics.gates.contrasts import paired
+
+POLICY = Policy("threshold", "higher", 0.0, None)
+FALSE_FLAG = 5
+MISSED, COST = "Missed money", "Cost against a baseline"
+ROOM = 0.05  # between the true share of missed money and its limit
+_Z = NormalDist().inv_cdf(0.95) + NormalDist().inv_cdf(0.8)
+_CUSTOMERS = 300_000
+
+
+def _config(**tables: Any) -> Config:
+    return check_config({"model": {"name": "-", "version": "-"}, **tables})
+
+
+def _estimator(config: Config) -> Estimator:
+    return Estimator(
+        design=config.design, prices=config.prices, delta=0.05, supported=frozenset(MEASURE_NAMES)
+    )
+
+
+@dataclass(frozen=True)
+class Customers:
+    """Synthetic customers, of whom one in twenty is defrauded. Tests are drawn from them with replacement."""
+
+    amounts: Callable[[np.random.Generator, int], Floats]
+    burst: float = 1.5  # the mean number of frauds on a defrauded customer
+    harder: float = 0.0  # how much lower the score is for a large fraud, or in a long burst
+
+    @cached_property
+    def _rows(self) -> tuple[Cases, Floats, Ints]:
+        rng = np.random.default_rng(1)
+        genuine = np.minimum(rng.zipf(2.5, _CUSTOMERS), 60)
+        frauds = rng.geometric(1 / self.burst, _CUSTOMERS) * (rng.random(_CUSTOMERS) < 0.05)
+        sizes = genuine + frauds
+        who = np.repeat(np.arange(_CUSTOMERS, dtype=np.int32), sizes)
+        positive = np.arange(len(who)) - np.repeat(np.cumsum(sizes) - sizes, sizes) < frauds[who]
+        amounts = np.round(self.amounts(rng, len(who)), 2)
+        penalty = self.harder * (
+            np.log(amounts / np.median(amounts)) + np.log(np.maximum(frauds[who], 1) / self.burst)
+        )
+        shared = 0.6 * rng.normal(size=_CUSTOMERS)[who] + 0.6 * rng.normal(size=len(who))
+        new, old = (
+            np.where(positive, signal - penalty, -2.2) + shared + 0.5 * rng.normal(size=len(who))
+            for signal in (1.3, 1.0)
+        )
+        return Cases(new, positive, clusters=who, baseline=old), amounts, sizes
+
+    def config(self, cap: float | None) -> Config:
+        costs = {"false_positive": FALSE_FLAG, "false_negative": {"per_amount": 1}}
+        return _config(data={"amount": "eur", "cluster": "who", "max_amount": cap}, costs=costs)
+
+    def _weighed(self, cases: Cases, amounts: Floats, cap: float | None) -> Cases:
+        return weighed(
+            cases, None, amounts, data=self.config(cap).data, largest_amount=float(amounts.max()), name=""
+        )
+
+    @cached_property
+    def cap(self) -> float:
+        """Return the cap that signoff suggests."""
+        cases, amounts, _ = self._rows
+        missed = measure("miss_rate", self.config(None).prices, by_amount=True)
+        return Money(self._weighed(cases, amounts, None), [missed]).cap_for(SENSIBLE_SHARE)
+
+    def truth(self, gate: str, cap: float = math.inf) -> tuple[float, float]:
+        """Return a gate's true value under a cap, and its standard error on one customer."""
+        cases, amounts, sizes = self._rows
+        assert cases.baseline is not None and cases.clusters is not None
+        at_stake = np.bincount(cases.clusters, amounts * cases.positive)
+        amounts = amounts * np.minimum(cap / np.maximum(at_stake, 1e-9), 1)[cases.clusters]
+        new, old = (
+            np.where(cases.positive, amounts * (scores < 0), FALSE_FLAG * (scores >= 0) * (gate == COST))
+            for scores in (cases.scores, cases.baseline)
+        )
+        totals = np.bincount(cases.clusters, new - old if gate == COST else new)
+        among = sizes if gate == COST else np.minimum(at_stake, cap)
+        value = totals.sum() / among.sum()
+        return float(value), float((totals - value * among).std() / among.mean())
+
+    def upper_bounds(self, gate: str, customers: int, runs: int) -> Floats:
+        (cases, amounts, sizes), rng = self._rows, np.random.default_rng(customers)
+        starts, estimator, found = np.cumsum(sizes) - sizes, _estimator(self.config(self.cap)), []
+        for _ in range(runs):
+            drawn = rng.integers(_CUSTOMERS, size=customers)
+            who = np.repeat(np.arange(customers, dtype=np.int32), sizes[drawn])
+            rows = np.arange(len(who)) + (starts[drawn] - np.cumsum(sizes[drawn]) + sizes[drawn])[who]
+            test = self._weighed(replace(cases.take(rows), clusters=who), amounts[rows], self.cap)
+            if gate == COST:
+                joint = joint_of(test, POLICY, POLICY)
+                estimate = estimator.like("cost", paired(measure("cost", estimator.prices), joint), joint)
+            else:
+                estimate = estimator.named("miss_rate", sample_of(test, POLICY), by_amount=True)
+            found.append(math.inf if estimate.upper is None else estimate.upper)
+        return np.array(found)
+
+    def rows_over_normal(self, gate: str, runs: int) -> float:
+        """Return the rows that pass in 80% of runs, over those that a normal approximation needs."""
+        value, error = self.truth(gate)
+        limit = 0.0 if gate == COST else value + ROOM
+        normal = (_Z * error / (limit - value)) ** 2
+        factors, reaches = [], []
+        while not reaches or reaches[-1] > limit - value:
+            factors.append(0.5 * 1.5 ** len(factors))
+            reaches.append(
+                np.quantile(self.upper_bounds(gate, round(factors[-1] * normal), runs), 0.8) - value
+            )
+        return float(np.exp(np.interp(value - limit, -np.array(reaches[-2:]), np.log(factors[-2:]))))
+
+    def false_passes(self, gate: str, customers: int, runs: int) -> tuple[float, float]:
+        """Return how often a limit at the true value passes: that under the cap, and that in full."""
+        bounds = self.upper_bounds(gate, customers, runs)
+        return tuple(float(np.mean(bounds < self.truth(gate, cap)[0])) for cap in (self.cap, math.inf))
+
+
+def _log_normal(rng: np.random.Generator, rows: int) -> Floats:
+    return rng.lognormal(4, 1, rows) + 0.01
+
+
+POPULATIONS = {
+    "Log-normal amounts": Customers(_log_normal),
+    "Long bursts, missed more": Customers(_log_normal, burst=8, harder=0.25),
+    "Pareto amounts, large ones missed more": Customers(
+        lambda rng, rows: 30 * (1 + rng.pareto(1.5, rows)), harder=0.25
+    ),
+}
+
+
+def of_money(runs: int) -> str:
+    rows = []
+    for name, population in POPULATIONS.items():
+        for gate in (MISSED, COST):
+            wrong = [share for size in (200, 5000) for share in population.false_passes(gate, size, runs)]
+            needed = population.rows_over_normal(gate, runs // 5)
+            rows.append(
+                [
+                    name,
+                    gate,
+                    f"{population.cap:,.0f}",
+                    f"{needed:.1f}",
+                    *(f"{100 * each:.1f}" for each in wrong),
+                ]
+            )
+    head = ["200, capped", "200, in full", "5,000, capped", "5,000, in full"]
+    return markdown(["Customers", "Gate", "Cap", "Rows needed", *head], rows)
+
+
+def _miss_rate_passes(rng: np.random.Generator, stated: Callable[[int, int], Any]) -> bool:
+    """Of 1,000 positives, 38% are reviewed and 2% cleared. Reviewers find 80%, as measured on 30."""
+    flagged, reviewed, cleared = rng.multinomial(1000, [0.6, 0.38, 0.02]).tolist()
+    config = _config(costs={"abstain": 0.1}, review={"recall": stated(int(rng.binomial(30, 0.8)), 30)})
+    found = _estimator(config).named("miss_rate", Sample((flagged, 0, reviewed, 0, cleared, 0)))
+    return found.upper is not None and found.upper < 0.02 + 0.38 * 0.2
+
+
+def _precision_passes(rng: np.random.Generator, stated: Callable[[int, int], Any]) -> bool:
+    """Of 3,000 rows of each class, 90% and 5% are flagged. The prevalence is 3%, as measured on 1,000."""
+    hits, alarms = rng.binomial(3000, [0.9, 0.05])
+    config = _config(data={"prevalence": stated(int(rng.binomial(1000, 0.03)), 1000)})
+    counts = np.array([hits, alarms, 3000 - hits, 3000 - alarms])
+    cases = Cases(np.array([1.0, 1, -1, -1]), np.array([True, False, True, False]), counts)
+    sample = sample_of(weighed(cases, None, None, data=config.data, largest_amount=0, name=""), POLICY)
+    found = _estimator(config).named("precision", sample)
+    return found.lower is not None and found.lower > 0.03 * 0.9 / (0.03 * 0.9 + 0.97 * 0.05)
+
+
+def of_measured_rates(runs: int) -> str:
+    trials = {
+        "Miss rate, reviewers measured on 30": _miss_rate_passes,
+        "Precision, prevalence measured on 1,000": _precision_passes,
+    }
+    rows = []
+    for name, trial in trials.items():
+        rng = np.random.default_rng(0)
+        ways = (lambda k, n: round(k / n, 9)), "{}/{}".format
+        rows.append([name, *(f"{100 * np.mean([trial(rng, way) for _ in range(runs)]):.1f}" for way in ways)])
+    return markdown(["%", "Stated as a share", "Stated as counts"], rows)
+
+
+def tables(runs: int = 500) -> Iterator[tuple[str, str]]:
+    yield "money", of_money(runs)
+    yield "measured", of_measured_rates(runs)
+
+
+if __name__ == "__main__":
+    for name, table in tables():
+        publish("guarantees.md", name, table)
