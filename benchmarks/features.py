@@ -125,7 +125,7 @@ CASES = {
     "weights": Case('weight = "w"\n', shape=lambda frame: with_sizes(frame, "w")),
     "amounts": Case('amount = "eur"\n', BY_AMOUNT, lambda frame: with_sizes(frame, "eur")),
     "weights, amounts, a share, two gates": Case(
-        'weight = "w"\namount = "eur"\ntest_share = 0.5\n',
+        'weight = "w"\nmax_weight = 50\namount = "eur"\nmax_amount = 500\ntest_share = 0.5\n',
         BY_AMOUNT + GATES,
         lambda frame: with_sizes(frame, "w", "eur"),
     ),

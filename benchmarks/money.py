@@ -1,6 +1,7 @@
 """Gates on money, clusters and measured rates: the rows that they need, and how often a broken one passes."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,8 +14,11 @@ from timing import markdown, publish
 from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Config
 from signoff.inputs.rows.weighing import weighed
+from signoff.metrics.bounds.caps import Phantoms
 from signoff.metrics.bounds.counting import joint_of, sample_of
 from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.gaffke import Units, excess
+from signoff.metrics.bounds.means import under_cap
 from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.cases import Cases, Floats, Ints
 from signoff.metrics.core.kinds import MEASURE_NAMES
@@ -99,39 +103,46 @@ class Customers:
         value = totals.sum() / among.sum()
         return float(value), float((totals - value * among).std() / among.mean())
 
-    def upper_bounds(self, gate: str, customers: int, runs: int) -> Floats:
+    def passes(self, gate: str, customers: int, runs: int, *limits: float) -> Floats:
+        """Return the share of tests that pass each limit."""
         (cases, amounts, sizes), rng = self._rows, np.random.default_rng(customers)
-        starts, estimator, found = np.cumsum(sizes) - sizes, _estimator(self.config(self.cap)), []
-        for _ in range(runs):
+        starts, estimator, passed = np.cumsum(sizes) - sizes, _estimator(self.config(self.cap)), []
+        for run in range(runs):
             drawn = rng.integers(_CUSTOMERS, size=customers)
             who = np.repeat(np.arange(customers, dtype=np.int32), sizes[drawn])
             rows = np.arange(len(who)) + (starts[drawn] - np.cumsum(sizes[drawn]) + sizes[drawn])[who]
             test = self._weighed(replace(cases.take(rows), clusters=who), amounts[rows], self.cap)
             if gate == COST:
-                joint = joint_of(test, POLICY, POLICY)
-                estimate = estimator.like("cost", paired(measure("cost", estimator.prices), joint), joint)
+                sample = joint_of(test, POLICY, POLICY)
+                of = paired(measure("cost", estimator.prices), sample)
             else:
-                estimate = estimator.named("miss_rate", sample_of(test, POLICY), by_amount=True)
-            found.append(math.inf if estimate.upper is None else estimate.upper)
-        return np.array(found)
+                sample, of = sample_of(test, POLICY), measure("miss_rate", estimator.prices, by_amount=True)
+            views = list(under_cap(sample, of, sample.largest_unit))
+            passed.append([all(_is_below(*view, limit) for view in views) for limit in limits])
+            if run % 50 == 0:  # the test at one limit is much quicker than the bound, and must agree with it
+                upper = estimator.like("cost", of, sample).upper
+                assert passed[-1] == [upper is not None and upper <= limit for limit in limits]
+        return np.mean(passed, axis=0)
 
     def rows_over_normal(self, gate: str, runs: int) -> float:
         """Return the rows that pass in 80% of runs, over those that a normal approximation needs."""
         value, error = self.truth(gate)
         limit = 0.0 if gate == COST else value + ROOM
         normal = (_Z * error / (limit - value)) ** 2
-        factors, reaches = [], []
-        while not reaches or reaches[-1] > limit - value:
-            factors.append(0.5 * 1.5 ** len(factors))
-            reaches.append(
-                np.quantile(self.upper_bounds(gate, round(factors[-1] * normal), runs), 0.8) - value
-            )
-        return float(np.exp(np.interp(value - limit, -np.array(reaches[-2:]), np.log(factors[-2:]))))
+        factors, chances = [], []
+        while not chances or chances[-1] < 0.8:
+            factors.append(1.5 ** len(factors))
+            chances.append(self.passes(gate, round(factors[-1] * normal), runs, limit)[0])
+        return float(np.interp(0.8, chances[-2:], factors[-2:]))
 
-    def false_passes(self, gate: str, customers: int, runs: int) -> tuple[float, float]:
+    def false_passes(self, gate: str, customers: int, runs: int) -> Floats:
         """Return how often a limit at the true value passes: that under the cap, and that in full."""
-        bounds = self.upper_bounds(gate, customers, runs)
-        return tuple(float(np.mean(bounds < self.truth(gate, cap)[0])) for cap in (self.cap, math.inf))
+        return self.passes(gate, customers, runs, *(self.truth(gate, cap)[0] for cap in (self.cap, math.inf)))
+
+
+def _is_below(units: Units, phantoms: Phantoms, limit: float) -> bool:
+    (gaps, counts), phantom = units.gaps(limit), max(total - limit * size for total, size in phantoms)
+    return excess(np.append(gaps, phantom), np.append(counts, 1), 0.05) <= 0
 
 
 def _log_normal(rng: np.random.Generator, rows: int) -> Floats:
@@ -151,8 +162,8 @@ def of_money(runs: int) -> str:
     rows = []
     for name, population in POPULATIONS.items():
         for gate in (MISSED, COST):
-            wrong = [share for size in (200, 5000) for share in population.false_passes(gate, size, runs)]
-            needed = population.rows_over_normal(gate, runs // 5)
+            wrong = [share for size in (200, 2000) for share in population.false_passes(gate, size, runs)]
+            needed = population.rows_over_normal(gate, runs // 3)
             rows.append(
                 [
                     name,
@@ -162,7 +173,8 @@ def of_money(runs: int) -> str:
                     *(f"{100 * each:.1f}" for each in wrong),
                 ]
             )
-    head = ["200, capped", "200, in full", "5,000, capped", "5,000, in full"]
+            print(rows[-1], file=sys.stderr, flush=True)
+    head = ["200, capped", "200, in full", "2,000, capped", "2,000, in full"]
     return markdown(["Customers", "Gate", "Cap", "Rows needed", *head], rows)
 
 
@@ -198,7 +210,7 @@ def of_measured_rates(runs: int) -> str:
     return markdown(["%", "Stated as a share", "Stated as counts"], rows)
 
 
-def tables(runs: int = 500) -> Iterator[tuple[str, str]]:
+def tables(runs: int = 300) -> Iterator[tuple[str, str]]:
     yield "money", of_money(runs)
     yield "measured", of_measured_rates(runs)
 

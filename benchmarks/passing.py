@@ -45,7 +45,7 @@ SET_UPS: dict[str, dict[str, Any]] = {
     "Recall and cost": {"gate": [{"measure": "recall", "min": 0.85}, {"measure": "cost", "max": 0.145}]},
     "Each of 3 groups": {"data": {"groups": ["site"]}, "gate": [RECALL | {"by": "site"}]},
     "Drawn by class": {"data": {"prevalence": 0.05}, "gate": [{"measure": "precision", "min": 0.7}]},
-    "Weights": {"data": {"weight": "w"}, "gate": [RECALL]},
+    "Weights": {"data": {"weight": "w", "max_weight": 5}, "gate": [RECALL]},
     "Recall by amount": {
         "data": {"amount": "eur", "max_amount": 500},
         "gate": [RECALL | {"by_amount": True}],

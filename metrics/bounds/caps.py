@@ -51,7 +51,7 @@ def amount_cells(measure: Measure) -> set[int]:
 def unit_totals(cases: Cases, table: UnitTable, among: Mask | None = None) -> Floats:
     """Return each unit's total amount as the rows state it, before any weight, over some of the entries."""
     assert cases.amounts is not None and cases.scale
-    amounts = cases.amounts * float(cases.scale.amount_unit)
+    amounts = np.multiply(cases.amounts, float(cases.scale.amount_unit), dtype=np.float64)
     for block in blocks(len(amounts)):
         amounts[block] /= 1 if cases.weights is None else cases.weights[block]
         amounts[block] *= 1 if among is None else among[block]

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from itertools import pairwise
@@ -37,7 +37,7 @@ def of_units(sample: Sample, measure: Measure, delta: float, max_cluster: int | 
     if sample.clusters:
         largest = max_cluster or int(as_array(sample.clusters)[:, cells].sum(axis=1).max())
     if sizes and sizes.capped and measure.uses_amounts:
-        found = _under_cap(sizes, measure, largest, delta, is_clustered=bool(sample.clusters))
+        found = _capped(sample, measure, largest, delta)
     elif sizes and (measure.uses_amounts or not _weigh_alike(sample, sizes, cells)):
         worst = [(largest * total, largest * size) for total, size in extremes(sizes, measure)]
         found = _both(pooled_units(sizes, measure), worst, delta)
@@ -59,25 +59,36 @@ def of_units(sample: Sample, measure: Measure, delta: float, max_cluster: int | 
     return found
 
 
-def _under_cap(sizes: Sizes, measure: Measure, cases: int, delta: float, *, is_clustered: bool) -> Bounds:
-    """Return the worse of two bounds, each with a phantom of so many cases whose amounts add up to the cap.
+def under_cap(sample: Sample, measure: Measure, cases: int) -> Iterator[tuple[Units, caps.Phantoms]]:
+    """Yield the units twice, each time with a phantom of so many cases whose amounts add up to the cap.
 
-    In the first, each unit's amounts are scaled down to the cap, and it is exact for that measure. In the
-    second they count in full, and the phantom is as bad as any unit that was seen, so a cap hides no loss.
+    First each unit's amounts are scaled down to the cap, which is the measure that is claimed. Then, if that
+    changed any, they count in full and the phantom is as bad as any unit that was seen, so no loss is hidden.
     """
-    assert sizes.capped and sizes.scale.cap
-    scaled, cap = sizes.capped.scaled_for(measure), sizes.scale.cap
-    money = caps.money_in(measure, [weight * cap for weight in sizes.heaviest], together=False)
-    within = sizes.scaled_down(scaled)
-    found = _both(pooled_units(within, measure), caps.phantoms(measure, sizes.heaviest, cases, money), delta)
+    sizes = sample.sizes
+    assert sizes and sizes.capped and sizes.scale.cap
+    scaled = sizes.capped.scaled_for(measure)
+    money = caps.money_in(measure, [weight * sizes.scale.cap for weight in sizes.heaviest], together=False)
+    yield (
+        pooled_units(sizes.scaled_down(scaled), measure),
+        caps.phantoms(measure, sizes.heaviest, cases, money),
+    )
     if scaled.pools:
         seen = [float(amount * sizes.scale.amount_unit) for amount in sizes.capped.largest]
-        money += caps.money_in(measure, seen, together=is_clustered)
-        worst = caps.phantoms(measure, sizes.heaviest, cases, money)
-        found = widest([found, _both(pooled_units(sizes, measure), worst, delta)])
-    counted, whole = (sum(each.amounts[cell] for cell in scaled.cells) for each in (within, sizes))
+        money += caps.money_in(measure, seen, together=bool(sample.clusters))
+        yield pooled_units(sizes, measure), caps.phantoms(measure, sizes.heaviest, cases, money)
+
+
+def _capped(sample: Sample, measure: Measure, cases: int, delta: float) -> Bounds:
+    sizes = sample.sizes
+    assert sizes and sizes.capped
+    found = widest([_both(units, phantoms, delta) for units, phantoms in under_cap(sample, measure, cases)])
+    scaled = sizes.capped.scaled_for(measure)
+    counted, whole = (
+        sum(each.amounts[cell] for cell in scaled.cells) for each in (sizes.scaled_down(scaled), sizes)
+    )
     above = round(1 - counted / whole, 9) if whole else 0.0
-    return found._replace(formula="gaffke-capped/1", max_amount=cap, above_cap=above)
+    return found._replace(formula="gaffke-capped/1", max_amount=sizes.scale.cap, above_cap=above)
 
 
 def widest(found: Sequence[Bounds]) -> Bounds:

@@ -117,7 +117,7 @@ class Sizes:
 
 
 def _summed(pools: tuple[Pool, ...], width: int) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-    sums: list[float] = [0] * 2 * width
+    sums: list[Any] = [0] * (2 * width)
     for pool in pools:
         for column, total in zip(pool.columns, pool.sums, strict=True):
             sums[column] += total

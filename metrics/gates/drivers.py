@@ -10,8 +10,9 @@ from signoff.metrics.bounds import measured
 from signoff.metrics.bounds.design import ByClass, Clusters, Weighted
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.sample import Rival, Sample, Sizes, as_array
+from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.estimate import Estimate
-from signoff.metrics.core.measures import Limit, cells_of
+from signoff.metrics.core.measures import Limit, cells_of, follows_prevalence
 from signoff.metrics.gates.samples import Samples
 
 Driver: TypeAlias = Literal[
@@ -20,7 +21,7 @@ Driver: TypeAlias = Literal[
 MEASURED: tuple[Driver, ...] = ("reviewers", "prevalence")
 
 _NOTABLE = 1 / 3  # of a bound's reach
-_NO_CAP = 1e-6  # of the stated one
+_TINY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Reach:
     driver: Driver
     phantom: float  # shrinks with the rows
     spread: float  # shrinks with their root
-    measured: float  # comes from a measured rate, and does not shrink
+    room: float  # what these two may take, after the error of any measured rate, which does not shrink
 
 
 @dataclass(frozen=True)
@@ -46,20 +47,33 @@ def reach_of(
     value, bound = found.value, found.bound(gate.side)
     if value is None or bound is None:
         return None
-    setting, left, parts = _Setting(samples, estimator), abs(bound - value), dict[Driver, float]()
+    whole, room = (_distance(gate, value, each) for each in (bound, gate.value))
+    setting, left, parts = _Setting(samples, estimator), whole, dict[Driver, float]()
     for driver, without in _causes(gate, found, setting):
         setting = without(setting)
         nearer = setting.samples.measured(gate, group, setting.estimator).estimate.bound(gate.side)
-        parts[driver] = max(left - abs((value if nearer is None else nearer) - value), 0)
+        parts[driver] = max(left - _distance(gate, value, value if nearer is None else nearer), 0)
         left -= parts[driver]
     of_rates = sum(parts.get(driver, 0) for driver in MEASURED)
     # More rows cannot help if a measured rate alone takes up all the room.
-    leaves_no_room = bool(of_rates) and of_rates >= abs(gate.value - value)
+    leaves_no_room = bool(of_rates) and of_rates >= room
     candidates = {each: part for each, part in parts.items() if each in MEASURED or not leaves_no_room}
     driver = max(candidates, key=candidates.__getitem__, default="few-cases")
-    if not leaves_no_room and parts.get(driver, 0) <= _NOTABLE * abs(bound - value):
+    if not leaves_no_room and parts.get(driver, 0) <= _NOTABLE * whole:
         driver = "small-group" if _is_small(gate, group, samples, estimator) else "few-cases"
-    return Reach(driver, phantom=sum(parts.values()) - of_rates, spread=left, measured=of_rates)
+    return Reach(driver, phantom=sum(parts.values()) - of_rates, spread=left, room=room - of_rates)
+
+
+def _distance(gate: Limit, value: float, other: float) -> float:
+    """Return how far a bound or a limit lies from the value.
+
+    A rate's bound stops at its worst value however large the phantom is, so that end counts as far away.
+    """
+    distance = abs(other - value)
+    if gate.measure == "cost":
+        return distance
+    worst = 1 if gate.side == "max" else -1 if gate.against else 0
+    return distance / max(1 - distance / max(abs(worst - value), _TINY), _TINY)
 
 
 def _causes(
@@ -67,17 +81,9 @@ def _causes(
 ) -> Iterator[tuple[Driver, Callable[[_Setting], _Setting]]]:
     """Yield each cause that this bound may have, with what takes it away."""
     whole, design, prices = given.samples.whole, given.estimator.design, given.estimator.prices
-    if measured.prices_at_limits(prices, gate.measure, found.delta):
-        yield (
-            "reviewers",
-            lambda s: replace(s, estimator=replace(s.estimator, prices=measured.as_known(prices))),
-        )
-    if isinstance(design, ByClass) and design.prevalence:
-        yield "prevalence", lambda s: _designed(s, prevalence=None)
-    if whole.strata:
-        return
     if (
         whole.sizes
+        and not whole.strata
         and whole.sizes.scale.weight_unit
         and not whole.sizes.scale.edges
         and not whole.sizes.scale.by_class
@@ -90,6 +96,15 @@ def _causes(
         sizes = kinds[:, cells_of(gate.measure, prices.kind)].sum(axis=1)
         usual = np.ceil(np.average(sizes[sizes > 0], weights=kinds[sizes > 0, -1])) if sizes.any() else 1
         yield "large-cluster", lambda s: _designed(s, max_cluster=int(usual))
+    if measured.prices_at_limits(prices, gate.measure, found.delta):
+        yield "reviewers", lambda s: _as_known(s, prices=measured.as_known(prices))
+    if isinstance(design, ByClass) and design.prevalence and follows_prevalence(gate.measure):
+        yield "prevalence", lambda s: _as_known(_designed(s, prevalence=None), prices=s.estimator.prices)
+
+
+def _as_known(setting: _Setting, prices: Prices) -> _Setting:
+    """The rows keep only their half of the error level, since more rows do make up for the other half."""
+    return replace(setting, estimator=replace(setting.estimator.divided(2), prices=prices))
 
 
 def _designed(setting: _Setting, **fields: int | None) -> _Setting:
@@ -119,7 +134,7 @@ def _resized(setting: _Setting, change: Callable[[Sample, Sizes], Sizes]) -> _Se
 
 
 def _without_cap(sample: Sample, sizes: Sizes) -> Sizes:
-    return replace(sizes, scale=replace(sizes.scale, largest_amount=(sizes.scale.cap or 0) * _NO_CAP))
+    return replace(sizes, scale=replace(sizes.scale, largest_amount=(sizes.scale.cap or 0) * _TINY))
 
 
 def _without_heavy_rows(sample: Sample, sizes: Sizes) -> Sizes:

@@ -59,9 +59,8 @@ def fresh_sample(
     value, bound = estimate.value, estimate.bound(limit.side)
     if value is None or bound is None or value == limit.value or not limit.met_by(value):
         return None
-    reach = reach or Reach("few-cases", phantom=0, spread=abs(bound - value), measured=0)
-    room = abs(limit.value - value) - reach.measured
-    if room <= 0:
+    reach = reach or Reach("few-cases", phantom=0, spread=abs(bound - value), room=abs(limit.value - value))
+    if reach.room <= 0:
         return None
     if limit.measure == "f1" and not limit.is_difference:
         limit, value, bound = (
@@ -71,9 +70,9 @@ def fresh_sample(
         )
     is_binomial = estimate.method == "clopper-pearson"
     is_of_rows = estimate.k is not None and value == estimate.k / estimate.n
-    has_other_causes = reach.driver == "large-cluster" or reach.measured or estimate.max_amount
+    has_other_causes = reach.driver == "large-cluster" or estimate.method != "gaffke"
     if estimate.k is None or not (is_binomial or (whole.clusters and is_of_rows and not has_other_causes)):
-        cases = estimate.n * _growth(reach, room, estimate.delta)
+        cases = estimate.n * _growth(reach, estimate.delta)
     else:
         max_risk, risk = (limit.value, value) if limit.side == "max" else (1 - limit.value, 1 - value)
         errors = estimate.k if limit.side == "max" else estimate.n - estimate.k
@@ -91,11 +90,11 @@ def fresh_sample(
     return fresh if can_be_collected(fresh.rows, at_hand) else None
 
 
-def _growth(reach: Reach, room: float, delta: float) -> float:
+def _growth(reach: Reach, delta: float) -> float:
     """Return the g at which phantom / g + spread / √g fits the room, with a margin for the planned power."""
     z = NormalDist().inv_cdf
     spread = reach.spread * (1 + z(PLANNED_POWER) / z(1 - delta))
-    return ((spread + math.sqrt(spread**2 + 4 * room * reach.phantom)) / (2 * room)) ** 2
+    return ((spread + math.sqrt(spread**2 + 4 * reach.room * reach.phantom)) / (2 * reach.room)) ** 2
 
 
 def design_effect(errors: int, cases: int, reach: float, delta: float) -> float:
