@@ -32,6 +32,7 @@ from signoff.inputs.rows.merge import RowBuffer
 from signoff.metrics.core.cases import MAX_CASES, Floats, Mask
 
 MAX_GROUPS = 1_000
+_LACKED_IN_SERVICE = ("label", "baseline", BASELINE_ANSWER)
 _Readers: TypeAlias = Callable[[str], Numbers]  # by role
 
 
@@ -40,7 +41,7 @@ class LabelUse:
     """What a reading makes of the labels."""
 
     used: Literal["all", "due", "none"] = "all"  # a row whose label is not used is read as having none
-    optional: bool = False  # a row may lack its label whatever `missing` says, and so may every row
+    optional: bool = False  # any row may lack its label or the baseline's values, whatever `missing` says
     by_class: bool = True  # weigh the classes to `prevalence`
 
 
@@ -133,7 +134,7 @@ class RowValidator:
             values[role] = (
                 weights if role == "weight" and weights is not None else self._values(role, column, readers)
             )
-            may_lack = self.data.missing == "drop" or (role == "label" and self.labels.optional)
+            may_lack = self.data.missing == "drop" or (role in _LACKED_IN_SERVICE and self.labels.optional)
             if values[role].has_nulls() and not may_lack:
                 raise column.fault(values[role].is_null(), "is missing", self._remedy(role, column))
         if self.labels.used != "all":

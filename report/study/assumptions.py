@@ -176,30 +176,35 @@ def _complete(config: Config, evidence: Evidence, searched: bool) -> Iterator[As
         return
     # A certificate is found on the labelled rows alone.
     all_counted = not searched and sample.count(UNLABELLED.values()) == evidence.whole.counts.dropped
+    unbiased = {name for name in MEASURE_NAMES if all_counted and _counts_unlabelled(config, sample, name)}
     for at, uneven in enumerate(evidence.flaws.uneven):
         biased = {
             name
             for name in dict.fromkeys([*KINDS[config.kind].gateable, *OF_CLASSES])
             if {cell.action for cell in cells_of(name, config.kind)} >= set(uneven.actions)
-            and not (all_counted and _counts_unlabelled(config, name))
-        }
+        } - unbiased
         if biased - spoilt:
             yield Assumption(
                 "complete", Status.VIOLATED, "uneven", {"which": at}, _all_but(biased), blinds=True
             )
         spoilt |= biased
     for at, group in enumerate(evidence.flaws.uneven_groups):
-        if biased := _gated(config, group.column, group.found.actions) - spoilt:
+        if biased := _gated(config, group.column, group.found.actions) - spoilt - unbiased:
             yield Assumption("complete", Status.VIOLATED, "uneven-group", {"which": at}, _all_but(biased))
             spoilt |= biased
     if not spoilt:
         yield Assumption("complete", Status.ASSUMED, "dropped")
 
 
-def _counts_unlabelled(config: Config, name: MeasureName) -> bool:
-    """A row with no label is in no class, so a gate on each class cannot count it."""
-    gates = (gate for gate in config.gates if gate.measure == name)
-    return not (needs_labels(name) or any(gate.needs_labels for gate in gates))
+def _counts_unlabelled(config: Config, sample: Sample, name: MeasureName) -> bool:
+    """Say whether a measure, and each gate on it, counts the rows that have no label.
+
+    Such a row is in no class, and it can be compared only if the baseline has scored them all.
+    """
+    gates = [gate for gate in config.gates if gate.measure == name]
+    are_compared = sample.rival is not None and sample.rival.sample.count(UNLABELLED.values()) > 0
+    left_out = any(gate.needs_labels or (gate.against and not are_compared) for gate in gates)
+    return not (needs_labels(name) or left_out)
 
 
 def _gated(config: Config, column: str, actions: tuple[Action, ...]) -> set[MeasureName]:
@@ -225,7 +230,7 @@ def _errors_can_show(config: Config, evidence: Evidence) -> Iterator[Assumption]
     def label_free(part: Sample) -> set[MeasureName]:
         """Return the measures that unlabelled cleared rows let this part show."""
         has_cleared = part.count([UNLABELLED[Action.CLEAR]])
-        return {name for name in MEASURE_NAMES if has_cleared and _counts_unlabelled(config, name)}
+        return {name for name in MEASURE_NAMES if has_cleared and _counts_unlabelled(config, sample, name)}
 
     if not sample.count(CLEARED) and (has_labels or not sample.count([UNLABELLED[Action.CLEAR]])):
         spared = tuple(name for name in MEASURE_NAMES if name == "precision" or name in label_free(sample))

@@ -24,6 +24,7 @@ from support.projects import (
 from support.service import TIMED, checked, month, months, signed_off, statuses, unlabelled
 
 import signoff
+from signoff.report.record import digests
 
 PRECISION, FLAGS = gate("precision", "min", 0.6), gate("flag_rate", "max", 0.45)
 BASE = COSTS + fixed(0.5)
@@ -82,8 +83,31 @@ def test_statuses_follow_the_exact_bounds_at_both_levels(project):
 def test_a_breach_that_is_followed_by_too_few_rows_is_still_told(project):
     signed_off(project)
     ran = checked(project, pl.concat([months(2.5, 0.3), month(3, 1, size=20)]))
-    assert (ran.status, statuses(ran)[-1]) == (0, "open")
+    assert (ran.status, statuses(ran)[-1]) == (1, "open")
     assert "first breached in February 2027" in ran.out
+
+
+@pytest.mark.parametrize(
+    ("course", "status"),
+    [
+        (["holds", "open"], 0),
+        (["breached", "open", "open"], 1),
+        (["breached", "unlabelled"], 1),
+        (["breached", "holds"], 0),
+        (["breached", "holds", "open"], 0),
+        (["breached", "holds", "breached", "open"], 1),
+    ],
+)
+def test_a_check_exits_with_1_from_a_breach_until_a_period_holds_again(project, course, status):
+    signed_off(project)
+    project.configure(TIMED + 'count = "n"\n' + BASE + RECALL)
+    caught = {"holds": 180, "open": 140, "breached": 100, "unlabelled": 180}
+    frame = pl.concat(
+        unlabelled(counted(caught[each], 200 - caught[each], f"2027-0{at}-10"), each == "unlabelled")
+        for at, each in enumerate(course, 1)
+    )
+    ran = checked(project, frame)
+    assert (statuses(ran), ran.status, signoff.load(ran.folder).exit_status) == (course, status, status)
 
 
 @pytest.mark.parametrize(
@@ -312,8 +336,7 @@ def test_python_gives_what_the_command_does(project):
     assert re.findall("<iframe|<img", result._repr_html_()) == ["<iframe"]
     with pytest.raises(TypeError):
         bool(result)
-    with pytest.raises(signoff.StoredError, match="is a check"):
-        signoff.load(result.write("again", pdf=False)["result.json"])
+    assert signoff.load(result.write("again", pdf=False)["result.json"]) == result
 
 
 def test_several_positives_ignored_rows_and_more_spellings_of_missing(project):
@@ -326,14 +349,12 @@ def test_several_positives_ignored_rows_and_more_spellings_of_missing(project):
 
 
 def test_verify_works_the_statuses_out_again(project):
-    from signoff.report.record import format2
-
     signed_off(project)
     ran = checked(project, months(2.5, 0.3))
     fields = ran.result
     fields["periods"][1]["status"] = "holds"
-    (ran.folder / "result.json").write_text(json.dumps(fields | {"digest": format2.digest(fields)}))
-    assert "periods[1].status is 'holds', but should be 'breached'" in project.run("verify", "checked").err
+    (ran.folder / "result.json").write_text(json.dumps(fields | {"digest": digests.of_result(fields)}))
+    assert "periods[1].status is 'holds', which does not follow" in project.run("verify", "checked").err
     checked(project, months(2.5, 0.3), out="other")
     project.data(service=months(2.5, 2.5))
     assert project.run("verify", "other", "--recompute", "signoff.toml").status == 1
@@ -421,6 +442,17 @@ def test_a_gap_in_the_baselines_scores_is_given_as_the_reason(compared):
     ran = checked(compared, service, "--time", "day")
     assert statuses(ran) == ["open"] and "there are no cases" not in ran.out + ran.html
     assert "Next Give the baseline’s score in every labelled row" in printed(ran)
+
+
+@pytest.mark.parametrize("gap", [pl.int_range(1500) < 10, pl.lit(True)], ids=["some rows", "a whole month"])
+@pytest.mark.parametrize("has_labels", [True, False])
+def test_a_gap_in_the_baselines_scores_hides_no_breach_of_another_gate(compared, gap, has_labels):
+    first = with_old_and_sex(month(1), 3).with_columns(old=pl.when(~gap).then("old"))
+    second = with_old_and_sex(month(2, 0.3), 4).with_columns(old=pl.when(~gap).then("old"))
+    ran = checked(compared, pl.concat([unlabelled(first, not has_labels), second]), "--time", "day")
+    assert (ran.status, statuses(ran)) == (1, ["open" if has_labels else "unlabelled", "breached"])
+    assert [period["rows"] for period in ran.result["periods"]] == [1500, 1500]
+    assert compared.run("verify", "checked").status == 0
 
 
 def test_a_whole_log_after_a_weighted_sign_off_is_told_what_to_change(project):

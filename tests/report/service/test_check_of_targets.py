@@ -7,6 +7,7 @@ import pytest
 from support.projects import rows
 
 import signoff
+from signoff.report.cli.commands import run
 
 CONFIG = {
     "policy": {"threshold": 0.5},
@@ -52,3 +53,49 @@ def test_a_breach_that_is_not_shown_to_be_over_leads(check):
     found = check(both(1, (2.5, 0.3)), both(2, (1.05, 0.9)))
     assert [own.status for own in found.targets.values()] == ["open", "open"]
     assert "Breached, and not shown to have recovered. For “b”" in str(found)
+
+
+@pytest.mark.parametrize("lacking", ["a", "b"])
+def test_periods_are_paired_by_name_when_a_target_lacks_a_month(tmp_path, lacking):
+    config = CONFIG | {"model": {"name": "m", "version": "1"}, "data": {"ignore": [-1]}}
+    signoff.evaluate(both(12), config).write(tmp_path, pdf=False)
+    months = [both(1).with_columns(pl.lit(-1, pl.Int64).alias(lacking)), both(2, (2.5, 0.3)), both(3)]
+    found = signoff.check(pl.concat(months), config, policy=tmp_path, time="day")
+    assert [each.period for each in found.targets[lacking].periods] == ["2027-02", "2027-03"]
+    assert [(each.period, each.status, each.targets) for each in found.periods] == [
+        ("2027-01", "open", {"a": "holds", "b": "holds", lacking: "unlabelled"}),
+        ("2027-02", "breached", {"a": "holds", "b": "breached"}),
+        ("2027-03", "holds", {"a": "holds", "b": "holds"}),
+    ]
+    found.write(tmp_path / "checked", pdf=False)
+    assert signoff.load(tmp_path / "checked").periods == found.periods
+    assert run(["verify", str(tmp_path / "checked")]) == 0
+
+
+def test_one_targets_breach_gives_1_until_that_target_holds_again(check):
+    breach = both(1, (2.5, 0.3))
+    later = [both(2, (2.5, 0.9)), both(2).with_columns(b=None), both(2, (1.05, 2.5))]
+    assert [check(breach, month).exit_status for month in later] == [1, 1, 0]
+
+
+def test_a_check_of_targets_is_loaded_required_and_exported(check, tmp_path):
+    frames = [both(1), both(2, (2.5, 0.3))]
+    paths = check(*frames).write(tmp_path / "checked", pdf=False)
+    found = signoff.load(tmp_path / "checked")
+    recalls = {
+        (name, f"2027-0{at}"): (frame.filter(pl.col(name) == 1)[f"p_{name}"] >= 0.5).mean()
+        for name in "ab"
+        for at, frame in enumerate(frames, 1)
+    }
+    gates = found.tables()["gates"].select("target", "period", "value")
+    assert {(target, period): value for target, period, value in gates.rows()} == pytest.approx(recalls)
+    metrics = found.metrics()
+    assert [metrics[key] for key in ("passed", "a/passed", "b/passed")] == [0, 1, 0]
+    assert metrics["b/recall"] == pytest.approx(recalls["b", "2027-02"])
+    assert found.markdown() == paths["summary.md"].read_text("utf-8") and "“b”" in found.markdown()
+    assert set(found.figures()) == {f"{name}/{key}" for name in "ab" for key in found.targets[name].figures()}
+    assert {"a/recall", "b/recall"} <= set(found.figures())
+    assert found.targets["a"].require().status == check(both(1)).require().status == "holds"
+    for broken in (found, found.targets["b"]):
+        with pytest.raises(signoff.NotPassed, match="Recall is below|recall is below"):
+            broken.require()
