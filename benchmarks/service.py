@@ -2,13 +2,13 @@
 
     python benchmarks/service.py [--runs 1000] [--speed]
 
-Each simulated month is counted by the design, and judged by the code, that `signoff check` uses.
+Each simulated year is judged by `signoff.check`.
 """
 
 import argparse
 import tempfile
 from collections.abc import Callable
-from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from statistics import NormalDist
 
@@ -16,14 +16,7 @@ import numpy as np
 import polars as pl
 from timing import COSTS, MODEL, SIGNOFF, median, once, scored
 
-from signoff.inputs.config.file import check_config
-from signoff.inputs.rows.weighing import weighed
-from signoff.metrics.core.cases import Cases
-from signoff.metrics.describe.assessment import Tally
-from signoff.report.intake.run import take_in
-from signoff.report.service.judging import PeriodJudge
-from signoff.report.service.tallies import View
-from signoff.report.study.sign_off import tally
+import signoff
 
 PREVALENCE, SHIFT = 0.2, 2.0
 THRESHOLD = SHIFT - NormalDist().inv_cdf(0.8)  # so that recall is 80%
@@ -65,32 +58,16 @@ def clustered(rng: np.random.Generator) -> Month:
 
 
 def breaches(rows: Rows, gates: list[dict[str, object]], data: dict[str, object], years: int) -> np.ndarray:
-    """Whether each month of each year is breached."""
+    """Return whether each month of each year is breached."""
     rng, found = np.random.default_rng(0), []
-    model = {"name": "simulated", "version": "1"}
-    config = check_config({"model": model, "policy": {"threshold": THRESHOLD}, "gate": gates, "data": data})
-    first = tally(take_in(config, lambda _: rows(rng), draft=False)[0]).tallies
-
-    def counted(tallied: Tally, cases: Cases) -> Tally:
-        return replace(tallied, sample=config.design.sample(cases, None, first.search.policy))
-
-    for _ in range(12 * years):
-        drawn = rows(rng)
-        cases = Cases(drawn["score"], drawn["label"], clusters=drawn.get("who"))
-        cases = weighed(cases, drawn.get("w"), None, data=config.data, largest_amount=0, name="")
-        groups = {
-            column: {
-                value: counted(part, cases.take(np.flatnonzero(drawn[column] == int(value))))
-                for value, part in parts.items()
-            }
-            for column, parts in first.groups.items()
-        }
-        tallies = replace(first, judged=counted(first.judged, cases), groups=groups, single_precision=None)
-        judge = PeriodJudge(config, View(tallies, weighed="w" in drawn), chose_the_policy=False)
-        found.append(
-            any(each.status == "breached" for gate in config.gates for each in judge.gates(gate, None))
-        )
-    return np.reshape(found, (-1, 12))
+    config = {"policy": {"threshold": THRESHOLD}, "gate": gates, "data": data}
+    with tempfile.TemporaryDirectory() as folder:
+        policy = signoff.evaluate(rows(rng), config).write(folder, pdf=False)["policy.json"]
+        for _ in range(years):
+            months = (pl.DataFrame(rows(rng)).with_columns(day=date(2027, at, 1)) for at in range(1, 13))
+            checked = signoff.check(pl.concat(months), config, policy=policy, time="day")
+            found.append([period.status == "breached" for period in checked.periods])
+    return np.array(found)
 
 
 def simulate(runs: int) -> None:

@@ -1,6 +1,5 @@
 """The Python interface."""
 
-import json
 import logging
 import subprocess
 import sys
@@ -39,7 +38,7 @@ def test_every_way_in_gives_the_result_of_the_command(project):
         ),
     ]
     assert len({result.digest for result in results}) == 1
-    found = json.loads(results[0].model_dump_json())
+    found = results[0].contents.stored.as_json()
     assert all(found[key] == expected[key] for key in ("policy", "outcome", "measures", "ranking", "choice"))
 
 

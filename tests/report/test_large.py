@@ -71,6 +71,7 @@ def test_the_tables_of_a_page_share_its_room_and_the_judged_one_comes_first(room
     for name, value in (("MOST_PACKED", room), ("_ROOM_FOR_SUBSET", 15_000), ("SUBSET", 20)):
         monkeypatch.setattr(explorer, name, value)
     result = signoff.evaluate({"validation": rows(1, 5000, digits=15), "test": rows(2, 5000, digits=15)})
-    validation, judged = explorer.Explorer(result.with_fields(), result.count_tables).tables
+    contents = result.contents
+    validation, judged = explorer.Explorer(contents.record.findings[0], contents.tables[None]).tables
     assert (validation.is_subset, judged.is_subset) == subsets
     assert len(validation.packed) + len(judged.packed) <= room

@@ -1,6 +1,5 @@
 """One verdict for several labels."""
 
-import json
 import shutil
 
 import numpy as np
@@ -88,7 +87,7 @@ def test_each_target_is_what_it_would_be_alone(two, monkeypatch):
         single = signoff.evaluate(
             data, config | {"data": {"score": f"p_{name}", "label": name, "id": "id", "weight": "w"}}
         )
-        fields = json.loads(single.with_fields().model_dump_json())
+        fields = single.contents.stored.as_json()
         assert all(
             joint[name][key] == fields[key]
             for key in ("policy", "gates", "measures", "comparison", "verdict")
@@ -143,7 +142,8 @@ def test_one_policy_file_decides_every_target(two):
     assert all((policy.decide(frame)[name] == due[name]).all() for name in due)
     assert (policy.decide(frame["p_t0", "p_t1"].to_numpy()) == np.column_stack([*due.values()])).all()
     assert policy.decide({"t0": [1.0], "t1": [0.0]}) == {"t0": ["flag"], "t1": ["clear"]}
-    assert "p_t1 >=" in policy.sql()["t1"]
+    assert "p_t1" in policy.sql()["t1"] and "p_t0" not in policy.sql()["t1"]
+    assert f">= {found['t1']['policy']['threshold']}" in policy.sql()["t1"]
     two.data(scores=frame)
     later = two.report(
         ONE_FILE + '[policy]\nfrom = "out/policy.json"\n' + RECALL + targets(1, 0), out="later"
@@ -159,7 +159,8 @@ def test_an_edited_verdict_is_found(project, file):
     path = project.path / "out" / file
     path.write_text(path.read_text().replace('"verdict": "fail"', '"verdict": "pass"', 1))
     ran = project.run("verify", "out")
-    assert (ran.status, "not the policy of this result" in ran.err) == (1, True)
+    assert ran.status == 1
+    assert any("policy.json: " in line and "verdict is " in line for line in ran.err.splitlines())
 
 
 def test_a_check_names_the_target_that_broke(two):
@@ -221,7 +222,7 @@ def test_init_finds_the_pairs(two):
     ("text", "said"),
     [
         (targets(0, 0), "'t0' is repeated"),
-        (targets(*range(51)), "at most 50"),
+        (targets(*range(51)), "the limit is 50"),
         ("prevalence = 0.1\n" + targets(0, 1), "cannot hold for every [[target]]"),
         (targets(0, t0='gate = ["recall>=80"]\n'), "target.gate.min"),
         (targets(0, 7), "no column 'p_t7'"),
@@ -252,3 +253,18 @@ def test_a_change_to_one_target_is_entered_and_weakens_the_whole(tmp_path):
     assert "rows-seen-before" in [each.code for each in second.warnings]
     last = config | {"data": {"id": "id", "score": "p_t2", "label": "t2"}}
     assert signoff.evaluate(frame, last, ledger=ledger).evidence == "exploratory"
+
+
+def test_each_target_has_its_figures(two):
+    two.report(IDS + RECALL + targets(0, 1))
+    result = signoff.load("out")
+    found = result.figures()
+    for name, own in result.targets.items():
+        for key, alone in own.figures().items():
+            lines = [
+                [line.get_xydata() for line in each.axes[0].lines]
+                for each in (found.pop(f"{name}/{key}"), alone)
+            ]
+            np.testing.assert_equal(*lines)
+        assert {"cost", "precision_recall"} <= set(own.figures())
+    assert not found

@@ -20,7 +20,7 @@ def test_a_crash_exits_70_with_one_line_and_writes_nothing(project, monkeypatch,
     def crash(*_):
         raise error
 
-    monkeypatch.setattr("signoff.report.study.pipeline.conclude", crash)
+    monkeypatch.setattr("signoff.report.study.sign_off.judge", crash)
     ran = project.data(scores=EIGHT).report(ONE_FILE)
     assert (ran.status, ran.out, ran.err.count("\n"), "planted" in ran.err) == (70, "", 1, True)
     assert not ran.folder.exists()

@@ -11,7 +11,7 @@ import signoff
 from signoff.report.record.branding import Branding
 from signoff.report.render.charts import figures
 from signoff.report.render.charts.lettering import letterings
-from signoff.report.render.pages import Media, Pages
+from signoff.report.render.document import Document, Media
 
 TWO = {"validation": rows(1), "test": rows(2)}
 SELECTIVE = {"data": {"task": "selective", "correct": "label"}, "costs": {"abstain": 0.2}}
@@ -21,8 +21,13 @@ def words(html):
     return " ".join(unescape(re.sub("<[^>]+>", " ", re.sub("</?bdi>", "", html))).split())
 
 
+def printed_charts(result):
+    return figures.printed(result.contents.record.findings[0], result.contents.tables[None], None)
+
+
 def page_one(result):
-    html = Pages(result._findings, result.count_tables, Branding()).first_page(Media({}, {}))
+    document = Document(result.contents.record, result.contents.tables, Branding())
+    html = document.render("notebook", Media({}))
     return words(html.partition("<main>")[2])
 
 
@@ -112,7 +117,7 @@ def test_the_chart_suits_the_question_and_is_printed_once(splits, config, alt):
 def test_only_a_pass_gets_a_green_region_and_only_a_certificate_its_strip():
     def charts(data, config, **options):
         result = signoff.evaluate(data, config, **options)
-        return figures.printed(result, result.count_tables, None)
+        return printed_charts(result)
 
     gates = {"gate": ["miss_rate<=0.25", "precision>=0.5"]}
     passed, draft = charts(rows(1), gates), charts(rows(1), gates, draft=True)
@@ -127,7 +132,7 @@ def test_only_a_pass_gets_a_green_region_and_only_a_certificate_its_strip():
 
 def test_every_line_is_labelled_inside_its_chart(fabric):
     result = signoff.load(fabric)
-    for chart in figures.printed(result, result.count_tables, None).values():
+    for chart in printed_charts(result).values():
         found = {each.text: each.centre for each in letterings(chart)}
         assert found.keys() >= {part.label for part in (*chart.lines, *chart.marks) if part.label}
         assert all(0 < share < 1 for centre in found.values() for share in chart.shares(*centre)[0])

@@ -14,7 +14,7 @@ from support.projects import COSTS, ONE_FILE, gate, rows
 import signoff
 from signoff.inputs.dataset import SourceFile
 from signoff.report.record.branding import Branding
-from signoff.report.render.pages import Media, Pages
+from signoff.report.render.document import Document, Media
 
 SELECTIVE = 'task = "selective"\ncorrect = "label"\n'
 FIXED = "[policy]\nthreshold = 0.5\n"
@@ -141,9 +141,9 @@ def test_the_html_lists_every_group_under_its_whole_name_and_paper_the_worst(pro
     assert text.startswith(f"4 Groups Recall where g is “{name.format(37)}” is 0%")
     assert f"“{name.format(37)}”" in words(ran.html, "summary")
     result = signoff.load("out")
-    pages = Pages(result, result.count_tables, Branding())
+    document = Document(result.contents.record, result.contents.tables, Branding())
     files = {"thresholds": SourceFile("thresholds.csv", 0, "")}
-    paper = pages.printable(Media(dict.fromkeys(pages.charts, ""), files), 0, [])
+    paper = document.render("paper", Media(dict.fromkeys(document.charts("paper"), ""), files))
     assert "40 more groups: see the HTML report" in words(paper, "groups")
 
 
