@@ -6,7 +6,7 @@ ARCHIVE ?= archive
 BIN := $(VENV)/bin
 LOWEST := .tools/lowest
 LOWEST_TESTS := tests/report/record/test_format1.py tests/report/record/test_format2.py \
-	tests/report/record/test_format2_stored.py tests/report/cli/test_command.py tests/inputs/test_csv.py
+	tests/report/record/test_format3.py tests/report/cli/test_command.py tests/inputs/test_csv.py
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 REPORT = $(BIN)/signoff report "$(CONFIG)" $(if $(OUT),--out "$(OUT)")
 

@@ -9,7 +9,7 @@ from signoff.errors import StoredError
 from signoff.inputs.config.schema import Config
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
-from signoff.report.record import thresholds
+from signoff.report.record import thresholds, upgrades
 from signoff.report.record.canonical import NewerFormat, read_fields, well_formed
 from signoff.report.record.files import Opened
 from signoff.report.record.manifest import POLICY, RESULT, Manifest
@@ -65,6 +65,8 @@ def check_result(audit: Audit, files: Mapping[str, bytes]) -> None:
     audit.note(RESULT, lambda: verdicts.of_whole(record))
     for part in record.parts:
         audit.note(RESULT, lambda: _of_part(audit, part, files), part.target)  # noqa: B023 (called at once)
+    if record.part_of:
+        audit.unchecked.append("The other targets, and so the model's verdict: this record is only a part.")
     if record.findings:
         audit.note(POLICY, lambda: _of_policy(record, files))
     audit.needs_data.append(_COMMENTARY)
@@ -79,12 +81,17 @@ def _of_part(audit: Audit, part: Findings | Watch, files: Mapping[str, bytes]) -
         return _of_sign_off(audit, part, settings, files)
     if all(period.samples for period in part.periods):
         audit.checked.append("each period's bounds, gates and status")
+    elif audit.opened and not upgrades.counts_beside(audit.opened.fields):
+        return iter(["a period lacks its samples"])
     else:
         audit.needs_data.append("each period's bounds and gates (for want of its counts)")
     return verdicts.of_watch(part, settings)
 
 
 def _of_sign_off(audit: Audit, f: Findings, settings: Config, files: Mapping[str, bytes]) -> Iterator[str]:
+    if f.comparison and audit.opened and upgrades.lacks_joint_clusters(audit.opened.fields):
+        f = f.model_copy(update={"comparison": f.comparison.model_copy(update={"joint": None})})
+        audit.unchecked.append("The bounds on the difference from the baseline: their counts were not kept.")
     prices, samples = settings.prices, evidence.judged_samples(f)
     judged = choosing = _table(audit, files, f, thresholds.JUDGED, prices)
     if f.basis.test_rows:
@@ -108,7 +115,8 @@ def _of_sign_off(audit: Audit, f: Findings, settings: Config, files: Mapping[str
         () if judged is None else evidence.against_judged_table(f, judged),
         () if choosing is None else evidence.against_choosing_table(f, choosing, prices),
         evidence.within_sign_off(f, samples, prices),
-        evidence.unbalanced(samples),
+        evidence.unbalanced(samples) if f.policy else (),
+        evidence.off_settings(samples, settings, is_drawn=f.drawn is not None) if f.policy else (),
         verdicts.of_sign_off(f, checker, judged),
         bounds.of_sign_off(f, checker),
     )

@@ -43,6 +43,10 @@ class BoundChecker:
         """Say whether the record itself calls false an assumption that this measure rests on."""
         return any(each.status == "violated" and measure not in each.spares for each in self.assumptions)
 
+    def is_blind(self, measure: str) -> bool:
+        """Say whether the record itself calls what was observed of this measure biased."""
+        return any(each.blinds and measure not in each.spares for each in self.assumptions)
+
     def worked_out(self, formula: str, delta: float, estimating: Estimating) -> Estimate:
         """Return an estimate as the method of that name gives it."""
         design = METHODS[formula].design(self.settings.design_named(self.samples.design))
@@ -58,7 +62,8 @@ class BoundChecker:
             return
         due = self.worked_out(claim.formula, claim.delta, estimating)
         counted = ("value",) if due.k is None else ("k", "n", "value")
-        for name in counted:
+        caps = ("largest_unit", "largest_weight", "largest_amount") if claim.formula[-2:] != "/0" else ()
+        for name in (*counted, *caps):
             yield from differences(getattr(claim, name), getattr(due, name), f"{where}.{name}")
         if due.value is not None and claim.method != due.method:
             yield f"{where} names the method {claim.formula}, which does not apply to these counts"
@@ -135,9 +140,7 @@ def _of_comparison(stored: claims.Comparison, checker: BoundChecker) -> Iterator
             sample = part.to(Assessment).sample
             yield from checker.of_measures(f"comparison.{name}.measures.", part.measures, sample)
     joint = stored.to(Comparison).joint_sample
-    # 0.1.0 kept no clusters of the joint table, so those two bounds cannot be worked out again.
-    lacks_clusters = stored.cost is not None and stored.cost.formula == "gaffke/0"
-    if joint and not lacks_clusters:
+    if joint:
         for name in ("cost", "errors"):
             estimating = partial(_difference, name, joint)
             yield from checker.faults(f"comparison.{name}", getattr(stored, name), "cost", estimating)

@@ -1,14 +1,16 @@
 """Checks that a sign-off's policy gives its cells, and that the parts of any judgement add up."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 
+from signoff.inputs.config.schema import Config, Data
 from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.outcome import Counts, Outcome
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import Sample, Sizes
 from signoff.metrics.choice.search import unconstrained
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.costs import Prices
@@ -112,7 +114,7 @@ def unbalanced(samples: Samples) -> Iterator[str]:
     every = {"outcome": samples.whole}
     for where, parts in (partitions | {"classes": samples.classes}).items():
         every |= {f"{where}.{value}.outcome": part for value, part in parts.items()}
-        if parts and _totals(*parts.values()) != _totals(samples.whole):
+        if (parts or where != "classes") and _totals(*parts.values()) != _totals(samples.whole):
             yield f"{where} does not add up to the outcome"
     for where, sample in every.items():
         rival = sample.rival
@@ -124,6 +126,56 @@ def unbalanced(samples: Samples) -> Iterator[str]:
             if not each.adds_up:
                 units = "strata" if each.strata else "pools" if each.sizes else "clusters"
                 yield f"{where}: its {units} do not add up to its cells"
+
+
+def off_settings(
+    samples: Samples, settings: Config, *, is_drawn: bool = False, in_service: bool = False
+) -> Iterator[str]:
+    """Name what the samples lack of the design, the groups and the caps that the settings state."""
+    data, designs = settings.data, ["stratified" if is_drawn else settings.design.name]
+    if in_service and designs == ["by-class"]:  # a period may be a whole log, or hold only one class
+        designs.append("clustered" if data.cluster else "independent")
+    if samples.design not in designs:
+        yield f"design is {samples.design!r}, but should be {designs[0]!r}"
+    if not any(samples.whole.cells[: len(Cell)]) and not samples.groups:
+        return
+    if missing := [column for column in data.groups if column not in samples.groups]:
+        yield f"groups.{missing[0]} is missing"
+    parts = (samples.classes, samples.answers, *samples.groups.values())
+    every = [samples.whole, *(each for part in parts for each in part.values())]
+    every += [other for each in every if each.rival for other in (each.rival.sample, each.rival.joint)]
+    faults = (text for each in every if any(each.cells) for text in _lacks(each, samples, settings))
+    yield from dict.fromkeys(faults)
+
+
+def _lacks(sample: Sample, samples: Samples, settings: Config) -> Iterator[str]:
+    if samples.design == "stratified":
+        return
+    if sample.strata:
+        yield "an outcome has strata, although no sample was drawn"
+    if settings.data.cluster and not sample.clusters:
+        yield "an outcome lacks its clusters"
+    if samples.design in ("weighted", "by-class") and not sample.sizes:
+        yield "an outcome lacks its sizes"
+    if sample.sizes:
+        yield from _off_caps(sample, sample.sizes, settings.data)
+
+
+def _off_caps(sample: Sample, sizes: Sizes, data: Data) -> Iterator[str]:
+    """A cap that is lower than stated, or that passes for a known one, would tighten a bound."""
+    scale = sizes.scale
+    caps = [cap for band in scale.heaviest for cap in band]
+    totals = zip(sizes.weights, sample.cells, sizes.heaviest, strict=False)
+    if min(sizes.heaviest) < min(caps) or any(weight > cases * cap for weight, cases, cap in totals):
+        yield "an outcome's weights do not go with their cap"
+    if data.weight and not (data.drawn_by or scale.edges):
+        is_as_stated = (min(caps) + 1) * (scale.weight_unit or 0) >= (data.max_weight or math.inf)
+        if not (is_as_stated or "weight" in scale.only_seen):
+            yield "an outcome's cap on weights is not that of the settings"
+    if sizes.amounts:
+        cap = scale.largest_amount or 0
+        if not (cap == data.max_amount or (not data.max_amount and "amount" in scale.only_seen)):
+            yield "an outcome's cap on amounts is not that of the settings"
 
 
 def _against_margins(joint: Sample, own: Sample, theirs: Sample, *, where: str) -> Iterator[str]:

@@ -7,7 +7,7 @@ A method that proves unsound is marked as withdrawn, and `verify` then refuses e
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from signoff.metrics.bounds.design import Design, LevelByLevel
+from signoff.metrics.bounds.design import Clusters, Design, IndependentRows, LevelByLevel
 from signoff.metrics.choice.certify import Search
 
 
@@ -25,7 +25,8 @@ class Certificate:
     withdrawn: str | None = None
 
 
-_REVISION_0 = Method(lambda drawn: LevelByLevel())
+# Revision 0 knew no weights, strata or caps, so naming it cannot set those aside.
+_REVISION_0 = Method(lambda drawn: LevelByLevel() if drawn in (IndependentRows(), Clusters()) else drawn)
 _REVISION_1 = Method(lambda drawn: drawn)
 
 METHODS: dict[str, Method] = {

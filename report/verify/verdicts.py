@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from signoff.inputs.config.schema import Config
 from signoff.metrics.choice.certify import certifies
+from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Limit, needs_labels
 from signoff.metrics.core.policy import Policy
@@ -14,13 +15,17 @@ from signoff.report.record.schema import claims
 from signoff.report.record.schema.record import Findings, Period, Record, Watch
 from signoff.report.verify.bounds import BoundChecker, holds, tighter
 from signoff.report.verify.differences import differences
-from signoff.report.verify.evidence import unbalanced
+from signoff.report.verify.evidence import off_settings, unbalanced
 from signoff.report.verify.registry import CERTIFICATES, METHODS, objection
+
+_ORIGINS = {"held-out": ("validation",), "certified": ("same-rows",), "prespecified": ("fixed", "frozen")}
+_PERIODS_COVERED = 12  # by one error level. Stored checks rest on it
 
 
 def of_sign_off(f: Findings, checker: BoundChecker, table: CountTable | None) -> Iterator[str]:
     """Name the gates and the verdict that do not follow. Without the table, no certificate is checked."""
     settings = checker.settings
+    yield from _off_basis(f, settings)
     yield from _unjudged(settings.gates if f.policy else [], f.gates, checker.samples)
     # Until the last look, or while labels are still to come, a gate fails only on its opposite bound.
     may_go_on = settings.bounds.looks > 1 or f.drawn is not None
@@ -28,8 +33,7 @@ def of_sign_off(f: Findings, checker: BoundChecker, table: CountTable | None) ->
         where, limit = f"gates[{at}]", gate.limit.to(Limit)
         yield from checker.of_gate(where, gate)
         yield from _unfounded(where, gate, checker)
-        is_blind = any(each.blinds and gate.measure not in each.spares for each in f.assumptions)
-        fails_as_observed = not (may_go_on or is_blind or limit.column)
+        fails_as_observed = not (may_go_on or checker.is_blind(gate.measure) or limit.column)
         if fails_as_observed and gate.result != "fail" and _is_missed(limit, gate.estimate.value):
             yield f"{where}.result is {gate.result!r}, although its value misses the limit"
         if gate.certificate and f.policy:
@@ -40,6 +44,29 @@ def of_sign_off(f: Findings, checker: BoundChecker, table: CountTable | None) ->
         yield "verdict is 'pass', although the evidence is exploratory"
 
 
+def _off_basis(f: Findings, settings: Config) -> Iterator[str]:
+    """Name what the record's own account of its rows rules out, whichever assumptions it lists."""
+    basis, stated = f.basis, settings.policy and settings.policy.threshold
+    is_as_stated = f.policy is not None and stated is not None and f.policy.threshold == float(stated)
+    is_possible = {
+        "validation": basis.test_rows is not None and basis.test_rows != basis.choosing_rows,
+        "same-rows": True,
+        "fixed": is_as_stated,
+        "frozen": f.drift is not None,
+    }
+    is_overlapping = bool(basis.overlap.ids or basis.overlap.clusters or basis.overlap.same_counts)
+    if not (is_possible[basis.origin] or f.evidence == "exploratory"):
+        yield f"basis.origin is {basis.origin!r}, which does not go with the rows and the settings"
+    if basis.origin not in _ORIGINS.get(f.evidence, (basis.origin,)):
+        yield f"evidence is {f.evidence!r}, although the policy's origin is {basis.origin!r}"
+    is_reused = bool(basis.history.reuse) and not settings.data.reuse_reason
+    if (is_overlapping or is_reused) and f.evidence != "exploratory":
+        yield f"evidence is {f.evidence!r}, although the judged rows had been seen"
+    is_dependent = bool(f.flaws.repeated or f.flaws.twin_files)
+    if (is_dependent or f.evidence == "exploratory") and any(map(holds, f.measures.values())):
+        yield "assumptions lack the one that these rows violate"
+
+
 def _is_missed(limit: Limit, value: float | None) -> bool:
     return value is not None and not limit.met_by(value)
 
@@ -48,7 +75,8 @@ def _unjudged(limits: Sequence[Limit], gates: Sequence[claims.Gate], samples: Sa
     """Every limit must have a result for each of its groups, and nothing else may."""
     due = {(limit, group) for limit in limits for group in samples.scopes(limit)}
     judged = {(gate.limit.to(Limit), gate.group) for gate in gates}
-    if judged != due or any(gate.measure != gate.limit.measure for gate in gates):
+    is_complete = judged == due and {limit for limit, _ in judged} == set(limits)
+    if not is_complete or any(gate.measure != gate.limit.measure for gate in gates):
         yield "gates are not those of the settings"
 
 
@@ -80,8 +108,8 @@ def _uncertified(
 
 def of_watch(watch: Watch, settings: Config) -> Iterator[str]:
     """Name the bounds, results and statuses of one target's periods that do not follow."""
-    if (watch.breach_delta or 0) > settings.bounds.delta:
-        yield f"breach_delta is {watch.breach_delta!r}, but the settings allow {settings.bounds.delta!r}"
+    ways = _PERIODS_COVERED * len(settings.gates) * (watch.request.targets or 1)
+    yield from differences(watch.breach_delta, settings.bounds.delta / ways if ways else None, "breach_delta")
     for at, period in enumerate(watch.periods):
         yield from (f"periods[{at}].{text}" for text in _of_period(period, settings, watch.breach_delta))
     judged = [period.status for period in watch.periods if period.status != "unlabelled"]
@@ -97,7 +125,10 @@ def of_watch(watch: Watch, settings: Config) -> Iterator[str]:
 def _of_period(period: Period, settings: Config, breach_delta: float | None) -> Iterator[str]:
     statuses = {gate.status for gate in period.gates}
     is_held = statuses == {"holds"} and {gate.limit.to(Limit) for gate in period.gates} == set(settings.gates)
-    if (period.status == "breached") != ("breached" in statuses) or (period.status == "holds") != is_held:
+    follows = (period.status == "breached") == ("breached" in statuses) and (
+        period.status == "holds"
+    ) == is_held
+    if not follows or (period.status == "unlabelled" and period.labelled):
         yield f"status is {period.status!r}, which does not follow from the gates"
     if period.samples is None:
         return
@@ -108,13 +139,18 @@ def _of_period(period: Period, settings: Config, breach_delta: float | None) -> 
     if period.workload:
         every = replace(labelled, samples=period.workload.to(Samples), assumptions=())
     yield from unbalanced(labelled.samples)
+    yield from off_settings(labelled.samples, settings, in_service=True)
+    # Rows that were drawn by class are counted with their labels before those are due.
+    if period.labelled or not (settings.data.service_prevalence or period.labels_due):
+        yield from differences(period.labelled, labelled.samples.whole.count(Cell), "labelled")
     for name, claim in period.measures.items():
         checker = labelled if needs_labels(name) else every
         yield from checker.of_measures("measures.", {name: claim}, checker.samples.whole)
     for limit in settings.gates:
         checker = labelled if limit.needs_labels else every
         gates = {at: gate for at, gate in enumerate(period.gates) if gate.limit.to(Limit) == limit}
-        yield from _unjudged([limit] if gates else [], list(gates.values()), checker.samples)
+        if gates or ((period.labelled or not limit.needs_labels) and checker.samples.scopes(limit)):
+            yield from _unjudged([limit], list(gates.values()), checker.samples)
         for at, gate in gates.items():
             yield from _of_period_gate(f"gates[{at}]", gate, checker, (breach_delta or 0) / len(gates))
 
@@ -125,19 +161,31 @@ def _of_period_gate(
     results = {"holds": "pass", "breached": "fail", "open": "inconclusive"}
     yield from differences(gate.result, results.get(gate.status), f"{where}.result")
     yield from _unfounded(where, gate, checker)
-    if not gate.blind:
-        yield from checker.of_gate(where, gate)
+    if gate.blind:
+        if gate.status != "open" or not any(each.blinds for each in checker.assumptions):
+            yield f"{where}.blind does not go with its status and the assumptions"
+        return
+    yield from checker.of_gate(where, gate)
     limit = gate.limit.to(Limit)
-    if gate.at_best is not None and gate.estimate.formula in METHODS:
+    if gate.status != "holds" and gate.estimate.formula in METHODS:
         due = checker.worked_out(gate.estimate.formula, delta, checker.estimating(gate)).at_best(limit.side)
         yield from tighter(f"{where}.at_best", gate.at_best, due, is_lower=limit.side == "max")
+        if gate.status == "open" and _is_missed(limit, due):
+            yield f"{where}.status is 'open', although its counts show a breach"
     if (gate.status == "breached") != _is_missed(limit, gate.at_best):
         yield f"{where}.status is {gate.status!r}, which does not follow from its value at best"
 
 
 def of_whole(record: Record) -> Iterator[str]:
     """Name what a record says of several targets together that does not follow from each."""
-    together = record.together
+    together, whole = record.together, record.part_of
+    if whole:
+        verdicts = [each.verdict for each in (whole, *record.findings) if each.verdict]
+        if whole.shown not in whole.targets or worst(verdicts) != whole.verdict:
+            yield "part_of does not go with this target"
+    for watch in record.watches:
+        if (watch.request.targets or 1) != len(whole.targets if whole else record.watches):
+            yield "request.targets is not the number of targets"
     if together is None:
         return
     if [part.target for part in record.parts] != [target["name"] for target in record.settings["target"]]:
@@ -145,6 +193,9 @@ def of_whole(record: Record) -> Iterator[str]:
     yield from differences(
         together.verdict, worst(f.verdict for f in record.findings if f.verdict), "verdict"
     )
+    yield from differences(together.draft, any(f.basis.draft for f in record.findings), "draft")
+    if record.findings and together.evidence not in {f.evidence for f in record.findings}:
+        yield f"evidence is {together.evidence!r}, which is that of no target"
     gated = {watch.status for watch in record.watches if watch.settings["gate"]}
     follows = (together.status == "breached") == ("breached" in gated)
     if not (follows and (together.status == "holds") == (gated == {"holds"})):

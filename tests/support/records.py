@@ -2,16 +2,25 @@
 
 import json
 
-from signoff.report.record.formats import format_of
+import pytest
+
+from signoff.report.record import digests
+from signoff.report.record.canonical import digest
 from signoff.report.record.manifest import read_manifest, source_file
+
+
+def digest_of(result):
+    if result["format"] == 1:
+        return digest({key: result[key] for key in result if key not in digests.UNDIGESTED})
+    return digests.of_result(result)
 
 
 def forge(folder, edit):
     """Edit result.json, then bring every digest and hash into line."""
     result = json.loads((folder / "result.json").read_text("utf-8"))
-    old, rules = result["digest"], format_of(result)
+    old = result["digest"]
     edit(result)
-    result["digest"] = rules.digest(result)
+    result["digest"] = digest_of(result)
     (folder / "result.json").write_text(json.dumps(result))
     for path in (folder / "policy.json", folder / "report.html"):
         if path.exists():
@@ -41,10 +50,31 @@ def setting(place, value):
     return edit
 
 
+def removing(place):
+    """An edit that takes one field or item out."""
+
+    def edit(fields):
+        *path, last = place.split(".")
+        for key in path:
+            fields = fields[int(key) if isinstance(fields, list) else key]
+        del fields[int(last) if isinstance(fields, list) else last]
+
+    return edit
+
+
 def holds(stored, loaded):
     """Whether all that was stored is there, beside whatever has been added since."""
     if isinstance(stored, dict):
         return all(holds(value, loaded[key]) for key, value in stored.items())
     if isinstance(stored, list):
         return len(stored) == len(loaded) and all(map(holds, stored, loaded))
-    return stored == loaded
+    return loaded == (pytest.approx(stored, rel=1e-9) if isinstance(stored, float) else stored)
+
+
+def assert_claims_kept(stored, result):
+    """The result has the policy, the counts, the bounds and the gates of a stored result.json."""
+    today = result.contents.stored.as_json()
+    for name, part in stored.get("targets", {None: stored}).items():
+        claimed = ("verdict", "policy", "counts", "outcome", "measures", "gates", "groups", "classes")
+        for key in claimed:
+            assert holds(part[key], (today["targets"][name] if name else today)[key]), key

@@ -30,6 +30,11 @@ def upgraded(stored: Fields, files: Mapping[str, bytes]) -> Fields:
     return fields
 
 
+def lacks_joint_clusters(stored: Fields) -> bool:
+    """Say whether this record's release left out the clusters of the table shared with the baseline."""
+    return stored["format"] == 1 and stored["settings"]["data"]["cluster"] is not None
+
+
 def counts_beside(stored: Fields) -> list[str]:
     """Name the files in which this record's release kept counts that result.json holds today."""
     return format2.tallies_files(stored) if stored["format"] == 2 else []

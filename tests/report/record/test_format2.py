@@ -1,161 +1,111 @@
-import hashlib
+"""What 0.2.0 stored, from synthetic rows. Every release must pass these with the files as they are."""
+
 import json
 import shutil
-import tomllib
-from fractions import Fraction
 
-import jsonschema
 import polars as pl
 import pytest
-from support.projects import (
-    EXAMPLES,
-    ONE_FILE,
-    ROOT,
-    fixed,
-    process,
-    rows,
-)
-from support.records import forge, reseal
+from support.projects import ROOT, snapshot
+from support.records import assert_claims_kept, holds
 
 import signoff
-from signoff.report.record import format2
-from signoff.report.study.judgement import Provenance
+
+STORED = ROOT / "tests" / "stored" / "format-2"
+ARCHIVED = "archive/held-out/1/1"
+SIGN_OFFS = {
+    ARCHIVED: ("pass", "held-out"),
+    "by-class/report": ("fail", "prespecified"),
+    "certified/report": ("pass", "certified"),
+    "clusters/report": ("inconclusive", "held-out"),
+    "draft/report": (None, "exploratory"),
+    "drawn/report": ("pass", "held-out"),
+    "on-its-limit/report": ("fail", "prespecified"),  # its F1 of 75% was rounded to just below that
+    "reused/report": ("pass", "prespecified"),
+    "selective/report": ("pass", "held-out"),
+    "targets/report": ("pass", "held-out"),
+    "weighed/report": ("pass", "held-out"),
+}
+CHECKS = ["archive/held-out/1/checks/1", "targets/check"]
 
 
-def test_the_manifest_has_the_hash_of_every_input_and_output(fabric):
-    manifest = json.loads((fabric / "manifest.json").read_text())
-    paths = {path.name: path for path in (*fabric.iterdir(), *fabric.parents[2].glob("*.[ct]*"))}
-    del paths["manifest.json"]
-    hashes = {file["name"]: file["sha256"] for file in manifest["inputs"] + manifest["outputs"]}
-    assert hashes == {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in paths.items()}
-    assert manifest["versions"]["signoff"] == signoff.__version__
+def home_of(report):
+    return STORED / report.removeprefix("archive/").partition("/")[0]
 
 
-def test_a_newer_format_gets_a_clear_message(reported):
-    forge(reported.path / "out", lambda fields: fields.update(format=3))
-    ran = reported.run("verify", "out")
-    assert (ran.status, "format 3" in ran.err, "Upgrade signoff" in ran.err) == (2, True, True)
-    with pytest.raises(signoff.StoredError, match="Upgrade signoff"):
-        signoff.load("out")
+def test_none_is_left_out():
+    found = {path.parent.relative_to(STORED).as_posix() for path in STORED.rglob("result.json")}
+    in_use = {name for name in found if name.startswith("in-use/")}  # see test_stored_by_0_2.py
+    assert found - in_use == {*SIGN_OFFS, *CHECKS}
 
 
-def test_an_edited_result_does_not_load(reported):
-    path = reported.path / "out/result.json"
-    path.write_text(path.read_text("utf-8").replace('"verdict": "pass"', '"verdict": "fail"'), "utf-8")
-    with pytest.raises(signoff.StoredError, match="edited"):
-        signoff.load("out")
+@pytest.mark.parametrize("report", [*SIGN_OFFS, *CHECKS])
+def test_it_verifies_and_recomputes(project, report):
+    recompute = ["--recompute", home_of(report) / "signoff.toml"]
+    for options in [[]] if report in CHECKS else [[], recompute]:
+        ran = project.run("verify", STORED / report, *options)
+        assert (ran.status, ran.err) == (0, "")
 
 
-@pytest.mark.parametrize("name", ["config", "result", "policy"])
-def test_the_published_schemas_are_current_and_fit_real_files(project, fabric, name):
-    schema = json.loads((ROOT / "docs" / "schemas" / f"{name}.json").read_text("utf-8"))
-    assert json.loads(project.run("schema", name).out) == schema, "run `make schemas`"
-    if name == "config":
-        documents = [tomllib.loads(path.read_text("utf-8")) for path in EXAMPLES.glob("*/signoff.toml")]
-    else:
-        infinite = project.data(scores="score,label\ninf,1\n0,0\n").report(ONE_FILE).folder
-        documents = [
-            json.loads((folder / f"{name}.json").read_text("utf-8")) for folder in (fabric, infinite)
-        ]
-    for document in documents:
-        jsonschema.validate(document, schema)
-    with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(documents[0] | {"format": 3}, schema)
+@pytest.mark.parametrize("report", SIGN_OFFS)
+def test_it_loads_with_every_claim_and_is_written_back_untouched(project, report):
+    result, files = signoff.load(STORED / report), snapshot(STORED / report)
+    assert (result.verdict, result.evidence) == SIGN_OFFS[report]
+    assert_claims_kept(json.loads(files["result.json"]), result)
+    result.write("again", pdf="report.pdf" in files)
+    written = snapshot(project.path / "again")
+    changed = [name for name in written | files if written[name] != files[name]]
+    assert changed == (["manifest.json"] if report == ARCHIVED else [])
 
 
-def test_the_digest_covers_findings_and_not_sentences_or_paper(project):
-    ran = project.data(scores=rows(1, gap=-1)).report(ONE_FILE + fixed(0.5))
-    fields = ran.result
-    assert (
-        project.report(ONE_FILE + fixed(0.5) + '[report]\npaper = "Letter"\n').result["digest"]
-        == fields["digest"]
+@pytest.mark.parametrize("report", SIGN_OFFS)
+def test_its_page_and_policy_are_made_again_around_the_same_record(project, report):
+    left_out = shutil.ignore_patterns("report.*", "policy.json", "manifest.json")
+    signoff.load(shutil.copytree(STORED / report, "bare", ignore=left_out)).write("again", pdf=False)
+    assert project.run("verify", "again").status == 0
+    stored, made = (
+        json.loads((at / "policy.json").read_text()) for at in (STORED / report, project.path / "again")
     )
-    fields["warnings"][0]["message"] = "In other words."
-    fields["settings"]["data"]["a_later_key"] = fields["a_later_finding"] = None
-    assert format2.digest(fields) == fields["digest"]
-    for edit in (
-        lambda: fields["measures"]["recall"].update(lower=fields["measures"]["recall"]["lower"] * 1.0001),
-        lambda: fields["policy"].update(threshold=0.5000000000000001),
-        lambda: fields["settings"]["bounds"].update(confidence=0.9500000000000001),
-        lambda: fields["warnings"].pop(),
-    ):
-        before = format2.digest(fields)
-        edit()
-        assert format2.digest(fields) != before
+    assert holds(stored, made)
 
 
-def test_the_digest_is_the_same_on_a_processor_with_other_instructions(fabric, project):
-    from numpy._core._multiarray_umath import __cpu_dispatch__
-
-    shutil.copytree(
-        EXAMPLES / "fabric", project.path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.jsonl")
-    )
-    plainest = {
-        "NPY_DISABLE_CPU_FEATURES": " ".join(__cpu_dispatch__),
-        "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2,-FMA,-AVX512F",
-        "POLARS_MAX_THREADS": "1",
-    }
-    assert process("report", "--out", "out", "--no-pdf", env=plainest).returncode == 0
-    assert signoff.load("out").digest == signoff.load(fabric).digest
+def test_a_lone_pdf_verifies_and_loads(project):
+    assert project.run("verify", STORED / ARCHIVED / "report.pdf").status == 0
+    assert signoff.load(STORED / ARCHIVED / "report.pdf").digest == signoff.load(STORED / ARCHIVED).digest
 
 
-def test_the_last_bits_of_every_figure_leave_the_digest_alone(fabric):
-    def nudged(value, key=""):
-        if isinstance(value, dict) and key != "settings":
-            return {name: nudged(inner, name) for name, inner in value.items()}
-        if isinstance(value, list):
-            return [nudged(inner) for inner in value]
-        is_figure = isinstance(value, float) and key not in ("threshold", "abstain_from", "best_threshold")
-        return value * (1 + 1e-14) + 1e-300 if is_figure else value
-
-    fields = json.loads((fabric / "result.json").read_text("utf-8"))
-    assert nudged(fields) != fields
-    assert format2.digest(nudged(fields)) == fields["digest"]
+def test_its_archive_is_listed_and_its_policy_is_checked_alike(project):
+    shutil.copytree(STORED / "archive", "archive")
+    shutil.copytree(home_of(ARCHIVED), project.path, dirs_exist_ok=True)
+    assert "December 2026" in " ".join(project.run("history").out.split())
+    ran = project.run("check", "service.csv", "--time", "day", "--out", "out", "--no-pdf")
+    stored = json.loads((STORED / CHECKS[0] / "result.json").read_text("utf-8"))
+    assert ran.status == 1
+    claimed = ("period", "status", "rows", "labelled", "actions", "measures")
+    assert holds([{key: each[key] for key in claimed} for each in stored["periods"]], ran.result["periods"])
 
 
-def complaints(project):
-    runs = (project.run("verify", "out", *options) for options in ([], ["--recompute", "signoff.toml"]))
-    return [ran.err for ran in runs if ran.status]
+def test_its_policy_decides_as_its_report_says():
+    policy, result = signoff.load_policy(STORED / ARCHIVED / "policy.json"), signoff.load(STORED / ARCHIVED)
+    actions = policy.decide(pl.read_csv(home_of(ARCHIVED) / "test.csv")["score"])
+    assert list(actions).count("flag") == result.outcome.tp + result.outcome.fp
 
 
-def test_a_record_from_before_a_key_or_a_field_was_added_still_verifies(project):
-    def older(fields):
-        del fields["settings"]["data"]["benchmark"], fields["settings"]["bounds"]["looks"]
-        del fields["gaps"], fields["conclusions"]["strata"], fields["outcome"]["strata"]
-
-    project.data(scores=rows(1).with_columns(g=pl.int_range(pl.len()) % 2))
-    folder = project.report(ONE_FILE + 'groups = ["g"]\n').folder
-    forge(folder, older)
-    policy = json.loads((folder / "policy.json").read_text())
-    del policy["freeze"]["outcome"]["strata"]
-    (folder / "policy.json").write_text(json.dumps(policy))
-    reseal(folder)
-    assert complaints(project) == []
+@pytest.mark.parametrize("name", ["held-out", "targets", "weighed"])
+def test_its_ledger_knows_a_repeat_from_another_test_on_its_rows(project, name):
+    shutil.copytree(STORED / name, project.path, dirs_exist_ok=True)
+    ledger, settings = (project.path / each for each in ("signoff-ledger.jsonl", "signoff.toml"))
+    before = ledger.read_bytes()
+    assert (project.report().result["evidence"], ledger.read_bytes()) == ("held-out", before)
+    settings.write_text(settings.read_text() + "[bounds]\nconfidence = 0.9\n")
+    assert project.report(out="next").result["evidence"] == "exploratory"
+    assert ledger.read_bytes().startswith(before)
 
 
-def test_a_key_or_a_measure_that_was_taken_out_is_no_later_addition(project):
-    project.data(scores=rows(1)).report('not_for = "cards"\n' + ONE_FILE)
-    forge(project.path / "out", lambda fields: fields["settings"]["model"].pop("not_for"))
-    assert "settings.model.not_for is None" in complaints(project)[-1]
-    forge(project.path / "out", lambda fields: fields["measures"].pop("npv"))
-    assert "measures.npv is None" in complaints(project)[0]
-
-
-def test_a_record_from_before_the_display_constants_moved_still_verifies(project, monkeypatch):
-    place = pl.int_range(120)
-    truth = place // 2 % 4
-    frame = pl.select(score=place, label=truth, answer=truth + place % 2, g=place // 50)
-    settings = 'task = "selective"\nprediction = "answer"\ngroups = ["g"]\n[costs]\nabstain = 0.5\n'
-    with monkeypatch.context() as then:
-        for function, defaults in (
-            ("choice.search.cheapest", (2,)),
-            ("describe.sensitivity.price_scenarios", ((Fraction(1, 5), Fraction(3)),)),
-            ("describe.groups.confusions", (1,)),
-        ):
-            then.setattr(f"signoff.metrics.{function}.__defaults__", defaults)
-        then.setattr(Provenance.__init__, "__kwdefaults__", {"small_group": 5, "few_cases": 5})
-        stored = project.data(scores=frame).report(ONE_FILE + settings + fixed(0)).result
-    today = project.report(out="today").result
-    for part in ("optimum", "choice", "confusions", "gaps", "conclusions"):
-        assert stored[part] != today[part], part
-    assert complaints(project) == []
+def test_its_drawn_sample_is_the_same_rows_and_is_judged_alike(project):
+    shutil.copytree(STORED / "drawn", project.path, dirs_exist_ok=True)
+    for name in ("to-label-1.csv", "signoff-ledger.jsonl"):
+        (project.path / name).unlink()
+    assert project.run("sample").status == 0
+    assert (project.path / "to-label-1.csv").read_bytes() == (STORED / "drawn/to-label-1.csv").read_bytes()
+    stored = json.loads((STORED / "drawn/report/result.json").read_text("utf-8"))
+    assert_claims_kept(stored, signoff.load(project.report().folder))

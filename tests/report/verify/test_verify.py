@@ -19,6 +19,7 @@ from support.records import forge, reseal, setting
 
 import signoff
 
+SPLITS = ("validation", "test")
 GROUPED = (
     TWO_FILES
     + 'groups = ["g"]\ncluster = "c"\n'
@@ -70,16 +71,13 @@ def test_missing_added_and_misfiled_are_reported(reported):
         ("gates.0.result", "fail", "gates[0].result"),
         ("measures.recall.lower", 0.99, "measures.recall.lower"),
         ("outcome.fn", 0, "outcome.fn"),
-        ("policy.threshold", 0.2, "outcome.tp"),
-        ("optimum.ties", 99, "optimum.ties"),
+        ("policy.threshold", 0.2, "outcome.cells"),
+        ("optimum.total_cost", 1.0, "optimum.total_cost"),
         ("ranking.roc_auc.value", 0.999, "ranking.roc_auc.value"),
         ("groups.g.0.measures.npv.lower", 0.999, "groups.g.0.measures.npv.lower"),
         ("groups.g.0.outcome.cells.4", 0, "groups.g.0"),
-        ("outcome.clusters.0.6", 500, "measures"),
-        ("assumptions.0.status", "assumed", "assumptions[0].status"),
-        ("conclusions.costing.saving", 0.999, "conclusions.costing.saving"),
+        ("outcome.clusters.0.6", 500, "outcome: its clusters"),
         ("outcome.cells", [], "outcome.cells"),
-        ("warnings", [{"code": "drift", "values": {}, "message": ""}], "warnings"),
     ],
 )
 def test_an_edited_result_is_caught_although_its_hashes_were_updated(project, place, value, named):
@@ -94,6 +92,30 @@ def test_an_edited_result_is_caught_although_its_hashes_were_updated(project, pl
     ran = project.run("verify", "out")
     assert ran.status == (1 if place else 0)
     assert not place or f"result.json: {named}" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        ("optimum.ties", 99),
+        ("assumptions.0.status", "excused"),
+        ("warnings", [{"code": "miscalibrated", "values": {}, "message": ""}]),
+        ("choice.selection.tier", "certified"),
+        ("comparison.mcnemar.p", 1e-9),
+        ("ranking.roc_auc.lower", 0.5),
+    ],
+)
+def test_edited_commentary_is_caught_only_against_the_data(project, place, value):
+    frames = {
+        name: rows(seed).with_columns(old=rows(seed, gap=1)["score"]) for seed, name in enumerate(SPLITS)
+    }
+    ran = project.data(**frames).report(
+        TWO_FILES + gate("recall", "min", 0.7) + '[baseline]\nscore = "old"\n'
+    )
+    forge(ran.folder, setting(place, value))
+    assert project.run("verify", "out").status == 0
+    said = project.run("verify", "out", "--recompute", "signoff.toml").err
+    assert f"against the data: {place}" in said.replace("[", ".").replace("]", "")
 
 
 @pytest.mark.parametrize(
@@ -124,7 +146,7 @@ def test_recompute_starts_from_the_data_and_leaves_the_ledger_alone(reported):
 def test_a_lone_pdf_verifies_loads_and_says_what_was_not_checked(fabric, project):
     shutil.copy(fabric / "report.pdf", "approval.pdf")
     ran = project.run("verify", "approval.pdf")
-    assert (ran.status, "Only a signature shows" in ran.out, "the search among thresholds" in ran.out) == (
+    assert (ran.status, "Only a signature shows" in ran.out, "the cost-optimal point" in ran.out) == (
         0,
         True,
         True,
@@ -138,7 +160,6 @@ def test_a_lone_pdf_verifies_loads_and_says_what_was_not_checked(fabric, project
     [
         (lambda r: r["measures"]["recall"].update(lower=r["measures"]["recall"]["lower"] + 1e-6), "measures"),
         (lambda r: r["prevalence"][0]["precision"].update(lower=0.99), "prevalence"),
-        (lambda r: r["choice"]["selection"].update(tier="certified"), "conclusions"),
         (lambda r: r["groups"]["g"].pop("1"), "groups.g does not add up"),
     ],
 )
@@ -198,7 +219,6 @@ def test_it_says_that_the_text_of_the_page_is_not_checked(reported):
     ("place", "value", "named"),
     [
         ("comparison.cost.upper", -9.0, "comparison.cost.upper"),
-        ("comparison.mcnemar.p", 1e-9, "comparison.mcnemar.p"),
         ("comparison.baseline.measures.recall.value", 0.1, "comparison.baseline.measures.recall.value"),
         ("comparison.joint.0.0", 0, "comparison"),
     ],
