@@ -97,7 +97,7 @@ def _against_data(audit: Audit, opened: Opened, config: Path) -> None:
     then, before = opened.record, len(audit.differences)
     release = then.provenance.versions.get("signoff")
     is_own = opened.fields["format"] == NEWEST_FORMAT and release == signoff.__version__
-    configured = Configured.of(config)
+    configured = replace(Configured.of(config), is_recount=not is_own)
     stated = then.part_of.targets if then.part_of else [f.target for f in then.parts if f.target is not None]
     if [target.name for target in configured.settings.target] != list(stated):
         audit.differences.append(f"{RESULT}, against the data: the configuration has other targets")
@@ -149,7 +149,11 @@ def _again(then: Record, configured: Configured, is_own: bool) -> Record:
 
 
 def _findings(record: stored.Record) -> Fields:
-    fields = digests.findings_only(record.as_json())
+    """Return all that the digest covers. A setting that the record does not name has its default."""
+    whole = record.as_json()
+    for each in (whole, *whole.get("targets", {}).values()):
+        each["settings"] = Config.model_validate(each["settings"]).model_dump(mode="json")
+    fields = digests.findings_only(whole)
     if "targets" in fields:
         fields["targets"] = dict(zip((part.target for part in record.parts), fields["targets"], strict=True))
     return {key: fields[key] for key in _CAUSES if key in fields} | fields

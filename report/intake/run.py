@@ -37,6 +37,7 @@ class Configured:
     base: Path  # of its paths
     files: tuple[Path, ...]
     target: str | None = None
+    is_recount: bool = False  # of an earlier release's record, which today's doubts must not stop
 
     @classmethod
     def of(cls, config: "Configured | Config | Mapping[str, Any] | str | os.PathLike[str]") -> "Configured":
@@ -122,7 +123,8 @@ def _run(
         )
     if settings.gates_the_baseline:
         _refuse_unfair_baseline(settings, dataset, draft)
-    _refuse_doubtful_prevalence(settings, dataset)
+    if not configured.is_recount:
+        _refuse_doubtful_prevalence(settings, dataset)
     if given is not None:  # the configured sources were not read, so the report must not name them
         settings = settings.with_data(file=None, validation=None, test=None)
     if sources and settings.sample:
