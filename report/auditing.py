@@ -13,7 +13,7 @@ from signoff.report import running
 from signoff.report.archive import folders
 from signoff.report.intake.run import Configured, runs
 from signoff.report.intake.sample_file import SampleFile
-from signoff.report.record import digests
+from signoff.report.record import digests, upgrades
 from signoff.report.record.canonical import NEWEST_FORMAT, Fields
 from signoff.report.record.files import Opened, reading
 from signoff.report.record.folder import finish_interrupted
@@ -37,6 +37,12 @@ _CAUSES = (
     "policy",
     "outcome",
 )  # these are named before what follows from them
+
+
+class _WithNoOptionalRole(Config):
+    @property
+    def optional_roles(self) -> tuple[str, ...]:
+        return ()
 
 
 def verify(path: Path, config: Path | None = None) -> Iterator[Audit]:
@@ -98,6 +104,10 @@ def _against_data(audit: Audit, opened: Opened, config: Path) -> None:
     release = then.provenance.versions.get("signoff")
     is_own = opened.fields["format"] == NEWEST_FORMAT and release == signoff.__version__
     configured = replace(Configured.of(config), is_recount=not is_own)
+    if upgrades.dropped_every_gap(opened.fields):
+        settings = configured.settings
+        strict = _WithNoOptionalRole.model_construct(settings.model_fields_set, **dict(settings))
+        configured = replace(configured, settings=strict)
     stated = then.part_of.targets if then.part_of else [f.target for f in then.parts if f.target is not None]
     if [target.name for target in configured.settings.target] != list(stated):
         audit.differences.append(f"{RESULT}, against the data: the configuration has other targets")

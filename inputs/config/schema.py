@@ -271,6 +271,11 @@ class Config(Keys):
             return self.design_named("by-class")
         return self.design_named("clustered" if data.cluster else "independent")
 
+    @property
+    def optional_roles(self) -> tuple[str, ...]:
+        """Return the roles in whose columns a gap drops no row."""
+        return ("baseline", "id")
+
     def design_named(self, name: DesignName) -> Design:
         """Return one way in which rows may have been drawn, with the caps that these settings state."""
         if name == "stratified":

@@ -54,7 +54,7 @@ class RowValidator:
         self.labels = labels
         time_divides = data.test_from or data.label_delay is not None
         # The roles whose gaps drop no row.
-        self.optional = ("baseline", BASELINE_ANSWER, "id", *(() if time_divides else ("time",)))
+        self.optional = (*config.optional_roles, BASELINE_ANSWER, *(() if time_divides else ("time",)))
         self.grids = {
             "score": data.resolution,
             "baseline": config.baseline.resolution if config.baseline else None,

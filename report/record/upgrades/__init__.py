@@ -35,6 +35,11 @@ def lacks_joint_clusters(stored: Fields) -> bool:
     return stored["format"] == 1 and stored["settings"]["data"]["cluster"] is not None
 
 
+def dropped_every_gap(stored: Fields) -> bool:
+    """Say whether this record's release also dropped the rows that lack an id or the baseline's score."""
+    return bool(stored["format"] == 1)
+
+
 def counts_beside(stored: Fields) -> list[str]:
     """Name the files in which this record's release kept counts that result.json holds today."""
     return format2.tallies_files(stored) if stored["format"] == 2 else []
