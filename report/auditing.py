@@ -137,7 +137,7 @@ def _against_data(audit: Audit, opened: Opened, config: Path) -> None:
 
 
 def _again(then: Record, configured: Configured, is_own: bool) -> Record:
-    """Run a record again, with the ledger and the signatures as they were. Another release's policy is kept."""
+    """Run a record again, with the ledger and signatures as they were. Another release's policy is kept."""
     if then.watches:
         first = then.watches[0]
         if "data" not in first.provenance.sources:

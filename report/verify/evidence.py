@@ -7,7 +7,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from signoff.inputs.config.schema import Config, Data
+from signoff.inputs.config.data import Data
+from signoff.inputs.config.schema import Config
 from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.bounds.sample import Sample, Sizes

@@ -46,8 +46,8 @@ def of_sign_off(f: Findings, checker: BoundChecker, table: CountTable | None) ->
 
 def _off_basis(f: Findings, settings: Config) -> Iterator[str]:
     """Name what the record's own account of its rows rules out, whichever assumptions it lists."""
-    basis, stated = f.basis, settings.policy and settings.policy.threshold
-    is_as_stated = f.policy is not None and stated is not None and f.policy.threshold == float(stated)
+    basis, stated = f.basis, settings.policy.threshold if settings.policy else None
+    is_as_stated = f.policy is not None and stated is not None and f.policy.threshold == stated
     is_possible = {
         "validation": basis.test_rows is not None and basis.test_rows != basis.choosing_rows,
         "same-rows": True,
@@ -180,7 +180,7 @@ def of_whole(record: Record) -> Iterator[str]:
     """Name what a record says of several targets together that does not follow from each."""
     together, whole = record.together, record.part_of
     if whole:
-        verdicts = [each.verdict for each in (whole, *record.findings) if each.verdict]
+        verdicts = filter(None, (whole.verdict, *(f.verdict for f in record.findings)))
         if whole.shown not in whole.targets or worst(verdicts) != whole.verdict:
             yield "part_of does not go with this target"
     for watch in record.watches:

@@ -18,7 +18,6 @@ from support.projects import (
     rows,
 )
 from support.records import forge, removing, reseal, setting
-
 from support.service import checked, months
 
 import signoff
