@@ -97,5 +97,5 @@ def test_a_check_of_targets_is_loaded_required_and_exported(check, tmp_path):
     assert {"a/recall", "b/recall"} <= set(found.figures())
     assert found.targets["a"].require().status == check(both(1)).require().status == "holds"
     for broken in (found, found.targets["b"]):
-        with pytest.raises(signoff.NotPassed, match="Recall is below|recall is below"):
+        with pytest.raises(signoff.NotPassed, match=r"[Rr]ecall is below"):
             broken.require()
