@@ -53,7 +53,7 @@ def signing_off(
     sample: SampleFile | None = None,
     progress: Progress = lambda step: None,
 ) -> Iterator[Contents]:
-    """Judge every target. If the caller's block fails, no report came of it, and the ledger forgets the run."""
+    """Judge every target. If the caller's block fails, there is no report, and the ledger forgets the run."""
     branding = read_branding(configured.settings.report, configured.base)
     with ThreadPoolExecutor(1) as aside:  # one target is counted while the next is read
         counting = [

@@ -93,7 +93,7 @@ class ByClass(Design):
     max_cluster: int | None = None
 
     def counted_on(self, sample: Sample, measure: Measure) -> tuple[Design, Sample]:
-        """A row with no label has no class, and so no weight. A measure that takes in such rows counts all alike."""
+        """A row with no label has no class, and so no weight. A measure that takes it in weighs no row."""
         weighed = len(sample.sizes.weights if sample.sizes else sample.cells)
         if weighed == len(sample.cells):
             return self, sample

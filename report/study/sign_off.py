@@ -1,4 +1,4 @@
-"""A sign-off of one target: choose the policy, count the judged rows, judge the gates, and describe it all."""
+"""A sign-off of one target: choose the policy, count the judged rows, judge the gates, and describe them."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
