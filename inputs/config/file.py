@@ -28,7 +28,7 @@ _FORMS = {
     ),
     "positive": "a class, or a list of classes",
     "prevalence": 'a share, such as 0.003, counts such as "26/3000", or "sample"',
-    **dict.fromkeys(("recall", "specificity"), 'a share above 0, such as 0.85, or counts such as "26/30"'),
+    **dict.fromkeys(("recall", "specificity"), 'a share, such as 0.85, or counts such as "26/30"'),
     "weight": "the name of a column, or false",
     "drawn_by": '"label", or a list of the scores at which bands begin',
 }
@@ -125,7 +125,7 @@ def _explained(errors: list[ErrorDetails]) -> list[Fault]:
 def _key_with_forms(place: Place) -> Place | None:
     """Return the key that takes several forms, if the fault lies in one of them."""
     match place:
-        case ["data" | "costs", key, _, *_] if key in _FORMS:
+        case ["data" | "costs" | "review", key, _, *_] if key in _FORMS:
             return place[:2]
         case ["target", _, "positive", _, *_]:
             return place[:3]

@@ -19,7 +19,6 @@ from support.reading import read, refusal, saved
         ("3", {"weight": "x", "drawn_by": "label"}, "is 2 on an earlier row with the same label"),
         ("3", {"weight": "x", "drawn_by": [0.4]}, "same band of score"),
         *((cell, {"amount": "x"}, "amount from 0") for cell in ("-0.01", "inf")),
-        ("100.01", {"amount": "x", "max_amount": 100}, "above max_amount, 100"),
         ("", {"amount": "x"}, "is missing"),
     ],
 )

@@ -25,7 +25,8 @@ def judge_all(gate, judged, groups, evidence="held-out", prices=PRICES):
     gate_judge = GateJudge(
         estimator=estimator(prices, design, supported=supported), certificates=certificates
     )
-    return with_remedy(gate_judge.results(gate, Samples(design=design, whole=judged, groups=groups)), judged)
+    samples = Samples(design=design, whole=judged, groups=groups)
+    return with_remedy(gate_judge.results(gate, samples), samples, gate_judge.estimator)
 
 
 def judge(gate, judged, evidence="held-out"):

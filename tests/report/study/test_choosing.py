@@ -113,7 +113,7 @@ def test_a_claim_that_rests_on_the_largest_cluster_says_so(project):
     largest = frame.group_by("subject").agg(pl.col("label").sum())["label"].max()
     settings = ONE_FILE + 'cluster = "subject"\n' + fixed(0.3) + gate("recall", "min", 0.8)
     ran = project.data(scores=frame).report(settings)
-    assert f"confidence if no cluster has more than {largest} positives, at least" in said(ran)
+    assert f"as more than {largest} positives, at least" in said(ran)
 
 
 LEAVES = pl.DataFrame(

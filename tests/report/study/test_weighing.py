@@ -194,13 +194,10 @@ def test_a_bound_is_the_dirichlet_quantile_with_the_worst_phantom(clusters):
     )
     units = frame.group_by("c").agg(total=(each * pl.col("w")).sum(), size=pl.col("w").sum()).sort("c")
     phantom = 8 * 6000 // (clusters or 6000)
+    dearest = 8 * 401 + 3 * (phantom - 8)  # one miss with the whole cap, and false flags besides
     weights = np.random.default_rng(0).standard_exponential((6000, len(units) + 1), np.float32)
-    for worst, bound, beyond in ((401, cost.upper, np.greater), (0, cost.lower, np.less)):
-        means = (
-            weights
-            @ np.append(units["total"], phantom * worst)
-            / (weights @ np.append(units["size"], phantom))
-        )
+    for worst, bound, beyond in ((dearest, cost.upper, np.greater), (0, cost.lower, np.less)):
+        means = weights @ np.append(units["total"], worst) / (weights @ np.append(units["size"], phantom))
         assert beyond(means, bound).mean() == pytest.approx(0.05, abs=0.01)
 
 
@@ -257,15 +254,12 @@ def test_a_band_of_score_that_was_not_seen_may_hold_the_heaviest_rows():
     assert (scale.heaviest, scale.only_seen) == (((40, 40), (1, 1), (40, 40)), ("weight",))
 
 
-def test_a_claim_says_which_amounts_it_is_for_and_counts_those_of_both_splits(project):
+def test_with_no_cap_a_bound_says_which_amounts_it_is_for_and_counts_those_of_both_splits(project):
     first, second = sized(rows(1, 2000, gap=4)), sized(rows(2, 4000, gap=4), seed=1)
     first = first.with_columns(eur=pl.when(pl.int_range(pl.len()) == 0).then(1234.5).otherwise("eur"))
-    settings = TWO_FILES + 'amount = "eur"\n' + gate("miss_rate", "max", 0.4) + "by_amount = true\n"
+    settings = TWO_FILES + 'amount = "eur"\n[costs]\nfalse_negative = { per_amount = 1 }\n'
     ran = project.data(validation=first, test=second).report(settings)
-    assert (ran.status, "confidence for amounts up to 1,234.5, at most" in " ".join(ran.out.split())) == (
-        0,
-        True,
-    )
+    assert "only if no amount exceeds the largest seen, 1,234.5" in " ".join(ran.html.split())
 
 
 def test_reviewers_errors_reach_the_miss_rate_the_cost_and_the_totals():
@@ -288,9 +282,9 @@ def test_reviewers_errors_reach_the_miss_rate_the_cost_and_the_totals():
 @pytest.mark.parametrize(
     "settings",
     [
-        'weight = "w"\n' + gate("recall", "min", 0.5),
+        'weight = "w"\nmax_weight = 5\n' + gate("recall", "min", 0.5),
         "prevalence = 0.1\n" + gate("recall", "min", 0.5),
-        'amount = "eur"\n' + gate("recall", "min", 0.5) + "by_amount = true\n",
+        'amount = "eur"\nmax_amount = 200\n' + gate("recall", "min", 0.5) + "by_amount = true\n",
         "[costs]\nabstain = 0.2\n[review]\nrecall = 0.9\n" + gate("miss_rate", "max", 0.5),
     ],
 )
@@ -303,7 +297,7 @@ def test_what_needs_test_rows_is_not_certified_and_a_share_provides_them(project
 
 
 @pytest.mark.parametrize(
-    "change", ["prevalence = 0.5\n", 'weight = "w"\n', 'amount = "eur"\nmax_amount = 9000\n']
+    "change", ["prevalence = 0.5\n", 'weight = "w"\nmax_weight = 5\n', 'amount = "eur"\nmax_amount = 9000\n']
 )
 def test_another_sampling_setting_on_spent_rows_is_exploratory(project, change):
     rest = fixed(0.5) + gate("precision", "min", 0.5)
@@ -354,7 +348,8 @@ def test_base_rates_far_from_the_rows_are_refused_before_any_row_is_spent(
 
 WEIGHED = (
     ONE_FILE
-    + 'weight = "w"\namount = "eur"\ngroups = ["g"]\n[costs]\nfalse_negative = { per_amount = 0.1 }\n'
+    + 'weight = "w"\nmax_weight = 5\namount = "eur"\nmax_amount = 60\ngroups = ["g"]\n'
+    + "[costs]\nfalse_negative = { per_amount = 0.1 }\n"
     + fixed(0.5)
     + gate("recall", "min", 0.5)
     + '[baseline]\nscore = "old"\nthreshold = 0.4\n'
@@ -413,7 +408,7 @@ def test_a_policy_frozen_on_weighed_rows_is_checked_on_plain_ones_and_the_revers
     ("settings", "words"),
     [
         ("prevalence = 3\n", "data.prevalence: 3 must be less than 1"),
-        ('prevalence = "1%"\n', 'must be a share, such as 0.003, or "sample"'),
+        ('prevalence = "1%"\n', "must be a share, such as 0.003, counts such as"),
         ("weight = true\n", "must be the name of a column, or false"),
         ('weight = "w"\nprevalence = 0.1\n', "give either weight or prevalence"),
         ('drawn_by = "label"\n', "needs the weight column"),
@@ -426,7 +421,7 @@ def test_a_policy_frozen_on_weighed_rows_is_checked_on_plain_ones_and_the_revers
         ("[review]\nrecall = 0.8\n", "applies only to a review band"),
         (
             "[costs]\nabstain = 1\n[review]\nrecall = 85\n",
-            "review.recall: 85 must be less than or equal to 1",
+            "review.recall: must be a share, such as 0.85",
         ),
         (gate("recall", "min", 0.5) + "by_amount = true\n", "needs the amount column"),
     ],
