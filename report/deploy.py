@@ -107,6 +107,7 @@ class DeployedTargets:
     model: str
     version: str
     verdict: str | None
+    computed: tuple[str, ...] = ()  # the targets whose score was worked out from other columns
 
     def decide(self, scores: Any) -> Any:
         """Each target's actions by its name, from a mapping or a frame with its name or its score's.
@@ -121,11 +122,12 @@ class DeployedTargets:
         if isinstance(scores, Mapping) or hasattr(scores, "columns"):
             known = set(scores if isinstance(scores, Mapping) else scores.columns)
             # A column with a target's own name is more often its label.
-            keys = {name: column if column in known else name for name, column in self.columns.items()}
+            keys = {
+                name: column if column in known or name in self.computed else name
+                for name, column in self.columns.items()
+            }
             if absent := [name for name, key in keys.items() if key not in known]:
-                raise DataError(
-                    f"There is no score for {absent[0]!r}. Give it as {self.columns[absent[0]]!r}."
-                )
+                raise DataError(self._lacking(absent[0]))
             return {name: self.targets[name].decide(scores[key]) for name, key in keys.items()}
         values = np.asanyarray(scores, object if isinstance(scores, list | tuple) else None)
         if values.ndim not in (1, 2) or values.shape[-1] != len(self.targets):
@@ -141,6 +143,13 @@ class DeployedTargets:
         """A CASE expression for each target, on the column that it was judged on unless another is given."""
         names = self.columns | dict(columns or {})
         return {name: own.sql(names[name], quote=quote) for name, own in self.targets.items()}
+
+    def _lacking(self, name: str) -> str:
+        wanted = "it"
+        if name in self.computed:
+            is_selective = self.targets[name].rule.kind == "selective"
+            wanted = f"the probability of the {'top' if is_selective else 'positive'} class"
+        return f"There is no score for {name!r}. Give {wanted} as {self.columns[name]!r}."
 
 
 def _quoted(name: str, quote: str | None) -> str:
@@ -200,12 +209,18 @@ def load_policy(path: str | os.PathLike[str], *, allow_unapproved: bool = False)
             or any(own["verdict"] not in ("pass", None) for own in parts.values())
         ):
             raise StoredError(f"{path}: its verdict is not that of its targets. Restore it from the archive.")
+        # The column that such a score came from holds another number, so it must not be taken for it.
+        computed = tuple(fields.get("computed", ()))
         return DeployedTargets(
             {name: _deployed(own, path) for name, own in parts.items()},
-            {name: own["freeze"]["score"] for name, own in parts.items()},
+            {
+                name: f"score of {name}" if name in computed else own["freeze"]["score"]
+                for name, own in parts.items()
+            },
             fields["model"],
             fields["version"],
             fields["verdict"],
+            computed,
         )
 
 

@@ -37,7 +37,8 @@ class Forecast:
     groups: Mapping[str, Sequence[Part]] = field(default_factory=dict)
     clustering: Mapping[Limit, Clustering] = field(default_factory=dict)
     fixed_classes: bool = False  # each is bounded apart
-    incumbent: Incumbent | None = None  # with a gate against the baseline, if that has a policy
+    # The baseline, if it has a policy: in each of a column's groups, or under None in all the rows.
+    incumbents: Mapping[str | None, Sequence[Incumbent]] = field(default_factory=dict)
 
     def of_all(self, flag_cuts: Ints, clear_cuts: Ints, growth: float) -> Floats:
         chance = np.ones(np.broadcast_shapes(flag_cuts.shape, clear_cuts.shape))
@@ -52,7 +53,7 @@ class Forecast:
                 (part, part.as_own(flag_cuts, self.whole), part.as_own(clear_cuts, self.whole))
                 for part in self.groups[gate.column]
             ]
-        if gate.against and self.incumbent is None:
+        if gate.against and gate.column not in self.incumbents:
             return np.zeros(1)
         if gate.measure in ONLY_IF_GATED or (gate.is_difference and not gate.is_paired):
             chance = self._of_figures(gate, parts, growth)
@@ -91,9 +92,9 @@ class Forecast:
         )
         apart = self.fixed_classes and not gate.by and follows_prevalence(gate.measure)
         chance: Any = 1.0
-        for part, *cuts in parts:
-            if gate.against and self.incumbent:
-                gaps = self.incumbent.paired_gaps(of, gate, part, *cuts)
+        for at, (part, *cuts) in enumerate(parts):
+            if gate.against:
+                gaps = self.incumbents[gate.column][at].paired_gaps(of, gate, part, *cuts)
             else:
                 gaps = part.gaps(of, gate, *cuts)
             chance = chance * chance_of_mean(gaps, clustering, apart=apart, growth=growth, delta=self.delta)
@@ -110,9 +111,11 @@ class Forecast:
         figures = [coming.figure(*each) for each in parts]
         if gate.between:
             return coming.chance_of_small_gaps(figures)
-        if gate.against and self.incumbent:
-            theirs = coming.figure(self.incumbent.own, *map(np.array, self.incumbent.cuts))
-            figures = [minus(figures[0], theirs)]
+        if gate.against:
+            theirs = (
+                coming.figure(each.own, *map(np.array, each.cuts)) for each in self.incumbents[gate.column]
+            )
+            figures = list(map(minus, figures, theirs))
         return math.prod(map(coming.chance, figures))
 
     def _is_binomial(self, gate: Limit) -> bool:

@@ -72,11 +72,14 @@ def claims_of(
         own = [
             _Ratio(part, *terms(own_cells, of)) for part in (groups[gate.column] if gate.column else [whole])
         ]
-        rival = _Ratio(whole, *terms(rival_cells, of))
+        rivals = [_Ratio(ratio.part, *terms(rival_cells, of)) for ratio in own]
         if gate.is_paired:
-            own = [own[0]._replace(totals=own[0].totals - rival.totals)]
+            own = [
+                ours._replace(totals=ours.totals - theirs.totals)
+                for ours, theirs in zip(own, rivals, strict=True)
+            ]
         apart = gate.is_difference and not gate.is_paired
-        for ratio, side, limit in _sharing(gate, own, rival) if apart else _each(gate, own):
+        for ratio, side, limit in _sharing(gate, own, rivals) if apart else _each(gate, own):
             gaps = ratio.totals - (jaccard_at(limit) if gate.measure == "f1" else limit) * ratio.sizes
             yield Claim(
                 gate=at,
@@ -90,16 +93,22 @@ def _each(gate: Limit, ratios: list[_Ratio]) -> list[tuple[_Ratio, Side, float]]
     return [(ratio, gate.side, gate.value) for ratio in ratios]
 
 
-def _sharing(gate: Limit, own: list[_Ratio], rival: _Ratio) -> list[tuple[_Ratio, Side, float]]:
+def _sharing(gate: Limit, own: list[_Ratio], rivals: list[_Ratio]) -> list[tuple[_Ratio, Side, float]]:
     """Two bounds are subtracted, so each gets half of the room."""
 
     def value(ratio: _Ratio) -> float:
         return float(f1_at(ratio.mean)) if gate.measure == "f1" else ratio.mean
 
     if gate.against:
-        middle = (value(own[0]) + value(rival)) / 2
         other_side: Side = "min" if gate.side == "max" else "max"
-        return [(own[0], gate.side, middle + gate.value / 2), (rival, other_side, middle - gate.value / 2)]
+        found = []
+        for ours, theirs in zip(own, rivals, strict=True):
+            middle = (value(ours) + value(theirs)) / 2
+            found += [
+                (ours, gate.side, middle + gate.value / 2),
+                (theirs, other_side, middle - gate.value / 2),
+            ]
+        return found
     middle = (min(map(value, own)) + max(map(value, own))) / 2
     sides: dict[Side, float] = {"max": middle + gate.value / 2, "min": middle - gate.value / 2}
     return [(ratio, side, limit) for ratio in own for side, limit in sides.items()]

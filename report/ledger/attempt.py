@@ -72,8 +72,9 @@ def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[st
     prices = [str(price) for price in (*config.prices.stated, *per_amount)]
     by_group = [sample for column in config.gated_columns for sample in evidence.samples.by(column).values()]
     has_rival = config.gates_the_baseline and evidence.comparison is not None
-    samples = [whole, *by_group, *([whole.rival.joint] if whole.rival else [])] if policy else by_group
-    ranked = [whole, *by_group, *([whole.rival.sample] if whole.rival else [])]
+    rivals = [sample.rival for sample in (whole, *by_group) if sample.rival]
+    samples = [whole, *by_group, *(rival.joint for rival in rivals)] if policy else by_group
+    ranked = [whole, *by_group, *(rival.sample for rival in rivals)]
     # Format 1 put an edge on a score. If that decides the judged rows alike, it is the same test.
     table, choosing, flaws = counted.judged.table, counted.choosing.table, evidence.flaws
     on_scores = Policy.at(choosing, policy.kind, *policy.cuts(choosing)) if policy else None

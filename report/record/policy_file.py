@@ -70,6 +70,7 @@ def policy_json(record: Record, examples: Mapping[str | None, Sequence[float]]) 
     }
     if record.together is None:
         return next(iter(policies.values()), None)
+    computed = [f.target for f in record.findings if _has_computed_score(f)]
     return {
         "format": _FORMAT,
         "model": record.model["name"],
@@ -78,7 +79,13 @@ def policy_json(record: Record, examples: Mapping[str | None, Sequence[float]]) 
         "draft": record.together.draft,
         "names": [f.target for f in record.findings],
         "targets": policies,
-    }
+    } | ({"computed": computed} if computed else {})
+
+
+def _has_computed_score(f: Findings) -> bool:
+    """Say whether the policy is on a score that no column holds, as it was worked out from others."""
+    data = f.settings["data"]
+    return bool(data.get("probabilities") or (f.task == "binary" and data.get("prediction")))
 
 
 def policies_in(fields: Fields) -> dict[str | None, Fields]:

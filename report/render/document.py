@@ -1,4 +1,8 @@
-"""The one document: a first page and a list of sections, as HTML for the screen, the paper or a notebook."""
+"""The one document: a first page and a list of sections, as HTML for the screen, the paper or a notebook.
+
+A template is given its values as `Names`. Each `_Target` has names of its own, and the `Document` has those
+of the whole, which for a lone target are the same. The methods `_sections_of_...` list what is printed.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +29,7 @@ from signoff.report.study.judgement import Findings, Watch
 from signoff.report.study.record import Record
 
 Medium: TypeAlias = Literal["screen", "paper", "notebook"]
+Names: TypeAlias = dict[str, Any]
 
 # Each is templates/sections/NAME.html.j2, and is printed if it applies.
 _SECTIONS: dict[str, Callable[[Findings, Conclusions], object]] = {
@@ -43,10 +48,13 @@ _SECTIONS: dict[str, Callable[[Findings, Conclusions], object]] = {
     "limits": lambda f, c: True,
 }
 _APPENDICES = {"thresholds": "A", "methods": "B", "provenance": "C"}
-# With several targets each has these, and the second pair is printed in full only on the screen.
-_OF_EACH_TARGET = ("groups", "classes", "baseline")
-_FOR_THE_SCREEN = ("sensitivity", "calibration")
-_IN_FULL_UP_TO = 6  # targets, on paper. Past that, each section of a target gets one sentence
+_APPENDICES_OF_SEVERAL = {"limits": "A", "methods": "B", "provenance": "C"}
+
+# Each of several targets has these sections within its own. One that is in brief is a sentence on paper,
+# and on the screen that sentence unfolds into the whole section.
+_IN_FULL_IF_FEW = ("groups", "classes", "baseline")
+_IN_BRIEF = ("sensitivity", "calibration")
+_FEW_TARGETS = 6
 
 
 @dataclass(frozen=True)
@@ -59,67 +67,124 @@ class Media:
 
 @dataclass(frozen=True)
 class Section:
-    name: str
+    """One rendered section."""
+
+    name: str  # what links call it
     number: str
     title: str
     body: Markup
-    finding: Markup  # its first sentences, which can stand for it
+    finding: Markup = field(default_factory=Markup)  # its first sentences, which can stand for it
     style: str = ""
 
 
-class _Target:
-    """One target's charts, and the names that its sections use."""
+def _section(template: str, names: Names, number: str = "", *, name: str = "", style: str = "") -> Section:
+    """Render one section. Its template may set its `title` and its `finding`."""
+    found = module(f"sections/{template}.html.j2", names)
+    title, finding = getattr(found, "title", ""), getattr(found, "finding", "")
+    return Section(name or template, number, title, Markup(found), Markup(finding), style)
 
-    def __init__(self, messages: Messages, tables: Tables | None, *, is_alone: bool) -> None:
-        self.messages, self.tables, part = messages, tables, messages.part
+
+def _numbered(templates: Sequence[str], start: int = 1) -> dict[str, str]:
+    return {template: str(number) for number, template in enumerate(templates, start)}
+
+
+def _sections(numbers: Mapping[str, str], names: Names) -> list[Section]:
+    return [_section(template, names, number) for template, number in numbers.items()]
+
+
+class _Target:
+    """What the document shows of one target: which sections apply, its charts and its explorer."""
+
+    def __init__(self, record: Record, messages: Messages, tables: Mapping[str | None, Tables]) -> None:
+        self.messages, self.part = messages, messages.part
+        self._every_table, self._tables = list(tables.values()), tables.get(self.part.target)
         self.charts: dict[str, Chart] = {}
         self.trends: dict[str, list[list[trends.Titled]]] = {}
-        self.applying: list[str] = []
-        if isinstance(part, Watch):
-            self.trends = trends.of_watch(part, messages.names["periods"], messages.names["words"], is_alone)
-            self.applying = ["changes", *(["bounds"] if any(each.gates for each in part.periods) else [])]
-            return
-        self.applying = [name for name, applies in _SECTIONS.items() if applies(part, messages.names["c"])]
-        if tables:
-            printed = figures.printed(part, tables, None) if is_alone else figures.of_one_target(part, tables)
-            self.charts = printed | (figures.explored(part, tables, printed) if is_alone else {})
+        if isinstance(self.part, Watch):
+            periods, words = messages.names["periods"], messages.names["words"]
+            self.trends = trends.of_watch(self.part, periods, words, not record.targets)
+            has_bounds = any(period.gates for period in self.part.periods)
+            self.sections = ["changes", "bounds"] if has_bounds else ["changes"]
+        else:
+            conclusions = messages.names["c"]
+            self.sections = [name for name, applies in _SECTIONS.items() if applies(self.part, conclusions)]
+            self.charts = _charts(record, self.part, self._tables) if self._tables else {}
 
     @property
     def every_chart(self) -> list[Chart]:
         titled = (chart for rows in self.trends.values() for row in rows for _, chart in row)
         return [*self.charts.values(), *titled]
 
-    def names(self, shared: dict[str, Any], media: Media) -> dict[str, Any]:
+    def names(self, shared: Names, media: Media) -> Names:
         """Return what this target's templates can use, given what all targets share."""
-        urls = {name: media.urls[chart] for name, chart in self.charts.items() if chart in media.urls}
         names = self.messages.names | shared
-        names |= {"charts": self.charts, "urls": urls, "trends": self.trends, "drawn": media.urls}
-        names |= {"shortest": self._shortest, "table_of_periods": self.messages.table_of_periods}
-        if isinstance(self.messages.part, Findings):
+        names |= {
+            "charts": self.charts,
+            "urls": {name: media.urls[chart] for name, chart in self.charts.items() if chart in media.urls},
+            "trends": self.trends,
+            "drawn": media.urls,
+            "shortest": self._shortest,
+            "table_of_periods": self.messages.table_of_periods,
+        }
+        if isinstance(self.part, Findings):
             names["tables"] = module("documents/tables.html.j2", names)
+            names |= self.explorer if shared["medium"] == "screen" else {}
         return names
+
+    @cached_property
+    def explorer(self) -> Names:
+        """Return the names that the explorer's template adds."""
+        assert isinstance(self.part, Findings) and self._tables
+        explorer = Explorer(self.part, self._tables, self._every_table)
+        self.messages.add("script")
+        return {
+            "script": self.messages.names["script"],
+            "explorer": explorer,
+            "explorer_settings": explorer.settings(self.messages),
+        }
+
+    @cached_property
+    def excerpt(self) -> Names:
+        """Return the names that the appendix of thresholds adds."""
+        assert isinstance(self.part, Findings) and self._tables
+        by_stem = thresholds.by_stem(self._tables)
+        return {
+            "excerpt": excerpts.of_thresholds(self.part, self._tables.judged),
+            "shaded": {stem: excerpts.shaded(self.part, table) for stem, table in by_stem.items()},
+        }
 
     def _shortest(self, policy: Policy, on_judged_rows: bool = False) -> Policy:
         """Return a candidate as it would be deployed, where its score's sixteen digits would say nothing."""
-        if self.tables is None or self.messages.part.settings.data.resolution:
+        if self._tables is None or self.part.settings.data.resolution:
             return policy
-        return in_the_gaps(policy, self.tables.judged if on_judged_rows else self.tables.choosing)
+        return in_the_gaps(policy, self._tables.judged if on_judged_rows else self._tables.choosing)
+
+
+def _charts(record: Record, f: Findings, tables: Tables) -> dict[str, Chart]:
+    """Return a target's charts by name. Drawing takes time, so the more targets, the fewer each has."""
+    if not record.targets:
+        printed = figures.printed(f, tables, None)
+        return printed | figures.explored(f, tables, printed)
+    charts = figures.of_one_target(f, tables)
+    if len(record.targets) <= _FEW_TARGETS:
+        charts["choice"] = figures.cost(f, tables.choosing, figures.HEIGHT, choosing=True)
+    return charts
 
 
 class Document:
+    """A sign-off or a check, of one target or several."""
+
     def __init__(self, record: Record, tables: Mapping[str | None, Tables], branding: Branding) -> None:
         self.wording, self._record, self._branding = Wording(record), record, branding
-        self._targets = [
-            _Target(messages, tables.get(messages.part.target), is_alone=not record.targets)
-            for messages in self.wording.parts
-        ]
-        self._alone = self._targets[0] if record.findings and not record.targets else None
+        self._targets = [_Target(record, messages, tables) for messages in self.wording.parts]
+        self._first = self._targets[0]  # the only one, or else the worst
+        self._is_check, self._has_several = bool(record.watches), bool(record.targets)
 
     @property
     def signers(self) -> Sequence[str]:
         """Return the roles that have a box. Nobody signs a check, a draft or a part of a report."""
         record = self._record
-        if record.watches or record.draft or record.part_of:
+        if self._is_check or record.draft or record.part_of:
             return ()
         signers: Sequence[str] = record.model.signers or terms("binary")["signers"]
         return signers
@@ -127,144 +192,140 @@ class Document:
     @property
     def tightest(self) -> int:
         """Return how often page 1 can be tightened. That of a check may run on."""
-        return 0 if self._record.watches else len(TIGHTNESS if self._alone else ROOM_FOR_TARGETS) - 1
+        if self._is_check:
+            return 0
+        return len(ROOM_FOR_TARGETS if self._has_several else TIGHTNESS) - 1
 
     @property
     def is_crowded(self) -> bool:
         """Say whether page 1 may well have to be tightened."""
-        if not self._alone:
+        if self._is_check or self._has_several:
             return len(self._record.findings) > 20
-        first = first_page(self._alone.messages, tightness=0)
+        first = first_page(self._first.messages, tightness=0)
         return len(first.gates) + len(first.warnings) + 2 * bool(first.attempts) > 3
 
     def charts(self, medium: Medium = "screen") -> list[Chart]:
-        """Return the charts that have to be drawn for a medium."""
-        if medium != "notebook" or (self._record.watches and not self._record.targets):
+        """Return the charts that have to be drawn for a medium. A notebook shows only page 1."""
+        if medium != "notebook":
             return [chart for target in self._targets for chart in target.every_chart]
-        name = first_page(self._alone.messages, tightness=0).chart if self._alone else None
-        return [self._alone.charts[name]] if self._alone and name in self._alone.charts else []
+        if self._has_several:
+            return []
+        if self._is_check:
+            return self._first.every_chart
+        shown = first_page(self._first.messages, tightness=0).chart
+        return [chart for name, chart in self._first.charts.items() if name == shown]
 
     def prepare(self) -> None:
         """Do what needs no chart, so that it can be done while they are drawn."""
-        if self._alone:
-            for name in ("summary", *self._alone.applying, "explore", *_APPENDICES):
+        if self._is_check:
+            return
+        for target in self._targets:
+            _ = target.explorer
+        if not self._has_several:
+            _ = self._first.excerpt
+            for name in ("summary", *self._first.sections, "explore", *_APPENDICES):
                 environment().get_template(f"sections/{name}.html.j2")
-            _ = self._explorer, self._excerpts
 
     def render(
         self, medium: Medium, media: Media, tightness: int = 0, missing_fonts: Sequence[str] = ()
     ) -> str:
         """Return the HTML. `tightness` says how much to leave off page 1, from 0 for nothing."""
-        record, wording = self._record, self.wording
-        sheets = ["report", "print", *([] if medium == "paper" else ["screen"])]
-        sheets += ["service"] if record.watches else ["targets"] if record.targets else []
-        styles = [*(asset(f"static/{name}.css") for name in sheets), self._branding.stylesheet]
-        shared: dict[str, Any] = {
+        shared = self._shared_names(medium, media, missing_fonts)
+        each = [target.names(shared, media) for target in self._targets]
+        whole = self.wording.names | shared if self._has_several else each[0]
+        whole |= self._names_of_first_page(whole, tightness)
+        first = "status" if self._is_check else "summary"
+        has_explorer = medium == "screen" and not self._is_check
+        frame = {
+            "first_name": first,
+            "first_page": _section(f"targets-{first}" if self._has_several else first, whole).body,
+            "sections": [] if medium == "notebook" else self._later_sections(whole, each),
+            "styles": self._styles(medium),
+            "explorer_script": Markup(asset("static/explorer.js")) if has_explorer else None,
+        }
+        return str(module("documents/document.html.j2", whole | frame))
+
+    def _styles(self, medium: Medium) -> Markup:
+        sheets = ["report", "print"] if medium == "paper" else ["report", "print", "screen"]
+        if self._is_check:
+            sheets.append("service")
+        elif self._has_several:
+            sheets.append("targets")
+        built_in = (asset(f"static/{name}.css") for name in sheets)
+        return Markup("\n".join([*built_in, self._branding.stylesheet]))
+
+    def _shared_names(self, medium: Medium, media: Media, missing_fonts: Sequence[str]) -> Names:
+        return {
             "medium": medium,
             "missing_fonts": missing_fonts,
             "signers": self.signers,
             "logo": self._branding.logo_url,
+            "table_files": media.tables,
             "ui": module("documents/parts.html.j2", {}),
             "own": module("documents/own.html.j2", {}),
-            "once": lambda file: [text for text, _ in wording.once(lambda part: part.items(file))],
-            "configuration": lambda: excerpts.of_configuration(record),
+            "once": lambda file: [text for text, _ in self.wording.once(lambda part: part.items(file))],
+            "configuration": lambda: excerpts.of_configuration(self._record),
         }
-        each = [target.names(shared, media) for target in self._targets]
-        names = wording.names | shared if record.targets else each[0]
-        if self._alone:
-            names |= {"first": first_page(self._alone.messages, tightness), "table_files": media.tables}
-            names |= ({} if medium == "notebook" else self._excerpts) | (
-                self._explorer if medium == "screen" else {}
-            )
-        elif record.findings:
-            names |= {"room": ROOM_FOR_TARGETS[tightness], "rests": wording.gravest_assumptions()}
-            names |= {
-                "every_assumption": wording.every_assumption(),
-                "overview": module("documents/overview.html.j2", names).overview,
-            }
-        first = "summary" if record.findings else "status"
-        page = _section(f"targets-{first}" if record.targets else first, "", names)
-        sections = [] if medium == "notebook" else self._sections(names, each, medium)
-        frame = {
-            "first_name": first,
-            "first_page": page.body,
-            "sections": sections,
-            "styles": Markup("\n".join(styles)),
-        }
-        return str(module("documents/document.html.j2", names | frame))
 
-    def _sections(self, names: dict[str, Any], each: list[dict[str, Any]], medium: Medium) -> list[Section]:
-        record, applying = self._record, self._targets[0].applying
-        if record.watches and record.targets:
-            return [_section("status", "", own, f"target-{own['number']}", style="of-target") for own in each]
-        if record.watches:
-            return [_section(name, str(number), names) for number, name in enumerate(applying, 1)]
-        stated = [
-            Section(
-                f"own-{at}",
-                "" if record.targets else str(at),
-                user(own.title),
-                names["own"].section(own),
-                Markup(),
-            )
-            for at, own in enumerate(record.settings.report.section, 1)
+    def _names_of_first_page(self, whole: Names, tightness: int) -> Names:
+        """Return what a sign-off's page 1 has room for. Later sections print what it leaves off."""
+        if self._is_check:
+            return {}
+        if not self._has_several:
+            return {"first": first_page(self._first.messages, tightness)}
+        return {
+            "room": ROOM_FOR_TARGETS[tightness],
+            "rests": self.wording.gravest_assumptions(),
+            "overview": module("documents/overview.html.j2", whole).overview,
+        }
+
+    def _later_sections(self, whole: Names, each: list[Names]) -> list[Section]:
+        if self._is_check:
+            return self._sections_of_check(each)
+        return self._sections_of_several(whole, each) if self._has_several else self._sections_of_one(whole)
+
+    def _sections_of_check(self, each: list[Names]) -> list[Section]:
+        """Return a lone target's sections, or else the page 1 of each target."""
+        if not self._has_several:
+            return _sections(_numbered(self._first.sections), each[0])
+        return [_section("status", own, name=f"target-{own['number']}", style="of-target") for own in each]
+
+    def _sections_of_one(self, names: Names) -> list[Section]:
+        stated = self._stated_sections(names)
+        numbers = _numbered(self._first.sections, start=len(stated) + 1)
+        if names["medium"] == "screen":
+            numbers["explore"] = ""
+        return [*stated, *_sections(numbers | _APPENDICES, names | self._first.excerpt)]
+
+    def _sections_of_several(self, whole: Names, each: list[Names]) -> list[Section]:
+        assumed = {"every_assumption": self.wording.every_assumption()}
+        return [
+            _section("targets-scope", whole | assumed, name="scope"),
+            *(self._section_of_target(target, own) for target, own in zip(self._targets, each, strict=True)),
+            *self._stated_sections(whole),
+            *_sections(_APPENDICES_OF_SEVERAL, whole),
         ]
-        if record.targets:
-            details = [
-                self._detail(target, own, medium) for target, own in zip(self._targets, each, strict=True)
-            ]
-            appendices = (
-                _section(name, letter, names)
-                for letter, name in zip("ABC", ("limits", "methods", "provenance"), strict=True)
-            )
-            return [_section("targets-scope", "", names, "scope"), *details, *stated, *appendices]
-        numbers = {name: str(number) for number, name in enumerate(applying, len(stated) + 1)}
-        numbers |= ({"explore": ""} if medium == "screen" else {}) | _APPENDICES
-        return [*stated, *(_section(name, number, names) for name, number in numbers.items())]
 
-    def _detail(self, target: _Target, names: dict[str, Any], medium: Medium) -> Section:
+    def _stated_sections(self, names: Names) -> list[Section]:
+        """Return the organisation's own sections. With several targets, only the targets have numbers."""
+        body_of = names["own"].section
+        return [
+            Section(f"own-{at}", "" if self._has_several else str(at), user(own.title), body_of(own))
+            for at, own in enumerate(self._record.settings.report.section, 1)
+        ]
+
+    def _section_of_target(self, target: _Target, names: Names) -> Section:
         """Return all that is said of one of several targets."""
-        has_room = len(self._targets) <= _IN_FULL_UP_TO
-        more = []
-        for name in (*_OF_EACH_TARGET, *_FOR_THE_SCREEN):
-            if name in target.applying:
-                section = _section(name, "", names)
-                is_in_full = medium == "screen" or (has_room and name in _OF_EACH_TARGET)
-                more.append(
-                    (
-                        section.title,
-                        section.body if is_in_full else Markup("<p>{}</p>").format(section.finding),
-                    )
-                )
-        whole = self.wording.names
-        alone = [text for text, some in whole["warnings"] if [own["name"] for own in some] == [names["name"]]]
-        given = names | {"more": more, "own_warnings": alone, "prices": whole["prices"]}
-        return _section("target", str(names["number"]), given, f"target-{names['number']}", style="target")
-
-    @cached_property
-    def _explorer(self) -> dict[str, Any]:
-        assert self._alone and self._alone.tables
-        explorer = Explorer(self._record.findings[0], self._alone.tables)
-        self._alone.messages.add("script")
-        return {
-            "script": self._alone.messages.names["script"],
-            "explorer": explorer,
-            "explorer_settings": explorer.settings(self._alone.messages),
-            "explorer_script": Markup(asset("static/explorer.js")),
+        whole, number = self.wording.names, names["number"]
+        within = [name for name in (*_IN_FULL_IF_FEW, *_IN_BRIEF) if name in target.sections]
+        in_full = _IN_FULL_IF_FEW if len(self._targets) <= _FEW_TARGETS else ()
+        more = {
+            "in_full": [_section(name, names) for name in within if name in in_full],
+            "in_brief": [_section(name, names) for name in within if name not in in_full],
+            "explore": _section("explore", names) if names["medium"] == "screen" else None,
+            "own_warnings": [
+                text for text, having in whole["warnings"] if [own["number"] for own in having] == [number]
+            ],
+            "prices": whole["prices"],
         }
-
-    @cached_property
-    def _excerpts(self) -> dict[str, Any]:
-        assert self._alone and self._alone.tables
-        f, tables = self._record.findings[0], self._alone.tables
-        return {
-            "excerpt": excerpts.of_thresholds(f, tables.judged),
-            "shaded": {stem: excerpts.shaded(f, table) for stem, table in thresholds.by_stem(tables).items()},
-        }
-
-
-def _section(template: str, number: str, names: dict[str, Any], name: str = "", style: str = "") -> Section:
-    """Render one section. Its template may set its `title` and its `finding`."""
-    found = module(f"sections/{template}.html.j2", names)
-    title, finding = getattr(found, "title", ""), getattr(found, "finding", "")
-    return Section(name or template, number, title, Markup(found), Markup(finding), style)
+        return _section("target", names | more, str(number), name=f"target-{number}", style="target")

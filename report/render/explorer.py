@@ -3,6 +3,7 @@
 import base64
 import math
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -18,6 +19,7 @@ from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.pricing import Pricing
 from signoff.metrics.describe.sensitivity import price_scenarios
 from signoff.report.record import thresholds
+from signoff.report.record.manifest import of_target
 from signoff.report.record.thresholds import Tables
 from signoff.report.render import numbers
 from signoff.report.render.markup import plain
@@ -27,6 +29,8 @@ from signoff.report.study.judgement import Findings
 EMBEDDED_UP_TO = 1_000_000  # distinct scores
 SUBSET = 100_000
 MOST_PACKED = 9_000_000  # characters for all the tables, which keeps a page under 10 MB
+_SHARE_OF_SEVERAL = 0.3  # of that room, for all the targets, whose charts need the rest
+_NEIGHBOURS = 500  # on each side of the policy, in a subset
 _LAST_BLOCK = zlib.compress(b"", wbits=-15)
 _ROOM_FOR_SUBSET = 1_500_000
 _EXACT_IN_A_DOUBLE = 2**53
@@ -53,30 +57,52 @@ class Embedded:
 
 
 class Explorer:
-    def __init__(self, findings: Findings, tables: Tables) -> None:
-        self._findings, self._choosing = findings, tables.choosing
+    """One target's explorer. `every_target` has the tables of all the targets that share the page."""
+
+    def __init__(self, findings: Findings, tables: Tables, every_target: Sequence[Tables] = ()) -> None:
+        self._findings, self._every_target = findings, every_target or [tables]
         self.cells = findings.shown_policy.counts(tables.choosing)
         stated = {"gate": findings.settings.gates, "constraint": findings.settings.constraints}
         self.limits = [(role, limit) for role, limits in stated.items() for limit in limits]
-        room, self.tables = MOST_PACKED, list[Embedded]()
-        by_stem = thresholds.by_stem(tables)
-        for later, (stem, table) in zip(reversed(range(len(by_stem))), by_stem.items(), strict=True):
-            is_large = thresholds.bulk(table) > EMBEDDED_UP_TO
+        scenarios = price_scenarios(
+            tables.choosing, findings.prices, findings.shown_policy, findings.optimum.policy, FACTORS
+        )
+        self._scenarios = [each for each in scenarios if each.name == findings.traits.varied_prices[0]]
+        by_stem, share = list(thresholds.by_stem(tables).items()), 1.0
+        if findings.target is not None:  # there is no paged table, so only the choosing rows are needed
+            by_stem, share = by_stem[-1:], _SHARE_OF_SEVERAL / len(self._every_target)
+        room, self.tables = MOST_PACKED * share, list[Embedded]()
+        self._density = min(room / _ROOM_FOR_SUBSET, 1)
+        for at, (stem, table) in enumerate(by_stem, 1):
+            is_large = thresholds.bulk(table) > EMBEDDED_UP_TO * share
             embedded = self._embed(stem, table, is_subset=is_large)
-            if not is_large and len(embedded.packed) > room - later * _ROOM_FOR_SUBSET:
+            if not is_large and len(embedded.packed) > room - (len(by_stem) - at) * _ROOM_FOR_SUBSET:
                 embedded = self._embed(stem, table, is_subset=True)
             room -= len(embedded.packed)
             self.tables.insert(0, embedded)  # the rows that chose the policy come first
 
+    def _subset(self, table: CountTable) -> Ints:
+        """Return an even spread of the candidates, with the policy's neighbours and each cheapest one."""
+        reach, size = int(_NEIGHBOURS * self._density), int(SUBSET * self._density)
+        near = [np.arange(cut - reach, cut + reach + 1) for cut in self._findings.shown_policy.cuts(table)]
+        cheapest = [np.array(each.best.cuts(table)) for each in self._scenarios]
+        even = np.linspace(0, len(table), size * len(table) // thresholds.bulk(table)).astype(np.int64)
+        kept = np.zeros(len(table) + 1, np.bool_)
+        kept[np.clip(np.concatenate([even, table.hull, *near, *cheapest]), 0, len(table))] = True
+        return np.flatnonzero(kept)
+
     def _embed(self, stem: str, table: CountTable, *, is_subset: bool) -> Embedded:
-        kept = table.take(_subset(table, self._findings.shown_policy.cuts(table))) if is_subset else table
+        kept = table.take(self._subset(table)) if is_subset else table
+        suffix = thresholds.suffix_for(
+            thresholds.by_stem(each).get(stem, table) for each in self._every_target
+        )
         prices = self._findings.prices
         pricing = Pricing(prices, kept)
         has_totals = table.scale is not None or pricing.beyond_reach >= _EXACT_IN_A_DOUBLE
         count_bytes, packed = _pack(kept, pricing.single_costs() if has_totals else None)
         return Embedded(
             stem=stem,
-            file_name=f"{stem}.{thresholds.suffix_for([table])}",
+            file_name=of_target(f"{stem}.{suffix}", self._findings.target),
             candidates=len(table) + 1,
             is_subset=is_subset,
             size=len(kept),
@@ -89,9 +115,9 @@ class Explorer:
         )
 
     def settings(self, messages: Messages) -> dict[str, Any]:
+        """Return all that the script is told, beside the packed tables."""
         f, prices = self._findings, self._findings.prices
         script, unit = messages.names["script"], prices.price("error")
-        scenarios = price_scenarios(self._choosing, prices, f.shown_policy, f.optimum.policy, FACTORS)
         grid = f.settings.data.resolution
         scale = math.lcm(*(price.denominator for price in prices.cells))
         return {
@@ -133,8 +159,7 @@ class Explorer:
                     "best": _edges(s.best),
                     "answer": plain(script.answer(s)),
                 }
-                for s in scenarios
-                if s.name == f.traits.varied_prices[0]
+                for s in self._scenarios
             ],
         }
 
@@ -162,14 +187,6 @@ def _over_one_denominator(fractions: list[Fraction]) -> list[str]:
 
 def _edges(policy: Policy) -> list[str | None]:
     return [None if score is None else numbers.threshold(score) for score in policy.edges]
-
-
-def _subset(table: CountTable, cuts: tuple[int, int]) -> Ints:
-    near = [np.arange(cut - 500, cut + 501) for cut in cuts]
-    even = np.linspace(0, len(table), SUBSET * len(table) // thresholds.bulk(table)).astype(np.int64)
-    kept = np.zeros(len(table) + 1, np.bool_)
-    kept[np.clip(np.concatenate([even, table.hull, *near]), 0, len(table))] = True
-    return np.flatnonzero(kept)
 
 
 def _pack(table: CountTable, totals: Floats | None) -> tuple[dict[str, int], str]:

@@ -82,8 +82,8 @@ def choose(
     policy, outlook = selection.policy if selection else fixed, None
     if policy and prospect and config.gates:
         forecast = _forecast(config, table, cases, policy)
-        if baseline and config.gates_the_baseline:
-            forecast = replace(forecast, incumbent=_incumbent(cases, baseline))
+        if baseline:
+            forecast = replace(forecast, incumbents=_incumbents(config, cases, baseline))
         aim = _aim(config, forecast, selection, policy)
         growth = prospect.rows and prospect.rows / rows
         # The order of last resort would pay no heed to a gate that cannot steer it.
@@ -158,6 +158,15 @@ def _forecast(config: Config, table: CountTable, cases: Cases, pilot: Policy) ->
         found = Clustering.of(sample, measure(gate.measure, prices, gate.by_amount), gate, whole, pilot)
         clustering[gate] = replace(found, largest=config.data.max_cluster or found.largest)
     return replace(forecast, groups=groups, clustering=clustering)
+
+
+def _incumbents(config: Config, cases: Cases, policy: Policy) -> dict[str | None, list[Incumbent]]:
+    """Return the baseline on each set of rows on which a gate is held against it."""
+    found = {}
+    for column in {gate.column for gate in config.gates if gate.against}:
+        parts = (part for _, part in parts_of(cases, column, with_baseline=True)) if column else [cases]
+        found[column] = [_incumbent(part, policy) for part in parts]
+    return found
 
 
 def _incumbent(cases: Cases, policy: Policy) -> Incumbent:

@@ -1,5 +1,6 @@
 """Checks that a sign-off's policy gives its cells, and that the parts of any judgement add up."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, cast
@@ -16,7 +17,7 @@ from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Assessment, Comparison, samples_of
 from signoff.metrics.draw.planning import Plan
-from signoff.metrics.gates.contrasts import margins
+from signoff.metrics.gates.contrasts import joint_cells, margins
 from signoff.metrics.gates.samples import Samples
 from signoff.report.record import digests
 from signoff.report.record.schema import claims, evidence
@@ -114,6 +115,9 @@ def unbalanced(samples: Samples) -> Iterator[str]:
         every |= {f"{where}.{value}.outcome": part for value, part in parts.items()}
         if parts and _totals(*parts.values()) != _totals(samples.whole):
             yield f"{where} does not add up to the outcome"
+        joints = [part.rival.joint for part in parts.values() if part.rival]
+        if joints and samples.whole.rival and _pairs(*joints) != _pairs(samples.whole.rival.joint):
+            yield f"{where}, with the baseline, does not add up to the comparison"
     for where, sample in every.items():
         rival = sample.rival
         if rival:
@@ -129,6 +133,15 @@ def unbalanced(samples: Samples) -> Iterator[str]:
 def _against_margins(joint: Sample, own: Sample, theirs: Sample, *, where: str) -> Iterator[str]:
     if [_totals(margin) for margin in margins(joint)] != [_totals(own), _totals(theirs)]:
         yield f"{where} does not add up to the outcome"
+
+
+def _pairs(*joints: Sample) -> Counter[tuple[int, int]]:
+    """Count the labelled cases by their cell under this model and under the baseline."""
+    found = Counter[tuple[int, int]]()
+    for joint in joints:
+        pairs = zip(joint_cells(joint), joint.cells, strict=True)
+        found += Counter({pair: cases for pair, cases in pairs if pair[0] < len(Cell)})
+    return found
 
 
 def _totals(*samples: Sample) -> list[Any]:

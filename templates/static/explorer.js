@@ -1,14 +1,15 @@
-// The explorer and the paged table. Python worked out every statistic; this looks up counts and divides.
+// Each target's explorer, and the paged table. Python worked out every statistic; this looks up counts and divides.
 "use strict";
-(async () => {
+async function explore(root) {
   const PAGE = 50;
   const one = (selector, within = document) => within.querySelector(selector);
+  const own = (id) => document.getElementById(id + root.dataset.suffix); // each of several targets has a suffix
   const filled = (sentence, values) => sentence.replace(/{(\w+)}/g, (_, name) => values[name]);
-  const settings = JSON.parse(one("#settings").textContent);
+  const settings = JSON.parse(one(".settings", root).textContent);
 
   // Undoes the packing in report/render/explorer.py: byte planes of differences between neighbours.
   async function unpack(described, index) {
-    const text = atob(document.querySelectorAll(".packed")[index].textContent);
+    const text = atob(root.querySelectorAll(".packed")[index].textContent);
     const deflated = new Uint8Array(text.length);
     for (let i = 0; i < text.length; i++) deflated[i] = text.charCodeAt(i);
     const stream = new Response(deflated).body.pipeThrough(new DecompressionStream("deflate-raw"));
@@ -144,14 +145,14 @@
     const classes = [tp, fp].filter((running) => running[size]);
     const position = (cut) => classes.reduce((total, running) => total + running[cut] / running[size], 0) / classes.length;
     const across = (place) => (settings.sign > 0 ? 1 - place : place); // as on the cost chart's axis
-    const edges = [...document.querySelectorAll("#flag-edge, #clear-edge")].map((edge) => ({
+    const edges = [...root.querySelectorAll("div.edge")].map((edge) => ({
       typed: one("[type=text]", edge),
       slider: one("[type=range]", edge),
       remark: one(".remark", edge),
     }));
     const record = settings.policy.map(parse);
-    const ratio = one("#ratio input");
-    const limitRows = [...document.querySelectorAll("#explored-limits tbody tr")];
+    const ratio = one("input", own("ratio"));
+    const limitRows = [...root.querySelectorAll(".explored-limits tbody tr")];
     const cutsOf = (thresholds) => thresholds.map((threshold) => cutAt(table, threshold));
     // What is half typed is shown, but starts afresh from `settled` at each key.
     let [settled, factor] = [record, 0];
@@ -166,20 +167,20 @@
         slider.setAttribute("aria-valuetext", written(thresholds[i]));
       });
       cellsAt(table, ...cuts).forEach((cases, cell) => {
-        const shown = one(`#explorer .cell-${cell}`);
+        const shown = one(`.cell-${cell}`, root);
         if (shown) shown.firstChild.textContent = count(cases);
       });
       const value = (measure) => measured(table, cuts, { measure });
-      for (const shown of document.querySelectorAll("[data-measure]")) {
+      for (const shown of root.querySelectorAll("[data-measure]")) {
         const name = shown.dataset.measure;
         shown.textContent = name === "total_cost" ? shownTotal(table, cuts) : figure(value(name), name);
       }
-      for (const chart of document.querySelectorAll(".marked")) {
+      for (const chart of root.querySelectorAll(".marked")) {
         const [x, y] = chart.dataset.axes.split(" ");
         const places = x === "position" ? edges.map((_, i) => across(position(cuts[i]))) : [value(x)];
         chart.querySelectorAll("i").forEach((ring, i) => putRing(ring, chart, places[i], value(y)));
       }
-      const state = one("#state");
+      const state = own("state");
       const isRecord = edges.every((_, i) => thresholds[i] === record[i]);
       state.textContent = isRecord ? state.dataset.record : state.dataset.moved;
       state.classList.toggle("moved", !isRecord);
@@ -193,17 +194,17 @@
         const value = limit.isKnown ? measured(table, cuts, limit) : null;
         const standing = !limit.isKnown ? "unknown" : meets(limit, value) ? "met" : "missed";
         observed.textContent = limit.isKnown ? figure(value, limit.measure) : "–";
-        outcome.textContent = one("#explored-limits").dataset[standing];
+        outcome.textContent = own("explored-limits").dataset[standing];
         outcome.classList.toggle("fail", standing === "missed");
       });
     }
 
     function showScenario(cuts) {
-      const [scenario, answer] = [settings.scenarios[factor], one("#answer")];
+      const [scenario, answer] = [settings.scenarios[factor], own("answer")];
       if (!scenario) return;
       ratio.value = factor;
       ratio.setAttribute("aria-valuetext", scenario.price);
-      one("#price").textContent = scenario.price;
+      own("price").textContent = scenario.price;
       const best = cutsOf(scenario.best.map(parse));
       const broken = limitRows.filter((_, i) => settings.limits[i].isKnown && !meets(settings.limits[i], measured(table, best, settings.limits[i])));
       const limits = new Intl.ListFormat("en-GB").format(broken.map((row) => row.dataset.name));
@@ -261,18 +262,18 @@
       factor = settings.scenarios.findIndex((scenario) => scenario.stated);
       settle(record);
     }
-    one("#ratio").hidden = !settings.scenarios.length;
+    own("ratio").hidden = !settings.scenarios.length;
     ratio.max = settings.scenarios.length - 1;
     ratio.addEventListener("input", () => {
       factor = Number(ratio.value);
       show(settled);
     });
-    one("#take-best").addEventListener("click", () => settle(settings.scenarios[factor].best.map(parse)));
+    own("take-best").addEventListener("click", () => settle(settings.scenarios[factor].best.map(parse)));
     whenRestored(() => show(settled));
-    one("#reset").addEventListener("click", reset);
+    own("reset").addEventListener("click", reset);
     reset();
-    one("#needs-script").hidden = true;
-    one("#explorer").hidden = false;
+    own("needs-script").hidden = true;
+    root.hidden = false;
   }
 
   // After Back, a browser may put old values into the controls, and fires no event for them.
@@ -384,5 +385,12 @@
 
   const tables = await Promise.all(settings.tables.map(unpack));
   startExplorer(tables[0]);
-  startPager(tables);
-})();
+  if (one("#pager")) startPager(tables);
+}
+
+// An explorer that is folded away is unpacked only when it is first opened.
+for (const root of document.querySelectorAll(".explorer")) {
+  const fold = root.closest("details");
+  if (fold && !fold.open) fold.addEventListener("toggle", () => explore(root), { once: true });
+  else explore(root);
+}
