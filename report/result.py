@@ -117,6 +117,8 @@ class Result:
         record = self.contents.record
         if record.watches and record.status != "holds":
             raise NotPassed(f"The limits are not shown to hold.\n{self}")
+        if record.watches and record.part_of and not self._is_asked_for_by_name:
+            raise NotPassed(f"This is the check of one target. Load that of them all.\n{self}")
         # A stored part could be mistaken for the model, so it passes only if the whole did.
         whole = record.part_of if record.part_of and not self._is_asked_for_by_name else record
         if record.findings and not (record.verdict == "pass" and whole.verdict == "pass"):

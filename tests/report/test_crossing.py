@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 import pytest
+import tomli_w
 
 import signoff
 from signoff.report.cli import commands
@@ -106,6 +107,8 @@ def test_a_draft_a_sign_off_and_a_check_are_written_loaded_and_verified(
     else:
         partly_labelled(synthetic(2)).write_csv("test.csv")
         config["data"]["test"] = "test.csv"
+    (tmp_path / "signoff.toml").write_text(tomli_w.dumps(config))
+    config = "signoff.toml"
     if words := refusal(kind, design, targets):
         with pytest.raises(signoff.SignoffError, match=words):
             signoff.evaluate(config=config)
@@ -119,7 +122,7 @@ def test_a_draft_a_sign_off_and_a_check_are_written_loaded_and_verified(
         drawn = signoff.sample(config=config)
         pool.filter(pl.col("id").is_in(drawn.ids[1:])).select("id", "label").write_csv("labels.csv")
     result = signoff.evaluate(config=config, sample=drawn)
-    recompute = ["--recompute"] if kind == KINDS[list(DESIGNS).index(design) % len(KINDS)] else []
+    recompute = ["--recompute", config] if kind == KINDS[list(DESIGNS).index(design) % len(KINDS)] else []
     assert_lasts(result, tmp_path / "sign-off", capsys, *recompute)
     assert result.verdict in ("pass", "inconclusive")
     for part in result.targets.values() if targets == 2 else [result]:

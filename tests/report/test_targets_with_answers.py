@@ -44,7 +44,7 @@ def config(form):
 @pytest.mark.parametrize(
     ("form", "sentence"),
     [
-        ("correct", "a right answer has “1” in “b_right”"),
+        ("correct", "“b_right” says whether an answer is right"),
         ("prediction", "an answer is right when “b_said” equals “b”"),
         ("probabilities", "the probability of the top class"),
         ("top-label", "worked out from “b_top” and “b_said”"),

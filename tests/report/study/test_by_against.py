@@ -61,7 +61,7 @@ def test_each_group_has_the_bounds_of_its_rows_alone(gate, design):
         assert each.estimate.value == pytest.approx(alone.estimate.value)
 
 
-@pytest.mark.parametrize("gate", ["cost<=0.04", "precision>=-0.17"])
+@pytest.mark.parametrize("gate", ["cost<=0.02", "precision>=-0.11"])
 def test_the_chance_of_passing_is_the_product_of_those_of_the_groups(gate):
     splits = {"validation": scored(1), "test": scored(2)}
     alone = [
@@ -92,7 +92,7 @@ def test_the_ledger_notices_a_baseline_that_changed_only_within_groups(tmp_path)
     assert signoff.evaluate(moved, stated, ledger=ledger).evidence == "exploratory"
 
 
-@pytest.mark.parametrize("gate", ["cost<=0.06", "precision>=-0.2"])
+@pytest.mark.parametrize("gate", ["cost<=0.01", "precision>=-0.1"])
 def test_a_draw_plans_for_the_group_that_is_hardest_to_show(gate):
     def planned(text):
         stated = config(text, id="id") | {"sample": {"budget": 400}}
@@ -106,3 +106,31 @@ def test_a_draw_plans_for_the_group_that_is_hardest_to_show(gate):
     for each in signoff.evaluate(given, stated, sample=drawn).gates:
         (truth,) = signoff.evaluate(pool.filter(site=each.group), config(gate)).gates
         assert each.estimate.lower <= truth.estimate.value <= each.estimate.upper
+
+
+def test_the_recall_of_each_class_is_held_against_the_baselines_own_answers(project):
+    def answered(seed):
+        rng, frame = np.random.default_rng(seed), scored(seed)
+        said = {
+            name: np.where(rng.random(len(frame)) < 0.9, frame["site"], "east") for name in ("ours", "theirs")
+        }
+        return frame.select("score", "old", label="site").hstack(pl.DataFrame(said))
+
+    stated = config("recall>=-0.1 by label") | {
+        "data": {"task": "selective", "prediction": "ours"},
+        "costs": {"abstain": 0.3},
+        "baseline": {"score": "old", "threshold": 0.5, "prediction": "theirs"},
+    }
+    result = signoff.evaluate({"validation": answered(1), "test": answered(2)}, stated)
+    for gate in result.gates:
+        ours, theirs = (
+            answered(2)
+            .filter(label=gate.group)
+            .select(((pl.col(score) >= 0.5) & (pl.col(said) == gate.group)).mean())
+            .item()
+            for score, said in (("score", "ours"), ("old", "theirs"))
+        )
+        assert gate.estimate.value == pytest.approx(ours - theirs)
+    assert len(result.gates) == 2 and result.choice.outlook.chance is not None
+    result.write("out", pdf=False)
+    assert project.run("verify", "out").status == 0
