@@ -1,6 +1,7 @@
 """Checks that a sign-off's policy gives its cells, and that the parts of any judgement add up."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, cast
@@ -19,7 +20,7 @@ from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Assessment, Comparison, samples_of
 from signoff.metrics.draw.planning import Plan
-from signoff.metrics.gates.contrasts import margins
+from signoff.metrics.gates.contrasts import joint_cells, margins
 from signoff.metrics.gates.samples import Samples
 from signoff.report.record import digests
 from signoff.report.record.schema import claims, evidence
@@ -117,6 +118,9 @@ def unbalanced(samples: Samples) -> Iterator[str]:
         every |= {f"{where}.{value}.outcome": part for value, part in parts.items()}
         if (parts or where != "classes") and _totals(*parts.values()) != _totals(samples.whole):
             yield f"{where} does not add up to the outcome"
+        joints = [part.rival.joint for part in parts.values() if part.rival]
+        if joints and samples.whole.rival and _pairs(*joints) != _pairs(samples.whole.rival.joint):
+            yield f"{where}, with the baseline, does not add up to the comparison"
     for where, sample in every.items():
         rival = sample.rival
         if rival:
@@ -177,11 +181,23 @@ def _off_caps(sample: Sample, sizes: Sizes, data: Data) -> Iterator[str]:
         cap = scale.largest_amount or 0
         if not (cap == data.max_amount or (not data.max_amount and "amount" in scale.only_seen)):
             yield "an outcome's cap on amounts is not that of the settings"
+        means = (sample.amount([cell]) / weight for cell, weight in enumerate(sizes.weights) if weight)
+        if not sizes.capped and any(mean > cap * 1.000001 for mean in means):
+            yield "an outcome has amounts above its cap, but lacks what the cap does to them"
 
 
 def _against_margins(joint: Sample, own: Sample, theirs: Sample, *, where: str) -> Iterator[str]:
     if [_totals(margin) for margin in margins(joint)] != [_totals(own), _totals(theirs)]:
         yield f"{where} does not add up to the outcome"
+
+
+def _pairs(*joints: Sample) -> Counter[tuple[int, int]]:
+    """Count the labelled cases by their cell under this model and under the baseline."""
+    found = Counter[tuple[int, int]]()
+    for joint in joints:
+        pairs = zip(joint_cells(joint), joint.cells, strict=True)
+        found += Counter({pair: cases for pair, cases in pairs if pair[0] < len(Cell)})
+    return found
 
 
 def _totals(*samples: Sample) -> list[Any]:

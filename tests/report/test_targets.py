@@ -72,7 +72,9 @@ def test_each_target_is_what_it_would_be_alone(two, monkeypatch):
     monkeypatch.setattr(Files, "batches", lambda self, needs: reads.append(self.name) or batches(self, needs))
     own = 'costs = { false_negative = 9, abstain = 0.4 }\ngate = ["miss_rate<=0.1"]\n'
     own += 'baseline = { score = "p_t0" }\n'
-    joint = two.report(IDS + 'weight = "w"\n' + COSTS + RECALL + targets(0, 1, t1=own)).result["targets"]
+    joint = two.report(
+        IDS + 'weight = "w"\nmax_weight = 5\n' + COSTS + RECALL + targets(0, 1, t1=own)
+    ).result["targets"]
     assert reads == ["validation.csv", "test.csv"]
     data = {"validation": several(1), "test": several(2)}
     alone = {
@@ -85,7 +87,9 @@ def test_each_target_is_what_it_would_be_alone(two, monkeypatch):
     }
     for name, config in alone.items():
         single = signoff.evaluate(
-            data, config | {"data": {"score": f"p_{name}", "label": name, "id": "id", "weight": "w"}}
+            data,
+            config
+            | {"data": {"score": f"p_{name}", "label": name, "id": "id", "weight": "w", "max_weight": 5}},
         )
         fields = single.contents.stored.as_json()
         assert all(

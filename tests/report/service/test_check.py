@@ -173,7 +173,7 @@ def test_a_limit_that_needs_no_label_is_judged_without_them(project):
 def test_weights_amounts_clusters_and_groups_give_what_a_report_on_each_period_does(project):
     signed_off(project, COSTS + "abstain = 0.3\n[policy]\nthreshold = 0.6\nabstain_from = 0.4\n" + RECALL)
     settings = (
-        'weight = "w"\namount = "eur"\ncluster = "who"\ngroups = ["site"]\n'
+        'weight = "w"\nmax_weight = 5\namount = "eur"\nmax_amount = 200\ncluster = "who"\ngroups = ["site"]\n'
         "[costs]\nfalse_negative = { per_amount = 1 }\nabstain = 0.3\n"
         + gate("miss_rate", "max", 0.2)
         + "by_amount = true\n"

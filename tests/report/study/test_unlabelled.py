@@ -16,9 +16,12 @@ FLAGGED, FLAGGED_BEFORE = pl.col("score") >= 0.5, pl.col("old") >= 0.5
 UNSEEN = {"a queue": ~FLAGGED, "at random": pl.int_range(pl.len()) % 3 == 0}
 SCALES = {
     "plain": ({}, pl.lit(1.0)),
-    "weights": ({"weight": "w"}, pl.col("w")),
-    "amounts": ({"amount": "eur"}, pl.col("eur")),
-    "both": ({"weight": "w", "amount": "eur"}, pl.col("w") * pl.col("eur")),
+    "weights": ({"weight": "w", "max_weight": 5}, pl.col("w")),
+    "amounts": ({"amount": "eur", "max_amount": 100}, pl.col("eur")),
+    "both": (
+        {"weight": "w", "max_weight": 5, "amount": "eur", "max_amount": 100},
+        pl.col("w") * pl.col("eur"),
+    ),
 }
 
 
