@@ -51,11 +51,20 @@ def amount_cells(measure: Measure) -> set[int]:
 def unit_totals(cases: Cases, table: UnitTable, among: Mask | None = None) -> Floats:
     """Return each unit's total amount as the rows state it, before any weight, over some of the entries."""
     assert cases.amounts is not None and cases.scale
-    amounts = np.multiply(cases.amounts, float(cases.scale.amount_unit), dtype=np.float64)
-    for block in blocks(len(amounts)):
-        amounts[block] /= 1 if cases.weights is None else cases.weights[block]
-        amounts[block] *= 1 if among is None else among[block]
-    return table.summed(amounts, cases.counts)
+    totals = np.zeros(len(table.offsets))
+    for block in blocks(len(cases.amounts)):
+        amounts = cases.amounts[block] * float(cases.scale.amount_unit)
+        amounts /= 1 if cases.weights is None else cases.weights[block]
+        amounts *= 1 if among is None else among[block]
+        if table.clusters is None:
+            totals[block] = amounts
+        else:
+            np.add.at(
+                totals,
+                table.clusters[block],
+                amounts if cases.counts is None else amounts * cases.counts[block],
+            )
+    return totals
 
 
 def capped_pools(
@@ -65,18 +74,16 @@ def capped_pools(
     assert cases.scale and cases.scale.cap
     cap, table = cases.scale.cap, UnitTable.of(cases, cells, width)
     is_large = unit_totals(cases, table) > cap * (1 + _ROUNDING)
-    small_pools, entries = table.pools(without=is_large), table.entries_of(is_large)
-    cases, cells = cases.only_sizes().take(entries), cells[entries]
-    large, scaled = UnitTable.of(cases, cells, width), []
-    for scope in (*classes, range(width)):
-        totals = unit_totals(cases, large, np.isin(cells, scope))
-        kept = cap / np.maximum(totals, cap)
-        is_reached = bool((totals > cap * (1 + _ROUNDING)).any())
-        scaled.append(
-            Scaled(tuple(scope), large.with_amounts_times(kept, scope).pools() if is_reached else ())
-        )
-    capped = Capped(small_pools=len(small_pools), scaled=tuple(scaled), largest=large.largest_amounts())
-    return small_pools + large.pools(), capped
+    small_pools, units = table.pools(without=is_large), np.flatnonzero(is_large)
+    scopes = [tuple(scope) for scope in (*classes, range(width))]
+    by_scope = [unit_totals(cases, table, np.isin(range(width), scope)[cells])[units] for scope in scopes]
+    table, scaled = table.take(units), []
+    for scope, totals in zip(scopes, by_scope, strict=True):
+        is_reached = (totals > cap * (1 + _ROUNDING)).any()
+        pools = table.with_amounts_times(cap / np.maximum(totals, cap), scope).pools() if is_reached else ()
+        scaled.append(Scaled(scope, pools))
+    capped = Capped(small_pools=len(small_pools), scaled=tuple(scaled), largest=table.largest_amounts())
+    return small_pools + table.pools(), capped
 
 
 def phantoms(

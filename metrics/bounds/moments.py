@@ -93,26 +93,22 @@ class UnitTable:
             [columns[name] for name in names], names, np.zeros(size, np.int8), width, clusters=clusters
         )
 
-    def summed(self, values: Floats, counts: Ints | None) -> Floats:
-        """Return each unit's sum of a value that every case has."""
-        if self.clusters is None:
-            return values
-        return np.asarray(
-            np.bincount(self.clusters, values if counts is None else values * counts), np.float64
+    def take(self, units: Ints) -> "UnitTable":
+        """Return some of the units, which no longer know their entries."""
+        counts = None if self.counts is None else self.counts[units]
+        return UnitTable(
+            [each[units] for each in self.columns], self.names, self.offsets[units], self.width, counts
         )
-
-    def entries_of(self, units: Mask) -> Ints:
-        return np.flatnonzero(units if self.clusters is None else units[self.clusters])
 
     def with_amounts_times(self, factors: Floats, cells: Sequence[int]) -> "UnitTable":
         """Return the units with their amounts in these cells multiplied, and with no other amount."""
-        columns = [
-            column * factors * np.isin(self.offsets + (name - self.width), cells)
-            if name >= self.width
-            else column
-            for name, column in zip(self.names, self.columns, strict=True)
-        ]
-        return replace(self, columns=columns)
+        offsets, kept = np.flatnonzero(np.bincount(self.offsets)), {}
+        for name, column in zip(self.names, self.columns, strict=True):
+            if name < self.width:
+                kept[name] = column
+            elif (is_in := np.isin(np.arange(offsets[-1] + 1) + name - self.width, cells))[offsets].any():
+                kept[name] = column * factors * is_in[self.offsets]
+        return replace(self, columns=list(kept.values()), names=list(kept))
 
     def largest_amounts(self) -> tuple[int, ...]:
         """Return the most that one unit has in each cell."""
@@ -150,7 +146,11 @@ def _pooled(
         offset[at] = offsets[block]
         units += np.bincount(at, each, size)
         sums += [np.bincount(at, value, size) for value in counted]
-        products += [np.bincount(at, counted[first] * values[second], size) for first, second in pairs]
+        filled = [np.flatnonzero(value) for value in values]  # most clusters have nothing in most cells
+        for pair, (first, second) in enumerate(pairs):
+            some = min(filled[first], filled[second], key=len)
+            both = some if 2 * len(some) < len(at) else slice(None)
+            products[pair] += np.bincount(at[both], counted[first][both] * values[second][both], size)
     pools = []
     for pool in np.flatnonzero(units[:-1]).tolist():
         used = np.flatnonzero(sums[:, pool]).tolist()

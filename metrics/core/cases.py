@@ -70,10 +70,6 @@ class Cases:
             **{name: column[entries] for name, column in columns.items()}, groups=groups, scale=scale
         )
 
-    def only_sizes(self) -> "Cases":
-        """Return the cases without the columns that their weights and amounts do not need."""
-        return replace(self, groups={}, baseline=None, baseline_right=None, truth=None, predicted=None)
-
     def column(self, name: str) -> Categories:
         return {TRUTHS: self.truth, ANSWERS: self.predicted}.get(name) or self.groups[name]
 

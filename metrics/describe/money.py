@@ -39,7 +39,7 @@ class Money:
             if cells <= set(NEGATIVES)
             else None
         )
-        cases = cases.only_sizes() if among is None else cases.only_sizes().take(np.flatnonzero(among))
+        cases = cases if among is None else cases.take(np.flatnonzero(among))
         units = UnitTable.of(cases, np.zeros(len(cases.scores), np.int8), 1)
         self._totals = unit_totals(cases, units)
         self._weighted = units.columns[-1] * (1.0 if units.counts is None else units.counts)

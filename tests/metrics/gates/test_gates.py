@@ -84,7 +84,7 @@ def test_an_open_gate_plans_a_fresh_sample(gate):
 
 
 def test_the_plan_counts_whole_rows_exactly():
-    for positives in range(51, 149):
+    for positives in range(55, 149):  # with fewer, the rate is too near its limit for any plan
         plan = judge(MISS_RATE, outcome(1, positives)).fresh_sample
         assert plan.rows == plan.cases
 

@@ -173,3 +173,12 @@ def test_no_size_is_given_that_nobody_could_collect():
     result = signoff.evaluate(FRAME, config)
     assert result.gates[0].fresh_sample is None
     assert "No practical sample" in " ".join(str(result).split())
+
+
+def test_a_check_with_no_cap_runs_and_says_what_its_bound_is_worth(tmp_path):
+    policy = {"policy": {"threshold": 0.5}}
+    signoff.evaluate(rows(2), policy).write(tmp_path, pdf=False)
+    config = policy | {"data": {"amount": "eur"}, "gate": [MISSED_MONEY | {"max": 0.3}]}
+    said = " ".join(str(signoff.check(FRAME, config, policy=tmp_path, period="May")).split())
+    largest = f"{FRAME['eur'].max():,}"
+    assert f"about 95% confidence, only if no amount exceeds the largest seen, {largest}" in said
