@@ -144,7 +144,9 @@ def _again(then: Record, configured: Configured, is_own: bool) -> Record:
     for run in runs(configured, None, draft=then.draft, sample=sample):
         if f := by_target.get(run.target):
             policies = None if is_own else (f.policy, f.comparison.policy if f.comparison else None)
-            findings.append(sign_off.judge(sign_off.count(replace(run, policies=policies)), f.basis.history))
+            config = run.config.made_stricter(f.basis.history.stricter)
+            counted = sign_off.count(replace(run, config=config, policies=policies))
+            findings.append(sign_off.judge(counted, f.basis.history))
     return running.record_of(configured, findings=findings)
 
 

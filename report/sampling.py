@@ -13,11 +13,13 @@ from signoff.errors import ConfigError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats.opening import Hasher
 from signoff.metrics.choice.aim import LEAST_CHANCE
+from signoff.metrics.gates.tries import stricter_after
 from signoff.report.intake.pool import Draw, designed, drawn_again, read_answers
 from signoff.report.intake.run import Configured, runs, sources_of, with_defaults
 from signoff.report.intake.sample_file import SampleFile, sheet, sheet_hash
-from signoff.report.ledger.book import judged_against
+from signoff.report.ledger.book import judged_against, runs_in
 from signoff.report.ledger.entry import SampleMark
+from signoff.report.ledger.past import not_passed_by
 from signoff.report.render.messages import Messages
 from signoff.report.running import record_of
 from signoff.report.study import sign_off
@@ -53,7 +55,7 @@ class Sample(SampleFile):
         """The following look, after an inconclusive one."""
         if self.look == len(self.batches):
             raise ConfigError(
-                "Every planned look has been taken. More labels on this pool would break the guarantee: "
+                "Every planned look has been taken, and no more were drawn: "
                 "draw from a new pool, and plan top-ups beforehand with looks in [bounds]."
             )
         return replace(self, look=self.look + 1)
@@ -91,7 +93,8 @@ def sample(
         Called with the name of each step.
     """
     drawing = Drawing(config, data, progress)
-    return drawing.entered(drawing.new(seed), Path(ledger) if ledger else None)
+    path = Path(ledger) if ledger else None
+    return drawing.entered(drawing.new(seed, path), path)
 
 
 class Drawing:
@@ -114,11 +117,15 @@ class Drawing:
     def config(self) -> Config:
         return self._run.config
 
-    def new(self, seed: int) -> Draw:
+    def new(self, seed: int, ledger: Path | None) -> Draw:
+        """Plan a draw for the error level of its last look, given this version's tries that did not pass."""
         if isinstance(seed, bool) or not 0 <= seed < 2**63 or seed != int(seed):
             raise ConfigError(f"The seed is {seed}. Give a whole number from 0.")
         frozen = self._run.frozen[0] if self._run.frozen else None
-        return designed(self._sources, self._run.dataset.first, seed=int(seed), frozen=frozen)
+        not_passed = not_passed_by(self.config.model, runs_in(ledger)) if ledger and ledger.exists() else 0
+        looks = self.config.bounds.looks
+        stricter = stricter_after(not_passed + looks - 1, looks)
+        return designed(self._sources, self._run.dataset.first, seed=int(seed), frozen=frozen, stricter=stricter)
 
     def again(self, design: SampleDesign) -> Draw:
         with closing(Hasher()) as hasher:
@@ -148,7 +155,7 @@ class Drawing:
 
     def entered(self, draw: Draw, ledger: Path | None) -> Sample:
         design = draw.design
-        run = replace(self._run, prospect=Prospect(rows=design.test_worth))
+        run = replace(self._run, prospect=Prospect(rows=design.test_worth), chosen_at=design.stricter)
         with judged_against(ledger, [sign_off.count(run)], SampleMark(design=design.digest)) as findings:
             draft = record_of(self._configured, findings=findings)
         batches = tuple(draw.ids(look) for look in range(1, len(design.plan.chances) + 1))

@@ -139,6 +139,16 @@ class Bounds(Keys):
         return self.alpha / self.sides / self.looks
 
 
+class StricterBounds(Bounds):
+    """The bounds of a later try. No file can state them, and a configuration is stored without `stricter`."""
+
+    stricter: float
+
+    @property
+    def alpha(self) -> float:
+        return super().alpha / self.stricter
+
+
 class Sampling(Keys):
     """A pool of scored rows, of which `signoff sample` says which to label."""
 
@@ -242,6 +252,12 @@ class Config(Keys):
     def with_data(self, **keys: Any) -> "Config":
         """Return a copy with these keys of [data] replaced, and not checked again."""
         return self.model_copy(update={"data": self.data.model_copy(update=keys)})
+
+    def made_stricter(self, times: float) -> "Config":
+        """Return a copy whose every error level is so many times below the stated one."""
+        stated = {key: getattr(self.bounds, key) for key in Bounds.model_fields}
+        bounds = Bounds(**stated) if times == 1 else StricterBounds(**stated, stricter=times)
+        return self.model_copy(update={"bounds": bounds})
 
     def by_target(self) -> dict[str, "Config"]:
         """Return each target's own configuration."""

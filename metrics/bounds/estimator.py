@@ -20,10 +20,11 @@ class Estimator:
     delta: float
     supported: frozenset[MeasureName]  # the measures whose bounds rest on no assumption known to be false
     gated: tuple[MeasureName, ...] = ()  # measures that are shown only if a gate names them
+    can_guarantee: bool = True  # false where a stated reason excuses a broken assumption
 
     def named(self, name: MeasureName, sample: Sample, by_amount: bool = False) -> Estimate:
         if name == "roc_auc":
-            return self._roc_auc(sample)
+            return self._qualified(self._roc_auc(sample))
         found = self.like(name, measure(name, self.prices, by_amount), sample)
         if name == "f1" and (value := rounded(self.exact(name, sample, by_amount))) is not None:
             lower, upper = min(f1_at(found.lower), value), max(f1_at(found.upper), value)
@@ -39,7 +40,11 @@ class Estimator:
 
     def like(self, name: MeasureName, other: Measure, sample: Sample) -> Estimate:
         """Another measure, which rests on the same assumptions as the named one."""
-        return self.design.estimate(sample, other, self.delta, supported=name in self.supported)
+        return self._qualified(self.design.estimate(sample, other, self.delta, supported=name in self.supported))
+
+    def _qualified(self, found: Estimate) -> Estimate:
+        is_overstated = found.standing is Standing.GUARANTEED and not self.can_guarantee
+        return replace(found, standing=Standing.APPROXIMATE) if is_overstated else found
 
     def every_measure(self, sample: Sample) -> dict[str, Estimate]:
         return {name: self.named(name, sample) for name in (*KINDS[self.prices.kind].measures, *self.gated)}

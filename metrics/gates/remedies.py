@@ -43,7 +43,9 @@ def difficulty(limit: Limit, estimate: Estimate) -> float:
     return (bound - value) / (limit.value - value)
 
 
-def fresh_sample(limit: Limit, estimate: Estimate, whole: Sample) -> FreshSample | None:
+def fresh_sample(limit: Limit, estimate: Estimate, whole: Sample, delta: float | None = None) -> FreshSample | None:
+    """Return the sample that would settle a gate at the error level `delta`, by default the estimate's."""
+    delta = delta or estimate.delta
     value, bound = estimate.value, estimate.bound(limit.side)
     if value is None or bound is None or value == limit.value or not limit.met_by(value):
         return None
@@ -57,7 +59,7 @@ def fresh_sample(limit: Limit, estimate: Estimate, whole: Sample) -> FreshSample
     if estimate.k is None or not (is_binomial or (whole.clusters and value == estimate.k / estimate.n)):
         # The bound of a mean narrows with the root of the size.
         z = NormalDist().inv_cdf
-        allowance = 1 + z(PLANNED_POWER) / z(1 - estimate.delta)
+        allowance = (z(PLANNED_POWER) - z(delta)) / -z(estimate.delta)
         cases = estimate.n * (allowance * (bound - value) / (limit.value - value)) ** 2
     else:
         max_risk, risk = (limit.value, value) if limit.side == "max" else (1 - limit.value, 1 - value)
@@ -65,7 +67,7 @@ def fresh_sample(limit: Limit, estimate: Estimate, whole: Sample) -> FreshSample
         effect = 1 if is_binomial else design_effect(errors, estimate.n, abs(bound - value), estimate.delta)
         # No error seen is not none to come, so plan for half of one.
         risk = risk or min(0.5 / (estimate.n / effect + 1), max_risk / 2)
-        plan = rows_for_power(max_risk, risk, PLANNED_POWER, estimate.delta) if 1e-12 < max_risk < 1 else None
+        plan = rows_for_power(max_risk, risk, PLANNED_POWER, delta) if 1e-12 < max_risk < 1 else None
         if plan is None:
             return None
         cases = plan.rows * effect

@@ -88,13 +88,13 @@ class GateJudge:
         return GateResult(gate.measure, group, result, gate, estimate, certificate, sides=found.sides)
 
 
-def with_remedy(results: list[GateResult], whole: Sample) -> list[GateResult]:
-    """Add what would settle a gate to the one of its open results that is hardest to settle."""
+def with_remedy(results: list[GateResult], whole: Sample, delta: float | None = None) -> list[GateResult]:
+    """Add what would settle a gate to its hardest open result. `delta` is the next test's, if that differs."""
     open_ones = [result for result in results if result.result == "inconclusive"]
     if not open_ones:
         return results
     hardest = max(open_ones, key=lambda result: difficulty(result.limit, result.estimate))
-    fresh = fresh_sample(hardest.limit, hardest.estimate, whole)
+    fresh = fresh_sample(hardest.limit, hardest.estimate, whole, delta)
     remedied = replace(hardest, fresh_sample=fresh, remedy=remedy(hardest.limit, hardest.estimate, fresh))
     return [remedied if result is hardest else result for result in results]
 

@@ -52,7 +52,7 @@ def configured(data: Path, options: dict[str, Any]) -> Config:
     return check_config(tomllib.loads(as_toml(answers), parse_float=Decimal), "options")
 
 
-def way_on(data: Path, options: dict[str, Any]) -> str:
+def way_on(data: Path, options: dict[str, Any], ledger: Path | None) -> str:
     words = ["signoff", "init", str(data)]
     for key, value in options.items():
         option = f"--{key.replace('_', '-')}"
@@ -64,6 +64,8 @@ def way_on(data: Path, options: dict[str, Any]) -> str:
                 for each in (value if isinstance(value, list) else [value])
                 for word in (option, str(each))
             ]
+    if ledger:
+        return f"{ledger} records this run. To keep these settings in a file, run `{shlex.join(words)}`."
     return (
         f"No ledger records this look. For a sign-off, run `{shlex.join(words)}`, and then `signoff report`. "
         "Costs or gates chosen after seeing these results need test rows that were not in this report."

@@ -26,7 +26,8 @@ def report(
 ) -> int:
     """Choose a policy, judge it, and write the report.
 
-    Given a file of scores and labels, it needs no configuration and keeps no ledger.
+    Given a file of scores and labels, it needs no configuration. With gates, it keeps a ledger in the
+    working folder.
 
     Parameters
     ----------
@@ -65,7 +66,7 @@ def report(
         ("Set aside", f"the earlier report, in {path}") for path in set(out.glob(f"{EARLIER}/*")) - kept
     ]
     if not has_configuration:
-        lines.append(("Next", first_look.way_on(source, options.given())))
+        lines.append(("Next", first_look.way_on(source, options.given(), ledger)))
     terminal.labelled(lines, {"Verdict": result.verdict, "Warning": "inconclusive"})
     return result.exit_status
 
@@ -75,7 +76,7 @@ def _from_configuration(
 ) -> tuple["Configured", Path, Path | None]:
     """Return the configuration, the folder to write to, and the ledger."""
     from signoff.report.intake.run import Configured
-    from signoff.report.ledger.book import LEDGER_NAME
+    from signoff.report.ledger import LEDGER_NAME
 
     if key := next(iter(options.given()), None):
         raise ConfigError(
@@ -90,7 +91,9 @@ def _from_data(
 ) -> tuple["Configured", Path, Path | None]:
     from signoff.report.cli import first_look
     from signoff.report.intake.run import Configured
+    from signoff.report.ledger import LEDGER_NAME
 
     with in_terms_of_options():
         config = first_look.configured(data, options.given())
-    return Configured.of(config), out or default_folder(config.model, draft), None
+    ledger = Path(LEDGER_NAME) if config.gates else None
+    return Configured.of(config), out or default_folder(config.model, draft), ledger

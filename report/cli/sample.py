@@ -44,7 +44,8 @@ def sample(config: Path = CONFIG, /, *, seed: int | None = None, again: bool = F
 def _ask_for_labels(drawing: "Drawing", folder: Path, seed: int | None, again: bool) -> list[tuple[str, str]]:
     """Write the design and the sheet of the round that is due, and return what to say of it."""
     from signoff.report.intake import sample_file as files
-    from signoff.report.ledger.book import LEDGER_NAME, last_look
+    from signoff.report.ledger import LEDGER_NAME
+    from signoff.report.ledger.book import last_look
 
     ledger, frozen_at = folder / LEDGER_NAME, folder / files.SAMPLE_NAME
     frozen = files.read_sample(frozen_at) if frozen_at.exists() and not again else None
@@ -52,7 +53,7 @@ def _ask_for_labels(drawing: "Drawing", folder: Path, seed: int | None, again: b
         draw = drawing.again(frozen.design)
         found = replace(drawing.entered(draw, ledger), look=frozen.look, sheets=frozen.sheets)
     else:
-        draw = drawing.new(seed or 0)
+        draw = drawing.new(seed or 0, ledger)
         found = _in_place_of_the_last(drawing, draw, ledger)
     judged, waiting = last_look(ledger, found.design.digest, found.look), []
     if judged and judged.sample and judged.verdict == "inconclusive":

@@ -21,7 +21,7 @@ def archive(folder: Path = CONFIG, /, *, to: Path = Path("archive"), attach: tup
         Another file to keep with it, such as the scan of a signed page.
     """
     from signoff.report.archive.filing import archive as file_report
-    from signoff.report.ledger.book import LEDGER_NAME
+    from signoff.report.ledger import LEDGER_NAME
     from signoff.report.render import history as versions
 
     filed = file_report(report_folder(folder), to, attach)

@@ -102,7 +102,7 @@ class Draw:
         return self.design.in_use(self.pool.hashes, self.pool.complete)
 
 
-def designed(sources: Sources, validation: Split, *, seed: int, frozen: Policy | None) -> Draw:
+def designed(sources: Sources, validation: Split, *, seed: int, frozen: Policy | None, stricter: float) -> Draw:
     config = sources.config
     assert config.sample
     with closing(Hasher()) as hasher:
@@ -116,7 +116,7 @@ def designed(sources: Sources, validation: Split, *, seed: int, frozen: Policy |
             tagged = Tagged(sources.open("validation", hasher), {"hint": hints.for_rows(scored)})
             again = Reading([tagged], config).dataset().first
             hinted = hints, Scored(cases=again.cases, hints=again.tags["hint"]), hints.for_rows(pool)
-    design = design_for(config, validation, pool, seed=seed, frozen=frozen, hinted=hinted)
+    design = design_for(config, validation, pool, seed=seed, frozen=frozen, hinted=hinted, stricter=stricter)
     return Draw(design, pool, hinted[2] if hinted else None)
 
 

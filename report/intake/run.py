@@ -140,6 +140,7 @@ def _run(
         frozen=earlier,
         other_files=other_files,
         pool=pool,
+        chosen_at=pool.drawn.design.stricter if pool else None,
     )
 
 

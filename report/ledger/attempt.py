@@ -1,15 +1,15 @@
 """What the ledger keeps of a run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from signoff.inputs.config.schema import Config
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
+from signoff.metrics.describe.assessment import Assessment
 from signoff.metrics.screens.overlap import Sketch
-from signoff.report.ledger.entry import Attempt, SampleMark, SeenRows
-from signoff.report.ledger.recognition import Recogniser
+from signoff.report.ledger.entry import Attempt, Batch, SampleMark, SeenRows
+from signoff.report.ledger.recognition import Recogniser, stored_sketch
 from signoff.report.record.canonical import digest
 from signoff.report.record.digests import SHORT
 from signoff.report.record.schema import evidence as stored
@@ -17,23 +17,26 @@ from signoff.report.study.count import Ranked
 from signoff.report.study.sign_off import Counted
 
 
-def as_one_run(attempts: Mapping[Any, Attempt]) -> dict[Any, Attempt]:
-    """Each target answers for the gates of all, since dropping one that failed would ease the verdict."""
-    if None in attempts:
-        return dict(attempts)
-    gates = digest({name: each.digests["gates"] for name, each in attempts.items()})[:SHORT]
-    return {
-        name: replace(each, target=name, digests=each.digests | {"gates": gates})
-        for name, each in attempts.items()
-    }
+def attempts_of(parts: Sequence[Counted], draw: SampleMark | None = None) -> list[Attempt]:
+    """Return a run's part for each target.
+
+    Each answers for the gates of all, since dropping a target that failed would ease the verdict.
+    """
+    attempts = [attempt_of(each, draw) for each in parts]
+    if attempts[0].target is None:
+        return attempts
+    gates = tuple(f"{each.target}: {gate}" for each in attempts for gate in each.gates or ())
+    of_all = digest({each.target: each.digests["gates"] for each in attempts})[:SHORT]
+    return [replace(each, gates=gates, digests=each.digests | {"gates": of_all}) for each in attempts]
 
 
 def attempt_of(counted: Counted, draw: SampleMark | None = None) -> Attempt:
     run, evidence = counted.run, counted.evidence
     config, data = run.config, run.config.data
     if pool := run.pool:
-        sketch = Sketch.of(pool.probe, by_chance=False)
-        draw = SampleMark(design=pool.drawn.design.digest, batches=pool.drawn.batches, pool=sketch)
+        sketch = stored_sketch(Sketch.of(pool.probe, by_chance=False))
+        batches = tuple(Batch(each.asked, each.cells, each.labels) for each in pool.drawn.batches)
+        draw = SampleMark(design=pool.drawn.design.digest, batches=batches, pool=sketch)
     use, policy, outcome = counted.use, evidence.policy, evidence.whole.outcome
     label = data.label if data.task == "binary" else None
 
@@ -45,24 +48,28 @@ def attempt_of(counted: Counted, draw: SampleMark | None = None) -> Attempt:
     first, test = seen(counted.choosing, "validation"), use.test_rows and seen(counted.judged, "test")
     only_judged = use.origin in ("fixed", "frozen") and not use.test_rows and not use.draft
     return Attempt(
-        format=2,
+        format=3,
         model=config.model.name,
         version=config.model.version,
         gates=tuple(map(str, config.gates)),
         reuse_reason=data.reuse_reason,
         benchmark=data.benchmark,
         cells=outcome.cells if outcome else (),
-        cuts=policy.cuts(counted.choosing.table) if policy and use.origin == "validation" else None,
+        target=run.target,
+        groups={column: _sizes(evidence.groups[column]) for column in config.gated_columns if column in evidence.groups},
+        period=run.dataset.timing.periods[-1] if run.dataset.timing and not use.draft else None,
         dropped=evidence.whole.counts.dropped,
-        clustered=bool(data.cluster),
         overlapped=use.overlap.found,
-        shared_ids=use.overlap.ids,
-        renumbered=use.overlap.row_numbers,
         sample=draw,
         digests=_digests(config, counted, policy),
         chose=None if only_judged else first,
         judged=None if use.draft or policy is None else test or first,
     )
+
+
+def _sizes(groups: Mapping[str, Assessment]) -> tuple[int, str]:
+    """Return the number of groups, and a digest of their sizes, which renaming them leaves alone."""
+    return len(groups), digest(sorted(each.counts.rows for each in groups.values()))[:SHORT]
 
 
 def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[str, str]:
@@ -75,7 +82,7 @@ def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[st
     samples = [whole, *by_group, *([whole.rival.joint] if whole.rival else [])] if policy else by_group
     ranked = [whole, *by_group, *([whole.rival.sample] if whole.rival else [])]
     # Format 1 put an edge on a score. If that decides the judged rows alike, it is the same test.
-    table, choosing, flaws = counted.judged.table, counted.choosing.table, evidence.flaws
+    table, choosing = counted.judged.table, counted.choosing.table
     on_scores = Policy.at(choosing, policy.kind, *policy.cuts(choosing)) if policy else None
     if policy and on_scores and on_scores.cuts(table) != policy.cuts(table):
         on_scores = None
@@ -94,7 +101,6 @@ def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[st
         ],
         "cluster": config.data.cluster,
         "constraints": [sorted(map(str, config.constraints)), bounds.chance],
-        "flaws": [bool(flaws.repeated or flaws.twin_files), bool(flaws.uneven or flaws.uneven_groups)],
         "stated": policy.edges if policy and counted.chosen.selection is None else None,
         "tallies": [
             [(sample.cells, sample.clusters) for sample in samples],

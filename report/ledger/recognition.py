@@ -1,18 +1,20 @@
 """Tells whether the rows of this run are those of an earlier one, from the sketches that the ledger keeps."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
+from signoff.metrics.core.counts import RowsDigest
 from signoff.metrics.screens import overlap
 from signoff.metrics.screens.overlap import Likeness, Sketch
-from signoff.report.ledger.entry import SeenRows, Sketches
+from signoff.report.ledger.entry import Attempt, Fingerprint, SeenRows, Sketches, StoredSketch
 from signoff.report.record.digests import SHORT
 from signoff.report.study.count import Ranked
 
 _LABEL_DIGITS = 3  # enough to show a change, and too few to find the labels by trying them all
+_SAME_SCORES = 0.9  # the share of them from which two sets are by one model
 _FEWEST_IN_ORDER, _MOST_IN_ORDER = 50, 2**20  # rows
 
 
@@ -22,20 +24,47 @@ class Relation:
     compared_by: Literal["ids", "scores"] | None = None  # a way that would have shown a tenth of the old rows
     lost_some: bool = False  # some of the old rows are known to be gone
     relabelled: bool = False  # or to have other labels
-    same_model: bool = False  # nearly every score is as it was, but for rounding
+    same_model: bool | None = None  # nearly every score is as it was. None if they are too coarse to tell
+
+
+def stored_sketch(sketch: Sketch) -> StoredSketch:
+    return StoredSketch(sketch.limit, sketch.prints, sketch.ties)
+
+
+def sketch_of(stored: StoredSketch) -> Sketch:
+    return Sketch(stored.limit, stored.prints, stored.ties)
+
+
+def matches(own: Fingerprint, other: Fingerprint | None) -> bool:
+    """Say whether two sets have the very same scores and labels, or the very same ids."""
+    return other is not None and _digest_of(own).matches(_digest_of(other))
+
+
+def both_splits(run: Attempt) -> Fingerprint | None:
+    """Return the validation and the test rows as one set, if the run had both."""
+    if not (run.chose and run.judged) or run.searched:
+        return None
+    return _fingerprint(_digest_of(run.chose.digest) + _digest_of(run.judged.digest))
+
+
+def _fingerprint(digest: RowsDigest) -> Fingerprint:
+    return Fingerprint(digest.rows, digest.positives, digest.signature, digest.counts, digest.ids)
+
+
+def _digest_of(stored: Fingerprint) -> RowsDigest:
+    return RowsDigest(stored.rows, stored.positives, stored.signature, stored.counts, stored.ids)
 
 
 class Recogniser:
     """Marks one split of this run for the ledger, and holds it against the rows of earlier runs."""
 
     def __init__(self, rows: Ranked) -> None:
-        self.split, self.table, self.marks, self.digest = rows.split, rows.table, rows.marks, rows.digest
+        self.split, self.marks, self.digest = rows.split, rows.marks, rows.digest
 
     def seen(self, *, label: str | None, id: str | None, part: tuple[str, str] | None) -> SeenRows:
         marks, cases, digest = self.marks, self.split.cases, self.digest
         return SeenRows(
-            digest=digest,
-            distinct=len(self.table),
+            digest=_fingerprint(digest),
             label=label,
             id=id,
             as_read=self._as_read(len(cases.scores)),
@@ -43,8 +72,8 @@ class Recogniser:
             files=tuple(file.sha256[:SHORT] for file in self.split.files),
             part=part,
             sketches=Sketches(
-                ids=Sketch.of(marks.ids, by_chance=False) if marks.ids else None,
-                scores=overlap.score_sketches(marks),
+                ids=stored_sketch(Sketch.of(marks.ids, by_chance=False)) if marks.ids else None,
+                scores={at: stored_sketch(each) for at, each in overlap.score_sketches(marks).items()},
                 labels=overlap.label_bits(marks, digest.positives, digest.rows - digest.positives),
             ),
         )
@@ -53,10 +82,11 @@ class Recogniser:
         """`own` is these rows as `seen` gives them. `level` is the chance of a false alarm."""
         marks, sketches = self.marks, old.sketches or Sketches()
         labels, same_positives = own.sketches.labels if own.sketches else "", False
-        by_ids = sketches.ids.compare(marks.ids) if sketches.ids and marks.ids else None
-        by_scores = [
-            sketch.compare(marks.scores[at]) for at, sketch in sketches.scores.items() if at in marks.scores
+        by_ids = sketch_of(sketches.ids).compare(marks.ids) if sketches.ids and marks.ids else None
+        of_scores = [
+            (sketch_of(each), marks.scores[at]) for at, each in sketches.scores.items() if at in marks.scores
         ]
+        by_scores = [sketch.compare(probe) for sketch, probe in of_scores]
         same_scores = any(each.shows_overlap(level) for each in by_scores)
         identical = own.digest.signature == old.digest.signature
         same_order = bool(old.order and old.order == self._order(old.order[0]))
@@ -66,7 +96,7 @@ class Recogniser:
             same_positives = overlap.same_positives(sketches.labels, labels, level)
             found = same_ids or same_positives or same_scores or (same_order and own.id != old.id)
         else:
-            found = own.digest.matches(old.digest) or same_scores or same_order
+            found = matches(own.digest, old.digest) or same_scores or same_order
         if not (found or _share_a_file(own, old)):
             if by_ids and by_ids.would_show_a_tenth and own.id == old.id and not same_order:
                 return Relation(False, "ids")
@@ -81,14 +111,27 @@ class Recogniser:
                 likeness = overlap.label_likeness(sketches.labels, labels, shared)
         if _is_another_question(likeness, own, old, same_scores or identical):
             return Relation(False, "ids" if by_ids and likeness is Likeness.UNLIKE else None)
-        return Relation(
-            True,
-            lost_some=bool(by_ids and by_ids.covered and by_ids.hits < by_ids.sampled),
-            relabelled=self._is_relabelled(own, old, same_order),
-            same_model=any(
-                each.shows_overlap(level) and each.hits >= 0.9 * each.sampled for each in by_scores
-            ),
-        )
+        # A score that was sketched is still there if added rows tie with it, so every score is compared.
+        kept = [replace(sketch, ties=None).compare(probe) for sketch, probe in of_scores]
+        kept = [each for each in kept if each.covered]
+        same_model = None
+        if identical or self._begins_with_scores_of(old):
+            same_model = True
+        elif kept and not any(each.hits >= _SAME_SCORES * each.sampled for each in kept):
+            same_model = False
+        elif same_scores:
+            same_model = True
+        if by_ids and (by_ids.shows_overlap(level) or not same_scores):
+            lost_some = by_ids.covered and by_ids.hits < by_ids.sampled
+        else:  # in a set of the same size, a score that is gone may only have changed
+            grew = own.digest.rows > old.digest.rows
+            lost_some = grew and same_scores and bool(kept) and all(each.hits < each.sampled for each in kept)
+        relabelled = self._is_relabelled(own, old, same_order)
+        return Relation(True, lost_some=lost_some, relabelled=relabelled, same_model=same_model)
+
+    def _begins_with_scores_of(self, old: SeenRows) -> bool:
+        now = self._as_read(old.as_read[0]) if old.as_read else None
+        return bool(now and old.as_read and now[1] == old.as_read[1])
 
     def _is_relabelled(self, own: SeenRows, old: SeenRows, same_order: bool) -> bool:
         """As far as that can be told: of the very same ids, or of rows that come first in the same order."""

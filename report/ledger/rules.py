@@ -1,281 +1,216 @@
-"""What earlier runs mean for this one. docs/report.md has the rules as a table."""
+"""Which changes make a run exploratory, on rows that were seen before.
+
+`RULES` has a row for each row of the table under "Trying again" in docs/report.md, in the same order.
+"""
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Literal
+from dataclasses import dataclass
 
-from signoff.report.ledger.entry import Attempt, SeenRows
-from signoff.report.ledger.mending import Cells, mends
+from signoff.report.ledger.entry import Attempt
 from signoff.report.ledger.recognition import Relation
-from signoff.report.study.basis import EarlierRun, History, Reuse
+from signoff.report.record.canonical import digest
+from signoff.report.record.digests import SHORT
 
-ATTEMPTS_KEPT = 10
-RULES = ("gates", "bounds", "cluster", "sampling")  # what must be settled before the first look
-_RECIPE = ("costs", "constraints", "stated", "baseline")  # what decides the policy, beside the rows
+SETTINGS = ("bounds", "cluster", "sampling")
+_NO_GATES, _NOT_STATED = digest([])[:SHORT], digest(None)[:SHORT]
+_TYPED_GATE = re.compile(r"(.*\w)(>=|<=)(-?[\d.e+-]+)( .*)?", re.DOTALL)
 
 
-class Past:
-    """The earlier runs, as they bear on `now`. Each set of rows is compared once, so time is linear."""
+@dataclass(frozen=True, kw_only=True)
+class Pair:
+    """This run, beside an earlier one that saw some of its judged rows."""
 
-    def __init__(
-        self,
-        now: Attempt,
-        earlier: list[Attempt],
-        *,
-        relate: Callable[[SeenRows], Relation],
-        recount: Callable[[Attempt], Cells | None],
-        shares_pool: Callable[[Attempt], bool],
-        looks: int,
-    ) -> None:
-        """`recount` gives today's judged rows under an earlier run's policy, if that is known."""
-        self._now, self._relate, self._recount, self._looks = now, relate, recount, looks
-        self._shares_pool = shares_pool
-        self._relations: dict[tuple[object, ...], Relation] = {}
-        repeated = next((at for at, old in enumerate(earlier) if self._is_repeated(old)), None)
-        self.is_repeat = repeated is not None
-        self._earlier = earlier[:repeated]
-
-    def history(self) -> History:
-        now = self._now
-        # A version's own drafts are no record of anything else.
-        others = [old for old in self._earlier if old.judged or not self._same_version(old)]
-        own = [old for old in self._earlier if self._same_version(old) and not old.is_sibling]
-        # With labels missing, a run could pass only if the finished one does.
-        attempts = [
-            old
-            for old in own
-            if old.judged and not (self._is_same_draw(old) and old.sample and old.sample.unanswered)
-        ]
-        judged_draws = {old.sample.design for old in (*own, now) if old.sample and (old.judged or old is now)}
-        found = History(
-            idle_draws=len({old.sample.design for old in own if old.sample} - judged_draws),
-            ledger="checked" if others else "new",
-            earlier_tests=len(attempts),
-            attempts=tuple(map(self._summary, attempts[-ATTEMPTS_KEPT:])),
-        )
-        if now.judged is None:
-            return found
-        # Doing the same test again shows nothing new, so only what came before its first run counts.
-        first = next((at for at, old in enumerate(self._earlier) if self._same_test(old)), None)
-        related = [old for old in self._earlier[:first] if self._judged(old) or self._chose(old)]
-        if not related:
-            compared_by = self._compared_by([old for old in others if not self._judged(old)])
-            return replace(found, compared_by=compared_by, maybe_rescored=any(map(self._resembles, others)))
-        searches = {old.judged.digest.signature for old in (*related, now) if old.judged and old.searched}
-        counting = [old for old in related if not (self._is_mended(old) or self._is_own_draft(old, searches))]
-        if not counting:
-            return replace(found, mended=any(map(self._is_mended, related)))
-        if now.sample and all(map(self._is_same_draw, counting)):
-            return found
-        counting = [old for old in counting if not self._is_same_draw(old)]
-        if not now.sample and len(counting) < self._looks and all(map(self._is_earlier_look, counting)):
-            return replace(found, look=len(counting) + 1)
-        if self._is_benchmark_use(counting):
-            return replace(found, benchmark_uses=len({(old.model, old.version) for old in counting}))
-        conflict = next((old for old in reversed(counting) if self._same_version(old)), counting[0])
-        tests = [old for old in counting if self._judged(old) or now.searched]
-        return replace(
-            found,
-            reuse=self._reuse(conflict),
-            conflict=self._summary(conflict),
-            changed=tuple(name for name in ("costs", *RULES) if any(now.differs(old, name) for old in tests)),
-            excused=self.has_own_reason,
-        )
+    now: Attempt
+    old: Attempt
+    relation: Relation  # to the rows that the earlier run showed
+    chose: bool  # these rows were among those from which it chose a policy for other rows
+    as_then: Callable[[], Attempt]  # this run, at the earlier one's error level and for its size of test
 
     @property
-    def has_own_reason(self) -> bool:
-        """A reason covers one run and its repeats."""
-        reason = _words(self._now.reuse_reason)
-        first = next(
-            (old for old in self._earlier if old.judged and _words(old.reuse_reason) == reason), None
-        )
-        return bool(reason) and (first is None or self._same_test(first) or self._is_same_draw(first))
+    def grew(self) -> bool:
+        return self.now.rows.rows > self.old.rows.rows
 
-    def _relation(self, rows: SeenRows | None) -> Relation:
-        if rows is None or self._now.judged is None:
-            return Relation(False)
-        if rows.identity not in self._relations:
-            self._relations[rows.identity] = self._relate(rows)
-        return self._relations[rows.identity]
+    @property
+    def is_window(self) -> bool:
+        """Say whether these are a benchmark's rows, and both begin and end later than they did."""
+        now, then = self.now.period, self.old.period
+        return bool(self.now.benchmark and now and then and now[0] > then[0] and now[1] > then[1])
 
-    def _judged(self, old: Attempt) -> bool:
-        return self._relation(old.judged).overlaps or self._shares_pool(old)
+    @property
+    def same_scores(self) -> bool:
+        """Say whether the shared rows have the scores that they had, but for rounding."""
+        # Scores that are too coarse to tell are taken to be the same in a top-up of the same version.
+        if self.relation.same_model is None:
+            return self.grew and is_same_version(self.now, self.old)
+        return self.relation.same_model
 
-    def _is_same_draw(self, old: Attempt) -> bool:
-        own = self._now.sample
-        return bool(own and old.sample and own.only_adds_to(old.sample))
 
-    def _chose(self, old: Attempt) -> bool:
-        """Whether the rows were there to choose from. Dividing them another way does not make them fresh."""
-        now = self._now
-        if now.judged is None or (old.searched and self._judged(old)):
+def _rows_chose_the_policy(pair: Pair) -> bool:
+    now, old = pair.now, pair.old
+    was_searched = old.searched and not now.searched and pair.same_scores
+    only_chose = old.judged is None and not now.searched
+    overlap_remains = old.overlapped and old.rows.signature == now.rows.signature
+    return pair.chose or was_searched or only_chose or overlap_remains
+
+
+def _first_gates(pair: Pair) -> bool:
+    return has_gates(pair.now) and not has_gates(pair.old)
+
+
+def _gate_eased(pair: Pair) -> bool:
+    """A gate on the cost is eased by other costs too, for all that the ledger can tell."""
+    now, old = pair.now, pair.old
+    if now.differs(old, "costs") and any(re.match(r"(.*: )?cost[<>]", gate) for gate in old.gates or ()):
+        return True
+    if not (now.differs(old, "gates") and has_gates(old)):
+        return False
+    if old.gates is None or set(old.gates) == set(now.gates or ()):  # then nothing says which way they went
+        return True
+    limits = _limits(now.gates or ())
+    return any(name not in limits or limits[name] < limit for name, limit in _limits(old.gates).items())
+
+
+def _settings_changed(pair: Pair) -> bool:
+    return bool(changed_settings(pair))
+
+
+def _rows_removed(pair: Pair) -> bool:
+    if pair.is_window or pair.now.sample:
+        return False
+    if pair.now.rows.rows < pair.old.rows.rows or pair.relation.lost_some:
+        return True
+    # Under the same policy, a top-up can only add to each cell.
+    if not (pair.grew and pair.same_scores and _has_policy_of(today := pair.as_then(), pair.old)):
+        return False
+    return any(own < then for own, then in zip(today.cells, pair.old.cells, strict=False))
+
+
+def _rows_changed(pair: Pair) -> bool:
+    now, old = pair.now, pair.old
+    if now.sample and old.sample:
+        return now.sample.design == old.sample.design and not now.sample.only_adds_to(old.sample)
+    if pair.is_window or now.rows.rows < old.rows.rows:
+        return False
+    has_labels = bool(now.judged and now.judged.label)  # otherwise the positives change with the model
+    more_positives = now.rows.positives - old.rows.positives
+    relabelled = has_labels and not 0 <= more_positives <= now.rows.rows - old.rows.rows
+    regrouped = any(
+        now.groups[column][0] < then[0] or (now.groups[column] != then and not pair.grew)
+        for column, then in old.groups.items()
+        if column in now.groups
+    )
+    # What is left is a change of weights, amounts, clusters or the baseline's scores.
+    same_question = old.judged and not now.differs(old, "policy", "gates", "costs", "baseline", *SETTINGS)
+    same_cases = now.rows.signature == old.rows.signature and now.dropped == old.dropped
+    recounted = bool(same_question and same_cases and old.format > 1 and now.differs(old, "tallies"))
+    return pair.relation.relabelled or relabelled or regrouped or recounted
+
+
+def _another_policy(pair: Pair) -> bool:
+    """A policy that moved only because the test grew, or the try is stricter, is not another policy."""
+    now, old = pair.now, pair.old
+    if "baseline" in now.digests.keys() & old.digests.keys() and now.differs(old, "baseline"):
+        return True
+    if _has_policy_of(now, old):
+        return False
+    were_chosen = now.digests["stated"] == old.digests.get("stated") == _NOT_STATED
+    if were_chosen and now.chose and old.chose and not now.differs(old, "costs", "constraints"):
+        is_certified = now.searched and old.searched  # a certificate holds for every threshold at once
+        both_splits_grew = pair.grew and now.chose.digest.rows > old.chose.digest.rows
+        if is_certified or (both_splits_grew and not now.differs(old, "gates")):
             return False
-        if now.pool and now.chose and old.chose and now.chose.digest == old.chose.digest:
-            return False  # those are this run's own validation rows, and were compared in full
-        if self._relation(old.chose).overlaps:
-            return True
-        wholes = [old.pool, *(rows.digest for rows in (old.chose, old.judged) if rows and now.pool)]
-        return not self._judged(old) and any(map((now.pool or now.judged.digest).matches, wholes))
-
-    def _same_version(self, old: Attempt) -> bool:
-        return (old.model, old.version) == (self._now.model, self._now.version)
-
-    def _same_scores(self, old: Attempt) -> bool:
-        own, other = self._now.judged or self._now.chose, old.judged or old.chose
-        return bool(own and other and own.digest.signature == other.digest.signature)
-
-    def _same_test(self, old: Attempt) -> bool:
-        now = self._now
-        if not self._judged(old) or now.differs(old, *RULES) or now.searched != old.searched:
-            return False
-        if now.overlapped != old.overlapped:
-            return False
-        if old.format == 1:
-            policies = (now.digests["policy"], now.digests.get("policy_on_scores"))
-            return self._same_scores(old) and old.digests["policy"] in policies and not self._repriced(old)
-        return not now.differs(old, "tallies", "flaws") and (
-            self._same_version(old) or self._same_scores(old)
-        )
-
-    def _repriced(self, old: Attempt) -> bool:
-        """Costs are part of any gate on the cost."""
-        now = self._now
-        return bool(now.differs(old, "costs")) and any(gate.startswith("cost") for gate in now.gates or ())
-
-    def _is_repeated(self, old: Attempt) -> bool:
-        now = self._now
-        if not self._same_version(old) or old.is_sibling:
-            return False
-        if now.judged is None:
-            same_rows = (
-                old.judged is None and now.chose and old.chose and now.chose.digest == old.chose.digest
-            )
-            same_marks = (now.benchmark, now.sample) == (old.benchmark, old.sample)
-            return bool(same_rows) and not now.differs(old, *RULES) and same_marks
-        same_grounds = (_words(now.reuse_reason), now.benchmark) == (_words(old.reuse_reason), old.benchmark)
-        return same_grounds and self._same_test(old) and (old.format == 1 or not now.differs(old, "policy"))
-
-    def _is_own_draft(self, old: Attempt, searches: set[str]) -> bool:
-        """A certificate covers every threshold, so costs may change after a draft. Nothing else may."""
-        now, same_rows = self._now, old.chose and old.chose.digest.signature in searches
-        return now.searched and old.judged is None and bool(same_rows) and not now.differs(old, *RULES)
-
-    def _is_mended(self, old: Attempt) -> bool:
-        """A run on faulty rows had no chance to pass, so the same run on the mended rows is the first."""
-        now = self._now
-        if not (old.fault and now.judged and self._same_version(old)) or (
-            old.judged is None and not now.searched
-        ):
-            return False
-        changed = now.differs(old, *RULES, *_RECIPE)
-        if changed and not (changed == ("cluster",) and old.fault == "repeated" and not old.clustered):
-            return False
-        if old.fault == "overlap" and self._chose(old) and not old.renumbered:
-            return False
-        return mends(now, old, self._recount(old))
-
-    def _is_earlier_look(self, old: Attempt) -> bool:
-        now = self._now
-        if not (old.judged and now.judged and self._same_version(old)) or now.differs(old, *RULES, *_RECIPE):
-            return False
-        if old.sample:  # its rows are no simple sample to add to
-            return False
-        relation, then, today = self._relation(old.judged), old.judged.digest, now.judged.digest
-        shrank = any(a < b for a, b in zip(self._recount(old) or (), old.cells, strict=False))
-        lost_some = shrank or relation.lost_some or relation.relabelled
-        lost_some |= then.rows >= today.rows or then.positives > today.positives
-        sound = old.evidence != "exploratory" or old.searched
-        return (
-            sound
-            and old.verdict != "fail"
-            and not lost_some
-            and not self._chose(old)
-            and now.searched == old.searched
-        )
-
-    def _is_benchmark_use(self, uses: list[Attempt]) -> bool:
-        now, first = self._now, uses[0].judged or uses[0].chose
-        if not (now.benchmark and now.judged and first) or now.differs(uses[0], *RULES):
-            return False
-        if self._relation(first).relabelled or self._repriced(uses[0]):
-            return False
-        own, then = now.judged.digest, first.digest
-        same_ids = own.ids == then.ids or None in (own.ids, then.ids)
-        same_rows = (
-            own.rows == then.rows
-            and same_ids
-            and (now.judged.label is None or own.positives == then.positives)
-        )
-        return same_rows and all(
-            old.benchmark
-            and not self._relation(old.judged).same_model
-            and not (self._same_version(old) or self._same_scores(old) or (old.judged and self._chose(old)))
-            for old in uses
-        )
-
-    def _reuse(self, old: Attempt) -> Reuse:
-        now, then = self._now, old.judged if self._judged(old) else old.chose
-        assert now.judged
-        if then is None or not (self._judged(old) or (now.searched and old.judged is None)):
-            return "chose-a-policy"
-        if old.searched and not now.searched:
-            return "chose-a-policy"
-        if now.differs(old, *RULES):
-            return "seen-under-other-gates"
-        if old.overlapped and not now.overlapped:
-            return "overlapped-before"
-        if self._repriced(old):
-            return "seen-under-other-gates"
-        if not (self._same_version(old) or self._same_scores(old) or self._relation(then).same_model):
-            return "another-version"
-        if now.sample and old.sample:
-            return "rows-changed" if now.sample.design == old.sample.design else "drawn-again"
-        if now.judged.digest.rows > then.digest.rows:
-            return "looks-used" if self._looks > 1 and self._is_earlier_look(old) else "rows-added"
-        if now.judged.digest.rows < then.digest.rows:
-            return "rows-removed"
-        another = (
-            now.differs(old, "policy", "baseline") and old.judged and not self._relation(then).relabelled
-        )
-        return "judged-another-policy" if another else "rows-changed"
-
-    def _compared_by(self, others: list[Attempt]) -> Literal["ids", "scores"] | None:
-        """Scores show nothing of rows that another version scored."""
-        ways = {
-            None if way == "scores" and not self._same_version(old) else way
-            for old in others
-            for rows in filter(None, (old.chose, old.judged))
-            for way in [self._relation(rows).compared_by]
-        }
-        return None if not ways or None in ways else "scores" if "scores" in ways else "ids"
-
-    def _resembles(self, old: Attempt) -> bool:
-        """As many cases of each class, and no ids to tell whether they are the same cases."""
-        now = self._now
-        assert now.judged
-        own = now.judged.digest
-        return old.model == now.model and any(
-            (rows.digest.rows, rows.digest.positives) == (own.rows, own.positives)
-            and rows.label == now.judged.label
-            and self._relation(rows).compared_by != "ids"
-            and not (self._relation(rows).overlaps or (now.chose and rows.digest.matches(now.chose.digest)))
-            for rows in filter(None, (old.chose, old.judged))
-        )
-
-    def _summary(self, old: Attempt) -> EarlierRun:
-        rows = old.judged or old.chose
-        return EarlierRun(
-            date=old.date,
-            model=old.model,
-            version=old.version,
-            gates=old.gates,
-            verdict=old.verdict,
-            rows=rows.digest.rows if rows else 0,
-            same_rows=self._judged(old) or self._chose(old),
-        )
+    return not _has_policy_of(pair.as_then(), old)
 
 
-def _words(reason: str | None) -> list[str]:
-    """Another full stop makes no new reason."""
-    return re.findall(r"\w+", (reason or "").casefold())
+def _other_scores(pair: Pair) -> bool:
+    return not pair.now.benchmark and has_other_scores(pair)
+
+
+@dataclass(frozen=True)
+class Rule:
+    code: str  # of the sentence that the page prints
+    is_broken: Callable[[Pair], bool]
+    against: Callable[[list[Pair]], list[Pair]]  # picks the earlier runs to compare with
+
+
+def _every_run(pairs: list[Pair]) -> list[Pair]:
+    return pairs
+
+
+def _runs_that_stood(pairs: list[Pair]) -> list[Pair]:
+    """Leave out exploratory runs, so that undoing a change is enough. The first sight always counts."""
+    return [pair for pair in pairs if pair is pairs[0] or has_stood(pair.old)]
+
+
+def _first_with_these_scores(pairs: list[Pair]) -> list[Pair]:
+    """Pick the one run whose policy was set before these scores had been judged."""
+    first = next((pair for pair in pairs if pair.old.judged and pair.same_scores), None)
+    return [first] if first else []
+
+
+RULES = (
+    Rule("chose-a-policy", _rows_chose_the_policy, _every_run),
+    Rule("first-gates", _first_gates, _runs_that_stood),
+    Rule("gate-eased", _gate_eased, _runs_that_stood),
+    Rule("settings-changed", _settings_changed, _runs_that_stood),
+    Rule("rows-removed", _rows_removed, _runs_that_stood),
+    Rule("rows-changed", _rows_changed, _runs_that_stood),
+    Rule("judged-another-policy", _another_policy, _first_with_these_scores),
+    Rule("another-version", _other_scores, _runs_that_stood),
+)
+
+
+def changed_settings(pair: Pair) -> tuple[str, ...]:
+    """Name the settings that differ. Another draw from a pool is a change of the sampling."""
+    now, old = pair.now, pair.old
+    is_another_draw = (now.sample and now.sample.design) != (old.sample and old.sample.design)
+    return tuple(dict.fromkeys([*now.differs(old, *SETTINGS), *["sampling"] * is_another_draw]))
+
+
+def has_other_scores(pair: Pair) -> bool:
+    """Say whether the model differs, if only on a few rows that the same policy now decides otherwise."""
+    now, old = pair.now, pair.old
+    if now.sample and old.sample and now.sample.design == old.sample.design:
+        return False
+    is_comparable = now.rows.rows == old.rows.rows and now.rows.signature != old.rows.signature
+    is_patched = is_comparable and _has_policy_of(now, old) and bool(old.cells) and now.cells != old.cells
+    return is_patched or not pair.same_scores
+
+
+def has_gates(run: Attempt) -> bool:
+    return run.digests["gates"] != _NO_GATES if run.gates is None else bool(run.gates)
+
+
+def has_stood(run: Attempt) -> bool:
+    """Say whether a run broke no rule, or was excused. Formats 1 and 2 kept only the evidence."""
+    if run.format < 3:
+        return run.evidence != "exploratory"
+    return not run.broke or reason_key(run) in (run.knew or ()) and run.evidence != "exploratory"
+
+
+def is_same_version(now: Attempt, old: Attempt) -> bool:
+    return (old.model, old.version) == (now.model, now.version)
+
+
+def reason_key(run: Attempt) -> str | None:
+    """Return a digest of a reason's words. Another number, letter case or full stop makes no new reason."""
+    text = re.sub(r"\b[a-z]?\d+(st|nd|rd|th|[a-z])?\b", "", (run.reuse_reason or "").casefold())
+    letters = "".join(filter(str.isalpha, text))
+    return digest(letters)[:SHORT] if letters else None
+
+
+def _has_policy_of(now: Attempt, old: Attempt) -> bool:
+    """Format 1 put each edge on a score, where later releases put it between two."""
+    return old.digests["policy"] in (now.digests["policy"], now.digests.get("policy_on_scores"))
+
+
+def _limits(gates: tuple[str, ...]) -> dict[tuple[str, ...], float]:
+    """Return each gate's limit under all else that it says, signed so that the stricter is the larger."""
+    limits: dict[tuple[str, ...], float] = {}
+    for gate in gates:
+        typed = _TYPED_GATE.fullmatch(gate)
+        measure, side, value, scope = typed.groups("") if typed else (gate, "", "0", "")
+        limit = float(value) if side == ">=" else -float(value)
+        limits[measure, side, scope] = max(limit, limits.get((measure, side, scope), limit))
+    return limits

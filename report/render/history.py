@@ -14,6 +14,7 @@ from signoff.metrics.core.counts import RowsDigest
 from signoff.phrases import natural_order
 from signoff.report.archive.revisions import Revision
 from signoff.report.archive.versions import Version, current, last_checked, read_versions
+from signoff.report.ledger import LEDGER_NAME
 from signoff.report.ledger import book as ledger
 from signoff.report.record.files import reading
 from signoff.report.record.manifest import HTML
@@ -102,7 +103,7 @@ def _words() -> Any:
 
 
 def attempts(path: Path | None) -> Attempts | None:
-    found = Attempts(path or Path(ledger.LEDGER_NAME)) if path or Path(ledger.LEDGER_NAME).is_file() else None
+    found = Attempts(path or Path(LEDGER_NAME)) if path or Path(LEDGER_NAME).is_file() else None
     return found if found and found.table.rows else None
 
 
@@ -119,6 +120,9 @@ def refresh(archive: Path, attempts: Attempts | None) -> None:
     """The archive is read under the page's lock, so the last of several runs sees what they all filed."""
     with staging(archive) as staged:
         _publish(history(archive, archive / INDEX), attempts, staged, archive / INDEX)
+        # Every branch writes the page anew, so git is kept from merging it.
+        if not os.path.lexists(ignored := archive / ".gitignore"):
+            ignored.write_text(f"# `signoff history` writes this page again.\n/{INDEX}\n", "utf-8")
 
 
 def write_index(models: list[ModelHistory], attempts: Attempts | None, path: Path) -> None:

@@ -102,6 +102,17 @@ def _signed(digits: str) -> str:
     return digits.replace("-", "−")
 
 
+def confidence(error: float) -> str:
+    """Return the confidence that an error level leaves, rounded down.
+
+    >>> confidence(0.05), confidence(0.0125), confidence(0.05 / 12), confidence(2.5e-10)
+    ('95%', '98.75%', '99.58%', '99.999999975%')
+    """
+    missing = Decimal(f"{error:.12g}") * 100
+    step = Decimal(1).scaleb(min(missing.adjusted() - 1, -2))
+    return f"{(100 - missing).quantize(step, ROUND_FLOOR).normalize():f}%"
+
+
 def level(delta: float) -> str:
     """An error level, which a share of three would otherwise give seventeen digits."""
     return exact(float(f"{delta:.6g}"))

@@ -127,11 +127,13 @@ def _unseen(use: RowUse) -> Assumption:
     history = use.history
     if history.reuse:
         return Assumption("unseen", Status.EXCUSED if history.excused else Status.VIOLATED, history.reuse)
+    if history.reasons:
+        return Assumption("unseen", Status.EXCUSED, "reason-stands")
     assumed = {
         "draft": use.draft,
-        "planned-look": history.look > 1,
         "benchmark": history.benchmark_uses,
-        "mended": history.mended,
+        "planned-look": history.seen_before and history.look > 1 and history.stricter == 1,
+        "tried-before": history.seen_before,
         "familiar": history.maybe_rescored,
         "no-record": history.ledger != "checked",
         "cannot-tell": history.compared_by is None,

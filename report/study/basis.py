@@ -10,18 +10,6 @@ from signoff.metrics.screens.unevenness import Unevenness
 
 EvidenceLevel: TypeAlias = Literal["held-out", "prespecified", "certified", "benchmark", "exploratory"]
 Origin: TypeAlias = Literal["validation", "same-rows", "fixed", "frozen"]
-Reuse: TypeAlias = Literal[
-    "chose-a-policy",
-    "judged-another-policy",
-    "overlapped-before",
-    "seen-under-other-gates",
-    "another-version",
-    "rows-added",
-    "rows-removed",
-    "rows-changed",
-    "looks-used",
-    "drawn-again",
-]
 
 
 @dataclass(frozen=True)
@@ -57,11 +45,14 @@ class History:
 
     ledger: Literal["none", "new", "checked"] = "none"
     compared_by: Literal["ids", "scores"] | None = None  # None if some earlier rows could have gone unnoticed
-    reuse: Reuse | None = None
+    not_passed: int = 0  # earlier tries of this version, or on these rows
+    stricter: float = 1  # by how many times those put this try's error level below the usual one
+    seen_before: bool = False  # some of these rows were judged before
+    reuse: str | None = None  # the first rule that this run breaks
     conflict: EarlierRun | None = None  # the run that `reuse` speaks of
-    changed: tuple[str, ...] = ()  # settings that differ from an earlier test of these rows
-    excused: bool = False  # by a reuse_reason that no other run gave
-    mended: bool = False  # they were read before, in a state that could show nothing
+    changed: tuple[str, ...] = ()  # settings that had to be fixed before the first look, and were not
+    excused: bool = False  # by a reuse_reason that is new to these rows
+    reasons: tuple[str, ...] = ()  # all that stand for these rows, this run's own included
     look: int = 1  # of those planned
     benchmark_uses: int = 0  # before this one
     earlier_tests: int = 0  # of this model version

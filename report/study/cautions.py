@@ -14,8 +14,6 @@ Code: TypeAlias = Literal[
     "splits-share-scores",
     "rows-seen-before",
     "rows-look-familiar",
-    "changed-after-test",
-    "tested-before",
     "drawn-before",
     "labels-missing",
     "rows-dropped",
@@ -75,7 +73,7 @@ def _violations(f: Findings) -> Iterator[Caution]:
                 "splits-share-scores" if f.basis.overlap.copied_scores else "splits-overlap",
                 {"assumption": at},
             )
-        elif each.code == "unseen" and f.basis.history.reuse:
+        elif each.code == "unseen" and each.status in ("violated", "excused"):
             yield Caution("rows-seen-before", {"assumption": at})
         elif each.reason in _BY_REASON and (
             each.reason != "nothing-cleared" or not f.basis.searched or f.gates
@@ -87,10 +85,6 @@ def _history(f: Findings) -> Iterator[Caution]:
     history = f.basis.history
     if history.maybe_rescored:
         yield Caution("rows-look-familiar")
-    if history.changed:
-        yield Caution("changed-after-test")
-    if history.earlier_tests >= history.look and not history.mended:
-        yield Caution("tested-before")
     if history.idle_draws and not f.basis.draft:
         yield Caution("drawn-before")
 

@@ -32,8 +32,10 @@ def design_for(
     seed: int,
     frozen: Policy | None,
     hinted: tuple[Hints, Scored, Ints] | None,
+    stricter: float,
 ) -> SampleDesign:
     """`hinted` has the proxy's hints, the validation rows with them, and those of the pool."""
+    config = config.made_stricter(stricter)
     assert config.sample
     hints, known, of_pool = hinted or (None, Scored(cases=validation.cases), None)
     budget, rows = config.sample.budget, int(pool.complete.sum())
@@ -88,6 +90,7 @@ def design_for(
         slivers=policies[1:],
         hints=hints,
         plan=best,
+        stricter=stricter,
     )
     return replace(design, digest=digests.of_design(design))
 

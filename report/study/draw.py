@@ -32,6 +32,7 @@ class SampleDesign:
     slivers: tuple[Policy, ...]  # what the policy comes to if scores pass through float32
     hints: Hints | None
     plan: Plan
+    stricter: float = 1  # it was planned for a try whose error level is so many times below the usual one
 
     def first_looks(self, hashes: Hashes, strata: NDArray[np.int16], complete: Mask) -> NDArray[np.int8]:
         """The look at which each row is drawn, or 0. A later look holds the earlier ones."""

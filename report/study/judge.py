@@ -9,7 +9,7 @@ from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.gates.results import GateJudge, GateResult
 from signoff.metrics.gates.samples import Samples
-from signoff.report.study.assumptions import Assumption, blind, supported
+from signoff.report.study.assumptions import Assumption, Status, blind, supported
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +41,7 @@ class Judge:
             delta=config.bounds.delta,
             supported=supported(self.assumptions) - self._certified,
             gated=config.gated_extras,
+            can_guarantee=not any(each.status is Status.EXCUSED for each in self.assumptions),
         )
 
     def results(self, gate: Limit, ways: int = 1) -> list[GateResult]:

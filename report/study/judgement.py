@@ -146,6 +146,10 @@ class Findings(Target, Judgement):
     comparison: Comparison | None
     drift: Drift | None
 
+    def __post_init__(self) -> None:
+        """Give the settings this try's error level, which is stored apart from them."""
+        object.__setattr__(self, "settings", self.settings.made_stricter(self.basis.history.stricter))
+
     @property
     def shown_measures(self) -> list[str]:
         return [name for name in self.measures if name not in self.traits.constant]

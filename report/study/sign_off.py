@@ -1,6 +1,6 @@
 """A sign-off of one target: choose the policy, count the judged rows, judge the gates, and describe it all."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -22,6 +22,7 @@ from signoff.metrics.describe.prevalence import at_prevalences, cheapest_at
 from signoff.metrics.describe.sensitivity import contenders, price_ranges, price_scenarios, trivial_costs
 from signoff.metrics.gates.differences import largest_gap
 from signoff.metrics.gates.results import with_remedy, worst
+from signoff.metrics.gates.tries import stricter_after
 from signoff.metrics.screens.drift import shifts
 from signoff.report.record.thresholds import Tables
 from signoff.report.study import screens
@@ -49,6 +50,7 @@ class Run:
     frozen: tuple[Policy, Freeze] | None  # from an earlier report
     other_files: tuple[SourceFile, ...]
     pool: PoolCounts | None = None  # if the test rows were drawn from one
+    chosen_at: float | None = None  # a draw froze the policy for a try that is so many times stricter
     policies: tuple[Policy | None, Policy | None] | None = (
         None  # to recount another release's, and its baseline's
     )
@@ -71,13 +73,20 @@ class Counted:
 
 
 def count(
-    run: Run, progress: Callable[[str], None] = lambda step: None, *, for_ledger: bool = False
+    run: Run,
+    progress: Callable[[str], None] = lambda step: None,
+    *,
+    for_ledger: bool = False,
+    at_hand: Sequence[Ranked] = (),
 ) -> Counted:
-    """Choose the policy, and count the judged rows under it."""
+    """Choose the policy, and count the judged rows under it. Splits that are `at_hand` are not ranked again."""
     config, dataset = run.config, run.dataset
+    aimed = config if run.chosen_at is None else config.made_stricter(run.chosen_at)
     with ThreadPoolExecutor(2) as aside:  # rows are hashed while the policy is chosen
 
         def ranked(split: Split) -> Ranked:
+            if known := next((rows for rows in at_hand if rows.split is split), None):
+                return known
             rows = Ranked(split, config.data.direction, split.unlabelled)
             aside.submit(lambda: rows.digest)
             aside.submit(lambda: rows.marks if for_ledger or dataset.test else None)
@@ -86,9 +95,9 @@ def count(
         progress("Choosing the policy")
         choosing = judged = ranked(dataset.first)
         fixed = run.frozen[0] if run.frozen else stated_policy(config, config.policy)
-        rival = baseline_policy(config, dataset.first, run.prospect) if config.gates_the_baseline else None
+        rival = baseline_policy(aimed, dataset.first, run.prospect) if config.gates_the_baseline else None
         chosen = choose(
-            config,
+            aimed,
             choosing.table,
             dataset.first.cases,
             rows=dataset.first.size,
@@ -104,7 +113,7 @@ def count(
             dataset.test and chosen.policy
         ):  # with no policy, they stay fresh for a run with looser constraints
             judged = ranked(dataset.test)
-        evidence = _evidence(run, judged, chosen.policy, rival, is_held_out=judged is not choosing)
+        evidence = _evidence(run, aimed, judged, chosen.policy, rival, is_held_out=judged is not choosing)
     origin: Origin = "same-rows" if judged is choosing else "validation"
     if fixed:
         origin = "frozen" if run.frozen else "fixed"
@@ -122,7 +131,7 @@ def count(
 
 
 def _evidence(
-    run: Run, judged: Ranked, policy: Policy | None, rival: Policy | None, is_held_out: bool
+    run: Run, aimed: Config, judged: Ranked, policy: Policy | None, rival: Policy | None, is_held_out: bool
 ) -> Evidence:
     config, first = run.config, run.dataset.first
     classes = {TRUTHS: first.cases.truth.present} if first.cases.truth else {}
@@ -137,7 +146,7 @@ def _evidence(
 
     def policy_of_baseline(table: CountTable) -> Policy | None:
         return rival or baseline_policy(
-            config, first, run.prospect if policy else None, None if is_held_out else table
+            aimed, first, run.prospect if policy else None, None if is_held_out else table
         )
 
     evidence = counter.evidence(policy_of_baseline)
@@ -155,13 +164,19 @@ def _evidence(
 
 
 def judge(counted: Counted, history: History) -> Findings:
-    """Judge the gates, given what the ledger knows of these rows, and describe the result."""
+    """Judge the gates, given what the ledger knows of these rows, and describe the result.
+
+    The rows must have been counted at the history's error level.
+    """
     run, evidence, chosen, table = counted.run, counted.evidence, counted.chosen, counted.judged.table
     config, policy, samples, cases = run.config, evidence.policy, evidence.samples, counted.judged.split.cases
     use, prices = replace(counted.use, history=history), config.prices
     is_certified = chosen.selection is not None and chosen.selection.tier == "certified"
     listed = assumptions(config, evidence, use, certified=is_certified)
-    may_top_up = history.look < config.bounds.looks and not history.reuse
+    may_top_up = history.look < config.bounds.looks and (history.excused or not history.reuse)
+    # What would settle an open gate is another try, and this one will not have passed.
+    next_try = stricter_after(history.not_passed + (not use.draft), config.bounds.looks, history.stricter == 1)
+    next_delta = config.made_stricter(max(next_try, history.stricter)).bounds.delta
     awaits_labels = bool(evidence.drawn and evidence.drawn.unanswered)
     judge = Judge(
         config=config,
@@ -170,7 +185,7 @@ def judge(counted: Counted, history: History) -> Findings:
         searched=use.searched,
         more_looks=may_top_up or awaits_labels,
     )
-    judged = [with_remedy(judge.results(gate), samples.whole) for gate in config.gates] if policy else []
+    judged = [with_remedy(judge.results(gate), samples.whole, next_delta) for gate in config.gates] if policy else []
     gates = tuple(result for results in judged for result in results)
     verdict = worst(gate.result for gate in gates) if policy else "fail"
 

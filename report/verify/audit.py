@@ -76,7 +76,7 @@ def check_result(audit: Audit, files: Mapping[str, bytes]) -> None:
 def _of_part(audit: Audit, part: Findings | Watch, files: Mapping[str, bytes]) -> Iterator[str]:
     settings = Config.model_validate(part.settings)
     if isinstance(part, Findings):
-        return _of_sign_off(audit, part, settings, files)
+        return _of_sign_off(audit, part, settings.made_stricter(max(part.basis.history.stricter, 1)), files)
     if all(period.samples for period in part.periods):
         audit.checked.append("each period's bounds, gates and status")
     else:

@@ -10,6 +10,7 @@ from signoff.metrics.core.measures import Limit, needs_labels
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.gates.results import worst
 from signoff.metrics.gates.samples import Samples
+from signoff.metrics.gates.tries import stricter_after
 from signoff.report.record.schema import claims
 from signoff.report.record.schema.record import Findings, Period, Record, Watch
 from signoff.report.verify.bounds import BoundChecker, holds, tighter
@@ -21,6 +22,9 @@ from signoff.report.verify.registry import CERTIFICATES, METHODS, objection
 def of_sign_off(f: Findings, checker: BoundChecker, table: CountTable | None) -> Iterator[str]:
     """Name the gates and the verdict that do not follow. Without the table, no certificate is checked."""
     settings = checker.settings
+    history = f.basis.history
+    if history.stricter < (due_level := stricter_after(history.not_passed, settings.bounds.looks)):
+        yield f"basis.history.stricter is {history.stricter!r}, but the earlier tries require {due_level!r}"
     yield from _unjudged(settings.gates if f.policy else [], f.gates, checker.samples)
     # Until the last look, or while labels are still to come, a gate fails only on its opposite bound.
     may_go_on = settings.bounds.looks > 1 or f.drawn is not None

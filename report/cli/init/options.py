@@ -76,6 +76,8 @@ class Options:
         A column that marks rows which are not independent, such as a patient.
     count
         A column that says how many identical cases each row stands for.
+    benchmark
+        These test rows will also judge later versions, none of which is tuned on them.
     missing
         drop leaves out rows that lack a value, and counts them.
     missing_values
@@ -117,6 +119,7 @@ class Options:
     cluster: str | None = None
     groups: list[str] | None = None
     count: str | None = None
+    benchmark: Annotated[bool | None, Parameter(negative="--no-benchmark")] = None
     missing: Literal["refuse", "drop"] | None = None
     missing_values: list[str] | None = None
     name: str | None = None

@@ -59,6 +59,7 @@ class Interview(Asker):
             )
             self.ask("cluster", question, self._column, "")
         self._drawing(task)
+        self._later_versions()
         self.answers = {"name": default_name, "model_version": "1"} | self.answers
         self.check("name", parsing.short)
         self.check("model_version", parsing.short)
@@ -107,6 +108,12 @@ class Interview(Asker):
             question = "Hold out test rows, to judge the policy once? Give a share, another file, or none."
             enough = self.rows >= _ENOUGH_TO_HOLD_OUT and "count" not in self.answers
             self.answers |= self.ask("held_out", question, parsing.held_out, "50%" if enough else "none")
+
+    def _later_versions(self) -> None:
+        if self.console and self.answers.get("gate") and "benchmark" not in self.answers:
+            question = "Will these test rows also judge later versions of the model?"
+            if self.ask("later_versions", question, one_of(("yes", "no")), "no") == "yes":
+                self.answers["benchmark"] = True
 
     def _drawing(self, task: str) -> None:
         """Asked on a terminal. Without one, only a column that sounds like a weight needs an answer."""

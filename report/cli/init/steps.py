@@ -24,6 +24,7 @@ from signoff.report.cli.init.glance import default_name, preview_of
 from signoff.report.cli.init.options import in_terms_of_options
 from signoff.report.cli.init.questions import Interview
 from signoff.report.cli.init.toml_text import as_toml
+from signoff.report.ledger import LEDGER_NAME
 
 _SHOWN_COLUMNS = 60
 
@@ -44,6 +45,8 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
     text = as_toml(answers)
     config = check_config(tomllib.loads(text, parse_float=Decimal), "options")
     _write(out, text)
+    if _merge_ledgers_by_union(out.parent / ".gitattributes"):
+        console.print("Added a line to .gitattributes, so that git keeps both branches' runs in the ledger.")
 
     argument = "" if out == Path("signoff.toml") else f" {shlex.quote(str(out))}"
     following = f"signoff report{argument}"
@@ -99,6 +102,23 @@ def _relative(path: Path, out: Path) -> str:
         return Path(os.path.relpath(absolute, out.parent.resolve())).as_posix()
     except ValueError:  # on another drive
         return absolute.as_posix()
+
+
+def _merge_ledgers_by_union(path: Path) -> bool:
+    """Add git's rule for the ledger, and say whether it was missing."""
+    line = f"{LEDGER_NAME} merge=union".encode()
+    try:
+        with path.open("a+b") as file:
+            file.seek(0)
+            content = file.read()
+            if line.split() in map(bytes.split, content.splitlines()):
+                return False
+            file.write((b"" if content[-1:] in (b"", b"\n") else b"\n") + line + b"\n")
+    except OSError as error:
+        raise OutputError(
+            f"{printable(path)}: {error.strerror}. The configuration is written; add `{line.decode()}` there."
+        ) from None
+    return True
 
 
 def _write(out: Path, text: str) -> None:

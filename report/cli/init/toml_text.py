@@ -11,6 +11,7 @@ _DATA = {
     "test": "and judged on these",
     "split": "validation rows choose the policy; test rows judge it",
     "test_share": "these rows judge the policy; the rest choose it",
+    "benchmark": "these test rows also judge later versions",
     "header": "",
     "encoding": "",
     "sheet": "",

@@ -58,11 +58,14 @@ class EarlierRun(Shape):
 class History(Shape):
     ledger: str = "none"
     compared_by: str | None = None
+    not_passed: int = 0
+    stricter: float = 1
+    seen_before: bool = False
     reuse: str | None = None
     conflict: EarlierRun | None = None
     changed: tuple[str, ...] = ()
     excused: bool = False
-    mended: bool = False
+    reasons: tuple[str, ...] = ()
     look: int = 1
     benchmark_uses: int = 0
     earlier_tests: int = 0

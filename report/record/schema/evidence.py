@@ -176,6 +176,7 @@ class SampleDesign(Shape):
     slivers: tuple[Policy, ...]
     hints: Hints | None
     plan: Plan
+    stricter: float = 1
 
 
 class DrawFile(Shape):

@@ -10,6 +10,14 @@ from signoff.report.record.manifest import of_target
 
 _TALLIES = "tallies.json"  # a check kept its counts there
 _NO_CASES = {"cells": [0] * 6}
+_RETIRED_REUSE = {
+    "overlapped-before": "An earlier run found that these rows overlap the validation rows.",
+    "seen-under-other-gates": "These rows were seen earlier, and the gates or settings changed since.",
+    "rows-added": "Rows were added after some of these had been seen.",
+    "looks-used": "All planned rounds on these rows have been used.",
+    "drawn-again": "Another sample from this pool was judged earlier.",
+    "mended": "An earlier run read some of these rows, with a fault that is taken to have been put right.",
+}
 
 
 def is_intact(stored: Fields) -> bool:
@@ -52,6 +60,9 @@ def _name_formulas(value: Any) -> None:
 
 
 def _upgrade_sign_off(part: Fields) -> None:
+    for each in part["assumptions"]:
+        if each["reason"] in _RETIRED_REUSE:
+            each["message"] = _RETIRED_REUSE[each["reason"]]
     for gate in part["gates"]:
         was_searched = part["basis"]["origin"] == "same-rows" and gate["measure"] != "roc_auc"
         if was_searched and gate["result"] == "pass":

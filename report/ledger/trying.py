@@ -1,0 +1,131 @@
+"""Judges a run as the try that it is. All of its targets share one error level."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+
+from signoff.metrics.screens.overlap import FALSE_ALARM
+from signoff.report.ledger.attempt import attempts_of
+from signoff.report.ledger.entry import Attempt, SampleMark, SeenRows
+from signoff.report.ledger.past import Line, Past, level_of
+from signoff.report.ledger.recognition import Recogniser, Relation, sketch_of
+from signoff.report.ledger.rules import has_gates, has_stood, is_same_version, reason_key
+from signoff.report.study import sign_off
+from signoff.report.study.basis import History
+from signoff.report.study.choose import Prospect
+from signoff.report.study.judgement import Findings
+from signoff.report.study.sign_off import Counted
+
+
+def tried(
+    parts: Sequence[Counted], lines: Sequence[Line] | None, draw: SampleMark | None
+) -> tuple[list[Findings], list[Attempt]]:
+    """Return each target's findings, and what to enter in the ledger, which is nothing for a repeat.
+
+    `parts` were counted at the usual error level, which is enough to tell which try this is. A later try is
+    chosen and counted again at its own. `lines` is None if no ledger is kept.
+    """
+    if lines is None:
+        return [_judged(each, _without_a_ledger(each)) for each in parts], []
+
+    @cache
+    def counted_at(stricter: float, size: int | None) -> tuple[Sequence[Counted], list[Attempt]]:
+        again = [_counted_again(each, stricter, size) for each in parts]
+        return again, attempts_of(again, draw)
+
+    def as_then(target: int) -> Callable[[Attempt], Attempt]:
+        def run(old: Attempt) -> Attempt:
+            if parts[target].chosen.selection is None:  # a stated policy is the same at any level
+                return usual[target]
+            is_resized = old.rows.rows != usual[target].rows.rows
+            return counted_at(old.stricter, old.rows.rows + old.dropped if is_resized else None)[1][target]
+
+        return run
+
+    usual = counted_at(1, None)[1]
+    sets = {rows.identity for line in lines for old in line for rows in (old.chose, old.judged) if rows}
+    false_alarm = min(FALSE_ALARM, 10 * FALSE_ALARM / max(len(sets) * len(parts), 1))  # however long it is
+    pasts = [_past(usual[at], lines, each, false_alarm, as_then(at)) for at, each in enumerate(parts)]
+
+    # Doing the same test again shows nothing new, so only what came before its first run counts.
+    same = sorted(set.intersection(*(past.same_tests() for past in pasts)))
+    first = next((at for at in same if all(map(has_stood, lines[at]))), None) if usual[0].judged else None
+    repeated = next((at for at in same if _has_same_grounds(usual[0], lines[at][0])), None)
+    before = next((at for at in (first, repeated if usual[0].judged else None) if at is not None), len(lines))
+    not_passed, stricter = 0, 1.0
+    if first is not None:
+        not_passed, stricter = lines[first][0].not_passed, lines[first][0].stricter
+    elif has_gates(usual[0]):
+        # An exploratory run of this very test could not have passed, so it does not count against it.
+        places = set().union(*(past.not_passed(before) for past in pasts)) - set(same)
+        not_passed, stricter = level_of(usual[0], lines, places, parts[0].run.config.bounds.looks)
+
+    findings, entries = [], []
+    for at, (past, counted, now) in enumerate(zip(pasts, *counted_at(stricter, None), strict=True)):
+        if first is not None:
+            now = replace(now, reuse_reason=lines[first][0].reuse_reason, benchmark=True if now.benchmark else lines[first][0].benchmark)
+        history, ruling = past.history(now, before, _has_chosen_here(counted))
+        if first is not None and not history.excused:  # a merge may have put a branch's lines before it
+            history, ruling = replace(history, reuse=None, conflict=None, changed=()), replace(ruling, broken={})
+        findings.append(_judged(counted, replace(history, not_passed=not_passed, stricter=stricter)))
+        knew = tuple(filter(None, map(reason_key, ruling.reasons)))
+        entries.append(
+            replace(now, not_passed=not_passed, stricter=stricter, broke=tuple(ruling.broken), knew=knew)
+        )
+    # The same test under another version's name is entered too, so that the history lists it.
+    is_entered = any(is_same_version(usual[0], lines[at][0]) for at in same if at >= before or not usual[0].judged)
+    return findings, [] if is_entered else entries
+
+
+def _has_same_grounds(now: Attempt, old: Attempt) -> bool:
+    """Say whether an exploratory run would be one again. The rules that formats 1 and 2 knew were others."""
+    return old.format > 2 and (reason_key(now), now.benchmark) == (reason_key(old), old.benchmark)
+
+
+def _counted_again(counted: Counted, stricter: float, size: int | None) -> Counted:
+    """Choose and count at another error level and, with `size`, for a test of so many rows."""
+    run = replace(counted.run, config=counted.run.config.made_stricter(stricter))
+    if size and run.prospect and not run.pool:
+        run = replace(run, prospect=Prospect(rows=size))
+    elif stricter == 1:
+        return counted
+    return sign_off.count(run, at_hand=(counted.choosing, counted.judged))
+
+
+def _past(
+    now: Attempt,
+    lines: Sequence[Line],
+    counted: Counted,
+    false_alarm: float,
+    as_then: Callable[[Attempt], Attempt],
+) -> Past:
+    pool, recogniser = counted.run.pool, Recogniser(counted.judged)
+
+    def relate(old: SeenRows) -> Relation:
+        assert now.judged
+        return recogniser.relation(now.judged, old, false_alarm)
+
+    def shares_pool(old: Attempt) -> bool:
+        sketch = old.sample.pool if old.sample and old.model == now.model else None
+        return bool(pool and sketch and sketch_of(sketch).compare(pool.probe).shows_overlap(false_alarm))
+
+    return Past(now, lines, relate=relate, shares_pool=shares_pool, as_then=as_then)
+
+
+def _has_chosen_here(counted: Counted) -> bool:
+    """Say whether a frozen policy's own file names the judged rows as those that chose it."""
+    use, frozen = counted.use, counted.run.frozen
+    return bool(frozen and not use.draft and any(map(use.judged_rows.matches, frozen[1].chosen_on)))
+
+
+def _without_a_ledger(counted: Counted) -> History:
+    if not _has_chosen_here(counted):
+        return History()
+    reason = counted.run.config.data.reuse_reason
+    return History(reuse="chose-a-policy", excused=bool(reason), reasons=(reason,) if reason else ())
+
+
+def _judged(counted: Counted, history: History) -> Findings:
+    drawn, looks = counted.evidence.drawn, counted.run.config.bounds.looks
+    look = drawn.look if drawn else min(history.not_passed + 1, looks) if history.stricter == 1 else looks
+    return sign_off.judge(counted, replace(history, look=look))
