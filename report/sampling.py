@@ -125,7 +125,9 @@ class Drawing:
         not_passed = not_passed_by(self.config.model, runs_in(ledger)) if ledger and ledger.exists() else 0
         looks = self.config.bounds.looks
         stricter = stricter_after(not_passed + looks - 1, looks)
-        return designed(self._sources, self._run.dataset.first, seed=int(seed), frozen=frozen, stricter=stricter)
+        return designed(
+            self._sources, self._run.dataset.first, seed=int(seed), frozen=frozen, stricter=stricter
+        )
 
     def again(self, design: SampleDesign) -> Draw:
         with closing(Hasher()) as hasher:

@@ -40,7 +40,9 @@ class Estimator:
 
     def like(self, name: MeasureName, other: Measure, sample: Sample) -> Estimate:
         """Another measure, which rests on the same assumptions as the named one."""
-        return self._qualified(self.design.estimate(sample, other, self.delta, supported=name in self.supported))
+        return self._qualified(
+            self.design.estimate(sample, other, self.delta, supported=name in self.supported)
+        )
 
     def _qualified(self, found: Estimate) -> Estimate:
         is_overstated = found.standing is Standing.GUARANTEED and not self.can_guarantee

@@ -43,7 +43,9 @@ def difficulty(limit: Limit, estimate: Estimate) -> float:
     return (bound - value) / (limit.value - value)
 
 
-def fresh_sample(limit: Limit, estimate: Estimate, whole: Sample, delta: float | None = None) -> FreshSample | None:
+def fresh_sample(
+    limit: Limit, estimate: Estimate, whole: Sample, delta: float | None = None
+) -> FreshSample | None:
     """Return the sample that would settle a gate at the error level `delta`, by default the estimate's."""
     delta = delta or estimate.delta
     value, bound = estimate.value, estimate.bound(limit.side)

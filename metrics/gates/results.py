@@ -89,7 +89,7 @@ class GateJudge:
 
 
 def with_remedy(results: list[GateResult], whole: Sample, delta: float | None = None) -> list[GateResult]:
-    """Add what would settle a gate to its hardest open result. `delta` is the next test's, if that differs."""
+    """Add what would settle a gate to its hardest open result. `delta` is that of the next test."""
     open_ones = [result for result in results if result.result == "inconclusive"]
     if not open_ones:
         return results

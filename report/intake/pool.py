@@ -102,7 +102,9 @@ class Draw:
         return self.design.in_use(self.pool.hashes, self.pool.complete)
 
 
-def designed(sources: Sources, validation: Split, *, seed: int, frozen: Policy | None, stricter: float) -> Draw:
+def designed(
+    sources: Sources, validation: Split, *, seed: int, frozen: Policy | None, stricter: float
+) -> Draw:
     config = sources.config
     assert config.sample
     with closing(Hasher()) as hasher:

@@ -56,7 +56,11 @@ def attempt_of(counted: Counted, draw: SampleMark | None = None) -> Attempt:
         benchmark=data.benchmark,
         cells=outcome.cells if outcome else (),
         target=run.target,
-        groups={column: _sizes(evidence.groups[column]) for column in config.gated_columns if column in evidence.groups},
+        groups={
+            column: _sizes(evidence.groups[column])
+            for column in config.gated_columns
+            if column in evidence.groups
+        },
         period=run.dataset.timing.periods[-1] if run.dataset.timing and not use.draft else None,
         dropped=evidence.whole.counts.dropped,
         overlapped=use.overlap.found,

@@ -118,7 +118,7 @@ class Past:
         return self._relations[identity]
 
     def _chose(self, old: Attempt, was_shown: bool) -> bool:
-        """Say whether the rows were there to choose from. Dividing them another way does not make them fresh."""
+        """Say whether the rows were there to choose from, however they are divided now."""
         now, split = self._now, both_splits(self._now)
         if was_shown and (old.searched or old.judged is None):
             return False
@@ -137,7 +137,9 @@ class Past:
             return False
         same_cases = now.rows.signature == old.rows.signature
         if old.format == 1:  # it kept no tallies
-            return same_cases and old.digests["policy"] in map(now.digests.get, ("policy", "policy_on_scores"))
+            return same_cases and old.digests["policy"] in map(
+                now.digests.get, ("policy", "policy_on_scores")
+            )
         is_same_model = same_cases or (is_same_version(now, old) and pair.same_scores)
         return is_same_model and not pair.as_then().differs(old, "tallies")
 
@@ -224,7 +226,10 @@ def _ruling(now: Attempt, pairs: list[Pair], has_chosen_here: bool) -> Ruling:
 
 def _changed(ruling: Ruling) -> tuple[str, ...]:
     """Name the settings that had to be fixed before the first look, and were not."""
-    gates, settings = ruling.broken.keys() & {"first-gates", "gate-eased"}, ruling.broken.get("settings-changed")
+    gates, settings = (
+        ruling.broken.keys() & {"first-gates", "gate-eased"},
+        ruling.broken.get("settings-changed"),
+    )
     return (*["gates"] * bool(gates), *(rules.changed_settings(settings) if settings else ()))
 
 

@@ -186,7 +186,7 @@ def has_stood(run: Attempt) -> bool:
     """Say whether a run broke no rule, or was excused. Formats 1 and 2 kept only the evidence."""
     if run.format < 3:
         return run.evidence != "exploratory"
-    return not run.broke or reason_key(run) in (run.knew or ()) and run.evidence != "exploratory"
+    return not run.broke or (reason_key(run) in (run.knew or ()) and run.evidence != "exploratory")
 
 
 def is_same_version(now: Attempt, old: Attempt) -> bool:

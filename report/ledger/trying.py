@@ -60,12 +60,15 @@ def tried(
         places = set().union(*(past.not_passed(before) for past in pasts)) - set(same)
         not_passed, stricter = level_of(usual[0], lines, places, parts[0].run.config.bounds.looks)
 
+    # A repeat ends as it did, even if a merge has since put another branch's lines before it. Format 1
+    # did not keep how a run ended.
+    ended = lines[first][0] if first is not None and lines[first][0].format > 1 else None
     findings, entries = [], []
-    for at, (past, counted, now) in enumerate(zip(pasts, *counted_at(stricter, None), strict=True)):
-        if first is not None:
-            now = replace(now, reuse_reason=lines[first][0].reuse_reason, benchmark=True if now.benchmark else lines[first][0].benchmark)
+    for past, counted, now in zip(pasts, *counted_at(stricter, None), strict=True):
+        if ended:
+            now = replace(now, reuse_reason=ended.reuse_reason, benchmark=ended.benchmark)
         history, ruling = past.history(now, before, _has_chosen_here(counted))
-        if first is not None and not history.excused:  # a merge may have put a branch's lines before it
+        if ended and not history.excused and not _has_chosen_here(counted):
             history, ruling = replace(history, reuse=None, conflict=None, changed=()), replace(ruling, broken={})
         findings.append(_judged(counted, replace(history, not_passed=not_passed, stricter=stricter)))
         knew = tuple(filter(None, map(reason_key, ruling.reasons)))
@@ -73,7 +76,9 @@ def tried(
             replace(now, not_passed=not_passed, stricter=stricter, broke=tuple(ruling.broken), knew=knew)
         )
     # The same test under another version's name is entered too, so that the history lists it.
-    is_entered = any(is_same_version(usual[0], lines[at][0]) for at in same if at >= before or not usual[0].judged)
+    is_entered = any(
+        is_same_version(usual[0], lines[at][0]) for at in same if at >= before or not usual[0].judged
+    )
     return findings, [] if is_entered else entries
 
 

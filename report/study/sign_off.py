@@ -1,4 +1,4 @@
-"""A sign-off of one target: choose the policy, count the judged rows, judge the gates, and describe it all."""
+"""A sign-off of one target: choose the policy, count the judged rows, judge the gates, and describe it."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -79,7 +79,7 @@ def count(
     for_ledger: bool = False,
     at_hand: Sequence[Ranked] = (),
 ) -> Counted:
-    """Choose the policy, and count the judged rows under it. Splits that are `at_hand` are not ranked again."""
+    """Choose the policy, and count the judged rows under it. Splits `at_hand` are not ranked again."""
     config, dataset = run.config, run.dataset
     aimed = config if run.chosen_at is None else config.made_stricter(run.chosen_at)
     with ThreadPoolExecutor(2) as aside:  # rows are hashed while the policy is chosen
@@ -175,7 +175,9 @@ def judge(counted: Counted, history: History) -> Findings:
     listed = assumptions(config, evidence, use, certified=is_certified)
     may_top_up = history.look < config.bounds.looks and (history.excused or not history.reuse)
     # What would settle an open gate is another try, and this one will not have passed.
-    next_try = stricter_after(history.not_passed + (not use.draft), config.bounds.looks, history.stricter == 1)
+    next_try = stricter_after(
+        history.not_passed + (not use.draft), config.bounds.looks, history.stricter == 1
+    )
     next_delta = config.made_stricter(max(next_try, history.stricter)).bounds.delta
     awaits_labels = bool(evidence.drawn and evidence.drawn.unanswered)
     judge = Judge(
@@ -185,7 +187,11 @@ def judge(counted: Counted, history: History) -> Findings:
         searched=use.searched,
         more_looks=may_top_up or awaits_labels,
     )
-    judged = [with_remedy(judge.results(gate), samples.whole, next_delta) for gate in config.gates] if policy else []
+    judged = (
+        [with_remedy(judge.results(gate), samples.whole, next_delta) for gate in config.gates]
+        if policy
+        else []
+    )
     gates = tuple(result for results in judged for result in results)
     verdict = worst(gate.result for gate in gates) if policy else "fail"
 

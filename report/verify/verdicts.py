@@ -63,7 +63,7 @@ def _off_basis(f: Findings, settings: Config) -> Iterator[str]:
         yield f"basis.origin is {basis.origin!r}, which does not go with the rows and the settings"
     if basis.origin not in _ORIGINS.get(f.evidence, (basis.origin,)):
         yield f"evidence is {f.evidence!r}, although the policy's origin is {basis.origin!r}"
-    is_reused = bool(basis.history.reuse) and not settings.data.reuse_reason
+    is_reused = bool(basis.history.reuse) and not (basis.history.reasons or settings.data.reuse_reason)
     if (is_overlapping or is_reused) and f.evidence != "exploratory":
         yield f"evidence is {f.evidence!r}, although the judged rows had been seen"
     is_dependent = bool(f.flaws.repeated or f.flaws.twin_files)

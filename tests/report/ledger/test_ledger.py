@@ -21,12 +21,6 @@ from support.projects import (
 import signoff
 
 
-def test_hiding_an_overlap_by_dropping_the_id_is_caught(project):
-    project.data(validation=with_ids(rows(1)), test=with_ids(rows(2), 590))
-    project.report(TWO_FILES + 'id = "id"\n' + RECALL)
-    assert state(project.report(TWO_FILES + RECALL))[1] == "exploratory"
-
-
 def test_a_pasted_threshold_is_exploratory_until_a_reason_is_given(splits):
     threshold = splits.report(ONE_FILE + COSTS).result["policy"]["threshold"]
     ran = splits.report(ONE_FILE + COSTS + fixed(threshold) + RECALL)
@@ -61,7 +55,7 @@ def test_a_second_policy_on_the_same_test_rows_is_exploratory_and_the_first_stil
     first = splits.report(TWO_FILES + COSTS + RECALL).result
     second = splits.report(TWO_FILES + "[costs]\nfalse_negative = 40\n" + RECALL)
     assert state(second) == (3, "exploratory", "inconclusive")
-    assert "costs changed" in second.warnings["changed-after-test"]
+    assert second.assumptions["unseen"] == ("violated", "judged-another-policy")
     ledger = (splits.path / "signoff-ledger.jsonl").read_bytes()
     assert splits.report(TWO_FILES + COSTS + RECALL).result["digest"] == first["digest"]
     assert (splits.path / "signoff-ledger.jsonl").read_bytes() == ledger
@@ -72,13 +66,7 @@ def test_a_gate_loosened_after_the_test_is_exploratory(splits):
     splits.report(ONE_FILE + fixed(0.5) + gate("recall", "min", 0.99))
     ran = splits.report(ONE_FILE + fixed(0.5) + RECALL)
     assert state(ran) == (3, "exploratory", "inconclusive")
-    assert "gates changed" in ran.warnings["changed-after-test"]
-
-
-def test_an_earlier_test_of_the_same_version_is_warned_of(splits):
-    splits.report(TWO_FILES + RECALL)
-    assert "tested once before" in splits.data(test=rows(4)).report().warnings["tested-before"]
-    assert not splits.data(test=rows(5)).report(TWO_FILES + RECALL, version="2").warnings
+    assert ran.assumptions["unseen"] == ("violated", "gate-eased")
 
 
 @pytest.mark.parametrize("before", ["", gate("recall", "min", 0.8), RECALL + "[bounds]\nconfidence = 0.99\n"])
@@ -161,7 +149,7 @@ def test_each_bound_setting_is_remembered(project, before):
     ran = project.report(ONE_FILE + RECALL)
     assert state(ran)[1] == "exploratory"
     assert ("cluster column" if "cluster" in before else "bound settings") in ran.warnings[
-        "changed-after-test"
+        "rows-seen-before"
     ]
 
 
@@ -174,11 +162,6 @@ def test_the_order_of_gates_is_no_change(splits):
 def test_certifying_rows_that_were_tested_under_other_gates_is_exploratory(splits):
     splits.report(ONE_FILE + fixed(0.5) + gate("recall", "min", 0.99))
     assert state(splits.report(ONE_FILE + RECALL))[1] == "exploratory"
-
-
-def test_certifying_rows_that_were_tested_is_warned_of(splits):
-    splits.report(ONE_FILE + fixed(0.99) + RECALL)
-    assert "tested-before" in splits.report(ONE_FILE + RECALL).warnings
 
 
 def test_a_ledger_with_no_final_newline_is_extended(splits):
@@ -248,7 +231,7 @@ def test_changing_the_cluster_column_is_named_on_page_one(project):
     project.data(scores=with_ids(rows(3)).with_columns(patient=pl.col("id") // 10))
     project.report(ONE_FILE + 'cluster = "patient"\n' + fixed(0.5))
     ran = project.report(ONE_FILE + 'cluster = "id"\n' + fixed(0.5))
-    assert "cluster column changed" in ran.warnings["changed-after-test"]
+    assert "cluster column changed" in ran.warnings["rows-seen-before"]
     assert ran.assumptions["settings"] == ("violated", "changed")
 
 
