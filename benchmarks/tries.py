@@ -111,7 +111,9 @@ def main(series):
             print(f"{story.__name__}: {passed} of {times} series passed, in {tries} tries", flush=True)
             if story is seeds:
                 levels = [each.gates[0].estimate.delta for each in max(found, key=len)]
-                print(f"  exactly, at those {len(levels)} levels: {chance_of_any_pass(levels):.2%}", flush=True)
+                print(
+                    f"  exactly, at those {len(levels)} levels: {chance_of_any_pass(levels):.2%}", flush=True
+                )
         print(f"A ledger of 10,000 lines: {long_ledger(Path(folder, 'long.jsonl')):.2f} s")
 
 

@@ -76,7 +76,7 @@ def read(content: bytes, origin: str) -> list[Attempt]:
 def _read(
     content: bytes, origin: str, files: tuple[SourceFile, ...] = (), scored: object = None
 ) -> list[list[Attempt]]:
-    lines, sketches = [], dict[tuple[object, ...], Sketches]()
+    lines = []
     for number, line in enumerate(content.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
         where = f"{origin}, line {number}"
         if line.startswith(_CONFLICT_MARKS):
@@ -95,15 +95,12 @@ def _read(
                 )
                 for attempt in lines[-1]:
                     assert attempt.rows
-                    _decode(attempt.sample and attempt.sample.pool)
+                    _decode(attempt.sample.pool if attempt.sample else None)
                     for rows in (attempt.chose, attempt.judged):
                         if rows and rows.sketches:
                             bytes.fromhex(rows.sketches.labels)
                             _decode(rows.sketches.ids, *rows.sketches.scores.values())
-                            sketches.setdefault(rows.identity, rows.sketches)
-    return [
-        [_with_sketches(each, lambda rows: sketches.get(rows.identity)) for each in line] for line in lines
-    ]
+    return lines
 
 
 def _decode(*sketches: StoredSketch | None) -> None:
@@ -125,7 +122,13 @@ def _with_sketches(attempt: Attempt, of: Callable[[SeenRows], Sketches | None]) 
 
 
 def _line(attempts: Sequence[Attempt], findings: Sequence[Findings], earlier: list[list[Attempt]]) -> bytes:
-    sketched = {rows.identity for line in earlier for old in line for rows in (old.chose, old.judged) if rows}
+    sketched = {
+        rows.identity
+        for line in earlier
+        for old in line
+        for rows in (old.chose, old.judged)
+        if rows and rows.sketches
+    }
 
     def once(rows: SeenRows) -> Sketches | None:
         is_new = rows.identity not in sketched

@@ -122,4 +122,5 @@ class Attempt:
         return shown.digest
 
     def differs(self, other: "Attempt", *names: str) -> tuple[str, ...]:
-        return tuple(name for name in names if self.digests.get(name) != other.digests.get(name))
+        own, theirs = self.digests.get, other.digests.get
+        return tuple([name for name in names if own(name) != theirs(name)])

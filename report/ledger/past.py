@@ -32,6 +32,7 @@ class Past:
         """`as_then` gives this run at an earlier one's error level, and chosen for its size of test."""
         self._now, self._relate, self._shares_pool, self._as_then = now, relate, shares_pool, as_then
         self._relations: dict[tuple[object, ...], Relation] = {}
+        self._both_splits = both_splits(now)
         self._runs: list[Attempt] = []  # of each line, the part that bears on this target
         self._pairs: dict[int, Pair] = {}  # by their place, the runs that saw these rows
         for at, line in enumerate(lines):
@@ -76,7 +77,9 @@ class Past:
         judged_draws = {old.sample.design for _, old in attempts if old.sample} | {
             now.sample and now.sample.design
         }
-        pairs = [replace(pair, now=now) for at, pair in self._pairs.items() if at < before]
+        pairs = [pair for at, pair in self._pairs.items() if at < before]
+        if now is not self._now:
+            pairs = [replace(pair, now=now) for pair in pairs]
         ruling = _ruling(now, pairs, has_chosen_here)
         code, conflict = next(iter(ruling.broken.items()), (None, None))
         other_models = {pair.old.rows for pair in pairs if now.benchmark and rules.has_other_scores(pair)}
@@ -101,7 +104,7 @@ class Past:
     def _pair(self, old: Attempt) -> Pair | None:
         """Return None if the earlier run saw none of the judged rows."""
         now = self._now
-        if now.judged is None:
+        if now.judged is None or (old.judged is None and self._has_our_validation_rows(old)):
             return None
         relation = self._relation(old.judged or old.chose)
         was_shown = relation.overlaps or self._shares_pool(old)
@@ -119,15 +122,20 @@ class Past:
 
     def _chose(self, old: Attempt, was_shown: bool) -> bool:
         """Say whether the rows were there to choose from, however they are divided now."""
-        now, split = self._now, both_splits(self._now)
+        now, split = self._now, self._both_splits
         if was_shown and (old.searched or old.judged is None):
             return False
-        if split and now.chose and old.chose and now.chose.digest == old.chose.digest:
-            return False  # those are this run's own validation rows, and were compared in full
+        if self._has_our_validation_rows(old):
+            return False
         if self._relation(old.chose).overlaps:
             return True
         wholes = [both_splits(old), *(rows.digest for rows in (old.chose, old.judged) if rows and split)]
         return not was_shown and any(matches(split or now.rows, whole) for whole in wholes)
+
+    def _has_our_validation_rows(self, old: Attempt) -> bool:
+        """Those need no sketch: they were compared in full with this run's test rows."""
+        own = self._now.chose
+        return bool(self._both_splits and own and old.chose and own.digest == old.chose.digest)
 
     def _is_same_test(self, pair: Pair) -> bool:
         now, old = self._now, pair.old

@@ -165,7 +165,8 @@ def changed_settings(pair: Pair) -> tuple[str, ...]:
     """Name the settings that differ. Another draw from a pool is a change of the sampling."""
     now, old = pair.now, pair.old
     is_another_draw = (now.sample and now.sample.design) != (old.sample and old.sample.design)
-    return tuple(dict.fromkeys([*now.differs(old, *SETTINGS), *["sampling"] * is_another_draw]))
+    changed = now.differs(old, *SETTINGS)
+    return (*changed, "sampling") if is_another_draw and "sampling" not in changed else changed
 
 
 def has_other_scores(pair: Pair) -> bool:

@@ -43,9 +43,13 @@ def tried(
         return run
 
     usual = counted_at(1, None)[1]
-    sets = {rows.identity for line in lines for old in line for rows in (old.chose, old.judged) if rows}
-    false_alarm = min(FALSE_ALARM, 10 * FALSE_ALARM / max(len(sets) * len(parts), 1))  # however long it is
-    pasts = [_past(usual[at], lines, each, false_alarm, as_then(at)) for at, each in enumerate(parts)]
+    # Only the first line with a set of rows has its sketches.
+    every = (rows for line in lines for old in line for rows in (old.chose, old.judged) if rows)
+    sketched = {rows.identity: rows for rows in every if rows.sketches}
+    false_alarm = min(FALSE_ALARM, 10 * FALSE_ALARM / max(len(sketched) * len(parts), 1))  # in all the ledger
+    pasts = [
+        _past(usual[at], lines, each, sketched, false_alarm, as_then(at)) for at, each in enumerate(parts)
+    ]
 
     # Doing the same test again shows nothing new, so only what came before its first run counts.
     same = sorted(set.intersection(*(past.same_tests() for past in pasts)))
@@ -69,7 +73,10 @@ def tried(
             now = replace(now, reuse_reason=ended.reuse_reason, benchmark=ended.benchmark)
         history, ruling = past.history(now, before, _has_chosen_here(counted))
         if ended and not history.excused and not _has_chosen_here(counted):
-            history, ruling = replace(history, reuse=None, conflict=None, changed=()), replace(ruling, broken={})
+            history, ruling = (
+                replace(history, reuse=None, conflict=None, changed=()),
+                replace(ruling, broken={}),
+            )
         findings.append(_judged(counted, replace(history, not_passed=not_passed, stricter=stricter)))
         knew = tuple(filter(None, map(reason_key, ruling.reasons)))
         entries.append(
@@ -101,6 +108,7 @@ def _past(
     now: Attempt,
     lines: Sequence[Line],
     counted: Counted,
+    sketched: dict[tuple[object, ...], SeenRows],
     false_alarm: float,
     as_then: Callable[[Attempt], Attempt],
 ) -> Past:
@@ -108,7 +116,7 @@ def _past(
 
     def relate(old: SeenRows) -> Relation:
         assert now.judged
-        return recogniser.relation(now.judged, old, false_alarm)
+        return recogniser.relation(now.judged, sketched.get(old.identity, old), false_alarm)
 
     def shares_pool(old: Attempt) -> bool:
         sketch = old.sample.pool if old.sample and old.model == now.model else None

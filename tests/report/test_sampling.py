@@ -162,7 +162,7 @@ def test_another_seed_is_another_attempt_and_never_costs_a_label(pool):
     pool.run("sample", "--seed", 3)
     fill(pool)
     ran = pool.report()
-    assert (state(ran)[1], ran.assumptions["unseen"][1]) == ("exploratory", "drawn-again")
+    assert (state(ran)[1], ran.assumptions["unseen"][1]) == ("exploratory", "settings-changed")
 
 
 def test_another_draw_from_a_judged_pool_is_known_even_if_no_label_is_shared(tmp_path):

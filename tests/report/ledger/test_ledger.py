@@ -148,9 +148,7 @@ def test_each_bound_setting_is_remembered(project, before):
     project.data(scores=with_ids(rows(3))).report(ONE_FILE + before + RECALL)
     ran = project.report(ONE_FILE + RECALL)
     assert state(ran)[1] == "exploratory"
-    assert ("cluster column" if "cluster" in before else "bound settings") in ran.warnings[
-        "rows-seen-before"
-    ]
+    assert ("cluster column" if "cluster" in before else "bound settings") in ran.warnings["rows-seen-before"]
 
 
 def test_the_order_of_gates_is_no_change(splits):

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from support.projects import ONE_FILE, RECALL, TWO_FILES, fixed, gate, rows, snapshot, state, with_ids
+from support.projects import ONE_FILE, RECALL, fixed, gate, rows, snapshot, state, with_ids
 
 import signoff
 from signoff.report.ledger.recognition import Recogniser
@@ -75,9 +75,7 @@ def test_a_grid_hides_no_edited_set(project):
     assert ran.assumptions["unseen"] == ("violated", "rows-removed")
 
 
-@pytest.mark.parametrize(
-    "change", ["[bounds]\nconfidence = 0.6\n", "[bounds]\nlooks = 2\n"]
-)
+@pytest.mark.parametrize("change", ["[bounds]\nconfidence = 0.6\n", "[bounds]\nlooks = 2\n"])
 def test_no_rule_may_change_after_the_test(project, change):
     project.data(scores=FIRST).report(ONE_FILE + STRICT)
     assert project.report(ONE_FILE + STRICT + change).assumptions["settings"] == ("violated", "changed")
@@ -220,5 +218,3 @@ def test_a_damaged_sketch_is_refused_with_its_line(project):
     path.write_text(path.read_text().replace('"limit":"', '"limit":"?', 1))
     ran = project.report()
     assert (ran.status, "line 1" in ran.err) == (2, True)
-
-

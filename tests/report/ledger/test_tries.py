@@ -127,13 +127,18 @@ def test_planned_looks_share_the_level_and_the_next_is_stricter(judge):
 
 
 def test_targets_share_one_level(tmp_path):
-    frame = FIRST.with_columns(other=rescored(1)["score"])
-    targets = [{"name": "a", "score": "score"}, {"name": "b", "score": "other"}]
+    frame = FIRST.with_columns(other=rescored(1)["score"], truth="label")
+    targets = [
+        {"name": "a", "score": "score", "label": "label"},
+        {"name": "b", "score": "other", "label": "truth"},
+    ]
     config = {"target": targets, "policy": {"threshold": 0.5}, "data": {"id": "id"}}
     for limit in (0.87, 0.88):
         gates = {"gate": [{"measure": "recall", "min": limit}]}
         result = signoff.evaluate(frame, config | gates, ledger=tmp_path / "ledger")
-    assert [(each.evidence, delta(each)) for each in result.targets.values()] == [("prespecified", 0.0125)] * 2
+    assert [(each.evidence, delta(each)) for each in result.targets.values()] == [
+        ("prespecified", 0.0125)
+    ] * 2
 
 
 def test_a_later_draw_is_planned_and_judged_at_its_level(tmp_path):

@@ -7,7 +7,6 @@ from sklearn.metrics import roc_auc_score
 from support.projects import ONE_FILE, RECALL, TWO_FILES, fixed, gate, rows, state, with_ids
 
 import signoff
-from signoff.report.ledger.mending import mendable_fault
 from signoff.report.study import sign_off
 from signoff.report.study.assumptions import Assumption, Status
 from signoff.report.study.conclusions import conclude
@@ -59,9 +58,7 @@ def test_any_violated_assumption_holds_back_the_verdict_and_every_bound(monkeypa
     ],
     ids=lambda value: "+".join(value) if isinstance(value, list) else "",
 )
-def test_rows_that_cannot_show_an_error_are_inconclusive_until_they_are_mended(
-    project, faulty, gates, reasons
-):
+def test_rows_that_cannot_show_an_error_are_inconclusive(project, faulty, gates, reasons):
     ran = project.data(scores=faulty).report(DROP + fixed(0.5) + gates)
     assert (ran.status, violated(ran), ran.result["gates"][0]["estimate"]["standing"]) == (
         3,
@@ -69,12 +66,6 @@ def test_rows_that_cannot_show_an_error_are_inconclusive_until_they_are_mended(
         "nominal",
     )
     assert project.run("verify", "out", "--recompute", "signoff.toml").status == 0
-    assert state(project.data(scores=GOOD).report()) == (0, "prespecified", "pass")
-
-
-def test_mending_is_no_cover_for_another_change(project):
-    project.data(scores=GOOD.filter(FLAGGED)).report(ONE_FILE + fixed(0.5) + RECALL)
-    assert state(project.data(scores=GOOD).report(ONE_FILE + fixed(0.4) + RECALL))[1] == "exploratory"
 
 
 def test_a_queue_shows_precision_and_workload_but_no_miss_rate(project):
@@ -249,20 +240,6 @@ def test_a_workload_is_not_shown_by_rows_that_leave_some_of_it_out(frame, config
     result = signoff.evaluate(frame, config | {"data": {"missing": "drop", **config.get("data", {})}})
     assert result.verdict == "inconclusive"
     assert [each.reason for each in result.assumptions if each.code == "unseen"] == ["no-record"]
-
-
-@pytest.mark.parametrize(
-    ("frame", "gates", "fault"),
-    [
-        (pl.concat([GOOD[:300]] * 3), ["recall>=0.7"], "repeated"),
-        (pl.concat([GOOD[:300]] * 3), ["recall>=0.999"], None),
-        (GOOD.filter(FLAGGED)[:20], ["recall>=0.7", "precision>=0.85"], None),
-    ],
-    ids=["the fault alone", "a failure", "another gate is open"],
-)
-def test_a_run_may_be_mended_only_if_its_fault_is_all_that_kept_it_from_passing(frame, gates, fault):
-    result = signoff.evaluate(frame, HALF | {"gate": gates})
-    assert (result.verdict != "pass", mendable_fault(result)) == (True, fault)
 
 
 @pytest.mark.parametrize(
