@@ -14,6 +14,7 @@ from signoff.report.ledger.rules import RULES, Pair, has_gates, has_stood, is_sa
 from signoff.report.study.basis import EarlierRun, History
 
 ATTEMPTS_KEPT = 10
+_OF_ROWS = {"rows-removed", "rows-changed"}  # a reason for either puts its rows in place of the earlier ones
 Line = Sequence[Attempt]  # one run, with a part for each of its targets
 
 
@@ -219,7 +220,8 @@ def _ruling(now: Attempt, pairs: list[Pair], has_chosen_here: bool) -> Ruling:
     broken: dict[str, Pair | None] = {}
     for rule in RULES:
         # Format 2 did not keep what a reason excused, so there it stands for every rule.
-        excusing = [(at, old) for at, old in amended if old.format < 3 or rule.code in old.broke]
+        codes = _OF_ROWS if rule.code in _OF_ROWS else {rule.code}
+        excusing = [(at, old) for at, old in amended if old.format < 3 or codes.intersection(old.broke)]
         since = pairs
         if excusing:
             at, key = excusing[-1][0], reason_key(excusing[-1][1])

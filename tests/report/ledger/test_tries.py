@@ -91,6 +91,14 @@ def test_a_reason_stands_stays_printed_and_is_not_renewed_by_a_number(judge):
         assert judge(FIRST, limit, reuse_reason=reason).evidence == "exploratory"
 
 
+def test_rows_may_be_added_after_a_label_was_corrected(judge):
+    judge(FIRST)
+    wrong = FIRST.filter(MISSED)["id"][0]
+    corrected = FIRST.with_columns(label=pl.when(pl.col("id") == wrong).then(0).otherwise("label"))
+    judge(corrected, reuse_reason="One label was wrong.")
+    assert judge(pl.concat([corrected, MORE.filter(~MISSED)])).verdict == "pass"
+
+
 def test_seeds_that_were_seen_before_the_benchmark_was_declared_count(judge):
     judge(FIRST, 0.7)
     assert [judge(rescored(seed), 0.7, str(seed)).evidence for seed in (2, 3)] == ["exploratory"] * 2
