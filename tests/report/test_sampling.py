@@ -392,7 +392,7 @@ def test_finishing_a_sheet_keeps_its_reuse_reason(tmp_path):
         signoff.evaluate(data | {"labels": part}, config, sample=draw, ledger=ledger)
         for part in (labels[::2], labels)
     )
-    assert half.basis.history.excused and whole.basis.history.excused
+    assert half.basis.history.excused and whole.basis.history.reasons == half.basis.history.reasons
 
 
 def test_an_ignored_label_is_not_asked_for_again(pool):

@@ -32,7 +32,7 @@ def test_options_give_the_result_of_python_and_of_the_way_on(project):
         "costs": {"false_positive": 1, "false_negative": 4},
         "gate": [{"measure": "recall", "min": 0.999}],
     }
-    result = signoff.evaluate("m.csv", config)
+    result = signoff.evaluate("m.csv", config, ledger="another.jsonl")
     assert (ran.status, ran.result["digest"]) == (result.exit_status, result.digest)
     assert ran.status != 0
     assert project.run(*shlex.split(re.search("`signoff (init.*?)`", ran.out)[1])).status == 0

@@ -87,7 +87,7 @@ def test_it_never_overwrites() -> None:
 def test_a_terminal_is_asked_until_the_answer_is_sound(monkeypatch: pytest.MonkeyPatch) -> None:
     DATA.write_text("p,q,prediction,truth\n0.9,0.1,bad,bad\n0.2,0.8,bad,ok\n")
     answers = ["selective", "probabilities", "", "nope", "TRUTH", "p", "q", "1", "0.2", "risk<=0.05", "", ""]
-    answer(monkeypatch, *answers)
+    answer(monkeypatch, *answers, "")
     init(DATA, model_version="2")
     config = read_config(OUT)
     assert (config.data.label, config.data.probabilities) == ("truth", {"bad": "p", "ok": "q"})
@@ -125,7 +125,7 @@ def test_ids_groups_a_pattern_and_the_version_come_from_options(project):
 
 
 def test_a_terminal_is_asked_how_the_rows_were_drawn(monkeypatch: pytest.MonkeyPatch) -> None:
-    answer(monkeypatch, "", "", "class", "3", "0.3%")
+    answer(monkeypatch, "", "", "class", "3", "0.3%", "")
     init(DATA, **OPTIONS)
     assert read_config(OUT).data.prevalence == 0.003
 
@@ -139,11 +139,12 @@ def test_a_column_called_weight_needs_an_answer(given: str, written: object) -> 
     assert (read_config(OUT).data.weight, read_config(OUT).data.test_share) == (written, 0.5)
 
 
-def test_scores_and_labels_take_five_questions(monkeypatch: pytest.MonkeyPatch) -> None:
+def test_scores_and_labels_take_six_questions(monkeypatch: pytest.MonkeyPatch) -> None:
     rows(1).write_csv(DATA)
-    typed = answer(monkeypatch, "", "4", "recall>=0.8", "", "")
+    typed = answer(monkeypatch, "", "4", "recall>=0.8", "", "", "yes")
     init(DATA)
     config = read_config(OUT)
+    assert config.data.benchmark
     assert (typed.read(), config.data.direction, config.data.test_share) == ("", "higher", 0.5)
     assert (config.costs.false_positive, config.costs.false_negative, len(config.gates)) == (1, 4, 1)
 

@@ -130,7 +130,7 @@ def test_its_ledger_and_policy_still_recognise_their_rows(project):
     ledger = (project.path / "signoff-ledger.jsonl").read_bytes()
     settings = (project.path / "signoff.toml").read_text()
     aimed = project.report()  # at the test, so it is another policy
-    assert "To repeat the earlier test" in aimed.warnings["rows-seen-before"]
+    assert "To keep the earlier policy" in aimed.warnings["rows-seen-before"]
     (project.path / "signoff.toml").write_text(f'{settings}[policy]\nfrom = "{ARCHIVED}/policy.json"\n')
     stored = signoff.load(ARCHIVED)
     again = project.report().result
