@@ -53,9 +53,10 @@ def difficulty(limit: Limit, estimate: Estimate) -> float:
 
 
 def fresh_sample(
-    limit: Limit, estimate: Estimate, whole: Sample, reach: Reach | None = None
+    limit: Limit, estimate: Estimate, whole: Sample, delta: float | None = None, reach: Reach | None = None
 ) -> FreshSample | None:
-    """Return the sample that would likely settle a gate, if there is one that could be collected."""
+    """Return the sample that would settle a gate at the error level `delta`, by default the estimate's."""
+    delta = delta or estimate.delta
     value, bound = estimate.value, estimate.bound(limit.side)
     if value is None or bound is None or value == limit.value or not limit.met_by(value):
         return None
@@ -72,14 +73,14 @@ def fresh_sample(
     is_of_rows = estimate.k is not None and value == estimate.k / estimate.n
     has_other_causes = reach.driver == "large-cluster" or estimate.method != "gaffke"
     if estimate.k is None or not (is_binomial or (whole.clusters and is_of_rows and not has_other_causes)):
-        cases = estimate.n * _growth(reach, estimate.delta)
+        cases = estimate.n * _growth(reach, estimate.delta, delta)
     else:
         max_risk, risk = (limit.value, value) if limit.side == "max" else (1 - limit.value, 1 - value)
         errors = estimate.k if limit.side == "max" else estimate.n - estimate.k
         effect = 1 if is_binomial else design_effect(errors, estimate.n, abs(bound - value), estimate.delta)
         # No error seen is not none to come, so plan for half of one.
         risk = risk or min(0.5 / (estimate.n / effect + 1), max_risk / 2)
-        plan = rows_for_power(max_risk, risk, PLANNED_POWER, estimate.delta) if 1e-12 < max_risk < 1 else None
+        plan = rows_for_power(max_risk, risk, PLANNED_POWER, delta) if 1e-12 < max_risk < 1 else None
         if plan is None:
             return None
         cases = plan.rows * effect
@@ -90,11 +91,12 @@ def fresh_sample(
     return fresh if can_be_collected(fresh.rows, at_hand) else None
 
 
-def _growth(reach: Reach, delta: float) -> float:
+def _growth(reach: Reach, delta_now: float, delta: float) -> float:
     """Return the g at which phantom / g + spread / √g fits the room, with a margin for the planned power."""
     z = NormalDist().inv_cdf
-    spread = reach.spread * (1 + z(PLANNED_POWER) / z(1 - delta))
-    return ((spread + math.sqrt(spread**2 + 4 * reach.room * reach.phantom)) / (2 * reach.room)) ** 2
+    spread = reach.spread * (z(PLANNED_POWER) - z(delta)) / -z(delta_now)
+    phantom = reach.phantom * math.log(delta) / math.log(delta_now)
+    return ((spread + math.sqrt(spread**2 + 4 * reach.room * phantom)) / (2 * reach.room)) ** 2
 
 
 def design_effect(errors: int, cases: int, reach: float, delta: float) -> float:

@@ -89,15 +89,17 @@ class GateJudge:
         return GateResult(gate.measure, group, result, gate, estimate, certificate, sides=found.sides)
 
 
-def with_remedy(results: list[GateResult], samples: Samples, estimator: Estimator) -> list[GateResult]:
-    """Add what would settle a gate to the one of its open results that is hardest to settle."""
+def with_remedy(
+    results: list[GateResult], samples: Samples, estimator: Estimator, delta: float | None = None
+) -> list[GateResult]:
+    """Add what would settle a gate to its hardest open result. `delta` is that of the next test."""
     open_ones = [result for result in results if result.result == "inconclusive"]
     if not open_ones:
         return results
     hardest = max(open_ones, key=lambda result: difficulty(result.limit, result.estimate))
     limit, estimate = hardest.limit, hardest.estimate
     reach = reach_of(limit, hardest.group, estimate, samples, estimator)
-    fresh = fresh_sample(limit, estimate, samples.whole, reach)
+    fresh = fresh_sample(limit, estimate, samples.whole, delta, reach)
     driver = reach.driver if reach else None
     remedied = replace(hardest, fresh_sample=fresh, remedy=remedy(limit, estimate, fresh), driver=driver)
     return [remedied if result is hardest else result for result in results]

@@ -11,6 +11,7 @@ from signoff.metrics.core.measures import Limit, needs_labels
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.gates.results import worst
 from signoff.metrics.gates.samples import Samples
+from signoff.metrics.gates.tries import stricter_after
 from signoff.report.record.schema import claims
 from signoff.report.record.schema.record import Findings, Period, Record, Watch
 from signoff.report.verify.bounds import BoundChecker, holds, tighter
@@ -25,6 +26,9 @@ _PERIODS_COVERED = 12  # by one error level. Stored checks rest on it
 def of_sign_off(f: Findings, checker: BoundChecker, table: CountTable | None) -> Iterator[str]:
     """Name the gates and the verdict that do not follow. Without the table, no certificate is checked."""
     settings = checker.settings
+    history = f.basis.history
+    if history.stricter < (due_level := stricter_after(history.not_passed, settings.bounds.looks)):
+        yield f"basis.history.stricter is {history.stricter!r}, but the earlier tries require {due_level!r}"
     yield from _off_basis(f, settings)
     yield from _unjudged(settings.gates if f.policy else [], f.gates, checker.samples)
     # Until the last look, or while labels are still to come, a gate fails only on its opposite bound.
@@ -59,7 +63,7 @@ def _off_basis(f: Findings, settings: Config) -> Iterator[str]:
         yield f"basis.origin is {basis.origin!r}, which does not go with the rows and the settings"
     if basis.origin not in _ORIGINS.get(f.evidence, (basis.origin,)):
         yield f"evidence is {f.evidence!r}, although the policy's origin is {basis.origin!r}"
-    is_reused = bool(basis.history.reuse) and not settings.data.reuse_reason
+    is_reused = bool(basis.history.reuse) and not (basis.history.reasons or settings.data.reuse_reason)
     if (is_overlapping or is_reused) and f.evidence != "exploratory":
         yield f"evidence is {f.evidence!r}, although the judged rows had been seen"
     is_dependent = bool(f.flaws.repeated or f.flaws.twin_files)

@@ -25,6 +25,7 @@ from signoff.report.cli.init.options import in_terms_of_options
 from signoff.report.cli.init.questions import Interview
 from signoff.report.cli.init.toml_text import as_toml
 from signoff.report.intake import caps
+from signoff.report.ledger import LEDGER_NAME
 
 _SHOWN_COLUMNS = 60
 
@@ -54,6 +55,8 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
     except DataError as error:  # the answers are kept: the fault is in the data
         fault = error
     _write(out, as_toml(answers))
+    if _merge_ledgers_by_union(out.parent / ".gitattributes"):
+        console.print("Added a line to .gitattributes, so that git keeps both branches' runs in the ledger.")
 
     argument = "" if out == Path("signoff.toml") else f" {shlex.quote(str(out))}"
     following = f"signoff report{argument}"
@@ -114,6 +117,23 @@ def _make_folder(out: Path) -> None:
         out.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise OutputError(f"{printable(out)}: {error.strerror}. Give --out another path.") from None
+
+
+def _merge_ledgers_by_union(path: Path) -> bool:
+    """Add git's rule for the ledger, and say whether it was missing."""
+    line = f"{LEDGER_NAME} merge=union".encode()
+    try:
+        with path.open("a+b") as file:
+            file.seek(0)
+            content = file.read()
+            if line.split() in map(bytes.split, content.splitlines()):
+                return False
+            file.write((b"" if content[-1:] in (b"", b"\n") else b"\n") + line + b"\n")
+    except OSError as error:
+        raise OutputError(
+            f"{printable(path)}: {error.strerror}. The configuration is written; add `{line.decode()}` there."
+        ) from None
+    return True
 
 
 def _write(out: Path, text: str) -> None:

@@ -421,7 +421,7 @@ def test_a_policy_frozen_on_weighed_rows_is_checked_on_plain_ones_and_the_revers
         ("[review]\nrecall = 0.8\n", "applies only to a review band"),
         (
             "[costs]\nabstain = 1\n[review]\nrecall = 85\n",
-            "review.recall: must be a share, such as 0.85",
+            "review.recall: 85 must be less than or equal to 1",
         ),
         (gate("recall", "min", 0.5) + "by_amount = true\n", "needs the amount column"),
     ],
