@@ -36,7 +36,7 @@ def test_it_gives_the_use_the_claims_the_counts_and_what_is_assumed(fabric):
     for text in (
         "For: Reject defective panels",
         "Not for: printed or coated fabric.",
-        "at most 5.53% of defects are missed",
+        "at most 5.53% of defects are cleared without review",
         "Next: weigh what is assumed, then sign",
         f"Defects {result.outcome.tp} caught",
         f"{result.ranking.average_precision.value:.3f}",
