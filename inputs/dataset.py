@@ -31,7 +31,8 @@ class Split:
 
     cases: Cases
     records: int  # data rows in the source, dropped ones and those with a count of 0 included
-    dropped: int = 0  # cases left out under missing = "drop", each row as often as its count
+    dropped: int = 0  # cases left out for a missing value, each row as often as its count
+    ignored: int = 0  # rows left out for a label in `ignore`
     id_digest: str | None = None  # SHA-256 of the sorted ids
     left_out: LeftOut | None = None  # the dropped cases
     marks: Marks = field(default_factory=Marks)  # with scores only if a grid has since moved them
@@ -55,6 +56,14 @@ class Split:
 
 
 @dataclass(frozen=True)
+class Doubts:
+    """Columns that are not used, and suggest that they should be."""
+
+    related: str | None = None  # it shows that rows belong together
+    truth: str | None = None  # it may be the real label
+
+
+@dataclass(frozen=True)
 class Dataset:
     first: Split  # the validation rows, or the only rows
     test: Split | None = None  # None with a single split, and in a draft
@@ -63,6 +72,9 @@ class Dataset:
     score_type: Literal["float64", "float32", "float16", "integer"] = "float64"
     shared_ids: int = 0  # how many ids, and clusters, are in both splits
     shared_clusters: int = 0
+    test_clusters: int = 0
+    is_test_later: bool = False  # the times show that every test row follows every validation row
+    doubts: Doubts = field(default_factory=Doubts)
     files: tuple[SourceFile, ...] = ()
     group_values: dict[str, set[str]] = field(default_factory=dict)  # in any row read, dropped ones too
     notes: tuple[str, ...] = ()  # what was passed over in the files, such as a title or empty lines

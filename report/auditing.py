@@ -133,6 +133,9 @@ def _again(then: Record, configured: Configured, is_own: bool) -> Record:
         if "data" not in first.provenance.sources:
             raise ConfigError("This check was made from a frame, so --recompute has no file to read again.")
         data, policy = (first.provenance.sources[key] for key in ("data", "policy"))
+        if not is_own and not any(each.samples and each.samples.whole.gaps for each in first.periods):
+            # Before the worst case, a check took every missing label to be missing by chance.
+            configured = replace(configured, settings=configured.settings.with_data(missing="random"))
         approvals = {"signed": first.sign_off.signed, "refused": first.sign_off.refused}
         return running.check(
             data, configured, first.request, Path(policy), time=first.settings.data.time, as_then=approvals
@@ -141,7 +144,9 @@ def _again(then: Record, configured: Configured, is_own: bool) -> Record:
     sample = SampleFile(look=drawn.look, design=drawn.design) if drawn else None
     by_target = {f.target or (then.part_of and then.part_of.shown): f for f in then.findings}
     findings = []
-    for run in runs(configured, None, draft=then.draft, sample=sample):
+    for run in runs(
+        configured, None, draft=then.draft, sample=sample, may_halve=then.findings[0].basis.halved
+    ):
         if f := by_target.get(run.target):
             policies = None if is_own else (f.policy, f.comparison.policy if f.comparison else None)
             findings.append(sign_off.judge(sign_off.count(replace(run, policies=policies)), f.basis.history))

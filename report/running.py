@@ -7,16 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from signoff.errors import DataError
 from signoff.report.intake import service as service_intake
 from signoff.report.intake.run import Configured, runs
 from signoff.report.intake.sample_file import SampleFile
 from signoff.report.ledger.book import judged_against
 from signoff.report.record.branding import read_branding
-from signoff.report.render.messages import worded
+from signoff.report.render.messages import Messages, worded
 from signoff.report.study import service, sign_off
 from signoff.report.study.judgement import Findings, Request, Watch
 from signoff.report.study.provenance import joint_provenance, now, without_paths
 from signoff.report.study.record import Record
+from signoff.report.study.stops import stop_of
 from signoff.report.writer import Contents
 
 Progress = Callable[[str], None]
@@ -43,6 +45,13 @@ def record_of(
     )
 
 
+def _stop_if_futile(record: Record) -> None:
+    """Refuse a test that cannot pass, before anything of it is shown or kept."""
+    for f in record.findings:
+        if stop := stop_of(f):
+            raise DataError(Messages(record, f).stopped(stop))
+
+
 @contextmanager
 def signing_off(
     configured: Configured,
@@ -64,6 +73,7 @@ def signing_off(
         ]
     counted = [each if isinstance(each, sign_off.Counted) else each.result() for each in counting]
     with judged_against(ledger, counted) as findings:
+        _stop_if_futile(record_of(configured, findings=findings))
         tables = {each.run.target: each.tables for each in counted}
         del counting, counted  # the rows are no longer needed, and may fill much of the memory
         record, stored = worded(record_of(configured, findings=findings)).sealed()

@@ -75,8 +75,8 @@ class Data(Keys):
     probabilities: Probabilities | None = None
     """Each class and the column of its probability."""
     id: Text | None = None
-    cluster: Text | None = None
-    """Rows with the same value here are not independent."""
+    cluster: Annotated[Literal[False] | Text, BeforeValidator(unless_false)] | None = None
+    """Rows with the same value here are not independent. False says that no column ties rows together."""
     max_cluster: Annotated[int, Field(ge=1, le=10**15), BeforeValidator(as_number)] | None = None
     """The most cases that a cluster can have. By default, the most that were seen."""
     prevalence: Share | Literal["sample"] | None = None
@@ -88,7 +88,10 @@ class Data(Keys):
     drawn_by: Literal["label"] | Annotated[tuple[Score, ...], Field(min_length=1, max_length=50)] | None = (
         None
     )
-    """The weight depends only on the label, or only on the band of score between these edges."""
+    """The weight depends only on the label, or only on the band of score between these edges.
+
+    With no weight, "label" says that the rows were picked by their label alone, such as a set of attacks.
+    """
     amount: Text | None = None
     """A column with each case's size, for costs per amount and gates by amount."""
     max_amount: Positive | None = None
@@ -96,7 +99,8 @@ class Data(Keys):
     count: Text | None = None
     """The row stands for this many identical, independent cases."""
     groups: Texts = ()
-    missing: Literal["refuse", "drop"] = "refuse"
+    missing: Literal["refuse", "drop", "random"] = "refuse"
+    """Whether a row that lacks a value stops the run, counts as the worst case, or is missing by chance."""
     missing_values: Texts | None = None
     """More spellings of a missing value, such as -999."""
     header: bool | None = None

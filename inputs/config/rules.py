@@ -311,7 +311,7 @@ def _division(data: Data) -> Iterator[Fault]:
 
 def _sampling(data: Data) -> Iterator[Fault]:
     for key, needed in _NEEDS.items():
-        if getattr(data, key) is not None and not getattr(data, needed):
+        if getattr(data, key) not in (None, "label") and not getattr(data, needed):
             yield ("data", key), f"needs the {needed} column; name it, or remove this"
     if data.weight == "":
         yield ("data", "weight"), "must be the name of a column, or false"

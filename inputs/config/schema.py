@@ -322,5 +322,14 @@ class Config(Keys):
         return sorted({gate.column for gate in self.gates if gate.column})
 
     @property
+    def has_certificates(self) -> bool:
+        """Say whether every gate of every target could be shown on the rows that choose the policy."""
+        return all(
+            own.policy or gate.is_free_of_policy or (own.design.plain_rows and gate.certifiable(own.prices))
+            for own in self.by_target().values() or [self]
+            for gate in own.gates
+        )
+
+    @property
     def gates_the_baseline(self) -> bool:
         return any(entry.against for entry in self.gate)

@@ -46,6 +46,11 @@ class Source(ABC):
         """Return the types that the scores had, if the batches no longer show them."""
         return set()
 
+    @property
+    def unabridged(self) -> "Source":
+        """Return the source that has every column, which is another if this one holds only some."""
+        return self
+
     @abstractmethod
     def batches(self, needs: Needs) -> Iterator[Batch]:
         """Yield the rows. This may be called again, to find the lines of a fault in the whole."""

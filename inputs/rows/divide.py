@@ -42,9 +42,10 @@ class Division:
             Vocabulary(as_split, new_dictionary()),
             Clock(partial(self.whole_column, "time")),
         )
-        self._spans = [(np.inf, -np.inf)] * self.parts
+        self.spans = [(np.inf, -np.inf)] * self.parts
         self._named, self._judged_as = NamedClasses(data), set[str]()
         self.unsettled = self.training = 0  # rows
+        self.has_undated = False
         self.ignored = [0] * self.parts
 
     def batches(self) -> Iterator[list[Batch]]:
@@ -105,7 +106,7 @@ class Division:
 
     @property
     def periods(self) -> list[tuple[str, str] | None]:
-        return [(day_at(first), day_at(last)) if first <= last else None for first, last in self._spans]
+        return [(day_at(first), day_at(last)) if first <= last else None for first, last in self.spans]
 
     def _is_test(self, batch: Batch, times: Times | None, position: int) -> Mask | None:
         if "split" in batch:
@@ -150,8 +151,9 @@ class Division:
         # Spark sends alike rows as one, with the first and last of their times.
         earliest = (self.clock.read(batch["earliest"]) if "earliest" in batch else times).instants
         self.unsettled += rows_in(batch, young)
-        dated, (first, last) = side & ~young & ~np.isnan(earliest), self._spans[at]
-        self._spans[at] = earliest.min(where=dated, initial=first), times.ends.max(where=dated, initial=last)
+        self.has_undated |= bool((side & np.isnan(earliest)).any())
+        dated, (first, last) = side & ~young & ~np.isnan(earliest), self.spans[at]
+        self.spans[at] = earliest.min(where=dated, initial=first), times.ends.max(where=dated, initial=last)
         return side & ~young
 
 

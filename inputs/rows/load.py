@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import closing, nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from signoff.inputs.formats.two_files import Joined
 from signoff.inputs.rows.divide import SPLITS, Division, calendar_of
 from signoff.inputs.rows.reader import Reading
 from signoff.inputs.rows.targets import Shared
+from signoff.inputs.rows.unused import doubts
 from signoff.metrics.core.cases import MAX_CASES
 
 
@@ -50,7 +52,8 @@ def read_dataset(
             opened = partial(open_source, given, name, folder, config, draft, hasher)
             sources.append(shared.source(name, opened) if shared else opened())
         until = _settled_until(config, folder, data, draft)
-        return Reading(sources, config, draft=draft, settled_until=until).dataset(hasher, progress)
+        dataset = Reading(sources, config, draft=draft, settled_until=until).dataset(hasher, progress)
+        return replace(dataset, doubts=doubts(sources, needs_of(config), config.data))
 
 
 def _settled_until(config: Config, folder: Path, data: object, draft: bool) -> float:

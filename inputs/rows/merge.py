@@ -143,16 +143,25 @@ def to_cases(entries: pl.DataFrame, meaning: Meaning) -> Cases:
 
 
 def to_left_out(entries: pl.DataFrame, kept: pl.DataFrame, meaning: Meaning) -> LeftOut:
-    """Return what is known of the rows that lack a value, but for their weights and amounts."""
+    """Return what is known of the rows that lack a value."""
     labels = entries["label"]
     labelled, positive = labels.is_not_null(), among(labels, meaning.positives)
     if "prediction" in entries:
         labelled &= entries["prediction"].is_not_null()
         positive = _agree(labels, entries["prediction"], meaning).fill_null(False).to_numpy()
-    clusters = None
+    clusters = unclustered = None
     if "cluster" in entries:  # numbered after those of the kept rows
-        both = pl.concat([kept["cluster"], entries["cluster"]])
-        clusters = _numbered(both.forward_fill().fill_null(0))[len(kept) :]
+        unclustered = entries["cluster"].is_null().to_numpy()
+        apart = entries["cluster"].fill_null(pl.int_range(len(entries), dtype=pl.UInt64, eager=True))
+        clusters = _numbered(pl.concat([kept["cluster"], apart]))[len(kept) :]
+
+    def classes(role: str) -> Categories | None:
+        """Code the rows' classes, with -1 where one is missing or no kept row has it."""
+        if not (meaning.classes and "prediction" in entries):
+            return None
+        coded = _respelled(entries[role], meaning.spellings).cast(pl.Enum(meaning.classes), strict=False)
+        return Categories(coded.to_physical().cast(pl.Int32).fill_null(-1).to_numpy(), meaning.classes)
+
     cases = Cases(
         scores=as_floats(entries["score"]),
         positive=positive,
@@ -160,9 +169,23 @@ def to_left_out(entries: pl.DataFrame, kept: pl.DataFrame, meaning: Meaning) -> 
         clusters=clusters,
         groups=groups_of(entries),
         baseline=_baseline_scores(entries),
+        baseline_right=np.zeros(len(entries), bool) if meaning.baseline else None,
+        truth=classes("label"),
+        predicted=classes("prediction"),
+    )
+    weights, amounts = (
+        as_floats(entries[role]) if role in entries else None for role in ("weight", "amount")
     )
     not_due = entries[NOT_DUE].to_numpy() if NOT_DUE in entries else None
-    return LeftOut(cases, labelled.to_numpy(), lack_only_a_label(entries).to_numpy(), not_due)
+    return LeftOut(
+        cases,
+        labelled.to_numpy(),
+        lack_only_a_label(entries).to_numpy(),
+        not_due,
+        weights,
+        amounts,
+        unclustered=unclustered,
+    )
 
 
 def lack_only_a_label(entries: pl.DataFrame) -> pl.Series:

@@ -61,7 +61,7 @@ class Divided:
     periods: Iterator[PeriodRows]  # from the earliest; each is let go once it has been taken
     files: tuple[SourceFile, ...]
     notes: tuple[str, ...]
-    undated: int  # rows left out under missing = "drop"
+    undated: int  # rows left out for want of a time
 
 
 def divided(

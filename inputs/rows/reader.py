@@ -50,12 +50,21 @@ class _Entries:
     kept: pl.DataFrame
     gone: pl.DataFrame | None  # these lack a value
 
-    def counted(self, *roles: str) -> pl.DataFrame:
-        """Return those of these columns that there are, for the kept entries and then the unlabelled ones."""
+    def counted(self, *roles: str, every: bool = False) -> pl.DataFrame:
+        """Return those of these columns that there are, for the kept entries and then the unlabelled ones.
+
+        With `every`, all the left-out entries follow.
+        """
         parts = (
-            [self.kept] if self.gone is None else [self.kept, self.gone.filter(lack_only_a_label(self.gone))]
+            [self.kept]
+            if self.gone is None
+            else [self.kept, self.gone.filter(lack_only_a_label(self.gone) | every)]
         )
         return pl.concat([part.select(r for r in roles if r in part) for part in parts], how="diagonal")
+
+
+def _on_scale(left_out: LeftOut, cases: Cases) -> LeftOut:
+    return replace(left_out, cases=replace(left_out.cases, scale=cases.scale))
 
 
 class Reading:
@@ -99,10 +108,12 @@ class Reading:
         digests, shared_ids = (
             self._check_ids(buffers) if self.data.id and (self.spark or buffers[0].ids) else ([None, None], 0)
         )
-        shared_clusters = 0
+        shared_clusters = test_clusters = 0
         if self.data.cluster and len(entries) == 2:
             clusters = [part["cluster"].unique() for part in entries]
             shared_clusters = int(clusters[0].is_in(clusters[1].implode()).sum())
+            test_clusters = len(clusters[1])
+        ignored = [rows for division in self.divisions for rows in division.ignored]
         files, splits = dict(hasher.files()) if hasher else {}, []
         merged = [
             _Entries(entries.pop(0), buffer.left_out.finish() if buffer.left_out else None)
@@ -120,6 +131,7 @@ class Reading:
                     tags=tags,
                     records=buffer.records,
                     dropped=buffer.dropped,
+                    ignored=ignored[at],
                     id_digest=digests[at],
                     left_out=left_out,
                     marks=self._marks(at, buffer, meaning),
@@ -143,6 +155,8 @@ class Reading:
             score_type=types.pop() if len(types) == 1 else "float64",
             shared_ids=shared_ids,
             shared_clusters=shared_clusters,
+            test_clusters=test_clusters,
+            is_test_later=self._is_test_later(),
             files=tuple(files.values()),
             group_values=self.validator.group_values,
             notes=(*notes, *meaning.notes),
@@ -155,7 +169,11 @@ class Reading:
         sizes = [entries.counted("score", "weight", "amount") for entries in merged]
         if empty := [at for at, part in enumerate(sizes) if not len(part)]:
             raise self._nothing_left(self.sources[empty[0] // self.parts], SPLITS[empty[0] % self.parts])
-        largest_amount = max(part["amount"].to_numpy().max() for part in sizes) if self.data.amount else 0
+        if self.data.missing == "drop":  # the worst case counts every row
+            sizes = [entries.counted("weight", "amount", every=True) for entries in merged]
+        largest_amount = (
+            max(np.nanmax(part["amount"].to_numpy()) for part in sizes) if self.data.amount else 0
+        )
         return "weight" in sizes[0] and self._weigh_alike(sizes), float(largest_amount)
 
     def _cases(
@@ -175,11 +193,12 @@ class Reading:
         if by_class:  # a weight follows from a label, so an unlabelled row has none
             amounts = None if amounts is None else amounts[: len(cases.scores)]
             cases = weighed(cases, None, amounts, **settings)
-            return cases, left_out and replace(left_out, cases=replace(left_out.cases, scale=cases.scale))
+            return cases, left_out and replace(_on_scale(left_out, cases), weighs_by_class=True)
         has_sizes = weights is not None or amounts is not None
         if has_sizes and left_out and left_out.only_unlabelled.any():
             return weighed_together(cases, left_out, weights, amounts, **settings)
-        return weighed(cases, weights, amounts, by_class=False, **settings), left_out
+        cases = weighed(cases, weights, amounts, by_class=False, **settings)
+        return cases, left_out and _on_scale(left_out, cases)
 
     def _left_out_notes(self) -> list[str]:
         notes = []
@@ -215,6 +234,11 @@ class Reading:
                 cause = f"has a cluster of {size:,} cases, above max_cluster, {cap:,}"
                 wanted = pl.Series([largest], dtype=pl.UInt64)
                 raise self._fault(split, "cluster", as_hash, wanted, cause, "Correct it, or raise that cap.")
+
+    def _is_test_later(self) -> bool:
+        spans = [span for division in self.divisions for span in division.spans]
+        is_dated = bool(self.data.time) and not any(division.has_undated for division in self.divisions)
+        return bool(self.data.test_from) or (is_dated and len(spans) == 2 and bool(spans[0][1] < spans[1][0]))
 
     def _timing(self) -> Timing:
         return Timing(

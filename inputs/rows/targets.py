@@ -48,6 +48,11 @@ class _ReadOnce(Source):
         read = source.batches(needs)
         self._batches = [_stacked(some) for some in iter(lambda: list(islice(read, _BATCHES_AT_ONCE)), [])]
         self.notes, self.scored_from, self.header = source.notes, source.scored_from, source.header
+        self._source = source
+
+    @property
+    def unabridged(self) -> Source:
+        return self._source
 
     def batches(self, needs: Needs) -> Iterator[Batch]:
         find_columns(needs, list(self.header), self.name)  # it refuses one column for two roles

@@ -32,6 +32,7 @@ from signoff.inputs.rows.merge import RowBuffer
 from signoff.metrics.core.cases import MAX_CASES, Floats, Mask
 
 MAX_GROUPS = 1_000
+FILL_OR_DROP = 'Fill it in, or set missing = "drop" in [data] to count each such row as the worst case.'
 _Readers: TypeAlias = Callable[[str], Numbers]  # by role
 
 
@@ -40,7 +41,7 @@ class LabelUse:
     """What a reading makes of the labels."""
 
     used: Literal["all", "due", "none"] = "all"  # a row whose label is not used is read as having none
-    optional: bool = False  # a row may lack its label whatever `missing` says, and so may every row
+    optional: bool = False  # every row may lack its label, whatever `missing` says
     by_class: bool = True  # weigh the classes to `prevalence`
 
 
@@ -133,7 +134,7 @@ class RowValidator:
             values[role] = (
                 weights if role == "weight" and weights is not None else self._values(role, column, readers)
             )
-            may_lack = self.data.missing == "drop" or (role == "label" and self.labels.optional)
+            may_lack = self.data.missing != "refuse" or (role == "label" and self.labels.optional)
             if values[role].has_nulls() and not may_lack:
                 raise column.fault(values[role].is_null(), "is missing", self._remedy(role, column))
         if self.labels.used != "all":
@@ -142,6 +143,8 @@ class RowValidator:
                 values["label"] = no_labels
             elif NOT_DUE in values:
                 values["label"] = no_labels.zip_with(values[NOT_DUE], values["label"])
+        if self.labels.optional and self.labels.used != "none" and self.data.missing == "refuse":
+            self._refuse_partly_labelled(batch["label"], values)
         for name, seen in self.group_values.items():
             seen.update(value for value in values[GROUP + name].unique() if value != MISSING_GROUP)
         # Spark sends each distinct row once, with how often it occurs.
@@ -184,6 +187,14 @@ class RowValidator:
             values[role] = pl.Series(self._on_grid(values[role].to_numpy(), self.grids[role]))
         buffer.records += len(missing) if repeats is None else int(repeats.sum())
         buffer.add(pl.DataFrame(values), counts, missing)
+
+    def _refuse_partly_labelled(self, column: Column, values: dict[str, pl.Series]) -> None:
+        """Refuse a period in which some of the labels that are due have come and others have not."""
+        lacking = values["label"].is_null()
+        late = lacking & ~values[NOT_DUE] if NOT_DUE in values else lacking
+        if late.any() and not lacking.all():
+            waiting = " If labels take time to come, set `label_delay`." * (self.data.label_delay is None)
+            raise column.fault(late, "is missing", self._remedy("label", column) + waiting)
 
     def _probe(
         self,
@@ -268,13 +279,13 @@ class RowValidator:
         return scores if scores.all() else scores + 0.0  # -0.0 is 0.0
 
     def _remedy(self, role: str, column: Column) -> str:
-        remedy = 'Fill it in, or set missing = "drop" in [data] to leave such rows out.'
+        remedy = FILL_OR_DROP
         if role in self.optional:
             return 'Fill it in, or set missing = "drop" in [data] to judge such rows without it.'
         if role == "label" and self.data.task == "binary" and as_name(column.values).has_nulls():
             remedy += ' If a blank means negative, add "" to `negative`.'
         if role == "label":
-            remedy += " If only flagged cases have labels, they can show precision, but not recall."
+            remedy += ' Only if a random draw decided which rows got a label, set missing = "random".'
         if role in ("label", "prediction") and not self.data.correct:
             words = as_name(column.values.unique()).drop_nulls()
             if word := words.filter(words.is_in(NO_VALUE)).min():

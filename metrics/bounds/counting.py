@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from signoff.metrics.bounds.sample import Sample, Sizes, tally_clusters
-from signoff.metrics.core.cases import Cases
+from signoff.metrics.bounds.gaps import with_gaps
+from signoff.metrics.bounds.sample import Gaps, Sample, Sizes, tally_clusters
+from signoff.metrics.core.cases import Cases, LeftOut
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
@@ -32,6 +33,37 @@ def sample_of(
 
 def joint_of(cases: Cases, policy: Policy, baseline: Policy, unlabelled: Cases | None = None) -> Sample:
     """Count the cases by where each lands under this model's policy and under the baseline's."""
+    cells, more_cells, parts = _joint_cells(cases, policy, baseline, unlabelled)
+    return _counted(policy, cases, cells, unlabelled, more_cells, parts=(parts, len(Action)))
+
+
+def gaps_of(cases: Cases, left_out: LeftOut, policy: Policy, baseline: Policy | None = None) -> Gaps | None:
+    """Count the cases with the rows that lack a value, if any does. Labels that are not due are no gaps."""
+    due = left_out.due
+    if not len(due.labelled):
+        return None
+    waiting = None if left_out.weighs_by_class else left_out.waiting
+    known = (
+        joint_of(cases, policy, baseline, waiting) if baseline else sample_of(cases, policy, None, waiting)
+    )
+
+    def counted() -> tuple[Cases, Codes]:
+        if baseline:
+            cells, more, parts = _joint_cells(cases, policy, baseline, waiting)
+        else:
+            cells, parts = policy.cells(cases.scores, cases.positive), 1
+            more = policy.actions(waiting.scores) if waiting else None
+        if waiting is None or more is None:
+            return cases, cells
+        return cases.joined(waiting), np.concatenate([cells, more + np.int8(len(Cell) * parts)])
+
+    return with_gaps(known, counted, due, policy, baseline)
+
+
+def _joint_cells(
+    cases: Cases, policy: Policy, baseline: Policy, unlabelled: Cases | None
+) -> tuple[Codes, Codes | None, int]:
+    """Return the joint cell of each case and of each unlabelled one, and the parts of one model's cell."""
     assert cases.baseline is not None
     if cases.baseline_right is None:
         theirs, parts = baseline.actions(cases.baseline), len(Action)
@@ -43,7 +75,7 @@ def joint_of(cases: Cases, policy: Policy, baseline: Policy, unlabelled: Cases |
         more_cells = policy.actions(unlabelled.scores) * np.int8(len(Action)) + baseline.actions(
             unlabelled.baseline
         )
-    return _counted(policy, cases, cells, unlabelled, more_cells, parts=(parts, len(Action)))
+    return cells, more_cells, parts
 
 
 def _counted(

@@ -100,7 +100,7 @@ class ByClass(Design):
         if max(measure.worth) < weighed:
             return self, sample.first_cells(weighed)
         return Clusters(self.max_cluster) if sample.clusters else IndependentRows(), replace(
-            sample, sizes=None
+            sample, sizes=None, gaps=None
         )
 
     def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:

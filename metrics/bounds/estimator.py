@@ -61,6 +61,12 @@ class Estimator:
         if sample.roc_auc is None:
             return found
         (_, least, most), pairs = sample.roc_auc, min(sample.count(POSITIVES), sample.count(NEGATIVES))
+        if sample.gaps:  # every pair that a gap could add is ranked wrongly, or else rightly
+            known = sample.count(POSITIVES) * sample.count(NEGATIVES)
+            rows = sample.count(Cell) + sample.gaps.rows
+            fewer = min(pairs + sample.gaps.rows, rows // 2)
+            share = known / (fewer * (rows - fewer))
+            least, most = least * share, 1 - (1 - most) * share
         lower, upper = (
             hoeffding.lower_bound(least, pairs, self.delta),
             hoeffding.upper_bound(most, pairs, self.delta),

@@ -2,6 +2,8 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
 from itertools import pairwise
@@ -12,7 +14,7 @@ import numpy as np
 from signoff.metrics.bounds import binomial
 from signoff.metrics.bounds.gaffke import Units, distinct_units, ratio_bound, upper_bound
 from signoff.metrics.bounds.roots import falling_root
-from signoff.metrics.bounds.sample import ClusterTally, Sample, Sizes, as_array
+from signoff.metrics.bounds.sample import ClusterTally, Gaps, Sample, Sizes, as_array
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.measures import Measure
 
@@ -29,6 +31,16 @@ class Bounds(NamedTuple):
 
 def of_units(sample: Sample, measure: Measure, delta: float, max_cluster: int | None = None) -> Bounds:
     """For units that were drawn independently: the sample's clusters, or else its rows."""
+    if gaps := sample.gaps:
+        measure = measure.within(range(min(gaps.by_cell)))  # a gap's cell has no worth until it is filled in
+        lowest, highest = (
+            [of_units(gaps.sample, each, delta, max_cluster) for each in _fillings(gaps, measure, sign)]
+            for sign in (-1, 1)
+        )
+        lower, upper = min(each.lower or 0 for each in lowest), max(each.upper or 0 for each in highest)
+        every = [*lowest, *highest]
+        weakest = max(every, key=lambda each: (not each.guaranteed, each.largest_unit or 0, each.formula))
+        return weakest._replace(lower=lower, upper=upper)
     sizes, cells = sample.sizes, list(measure.worth)
     largest = 1
     if sample.clusters:
@@ -51,6 +63,28 @@ def of_units(sample: Sample, measure: Measure, delta: float, max_cluster: int | 
     if sizes and "amount" in sizes.scale.only_seen and measure.uses_amounts:
         found = found._replace(guaranteed=False, largest_amount=sizes.scale.largest_amount)
     return found
+
+
+def _fillings(gaps: Gaps, measure: Measure, sign: int) -> Iterator[Measure]:
+    """Yield the measure with the gaps filled in, in each way that could push it furthest up (1) or down (-1).
+
+    A gap takes the furthest worth among its cells. One that may also lie outside the measure counts only if
+    that worth is beyond the bound, so each place at which the bound could lie gives one way.
+    """
+    worth, per_amount, optional = dict(measure.worth), dict(measure.per_amount), set[int]()
+    furthest = max if sign > 0 else min
+    for at, gap in gaps.by_cell.items():
+        if inside := [cell for cell in gap.cells if cell in measure.worth]:
+            worth[at] = furthest(measure.worth[cell] for cell in inside)
+            rates = [measure.per_amount.get(cell, Fraction()) for cell in inside]
+            per_amount[at] = furthest([*rates, Fraction()] if gap.lacks_amount else rates)
+            if len(inside) < len(gap.cells) or (gap.lacks_amount and measure.by_amount):
+                optional.add(at)
+    largest = Fraction(gaps.sample.sizes and gaps.sample.sizes.scale.largest_amount or 0)
+    reach = {at: sign * (each + per_amount.get(at, 0) * largest) for at, each in worth.items()}
+    filled, levels = replace(measure, worth=worth, per_amount=per_amount), sorted(set(reach.values()))
+    for outside in {frozenset(at for at in optional if reach[at] < level) for level in levels[1:] or levels}:
+        yield filled.within(worth.keys() - outside)
 
 
 def _weigh_alike(sample: Sample, sizes: Sizes, cells: list[int]) -> bool:

@@ -54,7 +54,7 @@ class Moments:
         return Units(totals[counted], sizes[counted], self.units[counted], (of_total, together, of_size))
 
 
-def pools_of(cases: Cases, cells: NDArray[np.int8], width: int) -> tuple[Pool, ...]:
+def pools_of(cases: Cases, cells: NDArray[np.integer], width: int) -> tuple[Pool, ...]:
     if not len(cells):
         return ()
     weights = np.broadcast_to(1, len(cells)) if cases.weights is None else cases.weights
@@ -73,7 +73,7 @@ def pools_of(cases: Cases, cells: NDArray[np.int8], width: int) -> tuple[Pool, .
 
 
 def _pooled(
-    columns: list[Any], names: list[int], *, offsets: NDArray[np.int8], counts: Ints | None
+    columns: list[Any], names: list[int], *, offsets: NDArray[np.integer], counts: Ints | None
 ) -> tuple[Pool, ...]:
     """A unit's value in `columns[j]` belongs in its column `names[j]` plus its offset."""
     place, size = _places(columns, offsets)
@@ -102,7 +102,7 @@ def _pooled(
     return tuple(pools)
 
 
-def _places(columns: list[Any], offsets: NDArray[np.int8]) -> tuple[NDArray[np.integer], int]:
+def _places(columns: list[Any], offsets: NDArray[np.integer]) -> tuple[NDArray[np.integer], int]:
     """Each unit's pool, at the finest division that gives few enough. 0 is never pooled with more."""
     codes = [_codes(column) for column in columns]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from signoff.metrics.bounds.sample import ClusterTally, Sample, Sizes
+from signoff.metrics.bounds.sample import ClusterTally, Gaps, Sample, Sizes
 from signoff.metrics.bounds.strata import Stratum
 from signoff.metrics.core.cells import ABSTAINED, ANSWERED, UNLABELLED, WRONG, Action, Cell
 from signoff.metrics.core.costs import Prices
@@ -52,7 +52,7 @@ class Counts:
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """`cells`, `clusters`, `sizes` and `strata` are the record; the rest is read from them."""
+    """`cells`, `clusters`, `sizes`, `strata` and `gaps` are the record; the rest is read from them."""
 
     tp: int | None  # these four are None in a selective task
     fp: int | None
@@ -67,6 +67,7 @@ class Outcome:
     unlabelled: tuple[int, ...] = ()  # by action, if some rows have a score but no label
     sizes: Sizes | None = None
     strata: tuple[Stratum, ...] = ()
+    gaps: Gaps | None = None
 
     @classmethod
     def of(cls, sample: Sample, prices: Prices) -> "Outcome":
@@ -87,11 +88,12 @@ class Outcome:
             clusters=sample.clusters,
             sizes=sample.sizes,
             strata=sample.strata,
+            gaps=sample.gaps,
         )
 
     @property
     def sample(self) -> Sample:
-        return Sample(self.cells + self.unlabelled, self.clusters, self.sizes, self.strata)
+        return Sample(self.cells + self.unlabelled, self.clusters, self.sizes, self.strata, gaps=self.gaps)
 
     @property
     def only_action(self) -> Action | None:

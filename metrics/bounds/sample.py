@@ -33,7 +33,7 @@ class Sizes:
     pools: tuple[Pool, ...]
 
     @classmethod
-    def of(cls, cases: Cases, cells: NDArray[np.int8], heaviest: tuple[int, ...]) -> "Sizes":
+    def of(cls, cases: Cases, cells: NDArray[np.integer], heaviest: tuple[int, ...]) -> "Sizes":
         assert cases.scale
         pools = pools_of(cases, cells, len(heaviest))
         weights, amounts = _summed(pools, len(heaviest))
@@ -66,6 +66,7 @@ class Sample:
     strata: tuple[Stratum, ...] = ()  # of the pool, if the rows were drawn from one
     roc_auc: tuple[float, float, float] | None = None  # with the least and the most that a grid leaves open
     rival: "Rival | None" = None  # if a gate is against the baseline
+    gaps: "Gaps | None" = None  # if rows that lack a value count as the worst case
 
     def count(self, cells: Iterable[int]) -> int:
         """The rows as counted."""
@@ -148,6 +149,31 @@ class Rival:
     joint: Sample
 
 
+@dataclass(frozen=True)
+class GapKind:
+    """Rows that lack a value, and could each be in any of these cells."""
+
+    cells: tuple[int, ...]
+    lacks_amount: bool = False  # so it is counted with the largest, and may be as little as 0
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """A sample once more, with the rows that lack a value. Its last cells are one for each kind of those."""
+
+    sample: Sample
+    kinds: tuple[GapKind, ...]
+
+    @property
+    def by_cell(self) -> dict[int, GapKind]:
+        return dict(enumerate(self.kinds, len(self.sample.cells) - len(self.kinds)))
+
+    @property
+    def rows(self) -> int:
+        return self.sample.count(self.by_cell)
+
+
+ELSEWHERE = -1  # in place of a cell: the row may be of another class, and so in none of these
 NOTHING = Sample((0,) * len(Cell))
 
 

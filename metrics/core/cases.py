@@ -124,6 +124,11 @@ class LeftOut:
     labelled: Mask  # elsewhere `positive` means nothing
     only_unlabelled: Mask  # these lack nothing else, so measures that need no label count them
     not_due: Mask | None = None  # in a check, the rows whose labels are still to come
+    weights: Floats | None = None  # as the rows state them
+    amounts: Floats | None = None  # NaN where one is missing
+    weighs_by_class: bool = False  # so a row's weight would follow from its label
+    unclustered: Mask | None = None  # these lack their cluster, and have been given one each
+    may_be_elsewhere: Mask | None = None  # among the rows of one class, those that may be of another
 
     @property
     def due(self) -> "LeftOut":
@@ -131,13 +136,28 @@ class LeftOut:
         return self if self.not_due is None else self._take(np.flatnonzero(~self.not_due))
 
     def where(self, column: str, value: str) -> "LeftOut":
-        return self._take(np.flatnonzero(self.cases.groups[column].has(value)))
+        """Return the rows that have this group or class, and those whose class is unknown."""
+        values = self.cases.column(column)
+        is_unknown = values.codes < 0
+        marked = replace(self, may_be_elsewhere=is_unknown)
+        return marked._take(np.flatnonzero(values.has(value) | is_unknown))
+
+    @property
+    def waiting(self) -> Cases | None:
+        """Return the rows that lack only a label that is not yet due, if there are any."""
+        rows = () if self.not_due is None else np.flatnonzero(self.not_due & self.only_unlabelled)
+        return self.cases.take(np.asarray(rows)) if len(rows) else None
+
+    def as_baseline(self) -> "LeftOut":
+        """Return the same rows with the baseline's scores. Whether its own answers were right is unknown."""
+        labelled = self.labelled & (self.cases.baseline_right is None)
+        return replace(self, cases=self.cases.as_baseline(), labelled=labelled)
 
     def _take(self, entries: Ints) -> "LeftOut":
-        not_due = None if self.not_due is None else self.not_due[entries]
-        return LeftOut(
-            self.cases.take(entries), self.labelled[entries], self.only_unlabelled[entries], not_due
-        )
+        columns: dict[str, Any] = {
+            name: each[entries] for name, each in vars(self).items() if isinstance(each, np.ndarray)
+        }
+        return replace(self, cases=self.cases.take(entries), **columns)
 
     @property
     def unlabelled(self) -> Cases:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.outcome import Counts, Outcome
-from signoff.metrics.bounds.sample import NOTHING, ClusterTally, Rival, Sample, Sizes
+from signoff.metrics.bounds.sample import NOTHING, ClusterTally, Gaps, Rival, Sample, Sizes
 from signoff.metrics.bounds.strata import Stratum
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.estimate import Estimate
@@ -62,6 +62,7 @@ class Comparison:
     joint_clusters: ClusterTally | None = None
     joint_sizes: Sizes | None = None
     joint_strata: tuple[Stratum, ...] = ()
+    joint_gaps: Gaps | None = None
 
     def with_joint(self, joint: Sample) -> "Comparison":
         rows: list[list[int]] = [[] for _ in range(len(Cell) + len(Action))]
@@ -74,13 +75,20 @@ class Comparison:
             joint_clusters=joint.clusters,
             joint_sizes=joint.sizes,
             joint_strata=joint.strata,
+            joint_gaps=joint.gaps,
         )
 
     @property
     def joint_sample(self) -> Sample | None:
         if self.joint is None:
             return None
-        return Sample(sum(self.joint, ()), self.joint_clusters, self.joint_sizes, self.joint_strata)
+        return Sample(
+            sum(self.joint, ()),
+            self.joint_clusters,
+            self.joint_sizes,
+            self.joint_strata,
+            gaps=self.joint_gaps,
+        )
 
     @property
     def rival(self) -> Rival | None:

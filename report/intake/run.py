@@ -58,12 +58,44 @@ def runs(
     *,
     draft: bool,
     sample: SampleFile | None = None,
+    may_halve: bool = True,
     progress: Callable[[str], None] = lambda step: None,
 ) -> Iterator[Run]:
     """Yield what each target is given, from one read of the rows.
 
     `data` may give rows in place of the configured sources, and `sample` a draw in place of its file.
+    If one set of rows has a gate that no certificate covers, half of them are held out.
     """
+    settings = configured.settings
+    is_whole = not (settings.sample or _has_pool(data) or has_test_rows(settings, data))
+    can_halve = may_halve and is_whole and not (settings.data.count and not settings.data.cluster)
+    if not can_halve or settings.has_certificates:
+        found = _runs(configured, data, draft, sample, progress)
+        if not (can_halve and settings.data.missing == "drop"):
+            yield from found
+            return
+        whole = list(found)
+        if not any(map(_searches_among_gaps, whole)):
+            yield from whole
+            return
+        del whole
+    halved = replace(configured, settings=settings.with_data(test_share=0.5))
+    yield from (replace(run, halved=True) for run in _runs(halved, data, draft, sample, progress))
+
+
+def _searches_among_gaps(run: Run) -> bool:
+    """Say whether a certificate would have to allow for dropped rows, which none does."""
+    is_searched = not run.config.policy and not all(gate.is_free_of_policy for gate in run.config.gates)
+    return is_searched and run.dataset.first.dropped > 0
+
+
+def _has_pool(given: Any) -> bool:
+    return isinstance(given, Mapping) and "pool" in given and set(given) <= set(ROLES)
+
+
+def _runs(
+    configured: Configured, data: Any, draft: bool, sample: SampleFile | None, progress: Callable[[str], None]
+) -> Iterator[Run]:
     if not configured.settings.target:
         yield _run(configured, data, draft, sample, None, progress)
         return
@@ -168,8 +200,7 @@ def with_defaults(config: Any, from_arrays: bool = False) -> Any:
 
 def sources_of(settings: Config, base: Path, given: Any, progress: Callable[[str], None]) -> Sources | None:
     """None unless the test rows are drawn from a pool."""
-    in_hand = isinstance(given, Mapping) and "pool" in given and set(given) <= set(ROLES)
-    if in_hand and settings.sample is None:
+    if _has_pool(given) and settings.sample is None:
         settings = check_config(settings.model_copy(update={"sample": Sampling()}))
     if settings.sample is None:
         return None

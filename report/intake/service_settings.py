@@ -26,6 +26,7 @@ def for_service(
     served = config.with_data(
         **dict.fromkeys(_OF_THE_TEST),
         benchmark=False,
+        drawn_by=config.data.drawn_by if config.data.weight else None,
         groups=tuple(column for column in groups if column in gated),
         negative=negative,
         time=time or config.data.time,

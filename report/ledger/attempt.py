@@ -92,7 +92,7 @@ def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[st
             bounds.search,
             *([bounds.looks] if bounds.looks > 1 else []),
         ],
-        "cluster": config.data.cluster,
+        "cluster": config.data.cluster or None,
         "constraints": [sorted(map(str, config.constraints)), bounds.chance],
         "flaws": [bool(flaws.repeated or flaws.twin_files), bool(flaws.uneven or flaws.uneven_groups)],
         "stated": policy.edges if policy and counted.chosen.selection is None else None,

@@ -107,6 +107,10 @@ class Messages:
     def explained(self, assumption: Assumption) -> Markup:
         return self._by_code("assumptions", assumption.reason, assumption.values, assumption.message)
 
+    def stopped(self, assumption: Assumption) -> str:
+        """Return the message of a test that this assumption stops."""
+        return plain(Markup(self.names["assumptions"].stopped(assumption)))
+
     def _by_code(self, file: str, code: str, values: dict[str, Any] | None, stored: str) -> Markup:
         """Word a code by its macro. One that this release has no macro for keeps its stored sentence."""
         self.add(file)

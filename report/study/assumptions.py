@@ -10,11 +10,12 @@ from enum import StrEnum
 from typing import Any
 
 from signoff.inputs.config.schema import Config
+from signoff.inputs.dataset import Doubts
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.cells import CLEARED, UNLABELLED, Action
 from signoff.metrics.core.kinds import KINDS, MEASURE_NAMES, MeasureName
-from signoff.metrics.core.measures import OF_CLASSES, Limit, cells_of, needs_labels
+from signoff.metrics.core.measures import OF_CLASSES, Limit, cells_of, follows_prevalence, needs_labels
 from signoff.metrics.gates.results import GateJudge
 from signoff.metrics.gates.samples import Samples
 from signoff.report.study.basis import EvidenceLevel, RowUse
@@ -62,18 +63,18 @@ def level(listed: Iterable[Assumption], use: RowUse) -> EvidenceLevel:
 
 
 def assumptions(
-    config: Config, evidence: Evidence, use: RowUse, *, certified: bool
+    config: Config, evidence: Evidence, use: RowUse, doubts: Doubts, *, certified: bool
 ) -> tuple[Assumption, ...]:
     """List what a sign-off assumes. `certified` says that the search proved the policy to meet its gates."""
     return (
-        _separate(config, use, certified),
+        _separate(config, use, certified and not evidence.whole.sample.gaps, evidence.whole.counts.dropped),
         _unseen(use),
-        _independent(config, evidence),
+        _independent(config, evidence, None if evidence.drawn else doubts.related),
         _settings(use),
         *_complete(config, evidence, use.searched),
         *_errors_can_show(config, evidence),
         *_survives_float32(config, evidence, use),
-        *_as_stated(config, evidence),
+        *_as_stated(config, evidence, use, doubts.truth),
     )
 
 
@@ -87,21 +88,31 @@ def violated_in_service(config: Config, evidence: Evidence) -> list[Assumption]:
     return [each for each in listed if each.status is Status.VIOLATED]
 
 
-def _as_stated(config: Config, evidence: Evidence) -> Iterator[Assumption]:
-    """What no row can show to be false."""
+def _as_stated(
+    config: Config, evidence: Evidence, use: RowUse, other_truth: str | None
+) -> Iterator[Assumption]:
+    """Yield what rests on the user's word."""
     data, scale = config.data, evidence.whole.counts.scale
     drawn = "weighted" if data.weight else "by-class" if data.service_prevalence else "sampling"
+    if data.drawn_by == "label" and drawn == "sampling" and not evidence.drawn:
+        within_a_class = tuple(name for name in MEASURE_NAMES if not follows_prevalence(name))
+        yield Assumption("mix", Status.VIOLATED, "by-label", spares=within_a_class, blinds=True)
     yield Assumption("representative", Status.ASSUMED, "pool" if evidence.drawn else drawn)
+    if use.overlap.recurring:
+        yield Assumption("recurring", Status.ASSUMED, "clusters-recur", {"share": use.overlap.recurring})
     if scale and not evidence.drawn and (scale.only_seen or data.max_weight or data.max_amount):
         yield Assumption("capped", Status.ASSUMED, "caps")
     if config.kind == "band":
         yield Assumption("reviewers", Status.ASSUMED, "reviewers")
+    if other_truth:
+        yield Assumption("labels", Status.VIOLATED, "two-truths", {"column": other_truth})
+        return
     yield Assumption(
         "labels", Status.ASSUMED, "labelling" if data.label_delay is None or evidence.drawn else "settled"
     )
 
 
-def _separate(config: Config, use: RowUse, certified: bool) -> Assumption:
+def _separate(config: Config, use: RowUse, certified: bool, dropped: int) -> Assumption:
     searched_for = [gate for gate in config.gates if not gate.is_free_of_policy]
     proved = bool(config.gates) and all(gate.certifiable(config.prices) for gate in searched_for)
     if searched_for:
@@ -110,12 +121,17 @@ def _separate(config: Config, use: RowUse, certified: bool) -> Assumption:
         return Assumption("separate", Status.VIOLATED, "overlap")
     if use.searched and proved and not use.draft:
         return Assumption("separate", Status.CHECKED, "certified")
+    is_coverable = config.has_certificates and not (config.data.missing == "drop" and dropped)
+    if use.searched and not (use.draft or is_coverable):
+        return Assumption("separate", Status.VIOLATED, "undivided")
     if use.searched or use.draft:
         return Assumption("separate", Status.VIOLATED, "same-rows")
     if use.origin != "validation":
         return Assumption("separate", Status.ASSUMED, use.origin)
     if config.data.test_from:
         return Assumption("separate", Status.CHECKED, "by-time")
+    if use.overlap.recurring:
+        return Assumption("separate", Status.CHECKED, "later")
     if config.data.id or config.data.cluster:
         return Assumption("separate", Status.CHECKED, "keys-apart")
     if use.overlap.copied_scores is False:
@@ -141,11 +157,13 @@ def _unseen(use: RowUse) -> Assumption:
     return Assumption("unseen", Status.CHECKED, f"no-shared-{history.compared_by}")
 
 
-def _independent(config: Config, evidence: Evidence) -> Assumption:
+def _independent(config: Config, evidence: Evidence, related: str | None = None) -> Assumption:
     if evidence.flaws.twin_files:
         return Assumption("independent", Status.VIOLATED, "twin-files")
     if evidence.flaws.repeated:
         return Assumption("independent", Status.VIOLATED, "repeated")
+    if related:
+        return Assumption("independent", Status.VIOLATED, "related", {"column": related})
     return Assumption("independent", Status.ASSUMED, "clustered" if config.data.cluster else "independent")
 
 
@@ -173,6 +191,9 @@ def _complete(config: Config, evidence: Evidence, searched: bool) -> Iterator[As
     if not evidence.whole.counts.dropped:
         if not config.data.ignore:
             yield Assumption("complete", Status.CHECKED, "all-counted")
+        return
+    if config.data.missing == "drop":
+        yield Assumption("complete", Status.CHECKED, "gaps-at-worst")
         return
     # A certificate is found on the labelled rows alone.
     all_counted = not searched and sample.count(UNLABELLED.values()) == evidence.whole.counts.dropped
@@ -227,10 +248,15 @@ def _errors_can_show(config: Config, evidence: Evidence) -> Iterator[Assumption]
         has_cleared = part.count([UNLABELLED[Action.CLEAR]])
         return {name for name in MEASURE_NAMES if has_cleared and _counts_unlabelled(config, name)}
 
-    if not sample.count(CLEARED) and (has_labels or not sample.count([UNLABELLED[Action.CLEAR]])):
+    # Rows that were picked by their label alone are no queue of flagged cases, even if all are flagged.
+    may_be_a_queue = config.data.drawn_by != "label"
+    is_none_cleared = not sample.count(CLEARED) and (
+        has_labels or not sample.count([UNLABELLED[Action.CLEAR]])
+    )
+    if may_be_a_queue and is_none_cleared:
         spared = tuple(name for name in MEASURE_NAMES if name == "precision" or name in label_free(sample))
         yield Assumption("informative", Status.VIOLATED, "nothing-cleared", spares=spared, blinds=True)
-    for column, parts in evidence.groups.items() if sample.count(CLEARED) else ():
+    for column, parts in evidence.groups.items() if may_be_a_queue and sample.count(CLEARED) else ():
         # A group may hold only positives, and have them all flagged.
         queues = (
             value

@@ -34,6 +34,7 @@ class Overlap:
     matching_scores: int = 0  # that occur once in each, if that is too many for chance
     copied_scores: bool | None = None  # None if the scores are too coarse to tell
     row_numbers: bool = False  # most ids are shared, and yet the scores are not
+    recurring: float | None = None  # the share of clusters seen before, in test rows that are wholly later
 
     @property
     def found(self) -> bool:
@@ -98,6 +99,7 @@ class RowUse:
     overlap: Overlap
     history: History
     test_unused: bool = False  # there were test rows, but no policy to judge on them
+    halved: bool = False  # signoff held out half of the rows, as no certificate covers the gates
 
     @property
     def judged_rows(self) -> RowsDigest:

@@ -22,6 +22,8 @@ Code: TypeAlias = Literal[
     "pool-rows-dropped",
     "labels-uneven",
     "rows-repeated",
+    "rows-related",
+    "label-in-doubt",
     "nothing-cleared",
     "edge-on-score",
     "one-class",
@@ -54,6 +56,8 @@ _BY_REASON: dict[str, Code] = {
     "uneven": "labels-uneven",
     "uneven-group": "labels-uneven",
     "group-not-cleared": "nothing-cleared",
+    "related": "rows-related",
+    "two-truths": "label-in-doubt",
     "float32": "edge-on-score",
     "nothing-cleared": "nothing-cleared",
 }
@@ -213,5 +217,9 @@ def _of_the_periods(f: Watch, undated: int) -> Iterator[Caution]:
             places.setdefault(("assumption-violated", reason), []).append(at)
     for (code, reason), periods in places.items():
         yield Caution(code, {"reason": reason, "periods": periods})
+    if at_worst := [
+        at for at, period in enumerate(f.periods) if period.samples and period.samples.whole.gaps
+    ]:
+        yield Caution("assumption-violated", {"reason": "gaps-at-worst", "periods": at_worst})
     if dropped := undated + sum(period.dropped for period in f.periods):
         yield Caution("rows-dropped", {"dropped": dropped})

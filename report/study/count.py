@@ -8,11 +8,11 @@ import numpy as np
 
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Split
-from signoff.metrics.bounds.counting import joint_of, sample_of
+from signoff.metrics.bounds.counting import gaps_of, joint_of, sample_of
 from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.bounds.sample import NOTHING, Rival, Sample
-from signoff.metrics.core.cases import ANSWERS, TRUTHS, Cases, Direction, Ints
+from signoff.metrics.core.cases import ANSWERS, TRUTHS, Cases, Direction, Ints, LeftOut
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable, RowsDigest
 from signoff.metrics.core.policy import Policy
@@ -92,6 +92,7 @@ class _Part:
     cases: Cases
     unlabelled: Cases | None = None
     in_pool: Ints | None = None  # its rows and labels in each stratum, if it was drawn from a pool
+    left_out: LeftOut | None = None  # if rows that lack a value count as the worst case
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,7 +153,11 @@ class Counter:
 
     @property
     def _whole(self) -> _Part:
-        return _Part(self.rows.split.cases, self.rows.unlabelled, self.pool.whole if self.pool else None)
+        split = self.rows.split
+        if self.pool:
+            return _Part(split.cases, self.rows.unlabelled, self.pool.whole)
+        left_out = split.left_out if self.config.data.missing == "drop" else None
+        return _Part(split.cases, self.rows.unlabelled, left_out=left_out)
 
     @cached_property
     def _ranker(self) -> Ranker:
@@ -165,7 +170,9 @@ class Counter:
         )
 
     def _untested(self, column: str, tested: Mapping[str, Assessment]) -> tuple[str, ...]:
-        return tuple(sorted(self.known[column] - set(tested)))
+        left_out = self._whole.left_out if column != TRUTHS else None
+        at_worst = left_out.cases.groups[column].present if left_out else set()
+        return tuple(sorted((self.known[column] | at_worst) - set(tested)))
 
     def _is_compared(self, column: str | None) -> bool:
         """Say whether a gate holds each value of a column against the baseline. None is all the rows."""
@@ -174,8 +181,16 @@ class Counter:
     def _divided(self, column: str) -> dict[str, _Part]:
         """Return the rows of each value of a group column, or of each true or answered class."""
         cases, unlabelled, compared = self.rows.split.cases, self.rows.unlabelled, self._is_compared(column)
+        left_out = self._whole.left_out
+
+        def gaps(value: str) -> LeftOut | None:
+            return left_out and left_out.where(column, value)
+
         if column in (TRUTHS, ANSWERS):
-            return {value: _Part(part) for value, part in parts_of(cases, column, with_baseline=compared)}
+            parts = parts_of(cases, column, with_baseline=compared)
+            # A row whose label is not due is in no class yet.
+            left_out = left_out and left_out.due
+            return {value: _Part(part, left_out=gaps(value)) for value, part in parts}
         labelled = dict(divide(cases, cases.groups[column], with_baseline=compared))
         extra = (
             dict(divide(unlabelled, unlabelled.groups[column], with_baseline=compared)) if unlabelled else {}
@@ -184,7 +199,7 @@ class Counter:
         nothing = cases.take(np.zeros(0, np.int64))
         in_pool = self.pool.groups[column] if self.pool else {}
         return {
-            value: _Part(labelled.get(value, nothing), extra.get(value), in_pool.get(value))
+            value: _Part(labelled.get(value, nothing), extra.get(value), in_pool.get(value), gaps(value))
             for value in values
         }
 
@@ -210,6 +225,8 @@ class Counter:
     def _sample(self, part: _Part, table: CountTable | None = None) -> Sample:
         assert self.policy
         sample = sample_of(part.cases, self.policy, table, part.unlabelled)
+        if part.left_out:
+            return replace(sample, gaps=gaps_of(part.cases, part.left_out, self.policy))
         if self.pool is None or part.in_pool is None:
             return sample
         return replace(sample, strata=self.pool.strata(part.in_pool, self.policy))
@@ -223,6 +240,10 @@ class Counter:
         unlabelled = part.unlabelled if part.unlabelled and not _has_gaps(part.unlabelled) else None
         joint = joint_of(part.cases, self.policy, policy, unlabelled)
         theirs = sample_of(part.cases.as_baseline(), policy, table, unlabelled and unlabelled.as_baseline())
+        if part.left_out:
+            left_out = part.left_out if unlabelled else part.left_out.due
+            joint = replace(joint, gaps=gaps_of(part.cases, left_out, self.policy, policy))
+            theirs = replace(theirs, gaps=gaps_of(part.cases.as_baseline(), left_out.as_baseline(), policy))
         if self.pool is None or part.in_pool is None:
             return Rival(theirs, joint)
         strata = []

@@ -135,6 +135,8 @@ class Findings(Target, Judgement):
     score_range: tuple[Threshold, Threshold]
     choice: Choice
     groups: dict[str, dict[str, Assessment]]
+    ignored: int = 0  # judged rows left out for a label in `ignore`
+    errors_to_lose: int | None = None  # of the rows that are missing by chance, to undo a pass
     untested_groups: dict[str, tuple[str, ...]]  # values seen only in validation or in dropped rows
     gaps: dict[str, Gap]  # the largest of each column, among groups that are not small
     classes: dict[str, Assessment]

@@ -20,11 +20,14 @@ from signoff.report.study.basis import Overlap, RowFlaws, UnevenGroup
 from signoff.report.study.count import Ranked
 
 
-def overlap(config: Config, dataset: Dataset, choosing: Ranked, judged: Ranked) -> Overlap:
+def overlap(dataset: Dataset, choosing: Ranked, judged: Ranked) -> Overlap:
     """Return what the validation rows and the test rows have in common."""
     # Split by time, a cluster comes again as it will in service.
-    shared_clusters = 0 if config.data.test_from else dataset.shared_clusters
-    found = Overlap(dataset.shared_ids, shared_clusters, judged.digest.counts == choosing.digest.counts)
+    found = Overlap(
+        dataset.shared_ids, dataset.shared_clusters, judged.digest.counts == choosing.digest.counts
+    )
+    if dataset.is_test_later and found.clusters:
+        found = replace(found, clusters=0, recurring=found.clusters / dataset.test_clusters)
     if not found.found:
         matches = suspicious_matches(choosing.table, judged.table)
         copied = bool(matches) or shared_scores(choosing.marks, judged.marks)
@@ -64,7 +67,8 @@ def flaws(config: Config, judged: Ranked, policy: Policy | None) -> RowFlaws:
         table, is_labelled = (judged.table, True) if len(judged.table) else (judged.scores, False)
         has_ids = bool(config.data.id) or not is_labelled  # without labels, only the sizes of ties can tell
         repeated = 0 if config.data.count else repeated_rows(table, has_ids=has_ids)
-    gaps = split.left_out.due if split.left_out and len(judged.table) else None
+    is_by_chance = config.data.missing == "random"  # the worst case needs no screen
+    gaps = split.left_out.due if is_by_chance and split.left_out and len(judged.table) else None
     return RowFlaws(
         repeated=repeated,
         twin_files=twins[0] if twins else (),

@@ -22,6 +22,7 @@ from signoff.metrics.describe.prevalence import at_prevalences, cheapest_at
 from signoff.metrics.describe.sensitivity import contenders, price_ranges, price_scenarios, trivial_costs
 from signoff.metrics.gates.differences import largest_gap
 from signoff.metrics.gates.results import with_remedy, worst
+from signoff.metrics.gates.tipping import errors_to_lose
 from signoff.metrics.screens.drift import shifts
 from signoff.report.record.thresholds import Tables
 from signoff.report.study import screens
@@ -48,6 +49,7 @@ class Run:
     prospect: Prospect | None  # None if one set of rows does both jobs
     frozen: tuple[Policy, Freeze] | None  # from an earlier report
     other_files: tuple[SourceFile, ...]
+    halved: bool = False  # signoff itself set `test_share`
     pool: PoolCounts | None = None  # if the test rows were drawn from one
     policies: tuple[Policy | None, Policy | None] | None = (
         None  # to recount another release's, and its baseline's
@@ -114,9 +116,10 @@ def count(
         draft=run.draft,
         choosing_rows=choosing.digest,
         test_rows=None if judged is choosing else judged.digest,
-        overlap=screens.overlap(config, dataset, choosing, judged) if is_screened else Overlap(),
+        overlap=screens.overlap(dataset, choosing, judged) if is_screened else Overlap(),
         history=History(),
         test_unused=dataset.test is not None and judged is choosing,
+        halved=run.halved,
     )
     return Counted(run=run, chosen=chosen, choosing=choosing, judged=judged, evidence=evidence, use=use)
 
@@ -160,7 +163,7 @@ def judge(counted: Counted, history: History) -> Findings:
     config, policy, samples, cases = run.config, evidence.policy, evidence.samples, counted.judged.split.cases
     use, prices = replace(counted.use, history=history), config.prices
     is_certified = chosen.selection is not None and chosen.selection.tier == "certified"
-    listed = assumptions(config, evidence, use, certified=is_certified)
+    listed = assumptions(config, evidence, use, run.dataset.doubts, certified=is_certified)
     may_top_up = history.look < config.bounds.looks and not history.reuse
     awaits_labels = bool(evidence.drawn and evidence.drawn.unanswered)
     judge = Judge(
@@ -177,6 +180,8 @@ def judge(counted: Counted, history: History) -> Findings:
     estimator = of_labelled = judge.estimator
     if judge.blind:  # unlabelled rows can save a measure of the whole, but are in no class
         of_labelled = replace(estimator, supported=frozenset(filter(needs_labels, estimator.supported)))
+    dropped = evidence.whole.counts.dropped
+    rests_on_chance = verdict == "pass" and dropped and config.data.missing == "random"
     whole, freeze = evidence.whole.measured(estimator), run.frozen[1] if run.frozen else None
     what_if = config.sensitivity.prevalence if policy and table.positives and table.negatives else ()
     cheapest = [cheapest_at(contenders(table, prices), prices, share) for share in what_if]
@@ -207,6 +212,8 @@ def judge(counted: Counted, history: History) -> Findings:
         else None,
         labels=Labels(dataset.positive, dataset.negatives),
         timing=dataset.timing,
+        ignored=counted.judged.split.ignored,
+        errors_to_lose=errors_to_lose(gates, samples, estimator, dropped) if rests_on_chance else None,
         drawn=evidence.drawn,
         score_range=(lowest, highest),
         choice=_choice(counted, estimator.unsupported()),

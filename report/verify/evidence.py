@@ -8,7 +8,7 @@ import numpy as np
 
 from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.outcome import Counts, Outcome
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import Gaps, Sample
 from signoff.metrics.choice.search import unconstrained
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.costs import Prices
@@ -102,6 +102,7 @@ def within_sign_off(f: Findings, samples: Samples, prices: Prices) -> Iterator[s
         assert own and f.comparison.baseline.outcome
         outcomes = (each.to(Outcome).sample for each in (own, f.comparison.baseline.outcome))
         yield from _against_margins(joint, *outcomes, where="comparison.joint")
+    yield from _uncounted_gaps(f, samples)
     if f.drawn and f.outcome:
         yield from _off_design(f.drawn, samples.whole)
 
@@ -121,9 +122,33 @@ def unbalanced(samples: Samples) -> Iterator[str]:
                 rival.joint, sample, rival.sample, where=f"{where}, with the baseline,"
             )
         for each in (sample, rival.sample, rival.joint) if rival else (sample,):
+            if each.gaps and not (each.gaps.sample.adds_up and _has_same_labelled(each, each.gaps)):
+                yield f"{where}: its gaps do not add up with its cells"
             if not each.adds_up:
                 units = "strata" if each.strata else "pools" if each.sizes else "clusters"
                 yield f"{where}: its {units} do not add up to its cells"
+
+
+def _has_same_labelled(sample: Sample, gaps: Gaps) -> bool:
+    labelled = min(len(sample.cells), min(gaps.by_cell))
+    labelled -= labelled % (len(Cell) if labelled < 18 else 18)  # the cells for rows with no label follow
+    return sample.cells[:labelled] == gaps.sample.cells[:labelled]
+
+
+def _uncounted_gaps(f: Findings, samples: Samples) -> Iterator[str]:
+    """Name the dropped rows that are said to count as the worst case, and do not."""
+    if not (f.outcome and any(each.reason == "gaps-at-worst" for each in f.assumptions)):
+        return
+    whole = samples.whole
+    every = {"outcome": [whole]} | ({"comparison": [whole.rival.joint]} if whole.rival else {})
+    every |= {
+        f"groups.{column}": list(parts.values())
+        for column, parts in samples.groups.items()
+        if not f.untested_groups[column]
+    }
+    for where, parts in every.items():
+        if sum(part.gaps.rows for part in parts if part.gaps) < f.counts.dropped:
+            yield f"{where} does not count every dropped row as the worst case"
 
 
 def _against_margins(joint: Sample, own: Sample, theirs: Sample, *, where: str) -> Iterator[str]:

@@ -32,6 +32,8 @@ def of_sign_off(f: Findings, checker: BoundChecker, table: CountTable | None) ->
         fails_as_observed = not (may_go_on or is_blind or limit.column)
         if fails_as_observed and gate.result != "fail" and _is_missed(limit, gate.estimate.value):
             yield f"{where}.result is {gate.result!r}, although its value misses the limit"
+        if gate.certificate and checker.samples.whole.gaps:
+            yield f"{where} has a certificate, which does not allow for the dropped rows"
         if gate.certificate and f.policy:
             yield from _uncertified(where, gate.certificate, limit, f.policy.to(Policy), table, settings)
     due = worst(gate.result for gate in f.gates) if f.policy else "fail"

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from signoff.report.record.schema.base import Shape, Status, Verdict
-from signoff.report.record.schema.evidence import Counts, Outcome, Policy, Rival, Sizes, Stratum
+from signoff.report.record.schema.evidence import Counts, Gaps, Outcome, Policy, Rival, Sizes, Stratum
 
 
 class Estimate(Shape):
@@ -131,3 +131,4 @@ class Comparison(Shape):
     joint_clusters: tuple[tuple[int, ...], ...] | None = None
     joint_sizes: Sizes | None = None
     joint_strata: tuple[Stratum, ...] = ()
+    joint_gaps: Gaps | None = None

@@ -43,6 +43,7 @@ class Overlap(Shape):
     matching_scores: int = 0
     copied_scores: bool | None = None
     row_numbers: bool = False
+    recurring: float | None = None
 
 
 class EarlierRun(Shape):
@@ -81,6 +82,7 @@ class Basis(Shape):
     overlap: Overlap
     history: History
     test_unused: bool = False
+    halved: bool = False
 
 
 class Labels(Shape):

@@ -92,6 +92,21 @@ class Cells(Shape):
     clusters: tuple[tuple[int, ...], ...] | None = None
     sizes: Sizes | None = None
     strata: tuple[Stratum, ...] = ()
+    gaps: "Gaps | None" = None
+
+
+class GapKind(Shape):
+    """Rows that lack a value, and the cells that each could be in. -1 stands for none of them."""
+
+    cells: tuple[int, ...]
+    lacks_amount: bool = False
+
+
+class Gaps(Shape):
+    """The cells once more, followed by one for each kind of gap. Bounds fill those in as the worst case."""
+
+    sample: Cells
+    kinds: tuple[GapKind, ...]
 
 
 class Outcome(Cells):

@@ -52,6 +52,8 @@ class Findings(Measured, Target):
     single_precision: commentary.SinglePrecision | None = None
     labels: commentary.Labels
     timing: commentary.Timing | None = None
+    ignored: int = 0
+    errors_to_lose: int | None = None
     optimum: commentary.Optimum
     choice: commentary.Choice
     trivial_costs: dict[str, float]
