@@ -25,7 +25,7 @@ _CODINGS = ({"0", "1"}, {"-1", "1"}, {"false", "true"})
 _NO_CLASS = r"-[0-9]+|9{2,}|255|[?.-]+|unk(nown)?|unlabell?ed|pending|missing|skip(ped)?|ignored?|tbd"
 _LEAVE_OUT = (
     "If such rows are not cases, as with padding, list the value in `ignore` in [data]. If their class is "
-    'unknown, list it in `missing_values` and set missing = "drop".'
+    'unknown, list it in `missing_values` and set missing = "drop", which counts it as the worst case.'
 )
 
 

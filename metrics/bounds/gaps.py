@@ -1,4 +1,4 @@
-"""Counts the rows that lack a value by the cells that each could be in, so that a bound can take the worst."""
+"""Counts rows that lack a value by the cells that each could be in, so that a bound can take the worst."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -90,9 +90,10 @@ def _kinds(left_out: LeftOut, policy: Policy, baseline: Policy | None, width: in
     elif left_out.weighs_by_class:
         entries, kinds, weights = _in_each_class(kinds, parts, scale.heaviest[0])
         rows, amounts = rows.take(entries), None if amounts is None else amounts[entries]
-    if amounts is not None:
-        amounts = _whole(amounts * (1 if weights is None else weights) / float(scale.amount_unit))
-    return replace(rows, weights=weights, amounts=amounts), kinds
+    if amounts is None:
+        return replace(rows, weights=weights), kinds
+    units = _whole(amounts * (1 if weights is None else weights) / float(scale.amount_unit))
+    return replace(rows, weights=weights, amounts=units), kinds
 
 
 def _actions(policy: Policy, scores: Floats, is_placed: Mask) -> dict[Action, Mask]:

@@ -80,7 +80,7 @@ def _fillings(gaps: Gaps, measure: Measure, sign: int) -> Iterator[Measure]:
             per_amount[at] = furthest([*rates, Fraction()] if gap.lacks_amount else rates)
             if len(inside) < len(gap.cells) or (gap.lacks_amount and measure.by_amount):
                 optional.add(at)
-    largest = Fraction(gaps.sample.sizes and gaps.sample.sizes.scale.largest_amount or 0)
+    largest = Fraction((gaps.sample.sizes and gaps.sample.sizes.scale.largest_amount) or 0)
     reach = {at: sign * (each + per_amount.get(at, 0) * largest) for at, each in worth.items()}
     filled, levels = replace(measure, worth=worth, per_amount=per_amount), sorted(set(reach.values()))
     for outside in {frozenset(at for at in optional if reach[at] < level) for level in levels[1:] or levels}:

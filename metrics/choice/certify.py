@@ -1,18 +1,21 @@
 """Which thresholds meet a limit with confidence, although the same rows will choose among them."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from signoff.metrics.bounds.binomial import at_most, most_events
+from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.choice.region import rate_counts
-from signoff.metrics.core.cases import Floats, Ints, Mask
+from signoff.metrics.core.cases import Floats, Ints, LeftOut, Mask
+from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import Kind
-from signoff.metrics.core.measures import RATES, Limit
+from signoff.metrics.core.measures import RATES, Limit, has_fixed_denominator
 from signoff.metrics.core.policy import Policy
 
 Runs: TypeAlias = tuple[tuple[int, int], ...]  # first and last candidate of each unbroken stretch
@@ -97,9 +100,17 @@ def sgr(errors: Ints, accepted: Ints, rate: float, delta: float) -> Mask:
     return passed
 
 
-def certified(table: CountTable, kind: Kind, limit: Limit, delta: float, search: Search) -> Mask:
-    """With probability 1 - delta, no candidate marked here breaks the limit in the population."""
+def certified(
+    table: CountTable, kind: Kind, limit: Limit, delta: float, search: Search, left_out: LeftOut | None = None
+) -> Mask:
+    """With probability 1 - delta, no candidate marked here breaks the limit in the population.
+
+    With rows that are `left_out`, a candidate is marked only if it would be however they were filled in.
+    """
     k, n = rate_counts(table, kind, limit.measure)
+    if left_out:
+        rows = table.rows + int(left_out.cases.each.sum())
+        return _at_worst(k, n, _gaps_at_each_cut(table, kind, left_out), limit, rows, delta)
     errors, rate = (k, limit.value) if limit.side == "max" else (n - k, 1 - limit.value)
     if rate in (0, 1):
         return (n > 0) & (rate == 1)
@@ -116,6 +127,58 @@ def certifies(table: CountTable, policy: Policy, limit: Limit, delta: float, sea
     flag_cut, clear_cut = policy.cuts(table)
     on_clear_cut = policy.kind == "band" and RATES[limit.measure].moves_with == "clear"
     return bool(certified(table, policy.kind, limit, delta, search)[clear_cut if on_clear_cut else flag_cut])
+
+
+def certifies_at_worst(sample: Sample, limit: Limit, delta: float) -> bool:
+    """Say whether the policy that gave these cells is certified however their gaps are filled in."""
+    assert sample.gaps
+    rate, wider = RATES[limit.measure], sample.gaps.sample
+    k, n = (np.array([sample.count(cells)]) for cells in (rate.events, rate.among))
+    gaps = [(gap.cells, wider.cells[at]) for at, gap in sample.gaps.by_cell.items()]
+    return bool(_at_worst(k, n, gaps, limit, sample.count(Cell) + sample.gaps.rows, delta)[0])
+
+
+def _at_worst(
+    k: Ints, n: Ints, gaps: Iterable[tuple[tuple[int, ...], Any]], limit: Limit, rows: int, delta: float
+) -> Mask:
+    """Mark the counts that the staircase certifies. Each gap has its possible cells, and its rows."""
+    rate, is_fixed = RATES[limit.measure], has_fixed_denominator(limit.measure)
+    errors, most = (k, limit.value) if limit.side == "max" else (n - k, 1 - limit.value)
+    wrong = {cell for cell in rate.among if (cell in rate.events) == (limit.side == "max")}
+    for cells, count in gaps:
+        may_be_wrong = not wrong.isdisjoint(cells)
+        errors = errors + count * may_be_wrong
+        # One more row can raise a staircase by several errors, so there only a sure one counts.
+        n = n + count * (set(cells) <= set(rate.among) or (is_fixed and may_be_wrong))
+    if most in (0, 1):
+        return np.asarray((n > 0) & (most == 1))
+    if not is_fixed:
+        return np.asarray(errors <= staircase(rows, most, delta).allowed_errors(n))
+    sizes, places = np.unique(n, return_inverse=True)
+    return np.asarray(errors <= most_events(sizes, most, delta)[places])
+
+
+def _gaps_at_each_cut(
+    table: CountTable, kind: Kind, left_out: LeftOut
+) -> Iterator[tuple[tuple[int, ...], Ints]]:
+    """Yield each kind of gap with its rows at each cut. One between two scores may fall on either side."""
+    rows, sign = left_out.cases, -1 if table.direction == "higher" else 1
+    other, ends = Action.ABSTAIN if kind == "selective" else Action.CLEAR, sign * table.scores
+    is_known = left_out.labelled
+    for truths, members in (
+        ((0,), is_known & rows.positive),
+        ((1,), is_known & ~rows.positive),
+        ((0, 1), ~is_known),
+    ):
+        if not members.any():
+            continue
+        order = np.argsort(sign * rows.scores[members])  # those with no score come last
+        scores, running = sign * rows.scores[members][order], np.append(0, rows.each[members][order].cumsum())
+        scored = running[np.count_nonzero(~np.isnan(scores))]
+        within = np.append(0, running[np.searchsorted(scores, ends, "right")])
+        beyond = np.append(scored - running[np.searchsorted(scores, ends)], 0)
+        near, far = (tuple(action.cells[truth] for truth in truths) for action in (Action.FLAG, other))
+        yield from ((near, within), (far, beyond), (near + far, running[-1] - within - beyond))
 
 
 def runs(marked: Mask) -> Runs:

@@ -7,6 +7,7 @@ from signoff.metrics.choice.certify import Runs, Search, certified, runs
 from signoff.metrics.choice.conflicts import Conflict, conflicts
 from signoff.metrics.choice.region import Region
 from signoff.metrics.choice.search import Optimum, cheapest, unconstrained
+from signoff.metrics.core.cases import LeftOut
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Limit
@@ -44,6 +45,7 @@ class Chooser:
     delta: float
     search: Search = "staircase"
     plain_rows: bool = True
+    left_out: LeftOut | None = None  # rows that a certificate must count as the worst case
 
     def choose(self, table: CountTable) -> tuple[Optimum, Selection]:
         """The unconstrained optimum, and the selection."""
@@ -57,7 +59,7 @@ class Chooser:
         if steering and self.plain_rows and all(gate.certifiable(self.prices) for gate in steering):
             safe = allowed
             for gate in steering:
-                marked = certified(table, kind, gate, self.delta / len(steering), self.search)
+                marked = certified(table, kind, gate, self.delta / len(steering), self.search, self.left_out)
                 safe = safe.within(gate.measure, marked)
             if chosen := cheapest(safe):
                 flags, clears = runs(safe.flag_ok), runs(safe.clear_ok) if kind == "band" else ()

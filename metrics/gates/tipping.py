@@ -8,6 +8,7 @@ from functools import partial
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.gaps import with_unknown_rows
 from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.choice.certify import certifies_at_worst
 from signoff.metrics.gates.results import GateResult
 from signoff.metrics.gates.samples import Samples
 
@@ -23,6 +24,9 @@ def errors_to_lose(passed: Sequence[GateResult], samples: Samples, estimator: Es
             parts = samples.by(limit.column)
             parts = parts | {group: _with_errors(parts[group], errors)}
             worse = replace(samples, groups={limit.column: parts}, classes=parts, answers=parts)
+        if gate.certificate:
+            ways = sum(each.certificate is not None for each in passed)
+            return not certifies_at_worst(worse.whole, limit, estimator.delta / ways)
         return not limit.met_by(worse.measured(limit, gate.group, estimator).estimate.bound(limit.side))
 
     fewest = dropped + 1

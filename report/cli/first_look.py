@@ -38,7 +38,7 @@ def configured(data: Path, options: dict[str, Any]) -> Config:
         "test": str,
         "test_share": parsing.share,
         "prevalence": parsing.share,
-        "weight": lambda name: name.lower() not in parsing.NONE and name,
+        **dict.fromkeys(("weight", "cluster"), lambda name: name.lower() not in parsing.NONE and name),
         "probabilities": lambda given: parsing.class_columns(
             given, lambda: [column.name for column in preview_of(data, options).columns]
         ),

@@ -69,41 +69,20 @@ def runs(
     settings = configured.settings
     is_whole = not (settings.sample or _has_pool(data) or has_test_rows(settings, data))
     can_halve = may_halve and is_whole and not (settings.data.count and not settings.data.cluster)
-    if not can_halve or settings.has_certificates:
-        found = _runs(configured, data, draft, sample, progress)
-        if not (can_halve and settings.data.missing == "drop"):
-            yield from found
-            return
-        whole = list(found)
-        if not any(map(_searches_among_gaps, whole)):
-            yield from whole
-            return
-        del whole
-    halved = replace(configured, settings=settings.with_data(test_share=0.5))
-    yield from (replace(run, halved=True) for run in _runs(halved, data, draft, sample, progress))
-
-
-def _searches_among_gaps(run: Run) -> bool:
-    """Say whether a certificate would have to allow for dropped rows, which none does."""
-    is_searched = not run.config.policy and not all(gate.is_free_of_policy for gate in run.config.gates)
-    return is_searched and run.dataset.first.dropped > 0
-
-
-def _has_pool(given: Any) -> bool:
-    return isinstance(given, Mapping) and "pool" in given and set(given) <= set(ROLES)
-
-
-def _runs(
-    configured: Configured, data: Any, draft: bool, sample: SampleFile | None, progress: Callable[[str], None]
-) -> Iterator[Run]:
+    if halved := can_halve and not settings.has_certificates:
+        configured = replace(configured, settings=settings.with_data(test_share=0.5))
     if not configured.settings.target:
-        yield _run(configured, data, draft, sample, None, progress)
+        yield replace(_run(configured, data, draft, sample, None, progress), halved=halved)
         return
     targets = configured.by_target()
     with closing(Shared(each.settings for each in targets)) as shared:
         for own in targets:
             progress(f"Target: {own.target}")
-            yield _run(own, data, draft, sample, shared, lambda step: None)
+            yield replace(_run(own, data, draft, sample, shared, lambda step: None), halved=halved)
+
+
+def _has_pool(given: Any) -> bool:
+    return isinstance(given, Mapping) and "pool" in given and set(given) <= set(ROLES)
 
 
 def _run(

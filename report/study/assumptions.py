@@ -67,7 +67,7 @@ def assumptions(
 ) -> tuple[Assumption, ...]:
     """List what a sign-off assumes. `certified` says that the search proved the policy to meet its gates."""
     return (
-        _separate(config, use, certified and not evidence.whole.sample.gaps, evidence.whole.counts.dropped),
+        _separate(config, use, certified),
         _unseen(use),
         _independent(config, evidence, None if evidence.drawn else doubts.related),
         _settings(use),
@@ -112,7 +112,7 @@ def _as_stated(
     )
 
 
-def _separate(config: Config, use: RowUse, certified: bool, dropped: int) -> Assumption:
+def _separate(config: Config, use: RowUse, certified: bool) -> Assumption:
     searched_for = [gate for gate in config.gates if not gate.is_free_of_policy]
     proved = bool(config.gates) and all(gate.certifiable(config.prices) for gate in searched_for)
     if searched_for:
@@ -121,8 +121,7 @@ def _separate(config: Config, use: RowUse, certified: bool, dropped: int) -> Ass
         return Assumption("separate", Status.VIOLATED, "overlap")
     if use.searched and proved and not use.draft:
         return Assumption("separate", Status.CHECKED, "certified")
-    is_coverable = config.has_certificates and not (config.data.missing == "drop" and dropped)
-    if use.searched and not (use.draft or is_coverable):
+    if use.searched and not (use.draft or config.has_certificates):
         return Assumption("separate", Status.VIOLATED, "undivided")
     if use.searched or use.draft:
         return Assumption("separate", Status.VIOLATED, "same-rows")

@@ -16,7 +16,7 @@ from signoff.metrics.choice.normal_model import Clustering, Part
 from signoff.metrics.choice.region import Region
 from signoff.metrics.choice.search import Optimum, cheapest, unconstrained
 from signoff.metrics.choice.selection import Chooser, Selection
-from signoff.metrics.core.cases import Cases
+from signoff.metrics.core.cases import Cases, LeftOut
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import measure
@@ -76,9 +76,12 @@ def choose(
     prospect: Prospect | None,
     on_grid: bool,
     baseline: Policy | None = None,
+    left_out: LeftOut | None = None,
 ) -> Chosen:
     """Choose the policy, unless it is `fixed`, and forecast its test. `rows` counts those dropped too."""
-    optimum, selection = (unconstrained(table, config.prices), None) if fixed else _by_order(config, table)
+    optimum, selection = (
+        (unconstrained(table, config.prices), None) if fixed else _by_order(config, table, left_out)
+    )
     policy, outlook = selection.policy if selection else fixed, None
     if policy and prospect and config.gates:
         forecast = _forecast(config, table, cases, policy)
@@ -124,7 +127,7 @@ def baseline_policy(
     ).policy
 
 
-def _by_order(config: Config, table: CountTable) -> tuple[Optimum, Selection]:
+def _by_order(config: Config, table: CountTable, left_out: LeftOut | None) -> tuple[Optimum, Selection]:
     chooser = Chooser(
         config.prices,
         config.constraints,
@@ -132,6 +135,7 @@ def _by_order(config: Config, table: CountTable) -> tuple[Optimum, Selection]:
         config.bounds.delta,
         search=config.bounds.search,
         plain_rows=config.design.plain_rows,
+        left_out=left_out,
     )
     return chooser.choose(table)
 

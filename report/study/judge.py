@@ -45,9 +45,10 @@ class Judge:
 
     def results(self, gate: Limit, ways: int = 1) -> list[GateResult]:
         """Judge a gate in each of its groups, with the error level divided so many ways."""
+        search = "staircase" if self.samples.whole.gaps else self.config.bounds.search
         judge = GateJudge(
             estimator=self.estimator.divided(ways),
-            certificates=dict.fromkeys(self._certified, f"{self.config.bounds.search}/1"),
+            certificates=dict.fromkeys(self._certified, f"{search}/1"),
             blind=self.blind,
             more_looks=self.more_looks,
         )

@@ -10,6 +10,7 @@ from signoff.inputs.dataset import Dataset, SourceFile, Split
 from signoff.metrics.bounds.counting import sample_of
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.outcome import Counts, Outcome
+from signoff.metrics.choice.certify import certifies_at_worst
 from signoff.metrics.choice.edges import in_the_gaps
 from signoff.metrics.core.cases import TRUTHS
 from signoff.metrics.core.counts import CountTable
@@ -98,6 +99,7 @@ def count(
             prospect=run.prospect,
             on_grid=config.data.resolution is not None,
             baseline=rival,
+            left_out=dataset.first.left_out if config.data.missing == "drop" else None,
         )
         if run.policies:
             chosen, rival = replace(chosen, policy=run.policies[0]), run.policies[1]
@@ -163,6 +165,11 @@ def judge(counted: Counted, history: History) -> Findings:
     config, policy, samples, cases = run.config, evidence.policy, evidence.samples, counted.judged.split.cases
     use, prices = replace(counted.use, history=history), config.prices
     is_certified = chosen.selection is not None and chosen.selection.tier == "certified"
+    if is_certified and use.searched and samples.whole.gaps:  # the edges have moved since the search
+        sought = [gate for gate in config.gates if gate.certifiable(prices)]
+        is_certified = all(
+            certifies_at_worst(samples.whole, gate, config.bounds.delta / len(sought)) for gate in sought
+        )
     listed = assumptions(config, evidence, use, run.dataset.doubts, certified=is_certified)
     may_top_up = history.look < config.bounds.looks and not history.reuse
     awaits_labels = bool(evidence.drawn and evidence.drawn.unanswered)

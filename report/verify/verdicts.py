@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from signoff.inputs.config.schema import Config
-from signoff.metrics.choice.certify import certifies
+from signoff.metrics.choice.certify import certifies, certifies_at_worst
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Limit, needs_labels
 from signoff.metrics.core.policy import Policy
@@ -32,10 +32,8 @@ def of_sign_off(f: Findings, checker: BoundChecker, table: CountTable | None) ->
         fails_as_observed = not (may_go_on or is_blind or limit.column)
         if fails_as_observed and gate.result != "fail" and _is_missed(limit, gate.estimate.value):
             yield f"{where}.result is {gate.result!r}, although its value misses the limit"
-        if gate.certificate and checker.samples.whole.gaps:
-            yield f"{where} has a certificate, which does not allow for the dropped rows"
         if gate.certificate and f.policy:
-            yield from _uncertified(where, gate.certificate, limit, f.policy.to(Policy), table, settings)
+            yield from _uncertified(where, gate.certificate, limit, f.policy.to(Policy), table, checker)
     due = worst(gate.result for gate in f.gates) if f.policy else "fail"
     yield from differences(f.verdict, None if f.basis.draft else due, "verdict")
     if f.evidence == "exploratory" and f.verdict == "pass":
@@ -67,8 +65,9 @@ def _unfounded(where: str, gate: claims.Gate, checker: BoundChecker) -> Iterator
 
 
 def _uncertified(
-    where: str, name: str, limit: Limit, policy: Policy, table: CountTable | None, settings: Config
+    where: str, name: str, limit: Limit, policy: Policy, table: CountTable | None, checker: BoundChecker
 ) -> Iterator[str]:
+    settings, whole = checker.settings, checker.samples.whole
     if reason := objection(name, CERTIFICATES.get(name)):
         yield f"{where} {reason}"
         return
@@ -76,7 +75,11 @@ def _uncertified(
         return
     delta = settings.bounds.delta / sum(not gate.is_free_of_policy for gate in settings.gates)
     applies = settings.design.plain_rows and limit.certifiable(settings.prices)
-    if not (applies and certifies(table, policy, limit, delta, CERTIFICATES[name].search)):
+    if applies and whole.gaps:
+        is_proved = certifies_at_worst(whole, limit, delta)
+    else:
+        is_proved = applies and certifies(table, policy, limit, delta, CERTIFICATES[name].search)
+    if not is_proved:
         yield f"{where}.result is 'pass', although {name} does not certify this policy"
 
 

@@ -15,6 +15,10 @@ _OPTION_FOR = {
     "header = false": "--no-header",
     "header = true": "--header",
     'missing = "drop"': "--missing drop",
+    'missing = "random"': "--missing random",
+    'drawn_by = "label"': "--drawn-by label",
+    "cluster = false": "--cluster COLUMN, --cluster none",
+    "as label in [data]": "--label COLUMN",
 }
 
 
@@ -68,16 +72,18 @@ class Options:
         The share of positives in service, if the rows were drawn by class.
     weight
         The column of sampling weights, or "none".
+    drawn_by
+        label says that the rows were picked by their label alone, such as a set of attacks.
     id
         A column that is unique to each row.
     groups
         A column to report on value by value; once for each.
     cluster
-        A column that marks rows which are not independent, such as a patient.
+        A column that marks rows which are not independent, such as a patient; or "none".
     count
         A column that says how many identical cases each row stands for.
     missing
-        drop leaves out rows that lack a value, and counts them.
+        drop counts a row that lacks a value as the worst case; random says that it is missing by chance.
     missing_values
         Another spelling of a missing value, such as -999; once for each.
     name
@@ -113,11 +119,12 @@ class Options:
     test_share: str | None = None
     prevalence: str | None = None
     weight: str | None = None
+    drawn_by: Literal["label"] | None = None
     id: str | None = None
     cluster: str | None = None
     groups: list[str] | None = None
     count: str | None = None
-    missing: Literal["refuse", "drop"] | None = None
+    missing: Literal["refuse", "drop", "random"] | None = None
     missing_values: list[str] | None = None
     name: str | None = None
     model_version: Annotated[str | None, Parameter(alias="--version")] = None

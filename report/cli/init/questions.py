@@ -14,6 +14,7 @@ from signoff.inputs.columns.texts import NO_VALUE
 from signoff.inputs.columns.weights import names_weight
 from signoff.inputs.messages import listed, shown
 from signoff.inputs.preview import ColumnPreview, Preview
+from signoff.inputs.rows.unused import LIKE_TRUTH
 from signoff.report.cli.init import parsing
 from signoff.report.cli.init.asking import Asker
 from signoff.report.cli.init.pairs import targets_among
@@ -21,7 +22,6 @@ from signoff.report.cli.init.parsing import ANSWER_COLUMNS, NONE, Parse, one_of
 
 _WEIGHT = "Which column is a sampling weight, one over the row's chance of being drawn?"
 _PREVALENCE = "What share of cases is positive in service, such as 0.3%?"
-_LIKE_TRUTH = r"(.*[ _.])?(gold|truth|true|gt|target|actual|expected|reference|outcome|y)([ _.].*)?"
 _LIKE_ANSWERS = r"(.*[ _.])?(correct|pred|predicted|prediction|answer)([ _.].*)?"
 _ENOUGH_TO_HOLD_OUT = 200  # rows
 
@@ -57,7 +57,14 @@ class Interview(Asker):
             question = (
                 "Which column, if any, repeats on rows that belong together (several from one patient)?"
             )
-            self.ask("cluster", question, self._column, "")
+            # On a terminal an empty answer says that none does, which settles it.
+            if (
+                not self.ask(
+                    "cluster", question, lambda text: text.lower() not in NONE and self._column(text), ""
+                )
+                and self.console
+            ):
+                self.answers["cluster"] = False
         self._drawing(task)
         self.answers = {"name": default_name, "model_version": "1"} | self.answers
         self.check("name", parsing.short)
@@ -111,6 +118,11 @@ class Interview(Asker):
     def _drawing(self, task: str) -> None:
         """Asked on a terminal. Without one, only a column that sounds like a weight needs an answer."""
         spare = self._spare()
+        label = self.columns.get(self.answers.get("label", ""))
+        if self.console and task == "binary" and label and len(self._classes(label)) == 1:
+            question = "All rows are of one class. Were they picked by their label alone, not by their score?"
+            if self.ask("by_label", question, one_of(("yes", "no"))) == "yes":
+                self.answers["drawn_by"] = "label"
         suspects = [column.name for column in spare if names_weight(column.name)]
         ways = [
             "random",
@@ -235,7 +247,7 @@ class Interview(Asker):
     def _label(self) -> ColumnPreview | None:
         """Beside a column such as gold, one called label may be the model's."""
         question = "Which column holds the truth (not the model's prediction)?"
-        return self._named_column("label", question, in_doubt=self._others_like(_LIKE_TRUTH))
+        return self._named_column("label", question, in_doubt=self._others_like(LIKE_TRUTH))
 
     def _named_column(self, key: str, question: str, *, in_doubt: bool = False) -> ColumnPreview | None:
         """A column that is called by its role needs no question."""

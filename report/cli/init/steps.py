@@ -15,7 +15,7 @@ from rich.text import Text
 from signoff.errors import DataError, OutputError
 from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Config
-from signoff.inputs.messages import listed, printable
+from signoff.inputs.messages import listed, printable, shown
 from signoff.inputs.preview import MAX_VALUES, ColumnPreview, Preview
 from signoff.inputs.rows.load import read_dataset
 from signoff.phrases import counted
@@ -41,35 +41,32 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
     answers["validation" if "test" in answers else "file"] = _relative(data, out)
     if "test" in answers:
         answers["test"] = _relative(Path(answers["test"]), out)
-    text = as_toml(answers)
-    config = check_config(tomllib.loads(text, parse_float=Decimal), "options")
-    _write(out, text)
+    config = _checked(answers)
+    is_whole = not ("test" in answers or config.data.divider)
+    if is_whole and not config.has_certificates and (config.data.cluster or not config.data.count):
+        answers["test_share"] = Decimal("0.5")
+        config = _checked(answers)
+    _write(out, as_toml(answers))
 
     argument = "" if out == Path("signoff.toml") else f" {shlex.quote(str(out))}"
     following = f"signoff report{argument}"
     if "test" in answers or config.data.divider:
         following += " --draft, which only counts the test rows; then the same without --draft"
-    elif _needs_test_rows(config):
-        following = (
-            "in [data], set `test_share = 0.5`, or give `validation` and `test` in place of `file`. "
-            "Without separate test rows these gates cannot pass, and a report would spend the rows. "
-            f"Then: {following} --draft"
-        )
     console.print(printable(f"Wrote {out}. Next: {following}"), soft_wrap=True)
     try:
         for own in (config.by_target().values() or [config]) if found.whole else ():
-            read_dataset(own, out.parent, draft=True)
+            related = read_dataset(own, out.parent, draft=True).doubts.related
+            if related and own.gates:
+                raise DataError(
+                    f"The values in {shown(related)} recur. In [data], name the column that ties rows "
+                    "together as `cluster`; or, if each row is a separate case, set cluster = false."
+                )
     except DataError as error:  # the answers are kept: the fault is in the data
         console.print(Text(f"First put this right. {error}", "yellow"), soft_wrap=True)
 
 
-def _needs_test_rows(config: Config) -> bool:
-    """Some gates, and all on weighted or clustered rows, cannot be shown on rows that choose the policy."""
-    return any(
-        not (gate.is_free_of_policy or (own.design.plain_rows and gate.certifiable(own.prices)))
-        for own in config.by_target().values() or [config]
-        for gate in own.gates
-    )
+def _checked(answers: dict[str, Any]) -> Config:
+    return check_config(tomllib.loads(as_toml(answers), parse_float=Decimal), "options")
 
 
 def _show(console: Console, data: Path, found: Preview) -> None:

@@ -27,11 +27,12 @@ _DATA = {
     "probabilities": "",
     "prevalence": "in service; the rows were drawn by class",
     "weight": "one over the chance of being drawn; false if no column is",
+    "drawn_by": "the rows were picked by their label alone",
     "id": "unique to a row; shows when rows are used twice",
     "groups": "results for each value",
-    "cluster": "rows with the same value are not independent",
+    "cluster": "rows with the same value are not independent; false if no column is",
     "count": "how many identical cases the row stands for",
-    "missing": '"drop" leaves out rows that lack a value, and counts them',
+    "missing": '"drop" counts a row that lacks a value as the worst case',
     "missing_values": "",
 }
 _OFFERED = {"scale": "probability", "id": "column", "groups": ["column"], "missing": "drop"}
