@@ -247,15 +247,15 @@ def _errors_can_show(config: Config, evidence: Evidence) -> Iterator[Assumption]
         has_cleared = part.count([UNLABELLED[Action.CLEAR]])
         return {name for name in MEASURE_NAMES if has_cleared and _counts_unlabelled(config, name)}
 
-    # Rows that were picked by their label alone are no queue of flagged cases, even if all are flagged.
-    may_be_a_queue = config.data.drawn_by != "label"
+    # Positives that were picked by their label alone are no queue, even if all of them are flagged.
+    may_be_a_queue = config.data.drawn_by != "label" or judged.counts.negatives > 0
     is_none_cleared = not sample.count(CLEARED) and (
         has_labels or not sample.count([UNLABELLED[Action.CLEAR]])
     )
     if may_be_a_queue and is_none_cleared:
         spared = tuple(name for name in MEASURE_NAMES if name == "precision" or name in label_free(sample))
         yield Assumption("informative", Status.VIOLATED, "nothing-cleared", spares=spared, blinds=True)
-    for column, parts in evidence.groups.items() if may_be_a_queue and sample.count(CLEARED) else ():
+    for column, parts in evidence.groups.items() if sample.count(CLEARED) else ():
         # A group may hold only positives, and have them all flagged.
         queues = (
             value

@@ -101,7 +101,7 @@ def conclude(f: Findings) -> Conclusions:
         and len(uncertifiable) < len(searched_for),
         few_cases=min(f.counts.positives, f.counts.negatives) < FEW_CASES,
         key_measure=_key_measure(f),
-        only_action=f.outcome.only_action if f.outcome and f.counts.rows > 1 else None,
+        only_action=f.outcome.only_action if f.outcome and f.counts.positives and f.counts.negatives else None,
         constraints_met=tuple(_met(f, limit) for limit in f.settings.constraints if f.outcome),
         blind=tuple(sorted(blind(f.assumptions))),
         cost_shows=f.cost_shows,

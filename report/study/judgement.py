@@ -168,8 +168,9 @@ class Findings(Target, Judgement):
 
     @property
     def cost_shows(self) -> bool:
-        """Say whether the cost can be told. It cannot if labels are missing in a way that biases it."""
-        return not any(each.reason == "uneven" for each in self.assumptions)
+        """Say whether the cost can be told. It cannot if the labelled rows may be far from the true mix."""
+        has_many_gaps = bool(self.outcome and self.outcome.gaps) and 4 * self.counts.dropped > self.counts.rows
+        return not (has_many_gaps or any(each.reason in ("uneven", "by-label") for each in self.assumptions))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -70,6 +70,8 @@ def test_attacks_that_are_all_caught_show_recall_and_nothing_of_the_mix():
     assert run(attacks, drawn_by="label").verdict == "pass"
     with pytest.raises(DataError, match='drawn_by = "label"'):
         run(attacks)
+    with pytest.raises(DataError, match="add the cleared ones"):
+        run(frame().filter(pl.col("score") > 0.5), drawn_by="label")
     with pytest.raises(DataError, match="prevalence"):
         run(frame(), [{"measure": "precision", "min": 0.5}], drawn_by="label")
 
