@@ -32,7 +32,7 @@ from signoff.inputs.rows.merge import RowBuffer
 from signoff.metrics.core.cases import MAX_CASES, Floats, Mask
 
 MAX_GROUPS = 1_000
-FILL_OR_DROP = 'Fill it in, or set missing = "drop" in [data] to count each such row as the worst case.'
+_LACKED_IN_SERVICE = ("label", "baseline", BASELINE_ANSWER)
 _Readers: TypeAlias = Callable[[str], Numbers]  # by role
 
 
@@ -41,7 +41,7 @@ class LabelUse:
     """What a reading makes of the labels."""
 
     used: Literal["all", "due", "none"] = "all"  # a row whose label is not used is read as having none
-    optional: bool = False  # every row may lack its label, whatever `missing` says
+    optional: bool = False  # in service: all labels, or any of the baseline's values, may be missing
     by_class: bool = True  # weigh the classes to `prevalence`
 
 
@@ -55,7 +55,7 @@ class RowValidator:
         self.labels = labels
         time_divides = data.test_from or data.label_delay is not None
         # The roles whose gaps drop no row.
-        self.optional = ("baseline", BASELINE_ANSWER, "id", *(() if time_divides else ("time",)))
+        self.optional = (*config.optional_roles, BASELINE_ANSWER, *(() if time_divides else ("time",)))
         self.grids = {
             "score": data.resolution,
             "baseline": config.baseline.resolution if config.baseline else None,
@@ -134,7 +134,7 @@ class RowValidator:
             values[role] = (
                 weights if role == "weight" and weights is not None else self._values(role, column, readers)
             )
-            may_lack = self.data.missing != "refuse" or (role == "label" and self.labels.optional)
+            may_lack = self.data.missing != "refuse" or (role in _LACKED_IN_SERVICE and self.labels.optional)
             if values[role].has_nulls() and not may_lack:
                 raise column.fault(values[role].is_null(), "is missing", self._remedy(role, column))
         if self.labels.used != "all":
@@ -279,7 +279,7 @@ class RowValidator:
         return scores if scores.all() else scores + 0.0  # -0.0 is 0.0
 
     def _remedy(self, role: str, column: Column) -> str:
-        remedy = FILL_OR_DROP
+        remedy = 'Fill it in, or set missing = "drop" in [data] to count each such row as the worst case.'
         if role in self.optional:
             return 'Fill it in, or set missing = "drop" in [data] to judge such rows without it.'
         if role == "label" and self.data.task == "binary" and as_name(column.values).has_nulls():

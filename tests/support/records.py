@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from signoff.report.record import digests
 from signoff.report.record.canonical import digest
 from signoff.report.record.manifest import read_manifest, source_file
@@ -66,4 +68,13 @@ def holds(stored, loaded):
         return all(holds(value, loaded[key]) for key, value in stored.items())
     if isinstance(stored, list):
         return len(stored) == len(loaded) and all(map(holds, stored, loaded))
-    return stored == loaded
+    return loaded == (pytest.approx(stored, rel=1e-9) if isinstance(stored, float) else stored)
+
+
+def assert_claims_kept(stored, result):
+    """The result has the policy, the counts, the bounds and the gates of a stored result.json."""
+    today = result.contents.stored.as_json()
+    for name, part in stored.get("targets", {None: stored}).items():
+        claimed = ("verdict", "policy", "counts", "outcome", "measures", "gates", "groups", "classes")
+        for key in claimed:
+            assert holds(part[key], (today["targets"][name] if name else today)[key]), key
