@@ -218,7 +218,9 @@ def _of_the_periods(f: Watch, undated: int) -> Iterator[Caution]:
     for (code, reason), periods in places.items():
         yield Caution(code, {"reason": reason, "periods": periods})
     if at_worst := [
-        at for at, period in enumerate(f.periods) if period.samples and period.samples.whole.gaps
+        at
+        for at, period in enumerate(f.periods)
+        if period.labelled and period.samples and period.samples.whole.gaps
     ]:
         yield Caution("assumption-violated", {"reason": "gaps-at-worst", "periods": at_worst})
     if dropped := undated + sum(period.dropped for period in f.periods):

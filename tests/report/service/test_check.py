@@ -134,7 +134,7 @@ def test_labels_that_are_not_due_are_not_used(project, delay, options, due):
 @pytest.mark.parametrize("setting", ["", "prevalence = 0.01\n", 'weight = "w"\n'])
 def test_a_labelled_queue_shows_precision_and_workload_but_no_recall(project, setting):
     signed_off(project)
-    project.configure(TIMED + setting + BASE + RECALL + PRECISION + FLAGS)
+    project.configure(TIMED + 'missing = "drop"\n' + setting + BASE + RECALL + PRECISION + FLAGS)
     frame = sized(months(2.5, 0.5))
     ran = checked(project, unlabelled(frame, pl.col("score") < 0.5))
     found = [[each["status"] for each in period["gates"]] for period in ran.result["periods"]]
@@ -156,7 +156,7 @@ def test_a_file_of_flagged_cases_alone_shows_no_workload(project):
 
 
 def test_labels_that_came_unevenly_raise_no_alarm_and_a_random_audit_counts(project):
-    signed_off(project)
+    signed_off(project, 'missing = "random"\n' + GATED)
     at = pl.int_range(pl.len())
     complaints = unlabelled(month(1), (pl.col("score") >= 0.5) & (at % 10 > 0))
     ran = checked(project, pl.concat([complaints, unlabelled(month(2), at % 2 == 0)]))

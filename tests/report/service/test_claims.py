@@ -28,7 +28,9 @@ def test_with_no_gates_nothing_holds(period):
 
 def test_a_prevalence_is_not_applied_to_classes_that_were_labelled_unevenly(period):
     frame = unlabelled(SERVICE, (pl.col("score") < 0.5) & (pl.int_range(pl.len()) % 4 > 0))
-    assert [period(frame, "precision>=0.1", **data).status for data in ({}, {"prevalence": 0.3})] == [
+    assert [
+        period(frame, "precision>=0.1", missing="random", **data).status for data in ({}, {"prevalence": 0.3})
+    ] == [
         "holds",
         "open",
     ]

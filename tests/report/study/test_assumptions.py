@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from support.projects import ONE_FILE, RECALL, TWO_FILES, fixed, gate, rows, state, with_ids
 
 import signoff
-from signoff.report.ledger.mending import mendable_fault
+from signoff.errors import DataError
 from signoff.report.study import sign_off
 from signoff.report.study.assumptions import Assumption, Status
 from signoff.report.study.conclusions import conclude
@@ -15,15 +15,12 @@ from signoff.report.study.conclusions import conclude
 GOOD = rows(1, 1200, gap=3.5, digits=9)
 FLAGGED = pl.col("score") >= 0.5
 DROP = ONE_FILE + 'missing = "drop"\n'
+RANDOM = ONE_FILE + 'missing = "random"\n'
 PRECISION = gate("precision", "min", 0.7)
 
 
 def without(column, where, frame=GOOD):
     return frame.with_columns(pl.when(~where).then(column).alias(column))
-
-
-def violated(ran):
-    return [each["reason"] for each in ran.result["assumptions"] if each["status"] == "violated"]
 
 
 @pytest.mark.parametrize("policy", [{"policy": {"threshold": 0.5}}, {}], ids=["fixed", "certified"])
@@ -59,30 +56,20 @@ def test_any_violated_assumption_holds_back_the_verdict_and_every_bound(monkeypa
     ],
     ids=lambda value: "+".join(value) if isinstance(value, list) else "",
 )
-def test_rows_that_cannot_show_an_error_are_inconclusive_until_they_are_mended(
-    project, faulty, gates, reasons
-):
-    ran = project.data(scores=faulty).report(DROP + fixed(0.5) + gates)
-    assert (ran.status, violated(ran), ran.result["gates"][0]["estimate"]["standing"]) == (
-        3,
-        reasons,
-        "nominal",
-    )
-    assert project.run("verify", "out", "--recompute", "signoff.toml").status == 0
+def test_rows_that_cannot_show_an_error_stop_the_test_and_stay_fresh(project, faulty, gates, reasons):
+    looked = signoff.evaluate(faulty, {"data": {"missing": "random"}, "policy": {"threshold": 0.5}})
+    assert [each.reason for each in looked.assumptions if each.status == "violated"] == reasons
+    ran = project.data(scores=faulty).report(RANDOM + fixed(0.5) + gates)
+    assert (ran.status, ran.out, ran.folder.exists()) == (2, "", False)
     assert state(project.data(scores=GOOD).report()) == (0, "prespecified", "pass")
 
 
-def test_mending_is_no_cover_for_another_change(project):
-    project.data(scores=GOOD.filter(FLAGGED)).report(ONE_FILE + fixed(0.5) + RECALL)
-    assert state(project.data(scores=GOOD).report(ONE_FILE + fixed(0.4) + RECALL))[1] == "exploratory"
-
-
 def test_a_queue_shows_precision_and_workload_but_no_miss_rate(project):
-    gates = PRECISION + gate("flag_rate", "max", 0.5) + gate("false_positive_rate", "max", 0.2)
+    gates = PRECISION + gate("flag_rate", "max", 0.5)
     frame = without("label", ~FLAGGED).with_columns(g=pl.int_range(pl.len()) % 2)
     ran = project.data(scores=frame).report(DROP + 'groups = ["g"]\n' + fixed(0.5) + gates)
     result, flagged = ran.result, GOOD.filter(FLAGGED).height
-    assert [each["result"] for each in result["gates"]] == ["pass", "pass", "inconclusive"]
+    assert [each["result"] for each in result["gates"]] == ["pass", "pass"]
     assert [result["measures"]["flag_rate"][key] for key in "kn"] == [flagged, 1200]
     assert result["groups"]["g"]["0"]["measures"]["flag_rate"]["n"] == 600
     workload = conclude(signoff.load("out").contents.record.findings[0]).costing.workload
@@ -124,7 +111,7 @@ def test_ignored_rows_are_among_the_assumptions_whatever_else_is_left_out(gaps, 
         pl.concat([GOOD, GOOD[:9].with_columns(label=pl.lit(9, pl.Int64))]),
     )
     result = signoff.evaluate(
-        frame, {"data": {"ignore": [9], "missing": "drop"}, "policy": {"threshold": 0.5}}
+        frame, {"data": {"ignore": [9], "missing": "random"}, "policy": {"threshold": 0.5}}
     )
     listed = [(each.status, each.reason) for each in result.assumptions if each.code == "complete"]
     assert listed == [("assumed", reason) for reason in reasons]
@@ -142,7 +129,7 @@ def test_unlabelled_rows_keep_their_clusters():
 
 def test_labels_that_are_missing_by_chance_are_only_assumed_to_be(project):
     frame = without("label", pl.int_range(pl.len()) % 3 == 0)
-    ran = project.data(scores=frame).report(DROP + fixed(0.5) + RECALL)
+    ran = project.data(scores=frame).report(RANDOM + fixed(0.5) + RECALL)
     assert (ran.status, ran.assumptions["complete"]) == (0, ("assumed", "dropped"))
 
 
@@ -153,10 +140,10 @@ def test_recall_needs_no_negative(project):
     )
 
 
-def test_errors_without_a_cluster_are_an_uneven_gap(project):
+def test_errors_without_a_cluster_cannot_be_dropped_to_pass(project):
     frame = without("c", (pl.col("label") == 1) != FLAGGED, GOOD.with_columns(c=pl.int_range(pl.len())))
-    ran = project.data(scores=frame).report(DROP + 'cluster = "c"\n' + fixed(0.5) + RECALL)
-    assert (ran.status, set(violated(ran))) == (3, {"uneven"})
+    rest = 'cluster = "c"\n' + fixed(0.5) + gate("recall", "min", 0.95)
+    assert [project.data(scores=frame).report(data + rest).status for data in (RANDOM, DROP)] == [2, 3]
 
 
 def test_a_copied_shard_is_named_however_coarse_its_scores(project):
@@ -168,7 +155,7 @@ def test_a_copied_shard_is_named_however_coarse_its_scores(project):
         part4="score,label\n",
     )
     ran = project.report('[data]\nfile = "part*.csv"\n' + fixed(0.5) + RECALL)
-    assert (ran.status, ran.result["flaws"]["twin_files"]) == (3, ["part2.csv", "part2copy.csv"])
+    assert ran.status == 2 and "part2copy.csv" in ran.err
     (project.path / "part2copy.csv").unlink()
     assert project.report().status == 0
 
@@ -183,7 +170,7 @@ def test_repeats_within_a_declared_cluster_are_no_fault(project):
 @pytest.mark.parametrize("data", ["", "resolution = 0.01\n", 'id = "id"\n'])
 def test_the_validation_file_less_a_row_is_no_test(project, data):
     project.data(validation=with_ids(GOOD), test=with_ids(GOOD[1:], 5000))
-    assert state(project.report(TWO_FILES + data + RECALL)) == (3, "exploratory", "inconclusive")
+    assert "Take the shared rows out" in " ".join(project.report(TWO_FILES + data + RECALL).err.split())
 
 
 def test_seven_and_seven_point_nought_are_one_id(project):
@@ -241,28 +228,13 @@ HALF = {"policy": {"threshold": 0.5}}
             without("c", FLAGGED & (pl.col("c") % 4 > 0), GOOD.with_row_index("c")),
             HALF | {"data": {"cluster": "c"}, "gate": ["flag_rate<=0.2"]},
         ),
-        (GOOD.filter(FLAGGED), HALF | {"gate": ["flag_rate>=0.9"]}),
     ],
-    ids=["certified on the labelled rows", "left out for another gap", "a queue alone"],
+    ids=["certified on the labelled rows", "left out for another gap"],
 )
 def test_a_workload_is_not_shown_by_rows_that_leave_some_of_it_out(frame, config):
     result = signoff.evaluate(frame, config | {"data": {"missing": "drop", **config.get("data", {})}})
-    assert result.verdict == "inconclusive"
-    assert [each.reason for each in result.assumptions if each.code == "unseen"] == ["no-record"]
-
-
-@pytest.mark.parametrize(
-    ("frame", "gates", "fault"),
-    [
-        (pl.concat([GOOD[:300]] * 3), ["recall>=0.7"], "repeated"),
-        (pl.concat([GOOD[:300]] * 3), ["recall>=0.999"], None),
-        (GOOD.filter(FLAGGED)[:20], ["recall>=0.7", "precision>=0.85"], None),
-    ],
-    ids=["the fault alone", "a failure", "another gate is open"],
-)
-def test_a_run_may_be_mended_only_if_its_fault_is_all_that_kept_it_from_passing(frame, gates, fault):
-    result = signoff.evaluate(frame, HALF | {"gate": gates})
-    assert (result.verdict != "pass", mendable_fault(result)) == (True, fault)
+    every_score = (result.policy.actions(frame["score"].to_numpy()) == 0).mean()
+    assert (result.verdict == "pass") == (every_score < 0.2)
 
 
 @pytest.mark.parametrize(
@@ -297,9 +269,11 @@ def test_among_many_groups_one_may_lose_more_labels_by_chance():
         cells = {"score": [0.9, 0.1] * 2, "label": [1, 0, None, None], "n": [100, 60, 1, lost]}
         return pl.DataFrame(cells | {"g": str(name)})
 
-    config = HALF | {"data": {"count": "n", "groups": ["g"], "missing": "drop"}, "gate": ["recall>=0.7 by g"]}
-    found = [
-        signoff.evaluate(pl.concat([group(0, 9), *(group(at, 1) for at in range(1, groups))]), config)
-        for groups in (1, 6)
-    ]
-    assert [len(each.flaws.uneven_groups) for each in found] == [1, 0]
+    config = HALF | {
+        "data": {"count": "n", "groups": ["g"], "missing": "random"},
+        "gate": ["recall>=0.7 by g"],
+    }
+    with pytest.raises(DataError, match="not missing by chance"):
+        signoff.evaluate(group(0, 9), config)
+    many = pl.concat([group(0, 9), *(group(at, 1) for at in range(1, 6))])
+    assert not signoff.evaluate(many, config).flaws.uneven_groups
