@@ -53,6 +53,11 @@ def doubts(sources: list[Source], needs: Needs, data: Data) -> Doubts:
     return Doubts(related, truth)
 
 
+def names_an_entity(name: str) -> bool:
+    """Say whether a column that shows related rows is their cluster, and not the number of a repeat."""
+    return _is(f"{_ENTITY}|{_ROW}", name)
+
+
 def _is(pattern: str, name: str) -> bool:
     return bool(re.fullmatch(pattern, re.sub(r"[\W_]", "", folded(name))))
 

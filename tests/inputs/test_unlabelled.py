@@ -46,7 +46,7 @@ def test_a_row_that_lacks_its_amount_too_is_not_counted():
 
 
 def test_labels_that_are_not_due_are_left_out_and_marked():
-    (period,) = periods(ROWS | {"label": [1, None, 1, 0]}, label_delay=10)
+    (period,) = periods(ROWS | {"label": [1, None, 1, 0]}, label_delay=10, missing="drop")
     assert (period.records, period.is_due, period.labels_due) == (4, True, "2026-01-31")
     due = period.read(labels="due").first
     assert (due.cases.scores.tolist(), due.dropped) == ([0.9], 3)
@@ -63,11 +63,11 @@ def test_a_gap_in_another_column_follows_missing():
 
 
 def test_prevalence_weighs_only_if_both_classes_have_labels():
-    (period,) = periods(ROWS | {"label": [1, 0, None, None]}, prevalence=0.2)
+    (period,) = periods(ROWS | {"label": [1, 0, None, None]}, prevalence=0.2, missing="random")
     split = period.read(labels="all").first
     assert (split.cases.weights.tolist(), split.left_out.unlabelled.weights) == ([1, 4], None)
     assert period.read(labels="all", by_class=False).first.cases.weights is None
-    (period,) = periods(ROWS | {"label": [1, 1, None, None]}, prevalence=0.2)
+    (period,) = periods(ROWS | {"label": [1, 1, None, None]}, prevalence=0.2, missing="random")
     assert period.read(labels="all").first.cases.weights is None
 
 

@@ -78,7 +78,18 @@ def estimates(columns, settings, missing):
             False,
         ),
     ],
-    ids="plain band clusters weights amounts groups between by-class auc baseline".split(),
+    ids=[
+        "plain",
+        "band",
+        "clusters",
+        "weights",
+        "amounts",
+        "groups",
+        "between",
+        "by-class",
+        "auc",
+        "baseline",
+    ],
 )
 def test_bounds_are_the_worst_over_every_filling(settings, is_tight):
     columns = frame()
@@ -160,5 +171,47 @@ def test_a_check_follows_the_rule_of_a_sign_off(tmp_path):
         return signoff.check(unlabelled(30), own, policy=tmp_path / "out", period="may").status
 
     assert [checked("drop"), checked("random")] == ["open", "holds"]
-    with pytest.raises(DataError, match='random draw.*missing = "random"'):
+    with pytest.raises(DataError, match=r'random draw.*missing = "random"'):
         checked("refuse")
+
+
+ANSWERS = {"task": "selective", "prediction": "answer"}
+SIZED = {
+    "cluster": "ward",
+    "weight": "w",
+    "max_weight": 4,
+    "amount": "eur",
+    "max_amount": 50,
+    "groups": ["site"],
+}
+
+
+@pytest.mark.parametrize("missing", ["drop", "random"])
+@pytest.mark.parametrize(
+    ("data", "gates"),
+    [
+        (
+            SIZED,
+            ["recall>=0.3 by site", "cost<=3", "recall>=-0.6 against baseline", "recall<=0.9 between site"],
+        ),
+        (
+            {"prevalence": 0.1, "amount": "eur", "max_amount": 50},
+            ["precision>=0.1", "cost<=1 against baseline"],
+        ),
+        (ANSWERS, ["risk<=0.9 by label", "precision>=0.1 by label"]),
+    ],
+    ids=["sized", "by class", "classes"],
+)
+def test_gaps_in_any_column_are_judged_and_verified(project, data, gates, missing):
+    columns = frame(400)
+    columns["answer"] = [label if at % 9 else 1 - label for at, label in enumerate(columns["label"])]
+    for at, name in enumerate(["label", "score", "ward", "eur", "answer"]):
+        columns[name][at] = None
+    costs = {"abstain": 0.3} if data is ANSWERS else PLAIN["costs"]
+    settings = PLAIN | {"costs": costs, "gate": gates, "baseline": {"score": "old", "threshold": 0.5}}
+    result = signoff.evaluate(pl.DataFrame(columns), settings | {"data": data | {"missing": missing}})
+    assert result.verdict == "pass"
+    assert ("worst case" in str(result)) == (missing == "drop") != bool(result.errors_to_lose)
+    result.write("out", pdf=False)
+    verified = project.run("verify", "out")
+    assert verified.status == 0, verified.out

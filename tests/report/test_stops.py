@@ -96,3 +96,12 @@ def test_only_wholly_later_rows_may_share_clusters():
     assert judged("2026-02-02").verdict == "pass"
     with pytest.raises(DataError, match="share 50 clusters"):
         judged("2026-01-31")
+
+
+@pytest.mark.parametrize(("option", "cluster"), [([], '"customer_id"'), (["--cluster", "none"], "false")])
+def test_init_writes_what_a_test_needs(project, option, cluster):
+    project.data(scores=frame(customer_id=PLACES // 2))
+    costs = "--direction", "higher", "--false-positive", 1, "--false-negative", 1
+    assert project.run("init", "scores.csv", *costs, "--gate", "recall>=0.7", *option).status == 0
+    assert f"cluster = {cluster}" in (project.path / "signoff.toml").read_text()
+    assert project.report().status == 0

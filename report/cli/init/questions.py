@@ -57,12 +57,11 @@ class Interview(Asker):
             question = (
                 "Which column, if any, repeats on rows that belong together (several from one patient)?"
             )
-            # On a terminal an empty answer says that none does, which settles it.
             if (
-                not self.ask(
+                self.ask(
                     "cluster", question, lambda text: text.lower() not in NONE and self._column(text), ""
                 )
-                and self.console
+                is False
             ):
                 self.answers["cluster"] = False
         self._drawing(task)

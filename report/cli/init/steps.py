@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 import tomllib
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from signoff.errors import DataError, OutputError
+from signoff.errors import DataError, OutputError, SignoffError
 from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Config
 from signoff.inputs.messages import listed, printable, shown
 from signoff.inputs.preview import MAX_VALUES, ColumnPreview, Preview
 from signoff.inputs.rows.load import read_dataset
+from signoff.inputs.rows.unused import names_an_entity
 from signoff.phrases import counted
 from signoff.report.cli import terminal
 from signoff.report.cli.init.glance import default_name, preview_of
@@ -41,6 +43,9 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
     answers["validation" if "test" in answers else "file"] = _relative(data, out)
     if "test" in answers:
         answers["test"] = _relative(Path(answers["test"]), out)
+    if found.whole and (cluster := _evident_cluster(answers, out)):
+        answers["cluster"] = cluster
+        console.print(Text(f"The values in {shown(cluster)} recur, so it is the cluster."), soft_wrap=True)
     config = _checked(answers)
     is_whole = not ("test" in answers or config.data.divider)
     if is_whole and not config.has_certificates and (config.data.cluster or not config.data.count):
@@ -63,6 +68,17 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
                 )
     except DataError as error:  # the answers are kept: the fault is in the data
         console.print(Text(f"First put this right. {error}", "yellow"), soft_wrap=True)
+
+
+def _evident_cluster(answers: dict[str, Any], out: Path) -> str | None:
+    """Return an unused column that names an entity that recurs, if the settings allow it as the cluster."""
+    with suppress(SignoffError):  # a fault in the data is named once the answers are safe
+        config = _checked(answers)
+        own = next(iter(config.by_target().values()), config)
+        related = read_dataset(own, out.parent, draft=True).doubts.related
+        if related and names_an_entity(related):
+            return _checked(answers | {"cluster": related}).data.cluster or None
+    return None
 
 
 def _checked(answers: dict[str, Any]) -> Config:

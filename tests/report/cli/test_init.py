@@ -191,10 +191,10 @@ def test_nested_columns_and_files_with_no_header(project) -> None:
         ({"weight": "w", "test_share": "0.5"}, False),
     ],
 )
-def test_gates_that_one_file_cannot_show_are_not_sent_to_a_report(options, warned, capsys):
+def test_gates_that_one_file_cannot_show_get_test_rows(options, warned):
     rows(1).with_columns(w=pl.col("label") + 1).write_csv(DATA)
     init(DATA, **{"false_positive": "1", "false_negative": "4", "gate": ["recall>=0.7"]} | options)
-    assert ("Without separate test rows these gates cannot pass" in capsys.readouterr().err) == warned
+    assert (read_config(OUT).data.test_share == 0.5) == (warned or "test_share" in options)
 
 
 def test_sound_rows_of_several_targets_draw_no_complaint(capsys):

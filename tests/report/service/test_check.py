@@ -156,7 +156,7 @@ def test_a_file_of_flagged_cases_alone_shows_no_workload(project):
 
 
 def test_labels_that_came_unevenly_raise_no_alarm_and_a_random_audit_counts(project):
-    signed_off(project, 'missing = "random"\n' + GATED)
+    signed_off(project, 'missing = "random"\n' + BASE + RECALL)
     at = pl.int_range(pl.len())
     complaints = unlabelled(month(1), (pl.col("score") >= 0.5) & (at % 10 > 0))
     ran = checked(project, pl.concat([complaints, unlabelled(month(2), at % 2 == 0)]))

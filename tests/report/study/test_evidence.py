@@ -14,7 +14,6 @@ import signoff
         (70, 100, (1, "held-out", "fail"), "Recall is 70.0%, below the 80% minimum"),
         (51, 61, (3, "held-out", "inconclusive"), "as low as 73.7%. A fresh sample of about"),
         (80, 100, (3, "held-out", "inconclusive"), "no practical sample"),
-        (0, 0, (3, "held-out", "inconclusive"), "no positive among the rows"),
     ],
 )
 def test_a_gate_is_judged_on_its_bound(project, caught, of, expected, sentence):
@@ -43,19 +42,20 @@ def test_certified_claims_only_the_limit(splits):
 
 
 @pytest.mark.parametrize(
-    ("extra", "sentence"),
+    "extra",
     [
-        (gate("cost", "max", 5), "a gate on cost per case needs separate test rows"),
-        (gate("risk", "max", 0.9), "a gate on risk needs separate test rows"),
-        ('cluster = "c"\n', "clustered rows cannot be certified"),
-        ('groups = ["g"]\n' + gate("recall", "min", 0.1) + 'by = "g"\n', "a gate for each group needs"),
+        gate("cost", "max", 5),
+        gate("risk", "max", 0.9),
+        'cluster = "c"\n',
+        'groups = ["g"]\n' + gate("recall", "min", 0.1) + 'by = "g"\n',
     ],
 )
-def test_what_cannot_be_certified_is_never_passed_on_one_file(project, extra, sentence):
+def test_what_cannot_be_certified_is_judged_on_half_of_one_file(project, extra):
     project.data(scores=rows(3).with_columns(c=pl.int_range(pl.len()) // 2, g=pl.lit("a")))
     ran = project.report(ONE_FILE + extra + RECALL)
-    assert state(ran) == (3, "exploratory", "inconclusive")
-    assert sentence in ran.out
+    assert state(ran) == (0, "held-out", "pass")
+    assert ran.result["basis"]["halved"] and 250 < ran.result["counts"]["rows"] < 350
+    assert project.run("verify", "out", "--recompute", "signoff.toml").status == 0
 
 
 @pytest.mark.parametrize(
@@ -66,11 +66,10 @@ def test_what_cannot_be_certified_is_never_passed_on_one_file(project, extra, se
         (with_ids(rows(2), 599), 'cluster = "id"\n', "share 1 cluster"),
     ],
 )
-def test_overlapping_splits_are_exploratory_even_with_a_reason(project, test, column, said):
+def test_overlapping_splits_stop_the_test_even_with_a_reason(project, test, column, said):
     project.data(validation=with_ids(rows(1)), test=test)
     ran = project.report(TWO_FILES + column + 'reuse_reason = "trust me"\n' + RECALL)
-    assert state(ran) == (3, "exploratory", "inconclusive")
-    assert said in ran.warnings["splits-overlap"]
+    assert ran.status == 2 and said in " ".join(ran.err.split())
 
 
 def test_copied_rows_without_ids_are_an_overlap(project):
