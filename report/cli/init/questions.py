@@ -57,13 +57,11 @@ class Interview(Asker):
             question = (
                 "Which column, if any, repeats on rows that belong together (several from one patient)?"
             )
-            if (
-                self.ask(
-                    "cluster", question, lambda text: text.lower() not in NONE and self._column(text), ""
-                )
-                is False
-            ):
+            # Only the option waives the check, since an empty answer may be given in passing.
+            if str(self.answers.get("cluster")).lower() == "none":
                 self.answers["cluster"] = False
+            else:
+                self.ask("cluster", question, self._column, "")
         self._drawing(task)
         self.answers = {"name": default_name, "model_version": "1"} | self.answers
         self.check("name", parsing.short)
