@@ -58,7 +58,7 @@ class Interview(Asker):
                 "Which column, if any, repeats on rows that belong together (several from one patient)?"
             )
             # Only the option waives the check, since an empty answer may be given in passing.
-            if str(self.answers.get("cluster")).lower() == "none":
+            if self.answers.get("cluster") == "none":
                 self.answers["cluster"] = False
             else:
                 self.ask("cluster", question, self._column, "")
