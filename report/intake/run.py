@@ -70,10 +70,14 @@ def runs(
     settings = configured.settings
     is_whole = not (settings.sample or _has_pool(data) or has_test_rows(settings, data))
     can_halve = may_halve and is_whole and not (settings.data.count and not settings.data.cluster)
+    whole = configured
     if halved := can_halve and not settings.has_certificates:
         configured = replace(configured, settings=settings.with_data(test_share=0.5))
     if not configured.settings.target:
-        yield replace(_run(configured, data, draft, sample, None, progress), halved=halved)
+        run = replace(_run(configured, data, draft, sample, None, progress), halved=halved)
+        if halved and run.config.has_certificates:  # the weights proved equal, and count for nothing
+            run = _run(whole, data, draft, sample, None, progress)
+        yield run
         return
     targets = configured.by_target()
     with closing(Shared(each.settings for each in targets)) as shared:

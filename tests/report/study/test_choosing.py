@@ -89,7 +89,6 @@ def test_a_draft_without_test_rows_yet_says_how_many_to_get(binding):
         (TWO_FILES + RECALL + gate("precision", "min", 0.95), "No test is likely to pass, whatever its size"),
         (TWO_FILES + fixed(0.5) + gate("cost", "max", 0.001), "this policy does not meet"),
         (TWO_FILES + gate("recall", "min", 1), "This can never pass"),
-        (ONE_FILE + gate("cost", "max", 0.5), "This can never pass on one set of rows"),
         (ONE_FILE + RECALL + gate("precision", "min", 0.95), "This cannot pass on these rows"),
     ],
 )

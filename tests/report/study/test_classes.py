@@ -91,7 +91,9 @@ def test_a_class_gate_without_its_classes_is_refused(written, more, said):
 
 def test_coverage_by_class_is_not_guaranteed_when_only_answers_have_labels():
     frame = routed(1).with_columns(label=pl.when(pl.col("score") >= 0.2).then("label"))
-    result = evaluated(frame, "risk<=0.3", missing="drop")
+    result = signoff.evaluate(
+        frame, {"data": DATA | {"missing": "random"}, "costs": {"abstain": 0.2}, "policy": {"threshold": 0.2}}
+    )
     assert result.measures["coverage"].holds  # the unlabelled rows count in it
     assert [each.measures["coverage"].holds for each in result.classes.values()] == [False] * 4
 
@@ -105,7 +107,11 @@ def test_a_check_judges_a_class_on_its_labelled_rows_alone(tmp_path):
         truth, answer = (np.where(each, "b", "a") for each in (rare, rare & (score > 0.2)))
         return pl.DataFrame({"score": score, "label": truth, "answer": answer})
 
-    config = {"data": DATA, "costs": {"abstain": 0.2}, "gate": ["coverage>=0.6 by label"]}
+    config = {
+        "data": DATA | {"missing": "random"},
+        "costs": {"abstain": 0.2},
+        "gate": ["coverage>=0.6 by label"],
+    }
     signoff.evaluate(shy(1), config | {"policy": {"threshold": 0.2}}).write(tmp_path, pdf=False)
     labelled_from = [0, 1, 3000]
     frames = (

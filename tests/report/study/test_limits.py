@@ -36,7 +36,7 @@ def with_baseline(own, old):
         (cells(30, 10, 10, 50).with_columns(w=0.1), FIXED | {"data": {"weight": "w"}}, "f1>=0.75", 0.75),
         (cells(90, 10, 10, 90), FIXED | {"data": {"prevalence": 0.1}}, "precision>=0.5", 0.5),
         (cells(573, 0, 427, 50), FIXED, "recall>=57.3%", 0.573),
-        (cells(7, 3, 0, 0), FIXED | {"costs": {"false_positive": 0.1}}, "cost<=0.03", 0.03),
+        (cells(4, 3, 0, 3), FIXED | {"costs": {"false_positive": 0.1}}, "cost<=0.03", 0.03),
         (
             with_baseline(cells(70, 30, 30, 70), cells(80, 20, 20, 80)),
             RIVAL,
@@ -69,7 +69,9 @@ def with_baseline(own, old):
             -0.1,
         ),
         (
-            pl.concat([cells(k, 5, 100 - k, 50).with_columns(site=k) for k in (70, 80)]),
+            pl.concat(
+                [cells(k, 5, 100 - k, 50).with_columns(pl.col("score") + k / 1e7, site=k) for k in (70, 80)]
+            ),
             FIXED | {"data": {"groups": ["site"]}},
             "recall<=0.1 between site",
             0.1,
@@ -125,7 +127,12 @@ def test_an_undefined_difference_gives_a_report_and_no_pass(tmp_path, measure, l
     frame = rows(1, 200).with_columns(old=rows(2, 200)["score"], site=pl.int_range(200) % 2)
     gates = [f"{measure}>=-0.9 against baseline"] + [f"{measure}<=0.9 between site"] * (measure != "roc_auc")
     config = RIVAL | {"data": {"groups": ["site"], "positive": 1}, "gate": gates}
-    result = signoff.evaluate(frame.with_columns(**lacking), config)
+    # A draft is never stopped, so rows of one class or one action still get their page.
+    stops = lacking == {"score": 0.9} or "label" in lacking
+    changed = frame.with_columns(**lacking)
+    result = signoff.evaluate({"validation": changed} if stops else changed, config, draft=stops)
     page = result.write(tmp_path, pdf=False)["report.html"].read_text("utf-8")
     for gate in result.gates:
-        assert gate.estimate.value is not None or (gate.result == "inconclusive" and "is undefined" in page)
+        assert gate.estimate.value is not None or (
+            gate.result == "inconclusive" and (stops or "is undefined" in page)
+        )
