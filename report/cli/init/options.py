@@ -82,6 +82,8 @@ class Options:
         A column that marks rows which are not independent, such as a patient; or "none".
     count
         A column that says how many identical cases each row stands for.
+    benchmark
+        These test rows will also judge later versions, none of which is tuned on them.
     missing
         drop counts a row that lacks a value as the worst case; random says that it is missing by chance.
     missing_values
@@ -124,6 +126,7 @@ class Options:
     cluster: str | None = None
     groups: list[str] | None = None
     count: str | None = None
+    benchmark: Annotated[bool | None, Parameter(negative="--no-benchmark")] = None
     missing: Literal["refuse", "drop", "random"] | None = None
     missing_values: list[str] | None = None
     name: str | None = None
