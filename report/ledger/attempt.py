@@ -139,6 +139,7 @@ def _sampling(config: Config) -> dict[str, str]:
         "amount": data.amount and (data.amount, data.max_amount),
         "max_cluster": data.max_cluster,
         "label_delay": data.label_delay,
+        "missing": data.missing == "random",
         "overlooked": prices.overlooked,
         "misjudged": prices.misjudged,
     }

@@ -215,3 +215,12 @@ def test_gaps_in_any_column_are_judged_and_verified(project, data, gates, missin
     result.write("out", pdf=False)
     verified = project.run("verify", "out")
     assert verified.status == 0, verified.out
+
+
+def test_calling_gaps_random_after_a_look_earns_no_pass(tmp_path):
+    settings, ledger = PLAIN | {"gate": ["recall>=0.8"]}, tmp_path / "ledger.jsonl"
+    first, second = (
+        signoff.evaluate(unlabelled(30), settings | {"data": {"missing": missing}}, ledger=ledger)
+        for missing in ("drop", "random")
+    )
+    assert (first.verdict, second.verdict, second.evidence) == ("inconclusive", "inconclusive", "exploratory")
