@@ -68,7 +68,7 @@ def unit_totals(cases: Cases, table: UnitTable, among: Mask | None = None) -> Fl
 
 
 def capped_pools(
-    cases: Cases, cells: NDArray[np.int8], width: int, classes: Sequence[Sequence[int]]
+    cases: Cases, cells: NDArray[np.integer], width: int, classes: Sequence[Sequence[int]]
 ) -> tuple[tuple[Pool, ...], Capped]:
     """Return the pools of all units in full, and what the cap does to the large ones."""
     assert cases.scale and cases.scale.cap

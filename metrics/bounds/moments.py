@@ -70,13 +70,13 @@ class UnitTable:
 
     columns: list[Any]
     names: list[int]
-    offsets: NDArray[np.int8]
+    offsets: NDArray[np.integer]
     width: int  # the number of cells
     counts: Ints | None = None  # of the rows that each entry stands for
     clusters: NDArray[np.integer] | None = None  # the unit of each entry, unless the entries are the units
 
     @classmethod
-    def of(cls, cases: Cases, cells: NDArray[np.int8], width: int) -> "UnitTable":
+    def of(cls, cases: Cases, cells: NDArray[np.integer], width: int) -> "UnitTable":
         weights = np.broadcast_to(1, len(cells)) if cases.weights is None else cases.weights
         measured = [weights] if cases.amounts is None else [weights, cases.amounts]
         if cases.clusters is None or not len(cells):
@@ -115,7 +115,9 @@ class UnitTable:
         largest = np.zeros(self.width)
         for name, column in zip(self.names, self.columns, strict=True):
             if name >= self.width:
-                np.maximum.at(largest, self.offsets + (name - self.width), column.astype(np.float64))
+                np.maximum.at(
+                    largest, self.offsets.astype(np.intp) + name - self.width, column.astype(np.float64)
+                )
         return tuple(map(int, largest))
 
     def pools(self, without: Mask | None = None) -> tuple[Pool, ...]:
@@ -128,7 +130,7 @@ def _pooled(
     columns: list[Any],
     names: list[int],
     *,
-    offsets: NDArray[np.int8],
+    offsets: NDArray[np.integer],
     counts: Ints | None,
     without: Mask | None,
 ) -> tuple[Pool, ...]:
@@ -165,7 +167,7 @@ def _pooled(
     return tuple(pools)
 
 
-def _places(columns: list[Any], offsets: NDArray[np.int8]) -> tuple[NDArray[np.integer], int]:
+def _places(columns: list[Any], offsets: NDArray[np.integer]) -> tuple[NDArray[np.integer], int]:
     """Each unit's pool, at the finest division that gives few enough. 0 is never pooled with more."""
     codes = [_codes(column) for column in columns]
 

@@ -15,7 +15,10 @@ _OPTION_FOR = {
     "header = false": "--no-header",
     "header = true": "--header",
     'missing = "drop"': "--missing drop",
+    'missing = "random"': "--missing random",
     'drawn_by = "label"': "--drawn-by label",
+    "cluster = false": "--cluster COLUMN, --cluster none",
+    "as label in [data]": "--label COLUMN",
     "max_weight": "--max-weight",
     "max_amount": "--max-amount",
 }
@@ -72,9 +75,9 @@ class Options:
     weight
         The column of sampling weights, or "none".
     drawn_by
-        label, if a row's weight follows from its label alone.
+        label says that the rows were picked by their label alone, such as a set of attacks.
     max_weight
-        Or the most that any row could weigh.
+        The most that any row could weigh.
     amount
         The column of each case's size, for a gate such as "miss_rate<=0.1 by amount".
     max_amount
@@ -84,13 +87,13 @@ class Options:
     groups
         A column to report on value by value; once for each.
     cluster
-        A column that marks rows which are not independent, such as a patient.
+        A column that marks rows which are not independent, such as a patient; or "none".
     count
         A column that says how many identical cases each row stands for.
     benchmark
         These test rows will also judge later versions, none of which is tuned on them.
     missing
-        drop leaves out rows that lack a value, and counts them.
+        drop counts a row that lacks a value as the worst case; random says that it is missing by chance.
     missing_values
         Another spelling of a missing value, such as -999; once for each.
     name
@@ -135,7 +138,7 @@ class Options:
     groups: list[str] | None = None
     count: str | None = None
     benchmark: Annotated[bool | None, Parameter(negative="--no-benchmark")] = None
-    missing: Literal["refuse", "drop"] | None = None
+    missing: Literal["refuse", "drop", "random"] | None = None
     missing_values: list[str] | None = None
     name: str | None = None
     model_version: Annotated[str | None, Parameter(alias="--version")] = None

@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 import tomllib
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from signoff.errors import DataError, OutputError
+from signoff.errors import DataError, OutputError, SignoffError
 from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Config
-from signoff.inputs.messages import listed, printable
+from signoff.inputs.messages import listed, printable, shown
 from signoff.inputs.preview import MAX_VALUES, ColumnPreview, Preview
 from signoff.inputs.rows.load import read_dataset
+from signoff.inputs.rows.unused import names_an_entity
 from signoff.phrases import counted
 from signoff.report.cli import terminal
 from signoff.report.cli.init.glance import default_name, preview_of
@@ -43,17 +45,16 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
     answers["validation" if "test" in answers else "file"] = _relative(data, out)
     if "test" in answers:
         answers["test"] = _relative(Path(answers["test"]), out)
-    config = check_config(tomllib.loads(as_toml(answers), parse_float=Decimal), "options")
     _make_folder(out)
-    fault = None
-    try:
-        for own in config.by_target().values() or [config]:
-            if own.missing_caps:
-                answers = caps.fitting(own, read_dataset(own, out.parent, draft=False)) | answers
-            elif found.whole:
-                read_dataset(own, out.parent, draft=True)
-    except DataError as error:  # the answers are kept: the fault is in the data
-        fault = error
+    if found.whole and (cluster := _evident_cluster(answers, out)):
+        answers["cluster"] = cluster
+        console.print(Text(f"The values in {shown(cluster)} recur, so it is the cluster."), soft_wrap=True)
+    config = _checked(answers)
+    is_whole = not ("test" in answers or config.data.divider)
+    if is_whole and not config.has_certificates and (config.data.cluster or not config.data.count):
+        answers["test_share"] = Decimal("0.5")
+        config = _checked(answers)
+    answers = _fitting_caps(config, out) | answers
     _write(out, as_toml(answers))
     if _merge_ledgers_by_union(out.parent / ".gitattributes"):
         console.print("Added a line to .gitattributes, so that git keeps both branches' runs in the ledger.")
@@ -62,24 +63,42 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
     following = f"signoff report{argument}"
     if "test" in answers or config.data.divider:
         following += " --draft, which only counts the test rows; then the same without --draft"
-    elif _needs_test_rows(config):
-        following = (
-            "in [data], set `test_share = 0.5`, or give `validation` and `test` in place of `file`. "
-            "Without separate test rows these gates cannot pass, and a report would spend the rows. "
-            f"Then: {following} --draft"
-        )
     console.print(printable(f"Wrote {out}. Next: {following}"), soft_wrap=True)
-    if fault:
-        console.print(Text(f"First put this right. {fault}", "yellow"), soft_wrap=True)
+    try:
+        for own in (config.by_target().values() or [config]) if found.whole else ():
+            related = read_dataset(own, out.parent, draft=True).doubts.related
+            if related and own.gates:
+                raise DataError(
+                    f"The values in {shown(related)} recur. In [data], name the column that ties rows "
+                    "together as `cluster`; or, if each row is a separate case, set cluster = false."
+                )
+    except DataError as error:  # the answers are kept: the fault is in the data
+        console.print(Text(f"First put this right. {error}", "yellow"), soft_wrap=True)
 
 
-def _needs_test_rows(config: Config) -> bool:
-    """Some gates, and all on weighted or clustered rows, cannot be shown on rows that choose the policy."""
-    return any(
-        not (gate.is_free_of_policy or (own.design.plain_rows and gate.certifiable(own.prices)))
-        for own in config.by_target().values() or [config]
-        for gate in own.gates
-    )
+def _fitting_caps(config: Config, out: Path) -> dict[str, Any]:
+    """Return the caps that the gates need and no option gave, with values that fit the rows."""
+    keys: dict[str, Any] = {}
+    with suppress(SignoffError):  # a fault in the data is named once the answers are safe
+        for own in config.by_target().values() or [config]:
+            if own.missing_caps:
+                keys = caps.fitting(own, read_dataset(own, out.parent, draft=False)) | keys
+    return keys
+
+
+def _evident_cluster(answers: dict[str, Any], out: Path) -> str | None:
+    """Return an unused column that names an entity that recurs, if the settings allow it as the cluster."""
+    with suppress(SignoffError):  # a fault in the data is named once the answers are safe
+        config = _checked(answers)
+        own = next(iter(config.by_target().values()), config)
+        related = read_dataset(own, out.parent, draft=True).doubts.related
+        if related and names_an_entity(related):
+            return _checked(answers | {"cluster": related}).data.cluster or None
+    return None
+
+
+def _checked(answers: dict[str, Any]) -> Config:
+    return check_config(tomllib.loads(as_toml(answers), parse_float=Decimal), "options")
 
 
 def _show(console: Console, data: Path, found: Preview) -> None:

@@ -34,9 +34,9 @@ _DATA = {
     "max_amount": "the most that one case, or one cluster, counts for",
     "id": "unique to a row; shows when rows are used twice",
     "groups": "results for each value",
-    "cluster": "rows with the same value are not independent",
+    "cluster": "rows with the same value are not independent; false if no column is",
     "count": "how many identical cases the row stands for",
-    "missing": '"drop" leaves out rows that lack a value, and counts them',
+    "missing": '"drop" counts a row that lacks a value as the worst case',
     "missing_values": "",
 }
 _OFFERED = {"scale": "probability", "id": "column", "groups": ["column"], "missing": "drop"}
