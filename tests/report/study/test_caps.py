@@ -14,7 +14,8 @@ import signoff
 
 MONEY = gate("miss_rate", "max", 0.3) + "by_amount = true\n"
 AMOUNTS = 'amount = "eur"\n'
-FRAME = sized(rows(1, 1500, digits=6)).with_columns(customer_id=pl.int_range(pl.len()) // 3)
+FRAME = sized(rows(1, 1500, digits=6))
+CUSTOMERS = FRAME.with_columns(customer_id=pl.int_range(pl.len()) // 3)
 
 
 def share_under(frame, cap):
@@ -45,7 +46,7 @@ def test_a_gate_with_no_cap_stops_and_the_line_that_it_gives_works(project, fram
 
 
 def test_init_writes_the_caps(project):
-    project.data(scores=FRAME)
+    project.data(scores=CUSTOMERS)
     options = [
         "--weight",
         "w",
@@ -80,7 +81,7 @@ def test_a_draft_compares_caps_and_agrees_with_its_own_chance(project):
 
 def test_caps_are_part_of_the_claim_wherever_it_is_printed(project):
     keys = f'{ONE_FILE}{AMOUNTS}max_amount = 100\ncluster = "customer_id"\n[costs]\nunit = "EUR"\n'
-    ran = project.data(scores=FRAME).report(keys + fixed(0.5) + MONEY + gate("recall", "min", 0.7))
+    ran = project.data(scores=CUSTOMERS).report(keys + fixed(0.5) + MONEY + gate("recall", "min", 0.7))
     assert ran.status == 0
     for text in (
         ran.out,
