@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import ClassVar, Literal, TypeAlias
 
-from signoff.metrics.bounds import means, strata
+from signoff.metrics.bounds import means, melded, strata
 from signoff.metrics.bounds.means import Bounds
 from signoff.metrics.bounds.sample import NOTHING, Sample
 from signoff.metrics.core.cells import UNLABELLED, Action, Cell
@@ -91,6 +91,7 @@ class ByClass(Design):
 
     name, plain_rows = "by-class", False
     max_cluster: int | None = None
+    melds: bool = True  # 0.2.0 bounded each class apart for every measure
 
     def counted_on(self, sample: Sample, measure: Measure) -> tuple[Design, Sample]:
         """A row with no label has no class, and so no weight. A measure that takes in such rows counts all alike."""
@@ -111,6 +112,9 @@ class ByClass(Design):
         if sample.clusters or sum(sample.sizes.weights) < sample.sizes.scale.total:
             # Clusters and groups have no class sizes of their own, so the weights stand in for those.
             return means.of_units(sample, measure, delta, self.max_cluster)._replace(guaranteed=False)
+        if self.melds and melded.suits(measure, classes):
+            parts = melded.parts(sample, measure, classes)
+            return Bounds(*melded.ratio_bounds(parts, delta), "melded/1", guaranteed=True)
         return means.by_class(sample, measure, delta)
 
 

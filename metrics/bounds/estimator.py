@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from signoff.metrics.bounds import hoeffding
+from signoff.metrics.bounds import hoeffding, rank_blocks
 from signoff.metrics.bounds.design import Design
 from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
@@ -20,6 +20,7 @@ class Estimator:
     delta: float
     supported: frozenset[MeasureName]  # the measures whose bounds rest on no assumption known to be false
     gated: tuple[MeasureName, ...] = ()  # measures that are shown only if a gate names them
+    superseded: bool = False  # bound the AUC and differences as 0.2.0 did, to verify what it stored
 
     def named(self, name: MeasureName, sample: Sample, by_amount: bool = False) -> Estimate:
         if name == "roc_auc":
@@ -60,6 +61,13 @@ class Estimator:
         )
         if sample.roc_auc is None:
             return found
+        if sample.blocks and not self.superseded:
+            value = float(_exact_area(sample) or 0)
+            lower, upper = rank_blocks.bounds(sample.blocks, self.delta, paired=False)
+            return replace(
+                found, value=value, lower=min(lower, value), upper=max(upper, value), formula="blocks/1"
+            )
+        # Scores on a grid hide how some pairs rank, so they have no blocks.
         (_, least, most), pairs = sample.roc_auc, min(sample.count(POSITIVES), sample.count(NEGATIVES))
         lower, upper = (
             hoeffding.lower_bound(least, pairs, self.delta),

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from signoff.metrics.bounds.moments import Moments, Pool, pools_of
+from signoff.metrics.bounds.rank_blocks import BlockTally
 from signoff.metrics.bounds.strata import Stratum
 from signoff.metrics.core.cases import Cases, Ints
 from signoff.metrics.core.cells import Cell
@@ -66,6 +67,7 @@ class Sample:
     strata: tuple[Stratum, ...] = ()  # of the pool, if the rows were drawn from one
     roc_auc: tuple[float, float, float] | None = None  # with the least and the most that a grid leaves open
     rival: "Rival | None" = None  # if a gate is against the baseline
+    blocks: BlockTally = ()  # if a gate is on the ROC AUC
 
     def count(self, cells: Iterable[int]) -> int:
         """The rows as counted."""
@@ -146,6 +148,7 @@ class Rival:
 
     sample: Sample
     joint: Sample
+    blocks: BlockTally = ()  # of the difference in ROC AUC, if a gate is on that
 
 
 NOTHING = Sample((0,) * len(Cell))

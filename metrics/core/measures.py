@@ -111,6 +111,13 @@ def measure(name: MeasureName, prices: Prices, by_amount: bool = False) -> Measu
     return found
 
 
+def events_and_size(name: MeasureName, kind: Kind) -> dict[int, tuple[int, int]]:
+    """Return what a case in each cell adds to a rate's numerator and denominator. F1 counts a hit twice."""
+    rate = rate_of(name, kind)
+    hit = 2 if name == "f1" else 1
+    return {cell: (hit, hit) if cell in rate.events else (0, 1) for cell in rate.among}
+
+
 def moves_with(name: MeasureName, prices: Prices) -> Literal["flag", "clear", "both"]:
     return "both" if name == "miss_rate" and prices.overlooked else RATES[name].moves_with
 
@@ -174,6 +181,12 @@ class Limit:
         """Whether a difference from the baseline is bounded case by case."""
         by_money = self.by_amount and follows_prevalence(self.measure)
         return bool(self.against) and has_fixed_denominator(self.measure) and not by_money
+
+    @property
+    def is_paired_ratio(self) -> bool:
+        """Whether it compares with the baseline a rate that each model takes over cases of its own."""
+        has_own_cases = self.measure in RATES and not has_fixed_denominator(self.measure)
+        return bool(self.against) and has_own_cases and not self.by_amount
 
     @property
     def needs_labels(self) -> bool:

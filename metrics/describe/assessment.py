@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.outcome import Counts, Outcome
+from signoff.metrics.bounds.rank_blocks import BlockTally
 from signoff.metrics.bounds.sample import NOTHING, ClusterTally, Rival, Sample, Sizes
 from signoff.metrics.bounds.strata import Stratum
 from signoff.metrics.core.cells import Action, Cell
@@ -33,7 +34,7 @@ class Assessment:
         sample, area = self.outcome.sample if self.outcome else NOTHING, self.ranking.roc_auc
         value = area.value
         roc_auc = None if value is None else (value, *(area.grid_range or (value, value)))
-        return replace(sample, roc_auc=roc_auc, rival=self.rival)
+        return replace(sample, roc_auc=roc_auc, rival=self.rival, blocks=area.blocks)
 
     def measured(self, estimator: Estimator) -> "Assessment":
         """Return this with an estimate of every measure."""
@@ -62,6 +63,7 @@ class Comparison:
     joint_clusters: ClusterTally | None = None
     joint_sizes: Sizes | None = None
     joint_strata: tuple[Stratum, ...] = ()
+    joint_blocks: BlockTally = ()
 
     def with_joint(self, joint: Sample) -> "Comparison":
         rows: list[list[int]] = [[] for _ in range(len(Cell) + len(Action))]
@@ -86,7 +88,7 @@ class Comparison:
     def rival(self) -> Rival | None:
         """Return what a gate is held against. Gaps in the baseline could hide errors, so they give None."""
         joint = self.joint_sample
-        return Rival(self.baseline.sample, joint) if joint and not self.own else None
+        return Rival(self.baseline.sample, joint, self.joint_blocks) if joint and not self.own else None
 
     def measured(self, estimator: Estimator) -> "Comparison":
         """Return this with each model's measures, and the differences between their decisions."""

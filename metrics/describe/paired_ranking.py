@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from signoff.metrics.bounds import rank_blocks
 from signoff.metrics.core.cases import Cases, Floats, Ints, Mask
 from signoff.metrics.core.counts import CountTable, in_order
 from signoff.metrics.core.estimate import Standing
@@ -75,6 +76,21 @@ def compare_rankings(
         return ap, auc
     of_ap, of_auc = paired_variances(cases, own, baseline)
     return _normal(ap, of_ap), _normal(auc, of_auc)
+
+
+def paired_blocks(cases: Cases, own: Ladder, baseline: Ladder) -> rank_blocks.BlockTally:
+    """Return the blocks of the difference in AUC. There are none unless both models rank the same classes."""
+    if cases.baseline_right is not None or not (own.steps.positives and own.steps.negatives):
+        return ()
+
+    def shuffled(positive: bool) -> Ints:
+        keys, counts = _pairs(cases, own, baseline, cases.positive == positive)
+        return keys[rank_blocks.drawn(np.cumsum(counts), positive=positive)]
+
+    positives, negatives = shuffled(True), shuffled(False)
+    mine = rank_blocks.halves(positives >> _BITS, negatives >> _BITS)
+    theirs = rank_blocks.halves(positives & _LOW, negatives & _LOW)
+    return rank_blocks.tally(mine - theirs, min(len(positives), len(negatives)))
 
 
 def paired_variances(cases: Cases, own: Ladder, baseline: Ladder) -> tuple[Spread, Spread]:

@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.melded import Count, Part, ratio_bounds
 from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.choice.search import unconstrained
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES
@@ -51,7 +52,8 @@ def at_prevalences(
 def at_prevalence(share: float, sample: Sample, estimator: Estimator) -> dict[str, Estimate]:
     """Estimate the precision and the cost at this share of positives.
 
-    Each class is bounded at delta / 2, so the bounds hold for every share at once.
+    The bounds hold for every share at once. Precision is melded from two plain counts, where the rows are
+    such. Otherwise each class is bounded at δ/2.
     """
     halved, prices = estimator.divided(2), estimator.prices
     hits, alarms = (
@@ -76,7 +78,14 @@ def at_prevalence(share: float, sample: Sample, estimator: Estimator) -> dict[st
         (hit, hit_low, hit_high), (alarm, alarm_low, alarm_high) = _triple(hits), _triple(alarms)
         pairs = (hit, alarm), (hit_low, alarm_high), (hit_high, alarm_low)
         value, lower, upper = (share * t / (share * t + (1 - share) * f) for t, f in pairs)
-        return replace(undefined, value=value, lower=lower, upper=upper)
+        caught, false = Count.behind(hits), Count.behind(alarms)
+        if estimator.superseded or not (caught and false):
+            return replace(undefined, value=value, lower=lower, upper=upper)
+        classes = Part(caught, (0, share), (0, share)), Part(false, (0, 0), (0, 1 - share))
+        lower, upper = ratio_bounds(classes, estimator.delta)
+        return replace(
+            undefined, value=value, lower=min(lower, value), upper=max(upper, value), formula="melded/1"
+        )
 
     def cost() -> Estimate:
         pairs = zip(_triple(positive_cost), _triple(negative_cost), strict=True)

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
+from signoff.metrics.bounds import rank_blocks
 from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate, Standing
@@ -17,6 +18,7 @@ class Area(Estimate):
 
     variance: float | None = None
     grid_range: tuple[float, float] | None = None  # where it lies for the scores before rounding
+    blocks: rank_blocks.BlockTally = ()  # that a gate on the ROC AUC is judged on
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Ranker:
     intervals: bool  # they need plain rows
     on_grid: bool = False
     with_aurc: bool = False
+    with_blocks: bool = False
 
     def rank(self, table: CountTable, sample: Sample | None = None) -> Ranking:
         steps = table.steps
@@ -47,6 +50,8 @@ class Ranker:
             precision = replace(precision, grid_range=steps.average_precision_range())
         if self.on_grid and auc is not None:
             roc = replace(roc, grid_range=steps.roc_auc_range())
+        if self.with_blocks and not self.on_grid:
+            roc = replace(roc, blocks=rank_blocks.of_table(table))
         risk = self._area(table, _aurc(table) if self.with_aurc and table.rows else None)
         return Ranking(precision, roc, risk, backwards=self._is_backwards(table, sample))
 

@@ -1,16 +1,21 @@
 """Bounds on a difference in any measure: from the baseline, or between groups."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from heapq import nlargest, nsmallest
 
+import numpy as np
+
+from signoff.metrics.bounds import binomial, melded, paired_ratio, rank_blocks
 from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.melded import Count
 from signoff.metrics.bounds.sample import NOTHING, Rival, Sample
 from signoff.metrics.core.estimate import Estimate, Standing
 from signoff.metrics.core.kinds import MeasureName
-from signoff.metrics.core.measures import Limit, cells_of, measure
-from signoff.metrics.gates.contrasts import paired
+from signoff.metrics.core.measures import Limit, Measure, cells_of, events_and_size, measure
+from signoff.metrics.gates.contrasts import joint_cells, paired
 
 _WEAKEST_FIRST = list(reversed(Standing))
 
@@ -45,8 +50,34 @@ def from_baseline(gate: Limit, own: Sample, estimator: Estimator) -> Gap:
         ours, theirs = (
             estimator.exact(gate.measure, sample, gate.by_amount) for sample in (own, rival.sample)
         )
-        found = replace(_minus(first, second, _less(ours, theirs), estimator.delta), n=first.n)
+        found = replace(_minus(first, second, _less(ours, theirs), estimator), n=first.n)
+        if found.value is not None and not estimator.superseded:
+            found = _on_the_same_rows(gate, found, rival, estimator)
     return Gap(gate.measure, found, (Side(None, first.value), Side(None, second.value)))
+
+
+def _on_the_same_rows(gate: Limit, apart: Estimate, rival: Rival, estimator: Estimator) -> Estimate:
+    """Replace two subtracted bounds by one on the pairs, where the measure and the design have such a one."""
+    joint = rival.joint
+    if gate.measure == "roc_auc":
+        if not rival.blocks:
+            return apart
+        return _within(apart, rank_blocks.bounds(rival.blocks, estimator.delta, paired=True), "blocks/1")
+    if not gate.is_paired_ratio or estimator.design.name in ("by-class", "stratified"):
+        return apart
+    of = events_and_size(gate.measure, estimator.prices.kind)
+    by_cell = np.array([[*of.get(own, (0, 0)), *of.get(other, (0, 0))] for own, other in joint_cells(joint)])
+    # The cases that either model's measure takes in are the units, so their caps are the claim's.
+    either = Measure({cell: Fraction(int(row[0] > 0)) for cell, row in enumerate(by_cell) if row.any()})
+    units = estimator.like(gate.measure, either, joint)
+    largest = units.largest_unit or getattr(estimator.design, "max_cluster", None) or 1
+    found = replace(units, k=None, n=apart.n, value=apart.value)
+    return _within(found, paired_ratio.bounds(joint, by_cell, largest, estimator.delta), "paired-ratio/1")
+
+
+def _within(found: Estimate, bounds: tuple[float, float], formula: str) -> Estimate:
+    assert found.value is not None
+    return replace(found, lower=min(bounds[0], found.value), upper=max(bounds[1], found.value), formula=formula)
 
 
 def largest_gap(
@@ -56,8 +87,10 @@ def largest_gap(
     by_amount: bool = False,
     least_cases: int = 0,
 ) -> Gap:
-    """The upper bound needs the widest pair to hold, so each group gets δ/2. The lower needs all of them."""
+    """Bound the largest gap. The upper bound needs only the truly widest pair to hold, and the lower all.
 
+    Plain counts are melded. Otherwise two groups' own bounds are subtracted.
+    """
     cells = cells_of(name, estimator.prices.kind)
     groups = {group: sample for group, sample in groups.items() if sample.count(cells) >= least_cases}
 
@@ -70,22 +103,61 @@ def largest_gap(
     lacking = tuple(Side(group, None) for group in halves if group not in defined)
     if len(defined) < 2:
         nothing = estimator.named(name, NOTHING)
-        return Gap(name, replace(nothing, k=None, formula="two-bounds/1"), lacking[:1], least_cases)
+        return Gap(name, replace(nothing, k=None, formula=_two_bounds(estimator)), lacking[:1], least_cases)
     ordered = sorted(defined, key=lambda group: defined[group].value or 0)
     high, low = ordered[-1], ordered[0]
     highest, lowest = (estimator.exact(name, groups[group], by_amount) for group in (high, low))
-    found = _minus(defined[high], defined[low], _less(highest, lowest), estimator.delta)
-    together = each(2 * len(groups))
+    found = _minus(defined[high], defined[low], _less(highest, lowest), estimator)
+    counts = [count for estimate in defined.values() if (count := Count.behind(estimate))]
+    if len(counts) == len(defined) and not estimator.superseded:
+        found = _within(found, _melded_gap(counts, len(groups), estimator.delta), "melded/1")
+    else:
+        together = each(2 * len(groups))
+        lower = _widest({group: (e.lower, e.upper) for group, e in together.items() if group in defined})
+        upper = _widest({group: (e.upper, e.lower) for group, e in defined.items()})
+        found = replace(found, lower=max(lower, 0), upper=upper)
     found = replace(
         found,
-        lower=max(
-            _widest({group: (e.lower, e.upper) for group, e in together.items() if group in defined}), 0
-        ),
-        upper=None if lacking else _widest({group: (e.upper, e.lower) for group, e in defined.items()}),
+        upper=None if lacking else found.upper,
         standing=min((e.standing for e in defined.values()), key=_WEAKEST_FIRST.index),
     )
     sides = Side(high, defined[high].value), Side(low, defined[low].value), *lacking[:1]
     return Gap(name, found, sides, least_cases)
+
+
+def _melded_gap(counts: list[Count], groups: int, delta: float) -> tuple[float, float]:
+    """Return both bounds on the largest gap. The lower shares δ among all ordered pairs of the groups."""
+    each = delta / (groups * (groups - 1))
+    lower = _over_pairs(
+        counts,
+        [(binomial.lower_bound(*c, math.sqrt(each)), binomial.upper_bound(*c, math.sqrt(each))) for c in counts],
+        lambda high, low, at_least: melded.lower_difference(high, low, each, at_least),
+    )
+    upper = _over_pairs(
+        counts,
+        [(binomial.upper_bound(*c, delta / 2), binomial.lower_bound(*c, delta / 2)) for c in counts],
+        lambda high, low, at_least: melded.upper_difference(high, low, delta, at_least),
+    )
+    return lower, upper
+
+
+def _over_pairs(
+    counts: list[Count], ends: list[tuple[float, float]], bound: Callable[[Count, Count, float], float]
+) -> float:
+    """Return the largest bound of any ordered pair, or 0.
+
+    A pair's bound is at most one group's first end less the other's second, which rules out most pairs.
+    """
+    places, found, tried = range(len(counts)), 0.0, set()
+    lows = sorted(places, key=lambda at: ends[at][1])
+    for high in sorted(places, key=lambda at: -ends[at][0]):
+        for low in lows:
+            if ends[high][0] - ends[low][1] <= found:
+                break
+            if high != low and (pair := (counts[high], counts[low])) not in tried:
+                tried.add(pair)
+                found = bound(*pair, found)
+    return found
 
 
 def _widest(ends: Mapping[str, tuple[float | None, float | None]]) -> float:
@@ -99,15 +171,19 @@ def _less(one: Fraction | float | None, other: Fraction | float | None) -> float
     return None if one is None or other is None else float(one - other)
 
 
-def _minus(first: Estimate, second: Estimate, value: float | None, delta: float) -> Estimate:
+def _two_bounds(estimator: Estimator) -> str:
+    return "two-bounds/1" if estimator.superseded else "two-bounds/2"
+
+
+def _minus(first: Estimate, second: Estimate, value: float | None, estimator: Estimator) -> Estimate:
     """Bound the difference of two estimates at δ/2. `value` is that difference, rounded only once."""
     return Estimate(
         n=first.n + second.n,
         value=value,
         lower=_less(first.lower, second.upper),
         upper=_less(first.upper, second.lower),
-        delta=delta,
-        formula="two-bounds/1",
+        delta=estimator.delta,
+        formula=_two_bounds(estimator),
         standing=min(first.standing, second.standing, key=_WEAKEST_FIRST.index),
         largest_unit=first.largest_unit
         and min(first.largest_unit, second.largest_unit or first.largest_unit),

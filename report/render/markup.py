@@ -113,7 +113,7 @@ def _of_estimate(value: float | None, estimate: Estimate, rounding: Rounding, li
         return numbers.plus(shown) if limit.against else shown
     if estimate.k is not None:
         return numbers.percent(value, rounding)
-    return (numbers.area if estimate.method == "hoeffding" else numbers.amount)(value, rounding)
+    return (numbers.area if estimate.method in ("blocks", "hoeffding") else numbers.amount)(value, rounding)
 
 
 def _bound(estimate: Estimate, side: Side, limit: Limit | None = None) -> str:

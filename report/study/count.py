@@ -11,6 +11,7 @@ from signoff.inputs.dataset import Split
 from signoff.metrics.bounds.counting import joint_of, sample_of
 from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.outcome import Counts, Outcome
+from signoff.metrics.bounds.rank_blocks import BlockTally
 from signoff.metrics.bounds.sample import NOTHING, Rival, Sample
 from signoff.metrics.core.cases import ANSWERS, TRUTHS, Cases, Direction, Ints
 from signoff.metrics.core.cells import Action
@@ -19,7 +20,7 @@ from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import Marks, ScoreProber
 from signoff.metrics.describe.assessment import Assessment, Comparison, samples_of
 from signoff.metrics.describe.groups import divide, parts_of
-from signoff.metrics.describe.paired_ranking import Ladder, compare_rankings
+from signoff.metrics.describe.paired_ranking import Ladder, compare_rankings, paired_blocks
 from signoff.metrics.describe.ranking import Ranker
 from signoff.metrics.gates.contrasts import margins
 from signoff.metrics.gates.samples import Samples
@@ -162,6 +163,7 @@ class Counter:
             intervals=self.design == "independent",
             on_grid=data.resolution is not None,
             with_aurc=data.task == "selective",
+            with_blocks="roc_auc" in self.config.gated_extras,
         )
 
     def _untested(self, column: str, tested: Mapping[str, Assessment]) -> tuple[str, ...]:
@@ -239,7 +241,16 @@ class Counter:
             return None
         table = CountTable.of_cases(part.cases.as_baseline(), self.rival.direction)
         rival = self._with_baseline(part, self.rival, table)
+        if self._pairs_blocks:
+            own = Ladder.of(CountTable.of_cases(part.cases, table.direction))
+            rival = replace(rival, blocks=paired_blocks(part.cases, own, Ladder.of(table)))
         return replace(rival, sample=_assessment(self.config, table, rival.sample, self._their_ranker).sample)
+
+    @property
+    def _pairs_blocks(self) -> bool:
+        """Say whether a gate compares the ROC AUC, and no grid hides how either model ranks a pair."""
+        is_gated = any(gate.against and gate.measure == "roc_auc" for gate in self.config.gates)
+        return is_gated and not (self._ranker.on_grid or self._their_ranker.on_grid)
 
     @property
     def _their_ranker(self) -> Ranker:
@@ -266,11 +277,11 @@ class Counter:
         baseline = _assessment(self.config, their_table, theirs, self._their_ranker, split.dropped)
         ladder = Ladder.of(their_table)
         del their_table  # which is as large as this model's
-        average_precision, roc_auc = compare_rankings(
-            part.cases, Ladder.of(table), ladder, self._ranker, baseline.ranking
-        )
+        ladders = Ladder.of(table), ladder
+        average_precision, roc_auc = compare_rankings(part.cases, *ladders, self._ranker, baseline.ranking)
         found = Comparison(
-            policy=policy, baseline=baseline, own=own, average_precision=average_precision, roc_auc=roc_auc
+            policy=policy, baseline=baseline, own=own, average_precision=average_precision, roc_auc=roc_auc,
+            joint_blocks=paired_blocks(part.cases, *ladders) if self._pairs_blocks else (),
         )
         return found.with_joint(rival.joint) if rival else found
 

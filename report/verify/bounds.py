@@ -1,7 +1,7 @@
 """Checks that no stored bound is tighter than the method that it names allows."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias, cast
 
@@ -45,9 +45,10 @@ class BoundChecker:
 
     def worked_out(self, formula: str, delta: float, estimating: Estimating) -> Estimate:
         """Return an estimate as the method of that name gives it."""
-        design = METHODS[formula].design(self.settings.design_named(self.samples.design))
-        every = frozenset(MEASURE_NAMES)
-        return estimating(Estimator(design=design, prices=self.settings.prices, delta=delta, supported=every))
+        method, every = METHODS[formula], frozenset(MEASURE_NAMES)
+        design = method.design(self.settings.design_named(self.samples.design))
+        estimator = Estimator(design=design, prices=self.settings.prices, delta=delta, supported=every)
+        return estimating(replace(estimator, superseded=method.superseded))
 
     def faults(
         self, where: str, claim: claims.Estimate, measure: str, estimating: Estimating

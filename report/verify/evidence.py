@@ -1,11 +1,13 @@
 """Checks that a sign-off's policy gives its cells, and that the parts of any judgement add up."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 
+from signoff.metrics.bounds import rank_blocks
 from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.bounds.sample import Sample
@@ -116,6 +118,8 @@ def unbalanced(samples: Samples) -> Iterator[str]:
             yield f"{where} does not add up to the outcome"
     for where, sample in every.items():
         rival = sample.rival
+        if not _blocks_fit(sample):
+            yield f"{where}: its blocks do not go with its cases and their ROC AUC"
         if rival:
             yield from _against_margins(
                 rival.joint, sample, rival.sample, where=f"{where}, with the baseline,"
@@ -124,6 +128,20 @@ def unbalanced(samples: Samples) -> Iterator[str]:
             if not each.adds_up:
                 units = "strata" if each.strata else "pools" if each.sizes else "clusters"
                 yield f"{where}: its {units} do not add up to its cells"
+
+
+def _blocks_fit(sample: Sample) -> bool:
+    def area(of: Sample) -> float:
+        return of.roc_auc[0] if of.roc_auc else math.nan
+
+    classes, rival = (sample.count(POSITIVES), sample.count(NEGATIVES)), sample.rival
+    claims = [(sample.blocks, area(sample), False)]
+    if rival:
+        theirs = rival.sample
+        if theirs.blocks and not _blocks_fit(theirs):
+            return False
+        claims.append((rival.blocks, area(sample) - area(theirs), True))
+    return all(rank_blocks.fit(of, classes, value, paired=paired) for of, value, paired in claims if of)
 
 
 def _against_margins(joint: Sample, own: Sample, theirs: Sample, *, where: str) -> Iterator[str]:

@@ -5,9 +5,9 @@ A method that proves unsound is marked as withdrawn, and `verify` then refuses e
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from signoff.metrics.bounds.design import Design, LevelByLevel
+from signoff.metrics.bounds.design import ByClass, Design, LevelByLevel
 from signoff.metrics.choice.certify import Search
 
 
@@ -17,15 +17,21 @@ class Method:
 
     design: Callable[[Design], Design]
     withdrawn: str | None = None  # the reason
+    superseded: bool = False  # it takes the AUC and differences as 0.2.0 did
 
 
 @dataclass(frozen=True)
 class Certificate:
-    search: Search
+    """With no `search`, it is the ordinary bound of a rate that is monotone in the threshold."""
+
+    search: Search | None
     withdrawn: str | None = None
 
 
-_REVISION_0 = Method(lambda drawn: LevelByLevel())
+_REVISION_0 = Method(lambda drawn: LevelByLevel(), superseded=True)
+_APART = Method(
+    lambda drawn: replace(drawn, melds=False) if isinstance(drawn, ByClass) else drawn, superseded=True
+)
 _REVISION_1 = Method(lambda drawn: drawn)
 
 METHODS: dict[str, Method] = {
@@ -34,13 +40,18 @@ METHODS: dict[str, Method] = {
     "by-class/0": _REVISION_0,
     "clopper-pearson/1": _REVISION_1,
     "gaffke/1": _REVISION_1,
-    "by-class/1": _REVISION_1,
-    "hoeffding/1": _REVISION_1,
-    "two-bounds/1": _REVISION_1,
+    "by-class/1": _APART,
+    "hoeffding/1": _APART,
+    "two-bounds/1": _APART,
+    "two-bounds/2": _REVISION_1,
+    "melded/1": _REVISION_1,
+    "blocks/1": _REVISION_1,
+    "paired-ratio/1": _REVISION_1,
 }
 CERTIFICATES: dict[str, Certificate] = {
     "staircase/1": Certificate("staircase"),
     "sgr/1": Certificate("sgr"),
+    "monotone/1": Certificate(None),
 }
 
 

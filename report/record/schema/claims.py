@@ -3,7 +3,7 @@
 from typing import Literal
 
 from signoff.report.record.schema.base import Shape, Status, Verdict
-from signoff.report.record.schema.evidence import Counts, Outcome, Policy, Rival, Sizes, Stratum
+from signoff.report.record.schema.evidence import Blocks, Counts, Outcome, Policy, Rival, Sizes, Stratum
 
 
 class Estimate(Shape):
@@ -26,6 +26,7 @@ class Estimate(Shape):
 class Area(Estimate):
     variance: float | None = None
     grid_range: tuple[float, float] | None = None
+    blocks: Blocks = ()
 
 
 class Difference(Estimate):
@@ -131,3 +132,4 @@ class Comparison(Shape):
     joint_clusters: tuple[tuple[int, ...], ...] | None = None
     joint_sizes: Sizes | None = None
     joint_strata: tuple[Stratum, ...] = ()
+    joint_blocks: Blocks = ()

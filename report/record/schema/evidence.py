@@ -108,11 +108,16 @@ class Outcome(Cells):
     total_cost: float
 
 
+# For a gate on the ROC AUC, each kind of block: its rightly ranked pairs in halves, its pairs, and its number.
+Blocks = tuple[tuple[int, int, int], ...]
+
+
 class Sample(Cells):
     """The cells, with what a gate on the ROC AUC or against the baseline needs."""
 
     roc_auc: tuple[float, float, float] | None = None
     rival: "Rival | None" = None
+    blocks: Blocks = ()
 
 
 class Rival(Shape):
@@ -120,6 +125,7 @@ class Rival(Shape):
 
     sample: Sample
     joint: Sample
+    blocks: Blocks = ()
 
 
 class Samples(Shape):
