@@ -33,6 +33,7 @@ from signoff.metrics.bounds.design import (
     Stratified,
     Weighted,
 )
+from signoff.metrics.choice.certify import certificate_for
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import ONLY_IF_GATED, Kind, MeasureName
 from signoff.metrics.core.measures import Limit
@@ -270,6 +271,10 @@ class Config(Keys):
         if data.service_prevalence:
             return self.design_named("by-class")
         return self.design_named("clustered" if data.cluster else "independent")
+
+    def certificate_for(self, gate: Limit) -> str | None:
+        """Name the method that can prove a gate on the rows that choose the policy, if there is one."""
+        return certificate_for(gate, self.design, self.prices, self.bounds.search)
 
     def design_named(self, name: DesignName) -> Design:
         """Return one way in which rows may have been drawn, with the caps that these settings state."""

@@ -37,7 +37,7 @@ class Count(NamedTuple):
 
 
 class Part(NamedTuple):
-    """One class's part in a ratio: its count, and what it adds to the total and the size at a rate of 0 and 1."""
+    """One class's count, and what that class adds to a ratio's total and size at a rate of 0 and of 1."""
 
     counted: Count
     totals: tuple[float, float]

@@ -76,7 +76,9 @@ def bounds(joint: Sample, by_cell: Ints, largest_unit: int, delta: float) -> tup
             total = (1 - mix) * _OWN_EVENTS + mix * (theirs * _THEIR_SIZE - _THEIR_EVENTS)
             start = max(sign * theirs + found, top - 1)
             if start < top:
-                own = pairs.largest_ratio(sign * total, (1 - mix) * _OWN_SIZE, (start, top), TEST_SHARE * delta)
+                own = pairs.largest_ratio(
+                    sign * total, (1 - mix) * _OWN_SIZE, (start, top), TEST_SHARE * delta
+                )
                 found = own - sign * theirs
         return found
 

@@ -30,7 +30,7 @@ def drawn(running: Ints, *, positive: bool) -> Ints:
 
 
 def halves(positives: Ints, negatives: Ints) -> Ints:
-    """Return 2 for each pair whose positive has the earlier place, and 1 for a tie. The smaller class repeats."""
+    """Return 2 for each pair whose positive comes first, and 1 for a tie. The smaller class repeats."""
     pairs = max(len(positives), len(negatives))
     return np.asarray(np.sign(np.resize(negatives, pairs) - np.resize(positives, pairs)) + 1)
 

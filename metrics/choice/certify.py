@@ -1,15 +1,18 @@
 """Which thresholds meet a limit with confidence, although the same rows will choose among them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from signoff.metrics.bounds.binomial import at_most, most_events
+from signoff.metrics.bounds.design import Design
 from signoff.metrics.choice.region import rate_counts
 from signoff.metrics.core.cases import Floats, Ints, Mask
+from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import Kind
 from signoff.metrics.core.measures import RATES, Limit
@@ -18,6 +21,7 @@ from signoff.metrics.core.policy import Policy
 Runs: TypeAlias = tuple[tuple[int, int], ...]  # first and last candidate of each unbroken stretch
 Search: TypeAlias = Literal["staircase", "sgr"]
 
+MONOTONE = "monotone/1"
 _EXACT_VARIANCE = 50_000  # beyond it the walk's distribution is too wide to carry
 
 
@@ -95,6 +99,51 @@ def sgr(errors: Ints, accepted: Ints, rate: float, delta: float) -> Mask:
         passed[at] = at_most(errors[at], accepted[at], rate) <= delta / steps
         low, high = (low, position) if passed[at] else (position, high)
     return passed
+
+
+def certificate_for(gate: Limit, design: Design, prices: Prices, search: Search) -> str | None:
+    """Name the method that can prove a gate on the rows that choose the policy, if there is one."""
+    if design.plain_rows and gate.certifiable(prices):
+        return f"{search}/1"
+    # Under weights a bound's phantom moves with the threshold, so the bound need not be monotone.
+    has_monotone_bounds = design.name in ("independent", "clustered", "by-class")
+    return MONOTONE if has_monotone_bounds and gate.is_monotone(prices) else None
+
+
+def within_bound(
+    table: CountTable, kind: Kind, limit: Limit, bound_at: Callable[[Policy], float | None]
+) -> Mask:
+    """Mark the candidates at which a monotone rate's ordinary bound clears its limit.
+
+    A candidate that breaks the limit can pass only if the mildest such candidate does, which happens with
+    the bound's own chance of error. With groups, that is so in the group that breaks first.
+    """
+    from scipy.optimize import brentq
+
+    k, n = rate_counts(table, kind, limit.measure)
+    errors = k if limit.side == "max" else n - k
+    rises, passing = bool(errors[0] <= errors[-1]), [-1]
+    rising = np.ascontiguousarray(errors if rises else errors[::-1])
+
+    @cache
+    def shortfall(step: int) -> float:
+        cut = step if rises else len(table) - step
+        bound = bound_at(Policy.at(table, kind, cut, cut))
+        if bound is None:
+            return 1.0
+        if not limit.met_by(bound):
+            return abs(bound - limit.value)
+        passing.append(int(rising[step]))
+        return -abs(bound - limit.value) - 1e-300
+
+    def allowing(most: float) -> float:
+        return shortfall(int(np.searchsorted(rising, int(most), "right")) - 1)
+
+    # Each trial counts the rows again, and the bound is almost a line in the errors, so a root takes few.
+    fewest, most = int(rising[0]), int(rising[-1])
+    if allowing(fewest) < 0 < allowing(most):
+        brentq(allowing, fewest, most, xtol=max(0.5, most * 1e-5))
+    return np.asarray(errors <= max(passing))
 
 
 def certified(table: CountTable, kind: Kind, limit: Limit, delta: float, search: Search) -> Mask:

@@ -8,11 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from signoff.metrics.bounds import melded
 from signoff.metrics.bounds.binomial import beta_exceeds, most_events
-from signoff.metrics.choice.comparing import Coming, Incumbent, minus
-from signoff.metrics.choice.normal_model import Clustering, Part, chance_of_mean
+from signoff.metrics.choice.comparing import Area, Coming, Incumbent, minus
+from signoff.metrics.choice.normal_model import Clustering, Part, chance_of_mean, together
 from signoff.metrics.core.cases import Floats, Ints
-from signoff.metrics.core.cells import CLEARED, Cell
+from signoff.metrics.core.cells import CLEARED, NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import ONLY_IF_GATED
 from signoff.metrics.core.measures import RATES, Limit, follows_prevalence, measure, rate_of
@@ -36,8 +37,10 @@ class Forecast:
     delta: float
     groups: Mapping[str, Sequence[Part]] = field(default_factory=dict)
     clustering: Mapping[Limit, Clustering] = field(default_factory=dict)
-    fixed_classes: bool = False  # each is bounded apart
-    incumbent: Incumbent | None = None  # with a gate against the baseline, if that has a policy
+    fixed_classes: bool = False  # so many of each were drawn
+    areas: Mapping[Limit, Sequence[Area]] = field(default_factory=dict)  # of the gates that blocks will judge
+    # The baseline, if it has a policy: in each of a column's groups, or under None in all the rows.
+    incumbents: Mapping[str | None, Sequence[Incumbent]] = field(default_factory=dict)
 
     def of_all(self, flag_cuts: Ints, clear_cuts: Ints, growth: float) -> Floats:
         chance = np.ones(np.broadcast_shapes(flag_cuts.shape, clear_cuts.shape))
@@ -52,9 +55,11 @@ class Forecast:
                 (part, part.as_own(flag_cuts, self.whole), part.as_own(clear_cuts, self.whole))
                 for part in self.groups[gate.column]
             ]
-        if gate.against and self.incumbent is None:
+        if gate.against and gate.column not in self.incumbents:
             return np.zeros(1)
-        if gate.measure in ONLY_IF_GATED or (gate.is_difference and not gate.is_paired):
+        if gate in self.areas:
+            chance: Any = math.prod(area.chance(gate, growth, self.delta) for area in self.areas[gate])
+        elif gate.measure in ONLY_IF_GATED or (gate.is_difference and not gate.is_paired):
             chance = self._of_figures(gate, parts, growth)
         elif self._is_binomial(gate):
             chance = self._of_binomials(gate, parts, growth)
@@ -89,30 +94,47 @@ class Forecast:
             measure(gate.measure, self.prices, gate.by_amount),
             self.clustering.get(gate, Clustering()),
         )
-        apart = self.fixed_classes and not gate.by and follows_prevalence(gate.measure)
+        by_class = self.fixed_classes and not gate.by and follows_prevalence(gate.measure)
+        melds = not gate.against and melded.suits(of, (POSITIVES, NEGATIVES))
         chance: Any = 1.0
-        for part, *cuts in parts:
-            if gate.against and self.incumbent:
-                gaps = self.incumbent.paired_gaps(of, gate, part, *cuts)
+        for at, (part, *cuts) in enumerate(parts):
+            if gate.against:
+                gaps = self.incumbents[gate.column][at].paired_gaps(of, gate, part, *cuts)
             else:
                 gaps = part.gaps(of, gate, *cuts)
-            chance = chance * chance_of_mean(gaps, clustering, apart=apart, growth=growth, delta=self.delta)
+            chance = chance * chance_of_mean(
+                gaps if by_class else [together(*gaps)],
+                clustering,
+                melded=melds,
+                growth=growth,
+                delta=self.delta,
+            )
         return chance
 
     def _of_figures(self, gate: Limit, parts: list[_AtCuts], growth: float) -> Any:
+        melds = bool(gate.between) and gate.measure != "f1" and self._is_binomial(gate)
+        on_pairs = gate.is_paired_ratio and not self.fixed_classes
         coming = Coming(
             gate=gate,
             prices=self.prices,
             clustering=self.clustering.get(gate, Clustering()),
             growth=growth,
-            delta=self.delta / 2 if gate.is_difference else self.delta,
+            delta=self.delta / 2 if gate.is_difference and not (melds or on_pairs) else self.delta,
+            fixed_classes=self.fixed_classes and not gate.column,
         )
+        if on_pairs:
+            pairs = zip(parts, self.incumbents[gate.column], strict=True)
+            return math.prod(
+                coming.chance(coming.paired_ratio(part, theirs, *cuts)) for (part, *cuts), theirs in pairs
+            )
         figures = [coming.figure(*each) for each in parts]
         if gate.between:
-            return coming.chance_of_small_gaps(figures)
-        if gate.against and self.incumbent:
-            theirs = coming.figure(self.incumbent.own, *map(np.array, self.incumbent.cuts))
-            figures = [minus(figures[0], theirs)]
+            return coming.chance_of_small_gaps(figures, melds)
+        if gate.against:
+            theirs = (
+                coming.figure(each.own, *map(np.array, each.cuts)) for each in self.incumbents[gate.column]
+            )
+            figures = list(map(minus, figures, theirs))
         return math.prod(map(coming.chance, figures))
 
     def _is_binomial(self, gate: Limit) -> bool:

@@ -88,6 +88,10 @@ class Part:
         )
         return total, np.maximum(squares, 0)
 
+    def weights(self, cell: Cell, *cuts: Ints) -> tuple[Any, Any]:
+        """Return the sum of the weights in one cell, and of their squares."""
+        return self._sums(cell, 1.0, 0.0, *cuts)
+
     def _heaviest(self, *cuts: Ints) -> list[Any]:
         table = self.table
         first = np.inf if table.direction == "higher" else -np.inf
@@ -143,31 +147,47 @@ class Clustering:
 
 
 def chance_of_mean(
-    classes: list[Gaps], clustering: Clustering, *, apart: bool, growth: float, delta: float
+    parts: list[Gaps],
+    clustering: Clustering,
+    *,
+    melded: bool = False,
+    growth: float,
+    delta: float,
+    doubt: float = 1.0,
 ) -> Floats:
-    """With both samples' variances. `apart` says that each class has its own bound, at δ/2."""
+    """Return the chance that the gaps' bound stays below 0, allowing for both samples' variances.
+
+    Each of the parts has a fixed size. They share one bound if `melded`, and otherwise share δ. `doubt` is
+    the variance of the choosing rows' total, over what their gaps alone would give.
+    """
     from scipy.special import ndtr
 
-    classes = classes if apart else [together(*classes)]
-    quantile = -NormalDist().inv_cdf(delta / len(classes))
+    z, earlier = -NormalDist().inv_cdf(delta / (1 if melded else len(parts))), doubt * growth
     shortfall: Any = 0.0
     variance: Any = 0.0
     third: Any = 0.0
     with np.errstate(divide="ignore", invalid="ignore"):
-        for each in classes:
-            mean = each.total / max(each.rows, 1)
-            spread = clustering.inflation * np.maximum(each.squares - each.total * mean, 0)
+        means = [each.total / max(each.rows, 1) for each in parts]
+        spreads = [
+            clustering.inflation * np.maximum(each.squares - each.total * mean, 0)
+            for each, mean in zip(parts, means, strict=True)
+        ]
+        phantoms = [
+            clustering.largest * (each.largest - mean) for each, mean in zip(parts, means, strict=True)
+        ]
+        of_all = np.sqrt(growth * sum(spreads) + sum(phantom**2 for phantom in phantoms))
+        for each, mean, spread, phantom in zip(parts, means, spreads, phantoms, strict=True):
             cubes = clustering.inflation**2 * np.maximum(
                 each.cubes - 3 * mean * each.squares + 2 * mean**2 * each.total, 0
             )
-            phantom = clustering.largest * (each.largest - mean)
             deviation = np.sqrt(growth * spread + phantom**2)
+            quantile = z * np.nan_to_num(deviation / of_all) if melded else z
             # What the choosing rows have not seen may still come, so they get a phantom too.
-            shortfall = shortfall + growth * (each.total + phantom) + phantom + quantile * deviation
+            shortfall = shortfall + growth * each.total + (1 + earlier) * phantom + quantile * deviation
             # Where errors are rare, a test that has more of them also has a wider bound.
             steeper = 1 + np.nan_to_num(quantile * cubes / (2 * spread * deviation), posinf=0)
-            variance = variance + steeper**2 * (spread + phantom**2) * growth * (1 + growth)
-            third = third + steeper**3 * cubes * growth * (1 + growth) * (1 + 2 * growth)
+            variance = variance + steeper**2 * (spread + phantom**2) * growth * (1 + earlier)
+            third = third + steeper**3 * cubes * growth * (1 + earlier) * (1 + 2 * earlier)
         room, skew = -shortfall / np.sqrt(variance), np.minimum(third / variance**1.5, 1)
         near = np.clip(room, -3, 3)
         return np.asarray(np.nan_to_num(ndtr(room - skew * (near**2 - 1) / 6)))

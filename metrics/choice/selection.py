@@ -1,9 +1,20 @@
 """Chooses the policy: the cheapest that meets the constraints and, as far as it can, the gates."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal, TypeAlias
 
-from signoff.metrics.choice.certify import Runs, Search, certified, runs
+from signoff.metrics.bounds.design import Design, IndependentRows
+from signoff.metrics.choice.certify import (
+    MONOTONE,
+    Runs,
+    Search,
+    certificate_for,
+    certified,
+    runs,
+    within_bound,
+)
 from signoff.metrics.choice.conflicts import Conflict, conflicts
 from signoff.metrics.choice.region import Region
 from signoff.metrics.choice.search import Optimum, cheapest, unconstrained
@@ -24,6 +35,7 @@ class Selection:
     certified_flag_cuts: Runs = ()
     certified_clear_cuts: Runs = ()
     bare: Optimum | None = None  # beside one aimed at a test, the cheapest that meets the gates as observed
+    rows_with_room: int | None = None  # if one file proves nothing: a test that a policy with room would pass
 
     @property
     def policy(self) -> Policy | None:
@@ -43,7 +55,9 @@ class Chooser:
     gates: list[Limit]
     delta: float
     search: Search = "staircase"
-    plain_rows: bool = True
+    design: Design = field(default_factory=IndependentRows)
+    # Gives a gate's weakest bound under a policy, at an error level. It counts the rows, which takes time.
+    bound_at: Callable[[Limit, float, Policy], float | None] | None = None
 
     def choose(self, table: CountTable) -> tuple[Optimum, Selection]:
         """The unconstrained optimum, and the selection."""
@@ -53,17 +67,30 @@ class Chooser:
         constrained = cheapest(allowed) if self.constraints else optimum
         if constrained is None:
             return optimum, Selection(None, None, conflicts=conflicts(everything, self.constraints))
+        if (safe := self._certified(allowed)) and (chosen := cheapest(safe)):
+            flags, clears = runs(safe.flag_ok), runs(safe.clear_ok) if kind == "band" else ()
+            return optimum, Selection(
+                constrained, chosen, "certified", certified_flag_cuts=flags, certified_clear_cuts=clears
+            )
         steering = [gate for gate in self.gates if gate.steers(kind)]
-        if steering and self.plain_rows and all(gate.certifiable(self.prices) for gate in steering):
-            safe = allowed
-            for gate in steering:
-                marked = certified(table, kind, gate, self.delta / len(steering), self.search)
-                safe = safe.within(gate.measure, marked)
-            if chosen := cheapest(safe):
-                flags, clears = runs(safe.flag_ok), runs(safe.clear_ok) if kind == "band" else ()
-                return optimum, Selection(
-                    constrained, chosen, "certified", certified_flag_cuts=flags, certified_clear_cuts=clears
-                )
         if steering and (chosen := cheapest(allowed.meeting(steering))):
             return optimum, Selection(constrained, chosen, "observed")
         return optimum, Selection(constrained, constrained, "cheapest")
+
+    def _certified(self, region: Region) -> Region | None:
+        """Return the candidates that are proved to meet every gate that has a say. None if some cannot be."""
+        table, kind = region.table, self.prices.kind
+        methods = {gate: certificate_for(gate, self.design, self.prices, self.search) for gate in self.gates}
+        gates = [gate for gate in self.gates if methods[gate] or gate.steers(kind)]
+        if not gates or not all(methods[gate] for gate in gates):
+            return None
+        for gate in gates:
+            delta = self.delta / len(gates)
+            if methods[gate] != MONOTONE:
+                marked = certified(table, kind, gate, delta, self.search)
+            elif self.bound_at:
+                marked = within_bound(table, kind, gate, partial(self.bound_at, gate, delta))
+            else:
+                return None
+            region = region.within(gate.measure, marked)
+        return region

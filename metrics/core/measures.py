@@ -210,8 +210,15 @@ class Limit:
             return False
         return self.measure in RATES and not (self.measure == "risk" and kind == "band")
 
+    def is_monotone(self, prices: Prices) -> bool:
+        """Whether it limits a rate that one cut moves one way only, in all the rows or in each group."""
+        if self.by_amount or self.is_difference or self.of_classes or self.measure not in RATES:
+            return False
+        has_one_cut = prices.kind != "band" or moves_with(self.measure, prices) != "both"
+        return has_one_cut and has_fixed_denominator(self.measure)
+
     def certifiable(self, prices: Prices) -> bool:
-        """Whether it can be shown on the rows that chose the policy."""
+        """Whether the count table of plain rows can show it, although those rows chose the policy."""
         if not self.steers(prices.kind):
             return False
         if self.measure == "risk":

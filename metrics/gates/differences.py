@@ -77,7 +77,9 @@ def _on_the_same_rows(gate: Limit, apart: Estimate, rival: Rival, estimator: Est
 
 def _within(found: Estimate, bounds: tuple[float, float], formula: str) -> Estimate:
     assert found.value is not None
-    return replace(found, lower=min(bounds[0], found.value), upper=max(bounds[1], found.value), formula=formula)
+    return replace(
+        found, lower=min(bounds[0], found.value), upper=max(bounds[1], found.value), formula=formula
+    )
 
 
 def largest_gap(
@@ -130,7 +132,10 @@ def _melded_gap(counts: list[Count], groups: int, delta: float) -> tuple[float, 
     each = delta / (groups * (groups - 1))
     lower = _over_pairs(
         counts,
-        [(binomial.lower_bound(*c, math.sqrt(each)), binomial.upper_bound(*c, math.sqrt(each))) for c in counts],
+        [
+            (binomial.lower_bound(*c, math.sqrt(each)), binomial.upper_bound(*c, math.sqrt(each)))
+            for c in counts
+        ],
         lambda high, low, at_least: melded.lower_difference(high, low, each, at_least),
     )
     upper = _over_pairs(

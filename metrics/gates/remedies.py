@@ -15,6 +15,9 @@ from signoff.metrics.gates.sample_size import PLANNED_POWER, rows_for_power
 
 Remedy: TypeAlias = Literal["fresh-sample", "needs-cases", "untestable", "more-per-group", "too-close"]
 
+_MOST_GROWTH = 20  # times the rows at hand
+_ALWAYS_COLLECTABLE = 100_000  # rows
+
 
 @dataclass(frozen=True)
 class FreshSample:
@@ -23,6 +26,11 @@ class FreshSample:
     cases: int  # in the measure's denominator
     rows: int  # in all, at the observed mix
     clusters: int | None
+
+
+def is_collectable(rows: int, at_hand: int) -> bool:
+    """Say whether someone who has so many rows at hand could still collect a sample of this size."""
+    return rows <= max(_MOST_GROWTH * at_hand, _ALWAYS_COLLECTABLE)
 
 
 def remedy(limit: Limit, estimate: Estimate, fresh: FreshSample | None) -> Remedy:
@@ -71,9 +79,9 @@ def fresh_sample(limit: Limit, estimate: Estimate, whole: Sample) -> FreshSample
         cases = plan.rows * effect
     growth = Fraction(math.ceil(max(cases, 1)), estimate.n)
     clusters = whole.cluster_count and math.ceil(growth * whole.cluster_count)
-    return FreshSample(
-        int(growth * estimate.n), math.ceil(growth * max(whole.count(Cell), estimate.n)), clusters
-    )
+    at_hand = max(whole.count(Cell), estimate.n)
+    rows = math.ceil(growth * at_hand)
+    return FreshSample(int(growth * estimate.n), rows, clusters) if is_collectable(rows, at_hand) else None
 
 
 def design_effect(errors: int, cases: int, reach: float, delta: float) -> float:

@@ -7,6 +7,7 @@ from typing import Literal, NoReturn, TypeAlias
 
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.choice.certify import MONOTONE
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import Limit
@@ -62,6 +63,7 @@ class GateResult:
 class GateJudge:
     estimator: Estimator
     certificates: Mapping[MeasureName, str] = field(default_factory=dict)  # the search itself proved these
+    certified_gates: int = 1  # that share the error level of a certificate
     blind: frozenset[MeasureName] = frozenset()  # the rows cannot show these, so not even their failure
     more_looks: bool = False  # another is planned
 
@@ -81,11 +83,17 @@ class GateJudge:
         result: Verdict = "inconclusive"
         if at_best is not None and gate.measure not in self.blind and not gate.met_by(at_best):
             result = "fail"
-        elif gate.measure in self.certificates:
+        elif self._is_certified(gate, group, samples):
             certificate, result = self.certificates[gate.measure], "pass"
         elif estimate.holds and gate.met_by(estimate.bound(gate.side)):
             result = "pass"
         return GateResult(gate.measure, group, result, gate, estimate, certificate, sides=found.sides)
+
+    def _is_certified(self, gate: Limit, group: str | None, samples: Samples) -> bool:
+        if self.certificates.get(gate.measure) != MONOTONE:
+            return gate.measure in self.certificates
+        estimate = samples.measured(gate, group, self.estimator.divided(self.certified_gates)).estimate
+        return bool(gate.met_by(estimate.bound(gate.side)))
 
 
 def with_remedy(results: list[GateResult], whole: Sample) -> list[GateResult]:

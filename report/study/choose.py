@@ -1,16 +1,20 @@
 """How a policy is chosen and where its edges are put, for this model and for a baseline alike."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
 
 from signoff.inputs.config.schema import Baseline, Config, FixedPolicy
 from signoff.inputs.dataset import Split
+from signoff.metrics.bounds import rank_blocks
 from signoff.metrics.bounds.counting import sample_of
+from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.choice.aim import LEAST_CHANCE, Aim
+from signoff.metrics.choice.certify import MONOTONE
 from signoff.metrics.choice.chance import Forecast
-from signoff.metrics.choice.comparing import Incumbent
+from signoff.metrics.choice.comparing import Area, Incumbent
 from signoff.metrics.choice.edges import in_the_gaps
 from signoff.metrics.choice.normal_model import Clustering, Part
 from signoff.metrics.choice.region import Region
@@ -19,11 +23,14 @@ from signoff.metrics.choice.selection import Chooser, Selection
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.measures import measure
+from signoff.metrics.core.measures import Limit, measure
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.groups import parts_of
+from signoff.metrics.describe.paired_ranking import Ladder, paired_blocks, paired_variances
+from signoff.metrics.gates.remedies import fresh_sample, is_collectable
 
 _FAINT_CHANCE = 0.05
+_ROOMY_GROWTH = 3  # a test of so many times the rows is one that people would still collect
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,14 +83,21 @@ def choose(
     prospect: Prospect | None,
     on_grid: bool,
     baseline: Policy | None = None,
+    unlabelled: Cases | None = None,
 ) -> Chosen:
     """Choose the policy, unless it is `fixed`, and forecast its test. `rows` counts those dropped too."""
-    optimum, selection = (unconstrained(table, config.prices), None) if fixed else _by_order(config, table)
+    bounds = _Bounds(config, table, cases, unlabelled)
+    # Counting the rows under many policies takes time, so before a test that is only the last resort.
+    optimum, selection = (
+        (unconstrained(table, config.prices), None)
+        if fixed
+        else _by_order(config, table, None if prospect else bounds)
+    )
     policy, outlook = selection.policy if selection else fixed, None
     if policy and prospect and config.gates:
         forecast = _forecast(config, table, cases, policy)
-        if baseline and config.gates_the_baseline:
-            forecast = replace(forecast, incumbent=_incumbent(cases, baseline))
+        if baseline:
+            forecast = replace(forecast, incumbents=_incumbents(config, cases, baseline))
         aim = _aim(config, forecast, selection, policy)
         growth = prospect.rows and prospect.rows / rows
         # The order of last resort would pay no heed to a gate that cannot steer it.
@@ -91,14 +105,20 @@ def choose(
         if selection and growth and (aimed := aim.policy(growth, config.bounds.chance, least)):
             selection = Selection(selection.constrained, *aimed, bare=_only_just(config, aim.region))
             policy = aimed[0].policy
+        elif selection and MONOTONE in map(config.certificate_for, config.gates):
+            selection = _by_order(config, table, bounds)[1]
+            policy = selection.policy or policy
         outlook = _outlook(forecast, policy, prospect, growth)
         if prospect.advise and (outlook.chance or 0) < config.bounds.chance:
             needed = aim.rows_for(config.bounds.chance, choosing=rows)
+            needed = needed if needed and is_collectable(needed, rows) else None
             then = aim.policy(needed / rows, config.bounds.chance) if needed and selection else None
             cost = then[0].total_cost / table.rows if then else None
             outlook = replace(
                 outlook, rows_needed=needed, cost_then=cost, hopeless=aim.best_chance() < LEAST_CHANCE
             )
+    elif policy and selection and selection.tier == "observed":
+        selection = replace(selection, rows_with_room=_rows_with_room(bounds, selection, policy))
     if policy and selection and not on_grid:
         policy = in_the_gaps(policy, table)
     return Chosen(optimum=optimum, selection=selection, policy=policy, outlook=outlook)
@@ -124,14 +144,73 @@ def baseline_policy(
     ).policy
 
 
-def _by_order(config: Config, table: CountTable) -> tuple[Optimum, Selection]:
+@dataclass(frozen=True)
+class _Bounds:
+    """Bounds the gates on the choosing rows, under any policy."""
+
+    config: Config
+    table: CountTable
+    cases: Cases
+    unlabelled: Cases | None
+
+    def estimator(self, delta: float) -> Estimator:
+        return Estimator(
+            design=self.config.design, prices=self.config.prices, delta=delta, supported=frozenset()
+        )
+
+    @cached_property
+    def _parts(self) -> dict[str | None, list[tuple[Cases, CountTable | None, Cases | None]]]:
+        """Return all the rows under None, and each gated column's groups, with what `sample_of` takes."""
+        found: dict[str | None, list[tuple[Cases, CountTable | None, Cases | None]]] = {
+            None: [(self.cases, self.table, self.unlabelled)]
+        }
+        for column in {gate.by for gate in self.config.gates if gate.by and not gate.of_classes}:
+            more = dict(parts_of(self.unlabelled, column)) if self.unlabelled else {}
+            found[column] = [
+                (
+                    part,
+                    CountTable.of_cases(part, self.table.direction)
+                    if self.config.design.plain_rows
+                    else None,
+                    more.get(value),
+                )
+                for value, part in parts_of(self.cases, column)
+            ]
+        return found
+
+    def weakest(self, gate: Limit, delta: float, policy: Policy) -> float | None:
+        """Return a gate's bound in the group where it is worst, or None if some group has none."""
+        samples = (sample_of(cases, policy, table, more) for cases, table, more in self._parts[gate.by])
+        each = [self.estimator(delta).named(gate.measure, sample).bound(gate.side) for sample in samples]
+        bounds = [bound for bound in each if bound is not None]
+        return None if len(bounds) < len(each) else (min if gate.side == "min" else max)(bounds)
+
+
+def _rows_with_room(bounds: _Bounds, selection: Selection, policy: Policy) -> int | None:
+    """Return the test rows that would settle the gates under a policy aimed at a test.
+
+    The policy at hand only just meets the gates, so a size that follows from it is far too large.
+    """
+    config, table, cases = bounds.config, bounds.table, bounds.cases
+    if not all(gate.steers(config.kind) for gate in config.gates):
+        return None
+    aim = _aim(config, _forecast(config, table, cases, policy), selection, policy)
+    if not (aimed := aim.policy(_ROOMY_GROWTH, config.bounds.chance, _FAINT_CHANCE)):
+        return None
+    sample, estimator = sample_of(cases, aimed[0].policy, table), bounds.estimator(config.bounds.delta)
+    sizes = [fresh_sample(gate, estimator.named(gate.measure, sample), sample) for gate in config.gates]
+    return max(size.rows for size in sizes if size) if all(sizes) else None
+
+
+def _by_order(config: Config, table: CountTable, bounds: _Bounds | None) -> tuple[Optimum, Selection]:
     chooser = Chooser(
         config.prices,
         config.constraints,
         config.gates,
         config.bounds.delta,
         search=config.bounds.search,
-        plain_rows=config.design.plain_rows,
+        design=config.design,
+        bound_at=bounds.weakest if bounds else None,
     )
     return chooser.choose(table)
 
@@ -144,6 +223,7 @@ def _forecast(config: Config, table: CountTable, cases: Cases, pilot: Policy) ->
         gates=config.gates,
         delta=config.bounds.delta,
         fixed_classes=fixed_classes and not config.data.cluster,
+        areas={gate: _areas(gate, table, cases) for gate in config.gates if _has_blocks(config, gate, cases)},
     )
     if not _takes_rows(config):
         return forecast
@@ -158,6 +238,43 @@ def _forecast(config: Config, table: CountTable, cases: Cases, pilot: Policy) ->
         found = Clustering.of(sample, measure(gate.measure, prices, gate.by_amount), gate, whole, pilot)
         clustering[gate] = replace(found, largest=config.data.max_cluster or found.largest)
     return replace(forecast, groups=groups, clustering=clustering)
+
+
+def _has_blocks(config: Config, gate: Limit, cases: Cases) -> bool:
+    """Say whether a gate is on the ROC AUC, and will be judged on one set of blocks in each of its groups."""
+    if gate.measure != "roc_auc" or gate.between or config.data.resolution:
+        return False
+    is_paired = config.baseline and not config.baseline.resolution and cases.baseline_right is None
+    return bool(is_paired or not gate.against)
+
+
+def _areas(gate: Limit, table: CountTable, cases: Cases) -> list[Area]:
+    def area(part: Cases) -> Area:
+        part = part.scored_by_baseline() if gate.against else part
+        own = table if part is cases else CountTable.of_cases(part, table.direction)
+        if min(own.positives, own.negatives) < 2:
+            return Area(0, 0, ())
+        if not gate.against:
+            return Area(own.roc_auc or 0, Part(own).auc_variance, rank_blocks.of_table(own))
+        theirs = CountTable.of(part.as_baseline().scores, part.positive, part.counts, table.direction)
+        ladders, gain = (
+            (Ladder.of(replace(own, weights=None)), Ladder.of(theirs)),
+            (own.roc_auc or 0) - (theirs.roc_auc or 0),
+        )
+        return Area(gain, paired_variances(part, *ladders)[1].variance, paired_blocks(part, *ladders))
+
+    if not gate.column:
+        return [area(cases)]
+    return [area(part) for _, part in parts_of(cases, gate.column, with_baseline=bool(gate.against))]
+
+
+def _incumbents(config: Config, cases: Cases, policy: Policy) -> dict[str | None, list[Incumbent]]:
+    """Return the baseline on each set of rows on which a gate is held against it."""
+    found = {}
+    for column in {gate.column for gate in config.gates if gate.against}:
+        parts = (part for _, part in parts_of(cases, column, with_baseline=True)) if column else [cases]
+        found[column] = [_incumbent(part, policy) for part in parts]
+    return found
 
 
 def _incumbent(cases: Cases, policy: Policy) -> Incumbent:

@@ -80,9 +80,15 @@ def conclude(f: Findings) -> Conclusions:
     ranked_by = {column: group_measure(f.settings, column) for column in f.groups}
     groups = {column: worst_first(parts, f.whole, ranked_by[column]) for column, parts in f.groups.items()}
     aimed = bool(f.choice.selection and f.choice.selection.is_aimed)
-    passive = tuple(dict.fromkeys(gate for gate in f.settings.gates if not (aimed or gate.steers(f.kind))))
+    certified = bool(f.choice.selection and f.choice.selection.tier == "certified")
+    with_a_say = [
+        gate
+        for gate in f.settings.gates
+        if aimed or gate.steers(f.kind) or (certified and f.settings.certificate_for(gate))
+    ]
+    passive = tuple(dict.fromkeys(gate for gate in f.settings.gates if gate not in with_a_say))
     searched_for = [gate for gate in f.settings.gates if not gate.is_free_of_policy]
-    uncertifiable = [gate for gate in searched_for if not gate.certifiable(f.prices)]
+    uncertifiable = [gate for gate in searched_for if not f.settings.certificate_for(gate)]
     of_classes = (gate.measure for gate in f.settings.gates if gate.of_classes)
     has_recall = all("recall" in part.measures for part in f.classes.values())
     class_measure: MeasureName = next(of_classes, "recall" if has_recall else "cost")
@@ -97,8 +103,7 @@ def conclude(f: Findings) -> Conclusions:
         obstacle=_obstacle(f),
         uncertifiable=min(uncertifiable, key=lambda gate: gate in passive, default=None),
         passive_gates=passive,
-        certificate_sought=bool(f.choice.selection and not aimed and f.settings.design.plain_rows)
-        and len(uncertifiable) < len(searched_for),
+        certificate_sought=bool(f.choice.selection and not aimed) and len(uncertifiable) < len(searched_for),
         few_cases=min(f.counts.positives, f.counts.negatives) < FEW_CASES,
         key_measure=_key_measure(f),
         only_action=f.outcome.only_action if f.outcome and f.counts.rows > 1 else None,

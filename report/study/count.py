@@ -11,7 +11,6 @@ from signoff.inputs.dataset import Split
 from signoff.metrics.bounds.counting import joint_of, sample_of
 from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.outcome import Counts, Outcome
-from signoff.metrics.bounds.rank_blocks import BlockTally
 from signoff.metrics.bounds.sample import NOTHING, Rival, Sample
 from signoff.metrics.core.cases import ANSWERS, TRUTHS, Cases, Direction, Ints
 from signoff.metrics.core.cells import Action
@@ -280,7 +279,11 @@ class Counter:
         ladders = Ladder.of(table), ladder
         average_precision, roc_auc = compare_rankings(part.cases, *ladders, self._ranker, baseline.ranking)
         found = Comparison(
-            policy=policy, baseline=baseline, own=own, average_precision=average_precision, roc_auc=roc_auc,
+            policy=policy,
+            baseline=baseline,
+            own=own,
+            average_precision=average_precision,
+            roc_auc=roc_auc,
             joint_blocks=paired_blocks(part.cases, *ladders) if self._pairs_blocks else (),
         )
         return found.with_joint(rival.joint) if rival else found

@@ -45,9 +45,11 @@ class Judge:
 
     def results(self, gate: Limit, ways: int = 1) -> list[GateResult]:
         """Judge a gate in each of its groups, with the error level divided so many ways."""
+        method = self.config.certificate_for(gate)
         judge = GateJudge(
             estimator=self.estimator.divided(ways),
-            certificates=dict.fromkeys(self._certified, f"{self.config.bounds.search}/1"),
+            certificates=dict.fromkeys(self._certified, method) if method else {},
+            certified_gates=sum(not each.is_free_of_policy for each in self.config.gates),
             blind=self.blind,
             more_looks=self.more_looks,
         )

@@ -96,6 +96,7 @@ def count(
             prospect=run.prospect,
             on_grid=config.data.resolution is not None,
             baseline=rival,
+            unlabelled=choosing.unlabelled,
         )
         if run.policies:
             chosen, rival = replace(chosen, policy=run.policies[0]), run.policies[1]

@@ -19,7 +19,7 @@ from signoff.report.verify.registry import CERTIFICATES, METHODS, objection
 
 
 def of_sign_off(f: Findings, checker: BoundChecker, table: CountTable | None) -> Iterator[str]:
-    """Name the gates and the verdict that do not follow. Without the table, no certificate is checked."""
+    """Name the gates and the verdict that do not follow. Without the table, no search is checked."""
     settings = checker.settings
     yield from _unjudged(settings.gates if f.policy else [], f.gates, checker.samples)
     # Until the last look, or while labels are still to come, a gate fails only on its opposite bound.
@@ -33,7 +33,7 @@ def of_sign_off(f: Findings, checker: BoundChecker, table: CountTable | None) ->
         if fails_as_observed and gate.result != "fail" and _is_missed(limit, gate.estimate.value):
             yield f"{where}.result is {gate.result!r}, although its value misses the limit"
         if gate.certificate and f.policy:
-            yield from _uncertified(where, gate.certificate, limit, f.policy.to(Policy), table, settings)
+            yield from _uncertified(where, gate, f.policy.to(Policy), table, checker)
     due = worst(gate.result for gate in f.gates) if f.policy else "fail"
     yield from differences(f.verdict, None if f.basis.draft else due, "verdict")
     if f.evidence == "exploratory" and f.verdict == "pass":
@@ -65,16 +65,23 @@ def _unfounded(where: str, gate: claims.Gate, checker: BoundChecker) -> Iterator
 
 
 def _uncertified(
-    where: str, name: str, limit: Limit, policy: Policy, table: CountTable | None, settings: Config
+    where: str, gate: claims.Gate, policy: Policy, table: CountTable | None, checker: BoundChecker
 ) -> Iterator[str]:
+    name, limit, settings = gate.certificate or "", gate.limit.to(Limit), checker.settings
     if reason := objection(name, CERTIFICATES.get(name)):
         yield f"{where} {reason}"
         return
-    if table is None:
-        return
-    delta = settings.bounds.delta / sum(not gate.is_free_of_policy for gate in settings.gates)
-    applies = settings.design.plain_rows and limit.certifiable(settings.prices)
-    if not (applies and certifies(table, policy, limit, delta, CERTIFICATES[name].search)):
+    delta = settings.bounds.delta / sum(not each.is_free_of_policy for each in settings.gates)
+    if search := CERTIFICATES[name].search:
+        applies = settings.design.plain_rows and limit.certifiable(settings.prices)
+        is_proved = table is None or (applies and certifies(table, policy, limit, delta, search))
+    else:
+        is_proved = settings.certificate_for(limit) == name and gate.estimate.formula in METHODS
+        due = (
+            checker.worked_out(gate.estimate.formula, delta, checker.estimating(gate)) if is_proved else None
+        )
+        is_proved = due is not None and limit.met_by(due.bound(limit.side))
+    if not is_proved:
         yield f"{where}.result is 'pass', although {name} does not certify this policy"
 
 

@@ -64,9 +64,9 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
 
 
 def _needs_test_rows(config: Config) -> bool:
-    """Some gates, and all on weighted or clustered rows, cannot be shown on rows that choose the policy."""
+    """Some gates, and all on weighted rows, cannot be shown on rows that choose the policy."""
     return any(
-        not (gate.is_free_of_policy or (own.design.plain_rows and gate.certifiable(own.prices)))
+        not (gate.is_free_of_policy or own.certificate_for(gate))
         for own in config.by_target().values() or [config]
         for gate in own.gates
     )

@@ -151,6 +151,7 @@ class Selection(Shape):
     certified_flag_cuts: tuple[tuple[int, int], ...] = ()
     certified_clear_cuts: tuple[tuple[int, int], ...] = ()
     bare: Optimum | None = None
+    rows_with_room: int | None = None
 
 
 class Outlook(Shape):

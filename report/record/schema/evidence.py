@@ -108,7 +108,7 @@ class Outcome(Cells):
     total_cost: float
 
 
-# For a gate on the ROC AUC, each kind of block: its rightly ranked pairs in halves, its pairs, and its number.
+# For a gate on the ROC AUC, each kind of block: its rightly ranked pairs in halves, its pairs, its number.
 Blocks = tuple[tuple[int, int, int], ...]
 
 
