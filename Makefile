@@ -41,6 +41,7 @@ bench-features: install
 
 guarantees: install
 	$(BIN)/python benchmarks/guarantees.py --mapie-python "$$($(BIN)/python benchmarks/peers.py mapie)"
+	$(BIN)/python benchmarks/comparisons.py
 
 # GLIDE needs Python 3.12 or newer: make labelling PYTHON=python3.12
 labelling: install

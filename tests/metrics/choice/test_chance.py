@@ -126,7 +126,7 @@ def test_the_size_that_is_advised_gives_the_chance_and_two_thirds_of_it_does_not
     assert aim_of(forecast_of(table, "threshold", impossible)).rows_for(0.9, choosing=3000) is None
 
 
-def test_at_a_prevalence_the_forecast_allows_for_the_weights_and_for_two_bounds():
+def test_at_a_prevalence_the_forecast_allows_for_the_weights_and_for_each_bound():
     rng, counts = (
         np.random.default_rng(0),
         {"score": [1, 0, 1, 0], "label": [1, 1, 0, 0], "n": [900, 100, 100, 900]},
@@ -134,7 +134,8 @@ def test_at_a_prevalence_the_forecast_allows_for_the_weights_and_for_two_bounds(
     table = CountTable.of_cases(read(counts, count="n", prevalence=0.3).first.cases, "higher")
     errors = rng.binomial(1000, rng.beta(101, 900, (2, 2000)))
     misses, alarms = beta.isf(0.025, errors + 1, 1000 - errors)
-    precision = 0.3 * (1 - misses) / (0.3 * (1 - misses) + 0.7 * alarms)
+    missed, false = rng.beta(errors + 1, 1000 - errors, (1000, 2, 2000)).transpose(1, 0, 2)
+    precision = np.quantile(0.3 * (1 - missed) / (0.3 * (1 - missed) + 0.7 * false), 0.05, axis=0)
     passes = {
         Limit("cost", "max", 0.16): 2 * 0.3 * misses + 0.7 * alarms <= 0.16,
         Limit("precision", "min", 0.76): precision >= 0.76,

@@ -17,6 +17,7 @@ from support.oracles import (
     random_rows,
 )
 
+from signoff.metrics.bounds.design import IndependentRows, Weighted
 from signoff.metrics.choice.certify import staircase
 from signoff.metrics.choice.selection import Chooser, Conflict
 from signoff.metrics.core.costs import Prices
@@ -55,14 +56,15 @@ def tiers(candidates, kind, constraints, gates, independent):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_first_tier_that_is_not_empty_gives_the_policy(kind):
     seen = Counter()
-    bystanders = [Limit("cost", "max", -99), Limit("coverage", "min", 1.0, by="line")]
+    bystanders = [Limit("cost", "max", -99), Limit("coverage", "max", 0.0, between="line")]
     bystanders += [Limit("risk", "max", 0.0)] * (kind == "band")
     for rng in generators(300):
         rows, prices = random_rows(rng, 9, (4, 20)), random_prices(rng, kind)
         constraints, gates = (random_limits(rng, kind, rng.integers(count)) for count in (2, 4))
         independent, candidates = rng.random() < 0.9, rows.candidates(kind)
+        design = IndependentRows() if independent else Weighted()
         chooser = Chooser(
-            prices, constraints, gates + pick(rng, ([], bystanders)), DELTA, "staircase", independent
+            prices, constraints, gates + pick(rng, ([], bystanders)), DELTA, "staircase", design
         )
         optimum, selection = chooser.choose(rows.table)
         ranked = list(tiers(candidates, kind, constraints, gates, independent))

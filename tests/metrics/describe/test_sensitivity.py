@@ -1,5 +1,6 @@
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from scipy.stats import beta
 from support import oracles
@@ -105,13 +106,17 @@ def test_another_prevalence_is_the_same_as_repeating_each_class(kind):
         assert at.cost.value == pytest.approx(oracles.cost(prices, candidates[policy]) / size)
 
 
-def test_each_class_is_bounded_at_half_of_delta():
+def test_precision_is_melded_and_for_the_cost_each_class_is_bounded_at_half_of_delta():
     table, prices = Rows.of([1, 0, 1, 0], [1, 1, 0, 0], [80, 20, 10, 90]).table, Prices.of("threshold", 1, 4)
     (at,) = at_a_tenth(table, prices, (80, 10, 0, 0, 20, 90))
     tpr, fpr = ((beta.ppf(0.025, k, 101 - k), beta.isf(0.025, k + 1, 100 - k)) for k in (80, 10))
     worst, best = (tpr[0], fpr[1]), (tpr[1], fpr[0])
+    low, high = (
+        beta.rvs(*shapes, size=(400_000, 2), random_state=0).T
+        for shapes in (([80, 11], [21, 90]), ([81, 10], [20, 91]))
+    )
     assert [at.precision.lower, at.precision.upper] == pytest.approx(
-        [t / (t + 9 * f) for t, f in (worst, best)]
+        [np.quantile(t / (t + 9 * f), level) for (t, f), level in ((low, 0.05), (high, 0.95))], abs=0.002
     )
     assert [at.cost.upper, at.cost.lower] == pytest.approx(
         [0.4 * (1 - t) + 0.9 * f for t, f in (worst, best)]

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from scipy.stats import beta, entropy, norm
 
-from signoff.metrics.bounds import hoeffding
+from signoff.metrics.bounds import hoeffding, melded
 from signoff.metrics.bounds.design import Clusters, IndependentRows
 from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.melded import Count
 from signoff.metrics.bounds.sample import Rival, Sample
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import MEASURE_NAMES
@@ -21,6 +22,7 @@ from signoff.metrics.gates.samples import Samples
 ESTIMATOR = Estimator(
     design=IndependentRows(), prices=Prices.of("threshold"), delta=0.05, supported=frozenset(MEASURE_NAMES)
 )
+SUPERSEDED = replace(ESTIMATOR, superseded=True)
 
 
 def missing(misses, positives):
@@ -47,10 +49,16 @@ def test_the_gap_has_the_bounds_of_a_search_of_every_pair(seed):
         ]
         return max(one[0] - other[1] for one, other in permutations(ends, 2))
 
-    found = largest_gap("miss_rate", {g: missing(*each) for g, each in counts.items()}, ESTIMATOR).estimate
+    groups = {g: missing(*each) for g, each in counts.items()}
+    found, old = (largest_gap("miss_rate", groups, each).estimate for each in (ESTIMATOR, SUPERSEDED))
+    pairs = list(permutations(map(Count._make, counts.values()), 2))
+    lowers = [melded.lower_difference(*pair, 0.05 / len(pairs)) for pair in pairs]
     assert found.value == pytest.approx(np.ptp([k / n for k, n in counts.values()]))
-    assert found.upper == pytest.approx(widest(0.025, -1))
-    assert found.lower == pytest.approx(max(widest(0.025 / len(counts), 1), 0))
+    assert found.upper == pytest.approx(max(melded.upper_difference(*pair, 0.05) for pair in pairs))
+    assert found.lower == pytest.approx(max(*lowers, 0))
+    assert old.upper == pytest.approx(widest(0.025, -1))
+    assert old.lower == pytest.approx(max(widest(0.025 / len(counts), 1), 0))
+    assert (found.formula, old.formula) == ("melded/1", "two-bounds/1")
 
 
 def test_a_gap_on_its_limit_seldom_passes_and_seldom_fails():
@@ -117,14 +125,17 @@ def test_a_difference_has_the_standing_of_its_weakest_part():
     gate = Limit("precision", "min", 0, against="baseline")
     found = (
         largest_gap("miss_rate", groups, estimator),
-        from_baseline(gate, replace(plain, rival=Rival(clustered, plain)), estimator),
+        from_baseline(
+            gate, replace(plain, rival=Rival(clustered, plain)), replace(estimator, superseded=True)
+        ),
     )
     assert [each.estimate.standing for each in found] == ["approximate"] * 2
 
 
 @pytest.mark.parametrize(("more_looks", "result"), [(False, "fail"), (True, "inconclusive")])
 def test_before_the_last_look_only_a_bound_fails_against_the_baseline(more_looks, result):
-    gate, rival = Limit("precision", "min", 0, against="baseline"), Rival(missing(4, 40), missing(4, 40))
+    joint = Sample((35, 0, 0, 5, *[0] * 8, 1, 0, 4, 0, 0, 100))
+    gate, rival = Limit("precision", "min", 0, against="baseline"), Rival(missing(4, 40), joint)
     judge = GateJudge(estimator=ESTIMATOR, more_looks=more_looks)
     assert first_result(judge, gate, replace(missing(5, 40), rival=rival)).result == result
 

@@ -83,9 +83,14 @@ def test_an_open_gate_plans_a_fresh_sample(gate):
 
 
 def test_the_plan_counts_whole_rows_exactly():
-    for positives in range(51, 149):
+    for positives in range(60, 149):
         plan = judge(MISS_RATE, outcome(1, positives)).fresh_sample
         assert plan.rows == plan.cases
+
+
+def test_a_sample_that_nobody_could_collect_is_not_named():
+    found = judge(MISS_RATE, outcome(1, 51))
+    assert (found.fresh_sample, found.remedy) == (None, "too-close")
 
 
 def test_a_plan_for_clusters_asks_for_more_clusters():
