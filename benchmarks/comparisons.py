@@ -1,4 +1,4 @@
-"""Simulates the gates that compare, and rewrites their table in docs/guarantees.md. The rows are synthetic."""
+"""Simulates the gates that compare on synthetic rows, and rewrites their table in docs/guarantees.md."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -44,11 +44,15 @@ class Trial:
     burst: float = 0.0  # the share of clusters that are as long as that, and in which this model errs more
     data: dict[str, Any] = field(default_factory=dict)
 
-    def config(self, limit: float = 0.5) -> Config:
+    def config(self, limit: float) -> Config:
         gate = self.gate | {"max" if "between" in self.gate else "min": limit}
         stated = {"model": {"name": "simulated", "version": "1"}, "data": self.data, "gate": [gate]}
         rival = {"baseline": {"score": "old", "threshold": self.their_threshold}}
         return check_config(stated | (rival if "against" in gate else {}))
+
+    @cached_property
+    def _settings(self) -> Config:
+        return self.config(0.5)
 
     @cached_property
     def _population(self) -> tuple[Cases, Any, Any]:
@@ -67,7 +71,7 @@ class Trial:
 
     def draw(self, rng: np.random.Generator, units: int) -> Cases:
         rows, firsts, lengths = self._population
-        data, weights = self.config().data, None
+        data, weights = self._settings.data, None
         if data.service_prevalence:
             classes = (np.flatnonzero(rows.positive == side) for side in (True, False))
             drawn = np.concatenate([rng.choice(among, units // 2) for among in classes])
@@ -110,7 +114,7 @@ class Trial:
 
     @cached_property
     def _estimator(self) -> Estimator:
-        config = self.config()
+        config = self._settings
         return Estimator(
             design=config.design, prices=config.prices, delta=DELTA, supported=frozenset(MEASURE_NAMES)
         )
@@ -127,7 +131,7 @@ class Trial:
 
     def bound(self, samples: Samples) -> float:
         """Return the gate's bound, signed so that more is better."""
-        gate = self.config().gates[0]
+        gate = self._settings.gates[0]
         found = samples.measured(gate, None, self._estimator).estimate.bound(gate.side)
         return -math.inf if found is None else -found if gate.between else found
 
@@ -142,15 +146,16 @@ class Trial:
 
     def normal_units(self, rng: np.random.Generator) -> int:
         """Return the units that a normal test with a known variance needs for the planned power."""
-        values = [self.value(self.samples(self.draw(rng, 2000), with_blocks=False)) for _ in range(3000)]
+        values = [self.value(self.samples(self.draw(rng, 2000), with_blocks=False)) for _ in range(2000)]
         return round(2000 * float(np.var(values)) * ((_Z(1 - DELTA) + _Z(POWER)) / self.room) ** 2)
 
     def units_needed(self, rng: np.random.Generator, start: int, runs: int) -> int:
-        """Return the units at which the bound clears its limit with the planned power, in three steps."""
+        """Return the units at which the bound clears its limit with the planned power, in a few steps."""
         units = start
-        for step_runs in (runs // 10, runs // 4, runs):
+        for step_runs in (runs // 10, runs // 10, runs // 4, runs):
             reach = self.truth - np.quantile(self.bounds(rng, units, step_runs), 1 - POWER)
-            units = round(units * (reach / self.room) ** 2)
+            # A bound narrows with the root of the size, but its phantom with the size itself.
+            units = round(units * (reach / self.room) ** 1.7)
         return units
 
     def chances(self, rng: np.random.Generator, units: int, runs: int) -> tuple[float, float]:

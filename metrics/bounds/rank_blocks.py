@@ -1,10 +1,12 @@
 """The ROC AUC as a mean over independent blocks, so that Gaffke's bound applies to it.
 
 Each case of the smaller class gets its own block of the other class. The share of a block's pairs that are
-ranked rightly has the AUC as its mean, and no two blocks have a case in common. A seeded shuffle of the
-sorted cases makes the blocks, so the order of the rows has no part in them.
+ranked rightly has the AUC as its mean, and no two blocks have a case in common. A shuffle of the
+sorted cases makes the blocks, so the order of the rows has no part in them. Its seed is a hash of the scores:
+one fixed seed would pair the same ranks in every sample of a size, and so bias the bound.
 """
 
+import hashlib
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import TypeAlias
@@ -14,6 +16,7 @@ import numpy as np
 from signoff.metrics.bounds.gaffke import Units, ratio_bound
 from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.steps import Steps
 
 # Each kind of block: the pairs that it ranks rightly in halves, its pairs, and how many blocks are like that.
 # In a comparison, the baseline's halves are taken off.
@@ -22,9 +25,18 @@ BlockTally: TypeAlias = tuple[tuple[int, int, int], ...]
 MOST_CASES = 2**21  # of each class. More would move a bound by less than its printed digits
 
 
-def drawn(running: Ints, *, positive: bool) -> Ints:
+def shuffler_for(*rankings: tuple[Floats, Steps]) -> np.random.Generator:
+    """Return a generator that is seeded by each model's steps and their scores."""
+    sha = hashlib.sha256()
+    for scores, steps in rankings:
+        for column in (np.abs(scores), steps.tp, steps.fp_before, steps.fp):
+            sha.update(np.ascontiguousarray(column, "<f8").data)
+    return np.random.default_rng(int.from_bytes(sha.digest()))
+
+
+def drawn(running: Ints, shuffler: np.random.Generator) -> Ints:
     """Return the entries of one class's cases in shuffled order, given the running count of those cases."""
-    shuffler, cases = np.random.default_rng(int(positive)), int(running[-1])
+    cases = int(running[-1])
     ranks = np.sort(shuffler.choice(cases, min(cases, MOST_CASES), replace=False, shuffle=False))
     return shuffler.permutation(np.searchsorted(running, ranks, "right"))
 
@@ -47,7 +59,8 @@ def tally(by_pair: Ints, blocks: int) -> BlockTally:
 def of_table(table: CountTable) -> BlockTally:
     if not (table.positives and table.negatives):
         return ()
-    positives, negatives = drawn(table.tp, positive=True), drawn(table.fp, positive=False)
+    shuffler = shuffler_for((table.scores[table.steps.candidates - 1], table.steps))
+    positives, negatives = drawn(table.tp, shuffler), drawn(table.fp, shuffler)
     return tally(halves(positives, negatives), min(len(positives), len(negatives)))
 
 

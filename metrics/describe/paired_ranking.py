@@ -82,10 +82,11 @@ def paired_blocks(cases: Cases, own: Ladder, baseline: Ladder) -> rank_blocks.Bl
     """Return the blocks of the difference in AUC. There are none unless both models rank the same classes."""
     if cases.baseline_right is not None or not (own.steps.positives and own.steps.negatives):
         return ()
+    shuffler = rank_blocks.shuffler_for((own.scores, own.steps), (baseline.scores, baseline.steps))
 
     def shuffled(positive: bool) -> Ints:
         keys, counts = _pairs(cases, own, baseline, cases.positive == positive)
-        return keys[rank_blocks.drawn(np.cumsum(counts), positive=positive)]
+        return keys[rank_blocks.drawn(np.cumsum(counts), shuffler)]
 
     positives, negatives = shuffled(True), shuffled(False)
     mine = rank_blocks.halves(positives >> _BITS, negatives >> _BITS)

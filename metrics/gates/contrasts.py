@@ -1,12 +1,16 @@
 """This model's decisions against a baseline's, on the same rows. A difference is this minus that."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import product
 
+import numpy as np
+
+from signoff.metrics.core.cases import Ints
 from signoff.metrics.bounds.binomial import at_most
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import Sample, as_array
 from signoff.metrics.core.cells import UNLABELLED, WRONG, Action, Cell
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import KINDS, Kind
@@ -65,6 +69,22 @@ def paired(measure: Measure, joint: Sample) -> Measure:
         for part in (measure.worth, measure.per_amount)
     )
     return Measure(worth, per_amount=per_amount, by_amount=measure.by_amount)
+
+
+def side_by_side(adds: Mapping[int, tuple[int, int]], joint: Sample) -> Ints:
+    """Return a row for each joint cell: a case's events and size under this model, then under the baseline."""
+    return np.array([[*adds.get(own, (0, 0)), *adds.get(other, (0, 0))] for own, other in joint_cells(joint)])
+
+
+def paired_inflation(adds: Mapping[int, tuple[int, int]], joint: Sample) -> float:
+    """Return how many times clusters raise the variance of the difference between two models' rates."""
+    by_cell = side_by_side(adds, joint)
+    events, size, their_events, their_size = np.array(joint.cells, np.float64) @ by_cell
+    if not (joint.clusters and size and their_size):
+        return 1.0
+    moves = by_cell @ [1 / size, -events / size**2, -1 / their_size, their_events / their_size**2]
+    kinds, apart = as_array(joint.clusters), np.array(joint.cells) @ moves**2
+    return max(float(kinds[:, -1] @ (kinds[:, :-1] @ moves) ** 2 / apart), 1.0) if apart else 1.0
 
 
 def error_rate(kind: Kind) -> Measure:

@@ -15,7 +15,7 @@ from signoff.metrics.bounds.sample import NOTHING, Rival, Sample
 from signoff.metrics.core.estimate import Estimate, Standing
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import Limit, Measure, cells_of, events_and_size, measure
-from signoff.metrics.gates.contrasts import joint_cells, paired
+from signoff.metrics.gates.contrasts import paired, side_by_side
 
 _WEAKEST_FIRST = list(reversed(Standing))
 
@@ -65,8 +65,7 @@ def _on_the_same_rows(gate: Limit, apart: Estimate, rival: Rival, estimator: Est
         return _within(apart, rank_blocks.bounds(rival.blocks, estimator.delta, paired=True), "blocks/1")
     if not gate.is_paired_ratio or estimator.design.name in ("by-class", "stratified"):
         return apart
-    of = events_and_size(gate.measure, estimator.prices.kind)
-    by_cell = np.array([[*of.get(own, (0, 0)), *of.get(other, (0, 0))] for own, other in joint_cells(joint)])
+    by_cell = side_by_side(events_and_size(gate.measure, estimator.prices.kind), joint)
     # The cases that either model's measure takes in are the units, so their caps are the claim's.
     either = Measure({cell: Fraction(int(row[0] > 0)) for cell, row in enumerate(by_cell) if row.any()})
     units = estimator.like(gate.measure, either, joint)

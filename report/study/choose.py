@@ -9,7 +9,7 @@ import numpy as np
 from signoff.inputs.config.schema import Baseline, Config, FixedPolicy
 from signoff.inputs.dataset import Split
 from signoff.metrics.bounds import rank_blocks
-from signoff.metrics.bounds.counting import sample_of
+from signoff.metrics.bounds.counting import joint_of, sample_of
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.choice.aim import LEAST_CHANCE, Aim
 from signoff.metrics.choice.certify import MONOTONE
@@ -23,10 +23,11 @@ from signoff.metrics.choice.selection import Chooser, Selection
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.measures import Limit, measure
+from signoff.metrics.core.measures import RATES, Limit, events_and_size, measure
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.groups import parts_of
 from signoff.metrics.describe.paired_ranking import Ladder, paired_blocks, paired_variances
+from signoff.metrics.gates.contrasts import paired_inflation
 from signoff.metrics.gates.remedies import fresh_sample, is_collectable
 
 _FAINT_CHANCE = 0.05
@@ -98,6 +99,7 @@ def choose(
         forecast = _forecast(config, table, cases, policy)
         if baseline:
             forecast = replace(forecast, incumbents=_incumbents(config, cases, baseline))
+            forecast = _with_paired_clustering(forecast, cases, policy, baseline)
         aim = _aim(config, forecast, selection, policy)
         growth = prospect.rows and prospect.rows / rows
         # The order of last resort would pay no heed to a gate that cannot steer it.
@@ -238,6 +240,18 @@ def _forecast(config: Config, table: CountTable, cases: Cases, pilot: Policy) ->
         found = Clustering.of(sample, measure(gate.measure, prices, gate.by_amount), gate, whole, pilot)
         clustering[gate] = replace(found, largest=config.data.max_cluster or found.largest)
     return replace(forecast, groups=groups, clustering=clustering)
+
+
+def _with_paired_clustering(forecast: Forecast, cases: Cases, pilot: Policy, baseline: Policy) -> Forecast:
+    """What the rows of a cluster share moves both models alike, so it inflates their difference less."""
+    gates = [gate for gate in forecast.clustering if gate.against and gate.measure in RATES and not gate.by_amount]
+    if cases.clusters is None or not gates:
+        return forecast
+    joint, clustering = joint_of(cases, pilot, baseline), dict(forecast.clustering)
+    for gate in gates:
+        inflation = paired_inflation(events_and_size(gate.measure, pilot.kind), joint)
+        clustering[gate] = replace(clustering[gate], inflation=inflation)
+    return replace(forecast, clustering=clustering)
 
 
 def _has_blocks(config: Config, gate: Limit, cases: Cases) -> bool:
