@@ -276,6 +276,11 @@ class Config(Keys):
         """Name the method that can prove a gate on the rows that choose the policy, if there is one."""
         return certificate_for(gate, self.design, self.prices, self.bounds.search)
 
+    @property
+    def optional_roles(self) -> tuple[str, ...]:
+        """Return the roles in whose columns a gap drops no row."""
+        return ("baseline", "id")
+
     def design_named(self, name: DesignName) -> Design:
         """Return one way in which rows may have been drawn, with the caps that these settings state."""
         if name == "stratified":

@@ -7,10 +7,10 @@ from itertools import product
 
 import numpy as np
 
-from signoff.metrics.core.cases import Ints
 from signoff.metrics.bounds.binomial import at_most
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.sample import Sample, as_array
+from signoff.metrics.core.cases import Ints
 from signoff.metrics.core.cells import UNLABELLED, WRONG, Action, Cell
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import KINDS, Kind
@@ -72,7 +72,7 @@ def paired(measure: Measure, joint: Sample) -> Measure:
 
 
 def side_by_side(adds: Mapping[int, tuple[int, int]], joint: Sample) -> Ints:
-    """Return a row for each joint cell: a case's events and size under this model, then under the baseline."""
+    """Return a row for each joint cell: a case's events and size under this model, then the baseline."""
     return np.array([[*adds.get(own, (0, 0)), *adds.get(other, (0, 0))] for own, other in joint_cells(joint)])
 
 

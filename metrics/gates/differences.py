@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from heapq import nlargest, nsmallest
 
-import numpy as np
-
 from signoff.metrics.bounds import binomial, melded, paired_ratio, rank_blocks
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.melded import Count

@@ -244,7 +244,9 @@ def _forecast(config: Config, table: CountTable, cases: Cases, pilot: Policy) ->
 
 def _with_paired_clustering(forecast: Forecast, cases: Cases, pilot: Policy, baseline: Policy) -> Forecast:
     """What the rows of a cluster share moves both models alike, so it inflates their difference less."""
-    gates = [gate for gate in forecast.clustering if gate.against and gate.measure in RATES and not gate.by_amount]
+    gates = [
+        gate for gate in forecast.clustering if gate.against and gate.measure in RATES and not gate.by_amount
+    ]
     if cases.clusters is None or not gates:
         return forecast
     joint, clustering = joint_of(cases, pilot, baseline), dict(forecast.clustering)

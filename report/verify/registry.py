@@ -7,7 +7,7 @@ A method that proves unsound is marked as withdrawn, and `verify` then refuses e
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from signoff.metrics.bounds.design import ByClass, Design, LevelByLevel
+from signoff.metrics.bounds.design import ByClass, Clusters, Design, IndependentRows, LevelByLevel
 from signoff.metrics.choice.certify import Search
 
 
@@ -28,7 +28,10 @@ class Certificate:
     withdrawn: str | None = None
 
 
-_REVISION_0 = Method(lambda drawn: LevelByLevel(), superseded=True)
+# Revision 0 knew no weights, strata or caps, so naming it cannot set those aside.
+_REVISION_0 = Method(
+    lambda drawn: LevelByLevel() if drawn in (IndependentRows(), Clusters()) else drawn, superseded=True
+)
 _APART = Method(
     lambda drawn: replace(drawn, melds=False) if isinstance(drawn, ByClass) else drawn, superseded=True
 )
