@@ -22,7 +22,7 @@ from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import MEASURE_NAMES
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.groups import parts_of
-from signoff.metrics.describe.paired_ranking import Ladder, paired_blocks
+from signoff.metrics.describe.paired_ranking import Ladder, PairedBlocks
 from signoff.metrics.gates.samples import Samples
 from signoff.report.study.choose import Prospect, choose
 
@@ -39,6 +39,7 @@ class Trial:
     room: float  # between the truth and the limit of a gate that is truly met
     few: int = 300  # units in a small sample
     share: float = 0.2  # of positives
+    apart: float = 2.0  # the classes' scores, in standard deviations
     their_threshold: float = 1.3
     longest: int = 1  # cluster
     burst: float = 0.0  # the share of clusters that are as long as that, and in which this model errs more
@@ -63,7 +64,9 @@ class Trial:
         lengths = np.where(is_burst, self.longest, usual)
         unit = np.repeat(np.arange(UNITS), lengths)
         positive = (rng.random(UNITS) < self.share)[unit]
-        shared = 2 * positive + 0.7 * rng.normal(size=UNITS)[unit] + 0.64 * rng.normal(size=len(unit))
+        shared = (
+            self.apart * positive + 0.7 * rng.normal(size=UNITS)[unit] + 0.64 * rng.normal(size=len(unit))
+        )
         own, theirs = shared + 0.32 * rng.normal(size=(2, len(unit)))
         own += 0.7 * is_burst[unit] * ~positive
         groups = {"g": Categories(rng.integers(2, size=len(unit), dtype=np.int32), ("a", "b"))}
@@ -101,7 +104,7 @@ class Trial:
             rival = Rival(self._sample(old, self.theirs, False), joint_of(cases, POLICY, self.theirs))
             if whole.blocks:
                 ladders = (Ladder.of(CountTable.of_cases(each, "higher")) for each in (cases, old))
-                rival = replace(rival, blocks=paired_blocks(cases, *ladders))
+                rival = replace(rival, blocks=PairedBlocks(cases, *ladders).tally())
             whole = replace(whole, rival=rival)
         return Samples(design=self._estimator.design.name, whole=whole, groups=groups)
 
@@ -204,6 +207,7 @@ TRIALS = {
     "NPV against a baseline": Trial(gate=_against("npv"), room=0.005),
     "Risk against a baseline": Trial(gate=_against("risk"), room=0.01),
     "F1 against a baseline": Trial(gate=_against("f1"), room=0.015),
+    "AUC of 0.80; 10% positives": Trial(gate=_AUC, room=0.05, share=0.1, apart=1.2),
     "AUC; 10% positives": Trial(gate=_AUC, room=0.03, share=0.1),
     "AUC; 50% positives": Trial(gate=_AUC, room=0.03, share=0.5),
     "AUC against a baseline; 10% positives": Trial(gate=_against("roc_auc"), room=0.01, share=0.1),

@@ -22,7 +22,7 @@ from signoff.metrics.core.steps import Steps
 # In a comparison, the baseline's halves are taken off.
 BlockTally: TypeAlias = tuple[tuple[int, int, int], ...]
 
-MOST_CASES = 2**21  # of each class. More would move a bound by less than its printed digits
+MOST_CASES = 2**20  # of each class. More would cost seconds, and seldom move a bound by 0.001
 
 
 def shuffler_for(*rankings: tuple[Floats, Steps]) -> np.random.Generator:

@@ -54,8 +54,39 @@ class Spread(NamedTuple):
     fourth_powers: float
 
 
+class PairedBlocks:
+    """The blocks of a difference in AUC. Sorting the pairs takes time, so a variance can share that."""
+
+    def __init__(self, cases: Cases, own: Ladder, baseline: Ladder) -> None:
+        self._cases, self._ladders = cases, (own, baseline)
+        self._shuffler = rank_blocks.shuffler_for(*((each.scores, each.steps) for each in self._ladders))
+        self._classes: list[Ints] = []
+
+    def deal(self, keys: Ints, counts: Ints) -> None:
+        """Shuffle the sorted pairs of the positives, and on the next call those of the negatives."""
+        self._classes.append(keys[rank_blocks.drawn(np.cumsum(counts), self._shuffler)])
+
+    def tally(self) -> rank_blocks.BlockTally:
+        """Return the blocks. There are none unless both models rank the same two classes."""
+        cases, steps = self._cases, self._ladders[0].steps
+        if cases.baseline_right is not None or not (steps.positives and steps.negatives):
+            return ()
+        for positive in () if self._classes else (True, False):
+            self.deal(*_pairs(cases, *self._ladders, cases.positive == positive))
+        positives, negatives = self._classes
+        mine = rank_blocks.halves(positives >> _BITS, negatives >> _BITS)
+        theirs = rank_blocks.halves(positives & _LOW, negatives & _LOW)
+        return rank_blocks.tally(mine - theirs, min(len(positives), len(negatives)))
+
+
 def compare_rankings(
-    cases: Cases, own: Ladder, baseline: Ladder, ranker: Ranker, ranked: Ranking | None = None
+    cases: Cases,
+    own: Ladder,
+    baseline: Ladder,
+    ranker: Ranker,
+    ranked: Ranking | None = None,
+    *,
+    blocks: PairedBlocks | None = None,
 ) -> tuple[Difference, Difference]:
     """The differences in AP and in AUC. There are none if a grid has blurred the baseline's, as `ranked`."""
     least, most = (ranked.roc_auc.grid_range if ranked else None) or (0, 0)
@@ -74,27 +105,13 @@ def compare_rankings(
     same_truth = cases.baseline_right is None
     if blurred or not (ranker.intervals and same_truth) or min(own.steps.positives, own.steps.negatives) < 2:
         return ap, auc
-    of_ap, of_auc = paired_variances(cases, own, baseline)
+    of_ap, of_auc = paired_variances(cases, own, baseline, blocks)
     return _normal(ap, of_ap), _normal(auc, of_auc)
 
 
-def paired_blocks(cases: Cases, own: Ladder, baseline: Ladder) -> rank_blocks.BlockTally:
-    """Return the blocks of the difference in AUC. There are none unless both models rank the same classes."""
-    if cases.baseline_right is not None or not (own.steps.positives and own.steps.negatives):
-        return ()
-    shuffler = rank_blocks.shuffler_for((own.scores, own.steps), (baseline.scores, baseline.steps))
-
-    def shuffled(positive: bool) -> Ints:
-        keys, counts = _pairs(cases, own, baseline, cases.positive == positive)
-        return keys[rank_blocks.drawn(np.cumsum(counts), shuffler)]
-
-    positives, negatives = shuffled(True), shuffled(False)
-    mine = rank_blocks.halves(positives >> _BITS, negatives >> _BITS)
-    theirs = rank_blocks.halves(positives & _LOW, negatives & _LOW)
-    return rank_blocks.tally(mine - theirs, min(len(positives), len(negatives)))
-
-
-def paired_variances(cases: Cases, own: Ladder, baseline: Ladder) -> tuple[Spread, Spread]:
+def paired_variances(
+    cases: Cases, own: Ladder, baseline: Ladder, blocks: PairedBlocks | None = None
+) -> tuple[Spread, Spread]:
     """Of the differences in AP and in AUC, by the delta method. For AUC that is DeLong's paired variance.
 
     Needs two cases of each class.
@@ -102,6 +119,8 @@ def paired_variances(cases: Cases, own: Ladder, baseline: Ladder) -> tuple[Sprea
     sums = np.zeros((2, 2))
     for positive, size in ((True, own.steps.positives), (False, own.steps.negatives)):
         pairs = _pairs(cases, own, baseline, cases.positive == positive)
+        if blocks:
+            blocks.deal(*pairs)
         influences = [
             (on(own.steps, positive), on(baseline.steps, positive))
             for on in (_on_average_precision, _on_roc_auc)

@@ -26,7 +26,7 @@ from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import RATES, Limit, events_and_size, measure
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.groups import parts_of
-from signoff.metrics.describe.paired_ranking import Ladder, paired_blocks, paired_variances
+from signoff.metrics.describe.paired_ranking import Ladder, PairedBlocks, paired_variances
 from signoff.metrics.gates.contrasts import paired_inflation
 from signoff.metrics.gates.remedies import fresh_sample, is_collectable
 
@@ -277,7 +277,8 @@ def _areas(gate: Limit, table: CountTable, cases: Cases) -> list[Area]:
             (Ladder.of(replace(own, weights=None)), Ladder.of(theirs)),
             (own.roc_auc or 0) - (theirs.roc_auc or 0),
         )
-        return Area(gain, paired_variances(part, *ladders)[1].variance, paired_blocks(part, *ladders))
+        blocks = PairedBlocks(part, *ladders)
+        return Area(gain, paired_variances(part, *ladders, blocks)[1].variance, blocks.tally())
 
     if not gate.column:
         return [area(cases)]

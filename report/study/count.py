@@ -19,7 +19,7 @@ from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import Marks, ScoreProber
 from signoff.metrics.describe.assessment import Assessment, Comparison, samples_of
 from signoff.metrics.describe.groups import divide, parts_of
-from signoff.metrics.describe.paired_ranking import Ladder, compare_rankings, paired_blocks
+from signoff.metrics.describe.paired_ranking import Ladder, PairedBlocks, compare_rankings
 from signoff.metrics.describe.ranking import Ranker
 from signoff.metrics.gates.contrasts import margins
 from signoff.metrics.gates.samples import Samples
@@ -242,7 +242,7 @@ class Counter:
         rival = self._with_baseline(part, self.rival, table)
         if self._pairs_blocks:
             own = Ladder.of(CountTable.of_cases(part.cases, table.direction))
-            rival = replace(rival, blocks=paired_blocks(part.cases, own, Ladder.of(table)))
+            rival = replace(rival, blocks=PairedBlocks(part.cases, own, Ladder.of(table)).tally())
         return replace(rival, sample=_assessment(self.config, table, rival.sample, self._their_ranker).sample)
 
     @property
@@ -254,7 +254,11 @@ class Counter:
     @property
     def _their_ranker(self) -> Ranker:
         assert self.config.baseline
-        return replace(self._ranker, on_grid=self.config.baseline.resolution is not None)
+        # Only a baseline with answers of its own is bounded alone, and so needs blocks of its own.
+        is_alone = self._ranker.with_blocks and self.rows.split.cases.baseline_right is not None
+        return replace(
+            self._ranker, on_grid=self.config.baseline.resolution is not None, with_blocks=is_alone
+        )
 
     def _comparison(self, policy_of: Callable[[CountTable], Policy | None]) -> Comparison | None:
         """Compare the models on the rows that the baseline has scored. Return None if there are none."""
@@ -277,14 +281,17 @@ class Counter:
         ladder = Ladder.of(their_table)
         del their_table  # which is as large as this model's
         ladders = Ladder.of(table), ladder
-        average_precision, roc_auc = compare_rankings(part.cases, *ladders, self._ranker, baseline.ranking)
+        blocks = PairedBlocks(part.cases, *ladders) if self._pairs_blocks else None
+        average_precision, roc_auc = compare_rankings(
+            part.cases, *ladders, self._ranker, baseline.ranking, blocks=blocks
+        )
         found = Comparison(
             policy=policy,
             baseline=baseline,
             own=own,
             average_precision=average_precision,
             roc_auc=roc_auc,
-            joint_blocks=paired_blocks(part.cases, *ladders) if self._pairs_blocks else (),
+            joint_blocks=blocks.tally() if blocks else (),
         )
         return found.with_joint(rival.joint) if rival else found
 

@@ -8,7 +8,7 @@ from signoff.metrics.bounds import paired_ratio, rank_blocks
 from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.describe.paired_ranking import Ladder, paired_blocks
+from signoff.metrics.describe.paired_ranking import Ladder, PairedBlocks
 
 # Positives and negatives that both flag, that only this model flags, and that only the baseline flags.
 BY_CELL = np.array([[1, 1, 1, 1], [0, 1, 0, 1], [1, 1, 0, 0], [0, 1, 0, 0], [0, 0, 1, 1], [0, 0, 0, 1]])
@@ -47,7 +47,7 @@ def test_clusters_of_copies_show_no_more_than_one_row_of_each():
 
 def blocks_of(cases):
     tables = [CountTable.of_cases(each, "higher") for each in (cases, cases.as_baseline())]
-    return rank_blocks.of_table(tables[0]), paired_blocks(cases, *map(Ladder.of, tables))
+    return rank_blocks.of_table(tables[0]), PairedBlocks(cases, *map(Ladder.of, tables)).tally()
 
 
 def scored(rng, positives, negatives):
