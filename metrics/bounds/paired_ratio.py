@@ -86,7 +86,7 @@ def bounds(joint: Sample, by_cell: Ints, largest_unit: int, delta: float) -> tup
 
 
 def _pairs(joint: Sample, by_cell: Ints, largest_unit: int) -> _Pairs:
-    extremes = by_cell * float(largest_unit)
+    extremes: Floats = by_cell.astype(np.float64) * largest_unit
     if sizes := joint.sizes:
         of_weights = by_cell[: len(sizes.weights)]
         columns = np.vstack([of_weights, np.zeros_like(of_weights)])  # amounts have no part

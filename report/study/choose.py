@@ -161,28 +161,17 @@ class _Bounds:
         )
 
     @cached_property
-    def _parts(self) -> dict[str | None, list[tuple[Cases, CountTable | None, Cases | None]]]:
-        """Return all the rows under None, and each gated column's groups, with what `sample_of` takes."""
-        found: dict[str | None, list[tuple[Cases, CountTable | None, Cases | None]]] = {
-            None: [(self.cases, self.table, self.unlabelled)]
-        }
+    def _parts(self) -> dict[str | None, list[tuple[Cases, Cases | None]]]:
+        """Return the labelled and unlabelled rows of each gated column's groups, and under None all."""
+        found: dict[str | None, list[tuple[Cases, Cases | None]]] = {None: [(self.cases, self.unlabelled)]}
         for column in {gate.by for gate in self.config.gates if gate.by and not gate.of_classes}:
             more = dict(parts_of(self.unlabelled, column)) if self.unlabelled else {}
-            found[column] = [
-                (
-                    part,
-                    CountTable.of_cases(part, self.table.direction)
-                    if self.config.design.plain_rows
-                    else None,
-                    more.get(value),
-                )
-                for value, part in parts_of(self.cases, column)
-            ]
+            found[column] = [(part, more.get(value)) for value, part in parts_of(self.cases, column)]
         return found
 
     def weakest(self, gate: Limit, delta: float, policy: Policy) -> float | None:
         """Return a gate's bound in the group where it is worst, or None if some group has none."""
-        samples = (sample_of(cases, policy, table, more) for cases, table, more in self._parts[gate.by])
+        samples = (sample_of(cases, policy, unlabelled=more) for cases, more in self._parts[gate.by])
         each = [self.estimator(delta).named(gate.measure, sample).bound(gate.side) for sample in samples]
         bounds = [bound for bound in each if bound is not None]
         return None if len(bounds) < len(each) else (min if gate.side == "min" else max)(bounds)
@@ -273,10 +262,8 @@ def _areas(gate: Limit, table: CountTable, cases: Cases) -> list[Area]:
         if not gate.against:
             return Area(own.roc_auc or 0, Part(own).auc_variance, rank_blocks.of_table(own))
         theirs = CountTable.of(part.as_baseline().scores, part.positive, part.counts, table.direction)
-        ladders, gain = (
-            (Ladder.of(replace(own, weights=None)), Ladder.of(theirs)),
-            (own.roc_auc or 0) - (theirs.roc_auc or 0),
-        )
+        ladders = Ladder.of(replace(own, weights=None)), Ladder.of(theirs)
+        gain = (own.roc_auc or 0) - (theirs.roc_auc or 0)
         blocks = PairedBlocks(part, *ladders)
         return Area(gain, paired_variances(part, *ladders, blocks)[1].variance, blocks.tally())
 
