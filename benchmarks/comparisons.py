@@ -70,6 +70,7 @@ class Trial:
         own, theirs = shared + 0.32 * rng.normal(size=(2, len(unit)))
         own += 0.7 * is_burst[unit] * ~positive
         groups = {"g": Categories(rng.integers(2, size=len(unit), dtype=np.int32), ("a", "b"))}
+        own += 0.4 * groups["g"].codes * ("between" in self.gate)
         return Cases(own, positive, baseline=theirs, groups=groups), np.cumsum(lengths) - lengths, lengths
 
     def draw(self, rng: np.random.Generator, units: int) -> Cases:
