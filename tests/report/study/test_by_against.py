@@ -61,7 +61,7 @@ def test_each_group_has_the_bounds_of_its_rows_alone(gate, design):
         assert each.estimate.value == pytest.approx(alone.estimate.value)
 
 
-@pytest.mark.parametrize("gate", ["cost<=0.02", "precision>=-0.11"])
+@pytest.mark.parametrize("gate", ["cost<=0.02", "precision>=-0.06"])
 def test_the_chance_of_passing_is_the_product_of_those_of_the_groups(gate):
     splits = {"validation": scored(1), "test": scored(2)}
     alone = [

@@ -47,8 +47,8 @@ def test_certified_claims_only_the_limit(splits):
     [
         (gate("cost", "max", 5), "a gate on cost per case needs separate test rows"),
         (gate("risk", "max", 0.9), "a gate on risk needs separate test rows"),
-        ('cluster = "c"\n', "clustered rows cannot be certified"),
-        ('groups = ["g"]\n' + gate("recall", "min", 0.1) + 'by = "g"\n', "a gate for each group needs"),
+        ('cluster = "c"\n' + gate("precision", "min", 0.1), "over clustered rows needs separate test rows"),
+        ('groups = ["g"]\n' + gate("precision", "min", 0.1) + 'by = "g"\n', "precision for each group needs"),
     ],
 )
 def test_what_cannot_be_certified_is_never_passed_on_one_file(project, extra, sentence):

@@ -39,10 +39,10 @@ def test_differences_from_the_baseline_match_scikit_learn():
         roc_auc_score(frame["label"], frame["score"]) - roc_auc_score(frame["label"], frame["old"])
     )
     assert [each.estimate.value for each in result.gates] == pytest.approx(expected)
-    assert [each.estimate.method for each in result.gates] == ["gaffke", *["two-bounds"] * 3]
+    assert [each.estimate.method for each in result.gates] == ["gaffke", *["paired-ratio"] * 2, "blocks"]
     own, theirs = result.measures["precision"], result.comparison.baseline.measures["precision"]
     apart = beta.ppf(0.025, own.k, own.n - own.k + 1) - beta.isf(0.025, theirs.k + 1, theirs.n - theirs.k)
-    assert result.gates[1].bound == pytest.approx(apart)
+    assert apart < result.gates[1].bound < expected[1]
 
 
 def test_a_dearer_version_fails_and_the_terminal_says_by_how_much(project):
