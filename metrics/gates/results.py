@@ -96,13 +96,13 @@ class GateJudge:
         return bool(gate.met_by(estimate.bound(gate.side)))
 
 
-def with_remedy(results: list[GateResult], whole: Sample) -> list[GateResult]:
-    """Add what would settle a gate to the one of its open results that is hardest to settle."""
+def with_remedy(results: list[GateResult], whole: Sample, delta: float | None = None) -> list[GateResult]:
+    """Add what would settle a gate to its hardest open result. `delta` is that of the next test."""
     open_ones = [result for result in results if result.result == "inconclusive"]
     if not open_ones:
         return results
     hardest = max(open_ones, key=lambda result: difficulty(result.limit, result.estimate))
-    fresh = fresh_sample(hardest.limit, hardest.estimate, whole)
+    fresh = fresh_sample(hardest.limit, hardest.estimate, whole, delta)
     remedied = replace(hardest, fresh_sample=fresh, remedy=remedy(hardest.limit, hardest.estimate, fresh))
     return [remedied if result is hardest else result for result in results]
 

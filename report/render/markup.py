@@ -151,6 +151,7 @@ _FILTERS: dict[str, Callable[..., Any]] = {
             "area",
             "exact",
             "exact_percent",
+            "confidence",
             "threshold",
             "plus",
             "p_value",

@@ -233,17 +233,13 @@ def test_only_a_cap_that_is_known_gives_a_guarantee():
     assert recall(max_weight=500).lower < stated.lower
 
 
-def test_a_stated_prevalence_bounds_each_class_at_half_the_error_level():
+def test_a_stated_prevalence_melds_a_rate_and_bounds_each_class_s_cost_at_half_the_error_level():
     found = signoff.evaluate(COUNTED, HALF | {"data": {"count": "n", "prevalence": 0.01}}).measures
-    (few_hits, many_hits), (few_alarms, many_alarms) = (
-        (beta.ppf(0.025, k, n - k + 1), beta.isf(0.025, k + 1, n - k)) for k, n in ((270, 300), (12, 600))
-    )
-    precisions = [
-        hits / (hits + 99 * alarms) for hits, alarms in ((few_hits, many_alarms), (many_hits, few_alarms))
-    ]
-    assert [found["precision"].lower, found["precision"].upper] == pytest.approx(precisions, rel=1e-9)
+    few_hits, many_alarms = beta.ppf(0.025, 270, 31), beta.isf(0.025, 13, 588)
+    hits, more, fewer = beta.rvs([270, 13, 12], [31, 588, 589], size=(400_000, 3), random_state=0).T
+    assert found["precision"].lower == pytest.approx(np.quantile(hits / (hits + 99 * more), 0.05), rel=0.005)
     assert found["cost"].upper == pytest.approx(0.01 * (1 - few_hits) + 0.99 * many_alarms)
-    assert found["flag_rate"].lower == pytest.approx(0.01 * few_hits + 0.99 * few_alarms)
+    assert found["flag_rate"].lower == pytest.approx(np.quantile(0.01 * hits + 0.99 * fewer, 0.05), rel=0.005)
     assert (found["recall"].lower, found["precision"].standing) == (
         pytest.approx(beta.ppf(0.05, 270, 31)),
         "guaranteed",
@@ -289,7 +285,7 @@ def test_reviewers_errors_reach_the_miss_rate_the_cost_and_the_totals():
     "settings",
     [
         'weight = "w"\n' + gate("recall", "min", 0.5),
-        "prevalence = 0.1\n" + gate("recall", "min", 0.5),
+        "prevalence = 0.1\n" + gate("precision", "min", 0.3),
         'amount = "eur"\n' + gate("recall", "min", 0.5) + "by_amount = true\n",
         "[costs]\nabstain = 0.2\n[review]\nrecall = 0.9\n" + gate("miss_rate", "max", 0.5),
     ],
