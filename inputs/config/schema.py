@@ -33,7 +33,7 @@ from signoff.metrics.bounds.design import (
     Stratified,
     Weighted,
 )
-from signoff.metrics.choice.certify import certificate_for
+from signoff.metrics.choice.certify import MONOTONE, certificate_for
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import ONLY_IF_GATED, Kind, MeasureName
 from signoff.metrics.core.measures import Limit
@@ -290,7 +290,9 @@ class Config(Keys):
 
     def certificate_for(self, gate: Limit) -> str | None:
         """Name the method that can prove a gate on the rows that choose the policy, if there is one."""
-        return certificate_for(gate, self.design, self.prices, self.bounds.search)
+        method = certificate_for(gate, self.design, self.prices, self.bounds.search)
+        # Only the search over plain rows counts a dropped row as the worst case.
+        return None if method == MONOTONE and self.data.missing == "drop" else method
 
     @property
     def optional_roles(self) -> tuple[str, ...]:
@@ -346,6 +348,15 @@ class Config(Keys):
     @property
     def gated_columns(self) -> list[str]:
         return sorted({gate.column for gate in self.gates if gate.column})
+
+    @property
+    def has_certificates(self) -> bool:
+        """Say whether every gate of every target could be shown on the rows that choose the policy."""
+        return all(
+            own.policy or gate.is_free_of_policy or own.certificate_for(gate)
+            for own in self.by_target().values() or [self]
+            for gate in own.gates
+        )
 
     @property
     def gates_the_baseline(self) -> bool:

@@ -101,7 +101,7 @@ class ByClass(Design):
         if max(measure.worth) < weighed:
             return self, sample.first_cells(weighed)
         return Clusters(self.max_cluster) if sample.clusters else IndependentRows(), replace(
-            sample, sizes=None
+            sample, sizes=None, gaps=None
         )
 
     def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
@@ -112,7 +112,7 @@ class ByClass(Design):
         if sample.clusters or sum(sample.sizes.weights) < sample.sizes.scale.total:
             # Clusters and groups have no class sizes of their own, so the weights stand in for those.
             return means.of_units(sample, measure, delta, self.max_cluster)._replace(guaranteed=False)
-        if self.melds and melded.suits(measure, classes):
+        if self.melds and not sample.gaps and melded.suits(measure, classes):
             parts = melded.parts(sample, measure, classes)
             return Bounds(*melded.ratio_bounds(parts, delta), "melded/1", guaranteed=True)
         return means.by_class(sample, measure, delta)

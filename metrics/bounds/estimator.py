@@ -68,14 +68,20 @@ class Estimator:
         )
         if sample.roc_auc is None:
             return found
-        if sample.blocks and not self.superseded:
+        if sample.blocks and not (self.superseded or sample.gaps):
             value = float(_exact_area(sample) or 0)
             lower, upper = rank_blocks.bounds(sample.blocks, self.delta, paired=False)
             return replace(
                 found, value=value, lower=min(lower, value), upper=max(upper, value), formula="blocks/1"
             )
-        # Scores on a grid hide how some pairs rank, so they have no blocks.
+        # Scores on a grid hide how some pairs rank, and so do gaps. Blocks cannot allow for either.
         (_, least, most), pairs = sample.roc_auc, min(sample.count(POSITIVES), sample.count(NEGATIVES))
+        if sample.gaps:  # every pair that a gap could add is ranked wrongly, or else rightly
+            known = sample.count(POSITIVES) * sample.count(NEGATIVES)
+            rows = sample.count(Cell) + sample.gaps.rows
+            fewer = min(pairs + sample.gaps.rows, rows // 2)
+            share = known / (fewer * (rows - fewer))
+            least, most = least * share, 1 - (1 - most) * share
         lower, upper = (
             hoeffding.lower_bound(least, pairs, self.delta),
             hoeffding.upper_bound(most, pairs, self.delta),

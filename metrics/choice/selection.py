@@ -18,6 +18,7 @@ from signoff.metrics.choice.certify import (
 from signoff.metrics.choice.conflicts import Conflict, conflicts
 from signoff.metrics.choice.region import Region
 from signoff.metrics.choice.search import Optimum, cheapest, unconstrained
+from signoff.metrics.core.cases import LeftOut
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Limit
@@ -58,6 +59,7 @@ class Chooser:
     design: Design = field(default_factory=IndependentRows)
     # Gives a gate's weakest bound under a policy, at an error level. It counts the rows, which takes time.
     bound_at: Callable[[Limit, float, Policy], float | None] | None = None
+    left_out: LeftOut | None = None  # rows that a certificate must count as the worst case
 
     def choose(self, table: CountTable) -> tuple[Optimum, Selection]:
         """The unconstrained optimum, and the selection."""
@@ -87,8 +89,8 @@ class Chooser:
         for gate in gates:
             delta = self.delta / len(gates)
             if methods[gate] != MONOTONE:
-                marked = certified(table, kind, gate, delta, self.search)
-            elif self.bound_at:
+                marked = certified(table, kind, gate, delta, self.search, self.left_out)
+            elif self.bound_at and not self.left_out:
                 marked = within_bound(table, kind, gate, partial(self.bound_at, gate, delta))
             else:
                 return None

@@ -7,7 +7,7 @@ from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.bounds.rank_blocks import BlockTally
-from signoff.metrics.bounds.sample import NOTHING, ClusterTally, Rival, Sample, Sizes
+from signoff.metrics.bounds.sample import NOTHING, ClusterTally, Gaps, Rival, Sample, Sizes
 from signoff.metrics.bounds.strata import Stratum
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.estimate import Estimate
@@ -64,6 +64,7 @@ class Comparison:
     joint_sizes: Sizes | None = None
     joint_strata: tuple[Stratum, ...] = ()
     joint_blocks: BlockTally = ()
+    joint_gaps: Gaps | None = None
 
     def with_joint(self, joint: Sample) -> "Comparison":
         rows: list[list[int]] = [[] for _ in range(len(Cell) + len(Action))]
@@ -76,13 +77,20 @@ class Comparison:
             joint_clusters=joint.clusters,
             joint_sizes=joint.sizes,
             joint_strata=joint.strata,
+            joint_gaps=joint.gaps,
         )
 
     @property
     def joint_sample(self) -> Sample | None:
         if self.joint is None:
             return None
-        return Sample(sum(self.joint, ()), self.joint_clusters, self.joint_sizes, self.joint_strata)
+        return Sample(
+            sum(self.joint, ()),
+            self.joint_clusters,
+            self.joint_sizes,
+            self.joint_strata,
+            gaps=self.joint_gaps,
+        )
 
     @property
     def rival(self) -> Rival | None:

@@ -49,7 +49,7 @@ def from_baseline(gate: Limit, own: Sample, estimator: Estimator) -> Gap:
             estimator.exact(gate.measure, sample, gate.by_amount) for sample in (own, rival.sample)
         )
         found = replace(_minus(first, second, _less(ours, theirs), estimator), n=first.n)
-        if found.value is not None and not estimator.superseded:
+        if found.value is not None and not (estimator.superseded or own.gaps or rival.joint.gaps):
             found = _on_the_same_rows(gate, found, rival, estimator)
     return Gap(gate.measure, found, (Side(None, first.value), Side(None, second.value)))
 

@@ -104,7 +104,7 @@ def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[st
             bounds.search,
             *([bounds.looks] if bounds.looks > 1 else []),
         ],
-        "cluster": config.data.cluster,
+        "cluster": config.data.cluster or None,
         "constraints": [sorted(map(str, config.constraints)), bounds.chance],
         "stated": policy.edges if policy and counted.chosen.selection is None else None,
         "tallies": [
@@ -139,6 +139,7 @@ def _sampling(config: Config) -> dict[str, str]:
         "amount": data.amount and (data.amount, data.max_amount),
         "max_cluster": data.max_cluster,
         "label_delay": data.label_delay,
+        "missing": data.missing == "random",
         "overlooked": prices.overlooked,
         "misjudged": prices.misjudged,
     }

@@ -20,7 +20,7 @@ from signoff.metrics.choice.normal_model import Clustering, Part
 from signoff.metrics.choice.region import Region
 from signoff.metrics.choice.search import Optimum, cheapest, unconstrained
 from signoff.metrics.choice.selection import Chooser, Selection
-from signoff.metrics.core.cases import Cases
+from signoff.metrics.core.cases import Cases, LeftOut
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import RATES, Limit, events_and_size, measure
@@ -84,6 +84,7 @@ def choose(
     prospect: Prospect | None,
     on_grid: bool,
     baseline: Policy | None = None,
+    left_out: LeftOut | None = None,
     unlabelled: Cases | None = None,
 ) -> Chosen:
     """Choose the policy, unless it is `fixed`, and forecast its test. `rows` counts those dropped too."""
@@ -92,7 +93,7 @@ def choose(
     optimum, selection = (
         (unconstrained(table, config.prices), None)
         if fixed
-        else _by_order(config, table, None if prospect else bounds)
+        else _by_order(config, table, left_out, None if prospect else bounds)
     )
     policy, outlook = selection.policy if selection else fixed, None
     if policy and prospect and config.gates:
@@ -108,7 +109,7 @@ def choose(
             selection = Selection(selection.constrained, *aimed, bare=_only_just(config, aim.region))
             policy = aimed[0].policy
         elif selection and MONOTONE in map(config.certificate_for, config.gates):
-            selection = _by_order(config, table, bounds)[1]
+            selection = _by_order(config, table, left_out, bounds)[1]
             policy = selection.policy or policy
         outlook = _outlook(forecast, policy, prospect, growth)
         if prospect.advise and (outlook.chance or 0) < config.bounds.chance:
@@ -193,7 +194,9 @@ def _rows_with_room(bounds: _Bounds, selection: Selection, policy: Policy) -> in
     return max(size.rows for size in sizes if size) if all(sizes) else None
 
 
-def _by_order(config: Config, table: CountTable, bounds: _Bounds | None) -> tuple[Optimum, Selection]:
+def _by_order(
+    config: Config, table: CountTable, left_out: LeftOut | None, bounds: _Bounds | None
+) -> tuple[Optimum, Selection]:
     chooser = Chooser(
         config.prices,
         config.constraints,
@@ -202,6 +205,7 @@ def _by_order(config: Config, table: CountTable, bounds: _Bounds | None) -> tupl
         search=config.bounds.search,
         design=config.design,
         bound_at=bounds.weakest if bounds else None,
+        left_out=left_out,
     )
     return chooser.choose(table)
 

@@ -47,6 +47,7 @@ class Judge:
     def results(self, gate: Limit, ways: int = 1) -> list[GateResult]:
         """Judge a gate in each of its groups, with the error level divided so many ways."""
         method = self.config.certificate_for(gate)
+        method = "staircase/1" if method and self.samples.whole.gaps else method
         judge = GateJudge(
             estimator=self.estimator.divided(ways),
             certificates=dict.fromkeys(self._certified, method) if method else {},

@@ -135,6 +135,8 @@ class Findings(Target, Judgement):
     score_range: tuple[Threshold, Threshold]
     choice: Choice
     groups: dict[str, dict[str, Assessment]]
+    ignored: int = 0  # judged rows left out for a label in `ignore`
+    errors_to_lose: int | None = None  # of the rows that are missing by chance, to undo a pass
     untested_groups: dict[str, tuple[str, ...]]  # values seen only in validation or in dropped rows
     gaps: dict[str, Gap]  # the largest of each column, among groups that are not small
     classes: dict[str, Assessment]
@@ -170,8 +172,11 @@ class Findings(Target, Judgement):
 
     @property
     def cost_shows(self) -> bool:
-        """Say whether the cost can be told. It cannot if labels are missing in a way that biases it."""
-        return not any(each.reason == "uneven" for each in self.assumptions)
+        """Say whether the cost can be told. It cannot if the labelled rows may be far from the true mix."""
+        has_many_gaps = (
+            bool(self.outcome and self.outcome.gaps) and 4 * self.counts.dropped > self.counts.rows
+        )
+        return not (has_many_gaps or any(each.reason in ("uneven", "by-label") for each in self.assumptions))
 
 
 @dataclass(frozen=True, kw_only=True)

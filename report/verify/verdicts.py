@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from signoff.inputs.config.schema import Config
-from signoff.metrics.choice.certify import certifies
+from signoff.metrics.choice.certify import certifies, certifies_at_worst
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Limit, needs_labels
@@ -106,7 +106,12 @@ def _uncertified(
     delta = settings.bounds.delta / sum(not each.is_free_of_policy for each in settings.gates)
     if search := CERTIFICATES[name].search:
         applies = settings.design.plain_rows and limit.certifiable(settings.prices)
-        is_proved = table is None or (applies and certifies(table, policy, limit, delta, search))
+        if table is None:
+            return
+        if applies and checker.samples.whole.gaps:
+            is_proved = certifies_at_worst(checker.samples.whole, limit, delta)
+        else:
+            is_proved = applies and certifies(table, policy, limit, delta, search)
     else:
         is_proved = settings.certificate_for(limit) == name and gate.estimate.formula in METHODS
         due = (

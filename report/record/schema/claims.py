@@ -3,7 +3,7 @@
 from typing import Literal
 
 from signoff.report.record.schema.base import Shape, Status, Verdict
-from signoff.report.record.schema.evidence import Blocks, Counts, Outcome, Policy, Rival, Sizes, Stratum
+from signoff.report.record.schema.evidence import Blocks, Counts, Gaps, Outcome, Policy, Rival, Sizes, Stratum
 
 
 class Estimate(Shape):
@@ -133,3 +133,4 @@ class Comparison(Shape):
     joint_sizes: Sizes | None = None
     joint_strata: tuple[Stratum, ...] = ()
     joint_blocks: Blocks = ()
+    joint_gaps: Gaps | None = None

@@ -101,3 +101,21 @@ def test_advice_on_one_small_file_follows_a_policy_with_room_to_spare(project):
         ran.result["gates"][0]["fresh_sample"],
     )
     assert with_room < 500 < as_it_is["rows"] and f"About {with_room} test cases" in ran.html
+
+
+@pytest.mark.parametrize(
+    ("data", "limit"),
+    [
+        ("", gate("precision", "min", -0.03) + AGAINST),
+        ("", gate("roc_auc", "min", -0.02) + AGAINST),
+        ("", gate("roc_auc", "min", 0.9)),
+        ('groups = ["g"]\n', gate("recall", "max", 0.08) + 'between = "g"\n'),
+        ("prevalence = 0.3\n", gate("precision", "min", 0.75)),
+    ],
+)
+def test_the_tighter_bounds_count_dropped_rows_as_the_worst_case_too(data, limit, project):
+    frame = with_columns(6000).drop("who")
+    project.data(scores=frame.with_columns(label=pl.when(pl.int_range(pl.len()) >= 900).then("label")))
+    ran = project.report(ONE_FILE + 'missing = "drop"\n' + data + fixed(0.5) + BASELINE + limit)
+    (found,) = ran.result["gates"]
+    assert found["estimate"]["upper"] - found["estimate"]["lower"] > 0.2 and ran.status == 3
