@@ -10,6 +10,7 @@ import numpy as np
 
 from signoff.inputs.config.data import Data
 from signoff.inputs.config.schema import Config
+from signoff.metrics.bounds import rank_blocks
 from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.bounds.sample import Gaps, Sample, Sizes
@@ -124,6 +125,8 @@ def unbalanced(samples: Samples) -> Iterator[str]:
             yield f"{where}, with the baseline, does not add up to the comparison"
     for where, sample in every.items():
         rival = sample.rival
+        if not _blocks_fit(sample):
+            yield f"{where}: its blocks do not go with its cases and their ROC AUC"
         if rival:
             yield from _against_margins(
                 rival.joint, sample, rival.sample, where=f"{where}, with the baseline,"
@@ -134,6 +137,20 @@ def unbalanced(samples: Samples) -> Iterator[str]:
             if not each.adds_up:
                 units = "strata" if each.strata else "pools" if each.sizes else "clusters"
                 yield f"{where}: its {units} do not add up to its cells"
+
+
+def _blocks_fit(sample: Sample) -> bool:
+    def area(of: Sample) -> float:
+        return of.roc_auc[0] if of.roc_auc else math.nan
+
+    classes, rival = (sample.count(POSITIVES), sample.count(NEGATIVES)), sample.rival
+    claims = [(sample.blocks, area(sample), False)]
+    if rival:
+        theirs = rival.sample
+        if theirs.blocks and not _blocks_fit(theirs):
+            return False
+        claims.append((rival.blocks, area(sample) - area(theirs), True))
+    return all(rank_blocks.fit(of, classes, value, paired=paired) for of, value, paired in claims if of)
 
 
 def _has_same_labelled(sample: Sample, gaps: Gaps) -> bool:
