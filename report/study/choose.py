@@ -191,7 +191,7 @@ def _rows_with_room(bounds: _Bounds, selection: Selection, policy: Policy) -> in
     config, table, cases = bounds.config, bounds.table, bounds.cases
     if not all(gate.steers(config.kind) for gate in config.gates):
         return None
-    aim = _aim(config, _forecast(config, table, cases, policy), selection, policy)
+    aim = _aim(config, _forecast(config, table, cases, policy, None), selection, policy)
     if not (aimed := aim.policy(_ROOMY_GROWTH, config.bounds.chance, _FAINT_CHANCE)):
         return None
     sample, estimator = sample_of(cases, aimed[0].policy, table), bounds.estimator(config.bounds.delta)
