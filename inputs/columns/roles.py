@@ -16,6 +16,7 @@ GROUP, CLASS = "group:", "class:"  # begin the role of a group column and of a c
 BASELINE_ANSWER = "baseline answer"
 TAG = "tag:"  # begins the role of a number that is given to each row, and follows it through the reader
 NOT_DUE = TAG + "not due"  # true where a label is still to come
+UNPLACED = TAG + "unplaced"  # true where a row lacks the split or the time that says whether it is judged
 MAX_PROBABILITIES = 10_000
 TWINS_REMEDY = "Rename all but one."
 

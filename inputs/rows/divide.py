@@ -11,7 +11,7 @@ from signoff.inputs.columns.column import Batch, Column, length, rows_in
 from signoff.inputs.columns.ids import in_test_share
 from signoff.inputs.columns.labels import NamedClasses, one_class_each
 from signoff.inputs.columns.missing import blanked
-from signoff.inputs.columns.roles import Needs
+from signoff.inputs.columns.roles import UNPLACED, Needs
 from signoff.inputs.columns.splits import JUDGED, WORDS, as_split
 from signoff.inputs.columns.texts import as_class, as_key
 from signoff.inputs.columns.times import (
@@ -49,7 +49,7 @@ class Division:
         self.ignored = [0] * self.parts
 
     def batches(self) -> Iterator[list[Batch]]:
-        """Yield a batch for each split. Rows with none go with the first, to be refused or dropped."""
+        """Yield a batch for each split. Rows with none go with the first, unless they count at worst."""
         for batch, times, sides in self.sides():
             if sides is None:
                 yield [batch]
@@ -77,6 +77,9 @@ class Division:
             times = self.clock.read(batch["time"]) if "time" in batch else None
             test = self._is_test(batch, times, position)
             position += rows
+            if test is not None and (unplaced := self._unplaced(batch, times)) is not None:
+                test = test | unplaced  # they may be test rows, so the test must allow for them
+                batch[UNPLACED] = replace(batch["label"], values=pl.Series(unplaced), original=None)
             if test is None and times is None and not self._data.ignore:
                 yield batch, None, None
                 continue
@@ -107,6 +110,14 @@ class Division:
     @property
     def periods(self) -> list[tuple[str, str] | None]:
         return [(day_at(first), day_at(last)) if first <= last else None for first, last in self.spans]
+
+    def _unplaced(self, batch: Batch, times: Times | None) -> Mask | None:
+        """Mark the rows that could be of either split, if such rows count as the worst case."""
+        if self._data.missing != "drop":
+            return None
+        if "split" in batch:
+            return batch["split"].values.is_null().to_numpy()
+        return np.isnan(times.instants) if times is not None and self._data.test_from else None
 
     def _is_test(self, batch: Batch, times: Times | None, position: int) -> Mask | None:
         if "split" in batch:

@@ -8,7 +8,7 @@ import polars as pl
 from signoff.errors import DataError
 from signoff.inputs.columns.ids import IdProber
 from signoff.inputs.columns.labels import MAX_LABELS, Meaning
-from signoff.inputs.columns.roles import BASELINE_ANSWER, GROUP, NOT_DUE, TAG
+from signoff.inputs.columns.roles import BASELINE_ANSWER, GROUP, NOT_DUE, TAG, UNPLACED
 from signoff.inputs.columns.vocabulary import among
 from signoff.inputs.formats.sources import MAX_ENTRIES, too_many_entries
 from signoff.metrics.core.cases import MAX_CASES, Cases, Categories, Floats, Ints, LeftOut, Mask
@@ -176,7 +176,7 @@ def to_left_out(entries: pl.DataFrame, kept: pl.DataFrame, meaning: Meaning) -> 
     weights, amounts = (
         as_floats(entries[role]) if role in entries else None for role in ("weight", "amount")
     )
-    not_due = entries[NOT_DUE].to_numpy() if NOT_DUE in entries else None
+    not_due, unplaced = (entries[tag].to_numpy() if tag in entries else None for tag in (NOT_DUE, UNPLACED))
     return LeftOut(
         cases,
         labelled.to_numpy(),
@@ -185,6 +185,7 @@ def to_left_out(entries: pl.DataFrame, kept: pl.DataFrame, meaning: Meaning) -> 
         weights,
         amounts,
         unclustered=unclustered,
+        may_be_elsewhere=unplaced,
     )
 
 
@@ -194,13 +195,16 @@ def lack_only_a_label(entries: pl.DataFrame) -> pl.Series:
         pl.col(role).is_null() for role in ("label", "prediction") if role in entries
     )
     has_the_rest = [pl.col(role).is_not_null() for role in ("cluster", "amount") if role in entries]
+    has_the_rest += [~pl.col(UNPLACED)] if UNPLACED in entries else []
     found = pl.all_horizontal(is_unjudged, pl.col("score").is_not_nan(), *has_the_rest)
     return entries.select(found.fill_null(False)).to_series()
 
 
 def tags_of(entries: pl.DataFrame) -> dict[str, Ints]:
     """Return each tag's numbers by its name."""
-    tags = (column for column in entries if column.name.startswith(TAG) and column.name != NOT_DUE)
+    tags = (
+        column for column in entries if column.name.startswith(TAG) and column.name not in (NOT_DUE, UNPLACED)
+    )
     return {column.name.removeprefix(TAG): column.cast(pl.Int64).to_numpy() for column in tags}
 
 
@@ -254,7 +258,8 @@ def _categories(
 
 def _numbered(clusters: pl.Series) -> np.ndarray:
     """Number the clusters from 0, in the order in which they first appear."""
-    rows = clusters.to_frame("cluster").lazy()
-    numbers = rows.unique(maintain_order=True).with_row_index("number").collect().lazy()
-    numbered = rows.join(numbers, "cluster", how="left", maintain_order="left")
-    return numbered.select(pl.col("number").cast(pl.Int32)).collect().to_series().to_numpy(writable=True)
+    rows = clusters.to_frame("cluster").with_row_index("row")
+    firsts = rows.select(pl.col("row").first().over("cluster")).to_series().to_numpy()
+    is_first = np.zeros(len(firsts), np.bool_)
+    is_first[firsts] = True
+    return np.asarray((np.cumsum(is_first, dtype=np.int32) - 1)[firsts])

@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import DataError
-from signoff.inputs.columns.column import Batch, length, rows_in, stacked_batches
-from signoff.inputs.columns.roles import NOT_DUE, Needs, find_columns, folded, needs_of
+from signoff.inputs.columns.column import Batch, Column, length, rows_in, stacked_batches
+from signoff.inputs.columns.roles import NOT_DUE, UNPLACED, Needs, find_columns, folded, needs_of
 from signoff.inputs.columns.times import DAY, Calendar, Times, day_at, seconds_at
 from signoff.inputs.columns.times import Every as Every
 from signoff.inputs.config.schema import Config
@@ -138,6 +138,7 @@ class _Sorter:
         self.parts: dict[int, list[Batch]] = defaultdict(list)
         self._spans: dict[int, tuple[float, float]] = {}
         self.rows = self.undated = 0
+        self._unplaced: list[Batch] = []  # the undated rows, if they count as the worst case
 
     @property
     def _due_until(self) -> float:
@@ -177,9 +178,14 @@ class _Sorter:
                 kept & (read.rest > 0), "has months, which fall in no one week", "Check month by month."
             )
         if self._config.data.missing == "refuse":
-            remedy = 'Fill it in, or set missing = "drop" in [data] to leave such rows out.'
+            remedy = 'Fill it in, or set missing = "drop" in [data] to count each such row as the worst case.'
             time.refuse(undated, "is missing", remedy)
         self.undated += rows_in(columns, undated)
+        if self._config.data.missing == "drop" and undated.any():
+            rows = {role: column.filter(undated) for role, column in columns.items()}
+            if ids := rows.get("id"):  # an id may recur in other periods
+                rows["id"] = replace(ids, values=ids.values.clear(len(ids.values)))
+            self._unplaced.append(rows)
         return kept & ~undated
 
     def _add_dated(self, columns: Batch, read: Times, kept: Mask) -> None:
@@ -220,6 +226,8 @@ class _Sorter:
             if (time := columns.pop("time", None)) and (not_due := time.values > self._due_until).any():
                 columns[NOT_DUE] = replace(time, values=not_due)
                 waiting = rows_in(columns, not_due.to_numpy())
+            if self._unplaced:
+                columns = _with_undated(columns, stacked_batches(self._unplaced))
             yield PeriodRows(
                 name=name,
                 days=span and (day_at(span[0]), day_at(span[1])),
@@ -230,6 +238,16 @@ class _Sorter:
                 config=self._config,
                 files=files,
             )
+
+
+def _with_undated(columns: Batch, undated: Batch) -> Batch:
+    """Return a period's rows followed by the undated ones, which are marked as such."""
+
+    def tag(rows: Batch, value: bool) -> Column:
+        return replace(rows["label"], values=pl.repeat(value, length(rows), eager=True), original=None)
+
+    tags = {NOT_DUE: tag(undated, False), UNPLACED: tag(undated, True)}
+    return stacked_batches([columns | {UNPLACED: tag(columns, False)}, undated | tags])
 
 
 def _numbered(times: Floats, every: Every | None) -> Ints:

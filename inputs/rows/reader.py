@@ -55,12 +55,13 @@ class _Entries:
 
         With `every`, all the left-out entries follow.
         """
-        parts = (
-            [self.kept]
-            if self.gone is None
-            else [self.kept, self.gone.filter(lack_only_a_label(self.gone) | every)]
+        parts = [self.kept]
+        if self.gone is not None:
+            parts.append(self.gone.filter(lack_only_a_label(self.gone) | every))
+        # Unlike `select`, this copies no column.
+        return pl.concat(
+            [pl.DataFrame([part[r] for r in roles if r in part]) for part in parts], how="diagonal"
         )
-        return pl.concat([part.select(r for r in roles if r in part) for part in parts], how="diagonal")
 
 
 def _on_scale(left_out: LeftOut, cases: Cases) -> LeftOut:
@@ -144,7 +145,8 @@ class Reading:
         if len(notes) > _MAX_NOTES:
             notes[_MAX_NOTES:] = [f"{counted(len(notes) - _MAX_NOTES, 'more note')} on the files left out."]
         if unplaced := self.validator.unplaced:
-            notes.append(f"{counted(unplaced, 'row')} with no split dropped, and counted under validation.")
+            split = SPLITS[self.data.missing == "drop"]
+            notes.append(f"{counted(unplaced, 'row')} with no split dropped, and counted under {split}.")
         notes += left_out_notes
         types = set().union(*(source.score_types for source in self.sources)) or self.validator.score_types
         return Dataset(

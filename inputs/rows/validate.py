@@ -21,7 +21,7 @@ from signoff.inputs.columns.labels import (
     blank_is_a_class,
     classes_in_order,
 )
-from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, GROUP, NOT_DUE, TAG, is_score
+from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, GROUP, NOT_DUE, TAG, UNPLACED, is_score
 from signoff.inputs.columns.texts import NO_VALUE, as_class, as_group, as_hash, as_key, as_name, without
 from signoff.inputs.columns.vocabulary import Vocabulary, among, new_dictionary
 from signoff.inputs.columns.weights import Strata, check_amounts, check_weights
@@ -153,6 +153,8 @@ class RowValidator:
         for role, series in values.items():
             if series.has_nulls() and role not in (*self.optional, "label"):
                 missing |= series.is_null().to_numpy()
+        if UNPLACED in values:
+            missing |= values[UNPLACED].to_numpy()
         if "split" in values:
             unplaced = values.pop("split").is_null().to_numpy()
             self.unplaced += int(unplaced.sum() if repeats is None else repeats[unplaced].sum())

@@ -4,8 +4,8 @@ A unit is a row or a cluster. Its total is taken over the class whose amounts a 
 So a customer's genuine payments take nothing from the share of its frauds that is counted.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import TypeAlias
 
@@ -41,6 +41,14 @@ class Capped:
         return next(each for each in self.scaled if amount_cells(measure) <= set(each.cells))
 
 
+@dataclass(frozen=True)
+class Doubt:
+    """What the gaps in a cluster leave open about the total by which it is scaled."""
+
+    cells: Mapping[int, Set[int] | None]  # that each gap could be in; None if its amount may not count at all
+    spare: Mapping[int, int]  # for a cell, another with no rows, whose amounts count only where that is worse
+
+
 def amount_cells(measure: Measure) -> set[int]:
     """Return the cells whose amounts a measure uses."""
     if measure.by_amount:
@@ -68,22 +76,61 @@ def unit_totals(cases: Cases, table: UnitTable, among: Mask | None = None) -> Fl
 
 
 def capped_pools(
-    cases: Cases, cells: NDArray[np.integer], width: int, classes: Sequence[Sequence[int]]
+    cases: Cases,
+    cells: NDArray[np.integer],
+    width: int,
+    classes: Sequence[Sequence[int]],
+    doubt: Doubt | None = None,
 ) -> tuple[tuple[Pool, ...], Capped]:
     """Return the pools of all units in full, and what the cap does to the large ones."""
     assert cases.scale and cases.scale.cap
     cap, table = cases.scale.cap, UnitTable.of(cases, cells, width)
     is_large = unit_totals(cases, table) > cap * (1 + _ROUNDING)
-    small_pools, units = table.pools(without=is_large), np.flatnonzero(is_large)
-    scopes = [tuple(scope) for scope in (*classes, range(width))]
-    by_scope = [unit_totals(cases, table, np.isin(range(width), scope)[cells])[units] for scope in scopes]
-    table, scaled = table.take(units), []
-    for scope, totals in zip(scopes, by_scope, strict=True):
-        is_reached = (totals > cap * (1 + _ROUNDING)).any()
-        pools = table.with_amounts_times(cap / np.maximum(totals, cap), scope).pools() if is_reached else ()
+    small_pools = table.pools(without=is_large)
+    entries = np.flatnonzero(is_large if table.clusters is None else is_large[table.clusters])
+    del table  # from here on only the large units matter, and they are few
+    cases, cells = replace(cases, groups={}, baseline=None).take(entries), cells[entries]
+    table, scaled = UnitTable.of(cases, cells, width), []
+
+    def totals_in(scope: Sequence[int]) -> Floats:
+        return unit_totals(cases, table, np.isin(range(width), scope)[cells])
+
+    for scope in map(tuple, (*classes, range(width))):
+        totals, pools = totals_in(scope), tuple[Pool, ...]()
+        if (totals > cap * (1 + _ROUNDING)).any():
+            down = table.with_amounts_times(cap / np.maximum(totals, cap), scope)
+            pools = (
+                _with_doubt(down, totals, totals_in, scope, cap=cap, doubt=doubt) if doubt else down
+            ).pools()
         scaled.append(Scaled(scope, pools))
     capped = Capped(small_pools=len(small_pools), scaled=tuple(scaled), largest=table.largest_amounts())
     return small_pools + table.pools(), capped
+
+
+def _with_doubt(
+    down: UnitTable,
+    totals: Floats,
+    totals_in: Callable[[Sequence[int]], Floats],
+    scope: Sequence[int],
+    *,
+    cap: float,
+    doubt: Doubt,
+) -> UnitTable:
+    """Return clusters that were scaled as if every gap counted, with what they would have if some did not.
+
+    A sure amount's further part goes to its spare cell. A doubtful gap is scaled as if it were the only one.
+    """
+    doubtful = [
+        at for at, could in doubt.cells.items() if at in scope and not (could and could <= set(scope))
+    ]
+    sure, most = totals_in([at for at in scope if at not in doubtful]), np.maximum(totals, cap)
+    columns = dict(zip(down.names, down.columns, strict=True))
+    for name, column in list(columns.items()):
+        if (cell := name - down.width) in doubtful:
+            columns[name] = column * most / np.maximum(sure + totals_in([cell]), cap)
+        elif cell in doubt.spare:
+            columns[down.width + doubt.spare[cell]] = column * (most / np.maximum(sure, cap) - 1)
+    return replace(down, names=sorted(columns), columns=[columns[name] for name in sorted(columns)])
 
 
 def phantoms(

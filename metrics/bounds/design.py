@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import ClassVar, Literal, TypeAlias
 
 from signoff.metrics.bounds import means, measured, melded, strata
+from signoff.metrics.bounds.gaps import with_unknown_rows
 from signoff.metrics.bounds.means import Bounds
 from signoff.metrics.bounds.sample import NOTHING, Sample
 from signoff.metrics.core.cells import UNLABELLED, Action, Cell
@@ -142,12 +143,14 @@ class Stratified(Design):
         if not (sample.strata and needs_no_label):
             return self, sample
         by_action = (sum(s.rows for s in sample.strata if s.cells[0] in action.cells) for action in Action)
-        return IndependentRows(), Sample((*NOTHING.cells, *by_action))
+        counted = Sample((*NOTHING.cells, *by_action))
+        return IndependentRows(), with_unknown_rows(counted, sample.gaps.rows) if sample.gaps else counted
 
     def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
         if not sample.strata:  # such as a true class, of which the pool's rows cannot be counted
             return self.others.bounds(sample, measure, delta)._replace(guaranteed=False)
-        return Bounds(*strata.bounds(sample.strata, measure, delta), "gaffke/1", guaranteed=True)
+        unknown = sample.gaps.rows if sample.gaps else 0
+        return Bounds(*strata.bounds(sample.strata, measure, delta, unknown), "gaffke/1", guaranteed=True)
 
 
 @dataclass(frozen=True)

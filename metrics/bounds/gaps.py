@@ -7,6 +7,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from numpy.typing import NDArray
 
+from signoff.metrics.bounds.caps import Doubt
 from signoff.metrics.bounds.moments import Pool
 from signoff.metrics.bounds.sample import ELSEWHERE, GapKind, Gaps, Sample, Sizes, tally_clusters
 from signoff.metrics.core.cases import Cases, Floats, Ints, LeftOut, Mask
@@ -42,6 +43,14 @@ def with_gaps(
         return Gaps(sample, gaps)
     cases, known_cells = counted()
     every, cells = cases.joined(rows), np.concatenate([known_cells, (places + first).astype(np.int16)])
+    doubt = None
+    if every.clusters is not None and known.sizes and known.sizes.capped:
+        gaps, doubt = _with_spare_cells(
+            gaps,
+            first,
+            np.unique(cells[np.isin(every.clusters, every.clusters[len(known_cells) :])]).tolist(),
+        )
+        sample = Sample(sample.cells + (0,) * len(doubt.spare))
     if every.clusters is not None:
         sample = replace(
             sample, clusters=tally_clusters(every.clusters, cells, every.counts, len(sample.cells))
@@ -59,8 +68,36 @@ def with_gaps(
             [*each.cells, *(at for at, gap in enumerate(gaps, first) if set(gap.cells) & set(each.cells))]
             for each in (known.sizes.capped.scaled[:-1] if known.sizes.capped else ())
         ]
-        sample = replace(sample, sizes=Sizes.of(every, cells, (*caps, *heaviest), classes))
+        sample = replace(sample, sizes=Sizes.of(every, cells, (*caps, *heaviest), classes, doubt))
     return Gaps(sample, gaps)
+
+
+def as_errors(cases: Cases, left_out: LeftOut, policy: Policy) -> Cases:
+    """Return the cases and the rows that lack a value, each filled in so that this policy gets it wrong."""
+    rows = left_out.cases
+    is_flagged = policy.actions(np.nan_to_num(rows.scores)) == Action.FLAG
+    positive = np.where(left_out.labelled, rows.positive, ~is_flagged | np.isnan(rows.scores))
+    ends = cases.scores.min(), cases.scores.max()
+    of_positive, of_negative = ends if policy.direction == "higher" else ends[::-1]
+    scores = np.where(np.isnan(rows.scores), np.where(positive, of_positive, of_negative), rows.scores)
+    filled = replace(
+        left_out,
+        cases=replace(rows, scores=scores, positive=positive),
+        labelled=np.ones_like(positive),
+        unclustered=None,
+    )
+    return cases.joined(_kinds(filled, policy, None, len(Cell))[0])
+
+
+def _with_spare_cells(
+    gaps: tuple[GapKind, ...], first: int, beside_gaps: list[int]
+) -> tuple[tuple[GapKind, ...], Doubt]:
+    """Add a kind with no rows for each of these cells, to hold the amounts that a gap may displace."""
+    by_cell = dict(enumerate(gaps, first))
+    could = {at: None if gap.lacks_amount else set(gap.cells) for at, gap in by_cell.items()}
+    spares = [GapKind(by_cell[at].cells if at in by_cell else (at,), lacks_amount=True) for at in beside_gaps]
+    spare = {cell: at for at, cell in enumerate(beside_gaps, first + len(gaps))}
+    return (*gaps, *spares), Doubt(could, spare)
 
 
 def _as_gap(kind: int) -> GapKind:

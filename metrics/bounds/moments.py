@@ -82,23 +82,16 @@ class UnitTable:
         if cases.clusters is None or not len(cells):
             return cls(measured, [0, width][: len(measured)], cells, width, counts=cases.counts)
         clusters, size = _numbered([cases.clusters])
-        columns = {}
-        for cell in np.flatnonzero(np.bincount(cells)).tolist():
-            members = np.flatnonzero(cells == cell)
-            for first, values in zip((0, width), measured, strict=False):
-                each = values[members] if cases.counts is None else values[members] * cases.counts[members]
-                columns[first + cell] = np.bincount(clusters[members], each, size)
-        names = sorted(columns)
-        return cls(
-            [columns[name] for name in names], names, np.zeros(size, np.int8), width, clusters=clusters
-        )
-
-    def take(self, units: Ints) -> "UnitTable":
-        """Return some of the units, which no longer know their entries."""
-        counts = None if self.counts is None else self.counts[units]
-        return UnitTable(
-            [each[units] for each in self.columns], self.names, self.offsets[units], self.width, counts
-        )
+        used = np.flatnonzero(cells_in_use(cells, width))
+        starts, columns = np.searchsorted(used, np.arange(width)) * size, []
+        for values in measured:
+            sums = np.zeros(len(used) * size)
+            for block in blocks(len(cells)):
+                each = values[block] if cases.counts is None else values[block] * cases.counts[block]
+                np.add.at(sums, starts[cells[block]] + clusters[block], each.astype(np.float64))
+            columns += list(sums.reshape(len(used), size))
+        names = [first + cell for first in (0, width)[: len(measured)] for cell in used.tolist()]
+        return cls(columns, names, np.zeros(size, np.int8), width, clusters=clusters)
 
     def with_amounts_times(self, factors: Floats, cells: Sequence[int]) -> "UnitTable":
         """Return the units with their amounts in these cells multiplied, and with no other amount."""
@@ -124,6 +117,14 @@ class UnitTable:
         if not len(self.offsets):
             return ()
         return _pooled(self.columns, self.names, offsets=self.offsets, counts=self.counts, without=without)
+
+
+def cells_in_use(cells: NDArray[np.integer], width: int) -> Mask:
+    """Mark the cells that some entry is in."""
+    used = np.zeros(width, np.bool_)
+    for block in blocks(len(cells)):
+        used[cells[block]] = True
+    return used
 
 
 def _pooled(

@@ -11,11 +11,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from signoff.metrics.bounds.caps import Capped, Scaled, capped_pools
-from signoff.metrics.bounds.moments import Moments, Pool, UnitTable
+from signoff.metrics.bounds.caps import Capped, Doubt, Scaled, capped_pools
+from signoff.metrics.bounds.moments import Moments, Pool, UnitTable, cells_in_use
 from signoff.metrics.bounds.rank_blocks import BlockTally
 from signoff.metrics.bounds.strata import Stratum
-from signoff.metrics.core.cases import Cases, Ints
+from signoff.metrics.core.cases import Cases, Ints, blocks
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.measures import Measure
 from signoff.metrics.core.scale import Scale
@@ -42,12 +42,13 @@ class Sizes:
         cells: NDArray[np.integer],
         heaviest: tuple[int, ...],
         classes: Sequence[Sequence[int]],
+        doubt: Doubt | None = None,
     ) -> "Sizes":
         """Sum up the cases' units. `classes` has the positives' cells, and the negatives'."""
         assert cases.scale
         width, capped = len(heaviest), None
         if cases.scale.cap and cases.amounts is not None:
-            pools, capped = capped_pools(cases, cells, width, classes)
+            pools, capped = capped_pools(cases, cells, width, classes, doubt)
         else:
             pools = UnitTable.of(cases, cells, width).pools()
         weights, amounts = _summed(pools, width)
@@ -107,7 +108,9 @@ class Sizes:
         weights, amounts = _summed(large, width)
         for scaled in (each.pools for each in capped.scaled if each.pools):
             kept_weights, kept = _summed(scaled, width)
-            if kept_weights != weights or any(a > b * (1 + 1e-9) for a, b in zip(kept, amounts, strict=True)):
+            # A cell with no rows holds what a gap may displace from the others.
+            each = zip(kept, amounts, weights, strict=True)
+            if kept_weights != weights or any(weight and a > b * (1 + 1e-9) for a, b, weight in each):
                 return False
         return all(
             total <= pool.units * capped.largest[column - width]
@@ -247,7 +250,9 @@ class Gaps:
         return self.sample.count(self.by_cell)
 
 
-ELSEWHERE = -1  # in place of a cell: the row may be of another class, and so in none of these
+ELSEWHERE = (
+    -1
+)  # in place of a cell: the row may be of another class, split or period, and so in none of these
 NOTHING = Sample((0,) * len(Cell))
 
 
@@ -267,11 +272,16 @@ def tally_clusters(
         return ()
     if int(clusters.max()) >= len(clusters):  # a group holds only some of the clusters
         clusters = np.unique(clusters, return_inverse=True)[1]
-    size = (int(clusters.max()) + 1) * width
-    places = np.multiply(clusters, width, dtype=np.int64)
-    places += cells
-    matrix = np.bincount(places, counts, size).reshape(-1, width)
-    return _as_tally(matrix.astype(np.int64, copy=False))
+    used = np.flatnonzero(cells_in_use(cells, width))
+    column_of = np.searchsorted(used, np.arange(width))
+    matrix = np.zeros((int(clusters.max()) + 1, len(used)), np.int32 if counts is None else np.int64)
+    for block in blocks(len(cells)):
+        places = clusters[block] * np.int64(len(used)) + column_of[cells[block]]
+        np.add.at(matrix.reshape(-1), places, np.int32(1) if counts is None else counts[block])
+    narrow, alike = distinct_rows(matrix)
+    kinds = np.zeros((len(narrow), width), np.int64)
+    kinds[:, used] = narrow
+    return _as_tally(kinds, alike)
 
 
 def _as_tally(matrix: Ints, weights: Ints | None = None) -> ClusterTally:
@@ -279,7 +289,7 @@ def _as_tally(matrix: Ints, weights: Ints | None = None) -> ClusterTally:
     return tuple(map(tuple, np.column_stack([kinds, alike])[kinds.any(axis=1)].tolist()))
 
 
-def distinct_rows(matrix: Ints, weights: Ints | None = None) -> tuple[Ints, Ints]:
+def distinct_rows(matrix: NDArray[np.integer], weights: Ints | None = None) -> tuple[Ints, Ints]:
     """The distinct rows of a matrix of counts, in order, and the weight of each."""
     shape = [int(top) + 1 for top in matrix.max(axis=0)]
     if math.prod(shape) < 2**62:  # one integer a row sorts far faster than whole rows

@@ -76,17 +76,26 @@ def mean(strata: tuple[Stratum, ...], measure: Measure) -> Fraction | None:
     return total / size if size else None
 
 
-def bounds(strata: tuple[Stratum, ...], measure: Measure, delta: float) -> tuple[float, float]:
-    """Of a measure whose mean is defined."""
+def bounds(
+    strata: tuple[Stratum, ...], measure: Measure, delta: float, unknown: int = 0
+) -> tuple[float, float]:
+    """Bound a measure whose mean is defined. `unknown` rows are in no stratum, and count at their worst."""
     totals, sizes = terms([stratum.cells for stratum in strata], measure)
     least, most = float(min(measure.worth.values())), float(max(measure.worth.values()))
-    lower = _upper_bound(strata, -totals, sizes, (-most, -least), delta)
-    return 0.0 - lower, _upper_bound(strata, totals, sizes, (least, most), delta)
+    lower = _upper_bound(strata, -totals, sizes, (-most, -least), delta, unknown=unknown)
+    return 0.0 - lower, _upper_bound(strata, totals, sizes, (least, most), delta, unknown=unknown)
 
 
 def _upper_bound(
-    strata: tuple[Stratum, ...], totals: Floats, sizes: Floats, within: tuple[float, float], delta: float
+    strata: tuple[Stratum, ...],
+    totals: Floats,
+    sizes: Floats,
+    within: tuple[float, float],
+    delta: float,
+    *,
+    unknown: int,
 ) -> float:
+    least, worst = within
     chances = np.array([stratum.chance for stratum in strata])
     believed = np.array([(0, 0) if s.belief is None else (s.belief, 1 - s.belief) for s in strata]).T
     rows = np.array(
@@ -101,9 +110,11 @@ def _upper_bound(
         # A drawn row with no label counts as the worse of the two.
         units = np.stack([*drawn, drawn.max(axis=0), expected])
         counted = (rows > 0) & (units != 0)
-        return np.append(units[counted], units.max()), np.append(rows[counted], 1)
+        values, alike = units[counted], rows[counted]
+        if unknown:
+            values, alike = np.append(values, worst - rate), np.append(alike, unknown)
+        return np.append(values, values.max(initial=units.max())), np.append(alike, 1)
 
-    least, worst = within
     # Sizes may be negative, so the test can fail to reject at both ends. The far end then decides.
     if least == worst or excess(*with_phantom(worst), delta) > 0:
         return worst

@@ -43,6 +43,8 @@ class Forecast:
     areas: Mapping[Limit, Sequence[Area]] = field(default_factory=dict)  # of the gates that blocks will judge
     # The baseline, if it has a policy: in each of a column's groups, or under None in all the rows.
     incumbents: Mapping[str | None, Sequence[Incumbent]] = field(default_factory=dict)
+    # The same parts with their dropped rows as errors, if those count as the worst case.
+    at_worst: Mapping[str | None, Sequence[Part]] = field(default_factory=dict)
     prevalence: MeasuredRate | None = None  # if it is known only from these counts
     odds: float = 1.0  # of a positive, over those that the rows are weighted to
 
@@ -58,10 +60,11 @@ class Forecast:
                 np.minimum, (each.of_gate(gate, flag_cuts, clear_cuts, growth) for each in at_limits)
             )
         parts = [(self.whole, flag_cuts, clear_cuts)]
-        if gate.column:
+        at_worst = None if gate.against else self.at_worst.get(gate.column)
+        if others := at_worst or (gate.column and self.groups[gate.column]):
             parts = [
                 (part, part.as_own(flag_cuts, self.whole), part.as_own(clear_cuts, self.whole))
-                for part in self.groups[gate.column]
+                for part in others
             ]
         if gate.against and gate.column not in self.incumbents:
             return np.zeros(1)
@@ -101,7 +104,7 @@ class Forecast:
         errors, rate = (events, gate.value) if gate.side == "max" else (among - events, 1 - gate.value)
         return _of_rate(
             *np.broadcast_arrays(errors, among),
-            rows=self.whole.table.rows,
+            rows=self.at_worst.get(None, [self.whole])[0].table.rows,
             rate=rate,
             growth=growth,
             delta=self.delta,

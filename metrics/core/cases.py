@@ -105,6 +105,9 @@ class Cases:
 
     def count_by(self, codes: NDArray[np.integer], size: int) -> Ints:
         """How many cases have each code from 0 to size - 1."""
+        if self.counts is None and size < BLOCK:  # `bincount` first makes a wide copy of the codes
+            found = (np.bincount(codes[block], minlength=size) for block in blocks(len(codes)))
+            return sum(found, np.zeros(size, np.int64))
         return np.bincount(codes, self.counts, size).astype(np.int64, copy=False)
 
     @property
@@ -128,7 +131,7 @@ class LeftOut:
     amounts: Floats | None = None  # NaN where one is missing
     weighs_by_class: bool = False  # so a row's weight would follow from its label
     unclustered: Mask | None = None  # these lack their cluster, and have been given one each
-    may_be_elsewhere: Mask | None = None  # among the rows of one class, those that may be of another
+    may_be_elsewhere: Mask | None = None  # these may be of another class, split or period
 
     @property
     def due(self) -> "LeftOut":
@@ -139,7 +142,8 @@ class LeftOut:
         """Return the rows that have this group or class, and those whose class is unknown."""
         values = self.cases.column(column)
         is_unknown = values.codes < 0
-        marked = replace(self, may_be_elsewhere=is_unknown)
+        elsewhere = is_unknown if self.may_be_elsewhere is None else is_unknown | self.may_be_elsewhere
+        marked = replace(self, may_be_elsewhere=elsewhere)
         return marked._take(np.flatnonzero(values.has(value) | is_unknown))
 
     @property

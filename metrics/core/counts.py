@@ -65,6 +65,12 @@ class CountTable:
         return cls(_distinct(ranked, ends_tie), tp, np.subtract(seen, tp, out=seen), direction)
 
     @classmethod
+    def without_amounts(cls, cases: Cases, direction: Direction) -> "CountTable":
+        """Return a smaller table, which serves for everything but choosing a policy."""
+        bare = replace(cases, amounts=None, scale=None if cases.weights is None else cases.scale)
+        return replace(cls.of_cases(bare, direction), scale=cases.scale)
+
+    @classmethod
     def of_scores(cls, cases: Cases, direction: Direction) -> "CountTable":
         """Return a table of the scores alone, for cases whose labels are not known. All count in `fp`."""
         scale = cases.scale and replace(cases.scale, by_class=False) if cases.weights is not None else None

@@ -214,6 +214,10 @@ def with_labels(
         whole=counts(),
         groups={name: by_value(column, name) for name, column in cases.groups.items()},
         probe=pool.probe(),
+        gaps={
+            name: {value: int((column.has(value) & ~pool.complete).sum()) for value in column.values}
+            for name, column in pool.cases.groups.items()
+        },
     )
     weights = stand_for(found.strata(found.whole))[tags["stratum"]]
     cases = weighed(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
+from io import FileIO
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -154,12 +155,10 @@ def _line(attempts: Sequence[Attempt], findings: Sequence[Findings], earlier: li
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[bytes, Callable[[bytes], None]]]:
     """Lock the ledger, and yield its content with a function that adds a line. A failure undoes that."""
-    import portalocker
-
     with ExitStack() as stack:
         with _keeping(path):
-            file = stack.enter_context(path.open("a+b", buffering=0))
-            portalocker.lock(file, portalocker.LockFlags.EXCLUSIVE)
+            is_new = not path.exists()
+            file = stack.enter_context(_locked(path))
             file.seek(0)
             content = file.read()
 
@@ -175,7 +174,22 @@ def _opened(path: Path) -> Iterator[tuple[bytes, Callable[[bytes], None]]]:
         except BaseException:
             with suppress(OSError):
                 file.truncate(len(content))
+                if is_new and not content:
+                    path.resolve().unlink()
             raise
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[FileIO]:
+    """Open and lock the file that is at this path, which the run that we waited for may have removed."""
+    import portalocker
+
+    while True:
+        with path.open("a+b", buffering=0) as file:
+            portalocker.lock(file, portalocker.LockFlags.EXCLUSIVE)
+            if os.fstat(file.fileno()).st_nlink:
+                yield file
+                return
 
 
 @contextmanager

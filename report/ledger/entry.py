@@ -23,7 +23,7 @@ class Sketches:
     labels: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Fingerprint:
     """The size of a set of rows, with hashes of its scores and labels, its count table and its ids."""
 
@@ -34,7 +34,7 @@ class Fingerprint:
     ids: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class SeenRows:
     digest: Fingerprint
     label: str | None = None  # the column. None in a selective task, whose positives change with the model
@@ -79,7 +79,7 @@ class SampleMark:
         )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Attempt:
     """One target's part in a run. The gates and the verdict are those of the whole run."""
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Literal
 
 from signoff.inputs.config.schema import Model
@@ -112,7 +111,7 @@ class Past:
         chose = self._chose(old, was_shown)
         if not (was_shown or chose):
             return None
-        return Pair(now=now, old=old, relation=relation, chose=chose, as_then=partial(self._as_then, old))
+        return Pair(now=now, old=old, relation=relation, chose=chose, recount=self._as_then)
 
     def _relation(self, rows: SeenRows | None) -> Relation:
         if rows is None:

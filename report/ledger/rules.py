@@ -25,7 +25,11 @@ class Pair:
     old: Attempt
     relation: Relation  # to the rows that the earlier run showed
     chose: bool  # these rows were among those from which it chose a policy for other rows
-    as_then: Callable[[], Attempt]  # this run, at the earlier one's error level and for its size of test
+    recount: Callable[[Attempt], Attempt]
+
+    def as_then(self) -> Attempt:
+        """Return this run at the earlier one's error level, and chosen for its size of test."""
+        return self.recount(self.old)
 
     @property
     def grew(self) -> bool:

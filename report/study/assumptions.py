@@ -180,7 +180,8 @@ def _settings(use: RowUse) -> Assumption:
 def _complete(config: Config, evidence: Evidence, searched: bool) -> Iterator[Assumption]:
     sample, spoilt = evidence.whole.sample, set[MeasureName]()
     if evidence.drawn and evidence.drawn.dropped:
-        yield Assumption("complete", Status.ASSUMED, "pool-gaps")
+        at_worst = config.data.missing == "drop"
+        yield Assumption("complete", Status.CHECKED if at_worst else Status.ASSUMED, "pool-gaps")
         return
     if evidence.drawn:
         yield Assumption(

@@ -11,6 +11,7 @@ from signoff.inputs.dataset import Split
 from signoff.metrics.bounds import rank_blocks
 from signoff.metrics.bounds.counting import joint_of, sample_of
 from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.gaps import as_errors
 from signoff.metrics.choice.aim import LEAST_CHANCE, Aim
 from signoff.metrics.choice.certify import MONOTONE
 from signoff.metrics.choice.chance import Forecast
@@ -105,6 +106,7 @@ def choose(
         if baseline:
             forecast = replace(forecast, incumbents=_incumbents(config, cases, baseline))
             forecast = _with_paired_clustering(forecast, cases, policy, baseline)
+        forecast = _with_gaps(forecast, cases, left_out, policy)
         aim = _aim(config, forecast, selection, policy)
         growth = prospect.rows and prospect.rows / rows
         # The order of last resort would pay no heed to a gate that cannot steer it.
@@ -115,6 +117,7 @@ def choose(
         elif selection and MONOTONE in map(config.certificate_for, config.gates):
             selection = _by_order(config, table, left_out, bounds)[1]
             policy = selection.policy or policy
+        forecast = _with_gaps(forecast, cases, left_out, policy)  # a gap's worst label moves with the policy
         outlook = _outlook(forecast, policy, prospect, growth)
         if prospect.advise and (outlook.chance or 0) < config.bounds.chance:
             needed = aim.rows_for(config.bounds.chance, choosing=rows)
@@ -247,6 +250,22 @@ def _forecast(
                 clustering[gate], gate, config, joint if gate.is_paired and joint else sample
             )
     return replace(forecast, groups=groups, clustering=clustering)
+
+
+def _with_gaps(forecast: Forecast, cases: Cases, left_out: LeftOut | None, pilot: Policy) -> Forecast:
+    """Expect the test to lack values as these rows do, and each such row to count as an error."""
+    if left_out is None:
+        return forecast
+
+    def part(rows: Cases, gaps: LeftOut) -> Part:
+        return Part(CountTable.of_cases(as_errors(rows, gaps, pilot), pilot.direction))
+
+    at_worst: dict[str | None, list[Part]] = {None: [part(cases, left_out)]}
+    for column in forecast.groups:
+        at_worst[column] = [
+            part(rows, left_out.where(column, value)) for value, rows in parts_of(cases, column)
+        ]
+    return replace(forecast, at_worst=at_worst)
 
 
 def _with_paired_clustering(forecast: Forecast, cases: Cases, pilot: Policy, baseline: Policy) -> Forecast:

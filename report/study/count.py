@@ -10,6 +10,7 @@ from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Split
 from signoff.metrics.bounds.counting import gaps_of, joint_of, sample_of
 from signoff.metrics.bounds.design import DesignName
+from signoff.metrics.bounds.gaps import with_unknown_rows
 from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.bounds.sample import NOTHING, Rival, Sample
 from signoff.metrics.core.cases import ANSWERS, TRUTHS, Cases, Direction, Ints, LeftOut
@@ -24,6 +25,7 @@ from signoff.metrics.describe.ranking import Ranker
 from signoff.metrics.gates.contrasts import margins
 from signoff.metrics.gates.samples import Samples
 from signoff.report.study.basis import RowFlaws
+from signoff.report.study.choose import stated_policy
 from signoff.report.study.draw import Drawn, PoolCounts
 
 
@@ -93,6 +95,10 @@ class _Part:
     unlabelled: Cases | None = None
     in_pool: Ints | None = None  # its rows and labels in each stratum, if it was drawn from a pool
     left_out: LeftOut | None = None  # if rows that lack a value count as the worst case
+    undrawable: int = 0  # rows of the pool that lack a value, if they count as the worst case
+
+    def at_worst(self, sample: Sample) -> Sample:
+        return with_unknown_rows(sample, self.undrawable) if self.undrawable else sample
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,7 +122,7 @@ class Counter:
         return "clustered" if self.config.data.cluster else "independent"
 
     def evidence(self, baseline_policy: Callable[[CountTable], Policy | None]) -> Evidence:
-        """Count everything. `baseline_policy` is given the baseline's table of these rows."""
+        """Count everything. If the baseline has no policy yet, `baseline_policy` is given its table."""
         split, whole = self.rows.split, self._whole
         comparison = self._comparison(baseline_policy) if self.config.baseline else None
         assessed = self._assessed(whole, self.rows.table, split.dropped)
@@ -153,10 +159,11 @@ class Counter:
 
     @property
     def _whole(self) -> _Part:
-        split = self.rows.split
+        split, at_worst = self.rows.split, self.config.data.missing == "drop"
         if self.pool:
-            return _Part(split.cases, self.rows.unlabelled, self.pool.whole)
-        left_out = split.left_out if self.config.data.missing == "drop" else None
+            undrawable = self.pool.drawn.dropped if at_worst else 0
+            return _Part(split.cases, self.rows.unlabelled, self.pool.whole, undrawable=undrawable)
+        left_out = split.left_out if at_worst else None
         return _Part(split.cases, self.rows.unlabelled, left_out=left_out)
 
     @cached_property
@@ -182,7 +189,7 @@ class Counter:
     def _divided(self, column: str) -> dict[str, _Part]:
         """Return the rows of each value of a group column, or of each true or answered class."""
         cases, unlabelled, compared = self.rows.split.cases, self.rows.unlabelled, self._is_compared(column)
-        left_out = self._whole.left_out
+        left_out, undrawable = self._whole.left_out, self._whole.undrawable
 
         def gaps(value: str) -> LeftOut | None:
             return left_out and left_out.where(column, value)
@@ -191,7 +198,7 @@ class Counter:
             parts = parts_of(cases, column, with_baseline=compared)
             # A row whose label is not due is in no class yet.
             left_out = left_out and left_out.due
-            return {value: _Part(part, left_out=gaps(value)) for value, part in parts}
+            return {value: _Part(part, left_out=gaps(value), undrawable=undrawable) for value, part in parts}
         labelled = dict(divide(cases, cases.groups[column], with_baseline=compared))
         extra = (
             dict(divide(unlabelled, unlabelled.groups[column], with_baseline=compared)) if unlabelled else {}
@@ -199,8 +206,15 @@ class Counter:
         values = sorted(labelled | extra) if self.keeps_unlabelled_groups else labelled
         nothing = cases.take(np.zeros(0, np.int64))
         in_pool = self.pool.groups[column] if self.pool else {}
+        not_drawn = self.pool.gaps[column] if self.pool and undrawable else {}
         return {
-            value: _Part(labelled.get(value, nothing), extra.get(value), in_pool.get(value), gaps(value))
+            value: _Part(
+                labelled.get(value, nothing),
+                extra.get(value),
+                in_pool.get(value),
+                gaps(value),
+                not_drawn.get(value, 0),
+            )
             for value in values
         }
 
@@ -228,9 +242,9 @@ class Counter:
         sample = sample_of(part.cases, self.policy, table, part.unlabelled)
         if part.left_out:
             return replace(sample, gaps=gaps_of(part.cases, part.left_out, self.policy))
-        if self.pool is None or part.in_pool is None:
-            return sample
-        return replace(sample, strata=self.pool.strata(part.in_pool, self.policy))
+        if self.pool and part.in_pool is not None:
+            sample = replace(sample, strata=self.pool.strata(part.in_pool, self.policy))
+        return part.at_worst(sample)
 
     def _gated_sample(self, part: _Part, column: str | None) -> Sample:
         return replace(self._sample(part), rival=self._rival(part) if self._is_compared(column) else None)
@@ -245,6 +259,7 @@ class Counter:
             left_out = part.left_out if unlabelled else part.left_out.due
             joint = replace(joint, gaps=gaps_of(part.cases, left_out, self.policy, policy))
             theirs = replace(theirs, gaps=gaps_of(part.cases.as_baseline(), left_out.as_baseline(), policy))
+        theirs, joint = part.at_worst(theirs), part.at_worst(joint)
         if self.pool is None or part.in_pool is None:
             return Rival(theirs, joint)
         strata = []
@@ -259,7 +274,7 @@ class Counter:
         only_unlabelled = part.unlabelled if not len(part.cases.scores) else None
         if not (self.policy and self.rival) or _has_gaps(only_unlabelled or part.cases):
             return None
-        table = CountTable.of_cases(part.cases.as_baseline(), self.rival.direction)
+        table = CountTable.without_amounts(part.cases.as_baseline(), self.rival.direction)
         rival = self._with_baseline(part, self.rival, table)
         if self._pairs_blocks:
             own = Ladder.of(CountTable.of_cases(part.cases, table.direction))
@@ -292,12 +307,16 @@ class Counter:
         if part.cases is not split.cases:
             table = CountTable.of_cases(part.cases, direction)
             own = self._assessed(part, table)
-        their_table = CountTable.of_cases(part.cases.as_baseline(), direction)
-        policy = policy_of(their_table)
-        rival = self._with_baseline(part, policy, their_table) if policy and self.policy else None
+        their_cases = part.cases.as_baseline()
+        # A policy that is already known is counted first, so that the table does not add to that peak.
+        policy = self.rival or stated_policy(self.config, self.config.baseline)
+        rival = self._with_baseline(part, policy, None) if policy and self.policy else None
+        their_table = (CountTable.without_amounts if policy else CountTable.of_cases)(their_cases, direction)
+        if policy is None and (policy := policy_of(their_table)) and self.policy:
+            rival = self._with_baseline(part, policy, their_table)
         theirs = rival.sample if rival else None
         if policy and not rival:
-            theirs = sample_of(part.cases.as_baseline(), policy, their_table)
+            theirs = sample_of(their_cases, policy, their_table)
         baseline = _assessment(self.config, their_table, theirs, self._their_ranker, split.dropped)
         ladder = Ladder.of(their_table)
         del their_table  # which is as large as this model's

@@ -93,6 +93,7 @@ class PoolCounts:
     whole: Ints
     groups: dict[str, dict[str, Ints]]
     probe: Probe  # of the pool's ids
+    gaps: dict[str, dict[str, int]]  # each group's rows that could not be drawn
 
     def strata(self, counts: Ints, policy: Policy | None = None) -> tuple[Stratum, ...]:
         return self.drawn.design.plan.tally(self.drawn.look, counts, policy)

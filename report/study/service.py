@@ -96,15 +96,21 @@ def count(config: Config, reference: Reference, period: PeriodRows) -> CountedPe
     are_plain = rows.scores.weights is None and not config.data.cluster
     delta, profile = config.bounds.delta / PERIODS_COVERED, reference.profile
     unlabelled = split.left_out.cases.total(split.left_out.only_unlabelled) if split.left_out else 0
+    left_out = split.left_out
+    undated = (
+        0
+        if not left_out or left_out.may_be_elsewhere is None
+        else left_out.cases.total(left_out.may_be_elsewhere)
+    )
     return CountedPeriod(
         name=period.name,
         days=period.days,
         labels_due=period.labels_due,
         samples=evidence.samples,
         violated=violated,
-        rows=split.size,
+        rows=split.size - undated,
         labelled=rows.table.rows if period.is_due else 0,
-        dropped=split.dropped - unlabelled,
+        dropped=split.dropped - unlabelled - undated,
         scores=profile.compared(rows.scores, are_plain, delta) if profile else spread_of(rows.scores),
         shares=reference.shared_with(rows, period.days),
         score_type=dataset.score_type,

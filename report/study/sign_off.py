@@ -152,9 +152,7 @@ def _evidence(
     )
 
     def policy_of_baseline(table: CountTable) -> Policy | None:
-        return rival or baseline_policy(
-            aimed, first, run.prospect if policy else None, None if is_held_out else table
-        )
+        return baseline_policy(aimed, first, run.prospect if policy else None, None if is_held_out else table)
 
     evidence = counter.evidence(policy_of_baseline)
     if run.pool:

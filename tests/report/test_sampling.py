@@ -360,7 +360,10 @@ def test_page_one_counts_the_pools_gaps(pool):
     ran = pool.report()
     assert all("702 more rows of the pool lack a value" in each.out for each in (drawn, ran))
     assert "pool-rows-dropped" in ran.warnings
-    assert [each["status"] for each in ran.result["assumptions"] if each["code"] == "complete"] == ["assumed"]
+    assert [each["status"] for each in ran.result["assumptions"] if each["code"] == "complete"] == ["checked"]
+    # Each of them may be a missed positive.
+    assert ran.result["gates"][0]["estimate"]["lower"] < TRUTH["label"].sum() / (TRUTH["label"].sum() + 600)
+    assert pool.run("verify", str(ran.folder)).status == 0
     assert (
         "702 rows with a missing value"
         in (ran.folder / "report.html").read_text().split('end-of-summary"')[0]
