@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from signoff.metrics.bounds import hoeffding, measured, rank_blocks
+from signoff.metrics.bounds import binomial, hoeffding, measured, rank_blocks
 from signoff.metrics.bounds.design import Design
+from signoff.metrics.bounds.rank_blocks import BlockTally
 from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.costs import Prices
@@ -71,6 +72,19 @@ class Estimator:
         """For rows that had a part in choosing the policy."""
         return replace(self, supported=frozenset())
 
+    def of_blocks(self, blocks: BlockTally, sample: Sample, *, paired: bool) -> tuple[float, float]:
+        """Bound the ROC AUC, or its difference from a baseline's, from the complete rows' blocks.
+
+        With gaps, a tenth of δ bounds the share of pairs in service that are complete. The rest are at worst.
+        """
+        if not sample.gaps:
+            return rank_blocks.bounds(blocks, self.delta, paired=paired)
+        lower, upper = rank_blocks.bounds(blocks, 0.9 * self.delta, paired=paired)
+        fewer = min(sample.count(POSITIVES), sample.count(NEGATIVES))
+        kept = binomial.lower_bound(fewer, fewer + sample.gaps.rows, 0.1 * self.delta)
+        complete = (2 * kept / (1 + kept)) ** 2  # the least, however the gaps divide between the classes
+        return complete * lower - (1 - complete) * paired, complete * upper + 1 - complete
+
     def _roc_auc(self, sample: Sample) -> Estimate:
         """The configuration allows this only where each class is a simple random sample."""
         standing = Standing.GUARANTEED if "roc_auc" in self.supported else Standing.NOMINAL
@@ -79,13 +93,13 @@ class Estimator:
         )
         if sample.roc_auc is None:
             return found
-        if sample.blocks and not (self.superseded or sample.gaps):
+        if sample.blocks and not self.superseded:
             value = float(_exact_area(sample) or 0)
-            lower, upper = rank_blocks.bounds(sample.blocks, self.delta, paired=False)
+            lower, upper = self.of_blocks(sample.blocks, sample, paired=False)
             return replace(
                 found, value=value, lower=min(lower, value), upper=max(upper, value), formula="blocks/1"
             )
-        # Scores on a grid hide how some pairs rank, and so do gaps. Blocks cannot allow for either.
+        # Scores on a grid hide how some pairs rank, which blocks cannot allow for.
         (_, least, most), pairs = sample.roc_auc, min(sample.count(POSITIVES), sample.count(NEGATIVES))
         if sample.gaps:  # every pair that a gap could add is ranked wrongly, or else rightly
             known = sample.count(POSITIVES) * sample.count(NEGATIVES)

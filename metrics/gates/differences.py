@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from heapq import nlargest, nsmallest
 
-from signoff.metrics.bounds import binomial, melded, paired_ratio, rank_blocks
+from signoff.metrics.bounds import binomial, melded, paired_ratio
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.melded import Count
 from signoff.metrics.bounds.sample import NOTHING, Rival, Sample
@@ -52,19 +52,26 @@ def from_baseline(gate: Limit, own: Sample, estimator: Estimator) -> Gap:
             estimator.exact(gate.measure, sample, gate.by_amount) for sample in (own, rival.sample)
         )
         found = replace(_minus(first, second, _less(ours, theirs), estimator), n=first.n)
-        if found.value is not None and not (estimator.superseded or own.gaps or rival.joint.gaps):
-            found = _on_the_same_rows(gate, found, rival, estimator)
+        if found.value is not None and not estimator.superseded:
+            found = _on_the_same_rows(gate, found, own, rival, estimator)
     return Gap(gate.measure, found, (Side(None, first.value), Side(None, second.value)))
 
 
-def _on_the_same_rows(gate: Limit, apart: Estimate, rival: Rival, estimator: Estimator) -> Estimate:
+def _on_the_same_rows(
+    gate: Limit, apart: Estimate, own: Sample, rival: Rival, estimator: Estimator
+) -> Estimate:
     """Replace two subtracted bounds by one on the pairs, where the measure and the design have such a one."""
     joint = rival.joint
     if gate.measure == "roc_auc":
         if not rival.blocks:
             return apart
-        return _within(apart, rank_blocks.bounds(rival.blocks, estimator.delta, paired=True), "blocks/1")
-    if not gate.is_paired_ratio or estimator.design.name in ("by-class", "stratified"):
+        return _within(apart, estimator.of_blocks(rival.blocks, own, paired=True), "blocks/1")
+    if (
+        own.gaps
+        or joint.gaps
+        or not gate.is_paired_ratio
+        or estimator.design.name in ("by-class", "stratified")
+    ):
         return apart
     by_cell = side_by_side(events_and_size(gate.measure, estimator.prices.kind), joint)
     # The cases that either model's measure takes in are the units, so their caps are the claim's.

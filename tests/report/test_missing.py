@@ -110,6 +110,7 @@ def test_bounds_are_the_worst_over_every_filling(settings, is_tight):
         assert own.lower <= lower + 1e-4 and own.upper >= upper - 1e-4
         # With gaps, a difference or the AUC falls back on a wider method than any filling has.
         slack = 0.25 if own.method == ways[0].method else 0.75
+        slack = 1 if own.method.startswith("blocks") else slack  # it bounds the share of gaps too
         reach = 1e-4 if is_tight else slack * (upper - lower)
         assert (own.lower, own.upper) == pytest.approx((lower, upper), abs=reach)
 

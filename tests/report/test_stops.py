@@ -41,7 +41,7 @@ def test_a_stop_gives_the_remedy_and_spends_nothing(rows, remedy, tmp_path):
     with pytest.raises(DataError, match=remedy) as stop:
         run(rows, ledger=ledger)
     assert "%" not in str(stop.value) and "0." not in str(stop.value)
-    assert not (ledger.exists() and ledger.read_bytes())
+    assert not ledger.exists()
     looked = run(rows, gates=[])
     assert looked.warnings and not looked.measures["recall"].holds
 

@@ -99,3 +99,21 @@ def test_the_forecast_counts_dropped_rows_as_the_test_will(gate, unlabelled, pas
     result = signoff.evaluate(frame, STATED | {"gate": [gate], "data": data})
     assert (result.verdict == "pass") == passes
     assert result.choice.outlook.chance == pytest.approx(float(passes), abs=0.05)
+
+
+def test_a_few_lost_labels_cost_a_gain_in_auc_no_more_than_their_pairs():
+    rng = np.random.default_rng(0)
+    label = np.arange(6000) % 2
+    score = rng.normal(size=6000) + 2 * label
+    frame = pl.DataFrame({"score": score, "old": score + rng.normal(0, 0.5, 6000), "label": label})
+    lost = pl.DataFrame({"score": [-9.0] * 3, "old": 9.0, "label": pl.Series([None] * 3, dtype=pl.Int64)})
+    settings = STATED | {
+        "baseline": {"score": "old", "threshold": 0.5},
+        "gate": ["roc_auc>=0.9", "roc_auc>=0 against baseline"],
+        "data": {"missing": "drop"},
+    }
+    gapped = pl.concat([frame, lost])
+    result, at_worst = (signoff.evaluate(each, settings) for each in (gapped, gapped.fill_null(1)))
+    assert result.verdict == "pass"
+    for own, filled in zip(result.gates, at_worst.gates, strict=True):
+        assert filled.bound - 0.01 < own.bound < filled.bound
