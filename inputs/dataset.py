@@ -34,6 +34,7 @@ class Split:
     dropped: int = 0  # cases left out under missing = "drop", each row as often as its count
     id_digest: str | None = None  # SHA-256 of the sorted ids
     left_out: LeftOut | None = None  # the dropped cases
+    confusion_signature: int = 0  # tells it from other rows, if it has no scores to do that
     marks: Marks = field(default_factory=Marks)  # with scores only if a grid has since moved them
     files: tuple[SourceFile, ...] = ()  # those that gave it scores
     tags: dict[str, Ints] = field(default_factory=dict)  # of each entry of `cases`, if the source has any

@@ -13,6 +13,7 @@ from signoff.inputs.config.file import check_config
 from signoff.inputs.config.keys import as_moment
 from signoff.inputs.config.schema import Config
 from signoff.inputs.rows.load import read_dataset
+from signoff.inputs.rows.matrix import class_columns
 from signoff.inputs.rows.periods import Every
 from signoff.inputs.rows.targets import target_columns, target_names
 from signoff.metrics.core.cases import Direction
@@ -48,7 +49,8 @@ def evaluate(
         The path of a TOML file, a mapping of the same shape, or a `Config`.
     scores, labels
         Arrays or lists, in place of `data`. In a selective task a label says whether the answer was right.
-        With a column for each target, both have two dimensions.
+        With a column for each target, both have two dimensions. In a multiclass task `scores` is the matrix
+        from `predict_proba`, or the classes from `predict`.
     sample
         The draw from `signoff.sample`. `data` is then `{"validation": ..., "pool": ..., "labels": ...}`.
     draft
@@ -71,6 +73,11 @@ def evaluate(
     if from_arrays and (data is not None or scores is None or labels is None):
         raise ConfigError("Give either data, or both scores= and labels=.")
     given, names = with_defaults(config, from_arrays), target_names(scores, labels)
+    stated = given.get("data") if isinstance(given, dict) else dict(Configured.of(given).settings.data)
+    columns = None
+    if from_arrays and not names and isinstance(stated, Mapping) and stated.get("task") == "multiclass":
+        keys, columns = class_columns(stated, scores, labels)
+        given = given | {"data": {**stated, **keys}} if isinstance(given, dict) else given
     if names and isinstance(given, dict) and not given.get("target"):
         given = with_defaults(given | {"target": [{"name": name} for name in names]}, from_arrays)
     configured, path = Configured.of(given), Path(ledger) if ledger else None
@@ -78,7 +85,7 @@ def evaluate(
     if from_arrays and settings.target:
         data = target_columns(settings, scores, labels)
     elif from_arrays:
-        data = {settings.data.score: scores, settings.data.correct or settings.data.label: labels}
+        data = (columns or {settings.data.score: scores}) | {settings.data.correct or settings.data.label: labels}
     with signing_off(
         configured, data, draft=draft, ledger=path, sample=sample, progress=progress
     ) as contents:

@@ -1,9 +1,6 @@
 """`signoff.load_policy`: the rule of a policy.json, to apply in service. It loads no report library."""
 
-import math
 import os
-import re
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,22 +12,9 @@ from signoff.errors import DataError, StoredError
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.policy import Policy
+from signoff.report import sql_text
+from signoff.report.deploy_classes import DeployedClasses
 from signoff.report.record.canonical import Fields, read_fields, rule_digest, well_formed
-
-_NUMERAL = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
-# Words that an engine would take for a value, and those that SQLite or PostgreSQL reserves.
-_KEYWORD = re.compile(
-    "(current|utc)_(catalog|date|datetime|path|role|schema|time|timestamp|user)|localtime(stamp)?|"
-    "((session|system)_)?user|true|false|null|add|all|alter|analy[sz]e|and|any|array|as|asc|a?symmetric|"
-    "authorization|autoincrement|between|binary|both|case|cast|check|collate|collation|column|commit|"
-    "concurrently|constraint|create|cross|default|deferrable|delete|desc|distinct|do|drop|else|end|escape|"
-    "except|exists|fetch|for|foreign|freeze|from|full|grant|group|having|i?like|in|index|initially|inner|"
-    "insert|intersect|into|is|isnull|join|lateral|leading|left|limit|natural|not|nothing|notnull|offset|on|"
-    "only|or|order|outer|overlaps|placing|primary|raise|references|returning|right|select|set|similar|some|"
-    "table|tablesample|then|to|trailing|transaction|union|unique|update|using|values|variadic|verbose|when|"
-    "where|window|with",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -77,32 +61,23 @@ class DeployedPolicy:
         A plain name is written as it is, and any other in double quotes. With `quote`, it is always put
         between those: Spark, BigQuery and MySQL need a backtick. A tuple is a table's name and a column's.
         """
-        name = ".".join(_quoted(part, quote) for part in ([column] if isinstance(column, str) else column))
+        name = ".".join(sql_text.quoted(part, quote) for part in ([column] if isinstance(column, str) else column))
         traits = KINDS[self.rule.kind]
         *actions, rest = (traits.action_names[action] for action in traits.actions)
-        cases = [(test, "NULL") for test in _is_no_number(name)]
+        cases = [(test, "NULL") for test in sql_text.is_no_number(name)]
         cases += [
-            (self._reaches(name, edge), f"'{action}'")
+            (sql_text.reaches(name, edge, self.rule.direction), f"'{action}'")
             for edge, action in zip(self.rule.edges, actions, strict=True)
             if edge is not None
         ]
         return f"CASE {' '.join(f'WHEN {test} THEN {action}' for test, action in cases)} ELSE '{rest}' END"
-
-    def _reaches(self, column: str, edge: float) -> str:
-        """Return the test for a score at or beyond the edge. Multiplying makes a number of text."""
-        sign = ">" if self.rule.direction == "higher" else "<"
-        if math.isfinite(edge):
-            return f"{column} * 1e0 {sign}= {_literal(edge)}"
-        if (edge > 0) != (sign == ">"):
-            return "1 = 1"
-        return f"{column} * 1e0 {sign} {_literal(math.copysign(sys.float_info.max, edge))}"
 
 
 @dataclass(frozen=True)
 class DeployedTargets:
     """The rules of a model with several labels, which were judged together."""
 
-    targets: dict[str, DeployedPolicy]
+    targets: dict[str, DeployedPolicy | DeployedClasses]
     columns: dict[str, str]  # that of each target's score
     model: str
     version: str
@@ -120,15 +95,20 @@ class DeployedTargets:
             If a target has no score, or one is missing.
         """
         if isinstance(scores, Mapping) or hasattr(scores, "columns"):
+            classes = {name: own for name, own in self.targets.items() if isinstance(own, DeployedClasses)}
             known = set(scores if isinstance(scores, Mapping) else scores.columns)
             # A column with a target's own name is more often its label.
             keys = {
                 name: column if column in known or name in self.computed else name
                 for name, column in self.columns.items()
+                if name not in classes
             }
             if absent := [name for name, key in keys.items() if key not in known]:
                 raise DataError(self._lacking(absent[0]))
-            return {name: self.targets[name].decide(scores[key]) for name, key in keys.items()}
+            return {
+                name: own.decide(scores[keys[name]] if name in keys else scores)
+                for name, own in self.targets.items()
+            }
         values = np.asanyarray(scores, object if isinstance(scores, list | tuple) else None)
         if values.ndim not in (1, 2) or values.shape[-1] != len(self.targets):
             raise DataError(
@@ -142,7 +122,10 @@ class DeployedTargets:
     def sql(self, columns: Mapping[str, str] | None = None, *, quote: str | None = None) -> dict[str, str]:
         """A CASE expression for each target, on the column that it was judged on unless another is given."""
         names = self.columns | dict(columns or {})
-        return {name: own.sql(names[name], quote=quote) for name, own in self.targets.items()}
+        return {
+            name: own.sql(columns, quote=quote) if isinstance(own, DeployedClasses) else own.sql(names[name], quote=quote)
+            for name, own in self.targets.items()
+        }
 
     def _lacking(self, name: str) -> str:
         wanted = "it"
@@ -152,36 +135,10 @@ class DeployedTargets:
         return f"There is no score for {name!r}. Give {wanted} as {self.columns[name]!r}."
 
 
-def _quoted(name: str, quote: str | None) -> str:
-    """Leave a plain name bare, since no quotation mark suits every engine."""
-    is_plain = re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and not _KEYWORD.fullmatch(name)
-    if is_plain and not quote:
-        return name
-    quote = quote or '"'
-    return quote + name.replace(quote, quote * 2) + quote
-
-
-def _is_no_number(column: str) -> list[str]:
-    """Return tests, to be tried in order, that between them catch NULL, NaN and text that is no number."""
-    number, opposite = f"{column} * 1e0", f"{column} * -1e0"
-    # Some engines hold NaN above every number, and others compare it with none. None orders it and -NaN.
-    is_nan = f"{number} <> 0 AND NOT ({number} < {opposite} OR {number} > {opposite})"
-    # SQLite reads "NA" as 0 and "7 kg" as 7, but finds neither equal to its cast. A true number is kept
-    # from the cast, which would overflow or round in other engines.
-    is_text = f"CASE WHEN {column} = {number} THEN 1 = 0 ELSE {column} <> CAST({column} AS DECIMAL) END"
-    # MySQL finds them equal. It alone runs a comment that begins with "!", which a name must not break.
-    if "/*" not in column and "*/" not in column:
-        is_text += f" /*! OR {column} NOT REGEXP '{_NUMERAL}' */"
-    return [f"{column} IS NULL", is_nan, is_text]
-
-
-def _literal(value: float) -> str:
-    """With an exponent, or an engine may take it for a decimal and round the score to match."""
-    return repr(value) if "e" in repr(value) else f"{value!r}e0"
-
-
 def load_policy(path: str | os.PathLike[str], *, allow_unapproved: bool = False) -> DeployedPolicy | Any:
-    """Read a policy.json, or the one in a report's folder. That of several targets is a `DeployedTargets`.
+    """Read a policy.json, or the one in a report's folder.
+
+    That of several targets is a `DeployedTargets`, and that of several classes a `DeployedClasses`.
 
     Raises
     ------
@@ -224,9 +181,11 @@ def load_policy(path: str | os.PathLike[str], *, allow_unapproved: bool = False)
         )
 
 
-def _deployed(fields: Fields, path: Path) -> DeployedPolicy:
+def _deployed(fields: Fields, path: Path) -> Any:
     edges = (None if fields[key] is None else float(fields[key]) for key in ("threshold", "abstain_from"))
     rule = Policy(fields["kind"], fields["direction"], *edges)
-    if rule_digest(rule) != fields["rule_digest"]:
+    if rule_digest(rule, fields.get("answers")) != fields["rule_digest"]:
         raise StoredError(f"{path}: its rule was edited after it was judged. Restore it from the archive.")
-    return DeployedPolicy(rule, fields["freeze"]["model"], fields["freeze"]["version"], fields["verdict"])
+    freeze = fields["freeze"]
+    policy = DeployedPolicy(rule, freeze["model"], freeze["version"], fields["verdict"])
+    return DeployedClasses(policy, fields["answers"], freeze["score"]) if fields.get("answers") else policy

@@ -8,12 +8,6 @@ from signoff.inputs.messages import shown
 from signoff.metrics.core.cases import Floats, Mask
 
 
-def top_probability(logs: Floats) -> Floats:
-    """Return the largest of the softmax of each column of `logs`: 1 / sum(exp(log - max))."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        return np.asarray(1 / np.exp(logs - logs.max(0)).sum(0))
-
-
 def complement(chances: Floats) -> Floats:
     """Subtract from 1 as on paper, where 1 - 0.7 is 0.3 and so ties with it."""
     rest = 1 - chances

@@ -37,7 +37,7 @@ def needs_of(config: Config) -> Needs:
             "Give the top class as `prediction` and its probability as `score`."
         )
     roles = {
-        "score": None if classes else data.score,
+        "score": None if classes or not config.has_threshold else data.score,
         **{CLASS + name: column for name, column in classes.items()},
         "label": data.correct or data.label,
         "baseline": config.baseline.score if config.baseline else None,

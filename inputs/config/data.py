@@ -57,7 +57,8 @@ class Data(Keys):
     """A column of dates or timestamps."""
     label_delay: Annotated[float, Field(ge=0, le=36_500), BeforeValidator(as_number)] | None = None
     """Rows within so many days of the last time are left out, as their labels may still change."""
-    task: Literal["binary", "selective"] = "binary"
+    task: Literal["binary", "selective", "multiclass"] = "binary"
+    """A multiclass task is a selective one that abstains only if `abstain` has a cost."""
     score: Text = "score"
     label: Text = "label"
     positive: Classes | None = None

@@ -21,7 +21,7 @@ _ONLY_FOR: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "selective": {
         "data": ("correct", "probabilities"),
-        "costs": ("error",),
+        "costs": ("error", "confusion"),
         "baseline": ("correct", "prediction"),
     },
 }
@@ -75,14 +75,21 @@ def _of_targets(config: Config) -> Iterator[Fault]:
 
 
 def _of_one(config: Config) -> Iterator[Fault]:
-    other_task = "binary" if config.data.task == "selective" else "selective"
+    other_task = "selective" if config.data.task == "binary" else "binary"
     for table, keys in _ONLY_FOR[other_task].items():
         for key in keys:
             if getattr(getattr(config, table), key, None) not in (None, ()):
-                yield (table, key), f'applies only to task = "{other_task}"; remove it or change the task'
+                tasks = '"binary"' if other_task == "binary" else '"selective" or "multiclass"'
+                yield (table, key), f"applies only to task = {tasks}; remove it or change the task"
     for rule in (_data, _classes, _division, _sampling):
         yield from rule(config.data)
+    data = config.data
+    has_probabilities = data.scale == "probability" or data.probabilities or data.scores_top_label
+    if data.direction == "lower" and has_probabilities and not config.scores_by_cost:
+        yield ("data", "direction"), 'must be "higher" for probabilities; give those of the positive class'
     yield from _costs(config)
+    yield from _confusion(config)
+    yield from _always_answered(config)
     for at, section in enumerate(config.report.section):
         if (section.file is None) == (section.text is None):
             yield ("report", "section", at), "needs either file or text; give one of them"
@@ -103,8 +110,12 @@ def _of_one(config: Config) -> Iterator[Fault]:
 
 def _costs(config: Config) -> Iterator[Fault]:
     each, per_amount = config.costs.parts()
-    if config.kind == "selective" and "abstain" not in each:
-        yield ("costs", "abstain"), "is required in a selective task: what does declining to answer cost?"
+    if config.data.task == "selective" and "abstain" not in each:
+        yield (
+            ("costs", "abstain"),
+            "is required in a selective task: what does declining to answer cost? "
+            'If the model always answers, set task = "multiclass"',
+        )
     for name in per_amount if not config.data.amount else ():
         yield ("costs", name), "has a cost per amount; name the amount column in [data]"
 
@@ -123,6 +134,38 @@ def _costs(config: Config) -> Iterator[Fault]:
             yield ("costs", wrong), f"must cost at least as much as the right decision, {each.get(right, 0)}"
     if all(cheaper("abstain", right) for right in ("true_positive", "true_negative", "")):
         yield ("costs", "abstain"), "is a gain larger than that of any right decision; check its sign"
+
+
+def _confusion(config: Config) -> Iterator[Fault]:
+    data, place, table = config.data, ("costs", "confusion"), config.costs.confusion
+    if not table:
+        return
+    if data.correct or (config.baseline and config.baseline.correct):
+        yield place, "needs the classes; give prediction or probabilities in place of correct"
+    if data.amount or config.sample:
+        yield place, f"cannot be combined with {'amount' if data.amount else '[sample]'}; remove one"
+    if config.scores_by_cost and config.baseline and config.baseline.score:
+        yield ("baseline", "score"), "is no expected cost, as this model's score is; give only its prediction"
+    for truth, row in table.items():
+        if row.get(truth):
+            yield (*place, truth), "gives the right answer a cost; make that 0, or remove it"
+
+
+def _always_answered(config: Config) -> Iterator[Fault]:
+    """Name the keys that mean nothing unless the model may abstain."""
+    if config.has_threshold:
+        return
+    remedy = "applies only if the model may abstain; remove it, or set abstain in [costs]"
+    if config.policy and config.policy.threshold not in (None, config.open_threshold):
+        yield ("policy", "threshold"), remedy
+    if config.baseline and config.baseline.score:
+        yield ("baseline", "score"), remedy
+    if config.data.band_edges and not config.data.probabilities:
+        yield ("data", "drawn_by"), remedy
+    for table, entries in (("constraint", config.constraint), ("gate", config.gate)):
+        for at, entry in enumerate(entries):
+            if entry.name in ("coverage", "abstain_rate", "roc_auc"):
+                yield (table, at, "measure"), f"{entry.measure} {remedy}"
 
 
 def _policy(config: Config, policy: FixedPolicy) -> Iterator[Fault]:
@@ -161,6 +204,12 @@ def _sample(config: Config) -> Iterator[Fault]:
 
 
 def _baseline(config: Config, baseline: Baseline) -> Iterator[Fault]:
+    if not baseline.score and config.data.task != "multiclass":
+        yield ("baseline", "score"), "is required"
+    elif not baseline.score and not (baseline.prediction or baseline.correct):
+        yield ("baseline",), "needs prediction, the column of its answers"
+    elif not baseline.score and baseline.threshold != config.open_threshold:
+        yield ("baseline", "threshold"), "needs the baseline's score; name that column, or remove this"
     if baseline.correct and baseline.prediction:
         yield ("baseline", "prediction"), "give either correct or prediction, not both"
     elif baseline.prediction and config.data.correct:
@@ -196,7 +245,7 @@ def _limit(config: Config, entry: Constraint) -> Iterator[Fault]:
         if not (isinstance(entry, Gate) and config.names_the_classes(entry.by or entry.between)):
             yield ("measure",), f'{entry.measure} is of one class here; make it a gate with by = "label"'
     elif entry.name not in names:
-        yield ("measure",), f"{entry.measure} does not apply to a selective task; use {', '.join(names)}"
+        yield ("measure",), f"{entry.measure} does not apply to a {config.data.task} task; use {', '.join(names)}"
     if entry.min is None and entry.max is None:
         yield (), "needs a min or a max"
     if entry.min is not None and entry.max is not None and entry.min > entry.max:
@@ -262,10 +311,8 @@ def _data(data: Data) -> Iterator[Fault]:
     answers = [key for key in ANSWER_KEYS if getattr(data, key)]
     if data.task == "selective" and len(answers) != 1:
         yield ("data", "task"), "a selective task needs exactly one of correct, prediction and probabilities"
-    if data.direction == "lower" and (
-        data.scale == "probability" or data.probabilities or data.scores_top_label
-    ):
-        yield ("data", "direction"), 'must be "higher" for probabilities; give those of the positive class'
+    if data.task == "multiclass" and answers not in (["prediction"], ["probabilities"]):
+        yield ("data", "task"), "a multiclass task needs either prediction or probabilities"
     if data.scale == "log" and not data.probabilities:
         yield ("data", "scale"), '"log" applies only to probabilities; remove it, as one score needs no scale'
     if len(set(data.groups)) < len(data.groups):
@@ -284,8 +331,8 @@ def _classes(data: Data) -> Iterator[Fault]:
         "missing_values": data.missing_values or (),
     }
     for key in ("positive", "negative"):
-        if lists[key] and data.task == "selective" and not data.correct:
-            yield ("data", key), "in a selective task, applies only to the values of correct; remove it"
+        if lists[key] and data.task != "binary" and not data.correct:
+            yield ("data", key), f"in a {data.task} task, applies only to the values of correct; remove it"
     for first, second in combinations(lists, 2):
         if twice := [value for value in lists[second] if value in lists[first]]:
             what = (

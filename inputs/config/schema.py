@@ -1,11 +1,12 @@
 """What a configuration may say. `file` reads one; `rules` checks it as a whole."""
 
+import math
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from signoff.inputs.config.data import ANSWER_KEYS, Data, Probabilities
 from signoff.inputs.config.keys import (
@@ -34,7 +35,7 @@ from signoff.metrics.bounds.design import (
     Weighted,
 )
 from signoff.metrics.core.costs import Prices
-from signoff.metrics.core.kinds import ONLY_IF_GATED, Kind, MeasureName
+from signoff.metrics.core.kinds import KINDS, ONLY_IF_GATED, Kind, MeasureName, Traits, of_classes
 from signoff.metrics.core.measures import Limit
 
 MAX_TARGETS = 50
@@ -86,10 +87,21 @@ class Costs(Keys):
     true_positive: Cost | None = None
     true_negative: Cost | None = None
     error: Cost | None = None
-    """A wrong answer, in a selective task."""
+    """A wrong answer, in a selective or multiclass task."""
+    confusion: dict[str, dict[str, Annotated[Amount, Field(ge=0)]]] | None = None
+    """The cost of a wrong answer by the true class, and then by the answer. Any other costs `error`."""
     abstain: Cost | None = None
     """A review, which turns the band on; or an abstention, in a selective task."""
     unit: Annotated[str, Field(max_length=24)] | None = None
+
+    @property
+    def other_error(self) -> Decimal:
+        """Return the cost of a wrong answer that `confusion` does not list."""
+        return self.parts()[0].get("error", Decimal(1))
+
+    @property
+    def dearest_error(self) -> Decimal:
+        return max([self.other_error, *(cost for row in (self.confusion or {}).values() for cost in row.values())])
 
     def parts(self) -> tuple[dict[str, Decimal], dict[str, Decimal]]:
         """Return, for each stated cost, what a case costs and what each unit of its amount does."""
@@ -165,7 +177,8 @@ class Baseline(Keys):
 
     model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
 
-    score: Text
+    score: Text | None = None
+    """Not needed in a multiclass task, where without one it always answers."""
     threshold: Score | None = None
     """Chosen by the same rule as the policy unless stated."""
     abstain_from: Score | None = None
@@ -179,6 +192,11 @@ class Baseline(Keys):
     """Or its own answer."""
     resolution: Resolution | None = None
     """A grid on its own scale, for very large data."""
+
+    @property
+    def column(self) -> str:
+        """Return the column by which it is known."""
+        return self.score or self.prediction or ""
 
 
 class OwnSection(Keys):
@@ -239,6 +257,38 @@ class Config(Keys):
     report: Style = Field(default_factory=Style)
     target: Annotated[tuple[Target, ...], Field(max_length=MAX_TARGETS)] = ()
 
+    @model_validator(mode="after")
+    def _settle(self) -> "Config":
+        vars(self).update({} if self.target else self._implied())
+        return self
+
+    def _implied(self) -> dict[str, Any]:
+        """Return the tables that follow from the rest. A model that never abstains has a fixed policy."""
+        found: dict[str, Any] = {}
+        if self.scores_by_cost:
+            found["data"] = self.data.model_copy(update={"direction": "lower"})
+        if not (self.has_threshold or self.policy):
+            found["policy"] = FixedPolicy(threshold=self.open_threshold)
+        baseline = self.baseline
+        if baseline and not baseline.score and baseline.threshold is None:
+            found["baseline"] = baseline.model_copy(update={"threshold": self.open_threshold})
+        return found
+
+    @property
+    def has_threshold(self) -> bool:
+        """Say whether a score decides anything. It does not for classes that are always answered."""
+        return self.data.task != "multiclass" or self.costs.abstain is not None
+
+    @property
+    def scores_by_cost(self) -> bool:
+        """Say whether the score is the expected cost of the answer."""
+        return bool(self.costs.confusion and self.data.probabilities)
+
+    @property
+    def open_threshold(self) -> float:
+        """Return the threshold that every score reaches."""
+        return math.inf if self.scores_by_cost or self.data.direction == "lower" else -math.inf
+
     def with_data(self, **keys: Any) -> "Config":
         """Return a copy with these keys of [data] replaced, and not checked again."""
         return self.model_copy(update={"data": self.data.model_copy(update=keys)})
@@ -253,14 +303,19 @@ class Config(Keys):
                 columns.setdefault("negative", None)
             if columns.keys() & ANSWER_KEYS:
                 columns = dict.fromkeys(ANSWER_KEYS) | columns
-            found[target.name] = self.with_data(**columns).model_copy(update=own | {"target": ()})
+            alone = self.with_data(**columns).model_copy(update=own | {"target": ()})
+            found[target.name] = alone.model_copy(update=alone._implied())
         return found
 
     @property
     def kind(self) -> Kind:
-        if self.data.task == "selective":
+        if self.data.task != "binary":
             return "selective"
         return "threshold" if self.costs.abstain is None else "band"
+
+    @property
+    def traits(self) -> Traits:
+        return of_classes(self.has_threshold) if self.data.task == "multiclass" else KINDS[self.kind]
 
     @property
     def design(self) -> Design:
@@ -289,6 +344,10 @@ class Config(Keys):
     @property
     def prices(self) -> Prices:
         each, per_amount = self.costs.parts()
+        if not self.has_threshold:  # at this price, abstaining is never the cheaper
+            each["abstain"], per_amount["abstain"] = self.costs.dearest_error, per_amount.get("error", Decimal())
+        if self.costs.confusion:  # the reader makes the cost of each case's answer its amount
+            each["error"], per_amount["error"] = Decimal(), Decimal(1)
         for stated in (each, per_amount):
             if "error" in stated:  # in a selective task a wrong answer is the false positive
                 stated["false_positive"] = stated.pop("error")
@@ -315,12 +374,13 @@ class Config(Keys):
 
     def names_the_classes(self, column: str | None) -> bool:
         data = self.data
-        return data.task == "selective" and column in ("label", data.label) and column not in data.groups
+        return data.task != "binary" and column in ("label", data.label) and column not in data.groups
 
     @property
     def gated_extras(self) -> tuple[MeasureName, ...]:
-        """Return the measures that are shown only because a gate names them."""
-        return tuple(name for name in ONLY_IF_GATED if any(entry.name == name for entry in self.gate))
+        """Return the measures that are shown only because a limit or the task calls for them."""
+        named = {entry.name for entry in (*self.gate, *self.constraint)} | {*self.traits.key_measures}
+        return tuple(name for name in ONLY_IF_GATED if name in named)
 
     @property
     def gated_columns(self) -> list[str]:

@@ -23,6 +23,7 @@ from signoff.inputs.dataset import Dataset, Split, Timing
 from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.formats.sources import Source
 from signoff.inputs.messages import listed, shown
+from signoff.inputs.rows.confusions import ConfusionCosts, signature_of
 from signoff.inputs.rows.divide import SPLITS, Division
 from signoff.inputs.rows.merge import (
     RowBuffer,
@@ -72,6 +73,9 @@ class Reading:
     ) -> None:
         self.sources, self.data, self.needs = sources, config.data, needs_of(config)
         self.baseline = config.baseline
+        self.costs = ConfusionCosts(config) if config.costs.confusion else None
+        self.has_scores = config.has_threshold or bool(config.data.probabilities)
+        self.sees_every_class = not (draft or labels.optional)  # a part of the rows may well lack one
         self.validator, self.settled_until = RowValidator(config, labels), settled_until
         self.labels = labels
         self.divisions = [
@@ -96,6 +100,9 @@ class Reading:
         meaning = self._meaning(entries)
         if BASELINE_ANSWER in self.needs:
             meaning = replace(meaning, baseline=self._of_baseline(entries))
+        if self.costs and self.data.prediction and self.sees_every_class:
+            named = distinct([part[role] for part in entries for role in ("label", "prediction")])
+            self.costs.refuse_unknown(named.to_list())
         digests, shared_ids = (
             self._check_ids(buffers) if self.data.id and (self.spark or buffers[0].ids) else ([None, None], 0)
         )
@@ -113,7 +120,10 @@ class Reading:
             source = self.sources[at // self.parts]
             self._check_clusters(at, merged[0])
             tags = tags_of(merged[0].kept)
+            answers = merged[0].kept if self.costs else None
             cases, left_out = self._cases(merged, meaning, equal_weights, largest_amount, source.name)
+            if self.costs and answers is not None:
+                cases, left_out = self.costs.priced(cases, left_out, answers, meaning)
             splits.append(
                 Split(
                     cases,
@@ -122,6 +132,7 @@ class Reading:
                     dropped=buffer.dropped,
                     id_digest=digests[at],
                     left_out=left_out,
+                    confusion_signature=0 if self.has_scores else signature_of(cases),
                     marks=self._marks(at, buffer, meaning),
                     files=tuple(file for path, file in files.items() if path in source.scored_from),
                 )
@@ -224,7 +235,7 @@ class Reading:
         )
 
     def _marks(self, split: int, buffer: RowBuffer, meaning: Meaning) -> Marks:
-        scores = buffer.score_prober.probes() if self.data.resolution else {}
+        scores = buffer.score_prober.probes() if self.validator.probes_scores else {}
         if self.spark:
             source, test = self.spark[split // self.parts], split % self.parts == 1
             scores = source.probe(buffer.id_prober, test=test, rows=buffer.cases)

@@ -61,12 +61,12 @@ def _stacked(batches: list[Batch]) -> Batch:
 
 def target_names(scores: Any, labels: Any) -> list[str]:
     """Return the labels' own names or else their places, if both matrices have several columns."""
-    if min(_width(scores), _width(labels)) < 2:
+    if min(width(scores), width(labels)) < 2:
         return []
-    return list(map(str, getattr(labels, "columns", range(_width(labels)))))
+    return list(map(str, getattr(labels, "columns", range(width(labels)))))
 
 
-def _width(values: Any) -> int:
+def width(values: Any) -> int:
     if isinstance(values, list | tuple):
         return len(values[0]) if values and isinstance(values[0], list | tuple | np.ndarray) else 0
     shape: Any = getattr(values, "shape", ())
@@ -83,19 +83,19 @@ def target_columns(config: Config, scores: Any, labels: Any) -> dict[str, Any]:
     if len({*scored, *labelled}) < 2 * len(targets):
         raise DataError("scores= and labels= have a column for each target. Give each its own column names.")
     for role, values, wanted in (("score", scores, scored), ("label", labels, labelled)):
-        if _width(values) != len(targets):
+        if width(values) != len(targets):
             raise DataError(
-                f"{role}s= has {_width(values) or 1} columns, and there are {len(targets)} targets. "
+                f"{role}s= has {width(values) or 1} columns, and there are {len(targets)} targets. "
                 "Give a row for each case and a column for each target."
             )
         own = {str(name): name for name in getattr(values, "columns", ())}
         order = next((names for names in (wanted, list(targets)) if set(names) == set(own)), list(own))
-        columns = [values[own[name]] for name in order] if own else list(_as_array(values, role).T)
+        columns = [values[own[name]] for name in order] if own else list(as_array(values, role).T)
         found |= dict(zip(wanted, columns, strict=True))
     return found
 
 
-def _as_array(values: Any, role: str) -> Any:
+def as_array(values: Any, role: str) -> Any:
     try:
         return np.asanyarray(values.toarray() if hasattr(values, "toarray") else values)
     except (TypeError, ValueError, RuntimeError) as error:

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from signoff.inputs.columns.chances import TopLabel, top_probability
+from signoff.inputs.columns.chances import TopLabel
 from signoff.inputs.columns.column import Batch, Column, length, rows_in
 from signoff.inputs.columns.doubles import PROBABILITY_SLACK, Numbers, ScoreType, score_type
 from signoff.inputs.columns.grid import snap
@@ -28,6 +28,7 @@ from signoff.inputs.columns.weights import Strata, check_amounts, check_weights
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import MISSING_GROUP
 from signoff.inputs.messages import shown
+from signoff.inputs.rows.confusions import answering
 from signoff.inputs.rows.merge import RowBuffer
 from signoff.metrics.core.cases import MAX_CASES, Floats, Mask
 
@@ -65,6 +66,9 @@ class RowValidator:
         self.unplaced = 0  # rows that were dropped for having no split
         self.weightless = 0  # rows that were left out for a weight of 0
         self.classes = classes_in_order(data)
+        self.answering = answering(config)
+        # Rows are recognised by what the model gave, which no grid and no cost changes.
+        self.probes_scores = bool(data.resolution or config.scores_by_cost)
         self.class_codes = new_dictionary()
         # A list of classes has no place to name "None", and models do have such a class.
         self.named, any_classes = NamedClasses(data), data.prediction and not data.scores_top_label
@@ -168,8 +172,15 @@ class RowValidator:
             )
         if repeats is not None:
             counts = repeats * (1.0 if counts is None else counts)
-        if "score" not in values:
-            values |= self._top_class([values.pop(CLASS + name) for name in self.classes.values()], batch)
+        as_given = None
+        if BASELINE_ANSWER in values and "baseline" not in values:  # it always answers, so all its rows tie
+            values["baseline"] = pl.zeros(len(missing), eager=True)
+        if self.classes:
+            given = np.stack([values.pop(CLASS + name).to_numpy() for name in self.classes.values()])
+            values |= self._answered(given, batch)
+            as_given = given.max(0) if self.answering.costs else None
+        elif "score" not in values:
+            values["score"] = pl.zeros(len(missing), eager=True)
         elif self.top_label:
             values["score"] = self._of_positive(
                 self.top_label, batch["score"], values["score"], values.pop("prediction")
@@ -178,9 +189,10 @@ class RowValidator:
             strata.check(
                 batch["weight"], values["weight"].to_numpy(), values["score"].to_numpy(), values["label"]
             )
-        if repeats is None and (ids is not None or self.data.resolution):  # Spark probes its rows itself
+        if repeats is None and (ids is not None or self.probes_scores):  # Spark probes its rows itself
             is_case = ~missing & values["label"].is_not_null().to_numpy()
-            self._probe(buffer, ids, values, counts, is_case if counts is None else is_case & (counts > 0))
+            probed = values if as_given is None else values | {"score": pl.Series(as_given)}
+            self._probe(buffer, ids, probed, counts, is_case if counts is None else is_case & (counts > 0))
         for role in values.keys() & self.grids:
             values[role] = pl.Series(self._on_grid(values[role].to_numpy(), self.grids[role]))
         buffer.records += len(missing) if repeats is None else int(repeats.sum())
@@ -198,7 +210,7 @@ class RowValidator:
         if ids is not None:
             labels = values["label"].filter(kept) if self.data.task == "binary" else None
             buffer.id_prober.add(ids.filter(kept), labels)
-        if self.data.resolution:
+        if self.probes_scores:
             each = None if counts is None else counts[kept].astype(np.int64)
             buffer.score_prober.add(values["score"].to_numpy()[kept], each)
 
@@ -226,7 +238,7 @@ class RowValidator:
         if is_score(role):
             self._check_scale(role, column, numbers)
         if is_score(role) and role != "baseline":
-            worked_out = self.top_label or self.data.scale == "log"
+            worked_out = self.top_label or self.data.scale == "log" or self.answering.costs
             self.score_types.add("float64" if worked_out else score_type(column.values.dtype))
         return pl.Series(numbers, nan_to_null=bool(np.isnan(numbers).any()))
 
@@ -245,15 +257,15 @@ class RowValidator:
         outside = (numbers < -PROBABILITY_SLACK) | (numbers > 1 + PROBABILITY_SLACK)
         column.refuse(outside, "is not a probability", f"Give values from 0 to 1{other_way}")
 
-    def _top_class(self, probabilities: list[pl.Series], batch: Batch) -> dict[str, pl.Series]:
-        matrix = np.stack([series.to_numpy() for series in probabilities])
-        names, top = pl.Series(list(self.classes)).cast(self.class_codes), matrix.max(0)
+    def _answered(self, given: Floats, batch: Batch) -> dict[str, pl.Series]:
+        """Return the answers and their scores, from a row of probabilities for each class."""
         if self.data.scale == "log":
             batch[CLASS + next(iter(self.classes.values()))].refuse(
-                top == -np.inf, "is minus infinity, as is every other class", "Give some class a chance."
+                given.max(0) == -np.inf, "is minus infinity, as is every other class", "Give some class a chance."
             )
-            top = top_probability(matrix)
-        return {"score": pl.Series(top), "prediction": names.gather(matrix.argmax(0))}
+        answers, scores = self.answering.answer(given)
+        names = pl.Series(list(self.classes)).cast(self.class_codes)
+        return {"score": pl.Series(scores), "prediction": names.gather(answers)}
 
     def _of_positive(
         self, top_label: TopLabel, column: Column, scores: pl.Series, predictions: pl.Series

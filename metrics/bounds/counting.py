@@ -43,7 +43,22 @@ def joint_of(cases: Cases, policy: Policy, baseline: Policy, unlabelled: Cases |
         more_cells = policy.actions(unlabelled.scores) * np.int8(len(Action)) + baseline.actions(
             unlabelled.baseline
         )
+    if cases.baseline_amounts is not None:
+        cases = _with_cost_differences(cases, policy, baseline)
     return _counted(policy, cases, cells, unlabelled, more_cells, parts=(parts, len(Action)))
+
+
+def _with_cost_differences(cases: Cases, policy: Policy, baseline: Policy) -> Cases:
+    """Make each amount the cost of this model's answer less the baseline's, shifted so that none is negative."""
+    scale = cases.scale
+    assert scale and cases.baseline is not None
+    assert cases.amounts is not None and cases.baseline_amounts is not None
+    dearest = scale.largest_amount or 0.0
+    shift = np.rint(dearest / float(scale.amount_unit) * (1 if cases.weights is None else cases.weights))
+    own = cases.amounts * (policy.actions(cases.scores) == Action.FLAG)
+    theirs = cases.baseline_amounts * (baseline.actions(cases.baseline) == Action.FLAG)
+    shifted = replace(scale, largest_amount=2 * dearest, shift=dearest)
+    return replace(cases, amounts=own - theirs + shift.astype(np.int64), scale=shifted)
 
 
 def _counted(

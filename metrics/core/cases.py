@@ -59,6 +59,7 @@ class Cases:
     predicted: Categories | None = None
     weights: Ints | None = None  # of each case, in the scale's units
     amounts: Ints | None = None  # times the weight
+    baseline_amounts: Ints | None = None  # if amounts are the costs of answers, and it has its own
     scale: Scale | None = None  # with either of those
 
     def take(self, entries: Ints) -> "Cases":
@@ -80,7 +81,8 @@ class Cases:
         if self.baseline_right is None:
             return replace(self, scores=self.baseline, scale=scale)
         scale = scale and scale.without_classes()
-        return replace(self, scores=self.baseline, positive=self.baseline_right, scale=scale)
+        amounts = self.amounts if self.baseline_amounts is None else self.baseline_amounts
+        return replace(self, scores=self.baseline, positive=self.baseline_right, amounts=amounts, scale=scale)
 
     def scored_by_baseline(self) -> "Cases":
         assert self.baseline is not None

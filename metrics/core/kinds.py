@@ -1,6 +1,6 @@
 """The three kinds of policy, each one row of a table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias, get_args
 
 from signoff.metrics.core.cells import Action, Cell
@@ -21,11 +21,12 @@ MeasureName: TypeAlias = Literal[
     "cost",
     "f1",
     "roc_auc",
+    "accuracy",
 ]
 OtherName: TypeAlias = Literal["sensitivity", "tpr", "fnr", "fpr", "tnr", "ppv"]
 
 MEASURE_NAMES: tuple[MeasureName, ...] = get_args(MeasureName)
-ONLY_IF_GATED: tuple[MeasureName, ...] = ("f1", "roc_auc")
+ONLY_IF_GATED: tuple[MeasureName, ...] = ("f1", "roc_auc", "accuracy")
 OTHER_NAMES: dict[str, MeasureName] = {
     "sensitivity": "recall",
     "tpr": "recall",
@@ -55,7 +56,7 @@ class Traits:
 
     @property
     def gateable(self) -> tuple[MeasureName, ...]:
-        return (*self.measures, *(ONLY_IF_GATED if "recall" in self.measures else ("roc_auc",)))
+        return (*self.measures, *(ONLY_IF_GATED if "recall" in self.measures else ("roc_auc", "accuracy")))
 
     @property
     def cells(self) -> list[Cell]:
@@ -95,3 +96,16 @@ KINDS: dict[Kind, Traits] = {
         varied_prices=("abstain",),
     ),
 }
+
+
+def of_classes(abstains: bool) -> Traits:
+    """Return the traits of a multiclass task, which is a selective one that leads with its accuracy."""
+    if abstains:
+        return replace(KINDS["selective"], key_measures=("accuracy", "risk", "coverage"))
+    return replace(
+        KINDS["selective"],
+        constant=("risk", "coverage", "abstain_rate"),
+        key_measures=("accuracy",),
+        by_group=("accuracy", "cost"),
+        watched=("accuracy", "cost"),
+    )

@@ -78,12 +78,13 @@ RATES: dict[MeasureName, Rate] = {
     "flag_rate": Rate(FLAGGED, EVERY, "flag"),
     "coverage": Rate(ANSWERED, EVERY, "both"),
     "abstain_rate": Rate(ABSTAINED, EVERY, "both"),
+    "accuracy": Rate((Cell.TP, Cell.TN), EVERY, "both"),  # a case that is passed on was not decided rightly
     "f1": Rate((Cell.TP,), (*POSITIVES, Cell.FP), "flag"),  # Jaccard's index, from which F1 follows
 }
 # In a selective task, of one true class: the cases that were answered rightly, among all.
 _CLASS_RECALL = Rate((Cell.TP,), (*FLAGGED, *ABSTAINED), "flag")
 OF_CLASSES: tuple[MeasureName, ...] = ("recall", "precision")
-HIGHER_IS_BETTER = ("recall", "specificity", "precision", "npv", "coverage", "f1", "roc_auc")
+HIGHER_IS_BETTER = ("recall", "specificity", "precision", "npv", "coverage", "f1", "roc_auc", "accuracy")
 
 
 def rate_of(name: MeasureName, kind: Kind) -> Rate:
@@ -195,11 +196,11 @@ class Limit:
         """Whether the search for a policy can respect this limit."""
         if self.by or self.by_amount or self.is_difference or self.measure == "f1":
             return False
-        return self.measure in RATES and not (self.measure == "risk" and kind == "band")
+        return self.measure in RATES and not (self.measure in ("risk", "accuracy") and kind == "band")
 
     def certifiable(self, prices: Prices) -> bool:
         """Whether it can be shown on the rows that chose the policy."""
-        if not self.steers(prices.kind):
+        if not self.steers(prices.kind) or self.measure == "accuracy":
             return False
         if self.measure == "risk":
             return prices.kind == "selective"

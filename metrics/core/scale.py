@@ -26,6 +26,7 @@ class Scale:
     by_class: bool = True  # each class has one weight
     amount_unit: Fraction = Fraction(0)  # of weight times amount
     largest_amount: float | None = None
+    shift: float | None = None  # if an amount is one model's cost less another's, plus this
     only_seen: tuple[Cap, ...] = ()  # the caps that are merely the largest seen
 
     def band(self, scores: Any, direction: str) -> Any:

@@ -25,6 +25,7 @@ class Confusion:
     predicted: str
     count: int
     share: float  # of all wrong answers in service
+    cost: float | None = None  # what it adds to the cost per case, if confusions are priced
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def divide(cases: Cases, column: Categories, *, with_baseline: bool = False) -> 
     ends = np.cumsum(np.bincount(column.codes, minlength=len(column.values)))
     undivided = replace(cases, groups={}, truth=None, predicted=None)
     if not with_baseline:
-        undivided = replace(undivided, baseline=None, baseline_right=None)
+        undivided = replace(undivided, baseline=None, baseline_right=None, baseline_amounts=None)
     for value, members in zip(column.values, np.split(order, ends)[:-1], strict=True):
         if len(members):
             yield value, undivided.take(members)
@@ -95,8 +96,10 @@ def flaw(part: Assessment, whole: Assessment) -> Flaw | None:
     return None
 
 
-def confusions(cases: Cases, policy: Policy, most: int = CONFUSIONS_LISTED) -> tuple[Confusion, ...]:
-    """The commonest wrong answers among the cases that were answered."""
+def confusions(
+    cases: Cases, policy: Policy, most: int = CONFUSIONS_LISTED, *, priced: bool = False
+) -> tuple[Confusion, ...]:
+    """Return the commonest wrong answers or, if they are `priced`, those that cost most in all."""
     if cases.truth is None or cases.predicted is None:
         return ()
     classes, wrong = cases.truth.values, policy.cells(cases.scores, cases.positive) == Cell.FP
@@ -106,8 +109,16 @@ def confusions(cases: Cases, policy: Policy, most: int = CONFUSIONS_LISTED) -> t
     counts = np.bincount(place, each)
     weights = counts if cases.weights is None else np.bincount(place, each * cases.weights[wrong])
     truths, answers = np.divmod(pairs, len(classes))
-    errors = float(weights.sum())
+    errors, costs = float(weights.sum()), None
+    if priced and cases.scale and cases.amounts is not None:
+        costs = np.bincount(place, each * cases.amounts[wrong]) * float(cases.scale.amount_unit / cases.scale.total)
     return tuple(
-        Confusion(classes[truths[i]], classes[answers[i]], int(counts[i]), float(weights[i]) / errors)
-        for i in np.argsort(-weights, kind="stable")[:most]
+        Confusion(
+            classes[truths[i]],
+            classes[answers[i]],
+            int(counts[i]),
+            float(weights[i]) / errors,
+            None if costs is None else float(costs[i]),
+        )
+        for i in np.argsort(-(weights if costs is None else costs), kind="stable")[:most]
     )

@@ -33,6 +33,7 @@ class Ranker:
     intervals: bool  # they need plain rows
     on_grid: bool = False
     with_aurc: bool = False
+    may_be_backwards: bool = True  # not if the score decides nothing, or signoff worked out its direction
 
     def rank(self, table: CountTable, sample: Sample | None = None) -> Ranking:
         steps = table.steps
@@ -48,7 +49,7 @@ class Ranker:
         if self.on_grid and auc is not None:
             roc = replace(roc, grid_range=steps.roc_auc_range())
         risk = self._area(table, _aurc(table) if self.with_aurc and table.rows else None)
-        return Ranking(precision, roc, risk, backwards=self._is_backwards(table, sample))
+        return Ranking(precision, roc, risk, backwards=self.may_be_backwards and self._is_backwards(table, sample))
 
     def _is_backwards(self, table: CountTable, sample: Sample | None) -> bool:
         """Units of m rows can multiply a variance by m at most, so they only ever add doubt."""

@@ -10,12 +10,23 @@ from signoff.inputs.config.schema import Config
 from signoff.inputs.messages import listed
 from signoff.metrics.core.kinds import Kind
 from signoff.report.record.canonical import read_fields, rule_digest, well_formed
-from signoff.report.record.policy_file import PolicyFile
+from signoff.report.record.policy_file import Answers, PolicyFile
 
 
 def read_policy(path: Path, config: Config, target: str | None = None) -> PolicyFile:
     """Return a frozen policy, once it is known to fit this configuration."""
-    return _fitting(path, config, "policy", [config.kind], config.data.resolution, target)
+    frozen = _fitting(path, config, "policy", [config.kind], config.data.resolution, target)
+    if _picks_by(frozen.answers) != _picks_by(Answers.stated_in(config)):
+        raise ConfigError(
+            f"{path}: this policy picks its class in another way than the configuration describes. Use the "
+            "task, the classes and the costs that it was judged with, or sign the new policy off."
+        )
+    return frozen
+
+
+def _picks_by(answers: Answers | None) -> object:
+    """Return all that decides a case's class. A column may have another name by now."""
+    return answers and (answers.abstains, answers.classes, answers.costs, answers.error)
 
 
 def with_baseline_from(path: Path, config: Config, target: str | None = None) -> Config:
@@ -53,7 +64,7 @@ def _fitting(
         raise ConfigError(
             f"{path}: {error.strerror}. Point {table}.from at an earlier policy.json."
         ) from None
-    if frozen.rule_digest != rule_digest(frozen.policy):
+    if frozen.rule_digest != rule_digest(frozen.policy, frozen.answers.as_json() if frozen.answers else None):
         raise ConfigError(
             f"{path}: its rule was edited after the freeze. Put a new rule in [{table}] threshold."
         )

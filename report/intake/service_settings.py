@@ -18,7 +18,7 @@ def for_service(
     if sign_off and not gates:
         gates, groups = sign_off.settings.gate, sign_off.settings.data.groups
     baseline = _frozen_baseline(config, sign_off) if any(gate.against for gate in gates) else None
-    if baseline is None or not has_column(baseline.score):  # the old model is seldom still run
+    if baseline is None or not has_column(baseline.column):  # the old model is seldom still run
         baseline, gates = None, tuple(gate for gate in gates if not gate.against)
     gated = {gate.by or gate.between for gate in gates}
     # A period may well lack a class, which must not make its labels ambiguous.

@@ -25,8 +25,10 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
-def rule_digest(policy: Policy) -> str:
-    return digest([policy.kind, policy.direction, policy.threshold, policy.abstain_from])
+def rule_digest(policy: Policy, answers: Fields | None = None) -> str:
+    """Return the digest of a policy's thresholds, and of the way in which it picks a class, if it does."""
+    more = [answers] if answers else []
+    return digest([policy.kind, policy.direction, policy.threshold, policy.abstain_from, *more])
 
 
 def to_bytes(fields: Fields) -> bytes:

@@ -1,11 +1,14 @@
 """policy.json: the rule to deploy, with what a later check of it needs."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Final, Literal
 
 import numpy as np
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
+from signoff.inputs.columns.labels import classes_in_order
+from signoff.inputs.config.schema import Config
+from signoff.inputs.rows.confusions import answering
 from signoff.metrics.core import counts
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import KINDS
@@ -16,7 +19,8 @@ from signoff.report.record.schema.commentary import Freeze
 from signoff.report.record.schema.evidence import RowsDigest
 from signoff.report.record.schema.record import Findings, Record
 
-_FORMAT = 2  # a service that still runs 0.2.0 can load it
+_FORMAT: Final = 2  # a service that still runs 0.2.0 can load it
+_NEWER_FORMAT: Final = 3  # of a policy that 0.2.0 would misapply, and so must refuse
 _EXAMPLES_A_SIDE = 3
 
 
@@ -25,12 +29,45 @@ class Example(Shape):
     action: str
 
 
+class Answers(Shape):
+    """How a case gets its class: from the column `prediction`, or from each class's column of probabilities.
+
+    With `costs`, by the true class and then the answer, it is the class of least expected cost. That cost is
+    then the score. Of classes that tie, the answer is the first in `classes`.
+    """
+
+    abstains: bool
+    prediction: str | None
+    probabilities: tuple[tuple[str, str], ...]
+    classes: tuple[str, ...]
+    from_logs: bool
+    costs: dict[str, dict[str, float]] | None
+    error: float
+
+    @classmethod
+    def stated_in(cls, config: Config) -> "Answers | None":
+        """Return the rule of a policy that gives a class. A plain selective one only answers or abstains."""
+        if config.data.task != "multiclass" and not config.scores_by_cost:
+            return None
+        rule, columns = answering(config), config.data.probabilities or {}
+        spelling = {stated: own for own, stated in classes_in_order(config.data).items()}
+        return cls.of(
+            vars(rule)
+            | {
+                "abstains": config.has_threshold,
+                "prediction": config.data.prediction,
+                "probabilities": [(spelling[name], column) for name, column in columns.items()],
+                "error": rule.error if rule.costs else 1.0,
+            }
+        )
+
+
 class PolicyFile(Shape):
     """A signoff policy: flag (or answer) when `score operator threshold`. A null threshold never does."""
 
     model_config = ConfigDict(title="signoff policy")
 
-    format: Literal[1, 2]
+    format: Literal[1, 2, 3]
     task: str
     kind: Literal["threshold", "band", "selective"]
     direction: Literal["higher", "lower"]
@@ -45,6 +82,7 @@ class PolicyFile(Shape):
     examples: tuple[Example, ...]
     freeze: Freeze
     rule_digest: str
+    answers: Answers | None = Field(None, exclude_if=lambda answers: answers is None)
 
     @property
     def policy(self) -> Policy:
@@ -72,7 +110,7 @@ def policy_json(record: Record, examples: Mapping[str | None, Sequence[float]]) 
         return next(iter(policies.values()), None)
     computed = [f.target for f in record.findings if _has_computed_score(f)]
     return {
-        "format": _FORMAT,
+        "format": max([_FORMAT, *(own["format"] for own in policies.values())]),
         "model": record.model["name"],
         "version": record.model["version"],
         "verdict": record.together.verdict,
@@ -97,8 +135,9 @@ def _policy_file(record: Record, f: Findings, scores: Sequence[float]) -> Policy
     assert f.policy
     policy = f.policy.to(Policy)
     actions = [KINDS[policy.kind].action_names[action] for action in policy.actions(np.array(scores))]
+    answers = Answers.stated_in(Config.model_validate(f.settings))
     return PolicyFile(
-        format=2,
+        format=_NEWER_FORMAT if answers else _FORMAT,
         task=f.task,
         kind=policy.kind,
         direction=policy.direction,
@@ -115,7 +154,8 @@ def _policy_file(record: Record, f: Findings, scores: Sequence[float]) -> Policy
             Example(score=score, action=action) for score, action in zip(scores, actions, strict=True)
         ),
         freeze=f.drift.freeze if f.drift else _freeze(record, f),
-        rule_digest=rule_digest(policy),
+        rule_digest=rule_digest(policy, answers.as_json() if answers else None),
+        answers=answers,
     )
 
 

@@ -47,7 +47,8 @@ _SECTIONS: dict[str, Callable[[Findings, Conclusions], object]] = {
     "calibration": lambda f, c: f.calibration,
     "limits": lambda f, c: True,
 }
-_APPENDICES = {"thresholds": "A", "methods": "B", "provenance": "C"}
+_ABOUT_THRESHOLDS = ("choice", "abstention", "sensitivity", "ranking", "explore", "thresholds")
+_APPENDICES = ("thresholds", "methods", "provenance")
 _APPENDICES_OF_SEVERAL = {"limits": "A", "methods": "B", "provenance": "C"}
 
 # Each of several targets has these sections within its own. One that is in brief is a sentence on paper,
@@ -99,6 +100,7 @@ class _Target:
         self.messages, self.part = messages, messages.part
         self._every_table, self._tables = list(tables.values()), tables.get(self.part.target)
         self.charts: dict[str, Chart] = {}
+        self.omitted = () if self.part.settings.has_threshold else _ABOUT_THRESHOLDS
         self.trends: dict[str, list[list[trends.Titled]]] = {}
         if isinstance(self.part, Watch):
             periods, words = messages.names["periods"], messages.names["words"]
@@ -107,7 +109,8 @@ class _Target:
             self.sections = ["changes", "bounds"] if has_bounds else ["changes"]
         else:
             conclusions = messages.names["c"]
-            self.sections = [name for name, applies in _SECTIONS.items() if applies(self.part, conclusions)]
+            applying = (name for name, applies in _SECTIONS.items() if applies(self.part, conclusions))
+            self.sections = [name for name in applying if name not in self.omitted]
             self.charts = _charts(record, self.part, self._tables) if self._tables else {}
 
     @property
@@ -162,6 +165,8 @@ class _Target:
 
 def _charts(record: Record, f: Findings, tables: Tables) -> dict[str, Chart]:
     """Return a target's charts by name. Drawing takes time, so the more targets, the fewer each has."""
+    if not f.settings.has_threshold:
+        return figures.of_calibration(f, tables.judged)
     if not record.targets:
         printed = figures.printed(f, tables, None)
         return printed | figures.explored(f, tables, printed)
@@ -235,7 +240,7 @@ class Document:
         whole = self.wording.names | shared if self._has_several else each[0]
         whole |= self._names_of_first_page(whole, tightness)
         first = "status" if self._is_check else "summary"
-        has_explorer = medium == "screen" and not self._is_check
+        has_explorer = medium == "screen" and not (self._is_check or all(t.omitted for t in self._targets))
         frame = {
             "first_name": first,
             "first_page": _section(f"targets-{first}" if self._has_several else first, whole).body,
@@ -295,7 +300,10 @@ class Document:
         numbers = _numbered(self._first.sections, start=len(stated) + 1)
         if names["medium"] == "screen":
             numbers["explore"] = ""
-        return [*stated, *_sections(numbers | _APPENDICES, names | self._first.excerpt)]
+        appendices = [name for name in _APPENDICES if name not in self._first.omitted]
+        numbers = {name: number for name, number in numbers.items() if name not in self._first.omitted}
+        numbers |= dict(zip(appendices, "ABC", strict=False))
+        return [*stated, *_sections(numbers, names | self._first.excerpt)]
 
     def _sections_of_several(self, whole: Names, each: list[Names]) -> list[Section]:
         assumed = {"every_assumption": self.wording.every_assumption()}
@@ -322,7 +330,7 @@ class Document:
         more = {
             "in_full": [_section(name, names) for name in within if name in in_full],
             "in_brief": [_section(name, names) for name in within if name not in in_full],
-            "explore": _section("explore", names) if names["medium"] == "screen" else None,
+            "explore": _section("explore", names) if names["medium"] == "screen" and not target.omitted else None,
             "own_warnings": [
                 text for text, having in whole["warnings"] if [own["number"] for own in having] == [number]
             ],

@@ -26,14 +26,15 @@ class Allowance:
     remarks: bool = True
     chart: bool = True
     counts: bool = True
+    classes: int = 12  # in a confusion matrix. In its place, half as many confusions are listed
     assumptions: bool = True  # if not, only the two that most often fail
 
 
 TIGHTNESS = (
     Allowance(run_in=False),
     Allowance(),
-    Allowance(chart=False),
-    Allowance(gates=6, warnings=5, attempts=3, chart=False, remarks=False, assumptions=False),
+    Allowance(chart=False, classes=8),
+    Allowance(gates=6, warnings=5, attempts=3, classes=6, chart=False, remarks=False, assumptions=False),
     *(
         Allowance(
             gates=gates,
@@ -85,6 +86,7 @@ class FirstPage:
     hidden_assumptions: int
     long_title: bool  # the name and the lines beside it need a row each
     allowed: Allowance
+    shows_confusions: bool  # in place of the counts and a chart
     shows_ranking: bool  # the labels are a fair basis for AP and the curves
     misses: float | None  # in the workload's cases, with the next
     reviewers_misses: float
@@ -118,7 +120,8 @@ def first_page(messages: Messages, tightness: int) -> FirstPage:
     if f.basis.draft:  # its settings may still change
         assumed = [item for item in assumed if item.code != "settings"]
     kept = len(assumed) if allowed.assumptions else len(_MOST_OFTEN_FALSE)
-    shows_ranking = not (c.blind or f.drawn)
+    shows_confusions = bool(f.policy) and (f.task == "multiclass" or bool(f.settings.costs.confusion))
+    shows_ranking = not (c.blind or f.drawn or shows_confusions)
     missed, by_reviewers = c.costing.workload.get("missed"), _reviewers_misses(f, c)
     return FirstPage(
         gates=gates,
@@ -133,6 +136,7 @@ def first_page(messages: Messages, tightness: int) -> FirstPage:
         hidden_assumptions=len(assumed[kept:]),
         long_title=4.7 * (len(name) + wide) + 1.45 * beside > 168,
         allowed=allowed,
+        shows_confusions=shows_confusions,
         shows_ranking=shows_ranking,
         misses=None if missed is None else missed + by_reviewers,
         reviewers_misses=by_reviewers,

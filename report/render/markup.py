@@ -39,7 +39,8 @@ def terms(
 ) -> dict[str, Any]:
     """`limits` gives measures with the other names that were typed for them, and `nouns` the user's own."""
     common = tomllib.loads(asset("terms.toml"))
-    for key, value in common.get(task, {}).items():
+    tables = {"binary": (), "selective": ("selective",), "multiclass": ("selective", "multiclass")}[task]
+    for key, value in [item for table in tables for item in common[table].items()]:
         common[key] = common[key] | value if isinstance(value, dict) else value
     for measure, typed in reversed(limits):
         if name := common["typed"].get(typed):

@@ -22,7 +22,7 @@ from signoff.report.study.conclusions import FEW_CASES, conclude
 from signoff.report.study.course import Dated, most_telling
 from signoff.report.study.judgement import Caution, Findings, Watch
 from signoff.report.study.record import Record
-from signoff.report.study.service import PERIODS_COVERED, WORKLOAD
+from signoff.report.study.service import PERIODS_COVERED, workload
 
 T = TypeVar("T")
 
@@ -85,7 +85,7 @@ class Messages:
         self.names |= {
             "t": terms_of(watch.settings),
             "periods": [Dated.of(period, record.issued.date()) for period in watch.periods],
-            "workload": WORKLOAD[watch.kind],
+            "workload": workload(watch.settings),
         }
         self.add("say", "gates")
         self.names["words"] = self.module("messages/check.j2")

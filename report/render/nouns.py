@@ -15,7 +15,7 @@ def nouns_of(f: Findings, known: Mapping[str, Any]) -> dict[str, str]:
     """Those of the [noun] table in terms.toml that the result has better words for."""
     case = _of_unit(f.model.unit or "", known)
     found = {"case": case, "each": f"per {case}"} if case else {}
-    if f.task == "selective":
+    if f.task != "binary":
         return found
     label, column = f.labels.positive or "", f.settings.data.label
     if label.lower() in known["yes"] and column in known["countable"]:

@@ -112,12 +112,14 @@ def _rows(f: Findings) -> Iterator[Caution]:
 
 
 def _scores(f: Findings) -> Iterator[Caution]:
+    if not f.settings.has_threshold:
+        return
     auc = f.ranking.roc_auc
     if f.counts.distinct_scores == 1 and f.counts.rows > 1:
         yield Caution("constant-score")
     if f.counts.distinct_scores == 2 and f.score_range in ((0, 1), (-1, 1)):
         yield Caution("scores-look-like-decisions")
-    if auc.value is not None and auc.value < 0.5 and (f.ranking.backwards or not f.drawn):
+    if auc.value is not None and auc.value < 0.5 and not f.settings.scores_by_cost and (f.ranking.backwards or not f.drawn):
         yield Caution("auc-below-half")
 
 

@@ -101,7 +101,7 @@ def conclude(f: Findings) -> Conclusions:
         and len(uncertifiable) < len(searched_for),
         few_cases=min(f.counts.positives, f.counts.negatives) < FEW_CASES,
         key_measure=_key_measure(f),
-        only_action=f.outcome.only_action if f.outcome and f.counts.rows > 1 else None,
+        only_action=f.outcome.only_action if f.outcome and f.counts.rows > 1 and f.settings.has_threshold else None,
         constraints_met=tuple(_met(f, limit) for limit in f.settings.constraints if f.outcome),
         blind=tuple(sorted(blind(f.assumptions))),
         cost_shows=f.cost_shows,
@@ -122,7 +122,8 @@ def group_measure(config: Config, column: str) -> MeasureName:
     """What a column's groups are compared on: its own gate's measure, another gate's, or else the errors."""
     gates = [gate for gate in config.gates if not gate.of_classes]
     gates.sort(key=lambda gate: (gate.between != column, gate.by != column))
-    return gates[0].measure if gates else "risk" if config.kind == "selective" else "miss_rate"
+    of_task: dict[str, MeasureName] = {"binary": "miss_rate", "selective": "risk", "multiclass": "accuracy"}
+    return gates[0].measure if gates else of_task[config.data.task]
 
 
 def _concern(f: Findings, column: str, worst: RankedGroup) -> tuple[bool, bool, float, float]:
@@ -220,7 +221,7 @@ def _baseline(f: Findings) -> BaselineSummary | None:
     return BaselineSummary(
         cost="dearer" if extra > 0 else "cheaper" if extra < 0 else "same",
         beyond_chance=not (cost.lower or 0) <= 0 <= (cost.upper or 0) if cost.holds else None,
-        ranking_disagrees=(found.average_precision.value or 0) * extra > 0,
+        ranking_disagrees=bool(f.settings.baseline and f.settings.baseline.score) and (found.average_precision.value or 0) * extra > 0,
         error_rates=(own.outcome.sample.mean(errors) or 0, found.baseline.outcome.sample.mean(errors) or 0),
         disagreements=tuple(pair for pair in pairs if pair.positives or pair.negatives),
     )

@@ -43,7 +43,9 @@ class Ranked:
 
     @cached_property
     def digest(self) -> RowsDigest:
-        return RowsDigest.of(self.table, self.split.id_digest)
+        found = RowsDigest.of(self.table, self.split.id_digest)
+        signature = (int(found.signature, 16) + self.split.confusion_signature) % 2**64
+        return replace(found, signature=f"{signature:016x}")
 
     @cached_property
     def marks(self) -> Marks:
@@ -161,7 +163,8 @@ class Counter:
             alpha=self.config.bounds.alpha,
             intervals=self.design == "independent",
             on_grid=data.resolution is not None,
-            with_aurc=data.task == "selective",
+            with_aurc=data.task != "binary",
+            may_be_backwards=self.config.has_threshold and not self.config.scores_by_cost,
         )
 
     def _untested(self, column: str, tested: Mapping[str, Assessment]) -> tuple[str, ...]:

@@ -13,10 +13,11 @@ from signoff.metrics.choice.search import Optimum
 from signoff.metrics.choice.selection import Selection
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.estimate import Estimate
-from signoff.metrics.core.kinds import KINDS, Kind, MeasureName, Traits
+from signoff.metrics.core.kinds import Kind, MeasureName, Traits
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy, Threshold
 from signoff.metrics.describe.assessment import Assessment, Comparison
+from signoff.metrics.describe.averages import Averages
 from signoff.metrics.describe.calibration import Calibration
 from signoff.metrics.describe.groups import Confusion
 from signoff.metrics.describe.picture import Picture
@@ -70,7 +71,7 @@ class Target:
 
     @property
     def traits(self) -> Traits:
-        return KINDS[self.kind]
+        return self.settings.traits
 
     @property
     def prices(self) -> Prices:
@@ -140,6 +141,7 @@ class Findings(Target, Judgement):
     classes: dict[str, Assessment]
     untested_classes: tuple[str, ...] = ()
     confusions: tuple[Confusion, ...]
+    averages: Averages | None = None
     picture: Picture | None = None
     calibration: Calibration | None
     prevalence: tuple[AtPrevalence, ...]

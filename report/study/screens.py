@@ -24,7 +24,8 @@ def overlap(config: Config, dataset: Dataset, choosing: Ranked, judged: Ranked) 
     """Return what the validation rows and the test rows have in common."""
     # Split by time, a cluster comes again as it will in service.
     shared_clusters = 0 if config.data.test_from else dataset.shared_clusters
-    found = Overlap(dataset.shared_ids, shared_clusters, judged.digest.counts == choosing.digest.counts)
+    are_alike = replace(judged.digest, ids=None) == replace(choosing.digest, ids=None)
+    found = Overlap(dataset.shared_ids, shared_clusters, are_alike)
     if not found.found:
         matches = suspicious_matches(choosing.table, judged.table)
         copied = bool(matches) or shared_scores(choosing.marks, judged.marks)

@@ -189,8 +189,13 @@ def judge(
     return replace(watch, warnings=cautions_in_service(watch, undated))
 
 
+def workload(config: Config) -> tuple[MeasureName, ...]:
+    """Return the measures of the work that a policy makes for people."""
+    return WORKLOAD[config.kind] if config.has_threshold else ()
+
+
 def _followed(config: Config) -> list[MeasureName]:
-    return list(dict.fromkeys([*KINDS[config.kind].key_measures, *WORKLOAD[config.kind], "cost"]))
+    return list(dict.fromkeys([*config.traits.key_measures, *workload(config), "cost"]))
 
 
 def _gate_then(gate: Limit, sign_off: Approval, sample: Sample, estimator: Estimator) -> Estimate | None:
@@ -235,7 +240,7 @@ def _period(
         labels_due=counted.labels_due,
         actions={name: whole.count([*action.cells, UNLABELLED[action]]) for action, name in actions.items()},
         changes=dict(_changes(measures_then, measures)),
-        scores=None if WORKLOAD[config.kind][0] in judge.blind else counted.scores,
+        scores=None if not config.has_threshold or WORKLOAD[config.kind][0] in judge.blind else counted.scores,
         shares=counted.shares,
     )
 

@@ -15,6 +15,7 @@ from signoff.metrics.core.cases import TRUTHS
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import needs_labels
 from signoff.metrics.core.policy import Policy
+from signoff.metrics.describe.averages import averages
 from signoff.metrics.describe.calibration import calibrate
 from signoff.metrics.describe.groups import SMALL_GROUP, confusions
 from signoff.metrics.describe.picture import picture
@@ -223,9 +224,10 @@ def judge(counted: Counted, history: History) -> Findings:
         },
         classes={value: part.measured(of_labelled) for value, part in evidence.classes.items()},
         untested_classes=evidence.untested_classes,
-        confusions=confusions(cases, policy) if policy else (),
+        confusions=confusions(cases, policy, priced=bool(config.costs.confusion)) if policy else (),
+        averages=averages(cases, policy) if policy else None,
         picture=picture(cases, policy) if policy else None,
-        calibration=calibrate(table, prices, is_on_grid) if config.data.scale != "score" else None,
+        calibration=calibrate(table, prices, is_on_grid) if config.data.scale != "score" and not config.scores_by_cost else None,
         prevalence=at_prevalences(cheapest, samples.whole, estimator),
         comparison=evidence.comparison
         and evidence.comparison.measured(of_labelled.unsupported() if chose_its_baseline else of_labelled),

@@ -8,7 +8,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from signoff.inputs.config.data import Data
 from signoff.inputs.config.schema import Config
 from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.outcome import Counts, Outcome
@@ -163,12 +162,12 @@ def _lacks(sample: Sample, samples: Samples, settings: Config) -> Iterator[str]:
     if samples.design in ("weighted", "by-class") and not sample.sizes:
         yield "an outcome lacks its sizes"
     if sample.sizes:
-        yield from _off_caps(sample, sample.sizes, settings.data)
+        yield from _off_caps(sample, sample.sizes, settings)
 
 
-def _off_caps(sample: Sample, sizes: Sizes, data: Data) -> Iterator[str]:
+def _off_caps(sample: Sample, sizes: Sizes, settings: Config) -> Iterator[str]:
     """A cap that is lower than stated, or that passes for a known one, would tighten a bound."""
-    scale = sizes.scale
+    scale, data = sizes.scale, settings.data
     caps = [cap for band in scale.heaviest for cap in band]
     totals = zip(sizes.weights, sample.cells, sizes.heaviest, strict=False)
     if min(sizes.heaviest) < min(caps) or any(weight > cases * cap for weight, cases, cap in totals):
@@ -177,14 +176,25 @@ def _off_caps(sample: Sample, sizes: Sizes, data: Data) -> Iterator[str]:
         is_as_stated = (min(caps) + 1) * (scale.weight_unit or 0) >= (data.max_weight or math.inf)
         if not (is_as_stated or "weight" in scale.only_seen):
             yield "an outcome's cap on weights is not that of the settings"
-    if sizes.amounts:
+    if settings.costs.confusion:
+        dearest = float(settings.costs.dearest_error)
+        if scale.shift not in (None, dearest) or scale.largest_amount != dearest + (scale.shift or 0):
+            yield "an outcome's cap on costs is not that of the dearest confusion"
+    elif sizes.amounts:
         cap = scale.largest_amount or 0
         if not (cap == data.max_amount or (not data.max_amount and "amount" in scale.only_seen)):
             yield "an outcome's cap on amounts is not that of the settings"
 
 
 def _against_margins(joint: Sample, own: Sample, theirs: Sample, *, where: str) -> Iterator[str]:
-    if [_totals(margin) for margin in margins(joint)] != [_totals(own), _totals(theirs)]:
+    found, due = [_totals(margin) for margin in margins(joint)], [_totals(own), _totals(theirs)]
+    if joint.sizes and (shift := joint.sizes.scale.shift):  # its amounts are differences of costs
+        labelled = range(len(Cell) ** 2)
+        extra = own.amount([Cell.FP]) - theirs.amount([Cell.FP]) + shift * joint.weight(labelled)
+        found, due = ([totals[: -len(Cell)] for totals in each] for each in (found, due))
+        if not math.isclose(joint.amount(labelled), extra, rel_tol=1e-6):
+            found = []
+    if found != due:
         yield f"{where} does not add up to the outcome"
 
 

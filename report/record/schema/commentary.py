@@ -202,6 +202,12 @@ class Confusion(Shape):
     predicted: str
     count: int
     share: float
+    cost: float | None = None
+
+
+class Averages(Shape):
+    balanced_accuracy: float
+    macro_f1: float
 
 
 class Picture(Shape):

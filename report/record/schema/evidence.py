@@ -36,6 +36,7 @@ class Scale(Shape):
     amount_unit: Fraction
     largest_amount: float | None
     only_seen: tuple[str, ...]
+    shift: float | None = None
 
 
 class Counts(Shape):

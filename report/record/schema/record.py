@@ -57,6 +57,7 @@ class Findings(Measured, Target):
     trivial_costs: dict[str, float]
     score_range: tuple[Score, Score]
     confusions: tuple[commentary.Confusion, ...]
+    averages: commentary.Averages | None = None
     picture: commentary.Picture | None = None
     calibration: commentary.Calibration | None
     prevalence: tuple[commentary.AtPrevalence, ...]

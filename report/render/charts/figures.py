@@ -39,12 +39,12 @@ def printed(f: Findings, tables: Tables, first_page_height: float | None) -> dic
             charts["bound_by_size"] = bound_by_size(f, f.outcome)
     if f.ranking.roc_auc.value is not None:
         charts |= {"precision_recall": precision_recall(f, judged), "roc": roc(f, judged)}
-    return charts | _of_calibration(f, judged)
+    return charts | of_calibration(f, judged)
 
 
 def of_one_target(f: Findings, tables: Tables) -> dict[str, Chart]:
     """Return the charts that one of several targets has, by name."""
-    charts = _of_calibration(f, tables.judged)
+    charts = of_calibration(f, tables.judged)
     if f.kind == "selective":
         charts["risk_coverage"] = risk_coverage(f, tables.judged)
     elif f.ranking.roc_auc.value is not None:
@@ -52,7 +52,7 @@ def of_one_target(f: Findings, tables: Tables) -> dict[str, Chart]:
     return charts
 
 
-def _of_calibration(f: Findings, table: CountTable) -> dict[str, Chart]:
+def of_calibration(f: Findings, table: CountTable) -> dict[str, Chart]:
     charts = {"reliability": reliability_diagram(f, table)} if f.calibration else {}
     if f.calibration and f.task == "binary" and f.counts.positives:
         charts["net_benefit"] = net_benefit_curves(f, table, f.calibration)
