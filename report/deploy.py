@@ -188,4 +188,6 @@ def _deployed(fields: Fields, path: Path) -> Any:
         raise StoredError(f"{path}: its rule was edited after it was judged. Restore it from the archive.")
     freeze = fields["freeze"]
     policy = DeployedPolicy(rule, freeze["model"], freeze["version"], fields["verdict"])
-    return DeployedClasses(policy, fields["answers"], freeze["score"]) if fields.get("answers") else policy
+    if answers := fields.get("answers"):
+        return DeployedClasses(policy, answers, freeze["score"], policy.model, policy.version, policy.verdict)
+    return policy

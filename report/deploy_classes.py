@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,36 +13,33 @@ from signoff.metrics.core.policy import Policy
 from signoff.report import sql_text
 from signoff.report.record.canonical import Fields
 
-if TYPE_CHECKING:
-    from signoff.report.deploy import DeployedPolicy
-
 ABSTAIN = "abstain"
 _SLACK = 1e-3  # by which a rounded probability may lie outside 0 to 1
+
+
+class _OnScore(Protocol):
+    """What this needs of a `DeployedPolicy`."""
+
+    @property
+    def rule(self) -> Policy: ...
+    def decide(self, scores: Any) -> Any: ...
+    def sql(self, column: str, *, quote: str | None) -> str: ...
 
 
 @dataclass(frozen=True)
 class DeployedClasses:
     """The rule that gives each case a class, or "abstain"."""
 
-    on_score: "DeployedPolicy"  # it says whether a case is answered
+    on_score: _OnScore  # it says whether a case is answered
     answers: Fields  # as policy.json has them
     score: str  # the column, if the answers are predictions
+    model: str
+    version: str
+    verdict: str | None
 
     @property
     def rule(self) -> Policy:
         return self.on_score.rule
-
-    @property
-    def model(self) -> str:
-        return self.on_score.model
-
-    @property
-    def version(self) -> str:
-        return self.on_score.version
-
-    @property
-    def verdict(self) -> str | None:
-        return self.on_score.verdict
 
     @property
     def _columns(self) -> dict[str, str]:

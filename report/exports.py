@@ -83,6 +83,8 @@ def flat(record: Record) -> dict[str, float]:
     found = _outcome(record.verdict, "pass") if record.findings else _outcome(record.status, "holds")
     for part in record.parts:
         found |= {_named(part, key): value for key, value in _figures(part).items()}
+    if record.joint:
+        found |= {f"joint/{key}": value for key, value in _estimated(record.joint.measures).items()}
     return {name: float(value) for name, value in found.items() if value is not None and math.isfinite(value)}
 
 
@@ -97,7 +99,9 @@ def _figures(part: Findings | Watch) -> dict[str, float | None]:
             "positives": part.counts.positives,
         }
         estimates = {name: each for name, each in part.measures.items() if name != "cost" or part.cost_shows}
-        estimates |= {"average_precision": part.ranking.average_precision, "roc_auc": part.ranking.roc_auc}
+        if part.settings.has_threshold:
+            estimates |= {"average_precision": part.ranking.average_precision, "roc_auc": part.ranking.roc_auc}
+        found |= vars(part.averages) if part.averages else {}
     else:
         period = part.periods[-1 if part.course.latest is None else part.course.latest]
         found = _outcome(part.status, "holds") | {
@@ -107,6 +111,11 @@ def _figures(part: Findings | Watch) -> dict[str, float | None]:
         estimates = period.measures
     if part.policy:
         found |= {"threshold": part.policy.threshold, "abstain_from": part.policy.abstain_from}
+    return found | _estimated(estimates)
+
+
+def _estimated(estimates: Mapping[str, Estimate]) -> dict[str, float | None]:
+    found: dict[str, float | None] = {}
     for name, estimate in estimates.items():
         found[name] = estimate.value
         if estimate.holds and estimate.value is not None:

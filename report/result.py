@@ -17,6 +17,7 @@ from signoff.metrics.choice.search import Optimum
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Assessment, Comparison
+from signoff.metrics.describe.averages import Averages
 from signoff.metrics.describe.calibration import Calibration
 from signoff.metrics.describe.ranking import Ranking
 from signoff.metrics.gates.results import GateResult, Verdict
@@ -28,7 +29,7 @@ from signoff.report.render.document import Document, Media
 from signoff.report.render.messages import Wording
 from signoff.report.study.assumptions import Assumption
 from signoff.report.study.basis import EvidenceLevel
-from signoff.report.study.judgement import Caution, Period, Status
+from signoff.report.study.judgement import Caution, Joint, Period, Status
 from signoff.report.writer import Contents, refuse_sign_off, write_into
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ class Result:
     ranking: Ranking
     groups: dict[str, dict[str, Assessment]]
     classes: dict[str, Assessment]
+    averages: Averages | None
     comparison: Comparison | None
     calibration: Calibration | None
 
@@ -192,6 +194,8 @@ class Result:
 
 class JointResult(Result):
     """A result for several targets."""
+
+    joint: Joint | None
 
     @cached_property
     def targets(self) -> dict[str, Result]:

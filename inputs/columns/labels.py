@@ -12,6 +12,7 @@ from signoff.inputs.columns.nested import list_in
 from signoff.inputs.columns.texts import as_class
 from signoff.inputs.config.data import Data
 from signoff.inputs.messages import listed, shown
+from signoff.metrics.core.cases import Mask
 
 MAX_LABELS = 10_000  # different values, except with a selective task's `prediction`
 BLANK = "(blank)"  # the class of an empty cell, where the configuration names it as ""
@@ -83,6 +84,13 @@ class NamedClasses:
     def key(self, value: str) -> str:
         """Return a text that is the same for every spelling of a class."""
         return value if value.lower() in self.told_apart else value.lower()
+
+    def among_ignored(self, labels: pl.Series) -> Mask:
+        """Say which of these labels, as they were read, mark rows that are no cases."""
+        labels = labels if labels.dtype.is_numeric() else labels.cast(pl.String)
+        distinct = labels.unique()
+        named = [value is not None and self.key(value) in self.ignored for value in as_class(distinct)]
+        return labels.is_in(distinct.filter(named).implode()).fill_null(False).to_numpy()
 
     def is_positive(self, value: str) -> bool:
         keys = {AS_DIGIT.get(key, key) for key in self.positives or {"1"}}

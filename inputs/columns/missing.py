@@ -32,7 +32,8 @@ def blanked(batch: Batch, data: Data) -> Batch:
 
     def without_them(role: str, values: pl.Series) -> pl.Series:
         found = is_missing(values).fill_null(False)
-        if role == "label" and blank_is_a_class(data):
+        # Read for several targets at once, a label may be that of one whose blank is a class.
+        if role.startswith("label:") or (role == "label" and blank_is_a_class(data)):
             return as_text(values).set(found, NO_LABEL)
         return values.clear(len(values)).zip_with(found, values) if found.any() else values
 

@@ -54,7 +54,7 @@ class Constraint(Keys):
     def limits(self) -> list[Limit]:
         sides: dict[Side, Decimal | None] = {"min": self.min, "max": self.max}
         typed = self.measure if self.measure in OTHER_NAMES else None
-        scope = {key: value for key, value in self if key not in Constraint.model_fields}
+        scope = {key: value for key, value in self if key not in (*Constraint.model_fields, "joint")}
         return [
             Limit(self.name, side, float(at), typed=typed, **scope)
             for side, at in sides.items()
@@ -73,6 +73,8 @@ class Gate(Constraint):
     """The limit is on this model minus the baseline, on the same rows. With `by`, it is so in each group."""
     by_amount: bool = False
     """Count each case as often as its amount: the share of the money, not of the cases."""
+    joint: bool | None = None
+    """Judge all targets as one: a row is flagged if any target flags it, and positive if any label is."""
 
 
 def _as_table(gate: Any) -> Any:

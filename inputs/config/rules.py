@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from signoff.inputs.config.data import ANSWER_KEYS, Data
 from signoff.inputs.config.limits import Constraint, Gate
-from signoff.inputs.config.schema import Baseline, Config, FixedPolicy
+from signoff.inputs.config.schema import ANY_TARGET, Baseline, Config, FixedPolicy
 from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.measures import OF_CLASSES, RATES
 
@@ -54,7 +54,10 @@ def _of_targets(config: Config) -> Iterator[Fault]:
     for key in ("prevalence", "drawn_by"):
         if getattr(data, key) not in (None, "sample"):
             yield ("data", key), "cannot hold for every [[target]] at once; remove it, and give only weight"
+    yield from _joint_gates(config)
     names = [target.name.casefold() for target in config.target]
+    if ANY_TARGET in names:
+        yield ("target", names.index(ANY_TARGET), "name"), "is the name of all targets as one; choose another"
     if repeated := [at for at, name in enumerate(names) if name in names[:at]]:
         yield (
             ("target", repeated[0], "name"),
@@ -71,7 +74,23 @@ def _of_targets(config: Config) -> Iterator[Fault]:
                 place = ("target", at, *in_target)
             elif any(getattr(target, key) for key in (ANSWER_KEYS if place[0] == "data" else _OWN_TABLES)):
                 cause += f" (for the target {target.name!r})"
+            if place[0] == "gate":  # the joint gates before it are not the target's
+                place = ("gate", [at for at, gate in enumerate(config.gate) if not gate.joint][int(place[1])], *place[2:])
             yield place, cause
+
+
+def _joint_gates(config: Config) -> Iterator[Fault]:
+    together = config.together()
+    for at, gate in enumerate(config.gate):
+        if not gate.joint:
+            continue
+        if together is None:
+            yield ("gate", at, "joint"), 'applies only to task = "binary", in which targets flag; remove it'
+        elif gate.against or gate.name == "roc_auc":
+            what = "a baseline" if gate.against else "a score to rank by"
+            yield ("gate", at, "joint"), f"cannot apply here, as only each target has {what}; remove it"
+        else:
+            yield from ((("gate", at, *key), text) for key, text in _limit(together, gate.model_copy(update={"joint": None})))
 
 
 def _of_one(config: Config) -> Iterator[Fault]:
@@ -264,6 +283,8 @@ def _limit(config: Config, entry: Constraint) -> Iterator[Fault]:
 
 def _gate(config: Config, gate: Gate) -> Iterator[Fault]:
     data = config.data
+    if gate.joint:
+        yield ("joint",), "applies only to a [[gate]] that stands beside several [[target]] tables"
     if gate.by and gate.between:
         yield ("between",), "cannot be combined with by; make them two gates"
     if gate.against and gate.between:

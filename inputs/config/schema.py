@@ -39,6 +39,8 @@ from signoff.metrics.core.kinds import KINDS, ONLY_IF_GATED, Kind, MeasureName, 
 from signoff.metrics.core.measures import Limit
 
 MAX_TARGETS = 50
+ANY_TARGET = "(any target)"  # the name of all targets as one
+JOINT_SCORES = (1.0, 0.5, 0.0)  # that stand for the strictest action of any target, by that action
 MAX_SECTION = 100_000  # bytes of a file, or characters of text
 
 
@@ -303,9 +305,35 @@ class Config(Keys):
                 columns.setdefault("negative", None)
             if columns.keys() & ANSWER_KEYS:
                 columns = dict.fromkeys(ANSWER_KEYS) | columns
+            own.setdefault("gate", tuple(gate for gate in self.gate if not gate.joint))
             alone = self.with_data(**columns).model_copy(update=own | {"target": ()})
             found[target.name] = alone.model_copy(update=alone._implied())
         return found
+
+    def together(self) -> "Config | None":
+        """Return the configuration of all targets as one, with the joint gates. Only binary ones have that."""
+        if not self.target or self.data.task != "binary":
+            return None
+        reviews = [own.costs.abstain for own in self.by_target().values() if own.costs.abstain is not None]
+        gates = tuple(gate.model_copy(update={"joint": None}) for gate in self.gate if gate.joint)
+        # The reader works its score and its label out from those of the targets.
+        of_each = ("score", "label", "positive", "negative", "ignore", "direction", "scale", "prediction", "resolution")
+        return self.with_data(
+            **{key: Data.model_fields[key].default for key in of_each},
+            groups=tuple(name for name in self.data.groups if any(name in (g.by, g.between) for g in gates)),
+        ).model_copy(
+            update={
+                "costs": self.costs.model_copy(update={"abstain": reviews[0] if reviews else None}),
+                "review": self.review if reviews else None,
+                "policy": FixedPolicy(threshold=JOINT_SCORES[0], abstain_from=JOINT_SCORES[1] if reviews else None),
+                "gate": gates,
+                "constraint": (),
+                "sensitivity": Sensitivity(),
+                "baseline": None,
+                "report": Style(),
+                "target": (),
+            }
+        )
 
     @property
     def kind(self) -> Kind:

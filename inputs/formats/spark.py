@@ -49,6 +49,11 @@ class SparkFrame(Source):
                 f"{name}: Spark cannot put the predicted class's probability on a grid. Select the positive "
                 "class's as the score, and remove `prediction`."
             )
+        if config.scores_by_cost:
+            raise ConfigError(
+                f"{name}: Spark finds only the likeliest class, not that of least expected cost. "
+                "Give a file or a local frame."
+            )
         with self._errors():
             self.frame = by_role(frame, needs, data, name)
             self.types = {role: field.dataType for role, field in zip(needs, self.frame.schema, strict=True)}
@@ -173,9 +178,8 @@ class SparkFrame(Source):
 
     def probe(self, ids: IdProber, *, test: bool, rows: int) -> dict[Precision, Probe]:
         """Fill `ids`, and return the probes of the scores if the tally has them only on a grid."""
-        score = (
-            self._top_probability() if self.data.probabilities else self.columns["score"].try_cast("double")
-        )
+        stated = self.columns.get("score", sql.lit(0))
+        score = self._top_probability() if self.data.probabilities else stated.try_cast("double")
         count = self.columns["count"].try_cast("double").cast("long") if self.data.count else sql.lit(1)
         label = self.columns["label"].cast("string")
         if blank_is_a_class(self.data):

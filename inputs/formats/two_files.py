@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Batch, Column, length, stacked_batches
 from signoff.inputs.columns.ids import REPEAT_REMEDY
-from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, Needs, folded, is_score, present
+from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, Needs, folded, is_label, is_score, present
 from signoff.inputs.columns.splits import is_test
 from signoff.inputs.columns.texts import as_hash, as_key, as_text
 from signoff.inputs.columns.vocabulary import new_dictionary
@@ -120,7 +120,7 @@ class Joined(Source):
     def _divide(self, needs: Needs) -> tuple[Needs, Needs]:
         """Share out the roles. A `label` beside the scores is often the prediction, so it is not read."""
         scores = {role: name for role, name in needs.items() if role == "score" or role.startswith(CLASS)}
-        labels = {"label": needs["label"]}
+        labels = {role: name for role, name in needs.items() if is_label(role)}
         free = {role: name for role, name in needs.items() if role not in scores | labels}
         sides = (scores, self.scores), (labels, self.labels)
         headers = [next(files.tables([*own.values(), *free.values()])).names for own, files in sides]

@@ -13,7 +13,7 @@ from signoff.inputs.columns.labels import NamedClasses, one_class_each
 from signoff.inputs.columns.missing import blanked
 from signoff.inputs.columns.roles import Needs
 from signoff.inputs.columns.splits import JUDGED, WORDS, as_split
-from signoff.inputs.columns.texts import as_class, as_key
+from signoff.inputs.columns.texts import as_key
 from signoff.inputs.columns.times import (
     Calendar,
     Clock,
@@ -134,14 +134,7 @@ class Division:
         return in_test_share(keys, self._data.test_share)
 
     def _not_ignored(self, batch: Batch, side: Mask, at: int) -> Mask:
-        labels = batch["label"].values
-        labels = labels if labels.dtype.is_numeric() else labels.cast(pl.String)
-        distinct = labels.unique()
-        named = [
-            value is not None and self._named.key(value) in self._named.ignored
-            for value in as_class(distinct)
-        ]
-        ignored: Mask = side & labels.is_in(distinct.filter(named).implode()).fill_null(False).to_numpy()
+        ignored = side & self._named.among_ignored(batch["label"].values)
         self.ignored[at] += rows_in(batch, ignored)
         return side & ~ignored
 

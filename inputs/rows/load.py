@@ -23,6 +23,7 @@ from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.formats.sources import Files, Frame, Source
 from signoff.inputs.formats.table import FileOptions
 from signoff.inputs.formats.two_files import Joined
+from signoff.inputs.rows.any_target import AnyTarget
 from signoff.inputs.rows.divide import SPLITS, Division, calendar_of
 from signoff.inputs.rows.reader import Reading
 from signoff.inputs.rows.targets import Shared
@@ -36,6 +37,7 @@ def read_dataset(
     *,
     draft: bool = False,
     shared: Shared | None = None,
+    together: AnyTarget | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> Dataset:
     """Read and check every row.
@@ -49,8 +51,8 @@ def read_dataset(
         for name, given in _given(config, data, draft).items():
             opened = partial(open_source, given, name, folder, config, draft, hasher)
             sources.append(shared.source(name, opened) if shared else opened())
-        until = _settled_until(config, folder, data, draft)
-        return Reading(sources, config, draft=draft, settled_until=until).dataset(hasher, progress)
+        until = _settled_until(together.first if together else config, folder, data, draft)
+        return Reading(sources, config, draft=draft, settled_until=until, together=together).dataset(hasher, progress)
 
 
 def _settled_until(config: Config, folder: Path, data: object, draft: bool) -> float:

@@ -21,6 +21,7 @@ from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, SourceFile
 from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.formats.sources import Held, Source
+from signoff.inputs.rows.any_target import AnyTarget
 from signoff.inputs.rows.divide import Division, calendar_of
 from signoff.inputs.rows.load import is_spark_frame, open_source
 from signoff.inputs.rows.reader import Reading
@@ -45,6 +46,7 @@ class PeriodRows:
     source: Source
     config: Config
     files: tuple[SourceFile, ...]
+    together: AnyTarget | None = None
 
     def read(self, *, labels: Literal["due", "all", "none"], by_class: bool = True) -> Dataset:
         """Read the rows with these of their labels. Those that then have none are in `left_out`.
@@ -52,7 +54,7 @@ class PeriodRows:
         `prevalence` weighs the rows only if `by_class`, and both classes have labels.
         """
         use = LabelUse(used=labels, optional=True, by_class=by_class)
-        dataset = Reading([self.source], self.config, use).dataset()
+        dataset = Reading([self.source], self.config, use, together=self.together).dataset()
         return replace(dataset, first=replace(dataset.first, files=self.files), files=self.files, timing=None)
 
 
@@ -72,9 +74,10 @@ def divided(
     batch: str | None,
     as_of: str | None,
     progress: Callable[[str], None],
+    together: AnyTarget | None = None,
 ) -> Divided:
     """Divide rows into periods, or take them as the one period `batch`. Labels are due as of that day."""
-    needs, delay = needs_of(config), config.data.label_delay
+    needs, delay = dict(together.needs) if together else needs_of(config), config.data.label_delay
     may_be_undated = bool(batch) and delay is None  # one batch needs dates only to say whose labels are due
     if (
         may_be_undated
@@ -97,7 +100,7 @@ def divided(
     # They are no cases, so they are no part of the workload either.
     ignored = [f"{counted(rows, 'row')} left out by `ignore`." for rows in sorter.division.ignored if rows]
     return Divided(
-        periods=sorter.periods(batch, files),
+        periods=(replace(each, together=together) for each in sorter.periods(batch, files)),
         files=files,
         notes=(*dict.fromkeys(source.notes), *ignored),
         undated=sorter.undated,

@@ -23,6 +23,7 @@ from signoff.inputs.dataset import Dataset, Split, Timing
 from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.formats.sources import Source
 from signoff.inputs.messages import listed, shown
+from signoff.inputs.rows.any_target import AnyTarget
 from signoff.inputs.rows.confusions import ConfusionCosts, signature_of
 from signoff.inputs.rows.divide import SPLITS, Division
 from signoff.inputs.rows.merge import (
@@ -70,8 +71,10 @@ class Reading:
         *,
         draft: bool = False,
         settled_until: float = math.inf,
+        together: AnyTarget | None = None,
     ) -> None:
-        self.sources, self.data, self.needs = sources, config.data, needs_of(config)
+        self.sources, self.data, self.together = sources, config.data, together
+        self.needs = together.needs if together else needs_of(config)
         self.baseline = config.baseline
         self.costs = ConfusionCosts(config) if config.costs.confusion else None
         self.has_scores = config.has_threshold or bool(config.data.probabilities)
@@ -250,13 +253,15 @@ class Reading:
             for _ in range(self.parts)
         ]
 
+        combined = self.together.combining(division.whole_column) if self.together else None
+
         def batches() -> Iterator[list[Batch]]:
             progress(f"Reading {source.name}")
             for parts in division.batches():
                 refuse_undeclared(source.header, self.needs, self.data, source.name)
                 if rows := sum(buffer.records for buffer in buffers):
                     progress(f"Reading {source.name}: {rows:,} rows")
-                yield parts
+                yield list(map(combined, parts)) if combined else parts
 
         self.validator.read(batches(), buffers, division.whole_column)
         for buffer, split, ignored in zip(buffers, SPLITS, division.ignored, strict=False):

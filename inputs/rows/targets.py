@@ -8,7 +8,7 @@ import numpy as np
 
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Batch, stacked_batches
-from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, Needs, find_columns, is_score, needs_of
+from signoff.inputs.columns.roles import Needs, find_columns, needs_of, shared_role
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.formats.sources import Files, Frame, Source
@@ -19,7 +19,7 @@ _BATCHES_AT_ONCE = 16
 class Shared:
     def __init__(self, configs: Iterable[Config]) -> None:
         self.hasher, self._sources = Hasher(), dict[str, Source]()
-        self._needs = {_common(role, name): name for each in configs for role, name in needs_of(each).items()}
+        self._needs = {shared_role(role, name): name for each in configs for role, name in needs_of(each).items()}
 
     def source(self, name: str, opened: Callable[[], Source]) -> Source:
         """Return a source that is read only once, unless it joins files or is in Spark."""
@@ -34,13 +34,6 @@ class Shared:
         self.hasher.close()
 
 
-def _common(role: str, name: str) -> str:
-    """Return a role of its own for each column that may differ between targets. A score stays a number."""
-    if is_score(role):
-        return CLASS + name
-    return f"{role}:{name}" if role in ("label", "prediction", BASELINE_ANSWER) else role
-
-
 class _ReadOnce(Source):
     def __init__(self, source: Source, needs: Needs) -> None:
         super().__init__(source.name)
@@ -52,7 +45,7 @@ class _ReadOnce(Source):
     def batches(self, needs: Needs) -> Iterator[Batch]:
         find_columns(needs, list(self.header), self.name)  # it refuses one column for two roles
         for batch in self._batches:
-            yield {role: batch[_common(role, name)] for role, name in needs.items()}
+            yield {role: batch[shared_role(role, name)] for role, name in needs.items()}
 
 
 def _stacked(batches: list[Batch]) -> Batch:

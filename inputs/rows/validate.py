@@ -20,6 +20,7 @@ from signoff.inputs.columns.labels import (
     NamedClasses,
     blank_is_a_class,
     classes_in_order,
+    one_class_each,
 )
 from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, GROUP, NOT_DUE, TAG, is_score
 from signoff.inputs.columns.texts import NO_VALUE, as_class, as_group, as_hash, as_key, as_name, without
@@ -175,7 +176,7 @@ class RowValidator:
         as_given = None
         if BASELINE_ANSWER in values and "baseline" not in values:  # it always answers, so all its rows tie
             values["baseline"] = pl.zeros(len(missing), eager=True)
-        if self.classes:
+        if self.classes and "score" not in values:  # Spark finds the answers itself
             given = np.stack([values.pop(CLASS + name).to_numpy() for name in self.classes.values()])
             values |= self._answered(given, batch)
             as_given = given.max(0) if self.answering.costs else None
@@ -197,6 +198,21 @@ class RowValidator:
             values[role] = pl.Series(self._on_grid(values[role].to_numpy(), self.grids[role]))
         buffer.records += len(missing) if repeats is None else int(repeats.sum())
         buffer.add(pl.DataFrame(values), counts, missing)
+
+    def scored(self, batch: Batch, numbers: Numbers) -> tuple[Floats, Mask, Mask]:
+        """Return a binary task's scores as its policy takes them, and which rows are positive and labelled."""
+        scores = numbers.read(batch["score"])
+        if self.top_label:
+            predictions = self.vocabularies["prediction"].code(batch["prediction"])
+            scores = self._of_positive(self.top_label, batch["score"], pl.Series(scores), predictions).to_numpy()
+        labels = self.vocabularies["label"].code(one_class_each(batch["label"], self.data))
+        positives = tuple(filter(self.named.is_positive, self.vocabularies["label"].seen))
+        return self._on_grid(scores, self.data.resolution), among(labels, positives), labels.is_not_null().to_numpy()
+
+    def is_ignored(self, labels: Column) -> Mask:
+        if not self.data.ignore:
+            return np.zeros(len(labels.places), bool)
+        return self.named.among_ignored(one_class_each(labels, self.data).values)
 
     def _probe(
         self,

@@ -170,6 +170,7 @@ def _with_report(alone: Reference, frozen: PolicyFile, sign_off: revisions.Revis
         alone,
         sample=f.outcome.sample,
         findings=f,
+        joint=sign_off.record.joint,
         profile=profile,
         marks={role: marks_of(table) for role, table in roles.items()},
         sign_off=replace(sign_off.summary, scores=profile.spread if profile else None),

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from markupsafe import Markup
 
+from signoff.inputs.config.schema import ANY_TARGET
 from signoff.metrics.core.measures import follows_prevalence
 from signoff.metrics.describe.groups import SMALL_GROUP
 from signoff.metrics.describe.sensitivity import MOST_CONTENDERS
@@ -20,13 +21,14 @@ from signoff.report.render.view import Table
 from signoff.report.study.assumptions import Assumption, Status
 from signoff.report.study.conclusions import FEW_CASES, conclude
 from signoff.report.study.course import Dated, most_telling
-from signoff.report.study.judgement import Caution, Findings, Watch
+from signoff.report.study.judgement import Caution, Findings, Joint, Watch
 from signoff.report.study.record import Record
 from signoff.report.study.service import PERIODS_COVERED, workload
 
 T = TypeVar("T")
 
 _CONSTANTS = {
+    "ANY_TARGET": ANY_TARGET,
     "DIGEST_SHOWN": digests.SHORT,
     "FEW_CASES": FEW_CASES,
     "MOST_CONTENDERS": MOST_CONTENDERS,
@@ -170,6 +172,7 @@ class Wording:
                 "chance": math.prod(chances) if chances and len(chances) == len(outlooks) else None,
                 "prices": self.once(lambda part: [part.names["say"].prices()]),
             }
+        names["together"] = _together(record, record.joint) if record.joint else None
         names["joint"] = module(f"messages/targets-{record.document}.j2", names)
         return names
 
@@ -204,7 +207,15 @@ class Wording:
     def every_assumption(self) -> list[tuple[tuple[str, Status, Markup, Markup], list[dict[str, Any]]]]:
         """Return each assumption's code, status, name and sentence, with the targets that have it."""
 
-        def worded(part: Messages) -> Iterable[tuple[str, Status, Markup, Markup]]:
+        def _together(record: Record, joint: Joint) -> Any:
+    """Return the macros about several targets as one."""
+    names = _CONSTANTS | {"r": record, "f": joint, "t": terms_of(joint.settings)}
+    for file in ("say", "gates"):
+        names[file] = module(f"messages/{file}.j2", names)
+    return module("messages/joint.j2", names)
+
+
+def worded(part: Messages) -> Iterable[tuple[str, Status, Markup, Markup]]:
             for item in part.names["f"].assumptions:
                 yield item.code, item.status, part.names["assumptions"].name(item), part.explained(item)
 

@@ -21,6 +21,7 @@ from signoff.report.study.basis import EvidenceLevel, RowUse
 from signoff.report.study.count import Evidence
 
 _OF_EVIDENCE = ("separate", "unseen", "settings")
+OF_THE_ROWS = (*_OF_EVIDENCE, "independent", "labels", "mix")  # whichever score and label they are read for
 _FEW_NEGATIVES = 3
 
 

@@ -49,13 +49,10 @@ class Caution:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Target:
-    """What a sign-off and a check both say of one target."""
+class UnderSettings:
+    """What was judged under one configuration."""
 
-    target: str | None = None  # its name, if the model has several
     settings: Config
-    provenance: Provenance
-    warnings: tuple[Caution, ...] = ()
 
     @property
     def model(self) -> Model:
@@ -79,12 +76,30 @@ class Target:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Target(UnderSettings):
+    """What a sign-off and a check both say of one target."""
+
+    target: str | None = None  # its name, if the model has several
+    provenance: Provenance
+    warnings: tuple[Caution, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Judgement:
     """What the judge found for one target in one period."""
 
     gates: tuple[GateResult, ...]
     measures: dict[str, Estimate]
     assumptions: tuple[Assumption, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Joint(UnderSettings, Judgement):
+    """A sign-off's judgement of several targets as one. Its assumptions are only those that are false."""
+
+    verdict: Verdict | None
+    counts: Counts
+    samples: Samples
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,7 @@ from signoff.phrases import natural_order
 from signoff.report.record import digests
 from signoff.report.record.schema import record as stored
 from signoff.report.study.basis import EvidenceLevel
-from signoff.report.study.judgement import WORST_STATUS_FIRST, Caution, Findings, Judgement, Status, Watch
+from signoff.report.study.judgement import WORST_STATUS_FIRST, Caution, Findings, Joint, Judgement, Status, Watch
 from signoff.report.study.provenance import Provenance
 
 
@@ -44,7 +44,8 @@ class Record:
     provenance: Provenance
     part_of: Whole | None = None
     findings: tuple[Findings, ...] = ()
-    watches: tuple[Watch, ...] = ()
+    watches: tuple[Watch, ...] = ()  # with one for all targets as one, if there are joint gates
+    joint: Joint | None = None
 
     def sealed(self) -> tuple["Record", stored.Record]:
         """Return this record with its digest, and its stored form."""
@@ -62,6 +63,7 @@ class Record:
             provenance=own.provenance,
             part_of=Whole(self.digest, self.verdict, self.targets, target),
             findings=(alone,) if isinstance(alone, Findings) else (),
+            joint=None,
             watches=(alone,) if isinstance(alone, Watch) else (),
         )
 
@@ -108,7 +110,7 @@ class Record:
     @property
     def verdict(self) -> Verdict | None:
         """A pass needs every gate of every target, so it needs no correction for their number."""
-        return worst(f.verdict for f in self.findings if f.verdict)
+        return worst(each.verdict for each in (*self.findings, self.joint) if each and each.verdict)
 
     @property
     def evidence(self) -> EvidenceLevel | None:

@@ -9,7 +9,7 @@ from signoff.metrics.screens.drift import ScoreProfile
 from signoff.metrics.screens.overlap import shared_scores
 from signoff.report.study.basis import Freeze
 from signoff.report.study.count import Ranked, marks_of
-from signoff.report.study.judgement import Approval, Findings, SharedRows
+from signoff.report.study.judgement import Approval, Findings, Joint, SharedRows
 
 _COARSE = 20  # distinct scores, with which two sets may be counted alike by chance
 
@@ -22,6 +22,7 @@ class Reference:
     sign_off: Approval
     sample: Sample
     findings: Findings | None = None  # None for a lone policy.json, as is the rest
+    joint: Joint | None = None
     profile: ScoreProfile | None = None
     marks: dict[SharedRows, Marks] = field(default_factory=dict)  # the choosing rows' come first
 

@@ -17,6 +17,7 @@ from signoff.report.record.policy_file import PolicyFile, policies_in, policy_js
 from signoff.report.record.schema.record import Findings, Record, Watch
 from signoff.report.verify import bounds, evidence, verdicts
 from signoff.report.verify.differences import differences
+from signoff.report.verify.joint import of_joint
 
 MOST_NAMED = 12
 _COMMENTARY = (
@@ -65,6 +66,8 @@ def check_result(audit: Audit, files: Mapping[str, bytes]) -> None:
     audit.note(RESULT, lambda: verdicts.of_whole(record))
     for part in record.parts:
         audit.note(RESULT, lambda: _of_part(audit, part, files), part.target)  # noqa: B023 (called at once)
+    if record.findings and record.together:
+        audit.note(RESULT, lambda: of_joint(record))
     if record.part_of:
         audit.unchecked.append("The other targets, and so the model's verdict: this record is only a part.")
     if record.findings:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from signoff.inputs.config.schema import Config
+from signoff.inputs.config.schema import ANY_TARGET, Config
 from signoff.metrics.choice.certify import certifies
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.counts import CountTable
@@ -26,13 +26,13 @@ def of_sign_off(f: Findings, checker: BoundChecker, table: CountTable | None) ->
     """Name the gates and the verdict that do not follow. Without the table, no certificate is checked."""
     settings = checker.settings
     yield from _off_basis(f, settings)
-    yield from _unjudged(settings.gates if f.policy else [], f.gates, checker.samples)
+    yield from unjudged(settings.gates if f.policy else [], f.gates, checker.samples)
     # Until the last look, or while labels are still to come, a gate fails only on its opposite bound.
     may_go_on = settings.bounds.looks > 1 or f.drawn is not None
     for at, gate in enumerate(f.gates):
         where, limit = f"gates[{at}]", gate.limit.to(Limit)
         yield from checker.of_gate(where, gate)
-        yield from _unfounded(where, gate, checker)
+        yield from unfounded(where, gate, checker)
         fails_as_observed = not (may_go_on or checker.is_blind(gate.measure) or limit.column)
         if fails_as_observed and gate.result != "fail" and _is_missed(limit, gate.estimate.value):
             yield f"{where}.result is {gate.result!r}, although its value misses the limit"
@@ -71,7 +71,7 @@ def _is_missed(limit: Limit, value: float | None) -> bool:
     return value is not None and not limit.met_by(value)
 
 
-def _unjudged(limits: Sequence[Limit], gates: Sequence[claims.Gate], samples: Samples) -> Iterator[str]:
+def unjudged(limits: Sequence[Limit], gates: Sequence[claims.Gate], samples: Samples) -> Iterator[str]:
     """Every limit must have a result for each of its groups, and nothing else may."""
     due = {(limit, group) for limit in limits for group in samples.scopes(limit)}
     judged = {(gate.limit.to(Limit), gate.group) for gate in gates}
@@ -80,7 +80,7 @@ def _unjudged(limits: Sequence[Limit], gates: Sequence[claims.Gate], samples: Sa
         yield "gates are not those of the settings"
 
 
-def _unfounded(where: str, gate: claims.Gate, checker: BoundChecker) -> Iterator[str]:
+def unfounded(where: str, gate: claims.Gate, checker: BoundChecker) -> Iterator[str]:
     limit, estimate = gate.limit.to(Limit), gate.estimate
     is_shown = holds(estimate) and limit.met_by(estimate.lower if limit.side == "min" else estimate.upper)
     is_certified = gate.certificate is not None and not checker.is_undermined(gate.measure)
@@ -150,7 +150,7 @@ def _of_period(period: Period, settings: Config, breach_delta: float | None) -> 
         checker = labelled if limit.needs_labels else every
         gates = {at: gate for at, gate in enumerate(period.gates) if gate.limit.to(Limit) == limit}
         if gates or ((period.labelled or not limit.needs_labels) and checker.samples.scopes(limit)):
-            yield from _unjudged([limit], list(gates.values()), checker.samples)
+            yield from unjudged([limit], list(gates.values()), checker.samples)
         for at, gate in gates.items():
             yield from _of_period_gate(f"gates[{at}]", gate, checker, (breach_delta or 0) / len(gates))
 
@@ -160,7 +160,7 @@ def _of_period_gate(
 ) -> Iterator[str]:
     results = {"holds": "pass", "breached": "fail", "open": "inconclusive"}
     yield from differences(gate.result, results.get(gate.status), f"{where}.result")
-    yield from _unfounded(where, gate, checker)
+    yield from unfounded(where, gate, checker)
     if gate.blind:
         if gate.status != "open" or not any(each.blinds for each in checker.assumptions):
             yield f"{where}.blind does not go with its status and the assumptions"
@@ -188,10 +188,14 @@ def of_whole(record: Record) -> Iterator[str]:
             yield "request.targets is not the number of targets"
     if together is None:
         return
-    if [part.target for part in record.parts] != [target["name"] for target in record.settings["target"]]:
+    names = [part.target for part in record.parts if not (record.watches and part.target == ANY_TARGET)]
+    has_joint_gates = any(gate.get("joint") for gate in record.settings["gate"])
+    if record.watches and has_joint_gates and len(names) == len(record.watches):
+        yield "targets lack the check of the joint gates"
+    if names != [target["name"] for target in record.settings["target"]]:
         yield "targets are not those of the settings"
     yield from differences(
-        together.verdict, worst(f.verdict for f in record.findings if f.verdict), "verdict"
+        together.verdict, worst(f.verdict for f in (*record.findings, record.joint) if f and f.verdict), "verdict"
     )
     yield from differences(together.draft, any(f.basis.draft for f in record.findings), "draft")
     if record.findings and together.evidence not in {f.evidence for f in record.findings}:

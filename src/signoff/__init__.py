@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from signoff.metrics.core.counts import CountTable
     from signoff.report.api import check, evaluate, load, sweep
     from signoff.report.deploy import DeployedPolicy, DeployedTargets, load_policy
+    from signoff.report.deploy_classes import DeployedClasses
     from signoff.report.plan import Plan, plan
     from signoff.report.result import JointResult, Result
     from signoff.report.sampling import Sample, sample
@@ -20,6 +21,7 @@ __all__ = [
     "ConfigError",
     "CountTable",
     "DataError",
+    "DeployedClasses",
     "DeployedPolicy",
     "DeployedTargets",
     "JointResult",
@@ -43,6 +45,7 @@ __all__ = [
 _HOMES = {
     "Config": "inputs.config.schema",
     "CountTable": "metrics.core.counts",
+    "DeployedClasses": "report.deploy_classes",
     "DeployedPolicy": "report.deploy",
     "DeployedTargets": "report.deploy",
     "JointResult": "report.result",

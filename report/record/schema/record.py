@@ -16,7 +16,7 @@ from signoff.report.record.schema.claims import (
     Measured,
     PeriodGate,
 )
-from signoff.report.record.schema.evidence import Drawn, Policy, Samples
+from signoff.report.record.schema.evidence import Counts, Drawn, Policy, Samples
 from signoff.report.record.schema.identity import Identity, Provenance
 
 
@@ -105,6 +105,18 @@ class Watch(Target):
     request: commentary.Request
 
 
+class Joint(Shape):
+    """Several targets as one: a row is flagged if any of them flags it, and positive if any label is."""
+
+    settings: Settings
+    verdict: Verdict | None
+    gates: tuple[Gate, ...]
+    measures: dict[str, Estimate]
+    counts: Counts
+    samples: Samples
+    assumptions: tuple[commentary.Assumption, ...]
+
+
 class JointPeriod(Shape):
     period: str
     status: Status
@@ -119,6 +131,7 @@ class Together(Shape):
     draft: bool = False
     status: Status | None = None
     periods: tuple[JointPeriod, ...] = ()
+    joint: Joint | None = None
     worst_first: tuple[str, ...]
     warnings: tuple[commentary.Caution, ...] = ()
 
@@ -128,6 +141,7 @@ class Record(Identity):
 
     findings: tuple[Findings, ...] = ()
     watches: tuple[Watch, ...] = ()
+    joint: Joint | None = None
     together: Together | None = None
 
     @property
@@ -141,7 +155,7 @@ class Record(Identity):
         return cls.of(fields | {kind: parts, "together": fields if "targets" in fields else None})
 
     def as_json(self) -> dict[str, Any]:
-        fields = super().as_json()
+        fields = self.model_dump(mode="json", exclude={"joint"})  # which `together` has too
         parts, together = fields.pop("findings") + fields.pop("watches"), fields.pop("together")
         body = together | {"targets": {part["target"]: part for part in parts}} if together else parts[0]
         # The outcome comes early, where a person who opens the file looks for it.

@@ -1,0 +1,50 @@
+"""Judges several targets as one: a row is flagged if any of them flags it, and positive if any label is."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from signoff.inputs.config.schema import Config
+from signoff.inputs.dataset import Dataset
+from signoff.metrics.gates.results import with_remedy, worst
+from signoff.report.study import assumptions, screens
+from signoff.report.study.assumptions import Assumption, Status
+from signoff.report.study.choose import stated_policy
+from signoff.report.study.count import Counter, Ranked
+from signoff.report.study.judge import Judge
+from signoff.report.study.judgement import Findings, Joint
+from signoff.report.study.provenance import without_paths
+
+
+def judge(config: Config, dataset: Dataset, findings: Sequence[Findings]) -> Joint:
+    """Count and judge the rows that judged the targets. `config` is that of all of them together."""
+    first, split = findings[0], dataset.test or dataset.first
+    rows, policy = Ranked(split, "higher", split.unlabelled), stated_policy(config, config.policy)
+    counter = Counter(config=config, rows=rows, policy=policy, known=dataset.group_values)
+    evidence = replace(counter.evidence(lambda table: None), flaws=screens.flaws(config, rows, policy))
+    violated = (*_inherited(findings), *assumptions.violated_in_service(config, evidence))
+    history = first.basis.history
+    judge = Judge(
+        config=config,
+        samples=evidence.samples,
+        assumptions=tuple({each.reason: each for each in violated}.values()),
+        more_looks=history.look < config.bounds.looks and not history.reuse,
+    )
+    whole = evidence.whole.measured(judge.estimator)
+    gates = tuple(result for gate in config.gates for result in with_remedy(judge.results(gate), whole.sample))
+    return Joint(
+        settings=without_paths(config),
+        verdict=None if first.basis.draft else worst(gate.result for gate in gates),
+        gates=gates,
+        measures=whole.measures,
+        assumptions=judge.assumptions,
+        counts=whole.counts,
+        samples=evidence.samples,
+    )
+
+
+def _inherited(findings: Sequence[Findings]) -> list[Assumption]:
+    """Return what is false of any target's rows, and so of all together. No certificate covers them."""
+    found = [each for f in findings for each in f.assumptions if each.code in assumptions.OF_THE_ROWS]
+    if any(f.basis.searched for f in findings):
+        found.append(Assumption("separate", Status.VIOLATED, "same-rows"))
+    return [each for each in found if each.status is Status.VIOLATED]
