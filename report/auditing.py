@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import signoff
-from signoff.errors import ConfigError, StoredError
+from signoff.errors import ANY_TARGET, ConfigError, StoredError
 from signoff.inputs.config.schema import Config
 from signoff.metrics.core.cells import Cell
 from signoff.report import running
@@ -20,6 +20,7 @@ from signoff.report.record.folder import finish_interrupted
 from signoff.report.record.manifest import HTML, MANIFEST, POLICY, RESULT
 from signoff.report.record.schema import record as stored
 from signoff.report.study import sign_off
+from signoff.report.study.joint import judged_together
 from signoff.report.study.record import Record
 from signoff.report.text import folder_name, listed
 from signoff.report.verify.audit import Audit
@@ -109,6 +110,7 @@ def _against_data(audit: Audit, opened: Opened, config: Path) -> None:
         strict = _WithNoOptionalRole.model_construct(settings.model_fields_set, **dict(settings))
         configured = replace(configured, settings=strict)
     stated = then.part_of.targets if then.part_of else [f.target for f in then.parts if f.target is not None]
+    stated = [name for name in stated if name != ANY_TARGET]
     if [target.name for target in configured.settings.target] != list(stated):
         audit.differences.append(f"{RESULT}, against the data: the configuration has other targets")
         return
@@ -150,12 +152,13 @@ def _again(then: Record, configured: Configured, is_own: bool) -> Record:
     drawn = then.findings[0].drawn
     sample = SampleFile(look=drawn.look, design=drawn.design) if drawn else None
     by_target = {f.target or (then.part_of and then.part_of.shown): f for f in then.findings}
-    findings = []
+    findings, together = [], None
     for run in runs(configured, None, draft=then.draft, sample=sample):
+        together = run.together
         if f := by_target.get(run.target):
             policies = None if is_own else (f.policy, f.comparison.policy if f.comparison else None)
             findings.append(sign_off.judge(sign_off.count(replace(run, policies=policies)), f.basis.history))
-    return running.record_of(configured, findings=findings)
+    return running.record_of(configured, findings=findings, joint=judged_together(together, findings) if then.joint else None)
 
 
 def _findings(record: stored.Record) -> Fields:
@@ -171,7 +174,7 @@ def _findings(record: stored.Record) -> Fields:
 
 def _evidence(record: stored.Record) -> Fields:
     """Return what any release must count alike: the settings, the tables' digests and the labelled cells."""
-    found: Fields = {}
+    found: Fields = {"joint": _cells(record.joint.samples.whole)} if record.joint else {}
     for part in record.parts:
         own: Fields = {"gates": sorted(map(str, Config.model_validate(part.settings).gates))}
         if isinstance(part, stored.Findings):

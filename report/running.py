@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from signoff.inputs.config.schema import ANY_TARGET
+from signoff.report.intake import joint_service
 from signoff.report.intake import service as service_intake
 from signoff.report.intake.run import Configured, runs
 from signoff.report.intake.sample_file import SampleFile
@@ -14,7 +16,7 @@ from signoff.report.ledger.book import judged_against
 from signoff.report.record.branding import read_branding
 from signoff.report.render.messages import worded
 from signoff.report.study import service, sign_off
-from signoff.report.study.judgement import Findings, Request, Watch
+from signoff.report.study.judgement import Findings, Joint, Request, Watch
 from signoff.report.study.provenance import joint_provenance, now, without_paths
 from signoff.report.study.record import Record
 from signoff.report.writer import Contents
@@ -23,7 +25,7 @@ Progress = Callable[[str], None]
 
 
 def record_of(
-    configured: Configured, *, findings: Sequence[Findings] = (), watches: Sequence[Watch] = ()
+    configured: Configured, *, findings: Sequence[Findings] = (), joint: Joint | None = None, watches: Sequence[Watch] = ()
 ) -> Record:
     parts = [*findings, *watches]
     settings, provenance = parts[0].settings, parts[0].provenance
@@ -39,6 +41,7 @@ def record_of(
         settings=settings,
         provenance=provenance,
         findings=tuple(findings),
+        joint=joint,
         watches=tuple(watches),
     )
 
@@ -63,10 +66,10 @@ def signing_off(
             for run in runs(configured, data, draft=draft, sample=sample, progress=progress)
         ]
     counted = [each if isinstance(each, sign_off.Counted) else each.result() for each in counting]
-    with judged_against(ledger, counted) as findings:
+    with judged_against(ledger, counted) as (findings, joint):
         tables = {each.run.target: each.tables for each in counted}
         del counting, counted  # the rows are no longer needed, and may fill much of the memory
-        record, stored = worded(record_of(configured, findings=findings)).sealed()
+        record, stored = worded(record_of(configured, findings=findings, joint=joint)).sealed()
         yield Contents(record=record, stored=stored, tables=tables, branding=branding)
 
 
@@ -82,26 +85,41 @@ def check(
     progress: Progress = lambda step: None,
 ) -> Record:
     """Judge every target in every period. `as_then` replaces what is known of the sign-off's signatures."""
-    request, watches = replace(request, targets=len(configured.settings.target) or None), []
+    counted: dict[str | None, tuple[service_intake.Given, list[service.CountedPeriod]]] = {}
     for own in configured.by_target():
         given = service_intake.take_in(
             data, own, request, policy=policy, archive=archive, time=time, progress=progress
         )
         progress("Measuring")
-        reference, periods, records = given.reference, [], []
-        for period in given.rows.periods:
-            periods.append(service.count(given.config, reference, period))
-            records.append(period.records)
-        watch = service.judge(
+        counted[own.target] = _counted(given)
+    if joint := joint_service.in_service(configured.settings, [given for given, _ in counted.values()], data, request):
+        # Only each target's own scores can show which rows the sign-off had.
+        shares = {each.name: each.shares for _, periods in counted.values() for each in periods if each.shares}
+        joint, periods = _counted(joint)
+        counted[ANY_TARGET] = joint, [replace(each, scores=None, shares=shares.get(each.name)) for each in periods]
+    request = replace(request, targets=len(counted) if configured.settings.target else None)
+    watches = [
+        service.judge(
             given.config,
             periods,
-            target=own.target,
-            policy=reference.policy,
-            sign_off=replace(reference.sign_off, **as_then or {}),
-            sample_then=reference.sample,
+            target=target,
+            policy=given.reference.policy,
+            sign_off=replace(given.reference.sign_off, **as_then or {}),
+            sample_then=given.reference.sample,
             request=request,
-            provenance=replace(given.provenance, records=tuple(records), score_type=periods[-1].score_type),
+            provenance=given.provenance,
             undated=given.rows.undated,
         )
-        watches.append(watch)
+        for target, (given, periods) in counted.items()
+    ]
     return record_of(configured, watches=watches)
+
+
+def _counted(given: service_intake.Given) -> tuple[service_intake.Given, list[service.CountedPeriod]]:
+    """Count each period. What was given comes back with the number of records in each."""
+    periods, records = [], []
+    for period in given.rows.periods:
+        periods.append(service.count(given.config, given.reference, period))
+        records.append(period.records)
+    provenance = replace(given.provenance, records=tuple(records), score_type=periods[-1].score_type)
+    return replace(given, provenance=provenance), periods

@@ -46,7 +46,7 @@ def read_dataset(
     mapping of column names to arrays, or {"validation": ..., "test": ...} of any of these. A draft
     leaves the test source alone, and discards the test rows of a split column unchecked.
     """
-    with nullcontext(shared.hasher) if shared else closing(Hasher()) as hasher:
+    with nullcontext(shared.hasher) if shared and not together else closing(Hasher()) as hasher:
         folder, sources = base if data is None else Path(), []
         for name, given in _given(config, data, draft).items():
             opened = partial(open_source, given, name, folder, config, draft, hasher)

@@ -19,16 +19,16 @@ from signoff.report.intake.service_settings import for_service
 from signoff.report.study.choose import stated_policy
 from signoff.report.study.judgement import Request
 
-_NOT_IN_SPARK = "A joint gate needs whole rows, and Spark tallies each target apart. Give a file or a local frame."
+NOT_IN_SPARK = "A joint gate needs whole rows, and Spark tallies each target apart. Give a file or a local frame."
 
 
 def read_together(
-    config: Config, targets: Sequence[tuple[Config, Policy]], base: Path, data: Any, *, draft: bool, shared: Shared
+    config: Config, base: Path, data: Any, draft: bool, shared: Shared, targets: Sequence[tuple[Config, Policy]]
 ) -> Dataset | None:
     """Return the joint rows. Without joint gates, rows that cannot be judged together give None."""
     if any(map(is_spark_frame, data.values() if isinstance(data, dict) else [data])):
         if config.gates:
-            raise ConfigError(_NOT_IN_SPARK)
+            raise ConfigError(NOT_IN_SPARK)
         return None
     try:
         return read_dataset(config, base, data, draft=draft, shared=shared, together=AnyTarget(config, targets))
@@ -38,45 +38,3 @@ def read_together(
         return None
 
 
-def in_service(settings: Config, targets: Sequence[Given], data: Any, request: Request) -> Given | None:
-    """Return what the check of the joint gates is given, if there are any."""
-    first, config = targets[0], joint_settings(settings, targets[0])
-    if config is None:
-        return None
-    if is_spark_frame(data):
-        raise ConfigError(_NOT_IN_SPARK)
-    policy, then = stated_policy(config, config.policy), first.reference.joint
-    assert policy
-    config = for_service(config, None, first.config.data.time, lambda column: False)
-    rows = divided(
-        data,
-        config,
-        every=request.every or "month",
-        batch=request.batch,
-        as_of=request.as_of,
-        progress=lambda step: None,
-        together=AnyTarget(config, [(each.config, each.reference.policy) for each in targets]),
-    )
-    weakest = {gate.limit: gate for gate in sorted(then.gates if then else (), key=lambda g: g.strength)[::-1]}
-    reference = replace(
-        first.reference,
-        policy=policy,
-        freeze=replace(first.reference.freeze, chosen_on=()),
-        positive="1",
-        sign_off=replace(
-            first.reference.sign_off, score=config.data.score, gates=tuple(weakest.values()) if then else None
-        ),
-        sample=then.samples.whole if then else NOTHING,
-        findings=None,
-        profile=None,
-        marks={},
-    )
-    return Given(config, reference, rows, first.provenance)
-
-
-def joint_settings(settings: Config, first: Given) -> Config | None:
-    """Return the joint settings if they have gates. As for a target, with none the sign-off's apply."""
-    config, then = settings.together(), first.reference.joint
-    if config and then and not config.gate:
-        config = config.with_data(groups=then.settings.data.groups).model_copy(update={"gate": then.settings.gate})
-    return config if config and config.gate else None

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,14 @@ from signoff.inputs.rows.targets import Shared
 from signoff.metrics.core.measures import follows_prevalence
 from signoff.phrases import counted
 from signoff.report.intake.enclosures import with_enclosures
+from signoff.report.intake.joint import read_together
 from signoff.report.intake.policies import read_policy, with_baseline_from
 from signoff.report.intake.pool import ROLES, Sources, with_labels
 from signoff.report.intake.sample_file import SAMPLE_NAME, SampleFile, read_sample
 from signoff.report.record.manifest import source_file
 from signoff.report.study.basis import Freeze
 from signoff.report.study.choose import Prospect
-from signoff.report.study.sign_off import Run
+from signoff.report.study.sign_off import Run, Together
 
 _UNNAMED = {"model": {"name": "model", "version": "unversioned"}}
 _FAR = 3  # times the odds
@@ -70,9 +72,12 @@ def runs(
         return
     targets = configured.by_target()
     with closing(Shared(each.settings for each in targets)) as shared:
+        joint, together = configured.settings.together(), None
+        if joint:
+            together = Together(joint, partial(read_together, joint, configured.base, data, draft, shared))
         for own in targets:
             progress(f"Target: {own.target}")
-            yield _run(own, data, draft, sample, shared, lambda step: None)
+            yield replace(_run(own, data, draft, sample, shared, lambda step: None), together=together)
 
 
 def _run(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from signoff.inputs.config.schema import Config
+from signoff.inputs.config.schema import ANY_TARGET, Config
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.screens.overlap import Sketch

@@ -13,10 +13,22 @@ from signoff.report.study.count import Counter, Ranked
 from signoff.report.study.judge import Judge
 from signoff.report.study.judgement import Findings, Joint
 from signoff.report.study.provenance import without_paths
+from signoff.report.study.sign_off import Together
 
 
-def judge(config: Config, dataset: Dataset, findings: Sequence[Findings]) -> Joint:
-    """Count and judge the rows that judged the targets. `config` is that of all of them together."""
+def judged_together(together: Together | None, findings: Sequence[Findings]) -> Joint | None:
+    """Judge the targets as one, on the rows that judged each. That takes a policy for every one."""
+    targets = [(f.settings, f.policy) for f in findings if f.policy]
+    dataset = together.read(targets) if together and len(targets) == len(findings) else None
+    if together is None or dataset is None:
+        return None
+    config = together.config.model_copy(update={"bounds": findings[0].settings.bounds})  # as this try has them
+    if dataset.equal_weights:
+        config = config.with_data(weight=False, max_weight=None, drawn_by=None)
+    return _judge(config.with_data(file=None, validation=None, test=None), dataset, findings)
+
+
+def _judge(config: Config, dataset: Dataset, findings: Sequence[Findings]) -> Joint:
     first, split = findings[0], dataset.test or dataset.first
     rows, policy = Ranked(split, "higher", split.unlabelled), stated_policy(config, config.policy)
     counter = Counter(config=config, rows=rows, policy=policy, known=dataset.group_values)

@@ -1,6 +1,6 @@
 """A sign-off of one target: choose the policy, count the judged rows, judge the gates, and describe them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -38,6 +38,14 @@ from signoff.report.study.judgement import Choice, Drift, Findings, SinglePrecis
 from signoff.report.study.provenance import provenance, without_paths
 
 
+@dataclass(frozen=True)
+class Together:
+    """All targets as one. Their rows can be read only once each has its policy."""
+
+    config: Config
+    read: Callable[[Sequence[tuple[Config, Policy]]], Dataset | None]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Run:
     """All that one target's sign-off was given."""
@@ -49,6 +57,7 @@ class Run:
     prospect: Prospect | None  # None if one set of rows does both jobs
     frozen: tuple[Policy, Freeze] | None  # from an earlier report
     other_files: tuple[SourceFile, ...]
+    together: Together | None = None  # the same for each of several targets
     pool: PoolCounts | None = None  # if the test rows were drawn from one
     policies: tuple[Policy | None, Policy | None] | None = (
         None  # to recount another release's, and its baseline's

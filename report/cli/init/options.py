@@ -26,7 +26,7 @@ class Options:
     Parameters
     ----------
     task
-        binary flags a case or clears it; selective answers or abstains.
+        binary flags a case or clears it; multiclass answers with a class; selective answers or abstains.
     score
         The column of the model's scores or confidences.
     label
@@ -47,13 +47,13 @@ class Options:
     prediction
         The column of predicted classes. In a binary task, the score is that class's probability.
     probabilities
-        Selective: CLASS=COLUMN, once for each class; or a pattern such as "p_*".
+        With several classes: CLASS=COLUMN, once for each class; or a pattern such as "p_*".
     false_positive
         The cost of a false alarm.
     false_negative
         The cost of a miss.
     error
-        Selective: the cost of a wrong answer.
+        With several classes: the cost of a wrong answer.
     abstain
         The cost of a review or of declining to answer.
     gate
@@ -92,7 +92,7 @@ class Options:
         The sheet of a workbook.
     """
 
-    task: Literal["binary", "selective"] | None = None
+    task: Literal["binary", "multiclass", "selective"] | None = None
     score: str | None = None
     label: str | None = None
     positive: list[str] | None = None

@@ -20,11 +20,13 @@ _SHARE = r"\s*([0-9]*\.?[0-9]+)\s*(%?)\s*"
 def implied_task(options: dict[str, Any]) -> str | None:
     if "task" in options:
         return str(options["task"])
+    # With neither a cost of abstaining nor a score to abstain by, the model always answers.
+    with_answers = "selective" if {"correct", "abstain", "score"} & options.keys() else "multiclass"
     if {"correct", "probabilities", "error"} & options.keys():
-        return "selective"
+        return with_answers
     if {"positive", "negative", "false_positive", "false_negative", "prevalence"} & options.keys():
         return "binary"
-    return "selective" if "prediction" in options else None
+    return with_answers if "prediction" in options else None
 
 
 def one_of(choices: Collection[str], key: Callable[[str], str] = str.lower) -> Parse:
@@ -62,7 +64,7 @@ def gates(text: str, task: str) -> list[dict[str, Any]]:
             raise ValueError(
                 f'{shown(part)} is not a gate. Write it in quotes, like "recall>=0.8" or "risk<=5%".'
             ) from None
-        names = KINDS["selective" if task == "selective" and "by" not in gate else "threshold"].gateable
+        names = KINDS["selective" if task != "binary" and "by" not in gate else "threshold"].gateable
         if gate["measure"].lower() not in (other for other, name in OTHER_NAMES.items() if name in names):
             gate["measure"] = one_of(names)(gate["measure"])
         limit = gate["min" if "min" in gate else "max"]

@@ -16,13 +16,14 @@ from signoff.inputs.messages import listed, shown
 from signoff.inputs.preview import ColumnPreview, Preview
 from signoff.report.cli.init import parsing
 from signoff.report.cli.init.asking import Asker
-from signoff.report.cli.init.pairs import targets_among
+from signoff.report.cli.init.pairs import classes_among, targets_among
 from signoff.report.cli.init.parsing import ANSWER_COLUMNS, NONE, Parse, one_of
 
 _WEIGHT = "Which column is a sampling weight, one over the row's chance of being drawn?"
 _PREVALENCE = "What share of cases is positive in service, such as 0.3%?"
 _LIKE_TRUTH = r"(.*[ _.])?(gold|truth|true|gt|target|actual|expected|reference|outcome|y)([ _.].*)?"
 _LIKE_ANSWERS = r"(.*[ _.])?(correct|pred|predicted|prediction|answer)([ _.].*)?"
+_LIKE_SCORES = r"(.*[ _.])?(score|conf|confidence|prob|probability)([ _.].*)?"
 _ENOUGH_TO_HOLD_OUT = 200  # rows
 
 
@@ -35,16 +36,17 @@ class Interview(Asker):
         stated = self.answers.keys() & {"score", "label", "positive", *ANSWER_COLUMNS}
         if (
             not stated
-            and self.answers.get("task") != "selective"
+            and self.answers.get("task", "binary") == "binary"
             and (targets := targets_among(self.columns.values()))
         ):
             self.answers |= {"task": "binary", "target": targets}
+        self._recognise_classes()
         task = self._task()
-        if task == "selective":
-            self._selective()
+        if task != "binary":
+            self._with_answers(task)
         else:
             self._binary()
-        example = "risk<=0.05" if task == "selective" else "recall>=0.8"
+        example = {"selective": "risk<=0.05", "multiclass": "accuracy>=0.9"}.get(task, "recall>=0.8")
         question = f'What must be shown, such as "{example}"? Separate gates by commas, or say none.'
         self.ask("gate", question, lambda text: parsing.gates(text, task), self.offered("none"))
         self.check("count", self._column)
@@ -74,6 +76,17 @@ class Interview(Asker):
     def _others_like(self, pattern: str) -> bool:
         return any(re.fullmatch(pattern, folded(name)) for name in self.columns)
 
+    def _recognise_classes(self) -> None:
+        """Fill in the columns of a file of several classes, unless the options say what it holds."""
+        is_stated = self.answers.keys() & {"target", "score", "positive", *ANSWER_COLUMNS}
+        if is_stated or self.answers.get("task") == "binary":
+            return
+        if found := classes_among(self.columns.values(), self.answers.get("label")):
+            # A column of scores beside the predictions may be there to abstain by.
+            may_abstain = "prediction" in found and self._others_like(_LIKE_SCORES)
+            if "task" in self.answers or not (may_abstain and self.console):
+                self.answers |= found
+
     def _task(self) -> str:
         """Two classes, with no column of the model's answers, leave nothing to ask."""
         wanted = folded(self.answers.get("label", "label"))
@@ -83,8 +96,8 @@ class Interview(Asker):
             "binary" if two_classes and not self._others_like(_LIKE_ANSWERS) else None
         ):
             self.answers["task"] = task
-        question = "Does the model flag cases (binary), or answer and abstain (selective)?"
-        return str(self.ask("task", question, one_of(("binary", "selective")), "binary"))
+        question = "Does the model flag cases (binary), name a class (multiclass), or answer and abstain (selective)?"
+        return str(self.ask("task", question, one_of(("binary", "multiclass", "selective")), "binary"))
 
     def _test_rows(self) -> None:
         self.check("test", parsing.existing)
@@ -193,7 +206,8 @@ class Interview(Asker):
         else:
             raise ConfigError(f"Run it again with --positive or --negative for each class. {otherwise}")
 
-    def _selective(self) -> None:
+    def _with_answers(self, task: str) -> None:
+        abstains = task == "selective" or "abstain" in self.answers
         how = next((key for key in ANSWER_COLUMNS if key in self.answers), None)
         if not how and self.console:
             question = "Does the file hold the prediction, whether it was correct, or class probabilities?"
@@ -209,9 +223,13 @@ class Interview(Asker):
                 column = self._named_column(how, f"Which column holds {meaning}?")
                 if how == "correct" and column and {*map(str.lower, self._classes(column))} - {"yes", "no"}:
                     self._positive(column, "Which value means that the answer was right")
-            self._scores("answered")
-        self.ask("error", "What does a wrong answer cost?", parsing.cost, self.offered("1"))
-        self.ask("abstain", "What does declining to answer cost, in the same unit?", parsing.cost)
+            if abstains:
+                self._scores("answered")
+        if abstains:
+            self.ask("error", "What does a wrong answer cost?", parsing.cost, self.offered("1"))
+            self.ask("abstain", "What does declining to answer cost, in the same unit?", parsing.cost)
+        else:
+            self.check("error", parsing.cost)
 
     def _probabilities(self, label: ColumnPreview | None) -> None:
         pairs = parsing.class_columns(self.answers.get("probabilities", ()), lambda: self.columns)

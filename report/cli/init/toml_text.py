@@ -41,6 +41,10 @@ _COSTS = {
     "error": "a wrong answer",
     "abstain": "a review, or declining to answer",
 }
+_CONFUSIONS = (
+    "# [costs.confusion]             # if some errors cost more than others",
+    "# TRUE_CLASS = { ANSWER = 10 }",
+)
 
 
 def as_toml(answers: dict[str, Any]) -> str:
@@ -63,6 +67,7 @@ def as_toml(answers: dict[str, Any]) -> str:
             if "abstain" in answers
             else [_line("# abstain", 1, "a review, if doubtful cases can go to one")]
         ),
+        *(_CONFUSIONS if answers.get("task") == "multiclass" else ()),
         "",
         "# A gate is what a confidence bound must show. Set gates before the first look at the results.",
     ]

@@ -1,0 +1,65 @@
+"""Reads what the check of the joint gates is given."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from signoff.errors import ConfigError, DataError
+from signoff.inputs.config.schema import Config
+from signoff.inputs.dataset import Dataset
+from signoff.inputs.rows.any_target import AnyTarget
+from signoff.inputs.rows.load import is_spark_frame, read_dataset
+from signoff.inputs.rows.periods import divided
+from signoff.inputs.rows.targets import Shared
+from signoff.metrics.bounds.sample import NOTHING
+from signoff.metrics.core.policy import Policy
+from signoff.report.intake.joint import NOT_IN_SPARK
+from signoff.report.intake.service import Given
+from signoff.report.intake.service_settings import for_service
+from signoff.report.study.choose import stated_policy
+from signoff.report.study.judgement import Request
+
+
+def in_service(settings: Config, targets: Sequence[Given], data: Any, request: Request) -> Given | None:
+    """Return what the check of the joint gates is given, if there are any."""
+    first, config = targets[0], _gated(settings, targets[0])
+    if config is None:
+        return None
+    if is_spark_frame(data):
+        raise ConfigError(NOT_IN_SPARK)
+    policy, then = stated_policy(config, config.policy), first.reference.joint
+    assert policy
+    config = for_service(config, None, first.config.data.time, lambda column: False)
+    rows = divided(
+        data,
+        config,
+        every=request.every or "month",
+        batch=request.batch,
+        as_of=request.as_of,
+        progress=lambda step: None,
+        together=AnyTarget(config, [(each.config, each.reference.policy) for each in targets]),
+    )
+    weakest = {gate.limit: gate for gate in sorted(then.gates if then else (), key=lambda g: g.strength)[::-1]}
+    reference = replace(
+        first.reference,
+        policy=policy,
+        freeze=replace(first.reference.freeze, chosen_on=()),
+        positive="1",
+        sign_off=replace(
+            first.reference.sign_off, score=config.data.score, gates=tuple(weakest.values()) if then else None
+        ),
+        sample=then.samples.whole if then else NOTHING,
+        findings=None,
+        profile=None,
+        marks={},
+    )
+    return Given(config, reference, rows, first.provenance)
+
+
+def _gated(settings: Config, first: Given) -> Config | None:
+    """Return the joint settings if they have gates. As for a target, with none the sign-off's apply."""
+    config, then = settings.together(), first.reference.joint
+    if config and then and not config.gate:
+        config = config.with_data(groups=then.settings.data.groups).model_copy(update={"gate": then.settings.gate})
+    return config if config and config.gate else None
