@@ -157,8 +157,11 @@ def _again(then: Record, configured: Configured, is_own: bool) -> Record:
         together = run.together
         if f := by_target.get(run.target):
             policies = None if is_own else (f.policy, f.comparison.policy if f.comparison else None)
-            findings.append(sign_off.judge(sign_off.count(replace(run, policies=policies)), f.basis.history))
-    return running.record_of(configured, findings=findings, joint=judged_together(together, findings) if then.joint else None)
+            config = run.config.made_stricter(f.basis.history.stricter)
+            counted = sign_off.count(replace(run, config=config, policies=policies))
+            findings.append(sign_off.judge(counted, f.basis.history))
+    joint = judged_together(together, findings) if then.joint else None
+    return running.record_of(configured, findings=findings, joint=joint)
 
 
 def _findings(record: stored.Record) -> Fields:
