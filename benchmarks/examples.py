@@ -88,6 +88,18 @@ def recordings(rng: np.random.Generator, rows: int) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
+def tickets(rng: np.random.Generator, rows: int) -> pl.DataFrame:
+    """Return tickets for four teams. Those about fraud are rare, and look like those about billing."""
+    teams, shares = np.array(["billing", "delivery", "fraud", "returns"]), np.array([0.4, 0.3, 0.06, 0.24])
+    centres = np.array([[0, 0], [3.6, 0.6], [-0.6, 2.4], [2.4, -2.8]])
+    team = rng.choice(len(teams), rows, p=shares)
+    seen = centres[team] + rng.normal(size=(rows, 2))
+    odds = shares * np.exp(-((seen[:, None] - centres) ** 2).sum(axis=2) / 2)
+    chances = (odds / odds.sum(axis=1, keepdims=True)).round(4)
+    columns = {f"p_{name}": chances[:, at] for at, name in enumerate(teams)}
+    return pl.DataFrame({"ticket": np.arange(1, rows + 1), "team": teams[team], **columns})
+
+
 if __name__ == "__main__":
     generator = np.random.default_rng(2027)
     fabric(generator, "V", 5000).write_csv(EXAMPLES / "fabric" / "validation.csv")
@@ -99,3 +111,4 @@ if __name__ == "__main__":
     pool.drop("scam").write_csv(EXAMPLES / "adverts" / "pool.csv")
     pool.select("advert", "scam").write_csv(EXAMPLES / "adverts" / "labels.csv")
     recordings(generator, 8000).write_csv(EXAMPLES / "heart" / "recordings.csv")
+    tickets(np.random.default_rng(4), 3000).write_csv(EXAMPLES / "tickets" / "tickets.csv")

@@ -85,7 +85,9 @@ def evaluate(
     if from_arrays and settings.target:
         data = target_columns(settings, scores, labels)
     elif from_arrays:
-        data = (columns or {settings.data.score: scores}) | {settings.data.correct or settings.data.label: labels}
+        data = (columns or {settings.data.score: scores}) | {
+            settings.data.correct or settings.data.label: labels
+        }
     with signing_off(
         configured, data, draft=draft, ledger=path, sample=sample, progress=progress
     ) as contents:

@@ -61,7 +61,9 @@ class DeployedPolicy:
         A plain name is written as it is, and any other in double quotes. With `quote`, it is always put
         between those: Spark, BigQuery and MySQL need a backtick. A tuple is a table's name and a column's.
         """
-        name = ".".join(sql_text.quoted(part, quote) for part in ([column] if isinstance(column, str) else column))
+        name = ".".join(
+            sql_text.quoted(part, quote) for part in ([column] if isinstance(column, str) else column)
+        )
         traits = KINDS[self.rule.kind]
         *actions, rest = (traits.action_names[action] for action in traits.actions)
         cases = [(test, "NULL") for test in sql_text.is_no_number(name)]
@@ -123,7 +125,9 @@ class DeployedTargets:
         """A CASE expression for each target, on the column that it was judged on unless another is given."""
         names = self.columns | dict(columns or {})
         return {
-            name: own.sql(columns, quote=quote) if isinstance(own, DeployedClasses) else own.sql(names[name], quote=quote)
+            name: own.sql(columns, quote=quote)
+            if isinstance(own, DeployedClasses)
+            else own.sql(names[name], quote=quote)
             for name, own in self.targets.items()
         }
 

@@ -84,9 +84,13 @@ class DeployedClasses:
         is_wrong = ~(by_class < np.inf if answering.from_logs else abs(by_class - 0.5) <= 0.5 + _SLACK)
         if len(wrong := np.flatnonzero(is_wrong.any(0) | (by_class == -np.inf).all(0))):
             kind = "logit" if answering.from_logs else "probability"
-            raise DataError(f"The case at position {wrong[0]} lacks a {kind}. The policy has no class for that.")
+            raise DataError(
+                f"The case at position {wrong[0]} lacks a {kind}. The policy has no class for that."
+            )
         answers, scores = answering.answer(by_class)
-        return np.array(answering.classes)[answers].reshape(given.shape[:-1]), scores.reshape(given.shape[:-1])
+        return np.array(answering.classes)[answers].reshape(given.shape[:-1]), scores.reshape(
+            given.shape[:-1]
+        )
 
     def _matrix(self, rows: Any) -> Floats:
         columns = self._columns
@@ -100,7 +104,9 @@ class DeployedClasses:
         except (TypeError, ValueError):
             raise DataError("A probability is not a number. Give one for each case and class.") from None
         if given.ndim not in (1, 2) or given.shape[-1] != len(columns):
-            raise DataError(f"The probabilities have shape {given.shape}. Give a column for each of {list(columns)}.")
+            raise DataError(
+                f"The probabilities have shape {given.shape}. Give a column for each of {list(columns)}."
+            )
         return given
 
     def sql(self, columns: Mapping[str, str] | None = None, *, quote: str | None = None) -> str:
@@ -154,7 +160,9 @@ def _in_sql(answering: Answering, given: list[str]) -> tuple[list[str], list[str
         f"({' + '.join(f'{sql_text.literal(factor)} * {given[truth]}' for factor, truth in answering.terms(at))})"
         for at in range(len(given))
     ]
-    return excess, [f"{sql_text.literal(answering.error)} * ({' + '.join(given)}) + {each}" for each in excess]
+    return excess, [
+        f"{sql_text.literal(answering.error)} * ({' + '.join(given)}) + {each}" for each in excess
+    ]
 
 
 def _has_names(rows: Any) -> bool:

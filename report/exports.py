@@ -100,7 +100,10 @@ def _figures(part: Findings | Watch) -> dict[str, float | None]:
         }
         estimates = {name: each for name, each in part.measures.items() if name != "cost" or part.cost_shows}
         if part.settings.has_threshold:
-            estimates |= {"average_precision": part.ranking.average_precision, "roc_auc": part.ranking.roc_auc}
+            estimates |= {
+                "average_precision": part.ranking.average_precision,
+                "roc_auc": part.ranking.roc_auc,
+            }
         found |= vars(part.averages) if part.averages else {}
     else:
         period = part.periods[-1 if part.course.latest is None else part.course.latest]

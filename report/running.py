@@ -25,7 +25,11 @@ Progress = Callable[[str], None]
 
 
 def record_of(
-    configured: Configured, *, findings: Sequence[Findings] = (), joint: Joint | None = None, watches: Sequence[Watch] = ()
+    configured: Configured,
+    *,
+    findings: Sequence[Findings] = (),
+    joint: Joint | None = None,
+    watches: Sequence[Watch] = (),
 ) -> Record:
     parts = [*findings, *watches]
     settings, provenance = parts[0].settings, parts[0].provenance
@@ -92,11 +96,18 @@ def check(
         )
         progress("Measuring")
         counted[own.target] = _counted(given)
-    if joint := joint_service.in_service(configured.settings, [given for given, _ in counted.values()], data, request):
+    if joint := joint_service.in_service(
+        configured.settings, [given for given, _ in counted.values()], data, request
+    ):
         # Only each target's own scores can show which rows the sign-off had.
-        shares = {each.name: each.shares for _, periods in counted.values() for each in periods if each.shares}
+        shares = {
+            each.name: each.shares for _, periods in counted.values() for each in periods if each.shares
+        }
         joint, periods = _counted(joint)
-        counted[ANY_TARGET] = joint, [replace(each, scores=None, shares=shares.get(each.name)) for each in periods]
+        counted[ANY_TARGET] = (
+            joint,
+            [replace(each, scores=None, shares=shares.get(each.name)) for each in periods],
+        )
     request = replace(request, targets=len(counted) if configured.settings.target else None)
     watches = [
         service.judge(

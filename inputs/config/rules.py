@@ -75,7 +75,11 @@ def _of_targets(config: Config) -> Iterator[Fault]:
             elif any(getattr(target, key) for key in (ANSWER_KEYS if place[0] == "data" else _OWN_TABLES)):
                 cause += f" (for the target {target.name!r})"
             if place[0] == "gate":  # the joint gates before it are not the target's
-                place = ("gate", [at for at, gate in enumerate(config.gate) if not gate.joint][int(place[1])], *place[2:])
+                place = (
+                    "gate",
+                    [at for at, gate in enumerate(config.gate) if not gate.joint][int(place[1])],
+                    *place[2:],
+                )
             yield place, cause
 
 
@@ -90,7 +94,10 @@ def _joint_gates(config: Config) -> Iterator[Fault]:
             what = "a baseline" if gate.against else "a score to rank by"
             yield ("gate", at, "joint"), f"cannot apply here, as only each target has {what}; remove it"
         else:
-            yield from ((("gate", at, *key), text) for key, text in _limit(together, gate.model_copy(update={"joint": None})))
+            yield from (
+                (("gate", at, *key), text)
+                for key, text in _limit(together, gate.model_copy(update={"joint": None}))
+            )
 
 
 def _of_one(config: Config) -> Iterator[Fault]:
@@ -264,7 +271,10 @@ def _limit(config: Config, entry: Constraint) -> Iterator[Fault]:
         if not (isinstance(entry, Gate) and config.names_the_classes(entry.by or entry.between)):
             yield ("measure",), f'{entry.measure} is of one class here; make it a gate with by = "label"'
     elif entry.name not in names:
-        yield ("measure",), f"{entry.measure} does not apply to a {config.data.task} task; use {', '.join(names)}"
+        yield (
+            ("measure",),
+            f"{entry.measure} does not apply to a {config.data.task} task; use {', '.join(names)}",
+        )
     if entry.min is None and entry.max is None:
         yield (), "needs a min or a max"
     if entry.min is not None and entry.max is not None and entry.min > entry.max:

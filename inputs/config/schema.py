@@ -103,7 +103,9 @@ class Costs(Keys):
 
     @property
     def dearest_error(self) -> Decimal:
-        return max([self.other_error, *(cost for row in (self.confusion or {}).values() for cost in row.values())])
+        return max(
+            [self.other_error, *(cost for row in (self.confusion or {}).values() for cost in row.values())]
+        )
 
     def parts(self) -> tuple[dict[str, Decimal], dict[str, Decimal]]:
         """Return, for each stated cost, what a case costs and what each unit of its amount does."""
@@ -333,7 +335,17 @@ class Config(Keys):
         reviews = [own.costs.abstain for own in self.by_target().values() if own.costs.abstain is not None]
         gates = tuple(gate.model_copy(update={"joint": None}) for gate in self.gate if gate.joint)
         # The reader works its score and its label out from those of the targets.
-        of_each = ("score", "label", "positive", "negative", "ignore", "direction", "scale", "prediction", "resolution")
+        of_each = (
+            "score",
+            "label",
+            "positive",
+            "negative",
+            "ignore",
+            "direction",
+            "scale",
+            "prediction",
+            "resolution",
+        )
         return self.with_data(
             **{key: Data.model_fields[key].default for key in of_each},
             groups=tuple(name for name in self.data.groups if any(name in (g.by, g.between) for g in gates)),
@@ -341,7 +353,9 @@ class Config(Keys):
             update={
                 "costs": self.costs.model_copy(update={"abstain": reviews[0] if reviews else None}),
                 "review": self.review if reviews else None,
-                "policy": FixedPolicy(threshold=JOINT_SCORES[0], abstain_from=JOINT_SCORES[1] if reviews else None),
+                "policy": FixedPolicy(
+                    threshold=JOINT_SCORES[0], abstain_from=JOINT_SCORES[1] if reviews else None
+                ),
                 "gate": gates,
                 "constraint": (),
                 "sensitivity": Sensitivity(),
@@ -389,7 +403,10 @@ class Config(Keys):
     def prices(self) -> Prices:
         each, per_amount = self.costs.parts()
         if not self.has_threshold:  # at this price, abstaining is never the cheaper
-            each["abstain"], per_amount["abstain"] = self.costs.dearest_error, per_amount.get("error", Decimal())
+            each["abstain"], per_amount["abstain"] = (
+                self.costs.dearest_error,
+                per_amount.get("error", Decimal()),
+            )
         if self.costs.confusion:  # the reader makes the cost of each case's answer its amount
             each["error"], per_amount["error"] = Decimal(), Decimal(1)
         for stated in (each, per_amount):

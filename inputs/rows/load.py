@@ -52,7 +52,9 @@ def read_dataset(
             opened = partial(open_source, given, name, folder, config, draft, hasher)
             sources.append(shared.source(name, opened) if shared else opened())
         until = _settled_until(together.first if together else config, folder, data, draft)
-        return Reading(sources, config, draft=draft, settled_until=until, together=together).dataset(hasher, progress)
+        return Reading(sources, config, draft=draft, settled_until=until, together=together).dataset(
+            hasher, progress
+        )
 
 
 def _settled_until(config: Config, folder: Path, data: object, draft: bool) -> float:

@@ -19,7 +19,9 @@ _BATCHES_AT_ONCE = 16
 class Shared:
     def __init__(self, configs: Iterable[Config]) -> None:
         self.hasher, self._sources = Hasher(), dict[str, Source]()
-        self._needs = {shared_role(role, name): name for each in configs for role, name in needs_of(each).items()}
+        self._needs = {
+            shared_role(role, name): name for each in configs for role, name in needs_of(each).items()
+        }
 
     def source(self, name: str, opened: Callable[[], Source]) -> Source:
         """Return a source that is read only once, unless it joins files or is in Spark."""

@@ -204,10 +204,16 @@ class RowValidator:
         scores = numbers.read(batch["score"])
         if self.top_label:
             predictions = self.vocabularies["prediction"].code(batch["prediction"])
-            scores = self._of_positive(self.top_label, batch["score"], pl.Series(scores), predictions).to_numpy()
+            scores = self._of_positive(
+                self.top_label, batch["score"], pl.Series(scores), predictions
+            ).to_numpy()
         labels = self.vocabularies["label"].code(one_class_each(batch["label"], self.data))
         positives = tuple(filter(self.named.is_positive, self.vocabularies["label"].seen))
-        return self._on_grid(scores, self.data.resolution), among(labels, positives), labels.is_not_null().to_numpy()
+        return (
+            self._on_grid(scores, self.data.resolution),
+            among(labels, positives),
+            labels.is_not_null().to_numpy(),
+        )
 
     def is_ignored(self, labels: Column) -> Mask:
         if not self.data.ignore:
@@ -277,7 +283,9 @@ class RowValidator:
         """Return the answers and their scores, from a row of probabilities for each class."""
         if self.data.scale == "log":
             batch[CLASS + next(iter(self.classes.values()))].refuse(
-                given.max(0) == -np.inf, "is minus infinity, as is every other class", "Give some class a chance."
+                given.max(0) == -np.inf,
+                "is minus infinity, as is every other class",
+                "Give some class a chance.",
             )
         answers, scores = self.answering.answer(given)
         names = pl.Series(list(self.classes)).cast(self.class_codes)

@@ -111,7 +111,9 @@ def confusions(
     truths, answers = np.divmod(pairs, len(classes))
     errors, costs = float(weights.sum()), None
     if priced and cases.scale and cases.amounts is not None:
-        costs = np.bincount(place, each * cases.amounts[wrong]) * float(cases.scale.amount_unit / cases.scale.total)
+        costs = np.bincount(place, each * cases.amounts[wrong]) * float(
+            cases.scale.amount_unit / cases.scale.total
+        )
     return tuple(
         Confusion(
             classes[truths[i]],

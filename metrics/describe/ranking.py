@@ -49,7 +49,9 @@ class Ranker:
         if self.on_grid and auc is not None:
             roc = replace(roc, grid_range=steps.roc_auc_range())
         risk = self._area(table, _aurc(table) if self.with_aurc and table.rows else None)
-        return Ranking(precision, roc, risk, backwards=self.may_be_backwards and self._is_backwards(table, sample))
+        return Ranking(
+            precision, roc, risk, backwards=self.may_be_backwards and self._is_backwards(table, sample)
+        )
 
     def _is_backwards(self, table: CountTable, sample: Sample | None) -> bool:
         """Units of m rows can multiply a variance by m at most, so they only ever add doubt."""

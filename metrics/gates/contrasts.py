@@ -64,9 +64,14 @@ def paired(measure: Measure, joint: Sample) -> Measure:
         {at: part[own] - part[other] for at, (own, other) in enumerate(cells) if {own, other} <= part.keys()}
         for part in (measure.worth, measure.per_amount)
     )
-    if joint.sizes and joint.sizes.scale.shift and measure.uses_amounts:  # the amounts are differences already
+    if (
+        joint.sizes and joint.sizes.scale.shift and measure.uses_amounts
+    ):  # the amounts are differences already
         shift = Fraction(repr(joint.sizes.scale.shift))
-        worth, per_amount = {at: each - shift for at, each in worth.items()}, dict.fromkeys(worth, Fraction(1))
+        worth, per_amount = (
+            {at: each - shift for at, each in worth.items()},
+            dict.fromkeys(worth, Fraction(1)),
+        )
     return Measure(worth, per_amount=per_amount, by_amount=measure.by_amount)
 
 

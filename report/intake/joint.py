@@ -1,7 +1,6 @@
 """Reads the rows of several targets again, as those of one."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +9,21 @@ from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset
 from signoff.inputs.rows.any_target import AnyTarget
 from signoff.inputs.rows.load import is_spark_frame, read_dataset
-from signoff.inputs.rows.periods import divided
 from signoff.inputs.rows.targets import Shared
-from signoff.metrics.bounds.sample import NOTHING
 from signoff.metrics.core.policy import Policy
-from signoff.report.intake.service import Given
-from signoff.report.intake.service_settings import for_service
-from signoff.report.study.choose import stated_policy
-from signoff.report.study.judgement import Request
 
-NOT_IN_SPARK = "A joint gate needs whole rows, and Spark tallies each target apart. Give a file or a local frame."
+NOT_IN_SPARK = (
+    "A joint gate needs whole rows, and Spark tallies each target apart. Give a file or a local frame."
+)
 
 
 def read_together(
-    config: Config, base: Path, data: Any, draft: bool, shared: Shared, targets: Sequence[tuple[Config, Policy]]
+    config: Config,
+    base: Path,
+    data: Any,
+    draft: bool,
+    shared: Shared,
+    targets: Sequence[tuple[Config, Policy]],
 ) -> Dataset | None:
     """Return the joint rows. Without joint gates, rows that cannot be judged together give None."""
     if any(map(is_spark_frame, data.values() if isinstance(data, dict) else [data])):
@@ -31,10 +31,10 @@ def read_together(
             raise ConfigError(NOT_IN_SPARK)
         return None
     try:
-        return read_dataset(config, base, data, draft=draft, shared=shared, together=AnyTarget(config, targets))
+        return read_dataset(
+            config, base, data, draft=draft, shared=shared, together=AnyTarget(config, targets)
+        )
     except DataError as error:  # each target's own rows were sound, so none is whole for all of them
         if config.gates:
             raise DataError(f"A joint gate needs rows that every target can judge. {error}") from None
         return None
-
-

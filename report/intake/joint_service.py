@@ -2,18 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from signoff.errors import ConfigError, DataError
+from signoff.errors import ConfigError
 from signoff.inputs.config.schema import Config
-from signoff.inputs.dataset import Dataset
 from signoff.inputs.rows.any_target import AnyTarget
-from signoff.inputs.rows.load import is_spark_frame, read_dataset
+from signoff.inputs.rows.load import is_spark_frame
 from signoff.inputs.rows.periods import divided
-from signoff.inputs.rows.targets import Shared
 from signoff.metrics.bounds.sample import NOTHING
-from signoff.metrics.core.policy import Policy
 from signoff.report.intake.joint import NOT_IN_SPARK
 from signoff.report.intake.service import Given
 from signoff.report.intake.service_settings import for_service
@@ -40,7 +36,9 @@ def in_service(settings: Config, targets: Sequence[Given], data: Any, request: R
         progress=lambda step: None,
         together=AnyTarget(config, [(each.config, each.reference.policy) for each in targets]),
     )
-    weakest = {gate.limit: gate for gate in sorted(then.gates if then else (), key=lambda g: g.strength)[::-1]}
+    weakest = {
+        gate.limit: gate for gate in sorted(then.gates if then else (), key=lambda g: g.strength)[::-1]
+    }
     reference = replace(
         first.reference,
         policy=policy,
@@ -61,5 +59,7 @@ def _gated(settings: Config, first: Given) -> Config | None:
     """Return the joint settings if they have gates. As for a target, with none the sign-off's apply."""
     config, then = settings.together(), first.reference.joint
     if config and then and not config.gate:
-        config = config.with_data(groups=then.settings.data.groups).model_copy(update={"gate": then.settings.gate})
+        config = config.with_data(groups=then.settings.data.groups).model_copy(
+            update={"gate": then.settings.gate}
+        )
     return config if config and config.gate else None

@@ -86,7 +86,9 @@ def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[st
     per_amount = config.prices.stated_per_amount if config.prices.follows_amounts else ()
     prices = [str(price) for price in (*config.prices.stated, *per_amount)]
     if costs := config.costs.confusion:
-        prices += sorted(f"{truth} {answer} {cost}" for truth, row in costs.items() for answer, cost in row.items())
+        prices += sorted(
+            f"{truth} {answer} {cost}" for truth, row in costs.items() for answer, cost in row.items()
+        )
         prices.append(str(config.costs.other_error))
     by_group = [sample for column in config.gated_columns for sample in evidence.samples.by(column).values()]
     has_rival = config.gates_the_baseline and evidence.comparison is not None

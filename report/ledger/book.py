@@ -122,7 +122,12 @@ def _with_sketches(attempt: Attempt, of: Callable[[SeenRows], Sketches | None]) 
     return replace(attempt, chose=chose, judged=judged)
 
 
-def _line(attempts: Sequence[Attempt], findings: Sequence[Findings], joint: Joint | None, earlier: list[list[Attempt]]) -> bytes:
+def _line(
+    attempts: Sequence[Attempt],
+    findings: Sequence[Findings],
+    joint: Joint | None,
+    earlier: list[list[Attempt]],
+) -> bytes:
     sketched = {
         rows.identity
         for line in earlier

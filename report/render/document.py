@@ -330,7 +330,9 @@ class Document:
         more = {
             "in_full": [_section(name, names) for name in within if name in in_full],
             "in_brief": [_section(name, names) for name in within if name not in in_full],
-            "explore": _section("explore", names) if names["medium"] == "screen" and not target.omitted else None,
+            "explore": _section("explore", names)
+            if names["medium"] == "screen" and not target.omitted
+            else None,
             "own_warnings": [
                 text for text, having in whole["warnings"] if [own["number"] for own in having] == [number]
             ],

@@ -207,21 +207,21 @@ class Wording:
     def every_assumption(self) -> list[tuple[tuple[str, Status, Markup, Markup], list[dict[str, Any]]]]:
         """Return each assumption's code, status, name and sentence, with the targets that have it."""
 
-        def _together(record: Record, joint: Joint) -> Any:
-    """Return the macros about several targets as one."""
-    names = _CONSTANTS | {"r": record, "f": joint, "t": terms_of(joint.settings)}
-    for file in ("say", "gates"):
-        names[file] = module(f"messages/{file}.j2", names)
-    return module("messages/joint.j2", names)
-
-
-def worded(part: Messages) -> Iterable[tuple[str, Status, Markup, Markup]]:
+        def worded(part: Messages) -> Iterable[tuple[str, Status, Markup, Markup]]:
             for item in part.names["f"].assumptions:
                 yield item.code, item.status, part.names["assumptions"].name(item), part.explained(item)
 
         listed = self.once(worded)
         order = [code for (code, *_), _ in listed]
         return sorted(listed, key=lambda each: (order.index(each[0][0]), _GRAVEST_FIRST.index(each[0][1])))
+
+
+def _together(record: Record, joint: Joint) -> Any:
+    """Return the macros about several targets as one."""
+    names = _CONSTANTS | {"r": record, "f": joint, "t": terms_of(joint.settings)}
+    for file in ("say", "gates"):
+        names[file] = module(f"messages/{file}.j2", names)
+    return module("messages/joint.j2", names)
 
 
 def worded(record: Record) -> Record:

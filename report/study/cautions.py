@@ -113,7 +113,12 @@ def _scores(f: Findings) -> Iterator[Caution]:
         yield Caution("constant-score")
     if f.counts.distinct_scores == 2 and f.score_range in ((0, 1), (-1, 1)):
         yield Caution("scores-look-like-decisions")
-    if auc.value is not None and auc.value < 0.5 and not f.settings.scores_by_cost and (f.ranking.backwards or not f.drawn):
+    if (
+        auc.value is not None
+        and auc.value < 0.5
+        and not f.settings.scores_by_cost
+        and (f.ranking.backwards or not f.drawn)
+    ):
         yield Caution("auc-below-half")
 
 

@@ -101,7 +101,9 @@ def conclude(f: Findings) -> Conclusions:
         and len(uncertifiable) < len(searched_for),
         few_cases=min(f.counts.positives, f.counts.negatives) < FEW_CASES,
         key_measure=_key_measure(f),
-        only_action=f.outcome.only_action if f.outcome and f.counts.rows > 1 and f.settings.has_threshold else None,
+        only_action=f.outcome.only_action
+        if f.outcome and f.counts.rows > 1 and f.settings.has_threshold
+        else None,
         constraints_met=tuple(_met(f, limit) for limit in f.settings.constraints if f.outcome),
         blind=tuple(sorted(blind(f.assumptions))),
         cost_shows=f.cost_shows,
@@ -221,7 +223,8 @@ def _baseline(f: Findings) -> BaselineSummary | None:
     return BaselineSummary(
         cost="dearer" if extra > 0 else "cheaper" if extra < 0 else "same",
         beyond_chance=not (cost.lower or 0) <= 0 <= (cost.upper or 0) if cost.holds else None,
-        ranking_disagrees=bool(f.settings.baseline and f.settings.baseline.score) and (found.average_precision.value or 0) * extra > 0,
+        ranking_disagrees=bool(f.settings.baseline and f.settings.baseline.score)
+        and (found.average_precision.value or 0) * extra > 0,
         error_rates=(own.outcome.sample.mean(errors) or 0, found.baseline.outcome.sample.mean(errors) or 0),
         disagreements=tuple(pair for pair in pairs if pair.positives or pair.negatives),
     )

@@ -22,7 +22,9 @@ def judged_together(together: Together | None, findings: Sequence[Findings]) -> 
     dataset = together.read(targets) if together and len(targets) == len(findings) else None
     if together is None or dataset is None:
         return None
-    config = together.config.model_copy(update={"bounds": findings[0].settings.bounds})  # as this try has them
+    config = together.config.model_copy(
+        update={"bounds": findings[0].settings.bounds}
+    )  # as this try has them
     if dataset.equal_weights:
         config = config.with_data(weight=False, max_weight=None, drawn_by=None)
     return _judge(config.with_data(file=None, validation=None, test=None), dataset, findings)
@@ -42,7 +44,9 @@ def _judge(config: Config, dataset: Dataset, findings: Sequence[Findings]) -> Jo
         more_looks=history.look < config.bounds.looks and not history.reuse,
     )
     whole = evidence.whole.measured(judge.estimator)
-    gates = tuple(result for gate in config.gates for result in with_remedy(judge.results(gate), whole.sample))
+    gates = tuple(
+        result for gate in config.gates for result in with_remedy(judge.results(gate), whole.sample)
+    )
     return Joint(
         settings=without_paths(config),
         verdict=None if first.basis.draft else worst(gate.result for gate in gates),

@@ -12,7 +12,15 @@ from signoff.phrases import natural_order
 from signoff.report.record import digests
 from signoff.report.record.schema import record as stored
 from signoff.report.study.basis import EvidenceLevel
-from signoff.report.study.judgement import WORST_STATUS_FIRST, Caution, Findings, Joint, Judgement, Status, Watch
+from signoff.report.study.judgement import (
+    WORST_STATUS_FIRST,
+    Caution,
+    Findings,
+    Joint,
+    Judgement,
+    Status,
+    Watch,
+)
 from signoff.report.study.provenance import Provenance
 
 

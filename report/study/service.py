@@ -240,7 +240,9 @@ def _period(
         labels_due=counted.labels_due,
         actions={name: whole.count([*action.cells, UNLABELLED[action]]) for action, name in actions.items()},
         changes=dict(_changes(measures_then, measures)),
-        scores=None if not config.has_threshold or WORKLOAD[config.kind][0] in judge.blind else counted.scores,
+        scores=None
+        if not config.has_threshold or WORKLOAD[config.kind][0] in judge.blind
+        else counted.scores,
         shares=counted.shares,
     )
 

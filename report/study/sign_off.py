@@ -257,7 +257,9 @@ def judge(counted: Counted, history: History) -> Findings:
         confusions=confusions(cases, policy, priced=bool(config.costs.confusion)) if policy else (),
         averages=averages(cases, policy) if policy else None,
         picture=picture(cases, policy) if policy else None,
-        calibration=calibrate(table, prices, is_on_grid) if config.data.scale != "score" and not config.scores_by_cost else None,
+        calibration=calibrate(table, prices, is_on_grid)
+        if config.data.scale != "score" and not config.scores_by_cost
+        else None,
         prevalence=at_prevalences(cheapest, samples.whole, estimator),
         comparison=evidence.comparison
         and evidence.comparison.measured(of_labelled.unsupported() if chose_its_baseline else of_labelled),

@@ -25,7 +25,7 @@ def of_joint(record: Record) -> Iterator[str]:
     if not stated or settings.gates != stated.gates or settings.bounds != targets[0].bounds:
         yield "joint.settings are not those of the targets"
     checker = BoundChecker(
-        settings=settings,
+        settings=settings.made_stricter(max(1, *(f.basis.history.stricter for f in record.findings))),
         samples=samples,
         assumptions=joint.assumptions,
         chose_the_policy=any(f.basis.origin == "same-rows" for f in record.findings),
@@ -41,9 +41,13 @@ def of_joint(record: Record) -> Iterator[str]:
         if gate.certificate or gate.limit.to(Limit) not in settings.gates:
             faults.append(f"gates[{at}] is no joint gate")
     is_draft = any(f.basis.draft for f in record.findings)
-    faults += differences(joint.verdict, None if is_draft else worst(g.result for g in joint.gates), "verdict")
+    faults += differences(
+        joint.verdict, None if is_draft else worst(g.result for g in joint.gates), "verdict"
+    )
     is_exploratory = any(f.evidence == "exploratory" for f in record.findings)
-    if is_exploratory and any(holds(each) for each in (*joint.measures.values(), *(g.estimate for g in joint.gates))):
+    if is_exploratory and any(
+        holds(each) for each in (*joint.measures.values(), *(g.estimate for g in joint.gates))
+    ):
         faults.append("assumptions lack the one that these rows violate")
     if not (joint.counts.dropped or targets[0].data.ignore):
         faults += _off_the_targets(samples, record.findings)

@@ -199,7 +199,9 @@ def of_whole(record: Record) -> Iterator[str]:
     if names != [target["name"] for target in record.settings["target"]]:
         yield "targets are not those of the settings"
     yield from differences(
-        together.verdict, worst(f.verdict for f in (*record.findings, record.joint) if f and f.verdict), "verdict"
+        together.verdict,
+        worst(f.verdict for f in (*record.findings, record.joint) if f and f.verdict),
+        "verdict",
     )
     yield from differences(together.draft, any(f.basis.draft for f in record.findings), "draft")
     if record.findings and together.evidence not in {f.evidence for f in record.findings}:

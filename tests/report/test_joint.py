@@ -1,0 +1,143 @@
+"""Several targets judged as one. All rows are synthetic."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.stats import beta
+from support.projects import pdf_pages
+from support.records import forge, setting
+
+import signoff
+
+NAMES = ("a", "b", "c")
+TARGETS = [{"name": name, "score": f"p_{name}", "label": name} for name in NAMES]
+TOML = "".join(f'[[target]]\nname = "{name}"\nscore = "p_{name}"\nlabel = "{name}"\n' for name in NAMES)
+FIXED = '[data]\nfile = "rows.csv"\n[policy]\nthreshold = 2\n' + TOML
+
+
+def gates(joint, own=0.04):
+    each = '[[gate]]\nmeasure = "false_positive_rate"\nmax = {}\n'
+    return (each.format(own) if own else "") + (each.format(joint) + "joint = true\n" if joint else "")
+
+
+def messages(seed, size=4000, shift=0.0):
+    """Return rows on which each target flags about 2.3% of the negatives, with many ties."""
+    rng = np.random.default_rng(seed)
+    columns = {"w": rng.choice([1.0, 3.0], size), "chat": rng.integers(0, 1500, size), "site": rng.choice(["x", "y"], size)}
+    for name in NAMES:
+        label = rng.random(size) < 0.06
+        columns |= {name: label.astype(int), f"p_{name}": (rng.normal(size=size) + 4 * label + shift).round(3)}
+    return pl.DataFrame(columns)
+
+
+def as_one(frame, thresholds=(2, 2, 2)):
+    flagged = pl.any_horizontal(pl.col(f"p_{name}") >= at for name, at in zip(NAMES, thresholds, strict=True))
+    lacking = pl.any_horizontal(pl.col(f"p_{name}").is_null() for name in NAMES)
+    label = pl.when(pl.all_horizontal(pl.col(NAMES).is_not_null())).then(pl.max_horizontal(NAMES))
+    return frame.with_columns(score=pl.when(~lacking).then(flagged.cast(float)), label=label)
+
+
+@pytest.mark.parametrize(
+    "data", [{}, {"weight": "w", "max_weight": 3}, {"cluster": "chat"}, {"missing": "drop"}, {"count": "w"}]
+)
+def test_the_joint_measures_are_those_of_one_model_that_flags_the_union(data):
+    frame, gate = messages(1), {"measure": "recall", "min": 0.5, "by": "site"}
+    if "missing" in data:
+        at = pl.int_range(len(frame))
+        frame = frame.with_columns(a=pl.when(at % 41 > 0).then("a"), p_b=pl.when(at % 53 > 0).then("p_b"))
+    shared = {"data": {"groups": ["site"], "weight": False} | data}
+    several = signoff.evaluate(frame, shared | {"target": TARGETS, "policy": {"threshold": 2}, "gate": [gate | {"joint": True}]})
+    one = signoff.evaluate(as_one(frame), shared | {"policy": {"threshold": 1}, "gate": [gate]})
+    assert several.joint.measures == one.measures
+    assert [each.estimate for each in several.joint.gates] == [each.estimate for each in one.gates]
+    assert several.verdict == one.verdict == "pass"
+
+
+def test_chosen_thresholds_are_judged_together_on_the_test_rows_alone():
+    test, config = messages(3), {"target": TARGETS, "gate": [{"measure": "fpr", "max": 0.1, "joint": True}]}
+    result = signoff.evaluate({"validation": messages(2), "test": test}, config)
+    harmless = as_one(test, [each.policy.threshold for each in result.targets.values()]).filter(label=0)
+    k, n, found = int(harmless["score"].sum()), len(harmless), result.joint.gates[0]
+    assert (found.estimate.k, found.estimate.n, found.result) == (k, n, "pass")
+    assert found.bound == pytest.approx(beta.ppf(0.95, k + 1, n - k))
+
+
+def test_rows_that_chose_the_thresholds_give_no_joint_guarantee():
+    result = signoff.evaluate(messages(4), {"target": TARGETS})
+    assert not any(each.holds for each in result.joint.measures.values())
+
+
+def test_each_target_keeps_its_own_classes_and_band():
+    frame = pl.DataFrame(
+        {"p_a": [0.9, 0.1, 0.1, 0.5, 0.9], "a": ["bad", "ok", "ok", "ok", "skip"], "p_b": [0.1, 0.9, 0.1, 0.1, 0.1], "b": [0, 0, 1, 0, 0]}
+    )
+    banded = {"positive": "bad", "costs": {"abstain": 1}, "policy": {"threshold": 0.8, "abstain_from": 0.4}}
+    config = {"data": {"ignore": ["skip"]}, "policy": {"threshold": 0.5}, "target": [TARGETS[0] | banded, TARGETS[1]]}
+    assert signoff.evaluate(frame, config).joint.samples.whole.cells == (1, 1, 0, 1, 1, 0)
+
+
+def test_a_failed_joint_gate_decides_the_verdict_the_ledger_and_the_policy(project):
+    ran = project.data(rows=messages(5)).report(FIXED + gates(0.04), pdf=True)
+    assert (ran.status, {each["verdict"] for each in ran.result["targets"].values()}) == (1, {"pass"})
+    assert "A joint gate has failed" in ran.out
+    assert "all targets together" in pdf_pages(ran.folder / "report.pdf")[0].lower()
+    (ledger,) = project.path.glob("*ledger*")
+    assert json.loads(ledger.read_text())["verdict"] == "fail"
+    with pytest.raises(signoff.StoredError, match="'fail'"):
+        signoff.load_policy(ran.folder)
+    assert signoff.load(ran.folder).verdict == "fail"
+    assert project.run("verify", "out", "--recompute", "signoff.toml").status == 0
+    for eased in (gates(0.2), gates(None)):
+        assert project.report(FIXED + eased, out="eased").result["evidence"] == "exploratory"
+
+
+def test_a_later_try_judges_the_joint_gate_at_its_stricter_level(project):
+    assert project.data(rows=messages(6, shift=1)).report(FIXED + gates(0.1, own=None)).status == 1
+    ran = project.data(rows=messages(7)).report()
+    assert (ran.status, ran.result["joint"]["gates"][0]["estimate"]["delta"]) == (0, pytest.approx(0.0125))
+    assert project.run("verify", "out", "--recompute", "signoff.toml").status == 0
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        setting("joint", None),
+        setting("joint.gates", []),
+        setting("joint.gates.0.result", "pass"),
+        setting("joint.verdict", "pass"),
+        setting("joint.measures.recall.lower", 0.9999),
+        setting("joint.samples.whole.cells.1", 0),
+    ],
+)
+def test_verify_finds_an_edited_joint_claim(project, edit):
+    forge(project.data(rows=messages(5)).report(FIXED + gates(0.04)).folder, edit)
+    ran = project.run("verify", "out")
+    assert ran.status == 1 and "joint" in ran.out
+
+
+def test_a_check_is_breached_by_the_joint_gate_alone(project):
+    assert project.data(rows=messages(8)).report(FIXED + gates(0.09, own=0.08)).status == 0
+    assert project.run("archive", "out").status == 0
+    months = [messages(9 + at, shift=shift).with_columns(day=pl.date(2027, at + 1, 5)) for at, shift in enumerate((0, 0.35))]
+    project.data(service=pl.concat(months))
+    ran = project.run("check", "service.csv", "--time", "day", "--out", "checked", "--no-pdf", folder="checked")
+    statuses = {name: [each["status"] for each in own["periods"]] for name, own in ran.result["targets"].items()}
+    assert statuses == dict.fromkeys(NAMES, ["holds"] * 2) | {"(any target)": ["holds", "breached"]}
+    assert ran.status == 1 and "Together the targets are past a limit" in ran.out
+    assert project.run("verify", "checked", "--recompute", "signoff.toml").status == 0
+    assert project.run("archive", "checked").status == 0
+    assert project.run("history").status != 2
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({}, "beside several"),
+        ({"target": TARGETS, "data": {"task": "selective"}}, 'only to task = "binary"'),
+    ],
+)
+def test_a_joint_gate_needs_binary_targets(config, message):
+    with pytest.raises(signoff.ConfigError, match=message):
+        signoff.evaluate(messages(1), config | {"gate": [{"measure": "recall", "min": 0.5, "joint": True}]})
