@@ -156,10 +156,11 @@ def _in_sql(answering: Answering, given: list[str]) -> tuple[list[str], list[str
     if answering.from_logs:
         total = " + ".join(f"EXP({each})" for each in given)
         given = [f"(EXP({each}) / ({total}))" for each in given]
-    excess = [
-        f"({' + '.join(f'{sql_text.literal(factor)} * {given[truth]}' for factor, truth in answering.terms(at))})"
+    terms = (
+        [f"{sql_text.literal(factor)} * {given[truth]}" for factor, truth in answering.terms(at)]
         for at in range(len(given))
-    ]
+    )
+    excess = [f"({' + '.join(each)})" for each in terms]
     return excess, [
         f"{sql_text.literal(answering.error)} * ({' + '.join(given)}) + {each}" for each in excess
     ]

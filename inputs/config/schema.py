@@ -329,7 +329,7 @@ class Config(Keys):
         return found
 
     def together(self) -> "Config | None":
-        """Return the configuration of all targets as one, with the joint gates. Only binary ones have that."""
+        """Return the configuration of binary targets as one, with the joint gates."""
         if not self.target or self.data.task != "binary":
             return None
         reviews = [own.costs.abstain for own in self.by_target().values() if own.costs.abstain is not None]
@@ -446,6 +446,17 @@ class Config(Keys):
     @property
     def gated_columns(self) -> list[str]:
         return sorted({gate.column for gate in self.gates if gate.column})
+
+    @property
+    def has_certificates(self) -> bool:
+        """Say whether every gate of every target could be shown on the rows that choose the policy."""
+        if any(gate.joint for gate in self.gate) and not all(own.policy for own in self.by_target().values()):
+            return False
+        return all(
+            own.policy or gate.is_free_of_policy or (own.design.plain_rows and gate.certifiable(own.prices))
+            for own in self.by_target().values() or [self]
+            for gate in own.gates
+        )
 
     @property
     def gates_the_baseline(self) -> bool:

@@ -61,7 +61,7 @@ class ConfusionCosts:
     def priced(
         self, cases: Cases, left_out: LeftOut | None, entries: pl.DataFrame, meaning: Meaning
     ) -> tuple[Cases, LeftOut | None]:
-        """Return the cases with the cost of each one's answer as its amount. A left-out row gets the most."""
+        """Return the cases with the cost of each one's answer as its amount. That of a left-out row is unknown."""
         scale = cases.scale or Scale(total=int(cases.each.sum()))
         unit = self._unit(scale.total)
         scale = replace(scale, amount_unit=unit, largest_amount=self.dearest)
@@ -79,7 +79,7 @@ class ConfusionCosts:
         most = in_units(left_out.cases, np.full(len(left_out.labelled), self.dearest))
         theirs_at_most = None if cases.baseline_amounts is None else most
         gone = replace(left_out.cases, amounts=most, baseline_amounts=theirs_at_most, scale=scale)
-        return cases, replace(left_out, cases=gone)
+        return cases, replace(left_out, cases=gone, amounts=np.full(len(most), np.nan))
 
     def _unit(self, weight: int) -> Fraction:
         """Return the costs' common measure or, if their sum would not be exact in that, a coarser unit."""

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import closing, nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ from signoff.inputs.rows.any_target import AnyTarget
 from signoff.inputs.rows.divide import SPLITS, Division, calendar_of
 from signoff.inputs.rows.reader import Reading
 from signoff.inputs.rows.targets import Shared
+from signoff.inputs.rows.unused import doubts
 from signoff.metrics.core.cases import MAX_CASES
 
 
@@ -52,8 +54,10 @@ def read_dataset(
             opened = partial(open_source, given, name, folder, config, draft, hasher)
             sources.append(shared.source(name, opened) if shared else opened())
         until = _settled_until(together.first if together else config, folder, data, draft)
-        return Reading(sources, config, draft=draft, settled_until=until, together=together).dataset(
-            hasher, progress
+        reading = Reading(sources, config, draft=draft, settled_until=until, together=together)
+        dataset = reading.dataset(hasher, progress)
+        return (
+            dataset if together else replace(dataset, doubts=doubts(sources, needs_of(config), config.data))
         )
 
 

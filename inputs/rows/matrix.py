@@ -44,8 +44,8 @@ def _classes(labels: Any, columns: int) -> list[str]:
         return numbered
     if len(seen) != columns:
         raise DataError(
-            f"scores= has {columns} columns, but the labels are {listed(seen)}, so it is unclear which column "
-            "is which class. Give a frame whose columns are named by class, such as "
+            f"scores= has {columns} columns, but the labels are {listed(seen)}, so it is unclear which "
+            "column is which class. Give a frame whose columns are named by class, such as "
             "pd.DataFrame(scores, columns=model.classes_)."
         )
     return seen

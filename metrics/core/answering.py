@@ -37,7 +37,7 @@ class Answering:
         return [(-self.error, answer), *(term for term in stated if term[0])]
 
     def answer(self, given: Floats) -> tuple[Ints, Floats]:
-        """Return each case's class, and its probability or expected cost. `given` has a row for each class."""
+        """Return each case's class, and its probability or expected cost. `given` has a row a class."""
         if not self.costs:
             return given.argmax(0), top_probability(given) if self.from_logs else given.max(0)
         chances = _softmax(given) if self.from_logs else given

@@ -11,7 +11,7 @@ from signoff.metrics.core.policy import Policy
 
 @dataclass(frozen=True)
 class Averages:
-    """Both are as scikit-learn defines them. A case that is not answered counts against its class's recall."""
+    """Both are as scikit-learn defines them. An unanswered case counts against its class's recall."""
 
     balanced_accuracy: float  # the mean recall of the true classes
     macro_f1: float  # the mean F1 of the classes that are true or answered

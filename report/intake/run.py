@@ -61,14 +61,25 @@ def runs(
     *,
     draft: bool,
     sample: SampleFile | None = None,
+    may_halve: bool = True,
     progress: Callable[[str], None] = lambda step: None,
 ) -> Iterator[Run]:
     """Yield what each target is given, from one read of the rows.
 
     `data` may give rows in place of the configured sources, and `sample` a draw in place of its file.
+    If one set of rows has a gate that no certificate covers, half of them are held out.
     """
+    settings = configured.settings
+    is_whole = not (settings.sample or _has_pool(data) or has_test_rows(settings, data))
+    can_halve = may_halve and is_whole and not (settings.data.count and not settings.data.cluster)
+    whole = configured
+    if halved := can_halve and not settings.has_certificates:
+        configured = replace(configured, settings=settings.with_data(test_share=0.5))
     if not configured.settings.target:
-        yield _run(configured, data, draft, sample, None, progress)
+        run = replace(_run(configured, data, draft, sample, None, progress), halved=halved)
+        if halved and run.config.has_certificates:  # the weights proved equal, and count for nothing
+            run = _run(whole, data, draft, sample, None, progress)
+        yield run
         return
     targets = configured.by_target()
     with closing(Shared(each.settings for each in targets)) as shared:
@@ -77,7 +88,13 @@ def runs(
             together = Together(joint, partial(read_together, joint, configured.base, data, draft, shared))
         for own in targets:
             progress(f"Target: {own.target}")
-            yield replace(_run(own, data, draft, sample, shared, lambda step: None), together=together)
+            yield replace(
+                _run(own, data, draft, sample, shared, lambda step: None), halved=halved, together=together
+            )
+
+
+def _has_pool(given: Any) -> bool:
+    return isinstance(given, Mapping) and "pool" in given and set(given) <= set(ROLES)
 
 
 def _run(
@@ -176,8 +193,7 @@ def with_defaults(config: Any, from_arrays: bool = False) -> Any:
 
 def sources_of(settings: Config, base: Path, given: Any, progress: Callable[[str], None]) -> Sources | None:
     """None unless the test rows are drawn from a pool."""
-    in_hand = isinstance(given, Mapping) and "pool" in given and set(given) <= set(ROLES)
-    if in_hand and settings.sample is None:
+    if _has_pool(given) and settings.sample is None:
         settings = check_config(settings.model_copy(update={"sample": Sampling()}))
     if settings.sample is None:
         return None

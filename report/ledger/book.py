@@ -31,7 +31,7 @@ _CONFLICT_MARKS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
 def judged_against(
     path: Path | None, parts: Sequence[Counted], draw: SampleMark | None = None
 ) -> Iterator[tuple[list[Findings], Joint | None]]:
-    """Judge each target and all together, given the runs in the ledger, and enter this run unless it is there already.
+    """Judge the targets, given the runs in the ledger, and enter this run unless it is there already.
 
     The line is taken out again if the caller's block fails. `draw` marks a draft as the one at which a
     sample was drawn.

@@ -102,7 +102,7 @@ def conclude(f: Findings) -> Conclusions:
         few_cases=min(f.counts.positives, f.counts.negatives) < FEW_CASES,
         key_measure=_key_measure(f),
         only_action=f.outcome.only_action
-        if f.outcome and f.counts.rows > 1 and f.settings.has_threshold
+        if f.outcome and f.counts.positives and f.counts.negatives and f.settings.has_threshold
         else None,
         constraints_met=tuple(_met(f, limit) for limit in f.settings.constraints if f.outcome),
         blind=tuple(sorted(blind(f.assumptions))),

@@ -107,7 +107,9 @@ def test_the_answer_is_the_class_of_least_expected_cost(weight):
     mean = np.average(paid, weights=weight and frame[weight])
     assert result.measures["cost"].value == pytest.approx(mean)
     assert sum(each.cost for each in result.confusions) <= mean + 1e-9
-    assert [each.cost for each in result.confusions] == sorted((c.cost for c in result.confusions), reverse=True)
+    assert [each.cost for each in result.confusions] == sorted(
+        (c.cost for c in result.confusions), reverse=True
+    )
 
 
 def test_the_bound_on_the_mean_cost_is_gaffkes_with_the_dearest_confusion():
@@ -163,18 +165,27 @@ def test_decide_and_sql_act_on_every_row_as_the_report_counted(form, priced, abs
 
 
 def test_an_edited_cost_or_a_missing_probability_is_refused(tmp_path):
-    judged(visits(7), FORMS["probabilities"], costs={"confusion": CONFUSION}).write(tmp_path / "out", pdf=False)
+    judged(visits(7), FORMS["probabilities"], costs={"confusion": CONFUSION}).write(
+        tmp_path / "out", pdf=False
+    )
     with pytest.raises(signoff.DataError, match="position 1"):
         signoff.load_policy(tmp_path / "out").decide([[0.1, 0.2, 0.3, 0.4], [0.1, np.nan, 0.3, 0.4]])
     path = tmp_path / "out" / "policy.json"
     with pytest.raises(signoff.ConfigError, match="in another way"):
-        judged(visits(8), FORMS["probabilities"], costs={"confusion": {"flu": {"cold": 3}}}, policy={"from": str(path)})
+        judged(
+            visits(8),
+            FORMS["probabilities"],
+            costs={"confusion": {"flu": {"cold": 3}}},
+            policy={"from": str(path)},
+        )
     path.write_text(path.read_text().replace("6.5", "1.5"))
     with pytest.raises(signoff.StoredError, match="edited"):
         signoff.load_policy(path)
 
 
-@pytest.mark.parametrize("drawn", ["", 'weight = "w"\nmax_weight = 4\n', 'cluster = "ward"\nmax_cluster = 15\n'])
+@pytest.mark.parametrize(
+    "drawn", ["", 'weight = "w"\nmax_weight = 4\n', 'cluster = "ward"\nmax_cluster = 15\n']
+)
 def test_a_baseline_pays_for_its_own_confusions_and_verify_follows(project, drawn):
     frame = visits(9)
     gate = '[[gate]]\nmeasure = "cost"\nagainst = "baseline"\nmax = 5\n'
@@ -183,7 +194,9 @@ def test_a_baseline_pays_for_its_own_confusions_and_verify_follows(project, draw
     assert ran.status == 0, ran.err
     own, theirs = (PRICES[codes(frame["label"]), codes(frame[name])] for name in ("said", "older"))
     found, weights = ran.result["comparison"], frame["w"] if "weight" in drawn else None
-    assert found["baseline"]["measures"]["cost"]["value"] == pytest.approx(np.average(theirs, weights=weights))
+    assert found["baseline"]["measures"]["cost"]["value"] == pytest.approx(
+        np.average(theirs, weights=weights)
+    )
     assert found["cost"]["value"] == pytest.approx(np.average(own - theirs, weights=weights))
     assert ran.result["gates"][0]["estimate"]["upper"] == found["cost"]["upper"]
     if not drawn:
@@ -196,13 +209,17 @@ def test_a_baseline_pays_for_its_own_confusions_and_verify_follows(project, draw
 
 @pytest.mark.parametrize("answers", ['prediction = "said"\n', BY_PROBABILITY + PRICED])
 def test_no_page_speaks_of_abstaining_or_thresholds(project, answers):
-    ran = project.data(rows=visits(10)).report(TOML + answers + '[[gate]]\nmeasure = "accuracy"\nmin = 0.7\n', pdf=True)
+    ran = project.data(rows=visits(10)).report(
+        TOML + answers + '[[gate]]\nmeasure = "accuracy"\nmin = 0.7\n', pdf=True
+    )
     assert ran.status == 0, ran.err
     first = pdf_pages(ran.folder / "report.pdf")[0]
     assert "confusion matrix" in first.lower() and "macro f1" in first.lower()
     assert project.run("archive", "out").status == 0
     project.data(service=visits(11, gap=1))
-    checked = project.run("check", "service.csv", "--period", "May", "--out", "checked", "--no-pdf", folder="checked")
+    checked = project.run(
+        "check", "service.csv", "--period", "May", "--out", "checked", "--no-pdf", folder="checked"
+    )
     assert (checked.status, checked.result["status"]) == (1, "breached")
     assert project.run("verify", "checked").status == 0
     for text in (ran.out, text_of(ran.html), checked.out, text_of(checked.html)):
@@ -215,7 +232,7 @@ def test_many_classes_get_their_dearest_confusions(project):
     ran = project.data(rows=pl.DataFrame({"label": truth, "said": said})).report(
         TOML + 'prediction = "said"\n[costs.confusion]\n29 = { 0 = 50 }\n'
     )
-    assert "Dearest confusions" in ran.html.partition("end-of-summary\"")[0]
+    assert "Dearest confusions" in ran.html.partition('end-of-summary"')[0]
     assert (ran.result["confusions"][0]["truth"], ran.result["confusions"][0]["predicted"]) == ("29", "0")
 
 
@@ -251,7 +268,10 @@ def test_a_slip_gets_a_short_error(project, text, message):
 
 @pytest.mark.parametrize(
     ("columns", "key"),
-    [({"obs": "label", "pred": "said"}, "prediction"), ({"label": "label"} | {f"p_{n}": c for n, c in COLUMNS.items()}, "probabilities")],
+    [
+        ({"obs": "label", "pred": "said"}, "prediction"),
+        ({"label": "label"} | {f"p_{n}": c for n, c in COLUMNS.items()}, "probabilities"),
+    ],
 )
 def test_init_recognises_a_file_of_classes(project, columns, key):
     ran = project.data(rows=visits(15).select(**columns)).run("init", "rows.csv", "--gate", "accuracy>=0.7")

@@ -25,10 +25,17 @@ def gates(joint, own=0.04):
 def messages(seed, size=4000, shift=0.0):
     """Return rows on which each target flags about 2.3% of the negatives, with many ties."""
     rng = np.random.default_rng(seed)
-    columns = {"w": rng.choice([1.0, 3.0], size), "chat": rng.integers(0, 1500, size), "site": rng.choice(["x", "y"], size)}
+    columns = {
+        "w": rng.choice([1.0, 3.0], size),
+        "chat": rng.integers(0, 1500, size),
+        "site": rng.choice(["x", "y"], size),
+    }
     for name in NAMES:
         label = rng.random(size) < 0.06
-        columns |= {name: label.astype(int), f"p_{name}": (rng.normal(size=size) + 4 * label + shift).round(3)}
+        columns |= {
+            name: label.astype(int),
+            f"p_{name}": (rng.normal(size=size) + 4 * label + shift).round(3),
+        }
     return pl.DataFrame(columns)
 
 
@@ -48,7 +55,9 @@ def test_the_joint_measures_are_those_of_one_model_that_flags_the_union(data):
         at = pl.int_range(len(frame))
         frame = frame.with_columns(a=pl.when(at % 41 > 0).then("a"), p_b=pl.when(at % 53 > 0).then("p_b"))
     shared = {"data": {"groups": ["site"], "weight": False} | data}
-    several = signoff.evaluate(frame, shared | {"target": TARGETS, "policy": {"threshold": 2}, "gate": [gate | {"joint": True}]})
+    several = signoff.evaluate(
+        frame, shared | {"target": TARGETS, "policy": {"threshold": 2}, "gate": [gate | {"joint": True}]}
+    )
     one = signoff.evaluate(as_one(frame), shared | {"policy": {"threshold": 1}, "gate": [gate]})
     assert several.joint.measures == one.measures
     assert [each.estimate for each in several.joint.gates] == [each.estimate for each in one.gates]
@@ -71,10 +80,19 @@ def test_rows_that_chose_the_thresholds_give_no_joint_guarantee():
 
 def test_each_target_keeps_its_own_classes_and_band():
     frame = pl.DataFrame(
-        {"p_a": [0.9, 0.1, 0.1, 0.5, 0.9], "a": ["bad", "ok", "ok", "ok", "skip"], "p_b": [0.1, 0.9, 0.1, 0.1, 0.1], "b": [0, 0, 1, 0, 0]}
+        {
+            "p_a": [0.9, 0.1, 0.1, 0.5, 0.9],
+            "a": ["bad", "ok", "ok", "ok", "skip"],
+            "p_b": [0.1, 0.9, 0.1, 0.1, 0.1],
+            "b": [0, 0, 1, 0, 0],
+        }
     )
     banded = {"positive": "bad", "costs": {"abstain": 1}, "policy": {"threshold": 0.8, "abstain_from": 0.4}}
-    config = {"data": {"ignore": ["skip"]}, "policy": {"threshold": 0.5}, "target": [TARGETS[0] | banded, TARGETS[1]]}
+    config = {
+        "data": {"ignore": ["skip"]},
+        "policy": {"threshold": 0.5},
+        "target": [TARGETS[0] | banded, TARGETS[1]],
+    }
     assert signoff.evaluate(frame, config).joint.samples.whole.cells == (1, 1, 0, 1, 1, 0)
 
 
@@ -120,10 +138,17 @@ def test_verify_finds_an_edited_joint_claim(project, edit):
 def test_a_check_is_breached_by_the_joint_gate_alone(project):
     assert project.data(rows=messages(8)).report(FIXED + gates(0.09, own=0.08)).status == 0
     assert project.run("archive", "out").status == 0
-    months = [messages(9 + at, shift=shift).with_columns(day=pl.date(2027, at + 1, 5)) for at, shift in enumerate((0, 0.35))]
+    months = [
+        messages(9 + at, shift=shift).with_columns(day=pl.date(2027, at + 1, 5))
+        for at, shift in enumerate((0, 0.35))
+    ]
     project.data(service=pl.concat(months))
-    ran = project.run("check", "service.csv", "--time", "day", "--out", "checked", "--no-pdf", folder="checked")
-    statuses = {name: [each["status"] for each in own["periods"]] for name, own in ran.result["targets"].items()}
+    ran = project.run(
+        "check", "service.csv", "--time", "day", "--out", "checked", "--no-pdf", folder="checked"
+    )
+    statuses = {
+        name: [each["status"] for each in own["periods"]] for name, own in ran.result["targets"].items()
+    }
     assert statuses == dict.fromkeys(NAMES, ["holds"] * 2) | {"(any target)": ["holds", "breached"]}
     assert ran.status == 1 and "Together the targets are past a limit" in ran.out
     assert project.run("verify", "checked", "--recompute", "signoff.toml").status == 0

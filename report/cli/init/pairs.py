@@ -32,7 +32,7 @@ def targets_among(columns: Iterable[ColumnPreview]) -> list[dict[str, str]]:
 
 
 def classes_among(columns: Collection[ColumnPreview], label: str | None) -> dict[str, Any]:
-    """Return the options for a file with three or more true classes, and their probabilities or predictions."""
+    """Return the options for three or more true classes, with their probabilities or predictions."""
     of_classes = [column for column in columns if len(_classes(column)) > 2 and not _has_fractions(column)]
     answers = [column for column in of_classes if re.fullmatch(_ANSWER, folded(column.name))]
     patterns = [re.escape(folded(label))] if label else [_TRUTH, "label|class|y"]

@@ -68,7 +68,7 @@ def values(part, place=()):
 @pytest.mark.parametrize("kind", KINDS)
 def test_weights_in_any_unit_and_order_give_the_estimates_of_repeated_rows(kind, sign):
     rng = np.random.default_rng([KINDS.index(kind), sign + 1])
-    frame, config = scored(rng, sign), combined(rng, kind, sign)
+    frame, config = scored(rng, sign), combined(rng, kind, sign) | {"gate": []}  # copies would stop a test
     weighted = signoff.evaluate(
         frame.with_columns(pl.col("w") * 0.37).sample(fraction=1, shuffle=True, seed=0),
         config | {"data": config["data"] | {"weight": "w"}},
