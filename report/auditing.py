@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import signoff
-from signoff.errors import ANY_TARGET, ConfigError, StoredError
-from signoff.inputs.config.schema import Config
+from signoff.errors import ConfigError, StoredError
+from signoff.inputs.config.schema import ANY_TARGET, Config
 from signoff.metrics.core.cells import Cell
 from signoff.report import running
 from signoff.report.archive import folders

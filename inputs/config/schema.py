@@ -289,6 +289,16 @@ class Config(Keys):
         return found
 
     @property
+    def implied_keys(self) -> list[tuple[str, str]]:
+        """Return the tables and keys that follow from the rest, and so need not be stated."""
+        is_implied = {
+            ("data", "direction"): self.scores_by_cost,
+            ("policy", "threshold"): not self.has_threshold,
+            ("baseline", "threshold"): self.baseline and not self.baseline.score,
+        }
+        return [place for place, applies in is_implied.items() if applies]
+
+    @property
     def has_threshold(self) -> bool:
         """Say whether a score decides anything. It does not for classes that are always answered."""
         return self.data.task != "multiclass" or self.costs.abstain is not None

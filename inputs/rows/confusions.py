@@ -61,7 +61,7 @@ class ConfusionCosts:
     def priced(
         self, cases: Cases, left_out: LeftOut | None, entries: pl.DataFrame, meaning: Meaning
     ) -> tuple[Cases, LeftOut | None]:
-        """Return the cases with the cost of each one's answer as its amount. That of a left-out row is unknown."""
+        """Return the cases with the cost of each one's answer as its amount. A left-out row's is unknown."""
         scale = cases.scale or Scale(total=int(cases.each.sum()))
         unit = self._unit(scale.total)
         scale = replace(scale, amount_unit=unit, largest_amount=self.dearest)

@@ -117,8 +117,8 @@ def configuration_toml(settings: Config, sources: dict[str, Any]) -> str:
     fields["bounds"] = settings.bounds.model_dump(include={"confidence", "sides", "search"}) | fields.get(
         "bounds", {}
     )
-    if not (settings.has_threshold or (settings.policy and settings.policy.frozen)):
-        fields.pop("policy", None)  # it follows from the task
+    for table, key in settings.implied_keys:
+        fields.get(table, {}).pop(key, None)
     merged = {table: fields.get(table) for table in Config.model_fields}
     for keys, own in (
         (merged, sources),

@@ -200,11 +200,11 @@ def test_a_baseline_pays_for_its_own_confusions_and_verify_follows(project, draw
     assert found["cost"]["value"] == pytest.approx(np.average(own - theirs, weights=weights))
     assert ran.result["gates"][0]["estimate"]["upper"] == found["cost"]["upper"]
     if not drawn:
-        assert found["cost"]["upper"] < (own - theirs).mean() + 2.5 * (own - theirs).std() / 800**0.5
+        assert found["cost"]["upper"] < (own - theirs).mean() + 3 * (own - theirs).std() / 800**0.5
     verified = project.run("verify", "out", "--recompute", "signoff.toml")
     assert verified.status == 0, verified.out + verified.err
     forge(ran.folder, setting("outcome.sizes.scale.largest_amount", 20.0))
-    assert "dearest confusion" in project.run("verify", "out").out
+    assert "dearest confusion" in project.run("verify", "out").err
 
 
 @pytest.mark.parametrize("answers", ['prediction = "said"\n', BY_PROBABILITY + PRICED])

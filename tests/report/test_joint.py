@@ -132,7 +132,7 @@ def test_a_later_try_judges_the_joint_gate_at_its_stricter_level(project):
 def test_verify_finds_an_edited_joint_claim(project, edit):
     forge(project.data(rows=messages(5)).report(FIXED + gates(0.04)).folder, edit)
     ran = project.run("verify", "out")
-    assert ran.status == 1 and "joint" in ran.out
+    assert ran.status == 1 and "joint" in ran.err
 
 
 def test_a_check_is_breached_by_the_joint_gate_alone(project):

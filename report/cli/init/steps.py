@@ -18,7 +18,7 @@ from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Config
 from signoff.inputs.messages import listed, printable, shown
 from signoff.inputs.preview import MAX_VALUES, ColumnPreview, Preview
-from signoff.inputs.rows.load import read_dataset
+from signoff.inputs.rows.load import has_test_rows, read_dataset
 from signoff.inputs.rows.unused import names_an_entity
 from signoff.phrases import counted
 from signoff.report.cli import terminal
@@ -63,7 +63,7 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
     console.print(printable(f"Wrote {out}. Next: {following}"), soft_wrap=True)
     try:
         for own in (config.by_target().values() or [config]) if found.whole else ():
-            related = read_dataset(own, out.parent, draft=True).doubts.related
+            related = _related_column(own, out)
             if related and own.gates:
                 raise DataError(
                     f"The values in {shown(related)} recur. In [data], name the column that ties rows "
@@ -78,10 +78,16 @@ def _evident_cluster(answers: dict[str, Any], out: Path) -> str | None:
     with suppress(SignoffError):  # a fault in the data is named once the answers are safe
         config = _checked(answers)
         own = next(iter(config.by_target().values()), config)
-        related = read_dataset(own, out.parent, draft=True).doubts.related
+        related = _related_column(own, out)
         if related and names_an_entity(related):
             return _checked(answers | {"cluster": related}).data.cluster or None
     return None
+
+
+def _related_column(config: Config, out: Path) -> str | None:
+    """Check the rows, and return an unused column that shows related ones. Separate test rows stay unread."""
+    draft = config.policy is None or has_test_rows(config)
+    return read_dataset(config, out.parent, draft=draft).doubts.related
 
 
 def _checked(answers: dict[str, Any]) -> Config:
