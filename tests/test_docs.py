@@ -168,6 +168,16 @@ def test_the_tutorial_prints_what_it_shows(project):
     exec(blocks("tutorial.md", "python")[0], {})
 
 
+def test_the_guide_to_classes_is_the_example_and_prints_what_it_shows(project):
+    shutil.copytree(EXAMPLES / "tickets", project.path, dirs_exist_ok=True)
+    assert blocks("classes.md", "toml")[0] in (project.path / "signoff.toml").read_text("utf-8")
+    shown = blocks("classes.md", "console")[0].partition("\n")[2].removesuffix("...\n")
+    assert " ".join(shown.split()) in " ".join(project.report().out.split())
+    given = {"signoff": signoff, "probabilities": [[0.7, 0.2, 0.1]] * 3, "truth": ["a", "b", "c"]}
+    exec(blocks("classes.md", "python")[0], given)
+    assert given["policy"].decide(given["probabilities"]) == ["a"] * 3
+
+
 def test_the_verdicts_among_the_concepts_are_those_given():
     page = (ROOT / "docs" / "concepts.md").read_text("utf-8")
     scores, labels = [1] * 90 + [0] * 110, [1] * 100 + [0] * 100

@@ -65,7 +65,10 @@ def _of_targets(config: Config) -> Iterator[Fault]:
         )
         return
     for at, (target, own) in enumerate(zip(config.target, config.by_target().values(), strict=True)):
-        for key, instead in (("score", own.data.probabilities), ("label", own.data.correct)):
+        for key, instead in (
+            ("score", own.data.probabilities or not own.has_threshold),
+            ("label", own.data.correct),
+        ):
             if not (getattr(target, key) or instead):
                 yield ("target", at, key), "is required; name this target's own column"
         for place, cause in _of_one(own):

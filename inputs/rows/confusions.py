@@ -97,7 +97,7 @@ class ConfusionCosts:
         names = [[meaning.spellings.get(name, name) for name in pair] for pair in pairs.iter_rows()]
         costs = self.among(name for pair in names for name in pair if name is not None)
         each = pl.Series(
-            [costs.get(truth, {}).get(answer, self._error) for truth, answer in names], dtype=float
+            [costs.get(truth, {}).get(answer, self._error) for truth, answer in names], dtype=pl.Float64
         )
         found = rows.join(pairs.with_columns(cost=each), rows.columns, how="left", maintain_order="left")
         return found["cost"].fill_null(self._error).to_numpy()

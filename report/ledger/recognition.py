@@ -1,11 +1,14 @@
 """Tells whether the rows of this run are those of an earlier one, from the sketches that the ledger keeps."""
 
 import hashlib
+import zlib
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
+from signoff.metrics.core.cases import Categories
 from signoff.metrics.core.counts import RowsDigest
 from signoff.metrics.screens import overlap
 from signoff.metrics.screens.overlap import Likeness, Sketch
@@ -68,7 +71,7 @@ class Recogniser:
             label=label,
             id=id,
             as_read=self._as_read(len(cases.scores)),
-            order=overlap.label_order(cases.positive) if cases.counts is None else None,
+            order=self._order(None),
             files=tuple(file.sha256[:SHORT] for file in self.split.files),
             part=part,
             sketches=Sketches(
@@ -148,15 +151,27 @@ class Recogniser:
         cases, rows = self.split.cases, min(rows, _MOST_IN_ORDER)
         if cases.counts is not None or not _FEWEST_IN_ORDER <= rows <= len(cases.scores):
             return None
-        scores, labels = (
-            np.ascontiguousarray(column[:rows]).data for column in (cases.scores, cases.positive)
-        )
+        given = cases.scores[:rows]
+        if self.split.confusion_signature and cases.predicted:  # its answers are all that the model gave
+            given = _by_name(cases.predicted, rows)
+        scores, labels = (np.ascontiguousarray(column).data for column in (given, cases.positive[:rows]))
         of_scores = hashlib.sha256(scores).hexdigest()
         return rows, of_scores[:SHORT], hashlib.sha256(labels).hexdigest()[:_LABEL_DIGITS]
 
-    def _order(self, length: int) -> tuple[int, str] | None:
+    def _order(self, length: int | None) -> tuple[int, str] | None:
         cases = self.split.cases
-        return overlap.label_order(cases.positive, length) if cases.counts is None else None
+        if cases.counts is not None:
+            return None
+        if self.split.confusion_signature and cases.truth:  # where the class changes, whatever the model
+            return overlap.label_order(
+                np.cumsum(np.diff(cases.truth.codes[:_MOST_IN_ORDER]) != 0) % 2 == 1, length
+            )
+        return overlap.label_order(cases.positive, length)
+
+
+def _by_name(classes: Categories, rows: int) -> NDArray[np.uint32]:
+    """Return a number for the class of each of the first rows, which no other class in the file changes."""
+    return np.array([zlib.crc32(name.encode()) for name in classes.values], np.uint32)[classes.codes[:rows]]
 
 
 def _share_a_file(own: SeenRows, old: SeenRows) -> bool:

@@ -26,6 +26,7 @@ task = "multiclass"
 """
 BY_PROBABILITY = "probabilities = {" + ", ".join(f'"{name}" = "{at}"' for name, at in COLUMNS.items()) + "}\n"
 PRICED = "[costs.confusion]\nsepsis = { cold = 10, flu = 6.5 }\nflu = { cold = 0.25 }\n"
+ACCURACY = '[[gate]]\nmeasure = "accuracy"\nmin = 0.3\n'
 
 
 def visits(seed, size=800, gap=2.2):
@@ -279,3 +280,37 @@ def test_init_recognises_a_file_of_classes(project, columns, key):
     data = tomllib.loads((project.path / "signoff.toml").read_text())["data"]
     assert data["task"] == "multiclass" and key in data
     assert project.report().status == 0
+
+
+def test_a_retrained_model_without_scores_or_ids_is_known_by_the_true_classes(project):
+    frame, text = visits(16).select("label", "said", "older"), TOML + 'prediction = "said"\n' + ACCURACY
+    assert project.data(rows=frame).report(text).status == 0
+    retrained = project.data(rows=frame.with_columns(said="older")).report(text, version="2")
+    assert retrained.result["evidence"] == "exploratory"
+    assert project.data(rows=visits(17).select("label", "said")).report(text, version="3").status == 0
+
+
+def test_a_row_without_a_label_counts_as_the_dearest_confusion():
+    frame = visits(18).with_columns(label=pl.when(pl.int_range(800) >= 8).then("label"))
+    at_worst = frame.with_columns(
+        label=pl.col("label").fill_null("sepsis"),
+        said=pl.when(pl.col("label").is_null()).then(pl.lit("cold")).otherwise("said"),
+    )
+    data = {"prediction": "said", "missing": "drop", "groups": ["w"]}
+    dropped, filled = (judged(each, data, costs={"confusion": CONFUSION}) for each in (frame, at_worst))
+    assert dropped.measures["cost"].upper == pytest.approx(filled.measures["cost"].upper, rel=1e-3)
+    assert "Accuracy" in dropped.markdown()
+
+
+def test_each_of_several_targets_may_have_classes(tmp_path):
+    frame = visits(19)
+    priced = {"probabilities": COLUMNS, "costs": {"confusion": CONFUSION}}
+    targets = [
+        {"name": "a", "label": "label", "prediction": "said"},
+        {"name": "b", "label": "label"} | priced,
+    ]
+    result = judged(frame, {"groups": ["w"]}, target=targets)
+    result.write(tmp_path / "out", pdf=False)
+    for name, decided in signoff.load_policy(tmp_path / "out").decide(frame).items():
+        assert (decided == frame["label"].to_numpy()).sum() == result.targets[name].measures["accuracy"].k
+    assert json.loads((tmp_path / "out" / "policy.json").read_text())["format"] == 3
