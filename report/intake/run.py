@@ -216,8 +216,8 @@ def _refuse_unfair_baseline(settings: Config, dataset: Dataset, draft: bool) -> 
         assert split.cases.baseline is not None
         if gaps := split.cases.total(np.isnan(split.cases.baseline)):
             raise DataError(
-                f"The baseline has no score or no answer for {counted(gaps, 'case')}, and a gate against it needs "
-                f"every case. Fill in {settings.baseline.column!r}, with a value that gives what it did."
+                f"The baseline has no score or no answer for {counted(gaps, 'case')}, and a gate against it "
+                f"needs every case. Fill in {settings.baseline.column!r}, so that it gives what it did."
             )
     if settings.baseline.threshold is None and not (dataset.test or draft):
         raise ConfigError(

@@ -162,10 +162,8 @@ class Recogniser:
         cases = self.split.cases
         if cases.counts is not None:
             return None
-        if self.split.confusion_signature and cases.truth:  # where the class changes, whatever the model
-            return overlap.label_order(
-                np.cumsum(np.diff(cases.truth.codes[:_MOST_IN_ORDER]) != 0) % 2 == 1, length
-            )
+        if self.split.confusion_signature and cases.truth:  # no model changes the true classes
+            return overlap.label_order(cases.truth.codes % 2 == 1, length)
         return overlap.label_order(cases.positive, length)
 
 
