@@ -64,7 +64,7 @@ class ConfusionCosts:
         """Return the cases with the cost of each one's answer as its amount. A left-out row's is unknown."""
         scale = cases.scale or Scale(total=int(cases.each.sum()))
         unit = self._unit(scale.total)
-        scale = replace(scale, amount_unit=unit, largest_amount=self.dearest)
+        scale = replace(scale, amount_unit=unit, largest_amount=self.dearest, of_answers=True)
 
         def in_units(of: Cases, costs: Floats) -> Ints:
             return np.rint(costs / float(unit) * (1 if of.weights is None else of.weights)).astype(np.int64)

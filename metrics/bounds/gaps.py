@@ -54,7 +54,12 @@ def with_gaps(
             max(own, *(caps[cell] for cell in gap.cells if cell != ELSEWHERE))
             for own, gap in zip(seen.tolist(), gaps, strict=True)
         ]
-        sample = replace(sample, sizes=Sizes.of(every, cells, (*caps, *heaviest)))
+        # Under a cap on amounts, a gap belongs to each class that it could be in.
+        classes = [
+            [*each.cells, *(at for at, gap in enumerate(gaps, first) if set(gap.cells) & set(each.cells))]
+            for each in (known.sizes.capped.scaled[:-1] if known.sizes.capped else ())
+        ]
+        sample = replace(sample, sizes=Sizes.of(every, cells, (*caps, *heaviest), classes))
     return Gaps(sample, gaps)
 
 

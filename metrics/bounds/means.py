@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from signoff.metrics.bounds import binomial
+from signoff.metrics.bounds import binomial, caps
 from signoff.metrics.bounds.gaffke import Units, distinct_units, ratio_bound, upper_bound
 from signoff.metrics.bounds.roots import falling_root
 from signoff.metrics.bounds.sample import ClusterTally, Gaps, Sample, Sizes, as_array
@@ -27,6 +27,8 @@ class Bounds(NamedTuple):
     largest_unit: int | None = None
     largest_weight: float | None = None
     largest_amount: float | None = None
+    max_amount: float | None = None
+    above_cap: float | None = None
 
 
 def of_units(sample: Sample, measure: Measure, delta: float, max_cluster: int | None = None) -> Bounds:
@@ -45,7 +47,9 @@ def of_units(sample: Sample, measure: Measure, delta: float, max_cluster: int | 
     largest = 1
     if sample.clusters:
         largest = max_cluster or int(as_array(sample.clusters)[:, cells].sum(axis=1).max())
-    if sizes and (measure.uses_amounts or not _weigh_alike(sample, sizes, cells)):
+    if sizes and sizes.capped and measure.uses_amounts:
+        found = _capped(sample, measure, largest, delta)
+    elif sizes and (measure.uses_amounts or not _weigh_alike(sample, sizes, cells)):
         worst = [(largest * total, largest * size) for total, size in extremes(sizes, measure)]
         found = _both(pooled_units(sizes, measure), worst, delta)
     elif sample.clusters:
@@ -55,7 +59,8 @@ def of_units(sample: Sample, measure: Measure, delta: float, max_cluster: int | 
         for cell, worth in measure.worth.items():
             cases[worth] += sample.cells[cell]
         found = _of_rows(tuple(sorted(cases.items())), delta)
-    if sample.clusters and not max_cluster:
+    is_free_of_size = measure.by_amount and found.max_amount  # the cap alone limits the phantom
+    if sample.clusters and not (max_cluster or is_free_of_size):
         found = found._replace(guaranteed=False, largest_unit=largest)
     if sizes and "weight" in sizes.scale.only_seen:
         heaviest = max(sizes.heaviest[cell] for cell in cells) * (sizes.scale.weight_unit or 1)
@@ -63,6 +68,44 @@ def of_units(sample: Sample, measure: Measure, delta: float, max_cluster: int | 
     if sizes and "amount" in sizes.scale.only_seen and measure.uses_amounts:
         found = found._replace(guaranteed=False, largest_amount=sizes.scale.largest_amount)
     return found
+
+
+def under_cap(sample: Sample, measure: Measure, cases: int) -> Iterator[tuple[Units, caps.Phantoms]]:
+    """Yield the units twice, each time with a phantom of so many cases whose amounts add up to the cap.
+
+    First each unit's amounts are scaled down to the cap, which is the measure that is claimed. Then, if that
+    changed any, they count in full and the phantom is as bad as any unit that was seen, so no loss is hidden.
+    """
+    sizes = sample.sizes
+    assert sizes and sizes.capped and sizes.scale.cap
+    scaled = sizes.capped.scaled_for(measure)
+    money = caps.money_in(measure, [weight * sizes.scale.cap for weight in sizes.heaviest], together=False)
+    yield (
+        pooled_units(sizes.scaled_down(scaled), measure),
+        caps.phantoms(measure, sizes.heaviest, cases, money),
+    )
+    if scaled.pools:
+        seen = [float(amount * sizes.scale.amount_unit) for amount in sizes.capped.largest]
+        money += caps.money_in(measure, seen, together=bool(sample.clusters))
+        yield pooled_units(sizes, measure), caps.phantoms(measure, sizes.heaviest, cases, money)
+
+
+def _capped(sample: Sample, measure: Measure, cases: int, delta: float) -> Bounds:
+    sizes = sample.sizes
+    assert sizes and sizes.capped
+    found = widest([_both(units, phantoms, delta) for units, phantoms in under_cap(sample, measure, cases)])
+    scaled = sizes.capped.scaled_for(measure)
+    counted, whole = (
+        sum(each.amounts[cell] for cell in scaled.cells) for each in (sizes.scaled_down(scaled), sizes)
+    )
+    above = round(1 - counted / whole, 9) if whole else 0.0
+    return found._replace(formula="gaffke-capped/1", max_amount=sizes.scale.cap, above_cap=above)
+
+
+def widest(found: Sequence[Bounds]) -> Bounds:
+    """Return the first of these, with the least lower bound and the greatest upper bound of any."""
+    lowers, uppers = [each.lower or 0.0 for each in found], [each.upper or 0.0 for each in found]
+    return found[0]._replace(lower=min(lowers), upper=max(uppers))
 
 
 def _fillings(gaps: Gaps, measure: Measure, sign: int) -> Iterator[Measure]:
@@ -200,6 +243,8 @@ def by_class(sample: Sample, measure: Measure, delta: float) -> Bounds:
             "by-class/1",
             guaranteed=all(part.guaranteed for _, part in parts),
             largest_amount=parts[0][1].largest_amount or parts[1][1].largest_amount,
+            max_amount=parts[0][1].max_amount or parts[1][1].max_amount,
+            above_cap=max((part.above_cap for _, part in parts if part.above_cap), default=None),
         )
 
     if not measure.is_rate:

@@ -5,7 +5,7 @@ that are alike in every column form a pool, which keeps their exact means and co
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from signoff.metrics.bounds.gaffke import Units
-from signoff.metrics.core.cases import Cases, Floats, Ints, blocks
+from signoff.metrics.core.cases import Cases, Floats, Ints, Mask, blocks
 
 MOST_POOLS = 400
 _CODE_BITS = 9  # eight codes an octave, for 64 octaves
@@ -23,8 +23,18 @@ _CODE_BITS = 9  # eight codes an octave, for 64 octaves
 class Pool:
     units: int
     columns: tuple[int, ...]  # those that are not 0
-    sums: tuple[int, ...]
+    sums: tuple[int | float, ...]  # whole, unless amounts were scaled down to a cap
     products: tuple[float, ...]  # summed, for each pair of those columns
+
+    def times(self, factors: Sequence[int]) -> "Pool":
+        """Return the pool with each column multiplied by its factor."""
+        own = [factors[column] for column in self.columns]
+        pairs = combinations_with_replacement(own, 2)
+        return replace(
+            self,
+            sums=tuple(each * factor for each, factor in zip(self.sums, own, strict=True)),
+            products=tuple(each * a * b for each, (a, b) in zip(self.products, pairs, strict=True)),
+        )
 
 
 class Moments:
@@ -54,29 +64,80 @@ class Moments:
         return Units(totals[counted], sizes[counted], self.units[counted], (of_total, together, of_size))
 
 
-def pools_of(cases: Cases, cells: NDArray[np.integer], width: int) -> tuple[Pool, ...]:
-    if not len(cells):
-        return ()
-    weights = np.broadcast_to(1, len(cells)) if cases.weights is None else cases.weights
-    measured = [weights] if cases.amounts is None else [weights, cases.amounts]
-    if cases.clusters is None:
-        return _pooled(measured, [0, width][: len(measured)], offsets=cells, counts=cases.counts)
-    clusters = _numbered([cases.clusters])[0]
-    size, columns = int(clusters.max()) + 1, {}
-    for cell in np.flatnonzero(np.bincount(cells)).tolist():
-        members = np.flatnonzero(cells == cell)
-        for first, values in zip((0, width), measured, strict=False):
-            each = values[members] if cases.counts is None else values[members] * cases.counts[members]
-            columns[first + cell] = np.bincount(clusters[members], each, size)
-    names = sorted(columns)
-    return _pooled([columns[name] for name in names], names, offsets=np.zeros(size, np.int8), counts=None)
+@dataclass(frozen=True)
+class UnitTable:
+    """Every unit's columns. Its value in `columns[j]` belongs in its column `names[j]` plus its offset."""
+
+    columns: list[Any]
+    names: list[int]
+    offsets: NDArray[np.integer]
+    width: int  # the number of cells
+    counts: Ints | None = None  # of the rows that each entry stands for
+    clusters: NDArray[np.integer] | None = None  # the unit of each entry, unless the entries are the units
+
+    @classmethod
+    def of(cls, cases: Cases, cells: NDArray[np.integer], width: int) -> "UnitTable":
+        weights = np.broadcast_to(1, len(cells)) if cases.weights is None else cases.weights
+        measured = [weights] if cases.amounts is None else [weights, cases.amounts]
+        if cases.clusters is None or not len(cells):
+            return cls(measured, [0, width][: len(measured)], cells, width, counts=cases.counts)
+        clusters, size = _numbered([cases.clusters])
+        columns = {}
+        for cell in np.flatnonzero(np.bincount(cells)).tolist():
+            members = np.flatnonzero(cells == cell)
+            for first, values in zip((0, width), measured, strict=False):
+                each = values[members] if cases.counts is None else values[members] * cases.counts[members]
+                columns[first + cell] = np.bincount(clusters[members], each, size)
+        names = sorted(columns)
+        return cls(
+            [columns[name] for name in names], names, np.zeros(size, np.int8), width, clusters=clusters
+        )
+
+    def take(self, units: Ints) -> "UnitTable":
+        """Return some of the units, which no longer know their entries."""
+        counts = None if self.counts is None else self.counts[units]
+        return UnitTable(
+            [each[units] for each in self.columns], self.names, self.offsets[units], self.width, counts
+        )
+
+    def with_amounts_times(self, factors: Floats, cells: Sequence[int]) -> "UnitTable":
+        """Return the units with their amounts in these cells multiplied, and with no other amount."""
+        offsets, kept = np.flatnonzero(np.bincount(self.offsets)), {}
+        for name, column in zip(self.names, self.columns, strict=True):
+            if name < self.width:
+                kept[name] = column
+            elif (is_in := np.isin(np.arange(offsets[-1] + 1) + name - self.width, cells))[offsets].any():
+                kept[name] = column * factors * is_in[self.offsets]
+        return replace(self, columns=list(kept.values()), names=list(kept))
+
+    def largest_amounts(self) -> tuple[int, ...]:
+        """Return the most that one unit has in each cell."""
+        largest = np.zeros(self.width)
+        for name, column in zip(self.names, self.columns, strict=True):
+            if name >= self.width:
+                np.maximum.at(
+                    largest, self.offsets.astype(np.intp) + name - self.width, column.astype(np.float64)
+                )
+        return tuple(map(int, largest))
+
+    def pools(self, without: Mask | None = None) -> tuple[Pool, ...]:
+        if not len(self.offsets):
+            return ()
+        return _pooled(self.columns, self.names, offsets=self.offsets, counts=self.counts, without=without)
 
 
 def _pooled(
-    columns: list[Any], names: list[int], *, offsets: NDArray[np.integer], counts: Ints | None
+    columns: list[Any],
+    names: list[int],
+    *,
+    offsets: NDArray[np.integer],
+    counts: Ints | None,
+    without: Mask | None,
 ) -> tuple[Pool, ...]:
-    """A unit's value in `columns[j]` belongs in its column `names[j]` plus its offset."""
     place, size = _places(columns, offsets)
+    if without is not None:  # they go to one more pool, which is not kept
+        place[without] = size
+    size += 1
     pairs = list(combinations_with_replacement(range(len(columns)), 2))
     units, sums, products = np.zeros(size), np.zeros((len(columns), size)), np.zeros((len(pairs), size))
     offset = np.zeros(size, np.int64)
@@ -87,15 +148,19 @@ def _pooled(
         offset[at] = offsets[block]
         units += np.bincount(at, each, size)
         sums += [np.bincount(at, value, size) for value in counted]
-        products += [np.bincount(at, counted[first] * values[second], size) for first, second in pairs]
+        filled = [np.flatnonzero(value) for value in values]  # most clusters have nothing in most cells
+        for pair, (first, second) in enumerate(pairs):
+            some = min(filled[first], filled[second], key=len)
+            both = some if 2 * len(some) < len(at) else slice(None)
+            products[pair] += np.bincount(at[both], counted[first][both] * values[second][both], size)
     pools = []
-    for pool in range(size):
+    for pool in np.flatnonzero(units[:-1]).tolist():
         used = np.flatnonzero(sums[:, pool]).tolist()
         pools.append(
             Pool(
                 int(units[pool]),
                 tuple(names[column] + int(offset[pool]) for column in used),
-                tuple(int(sums[column, pool]) for column in used),
+                tuple(int(each) if each.is_integer() else each for each in sums[used, pool].tolist()),
                 tuple(float(products[at, pool]) for at, pair in enumerate(pairs) if set(pair) <= set(used)),
             )
         )

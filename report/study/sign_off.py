@@ -118,6 +118,7 @@ def count(
             prospect=run.prospect,
             on_grid=config.data.resolution is not None,
             baseline=rival,
+            draft=run.draft,
             left_out=dataset.first.left_out if config.data.missing == "drop" else None,
         )
         if run.policies:
@@ -208,7 +209,7 @@ def judge(counted: Counted, history: History) -> Findings:
         more_looks=may_top_up or awaits_labels,
     )
     judged = (
-        [with_remedy(judge.results(gate), samples.whole, next_delta) for gate in config.gates]
+        [with_remedy(judge.results(gate), samples, judge.estimator, next_delta) for gate in config.gates]
         if policy
         else []
     )
@@ -294,6 +295,7 @@ def _choice(counted: Counted, estimator: Estimator) -> Choice:
         counts=Counts.of(table, rows.split.dropped),
         selection=chosen.selection,
         outlook=chosen.outlook,
+        caps=chosen.caps,
         outcome=outcome,
         measures={name: estimator.named(name, outcome.sample) for name in constrained} if outcome else {},
         trivial_costs=trivial_costs(table, prices),

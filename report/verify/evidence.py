@@ -204,12 +204,18 @@ def _off_caps(sample: Sample, sizes: Sizes, settings: Config) -> Iterator[str]:
             yield "an outcome's cap on weights is not that of the settings"
     if settings.costs.confusion:
         dearest = float(settings.costs.dearest_error)
-        if scale.shift not in (None, dearest) or scale.largest_amount != dearest + (scale.shift or 0):
+        is_as_stated = scale.shift in (None, dearest) and scale.largest_amount == dearest + (scale.shift or 0)
+        if sizes.capped or not is_as_stated:
             yield "an outcome's cap on costs is not that of the dearest confusion"
+    elif scale.shift:
+        yield "an outcome's amounts are shifted, although no confusion has a cost"
     elif sizes.amounts:
         cap = scale.largest_amount or 0
         if not (cap == data.max_amount or (not data.max_amount and "amount" in scale.only_seen)):
             yield "an outcome's cap on amounts is not that of the settings"
+        means = (sample.amount([cell]) / weight for cell, weight in enumerate(sizes.weights) if weight)
+        if not sizes.capped and any(mean > cap * 1.000001 for mean in means):
+            yield "an outcome has amounts above its cap, but lacks what the cap does to them"
 
 
 def _against_margins(joint: Sample, own: Sample, theirs: Sample, *, where: str) -> Iterator[str]:

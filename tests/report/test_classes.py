@@ -314,3 +314,10 @@ def test_each_of_several_targets_may_have_classes(tmp_path):
     for name, decided in signoff.load_policy(tmp_path / "out").decide(frame).items():
         assert (decided == frame["label"].to_numpy()).sum() == result.targets[name].measures["accuracy"].k
     assert json.loads((tmp_path / "out" / "policy.json").read_text())["format"] == 3
+
+
+def test_a_cluster_may_hold_the_dearest_confusion_many_times():
+    frame = pl.DataFrame({"label": CLASSES * 100, "said": CLASSES * 100, "ward": np.arange(400) // 4})
+    data = {"prediction": "said", "cluster": "ward", "max_cluster": 4}
+    cost = judged(frame, data, costs={"confusion": CONFUSION}).measures["cost"]
+    assert cost.upper == pytest.approx(10 * (1 - 0.05 ** (1 / 100)), rel=1e-3)

@@ -166,3 +166,17 @@ def test_a_check_is_breached_by_the_joint_gate_alone(project):
 def test_a_joint_gate_needs_binary_targets(config, message):
     with pytest.raises(signoff.ConfigError, match=message):
         signoff.evaluate(messages(1), config | {"gate": [{"measure": "recall", "min": 0.5, "joint": True}]})
+
+
+@pytest.mark.parametrize(
+    ("data", "rows", "message"),
+    [
+        ({"weight": "w"}, pl.lit(True), "max_weight"),
+        ({}, pl.max_horizontal(NAMES) == 0, "they have no positive"),
+    ],
+)
+def test_a_joint_gate_that_cannot_pass_stops_the_run(data, rows, message):
+    gate = {"measure": "recall", "min": 0.5, "joint": True}
+    config = {"data": data, "policy": {"threshold": 2}, "target": TARGETS, "gate": [gate]}
+    with pytest.raises(signoff.SignoffError, match=message):
+        signoff.evaluate(messages(1).filter(rows), config)

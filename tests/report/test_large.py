@@ -18,7 +18,7 @@ CONFIGS = {
     "band": {"costs": {"abstain": 0.2}, "constraint": [{"measure": "abstain_rate", "max": 0.1}]},
     "baseline": {"baseline": {"score": "old"}},
     "weighed": {
-        "data": {"weight": "w", "amount": "eur"},
+        "data": {"weight": "w", "max_weight": 5, "amount": "eur", "max_amount": 60},
         "costs": {"false_negative": {"each": 2, "per_amount": 0.1}},
     },
     "clusters": {"data": {"cluster": "c"}},

@@ -19,6 +19,8 @@ _OPTION_FOR = {
     'drawn_by = "label"': "--drawn-by label",
     "cluster = false": "--cluster COLUMN, --cluster none",
     "as label in [data]": "--label COLUMN",
+    "max_weight": "--max-weight",
+    "max_amount": "--max-amount",
 }
 
 
@@ -69,11 +71,17 @@ class Options:
     test_share
         Or the share of DATA to set aside as test rows, such as 0.5.
     prevalence
-        The share of positives in service, if the rows were drawn by class.
+        The share of positives in service, if the rows were drawn by class; or counts, such as 26/3000.
     weight
         The column of sampling weights, or "none".
     drawn_by
         label says that the rows were picked by their label alone, such as a set of attacks.
+    max_weight
+        The most that any row could weigh.
+    amount
+        The column of each case's size, for a gate such as "miss_rate<=0.1 by amount".
+    max_amount
+        The most that one case counts for or, with --cluster, one cluster.
     id
         A column that is unique to each row.
     groups
@@ -122,6 +130,9 @@ class Options:
     prevalence: str | None = None
     weight: str | None = None
     drawn_by: Literal["label"] | None = None
+    max_weight: float | None = None
+    amount: str | None = None
+    max_amount: float | None = None
     id: str | None = None
     cluster: str | None = None
     groups: list[str] | None = None

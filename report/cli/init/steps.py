@@ -26,6 +26,7 @@ from signoff.report.cli.init.glance import default_name, preview_of
 from signoff.report.cli.init.options import in_terms_of_options
 from signoff.report.cli.init.questions import Interview
 from signoff.report.cli.init.toml_text import as_toml
+from signoff.report.intake import caps
 from signoff.report.ledger import LEDGER_NAME
 
 _SHOWN_COLUMNS = 60
@@ -44,6 +45,7 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
     answers["validation" if "test" in answers else "file"] = _relative(data, out)
     if "test" in answers:
         answers["test"] = _relative(Path(answers["test"]), out)
+    _make_folder(out)
     if found.whole and (cluster := _evident_cluster(answers, out)):
         answers["cluster"] = cluster
         console.print(Text(f"The values in {shown(cluster)} recur, so it is the cluster."), soft_wrap=True)
@@ -52,6 +54,7 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
     if is_whole and not config.has_certificates and (config.data.cluster or not config.data.count):
         answers["test_share"] = Decimal("0.5")
         config = _checked(answers)
+    answers = _fitting_caps(config, out) | answers
     _write(out, as_toml(answers))
     if _merge_ledgers_by_union(out.parent / ".gitattributes"):
         console.print("Added a line to .gitattributes, so that git keeps both branches' runs in the ledger.")
@@ -71,6 +74,16 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
                 )
     except DataError as error:  # the answers are kept: the fault is in the data
         console.print(Text(f"First put this right. {error}", "yellow"), soft_wrap=True)
+
+
+def _fitting_caps(config: Config, out: Path) -> dict[str, Any]:
+    """Return the caps that the gates need and no option gave, with values that fit the rows."""
+    keys: dict[str, Any] = {}
+    with suppress(SignoffError):  # a fault in the data is named once the answers are safe
+        for own in config.by_target().values() or [config]:
+            if own.missing_caps:
+                keys = caps.fitting(own, read_dataset(own, out.parent, draft=False)) | keys
+    return keys
 
 
 def _evident_cluster(answers: dict[str, Any], out: Path) -> str | None:
@@ -123,6 +136,14 @@ def _relative(path: Path, out: Path) -> str:
         return absolute.as_posix()
 
 
+def _make_folder(out: Path) -> None:
+    """The data's paths lead through this folder, so it must exist before they are read."""
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"{printable(out)}: {error.strerror}. Give --out another path.") from None
+
+
 def _merge_ledgers_by_union(path: Path) -> bool:
     """Add git's rule for the ledger, and say whether it was missing."""
     line = f"{LEDGER_NAME} merge=union".encode()
@@ -143,7 +164,6 @@ def _merge_ledgers_by_union(path: Path) -> bool:
 def _write(out: Path, text: str) -> None:
     try:
         content = text.encode()
-        out.parent.mkdir(parents=True, exist_ok=True)
         with out.open("xb") as file:
             file.write(content)
     except UnicodeError:

@@ -36,6 +36,7 @@ class Scale(Shape):
     amount_unit: Fraction
     largest_amount: float | None
     only_seen: tuple[str, ...]
+    of_answers: bool | None = None
     shift: float | None = None
 
 
@@ -56,8 +57,23 @@ class Pool(Shape):
 
     units: int
     columns: tuple[int, ...]
-    sums: tuple[int, ...]
+    sums: tuple[int | float, ...]
     products: tuple[float, ...]
+
+
+class Scaled(Shape):
+    """The units above the cap, with their amounts in these cells scaled down to it, if that changes any."""
+
+    cells: tuple[int, ...]
+    pools: tuple[Pool, ...]
+
+
+class Capped(Shape):
+    """The units above the cap. Their pools follow `small_pools`, and none exceeds `largest` in a cell."""
+
+    small_pools: int
+    scaled: tuple[Scaled, ...]
+    largest: tuple[int, ...]
 
 
 class Sizes(Shape):
@@ -68,6 +84,7 @@ class Sizes(Shape):
     heaviest: tuple[int, ...]
     scale: Scale
     pools: tuple[Pool, ...]
+    capped: Capped | None = None
 
 
 class Stratum(Shape):

@@ -34,6 +34,7 @@ def combined(rng, kind, sign):
         return keys if rng.random() < 0.6 else {}
 
     data = {"direction": "higher" if sign > 0 else "lower", "groups": ["g"], "amount": "eur"}
+    data["max_amount"] = 20
     policy, dearest = {"threshold": sign * 0.6}, {"each": 1, "per_amount": 0.3}
     if kind in ("threshold", "band"):
         names, more = ["recall", "precision", "miss_rate", "npv", "flag_rate"], {}
@@ -71,7 +72,7 @@ def test_weights_in_any_unit_and_order_give_the_estimates_of_repeated_rows(kind,
     frame, config = scored(rng, sign), combined(rng, kind, sign) | {"gate": []}  # copies would stop a test
     weighted = signoff.evaluate(
         frame.with_columns(pl.col("w") * 0.37).sample(fraction=1, shuffle=True, seed=0),
-        config | {"data": config["data"] | {"weight": "w"}},
+        config | {"data": config["data"] | {"weight": "w", "max_weight": 6}},
     )
     repeated = signoff.evaluate(frame[np.repeat(np.arange(len(frame)), frame["w"])], config)
     found, expected = (dict(values(each.contents.stored.as_json())) for each in (weighted, repeated))

@@ -16,12 +16,13 @@ DATA = {
     "plain": 'id = "id"\ngroups = ["g"]\n',
     "clustered": 'cluster = "c"\n[baseline]\nscore = "w"\nthreshold = 2\n',
     "weighted": 'weight = "w"\namount = "eur"\n',
-    "capped": 'weight = "w"\nmax_weight = 10\namount = "eur"\nmax_amount = 5000\n',
+    "capped": 'weight = "w"\nmax_weight = 10\namount = "eur"\nmax_amount = 20\n',
     "by-class": "prevalence = 0.05\n",
 }
 SPLITS = '[data]\nvalidation = "validation.csv"\ntest = "test.csv"\n'
 TARGETS = "".join(f'[[target]]\nname = "{name}"\nscore = "score"\nlabel = "label"\n' for name in "ab")
 SETTINGS = {name: SPLITS + keys + COSTS + RECALL for name, keys in DATA.items()} | {
+    "weighted": SPLITS + DATA["weighted"] + COSTS,  # with no cap, it can have no gate
     "overlap": SPLITS.replace("test.csv", "overlapping.csv") + 'id = "id"\n' + COSTS + RECALL,
     "certified": '[data]\nfile = "test.csv"\n' + COSTS + RECALL,
     "fixed": SPLITS + COSTS + fixed(0.5) + RECALL,
@@ -86,6 +87,8 @@ def test_an_honest_record_verifies(honest, project, name):
         ("weighted", [setting("outcome.sizes.scale.only_seen", ["amount"])], "cap on weights"),
         ("weighted", [setting("outcome.sizes.scale.only_seen", ["weight"])], "cap on amounts"),
         ("capped", [setting("outcome.sizes.scale.largest_amount", 900.0)], "cap on amounts"),
+        ("capped", [setting("outcome.sizes.capped", None)], "lacks what the cap does"),
+        ("capped", [setting("outcome.sizes.capped.largest.4", 1)], "do not add up"),
         ("capped", [setting("outcome.sizes.scale.heaviest", [[9, 9]])], "cap on weights"),
         ("capped", [setting("outcome.sizes.heaviest.0", 9)], "do not go with their cap"),
         ("by-class", [setting("design", "independent")], "design is 'independent'"),
