@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import ClassVar, Literal, TypeAlias
 
-from signoff.metrics.bounds import means, measured, strata
+from signoff.metrics.bounds import means, measured, melded, strata
 from signoff.metrics.bounds.means import Bounds
 from signoff.metrics.bounds.sample import NOTHING, Sample
 from signoff.metrics.core.cells import UNLABELLED, Action, Cell
@@ -93,6 +93,7 @@ class ByClass(Design):
     name, plain_rows = "by-class", False
     max_cluster: int | None = None
     prevalence: MeasuredRate | None = None  # if it is known only from these counts
+    melds: bool = True  # 0.2.0 bounded each class apart for every measure
 
     def counted_on(self, sample: Sample, measure: Measure) -> tuple[Design, Sample]:
         """A row with no label has no class, and so no weight. A measure that takes it in weighs no row."""
@@ -122,6 +123,9 @@ class ByClass(Design):
         if sample.clusters or sum(sample.sizes.weights) < sample.sizes.scale.total:
             # Clusters and groups have no class sizes of their own, so the weights stand in for those.
             return means.of_units(sample, measure, delta, self.max_cluster)._replace(guaranteed=False)
+        if self.melds and not sample.gaps and melded.suits(measure, classes):
+            parts = melded.parts(sample, measure, classes)
+            return Bounds(*melded.ratio_bounds(parts, delta), "melded/1", guaranteed=True)
         return means.by_class(sample, measure, delta)
 
 

@@ -112,6 +112,13 @@ def measure(name: MeasureName, prices: Prices, by_amount: bool = False) -> Measu
     return found
 
 
+def events_and_size(name: MeasureName, kind: Kind) -> dict[int, tuple[int, int]]:
+    """Return what a case in each cell adds to a rate's numerator and denominator. F1 counts a hit twice."""
+    rate = rate_of(name, kind)
+    hit = 2 if name == "f1" else 1
+    return {cell: (hit, hit) if cell in rate.events else (0, 1) for cell in rate.among}
+
+
 def moves_with(name: MeasureName, prices: Prices) -> Literal["flag", "clear", "both"]:
     return "both" if name == "miss_rate" and prices.reviewers_miss else RATES[name].moves_with
 
@@ -177,6 +184,12 @@ class Limit:
         return bool(self.against) and has_fixed_denominator(self.measure) and not by_money
 
     @property
+    def is_paired_ratio(self) -> bool:
+        """Whether it compares with the baseline a rate that each model takes over cases of its own."""
+        has_own_cases = self.measure in RATES and not has_fixed_denominator(self.measure)
+        return bool(self.against) and has_own_cases and not self.by_amount
+
+    @property
     def needs_labels(self) -> bool:
         """A row with no label is in no class."""
         return needs_labels(self.measure) or bool(self.of_classes)
@@ -198,8 +211,17 @@ class Limit:
             return False
         return self.measure in RATES and not (self.measure in ("risk", "accuracy") and kind == "band")
 
+    def is_monotone(self, prices: Prices) -> bool:
+        """Whether it limits a rate that one cut moves one way only, in all the rows or in each group."""
+        if self.by_amount or self.is_difference or self.of_classes or self.measure not in RATES:
+            return False
+        if self.measure == "accuracy":  # flagging more gains positives, and loses negatives
+            return False
+        has_one_cut = prices.kind != "band" or moves_with(self.measure, prices) != "both"
+        return has_one_cut and has_fixed_denominator(self.measure)
+
     def certifiable(self, prices: Prices) -> bool:
-        """Whether it can be shown on the rows that chose the policy."""
+        """Whether the count table of plain rows can show it, although those rows chose the policy."""
         if not self.steers(prices.kind) or self.measure == "accuracy":
             return False
         if self.measure == "risk":

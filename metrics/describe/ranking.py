@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
+from signoff.metrics.bounds import rank_blocks
 from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate, Standing
@@ -17,6 +18,7 @@ class Area(Estimate):
 
     variance: float | None = None
     grid_range: tuple[float, float] | None = None  # where it lies for the scores before rounding
+    blocks: rank_blocks.BlockTally = ()  # that a gate on the ROC AUC is judged on
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Ranker:
     on_grid: bool = False
     with_aurc: bool = False
     may_be_backwards: bool = True  # not if the score decides nothing, or signoff worked out its direction
+    with_blocks: bool = False
 
     def rank(self, table: CountTable, sample: Sample | None = None) -> Ranking:
         steps = table.steps
@@ -48,6 +51,8 @@ class Ranker:
             precision = replace(precision, grid_range=steps.average_precision_range())
         if self.on_grid and auc is not None:
             roc = replace(roc, grid_range=steps.roc_auc_range())
+        if self.with_blocks and not self.on_grid:
+            roc = replace(roc, blocks=rank_blocks.of_table(table))
         risk = self._area(table, _aurc(table) if self.with_aurc and table.rows else None)
         return Ranking(
             precision, roc, risk, backwards=self.may_be_backwards and self._is_backwards(table, sample)

@@ -19,7 +19,7 @@ from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import Marks, ScoreProber
 from signoff.metrics.describe.assessment import Assessment, Comparison, samples_of
 from signoff.metrics.describe.groups import divide, parts_of
-from signoff.metrics.describe.paired_ranking import Ladder, compare_rankings
+from signoff.metrics.describe.paired_ranking import Ladder, PairedBlocks, compare_rankings
 from signoff.metrics.describe.ranking import Ranker
 from signoff.metrics.gates.contrasts import margins
 from signoff.metrics.gates.samples import Samples
@@ -170,6 +170,7 @@ class Counter:
             on_grid=data.resolution is not None,
             with_aurc=data.task != "binary",
             may_be_backwards=self.config.has_threshold and not self.config.scores_by_cost,
+            with_blocks="roc_auc" in self.config.gated_extras,
         )
 
     def _untested(self, column: str, tested: Mapping[str, Assessment]) -> tuple[str, ...]:
@@ -263,12 +264,25 @@ class Counter:
             return None
         table = CountTable.of_cases(part.cases.as_baseline(), self.rival.direction)
         rival = self._with_baseline(part, self.rival, table)
+        if self._pairs_blocks:
+            own = Ladder.of(CountTable.of_cases(part.cases, table.direction))
+            rival = replace(rival, blocks=PairedBlocks(part.cases, own, Ladder.of(table)).tally())
         return replace(rival, sample=_assessment(self.config, table, rival.sample, self._their_ranker).sample)
+
+    @property
+    def _pairs_blocks(self) -> bool:
+        """Say whether a gate compares the ROC AUC, and no grid hides how either model ranks a pair."""
+        is_gated = any(gate.against and gate.measure == "roc_auc" for gate in self.config.gates)
+        return is_gated and not (self._ranker.on_grid or self._their_ranker.on_grid)
 
     @property
     def _their_ranker(self) -> Ranker:
         assert self.config.baseline
-        return replace(self._ranker, on_grid=self.config.baseline.resolution is not None)
+        # Only a baseline with answers of its own is bounded alone, and so needs blocks of its own.
+        is_alone = self._ranker.with_blocks and self.rows.split.cases.baseline_right is not None
+        return replace(
+            self._ranker, on_grid=self.config.baseline.resolution is not None, with_blocks=is_alone
+        )
 
     def _comparison(self, policy_of: Callable[[CountTable], Policy | None]) -> Comparison | None:
         """Compare the models on the rows that the baseline has scored. Return None if there are none."""
@@ -290,11 +304,18 @@ class Counter:
         baseline = _assessment(self.config, their_table, theirs, self._their_ranker, split.dropped)
         ladder = Ladder.of(their_table)
         del their_table  # which is as large as this model's
+        ladders = Ladder.of(table), ladder
+        blocks = PairedBlocks(part.cases, *ladders) if self._pairs_blocks else None
         average_precision, roc_auc = compare_rankings(
-            part.cases, Ladder.of(table), ladder, self._ranker, baseline.ranking
+            part.cases, *ladders, self._ranker, baseline.ranking, blocks=blocks
         )
         found = Comparison(
-            policy=policy, baseline=baseline, own=own, average_precision=average_precision, roc_auc=roc_auc
+            policy=policy,
+            baseline=baseline,
+            own=own,
+            average_precision=average_precision,
+            roc_auc=roc_auc,
+            joint_blocks=blocks.tally() if blocks else (),
         )
         return found.with_joint(rival.joint) if rival else found
 

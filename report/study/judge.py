@@ -46,10 +46,12 @@ class Judge:
 
     def results(self, gate: Limit, ways: int = 1) -> list[GateResult]:
         """Judge a gate in each of its groups, with the error level divided so many ways."""
-        search = "staircase" if self.samples.whole.gaps else self.config.bounds.search
+        method = self.config.certificate_for(gate)
+        method = "staircase/1" if method and self.samples.whole.gaps else method
         judge = GateJudge(
             estimator=self.estimator.divided(ways),
-            certificates=dict.fromkeys(self._certified, f"{search}/1"),
+            certificates=dict.fromkeys(self._certified, method) if method else {},
+            certified_gates=sum(not each.is_free_of_policy for each in self.config.gates),
             blind=self.blind,
             more_looks=self.more_looks,
         )

@@ -119,6 +119,7 @@ def count(
             on_grid=config.data.resolution is not None,
             baseline=rival,
             draft=run.draft,
+            unlabelled=choosing.unlabelled,
             left_out=dataset.first.left_out if config.data.missing == "drop" else None,
         )
         if run.policies:

@@ -5,9 +5,9 @@ A method that proves unsound is marked as withdrawn, and `verify` then refuses e
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from signoff.metrics.bounds.design import Clusters, Design, IndependentRows, LevelByLevel
+from signoff.metrics.bounds.design import ByClass, Clusters, Design, IndependentRows, LevelByLevel
 from signoff.metrics.choice.certify import Search
 
 
@@ -17,16 +17,24 @@ class Method:
 
     design: Callable[[Design], Design]
     withdrawn: str | None = None  # the reason
+    superseded: bool = False  # it takes the AUC and differences as 0.2.0 did
 
 
 @dataclass(frozen=True)
 class Certificate:
-    search: Search
+    """With no `search`, it is the ordinary bound of a rate that is monotone in the threshold."""
+
+    search: Search | None
     withdrawn: str | None = None
 
 
 # Revision 0 knew no weights, strata or caps, so naming it cannot set those aside.
-_REVISION_0 = Method(lambda drawn: LevelByLevel() if drawn in (IndependentRows(), Clusters()) else drawn)
+_REVISION_0 = Method(
+    lambda drawn: LevelByLevel() if drawn in (IndependentRows(), Clusters()) else drawn, superseded=True
+)
+_APART = Method(
+    lambda drawn: replace(drawn, melds=False) if isinstance(drawn, ByClass) else drawn, superseded=True
+)
 _REVISION_1 = Method(lambda drawn: drawn)
 
 METHODS: dict[str, Method] = {
@@ -35,15 +43,20 @@ METHODS: dict[str, Method] = {
     "by-class/0": _REVISION_0,
     "clopper-pearson/1": _REVISION_1,
     "gaffke/1": _REVISION_1,
-    "by-class/1": _REVISION_1,
-    "hoeffding/1": _REVISION_1,
-    "two-bounds/1": _REVISION_1,
+    "by-class/1": _APART,
+    "hoeffding/1": _APART,
+    "two-bounds/1": _APART,
+    "two-bounds/2": _REVISION_1,
+    "melded/1": _REVISION_1,
+    "blocks/1": _REVISION_1,
+    "paired-ratio/1": _REVISION_1,
     "gaffke-capped/1": _REVISION_1,  # wherever the evidence has `capped`, which that of "gaffke/1" lacks
     "measured-rates/1": _REVISION_1,
 }
 CERTIFICATES: dict[str, Certificate] = {
     "staircase/1": Certificate("staircase"),
     "sgr/1": Certificate("sgr"),
+    "monotone/1": Certificate(None),
 }
 
 

@@ -80,6 +80,11 @@ def test_a_gate_on_accuracy_steers_the_threshold(costs):
     assert signoff.evaluate({"validation": rows(1, 3000), "test": rows(2, 3000)}, config).verdict == "pass"
 
 
+def test_no_certificate_covers_accuracy_so_one_file_is_halved():
+    result = signoff.evaluate(rows(1, 3000), {"gate": ["accuracy>=0.7"]})
+    assert (result.verdict, result.evidence) == ("pass", "held-out")
+
+
 def test_scores_may_be_the_matrix_of_predict_proba(tmp_path):
     frame, config = visits(2), {"data": {"task": "multiclass"}}
     matrix, expected = frame.select(COLUMNS.values()).to_numpy(), (frame["said"] == frame["label"]).sum()

@@ -46,8 +46,8 @@ def test_certified_claims_only_the_limit(splits):
     [
         gate("cost", "max", 5),
         gate("risk", "max", 0.9),
-        'cluster = "c"\n',
-        'groups = ["g"]\n' + gate("recall", "min", 0.1) + 'by = "g"\n',
+        'cluster = "c"\n' + gate("precision", "min", 0.1),
+        'groups = ["g"]\n' + gate("precision", "min", 0.1) + 'by = "g"\n',
     ],
 )
 def test_what_cannot_be_certified_is_judged_on_half_of_one_file(project, extra):
