@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from signoff.errors import DataError
-from signoff.inputs.columns.column import Batch, stacked_batches
+from signoff.inputs.columns.column import Batch, length, stacked_batches
 from signoff.inputs.columns.roles import Needs, find_columns, needs_of, shared_role
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.formats.sources import Files, Frame, Source
 
 _BATCHES_AT_ONCE = 16
+_CELLS_AT_ONCE = 3_000_000
 
 
 class Shared:
@@ -51,8 +52,12 @@ class _ReadOnce(Source):
 
     def batches(self, needs: Needs) -> Iterator[Batch]:
         find_columns(needs, list(self.header), self.name)  # it refuses one column for two roles
+        step = _CELLS_AT_ONCE // len(needs)  # all targets together have many columns, which are then copied
         for batch in self._batches:
-            yield {role: batch[shared_role(role, name)] for role, name in needs.items()}
+            for start in range(0, max(length(batch), 1), step):
+                yield {
+                    role: batch[shared_role(role, name)][start : start + step] for role, name in needs.items()
+                }
 
 
 def _stacked(batches: list[Batch]) -> Batch:

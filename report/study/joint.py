@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset
-from signoff.metrics.gates.results import with_remedy, worst
+from signoff.metrics.gates.results import worst
 from signoff.report.study import assumptions, screens
 from signoff.report.study.assumptions import Assumption, Status
 from signoff.report.study.choose import stated_policy
@@ -44,9 +44,7 @@ def _judge(config: Config, dataset: Dataset, findings: Sequence[Findings]) -> Jo
         more_looks=history.look < config.bounds.looks and not history.reuse,
     )
     whole = evidence.whole.measured(judge.estimator)
-    gates = tuple(
-        result for gate in config.gates for result in with_remedy(judge.results(gate), whole.sample)
-    )
+    gates = tuple(result for gate in config.gates for result in judge.results(gate))
     return Joint(
         settings=without_paths(config),
         verdict=None if first.basis.draft else worst(gate.result for gate in gates),
