@@ -120,7 +120,7 @@ class DeployedClasses:
 
         if self._columns:
             names = [sql_text.quoted(named(self._columns[each]), quote) for each in self._answering.classes]
-            return self._sql_of_probabilities(names)
+            return self._sql_of_probabilities(names, quote)
         answer = f"CAST({sql_text.quoted(named(self.answers['prediction']), quote)} AS VARCHAR(2000))"
         if not self.answers["abstains"]:
             return answer
@@ -130,13 +130,13 @@ class DeployedClasses:
             f"CASE {action} WHEN 'answer' THEN {answer} WHEN '{ABSTAIN}' THEN '{ABSTAIN}' END END"
         )
 
-    def _sql_of_probabilities(self, names: Sequence[str]) -> str:
+    def _sql_of_probabilities(self, names: Sequence[str], quote: str | None) -> str:
         """Try each class in turn. The first that no later one beats is the answer."""
         ranks, scores = _in_sql(self._answering, [f"({name} * 1e0)" for name in names])
         sign = "<=" if self._answering.costs else ">="
         cases = [(test, "NULL") for name in names for test in sql_text.is_no_number(name)]
         for at, name in enumerate(self._answering.classes):
-            answer = "'" + name.replace("'", "''") + "'"
+            answer = sql_text.text(name, quote)
             if self.answers["abstains"]:
                 is_answered = "1 = 0"
                 if (edge := self.rule.threshold) is not None:

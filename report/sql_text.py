@@ -29,6 +29,12 @@ def quoted(name: str, quote: str | None) -> str:
     return quote + name.replace(quote, quote * 2) + quote
 
 
+def text(value: str, quote: str | None) -> str:
+    """Return text as a literal. The engines that quote names with a backtick escape with a backslash."""
+    escaped = re.sub(r"['\\]", r"\\\g<0>", value) if quote == "`" else value.replace("'", "''")
+    return f"'{escaped}'"
+
+
 def is_no_number(column: str) -> list[str]:
     """Return tests, to be tried in order, that between them catch NULL, NaN and text that is no number."""
     number, opposite = f"{column} * 1e0", f"{column} * -1e0"

@@ -118,7 +118,7 @@ def _of_one(config: Config) -> Iterator[Fault]:
         yield ("data", "direction"), 'must be "higher" for probabilities; give those of the positive class'
     yield from _costs(config)
     yield from _confusion(config)
-    yield from _always_answered(config)
+    yield from _abstention(config)
     for at, section in enumerate(config.report.section):
         if (section.file is None) == (section.text is None):
             yield ("report", "section", at), "needs either file or text; give one of them"
@@ -180,9 +180,15 @@ def _confusion(config: Config) -> Iterator[Fault]:
             yield (*place, truth), "gives the right answer a cost; make that 0, or remove it"
 
 
-def _always_answered(config: Config) -> Iterator[Fault]:
-    """Name the keys that mean nothing unless the model may abstain."""
+def _abstention(config: Config) -> Iterator[Fault]:
+    """Name the keys that do not go with whether the model may abstain."""
     if config.has_threshold:
+        gives_classes = config.data.task == "multiclass" or config.scores_by_cost
+        if gives_classes and "abstain" in (config.data.probabilities or ()):
+            yield (
+                ("data", "probabilities"),
+                "has a class 'abstain', which could not be told from no answer; rename it",
+            )
         return
     remedy = "applies only if the model may abstain; remove it, or set abstain in [costs]"
     if config.policy and config.policy.threshold not in (None, config.open_threshold):

@@ -151,7 +151,7 @@ class Recogniser:
         cases, rows = self.split.cases, min(rows, _MOST_IN_ORDER)
         if cases.counts is not None or not _FEWEST_IN_ORDER <= rows <= len(cases.scores):
             return None
-        given = cases.scores[:rows]
+        given: NDArray[np.number] = cases.scores[:rows]
         if self.split.confusion_signature and cases.predicted:  # its answers are all that the model gave
             given = _by_name(cases.predicted, rows)
         scores, labels = (np.ascontiguousarray(column).data for column in (given, cases.positive[:rows]))
