@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from signoff.errors import ConfigError, DataError
+from signoff.errors import ConfigError, DataError, NoRows
 from signoff.inputs.columns import ids
 from signoff.inputs.columns.answers import interpret_answers, of_grades, of_predictions
 from signoff.inputs.columns.column import Batch, Column, stacked
@@ -279,7 +279,7 @@ class Reading:
                     f"{source.name}: all of the {rows} have a label in `ignore`. Check that list."
                 )
             if not buffer.records:
-                raise DataError(f"{source.name}: {self._why_empty(division, split)}")
+                raise NoRows(f"{source.name}: {self._why_empty(division, split)}")
             if not buffer.cases and not (self.labels.optional and buffer.dropped):
                 raise self._nothing_left(source, split)
             buffer.records += ignored

@@ -1,15 +1,15 @@
 """Reads all that a run is given: the configuration, the files that it names, and the rows."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from signoff.errors import ConfigError, DataError
+from signoff.errors import ConfigError, DataError, NoRows
 from signoff.inputs.columns.answers import MAX_CLASSES
 from signoff.inputs.config.file import check_config, read_config
 from signoff.inputs.config.schema import Config, Sampling
@@ -66,24 +66,36 @@ def runs(
 
     `data` may give rows in place of the configured sources, and `sample` a draw in place of its file.
     If one set of rows has a gate that no certificate covers, half of them are held out.
+    Rows that are too few for that stay whole.
     """
     settings = configured.settings
     is_whole = not (settings.sample or _has_pool(data) or has_test_rows(settings, data))
     can_halve = may_halve and is_whole and not (settings.data.count and not settings.data.cluster)
-    whole = configured
-    if halved := can_halve and not settings.has_certificates:
-        configured = replace(configured, settings=settings.with_data(test_share=0.5))
+    if can_halve and not settings.has_certificates:
+        halved = replace(configured, settings=settings.with_data(test_share=0.5))
+        with closing(_runs(halved, data, draft, sample, progress)) as halves:
+            first = None
+            with suppress(NoRows):
+                first = next(halves)
+            # Weights that prove equal count for nothing, so a certificate may cover the gates after all.
+            if first and (first.target or not first.config.has_certificates):
+                yield replace(first, halved=True)
+                yield from (replace(run, halved=True) for run in halves)
+                return
+    yield from _runs(configured, data, draft, sample, progress)
+
+
+def _runs(
+    configured: Configured, data: Any, draft: bool, sample: SampleFile | None, progress: Callable[[str], None]
+) -> Generator[Run, None, None]:
     if not configured.settings.target:
-        run = replace(_run(configured, data, draft, sample, None, progress), halved=halved)
-        if halved and run.config.has_certificates:  # the weights proved equal, and count for nothing
-            run = _run(whole, data, draft, sample, None, progress)
-        yield run
+        yield _run(configured, data, draft, sample, None, progress)
         return
     targets = configured.by_target()
     with closing(Shared(each.settings for each in targets)) as shared:
         for own in targets:
             progress(f"Target: {own.target}")
-            yield replace(_run(own, data, draft, sample, shared, lambda step: None), halved=halved)
+            yield _run(own, data, draft, sample, shared, lambda step: None)
 
 
 def _has_pool(given: Any) -> bool:

@@ -13,6 +13,10 @@ class DataError(SignoffError):
     """The scores or labels cannot be read without guessing."""
 
 
+class NoRows(DataError):
+    """The data, or one of its splits, has no rows."""
+
+
 class OutputError(SignoffError):
     """A report, ledger or archive cannot be written."""
 

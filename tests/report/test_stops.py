@@ -85,6 +85,18 @@ def test_one_file_with_no_certificate_is_halved():
     assert "half of the rows were held out" in " ".join(str(halved).split())
 
 
+@pytest.mark.parametrize(
+    ("rows", "data"), [(frame().head(1), {}), (frame(ward=PLACES * 0), {"cluster": "ward"})]
+)
+def test_rows_too_few_to_halve_stop_a_test_but_not_a_draft(rows, data):
+    settings = {"gate": [{"measure": "f1", "min": 0.7}], "data": data}
+    with pytest.raises(DataError, match="cannot pass") as stop:
+        signoff.evaluate(rows, settings)
+    assert "test_share" not in str(stop.value)
+    assert not data or "too few clusters" in str(stop.value)
+    assert signoff.evaluate(rows, settings, draft=True).counts.rows == len(rows)
+
+
 def test_only_wholly_later_rows_may_share_clusters():
     def judged(day):
         rows = {

@@ -114,7 +114,7 @@ def test_at_a_prevalence_groups_and_clusters_have_only_approximate_bounds():
     found = [whole.named("precision"), whole.estimator.named("precision", whole.groups()["a"])]
     found.append(clustered.named("precision"))
     assert [(each.method, each.standing) for each in found] == [
-        ("by-class", "guaranteed"),
+        ("melded", "guaranteed"),
         ("gaffke", "approximate"),
         ("gaffke", "approximate"),
     ]
@@ -163,8 +163,11 @@ def test_a_gap_between_groups_follows_the_amounts():
     assert largest_gap("recall", found.groups(), found.estimator, True).estimate.value == pytest.approx(0.4)
 
 
-def test_a_difference_of_precisions_subtracts_bounds_at_half_the_error_level():
-    found = Weighed(WITH_BASELINE, baseline=OLD).against("precision")
+def test_a_stored_difference_of_precisions_subtracts_bounds_at_half_the_error_level():
+    weighed = Weighed(WITH_BASELINE, baseline=OLD)
+    assert weighed.against("precision").formula == "paired-ratio/1"
+    weighed.estimator = replace(weighed.estimator, superseded=True)
+    found = weighed.against("precision")
     expected = beta.ppf(0.025, 54, 11) - 1, beta.isf(0.025, 55, 10) - 0.025 ** (1 / 60)
     assert (found.lower, found.upper) == pytest.approx(expected)
 

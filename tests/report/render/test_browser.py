@@ -221,7 +221,7 @@ def test_the_explorer_says_which_limits_a_setting_breaks(show):
         (
             "cost<=0.03",
             {
-                "data": {"amount": "eur"},
+                "data": {"amount": "eur", "max_amount": 3},
                 "costs": {"false_positive": {"per_amount": 0.1}, "false_negative": 0},
             },
         ),

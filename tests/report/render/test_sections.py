@@ -22,6 +22,7 @@ FIXED = "[policy]\nthreshold = 0.5\n"
 
 def words(html, section=None):
     body = html[html.index("<main>") : html.index("</main>")]
+    body = re.sub("<script.*?</script>", "", body, flags=re.S)  # the explorer's data are not shown
     if section:
         body = re.search(f'<section id="{section}">(.*?)</section>', body, re.S)[1]
     return " ".join(unescape(re.sub("<[^>]+>", " ", re.sub("</?bdi>", "", body))).split())
@@ -46,22 +47,44 @@ KINDS = {
 }
 
 
+def degenerate(name, kind):
+    frame = pl.DataFrame(dict(zip(("score", "label"), DATA[name], strict=True)))
+    frame = frame.with_columns(old=1 - pl.col("score"), g=pl.int_range(pl.len()) % 2)
+    config = KINDS[kind] | {"baseline": {"score": "old"}}
+    return frame, config | {"data": config.get("data", {}) | {"groups": ["g"], "scale": "probability"}}
+
+
+def assert_whole(project, result):
+    text = words(result.write("out", pdf=False)["report.html"].read_text("utf-8"))
+    assert not re.search(r"\b(nan|None|inf)\b|−0(?![.\d])|\{|\}", text.split("Configuration, as")[0])
+    assert project.run("verify", "out").status == 0
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("name", DATA)
 def test_degenerate_data_give_a_whole_report_that_verifies(project, name, kind):
-    frame = pl.DataFrame(dict(zip(("score", "label"), DATA[name], strict=True)))
-    frame = frame.with_columns(old=1 - pl.col("score"), g=pl.int_range(pl.len()) % 2)
-    config = KINDS[kind] | {"baseline": {"score": "old"}, "gate": [{"measure": "risk", "max": 0.1}]}
-    config["data"] = config.get("data", {}) | {"groups": ["g"], "scale": "probability"}
+    result = signoff.evaluate(*degenerate(name, kind))
+    assert result.outcome.cells == Rows.of(*DATA[name]).cells(result.policy)
+    assert_whole(project, result)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("name", DATA)
+def test_a_gate_on_degenerate_data_is_judged_only_if_an_error_could_show(project, name, kind):
+    frame, config = degenerate(name, kind)
+    config["gate"] = [{"measure": "risk", "max": 0.1}]
+    if kind != "selective":  # the others have no certificate for the risk
+        config["policy"] = {"threshold": 0.6} | ({"abstain_from": 0.4} if kind == "band" else {})
+    if kind != "selective" and name in ("one row", "no positives", "no negatives"):
+        with pytest.raises(signoff.DataError, match="cannot pass"):
+            signoff.evaluate(frame, config)
+        return
     result = signoff.evaluate(frame, config)
-    text = words(result.write("out", pdf=False)["report.html"].read_text("utf-8"))
     cells = Rows.of(*DATA[name]).cells(result.policy)
     wrong, decided = oracles.rate("risk", cells)
     assert result.outcome.cells == cells
-    can_show = kind == "selective" or (sum(cells[4:]) and sum(cells[::2]) and sum(cells[1::2]))
-    assert result.verdict == ("fail" if can_show and wrong > 0.1 * decided else "inconclusive")
-    assert not re.search(r"\b(nan|None|inf)\b|−0(?![.\d])|\{|\}", text.split("Configuration, as")[0])
-    assert project.run("verify", "out").status == 0
+    assert result.verdict == ("fail" if wrong > 0.1 * decided else "inconclusive")
+    assert_whole(project, result)
 
 
 def test_undefined_values_say_why(project):

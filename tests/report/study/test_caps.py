@@ -7,6 +7,7 @@ import tomllib
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import beta
 from support.projects import ONE_FILE, TWO_FILES, fixed, gate, rows, sized, snapshot
 from support.records import forge, setting
 
@@ -183,3 +184,24 @@ def test_a_check_with_no_cap_runs_and_says_what_its_bound_is_worth(tmp_path):
     said = " ".join(str(signoff.check(FRAME, config, policy=tmp_path, period="May")).split())
     largest = f"{FRAME['eur'].max():,}"
     assert f"about 95% confidence, only if no amount exceeds the largest seen, {largest}" in said
+
+
+def test_precision_at_a_measured_prevalence_is_melded_at_its_limit_and_verifies(project):
+    counts = "score,label,n\n0.9,1,180\n0.1,1,20\n0.9,0,20\n0.1,0,280\n"
+    settings = f'{ONE_FILE}count = "n"\nprevalence = "26/30"\n{fixed(0.5)}{gate("precision", "min", 0.9)}'
+    ran = project.data(scores=counts).report(settings)
+    rng, share = np.random.default_rng(0), beta.ppf(0.025, 26, 5)
+    hits, alarms = share * rng.beta(180, 21, 400_000), (1 - share) * rng.beta(21, 280, 400_000)
+    lower = ran.result["gates"][0]["estimate"]["lower"]
+    assert lower == pytest.approx(np.quantile(hits / (hits + alarms), 0.025), abs=3e-4)
+    assert (ran.status, project.run("verify", "out").status) == (0, 0)
+    forge(ran.folder, setting("gates.0.estimate.lower", lower + 0.005))
+    assert project.run("verify", "out").status == 1
+
+
+def test_a_certified_pass_names_its_cap(project):
+    two = gate("recall", "min", 0.5) + gate("flag_rate", "max", 0.6)
+    frame = rows(1, 3000).with_columns(customer_id=pl.int_range(pl.len()) // 2)
+    ran = project.data(scores=frame).report(f'{ONE_FILE}cluster = "customer_id"\nmax_cluster = 2\n{two}')
+    assert (ran.status, ran.result["evidence"]) == (0, "certified")
+    assert "confidence, counting no customer as more than 2 cases, allowing" in " ".join(ran.out.split())
