@@ -23,7 +23,7 @@ SPLITS = '[data]\nvalidation = "validation.csv"\ntest = "test.csv"\n'
 TARGETS = "".join(f'[[target]]\nname = "{name}"\nscore = "score"\nlabel = "label"\n' for name in "ab")
 SETTINGS = {name: SPLITS + keys + COSTS + RECALL for name, keys in DATA.items()} | {
     "weighted": SPLITS + DATA["weighted"] + COSTS,  # with no cap, it can have no gate
-    "overlap": SPLITS.replace("test.csv", "overlapping.csv") + 'id = "id"\n' + COSTS + RECALL,
+    "overlap": SPLITS.replace("test.csv", "overlapping.csv") + 'id = "id"\n' + COSTS,  # a gate would stop it
     "certified": '[data]\nfile = "test.csv"\n' + COSTS + RECALL,
     "fixed": SPLITS + COSTS + fixed(0.5) + RECALL,
     "targets": SPLITS + COSTS + RECALL + TARGETS + gate("precision", "min", 0.999, "target.gate"),
