@@ -38,7 +38,7 @@ def needs_of(config: Config) -> Needs:
             "Give the top class as `prediction` and its probability as `score`."
         )
     roles = {
-        "score": None if classes else data.score,
+        "score": None if classes or not config.has_threshold else data.score,
         **{CLASS + name: column for name, column in classes.items()},
         "label": data.correct or data.label,
         "baseline": config.baseline.score if config.baseline else None,
@@ -57,6 +57,13 @@ def is_score(role: str) -> bool:
 def is_label(role: str) -> bool:
     """Say whether a role is a label's. Where several targets share a source, it is "label:NAME"."""
     return role.partition(":")[0] == "label"
+
+
+def shared_role(role: str, name: str) -> str:
+    """Return a role of its own for each column that may differ between targets. A score stays a number."""
+    if is_score(role):
+        return CLASS + name
+    return f"{role}:{name}" if role in ("label", "prediction", BASELINE_ANSWER) else role
 
 
 def is_number(role: str) -> bool:

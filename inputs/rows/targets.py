@@ -7,19 +7,22 @@ from typing import Any
 import numpy as np
 
 from signoff.errors import DataError
-from signoff.inputs.columns.column import Batch, stacked_batches
-from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, Needs, find_columns, is_score, needs_of
+from signoff.inputs.columns.column import Batch, length, stacked_batches
+from signoff.inputs.columns.roles import Needs, find_columns, needs_of, shared_role
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.formats.sources import Files, Frame, Source
 
 _BATCHES_AT_ONCE = 16
+_CELLS_AT_ONCE = 3_000_000
 
 
 class Shared:
     def __init__(self, configs: Iterable[Config]) -> None:
         self.hasher, self._sources = Hasher(), dict[str, Source]()
-        self._needs = {_common(role, name): name for each in configs for role, name in needs_of(each).items()}
+        self._needs = {
+            shared_role(role, name): name for each in configs for role, name in needs_of(each).items()
+        }
 
     def source(self, name: str, opened: Callable[[], Source]) -> Source:
         """Return a source that is read only once, unless it joins files or is in Spark."""
@@ -32,13 +35,6 @@ class Shared:
 
     def close(self) -> None:
         self.hasher.close()
-
-
-def _common(role: str, name: str) -> str:
-    """Return a role of its own for each column that may differ between targets. A score stays a number."""
-    if is_score(role):
-        return CLASS + name
-    return f"{role}:{name}" if role in ("label", "prediction", BASELINE_ANSWER) else role
 
 
 class _ReadOnce(Source):
@@ -56,8 +52,12 @@ class _ReadOnce(Source):
 
     def batches(self, needs: Needs) -> Iterator[Batch]:
         find_columns(needs, list(self.header), self.name)  # it refuses one column for two roles
+        step = _CELLS_AT_ONCE // len(needs)  # all targets together have many columns, which are then copied
         for batch in self._batches:
-            yield {role: batch[_common(role, name)] for role, name in needs.items()}
+            for start in range(0, max(length(batch), 1), step):
+                yield {
+                    role: batch[shared_role(role, name)][start : start + step] for role, name in needs.items()
+                }
 
 
 def _stacked(batches: list[Batch]) -> Batch:
@@ -66,12 +66,12 @@ def _stacked(batches: list[Batch]) -> Batch:
 
 def target_names(scores: Any, labels: Any) -> list[str]:
     """Return the labels' own names or else their places, if both matrices have several columns."""
-    if min(_width(scores), _width(labels)) < 2:
+    if min(width(scores), width(labels)) < 2:
         return []
-    return list(map(str, getattr(labels, "columns", range(_width(labels)))))
+    return list(map(str, getattr(labels, "columns", range(width(labels)))))
 
 
-def _width(values: Any) -> int:
+def width(values: Any) -> int:
     if isinstance(values, list | tuple):
         return len(values[0]) if values and isinstance(values[0], list | tuple | np.ndarray) else 0
     shape: Any = getattr(values, "shape", ())
@@ -88,19 +88,19 @@ def target_columns(config: Config, scores: Any, labels: Any) -> dict[str, Any]:
     if len({*scored, *labelled}) < 2 * len(targets):
         raise DataError("scores= and labels= have a column for each target. Give each its own column names.")
     for role, values, wanted in (("score", scores, scored), ("label", labels, labelled)):
-        if _width(values) != len(targets):
+        if width(values) != len(targets):
             raise DataError(
-                f"{role}s= has {_width(values) or 1} columns, and there are {len(targets)} targets. "
+                f"{role}s= has {width(values) or 1} columns, and there are {len(targets)} targets. "
                 "Give a row for each case and a column for each target."
             )
         own = {str(name): name for name in getattr(values, "columns", ())}
         order = next((names for names in (wanted, list(targets)) if set(names) == set(own)), list(own))
-        columns = [values[own[name]] for name in order] if own else list(_as_array(values, role).T)
+        columns = [values[own[name]] for name in order] if own else list(as_array(values, role).T)
         found |= dict(zip(wanted, columns, strict=True))
     return found
 
 
-def _as_array(values: Any, role: str) -> Any:
+def as_array(values: Any, role: str) -> Any:
     try:
         return np.asanyarray(values.toarray() if hasattr(values, "toarray") else values)
     except (TypeError, ValueError, RuntimeError) as error:

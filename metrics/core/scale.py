@@ -26,12 +26,14 @@ class Scale:
     by_class: bool = True  # each class has one weight
     amount_unit: Fraction = Fraction(0)  # of weight times amount
     largest_amount: float | None = None  # the stated cap, or else the largest in a row
+    of_answers: bool | None = None  # amounts are the costs of answers, so the largest is that of one case
+    shift: float | None = None  # if an amount is one model's cost less another's, plus this
     only_seen: tuple[Cap, ...] = ()  # the caps that are merely the largest seen
 
     @property
     def cap(self) -> float | None:
         """Return the most that a unit's amounts count for, if that was stated."""
-        return None if "amount" in self.only_seen else self.largest_amount
+        return None if "amount" in self.only_seen or self.of_answers else self.largest_amount
 
     def band(self, scores: Any, direction: str) -> Any:
         sign = -1.0 if direction == "higher" else 1.0

@@ -35,6 +35,7 @@ class Ranker:
     intervals: bool  # they need plain rows
     on_grid: bool = False
     with_aurc: bool = False
+    may_be_backwards: bool = True  # not if the score decides nothing, or signoff worked out its direction
     with_blocks: bool = False
 
     def rank(self, table: CountTable, sample: Sample | None = None) -> Ranking:
@@ -53,7 +54,9 @@ class Ranker:
         if self.with_blocks and not self.on_grid:
             roc = replace(roc, blocks=rank_blocks.of_table(table))
         risk = self._area(table, _aurc(table) if self.with_aurc and table.rows else None)
-        return Ranking(precision, roc, risk, backwards=self._is_backwards(table, sample))
+        return Ranking(
+            precision, roc, risk, backwards=self.may_be_backwards and self._is_backwards(table, sample)
+        )
 
     def _is_backwards(self, table: CountTable, sample: Sample | None) -> bool:
         """Units of m rows can multiply a variance by m at most, so they only ever add doubt."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from signoff.inputs.config.schema import Config
+from signoff.inputs.config.schema import ANY_TARGET, Config
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Assessment
@@ -26,7 +26,11 @@ def attempts_of(parts: Sequence[Counted], draw: SampleMark | None = None) -> lis
     if attempts[0].target is None:
         return attempts
     gates = tuple(f"{each.target}: {gate}" for each in attempts for gate in each.gates or ())
-    of_all = digest({each.target: each.digests["gates"] for each in attempts})[:SHORT]
+    by_target: dict[str | None, object] = {each.target: each.digests["gates"] for each in attempts}
+    together = parts[0].run.together
+    if joint := sorted(map(str, together.config.gates if together else ())):
+        gates, by_target[ANY_TARGET] = (*gates, *(f"{ANY_TARGET}: {gate}" for gate in joint)), joint
+    of_all = digest(by_target)[:SHORT]
     return [replace(each, gates=gates, digests=each.digests | {"gates": of_all}) for each in attempts]
 
 
@@ -81,6 +85,11 @@ def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[st
     evidence, bounds, whole = counted.evidence, config.bounds, counted.evidence.whole.sample
     per_amount = config.prices.stated_per_amount if config.prices.follows_amounts else ()
     prices = [str(price) for price in (*config.prices.stated, *per_amount)]
+    if costs := config.costs.confusion:
+        prices += sorted(
+            f"{truth} {answer} {cost}" for truth, row in costs.items() for answer, cost in row.items()
+        )
+        prices.append(str(config.costs.other_error))
     by_group = [sample for column in config.gated_columns for sample in evidence.samples.by(column).values()]
     has_rival = config.gates_the_baseline and evidence.comparison is not None
     rivals = [sample.rival for sample in (whole, *by_group) if sample.rival]

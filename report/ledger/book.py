@@ -19,7 +19,8 @@ from signoff.report.ledger.recognition import sketch_of
 from signoff.report.ledger.trying import tried
 from signoff.report.record.canonical import read_fields, well_formed
 from signoff.report.record.upgrades.format1 import ledger_line
-from signoff.report.study.judgement import Findings
+from signoff.report.study.joint import judged_together
+from signoff.report.study.judgement import Findings, Joint
 from signoff.report.study.provenance import now
 from signoff.report.study.sign_off import Counted
 
@@ -30,24 +31,24 @@ _CONFLICT_MARKS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
 @contextmanager
 def judged_against(
     path: Path | None, parts: Sequence[Counted], draw: SampleMark | None = None
-) -> Iterator[list[Findings]]:
-    """Judge each target, given the runs in the ledger, and enter this run unless it is there already.
+) -> Iterator[tuple[list[Findings], Joint | None]]:
+    """Judge the targets, given the runs in the ledger, and enter this run unless it is there already.
 
     The line is taken out again if the caller's block fails. `draw` marks a draft as the one at which a
     sample was drawn.
     """
     with ExitStack() as stack:
-        if path is None:
-            findings, _ = tried(parts, None, draw)
-        else:
+        lines = None
+        if path is not None:
             content, append = stack.enter_context(_opened(path))
             files, data = parts[0].run.dataset.files, parts[0].run.config.data
             lines = _read(content, str(path), files, data.probabilities or data.score)
-            findings, attempts = tried(parts, lines, draw)
-            if attempts:
-                append(_line(attempts, findings, lines))
+        findings, attempts = tried(parts, lines, draw)
+        joint = judged_together(parts[0].run.together, findings)
+        if attempts:
+            append(_line(attempts, findings, joint, lines or []))
         del parts  # their rows may fill much of the memory
-        yield findings
+        yield findings, joint
 
 
 def runs_in(path: Path) -> list[Attempt]:
@@ -122,7 +123,12 @@ def _with_sketches(attempt: Attempt, of: Callable[[SeenRows], Sketches | None]) 
     return replace(attempt, chose=chose, judged=judged)
 
 
-def _line(attempts: Sequence[Attempt], findings: Sequence[Findings], earlier: list[list[Attempt]]) -> bytes:
+def _line(
+    attempts: Sequence[Attempt],
+    findings: Sequence[Findings],
+    joint: Joint | None,
+    earlier: list[list[Attempt]],
+) -> bytes:
     sketched = {
         rows.identity
         for line in earlier
@@ -136,7 +142,7 @@ def _line(attempts: Sequence[Attempt], findings: Sequence[Findings], earlier: li
         sketched.add(rows.identity)
         return rows.sketches if is_new else None
 
-    date, verdict = f"{now():%Y-%m-%d}", worst(f.verdict for f in findings if f.verdict)
+    date, verdict = f"{now():%Y-%m-%d}", worst(f.verdict for f in (*findings, joint) if f and f.verdict)
     entries = [
         _adapter().dump_python(
             replace(_with_sketches(attempt, once), date=date, verdict=verdict, evidence=f.evidence),
