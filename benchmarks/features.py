@@ -68,6 +68,10 @@ def with_sizes(frame: pl.DataFrame, *names: str) -> pl.DataFrame:
     return frame.with_columns(**{name: sizes[name] for name in names})
 
 
+def payments(frame: pl.DataFrame) -> pl.DataFrame:
+    return with_sizes(with_baseline(frame), "eur").with_columns(c=mixed(len(frame) // 10))
+
+
 def dated(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(at=pl.datetime(2026, 1, 1) + pl.duration(seconds=mixed(365 * 86_400)))
 
@@ -91,6 +95,9 @@ TARGETS = "".join(f'[[target]]\nname = "t{n}"\nscore = "p{n}"\nlabel = "y{n}"\n'
 BY_AMOUNT = "[costs]\nfalse_positive = 20\nfalse_negative = { each = 5, per_amount = 1 }\n"
 GATES = limit("gate", "precision", "min", 0.4) + limit("gate", "recall", "min", 0.5)
 BASELINE = '[baseline]\nscore = "old"\n'
+STATED = "[policy]\nthreshold = 0.3\n"
+AGAINST = 'against = "baseline"\n' + BASELINE + "threshold = 0.3\n"
+CAPPED = 'cluster = "c"\namount = "eur"\nmax_amount = 1500\n'
 CASES = {
     PLAIN: Case(),
     "tied scores": Case(shape=lambda frame: frame.with_columns(SCORE.round(3))),
@@ -142,6 +149,15 @@ CASES = {
         + limit("gate", "recall", "max", 0.1)
         + 'between = "g"\n',
         lambda frame: with_baseline(frame).with_columns(g=mixed(2)),
+    ),
+    "missed money, with clusters and a cap": Case(
+        CAPPED, COSTS + STATED + limit("gate", "recall", "min", 0.5) + "by_amount = true\n", payments
+    ),
+    "cost against the baseline, with clusters and a cap": Case(
+        CAPPED, BY_AMOUNT + STATED + limit("gate", "cost", "max", 0) + AGAINST, payments
+    ),
+    "precision against the baseline, with clusters": Case(
+        'cluster = "c"\n', COSTS + STATED + limit("gate", "precision", "min", -0.02) + AGAINST, payments
     ),
     "calibration": Case('scale = "probability"\n'),
     "groups, baseline, calibration, prevalence": Case(

@@ -140,14 +140,19 @@ def _against_data(audit: Audit, opened: Opened, config: Path) -> None:
 
 def _again(then: Record, configured: Configured, is_own: bool) -> Record:
     """Run a record again, with the ledger and signatures as they were. Another release's policy is kept."""
+    samples = [each.samples.whole for watch in then.watches for each in watch.periods if each.samples]
+    samples += [f.outcome.sample for f in then.findings if f.outcome]
+    may_have_dropped = then.watches or (
+        configured.settings.data.missing == "drop" and configured.settings.data.divider
+    )
+    if may_have_dropped and not is_own and not any(each.gaps for each in samples):
+        # Before the worst case, a missing label, time or split was taken to be missing by chance.
+        configured = replace(configured, settings=configured.settings.with_data(missing="random"))
     if then.watches:
         first = then.watches[0]
         if "data" not in first.provenance.sources:
             raise ConfigError("This check was made from a frame, so --recompute has no file to read again.")
         data, policy = (first.provenance.sources[key] for key in ("data", "policy"))
-        if not is_own and not any(each.samples and each.samples.whole.gaps for each in first.periods):
-            # Before the worst case, a check took every missing label to be missing by chance.
-            configured = replace(configured, settings=configured.settings.with_data(missing="random"))
         approvals = {"signed": first.sign_off.signed, "refused": first.sign_off.refused}
         return running.check(
             data, configured, first.request, Path(policy), time=first.settings.data.time, as_then=approvals

@@ -10,8 +10,8 @@ from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset
 from signoff.inputs.messages import shown
 from signoff.metrics.core.cases import Cases
-from signoff.metrics.core.measures import measure
 from signoff.metrics.describe.money import SENSIBLE_SHARE, Money, round_up
+from signoff.report.study.capping import money_at_stake
 from signoff.report.study.sign_off import Run
 
 
@@ -66,8 +66,7 @@ def _refuse_without_caps(config: Config, run: Run) -> None:
 
 def _money(config: Config, dataset: Dataset) -> Money:
     """Only the first split is read, so that test rows have no part in choosing the cap."""
-    measures = (measure(gate.measure, config.prices, gate.by_amount) for gate in config.gates_on_amounts)
-    return Money(dataset.first.cases, measures)
+    return money_at_stake(config, dataset.first.cases)
 
 
 def _splits(dataset: Dataset) -> list[Cases]:

@@ -34,15 +34,20 @@ def under_cap(clustering: Clustering, gate: Limit, config: Config, sample: Sampl
     return replace(clustering, largest=largest, worst_seen=float(gaps.max(initial=-np.inf)))
 
 
+def money_at_stake(config: Config, cases: Cases) -> Money:
+    """Return the units' amounts that the gates use."""
+    return Money(
+        cases, (measure(gate.measure, config.prices, gate.by_amount) for gate in config.gates_on_amounts)
+    )
+
+
 def cap_options(
     config: Config, cases: Cases, policy: Policy, forecast: Forecast | None, growth: float | None
 ) -> tuple[CapOption, ...]:
     """Return a few caps, with the stated one among them. `growth` is test rows per choosing row."""
     if not config.gates_on_amounts:
         return ()
-    money = Money(
-        cases, (measure(gate.measure, config.prices, gate.by_amount) for gate in config.gates_on_amounts)
-    )
+    money = money_at_stake(config, cases)
 
     def chance(cap: float) -> float | None:
         if not (forecast and growth):
