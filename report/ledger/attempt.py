@@ -120,6 +120,8 @@ def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[st
         parts["baseline"] = config.baseline.model_dump(
             mode="json", exclude={"frozen", "name"}, exclude_defaults=True
         )
+        if config.baseline.threshold is None:
+            parts["baseline_chosen"] = True
     if sampling := _sampling(config):
         parts["sampling"] = sampling
     return {name: digest(part)[:SHORT] for name, part in parts.items()}

@@ -103,7 +103,9 @@ def _rows_changed(pair: Pair) -> bool:
     # What is left is a change of weights, amounts, clusters or the baseline's scores.
     same_question = old.judged and not now.differs(old, "policy", "gates", "costs", "baseline", *SETTINGS)
     same_cases = now.rows.signature == old.rows.signature and now.dropped == old.dropped
-    recounted = bool(same_question and same_cases and old.format > 1 and now.differs(old, "tallies"))
+    # 0.2.0 may have chosen another threshold for the baseline, which changes the tallies of the same rows.
+    are_comparable = old.format > (2 if "baseline_chosen" in now.digests else 1)
+    recounted = bool(same_question and same_cases and are_comparable and now.differs(old, "tallies"))
     return pair.relation.relabelled or relabelled or regrouped or recounted
 
 

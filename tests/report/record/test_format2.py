@@ -92,14 +92,33 @@ def test_its_policy_decides_as_its_report_says():
     assert list(actions).count("flag") == result.outcome.tp + result.outcome.fp
 
 
-@pytest.mark.parametrize("name", ["held-out", "targets", "weighed"])
-def test_its_ledger_knows_a_repeat_from_another_test_on_its_rows(project, name):
+# The bounds of today choose another threshold for the baseline of "held-out", so that is a new try.
+@pytest.mark.parametrize(("name", "new_lines"), [("held-out", 1), ("targets", 0)])
+def test_its_ledger_knows_a_repeat_from_another_test_on_its_rows(project, name, new_lines):
     shutil.copytree(STORED / name, project.path, dirs_exist_ok=True)
     ledger, settings = (project.path / each for each in ("signoff-ledger.jsonl", "signoff.toml"))
     before = ledger.read_bytes()
-    assert (project.report().result["evidence"], ledger.read_bytes()) == ("held-out", before)
+    for out in ("out", "again"):
+        ran = project.report(out=out)
+        assert (ran.status, ran.result["evidence"]) == (0, "held-out")
+        assert len(ledger.read_bytes().splitlines()) == len(before.splitlines()) + new_lines
     settings.write_text(settings.read_text() + "[bounds]\nconfidence = 0.9\n")
     assert project.report(out="next").result["evidence"] == "exploratory"
+    assert ledger.read_bytes().startswith(before)
+
+
+def test_its_ledger_knows_that_caps_were_added_after_its_rows_were_seen(project):
+    shutil.copytree(STORED / "weighed", project.path, dirs_exist_ok=True)
+    ledger, settings = (project.path / each for each in ("signoff-ledger.jsonl", "signoff.toml"))
+    before = ledger.read_bytes()
+    stopped = project.report()
+    assert (stopped.status, "max_amount" in stopped.err, ledger.read_bytes()) == (2, True, before)
+    for line, evidence in (
+        ("max_amount = 50\nmax_weight = 5", "exploratory"),
+        ('reuse_reason = "The upgrade needs caps."', "held-out"),
+    ):
+        settings.write_text(settings.read_text().replace("[data]\n", f"[data]\n{line}\n"))
+        assert project.report(out=evidence).result["evidence"] == evidence
     assert ledger.read_bytes().startswith(before)
 
 

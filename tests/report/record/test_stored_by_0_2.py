@@ -159,6 +159,11 @@ def test_the_history_says_how_each_model_fares_and_changes_no_record(project, na
 )
 def test_the_same_rows_are_checked_alike(project, name, exit_status, statuses):
     take_over(project, name)
+    if name == "signed":  # some months are labelled in part, which 0.2.0 took to be by chance
+        with pytest.raises(signoff.DataError, match='missing = "random"'):
+            signoff.check("service.csv", time="day")
+        settings = project.path / "signoff.toml"
+        settings.write_text(settings.read_text().replace("[data]\n", '[data]\nmissing = "random"\n'))
     checked = signoff.check("service.csv", time="day")
     assert (checked.exit_status, [period.status for period in checked.periods]) == (exit_status, statuses)
 
