@@ -218,8 +218,12 @@ def test_a_crowded_first_page_keeps_its_signatures_and_loses_nothing(project):
     frame = rows(1, gap=-1).with_columns(g=pl.int_range(pl.len()) % 3)
     gates = "".join(gate("recall", "min", limit / 20) for limit in range(1, 15))
     model = f"signers = {json.dumps([f'Role {n}' for n in range(6)])}\n"
-    config = model + TWO_FILES + 'groups = ["g"]\n[policy]\nthreshold = 0.5\n' + gates
-    ran = project.data(validation=frame, test=frame).report(config, name="long name " * 11, pdf=True)
+    config = model + TWO_FILES + 'groups = ["g"]\n[policy]\nthreshold = 0.5\n'
+    name = "long name " * 11
+    project.data(validation=frame, test=frame).report(
+        config, out="look", name=name
+    )  # spent rows stop nothing
+    ran = project.report(config + gates, name=name, pdf=True)
     first, *rest = pdf_pages(ran.folder / "report.pdf")
     assert "Role 5" in first and "Failed" in first and "have the same scores" in first
     assert all(f"≥ {5 * n}%" in " ".join(rest) for n in range(1, 15))
