@@ -28,7 +28,9 @@ def both(month, gaps=(2.5, 2.5)):
 def check(tmp_path):
     config = CONFIG | {"model": {"name": "m", "version": "1"}}
     signoff.evaluate(both(12), config).write(tmp_path, pdf=False)
-    return lambda *months: signoff.check(pl.concat(months), config, policy=tmp_path, time="day")
+    return lambda *months, **data: signoff.check(
+        pl.concat(months), config | {"data": data}, policy=tmp_path, time="day"
+    )
 
 
 def test_a_target_with_no_labels_is_the_reason_for_open(check):
@@ -41,7 +43,7 @@ def test_a_target_with_no_labels_is_the_reason_for_open(check):
 
 def test_every_targets_warnings_and_breaches_are_told(check, tmp_path):
     queue = both(1).with_columns(b=pl.when(pl.col("p_b") >= 0.5).then("b"))
-    found = check(queue, both(2, (2.5, 0.3)), both(3))
+    found = check(queue, both(2, (2.5, 0.3)), both(3), missing="random")
     assert found.status == "holds" and found.worst_first[0] == "a"
     page = found.write(tmp_path / "checked", pdf=False)["report.html"].read_text("utf-8")
     assert "no case that the policy cleared" in page.partition('<section class="of-target"')[0]

@@ -34,7 +34,7 @@ def scored(seed, size=1200):
 def config(gate, **data):
     return {
         "model": {"name": "m", "version": "1"},
-        "data": {"groups": ["site"], **data},
+        "data": {"groups": ["site"], "cluster": False, **data},
         "policy": {"threshold": 0.5},
         "baseline": {"score": "old", "threshold": 0.5},
         "gate": [f"{gate} against baseline"],

@@ -88,7 +88,7 @@ def test_one_file_certifies_a_monotone_gate_under_clusters_and_at_a_prevalence(p
     frame = with_columns(1500).select("score", "label", *(["who"] if "who" in data else []))
     ran = project.data(scores=frame).report(ONE_FILE + data + gate(*limit))
     assert (state(ran), ran.result["gates"][0]["certificate"]) == ((0, "certified", "pass"), "monotone/1")
-    assert ("for clusters up to the largest seen" in " ".join(ran.out.split())) == ("who" in data)
+    assert ("counting no who as more than" in " ".join(ran.out.split())) == ("who" in data)
     assert verifies(project)
 
 

@@ -12,7 +12,7 @@ import signoff
     [
         (92, 100, (0, "held-out", "pass"), "at least 86.0%"),
         (70, 100, (1, "held-out", "fail"), "Recall is 70.0%, below the 80% minimum"),
-        (51, 61, (3, "held-out", "inconclusive"), "as low as 73.7%. A fresh sample of about"),
+        (51, 61, (3, "held-out", "inconclusive"), "as low as 73.7%. Too few positives"),
         (80, 100, (3, "held-out", "inconclusive"), "no practical sample"),
     ],
 )
@@ -22,6 +22,7 @@ def test_a_gate_is_judged_on_its_bound(project, caught, of, expected, sentence):
     ran = project.report(TWO_FILES + gate("recall", "min", 0.8))
     assert state(ran) == expected
     assert sentence in ran.out
+    assert ("A fresh sample of about" in ran.out) == (caught == 51)
 
 
 def test_one_correct_prediction_does_not_pass_a_precision_gate(project):
