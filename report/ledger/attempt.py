@@ -121,7 +121,7 @@ def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[st
             mode="json", exclude={"frozen", "name"}, exclude_defaults=True
         )
         if config.baseline.threshold is None:
-            parts["baseline_chosen"] = True
+            parts["baseline_chosen"] = "by signoff"
     if sampling := _sampling(config):
         parts["sampling"] = sampling
     return {name: digest(part)[:SHORT] for name, part in parts.items()}
