@@ -160,8 +160,10 @@ def test_the_baseline_is_chosen_on_the_validation_rows():
 def test_prevalence_bounds_have_the_stated_level():
     result = signoff.evaluate(rows(3), {"policy": {"threshold": 0.5}, "sensitivity": {"prevalence": [0.5]}})
     o = result.outcome
-    hit, alarm = beta.ppf(0.025, o.tp, o.fn + 1), beta.isf(0.025, o.fp + 1, o.tn)
-    assert result.prevalence[0].precision.lower == pytest.approx(hit / (hit + alarm))
+    hit = beta.rvs(o.tp, o.fn + 1, size=400_000, random_state=0)
+    alarm = beta.rvs(o.fp + 1, o.tn, size=400_000, random_state=1)
+    melded = np.quantile(hit / (hit + alarm), 0.05)
+    assert result.prevalence[0].precision.lower == pytest.approx(melded, abs=3e-4)
 
 
 def judged(limit=None, **config):

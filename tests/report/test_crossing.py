@@ -58,7 +58,8 @@ def partly_labelled(frame):
 
 
 def configuration(kind, design, targets):
-    data = {"id": "id", "groups": ["site"], "missing": "drop", "synthetic": True, **DESIGNS[design]}
+    data = {"id": "id", "groups": ["site"], "missing": "drop", "synthetic": True, "cluster": False}
+    data |= DESIGNS[design]
     error, truth = ("error", "correct") if kind == "selective" else ("false_negative", "label")
     costs = {error: {"each": 1, "per_amount": 0.1} if design == "amounts" else 2}
     costs |= {} if kind == "threshold" else {"abstain": 0.4}
