@@ -31,17 +31,18 @@ def split(seed, digits):
     return frame.with_columns(old=old, c=pl.int_range(pl.len()) % 400 + 1000 * seed)
 
 
-@pytest.mark.parametrize("digits", [2, 12])
+# An overlap that shows would stop a run with gates.
+@pytest.mark.parametrize(("digits", "shared", "gates"), [(2, 60, GATES), (12, 60, []), (12, 0, GATES)])
 @pytest.mark.parametrize("name", CONFIGS)
-def test_the_size_of_a_block_changes_nothing(name, digits, monkeypatch):
+def test_the_size_of_a_block_changes_nothing(name, digits, shared, gates, monkeypatch):
     data = {"validation": split(1, digits), "test": split(2, digits)}
-    data["test"] = pl.concat([data["test"], data["validation"][:60].with_columns(pl.col("c") + 5000)])
+    data["test"] = pl.concat([data["test"], data["validation"][:shared].with_columns(pl.col("c") + 5000)])
     data = {key: sized(frame) if name == "weighed" else frame for key, frame in data.items()}
-    whole = signoff.evaluate(data, CONFIGS[name] | {"gate": GATES})
+    whole = signoff.evaluate(data, CONFIGS[name] | {"gate": gates})
     monkeypatch.setattr(cases, "BLOCK", 37)
     monkeypatch.setattr(paired_ranking, "_CHUNK", 101)
     monkeypatch.setattr(paired_ranking, "_PLACES", 8)
-    in_pieces = signoff.evaluate(data, CONFIGS[name] | {"gate": GATES})
+    in_pieces = signoff.evaluate(data, CONFIGS[name] | {"gate": gates})
     assert in_pieces.digest == whole.digest
     assert in_pieces.tables()["thresholds"].equals(whole.tables()["thresholds"])
 
