@@ -35,6 +35,7 @@ class Split:
     ignored: int = 0  # rows left out for a label in `ignore`
     id_digest: str | None = None  # SHA-256 of the sorted ids
     left_out: LeftOut | None = None  # the dropped cases
+    confusion_signature: int = 0  # tells it from other rows, if it has no scores to do that
     marks: Marks = field(default_factory=Marks)  # with scores only if a grid has since moved them
     files: tuple[SourceFile, ...] = ()  # those that gave it scores
     tags: dict[str, Ints] = field(default_factory=dict)  # of each entry of `cases`, if the source has any

@@ -31,7 +31,14 @@ def fitting(config: Config, dataset: Dataset) -> dict[str, Any]:
 
 def with_caps(run: Run) -> Run:
     """Return a run that may be judged, or stop one whose gates lack a cap. A draft may go on."""
-    config, dataset = run.config, run.dataset
+    _refuse_without_caps(run.config, run)
+    if run.together:
+        _refuse_without_caps(run.together.config, run)
+    return run
+
+
+def _refuse_without_caps(config: Config, run: Run) -> None:
+    dataset = run.dataset
     keys, faults = {} if run.draft else fitting(config, dataset), []
     if cap := keys.get("max_amount"):
         unit = f"one cluster by {shown(config.data.cluster)}" if config.data.cluster else "one case"
@@ -55,7 +62,6 @@ def with_caps(run: Run) -> Run:
         )
     if faults:
         raise ConfigError("\n".join([*faults, "Nothing was judged or recorded."]))
-    return run
 
 
 def _money(config: Config, dataset: Dataset) -> Money:

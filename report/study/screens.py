@@ -23,9 +23,8 @@ from signoff.report.study.count import Ranked
 def overlap(dataset: Dataset, choosing: Ranked, judged: Ranked) -> Overlap:
     """Return what the validation rows and the test rows have in common."""
     # Split by time, a cluster comes again as it will in service.
-    found = Overlap(
-        dataset.shared_ids, dataset.shared_clusters, judged.digest.counts == choosing.digest.counts
-    )
+    are_alike = replace(judged.digest, ids=None) == replace(choosing.digest, ids=None)
+    found = Overlap(dataset.shared_ids, dataset.shared_clusters, are_alike)
     if dataset.is_test_later and found.clusters:
         found = replace(found, clusters=0, recurring=found.clusters / dataset.test_clusters)
     if not found.found:

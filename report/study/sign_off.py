@@ -16,6 +16,7 @@ from signoff.metrics.core.cases import TRUTHS
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import needs_labels
 from signoff.metrics.core.policy import Policy
+from signoff.metrics.describe.averages import averages
 from signoff.metrics.describe.calibration import calibrate
 from signoff.metrics.describe.groups import SMALL_GROUP, confusions
 from signoff.metrics.describe.picture import picture
@@ -40,6 +41,14 @@ from signoff.report.study.judgement import Choice, Drift, Findings, SinglePrecis
 from signoff.report.study.provenance import provenance, without_paths
 
 
+@dataclass(frozen=True)
+class Together:
+    """All targets as one. Their rows can be read only once each has its policy."""
+
+    config: Config
+    read: Callable[[Sequence[tuple[Config, Policy]]], Dataset | None]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Run:
     """All that one target's sign-off was given."""
@@ -51,6 +60,7 @@ class Run:
     prospect: Prospect | None  # None if one set of rows does both jobs
     frozen: tuple[Policy, Freeze] | None  # from an earlier report
     other_files: tuple[SourceFile, ...]
+    together: Together | None = None  # the same for each of several targets
     halved: bool = False  # signoff itself set `test_share`
     pool: PoolCounts | None = None  # if the test rows were drawn from one
     chosen_at: float | None = None  # a draw froze the policy for a try that is so many times stricter
@@ -260,9 +270,12 @@ def judge(counted: Counted, history: History) -> Findings:
         },
         classes={value: part.measured(of_labelled) for value, part in evidence.classes.items()},
         untested_classes=evidence.untested_classes,
-        confusions=confusions(cases, policy) if policy else (),
+        confusions=confusions(cases, policy, priced=bool(config.costs.confusion)) if policy else (),
+        averages=averages(cases, policy) if policy else None,
         picture=picture(cases, policy) if policy else None,
-        calibration=calibrate(table, prices, is_on_grid) if config.data.scale != "score" else None,
+        calibration=calibrate(table, prices, is_on_grid)
+        if config.data.scale != "score" and not config.scores_by_cost
+        else None,
         prevalence=at_prevalences(cheapest, samples.whole, estimator),
         comparison=evidence.comparison
         and evidence.comparison.measured(of_labelled.unsupported() if chose_its_baseline else of_labelled),
