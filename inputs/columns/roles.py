@@ -42,9 +42,9 @@ def needs_of(config: Config) -> Needs:
         "label": data.correct or data.label,
         "baseline": config.baseline.score if config.baseline else None,
         BASELINE_ANSWER: config.baseline.correct or config.baseline.prediction if config.baseline else None,
-        **{key: getattr(data, key) for key in ("prediction", "id", "cluster", "count", "split")},
+        **{key: getattr(data, key) for key in ("action", "prediction", "id", "cluster", "count", "split")},
         **{key: getattr(data, key) or None for key in ("weight", "amount", "time")},
-        **{GROUP + name: name for name in data.groups},
+        **{GROUP + name: name for name in config.group_columns},
     }
     return {role: name for role, name in roles.items() if name}
 
@@ -112,7 +112,7 @@ def _refuse_double_use(found: dict[str, Place], needs: Needs, source: str) -> No
     """Refuse one column in two roles, since compared with itself it would make a perfect model."""
     taken: dict[Place, str] = {}
     for role, place in found.items():
-        if role in ("score", "label", "prediction") or role.startswith(CLASS):
+        if role in ("score", "label", "prediction", "action") or role.startswith(CLASS):
             if place in taken:
                 raise ConfigError(
                     f"{source}: column {shown(needs[role])} is named for both {shown(taken[place])} "

@@ -27,6 +27,7 @@ ANSWER_KEYS = ("correct", "prediction", "probabilities")  # the ways to give a m
 
 Probabilities: TypeAlias = Annotated[dict[str, Text], Field(min_length=2)]
 _Several: TypeAlias = Annotated[tuple[str, ...], Field(min_length=1)]
+_Words: TypeAlias = Annotated[Texts, Field(min_length=1)]
 _Paths: TypeAlias = Annotated[str | _Several, BeforeValidator(as_paths)]
 
 
@@ -60,7 +61,12 @@ class Data(Keys):
     label_delay: Annotated[float, Field(ge=0, le=36_500), BeforeValidator(as_number)] | None = None
     """Rows within so many days of the last time are left out, as their labels may still change."""
     task: Literal["binary", "selective"] = "binary"
-    score: Text = "score"
+    score: Annotated[Literal[False] | Text, BeforeValidator(unless_false)] = "score"
+    """False says that there is none, as every row has an action."""
+    action: Text | None = None
+    """The action that a row takes whatever its score. Where it is empty, the threshold decides."""
+    actions: dict[Literal["flag", "review", "clear", "answer", "abstain"], _Words] | None = None
+    """The words that this column has for each action, if they are not its name."""
     label: Text = "label"
     positive: Classes | None = None
     """One class or several, or what `correct` calls right. Not needed for 0/1, -1/1 and true/false."""

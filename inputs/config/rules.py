@@ -30,6 +30,7 @@ Place: TypeAlias = tuple[str | int, ...]
 Fault: TypeAlias = tuple[Place, str]
 
 _NEEDS = {
+    "actions": "action",
     "max_weight": "weight",
     "drawn_by": "weight",
     "max_amount": "amount",
@@ -62,7 +63,7 @@ def _of_targets(config: Config) -> Iterator[Fault]:
         )
         return
     for at, (target, own) in enumerate(zip(config.target, config.by_target().values(), strict=True)):
-        for key, instead in (("score", own.data.probabilities), ("label", own.data.correct)):
+        for key, instead in (("score", own.data.probabilities or own.data.action), ("label", own.data.correct)):
             if not (getattr(target, key) or instead):
                 yield ("target", at, key), "is required; name this target's own column"
         for place, cause in _of_one(own):
@@ -90,6 +91,7 @@ def _of_one(config: Config) -> Iterator[Fault]:
         yield ("model", "per"), "is the period of a volume; give volume too"
     if config.review and config.kind != "band":
         yield ("review",), "applies only to a review band; set abstain in the [costs] of a binary task"
+    yield from _actions(config)
     if config.policy:
         yield from _policy(config, config.policy)
     if config.sample:
@@ -125,12 +127,60 @@ def _costs(config: Config) -> Iterator[Fault]:
         yield ("costs", "abstain"), "is a gain larger than that of any right decision; check its sign"
 
 
+def _actions(config: Config) -> Iterator[Fault]:
+    data, names = config.data, KINDS[config.kind].action_names.values()
+    for name in (name for name in data.actions or () if name not in names):
+        is_review = (name, config.kind) == ("review", "threshold")
+        remedy = "set abstain in [costs], which is what one costs" if is_review else f"use {' or '.join(names)}"
+        yield ("data", "actions"), f"{name} is no action of this policy; {remedy}"
+    words = [word.lower() for own in (data.actions or {}).values() for word in set(own)]
+    if twice := [word for word in words if words.count(word) > 1]:
+        yield ("data", "actions"), f"lists {twice[0]!r} for two actions; keep one"
+    if not (data.score or data.action):
+        yield ("data", "score"), "can be false only if every row has an action; name that column as action"
+    stated = config.policy and config.policy.threshold is not None
+    of_scores = {
+        "a threshold": config.by or stated,
+        "a constraint": config.constraint,
+        "a gate on roc_auc": "roc_auc" in config.gated_extras,
+        "bands of score in drawn_by": data.band_edges,
+        "probabilities": data.probabilities or data.scores_top_label,
+    }
+    for what in (what for what, is_used in of_scores.items() if is_used and not data.score):
+        yield ("data", "score"), f"is needed for {what}; name the column of scores, or remove that"
+    if config.sample and not config.has_plain_policy:
+        yield (
+            ("sample",),
+            "cannot be combined with action or by, as its strata follow one threshold; "
+            "label a simple random sample, and give it as test",
+        )
+
+
 def _policy(config: Config, policy: FixedPolicy) -> Iterator[Fault]:
-    if policy.frozen and (policy.threshold is not None or policy.abstain_from is not None):
+    edges = policy.threshold, policy.abstain_from
+    if policy.frozen and any(isinstance(edge, float) for edge in edges):
         yield ("policy", "from"), "give either from or the thresholds, not both"
-    if not policy.frozen and policy.threshold is None and policy.abstain_from is None:
-        yield ("policy",), "needs a threshold or from; remove the table to have the policy chosen"
-    yield from _thresholds(config, "policy", policy)
+    if not (policy.frozen or policy.by or policy.rule) and edges == (None, None):
+        yield ("policy",), "needs a threshold, by or from; remove the table to have the policy chosen"
+    if policy.rule and not (config.data.action or policy.frozen):
+        yield ("policy", "rule"), "is not applied to any row; name the column of its actions as action in [data]"
+    if policy.by and policy.by in (config.data.label, config.data.correct):
+        yield ("policy", "by"), "is the label column, which is unknown in service; name another"
+    threshold, abstain_from = edges
+    if not isinstance(threshold, dict):
+        if policy.by and threshold is not None:
+            yield ("policy", "threshold"), "needs one for each value of by, as in { north = 0.6, south = 0.4 }"
+        elif isinstance(abstain_from, dict):
+            yield ("policy", "abstain_from"), "is a table, and so needs by and a table of thresholds"
+        else:
+            yield from _thresholds(config, "policy", threshold, abstain_from, config.data.resolution)
+        return
+    if not policy.by:
+        yield ("policy", "threshold"), "is a table; name the column of its values as by"
+    reviews = abstain_from if isinstance(abstain_from, dict) else dict.fromkeys(threshold, abstain_from)
+    for value in sorted(reviews.keys() | threshold.keys()):
+        own = _thresholds(config, "policy", threshold.get(value), reviews.get(value), config.data.resolution)
+        yield from ((place, f"for {value!r}, {cause}") for place, cause in own)
 
 
 def _sample(config: Config) -> Iterator[Fault]:
@@ -168,25 +218,24 @@ def _baseline(config: Config, baseline: Baseline) -> Iterator[Fault]:
             ("baseline", "prediction"),
             "needs the true classes, and [data] has only correct; use correct here too",
         )
-    yield from _thresholds(config, "baseline", baseline)
+    yield from _thresholds(config, "baseline", baseline.threshold, baseline.abstain_from, baseline.resolution)
 
 
-def _thresholds(config: Config, table: str, fixed: FixedPolicy | Baseline) -> Iterator[Fault]:
-    resolution = fixed.resolution if isinstance(fixed, Baseline) else config.data.resolution
-    for key in ("threshold", "abstain_from"):
-        if not on_grid(getattr(fixed, key), resolution):
+def _thresholds(config: Config, table: str, threshold: float | None, abstain_from: float | None, resolution: Decimal | None) -> Iterator[Fault]:
+    for key, edge in (("threshold", threshold), ("abstain_from", abstain_from)):
+        if not on_grid(edge, resolution):
             yield (table, key), f"must be a multiple of the resolution, {resolution}"
-    if fixed.abstain_from is None:
+    if abstain_from is None:
         return
     place, higher = (table, "abstain_from"), config.data.direction == "higher"
     if config.kind == "selective":
         yield place, "does not apply to a selective task, which abstains below the threshold; remove it"
     elif config.kind == "threshold":
         yield place, "needs the cost of a review; set abstain in [costs]"
-    elif fixed.threshold is None:
+    elif threshold is None:
         yield place, "needs a threshold beside it"
-    elif fixed.abstain_from > fixed.threshold if higher else fixed.abstain_from < fixed.threshold:
-        yield place, f"must not be {'above' if higher else 'below'} the threshold, {fixed.threshold}"
+    elif abstain_from > threshold if higher else abstain_from < threshold:
+        yield place, f"must not be {'above' if higher else 'below'} the threshold, {threshold}"
 
 
 def _limit(config: Config, entry: Constraint) -> Iterator[Fault]:
@@ -238,7 +287,7 @@ def _gate(config: Config, gate: Gate) -> Iterator[Fault]:
                     else "cannot be combined with [sample]"
                 )
                 yield (key,), f"a gate on the classes {cause}"
-        elif column and column not in data.groups:
+        elif column and column not in config.group_columns:
             yield (key,), f"{column!r} is not a group column; add it to groups in [data]"
     if gate.between and gate.min is not None:
         yield ("min",), "does not apply to a gap between groups; give the most that it may be, as max"

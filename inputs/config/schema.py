@@ -4,8 +4,12 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypeAlias
 
+import polars as pl
+from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 from pydantic import BeforeValidator, ConfigDict, Field
 
+from signoff.inputs.columns.texts import as_group
+from signoff.inputs.dataset import MISSING_GROUP
 from signoff.inputs.config.data import ANSWER_KEYS, Data, Probabilities
 from signoff.inputs.config.keys import (
     Amount,
@@ -110,13 +114,34 @@ class Review(Keys):
     """Of reviewed negatives, the share that they clear; or counts."""
 
 
+def _number_or_table(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    """Check a threshold, and spell a table's values as those of a group column are spelt."""
+    if isinstance(value, dict):
+        names = as_group(pl.Series([str(name) for name in value], dtype=pl.String)).fill_null(MISSING_GROUP)
+        if names.is_duplicated().any() or not value:
+            raise ValueError("must name each value once")
+        value = dict(zip(names, value.values(), strict=True))
+    try:
+        return check(value)
+    except ValidationError:
+        raise ValueError("must be a number, or with by a table of numbers") from None
+
+
+_Edge: TypeAlias = Annotated[Score | dict[str, Score], WrapValidator(_number_or_table)]
+
+
 class FixedPolicy(Keys):
-    """A policy fixed beforehand. Leave it out to have one chosen."""
+    """The policy, as far as it is fixed beforehand. Thresholds that it does not state are chosen."""
 
     model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
 
-    threshold: Score | None = None
-    abstain_from: Score | None = None
+    by: Text | None = None
+    """A column, each of whose values has its own threshold or band."""
+    threshold: _Edge | None = None
+    """With `by`, a table of one for each value."""
+    abstain_from: _Edge | None = None
+    rule: Text | None = None
+    """The rules behind the `action` column, in words. They are printed beside the thresholds."""
     frozen: str | None = Field(None, alias="from")
     """The policy.json of an earlier report."""
 
@@ -224,6 +249,7 @@ class Target(Keys):
     """Any of `correct`, `prediction` and `probabilities` replaces all three in [data]."""
     prediction: Text | None = None
     probabilities: Probabilities | None = None
+    action: Text | None = None
     positive: Classes | None = None
     negative: Texts | None = None
     costs: Costs | None = None
@@ -278,6 +304,25 @@ class Config(Keys):
         if self.data.task == "selective":
             return "selective"
         return "threshold" if self.costs.abstain is None else "band"
+
+    @property
+    def by(self) -> str | None:
+        """Return the column whose values have thresholds of their own."""
+        return self.policy.by if self.policy else None
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.data.groups, *filter(None, [self.by])]))
+
+    @property
+    def has_plain_policy(self) -> bool:
+        return not (self.by or self.data.action)
+
+    @property
+    def fixes_policy(self) -> bool:
+        """Say whether nothing about the policy is left to choose."""
+        stated = self.policy and (self.policy.frozen or self.policy.threshold is not None)
+        return bool(stated) or not self.data.score
 
     @property
     def design(self) -> Design:
@@ -365,7 +410,7 @@ class Config(Keys):
     def has_certificates(self) -> bool:
         """Say whether every gate of every target could be shown on the rows that choose the policy."""
         return all(
-            own.policy or gate.is_free_of_policy or (own.design.plain_rows and gate.certifiable(own.prices))
+            own.fixes_policy or gate.is_free_of_policy or (own.has_plain_policy and own.design.plain_rows and gate.certifiable(own.prices))
             for own in self.by_target().values() or [self]
             for gate in own.gates
         )

@@ -14,7 +14,7 @@ import numpy as np
 
 from signoff.errors import ConfigError, SignoffError
 from signoff.inputs.columns.doubles import Numbers
-from signoff.inputs.columns.roles import Needs, needs_of
+from signoff.inputs.columns.roles import Needs, needs_of, present
 from signoff.inputs.columns.times import DAY
 from signoff.inputs.config.data import TwoFiles
 from signoff.inputs.config.schema import Config
@@ -74,6 +74,23 @@ def _settled_until(config: Config, folder: Path, data: object, draft: bool) -> f
     return latest.last - config.data.label_delay * DAY
 
 
+def without_absent_score(config: Config, base: Path, data: object) -> Config:
+    """Return the configuration with no score, if the rows have actions and lack the default column."""
+    settings = config.data
+    if not settings.action or settings.score != "score" or settings.probabilities or config.target:
+        return config
+    name, given = next(iter(_given(config, data, draft=False).items()))
+    with closing(Hasher()) as hasher, suppress(SignoffError):  # which the reading proper will explain
+        needs = {role: column for role, column in needs_of(config).items() if role != "score"}
+        source = open_source(given, name, base if data is None else Path(), config, False, hasher, needs)
+        if not source.is_spark:
+            next(iter(source.batches(needs)), None)
+        if present({"score": "score"}, given.columns if source.is_spark else source.header):
+            return config
+        return config.with_data(score=False)
+    return config
+
+
 def has_test_rows(config: Config, data: object = None) -> bool:
     return bool(config.data.divider) or "test" in _given(config, data, draft=False)
 
@@ -118,7 +135,7 @@ def _given(config: Config, data: object, draft: bool) -> dict[str, Any]:
     if draft and not settings.divider:
         given.pop("test", None)
         if not given or (
-            config.policy and "validation" not in given
+            config.fixes_policy and "validation" not in given
         ):  # a fixed policy's one file is its test
             raise ConfigError("A draft never reads the test rows, and there are no others. Add `validation`.")
     return given

@@ -11,7 +11,7 @@ from signoff.inputs.columns.labels import MAX_LABELS, Meaning
 from signoff.inputs.columns.roles import BASELINE_ANSWER, GROUP, NOT_DUE, TAG
 from signoff.inputs.columns.vocabulary import among
 from signoff.inputs.formats.sources import MAX_ENTRIES, too_many_entries
-from signoff.metrics.core.cases import MAX_CASES, Cases, Categories, Floats, Ints, LeftOut, Mask
+from signoff.metrics.core.cases import BY_SCORE, MAX_CASES, Cases, Categories, Floats, Ints, LeftOut, Mask
 from signoff.metrics.core.probes import ScoreProber
 
 RAW_ROWS = 20_000_000  # up to here, sorting rows is quicker than grouping them
@@ -135,6 +135,7 @@ def to_cases(entries: pl.DataFrame, meaning: Meaning) -> Cases:
         counts=columns["count"].to_numpy(writable=True) if "count" in columns else None,
         clusters=_numbered(columns["cluster"]) if "cluster" in columns else None,
         groups=groups_of(entries),
+        actions=entries["action"].to_numpy() if "action" in entries else None,
         baseline=_baseline_scores(entries),
         baseline_right=baseline_right,
         truth=truth,
@@ -168,6 +169,7 @@ def to_left_out(entries: pl.DataFrame, kept: pl.DataFrame, meaning: Meaning) -> 
         counts=entries["count"].to_numpy() if "count" in entries else None,
         clusters=clusters,
         groups=groups_of(entries),
+        actions=entries["action"].to_numpy() if "action" in entries else None,
         baseline=_baseline_scores(entries),
         baseline_right=np.zeros(len(entries), bool) if meaning.baseline else None,
         truth=classes("label"),
@@ -194,7 +196,10 @@ def lack_only_a_label(entries: pl.DataFrame) -> pl.Series:
         pl.col(role).is_null() for role in ("label", "prediction") if role in entries
     )
     has_the_rest = [pl.col(role).is_not_null() for role in ("cluster", "amount") if role in entries]
-    found = pl.all_horizontal(is_unjudged, pl.col("score").is_not_nan(), *has_the_rest)
+    is_decided = pl.col("score").is_not_nan()
+    if "action" in entries:
+        is_decided |= pl.col("action") != BY_SCORE
+    found = pl.all_horizontal(is_unjudged, is_decided, *has_the_rest)
     return entries.select(found.fill_null(False)).to_series()
 
 

@@ -67,6 +67,10 @@ def _on_scale(left_out: LeftOut, cases: Cases) -> LeftOut:
     return replace(left_out, cases=replace(left_out.cases, scale=cases.scale))
 
 
+def _segmented(cases: Cases, by: str) -> Cases:
+    return replace(cases, segments=cases.groups[by])
+
+
 class Reading:
     """The one reader: it divides each source, validates its rows and merges them into cases."""
 
@@ -80,7 +84,7 @@ class Reading:
         settled_until: float = math.inf,
     ) -> None:
         self.sources, self.data, self.needs = sources, config.data, needs_of(config)
-        self.baseline = config.baseline
+        self.baseline, self.by = config.baseline, config.by
         self.validator, self.settled_until = RowValidator(config, labels), settled_until
         self.labels = labels
         self.divisions = [
@@ -125,6 +129,9 @@ class Reading:
             self._check_clusters(at, merged[0])
             tags = tags_of(merged[0].kept)
             cases, left_out = self._cases(merged, meaning, equal_weights, largest_amount, source.name)
+            if self.by:
+                cases = _segmented(cases, self.by)
+                left_out = left_out and replace(left_out, cases=_segmented(left_out.cases, self.by))
             splits.append(
                 Split(
                     cases,

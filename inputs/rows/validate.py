@@ -9,6 +9,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 import polars as pl
 
+from signoff.inputs.columns.actions import as_actions, codes_of
+from signoff.inputs.messages import listed
+from signoff.metrics.core.cases import BY_SCORE
 from signoff.inputs.columns.chances import TopLabel, top_probability
 from signoff.inputs.columns.column import Batch, Column, length, rows_in
 from signoff.inputs.columns.doubles import PROBABILITY_SLACK, Numbers, ScoreType, score_type
@@ -53,6 +56,10 @@ class RowValidator:
     ) -> None:
         self.data = data = config.data
         self.labels = labels
+        self.kind, self.by = config.kind, config.by
+        self.action_codes = codes_of(config.kind, data.actions)
+        stated = config.policy.threshold if config.policy else None
+        self.stated_groups = tuple(stated) if isinstance(stated, dict) else None
         time_divides = data.test_from or data.label_delay is not None
         # The roles whose gaps drop no row.
         self.optional = (*config.optional_roles, BASELINE_ANSWER, *(() if time_divides else ("time",)))
@@ -61,7 +68,7 @@ class RowValidator:
             "baseline": config.baseline.resolution if config.baseline else None,
         }
         self.score_types: set[ScoreType] = set()
-        self.group_values: dict[str, set[str]] = {name: set() for name in data.groups}
+        self.group_values: dict[str, set[str]] = {name: set() for name in config.group_columns}
         self.unplaced = 0  # rows that were dropped for having no split
         self.weightless = 0  # rows that were left out for a weight of 0
         self.classes = classes_in_order(data)
@@ -89,7 +96,7 @@ class RowValidator:
             )
             for role in ("label", "prediction", BASELINE_ANSWER)
         }
-        for name in data.groups:
+        for name in config.group_columns:
             self.vocabularies[GROUP + name] = Vocabulary(
                 lambda values: spell_group(values).fill_null(MISSING_GROUP),
                 new_dictionary(),
@@ -128,7 +135,21 @@ class RowValidator:
                 weights.filter(kept),
             )
         values: dict[str, pl.Series] = {}
+        ruled = None
+        if "action" in batch:
+            values["action"] = self._actions(batch["action"])
+            ruled = values["action"] != BY_SCORE
+        if not self.data.score:
+            values["score"] = pl.Series(dtype=pl.Float64).clear(length(batch))
+
+        def gaps(role: str) -> pl.Series:
+            """Say which rows lack a value that they need. One that has an action needs no score."""
+            lacks = values[role].is_null()
+            return lacks & ~ruled if role == "score" and ruled is not None else lacks
+
         for role, column in batch.items():
+            if role == "action":
+                continue
             if role == "label" and self.labels.used == "none":
                 continue
             values[role] = (
@@ -136,7 +157,14 @@ class RowValidator:
             )
             may_lack = self.data.missing != "refuse" or (role in _LACKED_IN_SERVICE and self.labels.optional)
             if values[role].has_nulls() and not may_lack:
-                raise column.fault(values[role].is_null(), "is missing", self._remedy(role, column))
+                column.refuse(gaps(role), "is missing", self._remedy(role, column))
+        if self.stated_groups:
+            unknown = ~among(values[f"{GROUP}{self.by}"], self.stated_groups)
+            batch[f"{GROUP}{self.by}"].refuse(
+                unknown if ruled is None else unknown & ~ruled.to_numpy(),
+                "has a value with no threshold",
+                f"The policy has one for {listed(self.stated_groups)}. Correct it, or state one in [policy].",
+            )
         if self.labels.used != "all":
             no_labels = pl.Series(dtype=self.class_codes).clear(length(batch))
             if self.labels.used == "none":
@@ -152,7 +180,7 @@ class RowValidator:
         missing = np.zeros(len(values["label"]), bool)  # a value other than the label
         for role, series in values.items():
             if series.has_nulls() and role not in (*self.optional, "label"):
-                missing |= series.is_null().to_numpy()
+                missing |= gaps(role).to_numpy()
         if "split" in values:
             unplaced = values.pop("split").is_null().to_numpy()
             self.unplaced += int(unplaced.sum() if repeats is None else repeats[unplaced].sum())
@@ -196,6 +224,18 @@ class RowValidator:
             waiting = " If labels take time to come, set `label_delay`." * (self.data.label_delay is None)
             raise column.fault(late, "is missing", self._remedy("label", column) + waiting)
 
+    def _actions(self, column: Column) -> pl.Series:
+        found = as_actions(column.values, self.action_codes)
+        words = [word for word, code in self.action_codes.items() if code != BY_SCORE]
+        remedy = f"The actions are {listed(words)}. Give other words as `actions` in [data]."
+        if self.kind == "threshold":
+            remedy += " A review also needs its cost, as `abstain` in [costs]."
+        column.refuse(found.is_null(), "has an unknown action", remedy)
+        if not self.data.score and self.data.missing == "refuse":
+            remedy = 'With no score, every row needs an action. Fill it in, or set missing = "drop" in [data].'
+            column.refuse(found == BY_SCORE, "is missing", remedy)
+        return found
+
     def _probe(
         self,
         buffer: RowBuffer,
@@ -209,6 +249,7 @@ class RowValidator:
             labels = values["label"].filter(kept) if self.data.task == "binary" else None
             buffer.id_prober.add(ids.filter(kept), labels)
         if self.data.resolution:
+            kept = kept & values["score"].is_not_null().to_numpy()
             each = None if counts is None else counts[kept].astype(np.int64)
             buffer.score_prober.add(values["score"].to_numpy()[kept], each)
 

@@ -22,13 +22,13 @@ def sample_of(
 
     `table` is that of the cases. For plain rows it saves a pass over them.
     """
-    if table is not None and cases.clusters is None and cases.scale is None:
+    if table is not None and policy.is_plain and cases.clusters is None and cases.scale is None:
         more = (
-            unlabelled.count_by(policy.actions(unlabelled.scores), len(Action)).tolist() if unlabelled else []
+            unlabelled.count_by(policy.actions(unlabelled), len(Action)).tolist() if unlabelled else []
         )
         return Sample((*policy.counts(table), *more))
-    more_cells = policy.actions(unlabelled.scores) if unlabelled else None
-    return _counted(policy, cases, policy.cells(cases.scores, cases.positive), unlabelled, more_cells)
+    more_cells = policy.actions(unlabelled) if unlabelled else None
+    return _counted(policy, cases, policy.cells(cases), unlabelled, more_cells)
 
 
 def joint_of(cases: Cases, policy: Policy, baseline: Policy, unlabelled: Cases | None = None) -> Sample:
@@ -51,8 +51,8 @@ def gaps_of(cases: Cases, left_out: LeftOut, policy: Policy, baseline: Policy | 
         if baseline:
             cells, more, parts = _joint_cells(cases, policy, baseline, waiting)
         else:
-            cells, parts = policy.cells(cases.scores, cases.positive), 1
-            more = policy.actions(waiting.scores) if waiting else None
+            cells, parts = policy.cells(cases), 1
+            more = policy.actions(waiting) if waiting else None
         if waiting is None or more is None:
             return cases, cells
         return cases.joined(waiting), np.concatenate([cells, more + np.int8(len(Cell) * parts)])
@@ -66,15 +66,13 @@ def _joint_cells(
     """Return the joint cell of each case and of each unlabelled one, and the parts of one model's cell."""
     assert cases.baseline is not None
     if cases.baseline_right is None:
-        theirs, parts = baseline.actions(cases.baseline), len(Action)
+        theirs, parts = baseline.actions(cases.as_baseline()), len(Action)
     else:
-        theirs, parts = baseline.cells(cases.baseline, cases.baseline_right), len(Cell)
-    cells, more_cells = policy.cells(cases.scores, cases.positive) * np.int8(parts) + theirs, None
+        theirs, parts = baseline.cells(cases.as_baseline()), len(Cell)
+    cells, more_cells = policy.cells(cases) * np.int8(parts) + theirs, None
     if unlabelled:
         assert unlabelled.baseline is not None
-        more_cells = policy.actions(unlabelled.scores) * np.int8(len(Action)) + baseline.actions(
-            unlabelled.baseline
-        )
+        more_cells = policy.actions(unlabelled) * np.int8(len(Action)) + baseline.actions(unlabelled.as_baseline())
     return cells, more_cells, parts
 
 
@@ -97,7 +95,9 @@ def _counted(
     sample = Sample(tuple(every.count_by(every_cell, width).tolist()), clusters)
     if cases.scale is None:
         return sample
-    by_cell = np.array(cases.scale.heaviest_by_cell(*policy.reach(), policy.direction))
+    # Only a plain policy keeps a band of scores to one action.
+    scale = cases.scale if policy.is_plain else cases.scale.without_bands()
+    by_cell = np.array(scale.heaviest_by_cell(*policy.reach(), policy.direction))
     heaviest = np.repeat(by_cell, parts[0]).tolist()
     classes = (
         np.arange(len(Cell) * parts[0]).reshape(len(Action), 2, -1).swapaxes(0, 1).reshape(2, -1).tolist()

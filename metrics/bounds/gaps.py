@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from signoff.metrics.bounds.moments import Pool
 from signoff.metrics.bounds.sample import ELSEWHERE, GapKind, Gaps, Sample, Sizes, tally_clusters
-from signoff.metrics.core.cases import Cases, Floats, Ints, LeftOut, Mask
+from signoff.metrics.core.cases import BY_SCORE, Cases, Floats, Ints, LeftOut, Mask
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.policy import Policy
 
@@ -73,8 +73,8 @@ def _kinds(left_out: LeftOut, policy: Policy, baseline: Policy | None, width: in
     rows, parts = left_out.cases, width // len(Cell)
     # A row of no known cluster must not add to the evidence, so nothing about it is taken as known.
     is_placed = np.ones(len(rows.scores), bool) if left_out.unclustered is None else ~left_out.unclustered
-    own = _actions(policy, rows.scores, is_placed)
-    theirs = {} if baseline is None or rows.baseline is None else _actions(baseline, rows.baseline, is_placed)
+    own = _actions(policy, rows, is_placed)
+    theirs = {} if baseline is None or rows.baseline is None else _actions(baseline, rows.as_baseline(), is_placed)
     kinds = np.zeros(len(rows.scores), np.int64)
     for at in range(width):
         cell, other = Cell(at // parts), at % parts
@@ -101,9 +101,11 @@ def _kinds(left_out: LeftOut, policy: Policy, baseline: Policy | None, width: in
     return replace(rows, weights=weights, amounts=units), kinds
 
 
-def _actions(policy: Policy, scores: Floats, is_placed: Mask) -> dict[Action, Mask]:
-    """Say which rows could get each action. One with no score could get any that the policy has."""
-    taken, is_unknown = policy.actions(np.nan_to_num(scores, posinf=np.inf, neginf=-np.inf)), np.isnan(scores)
+def _actions(policy: Policy, rows: Cases, is_placed: Mask) -> dict[Action, Mask]:
+    """Say which rows could get each action. One with no score and no rule could get any."""
+    taken, is_unknown = policy.actions(rows), np.isnan(rows.scores)
+    if policy.action:
+        is_unknown &= rows.actions == BY_SCORE
     is_unknown |= ~is_placed
     absent = {"threshold": Action.ABSTAIN, "selective": Action.CLEAR}.get(policy.kind)
     return {action: np.where(is_unknown, action != absent, taken == action) for action in Action}

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,8 @@ def in_the_gaps(policy: Policy, table: CountTable) -> Policy:
     >>> in_the_gaps(Policy("threshold", "higher", 0.19126761), table).threshold
     0.19
     """
+    if not policy.is_plain:
+        return policy.with_edges(lambda own: in_the_gaps(own, table))
     threshold, *others = (_edge(table, cut) for cut in policy.edge_cuts(table))
     return replace(policy, threshold=threshold, abstain_from=others[0] if others else None)
 
@@ -53,13 +56,14 @@ def in_single_precision(policy: Policy, table: CountTable) -> list[Policy]:
         with np.errstate(over="ignore"):
             return float(np.float32(value))
 
-    def cuts(as_compared: Callable[[float], float]) -> list[int]:
-        return [
+    def moved(own: Policy, as_compared: Callable[[float], float]) -> Policy:
+        cuts = [
             0
             if edge is None
             else bisect_right(table.scores, sign * as_compared(edge), key=lambda s: sign * narrowed(s))
-            for edge in policy.edges
+            for edge in own.edges
         ]
+        return own if cuts == own.edge_cuts(table) else Policy.at(table, own.kind, cuts[0], cuts[-1])
 
-    others = [found for found in (cuts(float), cuts(narrowed)) if found != policy.edge_cuts(table)]
-    return list(dict.fromkeys(Policy.at(table, policy.kind, found[0], found[-1]) for found in others))
+    others = (policy.with_edges(partial(moved, as_compared=way)) for way in (float, narrowed))
+    return [found for found in dict.fromkeys(others) if found != policy]

@@ -14,6 +14,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 Direction: TypeAlias = Literal["higher", "lower"]
 
 TRUTHS, ANSWERS = "\0truth", "\0answer"  # name a selective task's classes, where a group column would be
+BY_SCORE = -1  # in a column of actions, where the row has none and its score decides
 BLOCK = 2**16  # entries
 MAX_CASES = 10**15  # below 2**53, so every count is exact as a float too
 
@@ -45,7 +46,7 @@ class Categories:
 class Cases:
     """Equally long columns, in any order. An entry is one row, or a tally of identical rows.
 
-    Scores hold no NaN and counts are at least 1. In a selective task `positive` means correct.
+    A score is NaN only where the row has an action. Counts are at least 1. In a selective task `positive` means correct.
     """
 
     scores: Floats
@@ -60,6 +61,8 @@ class Cases:
     weights: Ints | None = None  # of each case, in the scale's units
     amounts: Ints | None = None  # times the weight
     scale: Scale | None = None  # with either of those
+    actions: NDArray[np.int8] | None = None  # the `Action` that a rule gives, or else BY_SCORE
+    segments: Categories | None = None  # the group column whose values have thresholds of their own
 
     def take(self, entries: Ints) -> "Cases":
         """These entries of every column, so that a new column cannot be left behind."""
@@ -87,6 +90,11 @@ class Cases:
         gaps = np.isnan(self.baseline)
         return self.take(np.flatnonzero(~gaps)) if gaps.any() else self
 
+    def scored(self) -> "Cases":
+        """Return the cases that have a score."""
+        gaps = None if self.actions is None else np.isnan(self.scores)
+        return self if gaps is None or not gaps.any() else self.take(np.flatnonzero(~gaps))
+
     def joined(self, other: "Cases") -> "Cases":
         """Return both sets of cases, with the columns that a sample counts."""
 
@@ -101,6 +109,7 @@ class Cases:
             weights=both(self.weights, other.weights),
             amounts=both(self.amounts, other.amounts),
             scale=self.scale,
+            actions=both(self.actions, other.actions),
         )
 
     def count_by(self, codes: NDArray[np.integer], size: int) -> Ints:

@@ -37,7 +37,8 @@ class CountTable:
 
     @classmethod
     def of_cases(cls, cases: Cases, direction: Direction) -> "CountTable":
-        scale = cases.scale
+        """Return the table of the cases that have a score."""
+        cases, scale = cases.scored(), cases.scale
         if scale is None:
             return cls.of(cases.scores, cases.positive, cases.counts, direction)
         if scale.by_class and cases.amounts is None:
@@ -67,11 +68,18 @@ class CountTable:
     @classmethod
     def of_scores(cls, cases: Cases, direction: Direction) -> "CountTable":
         """Return a table of the scores alone, for cases whose labels are not known. All count in `fp`."""
+        cases = cases.scored()
         scale = cases.scale and replace(cases.scale, by_class=False) if cases.weights is not None else None
         unlabelled = np.zeros(len(cases.scores), np.bool_)
         return cls.of_cases(
             Cases(cases.scores, unlabelled, cases.counts, weights=cases.weights, scale=scale), direction
         )
+
+    @classmethod
+    def of_actions(cls, cases: Cases) -> "CountTable":
+        """Return a table with a candidate for each action, to total and recognise rows that lack scores."""
+        assert cases.actions is not None
+        return cls.of_cases(replace(cases, scores=cases.actions.astype(np.float64), actions=None), "lower")
 
     @property
     def in_service(self) -> "CountTable":

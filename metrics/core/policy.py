@@ -3,10 +3,14 @@
 The three kinds are one rule with two cuts through the ranked cases: flag down to the first, abstain
 down to the second, clear the rest. A threshold has no room between the cuts. A selective policy
 calls flagging answering, and never clears.
+
+A policy may also have rules, whose actions overrule the score, and edges for each value of a column.
+`Policy.actions` is the one place where rows get their action from all of these.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Annotated, Any, TypeAlias
 
@@ -14,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PlainSerializer, WithJsonSchema
 
-from signoff.metrics.core.cases import Direction, Floats, Mask
+from signoff.metrics.core.cases import BY_SCORE, Cases, Direction, Floats, Mask, blocks
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Action, Cell
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import KINDS, Kind
@@ -45,6 +49,12 @@ def second_cut(table: CountTable, kind: Kind, flag_cut: Any) -> Any:
 
 
 @dataclass(frozen=True)
+class Edges:
+    threshold: Threshold | None
+    abstain_from: Threshold | None = None
+
+
+@dataclass(frozen=True)
 class Policy:
     """Flag when score >= threshold (<= if lower scores are positive). None flags nothing."""
 
@@ -52,6 +62,12 @@ class Policy:
     direction: Direction
     threshold: Threshold | None
     abstain_from: Threshold | None = None
+    by: str | None = None  # the column whose values have edges of their own
+    groups: dict[str, Edges] | None = field(default=None, hash=False)
+    closed: bool | None = None  # there are no overall edges, so a row that would need them has no action
+    action: str | None = None  # the column that overrules the score
+    spellings: dict[str, tuple[str, ...]] | None = field(default=None, hash=False)  # of its actions
+    rule: str | None = None  # the rules, in the user's words
 
     def __post_init__(self) -> None:
         if self.kind == "band" and self.abstain_from is None:  # a band with no reviews
@@ -61,6 +77,29 @@ class Policy:
     def at(cls, table: CountTable, kind: Kind, flag_cut: int, clear_cut: int) -> "Policy":
         abstain_from = table.threshold(clear_cut) if kind == "band" else None
         return cls(kind, table.direction, table.threshold(flag_cut), abstain_from)
+
+    @property
+    def is_plain(self) -> bool:
+        """Say whether a row's score alone decides it, so that a count table gives the cells."""
+        return not (self.by or self.action)
+
+    @property
+    def uses_scores(self) -> bool:
+        return bool(self.groups) or not self.closed
+
+    def of(self, value: str | None) -> "Policy":
+        """Return the plain policy that decides the scores of one value of `by`."""
+        own = self.groups[value] if self.groups and value in self.groups else self
+        return Policy(self.kind, self.direction, own.threshold, own.abstain_from)
+
+    def covers(self, value: str | None) -> bool:
+        return not self.closed or value in (self.groups or ())
+
+    def with_edges(self, moved: Callable[["Policy"], "Policy"]) -> "Policy":
+        """Return this policy with each of its plain policies changed in the same way."""
+        overall, own = moved(self.of(None)), {value: moved(self.of(value)) for value in self.groups or ()}
+        groups = self.groups and {value: Edges(to.threshold, to.abstain_from) for value, to in own.items()}
+        return replace(self, threshold=overall.threshold, abstain_from=overall.abstain_from, groups=groups)
 
     @property
     def edges(self) -> tuple[float | None, ...]:
@@ -92,18 +131,37 @@ class Policy:
         second = {"threshold": self.threshold, "band": self.abstain_from, "selective": -first}[self.kind]
         return first if self.threshold is None else self.threshold, first if second is None else second
 
-    def actions(self, scores: Floats) -> NDArray[np.int8]:
-        """The `Action` for each score."""
+    def actions(self, cases: Cases) -> NDArray[np.int8]:
+        """Return each case's `Action`: that of its rule, or else what its group's edges make of its score."""
+        if self.groups:
+            assert cases.segments
+            own = [self.of(value).edges for value in cases.segments.values]
+            edges = np.array(own, np.float64).reshape(-1, len(self.edges))  # no score reaches a NaN
+            taken = np.empty(len(cases.scores), np.int8)
+            for block in blocks(len(taken)):
+                taken[block] = self._by_edges(cases.scores[block], edges[cases.segments.codes[block]].T)
+        else:
+            taken = self.by_score(cases.scores)
+        if self.action:
+            assert cases.actions is not None
+            np.copyto(taken, cases.actions, where=cases.actions != BY_SCORE)
+        return taken
+
+    def by_score(self, scores: Floats) -> NDArray[np.int8]:
+        """Return the `Action` that the overall edges give each score."""
+        return self._by_edges(scores, self.edges)
+
+    def _by_edges(self, scores: Floats, edges: Any) -> NDArray[np.int8]:
         taken = np.zeros(len(scores), np.int8)
-        for edge, (above, below) in zip(self.edges, pairwise(KINDS[self.kind].actions), strict=True):
+        for edge, (above, below) in zip(edges, pairwise(KINDS[self.kind].actions), strict=True):
             taken += ~self._reaches(scores, edge) * np.int8(below - above)
         return taken
 
-    def cells(self, scores: Floats, positive: Mask) -> NDArray[np.int8]:
+    def cells(self, cases: Cases) -> NDArray[np.int8]:
         """The `Cell` of each case: `Action.cells`, for whole columns."""
-        return self.actions(scores) * np.int8(2) + ~positive
+        return self.actions(cases) * np.int8(2) + ~cases.positive
 
-    def _reaches(self, scores: Floats, threshold: float | None) -> Mask:
+    def _reaches(self, scores: Floats, threshold: Floats | float | None) -> Mask:
         if threshold is None:
             return np.zeros(len(scores), np.bool_)
         return scores >= threshold if self.direction == "higher" else scores <= threshold

@@ -99,7 +99,7 @@ def confusions(cases: Cases, policy: Policy, most: int = CONFUSIONS_LISTED) -> t
     """The commonest wrong answers among the cases that were answered."""
     if cases.truth is None or cases.predicted is None:
         return ()
-    classes, wrong = cases.truth.values, policy.cells(cases.scores, cases.positive) == Cell.FP
+    classes, wrong = cases.truth.values, policy.cells(cases) == Cell.FP
     keys = cases.truth.codes[wrong].astype(np.int64) * len(classes) + cases.predicted.codes[wrong]
     pairs, place = np.unique(keys, return_inverse=True)
     each = cases.each[wrong]

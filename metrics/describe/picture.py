@@ -24,7 +24,7 @@ def picture(cases: Cases, policy: Policy, most: int = CLASSES_PICTURED) -> Pictu
     if cases.truth is None or cases.predicted is None:
         return None
     names, truths, answers = cases.truth.values, cases.truth.codes, cases.predicted.codes
-    cells = policy.cells(cases.scores, cases.positive)
+    cells = policy.cells(cases)
     wrong, each = cells == Cell.FP, cases.each
     weights = each if cases.weights is None else each * cases.weights
     involved = np.add(*(np.bincount(codes[wrong], weights[wrong], len(names)) for codes in (truths, answers)))

@@ -47,7 +47,7 @@ class Layout:
             places += 0 if hints is None or levels == 1 else hints[block]
             places *= rivals
             if self.baseline and baseline is not None:
-                places += np.searchsorted(self._rival_actions, self.baseline.actions(baseline[block]))
+                places += np.searchsorted(self._rival_actions, self.baseline.by_score(baseline[block]))
             found[block] = places
         return found
 

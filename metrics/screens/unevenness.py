@@ -68,7 +68,7 @@ def unevenness(cases: Cases, left_out: LeftOut, policy: Policy, among: int = 1) 
     found.append(compared("classes", (), *classes))
     if (both := labelled & scored).any():
         wrong, lost_wrong = (
-            np.isin(policy.cells(each.scores, each.positive), WRONG) for each in (cases, gone)
+            np.isin(policy.cells(each), WRONG) for each in (cases, gone)
         )
         decisions = part("wrong", wrong, both & lost_wrong), part("right", ~wrong, both & ~lost_wrong)
         found.append(compared("decisions", (), *decisions))

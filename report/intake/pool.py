@@ -270,7 +270,7 @@ def _as_labelled(config: Config, dataset: Dataset, source: Source, hasher: Hashe
 
 def _batch(draw: Draw, cases: Cases, looks: Ints, look: int) -> Round:
     own = cases.take(np.flatnonzero(looks == look))
-    cells = draw.design.plan.layout.policy.cells(own.scores, own.positive)
+    cells = draw.design.plan.layout.policy.cells(own)
     positives = np.sort(np.repeat(own.scores, own.each * own.positive))
     return Round(
         asked=int((draw.looks == look).sum()),

@@ -191,7 +191,7 @@ def _incumbents(config: Config, cases: Cases, policy: Policy) -> dict[str | None
 
 def _incumbent(cases: Cases, policy: Policy) -> Incumbent:
     theirs = cases.as_baseline()
-    actions, agree = policy.actions(theirs.scores), theirs.positive == cases.positive
+    actions, agree = policy.actions(theirs), theirs.positive == cases.positive
     parts = {}
     for action, same in product(Action, (True, False)):
         if len(members := np.flatnonzero((actions == action) & (agree == same))):

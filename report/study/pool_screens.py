@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from signoff.metrics.core.cells import Action
 from signoff.errors import ConfigError, DataError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.rows.pooled import PoolRows
@@ -33,7 +34,7 @@ def refuse_unfit(config: Config, pool: PoolRows, validation: Cases, policy: Poli
         return
     scores, complete = pool.cases.scores, pool.complete
     ends = np.array([scores.min(where=complete, initial=np.inf), scores.max(where=complete, initial=-np.inf)])
-    if not np.isin(policy.cells(ends, np.zeros(2, np.bool_)), CLEARED).any():
+    if not (policy.by_score(ends) == Action.CLEAR).any():
         raise DataError(
             f"{pool.name}: the policy clears none of its rows, as in a queue of flagged cases, so no miss "
             "could show. Give a random sample of all the rows from service."

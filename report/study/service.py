@@ -130,7 +130,7 @@ def _is_a_queue(split: Split, policy: Policy) -> bool:
     """Say whether cases were cleared, and none of them has a label. Such rows were not drawn by class."""
 
     def has_cleared(cases: Cases) -> bool:
-        return bool((policy.actions(cases.scores) == Action.CLEAR).any())
+        return bool((policy.actions(cases) == Action.CLEAR).any())
 
     return bool(split.left_out and has_cleared(split.left_out.unlabelled) and not has_cleared(split.cases))
 
