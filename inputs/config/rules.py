@@ -63,7 +63,10 @@ def _of_targets(config: Config) -> Iterator[Fault]:
         )
         return
     for at, (target, own) in enumerate(zip(config.target, config.by_target().values(), strict=True)):
-        for key, instead in (("score", own.data.probabilities or own.data.action), ("label", own.data.correct)):
+        for key, instead in (
+            ("score", own.data.probabilities or own.data.action),
+            ("label", own.data.correct),
+        ):
             if not (getattr(target, key) or instead):
                 yield ("target", at, key), "is required; name this target's own column"
         for place, cause in _of_one(own):
@@ -131,7 +134,9 @@ def _actions(config: Config) -> Iterator[Fault]:
     data, names = config.data, KINDS[config.kind].action_names.values()
     for name in (name for name in data.actions or () if name not in names):
         is_review = (name, config.kind) == ("review", "threshold")
-        remedy = "set abstain in [costs], which is what one costs" if is_review else f"use {' or '.join(names)}"
+        remedy = (
+            "set abstain in [costs], which is what one costs" if is_review else f"use {' or '.join(names)}"
+        )
         yield ("data", "actions"), f"{name} is no action of this policy; {remedy}"
     words = [word.lower() for own in (data.actions or {}).values() for word in set(own)]
     if twice := [word for word in words if words.count(word) > 1]:
@@ -163,13 +168,19 @@ def _policy(config: Config, policy: FixedPolicy) -> Iterator[Fault]:
     if not (policy.frozen or policy.by or policy.rule) and edges == (None, None):
         yield ("policy",), "needs a threshold, by or from; remove the table to have the policy chosen"
     if policy.rule and not (config.data.action or policy.frozen):
-        yield ("policy", "rule"), "is not applied to any row; name the column of its actions as action in [data]"
+        yield (
+            ("policy", "rule"),
+            "is not applied to any row; name the column of its actions as action in [data]",
+        )
     if policy.by and policy.by in (config.data.label, config.data.correct):
         yield ("policy", "by"), "is the label column, which is unknown in service; name another"
     threshold, abstain_from = edges
     if not isinstance(threshold, dict):
         if policy.by and threshold is not None:
-            yield ("policy", "threshold"), "needs one for each value of by, as in { north = 0.6, south = 0.4 }"
+            yield (
+                ("policy", "threshold"),
+                "needs one for each value of by, as in { north = 0.6, south = 0.4 }",
+            )
         elif isinstance(abstain_from, dict):
             yield ("policy", "abstain_from"), "is a table, and so needs by and a table of thresholds"
         else:
@@ -221,7 +232,13 @@ def _baseline(config: Config, baseline: Baseline) -> Iterator[Fault]:
     yield from _thresholds(config, "baseline", baseline.threshold, baseline.abstain_from, baseline.resolution)
 
 
-def _thresholds(config: Config, table: str, threshold: float | None, abstain_from: float | None, resolution: Decimal | None) -> Iterator[Fault]:
+def _thresholds(
+    config: Config,
+    table: str,
+    threshold: float | None,
+    abstain_from: float | None,
+    resolution: Decimal | None,
+) -> Iterator[Fault]:
     for key, edge in (("threshold", threshold), ("abstain_from", abstain_from)):
         if not on_grid(edge, resolution):
             yield (table, key), f"must be a multiple of the resolution, {resolution}"

@@ -37,6 +37,7 @@ from signoff.metrics.bounds.design import (
     Stratified,
     Weighted,
 )
+from signoff.metrics.choice.certify import MONOTONE, certificate_for
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import ONLY_IF_GATED, Kind, MeasureName
 from signoff.metrics.core.measured import MeasuredRate, rate_in
@@ -333,6 +334,12 @@ class Config(Keys):
             return self.design_named("by-class")
         return self.design_named("clustered" if data.cluster else "independent")
 
+    def certificate_for(self, gate: Limit) -> str | None:
+        """Name the method that can prove a gate on the rows that choose the policy, if there is one."""
+        method = certificate_for(gate, self.design, self.prices, self.bounds.search)
+        # Only the search over plain rows counts a dropped row as the worst case.
+        return None if method == MONOTONE and self.data.missing == "drop" else method
+
     @property
     def optional_roles(self) -> tuple[str, ...]:
         """Return the roles in whose columns a gap drops no row."""
@@ -410,7 +417,11 @@ class Config(Keys):
     def has_certificates(self) -> bool:
         """Say whether every gate of every target could be shown on the rows that choose the policy."""
         return all(
+<<<<<<< HEAD
             own.fixes_policy or gate.is_free_of_policy or (own.has_plain_policy and own.design.plain_rows and gate.certifiable(own.prices))
+=======
+            own.policy or gate.is_free_of_policy or own.certificate_for(gate)
+>>>>>>> core
             for own in self.by_target().values() or [self]
             for gate in own.gates
         )

@@ -10,8 +10,6 @@ import numpy as np
 import polars as pl
 
 from signoff.inputs.columns.actions import as_actions, codes_of
-from signoff.inputs.messages import listed
-from signoff.metrics.core.cases import BY_SCORE
 from signoff.inputs.columns.chances import TopLabel, top_probability
 from signoff.inputs.columns.column import Batch, Column, length, rows_in
 from signoff.inputs.columns.doubles import PROBABILITY_SLACK, Numbers, ScoreType, score_type
@@ -30,9 +28,9 @@ from signoff.inputs.columns.vocabulary import Vocabulary, among, new_dictionary
 from signoff.inputs.columns.weights import Strata, check_amounts, check_weights
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import MISSING_GROUP
-from signoff.inputs.messages import shown
+from signoff.inputs.messages import listed, shown
 from signoff.inputs.rows.merge import RowBuffer
-from signoff.metrics.core.cases import MAX_CASES, Floats, Mask
+from signoff.metrics.core.cases import BY_SCORE, MAX_CASES, Floats, Mask
 
 MAX_GROUPS = 1_000
 _LACKED_IN_SERVICE = ("label", "baseline", BASELINE_ANSWER)
@@ -232,7 +230,9 @@ class RowValidator:
             remedy += " A review also needs its cost, as `abstain` in [costs]."
         column.refuse(found.is_null(), "has an unknown action", remedy)
         if not self.data.score and self.data.missing == "refuse":
-            remedy = 'With no score, every row needs an action. Fill it in, or set missing = "drop" in [data].'
+            remedy = (
+                'With no score, every row needs an action. Fill it in, or set missing = "drop" in [data].'
+            )
             column.refuse(found == BY_SCORE, "is missing", remedy)
         return found
 

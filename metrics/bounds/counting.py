@@ -23,9 +23,7 @@ def sample_of(
     `table` is that of the cases. For plain rows it saves a pass over them.
     """
     if table is not None and policy.is_plain and cases.clusters is None and cases.scale is None:
-        more = (
-            unlabelled.count_by(policy.actions(unlabelled), len(Action)).tolist() if unlabelled else []
-        )
+        more = unlabelled.count_by(policy.actions(unlabelled), len(Action)).tolist() if unlabelled else []
         return Sample((*policy.counts(table), *more))
     more_cells = policy.actions(unlabelled) if unlabelled else None
     return _counted(policy, cases, policy.cells(cases), unlabelled, more_cells)
@@ -72,7 +70,9 @@ def _joint_cells(
     cells, more_cells = policy.cells(cases) * np.int8(parts) + theirs, None
     if unlabelled:
         assert unlabelled.baseline is not None
-        more_cells = policy.actions(unlabelled) * np.int8(len(Action)) + baseline.actions(unlabelled.as_baseline())
+        more_cells = policy.actions(unlabelled) * np.int8(len(Action)) + baseline.actions(
+            unlabelled.as_baseline()
+        )
     return cells, more_cells, parts
 
 

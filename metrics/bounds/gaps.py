@@ -74,7 +74,9 @@ def _kinds(left_out: LeftOut, policy: Policy, baseline: Policy | None, width: in
     # A row of no known cluster must not add to the evidence, so nothing about it is taken as known.
     is_placed = np.ones(len(rows.scores), bool) if left_out.unclustered is None else ~left_out.unclustered
     own = _actions(policy, rows, is_placed)
-    theirs = {} if baseline is None or rows.baseline is None else _actions(baseline, rows.as_baseline(), is_placed)
+    theirs = (
+        {} if baseline is None or rows.baseline is None else _actions(baseline, rows.as_baseline(), is_placed)
+    )
     kinds = np.zeros(len(rows.scores), np.int64)
     for at in range(width):
         cell, other = Cell(at // parts), at % parts

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from signoff.metrics.bounds.caps import Capped, Scaled, capped_pools
 from signoff.metrics.bounds.moments import Moments, Pool, UnitTable
+from signoff.metrics.bounds.rank_blocks import BlockTally
 from signoff.metrics.bounds.strata import Stratum
 from signoff.metrics.core.cases import Cases, Ints
 from signoff.metrics.core.cells import Cell
@@ -133,6 +134,7 @@ class Sample:
     roc_auc: tuple[float, float, float] | None = None  # with the least and the most that a grid leaves open
     rival: "Rival | None" = None  # if a gate is against the baseline
     gaps: "Gaps | None" = None  # if rows that lack a value count as the worst case
+    blocks: BlockTally = ()  # if a gate is on the ROC AUC
 
     def count(self, cells: Iterable[int]) -> int:
         """The rows as counted."""
@@ -218,6 +220,7 @@ class Rival:
 
     sample: Sample
     joint: Sample
+    blocks: BlockTally = ()  # of the difference in ROC AUC, if a gate is on that
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import EVERY, NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Limit, Measure
-from signoff.metrics.core.policy import Policy, cell_counts
+from signoff.metrics.core.policy import cell_counts
 from signoff.metrics.core.scale import Scale
 
 _KNOTS = 2**14
@@ -93,6 +93,10 @@ class Part:
         )
         return total, np.maximum(squares, 0)
 
+    def weights(self, cell: Cell, *cuts: Ints) -> tuple[Any, Any]:
+        """Return the sum of the weights in one cell, and of their squares."""
+        return self._sums(cell, 1.0, 0.0, *cuts)
+
     def _heaviest(self, *cuts: Ints) -> list[Any]:
         table = self.table
         first = np.inf if table.direction == "higher" else -np.inf
@@ -131,8 +135,10 @@ class Clustering:
     worst_seen: float = -np.inf  # of a unit's gap, if the gate is on amounts
 
     @classmethod
-    def of(cls, sample: Sample, measure: Measure, limit: Limit, whole: Part, pilot: Policy) -> "Clustering":
-        """Measured once, under the `pilot` policy that gave the sample."""
+    def of(
+        cls, sample: Sample, measure: Measure, limit: Limit, whole: Part, pilot: tuple[int, int]
+    ) -> "Clustering":
+        """Measured once, at the `pilot` cuts that gave the sample."""
         measure, mean = measure.within(EVERY), sample.mean(measure)
         if mean is None:
             return cls()
@@ -143,40 +149,59 @@ class Clustering:
             assert kinds is not None
             gaps = kinds[:, cells] @ [float(worth) - mean for worth in measure.worth.values()]
             alike = kinds[:, -1].astype(np.float64)
-        cuts = map(np.array, pilot.cuts(whole.table))
+        cuts = map(np.array, pilot)
         apart = sum(float(each.squares) for each in whole.gaps(measure, replace(limit, value=mean), *cuts))
         inflation = max(float(alike @ gaps**2) / apart, 1.0) if apart else 1.0
         largest = 1 if kinds is None else int(kinds[:, cells].sum(axis=1).max())
         return cls(inflation, largest, (sample.sizes and sample.sizes.scale.largest_amount) or 0.0)
 
 
+def _phantom(gaps: Gaps, mean: Any, clustering: Clustering) -> Any:
+    """Return the gap of the worst unit that a bound allows for."""
+    phantom = clustering.largest * (gaps.largest - mean) + clustering.amount * gaps.per_amount
+    return np.where(gaps.per_amount > 0, np.maximum(phantom, clustering.worst_seen), phantom)
+
+
 def chance_of_mean(
-    classes: list[Gaps], clustering: Clustering, *, apart: bool, growth: float, delta: float
+    parts: list[Gaps],
+    clustering: Clustering,
+    *,
+    melded: bool = False,
+    growth: float,
+    delta: float,
+    doubt: float = 1.0,
 ) -> Floats:
-    """With both samples' variances. `apart` says that each class has its own bound, at δ/2."""
+    """Return the chance that the gaps' bound stays below 0, allowing for both samples' variances.
+
+    Each of the parts has a fixed size. They share one bound if `melded`, and otherwise share δ. `doubt` is
+    the variance of the choosing rows' total, over what their gaps alone would give.
+    """
     from scipy.special import ndtr
 
-    classes = classes if apart else [together(*classes)]
-    quantile = -NormalDist().inv_cdf(delta / len(classes))
+    z, earlier = -NormalDist().inv_cdf(delta / (1 if melded else len(parts))), doubt * growth
     shortfall: Any = 0.0
     variance: Any = 0.0
     third: Any = 0.0
     with np.errstate(divide="ignore", invalid="ignore"):
-        for each in classes:
-            mean = each.total / max(each.rows, 1)
-            spread = clustering.inflation * np.maximum(each.squares - each.total * mean, 0)
+        means = [each.total / max(each.rows, 1) for each in parts]
+        spreads = [
+            clustering.inflation * np.maximum(each.squares - each.total * mean, 0)
+            for each, mean in zip(parts, means, strict=True)
+        ]
+        phantoms = [_phantom(each, mean, clustering) for each, mean in zip(parts, means, strict=True)]
+        of_all = np.sqrt(growth * sum(spreads) + sum(phantom**2 for phantom in phantoms))
+        for each, mean, spread, phantom in zip(parts, means, spreads, phantoms, strict=True):
             cubes = clustering.inflation**2 * np.maximum(
                 each.cubes - 3 * mean * each.squares + 2 * mean**2 * each.total, 0
             )
-            phantom = clustering.largest * (each.largest - mean) + clustering.amount * each.per_amount
-            phantom = np.where(each.per_amount > 0, np.maximum(phantom, clustering.worst_seen), phantom)
             deviation = np.sqrt(growth * spread + phantom**2)
+            quantile = z * np.nan_to_num(deviation / of_all) if melded else z
             # What the choosing rows have not seen may still come, so they get a phantom too.
-            shortfall = shortfall + growth * (each.total + phantom) + phantom + quantile * deviation
+            shortfall = shortfall + growth * each.total + (1 + earlier) * phantom + quantile * deviation
             # Where errors are rare, a test that has more of them also has a wider bound.
             steeper = 1 + np.nan_to_num(quantile * cubes / (2 * spread * deviation), posinf=0)
-            variance = variance + steeper**2 * (spread + phantom**2) * growth * (1 + growth)
-            third = third + steeper**3 * cubes * growth * (1 + growth) * (1 + 2 * growth)
+            variance = variance + steeper**2 * (spread + phantom**2) * growth * (1 + earlier)
+            third = third + steeper**3 * cubes * growth * (1 + earlier) * (1 + 2 * earlier)
         room, skew = -shortfall / np.sqrt(variance), np.minimum(third / variance**1.5, 1)
         near = np.clip(room, -3, 3)
         return np.asarray(np.nan_to_num(ndtr(room - skew * (near**2 - 1) / 6)))

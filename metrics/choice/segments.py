@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from signoff.metrics.choice.aim import NEAR_BEST
 from signoff.metrics.choice.normal_model import Part
@@ -35,9 +36,9 @@ class Grids:
         self.cuts = [_grid(table, size, own) for table, own in zip(tables, kept, strict=True)]
         self.width = max(map(len, self.cuts), default=1)
 
-    def places(self, cases: Cases, segments: Ints, settled: Ints) -> Ints:
+    def places(self, cases: Cases, segments: NDArray[np.int16], settled: NDArray[np.int8]) -> Ints:
         """Return a code for the stretch of its segment that each row is in, or for its settled action."""
-        places = (len(self.cuts) * self.width + settled).astype(np.int32)
+        places: Any = len(self.cuts) * self.width + settled.astype(np.int32)
         free = np.where(settled == BY_SCORE, segments, len(self.cuts)).astype(np.int16)
         order = np.argsort(free, kind="stable")
         ends = np.cumsum(np.bincount(free, minlength=len(self.cuts)))
@@ -46,17 +47,16 @@ class Grids:
             sign = -1.0 if table.direction == "higher" else 1.0
             stretch = np.searchsorted(sign * table.scores[cuts[1:] - 1], sign * cases.scores[members])
             places[members] = at * self.width + stretch + 1
-        return places
+        return np.asarray(places)
 
-    def sums(self, cases: Cases, places: Ints, among: Any = None) -> "Sums":
-        """Sum the rows, or those that a mask picks."""
+    def sums(self, cases: Cases, places: Ints) -> "Sums":
+        """Sum some rows, which are at these places."""
         size = len(self.cuts) * self.width + len(Action)
         found = np.zeros((1 if cases.scale is None else _SQUARES + 3, 2 * size))
         for block in blocks(len(places)):
-            picked = slice(None) if among is None else among[block]
-            keys = (places[block] + size * ~cases.positive[block])[picked]
+            keys = places[block] + size * ~cases.positive[block]
             each, weights, amounts = (
-                np.full(len(keys), default) if column is None else column[block][picked].astype(np.float64)
+                np.full(len(keys), default) if column is None else column[block].astype(np.float64)
                 for column, default in ((cases.counts, 1.0), (cases.weights, 1.0), (cases.amounts, 0.0))
             )
             terms = (1, weights, amounts, weights**2, weights * amounts, amounts**2)
@@ -84,6 +84,11 @@ class Sums:
     free: Floats
     settled: Floats
 
+    @cached_property
+    def segments(self) -> Ints:
+        """Return the segments in which there are any of these rows."""
+        return np.flatnonzero(self.free[_ROWS, :, :, -1].sum(axis=0))
+
     def smoothed(self) -> "Sums":
         """Average each place with its neighbours, so that a search cannot profit from lucky gaps.
 
@@ -107,7 +112,7 @@ class Sums:
     def at(self, settings: Ints) -> Floats:
         """Return the sums down to nothing, each setting's flag cut, each one's clear cut, and the end."""
         down_to = np.repeat(self.settled[..., :2], len(settings), axis=-1)
-        for at in np.flatnonzero(self.free[_ROWS, :, :, -1].sum(axis=0)):
+        for at in self.segments:
             down_to = down_to + self.free[:, :, at][..., settings[:, at].T.ravel()]
         whole = self.settled[..., -1:] + self.free[..., -1].sum(axis=-1, keepdims=True)
         return np.concatenate([0 * whole, down_to, whole], axis=-1)
@@ -173,9 +178,6 @@ class Search:
     def cuts(self, setting: Ints) -> list[list[int]]:
         return [cuts[places].tolist() for cuts, places in zip(self.grids.cuts, setting, strict=True)]
 
-    def means(self, settings: Ints, name: Any) -> Floats:
-        return Menu(self.sums, settings, self.like).means(measure(name, self.prices))
-
     def best(
         self,
         starts: Ints,
@@ -229,7 +231,10 @@ class Search:
         """Yield settings with one threshold, one share of a class or of all rows, or one trade between them."""
         steps = 40 if self.prices.kind == "band" else 400
         positives, negatives = self.sums.free[min(_WEIGHTS, len(self.sums.free) - 1)]
-        shares, grids = np.linspace(0, 1, steps + 1), list(zip(self.grids.tables, self.grids.cuts, strict=True))
+        shares, grids = (
+            np.linspace(0, 1, steps + 1),
+            list(zip(self.grids.tables, self.grids.cuts, strict=True)),
+        )
         paths = [
             np.stack([np.abs(own - shares[:, None] * own[-1]).argmin(axis=1) for own in running], axis=1)
             for running in (positives, negatives, positives + negatives)
@@ -238,7 +243,9 @@ class Search:
         scores = np.sort(scores)[:: -1 if self.grids.tables[0].direction == "higher" else 1]
         edges = scores[(shares * (len(scores) - 1)).astype(int)].tolist()
         paths.append(np.stack([np.searchsorted(cuts, list(map(t.cut, edges))) for t, cuts in grids], axis=1))
-        trades = np.geomspace(1e-3, 1e3, steps) * max(negatives[:, -1].sum(), 1) / max(positives[:, -1].sum(), 1)
+        trades = (
+            np.geomspace(1e-3, 1e3, steps) * max(negatives[:, -1].sum(), 1) / max(positives[:, -1].sum(), 1)
+        )
         paths.append(np.stack([(trade * positives - negatives).argmax(axis=1) for trade in trades]))
         for path in paths:
             if self.prices.kind == "band":
@@ -272,5 +279,3 @@ def _blends(setting: Ints, moves: Ints, moved: Ints, judged: Floats) -> Ints:
         own = np.flatnonzero(moved == at)
         blends[:, at] = moves[own[merits[:, own].argmin(axis=1)], at]
     return blends
-
-

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations, pairwise
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
 
 from signoff.metrics.bounds.binomial import beta_exceeds
-from signoff.metrics.core.cases import Cases, LeftOut, Mask
+from signoff.metrics.core.cases import BY_SCORE, Cases, LeftOut, Mask
 from signoff.metrics.core.cells import WRONG, Action
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
@@ -37,50 +37,49 @@ def unevenness(cases: Cases, left_out: LeftOut, policy: Policy, among: int = 1) 
     """`among` so many sets of rows that are searched like this."""
     compared = partial(_fisher, _LEVEL / among)
     gone, labelled = left_out.cases, left_out.labelled
-    scored = ~np.isnan(gone.scores)
-    found: list[Unevenness | None] = []
-
-    table = _gone_by_score(cases, gone.take(np.flatnonzero(scored)), policy)
-    stretches = dict(zip(Action, pairwise((0, *policy.cuts(table), len(table))), strict=True))
-
-    def between(name: str, start: int, stop: int) -> Part:
-        lost, kept = (int(running[stop] - running[start]) for running in (table.tp, table.fp))
-        return Part(name, lost, lost + kept)
-
-    for pair in combinations(Action, 2):
-        found.append(
-            compared("actions", pair, *(between(each.name.lower(), *stretches[each]) for each in pair))
-        )
-    seen = table.tp + table.fp
-    for action, (start, stop) in stretches.items():
-        middle = int(np.searchsorted(seen, (seen[start] + seen[stop]) // 2))
-        found.append(
-            compared("scores", (action,), between("first", start, middle), between("last", middle, stop))
-        )
+    decided = ~np.isnan(gone.scores)
+    if policy.action:
+        decided |= gone.actions != BY_SCORE
+    kept_actions, lost_actions = policy.actions(cases), policy.actions(gone)
 
     def part(name: str, kept: Mask, lost: Mask) -> Part:
         return Part(name, gone.total(lost), gone.total(lost) + cases.total(kept))
 
+    def getting(action: Action) -> tuple[Mask, Mask]:
+        return kept_actions == action, decided & (lost_actions == action)
+
+    found = [
+        compared("actions", pair, *(part(each.name.lower(), *getting(each)) for each in pair))
+        for pair in combinations(Action, 2)
+    ]
+    for action in Action:
+        kept, lost = (np.flatnonzero(mask) for mask in getting(action))
+        found.append(compared("scores", (action,), *_halves(cases.take(kept), gone.take(lost), policy)))
     classes = (
         part("positive", cases.positive, labelled & gone.positive),
         part("negative", ~cases.positive, labelled & ~gone.positive),
     )
     found.append(compared("classes", (), *classes))
-    if (both := labelled & scored).any():
-        wrong, lost_wrong = (
-            np.isin(policy.cells(each), WRONG) for each in (cases, gone)
-        )
+    if (both := labelled & decided).any():
+        wrong, lost_wrong = (np.isin(policy.cells(each), WRONG) for each in (cases, gone))
         decisions = part("wrong", wrong, both & lost_wrong), part("right", ~wrong, both & ~lost_wrong)
         found.append(compared("decisions", (), *decisions))
     return tuple(filter(None, found))
 
 
-def _gone_by_score(kept: Cases, gone: Cases, policy: Policy) -> CountTable:
-    """A count table whose positives are the rows that were left out."""
+def _halves(kept: Cases, gone: Cases, policy: Policy) -> tuple[Part, Part]:
+    """Divide some rows at the middle of their scores."""
     both = kept.joined(gone)
-    return CountTable.of(
-        both.scores, np.arange(len(both.scores)) >= len(kept.scores), both.counts, policy.direction
+    table = CountTable.of_cases(
+        Cases(
+            both.scores, np.arange(len(both.scores)) >= len(kept.scores), both.counts, actions=both.actions
+        ),
+        policy.direction,
     )
+    lost, seen = table.tp, table.tp + table.fp
+    middle = int(np.searchsorted(seen, seen[-1] // 2))
+    first = Part("first", int(lost[middle]), int(seen[middle]))
+    return first, Part("last", table.positives - first.left_out, table.rows - first.rows)
 
 
 def _fisher(

@@ -33,7 +33,7 @@ def for_service(
     ).model_copy(
         update={
             "gate": gates,
-            "policy": None,
+            "policy": config.policy if config.by else None,
             "constraint": (),
             "baseline": baseline,
             "sample": None,

@@ -88,11 +88,13 @@ def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[st
     ranked = [whole, *by_group, *(rival.sample for rival in rivals)]
     # Format 1 put an edge on a score. If that decides the judged rows alike, it is the same test.
     table, choosing = counted.judged.table, counted.choosing.table
-    on_scores = Policy.at(choosing, policy.kind, *policy.cuts(choosing)) if policy else None
+    on_scores = (
+        Policy.at(choosing, policy.kind, *policy.cuts(choosing)) if policy and policy.is_plain else None
+    )
     if policy and on_scores and on_scores.cuts(table) != policy.cuts(table):
         on_scores = None
     parts = {
-        "policy": policy and stored.Policy.of(policy).model_dump(),
+        "policy": policy and stored.Policy.of(policy).model_dump(exclude={"rule"}),
         "policy_on_scores": on_scores and stored.Policy.of(on_scores).model_dump(),
         "costs": prices,
         "gates": sorted(

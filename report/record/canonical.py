@@ -26,7 +26,10 @@ def digest(value: Any) -> str:
 
 
 def rule_digest(policy: Policy) -> str:
-    return digest([policy.kind, policy.direction, policy.threshold, policy.abstain_from])
+    """Return a digest of all that decides a row. A plain policy has only the first four."""
+    groups = {value: policy.of(value).edges for value in policy.groups or ()}
+    more = [] if policy.is_plain else [policy.by, groups, policy.closed, policy.action, policy.spellings]
+    return digest([policy.kind, policy.direction, policy.threshold, policy.abstain_from, *more])
 
 
 def to_bytes(fields: Fields) -> bytes:

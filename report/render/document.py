@@ -35,7 +35,8 @@ Names: TypeAlias = dict[str, Any]
 _SECTIONS: dict[str, Callable[[Findings, Conclusions], object]] = {
     "scope": lambda f, c: True,
     "strata": lambda f, c: f.drawn,
-    "choice": lambda f, c: True,
+    "choice": lambda f, c: f.shown_policy.is_plain,
+    "policy": lambda f, c: not f.shown_policy.is_plain,
     "results": lambda f, c: f.policy,
     "drift": lambda f, c: f.drift,
     "abstention": lambda f, c: f.kind != "threshold",
@@ -43,8 +44,8 @@ _SECTIONS: dict[str, Callable[[Findings, Conclusions], object]] = {
     "classes": lambda f, c: f.classes,
     "sensitivity": lambda f, c: f.prevalence or c.costing.regret is not None,
     "baseline": lambda f, c: f.comparison,
-    "ranking": lambda f, c: True,
-    "calibration": lambda f, c: f.calibration,
+    "ranking": lambda f, c: f.shows_scores,
+    "calibration": lambda f, c: f.calibration and f.shows_scores,
     "limits": lambda f, c: True,
 }
 _APPENDICES = {"thresholds": "A", "methods": "B", "provenance": "C"}
@@ -52,7 +53,7 @@ _APPENDICES_OF_SEVERAL = {"limits": "A", "methods": "B", "provenance": "C"}
 
 # Each of several targets has these sections within its own. One that is in brief is a sentence on paper,
 # and on the screen that sentence unfolds into the whole section.
-_IN_FULL_IF_FEW = ("groups", "classes", "baseline")
+_IN_FULL_IF_FEW = ("policy", "groups", "classes", "baseline")
 _IN_BRIEF = ("sensitivity", "calibration")
 _FEW_TARGETS = 6
 
@@ -131,9 +132,16 @@ class _Target:
             names |= self.explorer if shared["medium"] == "screen" else {}
         return names
 
+    @property
+    def is_explored(self) -> bool:
+        """Say whether the policy is one row of the threshold table, as the explorer and the appendix take it."""
+        return isinstance(self.part, Findings) and self.part.shown_policy.is_plain
+
     @cached_property
     def explorer(self) -> Names:
         """Return the names that the explorer's template adds."""
+        if not self.is_explored:
+            return {}
         assert isinstance(self.part, Findings) and self._tables
         explorer = Explorer(self.part, self._tables, self._every_table)
         self.messages.add("script")
@@ -146,6 +154,8 @@ class _Target:
     @cached_property
     def excerpt(self) -> Names:
         """Return the names that the appendix of thresholds adds."""
+        if not self.is_explored:
+            return {}
         assert isinstance(self.part, Findings) and self._tables
         by_stem = thresholds.by_stem(self._tables)
         return {
@@ -162,6 +172,8 @@ class _Target:
 
 def _charts(record: Record, f: Findings, tables: Tables) -> dict[str, Chart]:
     """Return a target's charts by name. Drawing takes time, so the more targets, the fewer each has."""
+    if not f.shown_policy.is_plain:
+        return figures.of_scores(f, tables.judged) if f.shows_scores else {}
     if not record.targets:
         printed = figures.printed(f, tables, None)
         return printed | figures.explored(f, tables, printed)
@@ -235,7 +247,7 @@ class Document:
         whole = self.wording.names | shared if self._has_several else each[0]
         whole |= self._names_of_first_page(whole, tightness)
         first = "status" if self._is_check else "summary"
-        has_explorer = medium == "screen" and not self._is_check
+        has_explorer = medium == "screen" and any(target.is_explored for target in self._targets)
         frame = {
             "first_name": first,
             "first_page": _section(f"targets-{first}" if self._has_several else first, whole).body,
@@ -293,6 +305,8 @@ class Document:
     def _sections_of_one(self, names: Names) -> list[Section]:
         stated = self._stated_sections(names)
         numbers = _numbered(self._first.sections, start=len(stated) + 1)
+        if not self._first.is_explored:
+            return [*stated, *_sections(numbers | {"methods": "A", "provenance": "B"}, names)]
         if names["medium"] == "screen":
             numbers["explore"] = ""
         return [*stated, *_sections(numbers | _APPENDICES, names | self._first.excerpt)]
@@ -322,7 +336,9 @@ class Document:
         more = {
             "in_full": [_section(name, names) for name in within if name in in_full],
             "in_brief": [_section(name, names) for name in within if name not in in_full],
-            "explore": _section("explore", names) if names["medium"] == "screen" else None,
+            "explore": _section("explore", names)
+            if names["medium"] == "screen" and target.is_explored
+            else None,
             "own_warnings": [
                 text for text, having in whole["warnings"] if [own["number"] for own in having] == [number]
             ],

@@ -151,6 +151,8 @@ def _reviewers_misses(f: Findings, c: Conclusions) -> float:
 
 def _chart(f: Findings) -> str | None:
     """The one that suits the question."""
+    if not f.shown_policy.is_plain:
+        return None
     gated = {limit.measure for limit in f.settings.gates if not limit.is_difference}
     if f.kind == "selective" or (f.kind == "band" and gated & {"risk", "coverage"}):
         return "risk_coverage"

@@ -114,7 +114,7 @@ def _as_stated(
 
 def _separate(config: Config, use: RowUse, certified: bool) -> Assumption:
     searched_for = [gate for gate in config.gates if not gate.is_free_of_policy]
-    proved = bool(config.gates) and all(gate.certifiable(config.prices) for gate in searched_for)
+    proved = config.has_plain_policy and bool(config.gates) and all(map(config.certificate_for, searched_for))
     if searched_for:
         proved &= certified
     if use.overlap.found:
@@ -237,7 +237,7 @@ def _gated(config: Config, column: str, actions: tuple[Action, ...]) -> set[Meas
 
 def _errors_can_show(config: Config, evidence: Evidence) -> Iterator[Assumption]:
     judged = evidence.whole
-    if judged.ranking.backwards:
+    if judged.ranking.backwards and (evidence.policy is None or evidence.policy.uses_scores):
         yield Assumption("informative", Status.VIOLATED, "backwards")
     if config.data.task != "binary" or judged.outcome is None:
         return

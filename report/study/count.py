@@ -15,11 +15,12 @@ from signoff.metrics.bounds.sample import NOTHING, Rival, Sample
 from signoff.metrics.core.cases import ANSWERS, TRUTHS, Cases, Direction, Ints, LeftOut
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable, RowsDigest
+from signoff.metrics.core.estimate import Standing
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import Marks, ScoreProber
 from signoff.metrics.describe.assessment import Assessment, Comparison, samples_of
 from signoff.metrics.describe.groups import divide, parts_of
-from signoff.metrics.describe.paired_ranking import Ladder, compare_rankings
+from signoff.metrics.describe.paired_ranking import Ladder, PairedBlocks, compare_rankings
 from signoff.metrics.describe.ranking import Ranker
 from signoff.metrics.gates.contrasts import margins
 from signoff.metrics.gates.samples import Samples
@@ -42,13 +43,33 @@ class Ranked:
         return CountTable.of_scores(self.split.cases.joined(self.unlabelled), self.table.direction)
 
     @cached_property
+    def known_by(self) -> CountTable:
+        """Return the table by which the rows are recognised: of their scores, or else of their actions."""
+        return self.table if len(self.table) else totals_of(self.split.cases, self.table)
+
+    @cached_property
     def digest(self) -> RowsDigest:
-        return RowsDigest.of(self.table, self.split.id_digest)
+        return RowsDigest.of(self.known_by, self.split.id_digest)
 
     @cached_property
     def marks(self) -> Marks:
         given = self.split.marks
-        return given if given.scores else replace(given, scores=marks_of(self.table).scores)
+        return given if given.scores else replace(given, scores=marks_of(self.known_by).scores)
+
+
+def totals_of(cases: Cases, table: CountTable) -> CountTable:
+    """Return a table of all the cases: `table`, that of their scores, unless some have none."""
+    lacks_scores = cases.actions is not None and np.isnan(cases.scores).any()
+    return CountTable.of_actions(cases) if lacks_scores else table
+
+
+def counts_of(cases: Cases, table: CountTable, dropped: int = 0) -> Counts:
+    """Count all the cases, and the ties among those that have a score, whose table is given."""
+    counts, totals = Counts.of(table, dropped), totals_of(cases, table)
+    if totals is table:
+        return counts
+    ties = {name: getattr(counts, name) for name in ("distinct_scores", "tied_rows", "largest_tie")}
+    return replace(Counts.of(totals, dropped), **ties)
 
 
 def marks_of(table: CountTable) -> Marks:
@@ -167,6 +188,7 @@ class Counter:
             intervals=self.design == "independent",
             on_grid=data.resolution is not None,
             with_aurc=data.task == "selective",
+            with_blocks="roc_auc" in self.config.gated_extras,
         )
 
     def _untested(self, column: str, tested: Mapping[str, Assessment]) -> tuple[str, ...]:
@@ -220,7 +242,12 @@ class Counter:
 
     def _assessed(self, part: _Part, table: CountTable, dropped: int = 0) -> Assessment:
         sample = self._sample(part, table) if self.policy else None
-        return _assessment(self.config, table, sample, self._ranker, dropped)
+        found = _assessment(self.config, table, sample, self._ranker, dropped)
+        return (
+            found
+            if part.cases.actions is None
+            else replace(found, counts=counts_of(part.cases, table, dropped))
+        )
 
     def _sample(self, part: _Part, table: CountTable | None = None) -> Sample:
         assert self.policy
@@ -260,12 +287,25 @@ class Counter:
             return None
         table = CountTable.of_cases(part.cases.as_baseline(), self.rival.direction)
         rival = self._with_baseline(part, self.rival, table)
+        if self._pairs_blocks:
+            own = Ladder.of(CountTable.of_cases(part.cases, table.direction))
+            rival = replace(rival, blocks=PairedBlocks(part.cases, own, Ladder.of(table)).tally())
         return replace(rival, sample=_assessment(self.config, table, rival.sample, self._their_ranker).sample)
+
+    @property
+    def _pairs_blocks(self) -> bool:
+        """Say whether a gate compares the ROC AUC, and no grid hides how either model ranks a pair."""
+        is_gated = any(gate.against and gate.measure == "roc_auc" for gate in self.config.gates)
+        return is_gated and not (self._ranker.on_grid or self._their_ranker.on_grid)
 
     @property
     def _their_ranker(self) -> Ranker:
         assert self.config.baseline
-        return replace(self._ranker, on_grid=self.config.baseline.resolution is not None)
+        # Only a baseline with answers of its own is bounded alone, and so needs blocks of its own.
+        is_alone = self._ranker.with_blocks and self.rows.split.cases.baseline_right is not None
+        return replace(
+            self._ranker, on_grid=self.config.baseline.resolution is not None, with_blocks=is_alone
+        )
 
     def _comparison(self, policy_of: Callable[[CountTable], Policy | None]) -> Comparison | None:
         """Compare the models on the rows that the baseline has scored. Return None if there are none."""
@@ -285,13 +325,33 @@ class Counter:
         if policy and not rival:
             theirs = sample_of(part.cases.as_baseline(), policy, their_table)
         baseline = _assessment(self.config, their_table, theirs, self._their_ranker, split.dropped)
+        scored = part.cases.scored()
+        if scored is not part.cases:  # the rankings are of other rows, and so have no difference
+            nothing = Area(
+                n=0,
+                value=None,
+                delta=self._ranker.alpha / 2,
+                formula="logit/1",
+                standing=Standing.DESCRIPTIVE,
+            )
+            found = Comparison(
+                policy=policy, baseline=baseline, own=own, average_precision=nothing, roc_auc=nothing
+            )
+            return found.with_joint(rival.joint) if rival else found
         ladder = Ladder.of(their_table)
         del their_table  # which is as large as this model's
+        ladders = Ladder.of(table), ladder
+        blocks = PairedBlocks(part.cases, *ladders) if self._pairs_blocks else None
         average_precision, roc_auc = compare_rankings(
-            part.cases, Ladder.of(table), ladder, self._ranker, baseline.ranking
+            part.cases, *ladders, self._ranker, baseline.ranking, blocks=blocks
         )
         found = Comparison(
-            policy=policy, baseline=baseline, own=own, average_precision=average_precision, roc_auc=roc_auc
+            policy=policy,
+            baseline=baseline,
+            own=own,
+            average_precision=average_precision,
+            roc_auc=roc_auc,
+            joint_blocks=blocks.tally() if blocks else (),
         )
         return found.with_joint(rival.joint) if rival else found
 

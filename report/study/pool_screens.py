@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from signoff.metrics.core.cells import Action
 from signoff.errors import ConfigError, DataError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.rows.pooled import PoolRows
 from signoff.metrics.core.cases import Cases, Floats, Mask, blocks
-from signoff.metrics.core.cells import CLEARED
+from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import needs_labels
 from signoff.metrics.core.policy import Policy

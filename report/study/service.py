@@ -96,6 +96,9 @@ def count(config: Config, reference: Reference, period: PeriodRows) -> CountedPe
     are_plain = rows.scores.weights is None and not config.data.cluster
     delta, profile = config.bounds.delta / PERIODS_COVERED, reference.profile
     unlabelled = split.left_out.cases.total(split.left_out.only_unlabelled) if split.left_out else 0
+    spread = None
+    if policy.uses_scores and len(rows.scores):
+        spread = profile.compared(rows.scores, are_plain, delta) if profile else spread_of(rows.scores)
     return CountedPeriod(
         name=period.name,
         days=period.days,
@@ -103,9 +106,9 @@ def count(config: Config, reference: Reference, period: PeriodRows) -> CountedPe
         samples=evidence.samples,
         violated=violated,
         rows=split.size,
-        labelled=rows.table.rows if period.is_due else 0,
+        labelled=evidence.whole.counts.rows if period.is_due else 0,
         dropped=split.dropped - unlabelled,
-        scores=profile.compared(rows.scores, are_plain, delta) if profile else spread_of(rows.scores),
+        scores=spread,
         shares=reference.shared_with(rows, period.days),
         score_type=dataset.score_type,
     )

@@ -4,22 +4,24 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from signoff.errors import ConfigError
+from signoff.errors import ConfigError, DataError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, SourceFile, Split
+from signoff.inputs.messages import shown
 from signoff.metrics.bounds.counting import sample_of
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.outcome import Counts, Outcome
+from signoff.metrics.bounds.outcome import Outcome
 from signoff.metrics.choice.certify import certifies_at_worst
 from signoff.metrics.choice.edges import in_the_gaps
-from signoff.metrics.core.cases import TRUTHS
+from signoff.metrics.core.cases import BY_SCORE, TRUTHS
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import needs_labels
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.calibration import calibrate
+from signoff.metrics.describe.deciders import deciders
 from signoff.metrics.describe.groups import SMALL_GROUP, confusions
 from signoff.metrics.describe.picture import picture
-from signoff.metrics.describe.prevalence import at_prevalences, cheapest_at
+from signoff.metrics.describe.prevalence import Cheapest, at_prevalences, cheapest_at
 from signoff.metrics.describe.sensitivity import contenders, price_ranges, price_scenarios, trivial_costs
 from signoff.metrics.gates.differences import largest_gap
 from signoff.metrics.gates.results import with_remedy, worst
@@ -31,9 +33,10 @@ from signoff.report.study import screens
 from signoff.report.study.assumptions import assumptions, level
 from signoff.report.study.basis import Freeze, History, Labels, Origin, Overlap, RowUse
 from signoff.report.study.cautions import cautions
-from signoff.report.study.choose import Chosen, Prospect, baseline_policy, choose, stated_policy
+from signoff.report.study.choose import Chosen, Prospect, baseline_policy, choose, fixed_policy
+from signoff.report.study.choose_together import choose_together
 from signoff.report.study.conclusions import group_measure
-from signoff.report.study.count import Counter, Evidence, Ranked
+from signoff.report.study.count import Counter, Evidence, Ranked, counts_of, totals_of
 from signoff.report.study.draw import AGAIN, PoolCounts
 from signoff.report.study.judge import Judge
 from signoff.report.study.judgement import Choice, Drift, Findings, SinglePrecision
@@ -97,19 +100,26 @@ def count(
 
         progress("Choosing the policy")
         choosing = judged = ranked(dataset.first)
-        fixed = run.frozen[0] if run.frozen else stated_policy(config, config.policy)
+        fixed = run.frozen[0] if run.frozen else fixed_policy(config, dataset.first.cases)
         rival = baseline_policy(aimed, dataset.first, run.prospect) if config.gates_the_baseline else None
-        chosen = choose(
-            aimed,
-            choosing.table,
-            dataset.first.cases,
-            rows=dataset.first.size,
-            fixed=fixed,
-            prospect=run.prospect,
-            on_grid=config.data.resolution is not None,
-            baseline=rival,
-            draft=run.draft,
-            left_out=dataset.first.left_out if config.data.missing == "drop" else None,
+        chosen = (
+            choose_together(
+                aimed, dataset.first, choosing.table, fixed=fixed, prospect=run.prospect, baseline=rival
+            )
+            if not config.has_plain_policy
+            else choose(
+                aimed,
+                choosing.table,
+                dataset.first.cases,
+                rows=dataset.first.size,
+                fixed=fixed,
+                prospect=run.prospect,
+                on_grid=config.data.resolution is not None,
+                baseline=rival,
+                draft=run.draft,
+                unlabelled=choosing.unlabelled,
+                left_out=dataset.first.left_out if config.data.missing == "drop" else None,
+            )
         )
         if run.policies:
             chosen, rival = replace(chosen, policy=run.policies[0]), run.policies[1]
@@ -140,6 +150,12 @@ def _evidence(
     run: Run, aimed: Config, judged: Ranked, policy: Policy | None, rival: Policy | None, is_held_out: bool
 ) -> Evidence:
     config, first = run.config, run.dataset.first
+    actions = judged.split.cases.actions
+    if policy and not policy.uses_scores and actions is not None and (actions == BY_SCORE).any():
+        raise DataError(
+            f"Some test rows have no action in {shown(policy.action)}, but every validation row has one, "
+            "so no threshold could be chosen for them. State one in [policy]."
+        )
     classes = {TRUTHS: first.cases.truth.present} if first.cases.truth else {}
     counter = Counter(
         config=config,
@@ -212,11 +228,16 @@ def judge(counted: Counted, history: History) -> Findings:
     dropped = evidence.whole.counts.dropped
     rests_on_chance = verdict == "pass" and dropped and config.data.missing == "random"
     whole, freeze = evidence.whole.measured(estimator), run.frozen[1] if run.frozen else None
-    what_if = config.sensitivity.prevalence if policy and table.positives and table.negatives else ()
-    cheapest = [cheapest_at(contenders(table, prices), prices, share) for share in what_if]
+    what_if = (
+        config.sensitivity.prevalence if policy and whole.counts.positives and whole.counts.negatives else ()
+    )
+    cheapest = [
+        cheapest_at(contenders(table, prices), prices, share) if config.has_plain_policy else Cheapest(share)
+        for share in what_if
+    ]
     chose_its_baseline = config.baseline and config.baseline.threshold is None and not use.test_rows
     is_on_grid = config.data.resolution is not None
-    lowest, highest = sorted(table.scores[[0, -1]].tolist())
+    ends = sorted(table.scores[[0, -1]].tolist()) if len(table) else None
     dataset = run.dataset if use.test_rows else replace(run.dataset, test=None)
     findings = Findings(
         target=run.target,
@@ -233,7 +254,7 @@ def judge(counted: Counted, history: History) -> Findings:
         optimum=chosen.optimum,
         outcome=whole.outcome,
         measures=whole.measures,
-        trivial_costs=trivial_costs(table, prices),
+        trivial_costs=trivial_costs(totals_of(cases, table), prices),
         basis=use,
         flaws=evidence.flaws,
         single_precision=SinglePrecision(policy if run.pool else in_the_gaps(policy, table))
@@ -244,7 +265,8 @@ def judge(counted: Counted, history: History) -> Findings:
         ignored=counted.judged.split.ignored,
         errors_to_lose=errors_to_lose(gates, samples, estimator, dropped) if rests_on_chance else None,
         drawn=evidence.drawn,
-        score_range=(lowest, highest),
+        score_range=(ends[0], ends[1]) if ends else None,
+        deciders=deciders(cases, policy) if policy and not policy.is_plain else None,
         choice=_choice(counted, estimator.unsupported()),
         groups={
             column: {value: part.measured(estimator) for value, part in parts.items()}
@@ -261,7 +283,9 @@ def judge(counted: Counted, history: History) -> Findings:
         untested_classes=evidence.untested_classes,
         confusions=confusions(cases, policy) if policy else (),
         picture=picture(cases, policy) if policy else None,
-        calibration=calibrate(table, prices, is_on_grid) if config.data.scale != "score" else None,
+        calibration=calibrate(table, prices, is_on_grid)
+        if config.data.scale != "score" and len(table)
+        else None,
         prevalence=at_prevalences(cheapest, samples.whole, estimator),
         comparison=evidence.comparison
         and evidence.comparison.measured(of_labelled.unsupported() if chose_its_baseline else of_labelled),
@@ -279,13 +303,13 @@ def _choice(counted: Counted, estimator: Estimator) -> Choice:
         outcome = Outcome.of(sample_of(rows.split.cases, policy, table), prices)
     constrained = [limit.measure for limit in config.constraints]
     return Choice(
-        counts=Counts.of(table, rows.split.dropped),
+        counts=counts_of(rows.split.cases, table, rows.split.dropped),
         selection=chosen.selection,
         outlook=chosen.outlook,
         caps=chosen.caps,
         outcome=outcome,
         measures={name: estimator.named(name, outcome.sample) for name in constrained} if outcome else {},
-        trivial_costs=trivial_costs(table, prices),
-        price_ranges=price_ranges(contenders(table, prices), prices, optimum),
-        price_scenarios=price_scenarios(table, prices, policy, optimum) if policy else (),
+        trivial_costs=trivial_costs(totals_of(rows.split.cases, table), prices),
+        price_ranges=price_ranges(contenders(table, prices), prices, optimum) if optimum.is_plain else (),
+        price_scenarios=price_scenarios(table, prices, policy, optimum) if policy and policy.is_plain else (),
     )

@@ -10,6 +10,7 @@ import numpy as np
 
 from signoff.inputs.config.data import Data
 from signoff.inputs.config.schema import Config
+from signoff.metrics.bounds import rank_blocks
 from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.bounds.sample import Gaps, Sample, Sizes
@@ -47,18 +48,25 @@ def judged_samples(f: Findings) -> Samples:
 
 def against_judged_table(f: Findings, table: CountTable) -> Iterator[str]:
     """Name what does not follow from the threshold table of the judged rows."""
-    yield from _against_table("", f.counts, f.outcome, f.policy, table)
+    if _is_plain(f):
+        yield from _against_table("", f.counts, f.outcome, f.policy, table)
     for name in ("average_precision", "roc_auc"):
         yield from differences(getattr(f.ranking, name).value, getattr(table, name), f"ranking.{name}.value")
 
 
 def against_choosing_table(f: Findings, table: CountTable, prices: Prices) -> Iterator[str]:
     """Name what does not follow from the threshold table of the rows that chose the policy."""
+    if not _is_plain(f):
+        return
     yield from _against_table("choice.", f.choice.counts, f.choice.outcome, f.policy, table)
     cheapest = unconstrained(table, prices)
     for name in ("threshold", "abstain_from", "total_cost"):
         stored, due = getattr(f.optimum, name), getattr(cheapest, name)
         yield from differences(stored, due, f"optimum.{name}")
+
+
+def _is_plain(f: Findings) -> bool:
+    return Config.model_validate(f.settings).has_plain_policy
 
 
 def _against_table(
@@ -124,6 +132,8 @@ def unbalanced(samples: Samples) -> Iterator[str]:
             yield f"{where}, with the baseline, does not add up to the comparison"
     for where, sample in every.items():
         rival = sample.rival
+        if not _blocks_fit(sample):
+            yield f"{where}: its blocks do not go with its cases and their ROC AUC"
         if rival:
             yield from _against_margins(
                 rival.joint, sample, rival.sample, where=f"{where}, with the baseline,"
@@ -134,6 +144,20 @@ def unbalanced(samples: Samples) -> Iterator[str]:
             if not each.adds_up:
                 units = "strata" if each.strata else "pools" if each.sizes else "clusters"
                 yield f"{where}: its {units} do not add up to its cells"
+
+
+def _blocks_fit(sample: Sample) -> bool:
+    def area(of: Sample) -> float:
+        return of.roc_auc[0] if of.roc_auc else math.nan
+
+    classes, rival = (sample.count(POSITIVES), sample.count(NEGATIVES)), sample.rival
+    claims = [(sample.blocks, area(sample), False)]
+    if rival:
+        theirs = rival.sample
+        if theirs.blocks and not _blocks_fit(theirs):
+            return False
+        claims.append((rival.blocks, area(sample) - area(theirs), True))
+    return all(rank_blocks.fit(of, classes, value, paired=paired) for of, value, paired in claims if of)
 
 
 def _has_same_labelled(sample: Sample, gaps: Gaps) -> bool:
@@ -169,7 +193,7 @@ def off_settings(
         yield f"design is {samples.design!r}, but should be {designs[0]!r}"
     if not any(samples.whole.cells[: len(Cell)]) and not samples.groups:
         return
-    if missing := [column for column in data.groups if column not in samples.groups]:
+    if missing := [column for column in settings.group_columns if column not in samples.groups]:
         yield f"groups.{missing[0]} is missing"
     parts = (samples.classes, samples.answers, *samples.groups.values())
     every = [samples.whole, *(each for part in parts for each in part.values())]

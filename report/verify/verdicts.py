@@ -24,7 +24,7 @@ _PERIODS_COVERED = 12  # by one error level. Stored checks rest on it
 
 
 def of_sign_off(f: Findings, checker: BoundChecker, table: CountTable | None) -> Iterator[str]:
-    """Name the gates and the verdict that do not follow. Without the table, no certificate is checked."""
+    """Name the gates and the verdict that do not follow. Without the table, no search is checked."""
     settings = checker.settings
     history = f.basis.history
     if history.stricter < (due_level := stricter_after(history.not_passed, settings.bounds.looks)):
@@ -41,7 +41,7 @@ def of_sign_off(f: Findings, checker: BoundChecker, table: CountTable | None) ->
         if fails_as_observed and gate.result != "fail" and _is_missed(limit, gate.estimate.value):
             yield f"{where}.result is {gate.result!r}, although its value misses the limit"
         if gate.certificate and f.policy:
-            yield from _uncertified(where, gate.certificate, limit, f.policy.to(Policy), table, checker)
+            yield from _uncertified(where, gate, f.policy.to(Policy), table, checker)
     due = worst(gate.result for gate in f.gates) if f.policy else "fail"
     yield from differences(f.verdict, None if f.basis.draft else due, "verdict")
     if f.evidence == "exploratory" and f.verdict == "pass":
@@ -51,7 +51,11 @@ def of_sign_off(f: Findings, checker: BoundChecker, table: CountTable | None) ->
 def _off_basis(f: Findings, settings: Config) -> Iterator[str]:
     """Name what the record's own account of its rows rules out, whichever assumptions it lists."""
     basis, stated = f.basis, settings.policy.threshold if settings.policy else None
-    is_as_stated = f.policy is not None and stated is not None and f.policy.threshold == stated
+    own = f.policy and {value: edges.threshold for value, edges in (f.policy.groups or {}).items()}
+    has_no_edges = f.policy is not None and f.policy.closed and not own
+    is_as_stated = has_no_edges or (
+        f.policy is not None and stated is not None and (own or f.policy.threshold) == stated
+    )
     is_possible = {
         "validation": basis.test_rows is not None and basis.test_rows != basis.choosing_rows,
         "same-rows": True,
@@ -97,20 +101,27 @@ def _unfounded(where: str, gate: claims.Gate, checker: BoundChecker) -> Iterator
 
 
 def _uncertified(
-    where: str, name: str, limit: Limit, policy: Policy, table: CountTable | None, checker: BoundChecker
+    where: str, gate: claims.Gate, policy: Policy, table: CountTable | None, checker: BoundChecker
 ) -> Iterator[str]:
-    settings, whole = checker.settings, checker.samples.whole
+    name, limit, settings = gate.certificate or "", gate.limit.to(Limit), checker.settings
     if reason := objection(name, CERTIFICATES.get(name)):
         yield f"{where} {reason}"
         return
-    if table is None:
-        return
-    delta = settings.bounds.delta / sum(not gate.is_free_of_policy for gate in settings.gates)
-    applies = settings.design.plain_rows and limit.certifiable(settings.prices)
-    if applies and whole.gaps:
-        is_proved = certifies_at_worst(whole, limit, delta)
+    delta = settings.bounds.delta / sum(not each.is_free_of_policy for each in settings.gates)
+    if search := CERTIFICATES[name].search:
+        applies = settings.design.plain_rows and limit.certifiable(settings.prices)
+        if table is None:
+            return
+        if applies and checker.samples.whole.gaps:
+            is_proved = certifies_at_worst(checker.samples.whole, limit, delta)
+        else:
+            is_proved = applies and certifies(table, policy, limit, delta, search)
     else:
-        is_proved = applies and certifies(table, policy, limit, delta, CERTIFICATES[name].search)
+        is_proved = settings.certificate_for(limit) == name and gate.estimate.formula in METHODS
+        due = (
+            checker.worked_out(gate.estimate.formula, delta, checker.estimating(gate)) if is_proved else None
+        )
+        is_proved = due is not None and limit.met_by(due.bound(limit.side))
     if not is_proved:
         yield f"{where}.result is 'pass', although {name} does not certify this policy"
 

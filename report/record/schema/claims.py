@@ -3,7 +3,7 @@
 from typing import Literal
 
 from signoff.report.record.schema.base import Shape, Status, Verdict
-from signoff.report.record.schema.evidence import Counts, Gaps, Outcome, Policy, Rival, Sizes, Stratum
+from signoff.report.record.schema.evidence import Blocks, Counts, Gaps, Outcome, Policy, Rival, Sizes, Stratum
 
 
 class Estimate(Shape):
@@ -28,6 +28,7 @@ class Estimate(Shape):
 class Area(Estimate):
     variance: float | None = None
     grid_range: tuple[float, float] | None = None
+    blocks: Blocks = ()
 
 
 class Difference(Estimate):
@@ -134,4 +135,5 @@ class Comparison(Shape):
     joint_clusters: tuple[tuple[int, ...], ...] | None = None
     joint_sizes: Sizes | None = None
     joint_strata: tuple[Stratum, ...] = ()
+    joint_blocks: Blocks = ()
     joint_gaps: Gaps | None = None

@@ -156,6 +156,7 @@ class Selection(Shape):
     certified_flag_cuts: tuple[tuple[int, int], ...] = ()
     certified_clear_cuts: tuple[tuple[int, int], ...] = ()
     bare: Optimum | None = None
+    rows_with_room: int | None = None
 
 
 class Outlook(Shape):
@@ -241,8 +242,8 @@ class Calibration(Shape):
 class AtPrevalence(Shape):
     prevalence: float
     best_threshold: Score | None
-    best: Policy
-    best_cost: float
+    best: Policy | None
+    best_cost: float | None
     precision: Estimate
     cost: Estimate
 

@@ -89,6 +89,11 @@ def test_the_plan_counts_whole_rows_exactly():
         assert plan.rows == plan.cases
 
 
+def test_a_sample_that_nobody_could_collect_is_not_named():
+    found = judge(MISS_RATE, outcome(1, 51))
+    assert (found.fresh_sample, found.remedy) == (None, "too-close")
+
+
 def test_a_plan_for_clusters_asks_for_more_clusters():
     plan = judge(MISS_RATE, outcome(0, 200, clusters=((20, 0, 0, 0, 0, 0, 10),))).fresh_sample
     assert plan.clusters == pytest.approx(1091, rel=0.15)  # ten clean clusters say next to nothing
