@@ -336,6 +336,8 @@ class Config(Keys):
 
     def certificate_for(self, gate: Limit) -> str | None:
         """Name the method that can prove a gate on the rows that choose the policy, if there is one."""
+        if not self.has_plain_policy:  # a certificate is for a search among single thresholds
+            return None
         method = certificate_for(gate, self.design, self.prices, self.bounds.search)
         # Only the search over plain rows counts a dropped row as the worst case.
         return None if method == MONOTONE and self.data.missing == "drop" else method
@@ -417,11 +419,7 @@ class Config(Keys):
     def has_certificates(self) -> bool:
         """Say whether every gate of every target could be shown on the rows that choose the policy."""
         return all(
-<<<<<<< HEAD
-            own.fixes_policy or gate.is_free_of_policy or (own.has_plain_policy and own.design.plain_rows and gate.certifiable(own.prices))
-=======
-            own.policy or gate.is_free_of_policy or own.certificate_for(gate)
->>>>>>> core
+            own.fixes_policy or gate.is_free_of_policy or own.certificate_for(gate)
             for own in self.by_target().values() or [self]
             for gate in own.gates
         )

@@ -17,6 +17,7 @@ Flaw: TypeAlias = Literal["unserved", "backwards", "missed"]
 
 CONFUSIONS_LISTED = 10
 SMALL_GROUP = 30  # cases
+FEWEST_OF_A_CLASS = 5  # for a group to have a threshold of its own
 
 
 @dataclass(frozen=True)

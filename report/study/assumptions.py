@@ -114,7 +114,7 @@ def _as_stated(
 
 def _separate(config: Config, use: RowUse, certified: bool) -> Assumption:
     searched_for = [gate for gate in config.gates if not gate.is_free_of_policy]
-    proved = config.has_plain_policy and bool(config.gates) and all(map(config.certificate_for, searched_for))
+    proved = bool(config.gates) and all(map(config.certificate_for, searched_for))
     if searched_for:
         proved &= certified
     if use.overlap.found:

@@ -23,10 +23,9 @@ from signoff.metrics.core.cases import BY_SCORE, Cases, Categories, Floats, Ints
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Edges, Policy
-from signoff.metrics.describe.groups import SMALL_GROUP, divide
+from signoff.metrics.describe.groups import FEWEST_OF_A_CLASS, SMALL_GROUP, divide
 from signoff.report.study.choose import Chosen, Outlook, Prospect, forecast_of, framed
 
-FEWEST_OF_A_CLASS = 5  # for a group to have edges of its own
 
 
 def choose_together(

@@ -6,6 +6,7 @@ from typing import Any
 
 from rich.console import Console
 
+from signoff.report.cli.init.actions import actions_in
 from signoff.errors import ConfigError
 from signoff.inputs.columns.labels import is_standard, spelled
 from signoff.inputs.columns.roles import folded
@@ -162,8 +163,13 @@ class Interview(Asker):
         if "target" in self.answers:
             self._direction("flagged")
         else:
-            self._scores("flagged")
+            decisions = self._decisions()
+            has_scores = "score" in self.answers or any("score" in folded(name) for name in self.columns)
+            if decisions is None or decisions.empty or has_scores:
+                self._scores("flagged")
             self._positive(self._label(), "Which class should be flagged")
+            if decisions and "review" in actions_in(decisions):
+                self.ask("abstain", "What does a review cost, where an error costs 1?", parsing.cost)
         self.check("prediction", self._unused_column("prediction"))
         if self.console and not {"false_positive", "false_negative"} & self.answers.keys():
             self.answers["false_positive"] = Decimal(1)
@@ -240,6 +246,25 @@ class Interview(Asker):
             )
             for name in list(pairs) or (self._classes(label) if label else ())
         }
+
+    def _decisions(self) -> ColumnPreview | None:
+        """Take the column of actions, if the file has one that is evidently part of the policy.
+
+        One that is full, beside a score, is more often a log of what an earlier policy did.
+        """
+        has_scores = "score" in self.answers or any("score" in folded(name) for name in self.columns)
+        found = [
+            column
+            for column in self.columns.values()
+            if actions_in(column) and column.name not in self.answers.values() and folded(column.name) != "label"
+            and (column.empty or not has_scores)
+        ]
+        if len(found) != 1:
+            return None
+        self.answers["action"] = found[0].name
+        spelt = {name: words for name, words in actions_in(found[0]).items() if words != [name]}
+        self.answers |= {"actions": spelt} if spelt else {}
+        return found[0]
 
     def _scores(self, action: str) -> None:
         self._named_column("score", "Which column holds the model's score?")

@@ -17,6 +17,8 @@ _DATA = {
     "sheet": "",
     "task": "",
     "score": "",
+    "action": "overrules the score; where it is empty, the threshold decides",
+    "actions": "the words for each action",
     "direction": "which scores the threshold selects",
     "scale": '"probability" turns calibration on',
     "label": "the truth",
@@ -69,6 +71,7 @@ def as_toml(answers: dict[str, Any]) -> str:
             else [_line("# abstain", 1, "a review, if doubtful cases can go to one")]
         ),
         "",
+        *(["# [policy]", _line("# by", answers["groups"][0], "a threshold for each value"), ""] if answers.get("groups") else []),
         "# A gate is what a confidence bound must show. Set gates before the first look at the results.",
     ]
     for gate in answers["gate"]:

@@ -1,0 +1,188 @@
+"""Policies with rules or with a threshold for each group, against answers worked out row by row."""
+
+import json
+import sqlite3
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pytest
+
+import signoff
+from signoff.errors import ConfigError, DataError
+from signoff.report.record import digests
+
+ACTIONS = ("flag", "review", "clear")
+COSTS = {"false_positive": 1, "false_negative": 4}
+BAND = COSTS | {"abstain": 0.4}
+RULES = {"action": "rule", "actions": {"flag": "block", "clear": ["allow", "ok"]}}
+BY = {"by": "region"}
+STATED = BY | {"threshold": {"north": 0.5, "south": 1.5, "o'east": 0.9}}
+RECALL = [{"measure": "recall", "min": 0.6}]
+
+
+def rows(size: int = 1500, seed: int = 0) -> pl.DataFrame:
+    """Return synthetic rows. Some that a rule decides have no score."""
+    generator = np.random.default_rng(seed)
+    label, region = generator.random(size) < 0.3, generator.choice(["north", "south", "o'east"], size)
+    score = generator.normal(1.6 * label + (region == "south"))
+    rule = np.where(label ^ (generator.random(size) < 0.1), "Block", generator.choice(["allow", " ok"], size))
+    is_ruled = generator.random(size) < 0.15
+    return pl.DataFrame(
+        {
+            "score": pl.Series(np.where(is_ruled & (generator.random(size) < 0.5), np.nan, score), nan_to_null=True),
+            "whole": score,
+            "label": label.astype(int),
+            "region": region,
+            "rule": np.where(is_ruled, rule, ""),
+            "verdict": np.array(ACTIONS)[np.digitize(-score, [-1.5, -1.0])],
+            "old": generator.normal(1.0 * label),
+            "w": generator.choice([1.0, 2.0], size),
+            "size": generator.integers(1, 50, size),
+            "customer": generator.integers(0, size // 2, size) + seed * size,
+        }
+    )
+
+
+def settings(data: dict[str, Any], **tables: Any) -> dict[str, Any]:
+    score = {} if "action" in data else {"score": "whole"}
+    return {"data": {"cluster": False} | score | data, "costs": COSTS} | tables
+
+
+def cells_of(actions: Any, frame: pl.DataFrame) -> list[int]:
+    seen = Counter(zip(actions, frame["label"], strict=True))
+    return [seen[action, label] for action in ACTIONS for label in (1, 0)]
+
+
+def written(result: Any, folder: Path) -> dict[str, Any]:
+    result.write(folder, pdf=False)
+    found: dict[str, Any] = json.loads((folder / "result.json").read_text())
+    return found
+
+
+def by_sql(expression: str, frame: pl.DataFrame) -> list[str | None]:
+    database = sqlite3.connect(":memory:")
+    database.execute(f"CREATE TABLE cases ({', '.join(frame.columns)})")
+    database.executemany(f"INSERT INTO cases VALUES ({', '.join('?' * frame.width)})", frame.rows())
+    found = [action for (action,) in database.execute(f"SELECT {expression} FROM cases")]
+    database.close()
+    return found
+
+
+AGAINST = [{"measure": "cost", "max": 0, "against": "baseline"}]
+POLICIES = {
+    "rules": settings(RULES, policy={"threshold": 1.0, "rule": "<b>Listed</b> cards are blocked."}),
+    "rules, chosen": settings(RULES, gate=RECALL, sensitivity={"prevalence": [0.2, 0.4]}),
+    "verdicts": settings({"action": "verdict", "score": False}, costs=BAND, gate=RECALL),
+    "verdicts beside scores": settings({"action": "verdict"}, costs=BAND),
+    "stated": settings({}, policy=STATED, gate=RECALL),
+    "bands": settings(RULES, policy=BY, costs=BAND, gate=RECALL, constraint=[{"measure": "abstain_rate", "max": 0.1}]),
+    "weights": settings(RULES | {"weight": "w", "max_weight": 2}, policy=BY, gate=RECALL),
+    "amounts": settings(RULES | {"amount": "size", "max_amount": 50}, policy=BY, costs={"false_negative": {"per_amount": 0.2}}, gate=[RECALL[0] | {"by_amount": True}]),
+    "clusters": settings(RULES | {"cluster": "customer"}, policy=BY, gate=[RECALL[0] | BY]),
+    "baseline": settings(RULES, policy=BY, baseline={"score": "old"}, gate=AGAINST),
+    "verdicts and a baseline": settings({"action": "verdict", "score": False}, costs=BAND, baseline={"score": "old"}, gate=AGAINST),
+}
+
+
+@pytest.mark.parametrize("name", POLICIES)
+def test_decide_and_sql_act_on_every_judged_row_as_the_report_counted(name: str, tmp_path: Path) -> None:
+    test = rows(seed=1)
+    found = written(signoff.evaluate({"validation": rows(), "test": test}, POLICIES[name]), tmp_path)
+    policy = signoff.load_policy(tmp_path, allow_unapproved=True)
+    decided = policy.decide(test).tolist()
+    assert cells_of(decided, test) == found["outcome"]["cells"]
+    assert by_sql(policy.sql(), test) == decided == policy.decide(test.to_dict(as_series=False))
+    assert policy.decide(test.row(0, named=True)) == decided[0]
+    assert json.loads((tmp_path / "policy.json").read_text())["format"] == 3
+    assert not signoff.verify(tmp_path).differences
+    assert signoff.load(tmp_path).digest == found["digest"]
+    page = (tmp_path / "report.html").read_text()
+    assert ("treats groups differently" in page) == ("by" in found["policy"])
+    assert "<b>Listed" not in page and "<script" not in page
+    assert ("Average precision" in page) == (not name.startswith("verdicts"))
+
+
+def test_a_stated_policy_gives_the_actions_worked_out_by_hand(tmp_path: Path) -> None:
+    frame, words = rows(), {"Block": "flag", "allow": "clear", " ok": "clear"}
+    due = [
+        words.get(rule) or ("flag" if score >= STATED["threshold"][region] else "clear")  # type: ignore[index]
+        for score, region, rule in frame["score", "region", "rule"].rows()
+    ]
+    found = written(signoff.evaluate(frame, settings(RULES, policy=STATED)), tmp_path)
+    assert found["outcome"]["cells"] == cells_of(due, frame)
+    policy, west = signoff.load_policy(tmp_path), frame.with_columns(region=pl.lit("west"), rule=pl.lit(""), score=1)
+    with pytest.raises(DataError, match="'west', has no threshold"):
+        policy.decide(west)
+    assert set(by_sql(policy.sql(), west)) == {None}
+
+
+def test_each_group_gets_its_exact_optimum_and_a_small_one_the_overall(tmp_path: Path) -> None:
+    frame = rows(400).with_columns(region=pl.when(pl.int_range(400) < 12).then(pl.lit("tiny")).otherwise("region"))
+
+    def cost(part: pl.DataFrame, edge: float) -> int:
+        flagged, positive = part["whole"].to_numpy() >= edge, part["label"].to_numpy() == 1
+        return int((flagged & ~positive).sum() + 4 * (~flagged & positive).sum())
+
+    policy = written(signoff.evaluate(frame, settings({}, policy=BY)), tmp_path)["policy"]
+    assert set(policy["groups"]) == {"north", "south", "o'east"}
+    for part, edges in [(frame, policy), *((frame.filter(region=v), e) for v, e in policy["groups"].items())]:
+        assert cost(part, edges["threshold"]) == min(cost(part, edge) for edge in [*part["whole"], np.inf])
+
+
+def test_thresholds_that_are_chosen_together_pass_an_equal_recall_gate() -> None:
+    gate = [{"measure": "recall", "between": "region", "max": 0.08}]
+    splits = {"validation": rows(20_000), "test": rows(20_000, seed=1)}
+    plain = settings({"groups": ["region"]}, gate=gate, policy={"threshold": 1.0})
+    assert signoff.evaluate(splits, plain).verdict == "fail"
+    assert signoff.evaluate(splits, settings({}, gate=gate, policy=BY)).verdict == "pass"
+
+
+@pytest.mark.parametrize("missing", ["drop", "random"])
+def test_a_row_with_an_action_needs_no_score_but_others_do(missing: str, tmp_path: Path) -> None:
+    at = pl.int_range(1500)
+    frame = rows().with_columns(pl.when(at % 50 > 0).then("score"), pl.when(at % 70 > 0).then("label"))
+    lacking = frame.filter(pl.col("label").is_null() | (pl.col("score").is_null() & (pl.col("rule") == "")))
+    found = written(signoff.evaluate(frame, settings(RULES | {"missing": missing}, policy=STATED, gate=RECALL)), tmp_path)
+    assert found["counts"]["dropped"] == len(lacking)
+    assert not signoff.verify(tmp_path).differences
+
+
+@pytest.mark.parametrize(("line", "cause"), [("0.2,0,north,maybe", "unknown action"), ("0.2,0,west,", "no threshold")])
+def test_an_unknown_action_or_group_is_refused_with_its_line(line: str, cause: str, tmp_path: Path) -> None:
+    (tmp_path / "rows.csv").write_text(f"score,label,region,rule\n0.9,1,north,\n{line}\n")
+    with pytest.raises(DataError, match=f"{cause}: line 3"):
+        signoff.evaluate(tmp_path / "rows.csv", settings(RULES, policy=STATED))
+
+
+@pytest.mark.parametrize("name", ["stated", "bands", "verdicts"])
+def test_from_and_a_check_apply_the_whole_policy(name: str, tmp_path: Path) -> None:
+    config, later = POLICIES[name], rows(seed=2)
+    signoff.evaluate({"validation": rows(), "test": rows(seed=1)}, config).write(tmp_path / "a", pdf=False)
+    due = cells_of(signoff.load_policy(tmp_path / "a", allow_unapproved=True).decide(later), later)
+    data = {key: value for key, value in config["data"].items() if key not in RULES and value is not False}
+    again = config | {"data": data | {"cluster": False}, "constraint": [], "policy": {"from": str(tmp_path / "a/policy.json")}}
+    assert written(signoff.evaluate(later, again), tmp_path / "b")["outcome"]["cells"] == due
+    checked = written(signoff.check(later, config, policy=tmp_path / "a", period="2027-05"), tmp_path / "c")
+    assert checked["periods"][0]["samples"]["whole"]["cells"] == due
+    assert not signoff.verify(tmp_path / "b").differences + signoff.verify(tmp_path / "c").differences
+    with pytest.raises(ConfigError, match="another `action`"):
+        signoff.evaluate(later, again | {"data": {"action": "region"}})
+
+
+def test_the_ledger_takes_another_threshold_in_one_group_for_another_policy(tmp_path: Path) -> None:
+    moved = BY | {"threshold": {"north": 0.5, "south": 1.2, "o'east": 0.9}}
+    found = [
+        signoff.evaluate(rows(), settings({}, policy=policy, gate=RECALL), ledger=tmp_path / "ledger.jsonl").evidence
+        for policy in (STATED, STATED, moved)
+    ]
+    assert found == ["prespecified", "prespecified", "exploratory"]
+
+
+def test_verify_finds_a_threshold_that_does_not_give_the_cells(tmp_path: Path) -> None:
+    found = written(signoff.evaluate(rows(), settings(RULES, policy=BY)), tmp_path)
+    found["policy"]["groups"]["south"]["threshold"] += 0.5
+    (tmp_path / "result.json").write_text(json.dumps(found | {"digest": digests.of_result(found)}))
+    assert any("segments.south" in text for text in signoff.verify(tmp_path).differences)
