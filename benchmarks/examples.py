@@ -88,6 +88,25 @@ def recordings(rng: np.random.Generator, rows: int) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
+def loans(rng: np.random.Generator, rows: int) -> pl.DataFrame:
+    """Scores run higher in the south at the same risk, and two lists overrule them."""
+    region = rng.choice(["north", "south", "west"], rows, p=[0.45, 0.35, 0.2])
+    fraud = rng.random(rows) < 0.15
+    score = logistic(rng.normal(size=rows) + 2.4 * fraud + 1.2 * (region == "south") - 2).round(4)
+    chance = rng.random(rows)
+    listed = np.where(chance < np.where(fraud, 0.12, 0.002), "block", "")
+    listed = np.where(chance > np.where(fraud, 0.997, 0.93), "allow", listed)
+    frame = pl.DataFrame({"score": score, "fraud": fraud.astype(int), "region": region, "list": listed})
+    return frame.with_columns(pl.col("list").replace("", None))
+
+
+def verdicts(rng: np.random.Generator, rows: int) -> pl.DataFrame:
+    """A language model says what it makes of each message, and gives no score."""
+    harmful = rng.random(rows) < 0.2
+    words = np.digitize(rng.normal(size=rows) + 3.6 * harmful, [1.3, 2.0])
+    return pl.DataFrame({"verdict": np.array(["safe", "unsure", "unsafe"])[words], "harmful": harmful.astype(int)})
+
+
 if __name__ == "__main__":
     generator = np.random.default_rng(2027)
     fabric(generator, "V", 5000).write_csv(EXAMPLES / "fabric" / "validation.csv")
@@ -99,3 +118,5 @@ if __name__ == "__main__":
     pool.drop("scam").write_csv(EXAMPLES / "adverts" / "pool.csv")
     pool.select("advert", "scam").write_csv(EXAMPLES / "adverts" / "labels.csv")
     recordings(generator, 8000).write_csv(EXAMPLES / "heart" / "recordings.csv")
+    loans(np.random.default_rng(1), 6000).write_csv(EXAMPLES / "loans" / "applications.csv")
+    verdicts(np.random.default_rng(2), 1500).write_csv(EXAMPLES / "verdicts" / "messages.csv")

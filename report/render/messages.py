@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from markupsafe import Markup
 
 from signoff.metrics.core.measures import follows_prevalence
-from signoff.metrics.describe.groups import SMALL_GROUP
+from signoff.metrics.describe.groups import FEWEST_OF_A_CLASS, SMALL_GROUP
 from signoff.metrics.describe.sensitivity import MOST_CONTENDERS
 from signoff.metrics.gates.sample_size import PLANNED_POWER
 from signoff.report.record import digests
@@ -34,6 +34,7 @@ _CONSTANTS = {
     "PLANNED_POWER": PLANNED_POWER,
     "ROWS_SHOWN": 20,  # of a table of groups, on paper
     "SMALL_GROUP": SMALL_GROUP,
+    "FEWEST_OF_A_CLASS": FEWEST_OF_A_CLASS,
     "STRATA_SHOWN": 40,
     "follows_prevalence": follows_prevalence,
 }

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from signoff.metrics.gates.contrasts import Difference
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Split
 from signoff.metrics.bounds.counting import gaps_of, joint_of, sample_of
@@ -325,26 +326,16 @@ class Counter:
         if policy and not rival:
             theirs = sample_of(part.cases.as_baseline(), policy, their_table)
         baseline = _assessment(self.config, their_table, theirs, self._their_ranker, split.dropped)
-        scored = part.cases.scored()
-        if scored is not part.cases:  # the rankings are of other rows, and so have no difference
-            nothing = Area(
-                n=0,
-                value=None,
-                delta=self._ranker.alpha / 2,
-                formula="logit/1",
-                standing=Standing.DESCRIPTIVE,
-            )
-            found = Comparison(
-                policy=policy, baseline=baseline, own=own, average_precision=nothing, roc_auc=nothing
-            )
-            return found.with_joint(rival.joint) if rival else found
         ladder = Ladder.of(their_table)
         del their_table  # which is as large as this model's
         ladders = Ladder.of(table), ladder
         blocks = PairedBlocks(part.cases, *ladders) if self._pairs_blocks else None
-        average_precision, roc_auc = compare_rankings(
-            part.cases, *ladders, self._ranker, baseline.ranking, blocks=blocks
-        )
+        if table.rows == baseline.counts.rows:
+            average_precision, roc_auc = compare_rankings(
+                part.cases, *ladders, self._ranker, baseline.ranking, blocks=blocks
+            )
+        else:  # some rows have only an action, so the two rankings are of different rows
+            average_precision = roc_auc = Difference(n=0, value=None, delta=self._ranker.alpha / 2, formula="normal/1", standing=Standing.DESCRIPTIVE)
         found = Comparison(
             policy=policy,
             baseline=baseline,
