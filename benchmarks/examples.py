@@ -104,7 +104,9 @@ def verdicts(rng: np.random.Generator, rows: int) -> pl.DataFrame:
     """A language model says what it makes of each message, and gives no score."""
     harmful = rng.random(rows) < 0.2
     words = np.digitize(rng.normal(size=rows) + 3.6 * harmful, [1.3, 2.0])
-    return pl.DataFrame({"verdict": np.array(["safe", "unsure", "unsafe"])[words], "harmful": harmful.astype(int)})
+    return pl.DataFrame(
+        {"verdict": np.array(["safe", "unsure", "unsafe"])[words], "harmful": harmful.astype(int)}
+    )
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ class Population:
         """The sorted scores of very many rows, for each hint, action of the baseline and class."""
         rows = self.draw(np.random.default_rng(0), self.truth_from)
         cases, hints = rows.cases, 0 if rows.hints is None else rows.hints
-        rivals = self.baseline.actions(cases.as_baseline()) // 2 if self.baseline else 0
+        rivals = self.baseline.by_score(cases.baseline) // 2 if self.baseline else 0
         return {
             (hint, rival, positive): np.sort(
                 cases.scores[(hints == hint) & (rivals == rival) & (cases.positive == positive)]

@@ -1,6 +1,7 @@
 """The column that gives rows their action whatever their score."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -8,7 +9,7 @@ from signoff.inputs.columns.texts import NO_VALUE, as_class
 from signoff.metrics.core.cases import BY_SCORE
 from signoff.metrics.core.kinds import KINDS, Kind
 
-Spellings = Mapping[str, Sequence[str]]  # an action's name, and the words that a column has for it
+Spellings = Mapping[Any, Sequence[str]]  # an action's name, and the words that a column has for it
 
 
 def as_word(values: pl.Series) -> pl.Series:

@@ -173,9 +173,10 @@ class SparkFrame(Source):
 
     def probe(self, ids: IdProber, *, test: bool, rows: int) -> dict[Precision, Probe]:
         """Fill `ids`, and return the probes of the scores if the tally has them only on a grid."""
-        score = (
-            self._top_probability() if self.data.probabilities else self.columns["score"].try_cast("double")
-        )
+        given = self.columns.get("score", sql.lit(None))
+        score = self._top_probability() if self.data.probabilities else given.try_cast("double")
+        is_decided = ~sql.isnan(score) & score.isNotNull()
+        has_action = self._key("action").isNotNull() if self.data.action else sql.lit(False)
         count = self.columns["count"].try_cast("double").cast("long") if self.data.count else sql.lit(1)
         label = self.columns["label"].cast("string")
         if blank_is_a_class(self.data):
@@ -183,13 +184,11 @@ class SparkFrame(Source):
         has_label = self._key("label").isNotNull() | label.isin(
             [BLANK, *filter(None, (*self.data.positives, *(self.data.negative or ())))]
         )
-        kept = self.frame.filter(
-            self._is_counted(test) & has_label & ~sql.isnan(score) & score.isNotNull() & (count > 0)
-        )
+        kept = self.frame.filter(self._is_counted(test) & has_label & (is_decided | has_action) & (count > 0))
         with self._errors():
             if self.data.id:
                 _probe_ids(kept, self._key("id"), label if self.data.task == "binary" else None, ids)
-            return _probe_scores(kept, score, count, rows) if self.data.resolution else {}
+            return _probe_scores(kept.filter(is_decided), score, count, rows) if self.data.resolution else {}
 
     def _unique_ids(self, test: bool) -> DataFrame:
         ids = (

@@ -81,7 +81,7 @@ def _width(values: Any) -> int:
 def target_columns(config: Config, scores: Any, labels: Any) -> dict[str, Any]:
     """Name each target's columns. A frame's go by name if it has the targets', and others by place."""
     found, targets = dict[str, Any](), {name: own.data for name, own in config.by_target().items()}
-    scored = [data.score for data in targets.values()]
+    scored = [data.score or str(data.action) for data in targets.values()]
     labelled = [data.correct or data.label for data in targets.values()]
     if any(data.prediction or data.probabilities for data in targets.values()):
         raise DataError("scores= and labels= hold no predictions. Give every column in a frame, as data=.")

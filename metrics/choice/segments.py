@@ -24,6 +24,7 @@ from signoff.metrics.core.policy import Policy, cell_counts
 _ROWS, _WEIGHTS, _AMOUNTS, _SQUARES = 0, 1, 2, 3  # what is summed. Three kinds of product begin at the last
 _MOVES, _MOST_PLACES, _FEWEST_PLACES = 2400, 400, 8
 _ROUNDS = 12
+_LUCK = 1.1  # cases, times a cube root
 _FAINT = 0.05  # a lower chance of passing is not worth paying for
 
 
@@ -52,7 +53,7 @@ class Grids:
     def sums(self, cases: Cases, places: Ints) -> "Sums":
         """Sum some rows, which are at these places."""
         size = len(self.cuts) * self.width + len(Action)
-        found = np.zeros((1 if cases.scale is None else _SQUARES + 3, 2 * size))
+        found: Floats = np.zeros((1 if cases.scale is None else _SQUARES + 3, 2 * size))
         for block in blocks(len(places)):
             keys = places[block] + size * ~cases.positive[block]
             each, weights, amounts = (
@@ -89,25 +90,22 @@ class Sums:
         """Return the segments in which there are any of these rows."""
         return np.flatnonzero(self.free[_ROWS, :, :, -1].sum(axis=0))
 
-    def smoothed(self) -> "Sums":
-        """Average each place with its neighbours, so that a search cannot profit from lucky gaps.
+    def without_luck(self) -> "Sums":
+        """Take away what a search gains by luck, which adds up over the segments.
 
-        Every segment's best place lies just past a run of positives, and that luck adds up over segments.
+        The best cut lies just past a lucky run of positives. With m cases of a class on its shorter side,
+        that luck is about the cube root of m (Kim and Pollard 1990). The forecast allows for one cut's.
         """
-        free = self.free.copy()
-        for at, rows in enumerate(np.moveaxis(self.free[_ROWS], 1, 0)):
-            if rows.any():
-                seen = rows.min(axis=1, keepdims=True), rows[:, -1:]
-                room = np.minimum(rows - seen[0], seen[1] - rows)
-                # Neighbours are those within about a standard deviation in each class.
-                reach = 1.5 * np.sqrt(room + 1)
-                near = (np.abs(rows[:, :, None] - rows[:, None, :]) <= reach[:, :, None]).all(axis=0)
-                gaps = np.diff(rows.sum(axis=0), append=rows[:, -1].sum())
-                weights = near * (gaps + 1e-9)
-                inner = self.free[:, :, at] @ (weights / weights.sum(axis=1, keepdims=True)).T
-                is_inner = (rows.sum(axis=0) > 0) & (gaps > 0)
-                free[:, :, at] = np.where(is_inner, inner, free[:, :, at])
-        return replace(self, free=free)
+        rows, totals = self.free[_ROWS], self.free[..., -1:]
+        seen, shorter = rows.sum(axis=0), np.minimum(rows, totals[_ROWS] - rows)
+        is_inner = (seen > 0) & (seen < seen[:, -1:])
+        luck = is_inner * np.cbrt(shorter + 1) * _LUCK * (1 - 1 / max(len(self.segments), 1))
+        # What a case on the shorter side weighs, on average.
+        is_above = 2 * rows < totals[_ROWS]
+        each = np.where(is_above, self.free, totals - self.free) / np.maximum(shorter, 1)
+        each = np.where(shorter > 0, each, totals / np.maximum(totals[_ROWS], 1))
+        fair = np.clip(self.free + np.array([-1, 1])[:, None, None] * luck * each, 0, totals)
+        return replace(self, free=np.maximum.accumulate(fair, axis=-1))
 
     def at(self, settings: Ints) -> Floats:
         """Return the sums down to nothing, each setting's flag cut, each one's clear cut, and the end."""
@@ -203,7 +201,7 @@ class Search:
             needed = target if highest >= target else highest - min(near, highest / 10)
             return int(np.where((excess == excess.min()) & (chances >= needed), costs, np.inf).argmin())
 
-        settings = np.concatenate([starts, *self._alike()]).astype(np.int16)
+        settings: Any = np.concatenate([starts, *self._alike()]).astype(np.int16)
         found, current = judged(settings), -1
         for _ in range(_ROUNDS):
             if current == (current := pick(*found)):

@@ -62,7 +62,7 @@ def price_ranges(vertices: CountTable, prices: Prices, optimum: Policy) -> tuple
     edges = zip(
         np.diff(vertices.in_service.tp).tolist(), np.diff(vertices.in_service.fp).tolist(), strict=True
     )
-    taken = list(map(Action, optimum.actions(vertices).tolist()))
+    taken = list(map(Action, optimum.by_score(vertices.scores).tolist()))
     # The share of positives falls from edge to edge, so only each action's first and last edge bind.
     binding = [
         (edge, action)

@@ -54,7 +54,7 @@ class Layout:
     def actions(self, policy: Policy | None = None) -> list[tuple[Action, Action]]:
         """In each stratum: the policy's, or that of another with these edges; and the baseline's."""
         last_scores = np.array([*self.edges, _sign(self.policy) * math.inf])
-        own, (bands, _, rivals) = (policy or self.policy).actions(last_scores), self.places
+        own, (bands, _, rivals) = (policy or self.policy).by_score(last_scores), self.places
         return [
             (Action(own[band]), self._rival_actions[rival]) for band, rival in zip(bands, rivals, strict=True)
         ]

@@ -69,7 +69,11 @@ def by_stem(tables: Tables) -> dict[str, CountTable]:
 
 
 def stems(findings: Findings) -> list[str]:
-    return [JUDGED, VALIDATION] if findings.basis.test_rows else [JUDGED]
+    """Return the stems of the stored tables. Rows with no scores have none."""
+    counts = {JUDGED: findings.counts} | (
+        {VALIDATION: findings.choice.counts} if findings.basis.test_rows else {}
+    )
+    return [stem for stem, own in counts.items() if own.distinct_scores]
 
 
 def frame(table: CountTable, prices: Prices, candidates: Any = slice(None)) -> pl.LazyFrame:
@@ -203,15 +207,12 @@ def count_table(written: pl.LazyFrame, name: str, f: Findings, stem: str) -> Cou
 
 def read_tables(files: Mapping[str, bytes], f: Findings) -> Tables | None:
     """Return one target's stored tables, or None if the files lack one, as a large PDF does."""
-    tables = []
+    tables = dict.fromkeys((JUDGED, VALIDATION), CountTable.of(np.zeros(0), np.zeros(0, bool)))
     for stem in stems(f):
-        if not (f.counts if stem == JUDGED else f.choice.counts).distinct_scores:
-            tables.append(CountTable.of(np.zeros(0), np.zeros(0, bool)))
-            continue
         if (name := stored_name(files, stem, f.target)) is None:
             return None
-        tables.append(count_table(scan(name, files[name]), name, f, stem))
-    return Tables(choosing=tables[-1], judged=tables[0])
+        tables[stem] = count_table(scan(name, files[name]), name, f, stem)
+    return Tables(choosing=tables[VALIDATION if f.basis.test_rows else JUDGED], judged=tables[JUDGED])
 
 
 def follows_from(written: pl.LazyFrame, name: str, table: CountTable, prices: Prices) -> bool:

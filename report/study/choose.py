@@ -73,7 +73,7 @@ def stated_policy(config: Config, stated: FixedPolicy | Baseline | None) -> Poli
 
 def framed(config: Config, policy: Policy) -> Policy:
     """Return a policy with the rules and the column that the configuration gives it."""
-    spellings = config.data.actions and {str(name): words for name, words in config.data.actions.items()}
+    spellings = {str(name): words for name, words in (config.data.actions or {}).items()}
     rule = config.policy.rule if config.policy else None
     return replace(policy, by=config.by, action=config.data.action, spellings=spellings or None, rule=rule)
 

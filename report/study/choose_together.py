@@ -27,7 +27,6 @@ from signoff.metrics.describe.groups import FEWEST_OF_A_CLASS, SMALL_GROUP, divi
 from signoff.report.study.choose import Chosen, Outlook, Prospect, forecast_of, framed
 
 
-
 def choose_together(
     config: Config,
     split: Split,
@@ -190,7 +189,7 @@ class _Rows:
                 if among is None
                 else self._grids.sums(cases.take(np.flatnonzero(among)), self._places[among])
             )
-            return found.smoothed() if len(found.segments) > 1 else found
+            return found.without_luck()
 
         scopes = {column: _masks(cases.column(column)) for column in config.gated_columns}
         whole, groups = (

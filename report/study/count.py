@@ -335,7 +335,13 @@ class Counter:
                 part.cases, *ladders, self._ranker, baseline.ranking, blocks=blocks
             )
         else:  # some rows have only an action, so the two rankings are of different rows
-            average_precision = roc_auc = Difference(n=0, value=None, delta=self._ranker.alpha / 2, formula="normal/1", standing=Standing.DESCRIPTIVE)
+            average_precision = roc_auc = Difference(
+                n=0,
+                value=None,
+                delta=self._ranker.alpha / 2,
+                formula="normal/1",
+                standing=Standing.DESCRIPTIVE,
+            )
         found = Comparison(
             policy=policy,
             baseline=baseline,

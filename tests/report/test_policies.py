@@ -12,6 +12,7 @@ import pytest
 
 import signoff
 from signoff.errors import ConfigError, DataError
+from signoff.report.auditing import verify
 from signoff.report.record import digests
 
 ACTIONS = ("flag", "review", "clear")
@@ -32,7 +33,9 @@ def rows(size: int = 1500, seed: int = 0) -> pl.DataFrame:
     is_ruled = generator.random(size) < 0.15
     return pl.DataFrame(
         {
-            "score": pl.Series(np.where(is_ruled & (generator.random(size) < 0.5), np.nan, score), nan_to_null=True),
+            "score": pl.Series(
+                np.where(is_ruled & (generator.random(size) < 0.5), np.nan, score), nan_to_null=True
+            ),
             "whole": score,
             "label": label.astype(int),
             "region": region,
@@ -62,6 +65,10 @@ def written(result: Any, folder: Path) -> dict[str, Any]:
     return found
 
 
+def faults(folder: Path) -> list[str]:
+    return [text for audit in verify(folder) for text in audit.differences]
+
+
 def by_sql(expression: str, frame: pl.DataFrame) -> list[str | None]:
     database = sqlite3.connect(":memory:")
     database.execute(f"CREATE TABLE cases ({', '.join(frame.columns)})")
@@ -78,12 +85,21 @@ POLICIES = {
     "verdicts": settings({"action": "verdict", "score": False}, costs=BAND, gate=RECALL),
     "verdicts beside scores": settings({"action": "verdict"}, costs=BAND),
     "stated": settings({}, policy=STATED, gate=RECALL),
-    "bands": settings(RULES, policy=BY, costs=BAND, gate=RECALL, constraint=[{"measure": "abstain_rate", "max": 0.1}]),
+    "bands": settings(
+        RULES, policy=BY, costs=BAND, gate=RECALL, constraint=[{"measure": "abstain_rate", "max": 0.1}]
+    ),
     "weights": settings(RULES | {"weight": "w", "max_weight": 2}, policy=BY, gate=RECALL),
-    "amounts": settings(RULES | {"amount": "size", "max_amount": 50}, policy=BY, costs={"false_negative": {"per_amount": 0.2}}, gate=[RECALL[0] | {"by_amount": True}]),
+    "amounts": settings(
+        RULES | {"amount": "size", "max_amount": 50},
+        policy=BY,
+        costs={"false_negative": {"per_amount": 0.2}},
+        gate=[RECALL[0] | {"by_amount": True}],
+    ),
     "clusters": settings(RULES | {"cluster": "customer"}, policy=BY, gate=[RECALL[0] | BY]),
     "baseline": settings(RULES, policy=BY, baseline={"score": "old"}, gate=AGAINST),
-    "verdicts and a baseline": settings({"action": "verdict", "score": False}, costs=BAND, baseline={"score": "old"}, gate=AGAINST),
+    "verdicts and a baseline": settings(
+        {"action": "verdict", "score": False}, costs=BAND, baseline={"score": "old"}, gate=AGAINST
+    ),
 }
 
 
@@ -97,7 +113,7 @@ def test_decide_and_sql_act_on_every_judged_row_as_the_report_counted(name: str,
     assert by_sql(policy.sql(), test) == decided == policy.decide(test.to_dict(as_series=False))
     assert policy.decide(test.row(0, named=True)) == decided[0]
     assert json.loads((tmp_path / "policy.json").read_text())["format"] == 3
-    assert not signoff.verify(tmp_path).differences
+    assert not faults(tmp_path)
     assert signoff.load(tmp_path).digest == found["digest"]
     page = (tmp_path / "report.html").read_text()
     assert ("treats groups differently" in page) == ("by" in found["policy"])
@@ -113,14 +129,19 @@ def test_a_stated_policy_gives_the_actions_worked_out_by_hand(tmp_path: Path) ->
     ]
     found = written(signoff.evaluate(frame, settings(RULES, policy=STATED)), tmp_path)
     assert found["outcome"]["cells"] == cells_of(due, frame)
-    policy, west = signoff.load_policy(tmp_path), frame.with_columns(region=pl.lit("west"), rule=pl.lit(""), score=1)
+    policy, west = (
+        signoff.load_policy(tmp_path),
+        frame.with_columns(region=pl.lit("west"), rule=pl.lit(""), score=1),
+    )
     with pytest.raises(DataError, match="'west', has no threshold"):
         policy.decide(west)
     assert set(by_sql(policy.sql(), west)) == {None}
 
 
 def test_each_group_gets_its_exact_optimum_and_a_small_one_the_overall(tmp_path: Path) -> None:
-    frame = rows(400).with_columns(region=pl.when(pl.int_range(400) < 12).then(pl.lit("tiny")).otherwise("region"))
+    frame = rows(400).with_columns(
+        region=pl.when(pl.int_range(400) < 12).then(pl.lit("tiny")).otherwise("region")
+    )
 
     def cost(part: pl.DataFrame, edge: float) -> int:
         flagged, positive = part["whole"].to_numpy() >= edge, part["label"].to_numpy() == 1
@@ -145,12 +166,16 @@ def test_a_row_with_an_action_needs_no_score_but_others_do(missing: str, tmp_pat
     at = pl.int_range(1500)
     frame = rows().with_columns(pl.when(at % 50 > 0).then("score"), pl.when(at % 70 > 0).then("label"))
     lacking = frame.filter(pl.col("label").is_null() | (pl.col("score").is_null() & (pl.col("rule") == "")))
-    found = written(signoff.evaluate(frame, settings(RULES | {"missing": missing}, policy=STATED, gate=RECALL)), tmp_path)
+    found = written(
+        signoff.evaluate(frame, settings(RULES | {"missing": missing}, policy=STATED, gate=RECALL)), tmp_path
+    )
     assert found["counts"]["dropped"] == len(lacking)
-    assert not signoff.verify(tmp_path).differences
+    assert not faults(tmp_path)
 
 
-@pytest.mark.parametrize(("line", "cause"), [("0.2,0,north,maybe", "unknown action"), ("0.2,0,west,", "no threshold")])
+@pytest.mark.parametrize(
+    ("line", "cause"), [("0.2,0,north,maybe", "unknown action"), ("0.2,0,west,", "no threshold")]
+)
 def test_an_unknown_action_or_group_is_refused_with_its_line(line: str, cause: str, tmp_path: Path) -> None:
     (tmp_path / "rows.csv").write_text(f"score,label,region,rule\n0.9,1,north,\n{line}\n")
     with pytest.raises(DataError, match=f"{cause}: line 3"):
@@ -163,11 +188,15 @@ def test_from_and_a_check_apply_the_whole_policy(name: str, tmp_path: Path) -> N
     signoff.evaluate({"validation": rows(), "test": rows(seed=1)}, config).write(tmp_path / "a", pdf=False)
     due = cells_of(signoff.load_policy(tmp_path / "a", allow_unapproved=True).decide(later), later)
     data = {key: value for key, value in config["data"].items() if key not in RULES and value is not False}
-    again = config | {"data": data | {"cluster": False}, "constraint": [], "policy": {"from": str(tmp_path / "a/policy.json")}}
+    again = config | {
+        "data": data | {"cluster": False},
+        "constraint": [],
+        "policy": {"from": str(tmp_path / "a/policy.json")},
+    }
     assert written(signoff.evaluate(later, again), tmp_path / "b")["outcome"]["cells"] == due
     checked = written(signoff.check(later, config, policy=tmp_path / "a", period="2027-05"), tmp_path / "c")
     assert checked["periods"][0]["samples"]["whole"]["cells"] == due
-    assert not signoff.verify(tmp_path / "b").differences + signoff.verify(tmp_path / "c").differences
+    assert not faults(tmp_path / "b") + faults(tmp_path / "c")
     with pytest.raises(ConfigError, match="another `action`"):
         signoff.evaluate(later, again | {"data": {"action": "region"}})
 
@@ -175,7 +204,9 @@ def test_from_and_a_check_apply_the_whole_policy(name: str, tmp_path: Path) -> N
 def test_the_ledger_takes_another_threshold_in_one_group_for_another_policy(tmp_path: Path) -> None:
     moved = BY | {"threshold": {"north": 0.5, "south": 1.2, "o'east": 0.9}}
     found = [
-        signoff.evaluate(rows(), settings({}, policy=policy, gate=RECALL), ledger=tmp_path / "ledger.jsonl").evidence
+        signoff.evaluate(
+            rows(), settings({}, policy=policy, gate=RECALL), ledger=tmp_path / "ledger.jsonl"
+        ).evidence
         for policy in (STATED, STATED, moved)
     ]
     assert found == ["prespecified", "prespecified", "exploratory"]
@@ -185,4 +216,4 @@ def test_verify_finds_a_threshold_that_does_not_give_the_cells(tmp_path: Path) -
     found = written(signoff.evaluate(rows(), settings(RULES, policy=BY)), tmp_path)
     found["policy"]["groups"]["south"]["threshold"] += 0.5
     (tmp_path / "result.json").write_text(json.dumps(found | {"digest": digests.of_result(found)}))
-    assert any("segments.south" in text for text in signoff.verify(tmp_path).differences)
+    assert any("segments.south" in text for text in faults(tmp_path))

@@ -256,7 +256,9 @@ class Interview(Asker):
         found = [
             column
             for column in self.columns.values()
-            if actions_in(column) and column.name not in self.answers.values() and folded(column.name) != "label"
+            if actions_in(column)
+            and column.name not in self.answers.values()
+            and folded(column.name) != "label"
             and (column.empty or not has_scores)
         ]
         if len(found) != 1:

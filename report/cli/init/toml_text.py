@@ -71,7 +71,11 @@ def as_toml(answers: dict[str, Any]) -> str:
             else [_line("# abstain", 1, "a review, if doubtful cases can go to one")]
         ),
         "",
-        *(["# [policy]", _line("# by", answers["groups"][0], "a threshold for each value"), ""] if answers.get("groups") else []),
+        *(
+            ["# [policy]", _line("# by", answers["groups"][0], "a threshold for each value"), ""]
+            if answers.get("groups")
+            else []
+        ),
         "# A gate is what a confidence bound must show. Set gates before the first look at the results.",
     ]
     for gate in answers["gate"]:

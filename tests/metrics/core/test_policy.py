@@ -9,7 +9,7 @@ def test_fixed_policies_treat_rows_and_tables_alike():
         high, low = sorted((pick(rng, AWKWARD_SCORES) for _ in range(2)), reverse=rows.direction == "higher")
         policy = Policy(kind, rows.direction, pick(rng, (high, high, None)), low if kind == "band" else None)
         assert policy.counts(rows.table) == rows.cells(policy)
-        assert [CELL_NAMES[cell] for cell in policy.cells(rows.cases.scores, rows.cases.positive)] == [
+        assert [CELL_NAMES[cell] for cell in policy.cells(rows.cases)] == [
             rows.cell(policy, score, positive) for score, positive, _ in rows.entries
         ]
 

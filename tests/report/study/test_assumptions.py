@@ -233,7 +233,7 @@ HALF = {"policy": {"threshold": 0.5}}
 )
 def test_a_workload_is_not_shown_by_rows_that_leave_some_of_it_out(frame, config):
     result = signoff.evaluate(frame, config | {"data": {"missing": "drop", **config.get("data", {})}})
-    every_score = (result.policy.actions(frame["score"].to_numpy()) == 0).mean()
+    every_score = (result.policy.by_score(frame["score"].to_numpy()) == 0).mean()
     assert (result.verdict == "pass") == (every_score < 0.2)
 
 
