@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import norm
 
 import signoff
 from signoff.errors import ConfigError, DataError
@@ -217,3 +218,48 @@ def test_verify_finds_a_threshold_that_does_not_give_the_cells(tmp_path: Path) -
     found["policy"]["groups"]["south"]["threshold"] += 0.5
     (tmp_path / "result.json").write_text(json.dumps(found | {"digest": digests.of_result(found)}))
     assert any("segments.south" in text for text in faults(tmp_path))
+
+
+def test_the_chance_of_passing_allows_for_the_luck_of_many_thresholds() -> None:
+    recalls = []
+    for seed in range(4):
+        generator = np.random.default_rng(seed)
+        splits = {}
+        for split in ("validation", "test"):
+            label = generator.random(4000) < 0.25
+            columns = {"score": generator.normal(1.8 * label), "label": label, "g": generator.integers(20, size=4000)}
+            splits[split] = pl.DataFrame(columns)
+        policy = signoff.evaluate(splits, {"policy": {"by": "g"}, "gate": [{"measure": "recall", "min": 0.85}]}).policy
+        recalls.append(np.mean([norm.sf(edges.threshold - 1.8) for edges in policy.groups.values()]))
+    # A true recall of 88.3% passes on 1,000 positives nine times in ten.
+    assert 0.88 < np.mean(recalls) < 0.91
+
+
+def test_a_selective_task_and_several_targets_take_rules_and_segments(tmp_path: Path) -> None:
+    frame = rows().with_columns(hold=pl.when(pl.col("rule") != "").then(pl.lit("abstain")))
+    data = {"task": "selective", "correct": "label", "action": "hold"}
+    found = written(signoff.evaluate(frame, settings(data, policy=BY, costs={"abstain": 0.3})), tmp_path / "a")
+    assert found["outcome"]["abstained"] == (signoff.load_policy(tmp_path / "a").decide(frame) == "abstain").sum()
+    targets = [
+        {"name": "a", "score": "whole", "label": "label", "policy": BY},
+        {"name": "b", "score": "old", "label": "label"},
+    ]
+    found = written(signoff.evaluate(frame, {"data": {"cluster": False}, "target": targets}), tmp_path / "b")
+    for name, decided in signoff.load_policy(tmp_path / "b").decide(frame).items():
+        assert cells_of(decided, frame) == found["targets"][name]["outcome"]["cells"]
+    assert json.loads((tmp_path / "b/policy.json").read_text())["format"] == 3
+    assert not faults(tmp_path / "a") + faults(tmp_path / "b")
+
+
+def test_constraints_that_cannot_hold_leave_no_policy(tmp_path: Path) -> None:
+    limits = [{"measure": "recall", "min": 0.99}, {"measure": "flag_rate", "max": 0.05}]
+    found = written(signoff.evaluate(rows(), settings(RULES, policy=BY, constraint=limits)), tmp_path)
+    assert (found["policy"], found["verdict"], faults(tmp_path)) == (None, "fail", [])
+
+
+def test_policy_json_has_the_models_hash_and_a_plain_one_stays_format_2(tmp_path: Path) -> None:
+    model = {"name": "m", "version": "1", "sha256": "a" * 64}
+    written(signoff.evaluate(rows(), settings({}, model=model)), tmp_path)
+    stored = json.loads((tmp_path / "policy.json").read_text())
+    assert (stored["format"], "by" in stored, signoff.load_policy(tmp_path).model_sha256) == (2, False, "a" * 64)
+    assert not faults(tmp_path)
