@@ -129,7 +129,16 @@ def test_nothing_says_to_install_signoff_by_name():
 
 
 @pytest.mark.parametrize(
-    "name", ["configuration.md", "data.md", "sampling.md", "labelling.md", "targets.md", "versions.md"]
+    "name",
+    [
+        "configuration.md",
+        "data.md",
+        "sampling.md",
+        "labelling.md",
+        "targets.md",
+        "versions.md",
+        "policies.md",
+    ],
 )
 def test_the_configurations_are_valid(name):
     examples = [tomllib.loads(text, parse_float=Decimal) for text in blocks(name, "toml")]

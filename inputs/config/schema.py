@@ -5,11 +5,16 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal, TypeAlias
 
 import polars as pl
-from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidator
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from signoff.inputs.columns.texts import as_group
-from signoff.inputs.dataset import MISSING_GROUP
 from signoff.inputs.config.data import ANSWER_KEYS, Data, Probabilities
 from signoff.inputs.config.keys import (
     Amount,
@@ -28,6 +33,7 @@ from signoff.inputs.config.keys import (
     as_number,
 )
 from signoff.inputs.config.limits import Constraints, Gates
+from signoff.inputs.dataset import MISSING_GROUP
 from signoff.metrics.bounds.design import (
     ByClass,
     Clusters,

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from signoff.metrics.gates.contrasts import Difference
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Split
 from signoff.metrics.bounds.counting import gaps_of, joint_of, sample_of
@@ -23,7 +22,7 @@ from signoff.metrics.describe.assessment import Assessment, Comparison, samples_
 from signoff.metrics.describe.groups import divide, parts_of
 from signoff.metrics.describe.paired_ranking import Ladder, PairedBlocks, compare_rankings
 from signoff.metrics.describe.ranking import Ranker
-from signoff.metrics.gates.contrasts import margins
+from signoff.metrics.gates.contrasts import Difference, margins
 from signoff.metrics.gates.samples import Samples
 from signoff.report.study.basis import RowFlaws
 from signoff.report.study.draw import Drawn, PoolCounts

@@ -105,7 +105,7 @@ def _of_sign_off(audit: Audit, f: Findings, settings: Config, files: Mapping[str
         if table is None:
             audit.needs_data.append(f"{what} (for want of the threshold table)")
         else:
-            audit.checked.append(what)
+            audit.checked.append(what if settings.has_plain_policy else "the AP and AUC")
     if f.deciders:
         audit.checked.append("the cells against what the rules and each threshold decided")
     audit.checked.append("each bound against its method, the gates and the verdict")

@@ -1,7 +1,9 @@
 """Policies with rules or with a threshold for each group, against answers worked out row by row."""
 
 import json
+import shutil
 import sqlite3
+import tomllib
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.stats import norm
+from support.projects import EXAMPLES
 
 import signoff
 from signoff.errors import ConfigError, DataError
@@ -227,9 +230,15 @@ def test_the_chance_of_passing_allows_for_the_luck_of_many_thresholds() -> None:
         splits = {}
         for split in ("validation", "test"):
             label = generator.random(4000) < 0.25
-            columns = {"score": generator.normal(1.8 * label), "label": label, "g": generator.integers(20, size=4000)}
+            columns = {
+                "score": generator.normal(1.8 * label),
+                "label": label,
+                "g": generator.integers(20, size=4000),
+            }
             splits[split] = pl.DataFrame(columns)
-        policy = signoff.evaluate(splits, {"policy": {"by": "g"}, "gate": [{"measure": "recall", "min": 0.85}]}).policy
+        policy = signoff.evaluate(
+            splits, {"policy": {"by": "g"}, "gate": [{"measure": "recall", "min": 0.85}]}
+        ).policy
         recalls.append(np.mean([norm.sf(edges.threshold - 1.8) for edges in policy.groups.values()]))
     # A true recall of 88.3% passes on 1,000 positives nine times in ten.
     assert 0.88 < np.mean(recalls) < 0.91
@@ -238,8 +247,13 @@ def test_the_chance_of_passing_allows_for_the_luck_of_many_thresholds() -> None:
 def test_a_selective_task_and_several_targets_take_rules_and_segments(tmp_path: Path) -> None:
     frame = rows().with_columns(hold=pl.when(pl.col("rule") != "").then(pl.lit("abstain")))
     data = {"task": "selective", "correct": "label", "action": "hold"}
-    found = written(signoff.evaluate(frame, settings(data, policy=BY, costs={"abstain": 0.3})), tmp_path / "a")
-    assert found["outcome"]["abstained"] == (signoff.load_policy(tmp_path / "a").decide(frame) == "abstain").sum()
+    found = written(
+        signoff.evaluate(frame, settings(data, policy=BY, costs={"abstain": 0.3})), tmp_path / "a"
+    )
+    assert (
+        found["outcome"]["abstained"]
+        == (signoff.load_policy(tmp_path / "a").decide(frame) == "abstain").sum()
+    )
     targets = [
         {"name": "a", "score": "whole", "label": "label", "policy": BY},
         {"name": "b", "score": "old", "label": "label"},
@@ -261,5 +275,28 @@ def test_policy_json_has_the_models_hash_and_a_plain_one_stays_format_2(tmp_path
     model = {"name": "m", "version": "1", "sha256": "a" * 64}
     written(signoff.evaluate(rows(), settings({}, model=model)), tmp_path)
     stored = json.loads((tmp_path / "policy.json").read_text())
-    assert (stored["format"], "by" in stored, signoff.load_policy(tmp_path).model_sha256) == (2, False, "a" * 64)
+    assert (stored["format"], "by" in stored, signoff.load_policy(tmp_path).model_sha256) == (
+        2,
+        False,
+        "a" * 64,
+    )
     assert not faults(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("file", "label", "due"),
+    [
+        ("loans/applications.csv", "fraud", {"action": "list", "score": "score", "test_share": 0.5}),
+        ("verdicts/messages.csv", "harmful", {"action": "verdict", "score": False, "test_share": None}),
+    ],
+)
+def test_init_recognises_a_column_of_actions(
+    file: str, label: str, due: dict[str, Any], project: Any
+) -> None:
+    shutil.copy(EXAMPLES / file, project.path / "rows.csv")
+    (project.path / "signoff.toml").unlink(missing_ok=True)
+    costs = ["--false-positive", "1", "--false-negative", "4", "--abstain", "0.3"]
+    assert project.run("init", "rows.csv", "--label", label, *costs, "--gate", "recall>=0.5").status == 0
+    data = tomllib.loads((project.path / "signoff.toml").read_text())["data"]
+    assert {key: data.get(key) for key in due} == due
+    assert project.run("report", "--no-pdf").status == 0

@@ -6,7 +6,6 @@ from typing import Any
 
 from rich.console import Console
 
-from signoff.report.cli.init.actions import actions_in
 from signoff.errors import ConfigError
 from signoff.inputs.columns.labels import is_standard, spelled
 from signoff.inputs.columns.roles import folded
@@ -17,6 +16,7 @@ from signoff.inputs.messages import listed, shown
 from signoff.inputs.preview import ColumnPreview, Preview
 from signoff.inputs.rows.unused import LIKE_TRUTH
 from signoff.report.cli.init import parsing
+from signoff.report.cli.init.actions import actions_in
 from signoff.report.cli.init.asking import Asker
 from signoff.report.cli.init.pairs import targets_among
 from signoff.report.cli.init.parsing import ANSWER_COLUMNS, NONE, Parse, one_of
@@ -98,7 +98,8 @@ class Interview(Asker):
         self.check("test", parsing.existing)
         self.check("test_share", parsing.share)
         self.check("split", self._column)
-        if {"test", "test_share", "split"} & self.answers.keys():
+        chooses_nothing = self.answers.get("score") is False
+        if chooses_nothing or {"test", "test_share", "split"} & self.answers.keys():
             return
         judged = {word for meaning in JUDGED for word in WORDS[meaning]}
         if named := [column.name for column in self._spare() if judged & {*map(str.lower, column.values)}]:
@@ -164,9 +165,10 @@ class Interview(Asker):
             self._direction("flagged")
         else:
             decisions = self._decisions()
-            has_scores = "score" in self.answers or any("score" in folded(name) for name in self.columns)
-            if decisions is None or decisions.empty or has_scores:
+            if decisions is None or self._has_scores or decisions.empty:
                 self._scores("flagged")
+            else:
+                self.answers["score"] = False
             self._positive(self._label(), "Which class should be flagged")
             if decisions and "review" in actions_in(decisions):
                 self.ask("abstain", "What does a review cost, where an error costs 1?", parsing.cost)
@@ -247,19 +249,27 @@ class Interview(Asker):
             for name in list(pairs) or (self._classes(label) if label else ())
         }
 
+    @property
+    def _has_scores(self) -> bool:
+        """Say whether a score is named, or some column could be one."""
+        have_fractions = (
+            column.numeric and any("." in value for value in column.values)
+            for column in self.columns.values()
+        )
+        return "score" in self.answers or "score" in map(folded, self.columns) or any(have_fractions)
+
     def _decisions(self) -> ColumnPreview | None:
         """Take the column of actions, if the file has one that is evidently part of the policy.
 
         One that is full, beside a score, is more often a log of what an earlier policy did.
         """
-        has_scores = "score" in self.answers or any("score" in folded(name) for name in self.columns)
         found = [
             column
             for column in self.columns.values()
             if actions_in(column)
             and column.name not in self.answers.values()
             and folded(column.name) != "label"
-            and (column.empty or not has_scores)
+            and (column.empty or not self._has_scores)
         ]
         if len(found) != 1:
             return None
