@@ -15,6 +15,7 @@ from signoff.inputs.dataset import MISSING_GROUP
 from signoff.inputs.messages import listed, shown
 from signoff.metrics.core.cases import BY_SCORE, Cases, Categories, Floats
 from signoff.metrics.core.policy import Policy
+from signoff.report import sql_text
 
 
 def column_of(rows: Any, name: str) -> Any:
@@ -80,6 +81,8 @@ def is_among(column: str, values: list[str], quote: str | None, *, any_case: boo
     spelt = ["" if value == MISSING_GROUP else value for value in values]
     spelt += [f"{value}.0" for value in values if re.fullmatch("-?[0-9]+", value)]
     spelt += [str(int(value == "true")) for value in values if value in ("true", "false")]
+    if not quote and (odd := [value for value in values if "\\" in value]):
+        raise DataError(f"Engines differ over the backslash in {shown(odd[0])}. Give your engine's `quote`.")
     text = f"COALESCE(TRIM(CAST({column} AS CHAR(255))), '')"
     if any_case:  # SQLite lowers only ASCII letters
         text, spelt = (
@@ -89,7 +92,7 @@ def is_among(column: str, values: list[str], quote: str | None, *, any_case: boo
                 *(way(word) for word in spelt if not word.isascii() for way in (_lower_ascii, _capitalised)),
             ],
         )
-    return f"{text} IN ({', '.join(_text_literal(value, quote) for value in dict.fromkeys(spelt))})"
+    return f"{text} IN ({', '.join(sql_text.text(value, quote) for value in dict.fromkeys(spelt))})"
 
 
 def _lower_ascii(word: str) -> str:
@@ -98,12 +101,3 @@ def _lower_ascii(word: str) -> str:
 
 def _capitalised(word: str) -> str:
     return word.capitalize().encode().lower().decode()
-
-
-def _text_literal(value: str, quote: str | None) -> str:
-    """Escape as the engines that use this quotation mark do. They differ over a backslash."""
-    if quote == "`":
-        return "'" + value.replace("\\", "\\\\").replace("'", "\\'") + "'"
-    if "\\" in value and not quote:
-        raise DataError(f"Engines differ over the backslash in {shown(value)}. Give your engine's `quote`.")
-    return "'" + value.replace("'", "''") + "'"

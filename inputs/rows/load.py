@@ -25,6 +25,7 @@ from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.formats.sources import Files, Frame, Source
 from signoff.inputs.formats.table import FileOptions
 from signoff.inputs.formats.two_files import Joined
+from signoff.inputs.rows.any_target import AnyTarget
 from signoff.inputs.rows.divide import SPLITS, Division, calendar_of
 from signoff.inputs.rows.reader import Reading
 from signoff.inputs.rows.targets import Shared
@@ -39,6 +40,7 @@ def read_dataset(
     *,
     draft: bool = False,
     shared: Shared | None = None,
+    together: AnyTarget | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> Dataset:
     """Read and check every row.
@@ -47,14 +49,17 @@ def read_dataset(
     mapping of column names to arrays, or {"validation": ..., "test": ...} of any of these. A draft
     leaves the test source alone, and discards the test rows of a split column unchecked.
     """
-    with nullcontext(shared.hasher) if shared else closing(Hasher()) as hasher:
+    with nullcontext(shared.hasher) if shared and not together else closing(Hasher()) as hasher:
         folder, sources = base if data is None else Path(), []
         for name, given in _given(config, data, draft).items():
             opened = partial(open_source, given, name, folder, config, draft, hasher)
             sources.append(shared.source(name, opened) if shared else opened())
-        until = _settled_until(config, folder, data, draft)
-        dataset = Reading(sources, config, draft=draft, settled_until=until).dataset(hasher, progress)
-        return replace(dataset, doubts=doubts(sources, needs_of(config), config.data))
+        until = _settled_until(together.first if together else config, folder, data, draft)
+        reading = Reading(sources, config, draft=draft, settled_until=until, together=together)
+        dataset = reading.dataset(hasher, progress)
+        return (
+            dataset if together else replace(dataset, doubts=doubts(sources, needs_of(config), config.data))
+        )
 
 
 def _settled_until(config: Config, folder: Path, data: object, draft: bool) -> float:

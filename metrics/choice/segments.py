@@ -219,14 +219,14 @@ class Search:
         return np.array([len(cuts) - 1 for cuts in self.grids.cuts])
 
     def _settings(self, flags: Ints, clears: Ints | None = None) -> Ints:
-        """Return the settings with these flag cuts. A band takes its clear cuts from `clears`, or the same."""
+        """Return the settings with these flag cuts. A band takes its clear cuts from `clears`."""
         flags = np.minimum(flags, self._ends)
         if self.prices.kind == "selective":
             clears = np.broadcast_to(self._ends, flags.shape)
         return np.stack([flags, flags if clears is None else np.clip(clears, flags, self._ends)], axis=-1)
 
     def _alike(self) -> Iterator[Ints]:
-        """Yield settings with one threshold, one share of a class or of all rows, or one trade between them."""
+        """Yield settings with one threshold, one share of some rows, or one trade between the classes."""
         steps = 40 if self.prices.kind == "band" else 400
         positives, negatives = self.sums.free[min(_WEIGHTS, len(self.sums.free) - 1)]
         shares, grids = (

@@ -46,7 +46,8 @@ class Categories:
 class Cases:
     """Equally long columns, in any order. An entry is one row, or a tally of identical rows.
 
-    A score is NaN only where the row has an action. Counts are at least 1. In a selective task `positive` means correct.
+    A score is NaN only where the row has an action. Counts are at least 1.
+    In a selective task `positive` means correct.
     """
 
     scores: Floats
@@ -60,6 +61,7 @@ class Cases:
     predicted: Categories | None = None
     weights: Ints | None = None  # of each case, in the scale's units
     amounts: Ints | None = None  # times the weight
+    baseline_amounts: Ints | None = None  # if amounts are the costs of answers, and it has its own
     scale: Scale | None = None  # with either of those
     actions: NDArray[np.int8] | None = None  # the `Action` that a rule gives, or else BY_SCORE
     segments: Categories | None = None  # the group column whose values have thresholds of their own
@@ -83,7 +85,8 @@ class Cases:
         if self.baseline_right is None:
             return replace(self, scores=self.baseline, scale=scale)
         scale = scale and scale.without_classes()
-        return replace(self, scores=self.baseline, positive=self.baseline_right, scale=scale)
+        amounts = self.amounts if self.baseline_amounts is None else self.baseline_amounts
+        return replace(self, scores=self.baseline, positive=self.baseline_right, amounts=amounts, scale=scale)
 
     def scored_by_baseline(self) -> "Cases":
         assert self.baseline is not None

@@ -5,18 +5,30 @@ from decimal import Decimal
 from pathlib import Path
 
 from signoff.errors import ConfigError
+from signoff.inputs.config.file import check_config
 from signoff.inputs.config.rules import on_grid
 from signoff.inputs.config.schema import Config, FixedPolicy
 from signoff.inputs.messages import listed
 from signoff.metrics.core.kinds import Kind
 from signoff.metrics.core.policy import Policy
 from signoff.report.record.canonical import read_fields, rule_digest, well_formed
-from signoff.report.record.policy_file import PolicyFile
+from signoff.report.record.policy_file import Answers, PolicyFile
 
 
 def read_policy(path: Path, config: Config, target: str | None = None) -> PolicyFile:
     """Return a frozen policy, once it is known to fit this configuration."""
-    return _fitting(path, config, "policy", [config.kind], config.data.resolution, target)
+    frozen = _fitting(path, config, "policy", [config.kind], config.data.resolution, target)
+    if _picks_by(frozen.answers) != _picks_by(Answers.stated_in(config)):
+        raise ConfigError(
+            f"{path}: this policy picks its class in another way than the configuration describes. Use the "
+            "task, the classes and the costs that it was judged with, or sign the new policy off."
+        )
+    return frozen
+
+
+def _picks_by(answers: Answers | None) -> object:
+    """Return all that decides a case's class. A column may have another name by now."""
+    return answers and (answers.abstains, answers.classes, answers.costs, answers.error)
 
 
 def reading_for(policy: Policy, config: Config, path: Path) -> Config:
@@ -42,8 +54,11 @@ def reading_for(policy: Policy, config: Config, path: Path) -> Config:
         {"from": stated.frozen, "by": policy.by, "threshold": own or None, "rule": policy.rule}
     )
     score = policy.uses_scores and data.score
-    return config.with_data(action=policy.action, actions=policy.spellings, score=score).model_copy(
-        update={"policy": table}
+    return check_config(
+        config.with_data(action=policy.action, actions=policy.spellings, score=score).model_copy(
+            update={"policy": table}
+        ),
+        str(path),
     )
 
 
@@ -56,7 +71,7 @@ def with_baseline_from(path: Path, config: Config, target: str | None = None) ->
     if not frozen.policy.is_plain:
         raise ConfigError(
             f"{path}: a baseline has one threshold, and this policy has rules or one for each group. "
-            "Write what it did as a column of 1 and 0, and give that as the baseline's score, with threshold = 1."
+            "Write what it did as a column of 1 and 0, and make that the baseline's score, at threshold = 1."
         )
     never = math.inf if frozen.direction == "higher" else -math.inf
     edges = {
@@ -87,7 +102,7 @@ def _fitting(
         raise ConfigError(
             f"{path}: {error.strerror}. Point {table}.from at an earlier policy.json."
         ) from None
-    if frozen.rule_digest != rule_digest(frozen.policy):
+    if frozen.rule_digest != rule_digest(frozen.policy, frozen.answers.as_json() if frozen.answers else None):
         raise ConfigError(
             f"{path}: its rule was edited after the freeze. Put a new rule in [{table}] threshold."
         )

@@ -25,10 +25,13 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
-def rule_digest(policy: Policy) -> str:
+def rule_digest(policy: Policy, answers: Fields | None = None) -> str:
     """Return a digest of all that decides a row. A plain policy has only the first four."""
     groups = {value: policy.of(value).edges for value in policy.groups or ()}
-    more = [] if policy.is_plain else [policy.by, groups, policy.closed, policy.action, policy.spellings]
+    more: list[Any] = (
+        [] if policy.is_plain else [policy.by, groups, policy.closed, policy.action, policy.spellings]
+    )
+    more += [answers] if answers else []
     return digest([policy.kind, policy.direction, policy.threshold, policy.abstain_from, *more])
 
 

@@ -71,7 +71,7 @@ def _is_large(table: CountTable) -> bool:
 
 
 class _Rows:
-    """The choosing rows. Those of `tables` are free, under their value or None for all; `rest` settles others."""
+    """The choosing rows. Those of `tables`, by value or under None, are free. `rest` settles the others."""
 
     def __init__(
         self,

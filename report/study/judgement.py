@@ -13,10 +13,11 @@ from signoff.metrics.choice.search import Optimum
 from signoff.metrics.choice.selection import Selection
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.estimate import Estimate
-from signoff.metrics.core.kinds import KINDS, Kind, MeasureName, Traits
+from signoff.metrics.core.kinds import Kind, MeasureName, Traits
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy, Threshold
 from signoff.metrics.describe.assessment import Assessment, Comparison
+from signoff.metrics.describe.averages import Averages
 from signoff.metrics.describe.calibration import Calibration
 from signoff.metrics.describe.deciders import Deciders
 from signoff.metrics.describe.groups import Confusion
@@ -50,13 +51,10 @@ class Caution:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Target:
-    """What a sign-off and a check both say of one target."""
+class UnderSettings:
+    """What was judged under one configuration."""
 
-    target: str | None = None  # its name, if the model has several
     settings: Config
-    provenance: Provenance
-    warnings: tuple[Caution, ...] = ()
 
     @property
     def model(self) -> Model:
@@ -72,11 +70,20 @@ class Target:
 
     @property
     def traits(self) -> Traits:
-        return KINDS[self.kind]
+        return self.settings.traits
 
     @property
     def prices(self) -> Prices:
         return self.settings.prices
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target(UnderSettings):
+    """What a sign-off and a check both say of one target."""
+
+    target: str | None = None  # its name, if the model has several
+    provenance: Provenance
+    warnings: tuple[Caution, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +93,15 @@ class Judgement:
     gates: tuple[GateResult, ...]
     measures: dict[str, Estimate]
     assumptions: tuple[Assumption, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Joint(UnderSettings, Judgement):
+    """A sign-off's judgement of several targets as one. Its assumptions are only those that are false."""
+
+    verdict: Verdict | None
+    counts: Counts
+    samples: Samples
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,6 +162,7 @@ class Findings(Target, Judgement):
     classes: dict[str, Assessment]
     untested_classes: tuple[str, ...] = ()
     confusions: tuple[Confusion, ...]
+    averages: Averages | None = None
     picture: Picture | None = None
     calibration: Calibration | None
     prevalence: tuple[AtPrevalence, ...]
@@ -166,7 +183,7 @@ class Findings(Target, Judgement):
 
     @property
     def shows_scores(self) -> bool:
-        return self.score_range is not None and self.shown_policy.uses_scores
+        return self.settings.has_threshold and self.score_range is not None and self.shown_policy.uses_scores
 
     @property
     def shown_policy(self) -> Policy:

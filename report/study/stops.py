@@ -1,7 +1,10 @@
 """A test that cannot pass is not run. This is the list of what stops one, and the rule for when it does."""
 
-from signoff.report.study.assumptions import Assumption, Status
-from signoff.report.study.judgement import Findings
+from collections.abc import Sequence
+
+from signoff.metrics.gates.results import GateResult
+from signoff.report.study.assumptions import OF_THE_ROWS, Assumption, Status
+from signoff.report.study.judgement import Findings, Joint
 
 # The reasons of the assumptions that stop a test. None depends on whether a gate is met, so a stop gives
 # no result away. templates/messages/assumptions.j2 has each one's sentence and its way forward.
@@ -22,15 +25,22 @@ STOPS = (
 )
 
 
-def stop_of(f: Findings) -> Assumption | None:
+def stop_of(f: Findings, joint: Joint | None = None) -> Assumption | None:
     """Return what rules out a pass, unless this is a draft, has no gates, or its rows are spent already."""
-    violated = [each for each in f.assumptions if each.status is Status.VIOLATED]
-    are_spent = any(each.code in ("unseen", "settings") for each in violated)
-    if f.basis.draft or are_spent:
+    if f.basis.draft:
+        return None
+    of_the_rows = [each for each in f.assumptions if each.code in OF_THE_ROWS]
+    return first_stop(f.assumptions, f.gates) or first_stop(of_the_rows, joint.gates if joint else ())
+
+
+def first_stop(listed: Sequence[Assumption], gates: Sequence[GateResult]) -> Assumption | None:
+    """Return the first of these assumptions that keeps a gate from passing on rows that are not spent."""
+    violated = [each for each in listed if each.status is Status.VIOLATED]
+    if any(each.code in ("unseen", "settings") for each in violated):
         return None
     found = [
         each
         for each in violated
-        if each.reason in STOPS and any(each.undermines(gate.measure) for gate in f.gates)
+        if each.reason in STOPS and any(each.undermines(gate.measure) for gate in gates)
     ]
     return min(found, key=lambda each: STOPS.index(each.reason), default=None)

@@ -19,7 +19,7 @@ def unless_unused() -> Any:
 
 
 class Policy(Shape):
-    """The word in the `action` column decides, else the edges in `groups`, else the overall ones unless `closed`."""
+    """The `action` column decides, else the edges in `groups`, else the overall ones unless `closed`."""
 
     kind: Literal["threshold", "band", "selective"]
     direction: Literal["higher", "lower"]
@@ -69,6 +69,8 @@ class Scale(Shape):
     amount_unit: Fraction
     largest_amount: float | None
     only_seen: tuple[str, ...]
+    of_answers: bool | None = None
+    shift: float | None = None
 
 
 class Counts(Shape):
