@@ -85,7 +85,7 @@ def evaluate(
     if from_arrays and settings.target:
         data = target_columns(settings, scores, labels)
     elif from_arrays:
-        data = (columns or {settings.data.score or settings.data.action: scores}) | {
+        data = (columns or {settings.data.score or str(settings.data.action): scores}) | {
             settings.data.correct or settings.data.label: labels
         }
     with signing_off(

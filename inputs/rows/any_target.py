@@ -7,6 +7,7 @@ from functools import cache, partial
 import numpy as np
 import polars as pl
 
+from signoff.errors import ConfigError
 from signoff.inputs.columns.column import Batch, Column, length
 from signoff.inputs.columns.doubles import Numbers
 from signoff.inputs.columns.roles import Needs, needs_of, shared_role
@@ -30,6 +31,10 @@ class AnyTarget:
         self._shared = {role: name for role, name in needs_of(config).items() if role not in _OWN_ROLES}
         self.needs: Needs = dict(self._shared)
         for own, policy in targets:
+            if not policy.is_plain:
+                raise ConfigError(
+                    "A joint gate cannot judge a policy with action or by. Gate each target alone."
+                )
             needs = {role: name for role, name in needs_of(own).items() if role in _OWN_ROLES}
             self.needs |= {shared_role(role, name): name for role, name in needs.items()}
             self.needs.setdefault("label", needs["label"])  # by which rows are counted as they are divided

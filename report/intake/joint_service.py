@@ -45,7 +45,9 @@ def in_service(settings: Config, targets: Sequence[Given], data: Any, request: R
         freeze=replace(first.reference.freeze, chosen_on=()),
         positive="1",
         sign_off=replace(
-            first.reference.sign_off, score=config.data.score, gates=tuple(weakest.values()) if then else None
+            first.reference.sign_off,
+            score=config.data.score or "",
+            gates=tuple(weakest.values()) if then else None,
         ),
         sample=then.samples.whole if then else NOTHING,
         findings=None,

@@ -56,7 +56,7 @@ def reading_for(policy: Policy, config: Config, path: Path) -> Config:
     score = policy.uses_scores and data.score
     return check_config(
         config.with_data(action=policy.action, actions=policy.spellings, score=score).model_copy(
-            update={"policy": table}
+            update={"policy": table if stated.frozen or policy.by or policy.rule else None}
         ),
         str(path),
     )

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from signoff.errors import ConfigError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset
 from signoff.metrics.gates.results import worst
@@ -18,10 +17,8 @@ from signoff.report.study.sign_off import Together
 
 
 def judged_together(together: Together | None, findings: Sequence[Findings]) -> Joint | None:
-    """Judge the targets as one, on the rows that judged each. That takes a plain policy for each."""
-    targets = [(f.settings, f.policy) for f in findings if f.policy and f.policy.is_plain]
-    if together and together.config.gates and any(f.policy and not f.policy.is_plain for f in findings):
-        raise ConfigError("A joint gate cannot judge a policy with action or by. Gate each target alone.")
+    """Judge the targets as one, on the rows that judged each. That takes a policy for every one."""
+    targets = [(f.settings, f.policy) for f in findings if f.policy]
     dataset = together.read(targets) if together and len(targets) == len(findings) else None
     if together is None or dataset is None:
         return None

@@ -296,7 +296,7 @@ def test_init_recognises_a_column_of_actions(
     shutil.copy(EXAMPLES / file, project.path / "rows.csv")
     (project.path / "signoff.toml").unlink(missing_ok=True)
     costs = ["--false-positive", "1", "--false-negative", "4", "--abstain", "0.3"]
-    assert project.run("init", "rows.csv", "--label", label, *costs, "--gate", "recall>=0.5").status == 0
+    assert project.run("init", "rows.csv", "--label", label, *costs, "--gate", "precision>=0.3").status == 0
     data = tomllib.loads((project.path / "signoff.toml").read_text())["data"]
     assert {key: data.get(key) for key in due} == due
     assert project.run("report", "--no-pdf").status == 0

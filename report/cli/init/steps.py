@@ -99,7 +99,7 @@ def _evident_cluster(answers: dict[str, Any], out: Path) -> str | None:
 
 def _related_column(config: Config, out: Path) -> str | None:
     """Check the rows, and return an unused column that shows related ones. Separate test rows stay unread."""
-    draft = config.policy is None or has_test_rows(config)
+    draft = not config.fixes_policy or has_test_rows(config)
     return read_dataset(config, out.parent, draft=draft).doubts.related
 
 
