@@ -5,7 +5,6 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypeAlias
 
-import polars as pl
 from pydantic import (
     BeforeValidator,
     ConfigDict,
@@ -16,7 +15,6 @@ from pydantic import (
     model_validator,
 )
 
-from signoff.inputs.columns.texts import as_group
 from signoff.inputs.config.data import ANSWER_KEYS, Data, Probabilities
 from signoff.inputs.config.keys import (
     Amount,
@@ -35,7 +33,6 @@ from signoff.inputs.config.keys import (
     as_number,
 )
 from signoff.inputs.config.limits import Constraints, Gates
-from signoff.inputs.dataset import MISSING_GROUP
 from signoff.metrics.bounds.design import (
     ByClass,
     Clusters,
@@ -139,19 +136,16 @@ class Review(Keys):
 
 
 def _number_or_table(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
-    """Check a threshold, and spell a table's values as those of a group column are spelt."""
-    if isinstance(value, dict):
-        names = as_group(pl.Series([str(name) for name in value], dtype=pl.String)).fill_null(MISSING_GROUP)
-        if names.is_duplicated().any() or not value:
-            raise ValueError("must name each value once")
-        value = dict(zip(names, value.values(), strict=True))
+    """Check a threshold or a table of them, with one message for both."""
     try:
         return check(value)
     except ValidationError:
         raise ValueError("must be a number, or with by a table of numbers") from None
 
 
-_Edge: TypeAlias = Annotated[Score | dict[str, Score], WrapValidator(_number_or_table)]
+_Edge: TypeAlias = Annotated[
+    Score | Annotated[dict[Name, Score], Field(min_length=1)], WrapValidator(_number_or_table)
+]
 
 
 class FixedPolicy(Keys):
