@@ -10,6 +10,7 @@ from pathlib import Path
 
 HOME = Path(__file__).resolve().parents[1] / ".tools" / "peers"
 REQUIREMENTS = {
+    "fairlearn": ["fairlearn==0.13.0"],
     "skore": ["skore==0.28.0"],
     "evidently": ["evidently==0.7.23", "pandas<3.1"],
     "rapidstats": ["rapidstats==0.4.2", "pyarrow", "scikit-learn==1.9.1"],

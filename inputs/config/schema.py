@@ -5,7 +5,15 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from signoff.inputs.config.data import ANSWER_KEYS, Data, Probabilities
 from signoff.inputs.config.keys import (
@@ -127,13 +135,31 @@ class Review(Keys):
     """Of reviewed negatives, the share that they clear; or counts."""
 
 
+def _number_or_table(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    """Check a threshold or a table of them, with one message for both."""
+    try:
+        return check(value)
+    except ValidationError:
+        raise ValueError("must be a number, or with by a table of numbers") from None
+
+
+_Edge: TypeAlias = Annotated[
+    Score | Annotated[dict[Name, Score], Field(min_length=1)], WrapValidator(_number_or_table)
+]
+
+
 class FixedPolicy(Keys):
-    """A policy fixed beforehand. Leave it out to have one chosen."""
+    """The policy, as far as it is fixed beforehand. Thresholds that it does not state are chosen."""
 
     model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
 
-    threshold: Score | None = None
-    abstain_from: Score | None = None
+    by: Text | None = None
+    """A column, each of whose values has its own threshold or band."""
+    threshold: _Edge | None = None
+    """With `by`, a table of one for each value."""
+    abstain_from: _Edge | None = None
+    rule: Text | None = None
+    """The rules behind the `action` column, in words. They are printed beside the thresholds."""
     frozen: str | None = Field(None, alias="from")
     """The policy.json of an earlier report."""
 
@@ -247,6 +273,7 @@ class Target(Keys):
     """Any of `correct`, `prediction` and `probabilities` replaces all three in [data]."""
     prediction: Text | None = None
     probabilities: Probabilities | None = None
+    action: Text | None = None
     positive: Classes | None = None
     negative: Texts | None = None
     costs: Costs | None = None
@@ -384,6 +411,25 @@ class Config(Keys):
         return "threshold" if self.costs.abstain is None else "band"
 
     @property
+    def by(self) -> str | None:
+        """Return the column whose values have thresholds of their own."""
+        return self.policy.by if self.policy else None
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.data.groups, *filter(None, [self.by])]))
+
+    @property
+    def has_plain_policy(self) -> bool:
+        return not (self.by or self.data.action)
+
+    @property
+    def fixes_policy(self) -> bool:
+        """Say whether nothing about the policy is left to choose."""
+        stated = self.policy and (self.policy.frozen or self.policy.threshold is not None)
+        return bool(stated) or not self.data.score
+
+    @property
     def traits(self) -> Traits:
         return of_classes(self.has_threshold) if self.data.task == "multiclass" else KINDS[self.kind]
 
@@ -398,6 +444,8 @@ class Config(Keys):
 
     def certificate_for(self, gate: Limit) -> str | None:
         """Name the method that can prove a gate on the rows that choose the policy, if there is one."""
+        if not self.has_plain_policy:  # a certificate is for a search among single thresholds
+            return None
         method = certificate_for(gate, self.design, self.prices, self.bounds.search)
         # Only the search over plain rows counts a dropped row as the worst case.
         return None if method == MONOTONE and self.data.missing == "drop" else method
@@ -489,7 +537,7 @@ class Config(Keys):
         if any(gate.joint for gate in self.gate) and not all(own.policy for own in self.by_target().values()):
             return False
         return all(
-            own.policy or gate.is_free_of_policy or own.certificate_for(gate)
+            own.fixes_policy or gate.is_free_of_policy or own.certificate_for(gate)
             for own in self.by_target().values() or [self]
             for gate in own.gates
         )

@@ -70,6 +70,10 @@ def _on_scale(left_out: LeftOut, cases: Cases) -> LeftOut:
     return replace(left_out, cases=replace(left_out.cases, scale=cases.scale))
 
 
+def _segmented(cases: Cases, by: str) -> Cases:
+    return replace(cases, segments=cases.groups[by])
+
+
 class Reading:
     """The one reader: it divides each source, validates its rows and merges them into cases."""
 
@@ -85,7 +89,7 @@ class Reading:
     ) -> None:
         self.sources, self.data, self.together = sources, config.data, together
         self.needs = together.needs if together else needs_of(config)
-        self.baseline = config.baseline
+        self.baseline, self.by = config.baseline, config.by
         self.costs = ConfusionCosts(config) if config.costs.confusion else None
         self.has_scores = config.has_threshold or bool(config.data.probabilities)
         self.sees_every_class = not (draft or labels.optional)  # a part of the rows may well lack one
@@ -139,6 +143,9 @@ class Reading:
             cases, left_out = self._cases(merged, meaning, equal_weights, largest_amount, source.name)
             if self.costs and answers is not None:
                 cases, left_out = self.costs.priced(cases, left_out, answers, meaning)
+            if self.by:
+                cases = _segmented(cases, self.by)
+                left_out = left_out and replace(left_out, cases=_segmented(left_out.cases, self.by))
             splits.append(
                 Split(
                     cases,

@@ -17,7 +17,7 @@ from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import EVERY, NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Limit, Measure
-from signoff.metrics.core.policy import Policy, cell_counts
+from signoff.metrics.core.policy import cell_counts
 from signoff.metrics.core.scale import Scale
 
 _KNOTS = 2**14
@@ -135,8 +135,10 @@ class Clustering:
     worst_seen: float = -np.inf  # of a unit's gap, if the gate is on amounts
 
     @classmethod
-    def of(cls, sample: Sample, measure: Measure, limit: Limit, whole: Part, pilot: Policy) -> "Clustering":
-        """Measured once, under the `pilot` policy that gave the sample."""
+    def of(
+        cls, sample: Sample, measure: Measure, limit: Limit, whole: Part, pilot: tuple[int, int]
+    ) -> "Clustering":
+        """Measured once, at the `pilot` cuts that gave the sample."""
         measure, mean = measure.within(EVERY), sample.mean(measure)
         if mean is None:
             return cls()
@@ -147,7 +149,7 @@ class Clustering:
             assert kinds is not None
             gaps = kinds[:, cells] @ [float(worth) - mean for worth in measure.worth.values()]
             alike = kinds[:, -1].astype(np.float64)
-        cuts = map(np.array, pilot.cuts(whole.table))
+        cuts = map(np.array, pilot)
         apart = sum(float(each.squares) for each in whole.gaps(measure, replace(limit, value=mean), *cuts))
         inflation = max(float(alike @ gaps**2) / apart, 1.0) if apart else 1.0
         largest = 1 if kinds is None else int(kinds[:, cells].sum(axis=1).max())

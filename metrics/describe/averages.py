@@ -21,7 +21,7 @@ def averages(cases: Cases, policy: Policy) -> Averages | None:
     """Return the averages in service, or None if the cases have no classes."""
     if cases.truth is None or cases.predicted is None:
         return None
-    size, answered = len(cases.truth.values), policy.actions(cases.scores) == Action.FLAG
+    size, answered = len(cases.truth.values), policy.actions(cases) == Action.FLAG
     weights = cases.each if cases.weights is None else cases.each * cases.weights
     true = np.bincount(cases.truth.codes, weights, size)
     given = np.bincount(cases.predicted.codes, weights * answered, size)

@@ -17,6 +17,7 @@ Flaw: TypeAlias = Literal["unserved", "backwards", "missed"]
 
 CONFUSIONS_LISTED = 10
 SMALL_GROUP = 30  # cases
+FEWEST_OF_A_CLASS = 5  # for a group to have a threshold of its own
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def confusions(
     """Return the commonest wrong answers or, if they are `priced`, those that cost most in all."""
     if cases.truth is None or cases.predicted is None:
         return ()
-    classes, wrong = cases.truth.values, policy.cells(cases.scores, cases.positive) == Cell.FP
+    classes, wrong = cases.truth.values, policy.cells(cases) == Cell.FP
     keys = cases.truth.codes[wrong].astype(np.int64) * len(classes) + cases.predicted.codes[wrong]
     pairs, place = np.unique(keys, return_inverse=True)
     each = cases.each[wrong]

@@ -5,10 +5,12 @@ from decimal import Decimal
 from pathlib import Path
 
 from signoff.errors import ConfigError
+from signoff.inputs.config.file import check_config
 from signoff.inputs.config.rules import on_grid
-from signoff.inputs.config.schema import Config
+from signoff.inputs.config.schema import Config, FixedPolicy
 from signoff.inputs.messages import listed
 from signoff.metrics.core.kinds import Kind
+from signoff.metrics.core.policy import Policy
 from signoff.report.record.canonical import read_fields, rule_digest, well_formed
 from signoff.report.record.policy_file import Answers, PolicyFile
 
@@ -29,12 +31,48 @@ def _picks_by(answers: Answers | None) -> object:
     return answers and (answers.abstains, answers.classes, answers.costs, answers.error)
 
 
+def reading_for(policy: Policy, config: Config, path: Path) -> Config:
+    """Return the configuration with the columns that a frozen policy reads. Refuse one that names others."""
+    data, stated = config.data, config.policy or FixedPolicy()
+    own = (
+        {value: edges.threshold for value, edges in (policy.groups or {}).items()} if policy.closed else None
+    )
+    keys = {
+        "action": (data.action, policy.action),
+        "actions": (data.actions, policy.spellings),
+        "by": (stated.by, policy.by),
+        "threshold": (stated.threshold if stated.frozen else None, own),
+    }
+    for key, (given, frozen) in keys.items():
+        if given is not None and given != frozen:
+            raise ConfigError(
+                f"{path}: this policy was signed off with another `{key}`, or none. Remove that key."
+            )
+    if policy.is_plain:
+        return config
+    table = FixedPolicy.model_validate(
+        {"from": stated.frozen, "by": policy.by, "threshold": own or None, "rule": policy.rule}
+    )
+    score = policy.uses_scores and data.score
+    return check_config(
+        config.with_data(action=policy.action, actions=policy.spellings, score=score).model_copy(
+            update={"policy": table if stated.frozen or policy.by or policy.rule else None}
+        ),
+        str(path),
+    )
+
+
 def with_baseline_from(path: Path, config: Config, target: str | None = None) -> Config:
     """Return the configuration with that file's thresholds as the baseline's."""
     baseline = config.baseline
     assert baseline
     kinds: list[Kind] = ["band", "threshold"] if config.kind == "band" else [config.kind]
     frozen = _fitting(path, config, "baseline", kinds, baseline.resolution, target)
+    if not frozen.policy.is_plain:
+        raise ConfigError(
+            f"{path}: a baseline has one threshold, and this policy has rules or one for each group. "
+            "Write what it did as a column of 1 and 0, and make that the baseline's score, at threshold = 1."
+        )
     never = math.inf if frozen.direction == "higher" else -math.inf
     edges = {
         "threshold": never if frozen.threshold is None else frozen.threshold,
@@ -75,6 +113,10 @@ def _fitting(
         )
     if frozen.direction != config.data.direction:
         raise ConfigError(f'{path}: this policy needs direction = "{frozen.direction}" in [data].')
-    if not all(on_grid(score, resolution) for score in (frozen.threshold, frozen.abstain_from)):
+    if not all(
+        on_grid(score, resolution)
+        for value in (None, *(frozen.groups or ()))
+        for score in frozen.policy.of(value).edges
+    ):
         raise ConfigError(f"{path}: its thresholds are not multiples of the resolution. Remove resolution.")
     return frozen

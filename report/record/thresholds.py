@@ -6,6 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
 
@@ -60,13 +61,19 @@ def is_attached(table: CountTable) -> bool:
 
 
 def by_stem(tables: Tables) -> dict[str, CountTable]:
-    return {JUDGED: tables.judged} | (
+    """Return the tables that are stored. Rows with no scores have none."""
+    both = {JUDGED: tables.judged} | (
         {} if tables.choosing is tables.judged else {VALIDATION: tables.choosing}
     )
+    return {stem: table for stem, table in both.items() if len(table)}
 
 
 def stems(findings: Findings) -> list[str]:
-    return [JUDGED, VALIDATION] if findings.basis.test_rows else [JUDGED]
+    """Return the stems of the stored tables. Rows with no scores have none."""
+    counts = {JUDGED: findings.counts} | (
+        {VALIDATION: findings.choice.counts} if findings.basis.test_rows else {}
+    )
+    return [stem for stem, own in counts.items() if own.distinct_scores]
 
 
 def frame(table: CountTable, prices: Prices, candidates: Any = slice(None)) -> pl.LazyFrame:
@@ -140,7 +147,8 @@ def _with_sums(table: CountTable, written: pl.DataFrame, counts: Counts) -> Coun
         tp, fp = (units[prefix + name].to_numpy() for name in _RUNNING)
         found[prefix] = replace(table, tp=tp, fp=fp)
     table = replace(table, weights=found.get(_WEIGHTS), amounts=found.get(_AMOUNTS), scale=scale)
-    return table if table.in_service.rows == scale.total else None
+    is_whole = table.in_service.rows == scale.total or table.rows < counts.rows  # some rows have no score
+    return table if is_whole else None
 
 
 def write(table: CountTable, prices: Prices, path: Path) -> None:
@@ -199,12 +207,12 @@ def count_table(written: pl.LazyFrame, name: str, f: Findings, stem: str) -> Cou
 
 def read_tables(files: Mapping[str, bytes], f: Findings) -> Tables | None:
     """Return one target's stored tables, or None if the files lack one, as a large PDF does."""
-    tables = []
+    tables = dict.fromkeys((JUDGED, VALIDATION), CountTable.of(np.zeros(0), np.zeros(0, bool)))
     for stem in stems(f):
         if (name := stored_name(files, stem, f.target)) is None:
             return None
-        tables.append(count_table(scan(name, files[name]), name, f, stem))
-    return Tables(choosing=tables[-1], judged=tables[0])
+        tables[stem] = count_table(scan(name, files[name]), name, f, stem)
+    return Tables(choosing=tables[VALIDATION if f.basis.test_rows else JUDGED], judged=tables[JUDGED])
 
 
 def follows_from(written: pl.LazyFrame, name: str, table: CountTable, prices: Prices) -> bool:

@@ -239,7 +239,7 @@ def _gated(config: Config, column: str, actions: tuple[Action, ...]) -> set[Meas
 
 def _errors_can_show(config: Config, evidence: Evidence) -> Iterator[Assumption]:
     judged = evidence.whole
-    if judged.ranking.backwards:
+    if judged.ranking.backwards and (evidence.policy is None or evidence.policy.uses_scores):
         yield Assumption("informative", Status.VIOLATED, "backwards")
     if config.data.task != "binary" or judged.outcome is None:
         return

@@ -113,7 +113,7 @@ def _rows(f: Findings) -> Iterator[Caution]:
 
 
 def _scores(f: Findings) -> Iterator[Caution]:
-    if not f.settings.has_threshold:
+    if not f.shows_scores:
         return
     auc = f.ranking.roc_auc
     if f.counts.distinct_scores == 1 and f.counts.rows > 1:
@@ -175,7 +175,7 @@ def _drift(f: Findings) -> Iterator[Caution]:
     freeze = f.drift.freeze
     if (freeze.model, freeze.version) != (f.model.name, f.model.version):
         yield Caution("policy-from-other-model")
-    if freeze.score != f.settings.data.score:
+    if f.shows_scores and freeze.score != f.settings.data.score:
         yield Caution("policy-for-other-score")
     if any(shift.moved for shift in f.drift.shifts):
         yield Caution("drift")
@@ -199,7 +199,7 @@ def _of_the_policy(f: Watch) -> Iterator[Caution]:
         yield Caution("refused")
     if (then.model, then.version) != (f.model.name, f.model.version):
         yield Caution("policy-from-other-model")
-    if then.score != f.settings.data.score:
+    if f.policy.uses_scores and then.score != f.settings.data.score:
         yield Caution("policy-for-other-score")
     due = {gate.limit for gate in then.gates or () if f.settings.baseline or not gate.limit.against}
     if f.settings.baseline is None and any(gate.limit.against for gate in then.gates or ()):

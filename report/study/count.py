@@ -16,13 +16,14 @@ from signoff.metrics.bounds.sample import NOTHING, Rival, Sample
 from signoff.metrics.core.cases import ANSWERS, TRUTHS, Cases, Direction, Ints, LeftOut
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable, RowsDigest
+from signoff.metrics.core.estimate import Standing
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import Marks, ScoreProber
 from signoff.metrics.describe.assessment import Assessment, Comparison, samples_of
 from signoff.metrics.describe.groups import divide, parts_of
 from signoff.metrics.describe.paired_ranking import Ladder, PairedBlocks, compare_rankings
 from signoff.metrics.describe.ranking import Ranker
-from signoff.metrics.gates.contrasts import margins
+from signoff.metrics.gates.contrasts import Difference, margins
 from signoff.metrics.gates.samples import Samples
 from signoff.report.study.basis import RowFlaws
 from signoff.report.study.choose import stated_policy
@@ -44,15 +45,35 @@ class Ranked:
         return CountTable.of_scores(self.split.cases.joined(self.unlabelled), self.table.direction)
 
     @cached_property
+    def known_by(self) -> CountTable:
+        """Return the table by which the rows are recognised: of their scores, or else of their actions."""
+        return self.table if len(self.table) else totals_of(self.split.cases, self.table)
+
+    @cached_property
     def digest(self) -> RowsDigest:
-        found = RowsDigest.of(self.table, self.split.id_digest)
+        found = RowsDigest.of(self.known_by, self.split.id_digest)
         signature = (int(found.signature, 16) + self.split.confusion_signature) % 2**64
         return replace(found, signature=f"{signature:016x}")
 
     @cached_property
     def marks(self) -> Marks:
         given = self.split.marks
-        return given if given.scores else replace(given, scores=marks_of(self.table).scores)
+        return given if given.scores else replace(given, scores=marks_of(self.known_by).scores)
+
+
+def totals_of(cases: Cases, table: CountTable) -> CountTable:
+    """Return a table of all the cases: `table`, that of their scores, unless some have none."""
+    lacks_scores = cases.actions is not None and np.isnan(cases.scores).any()
+    return CountTable.of_actions(cases) if lacks_scores else table
+
+
+def counts_of(cases: Cases, table: CountTable, dropped: int = 0) -> Counts:
+    """Count all the cases, and the ties among those that have a score, whose table is given."""
+    counts, totals = Counts.of(table, dropped), totals_of(cases, table)
+    if totals is table:
+        return counts
+    ties = {name: getattr(counts, name) for name in ("distinct_scores", "tied_rows", "largest_tie")}
+    return replace(Counts.of(totals, dropped), **ties)
 
 
 def marks_of(table: CountTable) -> Marks:
@@ -238,7 +259,12 @@ class Counter:
 
     def _assessed(self, part: _Part, table: CountTable, dropped: int = 0) -> Assessment:
         sample = self._sample(part, table) if self.policy else None
-        return _assessment(self.config, table, sample, self._ranker, dropped)
+        found = _assessment(self.config, table, sample, self._ranker, dropped)
+        return (
+            found
+            if part.cases.actions is None
+            else replace(found, counts=counts_of(part.cases, table, dropped))
+        )
 
     def _sample(self, part: _Part, table: CountTable | None = None) -> Sample:
         assert self.policy
@@ -325,9 +351,18 @@ class Counter:
         del their_table  # which is as large as this model's
         ladders = Ladder.of(table), ladder
         blocks = PairedBlocks(part.cases, *ladders) if self._pairs_blocks else None
-        average_precision, roc_auc = compare_rankings(
-            part.cases, *ladders, self._ranker, baseline.ranking, blocks=blocks
-        )
+        if table.rows == baseline.counts.rows:
+            average_precision, roc_auc = compare_rankings(
+                part.cases, *ladders, self._ranker, baseline.ranking, blocks=blocks
+            )
+        else:  # some rows have only an action, so the two rankings are of different rows
+            average_precision = roc_auc = Difference(
+                n=0,
+                value=None,
+                delta=self._ranker.alpha / 2,
+                formula="normal/1",
+                standing=Standing.DESCRIPTIVE,
+            )
         found = Comparison(
             policy=policy,
             baseline=baseline,

@@ -102,6 +102,9 @@ def count(config: Config, reference: Reference, period: PeriodRows) -> CountedPe
         if not left_out or left_out.may_be_elsewhere is None
         else left_out.cases.total(left_out.may_be_elsewhere)
     )
+    spread = None
+    if policy.uses_scores and len(rows.scores):
+        spread = profile.compared(rows.scores, are_plain, delta) if profile else spread_of(rows.scores)
     return CountedPeriod(
         name=period.name,
         days=period.days,
@@ -109,9 +112,9 @@ def count(config: Config, reference: Reference, period: PeriodRows) -> CountedPe
         samples=evidence.samples,
         violated=violated,
         rows=split.size - undated,
-        labelled=rows.table.rows if period.is_due else 0,
+        labelled=evidence.whole.counts.rows if period.is_due else 0,
         dropped=split.dropped - unlabelled - undated,
-        scores=profile.compared(rows.scores, are_plain, delta) if profile else spread_of(rows.scores),
+        scores=spread,
         shares=reference.shared_with(rows, period.days),
         score_type=dataset.score_type,
     )
@@ -136,7 +139,7 @@ def _is_a_queue(split: Split, policy: Policy) -> bool:
     """Say whether cases were cleared, and none of them has a label. Such rows were not drawn by class."""
 
     def has_cleared(cases: Cases) -> bool:
-        return bool((policy.actions(cases.scores) == Action.CLEAR).any())
+        return bool((policy.actions(cases) == Action.CLEAR).any())
 
     return bool(split.left_out and has_cleared(split.left_out.unlabelled) and not has_cleared(split.cases))
 

@@ -248,8 +248,8 @@ class Calibration(Shape):
 class AtPrevalence(Shape):
     prevalence: float
     best_threshold: Score | None
-    best: Policy
-    best_cost: float
+    best: Policy | None
+    best_cost: float | None
     precision: Estimate
     cost: Estimate
 

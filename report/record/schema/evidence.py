@@ -1,18 +1,51 @@
 """What was counted. Every claim follows from this and from the threshold tables."""
 
 from fractions import Fraction
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from signoff.report.record.schema.base import Score, Shape
 
 
+class Edges(Shape):
+    threshold: Score | None
+    abstain_from: Score | None = None
+
+
+def unless_unused() -> Any:
+    """Return a field that is written only if it has a value, so that a plain policy keeps its digests."""
+    return Field(None, exclude_if=lambda value: value is None)
+
+
 class Policy(Shape):
+    """The `action` column decides, else the edges in `groups`, else the overall ones unless `closed`."""
+
     kind: Literal["threshold", "band", "selective"]
     direction: Literal["higher", "lower"]
     threshold: Score | None
     abstain_from: Score | None = None
+    by: str | None = unless_unused()
+    groups: dict[str, Edges] | None = unless_unused()
+    closed: bool | None = unless_unused()
+    action: str | None = unless_unused()
+    spellings: dict[str, tuple[str, ...]] | None = unless_unused()
+    rule: str | None = unless_unused()
+
+
+class Segment(Shape):
+    """The rows of one value that their scores decided, with the lowest and highest score of each action."""
+
+    value: str | None
+    cells: tuple[int, ...]
+    spans: tuple[tuple[Score, Score] | None, ...]
+
+
+class Deciders(Shape):
+    """The cells of the rows that the rules decided, and of those that each segment's edges did."""
+
+    rules: tuple[int, ...]
+    segments: tuple[Segment, ...]
 
 
 class RowsDigest(Shape):

@@ -30,6 +30,8 @@ _FEW = 40  # points, up to which each is shown
 def printed(f: Findings, tables: Tables, first_page_height: float | None) -> dict[str, Chart]:
     """The charts that apply to a result, by name. Given a height, "cost" is that of the judged rows."""
     judged, charts = tables.judged, {}
+    if not f.shown_policy.is_plain:
+        return of_scores(f, judged) if f.shows_scores else {}
     if first_page_height:
         charts["cost"] = cost(f, judged, first_page_height, choosing=f.basis.test_rows is None)
     charts["choice"] = cost(f, tables.choosing, HEIGHT, choosing=True)
@@ -40,6 +42,15 @@ def printed(f: Findings, tables: Tables, first_page_height: float | None) -> dic
     if f.ranking.roc_auc.value is not None:
         charts |= {"precision_recall": precision_recall(f, judged), "roc": roc(f, judged)}
     return charts | of_calibration(f, judged)
+
+
+def of_scores(f: Findings, table: CountTable) -> dict[str, Chart]:
+    """Return the charts that describe the scores alone, for a policy that is more than one threshold."""
+    has_both_classes = f.ranking.roc_auc.value is not None
+    ranking = (
+        {"precision_recall": precision_recall(f, table), "roc": roc(f, table)} if has_both_classes else {}
+    )
+    return ranking | of_calibration(f, table)
 
 
 def of_one_target(f: Findings, tables: Tables) -> dict[str, Chart]:
@@ -174,6 +185,13 @@ def _roundest(lowest: float, highest: float) -> float:
 def _policy_mark(f: Findings, table: CountTable, x: MeasureName, y: MeasureName) -> list[Mark]:
     if f.policy is None:
         return []
+    if not f.policy.is_plain:  # it need not lie on the curve
+        values = [f.measures[name].value if name in f.measures else None for name in (x, y)]
+        return (
+            []
+            if values[0] is None or values[1] is None
+            else [Mark([values[0]], [values[1]], _label(f, "policy"))]
+        )
     cuts = tuple(np.array([cut]) for cut in f.policy.cuts(table))
     across, up = (rate_values(table, f.kind, measure, cuts).tolist() for measure in (x, y))
     return [] if math.isnan(across[0] + up[0]) else [Mark(across, up, _label(f, "policy"))]
