@@ -75,7 +75,7 @@ def with_gaps(
 def as_errors(cases: Cases, left_out: LeftOut, policy: Policy) -> Cases:
     """Return the cases and the rows that lack a value, each filled in so that this policy gets it wrong."""
     rows = left_out.cases
-    is_flagged = policy.actions(np.nan_to_num(rows.scores)) == Action.FLAG
+    is_flagged = policy.actions(replace(rows, scores=np.nan_to_num(rows.scores))) == Action.FLAG
     positive = np.where(left_out.labelled, rows.positive, ~is_flagged | np.isnan(rows.scores))
     ends = cases.scores.min(), cases.scores.max()
     of_positive, of_negative = ends if policy.direction == "higher" else ends[::-1]
