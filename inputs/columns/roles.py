@@ -63,7 +63,7 @@ def shared_role(role: str, name: str) -> str:
     """Return a role of its own for each column that may differ between targets. A score stays a number."""
     if is_score(role):
         return CLASS + name
-    return f"{role}:{name}" if role in ("label", "prediction", BASELINE_ANSWER) else role
+    return f"{role}:{name}" if role in ("label", "prediction", "action", BASELINE_ANSWER) else role
 
 
 def is_number(role: str) -> bool:

@@ -56,9 +56,6 @@ def _of_targets(config: Config) -> Iterator[Fault]:
         if getattr(data, key) not in (None, "sample"):
             yield ("data", key), "cannot hold for every [[target]] at once; remove it, and give only weight"
     yield from _joint_gates(config)
-    are_plain = all(own.has_plain_policy for own in config.by_target().values())
-    for at in (at for at, gate in enumerate(config.gate) if gate.joint and not are_plain):
-        yield ("gate", at, "joint"), "cannot be combined with action or by; gate each target alone"
     names = [target.name.casefold() for target in config.target]
     if ANY_TARGET in names:
         yield ("target", names.index(ANY_TARGET), "name"), "is the name of all targets as one; choose another"

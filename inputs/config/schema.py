@@ -362,6 +362,8 @@ class Config(Keys):
                 columns.setdefault("negative", None)
             if columns.keys() & ANSWER_KEYS:
                 columns = dict.fromkeys(ANSWER_KEYS) | columns
+            if (target.action or self.data.action) and self.data.score == "score":
+                columns.setdefault("score", False)  # a target has only the score that is named for it
             own.setdefault("gate", tuple(gate for gate in self.gate if not gate.joint))
             alone = self.with_data(**columns).model_copy(update=own | {"target": ()})
             found[target.name] = alone.model_copy(update=alone._implied())
@@ -384,6 +386,8 @@ class Config(Keys):
             "scale",
             "prediction",
             "resolution",
+            "action",
+            "actions",
         )
         return self.with_data(
             **{key: Data.model_fields[key].default for key in of_each},
@@ -534,7 +538,9 @@ class Config(Keys):
     @property
     def has_certificates(self) -> bool:
         """Say whether every gate of every target could be shown on the rows that choose the policy."""
-        if any(gate.joint for gate in self.gate) and not all(own.policy for own in self.by_target().values()):
+        if any(gate.joint for gate in self.gate) and not all(
+            own.fixes_policy for own in self.by_target().values()
+        ):
             return False
         return all(
             own.fixes_policy or gate.is_free_of_policy or own.certificate_for(gate)

@@ -7,22 +7,21 @@ from functools import cache, partial
 import numpy as np
 import polars as pl
 
-from signoff.errors import ConfigError
 from signoff.inputs.columns.column import Batch, Column, length
 from signoff.inputs.columns.doubles import Numbers
-from signoff.inputs.columns.roles import Needs, needs_of, shared_role
+from signoff.inputs.columns.roles import GROUP, Needs, needs_of, shared_role
 from signoff.inputs.config.schema import JOINT_SCORES, Config
 from signoff.inputs.rows.validate import LabelUse, RowValidator
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.policy import Policy
 
-_OWN_ROLES = ("score", "label", "prediction")
+_OWN_ROLES = ("score", "label", "prediction", "action")
 
 
 class AnyTarget:
     """A row takes the strictest action of any target, and is positive if any of its labels is.
 
-    It lacks its score or its label if any target does, so that what is known of it cannot decide whether it
+    It lacks its action or its label if any target does, so that what is known of it cannot decide whether it
     is counted. A row that any target ignores is no case.
     """
 
@@ -31,11 +30,8 @@ class AnyTarget:
         self._shared = {role: name for role, name in needs_of(config).items() if role not in _OWN_ROLES}
         self.needs: Needs = dict(self._shared)
         for own, policy in targets:
-            if not policy.is_plain:
-                raise ConfigError(
-                    "A joint gate cannot judge a policy with action or by. Gate each target alone."
-                )
             needs = {role: name for role, name in needs_of(own).items() if role in _OWN_ROLES}
+            needs |= {GROUP + own.by: own.by} if own.by else {}
             self.needs |= {shared_role(role, name): name for role, name in needs.items()}
             self.needs.setdefault("label", needs["label"])  # by which rows are counted as they are divided
             roles = {role: shared_role(role, name) for role, name in needs.items()}
@@ -58,10 +54,10 @@ class AnyTarget:
         is_positive, lacks_score, lacks_label = np.zeros((3, length(batch)), bool)
         for roles, validator, policy in self._targets if length(batch) else ():
             own = {role: batch[shared] for role, shared in roles.items()}
-            scores, positive, labelled = validator.scored(own, numbers(roles["score"]))
-            np.minimum(strictest, policy.by_score(scores), out=strictest)
-            is_positive |= positive
-            lacks_score |= np.isnan(scores)
+            cases, labelled = validator.cases(own, numbers(roles["score"]) if "score" in roles else None)
+            np.minimum(strictest, policy.actions(cases), out=strictest)
+            is_positive |= cases.positive
+            lacks_score |= policy.leaves_undecided(cases)
             lacks_label |= ~labelled
         scores = np.where(lacks_score, np.nan, np.array(JOINT_SCORES)[strictest])
         labels = pl.Series(is_positive.astype(np.int8)).scatter(np.flatnonzero(lacks_label), None)

@@ -1,7 +1,7 @@
 """Validates each batch, and hands its rows to the buffer of their split."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cache, partial
 from typing import Literal, TypeAlias
@@ -31,8 +31,8 @@ from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import MISSING_GROUP
 from signoff.inputs.messages import listed, shown
 from signoff.inputs.rows.confusions import answering
-from signoff.inputs.rows.merge import RowBuffer
-from signoff.metrics.core.cases import BY_SCORE, MAX_CASES, Floats, Mask
+from signoff.inputs.rows.merge import RowBuffer, groups_of
+from signoff.metrics.core.cases import BY_SCORE, MAX_CASES, Cases, Floats, Mask
 
 MAX_GROUPS = 1_000
 _LACKED_IN_SERVICE = ("label", "baseline", BASELINE_ANSWER)
@@ -229,9 +229,9 @@ class RowValidator:
         buffer.records += len(missing) if repeats is None else int(repeats.sum())
         buffer.add(pl.DataFrame(values), counts, missing)
 
-    def scored(self, batch: Batch, numbers: Numbers) -> tuple[Floats, Mask, Mask]:
-        """Return a binary task's scores for its policy, and which rows are positive and labelled."""
-        scores = numbers.read(batch["score"])
+    def cases(self, batch: Batch, numbers: Numbers | None) -> tuple[Cases, Mask]:
+        """Return a binary task's checked rows as its policy needs them, and which of them have a label."""
+        scores = numbers.read(batch["score"]) if numbers else np.full(length(batch), np.nan)
         if self.top_label:
             predictions = self.vocabularies["prediction"].code(batch["prediction"])
             scores = self._of_positive(
@@ -239,11 +239,14 @@ class RowValidator:
             ).to_numpy()
         labels = self.vocabularies["label"].code(one_class_each(batch["label"], self.data))
         positives = tuple(filter(self.named.is_positive, self.vocabularies["label"].seen))
-        return (
-            self._on_grid(scores, self.data.resolution),
-            among(labels, positives),
-            labels.is_not_null().to_numpy(),
-        )
+        cases = Cases(self._on_grid(scores, self.data.resolution), among(labels, positives))
+        if "action" in batch:
+            actions = as_actions(batch["action"].values, self.action_codes)
+            cases = replace(cases, actions=actions.fill_null(BY_SCORE).to_numpy())
+        if self.by:
+            coded = self.vocabularies[GROUP + self.by].code(batch[GROUP + self.by])
+            cases = replace(cases, segments=groups_of(coded.to_frame(GROUP + self.by))[self.by])
+        return cases, labels.is_not_null().to_numpy()
 
     def is_ignored(self, labels: Column) -> Mask:
         if not self.data.ignore:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from signoff.metrics.bounds.caps import Doubt
 from signoff.metrics.bounds.moments import Pool
 from signoff.metrics.bounds.sample import ELSEWHERE, GapKind, Gaps, Sample, Sizes, tally_clusters
-from signoff.metrics.core.cases import BY_SCORE, Cases, Floats, Ints, LeftOut, Mask
+from signoff.metrics.core.cases import Cases, Floats, Ints, LeftOut, Mask
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.policy import Policy
 
@@ -142,10 +142,7 @@ def _kinds(left_out: LeftOut, policy: Policy, baseline: Policy | None, width: in
 
 def _actions(policy: Policy, rows: Cases, is_placed: Mask) -> dict[Action, Mask]:
     """Say which rows could get each action. One with no score and no rule could get any."""
-    taken, is_unknown = policy.actions(rows), np.isnan(rows.scores)
-    if policy.action:
-        is_unknown &= rows.actions == BY_SCORE
-    is_unknown |= ~is_placed
+    taken, is_unknown = policy.actions(rows), policy.leaves_undecided(rows) | ~is_placed
     absent = {"threshold": Action.ABSTAIN, "selective": Action.CLEAR}.get(policy.kind)
     return {action: np.where(is_unknown, action != absent, taken == action) for action in Action}
 

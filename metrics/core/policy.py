@@ -147,6 +147,11 @@ class Policy:
             np.copyto(taken, cases.actions, where=cases.actions != BY_SCORE)
         return taken
 
+    def leaves_undecided(self, cases: Cases) -> Mask:
+        """Say which cases have no rule and lack a score or an edge, so that `actions` only guesses."""
+        lacks_edge_or_score = np.isnan(cases.scores) | (not self.uses_scores)
+        return lacks_edge_or_score & (cases.actions == BY_SCORE) if self.action else lacks_edge_or_score
+
     def by_score(self, scores: Floats) -> NDArray[np.int8]:
         """Return the `Action` that the overall edges give each score."""
         return self._by_edges(scores, self.edges)

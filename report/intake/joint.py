@@ -26,8 +26,6 @@ def read_together(
     targets: Sequence[tuple[Config, Policy]],
 ) -> Dataset | None:
     """Return the joint rows. Without joint gates, rows that cannot be judged together give None."""
-    if not (config.gates or all(policy.is_plain for _, policy in targets)):
-        return None
     if any(map(is_spark_frame, data.values() if isinstance(data, dict) else [data])):
         if config.gates:
             raise ConfigError(NOT_IN_SPARK)

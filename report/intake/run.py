@@ -25,6 +25,7 @@ from signoff.report.intake.policies import read_policy, reading_for, with_baseli
 from signoff.report.intake.pool import ROLES, Sources, with_labels
 from signoff.report.intake.sample_file import SAMPLE_NAME, SampleFile, read_sample
 from signoff.report.record.manifest import source_file
+from signoff.report.record.policy_file import PolicyFile
 from signoff.report.study.basis import Freeze
 from signoff.report.study.choose import Prospect
 from signoff.report.study.sign_off import Run, Together
@@ -95,13 +96,23 @@ def _runs(
         yield _run(configured, data, draft, sample, None, progress)
         return
     targets = configured.by_target()
-    with closing(Shared(each.settings for each in targets)) as shared:
+    with closing(Shared(_with_frozen(each)[0] for each in targets)) as shared:
         joint, together = configured.settings.together(), None
         if joint:
             together = Together(joint, partial(read_together, joint, configured.base, data, draft, shared))
         for own in targets:
             progress(f"Target: {own.target}")
             yield replace(_run(own, data, draft, sample, shared, lambda step: None), together=together)
+
+
+def _with_frozen(configured: Configured) -> tuple[Config, PolicyFile | None]:
+    """Return the policy that `from` names, if any, after the settings with the columns that it reads."""
+    settings = configured.settings
+    if not (settings.policy and settings.policy.frozen):
+        return settings, None
+    path = configured.base / settings.policy.frozen
+    frozen = read_policy(path, settings, configured.target)
+    return reading_for(frozen.policy, settings, path), frozen
 
 
 def _has_pool(given: Any) -> bool:
@@ -116,13 +127,10 @@ def _run(
     shared: Shared | None,
     progress: Callable[[str], None],
 ) -> Run:
-    base, settings, target = configured.base, configured.settings, configured.target
-    files = list(configured.files)
-    frozen = None
+    base, target, files = configured.base, configured.target, list(configured.files)
+    settings, frozen = _with_frozen(configured)
     if settings.policy and settings.policy.frozen:
         files.append(base / settings.policy.frozen)
-        frozen = read_policy(files[-1], settings, target)
-        settings = reading_for(frozen.policy, settings, files[-1])
     if settings.baseline and settings.baseline.frozen:
         files.append(base / settings.baseline.frozen)
         settings = with_baseline_from(files[-1], settings, target)

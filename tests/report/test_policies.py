@@ -300,3 +300,37 @@ def test_init_recognises_a_column_of_actions(
     data = tomllib.loads((project.path / "signoff.toml").read_text())["data"]
     assert {key: data.get(key) for key in due} == due
     assert project.run("report", "--no-pdf").status == 0
+
+
+def test_targets_with_rules_and_segments_are_judged_together_on_their_real_actions(tmp_path: Path) -> None:
+    def mixed(seed: int) -> pl.DataFrame:
+        other = rows(seed=seed + 10).select(spam="label", said="verdict")
+        said = pl.col("said").replace({"flag": "block", "clear": "ok"})
+        return rows(seed=seed).hstack(other).with_columns(said)
+
+    def due(folder: Path, frame: pl.DataFrame) -> list[int]:
+        decided = signoff.load_policy(folder, allow_unapproved=True).decide(frame)
+        strictest = [min(each, key=ACTIONS.index) for each in zip(*decided.values(), strict=True)]
+        return cells_of(strictest, frame.with_columns(label=pl.max_horizontal("label", "spam")))
+
+    plain = [{"name": "a", "score": "score", "label": "label"}, {"name": "b", "label": "spam", "costs": BAND}]
+    targets = [plain[0] | {"action": "rule", "policy": BY}, plain[1] | {"action": "said"}]
+    config = {
+        "data": {"cluster": False, "actions": RULES["actions"]},
+        "gate": [RECALL[0] | {"joint": True}],
+        "target": targets,
+    }
+    test, later, first = mixed(1), mixed(2), tmp_path / "a"
+    found = written(signoff.evaluate({"validation": mixed(0), "test": test}, config), first)
+    assert (found["joint"]["samples"]["whole"]["cells"], found["verdict"]) == (due(first, test), "pass")
+    assert found["targets"]["a"]["outcome"]["cells"][2:4] == [0, 0]  # the reviews are the other target's
+
+    checked = signoff.check(later, config, policy=first, period="2027-05")
+    period = written(checked, tmp_path / "b")["targets"]["(any target)"]["periods"][0]
+    assert period["samples"]["whole"]["cells"] == due(first, later)
+
+    frozen = {"policy": {"from": str(first / "policy.json")}, "data": {"cluster": False}}
+    again = signoff.evaluate(later, config | frozen | {"target": [plain[0], targets[1]]})
+    assert list(again.joint.samples.whole.cells) == due(first, later)
+    assert not faults(first) + faults(tmp_path / "b")
+    assert signoff.evaluate(test, config).targets["a"].evidence == "held-out"  # `by` alone fixes no threshold
