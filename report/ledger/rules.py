@@ -180,7 +180,7 @@ def has_other_scores(pair: Pair) -> bool:
     now, old = pair.now, pair.old
     if now.sample and old.sample and now.sample.design == old.sample.design:
         return False
-    is_comparable = now.rows.rows == old.rows.rows and now.rows.signature != old.rows.signature
+    is_comparable = now.rows.rows == old.rows.rows  # with rules or segments, even if the scores are the same
     is_patched = is_comparable and _has_policy_of(now, old) and bool(old.cells) and now.cells != old.cells
     return is_patched or not pair.same_scores
 
