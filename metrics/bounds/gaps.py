@@ -73,20 +73,22 @@ def with_gaps(
 
 
 def as_errors(cases: Cases, left_out: LeftOut, policy: Policy) -> Cases:
-    """Return the cases and the rows that lack a value, each filled in so that this policy gets it wrong."""
-    rows = left_out.cases
-    is_flagged = policy.actions(replace(rows, scores=np.nan_to_num(rows.scores))) == Action.FLAG
-    positive = np.where(left_out.labelled, rows.positive, ~is_flagged | np.isnan(rows.scores))
-    ends = cases.scores.min(), cases.scores.max()
+    """Return the cases and the rows that lack a value, each filled in so that a plain policy gets it wrong."""
+    rows, ends = wrongly_labelled(left_out, policy), (cases.scores.min(), cases.scores.max())
     of_positive, of_negative = ends if policy.direction == "higher" else ends[::-1]
-    scores = np.where(np.isnan(rows.scores), np.where(positive, of_positive, of_negative), rows.scores)
+    scores = np.where(np.isnan(rows.scores), np.where(rows.positive, of_positive, of_negative), rows.scores)
+    return cases.joined(replace(rows, scores=scores))
+
+
+def wrongly_labelled(left_out: LeftOut, policy: Policy) -> Cases:
+    """Return the rows that lack a value, weighed. Any with no label gets the one that makes it an error."""
+    rows = left_out.cases
+    may_be_missed = (policy.actions(rows) != Action.FLAG) | policy.leaves_undecided(rows)
+    positive = np.where(left_out.labelled, rows.positive, may_be_missed)
     filled = replace(
-        left_out,
-        cases=replace(rows, scores=scores, positive=positive),
-        labelled=np.ones_like(positive),
-        unclustered=None,
+        left_out, cases=replace(rows, positive=positive), labelled=np.ones_like(positive), unclustered=None
     )
-    return cases.joined(_kinds(filled, policy, None, len(Cell))[0])
+    return _kinds(filled, policy, None, len(Cell))[0]
 
 
 def _with_spare_cells(

@@ -85,6 +85,9 @@ class Sums:
     free: Floats
     settled: Floats
 
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(self.free + other.free, self.settled + other.settled)
+
     @cached_property
     def segments(self) -> Ints:
         """Return the segments in which there are any of these rows."""

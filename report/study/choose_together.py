@@ -10,6 +10,7 @@ import numpy as np
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Split
 from signoff.metrics.bounds.counting import sample_of
+from signoff.metrics.bounds.gaps import wrongly_labelled
 from signoff.metrics.bounds.outcome import Outcome
 from signoff.metrics.choice.chance import Forecast
 from signoff.metrics.choice.comparing import Incumbent
@@ -19,9 +20,10 @@ from signoff.metrics.choice.normal_model import Part
 from signoff.metrics.choice.search import Optimum, unconstrained
 from signoff.metrics.choice.segments import Grids, Menu, Search, Sums
 from signoff.metrics.choice.selection import Selection, Tier
-from signoff.metrics.core.cases import BY_SCORE, Cases, Categories, Floats, Ints, Mask
+from signoff.metrics.core.cases import BY_SCORE, Cases, Categories, Floats, Ints, LeftOut, Mask
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.policy import Edges, Policy
 from signoff.metrics.describe.groups import FEWEST_OF_A_CLASS, SMALL_GROUP, divide
 from signoff.report.study.choose import Chosen, Outlook, Prospect, forecast_of, framed
@@ -39,7 +41,7 @@ def choose_together(
     """Choose the policy, unless it is `fixed`, and forecast its test. `table` is that of the split."""
     cases, growth = split.cases, prospect.rows / split.size if prospect and prospect.rows else None
     if fixed:
-        rows = _Rows(config, cases, {}, fixed, baseline)
+        rows = _Rows(config, split, {}, fixed, baseline)
         return Chosen(
             optimum=rows.priced(fixed), selection=None, policy=fixed, outlook=rows.outlook(prospect, growth)
         )
@@ -51,17 +53,17 @@ def choose_together(
     del undecided, tables
 
     nothing = framed(config, Policy(config.kind, table.direction, None))
-    rows = _Rows(config, cases, {None: overall}, nothing, baseline)
+    rows = _Rows(config, split, {None: overall}, nothing, baseline)
     cheapest = rows.cheapest
     selection = rows.select(growth, cheapest)
     if own:  # the other groups keep the edges that were chosen for all
-        optimum = _Rows(config, cases, own, cheapest, baseline)
+        optimum = _Rows(config, split, own, cheapest, baseline)
         is_moved = selection.policy and selection.policy != cheapest
-        rows = _Rows(config, cases, own, selection.policy or cheapest, baseline) if is_moved else optimum
+        rows = _Rows(config, split, own, selection.policy or cheapest, baseline) if is_moved else optimum
         cheapest = optimum.cheapest
         selection = rows.select(growth, cheapest)
     policy = selection.policy
-    tested = rows if rows.aimed or not policy else _Rows(config, cases, {}, policy, baseline)
+    tested = rows if rows.aimed or not policy else _Rows(config, split, {}, policy, baseline)
     outlook = tested.outlook(prospect, growth) if policy else None
     return Chosen(optimum=rows.priced(cheapest), selection=selection, policy=policy, outlook=outlook)
 
@@ -76,12 +78,13 @@ class _Rows:
     def __init__(
         self,
         config: Config,
-        cases: Cases,
+        split: Split,
         tables: dict[str | None, CountTable],
         rest: Policy,
         baseline: Policy | None,
     ) -> None:
-        self.config, self.cases, self.tables, self.rest, self.baseline = config, cases, tables, rest, baseline
+        self.config, self.tables, self.rest, self.baseline = config, tables, rest, baseline
+        self.cases, self.left_out = split.cases, split.left_out if config.data.missing == "drop" else None
         self._priced: dict[Policy, Optimum] = {}
         self.aimed: tuple[Forecast, tuple[Ints, Ints]] | None = None  # once `select` has aimed at a test
 
@@ -202,9 +205,16 @@ class _Rows:
         }
         start = self._search.setting(self._starts[0])[None]
         pilot = Menu(self._search.sums, start, cases)
-        settled = forecast_of(
-            config, pilot, cases, self.cheapest if self.tables else self.rest, self.baseline, (1, 2)
-        )
+        policy = self.cheapest if self.tables else self.rest
+        settled = forecast_of(config, pilot, cases, policy, self.baseline, (1, 2))
+        at_worst: dict[str | None, list[Sums]] = {}
+        if left_out := self.left_out:
+            at_worst[None] = [whole + self._as_errors(left_out, policy)]
+            for column, own in groups.items():
+                pairs = zip(own, sorted(cases.column(column).present), strict=True)
+                at_worst[column] = [
+                    each + self._as_errors(left_out.where(column, value), policy) for each, value in pairs
+                ]
 
         def forecast(settings: Ints) -> tuple[Forecast, tuple[Ints, Ints]]:
             menu = Menu(whole, settings, cases)
@@ -214,10 +224,20 @@ class _Rows:
                 groups={
                     column: [Menu(each, settings, cases) for each in own] for column, own in groups.items()
                 },
+                at_worst={
+                    column: [Menu(each, settings, cases) for each in own] for column, own in at_worst.items()
+                },
                 incumbents={column: [each(settings) for each in own] for column, own in rivals.items()},
             ), menu.cuts
 
         return forecast
+
+    def _as_errors(self, left_out: LeftOut, pilot: Policy) -> Sums:
+        """Sum the rows that lack a value as errors of this policy, which no other setting mends."""
+        rows = wrongly_labelled(left_out, pilot)
+        wrong = np.where(rows.positive, KINDS[pilot.kind].actions[-1], Action.FLAG)
+        settled = np.where(pilot.leaves_undecided(rows), wrong, pilot.actions(rows)).astype(np.int8)
+        return self._grids.sums(rows, self._grids.places(rows, np.zeros(len(settled), np.int16), settled))
 
     def _incumbent(self, among: Mask | None, sums: Callable[[Mask], Sums]) -> Callable[[Ints], Incumbent]:
         """Return a function that gives the baseline on some rows, beside some settings."""

@@ -334,3 +334,58 @@ def test_targets_with_rules_and_segments_are_judged_together_on_their_real_actio
     assert list(again.joint.samples.whole.cells) == due(first, later)
     assert not faults(first) + faults(tmp_path / "b")
     assert signoff.evaluate(test, config).targets["a"].evidence == "held-out"  # `by` alone fixes no threshold
+
+
+def with_gaps(frame: pl.DataFrame, **every: int) -> pl.DataFrame:
+    """Empty every so many cells of each of these columns."""
+    return frame.with_columns(
+        pl.when(pl.int_range(len(frame)) % n > 0).then(name) for name, n in every.items()
+    )
+
+
+@pytest.mark.parametrize("gate", [{}, BY])
+def test_thresholds_that_are_chosen_together_allow_for_dropped_rows(gate: dict[str, str]) -> None:
+    splits = {"validation": rows(9000), "test": rows(9000, seed=1)}
+    splits = {name: with_gaps(frame, score=23, label=97) for name, frame in splits.items()}
+    config = settings(RULES | {"missing": "drop"}, policy=BY, gate=[RECALL[0] | {"min": 0.84} | gate])
+    assert signoff.evaluate(splits, config).verdict == "pass"
+
+
+@pytest.mark.parametrize("data", [{}, {"amount": "size", "max_amount": 30}, {"cluster": "customer"}])
+def test_dropped_rows_are_bounded_as_under_one_threshold_that_acts_alike(data: dict[str, Any]) -> None:
+    frame = with_gaps(rows(3000), score=31, label=47, rule=7, size=53, region=59)
+    frame = with_gaps(frame.with_columns(part=pl.Series(["validation", "test"] * 1500)), part=61)
+    frame = frame.with_columns(customer=2 * pl.col("customer") + pl.int_range(3000) % 2)
+    edges: dict[str, float] = {"north": 0.5, "south": 1.5, "o'east": 0.9, "(missing)": 0.0}
+    by_score = pl.col("score") >= pl.col("region").fill_null("(missing)").replace_strict(edges)
+    by_rule = pl.col("rule").replace_strict({"Block": True, "allow": False, " ok": False}, default=None)
+    gate = [RECALL[0] | {"by_amount": "amount" in data}, {"measure": "precision", "min": 0.3}]
+    shared = data | {"missing": "drop", "split": "part"}
+    ruled = signoff.evaluate(frame, settings(RULES | shared, policy=BY | {"threshold": edges}, gate=gate))
+    plain = signoff.evaluate(
+        frame.with_columns(whole=pl.coalesce(by_rule, by_score).cast(float)),
+        settings(shared, policy={"threshold": 1}, gate=gate),
+    )
+    assert [each.bound for each in ruled.gates] == pytest.approx([each.bound for each in plain.gates])
+
+
+def test_a_list_that_was_mended_after_a_test_is_no_fresh_try(tmp_path: Path) -> None:
+    frame, ledger = rows(), tmp_path / "ledger.jsonl"
+    gate = [{"measure": "recall", "min": 0.9}]
+    assert signoff.evaluate(frame, settings(RULES, policy=STATED, gate=gate), ledger=ledger).verdict == "fail"
+    mended = frame.with_columns(rule=pl.when(label=1).then(pl.lit("Block")).otherwise("rule"))
+    stricter = settings(RULES, policy=STATED, gate=[gate[0] | {"min": 0.91}])
+    assert signoff.evaluate(mended, stricter, ledger=ledger).evidence == "exploratory"
+
+
+def test_a_later_try_chooses_its_thresholds_again_for_the_stricter_level(tmp_path: Path) -> None:
+    def tried(test: pl.DataFrame) -> Any:
+        config = settings(RULES | {"missing": "drop"}, policy=BY, gate=[RECALL[0] | {"min": 0.8}])
+        splits = {"validation": with_gaps(rows(4000), label=199), "test": test}
+        return signoff.evaluate(splits, config, ledger=tmp_path / "ledger.jsonl")
+
+    assert tried(rows(4000, seed=1).with_columns(pl.col("score") - 1)).verdict == "fail"
+    again = tried(rows(4000, seed=2))
+    assert (again.evidence, again.gates[0].estimate.delta) == ("held-out", pytest.approx(0.0125))
+    written(again, tmp_path / "out")
+    assert not faults(tmp_path / "out")
