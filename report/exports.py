@@ -26,6 +26,7 @@ _GATES = (
     | dict.fromkeys(("limit", "value", "bound"), pl.Float64)
     | {"column": pl.String, "holds": pl.Boolean, "by_amount": pl.Boolean}
     | dict.fromkeys(("against", "between"), pl.String)
+    | {"ratio": pl.Boolean}
 )
 
 
@@ -48,6 +49,7 @@ def _frames(contents: Contents, judgement: Judgement) -> dict[str, pl.DataFrame]
         (
             *(g.measure, g.group, g.limit.side, g.result, g.limit.value, g.estimate.value, g.bound),
             *(g.limit.by, g.estimate.holds, g.limit.by_amount, g.limit.against, g.limit.between),
+            g.limit.ratio,
         )
         for g in judgement.gates
     ]

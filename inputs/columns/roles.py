@@ -44,7 +44,7 @@ def needs_of(config: Config) -> Needs:
         BASELINE_ANSWER: config.baseline.correct or config.baseline.prediction if config.baseline else None,
         **{key: getattr(data, key) for key in ("prediction", "id", "cluster", "count", "split")},
         **{key: getattr(data, key) or None for key in ("weight", "amount", "time")},
-        **{GROUP + name: name for name in data.groups},
+        **{GROUP + name: name for name in config.group_columns},
     }
     return {role: name for role, name in roles.items() if name}
 

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 from signoff.inputs.config.keys import (
     Classes,
     CountedShare,
+    Edges,
     Keys,
     Labels,
     Positive,
@@ -101,6 +102,8 @@ class Data(Keys):
     count: Text | None = None
     """The row stands for this many identical, independent cases."""
     groups: Texts = ()
+    bands: dict[str, Edges] | None = None
+    """The edges that divide a column of numbers into groups, or the score into grades."""
     missing: Literal["refuse", "drop", "random"] = "refuse"
     """Whether a row that lacks a value stops the run, counts as the worst case, or is missing by chance."""
     missing_values: Texts | None = None

@@ -109,6 +109,17 @@ Labels: TypeAlias = Annotated[
     tuple[_Label, ...], BeforeValidator(as_list, json_schema_input_type=_Label | list[_Label])
 ]
 Classes: TypeAlias = Annotated[_Label | Annotated[Labels, Field(min_length=1)], AfterValidator(_unless_one)]
+Columns: TypeAlias = Annotated[
+    Text | Annotated[Texts, Field(min_length=1, max_length=5)], AfterValidator(_unless_one)
+]
+GroupValues: TypeAlias = Annotated[
+    Texts, Field(min_length=1), AfterValidator(lambda values: tuple(sorted(set(map(_composed, values)))))
+]
+Edges: TypeAlias = Annotated[
+    tuple[Annotated[float, Field(allow_inf_nan=False), BeforeValidator(as_number)], ...],
+    Field(min_length=1, max_length=50),
+    BeforeValidator(as_list),
+]
 Amount: TypeAlias = Annotated[
     Decimal,
     Field(ge=-(10**15), le=10**15, decimal_places=24),

@@ -4,12 +4,13 @@ import re
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypeAlias, cast
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 
-from signoff.inputs.config.keys import Amount, Keys, Text
+from signoff.inputs.config.keys import Amount, Columns, GroupValues, Keys
 from signoff.metrics.core.kinds import OTHER_NAMES, MeasureName, OtherName
 from signoff.metrics.core.measures import Limit, Side
 
+CROSSED = " × "  # joins the columns of a combination, and their values
 _WRITTEN = re.compile(
     r"""\s* (?P<measure>\w+) \s* (?P<side>>=|<=|≥|≤) \s* (?P<limit>[+-]?[0-9]*\.?[0-9]+) \s* (?P<percent>%?)
     (?P<by_amount>\s+by\s+amount)? (?:\s+(?P<word>by|between|against)\s+(?P<what>.*?\S))?
@@ -54,25 +55,50 @@ class Constraint(Keys):
     def limits(self) -> list[Limit]:
         sides: dict[Side, Decimal | None] = {"min": self.min, "max": self.max}
         typed = self.measure if self.measure in OTHER_NAMES else None
-        scope = {key: value for key, value in self if key not in Constraint.model_fields}
         return [
-            Limit(self.name, side, float(at), typed=typed, **scope)
+            Limit(self.name, side, float(at), typed=typed, **self._scope())
             for side, at in sides.items()
             if at is not None
         ]
+
+    def _scope(self) -> dict[str, Any]:
+        return {}
 
 
 class Gate(Constraint):
     """Must be shown by a bound on the rows that are judged."""
 
-    by: Text | None = None
-    """A group column: the gate then applies to each of its values."""
-    between: Text | None = None
-    """A group column: the limit is then on the largest gap between two of its values."""
+    model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
+
+    by: Columns | None = None
+    """A group column: the gate then applies to each of its values. With several, to each combination."""
+    between: Columns | None = None
+    """A group column, or several: the limit is then on the largest gap between two of their groups."""
+    ratio: bool = False
+    """With `between`, the limit is on the lowest group's rate over the highest's."""
+    only: GroupValues | None = None
+    """The values of a single column that are judged."""
+    excepted: GroupValues | None = Field(None, alias="except")
+    """Or those that are not."""
     against: Literal["baseline"] | None = None
     """The limit is on this model minus the baseline, on the same rows. With `by`, it is so in each group."""
     by_amount: bool = False
     """Count each case as often as its amount: the share of the money, not of the cases."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Return the columns whose groups are judged."""
+        named = self.by or self.between or ()
+        return (named,) if isinstance(named, str) else named
+
+    @property
+    def column(self) -> str | None:
+        """Return the name of the one group column that those make."""
+        return CROSSED.join(self.columns) or None
+
+    def _scope(self) -> dict[str, Any]:
+        stated = {key: value for key, value in self if key not in Constraint.model_fields and value}
+        return stated | dict.fromkeys(stated.keys() & {"by", "between"}, self.column)
 
 
 def _as_table(gate: Any) -> Any:

@@ -4,7 +4,7 @@ import codecs
 import math
 from collections.abc import Iterator
 from decimal import Decimal
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import TypeAlias
 
 from signoff.inputs.config.data import ANSWER_KEYS, Data
@@ -193,7 +193,7 @@ def _limit(config: Config, entry: Constraint) -> Iterator[Fault]:
     names = KINDS[config.kind].gateable
     has_classes = config.kind == "selective" and not config.data.correct
     if has_classes and entry.name in OF_CLASSES:
-        if not (isinstance(entry, Gate) and config.names_the_classes(entry.by or entry.between)):
+        if not (isinstance(entry, Gate) and config.names_the_classes(entry.column)):
             yield ("measure",), f'{entry.measure} is of one class here; make it a gate with by = "label"'
     elif entry.name not in names:
         yield ("measure",), f"{entry.measure} does not apply to a selective task; use {', '.join(names)}"
@@ -223,14 +223,15 @@ def _gate(config: Config, gate: Gate) -> Iterator[Fault]:
             "cannot be combined with between, as each model's largest gap may lie between other groups; "
             "use by with against, or make them two gates",
         )
-    if gate.against and gate.name == "precision" and config.names_the_classes(gate.by):
+    if gate.against and gate.name == "precision" and config.names_the_classes(gate.column):
         yield (
             ("against",),
             "cannot apply to the precision of each class, as the two models answer a class on different "
             "rows; gate its recall against the baseline, or its precision alone",
         )
-    for key, column in (("by", gate.by), ("between", gate.between)):
-        if config.names_the_classes(column):
+    key = "by" if gate.by else "between"
+    for column in gate.columns:
+        if config.names_the_classes(gate.column):
             if data.correct or config.sample:
                 cause = (
                     "needs prediction or probabilities in [data]"
@@ -238,9 +239,10 @@ def _gate(config: Config, gate: Gate) -> Iterator[Fault]:
                     else "cannot be combined with [sample]"
                 )
                 yield (key,), f"a gate on the classes {cause}"
-        elif column and column not in data.groups:
+        elif column not in config.group_columns:
             yield (key,), f"{column!r} is not a group column; add it to groups in [data]"
-    if gate.between and gate.min is not None:
+    yield from _groups_of_gate(config, gate, key)
+    if gate.between and gate.min is not None and not gate.ratio:
         yield ("min",), "does not apply to a gap between groups; give the most that it may be, as max"
     if gate.against and not config.baseline:
         yield ("against",), "needs a [baseline], with the column of its score"
@@ -253,6 +255,31 @@ def _gate(config: Config, gate: Gate) -> Iterator[Fault]:
         yield (
             ("measure",),
             "roc_auc has no valid bound under weights or clusters; gate a rate at the threshold",
+        )
+
+
+def _groups_of_gate(config: Config, gate: Gate, key: str) -> Iterator[Fault]:
+    if len(set(gate.columns)) < len(gate.columns):
+        yield (key,), "names a column twice"
+    if gate.columns[1:] and gate.column in config.group_columns:
+        yield (key,), f"would have the name of the group column {gate.column!r}; rename that column"
+    if gate.only and gate.excepted:
+        yield ("except",), "cannot be combined with only; keep one of them"
+    if (gate.only or gate.excepted) and len(gate.columns) != 1:
+        yield (
+            ("only" if gate.only else "except",),
+            "picks values of a single column; name one in by or between",
+        )
+    if gate.between and gate.only and len(gate.only) < 2:
+        yield ("only",), "leaves nothing to compare; list at least two values"
+    if gate.ratio and not gate.between:
+        yield ("ratio",), "compares groups; name their column in between"
+    if gate.ratio and gate.name not in RATES:
+        yield ("ratio",), "applies to a rate; remove it, and give the largest gap as max"
+    if gate.ratio and gate.max is not None:
+        yield (
+            ("max",),
+            "does not apply to the lowest rate over the highest; give the least that it may be, as min",
         )
 
 
@@ -270,6 +297,18 @@ def _data(data: Data) -> Iterator[Fault]:
         yield ("data", "scale"), '"log" applies only to probabilities; remove it, as one score needs no scale'
     if len(set(data.groups)) < len(data.groups):
         yield ("data", "groups"), "names a column twice"
+    for column, edges in (data.bands or {}).items():
+        for low, high in pairwise(edges):
+            if low >= high:
+                yield (
+                    ("data", "bands"),
+                    f"has {low:g} before {high:g} for {column!r}; list the edges in rising order",
+                )
+        if column == data.score and not all(on_grid(edge, data.resolution) for edge in edges):
+            yield (
+                ("data", "bands"),
+                f"must divide the score at multiples of the resolution, {data.resolution}",
+            )
     try:
         b"a".decode(codecs.lookup(data.encoding).name, "replace")
     except (LookupError, ValueError):

@@ -341,12 +341,35 @@ class Config(Keys):
 
     def names_the_classes(self, column: str | None) -> bool:
         data = self.data
-        return data.task == "selective" and column in ("label", data.label) and column not in data.groups
+        return (
+            data.task == "selective" and column in ("label", data.label) and column not in self.group_columns
+        )
 
     @property
     def gated_extras(self) -> tuple[MeasureName, ...]:
         """Return the measures that are shown only because a gate names them."""
         return tuple(name for name in ONLY_IF_GATED if any(entry.name == name for entry in self.gate))
+
+    @property
+    def group_columns(self) -> list[str]:
+        """Return the columns that are read as groups. Grades are groups only if they are asked for."""
+        data, gated = self.data, {column for entry in self.gate for column in entry.columns}
+        banded = (column for column in data.bands or () if column != data.score or column in gated)
+        return list(dict.fromkeys([*data.groups, *banded]))
+
+    @property
+    def combinations(self) -> dict[str, tuple[str, ...]]:
+        """Return the columns that each gated combination is made of, by its name."""
+        return {entry.column: entry.columns for entry in self.gate if entry.column and entry.columns[1:]}
+
+    def bands_in(self, column: str) -> dict[str, tuple[float, ...]]:
+        """Return the edges of the banded columns that a group column is made of."""
+        bands = self.data.bands or {}
+        return {name: bands[name] for name in self.combinations.get(column, (column,)) if name in bands}
+
+    def follows_the_score(self, column: str) -> bool:
+        """Say whether a column's groups are grades, which the policy is meant to treat differently."""
+        return self.data.score in self.bands_in(column)
 
     @property
     def gated_columns(self) -> list[str]:

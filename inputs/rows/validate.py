@@ -13,6 +13,7 @@ from signoff.inputs.columns.chances import TopLabel, top_probability
 from signoff.inputs.columns.column import Batch, Column, length, rows_in
 from signoff.inputs.columns.doubles import PROBABILITY_SLACK, Numbers, ScoreType, score_type
 from signoff.inputs.columns.grid import snap
+from signoff.inputs.columns.groups import MAX_GROUPS, Bands, Combinations
 from signoff.inputs.columns.labels import (
     BLANK,
     MAX_LABELS,
@@ -31,7 +32,6 @@ from signoff.inputs.messages import shown
 from signoff.inputs.rows.merge import RowBuffer
 from signoff.metrics.core.cases import MAX_CASES, Floats, Mask
 
-MAX_GROUPS = 1_000
 _LACKED_IN_SERVICE = ("label", "baseline", BASELINE_ANSWER)
 _Readers: TypeAlias = Callable[[str], Numbers]  # by role
 
@@ -61,7 +61,9 @@ class RowValidator:
             "baseline": config.baseline.resolution if config.baseline else None,
         }
         self.score_types: set[ScoreType] = set()
-        self.group_values: dict[str, set[str]] = {name: set() for name in data.groups}
+        self.bands = {GROUP + name: Bands(edges) for name, edges in (data.bands or {}).items()}
+        self.combinations = [(Combinations(name), parts) for name, parts in config.combinations.items()]
+        self.group_values = {name: set[str]() for name in (*config.group_columns, *config.combinations)}
         self.unplaced = 0  # rows that were dropped for having no split
         self.weightless = 0  # rows that were left out for a weight of 0
         self.classes = classes_in_order(data)
@@ -89,12 +91,13 @@ class RowValidator:
             )
             for role in ("label", "prediction", BASELINE_ANSWER)
         }
-        for name in data.groups:
+        for name in config.group_columns:
             self.vocabularies[GROUP + name] = Vocabulary(
                 lambda values: spell_group(values).fill_null(MISSING_GROUP),
                 new_dictionary(),
                 MAX_GROUPS,
-                "Put them into fewer groups; or, if its rows belong together, make it the `cluster`.",
+                "Put them into fewer groups, or a number into `bands`; "
+                "or, if its rows belong together, make it the `cluster`.",
             )
 
     def read(
@@ -145,6 +148,9 @@ class RowValidator:
                 values["label"] = no_labels.zip_with(values[NOT_DUE], values["label"])
         if self.labels.optional and self.labels.used != "none" and self.data.missing == "refuse":
             self._refuse_partly_labelled(batch["label"], values)
+        for each, parts in self.combinations:
+            source = batch[GROUP + parts[0]].origins[0].name
+            values[GROUP + each.name] = each.code([values[GROUP + name] for name in parts], source)
         for name, seen in self.group_values.items():
             seen.update(value for value in values[GROUP + name].unique() if value != MISSING_GROUP)
         # Spark sends each distinct row once, with how often it occurs.
@@ -214,6 +220,8 @@ class RowValidator:
 
     def _values(self, role: str, column: Column, readers: _Readers) -> pl.Series:
         """Return a column's checked values, with null where one is missing."""
+        if role in self.bands:
+            return self.bands[role].code(readers(role).read(column))
         if role in self.vocabularies:
             return self.vocabularies[role].code(column)
         if role in ("split", "time") or role.startswith(TAG):  # read as the rows were divided

@@ -82,6 +82,20 @@ def lower_difference(first: Count, second: Count, delta: float, at_least: float 
     return 0.0 - _root(lambda gap: _reaches([(1, second), (-1, first)], gap), -1.0, -at_least, delta)
 
 
+def lower_quotient(first: Count, second: Count, delta: float) -> float:
+    """Return the lower bound on the first rate over the second, or 1 if that is less."""
+    return (
+        0.0 - _root(lambda negated: _reaches([(-negated, second), (-1, first)], 0), -1.0, 0.0, delta)
+        if first.events
+        else 0.0
+    )
+
+
+def upper_quotient(first: Count, second: Count, delta: float) -> float:
+    """Return the upper bound on the first rate over the second, or 1 if that is less."""
+    return _root(lambda ratio: _reaches([(1, first), (-ratio, second)], 0), 0.0, 1.0, delta)
+
+
 @lru_cache(maxsize=256)
 def ratio_bounds(parts: tuple[Part, ...], delta: float) -> tuple[float, float]:
     """Return both bounds on a share: the parts' totals over their sizes."""

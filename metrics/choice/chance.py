@@ -11,7 +11,7 @@ import numpy as np
 
 from signoff.metrics.bounds import measured, melded
 from signoff.metrics.bounds.binomial import beta_exceeds, most_events
-from signoff.metrics.choice.comparing import Area, Coming, Incumbent, minus
+from signoff.metrics.choice.comparing import Area, Coming, Incumbent, in_logs, minus
 from signoff.metrics.choice.normal_model import Clustering, Part, chance_of_mean, together
 from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import CLEARED, NEGATIVES, POSITIVES, Cell
@@ -58,12 +58,14 @@ class Forecast:
                 np.minimum, (each.of_gate(gate, flag_cuts, clear_cuts, growth) for each in at_limits)
             )
         parts = [(self.whole, flag_cuts, clear_cuts)]
-        if gate.column:
+        if gate.scope:
             parts = [
                 (part, part.as_own(flag_cuts, self.whole), part.as_own(clear_cuts, self.whole))
-                for part in self.groups[gate.column]
+                for part in self.groups[gate.scope]
             ]
-        if gate.against and gate.column not in self.incumbents:
+        if not parts:  # these rows have none of its groups, and so cannot tell
+            return np.ones(1)
+        if gate.against and gate.scope not in self.incumbents:
             return np.zeros(1)
         if gate in self.areas:
             chance: Any = math.prod(area.chance(gate, growth, self.delta) for area in self.areas[gate])
@@ -117,7 +119,7 @@ class Forecast:
         chance: Any = 1.0
         for at, (part, *cuts) in enumerate(parts):
             if gate.against:
-                gaps = self.incumbents[gate.column][at].paired_gaps(of, gate, part, *cuts)
+                gaps = self.incumbents[gate.scope][at].paired_gaps(of, gate, part, *cuts)
             else:
                 gaps = part.gaps(of, gate, *cuts)
             gaps[0] = gaps[0].times(self.odds)
@@ -142,16 +144,19 @@ class Forecast:
             fixed_classes=self.fixed_classes and not gate.column,
         )
         if on_pairs:
-            pairs = zip(parts, self.incumbents[gate.column], strict=True)
+            pairs = zip(parts, self.incumbents[gate.scope], strict=True)
             return math.prod(
                 coming.chance(coming.paired_ratio(part, theirs, *cuts)) for (part, *cuts), theirs in pairs
             )
         figures = [coming.figure(*each) for each in parts]
+        if gate.ratio:
+            as_gap = replace(gate, side="max", value=-math.log(max(gate.value, 1e-300)))
+            return replace(coming, gate=as_gap).chance_of_small_gaps(list(map(in_logs, figures)), melds)
         if gate.between:
             return coming.chance_of_small_gaps(figures, melds)
         if gate.against:
             theirs = (
-                coming.figure(each.own, *map(np.array, each.cuts)) for each in self.incumbents[gate.column]
+                coming.figure(each.own, *map(np.array, each.cuts)) for each in self.incumbents[gate.scope]
             )
             figures = list(map(minus, figures, theirs))
         return math.prod(map(coming.chance, figures))

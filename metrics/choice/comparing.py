@@ -202,3 +202,10 @@ def _as_f1(jaccard: Figure) -> Figure:
         mean - f1_at(np.maximum(jaccard.mean - jaccard.below, 0)),
         f1_at(jaccard.mean + jaccard.above) - mean,
     )
+
+
+def in_logs(rate: Figure) -> Figure:
+    """Return the figure of a rate's logarithm, in which a ratio is a gap."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        below, above = -np.log1p(-np.minimum(rate.below / rate.mean, 0.999)), np.log1p(rate.above / rate.mean)
+        return Figure(np.log(rate.mean), rate.variance / rate.mean**2, below, above)

@@ -1,9 +1,9 @@
 """Each measure, declared once: the cells that it is taken over, and what a case is worth in each."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from signoff.metrics.core.cases import ANSWERS, TRUTHS
 from signoff.metrics.core.cells import (
@@ -23,6 +23,7 @@ from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import KINDS, Kind, MeasureName
 
 Side: TypeAlias = Literal["min", "max"]
+T = TypeVar("T")
 _BY_ACTION = [action.cells for action in Action]
 
 
@@ -152,6 +153,9 @@ class Limit:
     against: Literal["baseline"] | None = None  # the limit is on this model minus that
     between: str | None = None  # or on the largest gap between two groups of this column
     of_classes: bool | None = None  # those groups are a selective task's classes
+    ratio: bool = False  # with `between`, it is on the lowest group's value over the highest's
+    only: tuple[str, ...] = ()  # the groups that are judged, if not all are
+    excepted: tuple[str, ...] = ()  # or those that are not
     typed: str | None = field(default=None, compare=False)  # the measure's other name, if that was used
 
     def __str__(self) -> str:
@@ -161,6 +165,9 @@ class Limit:
             "by": self.by,
             "between": self.between,
             "against": self.against,
+            "as": self.ratio and "a ratio",
+            "only": list(self.only),
+            "except": list(self.excepted),
         }
         limit += " by amount" if self.by_amount else ""
         return limit + "".join(f" {word} {what}" for word, what in more.items() if what)
@@ -171,6 +178,19 @@ class Limit:
         if self.of_classes:
             return ANSWERS if self.measure == "precision" else TRUTHS
         return self.by or self.between
+
+    @property
+    def scope(self) -> str | None:
+        """Return a key that the gates on the same groups share. It is None for all the rows."""
+        return repr((self.column, self.only, self.excepted)) if self.only or self.excepted else self.column
+
+    def covers(self, group: str) -> bool:
+        """Say whether a value of the column is among those that are judged."""
+        return group in self.only if self.only else group not in self.excepted
+
+    def covered(self, parts: Iterable[tuple[str, T]]) -> dict[str, T]:
+        """Return the parts whose groups are judged."""
+        return {group: part for group, part in parts if self.covers(group)}
 
     @property
     def is_difference(self) -> bool:

@@ -70,7 +70,7 @@ def claims_of(
     for at, gate in enumerate(gates):
         of = measure(gate.measure, prices)
         own = [
-            _Ratio(part, *terms(own_cells, of)) for part in (groups[gate.column] if gate.column else [whole])
+            _Ratio(part, *terms(own_cells, of)) for part in (groups[gate.scope] if gate.scope else [whole])
         ]
         rivals = [_Ratio(ratio.part, *terms(rival_cells, of)) for ratio in own]
         if gate.is_paired:
@@ -109,6 +109,9 @@ def _sharing(gate: Limit, own: list[_Ratio], rivals: list[_Ratio]) -> list[tuple
                 (theirs, other_side, middle - gate.value / 2),
             ]
         return found
+    if not own:
+        return []
     middle = (min(map(value, own)) + max(map(value, own))) / 2
-    sides: dict[Side, float] = {"max": middle + gate.value / 2, "min": middle - gate.value / 2}
+    reach = middle * (1 - gate.value) / (1 + gate.value) if gate.ratio else gate.value / 2
+    sides: dict[Side, float] = {"max": middle + reach, "min": middle - reach}
     return [(ratio, side, limit) for ratio in own for side, limit in sides.items()]

@@ -1,6 +1,6 @@
 """From the validation rows and a look at some of the pool's scores, to the chance of drawing each row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -142,10 +142,10 @@ def _allocation(
         counted = np.bincount(unknown[among_unknown], minlength=size)
         return np.asarray(scaled_by * (counted + _VALIDATION_WORTH * expected))
 
-    def groups(column: str) -> list[Part]:
+    def groups(column: str, covers: Callable[[str], bool]) -> list[Part]:
         own, other = labelled.groups[column], set_aside.cases.groups[column]
         parts = []
-        for value in sorted({*own.values, *other.values}):
+        for value in filter(covers, sorted({*own.values, *other.values})):
             members = np.flatnonzero(own.has(value))
             counts = by_class(labelled.take(members), known[members], size, weighted=True)
             counts *= len(members) / max(counts.sum(), 1)
@@ -155,7 +155,9 @@ def _allocation(
     all_sizes = sizes()
     beliefs = believe(layout, labelled, known, all_sizes)
     whole = Part(sizes=all_sizes, shares=beliefs.shares)
-    parts = {gate.column: groups(gate.column) for gate in goal.gates if gate.column}
+    parts = {
+        gate.scope: groups(gate.column, gate.covers) for gate in goal.gates if gate.column and gate.scope
+    }
     claims = list(claims_of(goal.gates, layout, goal.prices, goal.delta, whole, parts))
     census = Census(layout=layout, sizes=all_sizes, scaled_by=scaled_by, beliefs=beliefs)
     return census, Allocation(census, claims)

@@ -15,6 +15,7 @@ from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import Limit, Measure, cells_of, events_and_size, measure
 from signoff.metrics.gates.contrasts import paired, side_by_side
 
+_ENDLESS = 1e4  # e to the minus this is 0
 _WEAKEST_FIRST = list(reversed(Standing))
 
 
@@ -88,10 +89,12 @@ def largest_gap(
     estimator: Estimator,
     by_amount: bool = False,
     least_cases: int = 0,
+    ratio: bool = False,
 ) -> Gap:
     """Bound the largest gap. The upper bound needs only the truly widest pair to hold, and the lower all.
 
-    Plain counts are melded. Otherwise two groups' own bounds are subtracted.
+    Plain counts are melded. Otherwise two groups' own bounds are subtracted. With `ratio` the gap is
+    given as the lowest value over the highest, so its two bounds change places.
     """
     cells = cells_of(name, estimator.prices.kind)
     groups = {group: sample for group, sample in groups.items() if sample.count(cells) >= least_cases}
@@ -111,18 +114,25 @@ def largest_gap(
     highest, lowest = (estimator.exact(name, groups[group], by_amount) for group in (high, low))
     found = _minus(defined[high], defined[low], _less(highest, lowest), estimator)
     counts = [count for estimate in defined.values() if (count := Count.behind(estimate))]
-    if len(counts) == len(defined) and not estimator.superseded:
+    are_plain = len(counts) == len(defined)
+    if ratio:
+        if are_plain:
+            bounds, formula = _melded_ratio(counts, len(groups), estimator.delta), "melded-ratio/1"
+        else:
+            bounds, formula = _ratio_of_bounds(defined, each(2 * len(groups))), "two-bounds-ratio/1"
+        found = replace(found, value=None, lower=None, upper=None, formula=formula)
+        if highest and lowest is not None:
+            found = _within(replace(found, value=float(lowest / highest)), bounds, formula)
+    elif are_plain and not estimator.superseded:
         found = _within(found, _melded_gap(counts, len(groups), estimator.delta), "melded/1")
     else:
         together = each(2 * len(groups))
         lower = _widest({group: (e.lower, e.upper) for group, e in together.items() if group in defined})
         upper = _widest({group: (e.upper, e.lower) for group, e in defined.items()})
         found = replace(found, lower=max(lower, 0), upper=upper)
-    found = replace(
-        found,
-        upper=None if lacking else found.upper,
-        standing=min((e.standing for e in defined.values()), key=_WEAKEST_FIRST.index),
-    )
+    if lacking:  # that group could be anywhere
+        found = replace(found, lower=None) if ratio else replace(found, upper=None)
+    found = replace(found, standing=min((e.standing for e in defined.values()), key=_WEAKEST_FIRST.index))
     sides = Side(high, defined[high].value), Side(low, defined[low].value), *lacking[:1]
     return Gap(name, found, sides, least_cases)
 
@@ -144,6 +154,40 @@ def _melded_gap(counts: list[Count], groups: int, delta: float) -> tuple[float, 
         lambda high, low, at_least: melded.upper_difference(high, low, delta, at_least),
     )
     return lower, upper
+
+
+def _melded_ratio(counts: list[Count], groups: int, delta: float) -> tuple[float, float]:
+    """Return both bounds on the lowest rate over the highest. In logarithms that is the largest gap."""
+    each = delta / (groups * (groups - 1))
+    root = math.sqrt(each)
+    widest = _over_pairs(
+        counts,
+        [
+            (_log(binomial.upper_bound(*c, delta / 2)), _log(binomial.lower_bound(*c, delta / 2)))
+            for c in counts
+        ],
+        lambda high, low, at_least: max(-_log(melded.lower_quotient(low, high, delta)), at_least),
+    )
+    narrowest = _over_pairs(
+        counts,
+        [(_log(binomial.lower_bound(*c, root)), _log(binomial.upper_bound(*c, root))) for c in counts],
+        lambda high, low, at_least: max(-_log(melded.upper_quotient(low, high, each)), at_least),
+    )
+    return math.exp(-widest), math.exp(-narrowest)
+
+
+def _ratio_of_bounds(halves: Mapping[str, Estimate], together: Mapping[str, Estimate]) -> tuple[float, float]:
+    """Return both bounds on the lowest rate over the highest, from each group's own bounds."""
+    widest = _widest({group: (_log(e.upper), _log(e.lower)) for group, e in halves.items()})
+    narrowest = _widest(
+        {group: (_log(together[group].lower), _log(together[group].upper)) for group in halves}
+    )
+    return math.exp(-widest), math.exp(-max(narrowest, 0))
+
+
+def _log(rate: float | None) -> float:
+    """Return a rate's logarithm. That of 0 is finite, so that two of them can be subtracted."""
+    return math.log(rate) if rate else -_ENDLESS
 
 
 def _over_pairs(

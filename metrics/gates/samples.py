@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 
 from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import NOTHING, Sample
 from signoff.metrics.core.cases import ANSWERS, TRUTHS
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.gates.differences import Gap, from_baseline, largest_gap
+
+_NO_OTHER = "(any other)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,15 +25,22 @@ class Samples:
     def by(self, column: str) -> dict[str, Sample]:
         return (self.groups | {TRUTHS: self.classes, ANSWERS: self.answers})[column]
 
+    def judged(self, gate: Limit) -> dict[str, Sample]:
+        """Return the groups that a gate covers. One that it asks for and these rows lack is empty."""
+        parts = gate.covered(self.by(gate.column).items()) if gate.column else {}
+        if gate.excepted and not parts:  # a gate on no group at all must not be met
+            return {_NO_OTHER: NOTHING}
+        return parts | {group: NOTHING for group in gate.only if group not in parts}
+
     def scopes(self, gate: Limit) -> list[str | None]:
         """Return the groups in each of which a gate must hold. None stands for all the rows."""
-        return list(self.by(gate.column)) if gate.by and gate.column else [None]
+        return list(self.judged(gate)) if gate.by else [None]
 
     def measured(self, gate: Limit, group: str | None, estimator: Estimator) -> Gap:
         """Estimate what a gate limits, in one of its scopes. Only a difference has sides."""
-        parts = self.by(gate.column) if gate.column else {}
+        parts = self.judged(gate)
         if gate.between:
-            return largest_gap(gate.measure, parts, estimator, gate.by_amount)
+            return largest_gap(gate.measure, parts, estimator, gate.by_amount, ratio=gate.ratio)
         sample = self.whole if group is None else parts[group]
         if gate.against:
             return from_baseline(gate, sample, estimator)

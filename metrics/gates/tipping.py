@@ -44,7 +44,7 @@ def errors_to_lose(passed: Sequence[GateResult], samples: Samples, estimator: Es
 def _groups(gate: GateResult, samples: Samples) -> Iterator[str | None]:
     """Yield the groups in which errors would count against this result."""
     limit = gate.limit
-    yield from samples.by(limit.column) if limit.between and limit.column else [gate.group]
+    yield from samples.judged(limit) if limit.between else [gate.group]
 
 
 def _with_errors(sample: Sample, errors: int) -> Sample:

@@ -14,20 +14,21 @@ def for_service(
     config: Config, sign_off: Findings | None, time: str | None, has_column: Callable[[str], bool]
 ) -> Config:
     """Rows from service need only the columns that the gates do. With no gates, the sign-off's apply."""
-    gates, groups = config.gate, config.data.groups
+    gates, grouping = config.gate, config.data
     if sign_off and not gates:
-        gates, groups = sign_off.settings.gate, sign_off.settings.data.groups
+        gates, grouping = sign_off.settings.gate, sign_off.settings.data
     baseline = _frozen_baseline(config, sign_off) if any(gate.against for gate in gates) else None
     if baseline is None or not has_column(baseline.score):  # the old model is seldom still run
         baseline, gates = None, tuple(gate for gate in gates if not gate.against)
-    gated = {gate.by or gate.between for gate in gates}
+    gated = {column for gate in gates for column in gate.columns}
     # A period may well lack a class, which must not make its labels ambiguous.
     negative = config.data.negative or (sign_off and sign_off.labels.negatives) or None
     served = config.with_data(
         **dict.fromkeys(_OF_THE_TEST),
         benchmark=False,
         drawn_by=config.data.drawn_by if config.data.weight else None,
-        groups=tuple(column for column in groups if column in gated),
+        groups=tuple(column for column in grouping.groups if column in gated),
+        bands={column: edges for column, edges in (grouping.bands or {}).items() if column in gated} or None,
         negative=negative,
         time=time or config.data.time,
     ).model_copy(

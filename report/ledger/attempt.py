@@ -51,7 +51,7 @@ def attempt_of(counted: Counted, draw: SampleMark | None = None) -> Attempt:
         format=3,
         model=config.model.name,
         version=config.model.version,
-        gates=tuple(map(str, config.gates)),
+        gates=tuple(" ".join([str(gate), *_banded(config, gate)]) for gate in config.gates),
         reuse_reason=data.reuse_reason,
         benchmark=data.benchmark,
         cells=outcome.cells if outcome else (),
@@ -96,7 +96,8 @@ def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[st
         "policy_on_scores": on_scores and stored.Policy.of(on_scores).model_dump(),
         "costs": prices,
         "gates": sorted(
-            [gate.measure, gate.side, gate.value, gate.by or "", *_scope(gate)] for gate in config.gates
+            [gate.measure, gate.side, gate.value, gate.by or "", *_scope(gate), *_banded(config, gate)]
+            for gate in config.gates
         ),
         "bounds": [
             bounds.confidence,
@@ -127,7 +128,18 @@ def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[st
 
 def _scope(gate: Limit) -> list[str]:
     words = {"by amount": gate.by_amount, f"between {gate.between}": gate.between, "against": gate.against}
+    words |= {
+        "ratio": gate.ratio,
+        f"only {gate.only}": bool(gate.only),
+        f"except {gate.excepted}": bool(gate.excepted),
+    }
     return [word for word, applies in words.items() if applies]
+
+
+def _banded(config: Config, gate: Limit) -> list[str]:
+    """Return the edges of a gate's bands, since other edges make it another gate."""
+    bands = config.bands_in(gate.column) if gate.column else {}
+    return [f"with {column} divided at {list(edges)}" for column, edges in bands.items()]
 
 
 def _sampling(config: Config) -> dict[str, str]:

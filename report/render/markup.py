@@ -108,6 +108,8 @@ def _beside(
 
 
 def _of_estimate(value: float | None, estimate: Estimate, rounding: Rounding, limit: Limit | None) -> str:
+    if limit and limit.ratio:
+        return numbers.amount(value, rounding, limit)
     if limit:
         shown = _figure(value, limit.measure, rounding, limit, gap=limit.is_difference)
         return numbers.plus(shown) if limit.against else shown
@@ -121,6 +123,8 @@ def _bound(estimate: Estimate, side: Side, limit: Limit | None = None) -> str:
 
 
 def _limit_value(limit: Limit) -> str:
+    if limit.ratio:
+        return numbers.exact(limit.value)
     shown = (numbers.exact_percent if limit.measure in RATES else numbers.exact)(limit.value)
     shown = numbers.as_points(shown) if limit.is_difference else shown
     return numbers.plus(shown) if limit.against else shown

@@ -211,7 +211,7 @@ def _complete(config: Config, evidence: Evidence, searched: bool) -> Iterator[As
             )
         spoilt |= biased
     for at, group in enumerate(evidence.flaws.uneven_groups):
-        if biased := _gated(config, group.column, group.found.actions) - spoilt - unbiased:
+        if biased := _gated(config, group.column, group.value, group.found.actions) - spoilt - unbiased:
             yield Assumption("complete", Status.VIOLATED, "uneven-group", {"which": at}, _all_but(biased))
             spoilt |= biased
     if not spoilt:
@@ -229,9 +229,9 @@ def _counts_unlabelled(config: Config, sample: Sample, name: MeasureName) -> boo
     return not (needs_labels(name) or left_out)
 
 
-def _gated(config: Config, column: str, actions: tuple[Action, ...]) -> set[MeasureName]:
-    """The measures with a gate for each value of a column, which span these actions."""
-    gated = {gate.measure for gate in config.gates if gate.column == column}
+def _gated(config: Config, column: str, value: str, actions: tuple[Action, ...]) -> set[MeasureName]:
+    """Return the measures that are gated in one group, and span these actions."""
+    gated = {gate.measure for gate in config.gates if gate.column == column and gate.covers(value)}
     return {name for name in gated if {cell.action for cell in cells_of(name, config.kind)} >= set(actions)}
 
 
@@ -267,11 +267,14 @@ def _errors_can_show(config: Config, evidence: Evidence) -> Iterator[Assumption]
         queues = (
             value
             for value, part in parts.items()
-            if part.counts.negatives >= _FEW_NEGATIVES and not part.sample.count(CLEARED)
+            if part.counts.negatives >= _FEW_NEGATIVES
+            and not part.sample.count(CLEARED)
+            and _gated(config, column, value, (Action.CLEAR,))
+            and not config.follows_the_score(column)
         )
         value = next(queues, None)
         if value is not None and (
-            gated := _gated(config, column, (Action.CLEAR,)) - label_free(parts[value].sample)
+            gated := _gated(config, column, value, (Action.CLEAR,)) - label_free(parts[value].sample)
         ):
             where = {"column": column, "value": value}
             yield Assumption("informative", Status.VIOLATED, "group-not-cleared", where, _all_but(gated))

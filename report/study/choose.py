@@ -1,5 +1,6 @@
 """How a policy is chosen and where its edges are put, for this model and for a baseline alike."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -170,17 +171,19 @@ class _Bounds:
     def _parts(self) -> dict[str | None, list[tuple[Cases, Cases | None]]]:
         """Return the labelled and unlabelled rows of each gated column's groups, and under None all."""
         found: dict[str | None, list[tuple[Cases, Cases | None]]] = {None: [(self.cases, self.unlabelled)]}
-        for column in {gate.by for gate in self.config.gates if gate.by and not gate.of_classes}:
-            more = dict(parts_of(self.unlabelled, column)) if self.unlabelled else {}
-            found[column] = [(part, more.get(value)) for value, part in parts_of(self.cases, column)]
+        for scope, gate in _by_scope(
+            gate for gate in self.config.gates if gate.by and not gate.of_classes
+        ).items():
+            more = _judged(self.unlabelled, gate) if self.unlabelled else {}
+            found[scope] = [(part, more.get(value)) for value, part in _judged(self.cases, gate).items()]
         return found
 
     def weakest(self, gate: Limit, delta: float, policy: Policy) -> float | None:
         """Return a gate's bound in the group where it is worst, or None if some group has none."""
-        samples = (sample_of(cases, policy, unlabelled=more) for cases, more in self._parts[gate.by])
+        samples = (sample_of(cases, policy, unlabelled=more) for cases, more in self._parts[gate.scope])
         each = [self.estimator(delta).named(gate.measure, sample).bound(gate.side) for sample in samples]
         bounds = [bound for bound in each if bound is not None]
-        return None if len(bounds) < len(each) else (min if gate.side == "min" else max)(bounds)
+        return None if len(bounds) < max(len(each), 1) else (min if gate.side == "min" else max)(bounds)
 
 
 def _rows_with_room(bounds: _Bounds, selection: Selection, policy: Policy) -> int | None:
@@ -231,8 +234,9 @@ def _forecast(
     if not _takes_rows(config):
         return forecast
     groups = {
-        by: [Part(CountTable.of_cases(part, table.direction)) for _, part in parts_of(cases, by)]
-        for by in config.gated_columns
+        scope: [Part(CountTable.of_cases(part, table.direction)) for part in _judged(cases, gate).values()]
+        for scope, gate in _by_scope(config.gates).items()
+        if scope
     }
     sample, clustering = sample_of(cases, pilot, table), {}
     is_paired = baseline and any(gate.is_paired for gate in config.gates_on_amounts)
@@ -285,18 +289,27 @@ def _areas(gate: Limit, table: CountTable, cases: Cases) -> list[Area]:
         blocks = PairedBlocks(part, *ladders)
         return Area(gain, paired_variances(part, *ladders, blocks)[1].variance, blocks.tally())
 
-    if not gate.column:
-        return [area(cases)]
-    return [area(part) for _, part in parts_of(cases, gate.column, with_baseline=bool(gate.against))]
+    return [area(part) for part in _judged(cases, gate).values()]
 
 
 def _incumbents(config: Config, cases: Cases, policy: Policy) -> dict[str | None, list[Incumbent]]:
     """Return the baseline on each set of rows on which a gate is held against it."""
-    found = {}
-    for column in {gate.column for gate in config.gates if gate.against}:
-        parts = (part for _, part in parts_of(cases, column, with_baseline=True)) if column else [cases]
-        found[column] = [_incumbent(part, policy) for part in parts]
-    return found
+    return {
+        scope: [_incumbent(part, policy) for part in _judged(cases, gate).values()]
+        for scope, gate in _by_scope(gate for gate in config.gates if gate.against).items()
+    }
+
+
+def _by_scope(gates: Iterable[Limit]) -> dict[str | None, Limit]:
+    """Return one gate for each set of groups on which some are judged."""
+    return {gate.scope: gate for gate in gates}
+
+
+def _judged(cases: Cases, gate: Limit) -> dict[str, Cases]:
+    """Return the rows of each group that a gate covers, or else all the rows as one."""
+    if not gate.column:
+        return {"": cases}
+    return gate.covered(parts_of(cases, gate.column, with_baseline=bool(gate.against)))
 
 
 def _incumbent(cases: Cases, policy: Policy) -> Incumbent:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Literal, TypeAlias
 
@@ -79,6 +79,8 @@ def conclude(f: Findings) -> Conclusions:
     headline, gates = _headline(f), _gate_summaries(f)
     ranked_by = {column: group_measure(f.settings, column) for column in f.groups}
     groups = {column: worst_first(parts, f.whole, ranked_by[column]) for column, parts in f.groups.items()}
+    for column in filter(f.settings.follows_the_score, f.groups):  # a low grade is meant to be cleared
+        groups[column] = tuple(replace(group, flaw=None) for group in groups[column])
     aimed = bool(f.choice.selection and f.choice.selection.is_aimed)
     certified = bool(f.choice.selection and f.choice.selection.tier == "certified")
     with_a_say = [

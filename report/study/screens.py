@@ -83,7 +83,7 @@ def _uneven_groups(config: Config, cases: Cases, left_out: LeftOut, policy: Poli
         found = (
             UnevenGroup(column, value, each)
             for value, part in divide(cases, cases.groups[column])
-            if value in gapped
+            if value in gapped and any(gate.column == column and gate.covers(value) for gate in config.gates)
             for each in unevenness(part, left_out.where(column, value), policy, among=len(gapped))
         )
         yield from islice(found, 1)

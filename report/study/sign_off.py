@@ -35,6 +35,7 @@ from signoff.report.study.choose import Chosen, Prospect, baseline_policy, choos
 from signoff.report.study.conclusions import group_measure
 from signoff.report.study.count import Counter, Evidence, Ranked
 from signoff.report.study.draw import AGAIN, PoolCounts
+from signoff.report.study.groups import refuse_unknown_groups
 from signoff.report.study.judge import Judge
 from signoff.report.study.judgement import Choice, Drift, Findings, SinglePrecision
 from signoff.report.study.provenance import provenance, without_paths
@@ -84,6 +85,7 @@ def count(
 ) -> Counted:
     """Choose the policy, and count the judged rows under it. Splits `at_hand` are not ranked again."""
     config, dataset = run.config, run.dataset
+    refuse_unknown_groups(config, dataset)
     aimed = config if run.chosen_at is None else config.made_stricter(run.chosen_at)
     with ThreadPoolExecutor(2) as aside:  # rows are hashed while the policy is chosen
 

@@ -186,7 +186,9 @@ def off_settings(
         yield f"design is {samples.design!r}, but should be {designs[0]!r}"
     if not any(samples.whole.cells[: len(Cell)]) and not samples.groups:
         return
-    if missing := [column for column in data.groups if column not in samples.groups]:
+    if missing := [
+        name for name in (*settings.group_columns, *settings.combinations) if name not in samples.groups
+    ]:
         yield f"groups.{missing[0]} is missing"
     parts = (samples.classes, samples.answers, *samples.groups.values())
     every = [samples.whole, *(each for part in parts for each in part.values())]

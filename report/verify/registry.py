@@ -48,6 +48,8 @@ METHODS: dict[str, Method] = {
     "two-bounds/1": _APART,
     "two-bounds/2": _REVISION_1,
     "melded/1": _REVISION_1,
+    "melded-ratio/1": _REVISION_1,
+    "two-bounds-ratio/1": _REVISION_1,
     "blocks/1": _REVISION_1,
     "paired-ratio/1": _REVISION_1,
     "gaffke-capped/1": _REVISION_1,  # wherever the evidence has `capped`, which that of "gaffke/1" lacks

@@ -67,6 +67,9 @@ class Limit(Shape):
     against: Literal["baseline"] | None = None
     between: str | None = None
     of_classes: bool | None = None
+    ratio: bool = False
+    only: tuple[str, ...] = ()
+    excepted: tuple[str, ...] = ()
     typed: str | None = None
 
 
