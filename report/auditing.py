@@ -189,6 +189,11 @@ def _evidence(record: stored.Record) -> Fields:
                 "groups": {
                     by: _in_any_order(each.outcome for each in of.values()) for by, of in part.groups.items()
                 },
+                "expected": {
+                    by: sorted(each.expected.pools for each in of.values() if each.expected)
+                    for by, of in ({"": {"": part}} | part.groups).items()
+                    if "observed_to_expected" in part.measures
+                },
                 "classes": _in_any_order(each.outcome for each in part.classes.values()),
                 "joint": part.comparison and part.comparison.joint and part.comparison.joint[: len(Cell)],
             }

@@ -3,23 +3,25 @@
 import math
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from signoff.errors import ConfigError
+
+Planned: TypeAlias = Literal["risk", "recall", "precision", "specificity"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     rows: int  # in the measure's denominator: answered cases, positives or flagged cases
     errors: int  # the most errors that still pass at that size
-    max_risk: float  # for recall or precision, one minus the limit
+    max_risk: float  # for any other measure, one minus the limit
     confidence: float
     sides: int
     true_risk: float | None = None
     power: float | None = None
     first_reached: int | None = None  # the power holds here too, but not at every size up to `rows`
     requests: int | None = None  # the cases in all that yield `rows` on average
-    measure: Literal["risk", "recall", "precision"] = "risk"
+    measure: Planned = "risk"
     one_file: bool = False
 
     def __str__(self) -> str:
@@ -40,10 +42,12 @@ def plan(
     *,
     min_recall: float | None = None,
     min_precision: float | None = None,
+    min_specificity: float | None = None,
     errors: int | None = None,
     true_risk: float | None = None,
     true_recall: float | None = None,
     true_precision: float | None = None,
+    true_specificity: float | None = None,
     power: float | None = None,
     confidence: float = 0.95,
     sides: int = 1,
@@ -51,8 +55,9 @@ def plan(
     prevalence: float | None = None,
     one_file: bool = False,
 ) -> Plan:
-    """How many independent cases it takes to show one limit: `max_risk`, `min_recall` or `min_precision`.
+    """Say how many independent cases it takes to show one limit.
 
+    The limit is `max_risk`, `min_recall`, `min_precision` or `min_specificity`.
     Give the `errors` to allow (none by default), or the true value that you expect and the chance of
     passing that you want (`power`, 0.8 by default). `coverage`, the share of cases that are answered or
     flagged, or `prevalence` turns the answer into cases in all. `one_file` plans for rows that also choose
@@ -61,13 +66,14 @@ def plan(
     >>> plan(0.02).rows, plan(0.02, true_risk=0.01).rows, plan(min_recall=0.9, prevalence=0.01).requests
     (149, 1091, 2900)
     """
-    limits: dict[Literal["risk", "recall", "precision"], tuple[float | None, float | None]] = {
+    limits: dict[Planned, tuple[float | None, float | None]] = {
         "risk": (max_risk, true_risk),
         "recall": (min_recall, true_recall),
         "precision": (min_precision, true_precision),
+        "specificity": (min_specificity, true_specificity),
     }
     asked = [name for name, (limit, _) in limits.items() if limit is not None]
-    _require(len(asked) == 1, "Give one limit: the most risk, the least recall or the least precision.")
+    _require(len(asked) == 1, "Give one limit: the most risk, or the least recall, precision or specificity.")
     (measure,) = asked
     limit, truth = limits[measure]
     assert limit is not None
@@ -105,8 +111,8 @@ def plan(
         from signoff.metrics.gates.sample_size import PLANNED_POWER
 
         power = PLANNED_POWER
-    # Recall is monotone in the threshold, so its ordinary bound is its certificate.
-    searched_share = (share or 1.0) if one_file and measure != "recall" else None
+    # Recall and specificity are monotone in the threshold, so an ordinary bound is their certificate.
+    searched_share = (share or 1.0) if one_file and measure in ("risk", "precision") else None
     rows, errors, first_reached = _size(max_risk, true_risk, power, errors or 0, delta, searched_share)
     return Plan(
         rows=rows,
@@ -138,6 +144,10 @@ def _share(
         )
     _require(coverage is None or prevalence is None, "Give the coverage or the prevalence, not both.")
     _require(coverage is None or measure != "recall", "Recall counts positives, so give their prevalence.")
+    if measure == "specificity":
+        _require(coverage is None, "Specificity counts negatives, so give the prevalence of positives.")
+        _require(prevalence != 1, "At a prevalence of 1 there are no negatives.")
+        return prevalence and _rest(prevalence)
     if prevalence is None or measure == "recall":
         return coverage or prevalence
     _require(measure == "precision", "Risk counts answered cases, so give the coverage.")

@@ -202,7 +202,13 @@ def _limit(config: Config, entry: Constraint) -> Iterator[Fault]:
     if entry.min is not None and entry.max is not None and entry.min > entry.max:
         yield ("min",), f"is above max, {entry.max}"
     for limit in entry.limits():
-        if limit.measure != "cost" and limit.against and not -1 < limit.value < 1:
+        if limit.measure == "observed_to_expected":
+            if limit.value <= 0:
+                yield (
+                    (limit.side,),
+                    f"{limit.value:g} is not above 0; a ratio of 1 is perfect, so try 0.8 to 1.25",
+                )
+        elif limit.measure != "cost" and limit.against and not -1 < limit.value < 1:
             yield (limit.side,), f"{limit.value:g} is not between -1 and 1; write 2 points as 0.02"
         elif limit.measure != "cost" and not limit.against and not 0 <= limit.value <= 1:
             yield (limit.side,), f"{limit.value:g} is not between 0 and 1; write 80% as 0.8"
@@ -242,7 +248,7 @@ def _gate(config: Config, gate: Gate) -> Iterator[Fault]:
         elif column not in config.group_columns:
             yield (key,), f"{column!r} is not a group column; add it to groups in [data]"
     yield from _groups_of_gate(config, gate, key)
-    if gate.between and gate.min is not None and not gate.ratio:
+    if gate.between and gate.min is not None and not gate.ratio and gate.name != "observed_to_expected":
         yield ("min",), "does not apply to a gap between groups; give the most that it may be, as max"
     if gate.against and not config.baseline:
         yield ("against",), "needs a [baseline], with the column of its score"
@@ -251,10 +257,33 @@ def _gate(config: Config, gate: Gate) -> Iterator[Fault]:
     if gate.by_amount and gate.name not in RATES:
         advice = "; to charge by amount, write a cost as { per_amount = 1 }" if gate.name == "cost" else ""
         yield ("by_amount",), "applies to a rate" + advice
+    if gate.name == "observed_to_expected":
+        yield from _observed_to_expected(config, gate)
     if gate.name == "roc_auc" and (data.weight or data.cluster):
         yield (
             ("measure",),
             "roc_auc has no valid bound under weights or clusters; gate a rate at the threshold",
+        )
+
+
+def _observed_to_expected(config: Config, gate: Gate) -> Iterator[Fault]:
+    if config.data.scale == "score":
+        yield ("measure",), 'observed_to_expected needs probabilities; set scale = "probability" in [data]'
+    if gate.between or gate.against:
+        key = "between" if gate.between else "against"
+        yield (
+            (key,),
+            "does not apply to observed_to_expected, which should be near 1; give min and max, with by",
+        )
+    if config.sample:
+        yield (
+            ("measure",),
+            "observed_to_expected cannot be combined with [sample]; label a simple random sample",
+        )
+    if config.data.measured_prevalence:
+        yield (
+            ("measure",),
+            "observed_to_expected cannot allow for a measured prevalence; judge a random sample",
         )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from signoff.metrics.bounds import hoeffding, measured, rank_blocks
+from signoff.metrics.bounds import expected, hoeffding, measured, rank_blocks
 from signoff.metrics.bounds.design import Design
 from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
@@ -27,6 +27,8 @@ class Estimator:
     def named(self, name: MeasureName, sample: Sample, by_amount: bool = False) -> Estimate:
         if name == "roc_auc":
             return self._qualified(self._roc_auc(sample))
+        if name == "observed_to_expected":
+            return self._qualified(self._observed_to_expected(sample))
         found = self.priced(name, lambda prices: measure(name, prices, by_amount), sample)
         if name == "f1" and (value := rounded(self.exact(name, sample, by_amount))) is not None:
             lower, upper = min(f1_at(found.lower), value), max(f1_at(found.upper), value)
@@ -70,6 +72,36 @@ class Estimator:
     def unsupported(self) -> "Estimator":
         """For rows that had a part in choosing the policy."""
         return replace(self, supported=frozenset())
+
+    def _observed_to_expected(self, sample: Sample) -> Estimate:
+        """Estimate the positives over the sum of the probabilities, with the caps of any rate."""
+        value, counted = (
+            sample.expected.value if sample.expected else None,
+            sample.gaps.sample if sample.gaps else sample,
+        )
+        sizes, stated = counted.sizes, getattr(self.design, "max_cluster", None)
+        cases, heaviest = stated or counted.largest_unit, max(sizes.heaviest) if sizes else 1
+        found = Estimate(
+            n=sample.count(Cell),
+            value=value,
+            delta=self.delta,
+            formula=expected.FORMULA,
+            standing=Standing.GUARANTEED,
+            largest_unit=cases if counted.clusters and not stated else None,
+        )
+        if sizes and "weight" in sizes.scale.only_seen:
+            found = replace(found, largest_weight=float(f"{heaviest * (sizes.scale.weight_unit or 1):.12g}"))
+        # Classes of a fixed size are not quite independent rows.
+        if found.largest_unit or found.largest_weight or self.design.name == "by-class":
+            found = replace(found, standing=Standing.APPROXIMATE)
+        if "observed_to_expected" not in self.supported:
+            found = replace(found, standing=Standing.NOMINAL)
+        if sample.expected is None or value is None:
+            return found
+        lower, upper = sample.expected.bounds(
+            cases * heaviest, self.delta, sample.gaps.rows if sample.gaps else 0
+        )
+        return replace(found, lower=min(lower, value), upper=max(upper, value))
 
     def _roc_auc(self, sample: Sample) -> Estimate:
         """The configuration allows this only where each class is a simple random sample."""

@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from signoff.metrics.bounds.caps import Capped, Scaled, capped_pools
+from signoff.metrics.bounds.expected import Expected
 from signoff.metrics.bounds.moments import Moments, Pool, UnitTable
 from signoff.metrics.bounds.rank_blocks import BlockTally
 from signoff.metrics.bounds.strata import Stratum
-from signoff.metrics.core.cases import Cases, Ints
+from signoff.metrics.core.cases import Cases, Ints, renumbered
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.measures import Measure
 from signoff.metrics.core.scale import Scale
@@ -135,6 +136,7 @@ class Sample:
     rival: "Rival | None" = None  # if a gate is against the baseline
     gaps: "Gaps | None" = None  # if rows that lack a value count as the worst case
     blocks: BlockTally = ()  # if a gate is on the ROC AUC
+    expected: Expected | None = None  # if the scores are probabilities, and their sum is needed
 
     def count(self, cells: Iterable[int]) -> int:
         """The rows as counted."""
@@ -265,8 +267,7 @@ def tally_clusters(
 ) -> ClusterTally:
     if not len(clusters):
         return ()
-    if int(clusters.max()) >= len(clusters):  # a group holds only some of the clusters
-        clusters = np.unique(clusters, return_inverse=True)[1]
+    clusters = renumbered(clusters)
     size = (int(clusters.max()) + 1) * width
     places = np.multiply(clusters, width, dtype=np.int64)
     places += cells

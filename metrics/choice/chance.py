@@ -11,7 +11,7 @@ import numpy as np
 
 from signoff.metrics.bounds import measured, melded
 from signoff.metrics.bounds.binomial import beta_exceeds, most_events
-from signoff.metrics.choice.comparing import Area, Coming, Incumbent, in_logs, minus
+from signoff.metrics.choice.comparing import Area, Coming, Incumbent, Level, in_logs, minus
 from signoff.metrics.choice.normal_model import Clustering, Part, chance_of_mean, together
 from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import CLEARED, NEGATIVES, POSITIVES, Cell
@@ -40,7 +40,7 @@ class Forecast:
     groups: Mapping[str, Sequence[Part]] = field(default_factory=dict)
     clustering: Mapping[Limit, Clustering] = field(default_factory=dict)
     fixed_classes: bool = False  # so many of each were drawn
-    areas: Mapping[Limit, Sequence[Area]] = field(default_factory=dict)  # of the gates that blocks will judge
+    areas: Mapping[Limit, Sequence[Area | Level]] = field(default_factory=dict)  # of gates that no cut moves
     # The baseline, if it has a policy: in each of a column's groups, or under None in all the rows.
     incumbents: Mapping[str | None, Sequence[Incumbent]] = field(default_factory=dict)
     prevalence: MeasuredRate | None = None  # if it is known only from these counts

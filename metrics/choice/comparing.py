@@ -209,3 +209,17 @@ def in_logs(rate: Figure) -> Figure:
     with np.errstate(divide="ignore", invalid="ignore"):
         below, above = -np.log1p(-np.minimum(rate.below / rate.mean, 0.999)), np.log1p(rate.above / rate.mean)
         return Figure(np.log(rate.mean), rate.variance / rate.mean**2, below, above)
+
+
+class Level(NamedTuple):
+    """Observed over expected on the choosing rows, with its standard error there."""
+
+    value: float
+    error: float
+
+    def chance(self, gate: Limit, growth: float, delta: float) -> float:
+        if not self.error:
+            return 0.0
+        room = self.value - gate.value if gate.side == "min" else gate.value - self.value
+        reach = -NormalDist().inv_cdf(delta) * self.error / math.sqrt(growth)
+        return NormalDist().cdf((room - reach) / (self.error * math.sqrt(1 + 1 / growth)))

@@ -23,6 +23,12 @@ def blocks(size: int) -> list[slice]:
     return [slice(start, start + BLOCK) for start in range(0, size, BLOCK)]
 
 
+def renumbered(clusters: NDArray[np.integer]) -> NDArray[np.integer]:
+    """Return clusters with numbers below that of the rows. A group holds only some of the clusters."""
+    is_sparse = len(clusters) and int(clusters.max()) >= len(clusters)
+    return np.unique(clusters, return_inverse=True)[1] if is_sparse else clusters
+
+
 @dataclass(frozen=True)
 class Categories:
     """A text column: entry i is `values[codes[i]]`. The values are sorted."""

@@ -21,11 +21,13 @@ MeasureName: TypeAlias = Literal[
     "cost",
     "f1",
     "roc_auc",
+    "observed_to_expected",
 ]
 OtherName: TypeAlias = Literal["sensitivity", "tpr", "fnr", "fpr", "tnr", "ppv"]
 
 MEASURE_NAMES: tuple[MeasureName, ...] = get_args(MeasureName)
-ONLY_IF_GATED: tuple[MeasureName, ...] = ("f1", "roc_auc")
+FREE_OF_POLICY: tuple[MeasureName, ...] = ("roc_auc", "observed_to_expected")  # no threshold moves these
+ONLY_IF_GATED: tuple[MeasureName, ...] = ("f1", *FREE_OF_POLICY)
 OTHER_NAMES: dict[str, MeasureName] = {
     "sensitivity": "recall",
     "tpr": "recall",
@@ -55,7 +57,7 @@ class Traits:
 
     @property
     def gateable(self) -> tuple[MeasureName, ...]:
-        return (*self.measures, *(ONLY_IF_GATED if "recall" in self.measures else ("roc_auc",)))
+        return (*self.measures, *(ONLY_IF_GATED if "recall" in self.measures else FREE_OF_POLICY))
 
     @property
     def cells(self) -> list[Cell]:

@@ -20,7 +20,7 @@ from signoff.metrics.core.cells import (
     Cell,
 )
 from signoff.metrics.core.costs import Prices
-from signoff.metrics.core.kinds import KINDS, Kind, MeasureName
+from signoff.metrics.core.kinds import FREE_OF_POLICY, KINDS, Kind, MeasureName
 
 Side: TypeAlias = Literal["min", "max"]
 T = TypeVar("T")
@@ -124,7 +124,11 @@ def moves_with(name: MeasureName, prices: Prices) -> Literal["flag", "clear", "b
 
 
 def follows_prevalence(name: MeasureName) -> bool:
-    return RATES[name].among not in (POSITIVES, NEGATIVES) if name in RATES else name == "cost"
+    return (
+        RATES[name].among not in (POSITIVES, NEGATIVES)
+        if name in RATES
+        else name in ("cost", "observed_to_expected")
+    )
 
 
 def has_fixed_denominator(name: MeasureName) -> bool:
@@ -216,7 +220,7 @@ class Limit:
     @property
     def is_free_of_policy(self) -> bool:
         """No search among thresholds can flatter it."""
-        return self.measure == "roc_auc"
+        return self.measure in FREE_OF_POLICY
 
     def met_by(self, value: Any) -> Any:
         """Works on arrays too. An undefined value, None or NaN, meets nothing."""

@@ -54,6 +54,18 @@ class Steps:
         pairs = sum((self.gained[block] * self._outranked(block)).sum() for block in blocks(len(self.tp)))
         return min(1.0, float(pairs / (self.positives * self.negatives)))
 
+    def ks(self) -> float | None:
+        """Return the largest distance between the two classes' distributions of the score."""
+        if not (self.positives and self.negatives):
+            return None
+        largest = 0.0
+        for block in blocks(len(self.tp)):
+            recall = self.tp[block] / self.positives
+            ahead = recall - self.fp[block] / self.negatives
+            behind = self.fp_before[block] / self.negatives - recall + self.gained[block] / self.positives
+            largest = max(largest, float(ahead.max()), float(behind.max()))
+        return largest
+
     def delong_variance(self) -> float | None:
         """DeLong, DeLong and Clarke-Pearson 1988, from the tie groups."""
         if min(self.positives, self.negatives) < 2:

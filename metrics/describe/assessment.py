@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.expected import Expected
 from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.bounds.rank_blocks import BlockTally
 from signoff.metrics.bounds.sample import NOTHING, ClusterTally, Gaps, Rival, Sample, Sizes
@@ -27,6 +28,7 @@ class Assessment:
     measures: dict[str, Estimate] = field(default_factory=dict)
     answered_as: Outcome | None = None  # for a true class, the cases whose answer it is
     rival: Rival | None = None  # if a gate on these rows is against the baseline
+    expected: Expected | None = None  # if a gate is on observed over expected
 
     @property
     def sample(self) -> Sample:
@@ -34,7 +36,7 @@ class Assessment:
         sample, area = self.outcome.sample if self.outcome else NOTHING, self.ranking.roc_auc
         value = area.value
         roc_auc = None if value is None else (value, *(area.grid_range or (value, value)))
-        return replace(sample, roc_auc=roc_auc, rival=self.rival, blocks=area.blocks)
+        return replace(sample, roc_auc=roc_auc, rival=self.rival, blocks=area.blocks, expected=self.expected)
 
     def measured(self, estimator: Estimator) -> "Assessment":
         """Return this with an estimate of every measure."""

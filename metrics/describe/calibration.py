@@ -1,6 +1,6 @@
 """Whether declared probabilities mean what they say. All of it is descriptive."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -9,10 +9,12 @@ from signoff.metrics.core.cases import Floats, blocks
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.policy import Threshold
 
-ENOUGH_CASES = 100  # of each class. It decides a warning, so stored results are verified by it
+ENOUGH_CASES = 100  # of each class
+CLOSE_ENOUGH = (0.8, 1.25)  # for observed over expected, and for the slope
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,30 @@ class Calibration:
     band_thresholds: tuple[float, float] | None  # the best review band for them, if reviews pay
     net_benefit: float | None  # at `cost_threshold`
     clipped: int  # rows just outside [0, 1]
-    far_off: bool  # on enough cases that the isotonic fit is not just following noise
+    far_off: bool  # by more than chance, and by enough to matter
+    observed_to_expected: Estimate | None = None
+    slope: Estimate | None = None
+    intercept: Estimate | None = None  # at a slope of 1
+
+    def with_fit(self, ratio: Estimate, slope: Estimate | None, intercept: Estimate | None) -> "Calibration":
+        """Return this with observed over expected and the regressions, which may show it to be far off."""
+        far_off = self.far_off or is_off(ratio) or is_off(slope)
+        return replace(self, observed_to_expected=ratio, slope=slope, intercept=intercept, far_off=far_off)
+
+    @property
+    def is_level_off(self) -> bool:
+        return is_off(self.observed_to_expected)
+
+    @property
+    def is_slope_off(self) -> bool:
+        return is_off(self.slope)
+
+
+def is_off(found: Estimate | None) -> bool:
+    """Say whether a figure that should be 1 is far from it, and its interval leaves 1 out."""
+    if found is None or found.value is None or found.lower is None or found.upper is None:
+        return False
+    return not (found.lower <= 1 <= found.upper or CLOSE_ENOUGH[0] <= found.value <= CLOSE_ENOUGH[1])
 
 
 def calibrate(counted: CountTable, prices: Prices, on_grid: bool = False) -> Calibration:

@@ -6,10 +6,12 @@ from statistics import NormalDist
 
 from signoff.metrics.bounds import rank_blocks
 from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate, Standing
 from signoff.metrics.core.scale import MOST_UNITS
 from signoff.metrics.core.steps import Steps, aurc
+from signoff.metrics.describe.influence import Spread, of_areas
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,17 +29,23 @@ class Ranking:
     roc_auc: Area
     aurc: Area
     backwards: bool = False  # the scores rank worse than chance, beyond doubt
+    ks: float | None = None  # the Kolmogorov-Smirnov distance between the classes
+
+    @property
+    def gini(self) -> float | None:
+        return None if self.roc_auc.value is None else 2 * self.roc_auc.value - 1
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ranker:
     alpha: float  # of a two-sided interval
-    intervals: bool  # they need plain rows
+    intervals: bool  # the rows are plain, so the table alone gives them
     on_grid: bool = False
     with_aurc: bool = False
     with_blocks: bool = False
 
-    def rank(self, table: CountTable, sample: Sample | None = None) -> Ranking:
+    def rank(self, table: CountTable, sample: Sample | None = None, cases: Cases | None = None) -> Ranking:
+        """Measure a table. Under clusters or weights, the intervals need its `cases`."""
         steps = table.steps
         ap, auc = steps.average_precision, steps.roc_auc
         # Boyd, Eng and Page 2013 treat AP as a proportion of the positives.
@@ -46,6 +54,8 @@ class Ranker:
         roc = replace(
             self._area(table, auc, variance and _widened(steps, variance, self.alpha)), variance=variance
         )
+        if cases and auc is not None and not self.intervals:
+            precision, roc = map(self._with_spread, (precision, roc), of_areas(cases, table))
         if self.on_grid and ap is not None:
             precision = replace(precision, grid_range=steps.average_precision_range())
         if self.on_grid and auc is not None:
@@ -53,7 +63,14 @@ class Ranker:
         if self.with_blocks and not self.on_grid:
             roc = replace(roc, blocks=rank_blocks.of_table(table))
         risk = self._area(table, _aurc(table) if self.with_aurc and table.rows else None)
-        return Ranking(precision, roc, risk, backwards=self._is_backwards(table, sample))
+        return Ranking(precision, roc, risk, backwards=self._is_backwards(table, sample), ks=steps.ks())
+
+    def _with_spread(self, area: Area, spread: Spread | None) -> Area:
+        variance = spread and spread.variance * widening(*spread, self.alpha) ** 2
+        lower, upper = logit_interval(area.value, variance, self.alpha)
+        if lower is None:
+            return area
+        return replace(area, lower=lower, upper=upper, formula="sandwich/1", standing=Standing.APPROXIMATE)
 
     def _is_backwards(self, table: CountTable, sample: Sample | None) -> bool:
         """Units of m rows can multiply a variance by m at most, so they only ever add doubt."""

@@ -70,7 +70,7 @@ def _distance(gate: Limit, value: float, other: float) -> float:
     A rate's bound stops at its worst value however large the phantom is, so that end counts as far away.
     """
     distance = abs(other - value)
-    if gate.measure == "cost":
+    if gate.measure in ("cost", "observed_to_expected"):
         return distance
     worst = 1 if gate.side == "max" else -1 if gate.against else 0
     return distance / max(1 - distance / max(abs(worst - value), _TINY), _TINY)
@@ -150,5 +150,5 @@ def _is_small(gate: Limit, group: str | None, samples: Samples, estimator: Estim
     if not gate.column:
         return False
     cells = cells_of(gate.measure, estimator.prices.kind)
-    cases = {value: part.count(cells) for value, part in samples.by(gate.column).items()}
+    cases = {value: part.count(cells) for value, part in samples.judged(gate).items()}
     return 2 * (min(cases.values()) if group is None else cases[group]) < max(cases.values())

@@ -14,10 +14,12 @@ def plan(
     max_risk: float | None = None,
     min_recall: float | None = None,
     min_precision: float | None = None,
+    min_specificity: float | None = None,
     errors: int | None = None,
     true_risk: float | None = None,
     true_recall: float | None = None,
     true_precision: float | None = None,
+    true_specificity: float | None = None,
     power: float | None = None,
     confidence: float = 0.95,
     sides: int = 1,
@@ -36,6 +38,8 @@ def plan(
         Or the recall to show, such as 0.9.
     min_precision
         Or the precision to show.
+    min_specificity
+        Or the specificity to show.
     errors
         How many errors to allow; none by default.
     true_risk
@@ -44,6 +48,8 @@ def plan(
         The recall that you expect.
     true_precision
         The precision that you expect.
+    true_specificity
+        The specificity that you expect.
     power
         The chance of passing at the true value; 0.8 by default.
     confidence
@@ -63,10 +69,12 @@ def plan(
         max_risk,
         min_recall=min_recall,
         min_precision=min_precision,
+        min_specificity=min_specificity,
         errors=errors,
         true_risk=true_risk,
         true_recall=true_recall,
         true_precision=true_precision,
+        true_specificity=true_specificity,
         power=power,
         confidence=confidence,
         sides=sides,

@@ -114,6 +114,7 @@ def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[st
             prices if any(gate.measure == "cost" for gate in config.gates) else None,
             *([evidence.drawn.design.digest, evidence.drawn.look] if evidence.drawn else []),
             *([[sample.roc_auc for sample in ranked]] if "roc_auc" in config.gated_extras else []),
+            *(sample.expected.pools for sample in ranked if sample.expected),
         ],
     }
     if has_rival and config.baseline:  # another baseline makes another test, as another policy does

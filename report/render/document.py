@@ -45,6 +45,7 @@ _SECTIONS: dict[str, Callable[[Findings, Conclusions], object]] = {
     "baseline": lambda f, c: f.comparison,
     "ranking": lambda f, c: True,
     "calibration": lambda f, c: f.calibration,
+    "grades": lambda f, c: f.grades,
     "limits": lambda f, c: True,
 }
 _APPENDICES = {"thresholds": "A", "methods": "B", "provenance": "C"}
@@ -53,7 +54,7 @@ _APPENDICES_OF_SEVERAL = {"limits": "A", "methods": "B", "provenance": "C"}
 # Each of several targets has these sections within its own. One that is in brief is a sentence on paper,
 # and on the screen that sentence unfolds into the whole section.
 _IN_FULL_IF_FEW = ("groups", "classes", "baseline")
-_IN_BRIEF = ("sensitivity", "calibration")
+_IN_BRIEF = ("sensitivity", "calibration", "grades")
 _FEW_TARGETS = 6
 
 

@@ -12,10 +12,11 @@ from signoff.inputs.dataset import Split
 from signoff.metrics.bounds import rank_blocks
 from signoff.metrics.bounds.counting import joint_of, sample_of
 from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.expected import expected_of
 from signoff.metrics.choice.aim import LEAST_CHANCE, Aim
 from signoff.metrics.choice.certify import MONOTONE
 from signoff.metrics.choice.chance import Forecast
-from signoff.metrics.choice.comparing import Area, Incumbent
+from signoff.metrics.choice.comparing import Area, Incumbent, Level
 from signoff.metrics.choice.edges import in_the_gaps
 from signoff.metrics.choice.normal_model import Clustering, Part
 from signoff.metrics.choice.region import Region
@@ -229,7 +230,12 @@ def _forecast(
         delta=config.bounds.delta,
         fixed_classes=fixed_classes and not config.data.cluster,
         prevalence=config.data.measured_prevalence,
-        areas={gate: _areas(gate, table, cases) for gate in config.gates if _has_blocks(config, gate, cases)},
+        areas={gate: _areas(gate, table, cases) for gate in config.gates if _has_blocks(config, gate, cases)}
+        | {
+            gate: _levels(gate, table, cases)
+            for gate in config.gates
+            if gate.measure == "observed_to_expected"
+        },
     )
     if not _takes_rows(config):
         return forecast
@@ -290,6 +296,14 @@ def _areas(gate: Limit, table: CountTable, cases: Cases) -> list[Area]:
         return Area(gain, paired_variances(part, *ladders, blocks)[1].variance, blocks.tally())
 
     return [area(part) for part in _judged(cases, gate).values()]
+
+
+def _levels(gate: Limit, table: CountTable, cases: Cases) -> list[Level]:
+    pooled = (
+        expected_of(part, table if part is cases else CountTable.of_cases(part, table.direction), None)
+        for part in _judged(cases, gate).values()
+    )
+    return [Level(each.value or 0, each.error) for each in pooled]
 
 
 def _incumbents(config: Config, cases: Cases, policy: Policy) -> dict[str | None, list[Incumbent]]:

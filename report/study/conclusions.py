@@ -129,7 +129,7 @@ def conclude(f: Findings) -> Conclusions:
 
 def group_measure(config: Config, column: str) -> MeasureName:
     """What a column's groups are compared on: its own gate's measure, another gate's, or else the errors."""
-    gates = [gate for gate in config.gates if not gate.of_classes]
+    gates = [gate for gate in config.gates if not gate.of_classes and gate.measure != "observed_to_expected"]
     gates.sort(key=lambda gate: (gate.between != column, gate.by != column))
     return gates[0].measure if gates else "risk" if config.kind == "selective" else "miss_rate"
 

@@ -10,6 +10,7 @@ from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Split
 from signoff.metrics.bounds.counting import gaps_of, joint_of, sample_of
 from signoff.metrics.bounds.design import DesignName
+from signoff.metrics.bounds.expected import expected_of
 from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.bounds.sample import NOTHING, Rival, Sample
 from signoff.metrics.core.cases import ANSWERS, TRUTHS, Cases, Direction, Ints, LeftOut
@@ -221,7 +222,13 @@ class Counter:
 
     def _assessed(self, part: _Part, table: CountTable, dropped: int = 0) -> Assessment:
         sample = self._sample(part, table) if self.policy else None
-        return _assessment(self.config, table, sample, self._ranker, dropped)
+        found = _assessment(
+            self.config, table, sample, self._ranker, dropped, None if self.pool else part.cases
+        )
+        if sample and "observed_to_expected" in self.config.gated_extras:
+            grid = float(self.config.data.resolution or 0)
+            return replace(found, expected=expected_of(part.cases, table, part.left_out, grid))
+        return found
 
     def _sample(self, part: _Part, table: CountTable | None = None) -> Sample:
         assert self.policy
@@ -318,10 +325,15 @@ class Counter:
 
 
 def _assessment(
-    config: Config, table: CountTable, sample: Sample | None, ranker: Ranker, dropped: int = 0
+    config: Config,
+    table: CountTable,
+    sample: Sample | None,
+    ranker: Ranker,
+    dropped: int = 0,
+    cases: Cases | None = None,
 ) -> Assessment:
     outcome = Outcome.of(sample, config.prices) if sample else None
-    return Assessment(Counts.of(table, dropped), ranker.rank(table, sample), outcome)
+    return Assessment(Counts.of(table, dropped), ranker.rank(table, sample, cases), outcome)
 
 
 def _has_gaps(cases: Cases) -> bool:

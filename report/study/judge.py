@@ -5,7 +5,7 @@ from functools import cached_property
 
 from signoff.inputs.config.schema import Config
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.core.kinds import MeasureName
+from signoff.metrics.core.kinds import FREE_OF_POLICY, MeasureName
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.gates.results import GateJudge, GateResult
 from signoff.metrics.gates.samples import Samples
@@ -30,7 +30,7 @@ class Judge:
     @cached_property
     def _certified(self) -> frozenset[MeasureName]:
         """On the rows that chose the policy only a certificate holds, and what no threshold moves."""
-        return supported(self.assumptions) - {"roc_auc"} if self.searched else frozenset()
+        return supported(self.assumptions) - set(FREE_OF_POLICY) if self.searched else frozenset()
 
     @cached_property
     def estimator(self) -> Estimator:

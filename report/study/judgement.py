@@ -8,6 +8,7 @@ from signoff.inputs.config.schema import Config, Model
 from signoff.inputs.dataset import Timing
 from signoff.inputs.rows.periods import Every
 from signoff.metrics.bounds.design import DesignName
+from signoff.metrics.bounds.expected import Expected
 from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.choice.search import Optimum
 from signoff.metrics.choice.selection import Selection
@@ -18,11 +19,13 @@ from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy, Threshold
 from signoff.metrics.describe.assessment import Assessment, Comparison
 from signoff.metrics.describe.calibration import Calibration
+from signoff.metrics.describe.grades import Grades
 from signoff.metrics.describe.groups import Confusion
 from signoff.metrics.describe.picture import Picture
 from signoff.metrics.describe.prevalence import AtPrevalence
 from signoff.metrics.describe.ranking import Ranking
 from signoff.metrics.describe.sensitivity import PriceRange, PriceScenario
+from signoff.metrics.describe.usefulness import Usefulness
 from signoff.metrics.gates.differences import Gap
 from signoff.metrics.gates.results import GateResult, Verdict
 from signoff.metrics.gates.samples import Samples
@@ -146,6 +149,9 @@ class Findings(Target, Judgement):
     confusions: tuple[Confusion, ...]
     picture: Picture | None = None
     calibration: Calibration | None
+    expected: Expected | None = None  # what observed over expected is bounded on
+    grades: Grades | None = None
+    usefulness: Usefulness | None = None
     prevalence: tuple[AtPrevalence, ...]
     comparison: Comparison | None
     drift: Drift | None

@@ -9,6 +9,7 @@ from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, SourceFile, Split
 from signoff.metrics.bounds.counting import sample_of
 from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.expected import expected_of
 from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.choice.certify import certifies_at_worst
 from signoff.metrics.choice.edges import in_the_gaps
@@ -16,7 +17,6 @@ from signoff.metrics.core.cases import TRUTHS
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import needs_labels
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.describe.calibration import calibrate
 from signoff.metrics.describe.groups import SMALL_GROUP, confusions
 from signoff.metrics.describe.picture import picture
 from signoff.metrics.describe.prevalence import at_prevalences, cheapest_at
@@ -34,6 +34,7 @@ from signoff.report.study.cautions import cautions
 from signoff.report.study.choose import Chosen, Prospect, baseline_policy, choose, stated_policy
 from signoff.report.study.conclusions import group_measure
 from signoff.report.study.count import Counter, Evidence, Ranked
+from signoff.report.study.describe import calibration_of, grades_of, usefulness_of
 from signoff.report.study.draw import AGAIN, PoolCounts
 from signoff.report.study.groups import refuse_unknown_groups
 from signoff.report.study.judge import Judge
@@ -218,7 +219,13 @@ def judge(counted: Counted, history: History) -> Findings:
     what_if = config.sensitivity.prevalence if policy and table.positives and table.negatives else ()
     cheapest = [cheapest_at(contenders(table, prices), prices, share) for share in what_if]
     chose_its_baseline = config.baseline and config.baseline.threshold is None and not use.test_rows
-    is_on_grid = config.data.resolution is not None
+    # A draw, a guessed mix of the classes or biased gaps leave the share of positives in too much doubt.
+    shows_shares = not (run.pool or config.data.measured_prevalence or "observed_to_expected" in judge.blind)
+    described = samples.whole
+    if policy and shows_shares and config.data.scale != "score" and not described.expected:
+        left_out = counted.judged.split.left_out if config.data.missing == "drop" else None
+        grid = float(config.data.resolution or 0)
+        described = replace(described, expected=expected_of(cases, table, left_out, grid))
     lowest, highest = sorted(table.scores[[0, -1]].tolist())
     dataset = run.dataset if use.test_rows else replace(run.dataset, test=None)
     findings = Findings(
@@ -264,7 +271,10 @@ def judge(counted: Counted, history: History) -> Findings:
         untested_classes=evidence.untested_classes,
         confusions=confusions(cases, policy) if policy else (),
         picture=picture(cases, policy) if policy else None,
-        calibration=calibrate(table, prices, is_on_grid) if config.data.scale != "score" else None,
+        calibration=calibration_of(config, cases, table, described, estimator),
+        expected=described.expected,
+        grades=grades_of(config, cases, table, estimator) if shows_shares else None,
+        usefulness=usefulness_of(config, policy, samples.whole) if shows_shares else None,
         prevalence=at_prevalences(cheapest, samples.whole, estimator),
         comparison=evidence.comparison
         and evidence.comparison.measured(of_labelled.unsupported() if chose_its_baseline else of_labelled),

@@ -9,7 +9,7 @@ from signoff.inputs.config.schema import Config
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.estimate import Estimate
-from signoff.metrics.core.kinds import MEASURE_NAMES, MeasureName
+from signoff.metrics.core.kinds import FREE_OF_POLICY, MEASURE_NAMES, MeasureName
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.describe.assessment import Assessment, Comparison
 from signoff.metrics.describe.prevalence import at_prevalence
@@ -80,7 +80,7 @@ class BoundChecker:
         allowed = self.settings.bounds.delta
         if claim.delta > allowed and not is_close(claim.delta, allowed):
             yield f"{where}.delta is {claim.delta!r}, but the settings allow {allowed!r}"
-        is_flattered = self.chose_the_policy and measure != "roc_auc"
+        is_flattered = self.chose_the_policy and measure not in FREE_OF_POLICY
         if is_flattered or self.is_undermined(measure):
             yield f"{where}.standing is {claim.standing!r}, although an assumption of its bounds is false"
         if claim.standing == "guaranteed" and due.standing != "guaranteed" and due.value is not None:
@@ -130,6 +130,9 @@ def of_sign_off(f: Findings, checker: BoundChecker) -> Iterator[str]:
         for name in ("precision", "cost"):
             estimating = partial(_at_prevalence, name, scenario.prevalence, samples.whole)
             yield from checker.faults(f"prevalence[{at}].{name}", getattr(scenario, name), "cost", estimating)
+    if f.calibration and f.calibration.observed_to_expected:
+        stated = {"observed_to_expected": f.calibration.observed_to_expected}
+        yield from checker.of_measures("calibration.", stated, samples.whole)
     if f.drift:
         yield from checker.of_measures(
             "drift.", {each.measure: each.now for each in f.drift.shifts}, samples.whole

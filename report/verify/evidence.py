@@ -12,6 +12,7 @@ from signoff.inputs.config.data import Data
 from signoff.inputs.config.schema import Config
 from signoff.metrics.bounds import rank_blocks
 from signoff.metrics.bounds.design import DesignName
+from signoff.metrics.bounds.expected import Expected, pools_of_table
 from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.bounds.sample import Gaps, Sample, Sizes
 from signoff.metrics.choice.search import unconstrained
@@ -51,6 +52,39 @@ def against_judged_table(f: Findings, table: CountTable) -> Iterator[str]:
     yield from _against_table("", f.counts, f.outcome, f.policy, table)
     for name in ("average_precision", "roc_auc"):
         yield from differences(getattr(f.ranking, name).value, getattr(table, name), f"ranking.{name}.value")
+    if f.expected:
+        _, *stored = f.expected.to(Expected).totals
+        rows = table.in_service
+        if not _are_near(stored, [rows.positives, float(rows.tie_sizes @ np.clip(rows.scores, 0, 1))]):
+            yield "expected does not go with the threshold table"
+        is_plain = table.weights is None and not (f.outcome and f.outcome.clusters)
+        if is_plain and f.outcome and not _are_near(f.expected.pools, pools_of_table(table)):
+            yield "expected.pools are not those of the threshold table"
+
+
+def _are_near(stored: Any, due: Any) -> bool:
+    """Say whether sums agree to the digits that are kept of them."""
+    return np.shape(stored) == np.shape(due) and bool(np.allclose(stored, due, rtol=1e-8, atol=0))
+
+
+def _expected_fits(sample: Sample) -> bool:
+    """Say whether the pools hold the sample's own units and positives, and allow for its gaps."""
+    if sample.expected is None:
+        return True
+    units, positives, _ = sample.expected.totals
+    extremes = [
+        sum(pool[0] for pool in pools) for pools in (sample.expected.at_least, sample.expected.at_most)
+    ]
+    if sample.clusters:
+        is_counted = units == sum(kind[-1] for kind in sample.clusters if any(kind[: len(Cell)]))
+    else:
+        rows = sample.count(Cell)
+        is_counted = units == rows and (not sample.gaps or min(extremes) > rows)
+    return is_counted and _are_near(positives, sample.weight(POSITIVES))
+
+
+def _expected_totals(*samples: Sample) -> list[float]:
+    return [sum(each.expected.totals[at] for each in samples if each.expected) for at in (1, 2)]
 
 
 def against_choosing_table(f: Findings, table: CountTable, prices: Prices) -> Iterator[str]:
@@ -120,11 +154,16 @@ def unbalanced(samples: Samples) -> Iterator[str]:
         every |= {f"{where}.{value}.outcome": part for value, part in parts.items()}
         if (parts or where != "classes") and _totals(*parts.values()) != _totals(samples.whole):
             yield f"{where} does not add up to the outcome"
+        is_pooled = any(part.expected for part in parts.values())
+        if is_pooled and not _are_near(_expected_totals(*parts.values()), _expected_totals(samples.whole)):
+            yield f"{where} does not add up to what is expected"
         joints = [part.rival.joint for part in parts.values() if part.rival]
         if joints and samples.whole.rival and _pairs(*joints) != _pairs(samples.whole.rival.joint):
             yield f"{where}, with the baseline, does not add up to the comparison"
     for where, sample in every.items():
         rival = sample.rival
+        if not _expected_fits(sample):
+            yield f"{where}: what is expected does not go with its cases"
         if not _blocks_fit(sample):
             yield f"{where}: its blocks do not go with its cases and their ROC AUC"
         if rival:

@@ -50,6 +50,7 @@ METHODS: dict[str, Method] = {
     "melded/1": _REVISION_1,
     "melded-ratio/1": _REVISION_1,
     "two-bounds-ratio/1": _REVISION_1,
+    "expected/1": _REVISION_1,
     "blocks/1": _REVISION_1,
     "paired-ratio/1": _REVISION_1,
     "gaffke-capped/1": _REVISION_1,  # wherever the evidence has `capped`, which that of "gaffke/1" lacks

@@ -3,7 +3,17 @@
 from typing import Literal
 
 from signoff.report.record.schema.base import Shape, Status, Verdict
-from signoff.report.record.schema.evidence import Blocks, Counts, Gaps, Outcome, Policy, Rival, Sizes, Stratum
+from signoff.report.record.schema.evidence import (
+    Blocks,
+    Counts,
+    Expected,
+    Gaps,
+    Outcome,
+    Policy,
+    Rival,
+    Sizes,
+    Stratum,
+)
 
 
 class Estimate(Shape):
@@ -42,6 +52,8 @@ class Ranking(Shape):
     roc_auc: Area
     aurc: Area
     backwards: bool = False
+    gini: float | None = None
+    ks: float | None = None
 
 
 class Measured(Shape):
@@ -49,6 +61,7 @@ class Measured(Shape):
     ranking: Ranking
     outcome: Outcome | None
     measures: dict[str, Estimate]
+    expected: Expected | None = None
 
 
 class Assessment(Measured):

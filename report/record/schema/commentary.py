@@ -237,6 +237,29 @@ class Calibration(Shape):
     net_benefit: float | None
     clipped: int
     far_off: bool
+    observed_to_expected: Estimate | None = None
+    slope: Estimate | None = None
+    intercept: Estimate | None = None
+
+
+class Grade(Shape):
+    start: Score | None
+    end: Score | None
+    rate: Estimate
+    mean_probability: float | None
+
+
+class Grades(Shape):
+    grades: tuple[Grade, ...]
+    order: str
+
+
+class Usefulness(Shape):
+    positive_ratio: float | None
+    negative_ratio: float | None
+    threshold_probability: float | None = None
+    net_benefit: float | None = None
+    net_benefit_of_all: float | None = None
 
 
 class AtPrevalence(Shape):

@@ -143,11 +143,27 @@ class Outcome(Cells):
 Blocks = tuple[tuple[int, int, int], ...]
 
 
+# Each pool's units, and their sums of observed, expected, observed², observed × expected and expected².
+Pools = tuple[tuple[int, float, float, float, float, float], ...]
+
+
+class Expected(Shape):
+    """The positives and the probabilities of the rows or clusters, pooled where they are about alike.
+
+    `at_least` and `at_most` have missing and rounded values at each of their extremes.
+    """
+
+    pools: Pools
+    at_least: Pools = ()
+    at_most: Pools = ()
+
+
 class Sample(Cells):
     """The cells, with what a gate on the ROC AUC or against the baseline needs."""
 
     roc_auc: tuple[float, float, float] | None = None
     rival: "Rival | None" = None
+    expected: Expected | None = None
     blocks: Blocks = ()
 
 

@@ -61,6 +61,8 @@ class Findings(Measured, Target):
     confusions: tuple[commentary.Confusion, ...]
     picture: commentary.Picture | None = None
     calibration: commentary.Calibration | None
+    grades: commentary.Grades | None = None
+    usefulness: commentary.Usefulness | None = None
     prevalence: tuple[commentary.AtPrevalence, ...]
     drift: commentary.Drift | None
 
