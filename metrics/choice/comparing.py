@@ -205,10 +205,10 @@ def _as_f1(jaccard: Figure) -> Figure:
 
 
 def in_logs(rate: Figure) -> Figure:
-    """Return the figure of a rate's logarithm, in which a ratio is a gap."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        below, above = -np.log1p(-np.minimum(rate.below / rate.mean, 0.999)), np.log1p(rate.above / rate.mean)
-        return Figure(np.log(rate.mean), rate.variance / rate.mean**2, below, above)
+    """Return the figure of a rate's logarithm, in which a ratio is a gap. That of 0 is undefined."""
+    mean = np.where(rate.mean > 0, rate.mean, np.nan)
+    below, above = -np.log1p(-np.minimum(rate.below / mean, 0.999)), np.log1p(rate.above / mean)
+    return Figure(np.log(mean), rate.variance / mean**2, below, above)
 
 
 class Level(NamedTuple):
