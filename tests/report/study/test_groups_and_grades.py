@@ -1,12 +1,18 @@
-"""Combinations, bands, chosen values, ratios and calibration, from the file to `verify`. All rows are synthetic."""
+"""Combinations, bands, ratios and calibration, from synthetic files to `verify`."""
+
+import re
 
 import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
-from support.projects import ONE_FILE, TWO_FILES, fixed, gate, pdf_pages
+from support.projects import ONE_FILE, ROOT, TWO_FILES, fixed, gate, pdf_pages
 
 import signoff
+from signoff.inputs.config.schema import Config
+from signoff.report.record.schema.record import Findings
+from signoff.report.verify.bounds import BoundChecker
+from signoff.report.verify.evidence import judged_samples, unbalanced
 
 GROUPS = 'groups = ["sex", "site"]\n'
 PROBABILITY = 'scale = "probability"\n'
@@ -184,8 +190,8 @@ def test_the_new_gates_steer_the_choice_and_are_checked_in_service(project):
     data = GROUPS + PROBABILITY + "bands = { age = [50] }\n"
     frames = [people(seed, 8000, times).drop("w", "family") for seed, times in ((9, 1), (10, 1), (11, 2))]
     project.data(validation=frames[0], test=frames[1], later=frames[2]).configure(TWO_FILES + data + gates)
-    assert project.run("report", "--no-pdf").status == 0
-    ran = project.run("check", "later.csv", "--no-pdf", "--out", "checked")
+    assert project.report().status == 0
+    ran = project.run("check", "later.csv", "--no-pdf", "--out", "checked", "--policy", "out/policy.json")
     assert (ran.status, "bserved over expected" in ran.out) == (1, True), ran.out + ran.err
     assert project.run("verify", "checked").status == 0
 
@@ -272,3 +278,44 @@ def test_a_plan_for_specificity_counts_negatives():
     found = signoff.plan(min_specificity=0.9, prevalence=0.5, one_file=True)
     assert (found.rows, found.requests) == (29, 58)  # 0.9**29 is the first power under 0.05
     assert "29 negatives with no false positives" in str(found)
+
+
+def test_a_draw_judges_combinations_and_leaves_out_what_it_should(project):
+    gates = gate("specificity", "min", 0.3) + 'by = "site"\nexcept = ["c"]\n'
+    gates += gate("flag_rate", "min", 0.7) + 'between = ["sex", "age"]\nratio = true\n'
+    pool = people(17, 6000).drop("w", "family").with_row_index("id")
+    validation = people(16, 1500).drop("w", "family").with_row_index("id", 10_000)
+    data = '[data]\nvalidation = "validation.csv"\nid = "id"\nbands = { age = [50] }\n' + GROUPS
+    text = data + '[sample]\npool = "pool.csv"\nlabels = "labels.csv"\nbudget = 600\n' + fixed(0.1) + gates
+    project.data(validation=validation, pool=pool.drop("label")).configure(text.replace('"c"', '"d"'))
+    assert (project.run("sample").status, list(project.path.glob("to-label*"))) == (2, [])
+    project.configure(text)
+    assert project.run("sample").status == 0
+    ran = project.data(labels=pool.select("id", "label")).report()
+    assert (ran.status, set(counted(ran))) == (0, {"a", "b", None}), ran.out + ran.err
+    assert project.run("verify", "out").status == 0
+
+
+@pytest.mark.parametrize("part", ["bound", "whole", "group"])
+def test_verify_finds_a_forged_calibration(project, part):
+    record = report(project, people(18), GROUPS + PROBABILITY, CALIBRATED + 'by = "sex"\n').result
+    if part == "bound":
+        record["gates"][0]["estimate"]["lower"] += 0.01
+    else:
+        (record if part == "whole" else record["groups"]["sex"]["f"])["expected"]["pools"][-1][2] *= 1.5
+    found = Findings.model_validate(record)
+    samples, settings = judged_samples(found), Config.model_validate(found.settings)
+    if part == "bound":
+        checker = BoundChecker(settings=settings, samples=samples, assumptions=())
+        assert "its method allows" in next(checker.of_gate("gate", found.gates[0]))
+    else:
+        assert list(unbalanced(samples)) == ["groups.sex does not add up to what is expected"]
+
+
+def test_the_guide_prints_what_it_says(project):
+    text = (ROOT / "docs" / "groups.md").read_text("utf-8")
+    blocks = {kind: block for kind, block in re.findall("```(\\w+)\n(.*?)```", text, re.S)}
+    exec(blocks["python"], {})
+    (project.path / "signoff.toml").write_text(blocks["toml"], "utf-8")
+    printed = " ".join(project.report().out.split())
+    assert [line for line in blocks["text"].splitlines() if " ".join(line.split()) not in printed] == []
