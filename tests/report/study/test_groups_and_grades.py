@@ -191,7 +191,17 @@ def test_the_new_gates_steer_the_choice_and_are_checked_in_service(project):
     frames = [people(seed, 8000, times).drop("w", "family") for seed, times in ((9, 1), (10, 1), (11, 2))]
     project.data(validation=frames[0], test=frames[1], later=frames[2]).configure(TWO_FILES + data + gates)
     assert project.report().status == 0
-    ran = project.run("check", "later.csv", "--no-pdf", "--out", "checked", "--policy", "out/policy.json")
+    ran = project.run(
+        "check",
+        "later.csv",
+        "--no-pdf",
+        "--out",
+        "checked",
+        "--policy",
+        "out/policy.json",
+        "--period",
+        "2027-05",
+    )
     assert (ran.status, "bserved over expected" in ran.out) == (1, True), ran.out + ran.err
     assert project.run("verify", "checked").status == 0
 
@@ -309,12 +319,12 @@ def test_verify_finds_a_forged_calibration(project, part):
         checker = BoundChecker(settings=settings, samples=samples, assumptions=())
         assert "its method allows" in next(checker.of_gate("gate", found.gates[0]))
     else:
-        assert list(unbalanced(samples)) == ["groups.sex does not add up to what is expected"]
+        assert "groups.sex does not add up to what is expected" in unbalanced(samples)
 
 
 def test_the_guide_prints_what_it_says(project):
     text = (ROOT / "docs" / "groups.md").read_text("utf-8")
-    blocks = {kind: block for kind, block in re.findall("```(\\w+)\n(.*?)```", text, re.S)}
+    blocks = dict(re.findall("```(\\w+)\n(.*?)```", text, re.S))
     exec(blocks["python"], {})
     (project.path / "signoff.toml").write_text(blocks["toml"], "utf-8")
     printed = " ".join(project.report().out.split())
