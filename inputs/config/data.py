@@ -1,6 +1,7 @@
 """The [data] table."""
 
-from typing import Annotated, Literal, TypeAlias
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field
 
@@ -60,7 +61,8 @@ class Data(Keys):
     """A column of dates or timestamps."""
     label_delay: Annotated[float, Field(ge=0, le=36_500), BeforeValidator(as_number)] | None = None
     """Rows within so many days of the last time are left out, as their labels may still change."""
-    task: Literal["binary", "selective"] = "binary"
+    task: Literal["binary", "selective", "multiclass"] = "binary"
+    """A multiclass task is a selective one that abstains only if `abstain` has a cost."""
     score: Text = "score"
     label: Text = "label"
     positive: Classes | None = None
@@ -120,6 +122,12 @@ class Data(Keys):
     """These rows judge each new version, under the same gates. Set it from their first use."""
     synthetic: bool = False
     """Marks every page as made from synthetic data."""
+
+    def grouping(self, columns: Iterable[str]) -> dict[str, Any]:
+        """Return the keys `groups` and `bands`, as far as they concern these columns."""
+        wanted = set(columns)
+        bands = {column: edges for column, edges in (self.bands or {}).items() if column in wanted}
+        return {"groups": tuple(column for column in self.groups if column in wanted), "bands": bands or None}
 
     @property
     def positives(self) -> tuple[str, ...]:

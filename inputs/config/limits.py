@@ -84,6 +84,8 @@ class Gate(Constraint):
     """The limit is on this model minus the baseline, on the same rows. With `by`, it is so in each group."""
     by_amount: bool = False
     """Count each case as often as its amount: the share of the money, not of the cases."""
+    joint: bool | None = None
+    """Judge all targets as one: a row is flagged if any target flags it, and positive if any label is."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -97,7 +99,9 @@ class Gate(Constraint):
         return CROSSED.join(self.columns) or None
 
     def _scope(self) -> dict[str, Any]:
-        stated = {key: value for key, value in self if key not in Constraint.model_fields and value}
+        stated = {
+            key: value for key, value in self if key not in (*Constraint.model_fields, "joint") and value
+        }
         return stated | dict.fromkeys(stated.keys() & {"by", "between"}, self.column)
 
 

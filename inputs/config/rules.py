@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 from signoff.inputs.config.data import ANSWER_KEYS, Data
 from signoff.inputs.config.limits import Constraint, Gate
-from signoff.inputs.config.schema import Baseline, Config, FixedPolicy
-from signoff.metrics.core.kinds import KINDS
+from signoff.inputs.config.schema import ANY_TARGET, Baseline, Config, FixedPolicy
+from signoff.metrics.core.kinds import FREE_OF_POLICY, KINDS
 from signoff.metrics.core.measures import OF_CLASSES, RATES
 
 _ONLY_FOR: dict[str, dict[str, tuple[str, ...]]] = {
@@ -21,7 +21,7 @@ _ONLY_FOR: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "selective": {
         "data": ("correct", "probabilities"),
-        "costs": ("error",),
+        "costs": ("error", "confusion"),
         "baseline": ("correct", "prediction"),
     },
 }
@@ -54,7 +54,10 @@ def _of_targets(config: Config) -> Iterator[Fault]:
     for key in ("prevalence", "drawn_by"):
         if getattr(data, key) not in (None, "sample"):
             yield ("data", key), "cannot hold for every [[target]] at once; remove it, and give only weight"
+    yield from _joint_gates(config)
     names = [target.name.casefold() for target in config.target]
+    if ANY_TARGET in names:
+        yield ("target", names.index(ANY_TARGET), "name"), "is the name of all targets as one; choose another"
     if repeated := [at for at, name in enumerate(names) if name in names[:at]]:
         yield (
             ("target", repeated[0], "name"),
@@ -62,7 +65,10 @@ def _of_targets(config: Config) -> Iterator[Fault]:
         )
         return
     for at, (target, own) in enumerate(zip(config.target, config.by_target().values(), strict=True)):
-        for key, instead in (("score", own.data.probabilities), ("label", own.data.correct)):
+        for key, instead in (
+            ("score", own.data.probabilities or not own.has_threshold),
+            ("label", own.data.correct),
+        ):
             if not (getattr(target, key) or instead):
                 yield ("target", at, key), "is required; name this target's own column"
         for place, cause in _of_one(own):
@@ -71,18 +77,48 @@ def _of_targets(config: Config) -> Iterator[Fault]:
                 place = ("target", at, *in_target)
             elif any(getattr(target, key) for key in (ANSWER_KEYS if place[0] == "data" else _OWN_TABLES)):
                 cause += f" (for the target {target.name!r})"
+            if place[0] == "gate":  # the joint gates before it are not the target's
+                place = (
+                    "gate",
+                    [at for at, gate in enumerate(config.gate) if not gate.joint][int(place[1])],
+                    *place[2:],
+                )
             yield place, cause
 
 
+def _joint_gates(config: Config) -> Iterator[Fault]:
+    together = config.together()
+    for at, gate in enumerate(config.gate):
+        if not gate.joint:
+            continue
+        if together is None:
+            yield ("gate", at, "joint"), 'applies only to task = "binary", in which targets flag; remove it'
+        elif gate.against or gate.name in FREE_OF_POLICY:
+            what = "a baseline" if gate.against else "a score to rank by"
+            yield ("gate", at, "joint"), f"cannot apply here, as only each target has {what}; remove it"
+        else:
+            yield from (
+                (("gate", at, *key), text)
+                for key, text in _limit(together, gate.model_copy(update={"joint": None}))
+            )
+
+
 def _of_one(config: Config) -> Iterator[Fault]:
-    other_task = "binary" if config.data.task == "selective" else "selective"
+    other_task = "selective" if config.data.task == "binary" else "binary"
     for table, keys in _ONLY_FOR[other_task].items():
         for key in keys:
             if getattr(getattr(config, table), key, None) not in (None, ()):
-                yield (table, key), f'applies only to task = "{other_task}"; remove it or change the task'
+                tasks = '"binary"' if other_task == "binary" else '"selective" or "multiclass"'
+                yield (table, key), f"applies only to task = {tasks}; remove it or change the task"
     for rule in (_data, _classes, _division, _sampling):
         yield from rule(config.data)
+    data = config.data
+    has_probabilities = data.scale == "probability" or data.probabilities or data.scores_top_label
+    if data.direction == "lower" and has_probabilities and not config.scores_by_cost:
+        yield ("data", "direction"), 'must be "higher" for probabilities; give those of the positive class'
     yield from _costs(config)
+    yield from _confusion(config)
+    yield from _abstention(config)
     for at, section in enumerate(config.report.section):
         if (section.file is None) == (section.text is None):
             yield ("report", "section", at), "needs either file or text; give one of them"
@@ -103,8 +139,12 @@ def _of_one(config: Config) -> Iterator[Fault]:
 
 def _costs(config: Config) -> Iterator[Fault]:
     each, per_amount = config.costs.parts()
-    if config.kind == "selective" and "abstain" not in each:
-        yield ("costs", "abstain"), "is required in a selective task: what does declining to answer cost?"
+    if config.data.task == "selective" and "abstain" not in each:
+        yield (
+            ("costs", "abstain"),
+            "is required in a selective task: what does declining to answer cost? "
+            'If the model always answers, set task = "multiclass"',
+        )
     for name in per_amount if not config.data.amount else ():
         yield ("costs", name), "has a cost per amount; name the amount column in [data]"
 
@@ -123,6 +163,44 @@ def _costs(config: Config) -> Iterator[Fault]:
             yield ("costs", wrong), f"must cost at least as much as the right decision, {each.get(right, 0)}"
     if all(cheaper("abstain", right) for right in ("true_positive", "true_negative", "")):
         yield ("costs", "abstain"), "is a gain larger than that of any right decision; check its sign"
+
+
+def _confusion(config: Config) -> Iterator[Fault]:
+    data, place, table = config.data, ("costs", "confusion"), config.costs.confusion
+    if not table:
+        return
+    if data.correct or (config.baseline and config.baseline.correct):
+        yield place, "needs the classes; give prediction or probabilities in place of correct"
+    if data.amount or config.sample:
+        yield place, f"cannot be combined with {'amount' if data.amount else '[sample]'}; remove one"
+    if config.scores_by_cost and config.baseline and config.baseline.score:
+        yield ("baseline", "score"), "is no expected cost, as this model's score is; give only its prediction"
+    for truth, row in table.items():
+        if row.get(truth):
+            yield (*place, truth), "gives the right answer a cost; make that 0, or remove it"
+
+
+def _abstention(config: Config) -> Iterator[Fault]:
+    """Name the keys that do not go with whether the model may abstain."""
+    if config.has_threshold:
+        gives_classes = config.data.task == "multiclass" or config.scores_by_cost
+        if gives_classes and "abstain" in (config.data.probabilities or ()):
+            yield (
+                ("data", "probabilities"),
+                "has a class 'abstain', which could not be told from no answer; rename it",
+            )
+        return
+    remedy = "applies only if the model may abstain; remove it, or set abstain in [costs]"
+    if config.policy and config.policy.threshold not in (None, config.open_threshold):
+        yield ("policy", "threshold"), remedy
+    if config.baseline and config.baseline.score:
+        yield ("baseline", "score"), remedy
+    if config.data.band_edges and not config.data.probabilities:
+        yield ("data", "drawn_by"), remedy
+    for table, entries in (("constraint", config.constraint), ("gate", config.gate)):
+        for at, entry in enumerate(entries):
+            if entry.name in ("coverage", "abstain_rate", "roc_auc"):
+                yield (table, at, "measure"), f"{entry.measure} {remedy}"
 
 
 def _policy(config: Config, policy: FixedPolicy) -> Iterator[Fault]:
@@ -161,6 +239,12 @@ def _sample(config: Config) -> Iterator[Fault]:
 
 
 def _baseline(config: Config, baseline: Baseline) -> Iterator[Fault]:
+    if not baseline.score and config.data.task != "multiclass":
+        yield ("baseline", "score"), "is required"
+    elif not baseline.score and not (baseline.prediction or baseline.correct):
+        yield ("baseline",), "needs prediction, the column of its answers"
+    elif not baseline.score and baseline.threshold != config.open_threshold:
+        yield ("baseline", "threshold"), "needs the baseline's score; name that column, or remove this"
     if baseline.correct and baseline.prediction:
         yield ("baseline", "prediction"), "give either correct or prediction, not both"
     elif baseline.prediction and config.data.correct:
@@ -196,7 +280,10 @@ def _limit(config: Config, entry: Constraint) -> Iterator[Fault]:
         if not (isinstance(entry, Gate) and config.names_the_classes(entry.column)):
             yield ("measure",), f'{entry.measure} is of one class here; make it a gate with by = "label"'
     elif entry.name not in names:
-        yield ("measure",), f"{entry.measure} does not apply to a selective task; use {', '.join(names)}"
+        yield (
+            ("measure",),
+            f"{entry.measure} does not apply to a {config.data.task} task; use {', '.join(names)}",
+        )
     if entry.min is None and entry.max is None:
         yield (), "needs a min or a max"
     if entry.min is not None and entry.max is not None and entry.min > entry.max:
@@ -221,6 +308,8 @@ def _limit(config: Config, entry: Constraint) -> Iterator[Fault]:
 
 def _gate(config: Config, gate: Gate) -> Iterator[Fault]:
     data = config.data
+    if gate.joint:
+        yield ("joint",), "applies only to a [[gate]] that stands beside several [[target]] tables"
     if gate.by and gate.between:
         yield ("between",), "cannot be combined with by; make them two gates"
     if gate.against and gate.between:
@@ -269,6 +358,11 @@ def _gate(config: Config, gate: Gate) -> Iterator[Fault]:
 def _observed_to_expected(config: Config, gate: Gate) -> Iterator[Fault]:
     if config.data.scale == "score":
         yield ("measure",), 'observed_to_expected needs probabilities; set scale = "probability" in [data]'
+    if config.scores_by_cost:
+        yield (
+            ("measure",),
+            "observed_to_expected cannot be combined with [costs.confusion], whose score is a cost",
+        )
     if gate.between or gate.against:
         key = "between" if gate.between else "against"
         yield (
@@ -318,10 +412,8 @@ def _data(data: Data) -> Iterator[Fault]:
     answers = [key for key in ANSWER_KEYS if getattr(data, key)]
     if data.task == "selective" and len(answers) != 1:
         yield ("data", "task"), "a selective task needs exactly one of correct, prediction and probabilities"
-    if data.direction == "lower" and (
-        data.scale == "probability" or data.probabilities or data.scores_top_label
-    ):
-        yield ("data", "direction"), 'must be "higher" for probabilities; give those of the positive class'
+    if data.task == "multiclass" and answers not in (["prediction"], ["probabilities"]):
+        yield ("data", "task"), "a multiclass task needs either prediction or probabilities"
     if data.scale == "log" and not data.probabilities:
         yield ("data", "scale"), '"log" applies only to probabilities; remove it, as one score needs no scale'
     if len(set(data.groups)) < len(data.groups):
@@ -352,8 +444,8 @@ def _classes(data: Data) -> Iterator[Fault]:
         "missing_values": data.missing_values or (),
     }
     for key in ("positive", "negative"):
-        if lists[key] and data.task == "selective" and not data.correct:
-            yield ("data", key), "in a selective task, applies only to the values of correct; remove it"
+        if lists[key] and data.task != "binary" and not data.correct:
+            yield ("data", key), f"in a {data.task} task, applies only to the values of correct; remove it"
     for first, second in combinations(lists, 2):
         if twice := [value for value in lists[second] if value in lists[first]]:
             what = (

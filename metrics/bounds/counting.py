@@ -33,6 +33,7 @@ def sample_of(
 
 def joint_of(cases: Cases, policy: Policy, baseline: Policy, unlabelled: Cases | None = None) -> Sample:
     """Count the cases by where each lands under this model's policy and under the baseline's."""
+    cases = _with_cost_differences(cases, policy, baseline)
     cells, more_cells, parts = _joint_cells(cases, policy, baseline, unlabelled)
     return _counted(policy, cases, cells, unlabelled, more_cells, parts=(parts, len(Action)))
 
@@ -42,6 +43,9 @@ def gaps_of(cases: Cases, left_out: LeftOut, policy: Policy, baseline: Policy | 
     due = left_out.due
     if not len(due.labelled):
         return None
+    if baseline and cases.baseline_amounts is not None:
+        cases = _with_cost_differences(cases, policy, baseline)
+        due = replace(due, cases=replace(due.cases, scale=cases.scale))
     waiting = None if left_out.weighs_by_class else left_out.waiting
     known = (
         joint_of(cases, policy, baseline, waiting) if baseline else sample_of(cases, policy, None, waiting)
@@ -76,6 +80,20 @@ def _joint_cells(
             unlabelled.baseline
         )
     return cells, more_cells, parts
+
+
+def _with_cost_differences(cases: Cases, policy: Policy, baseline: Policy) -> Cases:
+    """If each model pays for its own answers, make each amount their difference, shifted to start at 0."""
+    if cases.baseline_amounts is None:
+        return cases
+    scale = cases.scale
+    assert scale and cases.baseline is not None and cases.amounts is not None
+    dearest = scale.largest_amount or 0.0
+    shift = np.rint(dearest / float(scale.amount_unit) * (1 if cases.weights is None else cases.weights))
+    own = cases.amounts * (policy.actions(cases.scores) == Action.FLAG)
+    theirs = cases.baseline_amounts * (baseline.actions(cases.baseline) == Action.FLAG)
+    shifted = replace(scale, largest_amount=2 * dearest, shift=dearest)
+    return replace(cases, amounts=own - theirs + shift.astype(np.int64), baseline_amounts=None, scale=shifted)
 
 
 def _counted(

@@ -1,6 +1,6 @@
 """The three kinds of policy, each one row of a table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias, get_args
 
 from signoff.metrics.core.cells import Action, Cell
@@ -22,12 +22,13 @@ MeasureName: TypeAlias = Literal[
     "f1",
     "roc_auc",
     "observed_to_expected",
+    "accuracy",
 ]
 OtherName: TypeAlias = Literal["sensitivity", "tpr", "fnr", "fpr", "tnr", "ppv"]
 
 MEASURE_NAMES: tuple[MeasureName, ...] = get_args(MeasureName)
 FREE_OF_POLICY: tuple[MeasureName, ...] = ("roc_auc", "observed_to_expected")  # no threshold moves these
-ONLY_IF_GATED: tuple[MeasureName, ...] = ("f1", *FREE_OF_POLICY)
+ONLY_IF_GATED: tuple[MeasureName, ...] = ("f1", *FREE_OF_POLICY, "accuracy")
 OTHER_NAMES: dict[str, MeasureName] = {
     "sensitivity": "recall",
     "tpr": "recall",
@@ -57,7 +58,10 @@ class Traits:
 
     @property
     def gateable(self) -> tuple[MeasureName, ...]:
-        return (*self.measures, *(ONLY_IF_GATED if "recall" in self.measures else FREE_OF_POLICY))
+        return (
+            *self.measures,
+            *(ONLY_IF_GATED if "recall" in self.measures else (*FREE_OF_POLICY, "accuracy")),
+        )
 
     @property
     def cells(self) -> list[Cell]:
@@ -97,3 +101,16 @@ KINDS: dict[Kind, Traits] = {
         varied_prices=("abstain",),
     ),
 }
+
+
+def of_classes(abstains: bool) -> Traits:
+    """Return the traits of a multiclass task, which is a selective one that leads with its accuracy."""
+    if abstains:
+        return replace(KINDS["selective"], key_measures=("accuracy", "risk", "coverage"))
+    return replace(
+        KINDS["selective"],
+        constant=("risk", "coverage", "abstain_rate"),
+        key_measures=("accuracy",),
+        by_group=("accuracy", "cost"),
+        watched=("accuracy", "cost"),
+    )

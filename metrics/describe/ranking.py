@@ -42,6 +42,7 @@ class Ranker:
     intervals: bool  # the rows are plain, so the table alone gives them
     on_grid: bool = False
     with_aurc: bool = False
+    may_be_backwards: bool = True  # not if the score decides nothing, or signoff worked out its direction
     with_blocks: bool = False
 
     def rank(self, table: CountTable, sample: Sample | None = None, cases: Cases | None = None) -> Ranking:
@@ -63,7 +64,8 @@ class Ranker:
         if self.with_blocks and not self.on_grid:
             roc = replace(roc, blocks=rank_blocks.of_table(table))
         risk = self._area(table, _aurc(table) if self.with_aurc and table.rows else None)
-        return Ranking(precision, roc, risk, backwards=self._is_backwards(table, sample), ks=steps.ks())
+        is_backwards = self.may_be_backwards and self._is_backwards(table, sample)
+        return Ranking(precision, roc, risk, backwards=is_backwards, ks=steps.ks())
 
     def _with_spread(self, area: Area, spread: Spread | None) -> Area:
         variance = spread and spread.variance * widening(*spread, self.alpha) ** 2

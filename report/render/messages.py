@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from markupsafe import Markup
 
+from signoff.inputs.config.schema import ANY_TARGET
 from signoff.metrics.core.measures import follows_prevalence
 from signoff.metrics.describe.groups import SMALL_GROUP
 from signoff.metrics.describe.sensitivity import MOST_CONTENDERS
@@ -20,13 +21,14 @@ from signoff.report.render.view import Table
 from signoff.report.study.assumptions import Assumption, Status
 from signoff.report.study.conclusions import FEW_CASES, conclude
 from signoff.report.study.course import Dated, most_telling
-from signoff.report.study.judgement import Caution, Findings, Watch
+from signoff.report.study.judgement import Caution, Findings, Joint, Watch
 from signoff.report.study.record import Record
-from signoff.report.study.service import PERIODS_COVERED, WORKLOAD
+from signoff.report.study.service import PERIODS_COVERED, workload
 
 T = TypeVar("T")
 
 _CONSTANTS = {
+    "ANY_TARGET": ANY_TARGET,
     "DIGEST_SHOWN": digests.SHORT,
     "FEW_CASES": FEW_CASES,
     "MOST_CONTENDERS": MOST_CONTENDERS,
@@ -85,7 +87,7 @@ class Messages:
         self.names |= {
             "t": terms_of(watch.settings),
             "periods": [Dated.of(period, record.issued.date()) for period in watch.periods],
-            "workload": WORKLOAD[watch.kind],
+            "workload": workload(watch.settings),
         }
         self.add("say", "gates")
         self.names["words"] = self.module("messages/check.j2")
@@ -174,6 +176,7 @@ class Wording:
                 "chance": math.prod(chances) if chances and len(chances) == len(outlooks) else None,
                 "prices": self.once(lambda part: [part.names["say"].prices()]),
             }
+        names["together"] = _together(record, record.joint) if record.joint else None
         names["joint"] = module(f"messages/targets-{record.document}.j2", names)
         return names
 
@@ -215,6 +218,14 @@ class Wording:
         listed = self.once(worded)
         order = [code for (code, *_), _ in listed]
         return sorted(listed, key=lambda each: (order.index(each[0][0]), _GRAVEST_FIRST.index(each[0][1])))
+
+
+def _together(record: Record, joint: Joint) -> Any:
+    """Return the macros about several targets as one."""
+    names = _CONSTANTS | {"r": record, "f": joint, "t": terms_of(joint.settings)}
+    for file in ("say", "gates"):
+        names[file] = module(f"messages/{file}.j2", names)
+    return module("messages/joint.j2", names)
 
 
 def worded(record: Record) -> Record:

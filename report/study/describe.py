@@ -19,7 +19,7 @@ def calibration_of(
     config: Config, cases: Cases, table: CountTable, sample: Sample, estimator: Estimator
 ) -> Calibration | None:
     """Describe the probabilities, if the scores are such. Only a sample with `expected` gives intervals."""
-    if config.data.scale == "score":
+    if not config.scores_are_probabilities:
         return None
     found = calibrate(table, config.prices, config.data.resolution is not None)
     if sample.expected is None:
@@ -31,7 +31,10 @@ def calibration_of(
 
 def grades_of(config: Config, cases: Cases, table: CountTable, estimator: Estimator) -> Grades | None:
     """Return the table by grade if the score has bands, and by tenth if it is a probability."""
-    edges, probabilities = (config.data.bands or {}).get(config.data.score, ()), config.data.scale != "score"
+    edges, probabilities = (
+        (config.data.bands or {}).get(config.data.score, ()),
+        config.scores_are_probabilities,
+    )
     return (
         graded(cases, table, edges, estimator, probabilities=probabilities)
         if edges or probabilities

@@ -17,6 +17,7 @@ from signoff.metrics.core.cases import TRUTHS
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import needs_labels
 from signoff.metrics.core.policy import Policy
+from signoff.metrics.describe.averages import averages
 from signoff.metrics.describe.groups import SMALL_GROUP, confusions
 from signoff.metrics.describe.picture import picture
 from signoff.metrics.describe.prevalence import at_prevalences, cheapest_at
@@ -42,6 +43,14 @@ from signoff.report.study.judgement import Choice, Drift, Findings, SinglePrecis
 from signoff.report.study.provenance import provenance, without_paths
 
 
+@dataclass(frozen=True)
+class Together:
+    """All targets as one. Their rows can be read only once each has its policy."""
+
+    config: Config
+    read: Callable[[Sequence[tuple[Config, Policy]]], Dataset | None]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Run:
     """All that one target's sign-off was given."""
@@ -53,6 +62,7 @@ class Run:
     prospect: Prospect | None  # None if one set of rows does both jobs
     frozen: tuple[Policy, Freeze] | None  # from an earlier report
     other_files: tuple[SourceFile, ...]
+    together: Together | None = None  # the same for each of several targets
     halved: bool = False  # signoff itself set `test_share`
     pool: PoolCounts | None = None  # if the test rows were drawn from one
     chosen_at: float | None = None  # a draw froze the policy for a try that is so many times stricter
@@ -222,7 +232,7 @@ def judge(counted: Counted, history: History) -> Findings:
     # A draw, a guessed mix of the classes or biased gaps leave the share of positives in too much doubt.
     shows_shares = not (run.pool or config.data.measured_prevalence or "observed_to_expected" in judge.blind)
     described = samples.whole
-    if policy and shows_shares and config.data.scale != "score" and not described.expected:
+    if policy and shows_shares and config.scores_are_probabilities and not described.expected:
         left_out = counted.judged.split.left_out if config.data.missing == "drop" else None
         grid = float(config.data.resolution or 0)
         described = replace(described, expected=expected_of(cases, table, left_out, grid))
@@ -269,7 +279,8 @@ def judge(counted: Counted, history: History) -> Findings:
         },
         classes={value: part.measured(of_labelled) for value, part in evidence.classes.items()},
         untested_classes=evidence.untested_classes,
-        confusions=confusions(cases, policy) if policy else (),
+        confusions=confusions(cases, policy, priced=bool(config.costs.confusion)) if policy else (),
+        averages=averages(cases, policy) if policy else None,
         picture=picture(cases, policy) if policy else None,
         calibration=calibration_of(config, cases, table, described, estimator),
         expected=described.expected,

@@ -36,6 +36,8 @@ class Scale(Shape):
     amount_unit: Fraction
     largest_amount: float | None
     only_seen: tuple[str, ...]
+    of_answers: bool | None = None
+    shift: float | None = None
 
 
 class Counts(Shape):

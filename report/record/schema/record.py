@@ -16,7 +16,7 @@ from signoff.report.record.schema.claims import (
     Measured,
     PeriodGate,
 )
-from signoff.report.record.schema.evidence import Drawn, Policy, Samples
+from signoff.report.record.schema.evidence import Counts, Drawn, Policy, Samples
 from signoff.report.record.schema.identity import Identity, Provenance
 
 
@@ -59,6 +59,7 @@ class Findings(Measured, Target):
     trivial_costs: dict[str, float]
     score_range: tuple[Score, Score]
     confusions: tuple[commentary.Confusion, ...]
+    averages: commentary.Averages | None = None
     picture: commentary.Picture | None = None
     calibration: commentary.Calibration | None
     grades: commentary.Grades | None = None
@@ -108,6 +109,18 @@ class Watch(Target):
     request: commentary.Request
 
 
+class Joint(Shape):
+    """Several targets as one: a row is flagged if any of them flags it, and positive if any label is."""
+
+    settings: Settings
+    verdict: Verdict | None
+    gates: tuple[Gate, ...]
+    measures: dict[str, Estimate]
+    counts: Counts
+    samples: Samples
+    assumptions: tuple[commentary.Assumption, ...]
+
+
 class JointPeriod(Shape):
     period: str
     status: Status
@@ -122,6 +135,7 @@ class Together(Shape):
     draft: bool = False
     status: Status | None = None
     periods: tuple[JointPeriod, ...] = ()
+    joint: Joint | None = None
     worst_first: tuple[str, ...]
     warnings: tuple[commentary.Caution, ...] = ()
 
@@ -131,6 +145,7 @@ class Record(Identity):
 
     findings: tuple[Findings, ...] = ()
     watches: tuple[Watch, ...] = ()
+    joint: Joint | None = None
     together: Together | None = None
 
     @property
@@ -144,7 +159,7 @@ class Record(Identity):
         return cls.of(fields | {kind: parts, "together": fields if "targets" in fields else None})
 
     def as_json(self) -> dict[str, Any]:
-        fields = super().as_json()
+        fields = self.model_dump(mode="json", exclude={"joint"})  # which `together` has too
         parts, together = fields.pop("findings") + fields.pop("watches"), fields.pop("together")
         body = together | {"targets": {part["target"]: part for part in parts}} if together else parts[0]
         # The outcome comes early, where a person who opens the file looks for it.
