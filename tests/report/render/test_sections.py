@@ -190,13 +190,13 @@ def test_a_baseline_threshold_chosen_on_the_judged_rows_gets_no_guarantee(projec
     assert "no bound applies" in words(ran.html, "baseline")
 
 
-def test_clusters_withhold_the_intervals_that_assume_independent_rows(project):
+def test_clusters_get_no_interval_or_test_that_assumes_independent_rows(project):
     frame = rows(1).with_columns(old=rows(1, gap=1)["score"], c=pl.int_range(pl.len()) // 5)
     ran = project.data(scores=frame).report(
         ONE_FILE + 'cluster = "c"\n' + FIXED + '[baseline]\nscore = "old"\n'
     )
     result = ran.result
-    assert {result["ranking"][name]["lower"] for name in ("average_precision", "roc_auc")} == {None}
+    assert {result["ranking"][name]["formula"] for name in ("average_precision", "roc_auc")} == {"sandwich/1"}
     assert (result["comparison"]["roc_auc"]["p"], result["comparison"]["mcnemar"]["p"]) == (None, None)
     assert {estimate["standing"] for estimate in result["measures"].values()} == {"approximate"}
     assert project.run("verify", "out").status == 0
