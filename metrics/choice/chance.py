@@ -43,6 +43,8 @@ class Forecast:
     areas: Mapping[Limit, Sequence[Area | Level]] = field(default_factory=dict)  # of gates that no cut moves
     # The baseline, if it has a policy: in each of a column's groups, or under None in all the rows.
     incumbents: Mapping[str | None, Sequence[Incumbent]] = field(default_factory=dict)
+    # The same parts with their dropped rows as errors, if those count as the worst case.
+    at_worst: Mapping[str | None, Sequence[Part]] = field(default_factory=dict)
     prevalence: MeasuredRate | None = None  # if it is known only from these counts
     odds: float = 1.0  # of a positive, over those that the rows are weighted to
 
@@ -58,13 +60,14 @@ class Forecast:
                 np.minimum, (each.of_gate(gate, flag_cuts, clear_cuts, growth) for each in at_limits)
             )
         parts = [(self.whole, flag_cuts, clear_cuts)]
-        if gate.scope:
+        if gate.scope and not self.groups[gate.scope]:  # these rows have none of its groups, so cannot tell
+            return np.ones(1)
+        at_worst = None if gate.against else self.at_worst.get(gate.scope)
+        if others := at_worst or (gate.scope and self.groups[gate.scope]):
             parts = [
                 (part, part.as_own(flag_cuts, self.whole), part.as_own(clear_cuts, self.whole))
-                for part in self.groups[gate.scope]
+                for part in others
             ]
-        if not parts:  # these rows have none of its groups, and so cannot tell
-            return np.ones(1)
         if gate.against and gate.scope not in self.incumbents:
             return np.zeros(1)
         if gate in self.areas:
@@ -103,7 +106,7 @@ class Forecast:
         errors, rate = (events, gate.value) if gate.side == "max" else (among - events, 1 - gate.value)
         return _of_rate(
             *np.broadcast_arrays(errors, among),
-            rows=self.whole.table.rows,
+            rows=self.at_worst.get(None, [self.whole])[0].table.rows,
             rate=rate,
             growth=growth,
             delta=self.delta,

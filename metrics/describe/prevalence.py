@@ -20,12 +20,12 @@ from signoff.metrics.core.policy import Policy, Threshold
 @dataclass(frozen=True)
 class Cheapest:
     prevalence: float
-    best_threshold: Threshold | None
-    best: Policy
-    best_cost: float  # the mean
+    best_threshold: Threshold | None = None
+    best: Policy | None = None  # None beside a policy that is more than one threshold
+    best_cost: float | None = None  # the mean
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AtPrevalence(Cheapest):
     precision: Estimate
     cost: Estimate

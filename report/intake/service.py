@@ -14,7 +14,7 @@ from signoff.inputs.rows.periods import Divided, divided, has_column
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.screens.drift import ScoreProfile
 from signoff.report.archive import revisions
-from signoff.report.intake.policies import read_policy
+from signoff.report.intake.policies import read_policy, reading_for
 from signoff.report.intake.run import Configured
 from signoff.report.intake.service_settings import for_service
 from signoff.report.record.files import FolderFiles
@@ -55,6 +55,7 @@ def take_in(
     path = _given(policy) if policy else _archived(settings, base, archive, target)
     progress("Reading the sign-off")
     reference = _reference(path, settings, target)
+    settings = reading_for(reference.policy, settings, path)
     settings = for_service(settings, reference.findings, time, partial(has_column, data, settings))
     if not (settings.data.time or request.batch):
         raise ConfigError(
@@ -89,7 +90,7 @@ def _explain_missing_weights(data: Any, config: Config) -> None:
     """A sign-off on down-sampled rows is often checked on a whole log. Only the user knows if this is one."""
     weight = config.data.weight
     has = partial(has_column, data, config)
-    if isinstance(weight, str) and has(config.data.score) and not has(weight):
+    if isinstance(weight, str) and has(config.data.score or config.data.label) and not has(weight):
         keys = [f"`{key}`" for key in ("drawn_by", "max_weight") if getattr(config.data, key)]
         raise DataError(
             f"These rows have no column {shown(weight)}, by which the sign-off's rows were weighted. "
@@ -160,7 +161,7 @@ def _with_report(alone: Reference, frozen: PolicyFile, sign_off: revisions.Revis
     if f.outcome is None or (f.policy, sign_off.verdict) != (frozen.policy, frozen.verdict):
         raise StoredError(f"{path}: is not the policy of the report beside it. `signoff verify` says more.")
     tables = read_tables(files, sign_off.stored)
-    profile = ScoreProfile(tables.judged, f.design == "independent") if tables else None
+    profile = ScoreProfile(tables.judged, f.design == "independent") if tables and f.shows_scores else None
     roles: dict[SharedRows, CountTable] = {}
     if tables:
         chose = f.basis.origin in ("validation", "same-rows")
@@ -172,6 +173,6 @@ def _with_report(alone: Reference, frozen: PolicyFile, sign_off: revisions.Revis
         findings=f,
         joint=sign_off.record.joint,
         profile=profile,
-        marks={role: marks_of(table) for role, table in roles.items()},
+        marks={role: marks_of(table) for role, table in roles.items() if len(table)},
         sign_off=replace(sign_off.summary, scores=profile.spread if profile else None),
     )

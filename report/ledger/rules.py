@@ -25,7 +25,11 @@ class Pair:
     old: Attempt
     relation: Relation  # to the rows that the earlier run showed
     chose: bool  # these rows were among those from which it chose a policy for other rows
-    as_then: Callable[[], Attempt]  # this run, at the earlier one's error level and for its size of test
+    recount: Callable[[Attempt], Attempt]
+
+    def as_then(self) -> Attempt:
+        """Return this run at the earlier one's error level, and chosen for its size of test."""
+        return self.recount(self.old)
 
     @property
     def grew(self) -> bool:
@@ -103,7 +107,9 @@ def _rows_changed(pair: Pair) -> bool:
     # What is left is a change of weights, amounts, clusters or the baseline's scores.
     same_question = old.judged and not now.differs(old, "policy", "gates", "costs", "baseline", *SETTINGS)
     same_cases = now.rows.signature == old.rows.signature and now.dropped == old.dropped
-    recounted = bool(same_question and same_cases and old.format > 1 and now.differs(old, "tallies"))
+    # 0.2.0 may have chosen another threshold for the baseline, which changes the tallies of the same rows.
+    are_comparable = old.format > (2 if "baseline_chosen" in now.digests else 1)
+    recounted = bool(same_question and same_cases and are_comparable and now.differs(old, "tallies"))
     return pair.relation.relabelled or relabelled or regrouped or recounted
 
 

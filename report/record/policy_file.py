@@ -16,7 +16,7 @@ from signoff.metrics.core.policy import Policy
 from signoff.report.record.canonical import Fields, rule_digest
 from signoff.report.record.schema.base import Score, Shape, Verdict
 from signoff.report.record.schema.commentary import Freeze
-from signoff.report.record.schema.evidence import RowsDigest
+from signoff.report.record.schema.evidence import Edges, RowsDigest, unless_unused
 from signoff.report.record.schema.record import Findings, Record
 
 _FORMAT: Final = 2  # a service that still runs 0.2.0 can load it
@@ -74,6 +74,13 @@ class PolicyFile(Shape):
     operator: Literal[">=", "<="]
     threshold: Score | None
     abstain_from: Score | None
+    by: str | None = unless_unused()
+    groups: dict[str, Edges] | None = unless_unused()
+    closed: bool | None = unless_unused()
+    action: str | None = unless_unused()
+    spellings: dict[str, tuple[str, ...]] | None = unless_unused()
+    rule: str | None = unless_unused()
+    model_sha256: str | None = unless_unused()
     score_type: str
     positive: str | None
     evidence: str
@@ -91,7 +98,7 @@ class PolicyFile(Shape):
 
 def example_scores(policy: Policy | None, table: CountTable) -> list[float]:
     """Return a few of the table's scores on each side of the policy's edges."""
-    cuts = policy.edge_cuts(table) if policy else []
+    cuts = policy.edge_cuts(table) if policy and policy.is_plain else []
     near = {at for cut in cuts for at in range(cut - _EXAMPLES_A_SIDE, cut + _EXAMPLES_A_SIDE)}
     return [float(table.scores[at]) for at in sorted(near) if 0 <= at < len(table)]
 
@@ -134,10 +141,12 @@ def policies_in(fields: Fields) -> dict[str | None, Fields]:
 def _policy_file(record: Record, f: Findings, scores: Sequence[float]) -> PolicyFile:
     assert f.policy
     policy = f.policy.to(Policy)
-    actions = [KINDS[policy.kind].action_names[action] for action in policy.actions(np.array(scores))]
+    actions = [KINDS[policy.kind].action_names[action] for action in policy.by_score(np.array(scores))]
     answers = Answers.stated_in(Config.model_validate(f.settings))
     return PolicyFile(
-        format=_NEWER_FORMAT if answers else _FORMAT,
+        format=_NEWER_FORMAT if answers or not policy.is_plain else _FORMAT,
+        **f.policy.model_dump(exclude={"kind", "direction", "threshold", "abstain_from"}),
+        model_sha256=record.model.get("sha256"),
         task=f.task,
         kind=policy.kind,
         direction=policy.direction,
@@ -171,7 +180,7 @@ def _freeze(record: Record, f: Findings) -> Freeze:
     return Freeze(
         model=record.model["name"],
         version=record.model["version"],
-        score=f.settings["data"]["score"],
+        score=f.settings["data"]["score"] or "",
         result_digest=record.digest,
         chosen_on=tuple(rows),
         outcome=f.outcome,

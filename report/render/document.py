@@ -35,7 +35,8 @@ Names: TypeAlias = dict[str, Any]
 _SECTIONS: dict[str, Callable[[Findings, Conclusions], object]] = {
     "scope": lambda f, c: True,
     "strata": lambda f, c: f.drawn,
-    "choice": lambda f, c: True,
+    "choice": lambda f, c: f.shown_policy.is_plain,
+    "policy": lambda f, c: not f.shown_policy.is_plain,
     "results": lambda f, c: f.policy,
     "drift": lambda f, c: f.drift,
     "abstention": lambda f, c: f.kind != "threshold",
@@ -43,18 +44,19 @@ _SECTIONS: dict[str, Callable[[Findings, Conclusions], object]] = {
     "classes": lambda f, c: f.classes,
     "sensitivity": lambda f, c: f.prevalence or c.costing.regret is not None,
     "baseline": lambda f, c: f.comparison,
-    "ranking": lambda f, c: True,
-    "calibration": lambda f, c: f.calibration,
-    "grades": lambda f, c: f.grades,
+    "ranking": lambda f, c: f.shows_scores,
+    "calibration": lambda f, c: f.calibration and f.shows_scores,
+    "grades": lambda f, c: f.grades and f.shows_scores,
     "limits": lambda f, c: True,
 }
 _ABOUT_THRESHOLDS = ("choice", "abstention", "sensitivity", "ranking", "explore", "thresholds")
+_ABOUT_ONE_THRESHOLD = ("explore", "thresholds")  # rules and segments are no row of that table
 _APPENDICES = ("thresholds", "methods", "provenance")
 _APPENDICES_OF_SEVERAL = {"limits": "A", "methods": "B", "provenance": "C"}
 
 # Each of several targets has these sections within its own. One that is in brief is a sentence on paper,
 # and on the screen that sentence unfolds into the whole section.
-_IN_FULL_IF_FEW = ("groups", "classes", "baseline")
+_IN_FULL_IF_FEW = ("policy", "groups", "classes", "baseline")
 _IN_BRIEF = ("sensitivity", "calibration", "grades")
 _FEW_TARGETS = 6
 
@@ -101,7 +103,9 @@ class _Target:
         self.messages, self.part = messages, messages.part
         self._every_table, self._tables = list(tables.values()), tables.get(self.part.target)
         self.charts: dict[str, Chart] = {}
-        self.omitted = () if self.part.settings.has_threshold else _ABOUT_THRESHOLDS
+        self.omitted: tuple[str, ...] = () if self.part.settings.has_threshold else _ABOUT_THRESHOLDS
+        if not self.part.settings.has_plain_policy:
+            self.omitted = _ABOUT_ONE_THRESHOLD
         self.trends: dict[str, list[list[trends.Titled]]] = {}
         if isinstance(self.part, Watch):
             periods, words = messages.names["periods"], messages.names["words"]
@@ -138,6 +142,8 @@ class _Target:
     @cached_property
     def explorer(self) -> Names:
         """Return the names that the explorer's template adds."""
+        if self.omitted:
+            return {}
         assert isinstance(self.part, Findings) and self._tables
         explorer = Explorer(self.part, self._tables, self._every_table)
         self.messages.add("script")
@@ -150,6 +156,8 @@ class _Target:
     @cached_property
     def excerpt(self) -> Names:
         """Return the names that the appendix of thresholds adds."""
+        if self.omitted:
+            return {}
         assert isinstance(self.part, Findings) and self._tables
         by_stem = thresholds.by_stem(self._tables)
         return {
@@ -166,6 +174,8 @@ class _Target:
 
 def _charts(record: Record, f: Findings, tables: Tables) -> dict[str, Chart]:
     """Return a target's charts by name. Drawing takes time, so the more targets, the fewer each has."""
+    if not f.shown_policy.is_plain:
+        return figures.of_scores(f, tables.judged) if f.shows_scores else {}
     if not f.settings.has_threshold:
         return figures.of_calibration(f, tables.judged)
     if not record.targets:

@@ -13,6 +13,7 @@ from signoff.metrics.bounds import rank_blocks
 from signoff.metrics.bounds.counting import joint_of, sample_of
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.expected import expected_of
+from signoff.metrics.bounds.gaps import as_errors
 from signoff.metrics.choice.aim import LEAST_CHANCE, Aim
 from signoff.metrics.choice.certify import MONOTONE
 from signoff.metrics.choice.chance import Forecast
@@ -22,11 +23,11 @@ from signoff.metrics.choice.normal_model import Clustering, Part
 from signoff.metrics.choice.region import Region
 from signoff.metrics.choice.search import Optimum, cheapest, unconstrained
 from signoff.metrics.choice.selection import Chooser, Selection
-from signoff.metrics.core.cases import Cases, LeftOut
+from signoff.metrics.core.cases import BY_SCORE, Cases, LeftOut
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import RATES, Limit, events_and_size, measure
-from signoff.metrics.core.policy import Policy
+from signoff.metrics.core.policy import Edges, Policy
 from signoff.metrics.describe.groups import parts_of
 from signoff.metrics.describe.paired_ranking import Ladder, PairedBlocks, paired_variances
 from signoff.metrics.gates.contrasts import paired_inflation
@@ -67,9 +68,36 @@ class Chosen:
 
 
 def stated_policy(config: Config, stated: FixedPolicy | Baseline | None) -> Policy | None:
-    if stated is None or stated.threshold is None:
+    """Return the plain policy that a table states, if it states one."""
+    if stated is None or not isinstance(stated.threshold, float) or isinstance(stated.abstain_from, dict):
         return None
     return Policy(config.kind, config.data.direction, stated.threshold, stated.abstain_from)
+
+
+def framed(config: Config, policy: Policy) -> Policy:
+    """Return a policy with the rules and the column that the configuration gives it."""
+    spellings = {str(name): words for name, words in (config.data.actions or {}).items()}
+    rule = config.policy.rule if config.policy else None
+    return replace(policy, by=config.by, action=config.data.action, spellings=spellings or None, rule=rule)
+
+
+def fixed_policy(config: Config, cases: Cases) -> Policy | None:
+    """Return the whole policy if it is stated, or if these cases leave nothing for a threshold to decide."""
+    stated, no_edges = (
+        config.policy or FixedPolicy(),
+        Policy(config.kind, config.data.direction, None, closed=True),
+    )
+    if isinstance(stated.threshold, dict):
+        reviews = stated.abstain_from
+        reviews_of = reviews if isinstance(reviews, dict) else dict.fromkeys(stated.threshold, reviews)
+        groups = {
+            value: Edges(edge, reviews_of.get(value)) for value, edge in sorted(stated.threshold.items())
+        }
+        return framed(config, replace(no_edges, groups=groups))
+    plain = stated_policy(config, stated)
+    if plain is None and cases.actions is not None and (cases.actions != BY_SCORE).all():
+        plain = no_edges
+    return plain and framed(config, plain)
 
 
 def _takes_rows(config: Config) -> bool:
@@ -107,6 +135,7 @@ def choose(
         if baseline:
             forecast = replace(forecast, incumbents=_incumbents(config, cases, baseline))
             forecast = _with_paired_clustering(forecast, cases, policy, baseline)
+        forecast = _with_gaps(forecast, cases, left_out, policy)
         aim = _aim(config, forecast, selection, policy)
         growth = prospect.rows and prospect.rows / rows
         # The order of last resort would pay no heed to a gate that cannot steer it.
@@ -117,6 +146,7 @@ def choose(
         elif selection and MONOTONE in map(config.certificate_for, config.gates):
             selection = _by_order(config, table, left_out, bounds)[1]
             policy = selection.policy or policy
+        forecast = _with_gaps(forecast, cases, left_out, policy)  # a gap's worst label moves with the policy
         outlook = _outlook(forecast, policy, prospect, growth)
         if prospect.advise and (outlook.chance or 0) < config.bounds.chance:
             needed = aim.rows_for(config.bounds.chance, choosing=rows)
@@ -172,7 +202,7 @@ class _Bounds:
     def _parts(self) -> dict[str | None, list[tuple[Cases, Cases | None]]]:
         """Return the labelled and unlabelled rows of each gated column's groups, and under None all."""
         found: dict[str | None, list[tuple[Cases, Cases | None]]] = {None: [(self.cases, self.unlabelled)]}
-        for scope, gate in _by_scope(
+        for scope, gate in by_scope(
             gate for gate in self.config.gates if gate.by and not gate.of_classes
         ).items():
             more = _judged(self.unlabelled, gate) if self.unlabelled else {}
@@ -222,7 +252,20 @@ def _by_order(
 def _forecast(
     config: Config, table: CountTable, cases: Cases, pilot: Policy, baseline: Policy | None
 ) -> Forecast:
-    whole, prices, fixed_classes = Part(table), config.prices, config.design.name == "by-class"
+    forecast = forecast_of(config, Part(table), cases, pilot, baseline, pilot.cuts(table))
+    groups = {
+        scope: [Part(CountTable.of_cases(part, table.direction)) for part in _judged(cases, gate).values()]
+        for scope, gate in by_scope(config.gates).items()
+        if scope
+    }
+    return replace(forecast, groups=groups)
+
+
+def forecast_of(
+    config: Config, whole: Part, cases: Cases, pilot: Policy, baseline: Policy | None, cuts: tuple[int, int]
+) -> Forecast:
+    """Return a forecast that still lacks its groups. `cuts` are those of the `pilot` policy in `whole`."""
+    table, prices, fixed_classes = whole.table, config.prices, config.design.name == "by-class"
     forecast = Forecast(
         whole=whole,
         prices=prices,
@@ -239,24 +282,36 @@ def _forecast(
     )
     if not _takes_rows(config):
         return forecast
-    groups = {
-        scope: [Part(CountTable.of_cases(part, table.direction)) for part in _judged(cases, gate).values()]
-        for scope, gate in _by_scope(config.gates).items()
-        if scope
-    }
     sample, clustering = sample_of(cases, pilot, table), {}
     is_paired = baseline and any(gate.is_paired for gate in config.gates_on_amounts)
     joint = joint_of(cases, pilot, baseline) if baseline and is_paired else None
     for gate in config.gates if sample.clusters or sample.sizes else ():
         if gate.is_free_of_policy:
             continue
-        found = Clustering.of(sample, measure(gate.measure, prices, gate.by_amount), gate, whole, pilot)
+        found = Clustering.of(sample, measure(gate.measure, prices, gate.by_amount), gate, whole, cuts)
         clustering[gate] = replace(found, largest=config.data.max_cluster or found.largest)
         if gate in config.gates_on_amounts:
             clustering[gate] = under_cap(
                 clustering[gate], gate, config, joint if gate.is_paired and joint else sample
             )
-    return replace(forecast, groups=groups, clustering=clustering)
+    return replace(forecast, clustering=clustering)
+
+
+def _with_gaps(forecast: Forecast, cases: Cases, left_out: LeftOut | None, pilot: Policy) -> Forecast:
+    """Expect the test to lack values as these rows do, and each such row to count as an error."""
+    if left_out is None:
+        return forecast
+
+    def part(rows: Cases, gaps: LeftOut) -> Part:
+        return Part(CountTable.of_cases(as_errors(rows, gaps, pilot), pilot.direction))
+
+    at_worst: dict[str | None, list[Part]] = {None: [part(cases, left_out)]}
+    for scope, gate in by_scope(forecast.gates).items():
+        if gate.column:
+            at_worst[scope] = [
+                part(rows, left_out.where(gate.column, value)) for value, rows in _judged(cases, gate).items()
+            ]
+    return replace(forecast, at_worst=at_worst)
 
 
 def _with_paired_clustering(forecast: Forecast, cases: Cases, pilot: Policy, baseline: Policy) -> Forecast:
@@ -300,7 +355,7 @@ def _areas(gate: Limit, table: CountTable, cases: Cases) -> list[Area]:
 
 def _levels(gate: Limit, table: CountTable, cases: Cases) -> list[Level]:
     pooled = (
-        expected_of(part, table if part is cases else CountTable.of_cases(part, table.direction), None)
+        expected_of(part, CountTable.of_cases(part, table.direction), None)
         for part in _judged(cases, gate).values()
     )
     return [Level(each.value or 0, each.error) for each in pooled]
@@ -310,11 +365,11 @@ def _incumbents(config: Config, cases: Cases, policy: Policy) -> dict[str | None
     """Return the baseline on each set of rows on which a gate is held against it."""
     return {
         scope: [_incumbent(part, policy) for part in _judged(cases, gate).values()]
-        for scope, gate in _by_scope(gate for gate in config.gates if gate.against).items()
+        for scope, gate in by_scope(gate for gate in config.gates if gate.against).items()
     }
 
 
-def _by_scope(gates: Iterable[Limit]) -> dict[str | None, Limit]:
+def by_scope(gates: Iterable[Limit]) -> dict[str | None, Limit]:
     """Return one gate for each set of groups on which some are judged."""
     return {gate.scope: gate for gate in gates}
 
@@ -328,7 +383,7 @@ def _judged(cases: Cases, gate: Limit) -> dict[str, Cases]:
 
 def _incumbent(cases: Cases, policy: Policy) -> Incumbent:
     theirs = cases.as_baseline()
-    actions, agree = policy.actions(theirs.scores), theirs.positive == cases.positive
+    actions, agree = policy.actions(theirs), theirs.positive == cases.positive
     parts = {}
     for action, same in product(Action, (True, False)):
         if len(members := np.flatnonzero((actions == action) & (agree == same))):

@@ -19,7 +19,7 @@ def calibration_of(
     config: Config, cases: Cases, table: CountTable, sample: Sample, estimator: Estimator
 ) -> Calibration | None:
     """Describe the probabilities, if the scores are such. Only a sample with `expected` gives intervals."""
-    if not config.scores_are_probabilities:
+    if not (config.scores_are_probabilities and len(table)):
         return None
     found = calibrate(table, config.prices, config.data.resolution is not None)
     if sample.expected is None:
@@ -37,7 +37,7 @@ def grades_of(config: Config, cases: Cases, table: CountTable, estimator: Estima
     )
     return (
         graded(cases, table, edges, estimator, probabilities=probabilities)
-        if edges or probabilities
+        if len(table) and (edges or probabilities)
         else None
     )
 
@@ -46,7 +46,7 @@ def usefulness_of(config: Config, policy: Policy | None, sample: Sample) -> Usef
     """Return a binary policy's figures. Net benefit needs stated costs, or else probabilities."""
     if policy is None or config.kind == "selective":
         return None
-    probability = policy.threshold if config.data.scale == "probability" else None
+    probability = policy.threshold if config.data.scale == "probability" and not config.by else None
     if config.costs.false_negative or config.costs.false_positive:
         probability = config.prices.implied_threshold(Action.FLAG, Action.CLEAR)
     has_one_trade_off = config.kind == "threshold" and not config.prices.follows_amounts

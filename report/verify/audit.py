@@ -15,7 +15,7 @@ from signoff.report.record.files import Opened
 from signoff.report.record.manifest import POLICY, RESULT, Manifest
 from signoff.report.record.policy_file import PolicyFile, policies_in, policy_json
 from signoff.report.record.schema.record import Findings, Record, Watch
-from signoff.report.verify import bounds, evidence, verdicts
+from signoff.report.verify import bounds, deciders, evidence, verdicts
 from signoff.report.verify.differences import differences
 from signoff.report.verify.joint import of_joint
 
@@ -103,10 +103,14 @@ def _of_sign_off(audit: Audit, f: Findings, settings: Config, files: Mapping[str
         (judged, "the policy's counts, any certificate, and the AP and AUC"),
         (choosing, "the cost-optimal point"),
     ):
+        if not settings.has_plain_policy and (table is None or what == "the cost-optimal point"):
+            continue
         if table is None:
             audit.needs_data.append(f"{what} (for want of the threshold table)")
         else:
-            audit.checked.append(what)
+            audit.checked.append(what if settings.has_plain_policy else "the AP and AUC")
+    if f.deciders:
+        audit.checked.append("the cells against what the rules and each threshold decided")
     audit.checked.append("each bound against its method, the gates and the verdict")
     checker = bounds.BoundChecker(
         settings=settings,
@@ -117,6 +121,8 @@ def _of_sign_off(audit: Audit, f: Findings, settings: Config, files: Mapping[str
     return chain(
         () if judged is None else evidence.against_judged_table(f, judged),
         () if choosing is None else evidence.against_choosing_table(f, choosing, prices),
+        deciders.against_deciders(f),
+        () if judged is None else deciders.against_scores(f, judged),
         evidence.within_sign_off(f, samples, prices),
         evidence.unbalanced(samples) if f.policy else (),
         evidence.off_settings(samples, settings, is_drawn=f.drawn is not None) if f.policy else (),
@@ -153,6 +159,8 @@ def _of_policy(record: Record, files: Mapping[str, bytes]) -> Iterator[str]:
         return
     for name, own in policies_in(due).items():
         found = policies[name].as_json() | {"format": own["format"]} if name in policies else {}
+        if found and "model_sha256" not in found and own["format"] < 3:  # earlier releases did not write it
+            own.pop("model_sha256", None)
         if name is not None and found:
             found["freeze"]["result_digest"] = own["freeze"]["result_digest"]
         yield from differences(found, own, "" if name is None else f"targets.{name}")

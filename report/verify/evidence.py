@@ -48,7 +48,8 @@ def judged_samples(f: Findings) -> Samples:
 
 def against_judged_table(f: Findings, table: CountTable) -> Iterator[str]:
     """Name what does not follow from the threshold table of the judged rows."""
-    yield from _against_table("", f.counts, f.outcome, f.policy, table)
+    if _is_plain(f):
+        yield from _against_table("", f.counts, f.outcome, f.policy, table)
     for name in ("average_precision", "roc_auc"):
         yield from differences(getattr(f.ranking, name).value, getattr(table, name), f"ranking.{name}.value")
     if f.expected:
@@ -88,11 +89,17 @@ def _expected_totals(*samples: Sample) -> list[float]:
 
 def against_choosing_table(f: Findings, table: CountTable, prices: Prices) -> Iterator[str]:
     """Name what does not follow from the threshold table of the rows that chose the policy."""
+    if not _is_plain(f):
+        return
     yield from _against_table("choice.", f.choice.counts, f.choice.outcome, f.policy, table)
     cheapest = unconstrained(table, prices)
     for name in ("threshold", "abstain_from", "total_cost"):
         stored, due = getattr(f.optimum, name), getattr(cheapest, name)
         yield from differences(stored, due, f"optimum.{name}")
+
+
+def _is_plain(f: Findings) -> bool:
+    return Config.model_validate(f.settings).has_plain_policy
 
 
 def _against_table(

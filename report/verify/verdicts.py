@@ -51,7 +51,11 @@ def of_sign_off(f: Findings, checker: BoundChecker, table: CountTable | None) ->
 def _off_basis(f: Findings, settings: Config) -> Iterator[str]:
     """Name what the record's own account of its rows rules out, whichever assumptions it lists."""
     basis, stated = f.basis, settings.policy.threshold if settings.policy else None
-    is_as_stated = f.policy is not None and stated is not None and f.policy.threshold == stated
+    own = f.policy and {value: edges.threshold for value, edges in (f.policy.groups or {}).items()}
+    has_no_edges = f.policy is not None and f.policy.closed and not own
+    is_as_stated = has_no_edges or (
+        f.policy is not None and stated is not None and (own or f.policy.threshold) == stated
+    )
     is_possible = {
         "validation": basis.test_rows is not None and basis.test_rows != basis.choosing_rows,
         "same-rows": True,

@@ -271,8 +271,8 @@ class Usefulness(Shape):
 class AtPrevalence(Shape):
     prevalence: float
     best_threshold: Score | None
-    best: Policy
-    best_cost: float
+    best: Policy | None
+    best_cost: float | None
     precision: Estimate
     cost: Estimate
 

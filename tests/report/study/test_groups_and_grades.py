@@ -329,3 +329,22 @@ def test_the_guide_prints_what_it_says(project):
     (project.path / "signoff.toml").write_text(blocks["toml"], "utf-8")
     printed = " ".join(project.report().out.split())
     assert [line for line in blocks["text"].splitlines() if " ".join(line.split()) not in printed] == []
+
+
+def test_thresholds_for_each_band_are_chosen_for_the_groups_that_a_gate_covers(project):
+    gates = gate("recall", "min", 0.5) + 'by = "site"\nexcept = ["c"]\n' + CALIBRATED
+    data = GROUPS + PROBABILITY + 'bands = { age = [50] }\n[policy]\nby = "age"\n'
+    validation, test = (people(seed, 6000).drop("w", "family") for seed in (19, 20))
+    ran = project.data(validation=validation, test=test).report(TWO_FILES + data + gates)
+    assert ran.status == 0, ran.out + ran.err
+    assert set(ran.result["policy"]["groups"]) == {"under 50", "50 and over"}
+    assert project.run("verify", "out").status == 0
+
+
+def test_rows_with_an_action_and_no_score_are_in_no_grade(project):
+    has_score = pl.int_range(pl.len()) >= 100
+    frame = people(21).with_columns(
+        pl.when(has_score).then("score"), rule=pl.when(~has_score).then(pl.lit("flag"))
+    )
+    ran = report(project, frame, PROBABILITY + 'action = "rule"\ncluster = "family"\n')
+    assert sum(grade["rate"]["n"] for grade in ran.result["grades"]["grades"]) == 3900
