@@ -32,7 +32,7 @@ def calibration_of(
 def grades_of(config: Config, cases: Cases, table: CountTable, estimator: Estimator) -> Grades | None:
     """Return the table by grade if the score has bands, and by tenth if it is a probability."""
     edges, probabilities = (
-        (config.data.bands or {}).get(config.data.score, ()),
+        (config.data.bands or {}).get(config.data.score or "", ()),
         config.scores_are_probabilities,
     )
     return (
