@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -87,7 +88,7 @@ def evaluate(
 
 def check(
     data: Any,
-    config: Config | Mapping[str, Any] | str | os.PathLike[str] = "signoff.toml",
+    config: Config | Mapping[str, Any] | str | os.PathLike[str] | None = None,
     *,
     policy: str | os.PathLike[str] | None = None,
     archive: str | os.PathLike[str] | None = None,
@@ -95,6 +96,7 @@ def check(
     every: Every | None = None,
     period: str | None = None,
     as_of: date | str | None = None,
+    sampled: bool | None = None,
     progress: Callable[[str], None] = lambda step: None,
 ) -> "Result":
     """Judge a policy that was signed off on rows from service, period by period.
@@ -104,19 +106,22 @@ def check(
     data
         A path or a glob, a pandas, Polars, Arrow or Spark frame, or a mapping of columns.
     config
-        The sign-off's configuration: the path of a TOML file, a mapping of the same shape, or a `Config`.
+        The path of a TOML file, a mapping of the same shape, or a `Config`. By default signoff.toml, or the
+        sign-off's own settings if that file is not here.
     policy
         A policy.json, or its report's folder. By default, the archived one of the configured version.
     archive
-        Where to look for that; by default the folder `archive`.
+        Where to look for that, and for earlier checks; by default the folder `archive`.
     time
         The column of dates, if the configuration names none or another.
     every
-        "month", the default, or "week".
+        "month", the default, "week" or "quarter".
     period
         Takes all the rows as one batch, with this name.
     as_of
         The day of the labels, from which `label_delay` counts back. By default, the last time in the rows.
+    sampled
+        Whether the rows were sampled as the sign-off's were. By default only a column of weights says so.
     progress
         Called with the name of each step.
 
@@ -127,7 +132,7 @@ def check(
     """
     from signoff.report import running
     from signoff.report.deploy import load_policy
-    from signoff.report.intake.run import Configured
+    from signoff.report.intake.service import configured_for
     from signoff.report.record.branding import read_branding
     from signoff.report.render.messages import worded
     from signoff.report.result import Result
@@ -136,9 +141,10 @@ def check(
     if isinstance(config, Mapping) and policy and "model" not in config:
         deployed = load_policy(policy, allow_unapproved=True)
         config = {"model": {"name": deployed.model, "version": deployed.version}, **config}
-    configured, request = Configured.of(config), _request(every, period, as_of)
-    branding = read_branding(configured.settings.report, configured.base)
     stated, home = (None if path is None else Path(path) for path in (policy, archive))
+    configured, stated = configured_for(config, stated, home)
+    request = replace(_request(every, period, as_of), sampled=sampled)
+    branding = read_branding(configured.settings.report, configured.base)
     found = running.check(data, configured, request, stated, archive=home, time=time, progress=progress)
     record, stored = worded(found).sealed()
     return Result.of(Contents(record=record, stored=stored, branding=branding))
@@ -148,7 +154,7 @@ def _request(every: Every | None, period: str | None, as_of: date | str | None) 
     from signoff.report.study.judgement import Request
 
     if every not in (None, *get_args(Every)):
-        raise ConfigError(f'every is {every!r:.40}. Give "month" or "week".')
+        raise ConfigError(f'every is {every!r:.40}. Give "week", "month" or "quarter".')
     if period is not None and every:
         raise ConfigError("--period takes the rows as one batch, and --every divides them. Give one of them.")
     if period is not None and not 0 < len(str(period).strip()) <= _LONGEST_NAME:

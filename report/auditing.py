@@ -146,9 +146,10 @@ def _again(then: Record, configured: Configured, is_own: bool) -> Record:
         if not is_own and not any(each.samples and each.samples.whole.gaps for each in first.periods):
             # Before the worst case, a check took every missing label to be missing by chance.
             configured = replace(configured, settings=configured.settings.with_data(missing="random"))
-        approvals = {"signed": first.sign_off.signed, "refused": first.sign_off.refused}
+        # Earlier releases took the rows to be sampled as the configuration said.
+        request = first.request if is_own else replace(first.request, sampled=True)
         return running.check(
-            data, configured, first.request, Path(policy), time=first.settings.data.time, as_then=approvals
+            data, configured, request, Path(policy), time=first.settings.data.time, then=then
         )
     drawn = then.findings[0].drawn
     sample = SampleFile(look=drawn.look, design=drawn.design) if drawn else None

@@ -1,6 +1,6 @@
 """Runs a sign-off or a check for each target, and gathers the judgements into one record."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,9 +16,11 @@ from signoff.report.ledger.book import judged_against
 from signoff.report.record.branding import read_branding
 from signoff.report.render.messages import Messages, worded
 from signoff.report.study import service, sign_off
+from signoff.report.study.course import Dated
 from signoff.report.study.judgement import Findings, Request, Watch
 from signoff.report.study.provenance import joint_provenance, now, without_paths
 from signoff.report.study.record import Record
+from signoff.report.study.reference import Reference
 from signoff.report.study.stops import stop_of
 from signoff.report.writer import Contents
 
@@ -81,6 +83,14 @@ def signing_off(
         yield Contents(record=record, stored=stored, tables=tables, branding=branding)
 
 
+def _as_then(reference: Reference, then: Record, target: str | None) -> Reference:
+    """Return a reference with the signatures and the earlier periods that a stored check found."""
+    watch = next((each for each in then.watches if each.target == target), then.watches[0])
+    sign_off = replace(reference.sign_off, signed=watch.sign_off.signed, refused=watch.sign_off.refused)
+    archived = tuple(Dated.of(each, then.issued.date()) for each in watch.earlier)
+    return replace(reference, sign_off=sign_off, archived=archived)
+
+
 def check(
     data: Any,
     configured: Configured,
@@ -89,14 +99,21 @@ def check(
     *,
     archive: Path | None = None,
     time: str | None = None,
-    as_then: Mapping[str, Any] | None = None,
+    then: Record | None = None,
     progress: Progress = lambda step: None,
 ) -> Record:
-    """Judge every target in every period. `as_then` replaces what is known of the sign-off's signatures."""
+    """Judge every target in every period. With `then`, the archive is taken to be as that check found it."""
     request, watches = replace(request, targets=len(configured.settings.target) or None), []
     for own in configured.by_target():
         given = service_intake.take_in(
-            data, own, request, policy=policy, archive=archive, time=time, progress=progress
+            data,
+            own,
+            request,
+            policy=policy,
+            archive=archive,
+            time=time,
+            earlier=() if then else None,
+            progress=progress,
         )
         progress("Measuring")
         reference, periods, records = given.reference, [], []
@@ -106,12 +123,11 @@ def check(
         watch = service.judge(
             given.config,
             periods,
+            _as_then(reference, then, own.target) if then else reference,
             target=own.target,
-            policy=reference.policy,
-            sign_off=replace(reference.sign_off, **as_then or {}),
-            sample_then=reference.sample,
             request=request,
             provenance=replace(given.provenance, records=tuple(records), score_type=periods[-1].score_type),
+            noticed=given.noticed,
             undated=given.rows.undated,
         )
         watches.append(watch)

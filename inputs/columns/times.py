@@ -16,7 +16,7 @@ from signoff.inputs.columns.column import Column
 from signoff.inputs.columns.texts import NO_VALUE, as_text, without
 from signoff.metrics.core.cases import Floats, Ints, Mask
 
-Every: TypeAlias = Literal["month", "week"]
+Every: TypeAlias = Literal["month", "week", "quarter"]
 
 DAY = 86_400
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -1,4 +1,4 @@
-"""Divides one source's rows into months or weeks, each of which is then read like a file of its own."""
+"""Divides one source's rows into weeks, months or quarters, each of which is then read like a file of its own."""
 
 import math
 from collections import defaultdict
@@ -35,7 +35,7 @@ _FIRST_MONDAY = date(1969, 12, 29)
 
 @dataclass(frozen=True, kw_only=True)
 class PeriodRows:
-    """The rows of one month, week or batch."""
+    """The rows of one week, month, quarter or batch."""
 
     name: str
     days: tuple[str, str] | None  # of its first and its last row, as they are written
@@ -62,6 +62,7 @@ class Divided:
     files: tuple[SourceFile, ...]
     notes: tuple[str, ...]
     undated: int  # rows left out for want of a time
+    has_labels: bool = True  # the column is there
 
 
 def divided(
@@ -101,6 +102,7 @@ def divided(
         files=files,
         notes=(*dict.fromkeys(source.notes), *ignored),
         undated=sorter.undated,
+        has_labels="label" in needs,
     )
 
 
@@ -145,15 +147,17 @@ class _Sorter:
         return today - (self._delay or 0) * DAY
 
     def sides(self, may_be_undated: bool) -> Iterator[tuple[Batch, Times | None, list[Mask] | None]]:
-        """Yield the division's batches, without their times if the source may lack them and does."""
+        """Yield the division's batches, without the labels or the times if the source may lack them."""
         try:
             yield from self.division.sides()
         except DataError:
-            time = self._needs.get("time")
-            lacks_time = time and folded(time) not in map(folded, self._source.header)
-            if self.rows or not (may_be_undated and lacks_time):
+            header = set(map(folded, self._source.header))
+            optional = self._needs.keys() & ({"label", "time"} if may_be_undated else {"label"})
+            absent = [role for role in optional if folded(self._needs[role]) not in header]
+            if self.rows or not (header and absent):
                 raise
-            del self._needs["time"]
+            for role in absent:
+                del self._needs[role]
             yield from self.division.sides()
 
     def add(self, columns: Batch, read: Times | None, are_cases: Mask | None) -> None:
@@ -220,6 +224,9 @@ class _Sorter:
             if (time := columns.pop("time", None)) and (not_due := time.values > self._due_until).any():
                 columns[NOT_DUE] = replace(time, values=not_due)
                 waiting = rows_in(columns, not_due.to_numpy())
+            if "label" not in columns:
+                nothing = pl.Series(dtype=pl.String).clear(length(columns))
+                columns["label"] = replace(next(iter(columns.values())), values=nothing)
             yield PeriodRows(
                 name=name,
                 days=span and (day_at(span[0]), day_at(span[1])),
@@ -233,7 +240,7 @@ class _Sorter:
 
 
 def _numbered(times: Floats, every: Every | None) -> Ints:
-    """Count the months since January 1970, or the weeks since the Monday before."""
+    """Count the months or quarters since January 1970, or the weeks since the Monday before."""
     if every is None:
         return np.zeros(len(times), np.int64)
     days = np.floor(times / DAY).astype(np.int64)
@@ -241,7 +248,8 @@ def _numbered(times: Floats, every: Every | None) -> Ints:
         return (days + 3) // 7
     first = days.min()
     months = np.arange(first, days.max() + 1).astype("datetime64[D]").astype("datetime64[M]")
-    return np.asarray(months.astype(np.int64)[days - first])
+    numbers = months.astype(np.int64) // (3 if every == "quarter" else 1)
+    return np.asarray(numbers[days - first])
 
 
 def _named(number: int, every: Every | None) -> str:
@@ -250,6 +258,8 @@ def _named(number: int, every: Every | None) -> str:
     >>> _named(688, "month"), _named(2974, "week")
     ('2027-05', '2026-W53')
     """
+    if every == "quarter":
+        return f"{1970 + number // 4}-Q{number % 4 + 1}"
     if every == "month":
         return f"{1970 + number // 12}-{number % 12 + 1:02}"
     year, week, _ = (_FIRST_MONDAY + timedelta(weeks=number)).isocalendar()

@@ -21,6 +21,7 @@ from signoff.metrics.core.policy import Threshold
 _PREVALENCE = {"prevalence": Rate(POSITIVES, EVERY, "both")}
 _BY_ANSWER = {"answered_if_right": RATES["recall"], "answered_if_wrong": RATES["false_positive_rate"]}
 _MARKERS = 1000  # scores at which two distributions are compared
+_LEAST_SHARE = 1e-4  # stands for an empty tenth, whose logarithm would be infinite
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class ScoreSpread:
     high: Threshold
     shift: float | None = None  # the largest change in the share above any one score; positive if they rose
     moved: bool | None = None  # beyond chance. None unless both sets are plain rows
+    psi: float | None = None  # the population stability index, over the tenths of the earlier scores
 
 
 class ScoreProfile:
@@ -90,17 +92,26 @@ class ScoreProfile:
         lower, upper = (np.nan_to_num(scores[at]) / 2 for at in (above - 1, above))
         self._markers = np.clip(lower + upper, np.nextafter(scores[above - 1], np.inf), scores[above])
         self._shares = shares[above]
+        # Tied scores stay in one tenth, so there may be fewer than ten.
+        tenths = np.searchsorted(self._shares, np.arange(1, 10) / 10 - 1e-12)
+        self._tenths = np.unique(np.minimum(tenths, len(above) - 1))
 
     def compared(self, table: CountTable, plain_rows: bool, delta: float) -> ScoreSpread:
         """The shift is Kolmogorov's distance, with a sign. Massart's (1990) inequality bounds its noise."""
         scores, shares = _cumulative(table)
         if not len(self._markers):
             return _spread(scores, shares)
-        gaps = self._shares - shares[np.searchsorted(scores, self._markers)]
+        below = shares[np.searchsorted(scores, self._markers)]
+        gaps = self._shares - below
         shift = float(gaps[np.abs(gaps).argmax()])
         noise = sum(math.sqrt(math.log(4 / delta) / (2 * rows)) for rows in (self.rows, table.rows))
         moved = abs(shift) > noise if plain_rows and self.plain_rows else None
-        return replace(_spread(scores, shares), shift=shift, moved=moved)
+        then, now = (
+            np.maximum(np.diff(each[self._tenths], prepend=0, append=1), _LEAST_SHARE)
+            for each in (self._shares, below)
+        )
+        psi = float((now - then) @ np.log(now / then))
+        return replace(_spread(scores, shares), shift=shift, moved=moved, psi=psi)
 
 
 def spread_of(table: CountTable) -> ScoreSpread:

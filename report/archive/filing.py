@@ -7,7 +7,6 @@ from pathlib import Path
 
 from signoff.errors import StoredError
 from signoff.report.archive.folders import CHECKS
-from signoff.report.archive.revisions import checks_an_earlier, sign_offs_in
 from signoff.report.record.files import FolderFiles
 from signoff.report.record.folder import finish_interrupted
 from signoff.report.record.manifest import MANIFEST, PDF, RESULT, Manifest, matches, source_file
@@ -84,7 +83,7 @@ def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
 
 def _home(to: Path, record: Record) -> Path:
     home = to / folder_name(record.model.name) / folder_name(record.model.version)
-    return home / CHECKS if record.watches or checks_an_earlier(record, sign_offs_in(home)) else home
+    return home / CHECKS if record.watches else home
 
 
 def _holds(revision: Path, new: Manifest, added: list[str]) -> bool:

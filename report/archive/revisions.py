@@ -1,6 +1,6 @@
 """A version's archived sign-offs, and which of them stands."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -90,6 +90,15 @@ class Revision:
         is_contested = any(each.may_object for each in self.all_signatures)
         return self.findings.policy is not None and self.approvals > 0 and not is_contested
 
+    @property
+    def has_conditions(self) -> bool:
+        return self.is_approved and any(each.sets_conditions for each in self.all_signatures)
+
+    def is_further_validation(self, among: Sequence["Revision"]) -> bool:
+        """Say whether it judges, by `[policy] from`, a policy that one of these revisions set."""
+        set_there = (each.findings.policy for each in among if each.findings.basis.origin != "frozen")
+        return self.findings.basis.origin == "frozen" and self.findings.policy in set_there
+
     def after(self, earlier: Sequence["Revision"]) -> "Revision":
         """Return it with the signatures of earlier copies, so that a fresh copy cannot hide a refusal."""
         copies = [each for each in earlier if each.record.digest == self.record.digest]
@@ -114,33 +123,19 @@ class Revision:
         )
 
 
-def checks_an_earlier(record: Record, earlier: Iterable[Revision]) -> bool:
-    """Whether `[policy] from` judged a rule again that this version had already been granted."""
-    findings = record.findings[0]
-    is_frozen = findings.basis.origin == "frozen" and not record.targets
-    return is_frozen and any(
-        each.findings.policy == findings.policy
-        and each.record.digest != record.digest
-        and (each.verdict in ("pass", None) or each.is_approved)
-        for each in earlier
-    )
-
-
-def told_apart(revisions: Iterable[Revision]) -> tuple[list[Revision], list[Revision]]:
-    """The sign-offs, and the checks that 0.1.0 filed among them."""
-    sign_offs: list[Revision] = []
-    checks: list[Revision] = []
-    for each in revisions:
-        (checks if checks_an_earlier(each.record, sign_offs) else sign_offs).append(each.after(sign_offs))
-    return sign_offs, checks
-
-
 def sign_offs_in(home: Path, target: str | None = None) -> list[Revision]:
-    return told_apart(Revision.read(folder, target) for folder in folders.numbered(home))[0]
+    """Return a version's revisions, from the first."""
+    found: list[Revision] = []
+    for folder in folders.numbered(home):
+        found.append(Revision.read(folder, target).after(found))
+    return found
 
 
 def standing(sign_offs: Sequence[Revision]) -> Revision | None:
-    """The latest that is approved; failing that the latest that passed; failing that any with a policy."""
+    """The latest that is approved; failing that the latest that passed; failing that any with a policy.
+
+    A further validation of a policy does not displace the sign-off that the policy comes from.
+    """
     # A signed copy is a later revision of the same result, and speaks for the unsigned one.
     latest = {each.record.digest: each for each in sign_offs}
     latest |= {each.record.digest: each for each in sign_offs if each.signatures}
@@ -150,6 +145,7 @@ def standing(sign_offs: Sequence[Revision]) -> Revision | None:
             each.is_approved,
             each.is_approved and not each.lacks_approvals,
             each.verdict == "pass" and not each.is_refused,
+            not each.is_further_validation(sign_offs),
         ),
         default=None,
     )

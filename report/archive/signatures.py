@@ -41,6 +41,10 @@ class Signature:
         return self._phrase in _APPROVALS
 
     @property
+    def sets_conditions(self) -> bool:
+        return self.approves and self._phrase.endswith("with conditions")
+
+    @property
     def refuses(self) -> bool:
         return self._phrase in _REFUSALS
 

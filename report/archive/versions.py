@@ -2,34 +2,32 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from signoff.inputs.config.schema import Model
+from signoff.metrics.core.policy import Policy
 from signoff.phrases import natural_order
 from signoff.report.archive import folders
-from signoff.report.archive.revisions import Revision, read_record, standing, told_apart
+from signoff.report.archive.revisions import Revision, read_record, sign_offs_in, standing
 from signoff.report.record.branding import LOGOS, STYLESHEET
 from signoff.report.record.files import reading
 from signoff.report.record.manifest import HTML, MANIFEST, PDF, POLICY, RESULT, SUMMARY, manifest_in
-from signoff.report.study import service
-from signoff.report.study.assumptions import Status
-from signoff.report.study.course import Dated, course_of
-from signoff.report.study.judgement import Course, Request, Watch
+from signoff.report.study.course import Dated, concern, course_of, merged, together
+from signoff.report.study.judgement import Course, Findings, Status, Watch
 from signoff.report.study.record import Record
-from signoff.report.verify.evidence import judged_samples
 
 _OWN_FILES = {HTML, PDF, RESULT, POLICY, SUMMARY, STYLESHEET, *LOGOS}
 _TABLE = re.compile(r"thresholds.*\.(csv|parquet)")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FiledCheck:
-    """An archived check. Of several targets, `watch` is that of the worst."""
+    """What an archived check says of one target."""
 
     folder: Path
-    record: Record  # a sign-off, if it was made by `signoff report` with `[policy] from`
+    record: Record
     watch: Watch
 
     @property
@@ -38,40 +36,85 @@ class FiledCheck:
 
 
 @dataclass(frozen=True, eq=False)
+class Track:
+    """One target's policy in service, over all of its checks. `signed` is that target's sign-off."""
+
+    checks: list[FiledCheck]  # from the first that was issued
+    signed: Findings | None
+
+    @property
+    def target(self) -> str | None:
+        return self.checks[0].watch.target
+
+    @property
+    def is_of_another_rule(self) -> bool:
+        return self.signed is not None and self.signed.policy != self.checks[0].watch.policy
+
+    @property
+    def leading(self) -> FiledCheck:
+        """Return the latest check on the sign-off's limits, or else the latest."""
+        alike = [each for each in self.checks if all(w.code != "gates-changed" for w in each.watch.warnings)]
+        return (alike or self.checks)[-1]
+
+    @cached_property
+    def periods(self) -> list[Dated]:
+        return merged(period for check in self.checks for period in check.periods)
+
+    @cached_property
+    def course(self) -> Course:
+        return course_of([each.period for each in self.periods])
+
+
+@dataclass(frozen=True, eq=False)
 class Version:
     model: Model
     sign_offs: list[Revision]
     checks: list[FiledCheck]  # from the first that was issued
+    validations: list[Revision]  # reports on a frozen policy, which 0.2.0 filed among the checks
 
     @cached_property
     def standing(self) -> Revision | None:
         return standing(self.sign_offs)
 
     @cached_property
-    def watched(self) -> list[FiledCheck]:
-        """The checks of one rule: the standing sign-off's if it has any, or the latest worst target's."""
-        if self.checks and (target := self.checks[-1].watch.target):
-            return [each for each in self.checks if each.watch.target == target]
-        rule = self.standing and self.standing.findings.policy
-        if self.checks and all(each.watch.policy != rule for each in self.checks):
-            rule = self.checks[-1].watch.policy
-        return [each for each in self.checks if each.watch.policy == rule]
+    def tracks(self) -> list[Track]:
+        """Return each target's track, the worst first. It is of the signed rule, if that has any check."""
+        signed = {f.target: f for f in self.standing.record.findings} if self.standing else {}
+        tracks = []
+        for target in dict.fromkeys(each.watch.target for each in self.checks):
+            own, then = [each for each in self.checks if each.watch.target == target], signed.get(target)
+            rules = [each.watch.policy for each in own]
+            rule = then.policy if then and then.policy in rules else rules[-1]
+            tracks.append(Track([each for each in own if each.watch.policy == rule], then))
+
+        def worst_first(track: Track) -> tuple[object, ...]:
+            periods = [each.period for each in track.periods]
+            return not track.leading.watch.settings.gates, concern(track.course, periods)
+
+        return sorted(tracks, key=worst_first)
 
     @cached_property
     def periods(self) -> list[Dated]:
-        """A later check replaces what an earlier said of the same days, unless it had no labels for them."""
-        kept: list[Dated] = []
-        for new in (period for check in self.watched for period in check.periods):
-            replaced = [old for old in kept if new.covers_some_of(old)]
-            if new.period.status != "unlabelled" or all(
-                old.period.status == "unlabelled" for old in replaced
-            ):
-                kept = [*(old for old in kept if not new.covers_some_of(old)), new]
-        return sorted(kept, key=lambda each: each.start)
+        """Return each period with the status of all targets together. One that lacks it is unlabelled."""
+        if len(self.tracks) == 1:
+            return self.tracks[0].periods
+        gated = [each for each in self.tracks if each.leading.watch.settings.gates] or self.tracks
+        every = {each.period.period: each for track in self.tracks[::-1] for each in track.periods}
 
-    @cached_property
-    def course(self) -> Course:
-        return course_of([each.period for each in self.periods])
+        def status(name: str, track: Track) -> Status:
+            return together(
+                [d.period.status for d in track.periods if d.period.period == name] or ["unlabelled"]
+            )
+
+        joint = (
+            replace(each, period=replace(each.period, status=together([status(name, own) for own in gated])))
+            for name, each in every.items()
+        )
+        return sorted(joint, key=lambda each: each.start)
+
+    @property
+    def is_broken(self) -> bool:
+        return any(track.course.broke is not None for track in self.tracks)
 
     @property
     def is_approved(self) -> bool:
@@ -114,7 +157,7 @@ def last_checked(versions: Sequence[Version]) -> Version | None:
             each.periods[-1].end,
             each.is_approved,
             each.has_passed,
-            each.watched[-1].record.issued,
+            each.checks[-1].record.issued,
         ),
         default=None,
     )
@@ -125,46 +168,31 @@ def read_versions(archive: Path) -> list[Version]:
 
 
 def _read_version(home: Path) -> Version | None:
-    sign_offs, reports = told_apart(map(Revision.read, folders.numbered(home)))
-    checks = []
+    sign_offs, (checks, validations) = sign_offs_in(home), _filed_as_checks(home)
+    every: list[Revision | FiledCheck] = [*validations, *checks, *sign_offs]
+    return Version(every[-1].record.model, sign_offs, checks, validations) if every else None
+
+
+def _filed_as_checks(home: Path) -> tuple[list[FiledCheck], list[Revision]]:
+    checks, reports = [], []
     for folder in folders.numbered(home / folders.CHECKS):
-        record = read_record(folder)[0]
-        if isinstance(worst := record.ranked[0], Watch):
-            checks.append(FiledCheck(folder, record, worst))
-        else:
-            reports.append(Revision.read(folder))
-    checks = [*(_as_check(each, sign_offs) for each in reports), *checks]
-    if not (sign_offs or checks):
-        return None
-    model = (sign_offs or checks)[-1].record.model
-    return Version(model, sign_offs, sorted(checks, key=lambda each: each.record.issued))
+        record, stored, _ = read_record(folder)
+        for watch, shape in zip(record.watches, stored.watches, strict=True):
+            # Where 0.2.0 counted the workload apart, the samples are not those of every gate.
+            periods = tuple(
+                replace(period, samples=None) if period.labelled and own.workload else period
+                for period, own in zip(watch.periods, shape.periods, strict=True)
+            )
+            checks.append(FiledCheck(folder, record, replace(watch, periods=periods)))
+        reports += [] if record.watches else [Revision.read(folder)]
+    return sorted(checks, key=lambda each: each.record.issued), reports
 
 
-def _as_check(revision: Revision, sign_offs: list[Revision]) -> FiledCheck:
-    """Judge a report on a frozen policy as one batch from service."""
-    f = revision.findings
-    assert f.policy and f.drift
-    source = standing([each for each in sign_offs if each.findings.policy == f.policy]) or revision
-    name = f.model.period or f"{revision.record.issued:%Y-%m-%d}, no. {revision.folder.name}"
-    of_the_rows = [each for each in f.assumptions if each.code in ("independent", "complete", "informative")]
-    period = service.CountedPeriod(
-        name=name,
-        days=f.timing.periods[-1] if f.timing else None,
-        samples=judged_samples(revision.stored),
-        violated=[each for each in of_the_rows if each.status is Status.VIOLATED],
-        rows=f.counts.rows + f.counts.dropped,
-        labelled=f.counts.rows,
-        dropped=f.counts.dropped,
-        shares="choosing" if f.evidence == "exploratory" else None,
+def periods_checked(home: Path, target: str | None, policy: Policy) -> tuple[Dated, ...]:
+    """Return the periods that count, of a version's archived checks of this target and this rule."""
+    own = (
+        each
+        for each in _filed_as_checks(home)[0]
+        if (each.watch.target, each.watch.policy) == (target, policy)
     )
-    watch = service.judge(
-        f.settings,
-        [period],
-        target=None,
-        policy=f.policy,
-        sign_off=source.summary,
-        sample_then=f.drift.freeze.outcome.sample,
-        request=Request(every=None, batch=name, as_of=None),
-        provenance=f.provenance,
-    )
-    return FiledCheck(revision.folder, revision.record, watch)
+    return tuple(merged(period for check in own for period in check.periods))

@@ -18,10 +18,7 @@ def default_folder(model: "Model", draft: bool = False) -> Path:
     return Path("reports", folder_name(model.name), folder_name(model.version) + ("-draft" if draft else ""))
 
 
-def check_folder(config: Path) -> Path:
-    from signoff.inputs.config.file import read_config
-
-    model = read_config(config).model
+def check_folder(model: "Model") -> Path:
     return Path("checks", folder_name(model.name), folder_name(model.version))
 
 

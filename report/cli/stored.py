@@ -89,6 +89,8 @@ def history(
         lines, table, note = model.in_brief()
         terminal.labelled(lines, {"Status": model.tone})
         terminal.table("", table, note)
+        if comparison := model.comparison:
+            terminal.table("Side by side", comparison)
     if attempts:
         terminal.table(attempts.title, attempts.table)
     if models:

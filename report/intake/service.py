@@ -7,28 +7,29 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from signoff.errors import ConfigError, DataError, StoredError
+from signoff.errors import ConfigError, StoredError
 from signoff.inputs.config.schema import Config
-from signoff.inputs.messages import shown
+from signoff.inputs.messages import listed
 from signoff.inputs.rows.periods import Divided, divided, has_column
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.screens.drift import ScoreProfile
-from signoff.report.archive import revisions
+from signoff.report.archive import revisions, versions
 from signoff.report.intake.policies import read_policy
 from signoff.report.intake.run import Configured
-from signoff.report.intake.service_settings import for_service
+from signoff.report.intake.service_settings import changed_settings, for_service
 from signoff.report.record.files import FolderFiles
 from signoff.report.record.manifest import POLICY, RESULT, source_file
 from signoff.report.record.policy_file import PolicyFile
 from signoff.report.record.thresholds import read_tables
 from signoff.report.study.basis import Freeze
 from signoff.report.study.count import marks_of
-from signoff.report.study.judgement import Approval, Request, SharedRows
+from signoff.report.study.course import Dated
+from signoff.report.study.judgement import Approval, Caution, Request, SharedRows
 from signoff.report.study.provenance import Provenance, library_versions, relative
 from signoff.report.study.reference import Reference
 from signoff.report.text import folder_name
 
-ARCHIVE = Path("archive")
+ARCHIVE, CONFIG = Path("archive"), Path("signoff.toml")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,32 @@ class Given:
     reference: Reference
     rows: Divided
     provenance: Provenance
+    noticed: tuple[Caution, ...] = ()
+
+
+def configured_for(config: Any, policy: Path | None, archive: Path | None) -> tuple[Configured, Path | None]:
+    """Return the settings and the policy of a check. With no configuration, they are the sign-off's."""
+    if config is not None or CONFIG.is_file():
+        return Configured.of(CONFIG if config is None else config), policy
+    policy = policy or _in_force(archive or ARCHIVE)
+    if not _given(policy).with_name(RESULT).is_file():
+        raise ConfigError(f"{policy}: has no report beside it, and there is no {CONFIG}. Give --config.")
+    return Configured(revisions.Revision.read(_given(policy).parent).record.settings, Path(), ()), policy
+
+
+def _in_force(archive: Path) -> Path:
+    """Return the sign-off of the version that the history calls approved, or else passed."""
+    found = versions.read_versions(archive) if os.path.isdir(archive) else []  # noqa: PTH112 (never raises)
+    found = [each for each in found if each.standing]
+    if not found:
+        raise ConfigError(
+            f"There is no {CONFIG}, and no sign-off in {archive}. Give --config, --archive or --policy."
+        )
+    chosen = found[0] if len(found) == 1 else versions.current(found)
+    if not (chosen and chosen.standing) or len({each.model.name for each in found}) > 1:
+        names = listed([f"{each.model.name} {each.model.version}" for each in found])
+        raise ConfigError(f"{archive}: holds {names}. Give the folder of one sign-off with --policy.")
+    return chosen.standing.folder
 
 
 def take_in(
@@ -49,30 +76,27 @@ def take_in(
     policy: Path | None,
     archive: Path | None = None,
     time: str | None = None,
+    earlier: tuple[Dated, ...] | None = None,
     progress: Callable[[str], None] = lambda step: None,
 ) -> Given:
+    """Read one target's sign-off and rows. `earlier` stands in for the periods of the archived checks."""
     base, settings, target = configured.base, configured.settings, configured.target
     path = _given(policy) if policy else _archived(settings, base, archive, target)
     progress("Reading the sign-off")
     reference = _reference(path, settings, target)
-    settings = for_service(settings, reference.findings, time, partial(has_column, data, settings))
+    if earlier is None:
+        home = _home(settings, base, archive, path)
+        earlier = versions.periods_checked(home, target, reference.policy) if home else ()
+    reference, noticed = replace(reference, archived=earlier), changed_settings(settings, reference.findings)
+    settings = for_service(settings, reference, time, request.sampled, partial(has_column, data, settings))
     if not (settings.data.time or request.batch):
         raise ConfigError(
             "The rows have no dates to divide them by. Name that column with --time, or as `time` in [data]; "
             "or name the one batch with --period, such as --period 2027-05."
         )
-    try:
-        rows = divided(
-            data,
-            settings,
-            every=request.every or "month",
-            batch=request.batch,
-            as_of=request.as_of,
-            progress=progress,
-        )
-    except DataError:
-        _explain_missing_weights(data, settings)
-        raise
+    every = request.every or "month"
+    rows = divided(data, settings, every=every, batch=request.batch, as_of=request.as_of, progress=progress)
+    noticed += [] if rows.has_labels else [Caution("no-label-column")]
     paths = {"data": data, "policy": path}
     provenance = Provenance(
         sources={key: _named(each) for key, each in paths.items() if isinstance(each, str | os.PathLike)},
@@ -82,21 +106,7 @@ def take_in(
         score_type="float64",
         versions=library_versions(),
     )
-    return Given(settings, reference, rows, provenance)
-
-
-def _explain_missing_weights(data: Any, config: Config) -> None:
-    """A sign-off on down-sampled rows is often checked on a whole log. Only the user knows if this is one."""
-    weight = config.data.weight
-    has = partial(has_column, data, config)
-    if isinstance(weight, str) and has(config.data.score) and not has(weight):
-        keys = [f"`{key}`" for key in ("drawn_by", "max_weight") if getattr(config.data, key)]
-        raise DataError(
-            f"These rows have no column {shown(weight)}, by which the sign-off's rows were weighted. "
-            "If they were sampled unevenly too, add it. If they are all the cases, or a plain random "
-            "sample, give --config a copy of the configuration with `weight = false`"
-            + (f" and no {' or '.join(keys)}." if keys else ".")
-        ) from None
+    return Given(settings, reference, rows, provenance, tuple(noticed))
 
 
 def _named(path: str | os.PathLike[str]) -> str:
@@ -113,12 +123,23 @@ def _given(policy: Path) -> Path:
     return path
 
 
+def _place(config: Config) -> Path:
+    return Path(folder_name(config.model.name), folder_name(config.model.version))
+
+
+def _home(config: Config, base: Path, archive: Path | None, policy: Path | None = None) -> Path | None:
+    """Return the version's folder in the archive that was named, that holds the policy, or that is here."""
+    place = _place(config)
+    homes = [archive / place] if archive else [ARCHIVE / place, base / ARCHIVE / place]
+    if policy and not archive and policy.parent.parent.parts[-2:] == place.parts:
+        homes.insert(0, policy.parent.parent)
+    return next(filter(os.path.isdir, homes), None)
+
+
 def _archived(config: Config, base: Path, archive: Path | None, target: str | None) -> Path:
     """A rule that `[policy] from` names wins, but this version's own sign-off of that rule says more."""
     model, stated = config.model, config.policy and config.policy.frozen
-    place = Path(folder_name(model.name), folder_name(model.version))
-    homes = [archive / place] if archive else [ARCHIVE / place, base / ARCHIVE / place]
-    home = next(filter(os.path.isdir, homes), None)
+    home = _home(config, base, archive)
     sign_offs = revisions.sign_offs_in(home, target) if home else []
     if stated:
         rule = read_policy(base / stated, config, target).policy
@@ -128,8 +149,8 @@ def _archived(config: Config, base: Path, archive: Path | None, target: str | No
     if stated:
         return base / stated
     raise ConfigError(
-        f"{homes[0]}: there is no archived policy of {model.name} {model.version}. File its sign-off with "
-        "`signoff archive`, or give its policy.json with --policy."
+        f"{(archive or ARCHIVE) / _place(config)}: there is no archived policy of {model.name} "
+        f"{model.version}. File its sign-off with `signoff archive`, or give its policy.json with --policy."
     )
 
 

@@ -1,7 +1,7 @@
 """`signoff history`: which version is approved, and how each has fared in service."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,11 @@ from markupsafe import Markup
 
 from signoff.errors import OutputError, StoredError
 from signoff.metrics.core.counts import RowsDigest
+from signoff.metrics.core.estimate import Estimate
+from signoff.metrics.core.measures import Limit
 from signoff.phrases import natural_order
 from signoff.report.archive.revisions import Revision
-from signoff.report.archive.versions import Version, current, last_checked, read_versions
+from signoff.report.archive.versions import Track, Version, current, last_checked, read_versions
 from signoff.report.ledger import LEDGER_NAME
 from signoff.report.ledger import book as ledger
 from signoff.report.record.files import reading
@@ -24,10 +26,12 @@ from signoff.report.render.charts.trends import Titled, Trends
 from signoff.report.render.markup import asset, collected_lines, environment, terms
 from signoff.report.render.messages import Messages
 from signoff.report.render.view import Table
+from signoff.report.study.judgement import Findings, Judgement
 from signoff.report.study.provenance import now
 
 INDEX = "index.html"
 _SIGNATURE = '<meta name="generator" content="signoff history">'
+_MOST_COMPARED = 6  # versions, side by side
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,66 @@ class Entry:
     say: Any
     c: Any
     t: dict[str, Any]
+    is_further_validation: bool
+
+
+class TrackHistory:
+    """One target in service, with its sentences and its charts."""
+
+    def __init__(self, track: Track) -> None:
+        self.track, check = track, track.leading
+        self.words: Any = Messages(check.record, check.watch).names["words"]
+        trends = Trends(track.periods, self.words)
+        self.charts: list[list[Titled]] = trends.in_rows(trends.of_gates(check.watch))
+        self.held_over = track.checks[-1].watch.held_over
+        if self.held_over and self.held_over[0].periods[-1] != track.periods[-1].period.period:
+            self.held_over = ()
+
+
+@dataclass(frozen=True)
+class Compared:
+    """One measure of one target in each version: at its sign-off, and in its latest period in service."""
+
+    target: str | None
+    limit: Limit
+    say: Any
+    figures: list[tuple[Estimate | None, Estimate | None]]
+
+
+def _figures(version: Version, target: str | None, like: Limit) -> tuple[Estimate | None, Estimate | None]:
+    """Return what a gate measures, for its weakest group. A version need not have had that gate."""
+
+    def among(judgement: Judgement) -> Estimate | None:
+        alike = [gate for gate in judgement.gates if replace(gate.limit, value=like.value) == like]
+        if alike:
+            return min(alike, key=lambda gate: gate.strength).estimate
+        is_plain = like == Limit(like.measure, like.side, like.value)
+        return judgement.measures.get(like.measure) if is_plain else None
+
+    f = next((each for each in _findings(version) if each.target == target), None)
+    periods = [dated.period for track in version.tracks if track.target == target for dated in track.periods]
+    labelled = [period for period in periods if period.labelled]
+    then = among(f) if f and (f.cost_shows or like.measure != "cost") else None
+    return then, among(labelled[-1]) if labelled else None
+
+
+def _findings(version: Version) -> tuple[Findings, ...]:
+    return version.standing.record.findings if version.standing else ()
+
+
+def side_by_side(versions: list[Version]) -> list[Compared]:
+    """Return each measure that any of these versions gates, and the cost."""
+    rows: dict[tuple[str | None, Limit], Any] = {}
+    for version in reversed(versions):
+        assert version.standing
+        for f in _findings(version):
+            say = Messages(version.standing.record, f).names["say"]
+            for limit in (*f.settings.gates, Limit("cost", "max", 0)):
+                rows.setdefault((f.target, replace(limit, value=0)), say)
+    return [
+        Compared(target, limit, rows[target, limit], [_figures(each, target, limit) for each in versions])
+        for target, limit in sorted(rows, key=lambda row: (row[0] or "", row[1].measure == "cost"))
+    ]
 
 
 class VersionHistory:
@@ -51,14 +115,9 @@ class VersionHistory:
                 row_sets.append(rows)
             row_set = next(number for number, seen in enumerate(row_sets, 1) if rows.matches(seen))
             names = Messages(revision.record, f).names
-            self.entries.append(Entry(revision, row_set, names["say"], names["c"], terms(f.task)))
-        self.words: Any = None
-        self.charts: list[list[Titled]] = []
-        if version.watched:
-            latest = version.watched[-1]
-            self.words = Messages(latest.record, latest.watch).names["words"]
-            trends = Trends(version.periods, self.words)
-            self.charts = trends.in_rows(trends.of_gates(latest.watch))
+            is_further = revision.is_further_validation(version.sign_offs)
+            self.entries.append(Entry(revision, row_set, names["say"], names["c"], terms(f.task), is_further))
+        self.tracks = [TrackHistory(track) for track in version.tracks]  # the worst first
 
 
 class ModelHistory:
@@ -69,6 +128,12 @@ class ModelHistory:
         self.current, self.last_checked = (
             found and by_version[found] for found in (current(versions), last_checked(versions))
         )
+        signed_off = [each for each in self.versions if each.version.standing]
+        self.compared = [
+            each
+            for each in signed_off
+            if each in (*signed_off[-_MOST_COMPARED:], self.current, self.last_checked)
+        ]
         results = [each.findings for version in versions for each in version.sign_offs]
         self.row_sets, self.lacks_ids = len(row_sets), any(rows.ids is None for rows in row_sets)
         self.prices_differ = len({(f.prices, f.settings.costs.unit) for f in results}) > 1
@@ -77,6 +142,15 @@ class ModelHistory:
     @property
     def tone(self) -> str:
         return str(_words().tone(self))
+
+    @property
+    def comparison(self) -> Table | None:
+        """Return the versions side by side, if there are several."""
+        if len(self.compared) < 2:
+            return None
+        table = Table("l28" + f" r{72 // len(self.compared)}" * len(self.compared))
+        _words().fill_comparison(self, side_by_side([each.version for each in self.compared]), table)
+        return table
 
     def link(self, folder: Path, name: str = HTML) -> str:
         return quote(Path(os.path.relpath(folder / name, self._index.parent)).as_posix())
@@ -133,7 +207,8 @@ def write_index(models: list[ModelHistory], attempts: Attempts | None, path: Pat
 def _publish(models: list[ModelHistory], attempts: Attempts | None, staged: Path, path: Path) -> None:
     if path.exists() and not (path.is_file() and _SIGNATURE.encode() in path.read_bytes()):
         raise OutputError(f"{path} was not written by signoff, so it is kept. Choose another with --index.")
-    charts = [chart for model in models for each in model.versions for row in each.charts for _, chart in row]
+    tracks = [track for model in models for each in model.versions for track in each.tracks]
+    charts = [chart for track in tracks for row in track.charts for _, chart in row]
     page = (
         environment()
         .get_template("documents/history.html.j2")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from markupsafe import Markup
@@ -11,6 +11,7 @@ from markupsafe import Markup
 from signoff.metrics.core.measures import follows_prevalence
 from signoff.metrics.describe.groups import SMALL_GROUP
 from signoff.metrics.describe.sensitivity import MOST_CONTENDERS
+from signoff.metrics.gates.runs import rhythm_of
 from signoff.metrics.gates.sample_size import PLANNED_POWER
 from signoff.report.record import digests
 from signoff.report.render.markdown import as_text
@@ -19,10 +20,10 @@ from signoff.report.render.nouns import nouns_of
 from signoff.report.render.view import Table
 from signoff.report.study.assumptions import Assumption, Status
 from signoff.report.study.conclusions import FEW_CASES, conclude
-from signoff.report.study.course import Dated, most_telling
+from signoff.report.study.course import Dated, most_telling, whole_course
 from signoff.report.study.judgement import Caution, Findings, Watch
 from signoff.report.study.record import Record
-from signoff.report.study.service import PERIODS_COVERED, WORKLOAD
+from signoff.report.study.service import WORKLOAD, in_groups
 
 T = TypeVar("T")
 
@@ -30,7 +31,6 @@ _CONSTANTS = {
     "DIGEST_SHOWN": digests.SHORT,
     "FEW_CASES": FEW_CASES,
     "MOST_CONTENDERS": MOST_CONTENDERS,
-    "PERIODS_COVERED": PERIODS_COVERED,
     "PLANNED_POWER": PLANNED_POWER,
     "ROWS_SHOWN": 20,  # of a table of groups, on paper
     "SMALL_GROUP": SMALL_GROUP,
@@ -82,9 +82,17 @@ class Messages:
         self.add("say", "gates", "assumptions", "verdict")
 
     def _name_watch(self, record: Record, watch: Watch) -> None:
+        dated = [Dated.of(period, record.issued.date()) for period in (*watch.earlier, *watch.periods)]
+        own, whole = dated[len(watch.earlier) :], whole_course(watch)
+        # With no result of its own, a check speaks of earlier ones only if their breach still stands.
+        goes_on = watch.course.latest is not None or whole.broke is not None
         self.names |= {
             "t": terms_of(watch.settings),
-            "periods": [Dated.of(period, record.issued.date()) for period in watch.periods],
+            "periods": own,
+            "in_groups": partial(in_groups, watch),
+            "so_far": dated if goes_on else own,
+            "course_so_far": whole if goes_on else watch.course,
+            "rhythm": rhythm_of(watch.request.every if watch.method != "alone/1" else None),
             "workload": WORKLOAD[watch.kind],
         }
         self.add("say", "gates")

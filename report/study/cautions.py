@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias, get_args
 from signoff.metrics.describe.assessment import Assessment
 from signoff.metrics.describe.groups import Flaw, RankedGroup
 from signoff.report.study.conclusions import Conclusions, conclude
-from signoff.report.study.judgement import Caution, Findings, Watch
+from signoff.report.study.judgement import Caution, Findings
 
 Code: TypeAlias = Literal[
     "splits-overlap",
@@ -177,48 +177,3 @@ def _drift(f: Findings) -> Iterator[Caution]:
 def _calibration(f: Findings) -> Iterator[Caution]:
     if f.calibration and f.calibration.far_off and not f.drawn:
         yield Caution("miscalibrated")
-
-
-def cautions_in_service(watch: Watch, undated: int) -> tuple[Caution, ...]:
-    """Return a check's warnings. `undated` rows were left out for want of a date."""
-    return (*_of_the_policy(watch), *_of_the_periods(watch, undated))
-
-
-def _of_the_policy(f: Watch) -> Iterator[Caution]:
-    then = f.sign_off
-    if then.draft or then.verdict != "pass":
-        yield Caution("never-passed")
-    if then.refused:
-        yield Caution("refused")
-    if (then.model, then.version) != (f.model.name, f.model.version):
-        yield Caution("policy-from-other-model")
-    if then.score != f.settings.data.score:
-        yield Caution("policy-for-other-score")
-    due = {gate.limit for gate in then.gates or () if f.settings.baseline or not gate.limit.against}
-    if f.settings.baseline is None and any(gate.limit.against for gate in then.gates or ()):
-        yield Caution("no-baseline")
-    if then.gates and due != set(f.settings.gates):
-        yield Caution("gates-changed")
-
-
-def _of_the_periods(f: Watch, undated: int) -> Iterator[Caution]:
-    """Each names the places of the periods that it concerns."""
-    places: dict[tuple[str, str], list[int]] = {}
-    for at, period in enumerate(f.periods):
-        if period.shares:
-            places.setdefault(("rows-of-the-sign-off", period.shares), []).append(at)
-        reasons = [each.reason for each in period.assumptions if each.reason != "chose-a-policy"]
-        if "nothing-cleared" in reasons:  # which says all that the others would
-            reasons = [reason for reason in reasons if reason not in ("uneven", "by-class")]
-        for reason in reasons:
-            places.setdefault(("assumption-violated", reason), []).append(at)
-    for (code, reason), periods in places.items():
-        yield Caution(code, {"reason": reason, "periods": periods})
-    if at_worst := [
-        at
-        for at, period in enumerate(f.periods)
-        if period.labelled and period.samples and period.samples.whole.gaps
-    ]:
-        yield Caution("assumption-violated", {"reason": "gaps-at-worst", "periods": at_worst})
-    if dropped := undated + sum(period.dropped for period in f.periods):
-        yield Caution("rows-dropped", {"dropped": dropped})

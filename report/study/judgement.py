@@ -25,6 +25,7 @@ from signoff.metrics.describe.ranking import Ranking
 from signoff.metrics.describe.sensitivity import PriceRange, PriceScenario
 from signoff.metrics.gates.differences import Gap
 from signoff.metrics.gates.results import GateResult, Verdict
+from signoff.metrics.gates.runs import Run
 from signoff.metrics.gates.samples import Samples
 from signoff.metrics.screens.drift import ScoreSpread, Shift
 from signoff.report.study.assumptions import Assumption
@@ -34,9 +35,9 @@ from signoff.report.study.choose import Outlook
 from signoff.report.study.draw import Drawn
 from signoff.report.study.provenance import Provenance
 
-Status: TypeAlias = Literal["breached", "open", "holds", "unlabelled"]
+Status: TypeAlias = Literal["breached", "at-risk", "open", "holds", "unlabelled"]
 SharedRows: TypeAlias = Literal["choosing", "test", "days"]
-WORST_STATUS_FIRST: list[Status] = ["breached", "open", "holds", "unlabelled"]
+WORST_STATUS_FIRST: list[Status] = ["breached", "at-risk", "open", "holds", "unlabelled"]
 
 
 @dataclass(frozen=True)
@@ -206,6 +207,7 @@ class PeriodGate(GateResult):
     at_best: float | None  # the opposite bound that a breach is judged on; only if the gate does not hold
     change: float | None  # since the sign-off
     blind: bool  # these rows cannot show it, so it has no value
+    run: Run | None = None  # that ends with this period and shows a breach, if the period alone does not
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -232,6 +234,14 @@ class Period(Judgement):
     changes: dict[str, Change]
     scores: ScoreSpread | None
     shares: SharedRows | None  # with the sign-off
+
+    @property
+    def cases(self) -> float:
+        """Return how many cases there were in service: its rows, or as many as their weights stand for."""
+        sizes = self.samples and self.samples.whole.sizes
+        if sizes and sizes.scale.weight_unit:
+            return sum(sizes.weights) * sizes.scale.weight_unit
+        return sum(self.actions.values())
 
     def weakest(self, limit: Limit) -> PeriodGate | None:
         """Return the weakest of a gate's results, of which it has one for each group."""
@@ -260,6 +270,7 @@ class Request:
     batch: str | None
     as_of: str | None
     targets: int | None = None  # that share the error level, if there are several
+    sampled: bool | None = None  # as the sign-off's rows were, if the user says
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -275,6 +286,9 @@ class Watch(Target):
     breach_delta: float | None  # of each gate's opposite bound, in each period
     false_alarm: float  # the chance of any in these periods, at most, while every gate holds
     request: Request
+    method: str = "alone/1"  # by which breaches were judged
+    earlier: tuple[Period, ...] = ()  # from archived checks. A run, or a breach, may begin among them
+    held_over: tuple[Run, ...] = ()  # every gate on the latest periods together, if the last does not hold
 
     @property
     def status(self) -> Status:

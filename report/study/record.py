@@ -12,7 +12,8 @@ from signoff.phrases import natural_order
 from signoff.report.record import digests
 from signoff.report.record.schema import record as stored
 from signoff.report.study.basis import EvidenceLevel
-from signoff.report.study.judgement import WORST_STATUS_FIRST, Caution, Findings, Judgement, Status, Watch
+from signoff.report.study.course import concern, together, whole_course
+from signoff.report.study.judgement import Caution, Findings, Judgement, Status, Watch
 from signoff.report.study.provenance import Provenance
 
 
@@ -122,7 +123,7 @@ class Record:
     @property
     def status(self) -> Status | None:
         """Return a check's status, from each target's latest period that could be judged."""
-        return _together([watch.status for watch in self._gated]) if self.watches else None
+        return together([watch.status for watch in self._gated]) if self.watches else None
 
     @cached_property
     def periods(self) -> tuple[JointPeriod, ...]:
@@ -137,7 +138,7 @@ class Record:
         for name in names:
             own = {target: by_period.get(name, "unlabelled") for target, by_period in statuses.items()}
             periods.append(
-                JointPeriod(name, _together([own[str(watch.target)] for watch in self._gated]), own)
+                JointPeriod(name, together([own[str(watch.target)] for watch in self._gated]), own)
             )
         return tuple(periods)
 
@@ -145,7 +146,7 @@ class Record:
     def exit_status(self) -> int:
         """Return what the command exits with. A check gives 1 from a breach until a period holds again."""
         if self.watches:
-            return int(any(watch.course.broke is not None for watch in self.watches))
+            return int(any(whole_course(watch).broke is not None for watch in self.watches))
         return {"fail": 1, "inconclusive": 3}.get(self.verdict or "", 0)
 
     @property
@@ -162,14 +163,5 @@ def _standing(f: Findings) -> tuple[int, float]:
     return rank, margin if chance is None else chance
 
 
-def _concern(watch: Watch) -> tuple[bool, ...]:
-    """A target with no labels keeps the whole from holding, so it comes before those that hold."""
-    has_broken = watch.course.broke is not None
-    ranks = (watch.settings.gates, watch.status == "breached", has_broken, watch.status == "open")
-    return *(not rank for rank in ranks), watch.status == "holds"
-
-
-def _together(statuses: list[Status]) -> Status:
-    """Targets hold together only if each does."""
-    status = min(statuses, key=WORST_STATUS_FIRST.index)
-    return "open" if status == "holds" and "unlabelled" in statuses else status
+def _concern(watch: Watch) -> tuple[object, ...]:
+    return not watch.settings.gates, concern(whole_course(watch), (*watch.earlier, *watch.periods))

@@ -9,6 +9,7 @@ from signoff.metrics.screens.drift import ScoreProfile
 from signoff.metrics.screens.overlap import shared_scores
 from signoff.report.study.basis import Freeze
 from signoff.report.study.count import Ranked, marks_of
+from signoff.report.study.course import Dated
 from signoff.report.study.judgement import Approval, Findings, SharedRows
 
 _COARSE = 20  # distinct scores, with which two sets may be counted alike by chance
@@ -24,6 +25,7 @@ class Reference:
     findings: Findings | None = None  # None for a lone policy.json, as is the rest
     profile: ScoreProfile | None = None
     marks: dict[SharedRows, Marks] = field(default_factory=dict)  # the choosing rows' come first
+    archived: tuple[Dated, ...] = ()  # the periods of this policy's archived checks
 
     def shared_with(self, period: Ranked, days: tuple[str, str] | None) -> SharedRows | None:
         """Dates raise a doubt only where the scores are too coarse to settle it."""

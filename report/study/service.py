@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 from signoff.errors import ConfigError
 from signoff.inputs.config.schema import Config
@@ -15,19 +17,19 @@ from signoff.metrics.core.estimate import Estimate, Standing
 from signoff.metrics.core.kinds import KINDS, MEASURE_NAMES, Kind, MeasureName
 from signoff.metrics.core.measures import Limit, follows_prevalence, needs_labels
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.gates.results import Verdict
+from signoff.metrics.gates import runs
 from signoff.metrics.gates.samples import Samples
 from signoff.metrics.screens.drift import ScoreSpread, Shift, as_earlier, spread_of, watched
 from signoff.report.study import assumptions, screens
 from signoff.report.study.assumptions import Assumption
-from signoff.report.study.cautions import cautions_in_service
 from signoff.report.study.choose import stated_policy
 from signoff.report.study.count import Counter, Ranked
-from signoff.report.study.course import course_of
+from signoff.report.study.course import Dated, course_of, leading_up
 from signoff.report.study.judge import Judge
 from signoff.report.study.judgement import (
     WORST_STATUS_FIRST,
     Approval,
+    Caution,
     Change,
     Period,
     PeriodGate,
@@ -36,16 +38,16 @@ from signoff.report.study.judgement import (
     Status,
     Watch,
 )
-from signoff.report.study.provenance import Provenance, without_paths
+from signoff.report.study.provenance import Provenance, now, without_paths
 from signoff.report.study.reference import Reference
+from signoff.report.study.service_cautions import cautions_in_service, doubts_about_sampling
 
-PERIODS_COVERED = 12  # by one error level
+_SCREENED_PERIODS = 12  # that share the error level of the screen for a shift in scores
 WORKLOAD: dict[Kind, tuple[MeasureName, ...]] = {
     "threshold": ("flag_rate",),
     "band": ("abstain_rate", "flag_rate"),
     "selective": ("abstain_rate",),
 }
-_RESULTS: dict[Status, Verdict] = {"holds": "pass", "breached": "fail", "open": "inconclusive"}
 _VIOLATED = assumptions.Status.VIOLATED
 
 
@@ -94,7 +96,7 @@ def count(config: Config, reference: Reference, period: PeriodRows) -> CountedPe
         )
         violated.append(Assumption("representative", _VIOLATED, "by-class", spares=spared, blinds=True))
     are_plain = rows.scores.weights is None and not config.data.cluster
-    delta, profile = config.bounds.delta / PERIODS_COVERED, reference.profile
+    delta, profile = config.bounds.delta / _SCREENED_PERIODS, reference.profile
     unlabelled = split.left_out.cases.total(split.left_out.only_unlabelled) if split.left_out else 0
     return CountedPeriod(
         name=period.name,
@@ -155,38 +157,109 @@ def _counted_without_labels(split: Split) -> Cases | None:
 def judge(
     config: Config,
     counted: Sequence[CountedPeriod],
+    reference: Reference,
     *,
     target: str | None,
-    policy: Policy,
-    sign_off: Approval,
-    sample_then: Sample,
     request: Request,
     provenance: Provenance,
+    noticed: Sequence[Caution] = (),
     undated: int = 0,
 ) -> Watch:
-    """Judge each period, and hold it against the sign-off, whose rows gave `sample_then`."""
-    delta = config.bounds.delta
+    """Judge each period, alone and with those before it. `noticed` has the warnings of the intake."""
+    delta, rhythm, sample_then = config.bounds.delta, runs.rhythm_of(request.every), reference.sample
     today = Estimator(design=config.design, prices=config.prices, delta=delta, supported=frozenset())
-    earlier = as_earlier(sample_then, today)
-    measures_then = watched(sample_then, earlier, _followed(config))
-    gates_then = {gate: _gate_then(gate, sign_off, sample_then, earlier) for gate in config.gates}
-    ways = PERIODS_COVERED * len(config.gates) * (request.targets or 1)
-    periods = tuple(_period(config, each, measures_then, gates_then, ways) for each in counted)
+    then = as_earlier(sample_then, today)
+    measures_then = watched(sample_then, then, _followed(config))
+    gates_then = {gate: _gate_then(gate, reference.sign_off, sample_then, then) for gate in config.gates}
+    ways = rhythm.year * len(config.gates) * (request.targets or 1)
+    alone = [_period(config, each, measures_then, gates_then) for each in counted]
+    earlier = leading_up(reference.archived, [Dated.of(each, now().date()) for each in alone], rhythm.year)
+    periods: list[Period] = []
+
+    def windows(*latest: Period) -> runs.Windows:
+        steps = [_step(each) for each in (*earlier, *latest) if each.samples]
+        return runs.Windows(steps, rhythm, partial(_bounded, config))
+
+    doubts = doubts_about_sampling(config, alone, reference, request)
+    for period in alone:
+        periods.append(_with_breaches(config, period, windows(*periods, period), delta / (ways or 1)))
+    course, held_over = course_of(periods), tuple[runs.Run, ...]()
+    if course.latest is not None and course.status in ("open", "at-risk"):
+        scopes = [(gate.limit, gate.group) for gate in periods[course.latest].gates]
+        held_over = windows(*periods[: course.latest + 1]).holding(scopes, delta)
     watch = Watch(
         target=target,
         settings=without_paths(config),
         provenance=provenance,
-        policy=policy,
-        periods=periods,
-        course=course_of(periods),
-        sign_off=sign_off,
+        policy=reference.policy,
+        periods=tuple(periods),
+        course=course,
+        sign_off=reference.sign_off,
         measures_then=measures_then,
         gates_then=tuple(gates_then[gate] for gate in config.gates),
         breach_delta=delta / ways if config.gates else None,
-        false_alarm=min(delta * sum(bool(each.gates) for each in periods) / PERIODS_COVERED, 1.0),
+        false_alarm=min(delta * sum(bool(each.gates) for each in periods) / rhythm.year, 1.0),
         request=request,
+        method=runs.METHOD,
+        earlier=earlier,
+        held_over=held_over,
     )
-    return replace(watch, warnings=cautions_in_service(watch, undated))
+    return replace(watch, warnings=cautions_in_service(watch, (*noticed, *doubts), undated))
+
+
+def _step(period: Period) -> runs.Step:
+    assert period.samples
+    valid = (gate for gate in period.gates if gate.estimate.holds and gate.estimate.value is not None)
+    return runs.Step(period.period, period.samples, {(gate.limit, gate.group): gate.status for gate in valid})
+
+
+def _bounded(config: Config, samples: Samples, scope: runs.Scope, delta: float) -> Estimate:
+    estimator = Judge(config=config, samples=samples, assumptions=()).estimator
+    return samples.measured(*scope, replace(estimator, delta=delta)).estimate
+
+
+def _with_breaches(config: Config, period: Period, windows: runs.Windows, delta: float) -> Period:
+    """Return a period in which each gate that misses by more than chance explains is breached."""
+
+    def judged(gate: PeriodGate) -> PeriodGate:
+        if gate.blind or gate.status == "holds":
+            return gate
+        assert period.samples
+        scope, own = (gate.limit, gate.group), delta / len(period.samples.scopes(gate.limit))
+        strict = windows.bounding(period.samples, scope, windows.own_level(scope, own))
+        gate = replace(gate, at_best=strict.at_best(gate.limit.side))
+        is_breached_alone = gate.at_best is not None and not gate.limit.met_by(gate.at_best)
+        run = windows.breach(scope, own) if gate.status == "at-risk" and not is_breached_alone else None
+        return replace(gate, status="breached", result="fail", run=run) if is_breached_alone or run else gate
+
+    gates = tuple(map(judged, period.gates))
+    return replace(period, gates=gates, status=_status(config, gates, period.labelled > 0))
+
+
+class GroupInService(NamedTuple):
+    value: str
+    rows: int
+    measures: dict[str, Estimate]
+
+
+class Grouped(NamedTuple):
+    period: int  # its place in the check
+    parts: list[GroupInService]
+
+
+def in_groups(watch: Watch, column: str) -> Grouped:
+    """Measure a column's groups, the largest first, in the latest period that has labels or else the last."""
+    at = max(range(len(watch.periods)), key=lambda at: (watch.periods[at].labelled > 0, at))
+    period = watch.periods[at]
+    names = [name for name in _followed(watch.settings) if name in period.measures]
+    if not (period.samples and names):
+        return Grouped(at, [])
+    estimator = Judge(config=watch.settings, samples=period.samples, assumptions=period.assumptions).estimator
+    parts = [
+        GroupInService(value, sum(sample.cells), {name: estimator.named(name, sample) for name in names})
+        for value, sample in period.samples.groups.get(column, {}).items()
+    ]
+    return Grouped(at, sorted(parts, key=lambda part: -part.rows))
 
 
 def _followed(config: Config) -> list[MeasureName]:
@@ -206,13 +279,13 @@ def _period(
     counted: CountedPeriod,
     measures_then: dict[str, Estimate],
     gates_then: dict[Limit, Estimate | None],
-    ways: int,
 ) -> Period:
+    """Judge what holds in a period and what misses. Whether a miss is a breach is settled later."""
     chose = [Assumption("unseen", _VIOLATED, "chose-a-policy")] if counted.shares == "choosing" else []
     violated, whole, has_labels = (*chose, *counted.violated), counted.samples.whole, counted.labelled > 0
     judge = Judge(config=config, samples=counted.samples, assumptions=violated, more_looks=True)
     limits = [limit for limit in gates_then if has_labels or not limit.needs_labels]
-    gates = tuple(gate for limit in limits for gate in _gates(judge, limit, gates_then[limit], ways))
+    gates = tuple(gate for limit in limits for gate in _gates(judge, limit, gates_then[limit]))
     shown = [name for name in _followed(config) if name not in judge.blind]
     shown = sorted(
         (name for name in shown if has_labels or not needs_labels(name)), key=needs_labels, reverse=True
@@ -240,22 +313,19 @@ def _period(
     )
 
 
-def _gates(judge: Judge, limit: Limit, then: Estimate | None, ways: int) -> Iterator[PeriodGate]:
-    """Yield a gate's result in each group. A breach is judged at the error level divided so many ways."""
-    results, is_blind = judge.results(limit), limit.measure in judge.blind
-    for gate in results:
-        estimate, at_best = gate.estimate, None
-        status: Status = "holds" if gate.result == "pass" else "open"
+def _gates(judge: Judge, limit: Limit, then: Estimate | None) -> Iterator[PeriodGate]:
+    """Yield a gate's result in each group."""
+    is_blind = limit.measure in judge.blind
+    for gate in judge.results(limit):
+        estimate = gate.estimate
         if is_blind:
             estimate = replace(estimate, value=None, lower=None, upper=None, standing=Standing.DESCRIPTIVE)
-        elif status == "open":
-            strict = judge.estimator.divided(ways * len(results))
-            at_best = judge.samples.measured(limit, gate.group, strict).estimate.at_best(limit.side)
-            status = "breached" if at_best is not None and not limit.met_by(at_best) else "open"
+        is_missed = estimate.value is not None and gate.is_missed
+        status: Status = "holds" if gate.result == "pass" else "at-risk" if is_missed else "open"
         yield PeriodGate(
-            **vars(replace(gate, result=_RESULTS[status], estimate=estimate)),
+            **vars(replace(gate, result="pass" if status == "holds" else "inconclusive", estimate=estimate)),
             status=status,
-            at_best=at_best,
+            at_best=None,
             change=Shift.between(limit.measure, then, estimate).change if then and not limit.by else None,
             blind=is_blind,
         )

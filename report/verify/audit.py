@@ -85,6 +85,8 @@ def _of_part(audit: Audit, part: Findings | Watch, files: Mapping[str, bytes]) -
         return iter(["a period lacks its samples"])
     else:
         audit.needs_data.append("each period's bounds and gates (for want of its counts)")
+    if part.earlier:
+        audit.unchecked.append("That the earlier periods in this check are as their own checks stored them.")
     return verdicts.of_watch(part, settings)
 
 

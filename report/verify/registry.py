@@ -60,7 +60,18 @@ CERTIFICATES: dict[str, Certificate] = {
 }
 
 
-def objection(name: str, entry: Method | Certificate | None) -> str | None:
+@dataclass(frozen=True)
+class Breaches:
+    """How a check tells a breach from chance. `bounds` names the revision of the bounds on its runs."""
+
+    bounds: str | None  # None if each period was judged alone, and a miss by chance was called open
+    withdrawn: str | None = None
+
+
+BREACHES: dict[str, Breaches] = {"alone/1": Breaches(None), "windows/1": Breaches("gaffke/1")}
+
+
+def objection(name: str, entry: Method | Certificate | Breaches | None) -> str | None:
     """Say why no claim may rest on the method of this name, if there is a reason."""
     if entry is None:
         return f"rests on the method {name!r:.40}, which this signoff does not know. Upgrade signoff"

@@ -7,8 +7,10 @@ from signoff.inputs.config.schema import Config
 from signoff.metrics.choice.certify import certifies, certifies_at_worst
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.measures import Limit, needs_labels
 from signoff.metrics.core.policy import Policy
+from signoff.metrics.gates import runs
 from signoff.metrics.gates.results import worst
 from signoff.metrics.gates.samples import Samples
 from signoff.metrics.gates.tries import stricter_after
@@ -17,10 +19,9 @@ from signoff.report.record.schema.record import Findings, Period, Record, Watch
 from signoff.report.verify.bounds import BoundChecker, holds, tighter
 from signoff.report.verify.differences import differences
 from signoff.report.verify.evidence import off_settings, unbalanced
-from signoff.report.verify.registry import CERTIFICATES, METHODS, objection
+from signoff.report.verify.registry import BREACHES, CERTIFICATES, METHODS, objection
 
 _ORIGINS = {"held-out": ("validation",), "certified": ("same-rows",), "prespecified": ("fixed", "frozen")}
-_PERIODS_COVERED = 12  # by one error level. Stored checks rest on it
 
 
 def of_sign_off(f: Findings, checker: BoundChecker, table: CountTable | None) -> Iterator[str]:
@@ -124,10 +125,26 @@ def _uncertified(
 
 def of_watch(watch: Watch, settings: Config) -> Iterator[str]:
     """Name the bounds, results and statuses of one target's periods that do not follow."""
-    ways = _PERIODS_COVERED * len(settings.gates) * (watch.request.targets or 1)
+    if reason := objection(watch.method, BREACHES.get(watch.method)):
+        yield f"method {reason}"
+        return
+    has_runs = BREACHES[watch.method].bounds is not None
+    year = runs.rhythm_of(watch.request.every if has_runs else None).year
+    ways = year * len(settings.gates) * (watch.request.targets or 1)
     yield from differences(watch.breach_delta, settings.bounds.delta / ways if ways else None, "breach_delta")
+    steps = [_step(each) for each in watch.earlier if each.samples]
+    held_over = tuple[runs.Run, ...]()
     for at, period in enumerate(watch.periods):
-        yield from (f"periods[{at}].{text}" for text in _of_period(period, settings, watch.breach_delta))
+        windows = None
+        if has_runs:
+            steps = [*steps, _step(period)]
+            windows = _windows(watch, steps, settings)
+            if at == watch.course.latest and period.status in ("open", "at-risk"):
+                scopes = [(gate.limit.to(Limit), gate.group) for gate in period.gates]
+                held_over = windows.holding(scopes, settings.bounds.delta)
+        found = _of_period(period, settings, watch.breach_delta, windows)
+        yield from (f"periods[{at}].{text}" for text in found)
+    yield from differences(_as_json(watch.held_over), _as_json(held_over), "held_over")
     judged = [period.status for period in watch.periods if period.status != "unlabelled"]
     latest = judged[-1] if judged else "unlabelled"
     yield from differences([watch.status, watch.course.status], [latest, latest], "status")
@@ -138,12 +155,36 @@ def of_watch(watch: Watch, settings: Config) -> Iterator[str]:
     )
 
 
-def _of_period(period: Period, settings: Config, breach_delta: float | None) -> Iterator[str]:
+def _step(period: Period) -> runs.Step:
+    assert period.samples
+    valid = (gate for gate in period.gates if holds(gate.estimate) and gate.estimate.value is not None)
+    statuses = {(gate.limit.to(Limit), gate.group): gate.status for gate in valid}
+    return runs.Step(period.period, period.samples.to(Samples), statuses)
+
+
+def _windows(watch: Watch, steps: Sequence[runs.Step], settings: Config) -> runs.Windows:
+    def bounded(samples: Samples, scope: runs.Scope, delta: float) -> Estimate:
+        checker = BoundChecker(settings=settings, samples=samples, assumptions=())
+        formula = BREACHES[watch.method].bounds or ""
+        return checker.worked_out(formula, delta, lambda by: samples.measured(*scope, by).estimate)
+
+    return runs.Windows(steps, runs.rhythm_of(watch.request.every), bounded)
+
+
+def _as_json(found: Sequence[claims.Run | runs.Run | None]) -> list[object]:
+    return [claims.Run.of(each).as_json() for each in found if each]
+
+
+def _of_period(
+    period: Period, settings: Config, breach_delta: float | None, windows: runs.Windows | None
+) -> Iterator[str]:
     statuses = {gate.status for gate in period.gates}
     is_held = statuses == {"holds"} and {gate.limit.to(Limit) for gate in period.gates} == set(settings.gates)
     follows = (period.status == "breached") == ("breached" in statuses) and (
         period.status == "holds"
     ) == is_held
+    if period.status in ("open", "at-risk"):
+        follows = follows and (period.status == "at-risk") == ("at-risk" in statuses)
     if not follows or (period.status == "unlabelled" and period.labelled):
         yield f"status is {period.status!r}, which does not follow from the gates"
     if period.samples is None:
@@ -168,13 +209,14 @@ def _of_period(period: Period, settings: Config, breach_delta: float | None) -> 
         if gates or ((period.labelled or not limit.needs_labels) and checker.samples.scopes(limit)):
             yield from _unjudged([limit], list(gates.values()), checker.samples)
         for at, gate in gates.items():
-            yield from _of_period_gate(f"gates[{at}]", gate, checker, (breach_delta or 0) / len(gates))
+            delta = (breach_delta or 0) / len(gates)
+            yield from _of_period_gate(f"gates[{at}]", gate, checker, delta, windows)
 
 
 def _of_period_gate(
-    where: str, gate: claims.PeriodGate, checker: BoundChecker, delta: float
+    where: str, gate: claims.PeriodGate, checker: BoundChecker, delta: float, windows: runs.Windows | None
 ) -> Iterator[str]:
-    results = {"holds": "pass", "breached": "fail", "open": "inconclusive"}
+    results = {"holds": "pass", "breached": "fail", "open": "inconclusive", "at-risk": "inconclusive"}
     yield from differences(gate.result, results.get(gate.status), f"{where}.result")
     yield from _unfounded(where, gate, checker)
     if gate.blind:
@@ -183,13 +225,20 @@ def _of_period_gate(
         return
     yield from checker.of_gate(where, gate)
     limit = gate.limit.to(Limit)
+    scope, is_missed = (limit, gate.group), _is_missed(limit, gate.estimate.value)
     if gate.status != "holds" and gate.estimate.formula in METHODS:
-        due = checker.worked_out(gate.estimate.formula, delta, checker.estimating(gate)).at_best(limit.side)
+        level = windows.own_level(scope, delta) if windows else delta
+        due = checker.worked_out(gate.estimate.formula, level, checker.estimating(gate)).at_best(limit.side)
         yield from tighter(f"{where}.at_best", gate.at_best, due, is_lower=limit.side == "max")
-        if gate.status == "open" and _is_missed(limit, due):
-            yield f"{where}.status is 'open', although its counts show a breach"
-    if (gate.status == "breached") != _is_missed(limit, gate.at_best):
-        yield f"{where}.status is {gate.status!r}, which does not follow from its value at best"
+        if gate.status != "breached" and _is_missed(limit, due):
+            yield f"{where}.status is {gate.status!r}, although its counts show a breach"
+    is_breached_alone = _is_missed(limit, gate.at_best)
+    run = windows.breach(scope, delta) if windows and is_missed and not is_breached_alone else None
+    yield from differences(_as_json([gate.run]), _as_json([run]), f"{where}.run")
+    if (gate.status == "breached") != (is_breached_alone or run is not None):
+        yield f"{where}.status is {gate.status!r}, which does not follow from its value at best or its run"
+    elif gate.status != "breached" and (gate.status == "at-risk") != (is_missed and windows is not None):
+        yield f"{where}.status is {gate.status!r}, which does not follow from its value"
 
 
 def of_whole(record: Record) -> Iterator[str]:

@@ -51,4 +51,4 @@ Score: TypeAlias = Annotated[
 ]
 
 Verdict: TypeAlias = Literal["pass", "fail", "inconclusive"]
-Status: TypeAlias = Literal["breached", "open", "holds", "unlabelled"]
+Status: TypeAlias = Literal["breached", "at-risk", "open", "holds", "unlabelled"]

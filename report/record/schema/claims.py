@@ -105,13 +105,25 @@ class Gate(Shape):
     sides: tuple[Side, ...] = ()
 
 
+class Run(Shape):
+    """A gate over several periods: a bound on their pooled rows, or else their combined p-value."""
+
+    periods: tuple[str, ...]
+    limit: Limit
+    group: str | None
+    delta: float
+    estimate: Estimate | None = None
+    p: float | None = None
+
+
 class PeriodGate(Gate):
-    """`at_best` is the opposite bound, on which a breach is judged."""
+    """`at_best` is the opposite bound, on which a breach is judged. Or else `run` shows the breach."""
 
     status: Status
     at_best: float | None
     change: float | None
     blind: bool
+    run: Run | None = None
 
 
 class McNemar(Shape):

@@ -283,6 +283,7 @@ class ScoreSpread(Shape):
     high: Score
     shift: float | None = None
     moved: bool | None = None
+    psi: float | None = None
 
 
 class Approval(Shape):
@@ -323,3 +324,4 @@ class Request(Shape):
     batch: str | None
     as_of: str | None
     targets: int | None = None
+    sampled: bool | None = None

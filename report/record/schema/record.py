@@ -15,6 +15,7 @@ from signoff.report.record.schema.claims import (
     Gate,
     Measured,
     PeriodGate,
+    Run,
 )
 from signoff.report.record.schema.evidence import Drawn, Policy, Samples
 from signoff.report.record.schema.identity import Identity, Provenance
@@ -97,6 +98,9 @@ class Watch(Target):
     policy: Policy
     periods: tuple[Period, ...]
     breach_delta: float | None
+    method: str = "alone/1"
+    earlier: tuple[Period, ...] = ()
+    held_over: tuple[Run, ...] = ()
 
     course: commentary.Course
     sign_off: commentary.Approval

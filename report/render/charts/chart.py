@@ -13,7 +13,7 @@ from signoff.metrics.core.cases import Floats
 from signoff.report.render import numbers
 
 Stroke: TypeAlias = Literal["main", "second", "faint", "guide"]
-Tone: TypeAlias = Literal["holds", "open", "breached", "plain", "then"]
+Tone: TypeAlias = Literal["holds", "open", "at-risk", "breached", "plain", "then"]
 Steps: TypeAlias = Literal["default", "steps-pre", "steps-post"]
 FULL_WIDTH, HALF_WIDTH = 174.0, 84.0  # mm
 

@@ -47,7 +47,8 @@ _STROKES: dict[str, dict[str, Any]] = {
 # Likewise, each tone of a trend has its own marker, which is given here with its colour and size.
 _TONES = {
     "holds": ("#14663f", "o", 4.2),
-    "open": ("#925400", "o", 4.2),
+    "open": (MUTED, "o", 4.2),
+    "at-risk": ("#925400", "^", 4.8),
     "breached": ("#a31d1d", "x", 4.5),
     "plain": (BLUE, "o", 4.2),
     "then": (MUTED, "s", 4.2),

@@ -12,7 +12,7 @@ from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.measures import RATES, Limit
 from signoff.metrics.screens.drift import ScoreSpread
-from signoff.report.render.charts.chart import FULL_WIDTH, HALF_WIDTH, Axis, Chart, Gap, Level, Point, Tone
+from signoff.report.render.charts.chart import HALF_WIDTH, Axis, Chart, Gap, Level, Point, Tone
 from signoff.report.render.markup import plain
 from signoff.report.study.course import Dated
 from signoff.report.study.judgement import Period, Watch
@@ -21,9 +21,9 @@ from signoff.report.study.service import WORKLOAD
 Titled: TypeAlias = tuple[Markup, Chart]
 
 _HEIGHT = 38.0  # mm
-_WIDTHS = {1: FULL_WIDTH, 2: HALF_WIDTH, 3: 56.0}  # by how many share a row
+_WIDTHS = {1: 112.0, 2: HALF_WIDTH, 3: 56.0}  # by how many share a row; each can be read on a phone
 _LETTER = 1.35  # mm
-_TONES: dict[str, Tone] = {"holds": "holds", "open": "open", "breached": "breached"}
+_TONES: dict[str, Tone] = {"holds": "holds", "open": "open", "at-risk": "at-risk", "breached": "breached"}
 
 
 class Trends:
@@ -70,8 +70,11 @@ class Trends:
 
     def _of_gate(self, limit: Limit, then: Estimate | None) -> Chart | None:
         def point(period: Period, x: float) -> Point | None:
-            if (gate := period.weakest(limit)) is None:
+            # A period that was judged on another value of the limit keeps its point.
+            alike = [each for each in period.gates if replace(each.limit, value=limit.value) == limit]
+            if not alike:
                 return None
+            gate = min(alike, key=lambda each: each.strength)
             found = _point(x, gate.estimate, _TONES[gate.status])
             return found and replace(found, reach=gate.at_best)
 
@@ -129,8 +132,8 @@ def of_watch(
     watch: Watch, periods: Sequence[Dated], words: Any, with_inputs: bool
 ) -> dict[str, list[list[Titled]]]:
     """Return a check's rows of charts: of its gates, of its work, and of its scores and labels."""
-    trends, volume = Trends(periods, words), watch.model.volume
-    totals = dict.fromkeys(WORKLOAD[watch.kind], volume or 1000) | {"cost": volume}
+    trends = Trends(periods, words)
+    totals = dict.fromkeys(WORKLOAD[watch.kind], 1000) | {"cost": None}
     gated = {
         gate.measure for gate in watch.settings.gates if not (gate.column or gate.against or gate.by_amount)
     }
