@@ -22,7 +22,8 @@ _LAUNCHER = """
 import os, subprocess, sys, time
 start = time.perf_counter()
 _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
-print(time.perf_counter() - start, usage.ru_maxrss, os.waitstatus_to_exitcode(status))
+cpu = usage.ru_utime + usage.ru_stime
+print(time.perf_counter() - start, usage.ru_maxrss, os.waitstatus_to_exitcode(status), cpu)
 """
 
 
@@ -31,6 +32,7 @@ class Timing:
     seconds: float
     megabytes: float  # of the largest process
     printed: str
+    cpu: float = 0.0  # seconds
 
 
 def once(*command: object, statuses: tuple[int, ...] = (0,)) -> Timing:
@@ -40,10 +42,10 @@ def once(*command: object, statuses: tuple[int, ...] = (0,)) -> Timing:
     launch = [sys.executable, "-c", _LAUNCHER, *map(str, command)]
     ran = subprocess.run(launch, env=env, capture_output=True, text=True, cwd=tempfile.gettempdir())
     printed, _, last = ran.stdout.rstrip().rpartition("\n")
-    seconds, peak, status = last.split()
+    seconds, peak, status, cpu = last.split()
     if int(status) not in statuses:
         sys.exit(f"{command[:2]} ended with status {status}:\n{ran.stderr[-2000:]}")
-    return Timing(float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 2**10), printed)
+    return Timing(float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 2**10), printed, float(cpu))
 
 
 def median(timings: list[Timing]) -> Timing:

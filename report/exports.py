@@ -11,6 +11,7 @@ from signoff.report.record import thresholds
 from signoff.report.render.charts import figures, trends
 from signoff.report.render.charts.chart import Chart
 from signoff.report.render.messages import Messages
+from signoff.report.study.course import whole_course
 from signoff.report.study.judgement import Findings, Judgement, Period, Watch
 from signoff.report.study.record import Record
 from signoff.report.writer import Contents
@@ -101,7 +102,7 @@ def _figures(part: Findings | Watch) -> dict[str, float | None]:
     else:
         period = part.periods[-1 if part.course.latest is None else part.course.latest]
         found = _outcome(part.status, "holds") | {
-            "breached": part.course.broke is not None,
+            "breached": whole_course(part).broke is not None,
             "rows": period.rows,
         }
         estimates = period.measures

@@ -69,7 +69,11 @@ class Division:
         for read in self.source.batches(self._needs):
             rows = length(read)
             batch = read if self.source.is_tallied else blanked(read, self._data)  # Spark has done so
-            batch = batch | {"label": one_class_each(batch["label"], self._data)}
+            if "label" in batch:
+                batch = batch | {"label": one_class_each(batch["label"], self._data)}
+            else:  # rows from service may have no labels yet
+                nothing = pl.Series(dtype=pl.String).clear(rows)
+                batch = batch | {"label": replace(next(iter(batch.values())), values=nothing)}
             if "cluster" in batch and batch["cluster"].original == "timestamps":
                 batch["cluster"] = replace(
                     batch["cluster"], values=self._keys(batch["cluster"]), original=None

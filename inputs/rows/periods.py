@@ -1,4 +1,4 @@
-"""Divides one source's rows into weeks, months or quarters, each of which is then read like a file of its own."""
+"""Divides one source's rows into weeks, months or quarters. Each is then read like a file of its own."""
 
 import math
 from collections import defaultdict
@@ -224,9 +224,6 @@ class _Sorter:
             if (time := columns.pop("time", None)) and (not_due := time.values > self._due_until).any():
                 columns[NOT_DUE] = replace(time, values=not_due)
                 waiting = rows_in(columns, not_due.to_numpy())
-            if "label" not in columns:
-                nothing = pl.Series(dtype=pl.String).clear(length(columns))
-                columns["label"] = replace(next(iter(columns.values())), values=nothing)
             yield PeriodRows(
                 name=name,
                 days=span and (day_at(span[0]), day_at(span[1])),

@@ -55,7 +55,7 @@ def test_the_page_tells_which_of_three_versions_is_in_service_and_when_it_broke(
     assert filed == ["Archived", "archive/m/2/checks/2"]
     assert project.run("archive", "checked").out.startswith("Already in")
     index = project.path / "archive/index.html"
-    title = "Version 2 is approved and in service; it broke in March 2027"
+    title = "Version 2 is approved with conditions and is in service; it broke in March 2027"
     said = [
         title,
         "“Approve with conditions”",
@@ -153,19 +153,22 @@ def test_a_version_in_service_that_never_passed_is_named(project):
     checked(project, months(0.5))
     project.run("archive", "checked")
     listed = project.run("history").out
-    assert "Version 1 passed." in listed
-    assert "are those of version 2, which is not approved" in listed
+    assert "Version 2 is in service without approval; it broke in January 2027" in listed
+    assert "Version 1 passed, but the latest rows" in listed
+    assert 'class="verdict fail"' in (project.path / "archive/index.html").read_text("utf-8")
 
 
-def test_a_check_that_was_filed_as_a_revision_joins_the_trend(project):
+def test_a_report_on_a_frozen_policy_is_a_further_validation(project):
     signed_off(project)
     frozen = ONE_FILE + '[policy]\nfrom = "archive/m/1/1/policy.json"\n' + RECALL
     project.data(scores=month(1, 0.3)).report('period = "2027-03"\n' + frozen, out="old")
-    assert project.run("archive", "old").out.split() == ["Archived", "archive/m/1/checks/1"]
-    beside = project.run("history").out
-    (project.path / "archive/m/1/checks/1").rename("archive/m/1/2")  # as 0.1.0 filed it
-    assert project.run("history").out == beside
-    assert "Version 1 passed and is in service; it broke in March 2027" in beside
+    assert project.run("archive", "old").out.split() == ["Archived", "archive/m/1/2"]
+    listed = project.run("history").out
+    assert "Version 1 passed. No check" in listed and "further" in listed
+    (project.path / "archive/m/1/checks").mkdir()
+    (project.path / "archive/m/1/2").rename("archive/m/1/checks/1")  # as 0.2.0 filed it
+    listed = project.run("history").out
+    assert "Version 1 passed. No check" in listed and "with the verdict: failed" in listed
 
 
 def test_archive_files_a_report_even_if_the_page_is_somebody_elses(reported):

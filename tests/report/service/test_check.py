@@ -41,7 +41,7 @@ def test_a_decaying_model_is_breached_in_the_month_that_it_broke(project):
     before = snapshot(project.path)
     project.data(service=pl.concat([months(2.5, 2.5, 1.05, 0.3), unlabelled(month(5, 0.3))]))
     ran = project.run("check", "service.csv", folder="checks/m/1")
-    assert (ran.status, statuses(ran)) == (1, ["holds", "holds", "open", "breached", "unlabelled"])
+    assert (ran.status, statuses(ran)) == (1, ["holds", "holds", "at-risk", "breached", "unlabelled"])
     assert [period["period"] for period in ran.result["periods"]] == [f"2027-0{n}" for n in range(1, 6)]
     assert before.items() <= snapshot(project.path).items()
     first = pdf_pages(ran.folder / "report.pdf")[0]
@@ -57,26 +57,18 @@ def test_a_decaying_model_is_breached_in_the_month_that_it_broke(project):
     assert project.run("verify", ran.folder, "--recompute", "signoff.toml").status == 0
 
 
-def test_statuses_follow_the_exact_bounds_at_both_levels(project):
+def test_a_period_alone_has_its_share_of_the_years_error(project):
     signed_off(project, BASE + RECALL + PRECISION)
     project.configure(TIMED + 'count = "n"\n' + BASE + RECALL + PRECISION)
-    caught = range(115, 156)
+    caught = [110, *[180] * 59, 116]
     weeks = (counted(k, 200 - k, str(np.datetime64("2027-01-04") + 7 * at)) for at, k in enumerate(caught))
     ran = checked(project, pl.concat(weeks), "--every", "week")
-    due = [
-        "holds"
-        if stats.beta.ppf(0.05, k, 201 - k) >= 0.7
-        else "breached"
-        if stats.beta.isf(0.05 / 24, k + 1, 200 - k) < 0.7
-        else "open"
-        for k in caught
-    ]
-    assert (statuses(ran), len(set(due)), ran.status) == (due, 3, 0)
-    assert ran.result["periods"][0]["gates"][0]["at_best"] == pytest.approx(
-        stats.beta.isf(0.05 / 24, 116, 85)
-    )
-    assert ran.result["periods"][0]["period"] == "2027-W01"
-    assert "in all of these at most 17.1%" in ran.html
+    first, *_, last = ran.result["periods"]
+    level = 0.05 / 52 / 2
+    assert (first["period"], first["status"], last["status"]) == ("2027-W01", "breached", "at-risk")
+    assert first["gates"][0]["at_best"] == pytest.approx(stats.beta.isf(level, 111, 90))
+    assert last["gates"][0]["at_best"] == pytest.approx(stats.beta.isf(level / 4, 117, 84))
+    assert "in all of these at most 5.87%" in ran.html
     assert "breached earlier" in ran.out
 
 
@@ -138,7 +130,7 @@ def test_a_labelled_queue_shows_precision_and_workload_but_no_recall(project, se
     frame = sized(months(2.5, 0.5))
     ran = checked(project, unlabelled(frame, pl.col("score") < 0.5))
     found = [[each["status"] for each in period["gates"]] for period in ran.result["periods"]]
-    assert found == [["open", "holds", "holds"], ["open", "breached", "open"]]
+    assert found == [["open", "holds", "holds"], ["open", "breached", "at-risk"]]
     first = frame[:1500].with_columns(w=pl.col("w") if "w" in setting else 1)
     recall, precision, flags = (each["estimate"]["value"] for each in ran.result["periods"][0]["gates"])
     queue = first.filter(pl.col("score") >= 0.5)
@@ -296,7 +288,6 @@ def test_a_lone_policy_and_one_of_format_1_can_be_checked(project):
         (lambda f: unlabelled(f).with_columns(pl.col("score").shift(1)), [], "'score' is missing: line 2"),
         (lambda f: f.with_columns(pl.col("score").shift(1)), [], "'score' is missing: line 2"),
         (lambda f: f.drop("day"), [], "no column 'day'"),
-        (lambda f: f.drop("label"), [], "no column 'label'"),
         (lambda f: f.clear(), [], "no rows"),
         (
             lambda f: f.with_columns(day=(7 * pl.int_range(pl.len())).cast(pl.Date)),
@@ -455,12 +446,11 @@ def test_a_gap_in_the_baselines_scores_hides_no_breach_of_another_gate(compared,
     assert compared.run("verify", "checked").status == 0
 
 
-def test_a_whole_log_after_a_weighted_sign_off_is_told_what_to_change(project):
+def test_a_whole_log_after_a_weighted_sign_off_needs_no_other_configuration(project):
     project.data(**{name: rows(at).with_columns(w=5 - 4 * pl.col("label")) for at, name in enumerate(SPLITS)})
     project.report(TWO_FILES + 'weight = "w"\ndrawn_by = "label"\n' + BASE + RECALL)
     options = ("--time", "day", "--policy", "out")
-    refused = checked(project, months(2.5), *options)
-    assert refused.status == 2 and "`weight = false` and no `drawn_by`" in refused.err
+    assert "looks-sampled" in checked(project, months(2.5), *options).warnings
     project.configure(TWO_FILES + "weight = false\n" + BASE + RECALL)
     assert statuses(checked(project, months(2.5), *options)) == ["holds"]
 

@@ -26,7 +26,7 @@ def both(month, gaps=(2.5, 2.5)):
 
 @pytest.fixture
 def check(tmp_path):
-    config = CONFIG | {"model": {"name": "m", "version": "1"}}
+    config = CONFIG | {"model": {"name": "m", "version": "1"}, "data": {"missing": "random"}}
     signoff.evaluate(both(12), config).write(tmp_path, pdf=False)
     return lambda *months: signoff.check(pl.concat(months), config, policy=tmp_path, time="day")
 
@@ -51,7 +51,7 @@ def test_every_targets_warnings_and_breaches_are_told(check, tmp_path):
 
 def test_a_breach_that_is_not_shown_to_be_over_leads(check):
     found = check(both(1, (2.5, 0.3)), both(2, (1.05, 0.9)))
-    assert [own.status for own in found.targets.values()] == ["open", "open"]
+    assert [own.status for own in found.targets.values()] == ["at-risk", "open"]
     assert "Breached, and not shown to have recovered. For “b”" in str(found)
 
 
