@@ -109,7 +109,9 @@ def first_breach(months: list[int]) -> int | None:
 
 def by_mapie(years: np.ndarray) -> np.ndarray:
     program = python_of("mapie"), Path(__file__).with_name("mapie_monitoring.py")
-    ran = subprocess.run(program, input=json.dumps(years.tolist()), text=True, stdout=subprocess.PIPE, check=True)
+    ran = subprocess.run(
+        program, input=json.dumps(years.tolist()), text=True, stdout=subprocess.PIPE, check=True
+    )
     return np.array(json.loads(ran.stdout))[:, -12:]
 
 
@@ -117,8 +119,19 @@ def falls(runs: int, with_mapie: int) -> None:
     """Print how often a breach is found within a year, and in brackets in its first month."""
     print("| The year before | True recall | signoff | Each month alone | MAPIE |\n|---|" + "--:|" * 4)
     rng = np.random.default_rng(0)
-    for before, recall in ((0, 0.8), (0.8, 0.8), (0, 0.77), (0.8, 0.77), (0.88, 0.77), (0, 0.7), (0.88, 0.7), (0.88, 0.65)):
-        years = rng.binomial(POSITIVES, [before] * 12 * bool(before) + [recall] * 12, (runs, 24 if before else 12))
+    for before, recall in (
+        (0, 0.8),
+        (0.8, 0.8),
+        (0, 0.77),
+        (0.8, 0.77),
+        (0.88, 0.77),
+        (0, 0.7),
+        (0.88, 0.7),
+        (0.88, 0.65),
+    ):
+        years = rng.binomial(
+            POSITIVES, [before] * 12 * bool(before) + [recall] * 12, (runs, 24 if before else 12)
+        )
         firsts = np.array([first_breach(year) or 13 for year in years.tolist()])
         found = [firsts[:, None] <= np.arange(1, 13), binom.cdf(years[:, -12:], POSITIVES, 0.8) <= DELTA / 12]
         found += [by_mapie(years[:with_mapie])] if with_mapie else []

@@ -45,7 +45,9 @@ def once(*command: object, statuses: tuple[int, ...] = (0,)) -> Timing:
     seconds, peak, status, cpu = last.split()
     if int(status) not in statuses:
         sys.exit(f"{command[:2]} ended with status {status}:\n{ran.stderr[-2000:]}")
-    return Timing(float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 2**10), printed, float(cpu))
+    return Timing(
+        float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 2**10), printed, float(cpu)
+    )
 
 
 def median(timings: list[Timing]) -> Timing:

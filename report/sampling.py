@@ -158,7 +158,7 @@ class Drawing:
     def entered(self, draw: Draw, ledger: Path | None) -> Sample:
         design = draw.design
         run = replace(self._run, prospect=Prospect(rows=design.test_worth), chosen_at=design.stricter)
-        with judged_against(ledger, [sign_off.count(run)], SampleMark(design=design.digest)) as findings:
+        with judged_against(ledger, [sign_off.count(run)], SampleMark(design=design.digest)) as (findings, _):
             draft = record_of(self._configured, findings=findings)
         batches = tuple(draw.ids(look) for look in range(1, len(design.plan.chances) + 1))
         dropped = len(draw.pool.complete) - design.pool_rows

@@ -15,7 +15,7 @@ from signoff.report.record.branding import LOGOS, STYLESHEET
 from signoff.report.record.files import reading
 from signoff.report.record.manifest import HTML, MANIFEST, PDF, POLICY, RESULT, SUMMARY, manifest_in
 from signoff.report.study.course import Dated, concern, course_of, merged, together
-from signoff.report.study.judgement import Course, Findings, Status, Watch
+from signoff.report.study.judgement import WORST_STATUS_FIRST, Course, Findings, Status, Watch
 from signoff.report.study.record import Record
 
 _OWN_FILES = {HTML, PDF, RESULT, POLICY, SUMMARY, STYLESHEET, *LOGOS}
@@ -102,9 +102,8 @@ class Version:
         every = {each.period.period: each for track in self.tracks[::-1] for each in track.periods}
 
         def status(name: str, track: Track) -> Status:
-            return together(
-                [d.period.status for d in track.periods if d.period.period == name] or ["unlabelled"]
-            )
+            named = [each.period.status for each in track.periods if each.period.period == name]
+            return min(named, key=WORST_STATUS_FIRST.index, default="unlabelled")
 
         joint = (
             replace(each, period=replace(each.period, status=together([status(name, own) for own in gated])))
@@ -188,11 +187,8 @@ def _filed_as_checks(home: Path) -> tuple[list[FiledCheck], list[Revision]]:
     return sorted(checks, key=lambda each: each.record.issued), reports
 
 
-def periods_checked(home: Path, target: str | None, policy: Policy) -> tuple[Dated, ...]:
+def periods_checked(home: Path | None, target: str | None, policy: Policy) -> tuple[Dated, ...]:
     """Return the periods that count, of a version's archived checks of this target and this rule."""
-    own = (
-        each
-        for each in _filed_as_checks(home)[0]
-        if (each.watch.target, each.watch.policy) == (target, policy)
-    )
+    checks = _filed_as_checks(home)[0] if home else []
+    own = (each for each in checks if (each.watch.target, each.watch.policy) == (target, policy))
     return tuple(merged(period for check in own for period in check.periods))

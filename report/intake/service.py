@@ -23,7 +23,6 @@ from signoff.report.record.policy_file import PolicyFile
 from signoff.report.record.thresholds import read_tables
 from signoff.report.study.basis import Freeze
 from signoff.report.study.count import marks_of
-from signoff.report.study.course import Dated
 from signoff.report.study.judgement import Approval, Caution, Request, SharedRows
 from signoff.report.study.provenance import Provenance, library_versions, relative
 from signoff.report.study.reference import Reference
@@ -41,6 +40,7 @@ class Given:
     rows: Divided
     provenance: Provenance
     noticed: tuple[Caution, ...] = ()
+    home: Path | None = None  # the version's folder in the archive
 
 
 def configured_for(config: Any, policy: Path | None, archive: Path | None) -> tuple[Configured, Path | None]:
@@ -76,17 +76,16 @@ def take_in(
     policy: Path | None,
     archive: Path | None = None,
     time: str | None = None,
-    earlier: tuple[Dated, ...] | None = None,
+    with_checks: bool = True,
     progress: Callable[[str], None] = lambda step: None,
 ) -> Given:
-    """Read one target's sign-off and rows. `earlier` stands in for the periods of the archived checks."""
+    """Read one target's sign-off and rows. `with_checks` reads its archived checks too."""
     base, settings, target = configured.base, configured.settings, configured.target
     path = _given(policy) if policy else _archived(settings, base, archive, target)
     progress("Reading the sign-off")
     reference = _reference(path, settings, target)
-    if earlier is None:
-        home = _home(settings, base, archive, path)
-        earlier = versions.periods_checked(home, target, reference.policy) if home else ()
+    home = _home(settings, base, archive, path) if with_checks else None
+    earlier = versions.periods_checked(home, target, reference.policy)
     reference, noticed = replace(reference, archived=earlier), changed_settings(settings, reference.findings)
     settings = for_service(settings, reference, time, request.sampled, partial(has_column, data, settings))
     if not (settings.data.time or request.batch):
@@ -106,7 +105,7 @@ def take_in(
         score_type="float64",
         versions=library_versions(),
     )
-    return Given(settings, reference, rows, provenance, tuple(noticed))
+    return Given(settings, reference, rows, provenance, tuple(noticed), home)
 
 
 def _named(path: str | os.PathLike[str]) -> str:
@@ -191,6 +190,7 @@ def _with_report(alone: Reference, frozen: PolicyFile, sign_off: revisions.Revis
         alone,
         sample=f.outcome.sample,
         findings=f,
+        joint=sign_off.record.joint,
         profile=profile,
         marks={role: marks_of(table) for role, table in roles.items()},
         sign_off=replace(sign_off.summary, scores=profile.spread if profile else None),

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from markupsafe import Markup
 
+from signoff.inputs.config.schema import ANY_TARGET
 from signoff.metrics.core.measures import follows_prevalence
 from signoff.metrics.describe.groups import SMALL_GROUP
 from signoff.metrics.describe.sensitivity import MOST_CONTENDERS
@@ -21,13 +22,14 @@ from signoff.report.render.view import Table
 from signoff.report.study.assumptions import Assumption, Status
 from signoff.report.study.conclusions import FEW_CASES, conclude
 from signoff.report.study.course import Dated, most_telling, whole_course
-from signoff.report.study.judgement import Caution, Findings, Watch
+from signoff.report.study.judgement import Caution, Findings, Joint, Watch
 from signoff.report.study.record import Record
-from signoff.report.study.service import WORKLOAD, in_groups
+from signoff.report.study.service import in_groups, workload
 
 T = TypeVar("T")
 
 _CONSTANTS = {
+    "ANY_TARGET": ANY_TARGET,
     "DIGEST_SHOWN": digests.SHORT,
     "FEW_CASES": FEW_CASES,
     "MOST_CONTENDERS": MOST_CONTENDERS,
@@ -93,7 +95,7 @@ class Messages:
             "so_far": dated if goes_on else own,
             "course_so_far": whole if goes_on else watch.course,
             "rhythm": rhythm_of(watch.request.every if watch.method != "alone/1" else None),
-            "workload": WORKLOAD[watch.kind],
+            "workload": workload(watch.settings),
         }
         self.add("say", "gates")
         self.names["words"] = self.module("messages/check.j2")
@@ -182,6 +184,7 @@ class Wording:
                 "chance": math.prod(chances) if chances and len(chances) == len(outlooks) else None,
                 "prices": self.once(lambda part: [part.names["say"].prices()]),
             }
+        names["together"] = _together(record, record.joint) if record.joint else None
         names["joint"] = module(f"messages/targets-{record.document}.j2", names)
         return names
 
@@ -223,6 +226,14 @@ class Wording:
         listed = self.once(worded)
         order = [code for (code, *_), _ in listed]
         return sorted(listed, key=lambda each: (order.index(each[0][0]), _GRAVEST_FIRST.index(each[0][1])))
+
+
+def _together(record: Record, joint: Joint) -> Any:
+    """Return the macros about several targets as one."""
+    names = _CONSTANTS | {"r": record, "f": joint, "t": terms_of(joint.settings)}
+    for file in ("say", "gates"):
+        names[file] = module(f"messages/{file}.j2", names)
+    return module("messages/joint.j2", names)
 
 
 def worded(record: Record) -> Record:

@@ -10,7 +10,7 @@ from signoff.metrics.screens.overlap import shared_scores
 from signoff.report.study.basis import Freeze
 from signoff.report.study.count import Ranked, marks_of
 from signoff.report.study.course import Dated
-from signoff.report.study.judgement import Approval, Findings, SharedRows
+from signoff.report.study.judgement import Approval, Findings, Joint, SharedRows
 
 _COARSE = 20  # distinct scores, with which two sets may be counted alike by chance
 
@@ -23,6 +23,7 @@ class Reference:
     sign_off: Approval
     sample: Sample
     findings: Findings | None = None  # None for a lone policy.json, as is the rest
+    joint: Joint | None = None
     profile: ScoreProfile | None = None
     marks: dict[SharedRows, Marks] = field(default_factory=dict)  # the choosing rows' come first
     archived: tuple[Dated, ...] = ()  # the periods of this policy's archived checks

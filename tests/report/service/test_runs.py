@@ -174,7 +174,9 @@ def test_a_sample_by_class_is_not_assumed_of_rows_from_service():
 
 def test_the_page_has_other_settings_real_counts_groups_and_missing_months():
     model = CONFIG["model"] | {"volume": 200, "per": "month"}
-    sign_off(month(1, 185).with_columns(site=pl.lit("north")), **with_data(groups=["site"]) | {"model": model})
+    sign_off(
+        month(1, 185).with_columns(site=pl.lit("north")), **with_data(groups=["site"]) | {"model": model}
+    )
     config = CONFIG | {"model": model, "costs": {"false_negative": 4}}
     found = check(pl.concat([month(1, 180), month(4, 177)]).with_columns(site=pl.lit("south")), config)
     page = found.write("checked", pdf=False)["report.html"].read_text("utf-8")
@@ -232,7 +234,11 @@ def test_the_history_of_targets_leads_with_the_first_to_break(capsys):
     targets = [{"name": name, "score": name, "label": "label"} for name in "pq"]
     sign_off(both(185, 186), data={}, target=targets)
     caught = [(180, 181), (180, 120), (121, 120)]
-    filed(check(pl.concat(both(*each).with_columns(day=pl.date(2027, at, 1)) for at, each in enumerate(caught, 1))))
+    filed(
+        check(
+            pl.concat(both(*each).with_columns(day=pl.date(2027, at, 1)) for at, each in enumerate(caught, 1))
+        )
+    )
     said, page = history(capsys), Path("archive/index.html").read_text("utf-8")
     assert "“q” broke in February 2027" in said and "“p” (since March 2027) is breached too" in said
     assert (page.count("✕ Breached</b>"), page.count("<img"), "another rule" in page) == (2, 2, False)
