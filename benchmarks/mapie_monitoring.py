@@ -1,4 +1,4 @@
-"""Run in MAPIE's environment by service.py. Reads each year's caught positives by month, and prints alarms."""
+"""service.py runs this in MAPIE's environment. It reads each month's caught positives, and prints alarms."""
 
 import json
 import sys

@@ -189,3 +189,12 @@ def test_the_verdicts_among_the_concepts_are_those_given():
         [each.result for each in result.gates] == [*dict(stated).values()] == ["pass", "inconclusive", "fail"]
     )
     assert f"{math.floor(1000 * result.gates[0].bound) / 10}%" in page
+
+
+def test_the_check_prints_what_its_page_shows(project):
+    exec(blocks("service.md", "python")[0], {})
+    (project.path / "signoff.toml").write_text(blocks("service.md", "toml")[0])
+    for step in re.split(r"(?m)^\$ signoff ", blocks("service.md", "console")[0])[1:]:
+        command, _, shown = step.partition("\n")
+        printed = " ".join(project.run(*shlex.split(command)).out.split())
+        assert [part for part in shown.split("...\n") if " ".join(part.split()) not in printed] == [], printed
