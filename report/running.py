@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from signoff.errors import DataError
+from signoff.errors import DataError, NoRows
 from signoff.inputs.config.schema import ANY_TARGET
 from signoff.report.intake import joint_service
 from signoff.report.intake import service as service_intake
@@ -20,7 +20,7 @@ from signoff.report.render.markup import plain
 from signoff.report.render.messages import Messages, Wording, worded
 from signoff.report.study import service, sign_off
 from signoff.report.study.course import Dated
-from signoff.report.study.judgement import Findings, Joint, Request, Watch
+from signoff.report.study.judgement import Caution, Findings, Joint, Request, Watch
 from signoff.report.study.provenance import joint_provenance, now, without_paths
 from signoff.report.study.record import Record
 from signoff.report.study.reference import Reference
@@ -162,9 +162,17 @@ def check(
 
 def _counted(given: service_intake.Given) -> tuple[service_intake.Given, list[service.CountedPeriod]]:
     """Count each period. What was given comes back with the number of records in each."""
-    periods, records = [], []
+    periods, records, empty = [], [], []
     for period in given.rows.periods:
-        periods.append(service.count(given.config, given.reference, period))
-        records.append(period.records)
+        try:
+            periods.append(service.count(given.config, given.reference, period))
+            records.append(period.records)
+        except NoRows as error:
+            empty.append((period.name, error))
+    if not periods:
+        raise empty[0][1]
+    if empty:
+        noticed = Caution("no-rows", {"periods": [name for name, _ in empty]})
+        given = replace(given, noticed=(*given.noticed, noticed))
     provenance = replace(given.provenance, records=tuple(records), score_type=periods[-1].score_type)
     return replace(given, provenance=provenance), periods

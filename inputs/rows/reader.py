@@ -305,7 +305,8 @@ class Reading:
         rows = f"{split} rows" if self.data.divider else "rows"
         cause = "lack a value or have a count of 0" if self.data.count else "lack a value"
         cause += " or have a weight of 0" if self.validator.weightless else ""
-        return DataError(f"{source.name}: all of the {rows} {cause}. Check the columns in [data].")
+        error = NoRows if self.labels.optional else DataError  # a check passes over such a period
+        return error(f"{source.name}: all of the {rows} {cause}. Check the columns in [data].")
 
     def _why_empty(self, division: Division, split: str) -> str:
         data, periods = self.data, [period for period in division.periods if period]

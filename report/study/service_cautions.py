@@ -20,7 +20,12 @@ _DOUBT = 0.001  # the error level at which a share of positives is not that of s
 
 def cautions_in_service(watch: Watch, noticed: Sequence[Caution], undated: int) -> tuple[Caution, ...]:
     """Return a check's warnings. `undated` rows were left out for want of a date."""
-    return (*_of_the_policy(watch), *noticed, *_of_the_periods(watch, undated), *_of_the_calendar(watch))
+    return (
+        *_of_the_policy(watch),
+        *noticed,
+        *_of_the_periods(watch, undated),
+        *_of_the_calendar(watch, noticed),
+    )
 
 
 def doubts_about_sampling(
@@ -66,10 +71,13 @@ def _log_odds(share: float) -> float:
     return math.log((share + 1e-9) / (1 - share + 1e-9))
 
 
-def _of_the_calendar(f: Watch) -> Iterator[Caution]:
+def _of_the_calendar(f: Watch, noticed: Sequence[Caution]) -> Iterator[Caution]:
     """Name the periods with no rows, and the latest whose volume is far from the stated one."""
     periods = [Dated.of(each, now().date()) for each in (*f.earlier[-1:], *f.periods)]
-    if empty := without_rows(periods):
+    named = [
+        name for each in noticed if each.code == "no-rows" and each.values for name in each.values["periods"]
+    ]
+    if empty := [name for name in without_rows(periods) if name not in named]:
         yield Caution("no-rows", {"periods": empty})
     if not (f.model.volume and (days := _DAYS.get(f.model.per or "day"))):
         return
