@@ -130,7 +130,7 @@ def test_a_draft_a_sign_off_and_a_check_are_written_loaded_and_verified(
         assert_judges_every_gate(part.gates)
 
     partly_labelled(synthetic(3)).write_csv("service.csv")
-    check = signoff.check("service.csv", config, policy="sign-off", time="day")
+    check = signoff.check("service.csv", config, policy="sign-off", time="day", sampled=True)
     assert_lasts(check, tmp_path / "check", capsys, *recompute)
     assert check.status != "breached"
     for part in check.targets.values() if targets == 2 else [check]:

@@ -8,8 +8,10 @@ import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
 from support.projects import needs, pdf_pages, rows, sized
+from support.service import months
 
 import signoff
+from signoff.report.cli.commands import run
 from signoff.report.render import explorer, numbers
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -345,3 +347,19 @@ def test_it_reads_without_scripts(show, tmp_path):
     page.click("nav >> text=Limits")
     assert page.url.endswith("#limits")
     assert (tmp_path / "report.html").stat().st_size < 1_000_000
+
+
+def test_a_check_of_targets_and_its_history_fit_a_phone(browser, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    targets = [{"name": name, "score": "score", "label": "label"} for name in "ab"]
+    config = {"policy": {"threshold": 0.5}, "gate": ["recall>=0.7"], "target": targets}
+    signoff.evaluate(TEST.select("score", "label"), config).write("out", pdf=False)
+    signoff.check(months(2.5, 2.5, 0.3), policy="out", time="day").write("checked", pdf=False)
+    assert [run(["archive", folder]) for folder in ("out", "checked")] == [0, 0]
+    with browser.new_context(offline=True, viewport={"width": 390, "height": 800}) as context:
+        page = context.new_page()
+        for name in ("archive/index.html", "checked/report.html"):
+            page.goto((tmp_path / name).as_uri())
+            boxes = page.eval_on_selector_all("td, img", "all => all.map(e => e.getBoundingClientRect())")
+            assert all(box["left"] >= 0 and box["right"] <= 390 for box in boxes)
+        assert page.locator('td[data-label="2027-03"]:visible').all_inner_texts() == ["✕", "✕"]
