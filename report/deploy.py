@@ -2,16 +2,17 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from signoff.errors import DataError, StoredError
+from signoff.metrics.core.cases import BY_SCORE, Floats
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.kinds import KINDS
-from signoff.metrics.core.policy import Policy
+from signoff.metrics.core.policy import Edges, Policy
 from signoff.report import sql_text
 from signoff.report.deploy_classes import DeployedClasses
 from signoff.report.record.canonical import Fields, read_fields, rule_digest, well_formed
@@ -25,42 +26,99 @@ class DeployedPolicy:
     model: str
     version: str
     verdict: str | None
+    score: str = "score"  # the column that it was judged on
+    model_sha256: str | None = None  # of the model's file, if the report was given one
 
     def decide(self, scores: Any) -> Any:
         """The action for each score: "flag", "review" or "clear"; or "answer" or "abstain".
 
         One score gives one action, a list or a tuple gives a list, and any other array gives a NumPy array.
-        Scores are compared as doubles, as they were when judged.
+        Scores are compared as doubles, as they were when judged. A frame or a mapping gives its columns by
+        the names in the configuration, and a policy with `action` or `by` needs one.
 
         Raises
         ------
         DataError
-            If a score is missing, or is not a number.
+            If a score is missing or is not a number, or if an action or a group is unknown to the policy.
         """
+        rule, rows = self.rule, None
+        is_frame = isinstance(scores, Mapping) or hasattr(scores, "columns")
+        if not (is_frame or rule.is_plain):
+            columns = [name for name in (rule.uses_scores and self.score, rule.by, rule.action) if name]
+            raise DataError(f"This policy reads the columns {columns}. Give them as a frame or a mapping.")
+        if is_frame and not (rule.is_plain and getattr(scores, "shape", ())[1:] == (1,)):
+            from signoff.report import deciding
+
+            rows = scores
+            scores = deciding.column_of(rows, self.score if rule.uses_scores else str(rule.action))
+        values = self._doubles(scores) if rule.uses_scores else None
+        if values is not None and rule.is_plain:
+            if len(missing := np.flatnonzero(np.isnan(values))):
+                raise DataError(
+                    f"The score at position {missing[0]} is missing. The policy has no action for that."
+                )
+            actions = rule.by_score(values)
+        else:
+            actions = rule.actions(deciding.cases_of(rows, rule, values))
+        names = KINDS[rule.kind].action_names
+        decided = np.array([names.get(action, "") for action in Action])[actions]
+        if isinstance(scores, list | tuple):
+            return decided.tolist()
+        return str(decided[0]) if np.ndim(scores) == 0 else decided
+
+    @staticmethod
+    def _doubles(scores: Any) -> Floats:
         try:
             values = np.ma.filled(np.ma.asarray(scores, np.float64), np.nan)
         except (TypeError, ValueError):
             raise DataError("A score is not a number. Give one number for each case.") from None
         if values.ndim > 1 and values.shape[1:] != (1,):
             raise DataError(f"The scores have shape {values.shape}. Give one for each case, such as [:, 1].")
-        if len(missing := np.flatnonzero(np.isnan(values))):
-            raise DataError(
-                f"The score at position {missing[0]} is missing. The policy has no action for that."
-            )
-        names = KINDS[self.rule.kind].action_names
-        decided = np.array([names.get(action, "") for action in Action])[self.rule.actions(values.ravel())]
-        if values.ndim == 0:
-            return str(decided[0])
-        return decided.tolist() if isinstance(scores, list | tuple) else decided
+        return np.asarray(values).ravel()
 
-    def sql(self, column: str | tuple[str, ...] = "score", *, quote: str | None = None) -> str:
+    def sql(self, column: str | tuple[str, ...] | None = None, *, quote: str | None = None) -> str:
         """Return a CASE expression that gives the same actions.
 
         NULL and NaN give NULL. Text is read as a number; any other text gives NULL or the engine's error.
 
         A plain name is written as it is, and any other in double quotes. With `quote`, it is always put
         between those: Spark, BigQuery and MySQL need a backtick. A tuple is a table's name and a column's.
+
+        A plain policy reads "score" unless a `column` is given. One with `action` or `by` reads the
+        configuration's columns, in the table that a tuple names. An unknown action or group gives NULL.
         """
+        rule, names = self.rule, KINDS[self.rule.kind].action_names
+        if rule.is_plain:
+            return self._by_score(column or "score", quote)
+        from signoff.inputs.columns.actions import codes_of
+        from signoff.report.deciding import is_among
+
+        table = () if isinstance(column, str | None) else column[:-1]
+
+        def test(name: str, values: list[str], any_case: bool = False) -> str:
+            return is_among(
+                ".".join(sql_text.quoted(part, quote) for part in (*table, name)),
+                values,
+                quote,
+                any_case=any_case,
+            )
+
+        def by_score(value: str | None) -> str:
+            own = replace(self, rule=rule.of(value))
+            return own._by_score(column or self.score, quote) if rule.covers(value) else "NULL"
+
+        rest = by_score(None)
+        if rule.by and rule.groups:
+            rest = _case([(test(rule.by, [value]), by_score(value)) for value in rule.groups], rest)
+        if not rule.action:
+            return rest
+        words: dict[str, list[str]] = {}
+        for word, code in codes_of(rule.kind, rule.spellings).items():
+            if "\\" not in word or code != BY_SCORE or quote:  # only a text export writes \N for NULL
+                words.setdefault(rest if code == BY_SCORE else f"'{names[Action(code)]}'", []).append(word)
+        return _case([(test(rule.action, own, True), then) for then, own in words.items()], "NULL")
+
+    def _by_score(self, column: str | tuple[str, ...], quote: str | None) -> str:
         name = ".".join(
             sql_text.quoted(part, quote) for part in ([column] if isinstance(column, str) else column)
         )
@@ -72,7 +130,7 @@ class DeployedPolicy:
             for edge, action in zip(self.rule.edges, actions, strict=True)
             if edge is not None
         ]
-        return f"CASE {' '.join(f'WHEN {test} THEN {action}' for test, action in cases)} ELSE '{rest}' END"
+        return _case(cases, f"'{rest}'")
 
 
 @dataclass(frozen=True)
@@ -105,6 +163,7 @@ class DeployedTargets:
                 for name, column in self.columns.items()
                 if name not in classes
             }
+            keys = {name: key for name, key in keys.items() if self.targets[name].rule.is_plain}
             if absent := [name for name, key in keys.items() if key not in known]:
                 raise DataError(self._lacking(absent[0]))
             return {
@@ -137,6 +196,10 @@ class DeployedTargets:
             is_selective = self.targets[name].rule.kind == "selective"
             wanted = f"the probability of the {'top' if is_selective else 'positive'} class"
         return f"There is no score for {name!r}. Give {wanted} as {self.columns[name]!r}."
+
+
+def _case(cases: list[tuple[str, str]], otherwise: str) -> str:
+    return f"CASE {' '.join(f'WHEN {test} THEN {result}' for test, result in cases)} ELSE {otherwise} END"
 
 
 def load_policy(path: str | os.PathLike[str], *, allow_unapproved: bool = False) -> DeployedPolicy | Any:
@@ -186,12 +249,24 @@ def load_policy(path: str | os.PathLike[str], *, allow_unapproved: bool = False)
 
 
 def _deployed(fields: Fields, path: Path) -> Any:
-    edges = (None if fields[key] is None else float(fields[key]) for key in ("threshold", "abstain_from"))
-    rule = Policy(fields["kind"], fields["direction"], *edges)
+    def edges(of: Fields) -> list[float | None]:
+        return [None if of[key] is None else float(of[key]) for key in ("threshold", "abstain_from")]
+
+    threshold, abstain_from = edges(fields)
+    groups = {value: Edges(*edges(own)) for value, own in fields.get("groups", {}).items()}
+    more = {key: fields.get(key) for key in ("by", "closed", "action", "spellings", "rule")}
+    rule = Policy(fields["kind"], fields["direction"], threshold, abstain_from, groups=groups or None, **more)
     if rule_digest(rule, fields.get("answers")) != fields["rule_digest"]:
         raise StoredError(f"{path}: its rule was edited after it was judged. Restore it from the archive.")
     freeze = fields["freeze"]
-    policy = DeployedPolicy(rule, freeze["model"], freeze["version"], fields["verdict"])
+    policy = DeployedPolicy(
+        rule,
+        freeze["model"],
+        freeze["version"],
+        fields["verdict"],
+        freeze["score"],
+        fields.get("model_sha256"),
+    )
     if answers := fields.get("answers"):
         return DeployedClasses(policy, answers, freeze["score"], policy.model, policy.version, policy.verdict)
     return policy

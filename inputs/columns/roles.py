@@ -16,6 +16,7 @@ GROUP, CLASS = "group:", "class:"  # begin the role of a group column and of a c
 BASELINE_ANSWER = "baseline answer"
 TAG = "tag:"  # begins the role of a number that is given to each row, and follows it through the reader
 NOT_DUE = TAG + "not due"  # true where a label is still to come
+UNPLACED = TAG + "unplaced"  # true where a row lacks the split or the time that says whether it is judged
 MAX_PROBABILITIES = 10_000
 TWINS_REMEDY = "Rename all but one."
 
@@ -42,9 +43,9 @@ def needs_of(config: Config) -> Needs:
         "label": data.correct or data.label,
         "baseline": config.baseline.score if config.baseline else None,
         BASELINE_ANSWER: config.baseline.correct or config.baseline.prediction if config.baseline else None,
-        **{key: getattr(data, key) for key in ("prediction", "id", "cluster", "count", "split")},
+        **{key: getattr(data, key) for key in ("action", "prediction", "id", "cluster", "count", "split")},
         **{key: getattr(data, key) or None for key in ("weight", "amount", "time")},
-        **{GROUP + name: name for name in data.groups},
+        **{GROUP + name: name for name in config.group_columns},
     }
     return {role: name for role, name in roles.items() if name}
 
@@ -119,7 +120,7 @@ def _refuse_double_use(found: dict[str, Place], needs: Needs, source: str) -> No
     """Refuse one column in two roles, since compared with itself it would make a perfect model."""
     taken: dict[Place, str] = {}
     for role, place in found.items():
-        if role in ("score", "label", "prediction") or role.startswith(CLASS):
+        if role in ("score", "label", "prediction", "action") or role.startswith(CLASS):
             if place in taken:
                 raise ConfigError(
                     f"{source}: column {shown(needs[role])} is named for both {shown(taken[place])} "

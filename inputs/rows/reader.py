@@ -57,16 +57,21 @@ class _Entries:
 
         With `every`, all the left-out entries follow.
         """
-        parts = (
-            [self.kept]
-            if self.gone is None
-            else [self.kept, self.gone.filter(lack_only_a_label(self.gone) | every)]
+        parts = [self.kept]
+        if self.gone is not None:
+            parts.append(self.gone.filter(lack_only_a_label(self.gone) | every))
+        # Unlike `select`, this copies no column.
+        return pl.concat(
+            [pl.DataFrame([part[r] for r in roles if r in part]) for part in parts], how="diagonal"
         )
-        return pl.concat([part.select(r for r in roles if r in part) for part in parts], how="diagonal")
 
 
 def _on_scale(left_out: LeftOut, cases: Cases) -> LeftOut:
     return replace(left_out, cases=replace(left_out.cases, scale=cases.scale))
+
+
+def _segmented(cases: Cases, by: str) -> Cases:
+    return replace(cases, segments=cases.groups[by])
 
 
 class Reading:
@@ -84,7 +89,7 @@ class Reading:
     ) -> None:
         self.sources, self.data, self.together = sources, config.data, together
         self.needs = together.needs if together else needs_of(config)
-        self.baseline = config.baseline
+        self.baseline, self.by = config.baseline, config.by
         self.costs = ConfusionCosts(config) if config.costs.confusion else None
         self.has_scores = config.has_threshold or bool(config.data.probabilities)
         self.sees_every_class = not (draft or labels.optional)  # a part of the rows may well lack one
@@ -138,6 +143,9 @@ class Reading:
             cases, left_out = self._cases(merged, meaning, equal_weights, largest_amount, source.name)
             if self.costs and answers is not None:
                 cases, left_out = self.costs.priced(cases, left_out, answers, meaning)
+            if self.by:
+                cases = _segmented(cases, self.by)
+                left_out = left_out and replace(left_out, cases=_segmented(left_out.cases, self.by))
             splits.append(
                 Split(
                     cases,
@@ -158,7 +166,8 @@ class Reading:
         if len(notes) > _MAX_NOTES:
             notes[_MAX_NOTES:] = [f"{counted(len(notes) - _MAX_NOTES, 'more note')} on the files left out."]
         if unplaced := self.validator.unplaced:
-            notes.append(f"{counted(unplaced, 'row')} with no split dropped, and counted under validation.")
+            split = SPLITS[self.data.missing == "drop"]
+            notes.append(f"{counted(unplaced, 'row')} with no split dropped, and counted under {split}.")
         notes += left_out_notes
         types = set().union(*(source.score_types for source in self.sources)) or self.validator.score_types
         return Dataset(

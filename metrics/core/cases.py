@@ -14,6 +14,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 Direction: TypeAlias = Literal["higher", "lower"]
 
 TRUTHS, ANSWERS = "\0truth", "\0answer"  # name a selective task's classes, where a group column would be
+BY_SCORE = -1  # in a column of actions, where the row has none and its score decides
 BLOCK = 2**16  # entries
 MAX_CASES = 10**15  # below 2**53, so every count is exact as a float too
 
@@ -45,7 +46,8 @@ class Categories:
 class Cases:
     """Equally long columns, in any order. An entry is one row, or a tally of identical rows.
 
-    Scores hold no NaN and counts are at least 1. In a selective task `positive` means correct.
+    A score is NaN only where the row has an action. Counts are at least 1.
+    In a selective task `positive` means correct.
     """
 
     scores: Floats
@@ -61,6 +63,8 @@ class Cases:
     amounts: Ints | None = None  # times the weight
     baseline_amounts: Ints | None = None  # if amounts are the costs of answers, and it has its own
     scale: Scale | None = None  # with either of those
+    actions: NDArray[np.int8] | None = None  # the `Action` that a rule gives, or else BY_SCORE
+    segments: Categories | None = None  # the group column whose values have thresholds of their own
 
     def take(self, entries: Ints) -> "Cases":
         """These entries of every column, so that a new column cannot be left behind."""
@@ -89,6 +93,11 @@ class Cases:
         gaps = np.isnan(self.baseline)
         return self.take(np.flatnonzero(~gaps)) if gaps.any() else self
 
+    def scored(self) -> "Cases":
+        """Return the cases that have a score."""
+        gaps = None if self.actions is None else np.isnan(self.scores)
+        return self if gaps is None or not gaps.any() else self.take(np.flatnonzero(~gaps))
+
     def joined(self, other: "Cases") -> "Cases":
         """Return both sets of cases, with the columns that a sample counts."""
 
@@ -103,10 +112,14 @@ class Cases:
             weights=both(self.weights, other.weights),
             amounts=both(self.amounts, other.amounts),
             scale=self.scale,
+            actions=both(self.actions, other.actions),
         )
 
     def count_by(self, codes: NDArray[np.integer], size: int) -> Ints:
         """How many cases have each code from 0 to size - 1."""
+        if self.counts is None and size < BLOCK:  # `bincount` first makes a wide copy of the codes
+            found = (np.bincount(codes[block], minlength=size) for block in blocks(len(codes)))
+            return sum(found, np.zeros(size, np.int64))
         return np.bincount(codes, self.counts, size).astype(np.int64, copy=False)
 
     @property
@@ -130,7 +143,7 @@ class LeftOut:
     amounts: Floats | None = None  # NaN where one is missing
     weighs_by_class: bool = False  # so a row's weight would follow from its label
     unclustered: Mask | None = None  # these lack their cluster, and have been given one each
-    may_be_elsewhere: Mask | None = None  # among the rows of one class, those that may be of another
+    may_be_elsewhere: Mask | None = None  # these may be of another class, split or period
 
     @property
     def due(self) -> "LeftOut":
@@ -141,7 +154,8 @@ class LeftOut:
         """Return the rows that have this group or class, and those whose class is unknown."""
         values = self.cases.column(column)
         is_unknown = values.codes < 0
-        marked = replace(self, may_be_elsewhere=is_unknown)
+        elsewhere = is_unknown if self.may_be_elsewhere is None else is_unknown | self.may_be_elsewhere
+        marked = replace(self, may_be_elsewhere=elsewhere)
         return marked._take(np.flatnonzero(values.has(value) | is_unknown))
 
     @property

@@ -115,7 +115,7 @@ class Revision:
             result_digest=self.record.digest,
             verdict=self.verdict,
             draft=f.basis.draft,
-            score=f.settings.data.score,
+            score=f.settings.data.score or "",
             issued=self.record.issued,
             signed=bool(self.signatures),
             refused=self.is_refused,

@@ -214,6 +214,10 @@ def with_labels(
         whole=counts(),
         groups={name: by_value(column, name) for name, column in cases.groups.items()},
         probe=pool.probe(),
+        gaps={
+            name: {value: int((column.has(value) & ~pool.complete).sum()) for value in column.values}
+            for name, column in pool.cases.groups.items()
+        },
     )
     weights = stand_for(found.strata(found.whole))[tags["stratum"]]
     cases = weighed(
@@ -270,7 +274,7 @@ def _as_labelled(config: Config, dataset: Dataset, source: Source, hasher: Hashe
 
 def _batch(draw: Draw, cases: Cases, looks: Ints, look: int) -> Round:
     own = cases.take(np.flatnonzero(looks == look))
-    cells = draw.design.plan.layout.policy.cells(own.scores, own.positive)
+    cells = draw.design.plan.layout.policy.cells(own)
     positives = np.sort(np.repeat(own.scores, own.each * own.positive))
     return Round(
         asked=int((draw.looks == look).sum()),

@@ -15,13 +15,13 @@ from signoff.inputs.columns.answers import MAX_CLASSES
 from signoff.inputs.config.file import check_config, read_config
 from signoff.inputs.config.schema import Config, Sampling
 from signoff.inputs.dataset import Dataset
-from signoff.inputs.rows.load import count_test_cases, has_test_rows, read_dataset
+from signoff.inputs.rows.load import count_test_cases, has_test_rows, read_dataset, without_absent_score
 from signoff.inputs.rows.targets import Shared
 from signoff.metrics.core.measures import follows_prevalence
 from signoff.phrases import counted
 from signoff.report.intake.enclosures import with_enclosures
 from signoff.report.intake.joint import read_together
-from signoff.report.intake.policies import read_policy, with_baseline_from
+from signoff.report.intake.policies import read_policy, reading_for, with_baseline_from
 from signoff.report.intake.pool import ROLES, Sources, with_labels
 from signoff.report.intake.sample_file import SAMPLE_NAME, SampleFile, read_sample
 from signoff.report.record.manifest import source_file
@@ -70,7 +70,8 @@ def runs(
     If one set of rows has a gate that no certificate covers, half of them are held out.
     Rows that are too few for that stay whole.
     """
-    settings = configured.settings
+    settings = without_absent_score(configured.settings, configured.base, data)
+    configured = replace(configured, settings=settings)
     is_whole = not (settings.sample or _has_pool(data) or has_test_rows(settings, data))
     can_halve = may_halve and is_whole and not (settings.data.count and not settings.data.cluster)
     if can_halve and not settings.has_certificates:
@@ -121,6 +122,7 @@ def _run(
     if settings.policy and settings.policy.frozen:
         files.append(base / settings.policy.frozen)
         frozen = read_policy(files[-1], settings, target)
+        settings = reading_for(frozen.policy, settings, files[-1])
     if settings.baseline and settings.baseline.frozen:
         files.append(base / settings.baseline.frozen)
         settings = with_baseline_from(files[-1], settings, target)
@@ -152,6 +154,11 @@ def _run(
     if dataset.first.cases.truth is None and any(gate.of_classes for gate in settings.gates):
         raise DataError(
             f"There are over {MAX_CLASSES:,} classes, too many for a gate on each. Gate the risk instead."
+        )
+    splits = [split.cases for split in (dataset.first, dataset.test) if split]
+    if "roc_auc" in settings.gated_extras and any(cases.scored() is not cases for cases in splits):
+        raise DataError(
+            "A gate on roc_auc needs a score for every row, and some have only an action. Gate a rate."
         )
     if settings.gates_the_baseline:
         _refuse_unfair_baseline(settings, dataset, draft)

@@ -14,7 +14,7 @@ from signoff.inputs.rows.periods import Divided, divided, has_column
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.screens.drift import ScoreProfile
 from signoff.report.archive import revisions, versions
-from signoff.report.intake.policies import read_policy
+from signoff.report.intake.policies import read_policy, reading_for
 from signoff.report.intake.run import Configured
 from signoff.report.intake.service_settings import changed_settings, for_service
 from signoff.report.record.files import FolderFiles
@@ -84,6 +84,7 @@ def take_in(
     path = _given(policy) if policy else _archived(settings, base, archive, target)
     progress("Reading the sign-off")
     reference = _reference(path, settings, target)
+    settings = reading_for(reference.policy, settings, path)
     home = _home(settings, base, archive, path) if with_checks else None
     earlier = versions.periods_checked(home, target, reference.policy)
     reference, noticed = replace(reference, archived=earlier), changed_settings(settings, reference.findings)
@@ -180,7 +181,7 @@ def _with_report(alone: Reference, frozen: PolicyFile, sign_off: revisions.Revis
     if f.outcome is None or (f.policy, sign_off.verdict) != (frozen.policy, frozen.verdict):
         raise StoredError(f"{path}: is not the policy of the report beside it. `signoff verify` says more.")
     tables = read_tables(files, sign_off.stored)
-    profile = ScoreProfile(tables.judged, f.design == "independent") if tables else None
+    profile = ScoreProfile(tables.judged, f.design == "independent") if tables and f.shows_scores else None
     roles: dict[SharedRows, CountTable] = {}
     if tables:
         chose = f.basis.origin in ("validation", "same-rows")
@@ -192,6 +193,6 @@ def _with_report(alone: Reference, frozen: PolicyFile, sign_off: revisions.Revis
         findings=f,
         joint=sign_off.record.joint,
         profile=profile,
-        marks={role: marks_of(table) for role, table in roles.items()},
+        marks={role: marks_of(table) for role, table in roles.items() if len(table)},
         sign_off=replace(sign_off.summary, scores=profile.spread if profile else None),
     )

@@ -26,8 +26,12 @@ def digest(value: Any) -> str:
 
 
 def rule_digest(policy: Policy, answers: Fields | None = None) -> str:
-    """Return the digest of a policy's thresholds, and of the way in which it picks a class, if it does."""
-    more = [answers] if answers else []
+    """Return a digest of all that decides a row. A plain policy has only the first four."""
+    groups = {value: policy.of(value).edges for value in policy.groups or ()}
+    more: list[Any] = (
+        [] if policy.is_plain else [policy.by, groups, policy.closed, policy.action, policy.spellings]
+    )
+    more += [answers] if answers else []
     return digest([policy.kind, policy.direction, policy.threshold, policy.abstain_from, *more])
 
 

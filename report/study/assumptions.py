@@ -181,7 +181,8 @@ def _settings(use: RowUse) -> Assumption:
 def _complete(config: Config, evidence: Evidence, searched: bool) -> Iterator[Assumption]:
     sample, spoilt = evidence.whole.sample, set[MeasureName]()
     if evidence.drawn and evidence.drawn.dropped:
-        yield Assumption("complete", Status.ASSUMED, "pool-gaps")
+        at_worst = config.data.missing == "drop"
+        yield Assumption("complete", Status.CHECKED if at_worst else Status.ASSUMED, "pool-gaps")
         return
     if evidence.drawn:
         yield Assumption(
@@ -238,7 +239,7 @@ def _gated(config: Config, column: str, actions: tuple[Action, ...]) -> set[Meas
 
 def _errors_can_show(config: Config, evidence: Evidence) -> Iterator[Assumption]:
     judged = evidence.whole
-    if judged.ranking.backwards:
+    if judged.ranking.backwards and (evidence.policy is None or evidence.policy.uses_scores):
         yield Assumption("informative", Status.VIOLATED, "backwards")
     if config.data.task != "binary" or judged.outcome is None:
         return

@@ -19,6 +19,7 @@ from signoff.metrics.core.policy import Policy, Threshold
 from signoff.metrics.describe.assessment import Assessment, Comparison
 from signoff.metrics.describe.averages import Averages
 from signoff.metrics.describe.calibration import Calibration
+from signoff.metrics.describe.deciders import Deciders
 from signoff.metrics.describe.groups import Confusion
 from signoff.metrics.describe.picture import Picture
 from signoff.metrics.describe.prevalence import AtPrevalence
@@ -151,7 +152,8 @@ class Findings(Target, Judgement):
     labels: Labels
     timing: Timing | None = None
     drawn: Drawn | None = None  # if the judged rows were drawn from a pool
-    score_range: tuple[Threshold, Threshold]
+    score_range: tuple[Threshold, Threshold] | None  # None if no row has a score
+    deciders: Deciders | None = None  # unless the policy is plain
     choice: Choice
     groups: dict[str, dict[str, Assessment]]
     ignored: int = 0  # judged rows left out for a label in `ignore`
@@ -179,6 +181,10 @@ class Findings(Target, Judgement):
     @property
     def whole(self) -> Assessment:
         return Assessment(self.counts, self.ranking, self.outcome, self.measures)
+
+    @property
+    def shows_scores(self) -> bool:
+        return self.settings.has_threshold and self.score_range is not None and self.shown_policy.uses_scores
 
     @property
     def shown_policy(self) -> Policy:

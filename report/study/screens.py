@@ -28,10 +28,10 @@ def overlap(dataset: Dataset, choosing: Ranked, judged: Ranked) -> Overlap:
     if dataset.is_test_later and found.clusters:
         found = replace(found, clusters=0, recurring=found.clusters / dataset.test_clusters)
     if not found.found:
-        matches = suspicious_matches(choosing.table, judged.table)
+        matches = suspicious_matches(choosing.known_by, judged.known_by)
         copied = bool(matches) or shared_scores(choosing.marks, judged.marks)
         return replace(found, matching_scores=matches, copied_scores=copied)
-    if 2 * found.ids > min(choosing.table.rows, judged.table.rows) and not found.clusters:
+    if 2 * found.ids > min(choosing.digest.rows, judged.digest.rows) and not found.clusters:
         return replace(found, row_numbers=shared_scores(choosing.marks, judged.marks) is False)
     return found
 
@@ -39,14 +39,16 @@ def overlap(dataset: Dataset, choosing: Ranked, judged: Ranked) -> Overlap:
 def float32_policies(config: Config, judged: Ranked, policy: Policy) -> list[Policy]:
     """Return what a gated policy comes to if scores pass through float32, where that moves a judged row."""
     at_risk = config.gates and (config.data.resolution is None or _scores_lie_on_an_edge(judged, policy))
-    return in_single_precision(policy, judged.table) if at_risk else []
+    found = in_single_precision(policy, judged.table) if at_risk else []
+    cases = judged.split.cases  # a score at one group's edge may be that of another group's row
+    return [each for each in found if policy.is_plain or (each.actions(cases) != policy.actions(cases)).any()]
 
 
 def _scores_lie_on_an_edge(judged: Ranked, policy: Policy) -> bool:
     """On a grid, whether most of the rows at an edge had that very score before they were moved to it."""
     table, probe = judged.table, judged.marks.scores["float32"]
-    for edge, cut in zip(policy.edges, policy.edge_cuts(table), strict=True):
-        if cut:
+    for edge in (edge for value in (None, *(policy.groups or ())) for edge in policy.of(value).edges):
+        if cut := table.cut(edge):
             with np.errstate(over="ignore"):
                 on_it = probe.counts[probe.hashes == hash_doubles(SCORE_KEYS["float32"](np.array([edge])))]
             if 2 * on_it.sum() > table.take(np.array([cut - 1, cut])).tie_sizes[0]:
@@ -67,7 +69,7 @@ def flaws(config: Config, judged: Ranked, policy: Policy | None) -> RowFlaws:
         has_ids = bool(config.data.id) or not is_labelled  # without labels, only the sizes of ties can tell
         repeated = 0 if config.data.count else repeated_rows(table, has_ids=has_ids)
     is_by_chance = config.data.missing == "random"  # the worst case needs no screen
-    gaps = split.left_out.due if is_by_chance and split.left_out and len(judged.table) else None
+    gaps = split.left_out.due if is_by_chance and split.left_out and len(split.cases.scores) else None
     return RowFlaws(
         repeated=repeated,
         twin_files=twins[0] if twins else (),

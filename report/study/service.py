@@ -98,16 +98,25 @@ def count(config: Config, reference: Reference, period: PeriodRows) -> CountedPe
     are_plain = rows.scores.weights is None and not config.data.cluster
     delta, profile = config.bounds.delta / _SCREENED_PERIODS, reference.profile
     unlabelled = split.left_out.cases.total(split.left_out.only_unlabelled) if split.left_out else 0
+    left_out = split.left_out
+    undated = (
+        0
+        if not left_out or left_out.may_be_elsewhere is None
+        else left_out.cases.total(left_out.may_be_elsewhere)
+    )
+    spread = None
+    if policy.uses_scores and len(rows.scores):
+        spread = profile.compared(rows.scores, are_plain, delta) if profile else spread_of(rows.scores)
     return CountedPeriod(
         name=period.name,
         days=period.days,
         labels_due=period.labels_due,
         samples=evidence.samples,
         violated=violated,
-        rows=split.size,
-        labelled=rows.table.rows if period.is_due else 0,
-        dropped=split.dropped - unlabelled,
-        scores=profile.compared(rows.scores, are_plain, delta) if profile else spread_of(rows.scores),
+        rows=split.size - undated,
+        labelled=evidence.whole.counts.rows if period.is_due else 0,
+        dropped=split.dropped - unlabelled - undated,
+        scores=spread,
         shares=reference.shared_with(rows, period.days),
         score_type=dataset.score_type,
     )
@@ -132,7 +141,7 @@ def _is_a_queue(split: Split, policy: Policy) -> bool:
     """Say whether cases were cleared, and none of them has a label. Such rows were not drawn by class."""
 
     def has_cleared(cases: Cases) -> bool:
-        return bool((policy.actions(cases.scores) == Action.CLEAR).any())
+        return bool((policy.actions(cases) == Action.CLEAR).any())
 
     return bool(split.left_out and has_cleared(split.left_out.unlabelled) and not has_cleared(split.cases))
 

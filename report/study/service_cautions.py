@@ -98,7 +98,7 @@ def _of_the_policy(f: Watch) -> Iterator[Caution]:
         yield Caution("refused")
     if (then.model, then.version) != (f.model.name, f.model.version):
         yield Caution("policy-from-other-model")
-    if then.score != f.settings.data.score:
+    if f.policy.uses_scores and then.score != f.settings.data.score:
         yield Caution("policy-for-other-score")
     due = {gate.limit for gate in then.gates or () if f.settings.baseline or not gate.limit.against}
     if f.settings.baseline is None and any(gate.limit.against for gate in then.gates or ()):

@@ -47,18 +47,25 @@ def judged_samples(f: Findings) -> Samples:
 
 def against_judged_table(f: Findings, table: CountTable) -> Iterator[str]:
     """Name what does not follow from the threshold table of the judged rows."""
-    yield from _against_table("", f.counts, f.outcome, f.policy, table)
+    if _is_plain(f):
+        yield from _against_table("", f.counts, f.outcome, f.policy, table)
     for name in ("average_precision", "roc_auc"):
         yield from differences(getattr(f.ranking, name).value, getattr(table, name), f"ranking.{name}.value")
 
 
 def against_choosing_table(f: Findings, table: CountTable, prices: Prices) -> Iterator[str]:
     """Name what does not follow from the threshold table of the rows that chose the policy."""
+    if not _is_plain(f):
+        return
     yield from _against_table("choice.", f.choice.counts, f.choice.outcome, f.policy, table)
     cheapest = unconstrained(table, prices)
     for name in ("threshold", "abstain_from", "total_cost"):
         stored, due = getattr(f.optimum, name), getattr(cheapest, name)
         yield from differences(stored, due, f"optimum.{name}")
+
+
+def _is_plain(f: Findings) -> bool:
+    return Config.model_validate(f.settings).has_plain_policy
 
 
 def _against_table(
@@ -185,7 +192,7 @@ def off_settings(
         yield f"design is {samples.design!r}, but should be {designs[0]!r}"
     if not any(samples.whole.cells[: len(Cell)]) and not samples.groups:
         return
-    if missing := [column for column in data.groups if column not in samples.groups]:
+    if missing := [column for column in settings.group_columns if column not in samples.groups]:
         yield f"groups.{missing[0]} is missing"
     parts = (samples.classes, samples.answers, *samples.groups.values())
     every = [samples.whole, *(each for part in parts for each in part.values())]

@@ -17,7 +17,7 @@ from signoff.report.record.schema.claims import (
     PeriodGate,
     Run,
 )
-from signoff.report.record.schema.evidence import Counts, Drawn, Policy, Samples
+from signoff.report.record.schema.evidence import Counts, Deciders, Drawn, Policy, Samples
 from signoff.report.record.schema.identity import Identity, Provenance
 
 
@@ -46,6 +46,7 @@ class Findings(Measured, Target):
     gaps: dict[str, Gap] = Field(default_factory=dict)
     comparison: Comparison | None
     drawn: Drawn | None = None
+    deciders: Deciders | None = None
 
     assumptions: tuple[commentary.Assumption, ...]
     basis: commentary.Basis
@@ -58,7 +59,7 @@ class Findings(Measured, Target):
     optimum: commentary.Optimum
     choice: commentary.Choice
     trivial_costs: dict[str, float]
-    score_range: tuple[Score, Score]
+    score_range: tuple[Score, Score] | None
     confusions: tuple[commentary.Confusion, ...]
     averages: commentary.Averages | None = None
     picture: commentary.Picture | None = None
