@@ -134,7 +134,7 @@ def test_each_target_loads_with_the_recall_that_its_policy_has_on_the_rows():
         (
             "targets",
             [
-                "Version 1 passed and is in service; “second” broke in October 2026.",
+                "Version 1 passed and is in service; “first” broke in October 2026.",
                 "recall was 26.5% (98.3% at sign-off), against a minimum of 75%",
                 "last held in September 2026",
             ],
@@ -151,7 +151,7 @@ def test_the_history_says_how_each_model_fares_and_changes_no_record(project, na
 @pytest.mark.parametrize(
     ("name", "exit_status", "statuses"),
     [
-        ("signed", 1, ["holds", "holds", "at-risk", "breached", "unlabelled"]),
+        ("signed", 1, ["holds", "holds", "open", "breached", "unlabelled"]),
         ("clustered", 0, ["holds", "breached", "holds"]),
         ("targets", 1, ["holds", "breached", "unlabelled"]),
     ],

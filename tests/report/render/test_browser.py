@@ -354,7 +354,7 @@ def test_a_check_of_targets_and_its_history_fit_a_phone(browser, tmp_path, monke
     targets = [{"name": name, "score": "score", "label": "label"} for name in "ab"]
     config = {"policy": {"threshold": 0.5}, "gate": ["recall>=0.7"], "target": targets}
     signoff.evaluate(TEST.select("score", "label"), config).write("out", pdf=False)
-    signoff.check(months(2.5, 2.5, 0.3), policy="out", time="day").write("checked", pdf=False)
+    signoff.check(months(2.5, 2.5, 0.3, 0.3, 0.3), policy="out", time="day").write("checked", pdf=False)
     assert [run(["archive", folder]) for folder in ("out", "checked")] == [0, 0]
     with browser.new_context(offline=True, viewport={"width": 390, "height": 800}) as context:
         page = context.new_page()
