@@ -153,9 +153,10 @@ def _again(then: Record, configured: Configured, is_own: bool) -> Record:
         if "data" not in first.provenance.sources:
             raise ConfigError("This check was made from a frame, so --recompute has no file to read again.")
         data, policy = (first.provenance.sources[key] for key in ("data", "policy"))
-        approvals = {"signed": first.sign_off.signed, "refused": first.sign_off.refused}
+        # Earlier releases took the rows to be sampled as the configuration said.
+        request = first.request if is_own else replace(first.request, sampled=True)
         return running.check(
-            data, configured, first.request, Path(policy), time=first.settings.data.time, as_then=approvals
+            data, configured, request, Path(policy), time=first.settings.data.time, then=then
         )
     drawn = then.findings[0].drawn
     sample = SampleFile(look=drawn.look, design=drawn.design) if drawn else None

@@ -1,13 +1,13 @@
 """Runs a sign-off or a check for each target, and gathers the judgements into one record."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from signoff.errors import DataError
+from signoff.errors import DataError, NoRows
 from signoff.inputs.config.schema import ANY_TARGET
 from signoff.report.intake import joint_service
 from signoff.report.intake import service as service_intake
@@ -19,9 +19,11 @@ from signoff.report.record.branding import read_branding
 from signoff.report.render.markup import plain
 from signoff.report.render.messages import Messages, Wording, worded
 from signoff.report.study import service, sign_off
-from signoff.report.study.judgement import Findings, Joint, Request, Watch
+from signoff.report.study.course import Dated
+from signoff.report.study.judgement import Caution, Findings, Joint, Request, Watch
 from signoff.report.study.provenance import joint_provenance, now, without_paths
 from signoff.report.study.record import Record
+from signoff.report.study.reference import Reference
 from signoff.report.study.stops import first_stop, stop_of
 from signoff.report.writer import Contents
 
@@ -95,6 +97,14 @@ def signing_off(
         yield Contents(record=record, stored=stored, tables=tables, branding=branding)
 
 
+def _as_then(reference: Reference, then: Record, target: str | None) -> Reference:
+    """Return a reference with the signatures and the earlier periods that a stored check found."""
+    watch = next((each for each in then.watches if each.target == target), then.watches[0])
+    sign_off = replace(reference.sign_off, signed=watch.sign_off.signed, refused=watch.sign_off.refused)
+    archived = tuple(Dated.of(each, then.issued.date()) for each in watch.earlier)
+    return replace(reference, sign_off=sign_off, archived=archived)
+
+
 def check(
     data: Any,
     configured: Configured,
@@ -103,14 +113,21 @@ def check(
     *,
     archive: Path | None = None,
     time: str | None = None,
-    as_then: Mapping[str, Any] | None = None,
+    then: Record | None = None,
     progress: Progress = lambda step: None,
 ) -> Record:
-    """Judge every target in every period. `as_then` replaces what is known of the sign-off's signatures."""
+    """Judge every target in every period. With `then`, the archive is taken to be as that check found it."""
     counted: dict[str | None, tuple[service_intake.Given, list[service.CountedPeriod]]] = {}
     for own in configured.by_target():
         given = service_intake.take_in(
-            data, own, request, policy=policy, archive=archive, time=time, progress=progress
+            data,
+            own,
+            request,
+            policy=policy,
+            archive=archive,
+            time=time,
+            with_checks=then is None,
+            progress=progress,
         )
         progress("Measuring")
         counted[own.target] = _counted(given)
@@ -131,12 +148,11 @@ def check(
         service.judge(
             given.config,
             periods,
+            _as_then(given.reference, then, target) if then else given.reference,
             target=target,
-            policy=given.reference.policy,
-            sign_off=replace(given.reference.sign_off, **as_then or {}),
-            sample_then=given.reference.sample,
             request=request,
             provenance=given.provenance,
+            noticed=given.noticed,
             undated=given.rows.undated,
         )
         for target, (given, periods) in counted.items()
@@ -146,9 +162,17 @@ def check(
 
 def _counted(given: service_intake.Given) -> tuple[service_intake.Given, list[service.CountedPeriod]]:
     """Count each period. What was given comes back with the number of records in each."""
-    periods, records = [], []
+    periods, records, empty = [], [], []
     for period in given.rows.periods:
-        periods.append(service.count(given.config, given.reference, period))
-        records.append(period.records)
+        try:
+            periods.append(service.count(given.config, given.reference, period))
+            records.append(period.records)
+        except NoRows as error:
+            empty.append((period.name, error))
+    if not periods:
+        raise empty[0][1]
+    if empty:
+        noticed = Caution("no-rows", {"periods": [name for name, _ in empty]})
+        given = replace(given, noticed=(*given.noticed, noticed))
     provenance = replace(given.provenance, records=tuple(records), score_type=periods[-1].score_type)
     return replace(given, provenance=provenance), periods

@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from signoff.errors import ConfigError
-from signoff.inputs.config.schema import Config
+from signoff.inputs.config.schema import ANY_TARGET, Config
 from signoff.inputs.rows.any_target import AnyTarget
 from signoff.inputs.rows.load import is_spark_frame
 from signoff.inputs.rows.periods import divided
 from signoff.metrics.bounds.sample import NOTHING
+from signoff.report.archive.versions import periods_checked
 from signoff.report.intake.joint import NOT_IN_SPARK
 from signoff.report.intake.service import Given
 from signoff.report.intake.service_settings import for_service
@@ -26,7 +27,11 @@ def in_service(settings: Config, targets: Sequence[Given], data: Any, request: R
         raise ConfigError(NOT_IN_SPARK)
     policy, then = stated_policy(config, config.policy), first.reference.joint
     assert policy
-    config = for_service(config, None, first.config.data.time, lambda column: False)
+    served = first.config.data  # the rows were sampled alike for every target
+    config = config.with_data(weight=served.weight, max_weight=served.max_weight)
+    config = for_service(
+        config, replace(first.reference, findings=None), served.time, True, lambda column: False
+    )
     rows = divided(
         data,
         config,
@@ -53,6 +58,7 @@ def in_service(settings: Config, targets: Sequence[Given], data: Any, request: R
         findings=None,
         profile=None,
         marks={},
+        archived=periods_checked(first.home, ANY_TARGET, policy),
     )
     return Given(config, reference, rows, first.provenance)
 

@@ -312,6 +312,7 @@ class ScoreSpread(Shape):
     high: Score
     shift: float | None = None
     moved: bool | None = None
+    psi: float | None = None
 
 
 class Approval(Shape):
@@ -352,3 +353,4 @@ class Request(Shape):
     batch: str | None
     as_of: str | None
     targets: int | None = None
+    sampled: bool | None = None
