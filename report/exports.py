@@ -11,6 +11,7 @@ from signoff.report.record import thresholds
 from signoff.report.render.charts import figures, trends
 from signoff.report.render.charts.chart import Chart
 from signoff.report.render.messages import Messages
+from signoff.report.study.course import whole_course
 from signoff.report.study.judgement import Findings, Judgement, Period, Watch
 from signoff.report.study.record import Record
 from signoff.report.writer import Contents
@@ -26,6 +27,7 @@ _GATES = (
     | dict.fromkeys(("limit", "value", "bound"), pl.Float64)
     | {"column": pl.String, "holds": pl.Boolean, "by_amount": pl.Boolean}
     | dict.fromkeys(("against", "between"), pl.String)
+    | {"ratio": pl.Boolean}
 )
 
 
@@ -48,6 +50,7 @@ def _frames(contents: Contents, judgement: Judgement) -> dict[str, pl.DataFrame]
         (
             *(g.measure, g.group, g.limit.side, g.result, g.limit.value, g.estimate.value, g.bound),
             *(g.limit.by, g.estimate.holds, g.limit.by_amount, g.limit.against, g.limit.between),
+            g.limit.ratio,
         )
         for g in judgement.gates
     ]
@@ -108,7 +111,7 @@ def _figures(part: Findings | Watch) -> dict[str, float | None]:
     else:
         period = part.periods[-1 if part.course.latest is None else part.course.latest]
         found = _outcome(part.status, "holds") | {
-            "breached": part.course.broke is not None,
+            "breached": whole_course(part).broke is not None,
             "rows": period.rows,
         }
         estimates = period.measures

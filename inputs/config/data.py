@@ -1,12 +1,14 @@
 """The [data] table."""
 
-from typing import Annotated, Literal, TypeAlias
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field
 
 from signoff.inputs.config.keys import (
     Classes,
     CountedShare,
+    Edges,
     Keys,
     Labels,
     Positive,
@@ -108,6 +110,8 @@ class Data(Keys):
     count: Text | None = None
     """The row stands for this many identical, independent cases."""
     groups: Texts = ()
+    bands: dict[str, Edges] | None = None
+    """The edges that divide a column of numbers into groups, or the score into grades."""
     missing: Literal["refuse", "drop", "random"] = "refuse"
     """Whether a row that lacks a value stops the run, counts as the worst case, or is missing by chance."""
     missing_values: Texts | None = None
@@ -124,6 +128,12 @@ class Data(Keys):
     """These rows judge each new version, under the same gates. Set it from their first use."""
     synthetic: bool = False
     """Marks every page as made from synthetic data."""
+
+    def grouping(self, columns: Iterable[str]) -> dict[str, Any]:
+        """Return the keys `groups` and `bands`, as far as they concern these columns."""
+        wanted = set(columns)
+        bands = {column: edges for column, edges in (self.bands or {}).items() if column in wanted}
+        return {"groups": tuple(column for column in self.groups if column in wanted), "bands": bands or None}
 
     @property
     def positives(self) -> tuple[str, ...]:

@@ -391,7 +391,7 @@ class Config(Keys):
         )
         return self.with_data(
             **{key: Data.model_fields[key].default for key in of_each},
-            groups=tuple(name for name in self.data.groups if any(name in (g.by, g.between) for g in gates)),
+            **self.data.grouping(column for gate in gates for column in gate.columns),
         ).model_copy(
             update={
                 "costs": self.costs.model_copy(update={"abstain": reviews[0] if reviews else None}),
@@ -418,10 +418,6 @@ class Config(Keys):
     def by(self) -> str | None:
         """Return the column whose values have thresholds of their own."""
         return self.policy.by if self.policy else None
-
-    @property
-    def group_columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*self.data.groups, *filter(None, [self.by])]))
 
     @property
     def has_plain_policy(self) -> bool:
@@ -507,13 +503,38 @@ class Config(Keys):
 
     def names_the_classes(self, column: str | None) -> bool:
         data = self.data
-        return data.task != "binary" and column in ("label", data.label) and column not in data.groups
+        return data.task != "binary" and column in ("label", data.label) and column not in self.group_columns
 
     @property
     def gated_extras(self) -> tuple[MeasureName, ...]:
         """Return the measures that are shown only because a limit or the task calls for them."""
         named = {entry.name for entry in (*self.gate, *self.constraint)} | {*self.traits.key_measures}
         return tuple(name for name in ONLY_IF_GATED if name in named)
+
+    @property
+    def scores_are_probabilities(self) -> bool:
+        return self.data.scale != "score" and not self.scores_by_cost
+
+    @property
+    def group_columns(self) -> list[str]:
+        """Return the columns that are read as groups. Grades are groups only if they are asked for."""
+        data, gated = self.data, {column for entry in self.gate for column in entry.columns}
+        banded = (column for column in data.bands or () if column != data.score or column in gated)
+        return list(dict.fromkeys([*data.groups, *banded, *filter(None, [self.by])]))
+
+    @property
+    def combinations(self) -> dict[str, tuple[str, ...]]:
+        """Return the columns that each gated combination is made of, by its name."""
+        return {entry.column: entry.columns for entry in self.gate if entry.column and entry.columns[1:]}
+
+    def bands_in(self, column: str) -> dict[str, tuple[float, ...]]:
+        """Return the edges of the banded columns that a group column is made of."""
+        bands = self.data.bands or {}
+        return {name: bands[name] for name in self.combinations.get(column, (column,)) if name in bands}
+
+    def follows_the_score(self, column: str) -> bool:
+        """Say whether a column's groups are grades, which the policy is meant to treat differently."""
+        return self.data.score in self.bands_in(column)
 
     @property
     def gated_columns(self) -> list[str]:

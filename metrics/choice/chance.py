@@ -11,7 +11,7 @@ import numpy as np
 
 from signoff.metrics.bounds import measured, melded
 from signoff.metrics.bounds.binomial import beta_exceeds, most_events
-from signoff.metrics.choice.comparing import Area, Coming, Incumbent, minus
+from signoff.metrics.choice.comparing import Area, Coming, Incumbent, Level, in_logs, minus
 from signoff.metrics.choice.normal_model import Clustering, Part, chance_of_mean, together
 from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import CLEARED, NEGATIVES, POSITIVES, Cell
@@ -40,7 +40,7 @@ class Forecast:
     groups: Mapping[str, Sequence[Part]] = field(default_factory=dict)
     clustering: Mapping[Limit, Clustering] = field(default_factory=dict)
     fixed_classes: bool = False  # so many of each were drawn
-    areas: Mapping[Limit, Sequence[Area]] = field(default_factory=dict)  # of the gates that blocks will judge
+    areas: Mapping[Limit, Sequence[Area | Level]] = field(default_factory=dict)  # of gates that no cut moves
     # The baseline, if it has a policy: in each of a column's groups, or under None in all the rows.
     incumbents: Mapping[str | None, Sequence[Incumbent]] = field(default_factory=dict)
     # The same parts with their dropped rows as errors, if those count as the worst case.
@@ -60,13 +60,15 @@ class Forecast:
                 np.minimum, (each.of_gate(gate, flag_cuts, clear_cuts, growth) for each in at_limits)
             )
         parts = [(self.whole, flag_cuts, clear_cuts)]
-        at_worst = None if gate.against else self.at_worst.get(gate.column)
-        if others := at_worst or (gate.column and self.groups[gate.column]):
+        if gate.scope and not self.groups[gate.scope]:  # these rows have none of its groups, so cannot tell
+            return np.ones(1)
+        at_worst = None if gate.against else self.at_worst.get(gate.scope)
+        if others := at_worst or (gate.scope and self.groups[gate.scope]):
             parts = [
                 (part, part.as_own(flag_cuts, self.whole), part.as_own(clear_cuts, self.whole))
                 for part in others
             ]
-        if gate.against and gate.column not in self.incumbents:
+        if gate.against and gate.scope not in self.incumbents:
             return np.zeros(1)
         if gate in self.areas:
             chance: Any = math.prod(area.chance(gate, growth, self.delta) for area in self.areas[gate])
@@ -120,7 +122,7 @@ class Forecast:
         chance: Any = 1.0
         for at, (part, *cuts) in enumerate(parts):
             if gate.against:
-                gaps = self.incumbents[gate.column][at].paired_gaps(of, gate, part, *cuts)
+                gaps = self.incumbents[gate.scope][at].paired_gaps(of, gate, part, *cuts)
             else:
                 gaps = part.gaps(of, gate, *cuts)
             gaps[0] = gaps[0].times(self.odds)
@@ -145,16 +147,19 @@ class Forecast:
             fixed_classes=self.fixed_classes and not gate.column,
         )
         if on_pairs:
-            pairs = zip(parts, self.incumbents[gate.column], strict=True)
+            pairs = zip(parts, self.incumbents[gate.scope], strict=True)
             return math.prod(
                 coming.chance(coming.paired_ratio(part, theirs, *cuts)) for (part, *cuts), theirs in pairs
             )
         figures = [coming.figure(*each) for each in parts]
+        if gate.ratio:
+            as_gap = replace(gate, side="max", value=-math.log(max(gate.value, 1e-300)))
+            return replace(coming, gate=as_gap).chance_of_small_gaps(list(map(in_logs, figures)), melds)
         if gate.between:
             return coming.chance_of_small_gaps(figures, melds)
         if gate.against:
             theirs = (
-                coming.figure(each.own, *map(np.array, each.cuts)) for each in self.incumbents[gate.column]
+                coming.figure(each.own, *map(np.array, each.cuts)) for each in self.incumbents[gate.scope]
             )
             figures = list(map(minus, figures, theirs))
         return math.prod(map(coming.chance, figures))

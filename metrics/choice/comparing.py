@@ -202,3 +202,24 @@ def _as_f1(jaccard: Figure) -> Figure:
         mean - f1_at(np.maximum(jaccard.mean - jaccard.below, 0)),
         f1_at(jaccard.mean + jaccard.above) - mean,
     )
+
+
+def in_logs(rate: Figure) -> Figure:
+    """Return the figure of a rate's logarithm, in which a ratio is a gap. That of 0 is undefined."""
+    mean = np.where(rate.mean > 0, rate.mean, np.nan)
+    below, above = -np.log1p(-np.minimum(rate.below / mean, 0.999)), np.log1p(rate.above / mean)
+    return Figure(np.log(mean), rate.variance / mean**2, below, above)
+
+
+class Level(NamedTuple):
+    """Observed over expected on the choosing rows, with its standard error there."""
+
+    value: float
+    error: float
+
+    def chance(self, gate: Limit, growth: float, delta: float) -> float:
+        if not self.error:
+            return 0.0
+        room = self.value - gate.value if gate.side == "min" else gate.value - self.value
+        reach = -NormalDist().inv_cdf(delta) * self.error / math.sqrt(growth)
+        return NormalDist().cdf((room - reach) / (self.error * math.sqrt(1 + 1 / growth)))

@@ -21,12 +21,14 @@ MeasureName: TypeAlias = Literal[
     "cost",
     "f1",
     "roc_auc",
+    "observed_to_expected",
     "accuracy",
 ]
 OtherName: TypeAlias = Literal["sensitivity", "tpr", "fnr", "fpr", "tnr", "ppv"]
 
 MEASURE_NAMES: tuple[MeasureName, ...] = get_args(MeasureName)
-ONLY_IF_GATED: tuple[MeasureName, ...] = ("f1", "roc_auc", "accuracy")
+FREE_OF_POLICY: tuple[MeasureName, ...] = ("roc_auc", "observed_to_expected")  # no threshold moves these
+ONLY_IF_GATED: tuple[MeasureName, ...] = ("f1", *FREE_OF_POLICY, "accuracy")
 OTHER_NAMES: dict[str, MeasureName] = {
     "sensitivity": "recall",
     "tpr": "recall",
@@ -56,7 +58,10 @@ class Traits:
 
     @property
     def gateable(self) -> tuple[MeasureName, ...]:
-        return (*self.measures, *(ONLY_IF_GATED if "recall" in self.measures else ("roc_auc", "accuracy")))
+        return (
+            *self.measures,
+            *(ONLY_IF_GATED if "recall" in self.measures else (*FREE_OF_POLICY, "accuracy")),
+        )
 
     @property
     def cells(self) -> list[Cell]:

@@ -46,6 +46,7 @@ _SECTIONS: dict[str, Callable[[Findings, Conclusions], object]] = {
     "baseline": lambda f, c: f.comparison,
     "ranking": lambda f, c: f.shows_scores,
     "calibration": lambda f, c: f.calibration and f.shows_scores,
+    "grades": lambda f, c: f.grades and f.shows_scores,
     "limits": lambda f, c: True,
 }
 _ABOUT_THRESHOLDS = ("choice", "abstention", "sensitivity", "ranking", "explore", "thresholds")
@@ -56,7 +57,7 @@ _APPENDICES_OF_SEVERAL = {"limits": "A", "methods": "B", "provenance": "C"}
 # Each of several targets has these sections within its own. One that is in brief is a sentence on paper,
 # and on the screen that sentence unfolds into the whole section.
 _IN_FULL_IF_FEW = ("policy", "groups", "classes", "baseline")
-_IN_BRIEF = ("sensitivity", "calibration")
+_IN_BRIEF = ("sensitivity", "calibration", "grades")
 _FEW_TARGETS = 6
 
 

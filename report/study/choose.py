@@ -1,5 +1,6 @@
 """How a policy is chosen and where its edges are put, for this model and for a baseline alike."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -11,11 +12,12 @@ from signoff.inputs.dataset import Split
 from signoff.metrics.bounds import rank_blocks
 from signoff.metrics.bounds.counting import joint_of, sample_of
 from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.expected import expected_of
 from signoff.metrics.bounds.gaps import as_errors
 from signoff.metrics.choice.aim import LEAST_CHANCE, Aim
 from signoff.metrics.choice.certify import MONOTONE
 from signoff.metrics.choice.chance import Forecast
-from signoff.metrics.choice.comparing import Area, Incumbent
+from signoff.metrics.choice.comparing import Area, Incumbent, Level
 from signoff.metrics.choice.edges import in_the_gaps
 from signoff.metrics.choice.normal_model import Clustering, Part
 from signoff.metrics.choice.region import Region
@@ -200,17 +202,19 @@ class _Bounds:
     def _parts(self) -> dict[str | None, list[tuple[Cases, Cases | None]]]:
         """Return the labelled and unlabelled rows of each gated column's groups, and under None all."""
         found: dict[str | None, list[tuple[Cases, Cases | None]]] = {None: [(self.cases, self.unlabelled)]}
-        for column in {gate.by for gate in self.config.gates if gate.by and not gate.of_classes}:
-            more = dict(parts_of(self.unlabelled, column)) if self.unlabelled else {}
-            found[column] = [(part, more.get(value)) for value, part in parts_of(self.cases, column)]
+        for scope, gate in by_scope(
+            gate for gate in self.config.gates if gate.by and not gate.of_classes
+        ).items():
+            more = _judged(self.unlabelled, gate) if self.unlabelled else {}
+            found[scope] = [(part, more.get(value)) for value, part in _judged(self.cases, gate).items()]
         return found
 
     def weakest(self, gate: Limit, delta: float, policy: Policy) -> float | None:
         """Return a gate's bound in the group where it is worst, or None if some group has none."""
-        samples = (sample_of(cases, policy, unlabelled=more) for cases, more in self._parts[gate.by])
+        samples = (sample_of(cases, policy, unlabelled=more) for cases, more in self._parts[gate.scope])
         each = [self.estimator(delta).named(gate.measure, sample).bound(gate.side) for sample in samples]
         bounds = [bound for bound in each if bound is not None]
-        return None if len(bounds) < len(each) else (min if gate.side == "min" else max)(bounds)
+        return None if len(bounds) < max(len(each), 1) else (min if gate.side == "min" else max)(bounds)
 
 
 def _rows_with_room(bounds: _Bounds, selection: Selection, policy: Policy) -> int | None:
@@ -250,8 +254,9 @@ def _forecast(
 ) -> Forecast:
     forecast = forecast_of(config, Part(table), cases, pilot, baseline, pilot.cuts(table))
     groups = {
-        by: [Part(CountTable.of_cases(part, table.direction)) for _, part in parts_of(cases, by)]
-        for by in config.gated_columns
+        scope: [Part(CountTable.of_cases(part, table.direction)) for part in _judged(cases, gate).values()]
+        for scope, gate in by_scope(config.gates).items()
+        if scope
     }
     return replace(forecast, groups=groups)
 
@@ -268,7 +273,12 @@ def forecast_of(
         delta=config.bounds.delta,
         fixed_classes=fixed_classes and not config.data.cluster,
         prevalence=config.data.measured_prevalence,
-        areas={gate: _areas(gate, table, cases) for gate in config.gates if _has_blocks(config, gate, cases)},
+        areas={gate: _areas(gate, table, cases) for gate in config.gates if _has_blocks(config, gate, cases)}
+        | {
+            gate: _levels(gate, table, cases)
+            for gate in config.gates
+            if gate.measure == "observed_to_expected"
+        },
     )
     if not _takes_rows(config):
         return forecast
@@ -296,10 +306,11 @@ def _with_gaps(forecast: Forecast, cases: Cases, left_out: LeftOut | None, pilot
         return Part(CountTable.of_cases(as_errors(rows, gaps, pilot), pilot.direction))
 
     at_worst: dict[str | None, list[Part]] = {None: [part(cases, left_out)]}
-    for column in forecast.groups:
-        at_worst[column] = [
-            part(rows, left_out.where(column, value)) for value, rows in parts_of(cases, column)
-        ]
+    for scope, gate in by_scope(forecast.gates).items():
+        if gate.column:
+            at_worst[scope] = [
+                part(rows, left_out.where(gate.column, value)) for value, rows in _judged(cases, gate).items()
+            ]
     return replace(forecast, at_worst=at_worst)
 
 
@@ -339,18 +350,35 @@ def _areas(gate: Limit, table: CountTable, cases: Cases) -> list[Area]:
         blocks = PairedBlocks(part, *ladders)
         return Area(gain, paired_variances(part, *ladders, blocks)[1].variance, blocks.tally())
 
-    if not gate.column:
-        return [area(cases)]
-    return [area(part) for _, part in parts_of(cases, gate.column, with_baseline=bool(gate.against))]
+    return [area(part) for part in _judged(cases, gate).values()]
+
+
+def _levels(gate: Limit, table: CountTable, cases: Cases) -> list[Level]:
+    pooled = (
+        expected_of(part, CountTable.of_cases(part, table.direction), None)
+        for part in _judged(cases, gate).values()
+    )
+    return [Level(each.value or 0, each.error) for each in pooled]
 
 
 def _incumbents(config: Config, cases: Cases, policy: Policy) -> dict[str | None, list[Incumbent]]:
     """Return the baseline on each set of rows on which a gate is held against it."""
-    found = {}
-    for column in {gate.column for gate in config.gates if gate.against}:
-        parts = (part for _, part in parts_of(cases, column, with_baseline=True)) if column else [cases]
-        found[column] = [_incumbent(part, policy) for part in parts]
-    return found
+    return {
+        scope: [_incumbent(part, policy) for part in _judged(cases, gate).values()]
+        for scope, gate in by_scope(gate for gate in config.gates if gate.against).items()
+    }
+
+
+def by_scope(gates: Iterable[Limit]) -> dict[str | None, Limit]:
+    """Return one gate for each set of groups on which some are judged."""
+    return {gate.scope: gate for gate in gates}
+
+
+def _judged(cases: Cases, gate: Limit) -> dict[str, Cases]:
+    """Return the rows of each group that a gate covers, or else all the rows as one."""
+    if not gate.column:
+        return {"": cases}
+    return gate.covered(parts_of(cases, gate.column, with_baseline=bool(gate.against)))
 
 
 def _incumbent(cases: Cases, policy: Policy) -> Incumbent:

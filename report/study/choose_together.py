@@ -24,9 +24,10 @@ from signoff.metrics.core.cases import BY_SCORE, Cases, Categories, Floats, Ints
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import KINDS
+from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Edges, Policy
 from signoff.metrics.describe.groups import FEWEST_OF_A_CLASS, SMALL_GROUP, divide
-from signoff.report.study.choose import Chosen, Outlook, Prospect, forecast_of, framed
+from signoff.report.study.choose import Chosen, Outlook, Prospect, by_scope, forecast_of, framed
 
 
 def choose_together(
@@ -194,14 +195,18 @@ class _Rows:
             )
             return found.without_luck()
 
-        scopes = {column: _masks(cases.column(column)) for column in config.gated_columns}
+        scopes = {
+            scope: _masks(cases.column(gate.column), gate)
+            for scope, gate in by_scope(config.gates).items()
+            if scope and gate.column
+        }
         whole, groups = (
             sums(None),
             {column: [sums(mask()) for mask in masks] for column, masks in scopes.items()},
         )
         rivals = {
             column: [self._incumbent(mask(), sums) for mask in scopes.get(column or "", [lambda: None])]
-            for column in {gate.column for gate in config.gates if gate.against and self.baseline}
+            for column in {gate.scope for gate in config.gates if gate.against and self.baseline}
         }
         start = self._search.setting(self._starts[0])[None]
         pilot = Menu(self._search.sums, start, cases)
@@ -258,6 +263,6 @@ class _Rows:
         )
 
 
-def _masks(column: Categories) -> list[Callable[[], Mask | None]]:
+def _masks(column: Categories, gate: Limit) -> list[Callable[[], Mask | None]]:
     """Return what picks each value's rows. The masks are made one at a time, as there may be many."""
-    return [partial(column.has, value) for value in sorted(column.present)]
+    return [partial(column.has, value) for value in sorted(column.present) if gate.covers(value)]

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Literal, TypeAlias
 
@@ -79,6 +79,8 @@ def conclude(f: Findings) -> Conclusions:
     headline, gates = _headline(f), _gate_summaries(f)
     ranked_by = {column: group_measure(f.settings, column) for column in f.groups}
     groups = {column: worst_first(parts, f.whole, ranked_by[column]) for column, parts in f.groups.items()}
+    for column in filter(f.settings.follows_the_score, f.groups):  # a low grade is meant to be cleared
+        groups[column] = tuple(replace(group, flaw=None) for group in groups[column])
     aimed = bool(f.choice.selection and f.choice.selection.is_aimed)
     certified = bool(f.choice.selection and f.choice.selection.tier == "certified")
     with_a_say = [
@@ -127,7 +129,7 @@ def conclude(f: Findings) -> Conclusions:
 
 def group_measure(config: Config, column: str) -> MeasureName:
     """What a column's groups are compared on: its own gate's measure, another gate's, or else the errors."""
-    gates = [gate for gate in config.gates if not gate.of_classes]
+    gates = [gate for gate in config.gates if not gate.of_classes and gate.measure != "observed_to_expected"]
     gates.sort(key=lambda gate: (gate.between != column, gate.by != column))
     of_task: dict[str, MeasureName] = {"binary": "miss_rate", "selective": "risk", "multiclass": "accuracy"}
     return gates[0].measure if gates else of_task[config.data.task]

@@ -8,6 +8,7 @@ from signoff.inputs.config.schema import Config, Model
 from signoff.inputs.dataset import Timing
 from signoff.inputs.rows.periods import Every
 from signoff.metrics.bounds.design import DesignName
+from signoff.metrics.bounds.expected import Expected
 from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.choice.search import Optimum
 from signoff.metrics.choice.selection import Selection
@@ -20,13 +21,16 @@ from signoff.metrics.describe.assessment import Assessment, Comparison
 from signoff.metrics.describe.averages import Averages
 from signoff.metrics.describe.calibration import Calibration
 from signoff.metrics.describe.deciders import Deciders
+from signoff.metrics.describe.grades import Grades
 from signoff.metrics.describe.groups import Confusion
 from signoff.metrics.describe.picture import Picture
 from signoff.metrics.describe.prevalence import AtPrevalence
 from signoff.metrics.describe.ranking import Ranking
 from signoff.metrics.describe.sensitivity import PriceRange, PriceScenario
+from signoff.metrics.describe.usefulness import Usefulness
 from signoff.metrics.gates.differences import Gap
 from signoff.metrics.gates.results import GateResult, Verdict
+from signoff.metrics.gates.runs import Run
 from signoff.metrics.gates.samples import Samples
 from signoff.metrics.screens.drift import ScoreSpread, Shift
 from signoff.report.study.assumptions import Assumption
@@ -36,9 +40,9 @@ from signoff.report.study.choose import Outlook
 from signoff.report.study.draw import Drawn
 from signoff.report.study.provenance import Provenance
 
-Status: TypeAlias = Literal["breached", "open", "holds", "unlabelled"]
+Status: TypeAlias = Literal["breached", "at-risk", "open", "holds", "unlabelled"]
 SharedRows: TypeAlias = Literal["choosing", "test", "days"]
-WORST_STATUS_FIRST: list[Status] = ["breached", "open", "holds", "unlabelled"]
+WORST_STATUS_FIRST: list[Status] = ["breached", "at-risk", "open", "holds", "unlabelled"]
 
 
 @dataclass(frozen=True)
@@ -165,6 +169,9 @@ class Findings(Target, Judgement):
     averages: Averages | None = None
     picture: Picture | None = None
     calibration: Calibration | None
+    expected: Expected | None = None  # what observed over expected is bounded on
+    grades: Grades | None = None
+    usefulness: Usefulness | None = None
     prevalence: tuple[AtPrevalence, ...]
     comparison: Comparison | None
     drift: Drift | None
@@ -229,6 +236,7 @@ class PeriodGate(GateResult):
     at_best: float | None  # the opposite bound that a breach is judged on; only if the gate does not hold
     change: float | None  # since the sign-off
     blind: bool  # these rows cannot show it, so it has no value
+    run: Run | None = None  # that ends with this period and shows a breach, if the period alone does not
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -255,6 +263,14 @@ class Period(Judgement):
     changes: dict[str, Change]
     scores: ScoreSpread | None
     shares: SharedRows | None  # with the sign-off
+
+    @property
+    def cases(self) -> float:
+        """Return how many cases there were in service: its rows, or as many as their weights stand for."""
+        sizes = self.samples and self.samples.whole.sizes
+        if sizes and sizes.scale.weight_unit:
+            return sum(sizes.weights) * sizes.scale.weight_unit
+        return sum(self.actions.values())
 
     def weakest(self, limit: Limit) -> PeriodGate | None:
         """Return the weakest of a gate's results, of which it has one for each group."""
@@ -283,6 +299,7 @@ class Request:
     batch: str | None
     as_of: str | None
     targets: int | None = None  # that share the error level, if there are several
+    sampled: bool | None = None  # as the sign-off's rows were, if the user says
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -298,6 +315,9 @@ class Watch(Target):
     breach_delta: float | None  # of each gate's opposite bound, in each period
     false_alarm: float  # the chance of any in these periods, at most, while every gate holds
     request: Request
+    method: str = "alone/1"  # by which breaches were judged
+    earlier: tuple[Period, ...] = ()  # from archived checks. A run, or a breach, may begin among them
+    held_over: tuple[Run, ...] = ()  # every gate on the latest periods together, if the last does not hold
 
     @property
     def status(self) -> Status:

@@ -10,6 +10,7 @@ from signoff.inputs.dataset import Dataset, SourceFile, Split
 from signoff.inputs.messages import shown
 from signoff.metrics.bounds.counting import sample_of
 from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.expected import expected_of
 from signoff.metrics.bounds.outcome import Outcome
 from signoff.metrics.choice.certify import certifies_at_worst
 from signoff.metrics.choice.edges import in_the_gaps
@@ -18,7 +19,6 @@ from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import needs_labels
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.averages import averages
-from signoff.metrics.describe.calibration import calibrate
 from signoff.metrics.describe.deciders import deciders
 from signoff.metrics.describe.groups import SMALL_GROUP, confusions
 from signoff.metrics.describe.picture import picture
@@ -38,7 +38,9 @@ from signoff.report.study.choose import Chosen, Prospect, baseline_policy, choos
 from signoff.report.study.choose_together import choose_together
 from signoff.report.study.conclusions import group_measure
 from signoff.report.study.count import Counter, Evidence, Ranked, counts_of, totals_of
+from signoff.report.study.describe import calibration_of, grades_of, usefulness_of
 from signoff.report.study.draw import AGAIN, PoolCounts
+from signoff.report.study.groups import refuse_unknown_groups
 from signoff.report.study.judge import Judge
 from signoff.report.study.judgement import Choice, Drift, Findings, SinglePrecision
 from signoff.report.study.provenance import provenance, without_paths
@@ -97,6 +99,7 @@ def count(
 ) -> Counted:
     """Choose the policy, and count the judged rows under it. Splits `at_hand` are not ranked again."""
     config, dataset = run.config, run.dataset
+    refuse_unknown_groups(config, dataset)
     aimed = config if run.chosen_at is None else config.made_stricter(run.chosen_at)
     with ThreadPoolExecutor(2) as aside:  # rows are hashed while the policy is chosen
 
@@ -244,7 +247,20 @@ def judge(counted: Counted, history: History) -> Findings:
         for share in what_if
     ]
     chose_its_baseline = config.baseline and config.baseline.threshold is None and not use.test_rows
-    is_on_grid = config.data.resolution is not None
+    # A draw, a guessed mix of the classes or biased gaps leave the share of positives in too much doubt.
+    shows_shares = not (run.pool or config.data.measured_prevalence or "observed_to_expected" in judge.blind)
+    described = samples.whole
+    is_all_scored = table.rows == whole.counts.rows
+    if (
+        policy
+        and shows_shares
+        and is_all_scored
+        and config.scores_are_probabilities
+        and not described.expected
+    ):
+        left_out = counted.judged.split.left_out if config.data.missing == "drop" else None
+        grid = float(config.data.resolution or 0)
+        described = replace(described, expected=expected_of(cases, table, left_out, grid))
     ends = sorted(table.scores[[0, -1]].tolist()) if len(table) else None
     dataset = run.dataset if use.test_rows else replace(run.dataset, test=None)
     findings = Findings(
@@ -292,9 +308,10 @@ def judge(counted: Counted, history: History) -> Findings:
         confusions=confusions(cases, policy, priced=bool(config.costs.confusion)) if policy else (),
         averages=averages(cases, policy) if policy else None,
         picture=picture(cases, policy) if policy else None,
-        calibration=calibrate(table, prices, is_on_grid)
-        if config.data.scale != "score" and not config.scores_by_cost and len(table)
-        else None,
+        calibration=calibration_of(config, cases, table, described, estimator),
+        expected=described.expected,
+        grades=grades_of(config, cases.scored(), table, estimator) if shows_shares else None,
+        usefulness=usefulness_of(config, policy, samples.whole) if shows_shares else None,
         prevalence=at_prevalences(cheapest, samples.whole, estimator),
         comparison=evidence.comparison
         and evidence.comparison.measured(of_labelled.unsupported() if chose_its_baseline else of_labelled),

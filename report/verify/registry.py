@@ -48,6 +48,9 @@ METHODS: dict[str, Method] = {
     "two-bounds/1": _APART,
     "two-bounds/2": _REVISION_1,
     "melded/1": _REVISION_1,
+    "melded-ratio/1": _REVISION_1,
+    "two-bounds-ratio/1": _REVISION_1,
+    "expected/1": _REVISION_1,
     "blocks/1": _REVISION_1,
     "paired-ratio/1": _REVISION_1,
     "gaffke-capped/1": _REVISION_1,  # wherever the evidence has `capped`, which that of "gaffke/1" lacks
@@ -60,7 +63,18 @@ CERTIFICATES: dict[str, Certificate] = {
 }
 
 
-def objection(name: str, entry: Method | Certificate | None) -> str | None:
+@dataclass(frozen=True)
+class Breaches:
+    """How a check tells a breach from chance. `bounds` names the revision of the bounds on its runs."""
+
+    bounds: str | None  # None if each period was judged alone, and a miss by chance was called open
+    withdrawn: str | None = None
+
+
+BREACHES: dict[str, Breaches] = {"alone/1": Breaches(None), "windows/1": Breaches("gaffke/1")}
+
+
+def objection(name: str, entry: Method | Certificate | Breaches | None) -> str | None:
     """Say why no claim may rest on the method of this name, if there is a reason."""
     if entry is None:
         return f"rests on the method {name!r:.40}, which this signoff does not know. Upgrade signoff"

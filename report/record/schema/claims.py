@@ -3,7 +3,17 @@
 from typing import Literal
 
 from signoff.report.record.schema.base import Shape, Status, Verdict
-from signoff.report.record.schema.evidence import Blocks, Counts, Gaps, Outcome, Policy, Rival, Sizes, Stratum
+from signoff.report.record.schema.evidence import (
+    Blocks,
+    Counts,
+    Expected,
+    Gaps,
+    Outcome,
+    Policy,
+    Rival,
+    Sizes,
+    Stratum,
+)
 
 
 class Estimate(Shape):
@@ -42,6 +52,8 @@ class Ranking(Shape):
     roc_auc: Area
     aurc: Area
     backwards: bool = False
+    gini: float | None = None
+    ks: float | None = None
 
 
 class Measured(Shape):
@@ -49,6 +61,7 @@ class Measured(Shape):
     ranking: Ranking
     outcome: Outcome | None
     measures: dict[str, Estimate]
+    expected: Expected | None = None
 
 
 class Assessment(Measured):
@@ -67,6 +80,9 @@ class Limit(Shape):
     against: Literal["baseline"] | None = None
     between: str | None = None
     of_classes: bool | None = None
+    ratio: bool = False
+    only: tuple[str, ...] = ()
+    excepted: tuple[str, ...] = ()
     typed: str | None = None
 
 
@@ -105,13 +121,25 @@ class Gate(Shape):
     sides: tuple[Side, ...] = ()
 
 
+class Run(Shape):
+    """A gate over several periods: a bound on their pooled rows, or else their combined p-value."""
+
+    periods: tuple[str, ...]
+    limit: Limit
+    group: str | None
+    delta: float
+    estimate: Estimate | None = None
+    p: float | None = None
+
+
 class PeriodGate(Gate):
-    """`at_best` is the opposite bound, on which a breach is judged."""
+    """`at_best` is the opposite bound, on which a breach is judged. Or else `run` shows the breach."""
 
     status: Status
     at_best: float | None
     change: float | None
     blind: bool
+    run: Run | None = None
 
 
 class McNemar(Shape):

@@ -15,6 +15,7 @@ from signoff.report.record.schema.claims import (
     Gate,
     Measured,
     PeriodGate,
+    Run,
 )
 from signoff.report.record.schema.evidence import Counts, Deciders, Drawn, Policy, Samples
 from signoff.report.record.schema.identity import Identity, Provenance
@@ -63,6 +64,8 @@ class Findings(Measured, Target):
     averages: commentary.Averages | None = None
     picture: commentary.Picture | None = None
     calibration: commentary.Calibration | None
+    grades: commentary.Grades | None = None
+    usefulness: commentary.Usefulness | None = None
     prevalence: tuple[commentary.AtPrevalence, ...]
     drift: commentary.Drift | None
 
@@ -99,6 +102,9 @@ class Watch(Target):
     policy: Policy
     periods: tuple[Period, ...]
     breach_delta: float | None
+    method: str = "alone/1"
+    earlier: tuple[Period, ...] = ()
+    held_over: tuple[Run, ...] = ()
 
     course: commentary.Course
     sign_off: commentary.Approval

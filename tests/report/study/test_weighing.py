@@ -52,7 +52,7 @@ def test_every_figure_matches_scikit_learn(drawn):
             rel=1e-10,
         )
         assert (part.counts.rows, part.outcome.tp) == (len(rows), (flagged & (truth == 1)).sum())
-        assert part.ranking.roc_auc.lower is None
+        assert part.ranking.roc_auc.formula == ("sandwich/1" if score == "score" else "logit/1")
 
     assert_matches(result, frame)
     assert_matches(result.groups["g"]["1"], frame.filter(g=1))
