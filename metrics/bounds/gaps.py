@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from numpy.typing import NDArray
 
-from signoff.metrics.bounds.caps import Doubt
+from signoff.metrics.bounds.caps import Capped, Doubt, Scaled
 from signoff.metrics.bounds.moments import Pool
 from signoff.metrics.bounds.sample import ELSEWHERE, GapKind, Gaps, Sample, Sizes, tally_clusters
 from signoff.metrics.core.cases import Cases, Floats, Ints, LeftOut, Mask
@@ -73,7 +73,7 @@ def with_gaps(
 
 
 def as_errors(cases: Cases, left_out: LeftOut, policy: Policy) -> Cases:
-    """Return the cases and the rows that lack a value, each filled in so that a plain policy gets it wrong."""
+    """Return the cases and the rows that lack a value, each filled in so that the policy gets it wrong."""
     rows, ends = wrongly_labelled(left_out, policy), (cases.scores.min(), cases.scores.max())
     of_positive, of_negative = ends if policy.direction == "higher" else ends[::-1]
     scores = np.where(np.isnan(rows.scores), np.where(rows.positive, of_positive, of_negative), rows.scores)
@@ -167,7 +167,7 @@ def _whole(units: Floats) -> Ints:
 def with_unknown_rows(sample: Sample, rows: int) -> Sample:
     """Return the sample with so many more rows that could be in any cell.
 
-    Each is a cluster of its own, weighs the most that its class can, and has the mean amount.
+    Each is a cluster of its own, weighs the most that its class can, and has the mean amount, up to any cap.
     """
     width, sizes, labelled = len(sample.cells), sample.sizes, range(_labelled_width(sample))
     gaps = [GapKind(tuple(labelled))]
@@ -182,25 +182,35 @@ def with_unknown_rows(sample: Sample, rows: int) -> Sample:
     if sizes:
         weighed = len(sizes.weights)
         padding, mean = (0,) * (width - weighed), sum(sizes.amounts) / (sum(sizes.weights) or 1)
+        if sizes.capped and sizes.scale.cap:
+            mean = min(mean, sizes.scale.cap / float(sizes.scale.amount_unit))
         heaviest = [max(sizes.heaviest[at] for at in gap.cells if at != ELSEWHERE) for gap in gaps]
         amounts = [round(weight * mean) for weight in heaviest]
-        pools = [
-            replace(
-                pool,
-                columns=tuple(at if at < weighed else at - weighed + width + more for at in pool.columns),
-            )
-            for pool in sizes.pools
-        ]
+
+        def widened(pools: tuple[Pool, ...]) -> tuple[Pool, ...]:
+            moved = [*range(weighed), *range(width + more, width + more + weighed)]
+            return tuple(replace(pool, columns=tuple(moved[at] for at in pool.columns)) for pool in pools)
+
+        unknown = []
         for at, each in enumerate(zip(heaviest, amounts, strict=True), width):
             products = tuple(
                 float(rows * one * other) for one, other in combinations_with_replacement(each, 2)
             )
-            pools.append(Pool(rows, (at, at + width + more), (rows * each[0], rows * each[1]), products))
+            unknown.append(Pool(rows, (at, at + width + more), (rows * each[0], rows * each[1]), products))
+        capped = sizes.capped and Capped(
+            small_pools=more + sizes.capped.small_pools,
+            scaled=tuple(
+                Scaled((*each.cells, *range(width, width + more)), widened(each.pools))
+                for each in sizes.capped.scaled
+            ),
+            largest=(*sizes.capped.largest, *padding, *(0,) * more),
+        )
         sizes = replace(
             sizes,
             weights=(*sizes.weights, *padding, *(rows * each for each in heaviest)),
             amounts=sizes.amounts and (*sizes.amounts, *padding, *(rows * each for each in amounts)),
             heaviest=(*sizes.heaviest, *padding, *heaviest),
-            pools=tuple(pools),
+            pools=(*unknown, *widened(sizes.pools)),
+            capped=capped,
         )
     return replace(sample, gaps=Gaps(replace(wider, sizes=sizes), tuple(gaps)))
