@@ -255,6 +255,11 @@ def _policy(config: Config, policy: FixedPolicy) -> Iterator[Fault]:
         )
     if policy.by and policy.by in (config.data.label, config.data.correct):
         yield ("policy", "by"), "is the label column, which is unknown in service; name another"
+    if policy.by in (config.data.bands or ()):
+        yield (
+            ("policy", "by"),
+            "has bands, which decide and sql do not apply; write each row's band in a column, and name that",
+        )
     threshold, abstain_from = edges
     if not isinstance(threshold, dict):
         if policy.by and threshold is not None:

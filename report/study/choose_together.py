@@ -20,7 +20,7 @@ from signoff.metrics.choice.normal_model import Part
 from signoff.metrics.choice.search import Optimum, unconstrained
 from signoff.metrics.choice.segments import Grids, Menu, Search, Sums
 from signoff.metrics.choice.selection import Selection, Tier
-from signoff.metrics.core.cases import BY_SCORE, Cases, Categories, Floats, Ints, LeftOut, Mask
+from signoff.metrics.core.cases import BY_SCORE, Cases, Floats, Ints, LeftOut, Mask
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import KINDS
@@ -196,7 +196,7 @@ class _Rows:
             return found.without_luck()
 
         scopes = {
-            scope: _masks(cases.column(gate.column), gate)
+            scope: _masks(cases, gate)
             for scope, gate in by_scope(config.gates).items()
             if scope and gate.column
         }
@@ -215,11 +215,11 @@ class _Rows:
         at_worst: dict[str | None, list[Sums]] = {}
         if left_out := self.left_out:
             at_worst[None] = [whole + self._as_errors(left_out, policy)]
-            for column, own in groups.items():
-                pairs = zip(own, sorted(cases.column(column).present), strict=True)
-                at_worst[column] = [
-                    each + self._as_errors(left_out.where(column, value), policy) for each, value in pairs
-                ]
+            for scope, gate in by_scope(config.gates).items():
+                if scope and gate.column:
+                    gaps = (left_out.where(gate.column, value) for value in _covered(cases, gate))
+                    pairs = zip(groups[scope], gaps, strict=True)
+                    at_worst[scope] = [own + self._as_errors(each, policy) for own, each in pairs]
 
         def forecast(settings: Ints) -> tuple[Forecast, tuple[Ints, Ints]]:
             menu = Menu(whole, settings, cases)
@@ -263,6 +263,11 @@ class _Rows:
         )
 
 
-def _masks(column: Categories, gate: Limit) -> list[Callable[[], Mask | None]]:
-    """Return what picks each value's rows. The masks are made one at a time, as there may be many."""
-    return [partial(column.has, value) for value in sorted(column.present) if gate.covers(value)]
+def _covered(cases: Cases, gate: Limit) -> list[str]:
+    """Return the values of a gate's column that it covers and that these cases have."""
+    return sorted(filter(gate.covers, cases.column(gate.column or "").present))
+
+
+def _masks(cases: Cases, gate: Limit) -> list[Callable[[], Mask | None]]:
+    """Return what picks each covered value's rows. The masks are made one at a time, as there may be many."""
+    return [partial(cases.column(gate.column or "").has, value) for value in _covered(cases, gate)]

@@ -1,6 +1,7 @@
 """Policies with rules or with a threshold for each group, against answers worked out row by row."""
 
 import json
+import re
 import shutil
 import sqlite3
 import tomllib
@@ -389,3 +390,25 @@ def test_a_later_try_chooses_its_thresholds_again_for_the_stricter_level(tmp_pat
     assert (again.evidence, again.gates[0].estimate.delta) == ("held-out", pytest.approx(0.0125))
     written(again, tmp_path / "out")
     assert not faults(tmp_path / "out")
+
+
+@pytest.mark.parametrize("policy", [{"threshold": 1.0}, STATED])
+def test_a_capped_gate_says_how_many_rows_missing_by_chance_would_undo_it(
+    policy: dict[str, Any], tmp_path: Path
+) -> None:
+    frame, gate = with_gaps(rows(3000), label=11), [RECALL[0] | {"by_amount": True}]
+
+    def errors_to_lose(cap: int) -> int:
+        data = {"missing": "random", "amount": "size", "max_amount": cap}
+        result = signoff.evaluate(frame, settings(data, policy=policy, gate=gate))
+        (found,) = re.findall(r'"errors_to_lose": (\d+)', json.dumps(written(result, tmp_path / str(cap))))
+        assert (result.verdict, faults(tmp_path / str(cap))) == ("pass", [])
+        return int(found)
+
+    # A cap that few amounts reach changes little, and a handful of errors cannot undo so clear a pass.
+    assert 10 < errors_to_lose(48) == pytest.approx(errors_to_lose(50), abs=3)
+
+
+def test_by_refuses_a_banded_column_which_the_deployed_policy_would_not_band() -> None:
+    with pytest.raises(ConfigError, match="has bands"):
+        signoff.evaluate(rows(), settings({"bands": {"size": [20]}}, policy={"by": "size"}))
