@@ -118,7 +118,7 @@ def signature_of(cases: Cases) -> int:
         return 0
     names = cases.truth.values
     keys = cases.truth.codes.astype(np.int64) * len(names) + cases.predicted.codes
-    counts, total = cases.count_by(keys, 0), 0
+    counts, total = cases.count_by(keys, int(keys.max(initial=0)) + 1), 0
     for key in np.flatnonzero(counts).tolist():
         pair = "\0".join(names[code] for code in divmod(key, len(names)))
         total += int(counts[key]) * int.from_bytes(hashlib.sha256(pair.encode()).digest()[:8])
