@@ -137,7 +137,10 @@ def test_too_many_groups() -> None:
 def test_splits_and_their_overlap() -> None:
     parts = ["validation", "Test", "validation", " test", None]
     data = labelled([1, 0, 0, 1, 1], part=parts, id=["7", "7", "007", "8", "9"], c=[1, 2, 2, 3, 3])
-    dataset = read(data, split="part", id="id", cluster="c", missing="drop")
+    # As the worst case, a row with no split may be a test row.
+    worst = read(data, split="part", id="id", cluster="c", missing="drop")
+    assert (worst.first.records, worst.test.records, worst.test.dropped) == (2, 3, 1)
+    dataset = read(data, split="part", id="id", cluster="c", missing="random")
     assert dataset.test
     assert (dataset.first.records, dataset.first.dropped, dataset.test.records) == (3, 1, 2)
     assert (dataset.shared_ids, dataset.shared_clusters) == (1, 1)

@@ -107,7 +107,8 @@ def frame() -> pl.DataFrame:
 def test_spark_gives_what_the_embedded_engine_gives(spark: Any, settings: dict[str, Any]) -> None:
     remote = read(spark.createDataFrame(frame().to_arrow()), missing="drop", **settings)
     local = read(frame(), missing="drop", **settings)
-    assert replace(remote, first=local.first, test=local.test) == local
+    # The unused columns of a Spark frame are not screened.
+    assert replace(remote, first=local.first, test=local.test, doubts=local.doubts) == local
     for ours, theirs in zip(
         filter(None, (remote.first, remote.test)), filter(None, (local.first, local.test)), strict=True
     ):
