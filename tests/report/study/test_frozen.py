@@ -128,7 +128,7 @@ def test_a_frozen_policy_is_reported_beside_its_sign_off(splits, source):
     assert state(splits.run("report", "--no-pdf", folder="reports/m/1-check")) == (0, "prespecified", "pass")
     assert "its own --out" in splits.report(out="reports/m/1").err
     assert snapshot(splits.path / "reports/m/1") == before
-    assert splits.run("archive").out.split() == ["Archived", "archive/m/1/checks/1"]
+    assert splits.run("archive").out.split() == ["Archived", "archive/m/1/2"]
 
 
 def test_a_second_test_of_a_policy_that_did_not_pass_is_a_sign_off(splits):
