@@ -32,5 +32,14 @@ def draw(example: str, picture: str, *options: str) -> None:
 if __name__ == "__main__":
     PICTURES.mkdir(exist_ok=True)
     draw("fabric", "first-look", *FIRST_LOOK)
-    for name in ("fabric", "card-fraud", "support-answers", "adverts", "heart"):
+    for name in (
+        "fabric",
+        "card-fraud",
+        "support-answers",
+        "adverts",
+        "heart",
+        "loans",
+        "verdicts",
+        "tickets",
+    ):
         draw(name, name)

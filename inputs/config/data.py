@@ -123,9 +123,9 @@ class Data(Keys):
     resolution: Resolution | None = None
     """Thresholds only on this grid, for very large data."""
     reuse_reason: Annotated[str, Field(pattern=r"\w", max_length=2000)] | None = None
-    """Why rows that were seen before may be used again. It covers one run, and is printed on page 1."""
+    """Why rows that were seen before may be used again. It stands for later runs, and page 1 prints it."""
     benchmark: bool = False
-    """These rows judge each new version, under the same gates. Set it from their first use."""
+    """These rows judge each new version. It may be set at any time."""
     synthetic: bool = False
     """Marks every page as made from synthetic data."""
 

@@ -1,10 +1,11 @@
 """Approximate variances under clusters or weights, from how far each case moves a figure."""
 
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from signoff.metrics.core.cases import Cases, Floats, renumbered
+from signoff.metrics.core.cases import Cases, Floats, Ints, blocks, renumbered
 from signoff.metrics.core.counts import CountTable
 
 _KNOTS = 256  # for each class
@@ -16,23 +17,35 @@ class Spread(NamedTuple):
     fourth_powers: float  # of the units' influences, which say how sure the variance is
 
 
-def sandwich(cases: Cases, influence: Floats) -> Spread | None:
-    """Return the spread of a figure that each unit of a case's weight moves by its `influence`.
+def sandwich(cases: Cases, influence: Callable[[slice], Floats]) -> Spread | None:
+    """Return the spread of a figure that each unit of a case's weight moves by its influence.
 
-    Return None if too few independent units move it.
+    `influence` gives that of one block of the cases. Return None if too few independent units move it.
     """
-    moves, alike = influence if cases.weights is None else influence * cases.weights, cases.counts
-    if cases.clusters is not None:
-        totals = np.bincount(renumbered(cases.clusters), moves if alike is None else moves * alike)
-        moves, alike = np.asarray(totals, np.float64), None
-    squares = moves**2
-    units = np.count_nonzero(squares) if alike is None else int(alike[squares > 0].sum())
+    units, variance, fourth_powers = 0, 0.0, 0.0
+    for moves, alike in _moves(cases, influence):
+        squares = moves**2
+        units += np.count_nonzero(squares) if alike is None else int(alike[squares > 0].sum())
+        counted = squares if alike is None else squares * alike
+        variance, fourth_powers = variance + counted.sum(), fourth_powers + counted @ squares
     if units < _FEWEST_UNITS:
         return None
-    counted = squares if alike is None else squares * alike
-    sums = counted.sum() * units / (units - 1), (counted * squares).sum()
     # The last digits of a sum depend on the order of the rows.
-    return Spread(*(float(f"{total:.8g}") for total in sums))
+    return Spread(*(float(f"{total:.8g}") for total in (variance * units / (units - 1), fourth_powers)))
+
+
+def _moves(cases: Cases, influence: Callable[[slice], Floats]) -> Iterator[tuple[Floats, Ints | None]]:
+    """Yield how far each independent unit moves the figure, and how many units are like it."""
+    clusters = None if cases.clusters is None else renumbered(cases.clusters)
+    totals = np.zeros(0 if clusters is None else int(clusters.max()) + 1)
+    for block in blocks(len(cases.scores)):
+        moves = influence(block) if cases.weights is None else influence(block) * cases.weights[block]
+        alike = None if cases.counts is None else cases.counts[block]
+        if clusters is None:
+            yield moves, alike
+        else:
+            np.add.at(totals, clusters[block], moves if alike is None else moves * alike)
+    yield totals, None
 
 
 def of_areas(cases: Cases, counted: CountTable) -> tuple[Spread | None, Spread | None]:
@@ -52,11 +65,17 @@ def of_areas(cases: Cases, counted: CountTable) -> tuple[Spread | None, Spread |
     area = gained @ outranked / positives
 
     sign = -1.0 if table.direction == "higher" else 1.0
-    places = np.searchsorted(sign * table.scores, sign * cases.scores)
-    places += cases.positive * len(table)
+    steps, places = sign * table.scores, np.empty(len(cases.scores), np.int16)
+    for block in blocks(len(places)):
+        places[block] = np.searchsorted(steps, sign * cases.scores[block]) + cases.positive[block] * len(
+            table
+        )
     of_precision = np.concatenate([lowered, raised]) / positives
     of_area = np.concatenate([(outranking - area) / negatives, (outranked - area) / positives])
-    return sandwich(cases, of_precision[places]), sandwich(cases, of_area[places])
+    return (
+        sandwich(cases, lambda block: of_precision[places[block]]),
+        sandwich(cases, lambda block: of_area[places[block]]),
+    )
 
 
 def _thinned(table: CountTable) -> CountTable:

@@ -39,7 +39,7 @@ def slope_and_intercept(
             own, is_finite = _logit(cases.scores)
             residuals = (cases.positive - expit(fit[0] + (value if with_slope else 1) * own)) * is_finite
             residuals *= inverse[1, 0] + inverse[1, 1] * own if with_slope else variance
-            spread = sandwich(cases, residuals)
+            spread = sandwich(cases, residuals.__getitem__)
             variance = spread.variance * widening(*spread, alpha) ** 2 if spread else 0
         reach = NormalDist().inv_cdf(1 - alpha / 2) * math.sqrt(variance)
         return Estimate(

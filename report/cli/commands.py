@@ -23,8 +23,8 @@ app = App(
     version=signoff.__version__,
     help="Turn a classifier's scores, labels and costs into the report on which its deployment is approved.",
     help_epilogue=(
-        "Exit status: 0 pass or no gates, 1 fail, a breach or a difference, 2 bad input, 3 inconclusive, "
-        "70 a fault in signoff."
+        "Exit status: 0 pass or no gates, 1 fail, a breach or a difference, 2 bad input or a test that "
+        "cannot pass, 3 inconclusive, 70 a fault in signoff."
     ),
     default_parameter=Parameter(negative=(), negative_iterable=()),
     result_action="return_value",
