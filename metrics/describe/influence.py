@@ -25,9 +25,10 @@ def sandwich(cases: Cases, influence: Callable[[slice], Floats]) -> Spread | Non
     units, variance, fourth_powers = 0, 0.0, 0.0
     for moves, alike in _moves(cases, influence):
         squares = moves**2
-        units += np.count_nonzero(squares) if alike is None else int(alike[squares > 0].sum())
+        units += int(np.count_nonzero(squares) if alike is None else alike[squares > 0].sum())
         counted = squares if alike is None else squares * alike
-        variance, fourth_powers = variance + counted.sum(), fourth_powers + counted @ squares
+        variance += float(counted.sum())
+        fourth_powers += float(counted @ squares)
     if units < _FEWEST_UNITS:
         return None
     # The last digits of a sum depend on the order of the rows.
