@@ -13,7 +13,7 @@ import pools
 from pools import POPULATIONS, Population
 from timing import markdown, publish
 
-from signoff.metrics.sampling.planning import Plan
+from signoff.metrics.draw.planning import Plan
 
 BUDGETS = dict(zip(POPULATIONS, (250, 18_000, 4500, 900, 680, 250), strict=True))
 POOLS_A_PLAN = 5

@@ -8,20 +8,20 @@ from itertools import product
 
 import numpy as np
 
+from signoff.metrics.bounds.design import Design, IndependentRows, Stratified
+from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.sample import Rival, Sample
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import MEASURE_NAMES
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.designs.design import Design, IndependentRows, Stratified
-from signoff.metrics.designs.estimator import Estimator
-from signoff.metrics.designs.sample import Sample
-from signoff.metrics.judging.differences import Rival
-from signoff.metrics.judging.gates import Judge, worst
-from signoff.metrics.sampling.claims import Part, claims_of
-from signoff.metrics.sampling.layout import Layout, edges_of
-from signoff.metrics.sampling.planning import Goal, Plan, Scored, plan
+from signoff.metrics.draw.aims import Part, claims_of
+from signoff.metrics.draw.layout import Layout, edges_of
+from signoff.metrics.draw.planning import Goal, Plan, Scored, plan
+from signoff.metrics.gates.results import GateJudge, worst
+from signoff.metrics.gates.samples import Samples
 
 DELTA = 0.05
 
@@ -43,7 +43,7 @@ class Population:
         """The sorted scores of very many rows, for each hint, action of the baseline and class."""
         rows = self.draw(np.random.default_rng(0), self.truth_from)
         cases, hints = rows.cases, 0 if rows.hints is None else rows.hints
-        rivals = self.baseline.actions(cases.baseline) // 2 if self.baseline else 0
+        rivals = self.baseline.by_score(cases.baseline) // 2 if self.baseline else 0
         return {
             (hint, rival, positive): np.sort(
                 cases.scores[(hints == hint) & (rivals == rival) & (cases.positive == positive)]
@@ -204,7 +204,6 @@ def _verdict(population: Population, strata: tuple, delta: float, design: Design
         delta=delta,
         supported=frozenset(MEASURE_NAMES),
     )
-    results = Judge(estimator=estimator).judge(
-        list(population.gates), sample(len(Cell), lambda each: each.cells), {}, rival
-    )
-    return worst(result.result for result in results)
+    whole = replace(sample(len(Cell), lambda each: each.cells), rival=rival)
+    judge, samples = GateJudge(estimator=estimator), Samples(design="stratified", whole=whole)
+    return worst(each.result for gate in population.gates for each in judge.results(gate, samples))

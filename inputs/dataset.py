@@ -1,13 +1,9 @@
 """What reading the data yields, whatever the source or the engine."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-import polars as pl
-
-from signoff.inputs.columns.texts import as_group
-from signoff.metrics.core.cases import Cases, LeftOut
+from signoff.metrics.core.cases import Cases, Ints, LeftOut
 from signoff.metrics.core.probes import Marks
 
 MISSING_GROUP = "(missing)"
@@ -21,29 +17,8 @@ class SourceFile:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadingRules:
-    """What stored formats differ in, so that each can read its data again as it did."""
-
-    optional: tuple[str, ...] = ("baseline", "id")  # roles whose gaps drop no row
-    baseline_on_data_grid: bool = False
-    whole_ids: bool = True  # 7.0 is 7
-    whole_groups: bool = True  # with `whole_ids`, so it is as a group
-    doubts_weights: bool = True  # refuse what may be a sampling weight, unless it is declared
-    doubts_tables: bool = True  # refuse a footer, data as the header, 97% beside 77, and ids that disagree
-    fills_merged_cells: bool = True
-    mark_decides_encoding: bool = True  # a byte-order mark overrules `encoding`
-    folds_case: bool = True  # the prediction "Cat" is the class "cat"
-
-    @classmethod
-    def that_give(cls, groups: Iterable[str]) -> "ReadingRules":
-        """Return the rules of a stored report with these groups. Up to 0.2.0, one could be called 1.0."""
-        names = pl.Series(list(groups), dtype=pl.String)
-        return cls(whole_groups=as_group(names).equals(names))
-
-
-@dataclass(frozen=True, kw_only=True)
 class Timing:
-    """Days are in UTC."""
+    """When the rows are from, in days of UTC."""
 
     periods: tuple[tuple[str, str] | None, ...]  # the first and the last day of each split
     unsettled: int = 0  # rows left out for `label_delay`
@@ -56,18 +31,37 @@ class Split:
 
     cases: Cases
     records: int  # data rows in the source, dropped ones and those with a count of 0 included
-    dropped: int = 0  # cases left out under missing = "drop", each row as often as its count
+    dropped: int = 0  # cases left out for a missing value, each row as often as its count
+    ignored: int = 0  # rows left out for a label in `ignore`
     id_digest: str | None = None  # SHA-256 of the sorted ids
     left_out: LeftOut | None = None  # the dropped cases
+    confusion_signature: int = 0  # tells it from other rows, if it has no scores to do that
     marks: Marks = field(default_factory=Marks)  # with scores only if a grid has since moved them
     files: tuple[SourceFile, ...] = ()  # those that gave it scores
+    tags: dict[str, Ints] = field(default_factory=dict)  # of each entry of `cases`, if the source has any
+
+    @property
+    def unlabelled(self) -> Cases | None:
+        """Return the rows that lack only a label, unless their weights would follow from it."""
+        if self.left_out is None or not self.left_out.only_unlabelled.any():
+            return None
+        cases = self.left_out.unlabelled
+        return cases if (cases.weights is None) == (self.cases.weights is None) else None
 
     @property
     def size(self) -> int:
-        """Its cases, dropped ones too: what can be known without a look at any score or label."""
+        """Count its cases, dropped ones too, which needs no look at any score or label."""
         return self.dropped + (
             len(self.cases.scores) if self.cases.counts is None else int(self.cases.counts.sum())
         )
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """Columns that are not used, and suggest that they should be."""
+
+    related: str | None = None  # it shows that rows belong together
+    truth: str | None = None  # it may be the real label
 
 
 @dataclass(frozen=True)
@@ -79,6 +73,9 @@ class Dataset:
     score_type: Literal["float64", "float32", "float16", "integer"] = "float64"
     shared_ids: int = 0  # how many ids, and clusters, are in both splits
     shared_clusters: int = 0
+    test_clusters: int = 0
+    is_test_later: bool = False  # the times show that every test row follows every validation row
+    doubts: Doubts = field(default_factory=Doubts)
     files: tuple[SourceFile, ...] = ()
     group_values: dict[str, set[str]] = field(default_factory=dict)  # in any row read, dropped ones too
     notes: tuple[str, ...] = ()  # what was passed over in the files, such as a title or empty lines

@@ -12,11 +12,9 @@ from signoff.inputs.columns.nested import names_within
 from signoff.inputs.columns.roles import folded, present
 from signoff.inputs.columns.texts import NO_VALUE, as_class, as_text, without
 from signoff.inputs.config.data import Data
-from signoff.inputs.dataset import ReadingRules
-from signoff.inputs.formats.files import open_file
-from signoff.inputs.formats.options import FileOptions
+from signoff.inputs.formats.opening import open_file
 from signoff.inputs.formats.paths import file_errors, find_files
-from signoff.inputs.formats.table import Table, Wanted
+from signoff.inputs.formats.table import FileOptions, Table, Wanted
 
 MAX_VALUES = 50
 MAX_CELLS = 20_000_000
@@ -57,11 +55,11 @@ class Preview:
 
 
 def preview(written: str, data: Data, names: list[str]) -> Preview:
-    """`names` are the columns known so far, which help to find the header."""
+    """Describe each column of a file. `names` are those known so far, which help to find the header."""
     previews: dict[str, ColumnPreview] = {}
     rows = 0
     for path, name in find_files(written, Path()):
-        table = open_file(path, name, FileOptions.of(data, ReadingRules()), names)
+        table = open_file(path, name, FileOptions.of(data), names)
         with file_errors(name):
             titles = _readable(table, names)
             for batch in table.batches({_ROLE + title: title for title in titles}) if titles else ():
@@ -76,7 +74,7 @@ def preview(written: str, data: Data, names: list[str]) -> Preview:
 
 
 def _readable(table: Table, known: list[str]) -> list[str]:
-    """The columns, and the parts of nested ones, that each hold one value a row."""
+    """List the columns, and the parts of nested ones, that each hold one value a row."""
     used = [at for at, title in enumerate(table.header) if title]
     nested = {at for at in used if table.header[at] in table.nested}
     blocks = table.blocks(Wanted(used, nested=nested)) if used else iter(())

@@ -11,25 +11,28 @@ import polars as pl
 
 from signoff.errors import ConfigError
 from signoff.inputs.config.schema import Config
-from signoff.inputs.formats.files import Hasher
+from signoff.inputs.formats.opening import Hasher
 from signoff.metrics.choice.aim import LEAST_CHANCE
-from signoff.report.record.intake import Configured, sources_of, take_in, with_defaults
-from signoff.report.record.ledger import judged_against
-from signoff.report.record.pooling import Draw, designed, drawn_again, read_answers
-from signoff.report.record.sample_file import SampleFile, sheet, sheet_hash
-from signoff.report.render.messages import labelled_lines
-from signoff.report.study.attempts import SampleMark
-from signoff.report.study.choosing import Prospect
-from signoff.report.study.drawn import SampleDesign
-from signoff.report.study.findings import Findings
-from signoff.report.study.tallies import tally
+from signoff.metrics.gates.tries import stricter_after
+from signoff.report.intake.pool import Draw, designed, drawn_again, read_answers
+from signoff.report.intake.run import Configured, runs, sources_of, with_defaults
+from signoff.report.intake.sample_file import SampleFile, sheet, sheet_hash
+from signoff.report.ledger.book import judged_against, runs_in
+from signoff.report.ledger.entry import SampleMark
+from signoff.report.ledger.past import not_passed_by
+from signoff.report.render.messages import Messages
+from signoff.report.running import record_of
+from signoff.report.study import sign_off
+from signoff.report.study.choose import Prospect
+from signoff.report.study.draw import SampleDesign
+from signoff.report.study.record import Record
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sample(SampleFile):
     """The rows to label at one look. Give it to `evaluate` as `sample`."""
 
-    draft: Findings = field(repr=False)  # the policy on the validation rows
+    draft: Record = field(repr=False)  # the policy on the validation rows
     batches: tuple[pl.Series, ...] = field(repr=False)  # the ids that each look adds
     dropped: int = 0  # rows of the pool with a missing value, which could not be drawn
 
@@ -52,13 +55,15 @@ class Sample(SampleFile):
         """The following look, after an inconclusive one."""
         if self.look == len(self.batches):
             raise ConfigError(
-                "Every planned look has been taken. More labels on this pool would break the guarantee: "
+                "Every planned look has been taken, and no more were drawn: "
                 "draw from a new pool, and plan top-ups beforehand with looks in [bounds]."
             )
         return replace(self, look=self.look + 1)
 
     def lines(self, sheet: str | None = None) -> list[tuple[str, str]]:
-        return labelled_lines(self.draft, "documents/sample.j2", sample=self, sheet=sheet)
+        return Messages(self.draft, self.draft.findings[0]).lines(
+            "documents/sample.j2", sample=self, sheet=sheet
+        )
 
     def __str__(self) -> str:
         return "\n".join(f"{label:<11} {text}" for label, text in self.lines())
@@ -88,7 +93,8 @@ def sample(
         Called with the name of each step.
     """
     drawing = Drawing(config, data, progress)
-    return drawing.entered(drawing.new(seed), Path(ledger) if ledger else None)
+    path = Path(ledger) if ledger else None
+    return drawing.entered(drawing.new(seed, path), path)
 
 
 class Drawing:
@@ -98,7 +104,8 @@ class Drawing:
         if data is not None and not (isinstance(data, Mapping) and "pool" in data):
             raise ConfigError('Give the rows as {"validation": ..., "pool": ...}.')
         configured = Configured.of(with_defaults(config))
-        self._run, _ = take_in(configured, lambda _: data, draft=True, progress=progress)
+        self._configured = configured
+        self._run, *_ = runs(configured, data, draft=True, progress=progress)
         sources = sources_of(self.config, configured.base, data, progress)
         if sources is None:
             raise ConfigError(
@@ -110,11 +117,17 @@ class Drawing:
     def config(self) -> Config:
         return self._run.config
 
-    def new(self, seed: int) -> Draw:
+    def new(self, seed: int, ledger: Path | None) -> Draw:
+        """Plan a draw for the error level of its last look, given this version's tries that did not pass."""
         if isinstance(seed, bool) or not 0 <= seed < 2**63 or seed != int(seed):
             raise ConfigError(f"The seed is {seed}. Give a whole number from 0.")
         frozen = self._run.frozen[0] if self._run.frozen else None
-        return designed(self._sources, self._run.dataset.first, seed=int(seed), frozen=frozen)
+        not_passed = not_passed_by(self.config.model, runs_in(ledger)) if ledger and ledger.exists() else 0
+        looks = self.config.bounds.looks
+        stricter = stricter_after(not_passed + looks - 1, looks)
+        return designed(
+            self._sources, self._run.dataset.first, seed=int(seed), frozen=frozen, stricter=stricter
+        )
 
     def again(self, design: SampleDesign) -> Draw:
         with closing(Hasher()) as hasher:
@@ -144,8 +157,9 @@ class Drawing:
 
     def entered(self, draw: Draw, ledger: Path | None) -> Sample:
         design = draw.design
-        run = replace(self._run, prospect=Prospect(rows=design.test_worth))
-        draft = judged_against(ledger, run, tally(run), SampleMark(design=design.digest))
+        run = replace(self._run, prospect=Prospect(rows=design.test_worth), chosen_at=design.stricter)
+        with judged_against(ledger, [sign_off.count(run)], SampleMark(design=design.digest)) as (findings, _):
+            draft = record_of(self._configured, findings=findings)
         batches = tuple(draw.ids(look) for look in range(1, len(design.plan.chances) + 1))
         dropped = len(draw.pool.complete) - design.pool_rows
         return Sample(look=1, design=design, draft=draft, batches=batches, dropped=dropped)

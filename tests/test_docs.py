@@ -129,7 +129,16 @@ def test_nothing_says_to_install_signoff_by_name():
 
 
 @pytest.mark.parametrize(
-    "name", ["configuration.md", "data.md", "sampling.md", "labelling.md", "targets.md", "versions.md"]
+    "name",
+    [
+        "configuration.md",
+        "data.md",
+        "sampling.md",
+        "labelling.md",
+        "targets.md",
+        "versions.md",
+        "policies.md",
+    ],
 )
 def test_the_configurations_are_valid(name):
     examples = [tomllib.loads(text, parse_float=Decimal) for text in blocks(name, "toml")]
@@ -168,6 +177,16 @@ def test_the_tutorial_prints_what_it_shows(project):
     exec(blocks("tutorial.md", "python")[0], {})
 
 
+def test_the_guide_to_classes_is_the_example_and_prints_what_it_shows(project):
+    shutil.copytree(EXAMPLES / "tickets", project.path, dirs_exist_ok=True)
+    assert blocks("classes.md", "toml")[0] in (project.path / "signoff.toml").read_text("utf-8")
+    shown = blocks("classes.md", "console")[0].partition("\n")[2].removesuffix("...\n")
+    assert " ".join(shown.split()) in " ".join(project.report().out.split())
+    given = {"signoff": signoff, "probabilities": [[0.7, 0.2, 0.1]] * 3, "truth": ["a", "b", "c"]}
+    exec(blocks("classes.md", "python")[0], given)
+    assert given["policy"].decide(given["probabilities"]) == ["a"] * 3
+
+
 def test_the_verdicts_among_the_concepts_are_those_given():
     page = (ROOT / "docs" / "concepts.md").read_text("utf-8")
     scores, labels = [1] * 90 + [0] * 110, [1] * 100 + [0] * 100
@@ -179,3 +198,12 @@ def test_the_verdicts_among_the_concepts_are_those_given():
         [each.result for each in result.gates] == [*dict(stated).values()] == ["pass", "inconclusive", "fail"]
     )
     assert f"{math.floor(1000 * result.gates[0].bound) / 10}%" in page
+
+
+def test_the_check_prints_what_its_page_shows(project):
+    exec(blocks("service.md", "python")[0], {})
+    (project.path / "signoff.toml").write_text(blocks("service.md", "toml")[0])
+    for step in re.split(r"(?m)^\$ signoff ", blocks("service.md", "console")[0])[1:]:
+        command, _, shown = step.partition("\n")
+        printed = " ".join(project.run(*shlex.split(command)).out.split())
+        assert [part for part in shown.split("...\n") if " ".join(part.split()) not in printed] == [], printed

@@ -4,18 +4,22 @@ import polars as pl
 
 from signoff.inputs.columns.labels import AS_DIGIT, LabelFault, Meaning, binary, classes_in_order, soft_advice
 from signoff.inputs.config.data import Data
-from signoff.inputs.dataset import ReadingRules
 from signoff.inputs.messages import listed
 
 MAX_CLASSES = 1_000  # with `prediction`; past this, only right and wrong are kept
 
 
-def interpret_answers(data: Data, labels: pl.Series, predictions: pl.Series, rules: ReadingRules) -> Meaning:
-    """Both hold distinct values; the labels come with the most frequent first."""
+def interpret_answers(data: Data, labels: pl.Series, predictions: pl.Series) -> Meaning:
+    """Decide which answers are right, from the distinct predictions and labels, the commonest label first."""
     if data.prediction:
-        return _predictions(labels, predictions, rules)
+        return of_predictions(labels, predictions)
     if data.probabilities:
         return _classes(data, labels.to_list())
+    return of_grades(data, labels)
+
+
+def of_grades(data: Data, labels: pl.Series) -> Meaning:
+    """Decide which values of a column of `correct` mean a right answer."""
     if data.positives or data.negative:
         return Meaning(binary(data, labels.to_list()).positives)
     return _correctness(labels.to_list())
@@ -49,10 +53,11 @@ def _correctness(values: list[str]) -> Meaning:
     return Meaning(tuple(value for value in values if digits[value] == "1"))
 
 
-def _predictions(labels: pl.Series, predictions: pl.Series, rules: ReadingRules) -> Meaning:
+def of_predictions(labels: pl.Series, predictions: pl.Series) -> Meaning:
+    """Match the spellings of predicted classes with those of the true ones."""
     both, notes = pl.concat([labels, predictions]), []
     digits = both.is_in(["0", "1", *AS_DIGIT]).all() and both.is_in(["0", "1"]).any()
-    spellings = AS_DIGIT if digits else _in_one_case(labels, predictions) if rules.folds_case else {}
+    spellings = AS_DIGIT if digits else _in_one_case(labels, predictions)
     if spellings:
         labels, predictions = labels.replace(spellings).unique(), predictions.replace(spellings).unique()
     if spellings and not digits:
@@ -70,7 +75,7 @@ def _predictions(labels: pl.Series, predictions: pl.Series, rules: ReadingRules)
 
 
 def _in_one_case(labels: pl.Series, predictions: pl.Series) -> dict[str, str]:
-    """Each spelling that gives way to another. A label's is kept, and of several the first as text."""
+    """Map each spelling to the one that is kept: a label's, and of several the first as text."""
     word = pl.col("value").str.to_lowercase()
     shared = labels.filter(labels.is_in(predictions.implode())).sort().to_frame("value")
     if twins := shared.filter(word.is_duplicated())["value"].to_list():

@@ -14,6 +14,9 @@ from signoff.inputs.messages import listed, shown
 Needs: TypeAlias = dict[str, str]  # each role, and the name of the column that plays it
 GROUP, CLASS = "group:", "class:"  # begin the role of a group column and of a class's probability
 BASELINE_ANSWER = "baseline answer"
+TAG = "tag:"  # begins the role of a number that is given to each row, and follows it through the reader
+NOT_DUE = TAG + "not due"  # true where a label is still to come
+UNPLACED = TAG + "unplaced"  # true where a row lacks the split or the time that says whether it is judged
 MAX_PROBABILITIES = 10_000
 TWINS_REMEDY = "Rename all but one."
 
@@ -35,14 +38,14 @@ def needs_of(config: Config) -> Needs:
             "Give the top class as `prediction` and its probability as `score`."
         )
     roles = {
-        "score": None if classes else data.score,
+        "score": None if classes or not config.has_threshold else data.score,
         **{CLASS + name: column for name, column in classes.items()},
         "label": data.correct or data.label,
         "baseline": config.baseline.score if config.baseline else None,
         BASELINE_ANSWER: config.baseline.correct or config.baseline.prediction if config.baseline else None,
-        **{key: getattr(data, key) for key in ("prediction", "id", "cluster", "count", "split")},
+        **{key: getattr(data, key) for key in ("action", "prediction", "id", "cluster", "count", "split")},
         **{key: getattr(data, key) or None for key in ("weight", "amount", "time")},
-        **{GROUP + name: name for name in data.groups},
+        **{GROUP + name: name for name in config.group_columns},
     }
     return {role: name for role, name in roles.items() if name}
 
@@ -52,8 +55,15 @@ def is_score(role: str) -> bool:
 
 
 def is_label(role: str) -> bool:
-    """Several targets share a source as "label:NAME"."""
+    """Say whether a role is a label's. Where several targets share a source, it is "label:NAME"."""
     return role.partition(":")[0] == "label"
+
+
+def shared_role(role: str, name: str) -> str:
+    """Return a role of its own for each column that may differ between targets. A score stays a number."""
+    if is_score(role):
+        return CLASS + name
+    return f"{role}:{name}" if role in ("label", "prediction", "action", BASELINE_ANSWER) else role
 
 
 def is_number(role: str) -> bool:
@@ -61,12 +71,12 @@ def is_number(role: str) -> bool:
 
 
 def folded(name: str) -> str:
-    """A header as people vary it. NumPy's savetxt puts a # before the first."""
+    """Spell a header without what people vary, or the # that NumPy's savetxt puts first."""
     return " ".join(unicodedata.normalize("NFC", name).lstrip("#\ufeff").casefold().split())
 
 
 def column_names(name: str) -> list[str]:
-    """The columns that a name may mean, folded: itself, or one that it leads into."""
+    """List the columns that a name may mean, folded: itself, or one that it leads into."""
     return [folded(name), *(folded(column) for column, _ in split_name(name))]
 
 
@@ -76,7 +86,7 @@ def present(needs: Needs, header: Iterable[str]) -> Needs:
 
 
 def find_columns(needs: Needs, header: Sequence[str], source: str, limit: str = "") -> dict[str, Place]:
-    """A column of that very name wins over one in another letter case, and that over a nested key.
+    """Find each role's column: by its very name, else in another letter case, else as a nested key.
 
     `limit` says where the search for columns stopped, if one may lie beyond that.
     """
@@ -107,10 +117,10 @@ def find_columns(needs: Needs, header: Sequence[str], source: str, limit: str = 
 
 
 def _refuse_double_use(found: dict[str, Place], needs: Needs, source: str) -> None:
-    """A column compared with itself would make a perfect model."""
+    """Refuse one column in two roles, since compared with itself it would make a perfect model."""
     taken: dict[Place, str] = {}
     for role, place in found.items():
-        if role in ("score", "label", "prediction") or role.startswith(CLASS):
+        if role in ("score", "label", "prediction", "action") or role.startswith(CLASS):
             if place in taken:
                 raise ConfigError(
                     f"{source}: column {shown(needs[role])} is named for both {shown(taken[place])} "

@@ -1,11 +1,14 @@
 """The [data] table."""
 
-from typing import Annotated, Literal, TypeAlias
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field
 
 from signoff.inputs.config.keys import (
     Classes,
+    CountedShare,
+    Edges,
     Keys,
     Labels,
     Positive,
@@ -20,8 +23,13 @@ from signoff.inputs.config.keys import (
     unless_false,
 )
 from signoff.metrics.core.cases import Direction
+from signoff.metrics.core.measured import MeasuredRate, rate_in
 
+ANSWER_KEYS = ("correct", "prediction", "probabilities")  # the ways to give a model's answers
+
+Probabilities: TypeAlias = Annotated[dict[str, Text], Field(min_length=2)]
 _Several: TypeAlias = Annotated[tuple[str, ...], Field(min_length=1)]
+_Words: TypeAlias = Annotated[Texts, Field(min_length=1)]
 _Paths: TypeAlias = Annotated[str | _Several, BeforeValidator(as_paths)]
 
 
@@ -54,8 +62,14 @@ class Data(Keys):
     """A column of dates or timestamps."""
     label_delay: Annotated[float, Field(ge=0, le=36_500), BeforeValidator(as_number)] | None = None
     """Rows within so many days of the last time are left out, as their labels may still change."""
-    task: Literal["binary", "selective"] = "binary"
-    score: Text = "score"
+    task: Literal["binary", "selective", "multiclass"] = "binary"
+    """A multiclass task is a selective one that abstains only if `abstain` has a cost."""
+    score: Annotated[Literal[False] | Text, BeforeValidator(unless_false)] = "score"
+    """False says that there is none, as every row has an action."""
+    action: Text | None = None
+    """The action that a row takes whatever its score. Where it is empty, the threshold decides."""
+    actions: dict[Literal["flag", "review", "clear", "answer", "abstain"], _Words] | None = None
+    """The words that this column has for each action, if they are not its name."""
     label: Text = "label"
     positive: Classes | None = None
     """One class or several, or what `correct` calls right. Not needed for 0/1, -1/1 and true/false."""
@@ -69,31 +83,37 @@ class Data(Keys):
     correct: Text | None = None
     prediction: Text | None = None
     """The predicted class. In a binary task, the score is then the probability of that class."""
-    probabilities: Annotated[dict[str, Text], Field(min_length=2)] | None = None
+    probabilities: Probabilities | None = None
     """Each class and the column of its probability."""
     id: Text | None = None
-    cluster: Text | None = None
-    """Rows with the same value here are not independent."""
+    cluster: Annotated[Literal[False] | Text, BeforeValidator(unless_false)] | None = None
+    """Rows with the same value here are not independent. False says that no column ties rows together."""
     max_cluster: Annotated[int, Field(ge=1, le=10**15), BeforeValidator(as_number)] | None = None
     """The most cases that a cluster can have. By default, the most that were seen."""
-    prevalence: Share | Literal["sample"] | None = None
-    """The share of positives in service, if the rows were drawn by class."""
+    prevalence: Share | Literal["sample"] | CountedShare | None = None
+    """The share of positives in service, if the rows were drawn by class; or counts, such as "26/3000"."""
     weight: Annotated[Literal[False] | str, BeforeValidator(unless_false)] | None = None
     """A column of one over each row's chance of being drawn. False says that no column is one."""
     max_weight: Positive | None = None
-    """The most that any row could weigh. By default, the most that was seen."""
+    """The most that any row could weigh. A gate on weighted rows needs this or `drawn_by`."""
     drawn_by: Literal["label"] | Annotated[tuple[Score, ...], Field(min_length=1, max_length=50)] | None = (
         None
     )
-    """The weight depends only on the label, or only on the band of score between these edges."""
+    """The weight depends only on the label, or only on the band of score between these edges.
+
+    With no weight, "label" says that the rows were picked by their label alone, such as a set of attacks.
+    """
     amount: Text | None = None
     """A column with each case's size, for costs per amount and gates by amount."""
     max_amount: Positive | None = None
-    """The largest that any could be. By default, the largest that was seen."""
+    """The most that one case counts for or, with `cluster`, one cluster. A gate on amounts needs it."""
     count: Text | None = None
     """The row stands for this many identical, independent cases."""
     groups: Texts = ()
-    missing: Literal["refuse", "drop"] = "refuse"
+    bands: dict[str, Edges] | None = None
+    """The edges that divide a column of numbers into groups, or the score into grades."""
+    missing: Literal["refuse", "drop", "random"] = "refuse"
+    """Whether a row that lacks a value stops the run, counts as the worst case, or is missing by chance."""
     missing_values: Texts | None = None
     """More spellings of a missing value, such as -999."""
     header: bool | None = None
@@ -103,11 +123,17 @@ class Data(Keys):
     resolution: Resolution | None = None
     """Thresholds only on this grid, for very large data."""
     reuse_reason: Annotated[str, Field(pattern=r"\w", max_length=2000)] | None = None
-    """Why rows that were seen before may be used again. It covers one run, and is printed on page 1."""
+    """Why rows that were seen before may be used again. It stands for later runs, and page 1 prints it."""
     benchmark: bool = False
-    """These rows judge each new version, under the same gates. Set it from their first use."""
+    """These rows judge each new version. It may be set at any time."""
     synthetic: bool = False
     """Marks every page as made from synthetic data."""
+
+    def grouping(self, columns: Iterable[str]) -> dict[str, Any]:
+        """Return the keys `groups` and `bands`, as far as they concern these columns."""
+        wanted = set(columns)
+        bands = {column: edges for column, edges in (self.bands or {}).items() if column in wanted}
+        return {"groups": tuple(column for column in self.groups if column in wanted), "bands": bands or None}
 
     @property
     def positives(self) -> tuple[str, ...]:
@@ -115,22 +141,28 @@ class Data(Keys):
 
     @property
     def scores_top_label(self) -> bool:
-        """Whether the score is the probability of whichever of two classes was predicted."""
+        """Say whether the score is the probability of whichever of two classes was predicted."""
         return self.task == "binary" and self.prediction is not None
 
     @property
     def service_prevalence(self) -> float | None:
-        return None if self.prevalence == "sample" else self.prevalence
+        if not isinstance(self.prevalence, str):
+            return self.prevalence
+        return None if self.prevalence == "sample" else float(rate_in(self.prevalence))
+
+    @property
+    def measured_prevalence(self) -> MeasuredRate | None:
+        return MeasuredRate.of(self.prevalence)
 
     @property
     def band_edges(self) -> tuple[float, ...]:
-        """In the order of flagging."""
+        """Return the edges in `drawn_by`, in the order of flagging."""
         edges = self.drawn_by if isinstance(self.drawn_by, tuple) else ()
         return tuple(sorted(set(edges), reverse=self.direction == "higher"))
 
     @property
     def divider(self) -> str | None:
-        """What divides one source into the two splits, if anything does."""
+        """Return what divides one source into the two splits, if anything does."""
         if self.test_share:
             return f"test_share = {self.test_share}"
         return f"test_from = {self.test_from}" if self.test_from else self.split

@@ -9,11 +9,12 @@ from typing import Annotated, Any, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
+from signoff.metrics.core.measured import MeasuredRate
 from signoff.metrics.core.policy import Threshold
 
 
 def _as_text(value: Any) -> Any:
-    """TOML lets people write `version = 2`, `positive = true` or `period = 2026-11-30`."""
+    """Turn a value into text, as TOML lets people write `version = 2` or `positive = true`."""
     value = _from_numpy(value)
     if isinstance(value, bool):
         return str(value).lower()
@@ -21,12 +22,12 @@ def _as_text(value: Any) -> Any:
 
 
 def _composed(name: str) -> str:
-    """An accent typed either way must lead to the same folder of the archive."""
+    """Compose accents, so that either way of typing one leads to the same folder of the archive."""
     return unicodedata.normalize("NFC", name)
 
 
 def _from_numpy(value: Any) -> Any:
-    """A NumPy number or array as Python's own."""
+    """Return a NumPy number or array as Python's own."""
     return value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -36,7 +37,7 @@ def as_list(value: Any) -> Any:
 
 
 def _unless_one(values: tuple[str, ...] | str) -> tuple[str, ...] | str:
-    """So that a list of one gives the same result digest as its value."""
+    """Return a list of one as its value, so that both give the same result digest."""
     return values[0] if isinstance(values, tuple) and len(values) == 1 else values
 
 
@@ -47,7 +48,7 @@ def as_paths(value: Any) -> Any:
 
 
 def _as_decimal(value: Any) -> Any:
-    """A cost of float32(0.1) is 0.1, as it prints."""
+    """Read a NumPy float as it prints, so that a cost of float32(0.1) is 0.1."""
     number = as_number(value)
     return Decimal(str(value)) if isinstance(number, float) and type(value).__module__ == "numpy" else number
 
@@ -60,12 +61,12 @@ def as_number(value: Any) -> Any:
 
 
 def _plainest(number: Decimal) -> Decimal:
-    """So that 40 and 40.0 give the same result digest."""
+    """Drop trailing zeros, so that 40 and 40.0 give the same result digest."""
     return Decimal(f"{number.normalize(Context(prec=60)):f}") if number else Decimal()
 
 
 def as_moment(value: Any) -> str:
-    """In UTC, and as a plain date if it is midnight there."""
+    """Write a time in UTC, and as a plain date if it is midnight there."""
     try:
         moment = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else value)
         moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
@@ -78,6 +79,19 @@ def unless_false(value: Any) -> Any:
     if value is True:
         raise ValueError("must be the name of a column, or false")
     return value if value is False else _as_text(value)
+
+
+def _as_counts(text: str) -> str:
+    counts = MeasuredRate.of(text)
+    if counts is None or not 0 < counts.k <= counts.n:
+        raise ValueError('must be counts such as "26/30"')
+    return f"{counts.k}/{counts.n}"
+
+
+def _not_all(counts: str) -> str:
+    if len(set(counts.split("/"))) == 1:
+        raise ValueError("must leave some cases negative")
+    return counts
 
 
 _SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]}, mode="validation")
@@ -95,6 +109,17 @@ Labels: TypeAlias = Annotated[
     tuple[_Label, ...], BeforeValidator(as_list, json_schema_input_type=_Label | list[_Label])
 ]
 Classes: TypeAlias = Annotated[_Label | Annotated[Labels, Field(min_length=1)], AfterValidator(_unless_one)]
+Columns: TypeAlias = Annotated[
+    Text | Annotated[Texts, Field(min_length=1, max_length=5)], AfterValidator(_unless_one)
+]
+GroupValues: TypeAlias = Annotated[
+    Texts, Field(min_length=1), AfterValidator(lambda values: tuple(sorted(set(map(_composed, values)))))
+]
+Edges: TypeAlias = Annotated[
+    tuple[Annotated[float, Field(allow_inf_nan=False), BeforeValidator(as_number)], ...],
+    Field(min_length=1, max_length=50),
+    BeforeValidator(as_list),
+]
 Amount: TypeAlias = Annotated[
     Decimal,
     Field(ge=-(10**15), le=10**15, decimal_places=24),
@@ -112,6 +137,8 @@ Positive: TypeAlias = Annotated[float, Field(gt=0, le=10**15), BeforeValidator(a
 Skill: TypeAlias = Annotated[
     Decimal, Field(gt=0, le=1, decimal_places=9), BeforeValidator(_as_decimal), AfterValidator(_plainest)
 ]
+Counts: TypeAlias = Annotated[str, AfterValidator(_as_counts)]
+CountedShare: TypeAlias = Annotated[Counts, AfterValidator(_not_all)]
 Score: TypeAlias = Annotated[Threshold, BeforeValidator(as_number)]
 
 

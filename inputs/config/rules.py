@@ -1,11 +1,16 @@
-"""The rules that tie one part of a configuration to another."""
+"""The rules that tie one key of a configuration to another."""
 
+import codecs
+import math
 from collections.abc import Iterator
+from decimal import Decimal
+from itertools import combinations, pairwise
+from typing import TypeAlias
 
-from signoff.inputs.config.data_rules import Fault, data_faults, on_grid
+from signoff.inputs.config.data import ANSWER_KEYS, Data
 from signoff.inputs.config.limits import Constraint, Gate
-from signoff.inputs.config.schema import Baseline, Config, FixedPolicy
-from signoff.metrics.core.kinds import KINDS
+from signoff.inputs.config.schema import ANY_TARGET, Baseline, Config, FixedPolicy
+from signoff.metrics.core.kinds import FREE_OF_POLICY, KINDS
 from signoff.metrics.core.measures import OF_CLASSES, RATES
 
 _ONLY_FOR: dict[str, dict[str, tuple[str, ...]]] = {
@@ -16,9 +21,22 @@ _ONLY_FOR: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "selective": {
         "data": ("correct", "probabilities"),
-        "costs": ("error",),
+        "costs": ("error", "confusion"),
         "baseline": ("correct", "prediction"),
     },
+}
+_OWN_TABLES = ("costs", "baseline", *ANSWER_KEYS)  # what can make a fault hold for one target only
+Place: TypeAlias = tuple[str | int, ...]
+Fault: TypeAlias = tuple[Place, str]
+
+_NEEDS = {
+    "actions": "action",
+    "max_weight": "weight",
+    "drawn_by": "weight",
+    "max_amount": "amount",
+    "max_cluster": "cluster",
+    "test_from": "time",
+    "label_delay": "time",
 }
 
 
@@ -28,26 +46,19 @@ def faults(config: Config) -> Iterator[Fault]:
 
 def _of_targets(config: Config) -> Iterator[Fault]:
     data = config.data
-    if data.task == "selective":
-        yield (
-            ("data", "task"),
-            'cannot be selective with [[target]]; for one answer among classes, gate with by = "label"',
-        )
-        return
     if config.sample:
         yield (
             ("sample",),
-            "cannot be combined with [[target]]; label a simple random sample, and give it as test",
+            "cannot be combined with [[target]], as its strata follow one score; "
+            "label a simple random sample, and give it as test",
         )
-    for key in ("prevalence", "drawn_by", "prediction"):
+    for key in ("prevalence", "drawn_by"):
         if getattr(data, key) not in (None, "sample"):
-            advice = (
-                "give each target the score of its positive class"
-                if key == "prediction"
-                else "give only weight"
-            )
-            yield ("data", key), f"cannot hold for every [[target]] at once; remove it, and {advice}"
+            yield ("data", key), "cannot hold for every [[target]] at once; remove it, and give only weight"
+    yield from _joint_gates(config)
     names = [target.name.casefold() for target in config.target]
+    if ANY_TARGET in names:
+        yield ("target", names.index(ANY_TARGET), "name"), "is the name of all targets as one; choose another"
     if repeated := [at for at, name in enumerate(names) if name in names[:at]]:
         yield (
             ("target", repeated[0], "name"),
@@ -55,23 +66,60 @@ def _of_targets(config: Config) -> Iterator[Fault]:
         )
         return
     for at, (target, own) in enumerate(zip(config.target, config.by_target().values(), strict=True)):
+        for key, instead in (
+            ("score", own.data.probabilities or own.data.action or not own.has_threshold),
+            ("label", own.data.correct),
+        ):
+            if not (getattr(target, key) or instead):
+                yield ("target", at, key), "is required; name this target's own column"
         for place, cause in _of_one(own):
             in_target = place[1:] if place[0] == "data" else place  # its columns have no table of their own
             if getattr(target, str(in_target[0]), None) is not None:
                 place = ("target", at, *in_target)
-            elif any(getattr(target, table) for table in ("costs", "baseline")) and place[0] != "data":
+            elif any(getattr(target, key) for key in (ANSWER_KEYS if place[0] == "data" else _OWN_TABLES)):
                 cause += f" (for the target {target.name!r})"
+            if place[0] == "gate":  # the joint gates before it are not the target's
+                place = (
+                    "gate",
+                    [at for at, gate in enumerate(config.gate) if not gate.joint][int(place[1])],
+                    *place[2:],
+                )
             yield place, cause
 
 
+def _joint_gates(config: Config) -> Iterator[Fault]:
+    together = config.together()
+    for at, gate in enumerate(config.gate):
+        if not gate.joint:
+            continue
+        if together is None:
+            yield ("gate", at, "joint"), 'applies only to task = "binary", in which targets flag; remove it'
+        elif gate.against or gate.name in FREE_OF_POLICY:
+            what = "a baseline" if gate.against else "a score to rank by"
+            yield ("gate", at, "joint"), f"cannot apply here, as only each target has {what}; remove it"
+        else:
+            yield from (
+                (("gate", at, *key), text)
+                for key, text in _limit(together, gate.model_copy(update={"joint": None}))
+            )
+
+
 def _of_one(config: Config) -> Iterator[Fault]:
-    other_task = "binary" if config.data.task == "selective" else "selective"
+    other_task = "selective" if config.data.task == "binary" else "binary"
     for table, keys in _ONLY_FOR[other_task].items():
         for key in keys:
             if getattr(getattr(config, table), key, None) not in (None, ()):
-                yield (table, key), f'applies only to task = "{other_task}"; remove it or change the task'
-    yield from data_faults(config.data)
+                tasks = '"binary"' if other_task == "binary" else '"selective" or "multiclass"'
+                yield (table, key), f"applies only to task = {tasks}; remove it or change the task"
+    for rule in (_data, _classes, _division, _sampling):
+        yield from rule(config.data)
+    data = config.data
+    has_probabilities = data.scale == "probability" or data.probabilities or data.scores_top_label
+    if data.direction == "lower" and has_probabilities and not config.scores_by_cost:
+        yield ("data", "direction"), 'must be "higher" for probabilities; give those of the positive class'
     yield from _costs(config)
+    yield from _confusion(config)
+    yield from _abstention(config)
     for at, section in enumerate(config.report.section):
         if (section.file is None) == (section.text is None):
             yield ("report", "section", at), "needs either file or text; give one of them"
@@ -79,6 +127,7 @@ def _of_one(config: Config) -> Iterator[Fault]:
         yield ("model", "per"), "is the period of a volume; give volume too"
     if config.review and config.kind != "band":
         yield ("review",), "applies only to a review band; set abstain in the [costs] of a binary task"
+    yield from _actions(config)
     if config.policy:
         yield from _policy(config, config.policy)
     if config.sample:
@@ -92,13 +141,17 @@ def _of_one(config: Config) -> Iterator[Fault]:
 
 def _costs(config: Config) -> Iterator[Fault]:
     each, per_amount = config.costs.parts()
-    if config.kind == "selective" and "abstain" not in each:
-        yield ("costs", "abstain"), "is required in a selective task: what does declining to answer cost?"
+    if config.data.task == "selective" and "abstain" not in each:
+        yield (
+            ("costs", "abstain"),
+            "is required in a selective task: what does declining to answer cost? "
+            'If the model always answers, set task = "multiclass"',
+        )
     for name in per_amount if not config.data.amount else ():
         yield ("costs", name), "has a cost per amount; name the amount column in [data]"
 
     def cheaper(name: str, than: str) -> bool:
-        """Whatever the amount."""
+        """Say whether one outcome costs less than another, whatever the amount."""
         own = each.get(name, 0 if name == "abstain" else 1), per_amount.get(name, 0)
         other = each.get(than, 0), per_amount.get(than, 0)
         return own != other and own[0] <= other[0] and own[1] <= other[1]
@@ -114,12 +167,117 @@ def _costs(config: Config) -> Iterator[Fault]:
         yield ("costs", "abstain"), "is a gain larger than that of any right decision; check its sign"
 
 
+def _actions(config: Config) -> Iterator[Fault]:
+    data, names = config.data, KINDS[config.kind].action_names.values()
+    for name in (name for name in data.actions or () if name not in names):
+        is_review = (name, config.kind) == ("review", "threshold")
+        remedy = (
+            "set abstain in [costs], which is what one costs" if is_review else f"use {' or '.join(names)}"
+        )
+        yield ("data", "actions"), f"{name} is no action of this policy; {remedy}"
+    words = [word.lower() for own in (data.actions or {}).values() for word in set(own)]
+    if twice := [word for word in words if words.count(word) > 1]:
+        yield ("data", "actions"), f"lists {twice[0]!r} for two actions; keep one"
+    if not (data.score or data.action):
+        yield ("data", "score"), "can be false only if every row has an action; name that column as action"
+    stated = config.policy and config.policy.threshold is not None
+    of_scores = {
+        "a threshold": config.by or stated,
+        "a constraint": config.constraint,
+        "a gate on roc_auc": "roc_auc" in config.gated_extras,
+        "bands of score in drawn_by": data.band_edges,
+        "probabilities": data.probabilities or data.scores_top_label,
+    }
+    for what in (what for what, is_used in of_scores.items() if is_used and not data.score):
+        yield ("data", "score"), f"is needed for {what}; name the column of scores, or remove that"
+    gives_classes = data.task == "multiclass" or config.costs.confusion
+    if gives_classes and not config.has_plain_policy:
+        yield (
+            ("data", "action") if data.action else ("policy", "by"),
+            'cannot be combined with task = "multiclass" or [costs.confusion]; remove one',
+        )
+    if config.sample and not config.has_plain_policy:
+        yield (
+            ("sample",),
+            "cannot be combined with action or by, as its strata follow one threshold; "
+            "label a simple random sample, and give it as test",
+        )
+
+
+def _confusion(config: Config) -> Iterator[Fault]:
+    data, place, table = config.data, ("costs", "confusion"), config.costs.confusion
+    if not table:
+        return
+    if data.correct or (config.baseline and config.baseline.correct):
+        yield place, "needs the classes; give prediction or probabilities in place of correct"
+    if data.amount or config.sample:
+        yield place, f"cannot be combined with {'amount' if data.amount else '[sample]'}; remove one"
+    if config.scores_by_cost and config.baseline and config.baseline.score:
+        yield ("baseline", "score"), "is no expected cost, as this model's score is; give only its prediction"
+    for truth, row in table.items():
+        if row.get(truth):
+            yield (*place, truth), "gives the right answer a cost; make that 0, or remove it"
+
+
+def _abstention(config: Config) -> Iterator[Fault]:
+    """Name the keys that do not go with whether the model may abstain."""
+    if config.has_threshold:
+        gives_classes = config.data.task == "multiclass" or config.scores_by_cost
+        if gives_classes and "abstain" in (config.data.probabilities or ()):
+            yield (
+                ("data", "probabilities"),
+                "has a class 'abstain', which could not be told from no answer; rename it",
+            )
+        return
+    remedy = "applies only if the model may abstain; remove it, or set abstain in [costs]"
+    if config.policy and config.policy.threshold not in (None, config.open_threshold):
+        yield ("policy", "threshold"), remedy
+    if config.baseline and config.baseline.score:
+        yield ("baseline", "score"), remedy
+    if config.data.band_edges and not config.data.probabilities:
+        yield ("data", "drawn_by"), remedy
+    for table, entries in (("constraint", config.constraint), ("gate", config.gate)):
+        for at, entry in enumerate(entries):
+            if entry.name in ("coverage", "abstain_rate", "roc_auc"):
+                yield (table, at, "measure"), f"{entry.measure} {remedy}"
+
+
 def _policy(config: Config, policy: FixedPolicy) -> Iterator[Fault]:
-    if policy.frozen and (policy.threshold is not None or policy.abstain_from is not None):
+    edges = policy.threshold, policy.abstain_from
+    if policy.frozen and any(isinstance(edge, float) for edge in edges):
         yield ("policy", "from"), "give either from or the thresholds, not both"
-    if not policy.frozen and policy.threshold is None and policy.abstain_from is None:
-        yield ("policy",), "needs a threshold or from; remove the table to have the policy chosen"
-    yield from _thresholds(config, "policy", policy)
+    if not (policy.frozen or policy.by or policy.rule) and edges == (None, None):
+        yield ("policy",), "needs a threshold, by or from; remove the table to have the policy chosen"
+    if policy.rule and not (config.data.action or policy.frozen):
+        yield (
+            ("policy", "rule"),
+            "is not applied to any row; name the column of its actions as action in [data]",
+        )
+    if policy.by and policy.by in (config.data.label, config.data.correct):
+        yield ("policy", "by"), "is the label column, which is unknown in service; name another"
+    if policy.by in (config.data.bands or ()):
+        yield (
+            ("policy", "by"),
+            "has bands, which decide and sql do not apply; write each row's band in a column, and name that",
+        )
+    threshold, abstain_from = edges
+    if not isinstance(threshold, dict):
+        if policy.by and threshold is not None:
+            yield (
+                ("policy", "threshold"),
+                "needs one for each value of by, as in { north = 0.6, south = 0.4 }",
+            )
+        elif isinstance(abstain_from, dict):
+            yield ("policy", "abstain_from"), "is a table, and so needs by and a table of thresholds"
+        else:
+            yield from _thresholds(config, "policy", threshold, abstain_from, config.data.resolution)
+        return
+    if not policy.by:
+        yield ("policy", "threshold"), "is a table; name the column of its values as by"
+    reviews = abstain_from if isinstance(abstain_from, dict) else dict.fromkeys(threshold, abstain_from)
+    for value in sorted(reviews.keys() | threshold.keys()):
+        own = _thresholds(config, "policy", threshold.get(value), reviews.get(value), config.data.resolution)
+        yield from ((place, f"for {value!r}, {cause}") for place, cause in own)
 
 
 def _sample(config: Config) -> Iterator[Fault]:
@@ -150,6 +308,12 @@ def _sample(config: Config) -> Iterator[Fault]:
 
 
 def _baseline(config: Config, baseline: Baseline) -> Iterator[Fault]:
+    if not baseline.score and config.data.task != "multiclass":
+        yield ("baseline", "score"), "is required"
+    elif not baseline.score and not (baseline.prediction or baseline.correct):
+        yield ("baseline",), "needs prediction, the column of its answers"
+    elif not baseline.score and baseline.threshold != config.open_threshold:
+        yield ("baseline", "threshold"), "needs the baseline's score; name that column, or remove this"
     if baseline.correct and baseline.prediction:
         yield ("baseline", "prediction"), "give either correct or prediction, not both"
     elif baseline.prediction and config.data.correct:
@@ -157,41 +321,55 @@ def _baseline(config: Config, baseline: Baseline) -> Iterator[Fault]:
             ("baseline", "prediction"),
             "needs the true classes, and [data] has only correct; use correct here too",
         )
-    yield from _thresholds(config, "baseline", baseline)
+    yield from _thresholds(config, "baseline", baseline.threshold, baseline.abstain_from, baseline.resolution)
 
 
-def _thresholds(config: Config, table: str, fixed: FixedPolicy | Baseline) -> Iterator[Fault]:
-    resolution = fixed.resolution if isinstance(fixed, Baseline) else config.data.resolution
-    for key in ("threshold", "abstain_from"):
-        if not on_grid(getattr(fixed, key), resolution):
+def _thresholds(
+    config: Config,
+    table: str,
+    threshold: float | None,
+    abstain_from: float | None,
+    resolution: Decimal | None,
+) -> Iterator[Fault]:
+    for key, edge in (("threshold", threshold), ("abstain_from", abstain_from)):
+        if not on_grid(edge, resolution):
             yield (table, key), f"must be a multiple of the resolution, {resolution}"
-    if fixed.abstain_from is None:
+    if abstain_from is None:
         return
     place, higher = (table, "abstain_from"), config.data.direction == "higher"
     if config.kind == "selective":
         yield place, "does not apply to a selective task, which abstains below the threshold; remove it"
     elif config.kind == "threshold":
         yield place, "needs the cost of a review; set abstain in [costs]"
-    elif fixed.threshold is None:
+    elif threshold is None:
         yield place, "needs a threshold beside it"
-    elif fixed.abstain_from > fixed.threshold if higher else fixed.abstain_from < fixed.threshold:
-        yield place, f"must not be {'above' if higher else 'below'} the threshold, {fixed.threshold}"
+    elif abstain_from > threshold if higher else abstain_from < threshold:
+        yield place, f"must not be {'above' if higher else 'below'} the threshold, {threshold}"
 
 
 def _limit(config: Config, entry: Constraint) -> Iterator[Fault]:
     names = KINDS[config.kind].gateable
     has_classes = config.kind == "selective" and not config.data.correct
     if has_classes and entry.name in OF_CLASSES:
-        if not (isinstance(entry, Gate) and config.names_the_classes(entry.by or entry.between)):
+        if not (isinstance(entry, Gate) and config.names_the_classes(entry.column)):
             yield ("measure",), f'{entry.measure} is of one class here; make it a gate with by = "label"'
     elif entry.name not in names:
-        yield ("measure",), f"{entry.measure} does not apply to a selective task; use {', '.join(names)}"
+        yield (
+            ("measure",),
+            f"{entry.measure} does not apply to a {config.data.task} task; use {', '.join(names)}",
+        )
     if entry.min is None and entry.max is None:
         yield (), "needs a min or a max"
     if entry.min is not None and entry.max is not None and entry.min > entry.max:
         yield ("min",), f"is above max, {entry.max}"
     for limit in entry.limits():
-        if limit.measure != "cost" and limit.against and not -1 < limit.value < 1:
+        if limit.measure == "observed_to_expected":
+            if limit.value <= 0:
+                yield (
+                    (limit.side,),
+                    f"{limit.value:g} is not above 0; a ratio of 1 is perfect, so try 0.8 to 1.25",
+                )
+        elif limit.measure != "cost" and limit.against and not -1 < limit.value < 1:
             yield (limit.side,), f"{limit.value:g} is not between -1 and 1; write 2 points as 0.02"
         elif limit.measure != "cost" and not limit.against and not 0 <= limit.value <= 1:
             yield (limit.side,), f"{limit.value:g} is not between 0 and 1; write 80% as 0.8"
@@ -204,11 +382,25 @@ def _limit(config: Config, entry: Constraint) -> Iterator[Fault]:
 
 def _gate(config: Config, gate: Gate) -> Iterator[Fault]:
     data = config.data
-    scopes = [key for key in ("by", "between", "against") if getattr(gate, key)]
-    if len(scopes) > 1:
-        yield (scopes[1],), f"cannot be combined with {scopes[0]}; make them two gates"
-    for key, column in (("by", gate.by), ("between", gate.between)):
-        if config.names_the_classes(column):
+    if gate.joint:
+        yield ("joint",), "applies only to a [[gate]] that stands beside several [[target]] tables"
+    if gate.by and gate.between:
+        yield ("between",), "cannot be combined with by; make them two gates"
+    if gate.against and gate.between:
+        yield (
+            ("against",),
+            "cannot be combined with between, as each model's largest gap may lie between other groups; "
+            "use by with against, or make them two gates",
+        )
+    if gate.against and gate.name == "precision" and config.names_the_classes(gate.column):
+        yield (
+            ("against",),
+            "cannot apply to the precision of each class, as the two models answer a class on different "
+            "rows; gate its recall against the baseline, or its precision alone",
+        )
+    key = "by" if gate.by else "between"
+    for column in gate.columns:
+        if config.names_the_classes(gate.column):
             if data.correct or config.sample:
                 cause = (
                     "needs prediction or probabilities in [data]"
@@ -216,9 +408,10 @@ def _gate(config: Config, gate: Gate) -> Iterator[Fault]:
                     else "cannot be combined with [sample]"
                 )
                 yield (key,), f"a gate on the classes {cause}"
-        elif column and column not in data.groups:
+        elif column not in config.group_columns:
             yield (key,), f"{column!r} is not a group column; add it to groups in [data]"
-    if gate.between and gate.min is not None:
+    yield from _groups_of_gate(config, gate, key)
+    if gate.between and gate.min is not None and not gate.ratio and gate.name != "observed_to_expected":
         yield ("min",), "does not apply to a gap between groups; give the most that it may be, as max"
     if gate.against and not config.baseline:
         yield ("against",), "needs a [baseline], with the column of its score"
@@ -227,8 +420,148 @@ def _gate(config: Config, gate: Gate) -> Iterator[Fault]:
     if gate.by_amount and gate.name not in RATES:
         advice = "; to charge by amount, write a cost as { per_amount = 1 }" if gate.name == "cost" else ""
         yield ("by_amount",), "applies to a rate" + advice
+    if gate.name == "observed_to_expected":
+        yield from _observed_to_expected(config, gate)
     if gate.name == "roc_auc" and (data.weight or data.cluster):
         yield (
             ("measure",),
             "roc_auc has no valid bound under weights or clusters; gate a rate at the threshold",
         )
+
+
+def _observed_to_expected(config: Config, gate: Gate) -> Iterator[Fault]:
+    if config.data.scale == "score":
+        yield ("measure",), 'observed_to_expected needs probabilities; set scale = "probability" in [data]'
+    if config.data.action:
+        yield ("measure",), "observed_to_expected is of the score alone; judge it in a report without action"
+    if config.scores_by_cost:
+        yield (
+            ("measure",),
+            "observed_to_expected cannot be combined with [costs.confusion], whose score is a cost",
+        )
+    if gate.between or gate.against:
+        key = "between" if gate.between else "against"
+        yield (
+            (key,),
+            "does not apply to observed_to_expected, which should be near 1; give min and max, with by",
+        )
+    if config.sample:
+        yield (
+            ("measure",),
+            "observed_to_expected cannot be combined with [sample]; label a simple random sample",
+        )
+    if config.data.measured_prevalence:
+        yield (
+            ("measure",),
+            "observed_to_expected cannot allow for a measured prevalence; judge a random sample",
+        )
+
+
+def _groups_of_gate(config: Config, gate: Gate, key: str) -> Iterator[Fault]:
+    if len(set(gate.columns)) < len(gate.columns):
+        yield (key,), "names a column twice"
+    if gate.columns[1:] and gate.column in config.group_columns:
+        yield (key,), f"would have the name of the group column {gate.column!r}; rename that column"
+    if gate.only and gate.excepted:
+        yield ("except",), "cannot be combined with only; keep one of them"
+    if (gate.only or gate.excepted) and len(gate.columns) != 1:
+        yield (
+            ("only" if gate.only else "except",),
+            "picks values of a single column; name one in by or between",
+        )
+    if gate.between and gate.only and len(gate.only) < 2:
+        yield ("only",), "leaves nothing to compare; list at least two values"
+    if gate.ratio and not gate.between:
+        yield ("ratio",), "compares groups; name their column in between"
+    if gate.ratio and gate.name not in RATES:
+        yield ("ratio",), "applies to a rate; remove it, and give the largest gap as max"
+    if gate.ratio and gate.max is not None:
+        yield (
+            ("max",),
+            "does not apply to the lowest rate over the highest; give the least that it may be, as min",
+        )
+
+
+def _data(data: Data) -> Iterator[Fault]:
+    if data.file and (data.validation or data.test):
+        yield ("data", "file"), "give either file, or validation and test"
+    answers = [key for key in ANSWER_KEYS if getattr(data, key)]
+    if data.task == "selective" and len(answers) != 1:
+        yield ("data", "task"), "a selective task needs exactly one of correct, prediction and probabilities"
+    if data.task == "multiclass" and answers not in (["prediction"], ["probabilities"]):
+        yield ("data", "task"), "a multiclass task needs either prediction or probabilities"
+    if data.scale == "log" and not data.probabilities:
+        yield ("data", "scale"), '"log" applies only to probabilities; remove it, as one score needs no scale'
+    if len(set(data.groups)) < len(data.groups):
+        yield ("data", "groups"), "names a column twice"
+    for column, edges in (data.bands or {}).items():
+        for low, high in pairwise(edges):
+            if low >= high:
+                yield (
+                    ("data", "bands"),
+                    f"has {low:g} before {high:g} for {column!r}; list the edges in rising order",
+                )
+        if column == data.score and not all(on_grid(edge, data.resolution) for edge in edges):
+            yield (
+                ("data", "bands"),
+                f"must divide the score at multiples of the resolution, {data.resolution}",
+            )
+    try:
+        b"a".decode(codecs.lookup(data.encoding).name, "replace")
+    except (LookupError, ValueError):
+        yield ("data", "encoding"), f'{data.encoding!r} is not a text encoding; try "cp1252" or "utf-16"'
+
+
+def _classes(data: Data) -> Iterator[Fault]:
+    lists = {
+        "positive": data.positives,
+        "negative": data.negative or (),
+        "ignore": data.ignore or (),
+        "missing_values": data.missing_values or (),
+    }
+    for key in ("positive", "negative"):
+        if lists[key] and data.task != "binary" and not data.correct:
+            yield ("data", key), f"in a {data.task} task, applies only to the values of correct; remove it"
+    for first, second in combinations(lists, 2):
+        if twice := [value for value in lists[second] if value in lists[first]]:
+            what = (
+                f"the positive class {twice[0]!r}"
+                if first == "positive"
+                else f"{twice[0]!r}, as {first} does"
+            )
+            yield ("data", second), f"lists {what}; remove it"
+
+
+def _division(data: Data) -> Iterator[Fault]:
+    ways = [key for key in ("split", "test_share", "test_from") if getattr(data, key)]
+    if len(ways) > 1:
+        yield ("data", ways[1]), f"divides the file, and so does {ways[0]}; keep one of them"
+    if ways and (data.validation or data.test):
+        yield ("data", ways[0]), "divides a single file; remove it, or give file in place of the two splits"
+    if data.test_share and data.count and not data.cluster:
+        yield (
+            ("data", "test_share"),
+            "cannot divide the cases of a counted row; tally each split, and use split",
+        )
+
+
+def _sampling(data: Data) -> Iterator[Fault]:
+    for key, needed in _NEEDS.items():
+        if getattr(data, key) not in (None, "label") and not getattr(data, needed):
+            yield ("data", key), f"needs the {needed} column; name it, or remove this"
+    if data.weight == "":
+        yield ("data", "weight"), "must be the name of a column, or false"
+    if data.weight and data.prevalence:
+        yield ("data", "prevalence"), "follows from the weights; give either weight or prevalence"
+    if data.weight and data.weight == data.count:
+        yield ("data", "count"), "is the weight column too; a row is either one drawn case or several"
+    if not all(math.isfinite(edge) and on_grid(edge, data.resolution) for edge in data.band_edges):
+        yield ("data", "drawn_by"), "must list finite scores, and multiples of the resolution if there is one"
+
+
+def on_grid(threshold: float | None, resolution: Decimal | None) -> bool:
+    """Say whether a threshold is on the grid. Off it, rounded scores would count on the wrong side."""
+    if threshold is None or resolution is None:
+        return True
+    multiple = Decimal(repr(threshold)) / resolution
+    return multiple == multiple.to_integral_value()

@@ -5,20 +5,34 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from signoff.errors import DataError
 from signoff.inputs.columns.column import Batch, Column
-from signoff.inputs.columns.gaps import blanked
+from signoff.inputs.columns.doubles import ScoreType
+from signoff.inputs.columns.missing import blanked
 from signoff.inputs.columns.roles import Needs
+from signoff.inputs.columns.times import Every
 from signoff.inputs.config.data import Data
 from signoff.inputs.formats.ahead import ahead
-from signoff.inputs.formats.files import Hasher, open_file
-from signoff.inputs.formats.options import FileOptions
+from signoff.inputs.formats.opening import Hasher, open_file
 from signoff.inputs.formats.paths import file_errors, find_files
-from signoff.inputs.formats.table import Table
+from signoff.inputs.formats.table import FileOptions, Table
 from signoff.inputs.messages import joined, printable
+
+MAX_ENTRIES = 50_000_000  # that are held of one split
+
+
+def too_many_entries(name: str) -> DataError:
+    return DataError(
+        f"{name}: more than {MAX_ENTRIES:,} distinct combinations of score, label, cluster, groups, weight "
+        "and amount. "
+        "Set `resolution` in [data], such as 1e-6, or a coarser one, and in [baseline] too; "
+        "or use fewer of those columns."
+    )
 
 
 class Source(ABC):
-    is_spark = False  # which tallies its rows itself, and never hands them all over
+    is_spark = False  # so its ids are checked and probed in Spark
+    is_tallied = False  # alike rows come as one, with their number as `repeats`, and without their ids
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -27,9 +41,22 @@ class Source(ABC):
         self.header: dict[str, None] = {}  # the names of the columns that it has met so far
         self.settled_until = math.inf  # later rows are left out, so Spark must not merge them with others
 
+    @property
+    def score_types(self) -> set[ScoreType]:
+        """Return the types that the scores had, if the batches no longer show them."""
+        return set()
+
+    @property
+    def unabridged(self) -> "Source":
+        """Return the source that has every column, which is another if this one holds only some."""
+        return self
+
     @abstractmethod
     def batches(self, needs: Needs) -> Iterator[Batch]:
-        """May be called again, to find the lines of a fault that only the whole reveals."""
+        """Yield the rows. This may be called again, to find the lines of a fault in the whole."""
+
+    def keep_periods_apart(self, every: Every | None) -> None:  # noqa: B027
+        """Tell a source that tallies its rows that they will be divided into months or weeks."""
 
     def ahead_of(self, role: str, needs: Needs) -> Iterator[Batch]:
         """Yield every row's value for one role, before or while the rows are read."""
@@ -47,6 +74,27 @@ class Frame(Source):
 
     def batches(self, needs: Needs) -> Iterator[Batch]:
         return self.table.batches(needs)
+
+
+class Held(Source):
+    """Rows that were read before, and still know their lines. `whole` is the source that they are part of."""
+
+    def __init__(self, name: str, columns: Batch, whole: Source | None = None) -> None:
+        super().__init__(name)
+        self._columns, self._whole = columns, whole
+        if whole:
+            self.header, self.is_tallied = whole.header, whole.is_tallied
+
+    @property
+    def score_types(self) -> set[ScoreType]:
+        return self._whole.score_types if self._whole else set()
+
+    def batches(self, needs: Needs) -> Iterator[Batch]:
+        yield self._columns
+
+    def ahead_of(self, role: str, needs: Needs) -> Iterator[Batch]:
+        """Yield all the rows of the whole source, as any of them may settle how a column is written."""
+        return self._whole.ahead_of(role, needs) if self._whole else self.batches(needs)
 
 
 class Files(Source):

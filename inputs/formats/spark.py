@@ -5,7 +5,7 @@ tally then meets the same checks as any other source, so that they are written o
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from functools import cached_property
@@ -18,42 +18,48 @@ from pyspark.sql import DataFrame, types
 from pyspark.sql import functions as sql
 
 from signoff.errors import ConfigError, DataError
-from signoff.inputs import tally
 from signoff.inputs.columns.column import Batch, Column, Origin
+from signoff.inputs.columns.doubles import EXACT_INTEGERS, PROBABILITY_SLACK, ScoreType
 from signoff.inputs.columns.grid import reach, snap_within_reach
 from signoff.inputs.columns.ids import REPEAT_REMEDY, SPLIT_PARTS, SPLIT_SALT, IdProber
 from signoff.inputs.columns.labels import BLANK, NamedClasses, blank_is_a_class, classes_in_order
-from signoff.inputs.columns.numbers import EXACT_INTEGERS, PROBABILITY_SLACK, ScoreType
-from signoff.inputs.columns.roles import CLASS, Needs, needs_of
+from signoff.inputs.columns.missing import NEVER_MISSING, NO_LABEL, as_numbers
+from signoff.inputs.columns.nested import SPARK_VECTOR, Steps
+from signoff.inputs.columns.roles import CLASS, TWINS_REMEDY, Needs, find_columns
 from signoff.inputs.columns.splits import JUDGED, WORDS
-from signoff.inputs.columns.texts import NO_VALUE, WHOLE_WITH_ZEROS
-from signoff.inputs.columns.times import DAY, seconds_at
+from signoff.inputs.columns.texts import NO_VALUE, WHOLE_WITH_ZEROS, as_class
+from signoff.inputs.columns.times import DAY, Every, seconds_at
+from signoff.inputs.config.data import Data
 from signoff.inputs.config.schema import Config
-from signoff.inputs.formats import spark_probes
-from signoff.inputs.formats.sources import Source
-from signoff.inputs.formats.spark_columns import by_role, trimmed
+from signoff.inputs.formats.sources import MAX_ENTRIES, Source, too_many_entries
 from signoff.inputs.messages import SHOWN, listed, reason, shown
-from signoff.metrics.core.probes import Precision, Probe
+from signoff.metrics.core.probes import LABEL_BUCKETS, PROBE_SIZE, ROUNDED_UP_TO, Precision, Probe, Prober
 
 
 class SparkFrame(Source):
-    is_spark = True
+    is_spark = is_tallied = True
 
-    def __init__(self, frame: DataFrame, name: str, config: Config, draft: bool) -> None:
+    def __init__(self, frame: DataFrame, name: str, config: Config, needs: Needs, draft: bool) -> None:
         super().__init__(name)
-        self.data, self.needs = data, needs = config.data, needs_of(config)
+        self.data, self.needs = data, needs = config.data, needs
+        self._every: Every | None = None
         self.baseline_grid = config.baseline.resolution if config.baseline else None
         if data.scores_top_label and data.resolution:
             raise ConfigError(
                 f"{name}: Spark cannot put the predicted class's probability on a grid. Select the positive "
                 "class's as the score, and remove `prediction`."
             )
+        if config.scores_by_cost:
+            raise ConfigError(
+                f"{name}: Spark finds only the likeliest class, not that of least expected cost. "
+                "Give a file or a local frame."
+            )
         with self._errors():
             self.frame = by_role(frame, needs, data, name)
             self.types = {role: field.dataType for role, field in zip(needs, self.frame.schema, strict=True)}
         self.columns = {role: sql.col(f"c{at}") for at, role in enumerate(needs)}
         self.header, self._undivided = dict.fromkeys(frame.columns), self.frame
-        self.time = self._seconds() if data.time else sql.lit(None).cast("double")
+        self.time = self._seconds() if "time" in needs else sql.lit(None).cast("double")
         self.is_test = self._is_test()
         if draft:
             self.frame = self.frame.filter(~self.is_test)
@@ -99,7 +105,7 @@ class SparkFrame(Source):
         )
 
     def _is_counted(self, test: bool) -> Expression:
-        """The rows that the driver will keep in a split."""
+        """Select the rows that the driver will keep in a split."""
         counted = (self.is_test == test) & self._is_settled & ~self._in_split("train")
         if self.data.weight:
             counted &= ~self.columns["weight"].try_cast("double").eqNullSafe(0)
@@ -115,6 +121,12 @@ class SparkFrame(Source):
     @property
     def _is_settled(self) -> Expression:
         return ~(self.time > self.settled_until).eqNullSafe(True)
+
+    @property
+    def _period(self) -> Expression:
+        """Return a value that only the rows of one month or one week share, by their day in UTC."""
+        day = sql.date_from_unix_date(sql.floor(self.time / DAY).cast("int"))
+        return sql.trunc(day, self._every) if self._every else sql.lit(True)
 
     def ahead_of(self, role: str, needs: Needs) -> Iterator[Batch]:
         """Yield only the last time of each day, with its number of rows, as the tally depends on those."""
@@ -149,8 +161,14 @@ class SparkFrame(Source):
             for series in rows
         }
 
+    def keep_periods_apart(self, every: Every | None) -> None:
+        """Merge no rows of two periods, and refuse an id that is repeated within one."""
+        self._every = every
+        if self.data.id:
+            self._unique_ids(test=False)
+
     def count_shared_ids(self, last: "SparkFrame", two_splits: bool) -> int:
-        """Refuses a repeated id. `last` holds the test rows: another frame, or this one if it is split."""
+        """Count the ids in both splits, and refuse a repeat in one. `last` holds the test rows."""
         first = self._unique_ids(test=False)
         if not two_splits:
             return 0
@@ -159,10 +177,11 @@ class SparkFrame(Source):
             return first.join(second, "id").count()
 
     def probe(self, ids: IdProber, *, test: bool, rows: int) -> dict[Precision, Probe]:
-        """Fills `ids`, and returns the probes of the scores if the tally has them only on a grid."""
-        score = (
-            self._top_probability() if self.data.probabilities else self.columns["score"].try_cast("double")
-        )
+        """Fill `ids`, and return the probes of the scores if the tally has them only on a grid."""
+        given = self.columns.get("score", sql.lit(None if self.data.action else 0))
+        score = self._top_probability() if self.data.probabilities else given.try_cast("double")
+        is_decided = ~sql.isnan(score) & score.isNotNull()
+        has_action = self._key("action").isNotNull() if self.data.action else sql.lit(False)
         count = self.columns["count"].try_cast("double").cast("long") if self.data.count else sql.lit(1)
         label = self.columns["label"].cast("string")
         if blank_is_a_class(self.data):
@@ -170,26 +189,26 @@ class SparkFrame(Source):
         has_label = self._key("label").isNotNull() | label.isin(
             [BLANK, *filter(None, (*self.data.positives, *(self.data.negative or ())))]
         )
-        kept = self.frame.filter(
-            self._is_counted(test) & has_label & ~sql.isnan(score) & score.isNotNull() & (count > 0)
-        )
+        kept = self.frame.filter(self._is_counted(test) & has_label & (is_decided | has_action) & (count > 0))
         with self._errors():
             if self.data.id:
-                spark_probes.probe_ids(
-                    kept, self._key("id"), label if self.data.task == "binary" else None, ids
-                )
-            return spark_probes.probe_scores(kept, score, count, rows) if self.data.resolution else {}
+                _probe_ids(kept, self._key("id"), label if self.data.task == "binary" else None, ids)
+            return _probe_scores(kept.filter(is_decided), score, count, rows) if self.data.resolution else {}
 
     def _unique_ids(self, test: bool) -> DataFrame:
-        ids = self.frame.filter(self._is_counted(test)).select(self._key("id").alias("id")).dropna()
+        ids = (
+            self.frame.filter(self._is_counted(test))
+            .select(self._key("id").alias("id"), self._period.alias("period"))
+            .dropna()
+        )
         with self._errors():
-            repeated = ids.groupBy("id").count().filter("count > 1").orderBy("id").take(SHOWN)
+            repeated = ids.groupBy("id", "period").count().filter("count > 1").orderBy("id").take(SHOWN)
         if repeated:
             raise DataError(
                 f"{self.name}: column {shown(self.needs['id'])} repeats an id: "
                 f"{listed([row.id for row in repeated])}. {REPEAT_REMEDY}"
             )
-        return ids
+        return ids.drop("period")
 
     @cached_property
     def _tally(self) -> pl.DataFrame:
@@ -207,17 +226,15 @@ class SparkFrame(Source):
         apart = list(keys.values())
         if keys.pop("time", None) is not None:
             totals |= {"time": sql.max(self.time), "earliest": sql.min(self.time)}
-            apart = [*keys.values(), self.is_test, self._is_settled, self.time.isNull()]
+            apart = [*keys.values(), self.is_test, self._is_settled, self.time.isNull(), self._period]
         with self._errors():
             grouped = self.frame.groupBy([key.alias(f"k{at}") for at, key in enumerate(apart)])
             counted = grouped.agg(*(total.alias(name) for name, total in totals.items()))
             counted = counted.select(*(f"k{at}" for at in range(len(keys))), *totals)
             # In one pass, as some hosts allow no caching.
-            rows = pl.DataFrame(
-                counted.limit(tally.MAX_ENTRIES + 1).toArrow().rename_columns([*keys, *totals])
-            )
-        if len(rows) > tally.MAX_ENTRIES:
-            raise tally.too_many_entries(self.name)
+            rows = pl.DataFrame(counted.limit(MAX_ENTRIES + 1).toArrow().rename_columns([*keys, *totals]))
+        if len(rows) > MAX_ENTRIES:
+            raise too_many_entries(self.name)
         return rows.with_columns(_as_times(rows[name]) for name in totals if name != "repeats")
 
     def _on_grid(self, score: Expression, kind: types.DataType, resolution: Decimal | None) -> Expression:
@@ -240,7 +257,7 @@ class SparkFrame(Source):
         return sql.when(plain, snapped.cast(carrier)).otherwise(score.cast(carrier))
 
     def _top_class(self) -> dict[str, Expression]:
-        """The score is null if any probability is missing, and the offending one if any is out of range."""
+        """Select the top class and its score. A missing or faulty probability stands in for that."""
         classes = classes_in_order(self.data)
         for role in (CLASS + name for name in classes.values()):
             if not isinstance(self.types[role], types.NumericType):
@@ -300,3 +317,117 @@ def _as_times(seconds: pl.Series) -> pl.Series:
 
 def _is_float(kind: types.DataType) -> bool:
     return isinstance(kind, types.FloatType | types.DoubleType)
+
+
+def _probe_ids(frame: DataFrame, key: Expression, label: Expression | None, into: IdProber) -> None:
+    """Probe the ids in Spark, with the very hashes that a file gets."""
+    frame = frame.filter(key.isNotNull())
+    _smallest(frame, key, sql.lit(1), into.prober)
+    if label is not None:
+        hashed = sql.xxhash64(key)
+        sign = sql.when(hashed.bitwiseAND(LABEL_BUCKETS) != 0, 1).otherwise(-1)
+        grouped = frame.groupBy(label.alias("label"), hashed.bitwiseAND(LABEL_BUCKETS - 1).alias("bucket"))
+        sums = pl.DataFrame(grouped.agg(sql.sum(sign).alias("sign")).toArrow())
+        into.sums.append(sums.with_columns(as_class(sums["label"]).alias("label")))
+
+
+def _probe_scores(
+    frame: DataFrame, score: Expression, count: Expression, rows: int
+) -> dict[Precision, Probe]:
+    scaled = score * 1e4 + 0.5
+    keys: dict[Precision, Expression] = {
+        # Spark's floor gives an integer, and a double this large is whole already.
+        "rounded": sql.when(sql.abs(scaled) < 2.0**53, sql.floor(scaled).cast("double")).otherwise(scaled),
+        "float32": score.cast("float").cast("double"),
+        "exact": score,
+    }
+    if rows > ROUNDED_UP_TO:
+        del keys["rounded"]
+    return {precision: _smallest(frame, key, count, Prober()).probe() for precision, key in keys.items()}
+
+
+def _smallest(frame: DataFrame, key: Expression, count: Expression, into: Prober) -> Prober:
+    counted = frame.groupBy(sql.xxhash64(key).alias("hash")).agg(sql.sum(count).alias("rows"))
+    # Spark's hashes are signed. One more than a probe holds tells it that there are others.
+    found = counted.orderBy(sql.col("hash") < 0, "hash").limit(PROBE_SIZE + 1).toArrow()
+    into.add(found["hash"].to_numpy().view(np.uint64), found["rows"].to_numpy())
+    return into
+
+
+def by_role(frame: DataFrame, needs: Needs, data: Data, source: str) -> DataFrame:
+    """Select a column for each of `needs`, called c0, c1 and so on, as names may hold dots."""
+    found, fields = find_columns(needs, frame.columns, source), frame.schema.fields
+    frame = frame.toDF(*(f"given{at}" for at in range(len(fields))))
+    columns = []
+    for role, name in needs.items():
+        place = found[role]
+        column = sql.col(f"given{place.position}")
+        if any(frame.filter(~column.eqNullSafe(sql.col(f"given{at}"))).take(1) for at in place.twins):
+            raise DataError(
+                f"{source}: {len(place.twins) + 1} columns are called {shown(name)}, and they differ. "
+                + TWINS_REMEDY
+            )
+        inner = _inside(column, fields[place.position].dataType, place.steps)
+        if inner is None:
+            raise DataError(
+                f"{source}: there is no {shown(name)}. Name one number or text within the column, whose type "
+                f"is {shown(fields[place.position].dataType.simpleString(), 120)}."
+            )
+        kind = frame.select(inner).schema[0].dataType
+        if role == "label" and isinstance(kind, types.ArrayType) and data.task == "binary" and data.positives:
+            inner = sql.to_json(inner)
+        if isinstance(kind, types.StringType):  # or Spark would merge keys that its collation calls equal
+            inner = sql.collate(inner, "UTF8_BINARY")
+        if data.missing_values and role not in NEVER_MISSING:
+            missing = _is_missing(inner, data.missing_values)
+            is_marked = role == "label" and blank_is_a_class(data)
+            inner = (
+                sql.when(missing, NO_LABEL).otherwise(inner.cast("string"))
+                if is_marked
+                else sql.when(~missing, inner)
+            )
+        columns.append(inner)
+    return frame.select(*(column.alias(f"c{at}") for at, column in enumerate(columns)))
+
+
+def trimmed(column: Expression) -> Expression:
+    return sql.regexp_replace(column.cast("string"), r"(?U)^\s+|\s+$", "")
+
+
+def _inside(column: Expression, kind: types.DataType, steps: Steps) -> Expression | None:
+    if isinstance(kind, types.UserDefinedType):
+        column, kind = sql.unwrap_udt(column), kind.sqlType()
+    if not steps:
+        return column
+    step, rest = steps[0], steps[1:]
+    if isinstance(kind, types.StructType) and kind.names == SPARK_VECTOR and isinstance(step, int):
+        return None if rest else _of_vector(column, step)
+    if isinstance(kind, types.StructType) and str(step) in kind.names:
+        return _inside(column.getField(str(step)), kind[str(step)].dataType, rest)
+    if isinstance(kind, types.ArrayType) and isinstance(step, int):
+        return _inside(_element(column, step), kind.elementType, rest)
+    if isinstance(kind, types.MapType):
+        return _inside(sql.try_element_at(column, sql.lit(step).try_cast(kind.keyType)), kind.valueType, rest)
+    if isinstance(kind, types.StringType):
+        path = "".join(f"[{each}]" if isinstance(each, int) else f"['{each}']" for each in steps)
+        return sql.get_json_object(column, f"${path}")
+    return None
+
+
+def _element(array: Expression, at: int) -> Expression:
+    return sql.try_element_at(array, sql.lit(at + 1 if at >= 0 else at))
+
+
+def _of_vector(vector: Expression, at: int) -> Expression:
+    size, values = vector.getField("size"), vector.getField("values")
+    index = sql.lit(at) if at >= 0 else size + at
+    stored = sql.get(values, (sql.array_position(vector.getField("indices"), index) - 1).cast("int"))
+    sparse = sql.when((index >= 0) & (index < size), sql.coalesce(stored, sql.lit(0.0)))
+    return sql.when(vector.getField("type") == 1, _element(values, at)).otherwise(sparse)
+
+
+def _is_missing(column: Expression, spellings: Sequence[str]) -> Expression:
+    words = [word.strip().lower() for word in spellings]
+    numbers, text = as_numbers(pl.Series(words)).drop_nulls().to_list(), trimmed(column)
+    missing = sql.lower(text).isin(words) | text.try_cast("double").isin(numbers)
+    return missing.eqNullSafe(True)

@@ -13,6 +13,7 @@ from signoff.inputs.columns.column import Batch, Column, Origin, Original, is_pl
 from signoff.inputs.columns.nested import Unreadable, inside, lists_as_text, names_within, unpacked
 from signoff.inputs.columns.roles import TWINS_REMEDY, Needs, find_columns, is_label, is_number
 from signoff.inputs.columns.texts import as_text
+from signoff.inputs.config.data import Data
 from signoff.inputs.formats.arrays import as_series, holds_many
 from signoff.inputs.messages import listed, shown
 from signoff.metrics.core.cases import Ints
@@ -22,8 +23,21 @@ Block: TypeAlias = tuple[pl.DataFrame, Ints]  # columns named by their position,
 
 
 @dataclass(frozen=True)
+class FileOptions:
+    """What the readers of files need to know of the configuration."""
+
+    encoding: str
+    sheet: str | None
+    header: bool | None
+
+    @classmethod
+    def of(cls, data: Data) -> "FileOptions":
+        return cls(data.encoding, data.sheet, data.header)
+
+
+@dataclass(frozen=True)
 class Wanted:
-    """Columns, by position."""
+    """The columns to read, by their position."""
 
     used: list[int]
     numbers: set[int] = field(default_factory=set)  # needed only as numbers
@@ -47,7 +61,7 @@ class Table(ABC):
 
     @abstractmethod
     def blocks(self, wanted: Wanted) -> Iterator[Block]:
-        """With at least the wanted columns."""
+        """Yield the rows in blocks that have at least the wanted columns."""
 
     @property
     def names(self) -> list[str]:
@@ -124,7 +138,7 @@ class Table(ABC):
             self.first_empty = self.first_empty or int(empty[0])
 
     def without_empty_rows(self, frame: pl.DataFrame, places: Ints) -> Block:
-        """`frame` must hold every column: a row with anything in it is never passed over."""
+        """Drop the rows with nothing in any column, all of which `frame` must hold."""
         empty = np.ones(len(places), bool)
         for series in sorted(frame, key=lambda series: series.dtype == pl.String):
             cells = series.str.strip_chars().replace("", None) if series.dtype == pl.String else series
@@ -136,7 +150,7 @@ class Table(ABC):
 
 
 def _refuse_unlike(column: Column, twin: pl.Series, columns: int) -> None:
-    """Columns of one name are one column, as long as they agree."""
+    """Refuse columns of one name that disagree. Otherwise they are one column."""
     differs = np.ones(len(twin), bool)
     if is_plain(twin):
         mine, theirs = as_text(column.values), as_text(twin)

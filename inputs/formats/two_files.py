@@ -1,5 +1,6 @@
 """Scores and labels kept apart, joined on their id or by position. Both are held in memory."""
 
+import hashlib
 import re
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,22 +9,69 @@ from itertools import product
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from signoff.errors import DataError
-from signoff.inputs.columns.column import Batch, Column, stacked_batches
-from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, Needs, folded, is_score, present
+from signoff.inputs.columns.column import Batch, Column, length, stacked_batches
+from signoff.inputs.columns.ids import REPEAT_REMEDY
+from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, Needs, folded, is_label, is_score, present
 from signoff.inputs.columns.splits import is_test
-from signoff.inputs.columns.texts import as_key, as_text
+from signoff.inputs.columns.texts import as_hash, as_key, as_text
 from signoff.inputs.columns.vocabulary import new_dictionary
 from signoff.inputs.formats.ahead import ahead
-from signoff.inputs.formats.pairing import Hashed, Partners, partners
 from signoff.inputs.formats.sources import Files, Source
 from signoff.inputs.messages import shown
+from signoff.metrics.core.counts import in_order
 
+Partners = NDArray[np.integer]
 _KEY = "key:"  # begins the role of a column that is read only to compare the files
 _ANSWERS = ("label", "prediction")
 _ROWS_AT_ONCE = 2**19
 _MOST_COMPARED = 5  # columns that both files have, besides those named like ids
+
+
+class Hashed:
+    """One file's ids in a fraction of their memory, which is enough if all is well."""
+
+    def __init__(self) -> None:
+        self._hashes = bytearray()  # grows in place, where joining parts would double it
+        self._is_in_doubt = False
+
+    def add(self, ids: Column) -> None:
+        hashes = as_hash(ids.values)
+        self._is_in_doubt |= hashes.has_nulls()
+        self._hashes += hashes.fill_null(0).to_numpy().data
+
+    def sort(self) -> None:
+        hashes, self._hashes = np.frombuffer(self._hashes, np.uint64), bytearray()
+        hashes >>= np.uint64(2)  # which makes each a finite double
+        self._order, rising = in_order(hashes.view(np.float64), "lower")
+        self._is_in_doubt |= bool((rising[1:] == rising[:-1]).any())
+        self._digest = hashlib.sha256(rising.data).digest()
+
+    def partners_in(self, other: "Hashed") -> Partners | None:
+        """Pair rows by their sorted hashes. Return None to leave any doubt to `partners`."""
+        if self._is_in_doubt or other._is_in_doubt or self._digest != other._digest:
+            return None
+        found = np.empty_like(self._order)
+        found[self._order] = other._order
+        return found
+
+
+def partners(left: Column, right: Column, names: tuple[str, str]) -> Partners:
+    """Pair rows by their ids, or raise unless those match one to one. `names` are the files'."""
+    sides = [(column, as_key(column.values)) for column in (left, right)]
+    for column, keys in sides:
+        column.refuse(keys.is_null(), "is missing", "The files are joined on it: give every row one.")
+    for column, keys in sides:
+        column.refuse(keys.is_duplicated(), "repeats an id", REPEAT_REMEDY)
+    (_, own), (_, other) = sides
+    remedy = "Both files need the same ids, written alike."
+    rows = other.to_frame("id").with_row_index("row")
+    found = own.to_frame("id").join(rows, "id", how="left", maintain_order="left")["row"]
+    left.refuse(found.is_null(), f"has no match in {names[1]}", remedy)
+    right.refuse(~other.is_in(own.implode()), f"has no match in {names[0]}", remedy)
+    return found.to_numpy()
 
 
 class Joined(Source):
@@ -35,7 +83,7 @@ class Joined(Source):
     def batches(self, needs: Needs) -> Iterator[Batch]:
         score_needs, label_needs = self._divide(needs)
         by_id = "id" in score_needs and "id" in label_needs
-        if not by_id and self.scores.options.rules.doubts_tables:
+        if not by_id:
             score_keys, label_keys = self._possible_ids(score_needs, label_needs)
             score_needs, label_needs = score_needs | score_keys, label_needs | label_keys
         partner = None
@@ -57,7 +105,7 @@ class Joined(Source):
     def _side_by_side(
         self, left: Batch, right: Batch, partner: Partners | None
     ) -> Generator[Batch, None, None]:
-        for start in range(0, _length(left), _ROWS_AT_ONCE):
+        for start in range(0, length(left), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             own = {role: column[rows] for role, column in left.items()}
             other = {
@@ -70,9 +118,9 @@ class Joined(Source):
             yield other | own
 
     def _divide(self, needs: Needs) -> tuple[Needs, Needs]:
-        """The truth comes only from the labels' file: a `label` beside scores is often the prediction."""
+        """Share out the roles. A `label` beside the scores is often the prediction, so it is not read."""
         scores = {role: name for role, name in needs.items() if role == "score" or role.startswith(CLASS)}
-        labels = {"label": needs["label"]}
+        labels = {role: name for role, name in needs.items() if is_label(role)}
         free = {role: name for role, name in needs.items() if role not in scores | labels}
         sides = (scores, self.scores), (labels, self.labels)
         headers = [next(files.tables([*own.values(), *free.values()])).names for own, files in sides]
@@ -91,7 +139,7 @@ class Joined(Source):
         return scores | {role: name for role, name in free.items() if role not in labels}, labels
 
     def _possible_ids(self, score_needs: Needs, label_needs: Needs) -> list[Needs]:
-        """For each file, the columns that could show its rows to be in another order than the other's."""
+        """Return each file's columns that could show its rows to be in another order than the other's."""
         sides = []
         for files, needs in ((self.scores, score_needs), (self.labels, label_needs)):
             tables = list(files.tables(list(needs.values())))
@@ -115,7 +163,7 @@ class Joined(Source):
         ]
 
     def _by_hashes(self, score_needs: Needs, label_needs: Needs) -> tuple[Batch, Batch, Partners] | None:
-        """Both files, the second without its ids, and the row of that for each of the first."""
+        """Return both files, the second without its ids, and its row for each row of the first."""
         if self.draft and "split" in score_needs | label_needs:
             return None
         own, other, classes = Hashed(), Hashed(), new_dictionary()
@@ -140,7 +188,7 @@ class Joined(Source):
         return None if partner is None else (left, right, partner)
 
     def _by_ids(self, score_needs: Needs, label_needs: Needs) -> tuple[Batch, Batch, Partners]:
-        """The same, for a draft that must pass over its test rows, or to find what is wrong."""
+        """Join on the ids themselves, for a draft that skips its test rows or to find what is wrong."""
         left, right = _whole(self.scores, score_needs, True), _whole(self.labels, label_needs, True)
         if self.draft and (side := next((side for side in (left, right) if "split" in side), None)):
             unseen = as_key(side["id"].values).filter(is_test(side["split"].values)).implode()
@@ -152,10 +200,10 @@ class Joined(Source):
 
 
 def _check_positions(left: Batch, right: Batch, scores: str, labels: str) -> None:
-    """Takes out the columns that were read only for this."""
-    if _length(left) != _length(right):
+    """Refuse files whose rows do not line up, and take out the columns read only for this."""
+    if length(left) != length(right):
         raise DataError(
-            f"{scores} has {_length(left):,} rows, but {labels} has {_length(right):,}. They are joined by "
+            f"{scores} has {length(left):,} rows, but {labels} has {length(right):,}. They are joined by "
             "position, so both need the same cases in the same order. If they have ids, set `id`."
         )
     keys = [[side.pop(role) for role in list(side) if role.startswith(_KEY)] for side in (left, right)]
@@ -168,7 +216,7 @@ def _names_id(name: str) -> bool:
 
 
 def _refuse_disagreement(mine: Column, theirs: Column, other_file: str) -> None:
-    """Ids of one name must agree. So must any column that has the same unique values in both files."""
+    """Refuse ids of one name that differ, or a column with the same unique values in another order."""
     keys = as_key(mine.values), as_key(theirs.values)
     differs = (keys[0] != keys[1]).fill_null(False)
     if not differs.any():
@@ -190,10 +238,6 @@ def _refuse_disagreement(mine: Column, theirs: Column, other_file: str) -> None:
             f"With no `id` the files are joined by position. To join them on this column, {join} in [data]. "
             "If it does not name the cases, remove it from one file.",
         )
-
-
-def _length(batch: Batch) -> int:
-    return len(next(iter(batch.values())).places)
 
 
 def _take(batch: Batch, wanted: pl.Series) -> Batch:

@@ -2,21 +2,24 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from statistics import NormalDist
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from signoff.metrics.choice.comparing import Coming, Incumbent, minus
-from signoff.metrics.choice.normal_model import Clustering, Part, chance_of_mean
+from signoff.metrics.bounds import measured, melded
+from signoff.metrics.bounds.binomial import beta_exceeds, most_events
+from signoff.metrics.choice.comparing import Area, Coming, Incumbent, Level, in_logs, minus
+from signoff.metrics.choice.normal_model import Clustering, Part, chance_of_mean, together
 from signoff.metrics.core.cases import Floats, Ints
-from signoff.metrics.core.cells import CLEARED, Cell
+from signoff.metrics.core.cells import CLEARED, NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import ONLY_IF_GATED
+from signoff.metrics.core.measured import MeasuredRate
 from signoff.metrics.core.measures import RATES, Limit, follows_prevalence, measure, rate_of
 from signoff.metrics.core.policy import cell_counts
-from signoff.metrics.designs.binomial import beta_exceeds, most_events
 
 _AtCuts: TypeAlias = tuple[Part, Ints, Ints]
 
@@ -36,8 +39,14 @@ class Forecast:
     delta: float
     groups: Mapping[str, Sequence[Part]] = field(default_factory=dict)
     clustering: Mapping[Limit, Clustering] = field(default_factory=dict)
-    fixed_classes: bool = False  # each is bounded apart
-    incumbent: Incumbent | None = None  # with a gate against the baseline, if that has a policy
+    fixed_classes: bool = False  # so many of each were drawn
+    areas: Mapping[Limit, Sequence[Area | Level]] = field(default_factory=dict)  # of gates that no cut moves
+    # The baseline, if it has a policy: in each of a column's groups, or under None in all the rows.
+    incumbents: Mapping[str | None, Sequence[Incumbent]] = field(default_factory=dict)
+    # The same parts with their dropped rows as errors, if those count as the worst case.
+    at_worst: Mapping[str | None, Sequence[Part]] = field(default_factory=dict)
+    prevalence: MeasuredRate | None = None  # if it is known only from these counts
+    odds: float = 1.0  # of a positive, over those that the rows are weighted to
 
     def of_all(self, flag_cuts: Ints, clear_cuts: Ints, growth: float) -> Floats:
         chance = np.ones(np.broadcast_shapes(flag_cuts.shape, clear_cuts.shape))
@@ -46,15 +55,24 @@ class Forecast:
         return chance
 
     def of_gate(self, gate: Limit, flag_cuts: Ints, clear_cuts: Ints, growth: float) -> Floats:
+        if at_limits := self._at_limits(gate):
+            return reduce(
+                np.minimum, (each.of_gate(gate, flag_cuts, clear_cuts, growth) for each in at_limits)
+            )
         parts = [(self.whole, flag_cuts, clear_cuts)]
-        if gate.column:
+        if gate.scope and not self.groups[gate.scope]:  # these rows have none of its groups, so cannot tell
+            return np.ones(1)
+        at_worst = None if gate.against else self.at_worst.get(gate.scope)
+        if others := at_worst or (gate.scope and self.groups[gate.scope]):
             parts = [
                 (part, part.as_own(flag_cuts, self.whole), part.as_own(clear_cuts, self.whole))
-                for part in self.groups[gate.column]
+                for part in others
             ]
-        if gate.against and self.incumbent is None:
+        if gate.against and gate.scope not in self.incumbents:
             return np.zeros(1)
-        if gate.measure in ONLY_IF_GATED or (gate.is_difference and not gate.is_paired):
+        if gate in self.areas:
+            chance: Any = math.prod(area.chance(gate, growth, self.delta) for area in self.areas[gate])
+        elif gate.measure in ONLY_IF_GATED or (gate.is_difference and not gate.is_paired):
             chance = self._of_figures(gate, parts, growth)
         elif self._is_binomial(gate):
             chance = self._of_binomials(gate, parts, growth)
@@ -64,6 +82,16 @@ class Forecast:
             cleared = cell_counts(self.whole.table, flag_cuts, clear_cuts, CLEARED)
             return np.asarray(chance * -np.expm1(-cleared * np.log1p(growth)))
         return np.asarray(chance * np.ones(np.broadcast(flag_cuts, clear_cuts).shape))
+
+    def _at_limits(self, gate: Limit) -> list["Forecast"]:
+        """Return the forecasts at each limit of the measured rates that a gate rests on, if there are any."""
+        half = self.delta / 2
+        if limits := measured.prices_at_limits(self.prices, gate.measure, half):
+            return [replace(self, prices=prices, delta=half) for prices in limits]
+        if self.prevalence and follows_prevalence(gate.measure):
+            odds = measured.odds_at_limits(self.prevalence, half)
+            return [replace(self, prevalence=None, odds=float(each), delta=half) for each in odds]
+        return []
 
     def _of_binomials(self, gate: Limit, parts: list[_AtCuts], growth: float) -> Any:
         def cases(*cells: Cell) -> Any:
@@ -78,7 +106,7 @@ class Forecast:
         errors, rate = (events, gate.value) if gate.side == "max" else (among - events, 1 - gate.value)
         return _of_rate(
             *np.broadcast_arrays(errors, among),
-            rows=self.whole.table.rows,
+            rows=self.at_worst.get(None, [self.whole])[0].table.rows,
             rate=rate,
             growth=growth,
             delta=self.delta,
@@ -89,30 +117,51 @@ class Forecast:
             measure(gate.measure, self.prices, gate.by_amount),
             self.clustering.get(gate, Clustering()),
         )
-        apart = self.fixed_classes and not gate.by and follows_prevalence(gate.measure)
+        by_class = self.fixed_classes and not gate.by and follows_prevalence(gate.measure)
+        melds = not gate.against and melded.suits(of, (POSITIVES, NEGATIVES))
         chance: Any = 1.0
-        for part, *cuts in parts:
-            if gate.against and self.incumbent:
-                gaps = self.incumbent.paired_gaps(of, gate, part, *cuts)
+        for at, (part, *cuts) in enumerate(parts):
+            if gate.against:
+                gaps = self.incumbents[gate.scope][at].paired_gaps(of, gate, part, *cuts)
             else:
                 gaps = part.gaps(of, gate, *cuts)
-            chance = chance * chance_of_mean(gaps, clustering, apart=apart, growth=growth, delta=self.delta)
+            gaps[0] = gaps[0].times(self.odds)
+            chance = chance * chance_of_mean(
+                gaps if by_class else [together(*gaps)],
+                clustering,
+                melded=melds,
+                growth=growth,
+                delta=self.delta,
+            )
         return chance
 
     def _of_figures(self, gate: Limit, parts: list[_AtCuts], growth: float) -> Any:
+        melds = bool(gate.between) and gate.measure != "f1" and self._is_binomial(gate)
+        on_pairs = gate.is_paired_ratio and not self.fixed_classes
         coming = Coming(
             gate=gate,
             prices=self.prices,
             clustering=self.clustering.get(gate, Clustering()),
             growth=growth,
-            delta=self.delta / 2 if gate.is_difference else self.delta,
+            delta=self.delta / 2 if gate.is_difference and not (melds or on_pairs) else self.delta,
+            fixed_classes=self.fixed_classes and not gate.column,
         )
+        if on_pairs:
+            pairs = zip(parts, self.incumbents[gate.scope], strict=True)
+            return math.prod(
+                coming.chance(coming.paired_ratio(part, theirs, *cuts)) for (part, *cuts), theirs in pairs
+            )
         figures = [coming.figure(*each) for each in parts]
+        if gate.ratio:
+            as_gap = replace(gate, side="max", value=-math.log(max(gate.value, 1e-300)))
+            return replace(coming, gate=as_gap).chance_of_small_gaps(list(map(in_logs, figures)), melds)
         if gate.between:
-            return coming.chance_of_small_gaps(figures)
-        if gate.against and self.incumbent:
-            theirs = coming.figure(self.incumbent.own, *map(np.array, self.incumbent.cuts))
-            figures = [minus(figures[0], theirs)]
+            return coming.chance_of_small_gaps(figures, melds)
+        if gate.against:
+            theirs = (
+                coming.figure(each.own, *map(np.array, each.cuts)) for each in self.incumbents[gate.scope]
+            )
+            figures = list(map(minus, figures, theirs))
         return math.prod(map(coming.chance, figures))
 
     def _is_binomial(self, gate: Limit) -> bool:
@@ -121,7 +170,7 @@ class Forecast:
             return False
         if self.clustering.get(gate, Clustering()).largest > 1:
             return False
-        if gate.measure == "miss_rate" and self.prices.overlooked:
+        if gate.measure == "miss_rate" and self.prices.reviewers_miss:
             return False
         return table.weights is None or bool(
             table.scale

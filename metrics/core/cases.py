@@ -1,7 +1,7 @@
 """Scored cases as columns: what the readers hand to the statistics."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 Direction: TypeAlias = Literal["higher", "lower"]
 
 TRUTHS, ANSWERS = "\0truth", "\0answer"  # name a selective task's classes, where a group column would be
+BY_SCORE = -1  # in a column of actions, where the row has none and its score decides
 BLOCK = 2**16  # entries
 MAX_CASES = 10**15  # below 2**53, so every count is exact as a float too
 
@@ -21,6 +22,12 @@ MAX_CASES = 10**15  # below 2**53, so every count is exact as a float too
 def blocks(size: int) -> list[slice]:
     """Pieces that fit the processor's cache. Whole-column temporaries cost both time and memory."""
     return [slice(start, start + BLOCK) for start in range(0, size, BLOCK)]
+
+
+def renumbered(clusters: NDArray[np.integer]) -> NDArray[np.integer]:
+    """Return clusters with numbers below that of the rows. A group holds only some of the clusters."""
+    is_sparse = len(clusters) and int(clusters.max()) >= len(clusters)
+    return np.unique(clusters, return_inverse=True)[1] if is_sparse else clusters
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,8 @@ class Categories:
 class Cases:
     """Equally long columns, in any order. An entry is one row, or a tally of identical rows.
 
-    Scores hold no NaN and counts are at least 1. In a selective task `positive` means correct.
+    A score is NaN only where the row has an action. Counts are at least 1.
+    In a selective task `positive` means correct.
     """
 
     scores: Floats
@@ -59,7 +67,10 @@ class Cases:
     predicted: Categories | None = None
     weights: Ints | None = None  # of each case, in the scale's units
     amounts: Ints | None = None  # times the weight
+    baseline_amounts: Ints | None = None  # if amounts are the costs of answers, and it has its own
     scale: Scale | None = None  # with either of those
+    actions: NDArray[np.int8] | None = None  # the `Action` that a rule gives, or else BY_SCORE
+    segments: Categories | None = None  # the group column whose values have thresholds of their own
 
     def take(self, entries: Ints) -> "Cases":
         """These entries of every column, so that a new column cannot be left behind."""
@@ -80,25 +91,41 @@ class Cases:
         if self.baseline_right is None:
             return replace(self, scores=self.baseline, scale=scale)
         scale = scale and scale.without_classes()
-        return replace(self, scores=self.baseline, positive=self.baseline_right, scale=scale)
+        amounts = self.amounts if self.baseline_amounts is None else self.baseline_amounts
+        return replace(self, scores=self.baseline, positive=self.baseline_right, amounts=amounts, scale=scale)
 
     def scored_by_baseline(self) -> "Cases":
         assert self.baseline is not None
         gaps = np.isnan(self.baseline)
         return self.take(np.flatnonzero(~gaps)) if gaps.any() else self
 
+    def scored(self) -> "Cases":
+        """Return the cases that have a score."""
+        gaps = None if self.actions is None else np.isnan(self.scores)
+        return self if gaps is None or not gaps.any() else self.take(np.flatnonzero(~gaps))
+
     def joined(self, other: "Cases") -> "Cases":
-        """Both sets, with the columns that a design tallies."""
-        clusters = None if self.clusters is None else np.concatenate([self.clusters, other.clusters])
+        """Return both sets of cases, with the columns that a sample counts."""
+
+        def both(own: Any, others: Any) -> Any:
+            return None if own is None or others is None else np.concatenate([own, others])
+
         return Cases(
-            np.concatenate([self.scores, other.scores]),
-            np.concatenate([self.positive, other.positive]),
-            None if self.counts is None and other.counts is None else np.concatenate([self.each, other.each]),
-            clusters,
+            both(self.scores, other.scores),
+            both(self.positive, other.positive),
+            None if self.counts is None and other.counts is None else both(self.each, other.each),
+            both(self.clusters, other.clusters),
+            weights=both(self.weights, other.weights),
+            amounts=both(self.amounts, other.amounts),
+            scale=self.scale,
+            actions=both(self.actions, other.actions),
         )
 
     def count_by(self, codes: NDArray[np.integer], size: int) -> Ints:
         """How many cases have each code from 0 to size - 1."""
+        if self.counts is None and size < BLOCK:  # `bincount` first makes a wide copy of the codes
+            found = (np.bincount(codes[block], minlength=size) for block in blocks(len(codes)))
+            return sum(found, np.zeros(size, np.int64))
         return np.bincount(codes, self.counts, size).astype(np.int64, copy=False)
 
     @property
@@ -117,11 +144,45 @@ class LeftOut:
     cases: Cases
     labelled: Mask  # elsewhere `positive` means nothing
     only_unlabelled: Mask  # these lack nothing else, so measures that need no label count them
+    not_due: Mask | None = None  # in a check, the rows whose labels are still to come
+    weights: Floats | None = None  # as the rows state them
+    amounts: Floats | None = None  # NaN where one is missing
+    weighs_by_class: bool = False  # so a row's weight would follow from its label
+    unclustered: Mask | None = None  # these lack their cluster, and have been given one each
+    may_be_elsewhere: Mask | None = None  # these may be of another class, split or period
+
+    @property
+    def due(self) -> "LeftOut":
+        """Return the rows that should have had their values by now."""
+        return self if self.not_due is None else self._take(np.flatnonzero(~self.not_due))
 
     def where(self, column: str, value: str) -> "LeftOut":
-        members = np.flatnonzero(self.cases.groups[column].has(value))
-        return LeftOut(self.cases.take(members), self.labelled[members], self.only_unlabelled[members])
+        """Return the rows that have this group or class, and those whose class is unknown."""
+        values = self.cases.column(column)
+        is_unknown = values.codes < 0
+        elsewhere = is_unknown if self.may_be_elsewhere is None else is_unknown | self.may_be_elsewhere
+        marked = replace(self, may_be_elsewhere=elsewhere)
+        return marked._take(np.flatnonzero(values.has(value) | is_unknown))
+
+    @property
+    def waiting(self) -> Cases | None:
+        """Return the rows that lack only a label that is not yet due, if there are any."""
+        rows = () if self.not_due is None else np.flatnonzero(self.not_due & self.only_unlabelled)
+        return self.cases.take(np.asarray(rows)) if len(rows) else None
+
+    def as_baseline(self) -> "LeftOut":
+        """Return the same rows with the baseline's scores. Whether its own answers were right is unknown."""
+        labelled = self.labelled & (self.cases.baseline_right is None)
+        return replace(self, cases=self.cases.as_baseline(), labelled=labelled)
+
+    def _take(self, entries: Ints) -> "LeftOut":
+        columns: dict[str, Any] = {
+            name: each[entries] for name, each in vars(self).items() if isinstance(each, np.ndarray)
+        }
+        return replace(self, cases=self.cases.take(entries), **columns)
 
     @property
     def unlabelled(self) -> Cases:
+        if self.only_unlabelled.all():
+            return self.cases
         return self.cases.take(np.flatnonzero(self.only_unlabelled))

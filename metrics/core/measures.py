@@ -1,9 +1,9 @@
 """Each measure, declared once: the cells that it is taken over, and what a case is worth in each."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from signoff.metrics.core.cases import ANSWERS, TRUTHS
 from signoff.metrics.core.cells import (
@@ -20,9 +20,10 @@ from signoff.metrics.core.cells import (
     Cell,
 )
 from signoff.metrics.core.costs import Prices
-from signoff.metrics.core.kinds import KINDS, Kind, MeasureName
+from signoff.metrics.core.kinds import FREE_OF_POLICY, KINDS, Kind, MeasureName
 
 Side: TypeAlias = Literal["min", "max"]
+T = TypeVar("T")
 _BY_ACTION = [action.cells for action in Action]
 
 
@@ -78,12 +79,13 @@ RATES: dict[MeasureName, Rate] = {
     "flag_rate": Rate(FLAGGED, EVERY, "flag"),
     "coverage": Rate(ANSWERED, EVERY, "both"),
     "abstain_rate": Rate(ABSTAINED, EVERY, "both"),
+    "accuracy": Rate((Cell.TP, Cell.TN), EVERY, "both"),  # a case that is passed on was not decided rightly
     "f1": Rate((Cell.TP,), (*POSITIVES, Cell.FP), "flag"),  # Jaccard's index, from which F1 follows
 }
 # In a selective task, of one true class: the cases that were answered rightly, among all.
 _CLASS_RECALL = Rate((Cell.TP,), (*FLAGGED, *ABSTAINED), "flag")
 OF_CLASSES: tuple[MeasureName, ...] = ("recall", "precision")
-HIGHER_IS_BETTER = ("recall", "specificity", "precision", "npv", "coverage", "f1", "roc_auc")
+HIGHER_IS_BETTER = ("recall", "specificity", "precision", "npv", "coverage", "f1", "roc_auc", "accuracy")
 
 
 def rate_of(name: MeasureName, kind: Kind) -> Rate:
@@ -111,12 +113,23 @@ def measure(name: MeasureName, prices: Prices, by_amount: bool = False) -> Measu
     return found
 
 
+def events_and_size(name: MeasureName, kind: Kind) -> dict[int, tuple[int, int]]:
+    """Return what a case in each cell adds to a rate's numerator and denominator. F1 counts a hit twice."""
+    rate = rate_of(name, kind)
+    hit = 2 if name == "f1" else 1
+    return {cell: (hit, hit) if cell in rate.events else (0, 1) for cell in rate.among}
+
+
 def moves_with(name: MeasureName, prices: Prices) -> Literal["flag", "clear", "both"]:
-    return "both" if name == "miss_rate" and prices.overlooked else RATES[name].moves_with
+    return "both" if name == "miss_rate" and prices.reviewers_miss else RATES[name].moves_with
 
 
 def follows_prevalence(name: MeasureName) -> bool:
-    return RATES[name].among not in (POSITIVES, NEGATIVES) if name in RATES else name == "cost"
+    return (
+        RATES[name].among not in (POSITIVES, NEGATIVES)
+        if name in RATES
+        else name in ("cost", "observed_to_expected")
+    )
 
 
 def has_fixed_denominator(name: MeasureName) -> bool:
@@ -129,8 +142,8 @@ def cells_of(name: MeasureName, kind: Kind) -> list[Cell]:
     return [cell for cell in KINDS[kind].cells if name not in RATES or cell in rate_of(name, kind).among]
 
 
-def needs_labels(name: MeasureName) -> bool:
-    return name not in RATES or RATES[name].needs_labels
+def needs_labels(name: str) -> bool:
+    return all(rate.needs_labels for known, rate in RATES.items() if known == name)
 
 
 @dataclass(frozen=True)
@@ -145,6 +158,9 @@ class Limit:
     against: Literal["baseline"] | None = None  # the limit is on this model minus that
     between: str | None = None  # or on the largest gap between two groups of this column
     of_classes: bool | None = None  # those groups are a selective task's classes
+    ratio: bool = False  # with `between`, it is on the lowest group's value over the highest's
+    only: tuple[str, ...] = ()  # the groups that are judged, if not all are
+    excepted: tuple[str, ...] = ()  # or those that are not
     typed: str | None = field(default=None, compare=False)  # the measure's other name, if that was used
 
     def __str__(self) -> str:
@@ -154,6 +170,9 @@ class Limit:
             "by": self.by,
             "between": self.between,
             "against": self.against,
+            "as": self.ratio and "a ratio",
+            "only": list(self.only),
+            "except": list(self.excepted),
         }
         limit += " by amount" if self.by_amount else ""
         return limit + "".join(f" {word} {what}" for word, what in more.items() if what)
@@ -166,6 +185,19 @@ class Limit:
         return self.by or self.between
 
     @property
+    def scope(self) -> str | None:
+        """Return a key that the gates on the same groups share. It is None for all the rows."""
+        return repr((self.column, self.only, self.excepted)) if self.only or self.excepted else self.column
+
+    def covers(self, group: str) -> bool:
+        """Say whether a value of the column is among those that are judged."""
+        return group in self.only if self.only else group not in self.excepted
+
+    def covered(self, parts: Iterable[tuple[str, T]]) -> dict[str, T]:
+        """Return the parts whose groups are judged."""
+        return {group: part for group, part in parts if self.covers(group)}
+
+    @property
     def is_difference(self) -> bool:
         return bool(self.against or self.between)
 
@@ -176,6 +208,12 @@ class Limit:
         return bool(self.against) and has_fixed_denominator(self.measure) and not by_money
 
     @property
+    def is_paired_ratio(self) -> bool:
+        """Whether it compares with the baseline a rate that each model takes over cases of its own."""
+        has_own_cases = self.measure in RATES and not has_fixed_denominator(self.measure)
+        return bool(self.against) and has_own_cases and not self.by_amount
+
+    @property
     def needs_labels(self) -> bool:
         """A row with no label is in no class."""
         return needs_labels(self.measure) or bool(self.of_classes)
@@ -183,7 +221,7 @@ class Limit:
     @property
     def is_free_of_policy(self) -> bool:
         """No search among thresholds can flatter it."""
-        return self.measure == "roc_auc"
+        return self.measure in FREE_OF_POLICY
 
     def met_by(self, value: Any) -> Any:
         """Works on arrays too. An undefined value, None or NaN, meets nothing."""
@@ -195,11 +233,20 @@ class Limit:
         """Whether the search for a policy can respect this limit."""
         if self.by or self.by_amount or self.is_difference or self.measure == "f1":
             return False
-        return self.measure in RATES and not (self.measure == "risk" and kind == "band")
+        return self.measure in RATES and not (self.measure in ("risk", "accuracy") and kind == "band")
+
+    def is_monotone(self, prices: Prices) -> bool:
+        """Whether it limits a rate that one cut moves one way only, in all the rows or in each group."""
+        if self.by_amount or self.is_difference or self.of_classes or self.measure not in RATES:
+            return False
+        if self.measure == "accuracy":  # flagging more gains positives, and loses negatives
+            return False
+        has_one_cut = prices.kind != "band" or moves_with(self.measure, prices) != "both"
+        return has_one_cut and has_fixed_denominator(self.measure)
 
     def certifiable(self, prices: Prices) -> bool:
-        """Whether it can be shown on the rows that chose the policy."""
-        if not self.steers(prices.kind):
+        """Whether the count table of plain rows can show it, although those rows chose the policy."""
+        if not self.steers(prices.kind) or self.measure == "accuracy":
             return False
         if self.measure == "risk":
             return prices.kind == "selective"

@@ -17,6 +17,7 @@ Flaw: TypeAlias = Literal["unserved", "backwards", "missed"]
 
 CONFUSIONS_LISTED = 10
 SMALL_GROUP = 30  # cases
+FEWEST_OF_A_CLASS = 5  # for a group to have a threshold of its own
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Confusion:
     predicted: str
     count: int
     share: float  # of all wrong answers in service
+    cost: float | None = None  # what it adds to the cost per case, if confusions are priced
 
 
 @dataclass(frozen=True)
@@ -41,21 +43,24 @@ class RankedGroup:
         return self.flaw is not None, not self.small, self.badness
 
 
-def divide(cases: Cases, column: Categories) -> Iterator[tuple[str, Cases]]:
+def divide(cases: Cases, column: Categories, *, with_baseline: bool = False) -> Iterator[tuple[str, Cases]]:
     """The cases of each value that has any."""
     narrow = column.codes.astype(np.min_scalar_type(len(column.values)))
     order = np.argsort(narrow, kind="stable")  # a radix sort, up to 16 bits
     ends = np.cumsum(np.bincount(column.codes, minlength=len(column.values)))
-    undivided = replace(cases, groups={}, baseline=None, baseline_right=None, truth=None, predicted=None)
-    for value, members in zip(column.values, np.split(order, ends[:-1]), strict=True):
+    undivided = replace(cases, groups={}, truth=None, predicted=None)
+    if not with_baseline:
+        undivided = replace(undivided, baseline=None, baseline_right=None, baseline_amounts=None)
+    for value, members in zip(column.values, np.split(order, ends)[:-1], strict=True):
         if len(members):
             yield value, undivided.take(members)
 
 
-def parts_of(cases: Cases, name: str) -> Iterator[tuple[str, Cases]]:
+def parts_of(cases: Cases, name: str, *, with_baseline: bool = False) -> Iterator[tuple[str, Cases]]:
     """By a group column or by class. An answer that is no true class has no part."""
     classes = cases.column(TRUTHS).present if name == ANSWERS else None
-    return (part for part in divide(cases, cases.column(name)) if classes is None or part[0] in classes)
+    parts = divide(cases, cases.column(name), with_baseline=with_baseline)
+    return (part for part in parts if classes is None or part[0] in classes)
 
 
 def worst_first(
@@ -92,19 +97,31 @@ def flaw(part: Assessment, whole: Assessment) -> Flaw | None:
     return None
 
 
-def confusions(cases: Cases, policy: Policy, most: int = CONFUSIONS_LISTED) -> tuple[Confusion, ...]:
-    """The commonest wrong answers among the cases that were answered."""
+def confusions(
+    cases: Cases, policy: Policy, most: int = CONFUSIONS_LISTED, *, priced: bool = False
+) -> tuple[Confusion, ...]:
+    """Return the commonest wrong answers or, if they are `priced`, those that cost most in all."""
     if cases.truth is None or cases.predicted is None:
         return ()
-    classes, wrong = cases.truth.values, policy.cells(cases.scores, cases.positive) == Cell.FP
+    classes, wrong = cases.truth.values, policy.cells(cases) == Cell.FP
     keys = cases.truth.codes[wrong].astype(np.int64) * len(classes) + cases.predicted.codes[wrong]
     pairs, place = np.unique(keys, return_inverse=True)
     each = cases.each[wrong]
     counts = np.bincount(place, each)
     weights = counts if cases.weights is None else np.bincount(place, each * cases.weights[wrong])
     truths, answers = np.divmod(pairs, len(classes))
-    errors = float(weights.sum())
+    errors, costs = float(weights.sum()), None
+    if priced and cases.scale and cases.amounts is not None:
+        costs = np.bincount(place, each * cases.amounts[wrong]) * float(
+            cases.scale.amount_unit / cases.scale.total
+        )
     return tuple(
-        Confusion(classes[truths[i]], classes[answers[i]], int(counts[i]), float(weights[i]) / errors)
-        for i in np.argsort(-weights, kind="stable")[:most]
+        Confusion(
+            classes[truths[i]],
+            classes[answers[i]],
+            int(counts[i]),
+            float(weights[i]) / errors,
+            None if costs is None else float(costs[i]),
+        )
+        for i in np.argsort(-(weights if costs is None else costs), kind="stable")[:most]
     )

@@ -2,27 +2,30 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
+from typing import Any
 
+from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.melded import Count, Part, ratio_bounds
+from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.choice.search import unconstrained
-from signoff.metrics.core.cells import NEGATIVES, POSITIVES
+from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate, Standing
-from signoff.metrics.core.measures import RATES, measure
+from signoff.metrics.core.measures import RATES, Measure, measure
 from signoff.metrics.core.policy import Policy, Threshold
-from signoff.metrics.designs.estimator import Estimator
-from signoff.metrics.designs.sample import Sample
 
 
 @dataclass(frozen=True)
 class Cheapest:
     prevalence: float
-    best_threshold: Threshold | None
-    best: Policy
-    best_cost: float  # the mean
+    best_threshold: Threshold | None = None
+    best: Policy | None = None  # None beside a policy that is more than one threshold
+    best_cost: float | None = None  # the mean
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AtPrevalence(Cheapest):
     precision: Estimate
     cost: Estimate
@@ -41,46 +44,60 @@ def cheapest_at(vertices: CountTable, prices: Prices, prevalence: float) -> Chea
 def at_prevalences(
     cheapest: list[Cheapest], sample: Sample, estimator: Estimator
 ) -> tuple[AtPrevalence, ...]:
-    """Each class is bounded at delta / 2, so the bounds hold for every prevalence at once."""
-    if not cheapest:
-        return ()
-    halved, prices = estimator.divided(2), estimator.prices
+    found: list[dict[str, Any]] = [
+        vars(at) | at_prevalence(at.prevalence, sample, estimator) for at in cheapest
+    ]
+    return tuple(AtPrevalence(**fields) for fields in found)
+
+
+def at_prevalence(share: float, sample: Sample, estimator: Estimator) -> dict[str, Estimate]:
+    """Estimate the precision and the cost at this share of positives.
+
+    The bounds hold for every share at once. Precision is melded from two plain counts, where the rows are
+    such. Otherwise each class is bounded at δ/2.
+    """
+    halved = estimator.divided(2)
     hits, alarms = (
         halved.like("cost", RATES[name].measure, sample) for name in ("recall", "false_positive_rate")
     )
     positive_cost, negative_cost = (
-        halved.like("cost", measure("cost", prices).within(cells), sample) for cells in (POSITIVES, NEGATIVES)
+        halved.priced("cost", partial(_cost_within, cells), sample) for cells in (POSITIVES, NEGATIVES)
     )
     parts = hits, alarms, positive_cost, negative_cost
     weakest = next((part for part in parts if part.standing is not Standing.GUARANTEED), hits)
     undefined = Estimate(
-        n=hits.n + alarms.n, value=None, delta=estimator.delta, method="by-class", standing=weakest.standing
+        n=hits.n + alarms.n,
+        value=None,
+        delta=estimator.delta,
+        formula="by-class/1",
+        standing=weakest.standing,
     )
 
-    def precision(share: float) -> Estimate:
+    def precision() -> Estimate:
         if not (hits.k or alarms.k):
             return undefined
         (hit, hit_low, hit_high), (alarm, alarm_low, alarm_high) = _triple(hits), _triple(alarms)
         pairs = (hit, alarm), (hit_low, alarm_high), (hit_high, alarm_low)
         value, lower, upper = (share * t / (share * t + (1 - share) * f) for t, f in pairs)
-        return replace(undefined, value=value, lower=lower, upper=upper)
+        caught, false = Count.behind(hits), Count.behind(alarms)
+        if estimator.superseded or not (caught and false):
+            return replace(undefined, value=value, lower=lower, upper=upper)
+        classes = Part(caught, (0, share), (0, share)), Part(false, (0, 0), (0, 1 - share))
+        lower, upper = ratio_bounds(classes, estimator.delta)
+        return replace(
+            undefined, value=value, lower=min(lower, value), upper=max(upper, value), formula="melded/1"
+        )
 
-    def cost(share: float) -> Estimate:
+    def cost() -> Estimate:
         pairs = zip(_triple(positive_cost), _triple(negative_cost), strict=True)
         value, lower, upper = (share * positive + (1 - share) * negative for positive, negative in pairs)
         return replace(undefined, value=value, lower=lower, upper=upper)
 
-    return tuple(
-        AtPrevalence(
-            at.prevalence,
-            at.best_threshold,
-            at.best,
-            at.best_cost,
-            precision(at.prevalence),
-            cost(at.prevalence),
-        )
-        for at in cheapest
-    )
+    return {"precision": precision(), "cost": cost()}
+
+
+def _cost_within(cells: tuple[Cell, ...], prices: Prices) -> Measure:
+    return measure("cost", prices).within(cells)
 
 
 def _triple(estimate: Estimate) -> tuple[float, float, float]:

@@ -23,8 +23,8 @@ app = App(
     version=signoff.__version__,
     help="Turn a classifier's scores, labels and costs into the report on which its deployment is approved.",
     help_epilogue=(
-        "Exit status: 0 pass or no gates, 1 fail, a breach or a difference, 2 bad input, 3 inconclusive, "
-        "70 a fault in signoff."
+        "Exit status: 0 pass or no gates, 1 fail, a breach or a difference, 2 bad input or a test that "
+        "cannot pass, 3 inconclusive, 70 a fault in signoff."
     ),
     default_parameter=Parameter(negative=(), negative_iterable=()),
     result_action="return_value",
@@ -40,12 +40,12 @@ def schema(of: Literal["config", "result", "policy"], /) -> None:
     """Print the JSON Schema of the configuration, result.json or policy.json."""
     from signoff.inputs.config.schema import Config
     from signoff.report.record.policy_file import PolicyFile
-    from signoff.report.study.findings import Findings
+    from signoff.report.record.schema.record import json_schema
 
-    if of == "config":
-        described = Config.model_json_schema()
+    if of == "policy":
+        described = PolicyFile.model_json_schema(mode="serialization")
     else:
-        described = (Findings if of == "result" else PolicyFile).model_json_schema(mode="serialization")
+        described = Config.model_json_schema() if of == "config" else json_schema()
     print(json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **described}, indent=1))
 
 

@@ -2,18 +2,18 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from pydantic_core import to_json
 
 from signoff.errors import StoredError
+from signoff.metrics.core.policy import Policy
 
 Fields: TypeAlias = dict[str, Any]  # a stored file, as JSON has it
-NEWEST_FORMAT = 2
+NEWEST_FORMAT = 3
 
 
 class NewerFormat(StoredError):
@@ -25,18 +25,18 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
-def to_bytes(value: Any) -> bytes:
-    # Before pydantic 2.14, only a model's own method builds the serializer that it deferred.
-    text = (
-        value.model_dump_json(indent=1).encode() if isinstance(value, BaseModel) else to_json(value, indent=1)
+def rule_digest(policy: Policy, answers: Fields | None = None) -> str:
+    """Return a digest of all that decides a row. A plain policy has only the first four."""
+    groups = {value: policy.of(value).edges for value in policy.groups or ()}
+    more: list[Any] = (
+        [] if policy.is_plain else [policy.by, groups, policy.closed, policy.action, policy.spellings]
     )
-    return text + b"\n"
+    more += [answers] if answers else []
+    return digest([policy.kind, policy.direction, policy.threshold, policy.abstain_from, *more])
 
 
-def document_of(result: bytes) -> str | None:
-    """What a result.json says that it is: "targets", "check" or "check of targets". None for one sign-off."""
-    stated = re.match(rb'\s*\{\s*"format":\s*\d+,\s*"document":\s*"([a-z ]+)"', result)
-    return stated[1].decode() if stated else None
+def to_bytes(fields: Fields) -> bytes:
+    return to_json(fields, indent=1) + b"\n"
 
 
 def read_fields(content: bytes, origin: str, remedy: str = "Restore it from a copy.") -> Fields:

@@ -39,7 +39,8 @@ def terms(
 ) -> dict[str, Any]:
     """`limits` gives measures with the other names that were typed for them, and `nouns` the user's own."""
     common = tomllib.loads(asset("terms.toml"))
-    for key, value in common.get(task, {}).items():
+    tables = {"binary": (), "selective": ("selective",), "multiclass": ("selective", "multiclass")}[task]
+    for key, value in [item for table in tables for item in common[table].items()]:
         common[key] = common[key] | value if isinstance(value, dict) else value
     for measure, typed in reversed(limits):
         if name := common["typed"].get(typed):
@@ -108,12 +109,14 @@ def _beside(
 
 
 def _of_estimate(value: float | None, estimate: Estimate, rounding: Rounding, limit: Limit | None) -> str:
+    if limit and limit.ratio:
+        return numbers.amount(value, rounding, limit)
     if limit:
         shown = _figure(value, limit.measure, rounding, limit, gap=limit.is_difference)
         return numbers.plus(shown) if limit.against else shown
     if estimate.k is not None:
         return numbers.percent(value, rounding)
-    return (numbers.area if estimate.method == "hoeffding" else numbers.amount)(value, rounding)
+    return (numbers.area if estimate.method in ("blocks", "hoeffding") else numbers.amount)(value, rounding)
 
 
 def _bound(estimate: Estimate, side: Side, limit: Limit | None = None) -> str:
@@ -121,6 +124,8 @@ def _bound(estimate: Estimate, side: Side, limit: Limit | None = None) -> str:
 
 
 def _limit_value(limit: Limit) -> str:
+    if limit.ratio:
+        return numbers.exact(limit.value)
     shown = (numbers.exact_percent if limit.measure in RATES else numbers.exact)(limit.value)
     shown = numbers.as_points(shown) if limit.is_difference else shown
     return numbers.plus(shown) if limit.against else shown
@@ -151,6 +156,7 @@ _FILTERS: dict[str, Callable[..., Any]] = {
             "area",
             "exact",
             "exact_percent",
+            "confidence",
             "threshold",
             "plus",
             "p_value",

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from signoff.report.study.findings import Findings
+from signoff.report.study.judgement import Findings
 
 _WORD = re.compile(r"[A-Za-z]{2,16}")
 _UNIT = re.compile(r"(?:[Oo]ne|[Aa]n?) ((?:[\w-]+ ){0,2})([a-z]{3,16})")
@@ -15,7 +15,7 @@ def nouns_of(f: Findings, known: Mapping[str, Any]) -> dict[str, str]:
     """Those of the [noun] table in terms.toml that the result has better words for."""
     case = _of_unit(f.model.unit or "", known)
     found = {"case": case, "each": f"per {case}"} if case else {}
-    if f.task == "selective":
+    if f.task != "binary":
         return found
     label, column = f.labels.positive or "", f.settings.data.label
     if label.lower() in known["yes"] and column in known["countable"]:

@@ -4,38 +4,25 @@ The page prints this list, and the evidence level, the standing of each bound an
 from it. A violated assumption takes away every claim, unless it names the measures that it spares.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from signoff.inputs.config.schema import Config
+from signoff.inputs.dataset import Doubts
+from signoff.metrics.bounds.estimator import Estimator
+from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.cells import CLEARED, UNLABELLED, Action
 from signoff.metrics.core.kinds import KINDS, MEASURE_NAMES, MeasureName
-from signoff.metrics.core.measures import OF_CLASSES, Limit, cells_of, needs_labels
-from signoff.metrics.designs.estimator import Estimator
-from signoff.metrics.designs.sample import Sample
-from signoff.metrics.judging.differences import Rival
-from signoff.metrics.judging.gates import Judge
-from signoff.report.study.evidence import Evidence, RowUse
-
-if TYPE_CHECKING:
-    from signoff.report.study.findings import Findings
-    from signoff.report.study.tallies import Tallies
+from signoff.metrics.core.measures import OF_CLASSES, Limit, cells_of, follows_prevalence, needs_labels
+from signoff.metrics.gates.results import GateJudge
+from signoff.metrics.gates.samples import Samples
+from signoff.report.study.basis import EvidenceLevel, RowUse
+from signoff.report.study.count import Evidence
 
 _OF_EVIDENCE = ("separate", "unseen", "settings")
-# Faults that lie in the rows and can be put right. A run that has one had no chance to pass.
-_MENDABLE = (
-    "overlap",
-    "repeated",
-    "twin-files",
-    "uneven",
-    "uneven-group",
-    "nothing-cleared",
-    "group-not-cleared",
-    "one-class",
-    "backwards",
-)
+OF_THE_ROWS = (*_OF_EVIDENCE, "independent", "labels", "mix")  # whichever score and label they are read for
 _FEW_NEGATIVES = 3
 
 
@@ -54,6 +41,7 @@ class Assumption:
     values: dict[str, Any] = field(default_factory=dict)
     spares: tuple[MeasureName, ...] = ()
     blinds: bool = False  # it biases what is observed, so that a gate cannot fail either
+    message: str = ""
 
     def undermines(self, measure: MeasureName) -> bool:
         return self.status is Status.VIOLATED and measure not in self.spares
@@ -67,7 +55,7 @@ def blind(listed: Iterable[Assumption]) -> frozenset[MeasureName]:
     return frozenset(MEASURE_NAMES) - supported(each for each in listed if each.blinds)
 
 
-def level(listed: Iterable[Assumption], use: RowUse) -> Evidence:
+def level(listed: Iterable[Assumption], use: RowUse) -> EvidenceLevel:
     if any(each.status is Status.VIOLATED and each.code in _OF_EVIDENCE for each in listed):
         return "exploratory"
     if use.history.benchmark_uses:
@@ -75,65 +63,75 @@ def level(listed: Iterable[Assumption], use: RowUse) -> Evidence:
     return "certified" if use.searched else "held-out" if use.origin == "validation" else "prespecified"
 
 
-def mendable_fault(f: "Findings") -> str | None:
-    """What kept every gate that did not pass from showing anything, if one thing did."""
-    unmet = [gate for gate in f.gates if gate.result != "pass"]
-    for each in f.assumptions:
-        # Backward scores fail for a reason that is plain. Any other failure stands.
-        excused = each.reason == "backwards" or f.basis.draft or f.verdict != "fail"
-        if (
-            each.reason in _MENDABLE
-            and excused
-            and unmet
-            and all(each.undermines(gate.measure) for gate in unmet)
-        ):
-            return each.reason
-    return None
-
-
-def assumptions(config: Config, tallies: "Tallies") -> tuple[Assumption, ...]:
+def assumptions(
+    config: Config, evidence: Evidence, use: RowUse, doubts: Doubts, *, certified: bool
+) -> tuple[Assumption, ...]:
+    """List what a sign-off assumes. `certified` says that the search proved the policy to meet its gates."""
     return (
-        _separate(config, tallies),
-        _unseen(tallies.use),
-        _independent(config, tallies),
-        _settings(tallies.use),
-        *_complete(config, tallies),
-        *_errors_can_show(config, tallies),
-        *_survives_float32(config, tallies),
-        *_as_stated(config, tallies),
+        _separate(config, use, certified),
+        _unseen(use),
+        _independent(config, evidence, None if evidence.drawn else doubts.related),
+        _settings(use),
+        *_complete(config, evidence, use.searched),
+        *_errors_can_show(config, evidence),
+        *_survives_float32(config, evidence, use),
+        *_as_stated(config, evidence, use, doubts.truth),
     )
 
 
-def _as_stated(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
-    """What no row can show to be false."""
-    data, scale = config.data, tallies.judged.counts.scale
+def violated_in_service(config: Config, evidence: Evidence) -> list[Assumption]:
+    """List the assumptions that one period's rows show to be false."""
+    listed = (
+        _independent(config, evidence),
+        *_complete(config, evidence, False),
+        *_errors_can_show(config, evidence),
+    )
+    return [each for each in listed if each.status is Status.VIOLATED]
+
+
+def _as_stated(
+    config: Config, evidence: Evidence, use: RowUse, other_truth: str | None
+) -> Iterator[Assumption]:
+    """Yield what rests on the user's word."""
+    data, scale = config.data, evidence.whole.counts.scale
     drawn = "weighted" if data.weight else "by-class" if data.service_prevalence else "sampling"
-    yield Assumption("representative", Status.ASSUMED, "pool" if tallies.drawn else drawn)
-    if scale and not tallies.drawn and (scale.only_seen or data.max_weight or data.max_amount):
+    if data.drawn_by == "label" and drawn == "sampling" and not evidence.drawn:
+        within_a_class = tuple(name for name in MEASURE_NAMES if not follows_prevalence(name))
+        yield Assumption("mix", Status.VIOLATED, "by-label", spares=within_a_class, blinds=True)
+    yield Assumption("representative", Status.ASSUMED, "pool" if evidence.drawn else drawn)
+    if use.overlap.recurring:
+        yield Assumption("recurring", Status.ASSUMED, "clusters-recur", {"share": use.overlap.recurring})
+    if scale and not evidence.drawn and (scale.only_seen or data.max_weight or data.max_amount):
         yield Assumption("capped", Status.ASSUMED, "caps")
     if config.kind == "band":
         yield Assumption("reviewers", Status.ASSUMED, "reviewers")
+    if other_truth:
+        yield Assumption("labels", Status.VIOLATED, "two-truths", {"column": other_truth})
+        return
     yield Assumption(
-        "labels", Status.ASSUMED, "labelling" if data.label_delay is None or tallies.drawn else "settled"
+        "labels", Status.ASSUMED, "labelling" if data.label_delay is None or evidence.drawn else "settled"
     )
 
 
-def _separate(config: Config, tallies: "Tallies") -> Assumption:
-    use, selection = tallies.use, tallies.search.selection
+def _separate(config: Config, use: RowUse, certified: bool) -> Assumption:
     searched_for = [gate for gate in config.gates if not gate.is_free_of_policy]
-    proved = bool(config.gates) and all(gate.certifiable(config.prices) for gate in searched_for)
+    proved = bool(config.gates) and all(map(config.certificate_for, searched_for))
     if searched_for:
-        proved &= selection is not None and selection.tier == "certified"
+        proved &= certified
     if use.overlap.found:
         return Assumption("separate", Status.VIOLATED, "overlap")
     if use.searched and proved and not use.draft:
         return Assumption("separate", Status.CHECKED, "certified")
+    if use.searched and not (use.draft or config.has_certificates):
+        return Assumption("separate", Status.VIOLATED, "undivided")
     if use.searched or use.draft:
         return Assumption("separate", Status.VIOLATED, "same-rows")
     if use.origin != "validation":
         return Assumption("separate", Status.ASSUMED, use.origin)
     if config.data.test_from:
         return Assumption("separate", Status.CHECKED, "by-time")
+    if use.overlap.recurring:
+        return Assumption("separate", Status.CHECKED, "later")
     if config.data.id or config.data.cluster:
         return Assumption("separate", Status.CHECKED, "keys-apart")
     if use.overlap.copied_scores is False:
@@ -145,11 +143,13 @@ def _unseen(use: RowUse) -> Assumption:
     history = use.history
     if history.reuse:
         return Assumption("unseen", Status.EXCUSED if history.excused else Status.VIOLATED, history.reuse)
+    if history.reasons:
+        return Assumption("unseen", Status.EXCUSED, "reason-stands")
     assumed = {
         "draft": use.draft,
-        "planned-look": history.look > 1,
         "benchmark": history.benchmark_uses,
-        "mended": history.mended,
+        "planned-look": history.seen_before and history.look > 1 and history.stricter == 1,
+        "tried-before": history.seen_before,
         "familiar": history.maybe_rescored,
         "no-record": history.ledger != "checked",
         "cannot-tell": history.compared_by is None,
@@ -159,11 +159,13 @@ def _unseen(use: RowUse) -> Assumption:
     return Assumption("unseen", Status.CHECKED, f"no-shared-{history.compared_by}")
 
 
-def _independent(config: Config, tallies: "Tallies") -> Assumption:
-    if tallies.flaws.twin_files:
+def _independent(config: Config, evidence: Evidence, related: str | None = None) -> Assumption:
+    if evidence.flaws.twin_files:
         return Assumption("independent", Status.VIOLATED, "twin-files")
-    if tallies.flaws.repeated:
+    if evidence.flaws.repeated:
         return Assumption("independent", Status.VIOLATED, "repeated")
+    if related:
+        return Assumption("independent", Status.VIOLATED, "related", {"column": related})
     return Assumption("independent", Status.ASSUMED, "clustered" if config.data.cluster else "independent")
 
 
@@ -176,91 +178,109 @@ def _settings(use: RowUse) -> Assumption:
     return Assumption("settings", Status.ASSUMED, "set-in-advance")
 
 
-def _complete(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
-    sample, spoilt = tallies.judged.sample, set[MeasureName]()
-    if tallies.drawn and tallies.drawn.dropped:
-        yield Assumption("complete", Status.ASSUMED, "pool-gaps")
+def _complete(config: Config, evidence: Evidence, searched: bool) -> Iterator[Assumption]:
+    sample, spoilt = evidence.whole.sample, set[MeasureName]()
+    if evidence.drawn and evidence.drawn.dropped:
+        at_worst = config.data.missing == "drop"
+        yield Assumption("complete", Status.CHECKED if at_worst else Status.ASSUMED, "pool-gaps")
         return
-    if tallies.drawn:
+    if evidence.drawn:
         yield Assumption(
-            "complete", Status.CHECKED, "worst-case" if tallies.drawn.unanswered else "all-labelled"
+            "complete", Status.CHECKED, "worst-case" if evidence.drawn.unanswered else "all-labelled"
         )
         return
     if config.data.ignore:
         yield Assumption("complete", Status.ASSUMED, "ignored")
-    if not tallies.judged.counts.dropped:
+    if not evidence.whole.counts.dropped:
         if not config.data.ignore:
             yield Assumption("complete", Status.CHECKED, "all-counted")
         return
+    if config.data.missing == "drop":
+        yield Assumption("complete", Status.CHECKED, "gaps-at-worst")
+        return
     # A certificate is found on the labelled rows alone.
-    all_counted = (
-        sample
-        and not tallies.use.searched
-        and sample.count(UNLABELLED.values()) == tallies.judged.counts.dropped
-    )
-    for at, uneven in enumerate(tallies.flaws.uneven):
+    all_counted = not searched and sample.count(UNLABELLED.values()) == evidence.whole.counts.dropped
+    unbiased = {name for name in MEASURE_NAMES if all_counted and _counts_unlabelled(config, sample, name)}
+    for at, uneven in enumerate(evidence.flaws.uneven):
         biased = {
             name
             for name in dict.fromkeys([*KINDS[config.kind].gateable, *OF_CLASSES])
             if {cell.action for cell in cells_of(name, config.kind)} >= set(uneven.actions)
-            and not (all_counted and _counts_unlabelled(config, name))
-        }
+        } - unbiased
         if biased - spoilt:
             yield Assumption(
                 "complete", Status.VIOLATED, "uneven", {"which": at}, _all_but(biased), blinds=True
             )
         spoilt |= biased
-    for at, group in enumerate(tallies.flaws.uneven_groups):
-        if biased := _gated(config, group.column, group.found.actions) - spoilt:
+    for at, group in enumerate(evidence.flaws.uneven_groups):
+        if biased := _gated(config, group.column, group.value, group.found.actions) - spoilt - unbiased:
             yield Assumption("complete", Status.VIOLATED, "uneven-group", {"which": at}, _all_but(biased))
             spoilt |= biased
     if not spoilt:
         yield Assumption("complete", Status.ASSUMED, "dropped")
 
 
-def _counts_unlabelled(config: Config, name: MeasureName) -> bool:
-    """A row with no label is in no class, and has no part in a comparison with the baseline."""
-    gates = (gate for gate in config.gates if gate.measure == name)
-    return not (needs_labels(name) or any(gate.against or gate.needs_labels for gate in gates))
+def _counts_unlabelled(config: Config, sample: Sample, name: MeasureName) -> bool:
+    """Say whether a measure, and each gate on it, counts the rows that have no label.
+
+    Such a row is in no class, and it can be compared only if the baseline has scored them all.
+    """
+    gates = [gate for gate in config.gates if gate.measure == name]
+    are_compared = sample.rival is not None and sample.rival.sample.count(UNLABELLED.values()) > 0
+    left_out = any(gate.needs_labels or (gate.against and not are_compared) for gate in gates)
+    return not (needs_labels(name) or left_out)
 
 
-def _gated(config: Config, column: str, actions: tuple[Action, ...]) -> set[MeasureName]:
-    """The measures with a gate for each value of a column, which span these actions."""
-    gated = {gate.measure for gate in config.gates if gate.column == column}
+def _gated(config: Config, column: str, value: str, actions: tuple[Action, ...]) -> set[MeasureName]:
+    """Return the measures that are gated in one group, and span these actions."""
+    gated = {gate.measure for gate in config.gates if gate.column == column and gate.covers(value)}
     return {name for name in gated if {cell.action for cell in cells_of(name, config.kind)} >= set(actions)}
 
 
-def _errors_can_show(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
-    judged = tallies.judged
-    if judged.ranking.backwards:
+def _errors_can_show(config: Config, evidence: Evidence) -> Iterator[Assumption]:
+    judged = evidence.whole
+    if judged.ranking.backwards and (evidence.policy is None or evidence.policy.uses_scores):
         yield Assumption("informative", Status.VIOLATED, "backwards")
-    if config.data.task != "binary" or judged.sample is None:
+    if config.data.task != "binary" or judged.outcome is None:
         return
-    if tallies.drawn:  # its bound allows for every row of the pool that has no label
+    if evidence.drawn:  # its bound allows for every row of the pool that has no label
         if not any(each.rows and each.actions[0] == Action.CLEAR for each in judged.sample.strata):
             yield Assumption(
                 "informative", Status.VIOLATED, "nothing-cleared", spares=("precision",), blinds=True
             )
         return
-    if not judged.sample.count(CLEARED):
-        has_unlabelled = judged.sample.count([UNLABELLED[Action.CLEAR]])
-        spared = tuple(
-            name
-            for name in MEASURE_NAMES
-            if name == "precision" or (has_unlabelled and _counts_unlabelled(config, name))
-        )
+    sample, has_labels = judged.sample, judged.counts.rows > 0
+
+    def label_free(part: Sample) -> set[MeasureName]:
+        """Return the measures that unlabelled cleared rows let this part show."""
+        has_cleared = part.count([UNLABELLED[Action.CLEAR]])
+        return {name for name in MEASURE_NAMES if has_cleared and _counts_unlabelled(config, sample, name)}
+
+    # Positives that were picked by their label alone are no queue, even if all of them are flagged.
+    may_be_a_queue = config.data.drawn_by != "label" or judged.counts.negatives > 0
+    is_none_cleared = not sample.count(CLEARED) and (
+        has_labels or not sample.count([UNLABELLED[Action.CLEAR]])
+    )
+    if may_be_a_queue and is_none_cleared:
+        spared = tuple(name for name in MEASURE_NAMES if name == "precision" or name in label_free(sample))
         yield Assumption("informative", Status.VIOLATED, "nothing-cleared", spares=spared, blinds=True)
-    for column, parts in tallies.groups.items() if judged.sample.count(CLEARED) else ():
+    for column, parts in evidence.groups.items() if sample.count(CLEARED) else ():
         # A group may hold only positives, and have them all flagged.
         queues = (
             value
             for value, part in parts.items()
-            if part.sample and part.counts.negatives >= _FEW_NEGATIVES and not part.sample.count(CLEARED)
+            if part.counts.negatives >= _FEW_NEGATIVES
+            and not part.sample.count(CLEARED)
+            and _gated(config, column, value, (Action.CLEAR,))
+            and not config.follows_the_score(column)
         )
-        if (gated := _gated(config, column, (Action.CLEAR,))) and (value := next(queues, None)) is not None:
+        value = next(queues, None)
+        if value is not None and (
+            gated := _gated(config, column, value, (Action.CLEAR,)) - label_free(parts[value].sample)
+        ):
             where = {"column": column, "value": value}
             yield Assumption("informative", Status.VIOLATED, "group-not-cleared", where, _all_but(gated))
-    if not (judged.counts.positives and judged.counts.negatives):
+    if has_labels and not (judged.counts.positives and judged.counts.negatives):
         absent = not judged.counts.positives
         needing = {
             name
@@ -271,36 +291,21 @@ def _errors_can_show(config: Config, tallies: "Tallies") -> Iterator[Assumption]
         yield Assumption("informative", Status.VIOLATED, "one-class", values, _all_but(needing), blinds=True)
 
 
-def _survives_float32(config: Config, tallies: "Tallies") -> Iterator[Assumption]:
+def _survives_float32(config: Config, evidence: Evidence, use: RowUse) -> Iterator[Assumption]:
     """A threshold that was typed must pass both ways. One that was chosen is stated in double precision."""
-    found, sample = tallies.single_precision, tallies.judged.sample
-    if found is None or sample is None:
+    if not evidence.in_float32:
         return
-    every = frozenset(MEASURE_NAMES)
-    judge = Judge(
-        estimator=Estimator(
-            design=tallies.design(config), prices=config.prices, delta=config.bounds.delta, supported=every
-        )
-    )
+    design, every = config.design_named(evidence.design), frozenset(MEASURE_NAMES)
+    estimator = Estimator(design=design, prices=config.prices, delta=config.bounds.delta, supported=every)
+    judge = GateJudge(estimator=estimator)
 
-    def passed(whole: Sample, groups: Mapping[str, Mapping[str, Sample]], rival: Rival | None) -> set[Limit]:
-        return {
-            gate
-            for gate in config.gates
-            if not gate.is_free_of_policy
-            and all(r.result == "pass" for r in judge.judge([gate], whole, groups, rival))
-        }
+    def passed(samples: Samples) -> set[Limit]:
+        gates = (gate for gate in config.gates if not gate.is_free_of_policy)
+        return {gate for gate in gates if all(each.result == "pass" for each in judge.results(gate, samples))}
 
-    groups = {column: tallies.samples_by(column) for column in config.gated_columns}
-    rival = tallies.baseline.rival if tallies.baseline else None
-    as_written = passed(sample, groups, rival)
-    broken = {
-        gate.measure
-        for variant in found.variants
-        for gate in as_written
-        - passed(variant.sample, variant.groups, rival and replace(rival, joint=variant.joint or rival.joint))
-    }
-    if broken and tallies.search.selection is None:
+    as_written = passed(evidence.samples)
+    broken = {gate.measure for samples in evidence.in_float32 for gate in as_written - passed(samples)}
+    if broken and use.origin in ("fixed", "frozen"):
         yield Assumption("deployed", Status.VIOLATED, "float32", spares=_all_but(broken))
     elif broken:
         yield Assumption("deployed", Status.ASSUMED, "float32")

@@ -1,28 +1,28 @@
 """The warnings of a report, the gravest first, as codes and values. templates/messages has the words."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+from itertools import chain
+from typing import Literal, TypeAlias, get_args
 
 from signoff.metrics.describe.assessment import Assessment
 from signoff.metrics.describe.groups import Flaw, RankedGroup
-
-if TYPE_CHECKING:
-    from signoff.report.study.findings import Findings
+from signoff.report.study.conclusions import Conclusions, conclude
+from signoff.report.study.judgement import Caution, Findings
 
 Code: TypeAlias = Literal[
     "splits-overlap",
     "splits-share-scores",
     "rows-seen-before",
     "rows-look-familiar",
-    "changed-after-test",
-    "tested-before",
     "drawn-before",
+    "cap-missing",
     "labels-missing",
     "rows-dropped",
     "pool-rows-dropped",
     "labels-uneven",
     "rows-repeated",
+    "rows-related",
+    "label-in-doubt",
     "nothing-cleared",
     "edge-on-score",
     "one-class",
@@ -55,26 +55,22 @@ _BY_REASON: dict[str, Code] = {
     "uneven": "labels-uneven",
     "uneven-group": "labels-uneven",
     "group-not-cleared": "nothing-cleared",
+    "related": "rows-related",
+    "two-truths": "label-in-doubt",
     "float32": "edge-on-score",
     "nothing-cleared": "nothing-cleared",
 }
 CODES: tuple[Code, ...] = get_args(Code)
 
 
-@dataclass(frozen=True)
-class Caution:
-    code: Code
-    # What its sentence needs beyond the findings. None in format 1, which stored only the message.
-    values: dict[str, Any] | None = field(default_factory=dict)
-    message: str = ""
+def cautions(f: Findings) -> tuple[Caution, ...]:
+    """Return a sign-off's warnings."""
+    c = conclude(f)
+    checks = _violations(f), _history(f), _rows(f), _scores(f), _policy(f), _groups(f, c), _comparison(c)
+    return tuple(chain(*checks, _drift(f), _calibration(f)))
 
 
-def cautions(findings: "Findings") -> tuple[Caution, ...]:
-    checks = (_violations, _history, _rows, _scores, _policy, _groups, _comparison, _drift, _calibration)
-    return tuple(caution for check in checks for caution in check(findings))
-
-
-def _violations(f: "Findings") -> Iterator[Caution]:
+def _violations(f: Findings) -> Iterator[Caution]:
     """Each has the words of its assumption."""
     for at, each in enumerate(f.assumptions):
         if each.reason == "overlap":
@@ -82,7 +78,7 @@ def _violations(f: "Findings") -> Iterator[Caution]:
                 "splits-share-scores" if f.basis.overlap.copied_scores else "splits-overlap",
                 {"assumption": at},
             )
-        elif each.code == "unseen" and f.basis.history.reuse:
+        elif each.code == "unseen" and each.status in ("violated", "excused"):
             yield Caution("rows-seen-before", {"assumption": at})
         elif each.reason in _BY_REASON and (
             each.reason != "nothing-cleared" or not f.basis.searched or f.gates
@@ -90,19 +86,17 @@ def _violations(f: "Findings") -> Iterator[Caution]:
             yield Caution(_BY_REASON[each.reason], {"assumption": at})
 
 
-def _history(f: "Findings") -> Iterator[Caution]:
+def _history(f: Findings) -> Iterator[Caution]:
     history = f.basis.history
     if history.maybe_rescored:
         yield Caution("rows-look-familiar")
-    if history.changed:
-        yield Caution("changed-after-test")
-    if history.earlier_tests >= history.look and not history.mended:
-        yield Caution("tested-before")
     if history.idle_draws and not f.basis.draft:
         yield Caution("drawn-before")
 
 
-def _rows(f: "Findings") -> Iterator[Caution]:
+def _rows(f: Findings) -> Iterator[Caution]:
+    for key in f.settings.missing_caps:
+        yield Caution("cap-missing", {"key": key})
     if f.drawn and f.drawn.unanswered:
         yield Caution("labels-missing")
     if f.drawn and f.drawn.dropped:
@@ -118,17 +112,24 @@ def _rows(f: "Findings") -> Iterator[Caution]:
             )
 
 
-def _scores(f: "Findings") -> Iterator[Caution]:
+def _scores(f: Findings) -> Iterator[Caution]:
+    if not f.shows_scores:
+        return
     auc = f.ranking.roc_auc
     if f.counts.distinct_scores == 1 and f.counts.rows > 1:
         yield Caution("constant-score")
     if f.counts.distinct_scores == 2 and f.score_range in ((0, 1), (-1, 1)):
         yield Caution("scores-look-like-decisions")
-    if auc.value is not None and auc.value < 0.5 and (f.ranking.backwards or not f.drawn):
+    if (
+        auc.value is not None
+        and auc.value < 0.5
+        and not f.settings.scores_by_cost
+        and (f.ranking.backwards or not f.drawn)
+    ):
         yield Caution("auc-below-half")
 
 
-def _policy(f: "Findings") -> Iterator[Caution]:
+def _policy(f: Findings) -> Iterator[Caution]:
     if f.outcome is None:
         return
     for index, limit in enumerate(f.settings.constraints):
@@ -139,11 +140,11 @@ def _policy(f: "Findings") -> Iterator[Caution]:
         ):
             yield Caution("constraint-missed", {"constraint": index})
     # In a drawn sample a few labels can carry the whole of either cost.
-    if f.conclusions.cost_shows and not f.drawn and min(f.trivial_costs.values()) < f.outcome.total_cost:
+    if f.cost_shows and not f.drawn and min(f.trivial_costs.values()) < f.outcome.total_cost:
         yield Caution("costlier-than-trivial")
 
 
-def _groups(f: "Findings") -> Iterator[Caution]:
+def _groups(f: Findings, c: Conclusions) -> Iterator[Caution]:
     def flawed(
         codes: dict[Flaw, Code],
         parts: Mapping[str, Assessment],
@@ -157,29 +158,29 @@ def _groups(f: "Findings") -> Iterator[Caution]:
                 yield Caution(code, {"column": column, "groups": largest_first})
 
     for column, parts in f.groups.items():
-        yield from flawed(_GROUP_CODES, parts, f.conclusions.groups[column], column)
+        yield from flawed(_GROUP_CODES, parts, c.groups[column], column)
         if f.untested_groups[column]:
             yield Caution("group-untested", {"column": column})
-    yield from flawed(_CLASS_CODES, f.classes, f.conclusions.classes, None)
+    yield from flawed(_CLASS_CODES, f.classes, c.classes, None)
 
 
-def _comparison(f: "Findings") -> Iterator[Caution]:
-    if f.conclusions.baseline and f.conclusions.baseline.cost == "dearer":
+def _comparison(c: Conclusions) -> Iterator[Caution]:
+    if c.baseline and c.baseline.cost == "dearer":
         yield Caution("costlier-than-baseline")
 
 
-def _drift(f: "Findings") -> Iterator[Caution]:
+def _drift(f: Findings) -> Iterator[Caution]:
     if f.drift is None:
         return
     freeze = f.drift.freeze
     if (freeze.model, freeze.version) != (f.model.name, f.model.version):
         yield Caution("policy-from-other-model")
-    if freeze.score != f.settings.data.score:
+    if f.shows_scores and freeze.score != f.settings.data.score:
         yield Caution("policy-for-other-score")
     if any(shift.moved for shift in f.drift.shifts):
         yield Caution("drift")
 
 
-def _calibration(f: "Findings") -> Iterator[Caution]:
+def _calibration(f: Findings) -> Iterator[Caution]:
     if f.calibration and f.calibration.far_off and not f.drawn:
         yield Caution("miscalibrated")

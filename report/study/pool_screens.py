@@ -4,14 +4,14 @@ import numpy as np
 
 from signoff.errors import ConfigError, DataError
 from signoff.inputs.config.schema import Config
-from signoff.inputs.pool import Pool
+from signoff.inputs.rows.pooled import PoolRows
 from signoff.metrics.core.cases import Cases, Floats, Mask, blocks
-from signoff.metrics.core.cells import CLEARED
+from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import needs_labels
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import hash_doubles
-from signoff.metrics.judging.copies import repeated_rows, suspicious_matches
+from signoff.metrics.screens.copies import repeated_rows, suspicious_matches
 from signoff.phrases import counted
 
 _ROWS_SCREENED = 1_000_000
@@ -27,20 +27,20 @@ def refuse_diluted(config: Config) -> None:
         )
 
 
-def refuse_unfit(config: Config, pool: Pool, validation: Cases, policy: Policy) -> None:
+def refuse_unfit(config: Config, pool: PoolRows, validation: Cases, policy: Policy) -> None:
     _refuse_copies(config, pool, validation)
     if config.data.task != "binary" or all(gate.measure == "precision" for gate in config.gates):
         return
     scores, complete = pool.cases.scores, pool.complete
     ends = np.array([scores.min(where=complete, initial=np.inf), scores.max(where=complete, initial=-np.inf)])
-    if not np.isin(policy.cells(ends, np.zeros(2, np.bool_)), CLEARED).any():
+    if not (policy.by_score(ends) == Action.CLEAR).any():
         raise DataError(
             f"{pool.name}: the policy clears none of its rows, as in a queue of flagged cases, so no miss "
             "could show. Give a random sample of all the rows from service."
         )
 
 
-def _refuse_copies(config: Config, pool: Pool, validation: Cases) -> None:
+def _refuse_copies(config: Config, pool: PoolRows, validation: Cases) -> None:
     one_in = -(-len(pool.complete) // _ROWS_SCREENED)
     scores = pool.cases.scores[pool.complete & _by_value(pool.cases.scores, one_in)]
     shown = np.flatnonzero(_by_value(validation.scores, one_in))

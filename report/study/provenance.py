@@ -1,21 +1,19 @@
 """Where a result came from: its files, its versions and its date, with nothing of this machine."""
 
-import hashlib
 import os
 import platform
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
 import signoff
 from signoff.errors import ConfigError
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, SourceFile
-from signoff.report.study.findings import Provenance
 
 _PATHS = {
     "model": ("artifact",),
@@ -29,6 +27,16 @@ _OF_A_TARGET = ("policy", "baseline")
 _LIBRARIES = ("numpy", "scipy", "polars", "matplotlib", "jinja2", "weasyprint")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Provenance:
+    sources: dict[str, Any]  # the configuration's paths, by table; never absolute
+    files: tuple[SourceFile, ...]
+    records: tuple[int, ...]  # data rows read for each split
+    notes: tuple[str, ...]
+    score_type: str
+    versions: dict[str, str]
+
+
 def now() -> datetime:
     epoch = os.environ.get("SOURCE_DATE_EPOCH")
     try:
@@ -37,11 +45,6 @@ def now() -> datetime:
         raise ConfigError(
             f"SOURCE_DATE_EPOCH is {epoch!r}. Give whole seconds since 1970, or unset it."
         ) from None
-
-
-def source_file(path: Path) -> SourceFile:
-    with path.open("rb") as file:
-        return SourceFile(path.name, path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
 
 
 def without_paths(config: Config) -> Config:
@@ -70,6 +73,7 @@ def _paths(config: Config) -> dict[str, Any]:
 
 
 def joint_provenance(config: Config, parts: Sequence[Provenance]) -> Provenance:
+    """Return that of several targets together."""
     sources = {table: paths for table, paths in _paths(config).items() if table != "data"}
     return replace(
         parts[0],
@@ -113,6 +117,8 @@ def configuration_toml(settings: Config, sources: dict[str, Any]) -> str:
     fields["bounds"] = settings.bounds.model_dump(include={"confidence", "sides", "search"}) | fields.get(
         "bounds", {}
     )
+    for table, key in settings.implied_keys:
+        fields.get(table, {}).pop(key, None)
     merged = {table: fields.get(table) for table in Config.model_fields}
     for keys, own in (
         (merged, sources),

@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 from support.reading import pairs, read, refusal, saved, tallied
 
-from signoff.inputs import tally
 from signoff.inputs.columns.grid import snap
 from signoff.inputs.formats import frames
+from signoff.inputs.rows import merge
 from signoff.metrics.core.cases import Direction
 
 
@@ -137,7 +137,10 @@ def test_too_many_groups() -> None:
 def test_splits_and_their_overlap() -> None:
     parts = ["validation", "Test", "validation", " test", None]
     data = labelled([1, 0, 0, 1, 1], part=parts, id=["7", "7", "007", "8", "9"], c=[1, 2, 2, 3, 3])
-    dataset = read(data, split="part", id="id", cluster="c", missing="drop")
+    # As the worst case, a row with no split may be a test row.
+    worst = read(data, split="part", id="id", cluster="c", missing="drop")
+    assert (worst.first.records, worst.test.records, worst.test.dropped) == (2, 3, 1)
+    dataset = read(data, split="part", id="id", cluster="c", missing="random")
     assert dataset.test
     assert (dataset.first.records, dataset.first.dropped, dataset.test.records) == (3, 1, 2)
     assert (dataset.shared_ids, dataset.shared_clusters) == (1, 1)
@@ -196,10 +199,10 @@ def test_folding_and_row_order_change_nothing(monkeypatch: pytest.MonkeyPatch, c
     }
     raw = read(frame, count=count, cluster="c", **settings).first
     monkeypatch.setattr(frames, "BATCH_ROWS", 130)
-    monkeypatch.setattr(tally, "RAW_ROWS", 400)
-    monkeypatch.setattr(tally, "FOLD_EVERY", 200)
+    monkeypatch.setattr(merge, "RAW_ROWS", 400)
+    monkeypatch.setattr(merge, "FOLD_EVERY", 200)
     folded = read(frame.reverse(), count=count, cluster="c", **settings).first
     assert (tallied(folded), folded.id_digest) == (tallied(raw), raw.id_digest)
     assert len(folded.cases.scores) < 1000
-    monkeypatch.setattr(tally, "MAX_ENTRIES", 1000)
+    monkeypatch.setattr(merge, "MAX_ENTRIES", 1000)
     assert "`resolution`" in refusal(frame.lazy())

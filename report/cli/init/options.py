@@ -15,6 +15,12 @@ _OPTION_FOR = {
     "header = false": "--no-header",
     "header = true": "--header",
     'missing = "drop"': "--missing drop",
+    'missing = "random"': "--missing random",
+    'drawn_by = "label"': "--drawn-by label",
+    "cluster = false": "--cluster COLUMN, --cluster none",
+    "as label in [data]": "--label COLUMN",
+    "max_weight": "--max-weight",
+    "max_amount": "--max-amount",
 }
 
 
@@ -26,7 +32,7 @@ class Options:
     Parameters
     ----------
     task
-        binary flags a case or clears it; selective answers or abstains.
+        binary flags a case or clears it; multiclass answers with a class; selective answers or abstains.
     score
         The column of the model's scores or confidences.
     label
@@ -47,13 +53,13 @@ class Options:
     prediction
         The column of predicted classes. In a binary task, the score is that class's probability.
     probabilities
-        Selective: CLASS=COLUMN, once for each class; or a pattern such as "p_*".
+        With several classes: CLASS=COLUMN, once for each class; or a pattern such as "p_*".
     false_positive
         The cost of a false alarm.
     false_negative
         The cost of a miss.
     error
-        Selective: the cost of a wrong answer.
+        With several classes: the cost of a wrong answer.
     abstain
         The cost of a review or of declining to answer.
     gate
@@ -65,19 +71,29 @@ class Options:
     test_share
         Or the share of DATA to set aside as test rows, such as 0.5.
     prevalence
-        The share of positives in service, if the rows were drawn by class.
+        The share of positives in service, if the rows were drawn by class; or counts, such as 26/3000.
     weight
         The column of sampling weights, or "none".
+    drawn_by
+        label says that the rows were picked by their label alone, such as a set of attacks.
+    max_weight
+        The most that any row could weigh.
+    amount
+        The column of each case's size, for a gate such as "miss_rate<=0.1 by amount".
+    max_amount
+        The most that one case counts for or, with --cluster, one cluster.
     id
         A column that is unique to each row.
     groups
         A column to report on value by value; once for each.
     cluster
-        A column that marks rows which are not independent, such as a patient.
+        A column that marks rows which are not independent, such as a patient; or "none".
     count
         A column that says how many identical cases each row stands for.
+    benchmark
+        These test rows will also judge later versions, none of which is tuned on them.
     missing
-        drop leaves out rows that lack a value, and counts them.
+        drop counts a row that lacks a value as the worst case; random says that it is missing by chance.
     missing_values
         Another spelling of a missing value, such as -999; once for each.
     name
@@ -92,7 +108,7 @@ class Options:
         The sheet of a workbook.
     """
 
-    task: Literal["binary", "selective"] | None = None
+    task: Literal["binary", "multiclass", "selective"] | None = None
     score: str | None = None
     label: str | None = None
     positive: list[str] | None = None
@@ -113,11 +129,16 @@ class Options:
     test_share: str | None = None
     prevalence: str | None = None
     weight: str | None = None
+    drawn_by: Literal["label"] | None = None
+    max_weight: float | None = None
+    amount: str | None = None
+    max_amount: float | None = None
     id: str | None = None
     cluster: str | None = None
     groups: list[str] | None = None
     count: str | None = None
-    missing: Literal["refuse", "drop"] | None = None
+    benchmark: Annotated[bool | None, Parameter(negative="--no-benchmark")] = None
+    missing: Literal["refuse", "drop", "random"] | None = None
     missing_values: list[str] | None = None
     name: str | None = None
     model_version: Annotated[str | None, Parameter(alias="--version")] = None

@@ -14,15 +14,17 @@ from signoff.inputs.columns.texts import NO_VALUE
 from signoff.inputs.columns.weights import names_weight
 from signoff.inputs.messages import listed, shown
 from signoff.inputs.preview import ColumnPreview, Preview
+from signoff.inputs.rows.unused import LIKE_TRUTH
 from signoff.report.cli.init import parsing
+from signoff.report.cli.init.actions import actions_in
 from signoff.report.cli.init.asking import Asker
-from signoff.report.cli.init.pairs import targets_among
+from signoff.report.cli.init.pairs import classes_among, targets_among
 from signoff.report.cli.init.parsing import ANSWER_COLUMNS, NONE, Parse, one_of
 
 _WEIGHT = "Which column is a sampling weight, one over the row's chance of being drawn?"
 _PREVALENCE = "What share of cases is positive in service, such as 0.3%?"
-_LIKE_TRUTH = r"(.*[ _.])?(gold|truth|true|gt|target|actual|expected|reference|outcome|y)([ _.].*)?"
 _LIKE_ANSWERS = r"(.*[ _.])?(correct|pred|predicted|prediction|answer)([ _.].*)?"
+_LIKE_SCORES = r"(.*[ _.])?(score|conf|confidence|prob|probability)([ _.].*)?"
 _ENOUGH_TO_HOLD_OUT = 200  # rows
 
 
@@ -35,18 +37,21 @@ class Interview(Asker):
         stated = self.answers.keys() & {"score", "label", "positive", *ANSWER_COLUMNS}
         if (
             not stated
-            and self.answers.get("task") != "selective"
+            and self.answers.get("task", "binary") == "binary"
             and (targets := targets_among(self.columns.values()))
         ):
             self.answers |= {"task": "binary", "target": targets}
+        self._recognise_classes()
         task = self._task()
-        if task == "selective":
-            self._selective()
+        if task != "binary":
+            self._with_answers(task)
         else:
             self._binary()
-        example = "risk<=0.05" if task == "selective" else "recall>=0.8"
+        example = {"selective": "risk<=0.05", "multiclass": "accuracy>=0.9"}.get(task, "recall>=0.8")
         question = f'What must be shown, such as "{example}"? Separate gates by commas, or say none.'
         self.ask("gate", question, lambda text: parsing.gates(text, task), self.offered("none"))
+        if "amount" in self.answers or any("by_amount" in gate for gate in self.answers.get("gate") or ()):
+            self.ask("amount", "Which column holds each case's amount?", self._column)
         self.check("count", self._column)
         self.check("groups", lambda text: [*map(self._column, text.split(","))])
         self._test_rows()
@@ -57,8 +62,13 @@ class Interview(Asker):
             question = (
                 "Which column, if any, repeats on rows that belong together (several from one patient)?"
             )
-            self.ask("cluster", question, self._column, "")
+            # Only the option waives the check, since an empty answer may be given in passing.
+            if self.answers.get("cluster") == "none":
+                self.answers["cluster"] = False
+            else:
+                self.ask("cluster", question, self._column, "")
         self._drawing(task)
+        self._later_versions()
         self.answers = {"name": default_name, "model_version": "1"} | self.answers
         self.check("name", parsing.short)
         self.check("model_version", parsing.short)
@@ -74,6 +84,17 @@ class Interview(Asker):
     def _others_like(self, pattern: str) -> bool:
         return any(re.fullmatch(pattern, folded(name)) for name in self.columns)
 
+    def _recognise_classes(self) -> None:
+        """Fill in the columns of a file of several classes, unless the options say what it holds."""
+        is_stated = self.answers.keys() & {"target", "score", "positive", *ANSWER_COLUMNS}
+        if is_stated or self.answers.get("task") == "binary":
+            return
+        if found := classes_among(self.columns.values(), self.answers.get("label")):
+            # A column of scores beside the predictions may be there to abstain by.
+            may_abstain = "prediction" in found and self._others_like(_LIKE_SCORES)
+            if "task" in self.answers or not (may_abstain and self.console):
+                self.answers |= found
+
     def _task(self) -> str:
         """Two classes, with no column of the model's answers, leave nothing to ask."""
         wanted = folded(self.answers.get("label", "label"))
@@ -83,14 +104,17 @@ class Interview(Asker):
             "binary" if two_classes and not self._others_like(_LIKE_ANSWERS) else None
         ):
             self.answers["task"] = task
-        question = "Does the model flag cases (binary), or answer and abstain (selective)?"
-        return str(self.ask("task", question, one_of(("binary", "selective")), "binary"))
+        question = (
+            "Does the model flag cases (binary), name a class (multiclass), or abstain too (selective)?"
+        )
+        return str(self.ask("task", question, one_of(("binary", "multiclass", "selective")), "binary"))
 
     def _test_rows(self) -> None:
         self.check("test", parsing.existing)
         self.check("test_share", parsing.share)
         self.check("split", self._column)
-        if {"test", "test_share", "split"} & self.answers.keys():
+        chooses_nothing = self.answers.get("score") is False
+        if chooses_nothing or {"test", "test_share", "split"} & self.answers.keys():
             return
         judged = {word for meaning in JUDGED for word in WORDS[meaning]}
         if named := [column.name for column in self._spare() if judged & {*map(str.lower, column.values)}]:
@@ -108,9 +132,20 @@ class Interview(Asker):
             enough = self.rows >= _ENOUGH_TO_HOLD_OUT and "count" not in self.answers
             self.answers |= self.ask("held_out", question, parsing.held_out, "50%" if enough else "none")
 
+    def _later_versions(self) -> None:
+        if self.console and self.answers.get("gate") and "benchmark" not in self.answers:
+            question = "Will these test rows also judge later versions of the model?"
+            if self.ask("later_versions", question, one_of(("yes", "no")), "no") == "yes":
+                self.answers["benchmark"] = True
+
     def _drawing(self, task: str) -> None:
         """Asked on a terminal. Without one, only a column that sounds like a weight needs an answer."""
         spare = self._spare()
+        label = self.columns.get(self.answers.get("label", ""))
+        if self.console and task == "binary" and label and len(self._classes(label)) == 1:
+            question = "All rows are of one class. Were they picked by their label alone, not by their score?"
+            if self.ask("by_label", question, one_of(("yes", "no"))) == "yes":
+                self.answers["drawn_by"] = "label"
         suspects = [column.name for column in spare if names_weight(column.name)]
         ways = [
             "random",
@@ -132,20 +167,26 @@ class Interview(Asker):
             if how == "weight":
                 self.ask("weight", _WEIGHT, self._column)
             elif how == "class":
-                self.ask("prevalence", _PREVALENCE, parsing.share)
+                self.ask("prevalence", _PREVALENCE, parsing.prevalence)
         if suspects and self.answers.get("weight") is False and self.console and task == "binary":
             question = f"{_PREVALENCE} Answer only if the rows were drawn by class."
-            self.ask("prevalence", question, parsing.share, "")
+            self.ask("prevalence", question, parsing.prevalence, "")
         elif isinstance(self.answers.get("prevalence"), str):
-            self.ask("prevalence", _PREVALENCE, parsing.share)
+            self.ask("prevalence", _PREVALENCE, parsing.prevalence)
             self.answers |= {"weight": False} if suspects and "weight" not in self.answers else {}
 
     def _binary(self) -> None:
         if "target" in self.answers:
             self._direction("flagged")
         else:
-            self._scores("flagged")
+            decisions = self._decisions()
+            if decisions is None or self._has_scores or decisions.empty:
+                self._scores("flagged")
+            else:
+                self.answers["score"] = False
             self._positive(self._label(), "Which class should be flagged")
+            if decisions and "review" in actions_in(decisions):
+                self.ask("abstain", "What does a review cost, where an error costs 1?", parsing.cost)
         self.check("prediction", self._unused_column("prediction"))
         if self.console and not {"false_positive", "false_negative"} & self.answers.keys():
             self.answers["false_positive"] = Decimal(1)
@@ -193,7 +234,8 @@ class Interview(Asker):
         else:
             raise ConfigError(f"Run it again with --positive or --negative for each class. {otherwise}")
 
-    def _selective(self) -> None:
+    def _with_answers(self, task: str) -> None:
+        abstains = task == "selective" or "abstain" in self.answers
         how = next((key for key in ANSWER_COLUMNS if key in self.answers), None)
         if not how and self.console:
             question = "Does the file hold the prediction, whether it was correct, or class probabilities?"
@@ -209,9 +251,13 @@ class Interview(Asker):
                 column = self._named_column(how, f"Which column holds {meaning}?")
                 if how == "correct" and column and {*map(str.lower, self._classes(column))} - {"yes", "no"}:
                     self._positive(column, "Which value means that the answer was right")
-            self._scores("answered")
-        self.ask("error", "What does a wrong answer cost?", parsing.cost, self.offered("1"))
-        self.ask("abstain", "What does declining to answer cost, in the same unit?", parsing.cost)
+            if abstains:
+                self._scores("answered")
+        if abstains:
+            self.ask("error", "What does a wrong answer cost?", parsing.cost, self.offered("1"))
+            self.ask("abstain", "What does declining to answer cost, in the same unit?", parsing.cost)
+        else:
+            self.check("error", parsing.cost)
 
     def _probabilities(self, label: ColumnPreview | None) -> None:
         pairs = parsing.class_columns(self.answers.get("probabilities", ()), lambda: self.columns)
@@ -222,6 +268,35 @@ class Interview(Asker):
             )
             for name in list(pairs) or (self._classes(label) if label else ())
         }
+
+    @property
+    def _has_scores(self) -> bool:
+        """Say whether a score is named, or some column could be one."""
+        have_fractions = (
+            column.numeric and any("." in value for value in column.values)
+            for column in self.columns.values()
+        )
+        return "score" in self.answers or "score" in map(folded, self.columns) or any(have_fractions)
+
+    def _decisions(self) -> ColumnPreview | None:
+        """Take the column of actions, if the file has one that is evidently part of the policy.
+
+        One that is full, beside a score, is more often a log of what an earlier policy did.
+        """
+        found = [
+            column
+            for column in self.columns.values()
+            if actions_in(column)
+            and column.name not in self.answers.values()
+            and folded(column.name) != "label"
+            and (column.empty or not self._has_scores)
+        ]
+        if len(found) != 1:
+            return None
+        self.answers["action"] = found[0].name
+        spelt = {name: words for name, words in actions_in(found[0]).items() if words != [name]}
+        self.answers |= {"actions": spelt} if spelt else {}
+        return found[0]
 
     def _scores(self, action: str) -> None:
         self._named_column("score", "Which column holds the model's score?")
@@ -235,7 +310,7 @@ class Interview(Asker):
     def _label(self) -> ColumnPreview | None:
         """Beside a column such as gold, one called label may be the model's."""
         question = "Which column holds the truth (not the model's prediction)?"
-        return self._named_column("label", question, in_doubt=self._others_like(_LIKE_TRUTH))
+        return self._named_column("label", question, in_doubt=self._others_like(LIKE_TRUTH))
 
     def _named_column(self, key: str, question: str, *, in_doubt: bool = False) -> ColumnPreview | None:
         """A column that is called by its role needs no question."""

@@ -11,11 +11,14 @@ _DATA = {
     "test": "and judged on these",
     "split": "validation rows choose the policy; test rows judge it",
     "test_share": "these rows judge the policy; the rest choose it",
+    "benchmark": "these test rows also judge later versions",
     "header": "",
     "encoding": "",
     "sheet": "",
     "task": "",
     "score": "",
+    "action": "overrules the score; where it is empty, the threshold decides",
+    "actions": "the words for each action",
     "direction": "which scores the threshold selects",
     "scale": '"probability" turns calibration on',
     "label": "the truth",
@@ -27,11 +30,15 @@ _DATA = {
     "probabilities": "",
     "prevalence": "in service; the rows were drawn by class",
     "weight": "one over the chance of being drawn; false if no column is",
+    "drawn_by": "right only if the label alone decided a row's chance",
+    "max_weight": "must be at least one over the least chance that any case had",
+    "amount": "each case's size",
+    "max_amount": "the most that one case, or one cluster, counts for",
     "id": "unique to a row; shows when rows are used twice",
     "groups": "results for each value",
-    "cluster": "rows with the same value are not independent",
+    "cluster": "rows with the same value are not independent; false if no column is",
     "count": "how many identical cases the row stands for",
-    "missing": '"drop" leaves out rows that lack a value, and counts them',
+    "missing": '"drop" counts a row that lacks a value as the worst case',
     "missing_values": "",
 }
 _OFFERED = {"scale": "probability", "id": "column", "groups": ["column"], "missing": "drop"}
@@ -41,6 +48,10 @@ _COSTS = {
     "error": "a wrong answer",
     "abstain": "a review, or declining to answer",
 }
+_CONFUSIONS = (
+    "# [costs.confusion]             # if some errors cost more than others",
+    "# TRUE_CLASS = { ANSWER = 10 }",
+)
 
 
 def as_toml(answers: dict[str, Any]) -> str:
@@ -63,7 +74,13 @@ def as_toml(answers: dict[str, Any]) -> str:
             if "abstain" in answers
             else [_line("# abstain", 1, "a review, if doubtful cases can go to one")]
         ),
+        *(_CONFUSIONS if answers.get("task") == "multiclass" else ()),
         "",
+        *(
+            ["# [policy]", _line("# by", answers["groups"][0], "a threshold for each value"), ""]
+            if answers.get("groups")
+            else []
+        ),
         "# A gate is what a confidence bound must show. Set gates before the first look at the results.",
     ]
     for gate in answers["gate"]:

@@ -11,18 +11,19 @@ from markupsafe import Markup
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.measures import RATES, Limit
-from signoff.metrics.judging.drift import ScoreSpread
-from signoff.report.render.charts.chart import FULL_WIDTH, HALF_WIDTH, Axis, Chart, Gap, Level, Point, Tone
+from signoff.metrics.screens.drift import ScoreSpread
+from signoff.report.render.charts.chart import HALF_WIDTH, Axis, Chart, Gap, Level, Point, Tone
 from signoff.report.render.markup import plain
-from signoff.report.service.dated import Dated
-from signoff.report.service.findings import CheckFindings, Period
+from signoff.report.study.course import Dated
+from signoff.report.study.judgement import Period, Watch
+from signoff.report.study.service import WORKLOAD
 
 Titled: TypeAlias = tuple[Markup, Chart]
 
 _HEIGHT = 38.0  # mm
-_WIDTHS = {1: FULL_WIDTH, 2: HALF_WIDTH, 3: 56.0}  # by how many share a row
+_WIDTHS = {1: 112.0, 2: HALF_WIDTH, 3: 56.0}  # by how many share a row; each can be read on a phone
 _LETTER = 1.35  # mm
-_TONES: dict[str, Tone] = {"holds": "holds", "open": "open", "breached": "breached"}
+_TONES: dict[str, Tone] = {"holds": "holds", "open": "open", "at-risk": "at-risk", "breached": "breached"}
 
 
 class Trends:
@@ -57,29 +58,30 @@ class Trends:
                 ticks.append((each.middle, label))
         return replace(chart, x=Axis("", low, high, ticks))
 
-    def of_gates(self, k: CheckFindings) -> list[list[Titled]]:
-        """With no gates, the measures that sum the policy up."""
+    def of_gates(self, k: Watch) -> list[tuple[Markup, Chart | None]]:
+        """Return a chart for each gate or, with no gates, for the measures that sum the policy up."""
         words, gates = self._words, k.settings.gates
         charts = [
             (words.gate_title(limit), self._of_gate(limit, then))
             for limit, then in zip(gates, k.gates_then, strict=True)
         ]
         names = () if gates else KINDS[k.policy.kind].key_measures[:2]
-        return self.in_rows(charts + [self.of_measure(name, k) for name in names])
+        return charts + [self.of_measure(name, k) for name in names]
 
     def _of_gate(self, limit: Limit, then: Estimate | None) -> Chart | None:
         def point(period: Period, x: float) -> Point | None:
-            if (gate := period.weakest(limit)) is None:
+            # A period that was judged on another value of the limit keeps its point.
+            alike = [each for each in period.gates if replace(each.limit, value=limit.value) == limit]
+            if not alike:
                 return None
+            gate = min(alike, key=lambda each: each.strength)
             found = _point(x, gate.estimate, _TONES[gate.status])
             return found and replace(found, reach=gate.at_best)
 
         level = Level(limit.value, limit.side == "min", plain(self._words.level(limit)))
         return self._chart(point, _point(self._then, then, "then"), limit.measure in RATES, level)
 
-    def of_measure(
-        self, name: str, k: CheckFindings, volume: float | None = None
-    ) -> tuple[Markup, Chart | None]:
+    def of_measure(self, name: str, k: Watch, volume: float | None = None) -> tuple[Markup, Chart | None]:
         """With `volume`, the total of so many cases."""
 
         def point(period: Period, x: float) -> Point | None:
@@ -124,6 +126,33 @@ class Trends:
         axis = _value_axis(points, level, percent)
         across = Axis("", *self._ends, [])
         return Chart(HALF_WIDTH, _HEIGHT, across, axis, [], points=points, level=level, gaps=gaps)
+
+
+def of_watch(
+    watch: Watch, periods: Sequence[Dated], words: Any, with_inputs: bool
+) -> dict[str, list[list[Titled]]]:
+    """Return a check's rows of charts: of its gates, of its work, and of its scores and labels."""
+    trends = Trends(periods, words)
+    totals = dict.fromkeys(WORKLOAD[watch.kind], 1000) | {"cost": None}
+    gated = {
+        gate.measure for gate in watch.settings.gates if not (gate.column or gate.against or gate.by_amount)
+    }
+    work = [trends.of_measure(name, watch, times) for name, times in totals.items() if name not in gated]
+    found = {"gates": trends.in_rows(trends.of_gates(watch)), "work": trends.in_rows(work)}
+    if with_inputs:
+        scores = words.scores_title, trends.of_scores(watch.sign_off.scores)
+        found["inputs"] = trends.in_rows([scores, trends.of_measure("prevalence", watch)])
+    return found
+
+
+def by_name(watch: Watch, periods: Sequence[Dated], words: Any) -> dict[str, Chart]:
+    """Return a chart for each gate, as it is written, for each measure, and for the scores."""
+    trends = Trends(periods, words)
+    charts = dict(zip(map(str, watch.settings.gates), trends.of_gates(watch), strict=False))
+    charts |= {name: trends.of_measure(name, watch) for name in watch.measures_then}
+    charts["scores"] = words.scores_title, trends.of_scores(watch.sign_off.scores)
+    rows = {name: trends.in_rows([titled]) for name, titled in charts.items()}
+    return {name: found[0][0][1] for name, found in rows.items() if found}
 
 
 def _point(x: float, estimate: Estimate | None, tone: Tone, times: float = 1) -> Point | None:

@@ -24,6 +24,7 @@ from support.projects import (
 from support.service import TIMED, checked, month, months, signed_off, statuses, unlabelled
 
 import signoff
+from signoff.report.record import digests
 
 PRECISION, FLAGS = gate("precision", "min", 0.6), gate("flag_rate", "max", 0.45)
 BASE = COSTS + fixed(0.5)
@@ -40,7 +41,7 @@ def test_a_decaying_model_is_breached_in_the_month_that_it_broke(project):
     before = snapshot(project.path)
     project.data(service=pl.concat([months(2.5, 2.5, 1.05, 0.3), unlabelled(month(5, 0.3))]))
     ran = project.run("check", "service.csv", folder="checks/m/1")
-    assert (ran.status, statuses(ran)) == (1, ["holds", "holds", "open", "breached", "unlabelled"])
+    assert (ran.status, statuses(ran)) == (1, ["holds", "holds", "at-risk", "breached", "unlabelled"])
     assert [period["period"] for period in ran.result["periods"]] == [f"2027-0{n}" for n in range(1, 6)]
     assert before.items() <= snapshot(project.path).items()
     first = pdf_pages(ran.folder / "report.pdf")[0]
@@ -56,34 +57,49 @@ def test_a_decaying_model_is_breached_in_the_month_that_it_broke(project):
     assert project.run("verify", ran.folder, "--recompute", "signoff.toml").status == 0
 
 
-def test_statuses_follow_the_exact_bounds_at_both_levels(project):
+def test_a_period_alone_has_its_share_of_the_years_error(project):
     signed_off(project, BASE + RECALL + PRECISION)
     project.configure(TIMED + 'count = "n"\n' + BASE + RECALL + PRECISION)
-    caught = range(115, 156)
+    caught = [110, *[180] * 59, 116]
     weeks = (counted(k, 200 - k, str(np.datetime64("2027-01-04") + 7 * at)) for at, k in enumerate(caught))
     ran = checked(project, pl.concat(weeks), "--every", "week")
-    due = [
-        "holds"
-        if stats.beta.ppf(0.05, k, 201 - k) >= 0.7
-        else "breached"
-        if stats.beta.isf(0.05 / 24, k + 1, 200 - k) < 0.7
-        else "open"
-        for k in caught
-    ]
-    assert (statuses(ran), len(set(due)), ran.status) == (due, 3, 0)
-    assert ran.result["periods"][0]["gates"][0]["at_best"] == pytest.approx(
-        stats.beta.isf(0.05 / 24, 116, 85)
-    )
-    assert ran.result["periods"][0]["period"] == "2027-W01"
-    assert "in all of these at most 17.1%" in ran.html
+    first, *_, last = ran.result["periods"]
+    level = 0.05 / 52 / 2
+    assert (first["period"], first["status"], last["status"]) == ("2027-W01", "breached", "at-risk")
+    assert first["gates"][0]["at_best"] == pytest.approx(stats.beta.isf(level, 111, 90))
+    assert last["gates"][0]["at_best"] == pytest.approx(stats.beta.isf(level / 4, 117, 84))
+    assert "in all of these at most 5.87%" in ran.html
     assert "breached earlier" in ran.out
 
 
 def test_a_breach_that_is_followed_by_too_few_rows_is_still_told(project):
     signed_off(project)
     ran = checked(project, pl.concat([months(2.5, 0.3), month(3, 1, size=20)]))
-    assert (ran.status, statuses(ran)[-1]) == (0, "open")
+    assert (ran.status, statuses(ran)[-1]) == (1, "open")
     assert "first breached in February 2027" in ran.out
+
+
+@pytest.mark.parametrize(
+    ("course", "status"),
+    [
+        (["holds", "open"], 0),
+        (["breached", "open", "open"], 1),
+        (["breached", "unlabelled"], 1),
+        (["breached", "holds"], 0),
+        (["breached", "holds", "open"], 0),
+        (["breached", "holds", "breached", "open"], 1),
+    ],
+)
+def test_a_check_exits_with_1_from_a_breach_until_a_period_holds_again(project, course, status):
+    signed_off(project)
+    project.configure(TIMED + 'count = "n"\n' + BASE + RECALL)
+    caught = {"holds": 180, "open": 140, "breached": 100, "unlabelled": 180}
+    frame = pl.concat(
+        unlabelled(counted(caught[each], 200 - caught[each], f"2027-0{at}-10"), each == "unlabelled")
+        for at, each in enumerate(course, 1)
+    )
+    ran = checked(project, frame)
+    assert (statuses(ran), ran.status, signoff.load(ran.folder).exit_status) == (course, status, status)
 
 
 @pytest.mark.parametrize(
@@ -110,11 +126,11 @@ def test_labels_that_are_not_due_are_not_used(project, delay, options, due):
 @pytest.mark.parametrize("setting", ["", "prevalence = 0.01\n", 'weight = "w"\n'])
 def test_a_labelled_queue_shows_precision_and_workload_but_no_recall(project, setting):
     signed_off(project)
-    project.configure(TIMED + setting + BASE + RECALL + PRECISION + FLAGS)
+    project.configure(TIMED + 'missing = "drop"\n' + setting + BASE + RECALL + PRECISION + FLAGS)
     frame = sized(months(2.5, 0.5))
     ran = checked(project, unlabelled(frame, pl.col("score") < 0.5))
     found = [[each["status"] for each in period["gates"]] for period in ran.result["periods"]]
-    assert found == [["open", "holds", "holds"], ["open", "breached", "open"]]
+    assert found == [["open", "holds", "holds"], ["open", "breached", "at-risk"]]
     first = frame[:1500].with_columns(w=pl.col("w") if "w" in setting else 1)
     recall, precision, flags = (each["estimate"]["value"] for each in ran.result["periods"][0]["gates"])
     queue = first.filter(pl.col("score") >= 0.5)
@@ -132,7 +148,7 @@ def test_a_file_of_flagged_cases_alone_shows_no_workload(project):
 
 
 def test_labels_that_came_unevenly_raise_no_alarm_and_a_random_audit_counts(project):
-    signed_off(project)
+    signed_off(project, 'missing = "random"\n' + BASE + RECALL)
     at = pl.int_range(pl.len())
     complaints = unlabelled(month(1), (pl.col("score") >= 0.5) & (at % 10 > 0))
     ran = checked(project, pl.concat([complaints, unlabelled(month(2), at % 2 == 0)]))
@@ -149,7 +165,7 @@ def test_a_limit_that_needs_no_label_is_judged_without_them(project):
 def test_weights_amounts_clusters_and_groups_give_what_a_report_on_each_period_does(project):
     signed_off(project, COSTS + "abstain = 0.3\n[policy]\nthreshold = 0.6\nabstain_from = 0.4\n" + RECALL)
     settings = (
-        'weight = "w"\namount = "eur"\ncluster = "who"\ngroups = ["site"]\n'
+        'weight = "w"\nmax_weight = 5\namount = "eur"\nmax_amount = 200\ncluster = "who"\ngroups = ["site"]\n'
         "[costs]\nfalse_negative = { per_amount = 1 }\nabstain = 0.3\n"
         + gate("miss_rate", "max", 0.2)
         + "by_amount = true\n"
@@ -272,7 +288,6 @@ def test_a_lone_policy_and_one_of_format_1_can_be_checked(project):
         (lambda f: unlabelled(f).with_columns(pl.col("score").shift(1)), [], "'score' is missing: line 2"),
         (lambda f: f.with_columns(pl.col("score").shift(1)), [], "'score' is missing: line 2"),
         (lambda f: f.drop("day"), [], "no column 'day'"),
-        (lambda f: f.drop("label"), [], "no column 'label'"),
         (lambda f: f.clear(), [], "no rows"),
         (
             lambda f: f.with_columns(day=(7 * pl.int_range(pl.len())).cast(pl.Date)),
@@ -312,8 +327,7 @@ def test_python_gives_what_the_command_does(project):
     assert re.findall("<iframe|<img", result._repr_html_()) == ["<iframe"]
     with pytest.raises(TypeError):
         bool(result)
-    with pytest.raises(signoff.StoredError, match="is a check"):
-        signoff.load(result.write("again", pdf=False)["result.json"])
+    assert signoff.load(result.write("again", pdf=False)["result.json"]) == result
 
 
 def test_several_positives_ignored_rows_and_more_spellings_of_missing(project):
@@ -326,14 +340,12 @@ def test_several_positives_ignored_rows_and_more_spellings_of_missing(project):
 
 
 def test_verify_works_the_statuses_out_again(project):
-    from signoff.report.record import format2
-
     signed_off(project)
     ran = checked(project, months(2.5, 0.3))
     fields = ran.result
     fields["periods"][1]["status"] = "holds"
-    (ran.folder / "result.json").write_text(json.dumps(fields | {"digest": format2.digest(fields)}))
-    assert "periods[1].status is 'holds', but should be 'breached'" in project.run("verify", "checked").err
+    (ran.folder / "result.json").write_text(json.dumps(fields | {"digest": digests.of_result(fields)}))
+    assert "periods[1].status is 'holds', which does not follow" in project.run("verify", "checked").err
     checked(project, months(2.5, 0.3), out="other")
     project.data(service=months(2.5, 2.5))
     assert project.run("verify", "other", "--recompute", "signoff.toml").status == 1
@@ -423,12 +435,22 @@ def test_a_gap_in_the_baselines_scores_is_given_as_the_reason(compared):
     assert "Next Give the baseline’s score in every labelled row" in printed(ran)
 
 
-def test_a_whole_log_after_a_weighted_sign_off_is_told_what_to_change(project):
+@pytest.mark.parametrize("gap", [pl.int_range(1500) < 10, pl.lit(True)], ids=["some rows", "a whole month"])
+@pytest.mark.parametrize("has_labels", [True, False])
+def test_a_gap_in_the_baselines_scores_hides_no_breach_of_another_gate(compared, gap, has_labels):
+    first = with_old_and_sex(month(1), 3).with_columns(old=pl.when(~gap).then("old"))
+    second = with_old_and_sex(month(2, 0.3), 4).with_columns(old=pl.when(~gap).then("old"))
+    ran = checked(compared, pl.concat([unlabelled(first, not has_labels), second]), "--time", "day")
+    assert (ran.status, statuses(ran)) == (1, ["open" if has_labels else "unlabelled", "breached"])
+    assert [period["rows"] for period in ran.result["periods"]] == [1500, 1500]
+    assert compared.run("verify", "checked").status == 0
+
+
+def test_a_whole_log_after_a_weighted_sign_off_needs_no_other_configuration(project):
     project.data(**{name: rows(at).with_columns(w=5 - 4 * pl.col("label")) for at, name in enumerate(SPLITS)})
     project.report(TWO_FILES + 'weight = "w"\ndrawn_by = "label"\n' + BASE + RECALL)
     options = ("--time", "day", "--policy", "out")
-    refused = checked(project, months(2.5), *options)
-    assert refused.status == 2 and "`weight = false` and no `drawn_by`" in refused.err
+    assert "looks-sampled" in checked(project, months(2.5), *options).warnings
     project.configure(TWO_FILES + "weight = false\n" + BASE + RECALL)
     assert statuses(checked(project, months(2.5), *options)) == ["holds"]
 

@@ -34,6 +34,7 @@ def combined(rng, kind, sign):
         return keys if rng.random() < 0.6 else {}
 
     data = {"direction": "higher" if sign > 0 else "lower", "groups": ["g"], "amount": "eur"}
+    data["max_amount"] = 20
     policy, dearest = {"threshold": sign * 0.6}, {"each": 1, "per_amount": 0.3}
     if kind in ("threshold", "band"):
         names, more = ["recall", "precision", "miss_rate", "npv", "flag_rate"], {}
@@ -68,13 +69,13 @@ def values(part, place=()):
 @pytest.mark.parametrize("kind", KINDS)
 def test_weights_in_any_unit_and_order_give_the_estimates_of_repeated_rows(kind, sign):
     rng = np.random.default_rng([KINDS.index(kind), sign + 1])
-    frame, config = scored(rng, sign), combined(rng, kind, sign)
+    frame, config = scored(rng, sign), combined(rng, kind, sign) | {"gate": []}  # copies would stop a test
     weighted = signoff.evaluate(
         frame.with_columns(pl.col("w") * 0.37).sample(fraction=1, shuffle=True, seed=0),
-        config | {"data": config["data"] | {"weight": "w"}},
+        config | {"data": config["data"] | {"weight": "w", "max_weight": 6}},
     )
     repeated = signoff.evaluate(frame[np.repeat(np.arange(len(frame)), frame["w"])], config)
-    found, expected = (dict(values(each.model_dump(mode="json"))) for each in (weighted, repeated))
+    found, expected = (dict(values(each.contents.stored.as_json())) for each in (weighted, repeated))
     assert len(expected) > 25 and found == pytest.approx(expected)
     assert weighted.optimum.total_cost / len(frame) == pytest.approx(
         repeated.optimum.total_cost / frame["w"].sum()

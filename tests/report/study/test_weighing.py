@@ -15,8 +15,9 @@ from support.reading import read
 from support.records import forge, reseal, setting
 
 import signoff
+from signoff.metrics.bounds import moments
 from signoff.metrics.core import pricing
-from signoff.metrics.designs import pools
+from signoff.report.study.conclusions import conclude
 
 FRAME = sized(rows(1, 800, digits=2)).with_columns(
     old=(pl.col("score") + pl.col("score").shuffle(1)) / 2, g=pl.int_range(pl.len()) % 3
@@ -51,7 +52,7 @@ def test_every_figure_matches_scikit_learn(drawn):
             rel=1e-10,
         )
         assert (part.counts.rows, part.outcome.tp) == (len(rows), (flagged & (truth == 1)).sum())
-        assert part.ranking.roc_auc.lower is None
+        assert part.ranking.roc_auc.formula == ("sandwich/1" if score == "score" else "logit/1")
 
     assert_matches(result, frame)
     assert_matches(result.groups["g"]["1"], frame.filter(g=1))
@@ -144,7 +145,7 @@ def test_the_optimum_and_its_ties_are_exact(monkeypatch, band, rough):
 
 
 def findings(frame, **config):
-    fields = signoff.evaluate(frame, config).model_dump(mode="json")
+    fields = signoff.evaluate(frame, config).contents.stored.as_json()
     return {
         name: part
         for name, part in fields.items()
@@ -193,13 +194,10 @@ def test_a_bound_is_the_dirichlet_quantile_with_the_worst_phantom(clusters):
     )
     units = frame.group_by("c").agg(total=(each * pl.col("w")).sum(), size=pl.col("w").sum()).sort("c")
     phantom = 8 * 6000 // (clusters or 6000)
+    dearest = 8 * 401 + 3 * (phantom - 8)  # one miss with the whole cap, and false flags besides
     weights = np.random.default_rng(0).standard_exponential((6000, len(units) + 1), np.float32)
-    for worst, bound, beyond in ((401, cost.upper, np.greater), (0, cost.lower, np.less)):
-        means = (
-            weights
-            @ np.append(units["total"], phantom * worst)
-            / (weights @ np.append(units["size"], phantom))
-        )
+    for worst, bound, beyond in ((dearest, cost.upper, np.greater), (0, cost.lower, np.less)):
+        means = weights @ np.append(units["total"], worst) / (weights @ np.append(units["size"], phantom))
         assert beyond(means, bound).mean() == pytest.approx(0.05, abs=0.01)
 
 
@@ -208,7 +206,7 @@ def test_pooling_moves_a_bound_by_a_thousandth_of_its_reach_at_most(monkeypatch,
     frame = sized(rows(2, 3000)).with_columns(c=pl.int_range(pl.len()) // 4)
     config = HALF | {"data": {"weight": "w", "amount": "eur", "cluster": cluster}, "costs": BY_AMOUNT}
     pooled = signoff.evaluate(frame, config)
-    monkeypatch.setattr(pools, "MOST_POOLS", 10**6)
+    monkeypatch.setattr(moments, "MOST_POOLS", 10**6)
     finer = signoff.evaluate(frame, config)
     assert len(pooled.outcome.sizes.pools) <= 400 < len(finer.outcome.sizes.pools)
     for name in ("cost", "precision", "miss_rate"):
@@ -232,17 +230,13 @@ def test_only_a_cap_that_is_known_gives_a_guarantee():
     assert recall(max_weight=500).lower < stated.lower
 
 
-def test_a_stated_prevalence_bounds_each_class_at_half_the_error_level():
+def test_a_stated_prevalence_melds_a_rate_and_bounds_each_class_s_cost_at_half_the_error_level():
     found = signoff.evaluate(COUNTED, HALF | {"data": {"count": "n", "prevalence": 0.01}}).measures
-    (few_hits, many_hits), (few_alarms, many_alarms) = (
-        (beta.ppf(0.025, k, n - k + 1), beta.isf(0.025, k + 1, n - k)) for k, n in ((270, 300), (12, 600))
-    )
-    precisions = [
-        hits / (hits + 99 * alarms) for hits, alarms in ((few_hits, many_alarms), (many_hits, few_alarms))
-    ]
-    assert [found["precision"].lower, found["precision"].upper] == pytest.approx(precisions, rel=1e-9)
+    few_hits, many_alarms = beta.ppf(0.025, 270, 31), beta.isf(0.025, 13, 588)
+    hits, more, fewer = beta.rvs([270, 13, 12], [31, 588, 589], size=(400_000, 3), random_state=0).T
+    assert found["precision"].lower == pytest.approx(np.quantile(hits / (hits + 99 * more), 0.05), rel=0.005)
     assert found["cost"].upper == pytest.approx(0.01 * (1 - few_hits) + 0.99 * many_alarms)
-    assert found["flag_rate"].lower == pytest.approx(0.01 * few_hits + 0.99 * few_alarms)
+    assert found["flag_rate"].lower == pytest.approx(np.quantile(0.01 * hits + 0.99 * fewer, 0.05), rel=0.005)
     assert (found["recall"].lower, found["precision"].standing) == (
         pytest.approx(beta.ppf(0.05, 270, 31)),
         "guaranteed",
@@ -256,15 +250,12 @@ def test_a_band_of_score_that_was_not_seen_may_hold_the_heaviest_rows():
     assert (scale.heaviest, scale.only_seen) == (((40, 40), (1, 1), (40, 40)), ("weight",))
 
 
-def test_a_claim_says_which_amounts_it_is_for_and_counts_those_of_both_splits(project):
+def test_with_no_cap_a_bound_says_which_amounts_it_is_for_and_counts_those_of_both_splits(project):
     first, second = sized(rows(1, 2000, gap=4)), sized(rows(2, 4000, gap=4), seed=1)
     first = first.with_columns(eur=pl.when(pl.int_range(pl.len()) == 0).then(1234.5).otherwise("eur"))
-    settings = TWO_FILES + 'amount = "eur"\n' + gate("miss_rate", "max", 0.4) + "by_amount = true\n"
+    settings = TWO_FILES + 'amount = "eur"\n[costs]\nfalse_negative = { per_amount = 1 }\n'
     ran = project.data(validation=first, test=second).report(settings)
-    assert (ran.status, "confidence for amounts up to 1,234.5, at most" in " ".join(ran.out.split())) == (
-        0,
-        True,
-    )
+    assert "only if no amount exceeds the largest seen, 1,234.5" in " ".join(ran.html.split())
 
 
 def test_reviewers_errors_reach_the_miss_rate_the_cost_and_the_totals():
@@ -277,7 +268,7 @@ def test_reviewers_errors_reach_the_miss_rate_the_cost_and_the_totals():
         "review": {"recall": 0.8, "specificity": 0.95},
     }
     result = signoff.evaluate(given, config)
-    missed, costing = result.measures["miss_rate"], result.conclusions.costing
+    missed, costing = result.measures["miss_rate"], conclude(result.contents.record.findings[0]).costing
     assert (missed.k, missed.n, missed.value, missed.method) == (10, 100, 0.16, "gaffke")
     assert (costing.period_cost, costing.workload["abstained"]) == pytest.approx(
         (20 * (65 + 100 + 60 + 10), 2600)
@@ -287,22 +278,21 @@ def test_reviewers_errors_reach_the_miss_rate_the_cost_and_the_totals():
 @pytest.mark.parametrize(
     "settings",
     [
-        'weight = "w"\n' + gate("recall", "min", 0.5),
-        "prevalence = 0.1\n" + gate("recall", "min", 0.5),
-        'amount = "eur"\n' + gate("recall", "min", 0.5) + "by_amount = true\n",
+        'weight = "w"\nmax_weight = 5\n' + gate("recall", "min", 0.5),
+        "prevalence = 0.1\n" + gate("precision", "min", 0.3),
+        'amount = "eur"\nmax_amount = 200\n' + gate("recall", "min", 0.5) + "by_amount = true\n",
         "[costs]\nabstain = 0.2\n[review]\nrecall = 0.9\n" + gate("miss_rate", "max", 0.5),
     ],
 )
 def test_what_needs_test_rows_is_not_certified_and_a_share_provides_them(project, settings):
     project.data(scores=sized(rows(1, 3000)))
-    assert state(project.report(ONE_FILE + settings)) == (3, "exploratory", "inconclusive")
-    (project.path / "signoff-ledger.jsonl").unlink()
+    assert state(project.report(ONE_FILE + settings)) == (0, "held-out", "pass")
     assert state(project.report(ONE_FILE + "test_share = 0.5\n" + settings)) == (0, "held-out", "pass")
     assert project.run("verify", "out", "--recompute", "signoff.toml").status == 0
 
 
 @pytest.mark.parametrize(
-    "change", ["prevalence = 0.5\n", 'weight = "w"\n', 'amount = "eur"\nmax_amount = 9000\n']
+    "change", ["prevalence = 0.5\n", 'weight = "w"\nmax_weight = 5\n', 'amount = "eur"\nmax_amount = 9000\n']
 )
 def test_another_sampling_setting_on_spent_rows_is_exploratory(project, change):
     rest = fixed(0.5) + gate("precision", "min", 0.5)
@@ -353,7 +343,8 @@ def test_base_rates_far_from_the_rows_are_refused_before_any_row_is_spent(
 
 WEIGHED = (
     ONE_FILE
-    + 'weight = "w"\namount = "eur"\ngroups = ["g"]\n[costs]\nfalse_negative = { per_amount = 0.1 }\n'
+    + 'weight = "w"\nmax_weight = 5\namount = "eur"\nmax_amount = 60\ngroups = ["g"]\n'
+    + "[costs]\nfalse_negative = { per_amount = 0.1 }\n"
     + fixed(0.5)
     + gate("recall", "min", 0.5)
     + '[baseline]\nscore = "old"\nthreshold = 0.4\n'
@@ -412,10 +403,10 @@ def test_a_policy_frozen_on_weighed_rows_is_checked_on_plain_ones_and_the_revers
     ("settings", "words"),
     [
         ("prevalence = 3\n", "data.prevalence: 3 must be less than 1"),
-        ('prevalence = "1%"\n', 'must be a share, such as 0.003, or "sample"'),
+        ('prevalence = "1%"\n', "must be a share, such as 0.003, counts such as"),
         ("weight = true\n", "must be the name of a column, or false"),
         ('weight = "w"\nprevalence = 0.1\n', "give either weight or prevalence"),
-        ('drawn_by = "label"\n', "needs the weight column"),
+        ("drawn_by = [0.5]\n", "needs the weight column"),
         ('weight = "w"\ndrawn_by = "score"\n', 'must be "label", or a list'),
         ('time = "t"\ntest_from = "1/10/2026"\n', "must be a date such as 2026-10-01"),
         ('test_share = 0.5\nsplit = "s"\n', "keep one of them"),

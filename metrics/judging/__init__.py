@@ -1,1 +1,0 @@
-"""Gates, contrasts, diagnostics and planning."""

@@ -1,0 +1,272 @@
+"""`signoff.load_policy`: the rule of a policy.json, to apply in service. It loads no report library."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from signoff.errors import DataError, StoredError
+from signoff.metrics.core.cases import BY_SCORE, Floats
+from signoff.metrics.core.cells import Action
+from signoff.metrics.core.kinds import KINDS
+from signoff.metrics.core.policy import Edges, Policy
+from signoff.report import sql_text
+from signoff.report.deploy_classes import DeployedClasses
+from signoff.report.record.canonical import Fields, read_fields, rule_digest, well_formed
+
+
+@dataclass(frozen=True)
+class DeployedPolicy:
+    """The rule that was judged, with what it was judged for."""
+
+    rule: Policy
+    model: str
+    version: str
+    verdict: str | None
+    score: str = "score"  # the column that it was judged on
+    model_sha256: str | None = None  # of the model's file, if the report was given one
+
+    def decide(self, scores: Any) -> Any:
+        """The action for each score: "flag", "review" or "clear"; or "answer" or "abstain".
+
+        One score gives one action, a list or a tuple gives a list, and any other array gives a NumPy array.
+        Scores are compared as doubles, as they were when judged. A frame or a mapping gives its columns by
+        the names in the configuration, and a policy with `action` or `by` needs one.
+
+        Raises
+        ------
+        DataError
+            If a score is missing or is not a number, or if an action or a group is unknown to the policy.
+        """
+        rule, rows = self.rule, None
+        is_frame = isinstance(scores, Mapping) or hasattr(scores, "columns")
+        if not (is_frame or rule.is_plain):
+            columns = [name for name in (rule.uses_scores and self.score, rule.by, rule.action) if name]
+            raise DataError(f"This policy reads the columns {columns}. Give them as a frame or a mapping.")
+        if is_frame and not (rule.is_plain and getattr(scores, "shape", ())[1:] == (1,)):
+            from signoff.report import deciding
+
+            rows = scores
+            scores = deciding.column_of(rows, self.score if rule.uses_scores else str(rule.action))
+        values = self._doubles(scores) if rule.uses_scores else None
+        if values is not None and rule.is_plain:
+            if len(missing := np.flatnonzero(np.isnan(values))):
+                raise DataError(
+                    f"The score at position {missing[0]} is missing. The policy has no action for that."
+                )
+            actions = rule.by_score(values)
+        else:
+            actions = rule.actions(deciding.cases_of(rows, rule, values))
+        names = KINDS[rule.kind].action_names
+        decided = np.array([names.get(action, "") for action in Action])[actions]
+        if isinstance(scores, list | tuple):
+            return decided.tolist()
+        return str(decided[0]) if np.ndim(scores) == 0 else decided
+
+    @staticmethod
+    def _doubles(scores: Any) -> Floats:
+        try:
+            values = np.ma.filled(np.ma.asarray(scores, np.float64), np.nan)
+        except (TypeError, ValueError):
+            raise DataError("A score is not a number. Give one number for each case.") from None
+        if values.ndim > 1 and values.shape[1:] != (1,):
+            raise DataError(f"The scores have shape {values.shape}. Give one for each case, such as [:, 1].")
+        return np.asarray(values).ravel()
+
+    def sql(self, column: str | tuple[str, ...] | None = None, *, quote: str | None = None) -> str:
+        """Return a CASE expression that gives the same actions.
+
+        NULL and NaN give NULL. Text is read as a number; any other text gives NULL or the engine's error.
+
+        A plain name is written as it is, and any other in double quotes. With `quote`, it is always put
+        between those: Spark, BigQuery and MySQL need a backtick. A tuple is a table's name and a column's.
+
+        A plain policy reads "score" unless a `column` is given. One with `action` or `by` reads the
+        configuration's columns, in the table that a tuple names. An unknown action or group gives NULL.
+        """
+        rule, names = self.rule, KINDS[self.rule.kind].action_names
+        if rule.is_plain:
+            return self._by_score(column or "score", quote)
+        from signoff.inputs.columns.actions import codes_of
+        from signoff.report.deciding import is_among
+
+        table = () if isinstance(column, str | None) else column[:-1]
+
+        def test(name: str, values: list[str], any_case: bool = False) -> str:
+            return is_among(
+                ".".join(sql_text.quoted(part, quote) for part in (*table, name)),
+                values,
+                quote,
+                any_case=any_case,
+            )
+
+        def by_score(value: str | None) -> str:
+            own = replace(self, rule=rule.of(value))
+            return own._by_score(column or self.score, quote) if rule.covers(value) else "NULL"
+
+        rest = by_score(None)
+        if rule.by and rule.groups:
+            rest = _case([(test(rule.by, [value]), by_score(value)) for value in rule.groups], rest)
+        if not rule.action:
+            return rest
+        words: dict[str, list[str]] = {}
+        for word, code in codes_of(rule.kind, rule.spellings).items():
+            if "\\" not in word or code != BY_SCORE or quote:  # only a text export writes \N for NULL
+                words.setdefault(rest if code == BY_SCORE else f"'{names[Action(code)]}'", []).append(word)
+        return _case([(test(rule.action, own, True), then) for then, own in words.items()], "NULL")
+
+    def _by_score(self, column: str | tuple[str, ...], quote: str | None) -> str:
+        name = ".".join(
+            sql_text.quoted(part, quote) for part in ([column] if isinstance(column, str) else column)
+        )
+        traits = KINDS[self.rule.kind]
+        *actions, rest = (traits.action_names[action] for action in traits.actions)
+        cases = [(test, "NULL") for test in sql_text.is_no_number(name)]
+        cases += [
+            (sql_text.reaches(name, edge, self.rule.direction), f"'{action}'")
+            for edge, action in zip(self.rule.edges, actions, strict=True)
+            if edge is not None
+        ]
+        return _case(cases, f"'{rest}'")
+
+
+@dataclass(frozen=True)
+class DeployedTargets:
+    """The rules of a model with several labels, which were judged together."""
+
+    targets: dict[str, DeployedPolicy | DeployedClasses]
+    columns: dict[str, str]  # that of each target's score
+    model: str
+    version: str
+    verdict: str | None
+    computed: tuple[str, ...] = ()  # the targets whose score was worked out from other columns
+
+    def decide(self, scores: Any) -> Any:
+        """Each target's actions by its name, from a mapping or a frame with its name or its score's.
+
+        An array or a list with a column for each target, in order, gives the same shape back.
+
+        Raises
+        ------
+        DataError
+            If a target has no score, or one is missing.
+        """
+        if isinstance(scores, Mapping) or hasattr(scores, "columns"):
+            classes = {name: own for name, own in self.targets.items() if isinstance(own, DeployedClasses)}
+            known = set(scores if isinstance(scores, Mapping) else scores.columns)
+            # A column with a target's own name is more often its label.
+            keys = {
+                name: column if column in known or name in self.computed else name
+                for name, column in self.columns.items()
+                if name not in classes
+            }
+            keys = {name: key for name, key in keys.items() if self.targets[name].rule.is_plain}
+            if absent := [name for name, key in keys.items() if key not in known]:
+                raise DataError(self._lacking(absent[0]))
+            return {
+                name: own.decide(scores[keys[name]] if name in keys else scores)
+                for name, own in self.targets.items()
+            }
+        values = np.asanyarray(scores, object if isinstance(scores, list | tuple) else None)
+        if values.ndim not in (1, 2) or values.shape[-1] != len(self.targets):
+            raise DataError(
+                f"The scores have shape {values.shape}. Give a column for each of {list(self.targets)}."
+            )
+        decided = np.stack(
+            [own.decide(values[..., at]) for at, own in enumerate(self.targets.values())], axis=-1
+        )
+        return decided.tolist() if isinstance(scores, list | tuple) else decided
+
+    def sql(self, columns: Mapping[str, str] | None = None, *, quote: str | None = None) -> dict[str, str]:
+        """A CASE expression for each target, on the column that it was judged on unless another is given."""
+        names = self.columns | dict(columns or {})
+        return {
+            name: own.sql(columns, quote=quote)
+            if isinstance(own, DeployedClasses)
+            else own.sql(names[name], quote=quote)
+            for name, own in self.targets.items()
+        }
+
+    def _lacking(self, name: str) -> str:
+        wanted = "it"
+        if name in self.computed:
+            is_selective = self.targets[name].rule.kind == "selective"
+            wanted = f"the probability of the {'top' if is_selective else 'positive'} class"
+        return f"There is no score for {name!r}. Give {wanted} as {self.columns[name]!r}."
+
+
+def _case(cases: list[tuple[str, str]], otherwise: str) -> str:
+    return f"CASE {' '.join(f'WHEN {test} THEN {result}' for test, result in cases)} ELSE {otherwise} END"
+
+
+def load_policy(path: str | os.PathLike[str], *, allow_unapproved: bool = False) -> DeployedPolicy | Any:
+    """Read a policy.json, or the one in a report's folder.
+
+    That of several targets is a `DeployedTargets`, and that of several classes a `DeployedClasses`.
+
+    Raises
+    ------
+    StoredError
+        If it cannot be read or was edited; or, unless `allow_unapproved`, if it is a draft, failed or
+        was inconclusive.
+    """
+    path = Path(path)
+    try:
+        path = path / "policy.json" if path.is_dir() else path
+        fields = read_fields(path.read_bytes(), str(path))
+    except OSError as error:
+        raise StoredError(f"{path}: {error.strerror}. Give the policy.json of a report.") from None
+    with well_formed(str(path)):
+        if not allow_unapproved and (fields["draft"] or fields["verdict"] not in ("pass", None)):
+            state = "comes from a draft" if fields["draft"] else f"has the verdict {fields['verdict']!r}"
+            raise StoredError(
+                f"{path}: this policy {state}. Deploy one that passed, or set allow_unapproved=True."
+            )
+        if "targets" not in fields:
+            return _deployed(fields, path)
+        parts = {name: fields["targets"][name] for name in fields["names"] if name in fields["targets"]}
+        if not allow_unapproved and (
+            len(parts) < len(fields["names"])
+            or any(own["verdict"] not in ("pass", None) for own in parts.values())
+        ):
+            raise StoredError(f"{path}: its verdict is not that of its targets. Restore it from the archive.")
+        # The column that such a score came from holds another number, so it must not be taken for it.
+        computed = tuple(fields.get("computed", ()))
+        return DeployedTargets(
+            {name: _deployed(own, path) for name, own in parts.items()},
+            {
+                name: f"score of {name}" if name in computed else own["freeze"]["score"]
+                for name, own in parts.items()
+            },
+            fields["model"],
+            fields["version"],
+            fields["verdict"],
+            computed,
+        )
+
+
+def _deployed(fields: Fields, path: Path) -> Any:
+    def edges(of: Fields) -> list[float | None]:
+        return [None if of[key] is None else float(of[key]) for key in ("threshold", "abstain_from")]
+
+    threshold, abstain_from = edges(fields)
+    groups = {value: Edges(*edges(own)) for value, own in fields.get("groups", {}).items()}
+    more = {key: fields.get(key) for key in ("by", "closed", "action", "spellings", "rule")}
+    rule = Policy(fields["kind"], fields["direction"], threshold, abstain_from, groups=groups or None, **more)
+    if rule_digest(rule, fields.get("answers")) != fields["rule_digest"]:
+        raise StoredError(f"{path}: its rule was edited after it was judged. Restore it from the archive.")
+    freeze = fields["freeze"]
+    policy = DeployedPolicy(
+        rule,
+        freeze["model"],
+        freeze["version"],
+        fields["verdict"],
+        freeze["score"],
+        fields.get("model_sha256"),
+    )
+    if answers := fields.get("answers"):
+        return DeployedClasses(policy, answers, freeze["score"], policy.model, policy.version, policy.verdict)
+    return policy
