@@ -333,8 +333,9 @@ def test_the_guide_prints_what_it_says(project):
 
 def test_thresholds_for_each_band_are_chosen_for_the_groups_that_a_gate_covers(project):
     gates = gate("recall", "min", 0.5) + 'by = "site"\nexcept = ["c"]\n' + CALIBRATED
-    data = GROUPS + PROBABILITY + 'bands = { age = [50] }\n[policy]\nby = "age"\n'
-    validation, test = (people(seed, 6000).drop("w", "family") for seed in (19, 20))
+    data = GROUPS + PROBABILITY + '[policy]\nby = "age"\n'
+    band = pl.when(pl.col("age") < 50).then(pl.lit("under 50")).otherwise(pl.lit("50 and over"))
+    validation, test = (people(seed, 6000).drop("w", "family").with_columns(age=band) for seed in (19, 20))
     ran = project.data(validation=validation, test=test).report(TWO_FILES + data + gates)
     assert ran.status == 0, ran.out + ran.err
     assert set(ran.result["policy"]["groups"]) == {"under 50", "50 and over"}
