@@ -4,7 +4,6 @@ import math
 import os
 import re
 import shlex
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -15,7 +14,8 @@ from pathlib import Path
 from unittest.mock import MagicMock
 
 import pytest
-from support.projects import EXAMPLES, ROOT, TWO_FILES, gate, pdf_pages, rows
+from support.manual import PAGES, refreshed, shows_output
+from support.projects import ROOT, TWO_FILES, gate, pdf_pages, rows
 from support.service import months
 
 import signoff
@@ -23,11 +23,22 @@ from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Config
 from signoff.report.study.cautions import CODES
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
 
 def blocks(name, language):
     return re.findall(f"```{language}\n(.*?)```", (ROOT / "docs" / name).read_text("utf-8"), re.S)
+
+
+@pytest.mark.parametrize("page", list(filter(shows_output, PAGES)), ids=lambda page: page.name)
+def test_a_page_prints_what_it_shows(page):
+    text = page.read_text("utf-8")
+    assert refreshed(text) == text, "To refresh it: python tests/support/manual.py"
+
+
+def test_stale_output_is_replaced_and_a_changed_exit_status_is_refused():
+    page = "```console\n$ printf 'A 1\\nB 2\\nC 3\\n'\n{}```\n\n```python\nprint(4)\n```\n\n```text\n{}```\n"
+    assert refreshed(page.format("B 0\n...\n", "0\n")) == page.format("...\nB 2\n...\n", "4\n")
+    with pytest.raises(AssertionError, match="exited with 2"):
+        refreshed("```console\n$ signoff report absent.csv\n...\n```\n")
 
 
 def test_the_python_examples_run(project):
@@ -159,34 +170,6 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_tutorial_prints_what_it_shows(project):
-    for name in ("validation.csv", "test.csv"):
-        shutil.copy(EXAMPLES / "fabric" / name, name)
-    for block in blocks("tutorial.md", "console"):
-        for step in re.split(r"(?m)^\$ ", block)[1:]:
-            command, _, shown = step.partition("\n")
-            program, *arguments = shlex.split(command)
-            if program != "signoff":
-                subprocess.run([program, *arguments], check=True)
-                continue
-            ran = project.run(*arguments)
-            printed = " ".join(re.sub(r"\d{4}-\d\d-\d\d", "DATE", ran.out).split())
-            assert ran.status in (0, 3), ran.err
-            for part in re.sub(r"\d{4}-\d\d-\d\d", "DATE", shown).split("...\n"):
-                assert " ".join(part.split()) in printed
-    exec(blocks("tutorial.md", "python")[0], {})
-
-
-def test_the_guide_to_classes_is_the_example_and_prints_what_it_shows(project):
-    shutil.copytree(EXAMPLES / "tickets", project.path, dirs_exist_ok=True)
-    assert blocks("classes.md", "toml")[0] in (project.path / "signoff.toml").read_text("utf-8")
-    shown = blocks("classes.md", "console")[0].partition("\n")[2].removesuffix("...\n")
-    assert " ".join(shown.split()) in " ".join(project.report().out.split())
-    given = {"signoff": signoff, "probabilities": [[0.7, 0.2, 0.1]] * 3, "truth": ["a", "b", "c"]}
-    exec(blocks("classes.md", "python")[0], given)
-    assert given["policy"].decide(given["probabilities"]) == ["a"] * 3
-
-
 def test_the_verdicts_among_the_concepts_are_those_given():
     page = (ROOT / "docs" / "concepts.md").read_text("utf-8")
     scores, labels = [1] * 90 + [0] * 110, [1] * 100 + [0] * 100
@@ -198,12 +181,3 @@ def test_the_verdicts_among_the_concepts_are_those_given():
         [each.result for each in result.gates] == [*dict(stated).values()] == ["pass", "inconclusive", "fail"]
     )
     assert f"{math.floor(1000 * result.gates[0].bound) / 10}%" in page
-
-
-def test_the_check_prints_what_its_page_shows(project):
-    exec(blocks("service.md", "python")[0], {})
-    (project.path / "signoff.toml").write_text(blocks("service.md", "toml")[0])
-    for step in re.split(r"(?m)^\$ signoff ", blocks("service.md", "console")[0])[1:]:
-        command, _, shown = step.partition("\n")
-        printed = " ".join(project.run(*shlex.split(command)).out.split())
-        assert [part for part in shown.split("...\n") if " ".join(part.split()) not in printed] == [], printed
