@@ -166,7 +166,7 @@ def test_every_key_and_every_warning_is_documented():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files(page):
-    targets = re.findall(r'(?:\]\(|src=")([^)"#]+)', page.read_text("utf-8"))
+    targets = re.findall(r'(?:\]\(|src=")(?!https://)([^)"#]+)', page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
