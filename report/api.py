@@ -1,7 +1,7 @@
-"""`signoff.evaluate`, `check`, `load` and `sweep`. Each imports what it needs, so that start-up is quick."""
+"""The functions of the Python API. Each imports what it needs, so that start-up is quick."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -14,13 +14,13 @@ from signoff.inputs.config.file import check_config
 from signoff.inputs.config.keys import as_moment
 from signoff.inputs.config.schema import Config
 from signoff.inputs.rows.load import read_dataset
-from signoff.inputs.rows.matrix import class_columns
 from signoff.inputs.rows.periods import Every
-from signoff.inputs.rows.targets import target_columns, target_names
 from signoff.metrics.core.cases import Direction
 from signoff.metrics.core.counts import CountTable
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from signoff.report.result import Result
     from signoff.report.sampling import Sample
     from signoff.report.study.judgement import Request
@@ -34,6 +34,11 @@ def evaluate(
     *,
     scores: ArrayLike | None = None,
     labels: ArrayLike | None = None,
+    validation: Any = None,
+    test: Any = None,
+    gates: Sequence[str | Mapping[str, Any]] | None = None,
+    costs: Mapping[str, Any] | None = None,
+    threshold: float | None = None,
     sample: "Sample | None" = None,
     draft: bool = False,
     ledger: str | os.PathLike[str] | None = None,
@@ -41,58 +46,106 @@ def evaluate(
 ) -> "Result":
     """Choose a policy, judge it, and return everything that a report says.
 
+    Give the rows in one of three ways: as `data`, as `scores` and `labels`, or as `validation` and `test`.
+    With none of them, the rows come from the files that the configuration names.
+
     Parameters
     ----------
     data
-        A path, a pandas, Polars, Arrow or Spark frame, a mapping of columns, or
-        `{"validation": ..., "test": ...}` with two of these. By default, the configuration's sources.
+        A path or several; a pandas, Polars, Arrow or Spark frame; a list of records; a mapping of columns;
+        or `{"validation": ..., "test": ...}`.
     config
         The path of a TOML file, a mapping of the same shape, or a `Config`.
-    scores, labels
-        Arrays or lists, in place of `data`. In a selective task a label says whether the answer was right.
-        With a column for each target, both have two dimensions. In a multiclass task `scores` is the matrix
-        from `predict_proba`, or the classes from `predict`.
+    scores
+        An array or a list with one score for each case. With several targets it has a column for each.
+        In a multiclass task it is the matrix from `predict_proba`, or the classes from `predict`.
+    labels
+        The true class of each case. In a selective task a label says whether the answer was right.
+    validation
+        The rows that choose the policy: a tuple `(scores, labels)`, a path or a frame.
+    test
+        The rows that judge the policy, in the same form.
+    gates
+        What must be shown, such as `["recall>=0.8"]`. A gate may also be a mapping of its keys.
+    costs
+        The keys of `[costs]`, such as `{"false_positive": 1, "false_negative": 10}`.
+    threshold
+        The threshold that you already have. Without it, signoff chooses one.
     sample
         The draw from `signoff.sample`. `data` is then `{"validation": ..., "pool": ..., "labels": ...}`.
     draft
         Read only the rows that choose the policy, and give no verdict.
     ledger
-        The file in which to look for, and record, sight of these rows. Without one nothing is checked.
+        The file that records which rows have been judged. Without one, no earlier run is known.
     progress
-        Called with the name of each step.
+        A function that is called with the name of each step.
 
     Raises
     ------
     SignoffError
-        For any bad input.
+        For any bad input. A gate that fails is a result, and raises nothing.
+
+    Examples
+    --------
+    >>> scores, labels = [0.9] * 50 + [0.1] * 50, [1] * 50 + [0] * 50
+    >>> evaluate(scores=scores, labels=labels, threshold=0.5, gates=["recall>=0.9"]).verdict
+    'pass'
     """
-    from signoff.report.intake.run import Configured, with_defaults
+    from signoff.report.intake import arguments
     from signoff.report.result import Result
     from signoff.report.running import signing_off
 
-    from_arrays = scores is not None or labels is not None
-    if from_arrays and (data is not None or scores is None or labels is None):
-        raise ConfigError("Give either data, or both scores= and labels=.")
-    given, names = with_defaults(config, from_arrays), target_names(scores, labels)
-    stated = given.get("data") if isinstance(given, dict) else dict(Configured.of(given).settings.data)
-    columns = None
-    if from_arrays and not names and isinstance(stated, Mapping) and stated.get("task") == "multiclass":
-        keys, columns = class_columns(stated, scores, labels)
-        given = given | {"data": {**stated, **keys}} if isinstance(given, dict) else given
-    if names and isinstance(given, dict) and not given.get("target"):
-        given = with_defaults(given | {"target": [{"name": name} for name in names]}, from_arrays)
-    configured, path = Configured.of(given), Path(ledger) if ledger else None
-    settings = configured.settings
-    if from_arrays and settings.target:
-        data = target_columns(settings, scores, labels)
-    elif from_arrays:
-        data = (columns or {settings.data.score or str(settings.data.action): scores}) | {
-            settings.data.correct or settings.data.label: labels
-        }
+    rows = arguments.rows_given(data, scores=scores, labels=labels, validation=validation, test=test)
+    configured, rows = arguments.configured(config, rows, gates=gates, costs=costs, threshold=threshold)
+    path = Path(ledger) if ledger else None
     with signing_off(
-        configured, data, draft=draft, ledger=path, sample=sample, progress=progress
+        configured, rows, draft=draft, ledger=path, sample=sample, progress=progress
     ) as contents:
         return Result.of(contents)
+
+
+def compare(
+    data: Any = None,
+    config: Config | Mapping[str, Any] | str | os.PathLike[str] | None = None,
+    *,
+    candidates: Sequence[str],
+    gates: Sequence[str | Mapping[str, Any]] | None = None,
+    costs: Mapping[str, Any] | None = None,
+    ledger: str | os.PathLike[str] | None = None,
+    progress: Callable[[str], None] = lambda step: None,
+) -> "pl.DataFrame":
+    """Draft a policy for each of several columns of scores, and return one row for each, cheapest first.
+
+    Every figure comes from the validation rows, and none is a bound. The test rows are only counted, so
+    they can still judge the candidate that you pick.
+
+    Parameters
+    ----------
+    data
+        The rows, as `evaluate` takes them. Some of them must be test rows.
+    config
+        The path of a TOML file, a mapping of the same shape, or a `Config`.
+    candidates
+        The names of the columns of scores.
+    gates
+        What must be shown. With gates, the column `chance` gives each candidate's chance of passing.
+    costs
+        The keys of `[costs]`.
+    ledger
+        The file that records that these validation rows chose a policy.
+    progress
+        A function that is called with the name of each step.
+
+    Raises
+    ------
+    SignoffError
+        For any bad input, and if no rows are kept for the test.
+    """
+    from signoff.report.candidates import as_frame, drafts
+    from signoff.report.intake import arguments
+
+    configured, rows = arguments.configured(config, data, gates=gates, costs=costs)
+    return as_frame(drafts(candidates, configured, rows, Path(ledger) if ledger else None, progress))
 
 
 def check(
@@ -207,8 +260,10 @@ def sweep(
 
     Parameters
     ----------
-    scores, labels
-        Arrays or lists, with one value for each case.
+    scores
+        An array or a list with one score for each case.
+    labels
+        The true class of each case.
     positive
         The positive class, unless the labels are 0 and 1, or false and true.
     direction

@@ -30,11 +30,16 @@ class DeployedPolicy:
     model_sha256: str | None = None  # of the model's file, if the report was given one
 
     def decide(self, scores: Any) -> Any:
-        """The action for each score: "flag", "review" or "clear"; or "answer" or "abstain".
+        """Return each score's action: "flag", "review" or "clear"; or "answer" or "abstain".
 
         One score gives one action, a list or a tuple gives a list, and any other array gives a NumPy array.
         Scores are compared as doubles, as they were when judged. A frame or a mapping gives its columns by
         the names in the configuration, and a policy with `action` or `by` needs one.
+
+        Parameters
+        ----------
+        scores
+            One score, a list or an array of them, a frame, or a mapping of columns.
 
         Raises
         ------
@@ -81,11 +86,17 @@ class DeployedPolicy:
 
         NULL and NaN give NULL. Text is read as a number; any other text gives NULL or the engine's error.
 
-        A plain name is written as it is, and any other in double quotes. With `quote`, it is always put
-        between those: Spark, BigQuery and MySQL need a backtick. A tuple is a table's name and a column's.
+        A policy with `action` or `by` reads the configuration's columns. An unknown action or group gives
+        NULL.
 
-        A plain policy reads "score" unless a `column` is given. One with `action` or `by` reads the
-        configuration's columns, in the table that a tuple names. An unknown action or group gives NULL.
+        Parameters
+        ----------
+        column
+            The column of scores, which is "score" by default. A tuple holds the table's name and then the
+            column's, and every other column is read from that table too.
+        quote
+            The character to put around each name. Spark, BigQuery and MySQL need a backtick. By default a
+            plain name is written as it is, and any other in double quotes.
         """
         rule, names = self.rule, KINDS[self.rule.kind].action_names
         if rule.is_plain:
@@ -145,9 +156,13 @@ class DeployedTargets:
     computed: tuple[str, ...] = ()  # the targets whose score was worked out from other columns
 
     def decide(self, scores: Any) -> Any:
-        """Each target's actions by its name, from a mapping or a frame with its name or its score's.
+        """Return each target's actions by its name.
 
-        An array or a list with a column for each target, in order, gives the same shape back.
+        Parameters
+        ----------
+        scores
+            A mapping or a frame, in which each column has the name of a target or of its score. An array or
+            a list with a column for each target, in order, gives the same shape back.
 
         Raises
         ------
@@ -181,7 +196,15 @@ class DeployedTargets:
         return decided.tolist() if isinstance(scores, list | tuple) else decided
 
     def sql(self, columns: Mapping[str, str] | None = None, *, quote: str | None = None) -> dict[str, str]:
-        """A CASE expression for each target, on the column that it was judged on unless another is given."""
+        """Return a CASE expression for each target.
+
+        Parameters
+        ----------
+        columns
+            A column for each target that should not read the one on which it was judged.
+        quote
+            The character to put around each name. Spark, BigQuery and MySQL need a backtick.
+        """
         names = self.columns | dict(columns or {})
         return {
             name: own.sql(columns, quote=quote)
@@ -206,6 +229,13 @@ def load_policy(path: str | os.PathLike[str], *, allow_unapproved: bool = False)
     """Read a policy.json, or the one in a report's folder.
 
     That of several targets is a `DeployedTargets`, and that of several classes a `DeployedClasses`.
+
+    Parameters
+    ----------
+    path
+        The policy.json, or the folder that holds it.
+    allow_unapproved
+        Whether to accept a policy that failed, was inconclusive or comes from a draft.
 
     Raises
     ------

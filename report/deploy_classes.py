@@ -54,9 +54,13 @@ class DeployedClasses:
     def decide(self, rows: Any) -> Any:
         """Return each case's class as text, or "abstain".
 
-        `rows` is a frame or a mapping with the columns that were judged. It may also be the matrix of
-        probabilities, with the classes in the configuration's order. One case gives one class, a list gives
-        a list, and anything else gives a NumPy array.
+        One case gives one class, a list gives a list, and anything else gives a NumPy array.
+
+        Parameters
+        ----------
+        rows
+            A frame or a mapping with the columns that were judged. It may also be the matrix of
+            probabilities, with the classes in the configuration's order.
 
         Raises
         ------
@@ -112,7 +116,12 @@ class DeployedClasses:
     def sql(self, columns: Mapping[str, str] | None = None, *, quote: str | None = None) -> str:
         """Return a CASE expression that gives the same classes, as text. A missing value gives NULL.
 
-        It uses the columns that were judged, except those to which `columns` gives another name.
+        Parameters
+        ----------
+        columns
+            A new name for any of the columns that were judged.
+        quote
+            The character to put around each name. Spark, BigQuery and MySQL need a backtick.
         """
 
         def named(column: str) -> str:

@@ -57,12 +57,48 @@ def plan(
 ) -> Plan:
     """Say how many independent cases it takes to show one limit.
 
-    The limit is `max_risk`, `min_recall`, `min_precision` or `min_specificity`.
-    Give the `errors` to allow (none by default), or the true value that you expect and the chance of
-    passing that you want (`power`, 0.8 by default). `coverage`, the share of cases that are answered or
-    flagged, or `prevalence` turns the answer into cases in all. `one_file` plans for rows that also choose
-    the threshold.
+    Give one limit. Then give either the errors to allow, or the true value that you expect.
 
+    Parameters
+    ----------
+    max_risk
+        The error rate to show, such as 0.02.
+    min_recall
+        The recall to show, such as 0.9.
+    min_precision
+        The precision to show.
+    min_specificity
+        The specificity to show.
+    errors
+        How many errors the test may have and still pass. The default is none.
+    true_risk
+        The error rate that you expect.
+    true_recall
+        The recall that you expect.
+    true_precision
+        The precision that you expect.
+    true_specificity
+        The specificity that you expect.
+    power
+        The chance of passing that you want at the true value. The default is 0.8.
+    confidence
+        The confidence of the bound.
+    sides
+        1 for a one-sided bound, or 2 for a two-sided interval.
+    coverage
+        The share of cases that are answered or flagged. With it, the plan also counts the cases in all.
+    prevalence
+        The share of cases that are positive. With it, the plan also counts the cases in all.
+    one_file
+        Whether the same rows will also choose the threshold.
+
+    Raises
+    ------
+    ConfigError
+        If the arguments contradict each other, or one is out of range.
+
+    Examples
+    --------
     >>> plan(0.02).rows, plan(0.02, true_risk=0.01).rows, plan(min_recall=0.9, prevalence=0.01).requests
     (149, 1091, 2900)
     """

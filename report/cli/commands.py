@@ -18,24 +18,32 @@ from signoff.report.cli.stored import archive, history, verify
 
 BAD_INPUT, OWN_FAULT, INTERRUPTED = 2, 70, 130
 
-app = App(
-    name="signoff",
-    version=signoff.__version__,
-    help="Turn a classifier's scores, labels and costs into the report on which its deployment is approved.",
-    help_epilogue=(
-        "Exit status: 0 pass or no gates, 1 fail, a breach or a difference, 2 bad input or a test that "
-        "cannot pass, 3 inconclusive, 70 a fault in signoff."
-    ),
-    default_parameter=Parameter(negative=(), negative_iterable=()),
-    result_action="return_value",
+EXAMPLES = {
+    "init": ['init validation.csv --test test.csv --false-negative 5 --gate "recall>=0.8"'],
+    "report": [
+        "report scores.csv",
+        'report scores.csv --threshold 0.4 --gate "recall>=0.8"',
+        "report signoff.toml --draft --candidate forest --candidate boosted",
+    ],
+    "sample": ["sample signoff.toml"],
+    "check": ["check service.csv --time day --every month"],
+    "plan": ["plan --min-recall 0.9 --true-recall 0.95 --prevalence 0.01"],
+    "archive": ["archive reports/churn/1 --attach signed.pdf"],
+    "verify": ["verify reports/churn/1 --recompute signoff.toml"],
+    "history": ["history archive"],
+    "schema": ["schema config"],
+}
+EXIT_STATUS = (
+    "Exit status: 0 pass or no gates, 1 fail, a breach or a difference, 2 bad input or a test that "
+    "cannot pass, 3 inconclusive, 70 a fault in signoff."
 )
-app.command(init, version_flags=[])  # or --version would print signoff's, and write nothing
-app.command(report, version_flags=[])
-for command in (sample, check, plan, archive, verify, history):
-    app.command(command)
 
 
-@app.command
+def _epilogue(examples: list[str]) -> str:
+    lines = "".join(f"signoff {example}\n" for example in examples)
+    return f"For example:\n\n```\n{lines}```\n\n{EXIT_STATUS}"
+
+
 def schema(of: Literal["config", "result", "policy"], /) -> None:
     """Print the JSON Schema of the configuration, result.json or policy.json."""
     from signoff.inputs.config.schema import Config
@@ -47,6 +55,20 @@ def schema(of: Literal["config", "result", "policy"], /) -> None:
     else:
         described = Config.model_json_schema() if of == "config" else json_schema()
     print(json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **described}, indent=1))
+
+
+app = App(
+    name="signoff",
+    version=signoff.__version__,
+    help="Turn a classifier's scores, labels and costs into the report on which its deployment is approved.",
+    help_epilogue=_epilogue(["report scores.csv", "report --help"]),
+    default_parameter=Parameter(negative=(), negative_iterable=()),
+    result_action="return_value",
+)
+for command in (init, report, sample, check, plan, archive, verify, history, schema):
+    # In `init` and `report`, --version is the model's.
+    flags: list[str] | None = [] if command in (init, report) else None
+    app.command(command, help_epilogue=_epilogue(EXAMPLES[command.__name__]), version_flags=flags)
 
 
 def run(arguments: list[str]) -> int:

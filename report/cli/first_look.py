@@ -33,6 +33,7 @@ def configured(data: Path, options: dict[str, Any]) -> Config:
     answers = {"name": default_name(data), "model_version": "unversioned", "gate": []} | options
     task = answers["task"] = parsing.implied_task(options) or "binary"
     parsers: dict[str, parsing.Parse] = {
+        **parsing.UNASKED,
         "gate": lambda given: parsing.gates(",".join(given), task),
         **dict.fromkeys(("false_positive", "false_negative", "error", "abstain"), parsing.cost),
         "test": str,

@@ -22,6 +22,7 @@ def report(
     out: Path | None = None,
     no_pdf: bool = False,
     draft: bool = False,
+    candidate: list[str] | None = None,
     options: Options = NO_OPTIONS,
 ) -> int:
     """Choose a policy, judge it, and write the report.
@@ -39,7 +40,12 @@ def report(
         Write everything but the PDF.
     draft
         Explore, only counting the test rows. Gives no verdict.
+    candidate
+        With --draft, a column of scores to compare on the validation rows; once for each.
+        It prints one table, and writes no report.
     """
+    if candidate:
+        return _compare(source, options, candidate, draft=draft, out=out)
     with press_aside(with_pdf=not no_pdf) as press, terminal.progress() as progress:
         from signoff.report.cli import first_look
         from signoff.report.record.folder import EARLIER, replacing
@@ -69,6 +75,23 @@ def report(
         lines.append(("Next", first_look.way_on(source, options.given(), ledger)))
     terminal.labelled(lines, {"Verdict": result.verdict, "Warning": "inconclusive"})
     return result.exit_status
+
+
+def _compare(source: Path, options: Options, columns: list[str], *, draft: bool, out: Path | None) -> int:
+    from signoff.report import candidates
+    from signoff.report.cli import first_look
+
+    if not draft:
+        raise ConfigError("--candidate needs --draft, since the test rows must not choose the model.")
+    if out:
+        raise ConfigError("--candidate prints one table and writes no report. Leave out --out.")
+    has_configuration = first_look.is_configuration(source)
+    prepare = _from_configuration if has_configuration else _from_data
+    configured, _, ledger = prepare(source, options, None, draft)
+    with terminal.progress() as progress, nullcontext() if has_configuration else in_terms_of_options():
+        drafts = candidates.drafts(columns, configured, None, ledger, progress)
+    terminal.table("", *candidates.in_brief(drafts))
+    return 0
 
 
 def _from_configuration(

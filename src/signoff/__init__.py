@@ -8,7 +8,7 @@ from signoff.errors import ConfigError, DataError, NotPassed, OutputError, Signo
 if TYPE_CHECKING:
     from signoff.inputs.config.schema import Config
     from signoff.metrics.core.counts import CountTable
-    from signoff.report.api import check, evaluate, load, sweep
+    from signoff.report.api import check, compare, evaluate, load, sweep
     from signoff.report.deploy import DeployedPolicy, DeployedTargets, load_policy
     from signoff.report.deploy_classes import DeployedClasses
     from signoff.report.plan import Plan, plan
@@ -33,6 +33,7 @@ __all__ = [
     "SignoffError",
     "StoredError",
     "check",
+    "compare",
     "evaluate",
     "load",
     "load_policy",
@@ -53,6 +54,7 @@ _HOMES = {
     "Result": "report.result",
     "Sample": "report.sampling",
     "check": "report.api",
+    "compare": "report.api",
     "evaluate": "report.api",
     "load": "report.api",
     "load_policy": "report.deploy",

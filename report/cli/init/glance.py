@@ -12,7 +12,7 @@ def preview_of(data: Path, options: dict[str, Any]) -> Preview:
     reading = {key: options[key] for key in ("encoding", "sheet", "header") if key in options}
     settings = check_config({"model": {"name": "-", "version": "-"}, "data": reading}, "options").data
     roles = ("score", "label", "correct", "prediction", "id", "cluster", "split", "weight", "amount")
-    known = [options[key] for key in roles if key in options] + options.get("groups", [])
+    known = [options[key] for key in (*roles, "baseline") if key in options] + options.get("groups", [])
     known += [pair.partition("=")[2] for pair in options.get("probabilities", ()) if "=" in pair]
     return preview(str(data), settings, known)
 

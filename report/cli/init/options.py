@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from signoff.errors import ConfigError, DataError
+from signoff.metrics.core.kinds import MEASURE_NAMES, OTHER_NAMES
 
 _OPTION_FOR = {
     "header = false": "--no-header",
@@ -21,7 +22,18 @@ _OPTION_FOR = {
     "as label in [data]": "--label COLUMN",
     "max_weight": "--max-weight",
     "max_amount": "--max-amount",
+    "needs a [baseline]": "--baseline COLUMN",
+    "baseline.score": "--baseline COLUMN",
+    "from, in [baseline]": "--baseline-threshold",
+    "`test_share` in [data]": "--test FILE, --split COLUMN, --test-share 0.5",
+    "policy.threshold": "--threshold",
+    "policy.abstain_from": "--abstain-from, --abstain",
 }
+_GATE_HELP = (
+    'What must be shown, in quotes, such as "recall>=0.8", "recall>=80% by site" or '
+    '"cost<=0 against baseline"; once for each gate, or "none". '
+    f"The measures are {', '.join(MEASURE_NAMES)}. Their other names are {', '.join(OTHER_NAMES)}."
+)
 
 
 @Parameter(name="*", group="Options for a data file")
@@ -62,8 +74,16 @@ class Options:
         With several classes: the cost of a wrong answer.
     abstain
         The cost of a review or of declining to answer.
-    gate
-        What must be shown, in quotes, such as "recall>=0.8"; once for each gate, or "none".
+    threshold
+        The threshold that you already have. Without it, signoff chooses one.
+    abstain_from
+        With --threshold and --abstain, the score at which the review band begins.
+    confidence
+        The confidence of each bound, such as 0.99 or 99%. The default is 95%.
+    baseline
+        The column with the scores of the model to compare with.
+    baseline_threshold
+        The threshold of that model. Without it, signoff chooses one.
     test
         A file of test rows. DATA then holds the validation rows.
     split
@@ -123,7 +143,12 @@ class Options:
     false_negative: str | None = None
     error: str | None = None
     abstain: str | None = None
-    gate: list[str] | None = None
+    gate: Annotated[list[str] | None, Parameter(help=_GATE_HELP)] = None
+    threshold: str | None = None
+    abstain_from: str | None = None
+    confidence: str | None = None
+    baseline: str | None = None
+    baseline_threshold: str | None = None
     test: Path | None = None
     split: str | None = None
     test_share: str | None = None
@@ -160,12 +185,15 @@ def in_terms_of_options() -> Iterator[None]:
         yield
     except (ConfigError, DataError) as error:
         message = str(error)
-        if "[data]" not in message and "`" not in message:
+        options = [option for key, option in _OPTION_FOR.items() if key in message]
+        names_a_table = re.search(
+            r"\[(data|baseline)\]|policy\.(threshold|abstain_from)|baseline\.score", message
+        )
+        if not names_a_table and "`" not in message:
             raise
         keys = re.findall(
             r"`(positive|negative|ignore|missing_values|encoding|sheet|weight|id|cluster)`", message
         )
-        options = [f"--{key.replace('_', '-')}" for key in dict.fromkeys(keys)]
-        options += [option for key, option in _OPTION_FOR.items() if key in message]
+        options[:0] = [f"--{key.replace('_', '-')}" for key in dict.fromkeys(keys)]
         examples = ", ".join(options or ["--score COLUMN", "--label COLUMN"])
         raise type(error)(f"{message}\nWith no configuration, such keys are options: {examples}.") from None

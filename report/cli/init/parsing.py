@@ -1,7 +1,9 @@
 """Reads an option or an answer. Each parser raises ValueError, saying what would be right."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -47,6 +49,20 @@ def cost(text: str) -> Decimal:
     except InvalidOperation:
         pass
     raise ValueError(f"{shown(text)} is not a cost. Give a number from 0, such as 2.5.")
+
+
+def score(text: str) -> float:
+    with suppress(ValueError):
+        if not math.isnan(number := float(text)):
+            return number
+    raise ValueError(f"{shown(text)} is not a score. Give a number with a decimal point, such as 0.4.")
+
+
+def confidence(text: str) -> Decimal:
+    with suppress(ValueError):
+        if (number := share(text)) > Decimal("0.5"):
+            return number
+    raise ValueError(f"{shown(text)} is not a confidence above 50% and below 100%. Write 0.99, or 99%.")
 
 
 def share(text: str) -> Decimal:
@@ -106,3 +122,12 @@ def short(text: str) -> str:
     if len(text) > 120:
         raise ValueError("That is longer than 120 characters.")
     return text
+
+
+# The options that no question asks for, and that need no look at the file.
+UNASKED: dict[str, Parse] = {
+    "threshold": score,
+    "abstain_from": score,
+    "baseline_threshold": score,
+    "confidence": confidence,
+}

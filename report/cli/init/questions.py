@@ -52,6 +52,9 @@ class Interview(Asker):
         self.ask("gate", question, lambda text: parsing.gates(text, task), self.offered("none"))
         if "amount" in self.answers or any("by_amount" in gate for gate in self.answers.get("gate") or ()):
             self.ask("amount", "Which column holds each case's amount?", self._column)
+        for key, parse in parsing.UNASKED.items():
+            self.check(key, parse)
+        self.check("baseline", self._column)
         self.check("count", self._column)
         self.check("groups", lambda text: [*map(self._column, text.split(","))])
         self._test_rows()
@@ -113,7 +116,7 @@ class Interview(Asker):
         self.check("test", parsing.existing)
         self.check("test_share", parsing.share)
         self.check("split", self._column)
-        chooses_nothing = self.answers.get("score") is False
+        chooses_nothing = self.answers.get("score") is False or "threshold" in self.answers
         if chooses_nothing or {"test", "test_share", "split"} & self.answers.keys():
             return
         judged = {word for meaning in JUDGED for word in WORDS[meaning]}

@@ -1,5 +1,6 @@
 """Words the answers to `signoff init` as a short, commented configuration."""
 
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -48,6 +49,11 @@ _COSTS = {
     "error": "a wrong answer",
     "abstain": "a review, or declining to answer",
 }
+_OPTIONAL = {  # each table's keys, and the options that give them
+    "policy": {"threshold": "threshold", "abstain_from": "abstain_from"},
+    "baseline": {"score": "baseline", "threshold": "baseline_threshold"},
+    "bounds": {"confidence": "confidence"},
+}
 _CONFUSIONS = (
     "# [costs.confusion]             # if some errors cost more than others",
     "# TRUE_CLASS = { ANSWER = 10 }",
@@ -76,11 +82,7 @@ def as_toml(answers: dict[str, Any]) -> str:
         ),
         *(_CONFUSIONS if answers.get("task") == "multiclass" else ()),
         "",
-        *(
-            ["# [policy]", _line("# by", answers["groups"][0], "a threshold for each value"), ""]
-            if answers.get("groups")
-            else []
-        ),
+        *_optional_tables(answers),
         "# A gate is what a confidence bound must show. Set gates before the first look at the results.",
     ]
     for gate in answers["gate"]:
@@ -92,6 +94,14 @@ def as_toml(answers: dict[str, Any]) -> str:
     for target in answers.get("target", ()):
         lines += ["[[target]]", *(_line(key, value) for key, value in target.items()), ""]
     return "\n".join(lines)
+
+
+def _optional_tables(answers: dict[str, Any]) -> Iterator[str]:
+    for table, keys in _OPTIONAL.items():
+        if lines := [_line(key, answers[option]) for key, option in keys.items() if option in answers]:
+            yield from (f"[{table}]", *lines, "")
+    if answers.get("groups") and "threshold" not in answers:
+        yield from ("# [policy]", _line("# by", answers["groups"][0], "a threshold for each value"), "")
 
 
 def _lines(comments: dict[str, str], answers: dict[str, Any]) -> list[str]:
