@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import shlex
 import sqlite3
 import subprocess
 import sys
@@ -16,7 +15,6 @@ from unittest.mock import MagicMock
 import pytest
 from support.manual import PAGES, refreshed, shows_output
 from support.projects import ROOT, TWO_FILES, gate, pdf_pages, rows
-from support.service import months
 
 import signoff
 from signoff.inputs.config.file import check_config
@@ -36,7 +34,7 @@ def test_a_page_prints_what_it_shows(page):
 
 def test_stale_output_is_replaced_and_a_changed_exit_status_is_refused():
     page = "```console\n$ printf 'A 1\\nB 2\\nC 3\\n'\n{}```\n\n```python\nprint(4)\n```\n\n```text\n{}```\n"
-    assert refreshed(page.format("B 0\n...\n", "0\n")) == page.format("...\nB 2\n...\n", "4\n")
+    assert refreshed(page.format("B 0\n...\n", "0\n")) == page.format("B 2\n...\n", "4\n")
     with pytest.raises(AssertionError, match="exited with 2"):
         refreshed("```console\n$ signoff report absent.csv\n...\n```\n")
 
@@ -46,18 +44,11 @@ def test_the_python_examples_run(project):
     assert "Passed" in pdf_pages(project.path / "review" / "report.pdf")[0]
 
 
-def test_the_workflow_runs_from_init_to_the_periodic_check(project):
-    project.data(validation=rows(1), test=rows(2), march=rows(3), service=months(2.5, 2.5))
-    lines = "".join(blocks("workflow.md", "sh")).replace("\\\n", "").splitlines()
-    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("signoff")]
-    for command in commands[1:]:  # the first asks its questions on a terminal
-        if command[1:] == ["approval.pdf"]:
-            (project.path / "reports/churn/1.0/report.pdf").rename("approval.pdf")
-            project.run("report")
-        ran = project.run(*command)
-        assert ran.status == 0, (command, ran.err)
-    (project.path / "signoff.toml").write_text(blocks("workflow.md", "toml")[0])
-    result = project.report().result
+def test_the_further_validation_judges_the_archived_policy(splits):
+    splits.data(march=rows(3)).report(TWO_FILES + gate("recall", "min", 0.7), name="churn", version="1.0")
+    assert splits.run("archive", "out").status == 0
+    (splits.path / "signoff.toml").write_text(blocks("archive.md", "toml")[0])
+    result = splits.report(out="further").result
     assert (result["evidence"], len(result["drift"]["shifts"])) == ("prespecified", 5)
 
 
@@ -139,18 +130,7 @@ def test_nothing_says_to_install_signoff_by_name():
     assert [path for path in files if re.search(r"install\s+['\"]?signoff", path.read_text("utf-8"))] == []
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "configuration.md",
-        "data.md",
-        "sampling.md",
-        "labelling.md",
-        "targets.md",
-        "versions.md",
-        "policies.md",
-    ],
-)
+@pytest.mark.parametrize("name", ["configuration.md", "data.md", "weights.md", "labelling.md"])
 def test_the_configurations_are_valid(name):
     examples = [tomllib.loads(text, parse_float=Decimal) for text in blocks(name, "toml")]
     assert examples
@@ -166,8 +146,13 @@ def test_every_key_and_every_warning_is_documented():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files(page):
-    targets = re.findall(r'(?:\]\(|src=")(?!https://)([^)"#]+)', page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def leads_somewhere(link):
+        name, _, _ = link.partition("#")
+        target = page.parent / name if name else page
+        return target.exists()
+
+    links = re.findall(r'(?:\]\(|src=")(?!https://)([^)"]+)', page.read_text("utf-8"))
+    assert [link for link in links if not leads_somewhere(link)] == []
 
 
 def test_the_verdicts_among_the_concepts_are_those_given():

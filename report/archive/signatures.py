@@ -9,7 +9,7 @@ from signoff.errors import StoredError
 from signoff.report.record.files import reading_pdf
 from signoff.report.record.manifest import RESULT
 
-# Whole phrases, as docs/service.md lists them. One more word can reverse a phrase, so none is searched for.
+# Whole phrases, as docs/archive.md lists them. One more word can reverse a phrase, so none is searched for.
 _APPROVALS = (
     "approve",
     "approved",

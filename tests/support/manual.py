@@ -10,18 +10,17 @@ import shlex
 import shutil
 import subprocess
 import sys
-import textwrap
 from contextlib import chdir, redirect_stderr, redirect_stdout
-from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from textwrap import TextWrapper
 from unittest.mock import patch
 
 from signoff.report.cli import commands
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-WIDTH, UNDER_A_LABEL = 110, " " * 12
+WIDTH, INDENT = 110, " " * 4
 SETTINGS = {"COLUMNS": str(WIDTH), "SOURCE_DATE_EPOCH": "1811851200"}  # 1 June 2027
 BLOCK = re.compile(
     r"(?P<skipped><!-- not run -->\n+)?^```(?P<language>\w+)\n(?P<code>.*?)^```\n"
@@ -92,23 +91,15 @@ def _shell(command):
 
 def _excerpt(printed, shown):
     """Wrap the output. If the page has `...`, keep only the lines whose first word it shows already."""
-    old = [line for line in shown.splitlines() if not line.startswith(UNDER_A_LABEL)]
-    wanted, lines = {word for line in old for word in _first_word(line)}, []
-    for kept, run in groupby(
-        printed.strip("\n").splitlines(), lambda line: "..." not in old or bool(wanted & _first_word(line))
-    ):
-        lines += [_wrapped(line) for line in run] if kept else ["..."]
-    return "".join(f"{line}\n" for line in lines)
-
-
-def _first_word(line):
-    return set(line.split()[:1])
-
-
-def _wrapped(line):
-    return textwrap.fill(
-        line.rstrip(), WIDTH, subsequent_indent=UNDER_A_LABEL, break_long_words=False, break_on_hyphens=False
-    )
+    lines = printed.strip("\n").splitlines()
+    old = [line for line in shown.splitlines() if not line.startswith(INDENT)]
+    if "..." in old:
+        wanted = [line.split()[:1] for line in old]
+        lines = [*(line for line in lines if line.split()[:1] in wanted), "..."]
+    label = re.search(r"^[A-Z]\w+ {2,}", printed, re.M)
+    indent = " " * len(label[0]) if label else INDENT
+    wrapper = TextWrapper(WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+    return "".join(wrapper.fill(line.rstrip()) + "\n" for line in lines)
 
 
 def _with(match, group, text):

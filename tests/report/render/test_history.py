@@ -95,7 +95,7 @@ def decision(reason):
 
 
 def test_the_manuals_phrases_decide_in_any_case():
-    listed = re.findall(r"\| (Approves|Refuses) \| (.*) \|", (ROOT / "docs/service.md").read_text("utf-8"))
+    listed = re.findall(r"\| (Approves|Refuses) \| (.*) \|", (ROOT / "docs/archive.md").read_text("utf-8"))
     assert len(listed) == 2
     for meaning, phrases in listed:
         assert {decision(f" {each.upper()}. ") for each in phrases.split("; ")} == {meaning}
