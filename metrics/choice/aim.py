@@ -15,10 +15,16 @@ from signoff.metrics.core.cells import Action
 from signoff.metrics.core.policy import Policy, second_cut
 from signoff.metrics.core.pricing import Pricing, Scaled
 
-NEAR_BEST = 0.05
-LEAST_CHANCE = 0.5
+NEAR_BEST = 0.95  # of the best chance
+FAINT_CHANCE = 0.05  # a lower chance of passing is not worth paying for
+LEAST_CHANCE = 0.5  # below it, advice calls a test unlikely to pass
 _ENDLESS = 1e6  # times the choosing rows
 _MOST_AT_ONCE = 2_000_000  # policies times groups
+
+
+def chance_needed(best: float, target: float) -> float:
+    """Return the chance of passing that a policy must have: the target, or else nearly the best."""
+    return target if best >= target else NEAR_BEST * best
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,18 +55,16 @@ class Aim:
         whole = (0, len(self._table))
         self._first = self._grid(whole, whole, self._cheapest)
 
-    def policy(
-        self, growth: float, target: float, least: float = LEAST_CHANCE
-    ) -> tuple[Optimum, Literal["likely", "likeliest"]] | None:
-        """None if no policy has even the `least` chance."""
+    def policy(self, growth: float, target: float) -> tuple[Optimum, Literal["likely", "likeliest"]] | None:
+        """Return the cheapest policy that has the chance needed, or None if none has even a faint one."""
         grid, best = self._first, self._cheapest
         if self._forecast.of_all(np.array(best[:1]), np.array(best[1:]), growth)[0] >= target:
             return self._optimum(best), "likely"
         chances = self._chances(grid, growth)
         highest = float(chances.max())
-        if highest < min(least, target):
+        if highest < FAINT_CHANCE:
             return None
-        needed = target if highest >= target else highest - min(NEAR_BEST, highest / 10)
+        needed = chance_needed(highest, target)
         while (chances >= needed).any():
             best = self._cheapest_of(grid, chances >= needed)
             if grid.is_whole:

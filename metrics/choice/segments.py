@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from signoff.metrics.choice.aim import NEAR_BEST
+from signoff.metrics.choice.aim import FAINT_CHANCE, chance_needed
 from signoff.metrics.choice.normal_model import Part
 from signoff.metrics.core.cases import BY_SCORE, Cases, Floats, Ints, blocks
 from signoff.metrics.core.cells import Action, Cell
@@ -25,7 +25,6 @@ _ROWS, _WEIGHTS, _AMOUNTS, _SQUARES = 0, 1, 2, 3  # what is summed. Three kinds 
 _MOVES, _MOST_PLACES, _FEWEST_PLACES = 2400, 400, 8
 _ROUNDS = 12
 _LUCK = 1.1  # cases, times a cube root
-_FAINT = 0.05  # a lower chance of passing is not worth paying for
 
 
 class Grids:
@@ -199,9 +198,9 @@ class Search:
             chances = chance(settings) if chance else np.ones(len(settings))
             return np.stack([menu.means(measure("cost", self.prices)), excess, np.maximum(chances, 1e-300)])
 
-        def pick(costs: Floats, excess: Floats, chances: Floats, near: float = 0) -> int:
+        def pick(costs: Floats, excess: Floats, chances: Floats, is_last: bool = False) -> int:
             highest = chances[excess == excess.min()].max()
-            needed = target if highest >= target else highest - min(near, highest / 10)
+            needed = chance_needed(highest, target) if is_last else min(highest, target)
             return int(np.where((excess == excess.min()) & (chances >= needed), costs, np.inf).argmin())
 
         settings: Any = np.concatenate([starts, *self._alike()]).astype(np.int16)
@@ -214,8 +213,8 @@ class Search:
             blends = _blends(settings[current], moves, moved, of_moves)
             settings = np.concatenate([settings, moves, blends])
             found = np.concatenate([found, of_moves, judged(blends)], axis=1)
-        chosen = pick(found[0], found[1], found[2], NEAR_BEST)
-        return None if found[1, chosen] or found[2, chosen] < _FAINT else settings[chosen]
+        chosen = pick(found[0], found[1], found[2], is_last=True)
+        return None if found[1, chosen] or found[2, chosen] < FAINT_CHANCE else settings[chosen]
 
     @cached_property
     def _ends(self) -> Ints:

@@ -49,7 +49,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class Chooser:
-    """How a policy is chosen for rows that are also judged, or when none is likely to pass a test."""
+    """Picks the cheapest policy that the rows prove to meet the gates, or else takes those as constraints."""
 
     prices: Prices
     constraints: list[Limit]
@@ -60,6 +60,7 @@ class Chooser:
     # Gives a gate's weakest bound under a policy, at an error level. It counts the rows, which takes time.
     bound_at: Callable[[Limit, float, Policy], float | None] | None = None
     left_out: LeftOut | None = None  # rows that a certificate must count as the worst case
+    proves: bool = True  # false if other rows will judge the policy
 
     def choose(self, table: CountTable) -> tuple[Optimum, Selection]:
         """The unconstrained optimum, and the selection."""
@@ -69,7 +70,7 @@ class Chooser:
         constrained = cheapest(allowed) if self.constraints else optimum
         if constrained is None:
             return optimum, Selection(None, None, conflicts=conflicts(everything, self.constraints))
-        if (safe := self._certified(allowed)) and (chosen := cheapest(safe)):
+        if self.proves and (safe := self._certified(allowed)) and (chosen := cheapest(safe)):
             flags, clears = runs(safe.flag_ok), runs(safe.clear_ok) if kind == "band" else ()
             return optimum, Selection(
                 constrained, chosen, "certified", certified_flag_cuts=flags, certified_clear_cuts=clears
@@ -80,10 +81,10 @@ class Chooser:
         return optimum, Selection(constrained, constrained, "cheapest")
 
     def _certified(self, region: Region) -> Region | None:
-        """Return the candidates that are proved to meet every gate that has a say. None if some cannot be."""
+        """Return the candidates that are proved to meet every gate, or None if some cannot be."""
         table, kind = region.table, self.prices.kind
         methods = {gate: certificate_for(gate, self.design, self.prices, self.search) for gate in self.gates}
-        gates = [gate for gate in self.gates if methods[gate] or gate.steers(kind)]
+        gates = [gate for gate in self.gates if not gate.is_free_of_policy]
         if not gates or not all(methods[gate] for gate in gates):
             return None
         for gate in gates:

@@ -15,7 +15,6 @@ from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.expected import expected_of
 from signoff.metrics.bounds.gaps import as_errors
 from signoff.metrics.choice.aim import LEAST_CHANCE, Aim
-from signoff.metrics.choice.certify import MONOTONE
 from signoff.metrics.choice.chance import Forecast
 from signoff.metrics.choice.comparing import Area, Incumbent, Level
 from signoff.metrics.choice.edges import in_the_gaps
@@ -34,7 +33,6 @@ from signoff.metrics.gates.contrasts import paired_inflation
 from signoff.metrics.gates.remedies import can_be_collected, fresh_sample
 from signoff.report.study.capping import CapOption, cap_options, under_cap
 
-_FAINT_CHANCE = 0.05
 _ROOMY_GROWTH = 3  # a test of so many times the rows is one that people would still collect
 
 
@@ -122,14 +120,21 @@ def choose(
 ) -> Chosen:
     """Choose the policy, unless it is `fixed`, and forecast its test. `rows` counts those dropped too."""
     bounds = _Bounds(config, table, cases, unlabelled)
-    # Counting the rows under many policies takes time, so before a test that is only the last resort.
-    optimum, selection = (
-        (unconstrained(table, config.prices), None)
-        if fixed
-        else _by_order(config, table, left_out, None if prospect else bounds)
+    growth = prospect.rows / rows if prospect and prospect.rows else None
+    chooser = Chooser(
+        config.prices,
+        config.constraints,
+        config.gates,
+        config.bounds.delta,
+        search=config.bounds.search,
+        design=config.design,
+        bound_at=bounds.weakest,
+        left_out=left_out,
+        proves=growth is None,
     )
+    optimum, selection = (unconstrained(table, config.prices), None) if fixed else chooser.choose(table)
     policy, outlook = selection.policy if selection else fixed, None
-    forecast, growth = None, None
+    forecast = None
     if policy and prospect and config.gates:
         forecast = _forecast(config, table, cases, policy, baseline)
         if baseline:
@@ -137,15 +142,9 @@ def choose(
             forecast = _with_paired_clustering(forecast, cases, policy, baseline)
         forecast = _with_gaps(forecast, cases, left_out, policy)
         aim = _aim(config, forecast, selection, policy)
-        growth = prospect.rows and prospect.rows / rows
-        # The order of last resort would pay no heed to a gate that cannot steer it.
-        least = LEAST_CHANCE if all(gate.steers(config.kind) for gate in config.gates) else _FAINT_CHANCE
-        if selection and growth and (aimed := aim.policy(growth, config.bounds.chance, least)):
+        if selection and growth and (aimed := aim.policy(growth, config.bounds.chance)):
             selection = Selection(selection.constrained, *aimed, bare=_only_just(config, aim.region))
             policy = aimed[0].policy
-        elif selection and MONOTONE in map(config.certificate_for, config.gates):
-            selection = _by_order(config, table, left_out, bounds)[1]
-            policy = selection.policy or policy
         forecast = _with_gaps(forecast, cases, left_out, policy)  # a gap's worst label moves with the policy
         outlook = _outlook(forecast, policy, prospect, growth)
         if prospect.advise and (outlook.chance or 0) < config.bounds.chance:
@@ -226,27 +225,11 @@ def _rows_with_room(bounds: _Bounds, selection: Selection, policy: Policy) -> in
     if not all(gate.steers(config.kind) for gate in config.gates):
         return None
     aim = _aim(config, _forecast(config, table, cases, policy, None), selection, policy)
-    if not (aimed := aim.policy(_ROOMY_GROWTH, config.bounds.chance, _FAINT_CHANCE)):
+    if not (aimed := aim.policy(_ROOMY_GROWTH, config.bounds.chance)):
         return None
     sample, estimator = sample_of(cases, aimed[0].policy, table), bounds.estimator(config.bounds.delta)
     sizes = [fresh_sample(gate, estimator.named(gate.measure, sample), sample) for gate in config.gates]
     return max(size.rows for size in sizes if size) if all(sizes) else None
-
-
-def _by_order(
-    config: Config, table: CountTable, left_out: LeftOut | None, bounds: _Bounds | None
-) -> tuple[Optimum, Selection]:
-    chooser = Chooser(
-        config.prices,
-        config.constraints,
-        config.gates,
-        config.bounds.delta,
-        search=config.bounds.search,
-        design=config.design,
-        bound_at=bounds.weakest if bounds else None,
-        left_out=left_out,
-    )
-    return chooser.choose(table)
 
 
 def _forecast(

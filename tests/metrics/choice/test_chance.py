@@ -7,7 +7,7 @@ from support import oracles
 from support.oracles import KINDS, Rows, binormal, generators
 from support.reading import read
 
-from signoff.metrics.choice.aim import NEAR_BEST, Aim
+from signoff.metrics.choice.aim import Aim
 from signoff.metrics.choice.chance import Forecast
 from signoff.metrics.choice.normal_model import Part
 from signoff.metrics.choice.region import Region
@@ -89,10 +89,10 @@ def test_the_aim_matches_a_search_of_every_policy(kind):
         ]
         best, found = max(each for *_, each in allowed), aim_of(forecast, limits).policy(growth, 0.9)
         tiers.add(found and found[1])
-        if best < 0.5:
+        if best < 0.05:
             assert found is None
             continue
-        needed = 0.9 if best >= 0.9 else best - NEAR_BEST
+        needed = 0.9 if best >= 0.9 else 0.95 * best
         least = min(oracles.cost(PRICES[kind], cells) for _, cells, each in allowed if each >= needed)
         assert (found[0].total_cost, found[1]) == (least, "likely" if best >= 0.9 else "likeliest")
     assert len(tiers) > 1

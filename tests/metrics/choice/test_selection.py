@@ -42,10 +42,10 @@ def subset(candidates, holds):
     return {policy: cells for policy, cells in candidates.items() if holds(cells)}
 
 
-def tiers(candidates, kind, constraints, gates, independent):
+def tiers(candidates, kind, constraints, gates, can_prove):
     allowed = subset(candidates, lambda cells: meets(constraints, cells))
     never = {"threshold": {"risk"}, "band": {"coverage", "abstain_rate"}, "selective": set()}[kind]
-    if gates and independent and not never & {gate.measure for gate in gates}:
+    if gates and can_prove and not never & {gate.measure for gate in gates}:
         share = DELTA / len(gates)
         yield "certified", subset(allowed, lambda cells: all(is_certified(g, cells, share) for g in gates))
     if gates:
@@ -63,11 +63,10 @@ def test_the_first_tier_that_is_not_empty_gives_the_policy(kind):
         constraints, gates = (random_limits(rng, kind, rng.integers(count)) for count in (2, 4))
         independent, candidates = rng.random() < 0.9, rows.candidates(kind)
         design = IndependentRows() if independent else Weighted()
-        chooser = Chooser(
-            prices, constraints, gates + pick(rng, ([], bystanders)), DELTA, "staircase", design
-        )
+        unprovable, proves = pick(rng, ([], [], bystanders)), rng.random() < 0.9
+        chooser = Chooser(prices, constraints, gates + unprovable, DELTA, design=design, proves=proves)
         optimum, selection = chooser.choose(rows.table)
-        ranked = list(tiers(candidates, kind, constraints, gates, independent))
+        ranked = list(tiers(candidates, kind, constraints, gates, independent and proves and not unprovable))
         tier, members = next((pair for pair in ranked if pair[1]), (None, {}))
         assert selection.tier == tier
         oracles.assert_is_cheapest(optimum, candidates, prices)
