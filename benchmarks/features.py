@@ -84,18 +84,34 @@ def few_labelled(_: pl.DataFrame) -> dict[str, pl.DataFrame]:
     return {"validation.csv": scored(5000, seed=3).with_columns(id="v" + ROW.cast(pl.String))}
 
 
-def with_targets(frame: pl.DataFrame) -> pl.DataFrame:
-    return pl.concat(
-        [scored(len(frame), seed).rename({"score": f"p{seed}", "label": f"y{seed}"}) for seed in range(20)],
-        how="horizontal",
-    )
+def with_rules(frame: pl.DataFrame) -> pl.DataFrame:
+    rule = mixed(100)
+    return frame.with_columns(rule=pl.when(rule < 2).then(pl.lit("flag")).when(rule < 5).then(pl.lit("clear")))
 
 
-TARGETS = "".join(f'[[target]]\nname = "t{n}"\nscore = "p{n}"\nlabel = "y{n}"\n' for n in range(20))
+def with_classes(frame: pl.DataFrame) -> pl.DataFrame:
+    rng = np.random.default_rng(4)
+    truth = rng.integers(len(CLASSES), size=len(frame))
+    odds = np.exp(rng.normal(size=(len(CLASSES), len(frame))) + 2 * (truth == np.c_[: len(CLASSES)]))
+    chances = dict(zip(CLASSES, (odds / odds.sum(axis=0)).round(6), strict=True))
+    return pl.DataFrame({"label": pl.Series(CLASSES).gather(truth), **chances})
+
+
+def with_targets(frame: pl.DataFrame, count: int) -> pl.DataFrame:
+    each = [scored(len(frame), n).rename({"score": f"p{n}", "label": f"y{n}"}) for n in range(count)]
+    return pl.concat(each, how="horizontal")
+
+
+def targets(count: int) -> str:
+    return "".join(f'[[target]]\nname = "t{n}"\nscore = "p{n}"\nlabel = "y{n}"\n' for n in range(count))
+
+
+CLASSES = ["a", "b", "c", "d"]
 BY_AMOUNT = "[costs]\nfalse_positive = 20\nfalse_negative = { each = 5, per_amount = 1 }\n"
 GATES = limit("gate", "precision", "min", 0.4) + limit("gate", "recall", "min", 0.5)
 BASELINE = '[baseline]\nscore = "old"\n'
 STATED = "[policy]\nthreshold = 0.3\n"
+BY_SEGMENT = '[policy]\nby = "g"\n'
 AGAINST = 'against = "baseline"\n' + BASELINE + "threshold = 0.3\n"
 CAPPED = 'cluster = "c"\namount = "eur"\nmax_amount = 1500\n'
 CASES = {
@@ -165,7 +181,33 @@ CASES = {
         COSTS + BASELINE + "[sensitivity]\nprevalence = [0.01, 0.1]\n",
         lambda frame: with_baseline(frame).with_columns(g=mixed(20)),
     ),
-    "20 targets": Case(rest=COSTS + TARGETS, shape=with_targets, most_rows=10**6),
+    "a gate on observed over expected": Case(
+        'scale = "probability"\n',
+        COSTS + STATED + limit("gate", "observed_to_expected", "min", 0.5) + "max = 1.25\n",
+    ),
+    "a gate on each combination of two groups": Case(
+        'groups = ["g", "h"]\n',
+        COSTS + STATED + limit("gate", "recall", "min", 0.5) + 'by = ["g", "h"]\n',
+        lambda frame: frame.with_columns(g=mixed(20) % 4, h=mixed(20) // 4),
+    ),
+    "20 segments": Case(rest=COSTS + BY_SEGMENT, shape=lambda frame: frame.with_columns(g=mixed(20))),
+    "20 segments, two splits, two gates": Case(
+        'split = "part"\n', COSTS + BY_SEGMENT + GATES, lambda frame: in_two(frame).with_columns(g=mixed(20))
+    ),
+    "rules that overrule the score": Case('action = "rule"\n', shape=with_rules),
+    "four classes, with priced confusions": Case(
+        'task = "multiclass"\nprobabilities = { a = "a", b = "b", c = "c", d = "d" }\n',
+        "[costs.confusion]\na = { c = 5, d = 10 }\nd = { a = 3 }\n",
+        with_classes,
+    ),
+    "20 targets": Case(
+        rest=COSTS + targets(20), shape=lambda frame: with_targets(frame, 20), most_rows=10**6
+    ),
+    "a joint gate on five targets": Case(
+        rest=COSTS + STATED + targets(5) + limit("gate", "recall", "min", 0.5) + "joint = true\n",
+        shape=lambda frame: with_targets(frame, 5),
+        most_rows=10**6,
+    ),
     "`sample` from a pool": Case(
         'id = "id"\n',
         COSTS + '[sample]\npool = "scores.csv"\nbudget = 500\n' + GATES,
