@@ -1,13 +1,25 @@
 """The kinds of value that a key can take."""
 
+import ast
+import inspect
 import math
 import os
 import unicodedata
+from collections.abc import Iterator
 from datetime import UTC, date, datetime
 from decimal import Context, Decimal
+from itertools import pairwise
 from typing import Annotated, Any, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    WithJsonSchema,
+)
 
 from signoff.metrics.core.measured import MeasuredRate
 from signoff.metrics.core.policy import Threshold
@@ -143,4 +155,22 @@ Score: TypeAlias = Annotated[Threshold, BeforeValidator(as_number)]
 
 
 class Keys(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        """Describe each key by the text under it. pydantic's own setting would parse those in every run."""
+        described = handler(schema)
+        keys = handler.resolve_ref_schema(described)["properties"]
+        for owner in reversed(cls.__mro__[: cls.__mro__.index(Keys)]):
+            for name, text in _texts_under_fields(owner):
+                keys[cls.model_fields[name].alias or name]["description"] = text
+        return described
+
+
+def _texts_under_fields(model: type) -> Iterator[tuple[str, str]]:
+    definition = next(ast.iter_child_nodes(ast.parse(inspect.getsource(model))))
+    for pair in pairwise(ast.iter_child_nodes(definition)):
+        match pair:
+            case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                yield name, inspect.cleandoc(text)

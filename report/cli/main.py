@@ -30,6 +30,7 @@ def _tune() -> None:
     """Set what must be set before any library loads."""
     gc.disable()  # a run makes little cyclic garbage, and looking for it costs a tenth of a small one
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads costs as much again
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package
     # Polars then gives back the memory that it has freed, for NumPy to use. Of two settings, the last counts.
     allocator = [os.environ.get("_RJEM_MALLOC_CONF"), "dirty_decay_ms:100,muzzy_decay_ms:0"]
     os.environ["_RJEM_MALLOC_CONF"] = ",".join(filter(None, allocator))
