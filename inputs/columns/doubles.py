@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from decimal import Decimal
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -29,7 +29,8 @@ def score_type(dtype: pl.DataType) -> ScoreType:
 
 def needs_its_text(numbers: pl.Series) -> bool:
     """Say whether a number is so large that only its text tells 1e400 from inf, or 2**53 + 1 from 2**53."""
-    return bool((np.abs(numbers.to_numpy()) >= EXACT_INTEGERS).any())
+    ends: Any = numbers.min(), numbers.max()  # which pass over NaN
+    return any(end is not None and abs(end) >= EXACT_INTEGERS for end in ends)
 
 
 class Numbers:

@@ -50,7 +50,7 @@ class Meaning:
 
 
 def spelled(names: Sequence[str]) -> list[str]:
-    return as_class(pl.Series(names, dtype=pl.String)).fill_null(BLANK).to_list()
+    return as_class(pl.Series(names, dtype=pl.String)).fill_null(BLANK).to_list() if names else []
 
 
 def blank_is_a_class(data: Data) -> bool:

@@ -32,29 +32,31 @@ class Lines:
 
     def read(self, size: int = 0) -> bytes:
         """Read `size` characters and the rest of the line, as UTF-8. At the end, return nothing."""
-        first, parts = not self.count, []
+        parts = []
         while size > 0 and (text := self._text.read(min(size, _PIECE))):
-            parts.append(self._counted(text))
+            parts.append(text)
             size -= len(text)
         rest = self._text.readline(self._longest + 1)
-        if len(rest) > self._longest:
+        is_too_long = len(rest) > self._longest
+        block = self._encoded("".join(parts if is_too_long else [*parts, rest]))
+        lines = occurrences(block, "\n")
+        if is_too_long:
             raise DataError(
-                f"{self._name}, line {self.count + 1}: longer than {self._longest:,} characters. Put each "
-                "case on a line of its own, as in CSV or JSON Lines, or save the rows as Parquet."
+                f"{self._name}, line {self.count + lines + 1}: longer than {self._longest:,} characters. Put "
+                "each case on a line of its own, as in CSV or JSON Lines, or save the rows as Parquet."
             )
-        block = b"".join([*parts, self._counted(rest)])
         if block and not block.endswith(b"\n"):
-            block += self._counted("\n")
-        return block.removeprefix(codecs.BOM_UTF8) if first else block
+            block, lines = block + b"\n", lines + 1
+        block = block if self.count else block.removeprefix(codecs.BOM_UTF8)
+        self.count += lines
+        return block
 
-    def _counted(self, text: str) -> bytes:
+    def _encoded(self, text: str) -> bytes:
         try:
-            piece = text.encode()
+            return text.encode()
         except UnicodeEncodeError as error:  # at a byte that was not text
             line = self.count + text.count("\n", 0, error.start) + 1
             raise not_text(f"{self._name}, line {line}", self._encoding) from None
-        self.count += occurrences(piece, "\n")
-        return piece
 
     def first(self, most: int) -> list[str]:
         """Return up to so many lines, and fewer if they are very long."""

@@ -38,10 +38,9 @@ class Division:
         self.source, self._needs, self._data, self._settled_until = source, needs, data, settled_until
         source.settled_until = settled_until
         self.parts = 2 if data.divider and not draft else 1
-        self._splits, self.clock = (
-            Vocabulary(as_split, new_dictionary()),
-            Clock(partial(self.whole_column, "time")),
-        )
+        self._splits = Vocabulary(as_split, new_dictionary())
+        # A clock that referred to this division would keep the source's rows in memory after the reading.
+        self.clock = Clock(partial(source.whole_column, "time", needs, data))
         self.spans = [(np.inf, -np.inf)] * self.parts
         self._named, self._judged_as = NamedClasses(data), set[str]()
         self.unsettled = self.training = 0  # rows
