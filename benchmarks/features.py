@@ -86,7 +86,9 @@ def few_labelled(_: pl.DataFrame) -> dict[str, pl.DataFrame]:
 
 def with_rules(frame: pl.DataFrame) -> pl.DataFrame:
     rule = mixed(100)
-    return frame.with_columns(rule=pl.when(rule < 2).then(pl.lit("flag")).when(rule < 5).then(pl.lit("clear")))
+    return frame.with_columns(
+        rule=pl.when(rule < 2).then(pl.lit("flag")).when(rule < 5).then(pl.lit("clear"))
+    )
 
 
 def with_classes(frame: pl.DataFrame) -> pl.DataFrame:

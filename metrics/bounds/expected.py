@@ -97,7 +97,7 @@ def _ties(table: CountTable, rise: float) -> Iterator[_Some]:
     for block in blocks(len(table)):
         for observed, running in ((1.0, table.tp), (0.0, table.fp)):
             alike = np.diff(running[block.start : block.stop + 1])
-            held = np.flatnonzero(alike)
+            held = np.flatnonzero(alike > 0)
             chances = np.clip(table.scores[block][held] + rise, 0, 1)
             yield np.full(len(held), observed), chances, alike[held].astype(np.float64)
 
@@ -134,12 +134,21 @@ def _pooled(*sources: Iterable[_Some]) -> Pools:
     def size(values: Floats) -> np.ndarray:
         return np.clip(np.frexp(values / _SMALLEST)[1], 0, _SIZES - 1)
 
+    def pool_of(observed: Any, expected: Any) -> np.ndarray:
+        return np.asarray(size(observed) * _SIZES + size(expected))
+
     sums = np.zeros((6, _SIZES**2))
-    for observed, expected, alike in (some for source in sources for some in source):
-        places = size(observed) * _SIZES + size(expected)
-        terms: tuple[Any, ...] = 1, observed, expected, observed**2, observed * expected, expected**2
+    for observed, expected, alike in (some for source in sources for some in source if len(some[0])):
+        positives, chances = alike * observed, alike * expected
+        first, last = (pool_of(end(observed), end(expected)) for end in (np.min, np.max))
+        if first == last:  # as in nearly every block of a table, whose scores are in order
+            products = positives @ observed, positives @ expected, chances @ expected
+            sums[:, first] += alike.sum(), positives.sum(), chances.sum(), *products
+            continue
+        pools = pool_of(observed, expected)
+        terms = alike, positives, chances, positives * observed, positives * expected, chances * expected
         for total, term in zip(sums, terms, strict=True):
-            found = np.bincount(places, alike * term)
+            found = np.bincount(pools, term)
             total[: len(found)] += found
     return tuple(
         (int(units), _rounded(o), _rounded(e), _rounded(oo), _rounded(oe), _rounded(ee))

@@ -149,7 +149,7 @@ def _pooled(
         offset[at] = offsets[block]
         units += np.bincount(at, each, size)
         sums += [np.bincount(at, value, size) for value in counted]
-        filled = [np.flatnonzero(value) for value in values]  # most clusters have nothing in most cells
+        filled = [np.flatnonzero(value != 0) for value in values]  # most clusters have nothing in most cells
         for pair, (first, second) in enumerate(pairs):
             some = min(filled[first], filled[second], key=len)
             both = some if 2 * len(some) < len(at) else slice(None)

@@ -13,7 +13,7 @@ class Action(IntEnum):
     @property
     def cells(self) -> tuple["Cell", "Cell"]:
         """Where a positive lands, and where a negative does."""
-        return Cell(2 * self), Cell(2 * self + 1)
+        return POSITIVES[self], NEGATIVES[self]
 
 
 class Cell(IntEnum):

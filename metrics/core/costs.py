@@ -53,6 +53,8 @@ class Prices:
         return self._with_reviewers(self.stated_per_amount)
 
     def _with_reviewers(self, stated: ByCell) -> ByCell:
+        if not (self.overlooked or self.misjudged):
+            return stated
         errors = {
             Cell.ABSTAINED_POSITIVE: self.overlooked * stated[Cell.FN],
             Cell.ABSTAINED_NEGATIVE: self.misjudged * stated[Cell.FP],

@@ -122,8 +122,9 @@ class Policy:
 
     def counts(self, table: CountTable) -> tuple[int, ...]:
         """The cases in each of the six cells."""
-        cuts = self.cuts(table)
-        return tuple(int(cell_counts(table, *cuts, (cell,))) for cell in Cell)
+        flag_cut, clear_cut = self.cuts(table)
+        running = [(0, 0), *((int(table.tp[cut]), int(table.fp[cut])) for cut in (flag_cut, clear_cut, -1))]
+        return tuple(to[at] - start[at] for start, to in pairwise(running) for at in (0, 1))
 
     def reach(self) -> tuple[float, float]:
         """The last scores that could be flagged, and that could be flagged or abstained on."""

@@ -2,13 +2,14 @@
 
 import math
 from fractions import Fraction
+from operator import mul
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from signoff.metrics.core.cases import Floats, blocks
-from signoff.metrics.core.cells import Action, Cell
+from signoff.metrics.core.cells import Action
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import KINDS
@@ -28,7 +29,10 @@ class Pricing:
                 (table.amounts, tuple(price * table.scale.amount_unit for price in prices.per_amount))
             )
         scale = math.lcm(*(price.denominator for _, cells in parts for price in cells))
-        self._exact = [(sums, [int(price * scale) for price in cells]) for sums, cells in parts]
+        self._exact = [
+            (sums, [price.numerator * (scale // price.denominator) for price in cells])
+            for sums, cells in parts
+        ]
         self._exact_unit = Fraction(table.rows, table.in_service.rows * scale)
         reach = 8 * sum((max(map(abs, cells)) + 1) * max(sums.rows, 1) for sums, cells in self._exact)
         fits = 4 * reach < 2**63
@@ -76,9 +80,7 @@ class Pricing:
 
     def total(self, policy: Policy) -> Fraction:
         counted = ((policy.counts(sums), cells) for sums, cells in self._exact)
-        return self._exact_unit * sum(
-            counts[cell] * cells[cell] for counts, cells in counted for cell in Cell
-        )
+        return self._exact_unit * sum(sum(map(mul, counts, cells)) for counts, cells in counted)
 
     def mean(self, policy: Policy) -> Fraction:
         return self.total(policy) / self.table.rows

@@ -5,7 +5,7 @@ Ledgers hold sketches made from these, so no hash or key here may ever change.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,9 +33,9 @@ def hash_doubles(values: Floats) -> Hashes:
     import polars as pl
     import polars_hash
 
-    value = polars_hash.col("value")
+    hashed = cast(polars_hash.HExpr, polars_hash.col("value").bytes.to_le()).nchash.xxhash64(seed=SEED)
     doubles = pl.DataFrame({"value": values + 0.0})  # adding 0 turns -0.0 into 0.0
-    return doubles.select(value.bytes.to_le()).select(value.nchash.xxhash64(seed=SEED)).to_series().to_numpy()
+    return doubles.select(hashed).to_series().to_numpy()
 
 
 @dataclass(frozen=True, eq=False)

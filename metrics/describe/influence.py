@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from signoff.metrics.core.cases import Cases, Floats, Ints, blocks, renumbered
 from signoff.metrics.core.counts import CountTable
 
 _KNOTS = 256  # for each class
 _FEWEST_UNITS = 10
+_LEADING_BITS = 22  # of a float32
 
 
 class Spread(NamedTuple):
@@ -25,7 +27,7 @@ def sandwich(cases: Cases, influence: Callable[[slice], Floats]) -> Spread | Non
     units, variance, fourth_powers = 0, 0.0, 0.0
     for moves, alike in _moves(cases, influence):
         squares = moves**2
-        units += int(np.count_nonzero(squares) if alike is None else alike[squares > 0].sum())
+        units += int(np.count_nonzero(squares > 0) if alike is None else alike[squares > 0].sum())
         counted = squares if alike is None else squares * alike
         variance += float(counted.sum())
         fourth_powers += float(counted @ squares)
@@ -65,18 +67,48 @@ def of_areas(cases: Cases, counted: CountTable) -> tuple[Spread | None, Spread |
     outranked, outranking = 1 - (fp[1:] + fp[:-1]) / 2 / negatives, (tp[1:] + tp[:-1]) / 2 / positives
     area = gained @ outranked / positives
 
-    sign = -1.0 if table.direction == "higher" else 1.0
-    steps, places = sign * table.scores, np.empty(len(cases.scores), np.int16)
-    for block in blocks(len(places)):
-        places[block] = np.searchsorted(steps, sign * cases.scores[block]) + cases.positive[block] * len(
-            table
-        )
+    if cases.clusters is None and cases.scale and cases.scale.by_class:
+        cases = _by_step(table, *cases.scale.heaviest[0])
+    places = _steps_of(cases.scores, table)
+    places += cases.positive * np.int16(len(table))
     of_precision = np.concatenate([lowered, raised]) / positives
     of_area = np.concatenate([(outranking - area) / negatives, (outranked - area) / positives])
     return (
-        sandwich(cases, lambda block: of_precision[places[block]]),
-        sandwich(cases, lambda block: of_area[places[block]]),
+        sandwich(cases, lambda block: of_precision.take(places[block])),
+        sandwich(cases, lambda block: of_area.take(places[block])),
     )
+
+
+def _by_step(table: CountTable, of_positive: int, of_negative: int) -> Cases:
+    """Return the cases of a table that was weighted by class, as one entry for each class at each step."""
+    positive = np.repeat([True, False], len(table))
+    weights = np.where(positive, of_positive, of_negative)
+    counts = np.concatenate([np.diff(table.tp), np.diff(table.fp)]) // weights
+    return Cases(np.tile(table.scores, 2), positive, counts, weights=weights)
+
+
+def _steps_of(scores: Floats, table: CountTable) -> NDArray[np.int16]:
+    """Return the step of a thinned table that holds each score.
+
+    A search for each score is slow. Scores with the same leading bits share their step, unless a step ends
+    among them, so a step that has been found is kept for the others.
+    """
+
+    def leading_bits(values: Floats) -> NDArray[np.uint32]:
+        with np.errstate(over="ignore"):
+            return (values + 0.0).astype(np.float32).view(np.uint32) >> np.uint32(32 - _LEADING_BITS)
+
+    sign = -1.0 if table.direction == "higher" else 1.0
+    ends, steps = sign * table.scores, np.empty(len(scores), np.int16)
+    known, has_an_end = np.full(2**_LEADING_BITS, -1, np.int16), np.zeros(2**_LEADING_BITS, np.bool_)
+    has_an_end[leading_bits(table.scores)] = True
+    for block in blocks(len(scores)):
+        runs = leading_bits(scores[block])
+        found = known.take(runs, out=steps[block])
+        new = np.flatnonzero(found < 0)
+        found[new] = np.searchsorted(ends, sign * scores[block][new])
+        known[runs[new]] = np.where(has_an_end[runs[new]], -1, found[new])
+    return steps
 
 
 def _thinned(table: CountTable) -> CountTable:

@@ -46,7 +46,7 @@ def _rounded(value: Any, *, exact: bool) -> Any:
             if inner not in (None, [], {}) and not (key == "date" and isinstance(inner, str))
         }
     if isinstance(value, list):
-        return [_rounded(inner, exact=exact) for inner in value]
+        return [inner if type(inner) is int else _rounded(inner, exact=exact) for inner in value]
     if isinstance(value, float) and not exact and math.isfinite(value):
         # Rounded in binary, since decimal figures often lie exactly halfway in decimal.
         fraction, power = math.frexp(value if abs(value) > _NOISE else 0.0)

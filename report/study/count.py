@@ -32,11 +32,14 @@ from signoff.report.study.draw import Drawn, PoolCounts
 
 
 class Ranked:
-    """One split with its count table. Its hashes are worked out when they are first asked for."""
+    """One split with its count table. That and its hashes are worked out when they are first asked for."""
 
     def __init__(self, split: Split, direction: Direction, unlabelled: Cases | None = None) -> None:
-        self.split, self.unlabelled = split, unlabelled
-        self.table = CountTable.of_cases(split.cases, direction)
+        self.split, self.unlabelled, self._direction = split, unlabelled, direction
+
+    @cached_property
+    def table(self) -> CountTable:
+        return CountTable.of_cases(self.split.cases, self._direction)
 
     @cached_property
     def scores(self) -> CountTable:
@@ -58,8 +61,16 @@ class Ranked:
 
     @cached_property
     def marks(self) -> Marks:
-        given = self.split.marks
-        return given if given.scores else replace(given, scores=marks_of(self.known_by).scores)
+        """Return the marks of the rows. They need no table, so they can be made while the rows are sorted."""
+        given, cases = self.split.marks, self.split.cases
+        if given.scores:
+            return given
+        scored = cases.scored()
+        keys = (
+            scored.scores if len(scored.scores) or cases.actions is None else cases.actions.astype(np.float64)
+        )
+        counts = (scored if len(scored.scores) else cases).counts
+        return replace(given, scores=ScoreProber().add(keys, counts).probes())
 
 
 def totals_of(cases: Cases, table: CountTable) -> CountTable:

@@ -107,8 +107,9 @@ def count(
             if known := next((rows for rows in at_hand if rows.split is split), None):
                 return known
             rows = Ranked(split, config.data.direction, split.unlabelled)
-            aside.submit(lambda: rows.digest)
             aside.submit(lambda: rows.marks if for_ledger or dataset.test else None)
+            _ = rows.table  # sorted in this thread, beside the marks
+            aside.submit(lambda: rows.digest)
             return rows
 
         progress("Choosing the policy")

@@ -12,6 +12,8 @@ from signoff.metrics.bounds import melded
 from signoff.metrics.bounds.expected import expected_of
 from signoff.metrics.core.cases import Cases, LeftOut
 from signoff.metrics.core.counts import CountTable
+from signoff.metrics.core.scale import Scale
+from signoff.metrics.describe import influence
 from signoff.metrics.describe.influence import of_areas
 from signoff.metrics.describe.slope import slope_and_intercept
 
@@ -92,3 +94,23 @@ def test_each_cluster_moves_an_area_as_scikit_learn_says():
         ]
         moves = (np.array(nudged) - score(cases.positive, cases.scores)) / 1e-6
         assert found.variance == pytest.approx(moves @ moves * 20 / 19, rel=1e-4)
+
+
+@pytest.mark.parametrize("direction", ["higher", "lower"])
+def test_steps_that_are_remembered_are_those_that_a_search_finds(direction, monkeypatch):
+    monkeypatch.setattr("signoff.metrics.core.cases.BLOCK", 500)
+    rng = np.random.default_rng(5)
+    extremes = rng.choice([0.0, -0.0, 1e-60, -1e-60, 1e300, -1e300, np.inf, -np.inf], 2000)
+    scores = rng.permutation(np.concatenate([rng.normal(size=2000), 1 + rng.random(6000) / 100, extremes]))
+    table = influence._thinned(CountTable.of(scores, rng.random(len(scores)) < 0.3, direction=direction))
+    ahead = scores[:, None] < table.scores if direction == "higher" else scores[:, None] > table.scores
+    assert influence._steps_of(scores, table).tolist() == ahead.sum(axis=1).tolist()
+
+
+def test_weights_by_class_spread_an_area_as_the_same_weights_by_row_do():
+    cases = synthetic(6, 3000)
+    weights = np.where(cases.positive, 2, 7)
+    by_class = replace(cases, weights=weights, scale=Scale(total=int(weights.sum()), heaviest=((2, 7),)))
+    by_row = replace(by_class, scale=replace(by_class.scale, by_class=False))
+    found, due = (np.array(of_areas(each, table_of(each))) for each in (by_class, by_row))
+    assert found == pytest.approx(due, rel=1e-7, abs=0)
