@@ -6,11 +6,12 @@ of the whole, which for a lone target are the same. The methods `_sections_of_..
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, TypeAlias
 
 from markupsafe import Markup
 
+from signoff.inputs.config.schema import ANY_TARGET
 from signoff.inputs.dataset import SourceFile
 from signoff.metrics.choice.edges import in_the_gaps
 from signoff.metrics.core.policy import Policy
@@ -21,9 +22,10 @@ from signoff.report.render import excerpts
 from signoff.report.render.charts import figures, trends
 from signoff.report.render.charts.chart import Chart
 from signoff.report.render.explorer import Explorer
-from signoff.report.render.first_page import ROOM_FOR_TARGETS, TIGHTNESS, first_page
+from signoff.report.render.first_page import MOST_OFTEN_FALSE, TIGHTNESS, first_page, rooms_for
 from signoff.report.render.markup import asset, environment, terms, user
 from signoff.report.render.messages import Messages, Wording, module
+from signoff.report.render.view import told_apart
 from signoff.report.study.conclusions import Conclusions
 from signoff.report.study.judgement import Findings, Watch
 from signoff.report.study.record import Record
@@ -79,13 +81,15 @@ class Section:
     body: Markup
     finding: Markup = field(default_factory=Markup)  # its first sentences, which can stand for it
     style: str = ""
+    label: str = ""  # for the list of links, if the title is too long for it
 
 
 def _section(template: str, names: Names, number: str = "", *, name: str = "", style: str = "") -> Section:
-    """Render one section. Its template may set its `title` and its `finding`."""
+    """Render one section. Its template may set its `title`, its `label` and its `finding`."""
     found = module(f"sections/{template}.html.j2", names)
     title, finding = getattr(found, "title", ""), getattr(found, "finding", "")
-    return Section(name or template, number, title, Markup(found), Markup(finding), style)
+    label = getattr(found, "label", "")
+    return Section(name or template, number, title, Markup(found), Markup(finding), style, label)
 
 
 def _numbered(templates: Sequence[str], start: int = 1) -> dict[str, str]:
@@ -210,15 +214,16 @@ class Document:
         """Return how often page 1 can be tightened. That of a check may run on."""
         if self._is_check:
             return 0
-        return len(ROOM_FOR_TARGETS if self._has_several else TIGHTNESS) - 1
+        return len(rooms_for(len(self._targets)) if self._has_several else TIGHTNESS) - 1
 
     @property
     def is_crowded(self) -> bool:
         """Say whether page 1 may well have to be tightened."""
         if self._is_check or self._has_several:
-            return len(self._record.findings) > 20
+            return len(self._record.findings) > 16
         first = first_page(self._first.messages, tightness=0)
-        return len(first.gates) + len(first.warnings) + 2 * bool(first.attempts) > 3
+        has_tries = bool(self._record.findings[0].basis.history.attempts)
+        return len(first.gates) + len(first.warnings) + 2 * has_tries > 3
 
     def charts(self, medium: Medium = "screen") -> list[Chart]:
         """Return the charts that have to be drawn for a medium. A notebook shows only page 1."""
@@ -249,15 +254,16 @@ class Document:
         shared = self._shared_names(medium, media, missing_fonts)
         each = [target.names(shared, media) for target in self._targets]
         whole = self.wording.names | shared if self._has_several else each[0]
-        whole |= self._names_of_first_page(whole, tightness)
+        whole |= self._names_of_first_page(whole, each, tightness)
         first = "status" if self._is_check else "summary"
         has_explorer = medium == "screen" and not (self._is_check or all(t.omitted for t in self._targets))
+        scripts = {"explorer": has_explorer, "fit": medium == "screen" and bool(self.signers)}
         frame = {
             "first_name": first,
             "first_page": _section(f"targets-{first}" if self._has_several else first, whole).body,
             "sections": [] if medium == "notebook" else self._later_sections(whole, each),
             "styles": self._styles(medium),
-            "explorer_script": Markup(asset("static/explorer.js")) if has_explorer else None,
+            "scripts": [Markup(asset(f"static/{name}.js")) for name, is_run in scripts.items() if is_run],
         }
         return str(module("documents/document.html.j2", whole | frame))
 
@@ -275,6 +281,7 @@ class Document:
             "medium": medium,
             "missing_fonts": missing_fonts,
             "signers": self.signers,
+            "short": told_apart([name for name in self._record.targets if name != ANY_TARGET]),
             "logo": self._branding.logo_url,
             "table_files": media.tables,
             "ui": module("documents/parts.html.j2", {}),
@@ -283,14 +290,18 @@ class Document:
             "configuration": lambda: excerpts.of_configuration(self._record),
         }
 
-    def _names_of_first_page(self, whole: Names, tightness: int) -> Names:
-        """Return what a sign-off's page 1 has room for. Later sections print what it leaves off."""
+    def _names_of_first_page(self, whole: Names, each: list[Names], tightness: int) -> Names:
+        """Return what page 1 has room for. Later sections print what it leaves off."""
+        if self._is_check and self._has_several:
+            with_pages = [own["number"] for own in self._with_pages(each)]
+            return {"basis": _section("basis", each[0]).body, "with_pages": with_pages}
         if self._is_check:
             return {}
         if not self._has_several:
             return {"first": first_page(self._first.messages, tightness)}
         return {
-            "room": ROOM_FOR_TARGETS[tightness],
+            "room": rooms_for(len(self._targets))[tightness],
+            "MOST_OFTEN_FALSE": MOST_OFTEN_FALSE,
             "rests": self.wording.gravest_assumptions(),
             "overview": module("documents/overview.html.j2", whole).overview,
         }
@@ -304,7 +315,19 @@ class Document:
         """Return a lone target's sections, or else the page 1 of each target."""
         if not self._has_several:
             return _sections(_numbered(self._first.sections), each[0])
-        return [_section("status", own, name=f"target-{own['number']}", style="of-target") for own in each]
+        return [
+            _section("status", own, name=f"target-{own['number']}", style="of-target")
+            for own in self._with_pages(each)
+        ]
+
+    def _with_pages(self, each: list[Names]) -> list[Names]:
+        """Return the targets of a check that get a page. Paper has no room for many that missed no limit."""
+        medium = each[0]["medium"]
+        if medium != "paper" or len(each) <= _FEW_TARGETS:
+            return [] if medium == "notebook" else each
+        return [
+            own for own in each if any(dated.period.status in ("breached", "at-risk") for dated in own["so_far"])
+        ]
 
     def _sections_of_one(self, names: Names) -> list[Section]:
         stated = self._stated_sections(names)
@@ -327,7 +350,7 @@ class Document:
 
     def _stated_sections(self, names: Names) -> list[Section]:
         """Return the organisation's own sections. With several targets, only the targets have numbers."""
-        body_of = names["own"].section
+        body_of = partial(names["own"].section, has_links=names["medium"] == "screen")
         return [
             Section(f"own-{at}", "" if self._has_several else str(at), user(own.title), body_of(own))
             for at, own in enumerate(self._record.settings.report.section, 1)

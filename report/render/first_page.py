@@ -10,7 +10,6 @@ from signoff.metrics.core.cells import Cell
 from signoff.report.render.markup import plain, user, without_keys
 from signoff.report.render.messages import Messages
 from signoff.report.study.assumptions import Assumption, Status
-from signoff.report.study.basis import EarlierRun
 from signoff.report.study.conclusions import Conclusions, GateSummary
 from signoff.report.study.judgement import Findings
 
@@ -50,7 +49,7 @@ TIGHTNESS = (
         for gates, warnings in ((5, 3), (2, 2), (1, 1))
     ),
 )
-_MOST_OFTEN_FALSE = ("representative", "labels")
+MOST_OFTEN_FALSE = ("representative", "labels")
 _ON_THE_CURVE = ("precision", "recall", "miss_rate", "f1")
 
 
@@ -60,16 +59,14 @@ class Room(NamedTuple):
     targets: int
     warnings: int = 4
     attempts: int = 3
-    assumptions: bool = True
+    assumed: int = 99
 
 
-ROOM_FOR_TARGETS = (
-    Room(50),
-    Room(50, 2, 2, False),
-    Room(24, 2, 2, False),
-    Room(16, 1, 1, False),
-    Room(4, 1, 1, False),
-)
+def rooms_for(targets: int) -> list[Room]:
+    """Return what page 1 tries in turn. It gives up the lesser remarks first, and then a few targets at a time."""
+    fewer = [count for count in (32, 28, 24, 20, 16, 13, 10, 8, 6, 4) if count < targets]
+    counts = fewer if targets > 40 else [targets, *fewer]
+    return [Room(counts[0]), *(Room(count, 2, 2, 2) for count in counts), Room(counts[-1], 1, 1, 2)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +76,6 @@ class FirstPage:
     warnings: list[Markup]
     hidden_warnings: int
     abridged: bool  # a warning was left out, or cut
-    attempts: tuple[EarlierRun, ...]
     checked: list[Assumption]
     assumed: list[Assumption]
     broken: list[Assumption]  # violated, with or without an excuse
@@ -114,12 +110,12 @@ def first_page(messages: Messages, tightness: int) -> FirstPage:
 
     def having(*statuses: Status) -> list[Assumption]:
         found = [item for item in f.assumptions if item.status in statuses and f.policy]
-        return sorted(found, key=lambda item: item.code not in _MOST_OFTEN_FALSE)
+        return sorted(found, key=lambda item: item.code not in MOST_OFTEN_FALSE)
 
     checked, assumed = having(Status.CHECKED), having(Status.ASSUMED)
     if f.basis.draft:  # its settings may still change
         assumed = [item for item in assumed if item.code != "settings"]
-    kept = len(assumed) if allowed.assumptions else len(_MOST_OFTEN_FALSE)
+    kept = len(assumed) if allowed.assumptions else len(MOST_OFTEN_FALSE)
     shows_confusions = bool(f.policy) and (f.task == "multiclass" or bool(f.settings.costs.confusion))
     shows_ranking = not (c.blind or f.drawn or shows_confusions)
     missed, by_reviewers = c.costing.workload.get("missed"), _reviewers_misses(f, c)
@@ -129,7 +125,6 @@ def first_page(messages: Messages, tightness: int) -> FirstPage:
         warnings=warnings,
         hidden_warnings=len(every) - len(warnings),
         abridged=warnings != every,
-        attempts=f.basis.history.attempts[-allowed.attempts :],
         checked=checked,
         assumed=assumed[:kept],
         broken=having(Status.VIOLATED, Status.EXCUSED),

@@ -149,7 +149,7 @@ class Messages:
             self.names["words"],
             most_telling(self.part.settings.gates, self.part.periods, most_gates),
         )
-        table = Table(str(words.periods_layout(most_gates)))
+        table = Table(str(words.periods_layout(most_gates, compact)))
         words.fill_periods(table, columns, compact)
         return table, Markup(words.left_out(columns))
 

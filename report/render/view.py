@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,24 @@ if TYPE_CHECKING:
     from signoff.metrics.describe.assessment import Assessment
     from signoff.metrics.describe.groups import RankedGroup
     from signoff.metrics.gates.results import GateResult
+
+
+_LONG_NAME = 24
+
+
+def told_apart(names: Sequence[str]) -> dict[str, str]:
+    """Return each name for a table. Long ones lose the whole words that all of them begin or end with.
+
+    >>> list(told_apart(["policy_category_spam_severity_high", "policy_category_slur_severity_high"]).values())
+    ['…spam…', '…slur…']
+    """
+    words = [re.findall(r"[^\W_]+|[\W_]", name) for name in names]
+    head = len(os.path.commonprefix(words))
+    tail = len(os.path.commonprefix([each[head:][::-1] for each in words]))
+    own = ["".join(each[head : len(each) - tail]) for each in words]
+    if max(map(len, names), default=0) <= _LONG_NAME or not all(own):
+        return {name: name for name in names}
+    return {name: "…" * bool(head) + text + "…" * bool(tail) for name, text in zip(names, own, strict=True)}
 
 
 @dataclass(frozen=True)
