@@ -58,8 +58,10 @@ def terms_of(settings: "Config", nouns: Mapping[str, str] | None = None) -> dict
 
 
 def user(text: str, longest: int | None = None) -> Markup:
-    """A user's words, to be set inside one of our sentences."""
-    return Markup("<bdi>{}</bdi>").format(visible(shortened(text, longest)))
+    """Return a user's words, to be set inside one of our sentences. A long name may break at its joints."""
+    escaped = str(escape(visible(shortened(text, longest))))
+    jointed = re.sub(r"\w{30,}", lambda word: word[0].replace("_", "_<wbr>"), escaped)
+    return Markup(f"<bdi>{jointed}</bdi>")
 
 
 def quoted(text: str, longest: int | None = 40) -> Markup:

@@ -151,7 +151,7 @@ def test_without_scripts_a_printed_signature_is_still_beside_the_verdicts_name(s
         page = context.new_page()
         page.goto(address(site, "third-try"))
         [signed] = [text for text in pdf_pages(io.BytesIO(page.pdf(format="Letter"))) if "Approver" in text]
-    assert "The verdict, “Inconclusive”, is evidence" in signed
+    assert "The verdict, “inconclusive”, is evidence" in signed
 
 
 def test_page_1_tells_many_long_names_apart(site):
