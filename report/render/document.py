@@ -326,7 +326,9 @@ class Document:
         if medium != "paper" or len(each) <= _FEW_TARGETS:
             return [] if medium == "notebook" else each
         return [
-            own for own in each if any(dated.period.status in ("breached", "at-risk") for dated in own["so_far"])
+            own
+            for own in each
+            if any(dated.period.status in ("breached", "at-risk") for dated in own["so_far"])
         ]
 
     def _sections_of_one(self, names: Names) -> list[Section]:

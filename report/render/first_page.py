@@ -63,7 +63,7 @@ class Room(NamedTuple):
 
 
 def rooms_for(targets: int) -> list[Room]:
-    """Return what page 1 tries in turn. It gives up the lesser remarks first, and then a few targets at a time."""
+    """Return what page 1 tries in turn. It gives up the lesser remarks, and then a few targets at a time."""
     fewer = [count for count in (32, 28, 24, 20, 16, 13, 10, 8, 6, 4) if count < targets]
     counts = fewer if targets > 40 else [targets, *fewer]
     return [Room(counts[0]), *(Room(count, 2, 2, 2) for count in counts), Room(counts[-1], 1, 1, 2)]

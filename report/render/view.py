@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -22,16 +22,21 @@ _LONG_NAME = 24
 def told_apart(names: Sequence[str]) -> dict[str, str]:
     """Return each name for a table. Long ones lose the whole words that all of them begin or end with.
 
-    >>> list(told_apart(["policy_category_spam_severity_high", "policy_category_slur_severity_high"]).values())
+    >>> list(told_apart(["category_spam_severity_high", "category_slur_severity_high"]).values())
     ['…spam…', '…slur…']
     """
     words = [re.findall(r"[^\W_]+|[\W_]", name) for name in names]
-    head = len(os.path.commonprefix(words))
-    tail = len(os.path.commonprefix([each[head:][::-1] for each in words]))
+    head = _shared_words(words)
+    tail = _shared_words([each[head:][::-1] for each in words])
     own = ["".join(each[head : len(each) - tail]) for each in words]
     if max(map(len, names), default=0) <= _LONG_NAME or not all(own):
         return {name: name for name in names}
     return {name: "…" * bool(head) + text + "…" * bool(tail) for name, text in zip(names, own, strict=True)}
+
+
+def _shared_words(names: Sequence[Sequence[str]]) -> int:
+    """Return how many words all of these names begin with."""
+    return len(list(takewhile(lambda words: len(set(words)) == 1, zip(*names, strict=False))))
 
 
 @dataclass(frozen=True)

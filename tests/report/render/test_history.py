@@ -55,7 +55,7 @@ def test_the_page_tells_which_of_three_versions_is_in_service_and_when_it_broke(
     assert filed == ["Archived", "archive/m/2/checks/2"]
     assert project.run("archive", "checked").out.startswith("Already in")
     index = project.path / "archive/index.html"
-    title = "Version 2 is approved with conditions and is in service; it broke in March 2027"
+    title = "Version 2 is approved with conditions and is in service; it was breached in March 2027"
     said = [
         title,
         "“Approve with conditions”",
@@ -153,7 +153,7 @@ def test_a_version_in_service_that_never_passed_is_named(project):
     checked(project, months(0.5))
     project.run("archive", "checked")
     listed = project.run("history").out
-    assert "Version 2 is in service without approval; it broke in January 2027" in listed
+    assert "Version 2 is in service without approval; it was breached in January 2027" in listed
     assert "Version 1 passed, but the latest rows" in listed
     assert 'class="verdict fail"' in (project.path / "archive/index.html").read_text("utf-8")
 

@@ -62,13 +62,18 @@ def site(tmp_path_factory, fabric):
         for name in ("tickets", "loans"):
             signoff.evaluate(config=EXAMPLES / name / "signoff.toml").write(name, pdf=False)
         targets = [
-            {"name": name, "score": "worn" if "fraud" in name else "score", "label": "label"} for name in TARGETS
+            {"name": name, "score": "worn" if "fraud" in name else "score", "label": "label"}
+            for name in TARGETS
         ]
         config = {"policy": {"threshold": 0.5}, "gate": ["recall>=0.7"], "target": targets}
         signoff.evaluate(rows(2, digits=9).with_columns(worn="score"), config).write("targets")
         service = months(*[2.5] * 12, size=400, year=2026).with_columns(worn=pl.col("score") ** 3)
         signoff.check(service, policy="targets", time="day").write("targets-check")
-        config = {"model": {"name": "lone", "version": "1"}, "policy": {"threshold": 0.5}, "gate": ["recall>=0.7"]}
+        config = {
+            "model": {"name": "lone", "version": "1"},
+            "policy": {"threshold": 0.5},
+            "gate": ["recall>=0.7"],
+        }
         signoff.evaluate(rows(2, digits=9), config).write("lone", pdf=False)
         signoff.check(service, policy="lone", time="day").write("check", pdf=False)
         assert {run(["archive", folder]) for folder in ("targets", "targets-check", "lone", "check")} == {0}
@@ -137,11 +142,17 @@ def test_on_screen_page_1_names_the_own_sections_and_their_links_work(site, page
 
 @pytest.mark.parametrize("paper", ["A4", "Letter"])
 def test_the_signatures_stay_with_the_verdict_the_warnings_and_the_earlier_tries(site, page, paper, tmp_path):
-    folder = site / "third-try" if paper == "Letter" else third_try(paper, tmp_path / "out", pdf=True)["report.pdf"].parent
+    folder = (
+        site / "third-try"
+        if paper == "Letter"
+        else third_try(paper, tmp_path / "out", pdf=True)["report.pdf"].parent
+    )
     page.goto((folder / "report.html").as_uri())
     printed = io.BytesIO(page.pdf(prefer_css_page_size=True))
     for first, *rest in (pdf_pages(folder / "report.pdf"), pdf_pages(printed)):
-        assert all(text in first for text in ("Next:", "far from true probabilities", "on 400 cases", "Approver"))
+        assert all(
+            text in first for text in ("Next:", "far from true probabilities", "on 400 cases", "Approver")
+        )
         assert "Findings" in rest[0][:80] and not any("Name, signature" in text for text in rest)
     assert page.evaluate(FAULTS) == [] and page.is_hidden(".signing")  # the screen is as it was
 

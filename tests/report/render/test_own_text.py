@@ -27,7 +27,7 @@ def test_they_are_printed_recorded_and_outlive_their_files(enclosed):
     ran = enclosed.report(MODEL.format(home / "model.onnx") + ONE_FILE + SECTION.format(home / "findings.md"))
     first = ran.html.partition('id="end-of-summary"')[0]
     assert all(text in first for text in (SHA256[:12], "s3://models/m/1", "3acf382", "business cards"))
-    assert "Findings &lt;b&gt;</bdi>” first" in first
+    assert 'Before you sign, read\n<a href="#own-1">“<bdi>Findings &lt;b&gt;</bdi>”' in first
     assert ran.result["model"]["sha256"] == SHA256
     assert all(str(home).encode() not in content for content in snapshot(ran.folder).values())
     assert enclosed.run("verify", "out", "--recompute", "signoff.toml").status == 0
@@ -83,15 +83,32 @@ def test_bad_files_are_refused_in_a_line(enclosed, config, message):
     assert (ran.status, message in ran.err, ran.err.count("\n"), ran.folder.exists()) == (2, True, 1, False)
 
 
+MARKDOWN = (
+    "## A\n\n<script>x</script> <img src=a.png> ![plot <b>](b.png) [audit](https://example.org/a) \x07\n"
+    "<https://example.org/b> [![c](c.png)](d.html) [e][1] [f](javascript:x) &#x202e;\n\n[1]: e.html\n\n"
+    '[g](mailto:g@example.org "title") [h](#a) [i](//example.org) [j](ftp://example.org)\n\n'
+    '```"><b>\n<i>\x1b\n```\n\n| a | "><b> |\n|--:|-|\n| <u> | v |\n'
+)
+TAGS = {"h3", "p", "pre", "code", "div", "table", "thead", "tbody", "tr", "th", "td"}
+
+
 def test_markdown_runs_nothing_and_fetches_nothing():
-    html = prose(
-        "## A\n\n<script>x</script> <img src=a.png> ![plot <b>](b.png) [audit](https://example.org/a) \x07\n"
-        "<https://example.org/b> [![c](c.png)](d.html) [e][1] [f](javascript:x) &#x202e;\n\n[1]: e.html\n\n"
-        '```"><b>\n<i>\x1b\n```\n\n| a |\n|--:|\n| <u> |\n'
-    )
-    tags = {"h3", "p", "pre", "code", "table", "thead", "tbody", "tr", "th", "td"}
-    assert set(re.findall(r"<(\w+)", html)) == tags
-    assert set(re.findall(r"<\w+ ([^>]*)>", html)) == {'dir="auto"', 'style="text-align:right"'}
+    html = prose(MARKDOWN)
+    assert set(re.findall(r"<(\w+)", html)) == TAGS
+    assert set(re.findall(r"<\w+ ([^>]*)>", html)) == {
+        'dir="auto"',
+        'style="text-align:right"',
+        'id="heading-a"',
+        'class="table long"',
+        'data-label="&quot;&gt;&lt;b&gt;"',
+    }
     for text in ("&lt;script&gt;", "plot &lt;b&gt; (b.png)", "audit (https://example.org/a)", "e (e.html)"):
         assert text in html
     assert all(f"[U+{code}]" in html for code in ("0007", "001B", "202E"))
+
+
+def test_on_screen_only_links_to_the_web_to_mail_and_within_the_page_can_be_followed():
+    html = prose(MARKDOWN, has_links=True)
+    assert set(re.findall(r"<(\w+)", html)) == TAGS | {"a", "span"}
+    followed = ["https://example.org/a", "https://example.org/b", "mailto:g@example.org", "#heading-a"]
+    assert re.findall("<a ([^>]*)>", html) == [f'href="{each}" rel="noreferrer"' for each in followed]

@@ -219,7 +219,7 @@ def test_a_later_check_does_not_erase_a_breach(later, capsys):
         filed(check(month(2, 30, 30, 40)))
     else:
         filed(check(month(3, 120) if "month" in later else months(180, 120), easier))
-    assert "it broke in February 2027" in history(capsys)
+    assert "it was breached in February 2027" in history(capsys)
     filed(check(months(180, 180)))  # the same days, with corrected labels
     assert "broke" not in history(capsys)
 
@@ -240,7 +240,7 @@ def test_the_history_of_targets_leads_with_the_first_to_break(capsys):
         )
     )
     said, page = history(capsys), Path("archive/index.html").read_text("utf-8")
-    assert "“q” broke in February 2027" in said and "“p” (since March 2027) is breached too" in said
+    assert "“q” was breached in February 2027" in said and "“p” (since March 2027) is breached too" in said
     assert (page.count("✕ Breached</b>"), page.count("<img"), "another rule" in page) == (2, 2, False)
 
 
