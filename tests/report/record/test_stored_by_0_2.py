@@ -117,7 +117,7 @@ def test_each_target_loads_with_the_recall_that_its_policy_has_on_the_rows():
         (
             "signed",
             [
-                "Version 1 is approved and in service; it broke in October 2026.",
+                "Version 1 is approved and in service; it was breached in October 2026.",
                 "signed by Model owner and Independent validator",
                 "on the frozen policy, with the verdict: passed",  # which is no check, and ends no breach
             ],
@@ -134,7 +134,7 @@ def test_each_target_loads_with_the_recall_that_its_policy_has_on_the_rows():
         (
             "targets",
             [
-                "Version 1 passed and is in service; “first” broke in October 2026.",
+                "Version 1 passed and is in service; “first” was breached in October 2026.",
                 "recall was 26.5% (98.3% at sign-off), against a minimum of 75%",
                 "last held in September 2026",
             ],

@@ -362,4 +362,4 @@ def test_a_check_of_targets_and_its_history_fit_a_phone(browser, tmp_path, monke
             page.goto((tmp_path / name).as_uri())
             boxes = page.eval_on_selector_all("td, img", "all => all.map(e => e.getBoundingClientRect())")
             assert all(box["left"] >= 0 and box["right"] <= 390 for box in boxes)
-        assert page.locator('td[data-label="2027-03"]:visible').all_inner_texts() == ["✕", "✕"]
+        assert page.locator(".grid td:nth-child(4):visible").all_inner_texts() == ["✕", "✕"]
