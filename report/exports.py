@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
 from signoff.metrics.core.estimate import Estimate
 from signoff.report.record import thresholds
@@ -14,6 +15,7 @@ from signoff.report.render.messages import Messages
 from signoff.report.study.course import whole_course
 from signoff.report.study.judgement import Findings, Judgement, Period, Watch
 from signoff.report.study.record import Record
+from signoff.report.study.withholding import as_shown, known_measures
 from signoff.report.writer import Contents
 
 _MEASURES = (
@@ -34,7 +36,8 @@ _GATES = (
 def frames(contents: Contents) -> dict[str, pl.DataFrame]:
     """Return the frames of every judgement, one below the other."""
     stacks: dict[str, list[pl.DataFrame]] = {}
-    for part, judgement in contents.record.judgements:
+    for part, recorded in contents.record.judgements:
+        judgement = as_shown(recorded) if isinstance(recorded, Findings) else recorded
         place = {"target": part.target, "period": judgement.period if isinstance(judgement, Period) else None}
         keys = [pl.lit(value).alias(key) for key, value in place.items() if value is not None]
         for name, frame in _frames(contents, judgement).items():
@@ -66,8 +69,12 @@ def _frames(contents: Contents, judgement: Judgement) -> dict[str, pl.DataFrame]
     groups = {
         (by, value): part.measures for by, parts in judgement.groups.items() for value, part in parts.items()
     }
+    unknown = judgement.unknown | ({"total_cost"} if not judgement.cost_shows else set())
     by_threshold = {
-        stem: thresholds.frame(table, judgement.prices).collect() for stem, table in tables.items()
+        stem: thresholds.frame(table, judgement.prices)
+        .with_columns(pl.when(False).then(cs.by_name(unknown, require_all=False)).name.keep())
+        .collect()
+        for stem, table in tables.items()
     }
     return by_threshold | found | {"groups": _measured(groups)}
 
@@ -87,7 +94,8 @@ def flat(record: Record) -> dict[str, float]:
     for part in record.parts:
         found |= {_named(part, key): value for key, value in _figures(part).items()}
     if record.joint:
-        found |= {f"joint/{key}": value for key, value in _estimated(record.joint.measures).items()}
+        joint = known_measures(record.joint.measures, record.joint.unknown)
+        found |= {f"joint/{key}": value for key, value in _estimated(joint).items()}
     return {name: float(value) for name, value in found.items() if value is not None and math.isfinite(value)}
 
 
@@ -97,11 +105,12 @@ def _outcome(outcome: str | None, good: str) -> dict[str, float | None]:
 
 def _figures(part: Findings | Watch) -> dict[str, float | None]:
     if isinstance(part, Findings):
+        part = as_shown(part)
         found = _outcome(part.verdict, "pass") | {
             "rows": part.counts.rows,
             "positives": part.counts.positives,
         }
-        estimates = {name: each for name, each in part.measures.items() if name != "cost" or part.cost_shows}
+        estimates = dict(part.measures)
         if part.settings.has_threshold:
             estimates |= {
                 "average_precision": part.ranking.average_precision,
@@ -124,7 +133,7 @@ def _estimated(estimates: Mapping[str, Estimate]) -> dict[str, float | None]:
     found: dict[str, float | None] = {}
     for name, estimate in estimates.items():
         found[name] = estimate.value
-        if estimate.holds and estimate.value is not None:
+        if estimate.holds and estimate.n:
             found |= {f"{name}_lower": estimate.lower, f"{name}_upper": estimate.upper}
     return found
 
@@ -134,7 +143,7 @@ def charts(contents: Contents) -> dict[str, Chart]:
     found: dict[str, Chart] = {}
     for part in contents.record.parts:
         if isinstance(part, Findings):
-            own = figures.printed(part, contents.tables_of(part), figures.HEIGHT)
+            own = figures.exported(as_shown(part), contents.tables_of(part))
         else:
             names = Messages(contents.record, part).names
             own = trends.by_name(part, names["periods"], names["words"])

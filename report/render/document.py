@@ -21,7 +21,7 @@ from signoff.report.record.thresholds import Tables
 from signoff.report.render import excerpts
 from signoff.report.render.charts import figures, trends
 from signoff.report.render.charts.chart import Chart
-from signoff.report.render.explorer import Explorer
+from signoff.report.render.explorer import Explorer, has_explorer
 from signoff.report.render.first_page import MOST_OFTEN_FALSE, TIGHTNESS, first_page, rooms_for
 from signoff.report.render.markup import asset, environment, terms, user
 from signoff.report.render.messages import Messages, Wording, module
@@ -51,8 +51,7 @@ _SECTIONS: dict[str, Callable[[Findings, Conclusions], object]] = {
     "grades": lambda f, c: f.grades and f.shows_scores,
     "limits": lambda f, c: True,
 }
-_ABOUT_THRESHOLDS = ("choice", "abstention", "sensitivity", "ranking", "explore", "thresholds")
-_ABOUT_ONE_THRESHOLD = ("explore", "thresholds")  # rules and segments are no row of that table
+_ABOUT_THRESHOLDS = ("choice", "abstention", "sensitivity", "ranking", "thresholds")
 _APPENDICES = ("thresholds", "methods", "provenance")
 _APPENDICES_OF_SEVERAL = {"limits": "A", "methods": "B", "provenance": "C"}
 
@@ -109,7 +108,9 @@ class _Target:
         self.charts: dict[str, Chart] = {}
         self.omitted: tuple[str, ...] = () if self.part.settings.has_threshold else _ABOUT_THRESHOLDS
         if not self.part.settings.has_plain_policy:
-            self.omitted = _ABOUT_ONE_THRESHOLD
+            self.omitted = ("thresholds",)  # rules and segments are no row of that table
+        if not (isinstance(self.part, Findings) and has_explorer(self.part, self._tables)):
+            self.omitted += ("explore",)
         self.trends: dict[str, list[list[trends.Titled]]] = {}
         if isinstance(self.part, Watch):
             periods, words = messages.names["periods"], messages.names["words"]
@@ -120,7 +121,11 @@ class _Target:
             conclusions = messages.names["c"]
             applying = (name for name, applies in _SECTIONS.items() if applies(self.part, conclusions))
             self.sections = [name for name in applying if name not in self.omitted]
-            self.charts = _charts(record, self.part, self._tables) if self._tables else {}
+            if self._tables:  # drawing takes time, so the more targets, the fewer charts each has
+                count = len(record.targets)
+                self.charts = figures.on_pages(
+                    self.part, conclusions, self._tables, in_brief=count > 0, explored=count <= _FEW_TARGETS
+                )
 
     @property
     def every_chart(self) -> list[Chart]:
@@ -146,7 +151,7 @@ class _Target:
     @cached_property
     def explorer(self) -> Names:
         """Return the names that the explorer's template adds."""
-        if self.omitted:
+        if "explore" in self.omitted:
             return {}
         assert isinstance(self.part, Findings) and self._tables
         explorer = Explorer(self.part, self._tables, self._every_table)
@@ -160,7 +165,7 @@ class _Target:
     @cached_property
     def excerpt(self) -> Names:
         """Return the names that the appendix of thresholds adds."""
-        if self.omitted:
+        if "thresholds" in self.omitted:
             return {}
         assert isinstance(self.part, Findings) and self._tables
         by_stem = thresholds.by_stem(self._tables)
@@ -174,21 +179,6 @@ class _Target:
         if self._tables is None or self.part.settings.data.resolution:
             return policy
         return in_the_gaps(policy, self._tables.judged if on_judged_rows else self._tables.choosing)
-
-
-def _charts(record: Record, f: Findings, tables: Tables) -> dict[str, Chart]:
-    """Return a target's charts by name. Drawing takes time, so the more targets, the fewer each has."""
-    if not f.shown_policy.is_plain:
-        return figures.of_scores(f, tables.judged) if f.shows_scores else {}
-    if not f.settings.has_threshold:
-        return figures.of_calibration(f, tables.judged)
-    if not record.targets:
-        printed = figures.printed(f, tables, None)
-        return printed | figures.explored(f, tables, printed)
-    charts = figures.of_one_target(f, tables)
-    if len(record.targets) <= _FEW_TARGETS:
-        charts["choice"] = figures.cost(f, tables.choosing, figures.HEIGHT, choosing=True)
-    return charts
 
 
 class Document:
@@ -256,8 +246,8 @@ class Document:
         whole = self.wording.names | shared if self._has_several else each[0]
         whole |= self._names_of_first_page(whole, each, tightness)
         first = "status" if self._is_check else "summary"
-        has_explorer = medium == "screen" and not (self._is_check or all(t.omitted for t in self._targets))
-        scripts = {"explorer": has_explorer, "fit": medium == "screen" and bool(self.signers)}
+        explores = medium == "screen" and any("explore" not in each.omitted for each in self._targets)
+        scripts = {"explorer": explores, "fit": medium == "screen" and bool(self.signers)}
         frame = {
             "first_name": first,
             "first_page": _section(f"targets-{first}" if self._has_several else first, whole).body,
@@ -367,7 +357,7 @@ class Document:
             "in_full": [_section(name, names) for name in within if name in in_full],
             "in_brief": [_section(name, names) for name in within if name not in in_full],
             "explore": _section("explore", names)
-            if names["medium"] == "screen" and not target.omitted
+            if names["medium"] == "screen" and "explore" not in target.omitted
             else None,
             "own_warnings": [
                 text for text, having in whole["warnings"] if [own["number"] for own in having] == [number]

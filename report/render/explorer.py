@@ -4,20 +4,21 @@ import base64
 import math
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from signoff.metrics.choice.edges import in_the_gaps
 from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.measures import RATES, Limit
+from signoff.metrics.core.measures import RATES, Limit, Measure, needs_labels
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.pricing import Pricing
-from signoff.metrics.describe.sensitivity import price_scenarios
+from signoff.metrics.describe.sensitivity import PriceScenario, price_scenarios
 from signoff.report.record import thresholds
 from signoff.report.record.manifest import of_target
 from signoff.report.record.thresholds import Tables
@@ -25,12 +26,14 @@ from signoff.report.render import numbers
 from signoff.report.render.markup import plain
 from signoff.report.render.messages import Messages
 from signoff.report.study.judgement import Findings
+from signoff.report.study.movable import Movable, TablesAtHand
 
 EMBEDDED_UP_TO = 1_000_000  # distinct scores
 SUBSET = 100_000
 MOST_PACKED = 9_000_000  # characters for all the tables, which keeps a page under 10 MB
 _SHARE_OF_SEVERAL = 0.3  # of that room, for all the targets, whose charts need the rest
 _NEIGHBOURS = 500  # on each side of the policy, in a subset
+_ALWAYS_WHOLE = 50  # candidates, of a small segment among large ones
 _LAST_BLOCK = zlib.compress(b"", wbits=-15)
 _ROOM_FOR_SUBSET = 1_500_000
 _EXACT_IN_A_DOUBLE = 2**53
@@ -43,12 +46,16 @@ FACTORS = (
 
 @dataclass(frozen=True, kw_only=True)
 class Embedded:
-    stem: str
-    file_name: str
+    """One table in the page. Only one that is also stored as a file has a `stem`."""
+
+    stem: str | None
+    file_name: str | None
+    value: str | None  # of the segment whose rows it has
     candidates: int  # in the whole table
     is_subset: bool
     size: int  # distinct scores in the page
-    count_bytes: dict[str, int]  # for each pair of running sums
+    count_bytes: dict[str, int]  # for each set of running sums
+    has_unlabelled: bool
     amount_unit: Fraction
     has_totals: bool  # the script could not work out every digit of the costs
     columns: list[str]  # of the file
@@ -56,61 +63,108 @@ class Embedded:
     packed: str
 
 
+def has_explorer(f: Findings, tables: Tables | None) -> bool:
+    """Say whether a threshold can be moved. Stored files have no tables for rules or segments."""
+    if isinstance(tables, TablesAtHand):
+        return bool(tables.movable)
+    return bool(tables and f.settings.has_threshold and f.shown_policy.is_plain)
+
+
 class Explorer:
     """One target's explorer. `every_target` has the tables of all the targets that share the page."""
 
     def __init__(self, findings: Findings, tables: Tables, every_target: Sequence[Tables] = ()) -> None:
-        self._findings, self._every_target = findings, every_target or [tables]
-        self.cells = findings.shown_policy.counts(tables.choosing)
+        self._findings, self._tables, self._every_target = findings, tables, every_target or [tables]
         stated = {"gate": findings.settings.gates, "constraint": findings.settings.constraints}
         self.limits = [(role, limit) for role, limits in stated.items() for limit in limits]
-        scenarios = price_scenarios(
-            tables.choosing, findings.prices, findings.shown_policy, findings.optimum.policy, FACTORS
-        )
-        self._scenarios = [each for each in scenarios if each.name == findings.traits.varied_prices[0]]
-        by_stem, share = list(thresholds.by_stem(tables).items()), 1.0
+        self.scenarios = self._price_scenarios()
+        movable = tables.movable if isinstance(tables, TablesAtHand) else ()
+        stored = list(thresholds.by_stem(tables).items()) if findings.shown_policy.is_plain else []
+        share = 1.0
         if findings.target is not None:  # there is no paged table, so only the choosing rows are needed
-            by_stem, share = by_stem[-1:], _SHARE_OF_SEVERAL / len(self._every_target)
-        room, self.tables = MOST_PACKED * share, list[Embedded]()
-        self._density = min(room / _ROOM_FOR_SUBSET, 1)
-        for at, (stem, table) in enumerate(by_stem, 1):
-            is_large = thresholds.bulk(table) > EMBEDDED_UP_TO * share
-            embedded = self._embed(stem, table, is_subset=is_large)
-            if not is_large and len(embedded.packed) > room - (len(by_stem) - at) * _ROOM_FOR_SUBSET:
-                embedded = self._embed(stem, table, is_subset=True)
-            room -= len(embedded.packed)
-            self.tables.insert(0, embedded)  # the rows that chose the policy come first
+            stored, share = [] if movable else stored[-1:], _SHARE_OF_SEVERAL / len(self._every_target)
+        self._room = MOST_PACKED * share
+        # The stored tables are paged, and the rows that chose the policy come first.
+        self.tables = [
+            self._fitted(Movable(None, table), stem, share, later=len(stored) - at + bool(movable))
+            for at, (stem, table) in enumerate(stored, 1)
+        ][::-1]
+        scores, share = sum(len(part.table) for part in movable), self._room / MOST_PACKED
+        self.parts = [self._fitted(part, None, share * len(part.table) / scores) for part in movable]
+        self.embedded = [*self.parts, *self.tables]
+        self.parts = self.parts or self.tables[:1]
 
-    def _subset(self, table: CountTable) -> Ints:
+    @property
+    def unknown(self) -> set[str]:
+        """Return the measures that the explorer withholds."""
+        f = self._findings
+        found = set(f.unknown) if f.choice_shows else {*f.unknown, "cost"}
+        lacks_rows = f.choice.counts.dropped and not isinstance(self._tables, TablesAtHand)
+        if lacks_rows and (f.choice.outcome is None or f.choice.outcome.unlabelled):
+            found |= {name for name in RATES if not needs_labels(name)}
+        return found
+
+    def _price_scenarios(self) -> list[PriceScenario]:
+        """Return the cheapest policy at other values of one price, if the stated value is among them."""
+        f, table = self._findings, self._tables.choosing
+        if not (f.has_costs and f.choice_shows and f.shown_policy.is_plain):
+            return []
+        found = price_scenarios(table, f.prices, f.shown_policy, f.optimum.policy, FACTORS)
+        found = tuple(each for each in found if each.name == f.traits.varied_prices[0])
+        if len(found) < 2 or not any(each.factor == 1 for each in found):
+            return []
+        on_grid = f.settings.data.resolution is not None
+        return [each if on_grid else replace(each, best=in_the_gaps(each.best, table)) for each in found]
+
+    def _fitted(self, part: Movable, stem: str | None, share: float, later: int = 0) -> Embedded:
+        """Embed a table whole if that leaves room for a subset of each `later` one, or else in part."""
+        density = min(MOST_PACKED * share / _ROOM_FOR_SUBSET, 1) if stem else share
+        room = self._room - later * _ROOM_FOR_SUBSET if stem else MOST_PACKED * share
+        is_large = thresholds.bulk(part.table) > max(EMBEDDED_UP_TO * share, _ALWAYS_WHOLE)
+        embedded = self._embed(part, stem, self._subset(part, density) if is_large else None)
+        if not is_large and len(embedded.packed) > room and len(part.table) > _ALWAYS_WHOLE:
+            embedded = self._embed(part, stem, self._subset(part, density))
+        self._room -= len(embedded.packed)
+        return embedded
+
+    def _subset(self, part: Movable, density: float) -> Ints:
         """Return an even spread of the candidates, with the policy's neighbours and each cheapest one."""
-        reach, size = int(_NEIGHBOURS * self._density), int(SUBSET * self._density)
-        near = [np.arange(cut - reach, cut + reach + 1) for cut in self._findings.shown_policy.cuts(table)]
-        cheapest = [np.array(each.best.cuts(table)) for each in self._scenarios]
-        even = np.linspace(0, len(table), size * len(table) // thresholds.bulk(table)).astype(np.int64)
+        table, policy = part.table, self._findings.shown_policy.of(part.value)
+        reach, size = int(_NEIGHBOURS * density), int(SUBSET * density)
+        near = [np.arange(cut - reach, cut + reach + 1) for cut in policy.cuts(table)]
+        cheapest = [np.array(each.best.cuts(table)) for each in self.scenarios]
+        even = np.linspace(0, len(table), max(size * len(table) // thresholds.bulk(table), 2))
         kept = np.zeros(len(table) + 1, np.bool_)
-        kept[np.clip(np.concatenate([even, table.hull, *near, *cheapest]), 0, len(table))] = True
+        wanted = np.concatenate([even.astype(np.int64), table.hull, *near, *cheapest])
+        kept[np.clip(wanted, 0, len(table))] = True
         return np.flatnonzero(kept)
 
-    def _embed(self, stem: str, table: CountTable, *, is_subset: bool) -> Embedded:
-        kept = table.take(self._subset(table)) if is_subset else table
-        suffix = thresholds.suffix_for(
-            thresholds.by_stem(each).get(stem, table) for each in self._every_target
-        )
-        prices = self._findings.prices
-        pricing = Pricing(prices, kept)
-        has_totals = table.scale is not None or pricing.beyond_reach >= _EXACT_IN_A_DOUBLE
-        count_bytes, packed = _pack(kept, pricing.single_costs() if has_totals else None)
+    def _embed(self, part: Movable, stem: str | None, subset: Ints | None) -> Embedded:
+        table, unlabelled, prices = part.table, part.unlabelled, self._findings.prices
+        kept = table if subset is None else table.take(subset)
+        if unlabelled is not None and subset is not None:
+            unlabelled = unlabelled.take(subset)
+        totals = file_name = None
+        if stem:
+            alike = (thresholds.by_stem(each).get(stem, table) for each in self._every_target)
+            file_name = of_target(f"{stem}.{thresholds.suffix_for(alike)}", self._findings.target)
+            pricing = Pricing(prices, kept)
+            if table.scale is not None or pricing.beyond_reach >= _EXACT_IN_A_DOUBLE:
+                totals = pricing.single_costs()
+        count_bytes, packed = _pack(kept, unlabelled, totals)
         return Embedded(
             stem=stem,
-            file_name=of_target(f"{stem}.{suffix}", self._findings.target),
+            file_name=file_name,
+            value=part.value,
             candidates=len(table) + 1,
-            is_subset=is_subset,
+            is_subset=subset is not None,
             size=len(kept),
             count_bytes=count_bytes,
+            has_unlabelled=unlabelled is not None,
             amount_unit=table.scale.amount_unit if table.scale else Fraction(),
-            has_totals=has_totals,
-            columns=thresholds.frame(table, prices, slice(1)).collect_schema().names(),
-            units=thresholds.units(table),
+            has_totals=totals is not None,
+            columns=thresholds.frame(table, prices, slice(1)).collect_schema().names() if stem else [],
+            units=thresholds.units(table) if stem else {},
             packed=packed,
         )
 
@@ -124,12 +178,15 @@ class Explorer:
             "kind": f.kind,
             "sign": 1 if f.shown_policy.direction == "higher" else -1,
             "nothing": messages.names["t"]["nothing"],
-            "policy": _edges(f.shown_policy),
+            "unit": plain(messages.names["say"].unit),
+            "unknown": sorted(self.unknown),
+            "policy": [_edges(f.shown_policy.of(part.value)) for part in self.parts],
+            "ruled": self._tables.ruled if isinstance(self._tables, TablesAtHand) else {},
             "shaded": _edges(f.policy) if f.policy else [],
             "prices": _listed(prices, scale),
             "scale": float(scale),
             "overlooked": _over_one_denominator([prices.overlooked]),
-            "rates": {name: [rate.events, rate.among] for name, rate in RATES.items()},
+            "rates": {name: _cells_of(rate.measure) for name, rate in RATES.items()},
             "listed": f.traits.listed,
             "limits": [_described(limit) for _, limit in self.limits],
             "grid": grid and [float(part) for part in grid.as_integer_ratio()],
@@ -137,6 +194,7 @@ class Explorer:
                 {
                     "size": table.size,
                     "countBytes": table.count_bytes,
+                    "hasUnlabelled": table.has_unlabelled,
                     "amountUnit": float(table.amount_unit),
                     "costs": _over_one_denominator(
                         [*prices.cells, *(price * table.amount_unit for price in prices.per_amount)]
@@ -147,7 +205,7 @@ class Explorer:
                     "units": table.units,
                     "subset": plain(script.subset(table)),
                 }
-                for table in self.tables
+                for table in self.embedded
             ],
             "scenarios": [
                 {
@@ -159,9 +217,14 @@ class Explorer:
                     "best": _edges(s.best),
                     "answer": plain(script.answer(s)),
                 }
-                for s in self._scenarios
+                for s in self.scenarios
             ],
         }
+
+
+def _cells_of(rate: Measure) -> list[list[int]]:
+    """Return the cells of a rate's events, and those that it is taken over, unlabelled rows included."""
+    return [[cell for cell, worth in rate.worth.items() if worth], list(rate.worth)]
 
 
 def _described(limit: Limit) -> dict[str, Any]:
@@ -189,14 +252,25 @@ def _edges(policy: Policy) -> list[str | None]:
     return [None if score is None else numbers.threshold(score) for score in policy.edges]
 
 
-def _pack(table: CountTable, totals: Floats | None) -> tuple[dict[str, int], str]:
+def _pack(
+    table: CountTable, unlabelled: CountTable | None, totals: Floats | None
+) -> tuple[dict[str, int], str]:
     """Differences between neighbours, byte plane by byte plane, deflated. Scores stay exact doubles."""
+
+    def by_name(of: CountTable) -> dict[str, CountTable | None]:
+        return {"counts": of, "weights": of.weights, "amounts": of.amounts}
+
     columns, count_bytes = [(_changed_bits(table.scores), 8)], {}
-    for name, sums in (("counts", table), ("weights", table.weights), ("amounts", table.amounts)):
-        if sums is not None:
-            pair = [np.diff(running).astype("<u8") for running in (sums.tp, sums.fp)]
-            count_bytes[name] = (max(int(steps.max()) for steps in pair).bit_length() + 7) // 8
-            columns += [(steps, count_bytes[name]) for steps in pair]
+    for name, sums in by_name(table).items():
+        if sums is None:
+            continue
+        running = [sums.tp, sums.fp]
+        if unlabelled is not None:
+            more = by_name(unlabelled)[name]
+            running.append(np.zeros_like(sums.fp) if more is None else more.fp)
+        differences = [np.diff(each).astype("<u8") for each in running]
+        count_bytes[name] = (max(int(steps.max()) for steps in differences).bit_length() + 7) // 8
+        columns += [(steps, count_bytes[name]) for steps in differences]
     if totals is not None:
         columns.append((_changed_bits(totals), 8))
     planes = (steps.view(np.uint8)[plane::8].tobytes() for steps, width in columns for plane in range(width))

@@ -50,7 +50,6 @@ TIGHTNESS = (
     ),
 )
 MOST_OFTEN_FALSE = ("representative", "labels")
-_ON_THE_CURVE = ("precision", "recall", "miss_rate", "f1")
 
 
 class Room(NamedTuple):
@@ -135,7 +134,7 @@ def first_page(messages: Messages, tightness: int) -> FirstPage:
         shows_ranking=shows_ranking,
         misses=None if missed is None else missed + by_reviewers,
         reviewers_misses=by_reviewers,
-        chart=_chart(f) if allowed.chart and shows_ranking else None,
+        chart=c.chart if allowed.chart and shows_ranking else None,
     )
 
 
@@ -146,18 +145,3 @@ def _reviewers_misses(f: Findings, c: Conclusions) -> float:
     if not (positives and f.outcome and f.outcome.cells[Cell.ABSTAINED_POSITIVE]):
         return 0
     return float(f.prices.overlooked) * (positives - (flagged or 0) - (cleared or 0))
-
-
-def _chart(f: Findings) -> str | None:
-    """The one that suits the question."""
-    if not f.shown_policy.is_plain:
-        return None
-    gated = {limit.measure for limit in f.settings.gates if not limit.is_difference}
-    if f.kind == "selective" or (f.kind == "band" and gated & {"risk", "coverage"}):
-        return "risk_coverage"
-    if f.ranking.roc_auc.value is None:
-        return None
-    if f.kind == "band":  # reviews lie between its recall and its miss rate
-        gated.discard("miss_rate")
-    has_costs = any(f.settings.costs.parts())
-    return "choice" if has_costs and gated.isdisjoint(_ON_THE_CURVE) else "precision_recall"

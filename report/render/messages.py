@@ -25,6 +25,7 @@ from signoff.report.study.course import Dated, most_telling, whole_course
 from signoff.report.study.judgement import Caution, Findings, Joint, Watch
 from signoff.report.study.record import Record
 from signoff.report.study.service import in_groups, workload
+from signoff.report.study.withholding import as_shown
 
 T = TypeVar("T")
 
@@ -52,10 +53,10 @@ class Messages:
     """The sentences about one target. `names` is what each of its templates can use."""
 
     def __init__(self, record: Record, part: Findings | Watch, number: int = 1) -> None:
-        self.part = part
+        self.part = as_shown(part) if isinstance(part, Findings) else part
         self.names: dict[str, Any] = _CONSTANTS | {
             "r": record,
-            "f": part,
+            "f": self.part,
             "name": part.target,
             "number": number,
         }
@@ -65,8 +66,8 @@ class Messages:
         else:
             self._name_watch(record, part)
 
-    def _name_findings(self, f: Findings) -> None:
-        c = conclude(f)
+    def _name_findings(self, recorded: Findings) -> None:
+        f, c = self.names["f"], conclude(recorded)
         leading = None if c.leading_gate is None else f.gates[c.gates[c.leading_gate].results[0]]
         # The headline has already given these warnings in full.
         told = [

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Literal, TypeAlias, get_args
 
+from signoff.metrics.core.kinds import Kind
 from signoff.metrics.describe.assessment import Assessment
 from signoff.metrics.describe.groups import Flaw, RankedGroup
 from signoff.report.study.conclusions import Conclusions, conclude
@@ -30,6 +31,7 @@ Code: TypeAlias = Literal[
     "scores-look-like-decisions",
     "auc-below-half",
     "constraint-missed",
+    "acts-on-few",
     "costlier-than-trivial",
     "group-unserved",
     "group-backwards",
@@ -62,12 +64,24 @@ _BY_REASON: dict[str, Code] = {
 }
 CODES: tuple[Code, ...] = get_args(Code)
 
+_FEW = 0.1
+_COVERS = {"coverage": (("coverage", "min"), ("abstain_rate", "max"))}
+# The measures that say how much use a policy is, each with the gates by which a user accepts a low value.
+_USES: dict[Kind, Mapping[str, tuple[tuple[str, str], ...]]] = {
+    "threshold": {
+        "recall": (("recall", "min"), ("miss_rate", "max"), ("f1", "min")),
+        "specificity": (("specificity", "min"), ("false_positive_rate", "max")),
+    },
+    "band": _COVERS,
+    "selective": _COVERS,
+}
+
 
 def cautions(f: Findings) -> tuple[Caution, ...]:
     """Return a sign-off's warnings."""
     c = conclude(f)
-    checks = _violations(f), _history(f), _rows(f), _scores(f), _policy(f), _groups(f, c), _comparison(c)
-    return tuple(chain(*checks, _drift(f), _calibration(f)))
+    checks = _violations(f), _history(f), _rows(f), _scores(f), _policy(f), _idleness(f, c), _groups(f, c)
+    return tuple(chain(*checks, _comparison(c), _drift(f), _calibration(f)))
 
 
 def _violations(f: Findings) -> Iterator[Caution]:
@@ -80,9 +94,7 @@ def _violations(f: Findings) -> Iterator[Caution]:
             )
         elif each.code == "unseen" and each.status in ("violated", "excused"):
             yield Caution("rows-seen-before", {"assumption": at})
-        elif each.reason in _BY_REASON and (
-            each.reason != "nothing-cleared" or not f.basis.searched or f.gates
-        ):
+        elif each.reason in _BY_REASON and not f.is_by_choice(each):
             yield Caution(_BY_REASON[each.reason], {"assumption": at})
 
 
@@ -124,7 +136,7 @@ def _scores(f: Findings) -> Iterator[Caution]:
         auc.value is not None
         and auc.value < 0.5
         and not f.settings.scores_by_cost
-        and (f.ranking.backwards or not f.drawn)
+        and (f.ranking.backwards or not (f.drawn or "roc_auc" in f.unknown))
     ):
         yield Caution("auc-below-half")
 
@@ -135,13 +147,23 @@ def _policy(f: Findings) -> Iterator[Caution]:
     for index, limit in enumerate(f.settings.constraints):
         estimate = f.measures[limit.measure]
         # A chosen policy sits at its constraints, so only a miss beyond sampling noise is news.
-        if not limit.met_by(
-            estimate.at_best(limit.side) if f.choice.selection or f.drawn else estimate.value
-        ):
+        at_best = estimate.at_best(limit.side) if f.choice.selection or f.drawn else estimate.value
+        if limit.measure not in f.unknown and not limit.met_by(at_best):
             yield Caution("constraint-missed", {"constraint": index})
     # In a drawn sample a few labels can carry the whole of either cost.
-    if f.cost_shows and not f.drawn and min(f.trivial_costs.values()) < f.outcome.total_cost:
+    if f.shows_cost and not f.drawn and min(f.trivial_costs.values()) < f.outcome.total_cost:
         yield Caution("costlier-than-trivial")
+
+
+def _idleness(f: Findings, c: Conclusions) -> Iterator[Caution]:
+    """Many gates are easy for a policy that is hardly of use. The verdict speaks of one that is of none."""
+    if not (f.gates and f.settings.has_threshold and c.only_action is None):
+        return
+    limited = {(gate.measure, gate.side) for gate in f.settings.gates if not gate.is_difference}
+    for name, floors in _USES[f.kind].items():
+        value = f.measures[name].value
+        if value is not None and value < _FEW and name not in f.unknown and limited.isdisjoint(floors):
+            yield Caution("acts-on-few", {"measure": name})
 
 
 def _groups(f: Findings, c: Conclusions) -> Iterator[Caution]:
@@ -182,5 +204,5 @@ def _drift(f: Findings) -> Iterator[Caution]:
 
 
 def _calibration(f: Findings) -> Iterator[Caution]:
-    if f.calibration and f.calibration.far_off and not f.drawn:
+    if f.calibration and f.calibration.far_off and not (f.drawn or f.unknown):
         yield Caution("miscalibrated")

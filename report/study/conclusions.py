@@ -14,11 +14,11 @@ from signoff.metrics.core.measures import HIGHER_IS_BETTER, Limit, Side
 from signoff.metrics.describe.groups import RankedGroup, worst_first
 from signoff.metrics.gates.contrasts import error_rate, joint_cells
 from signoff.metrics.gates.results import GateResult
-from signoff.report.study.assumptions import blind
 from signoff.report.study.costing import Costing, costing
 from signoff.report.study.judgement import Findings
 
 Headline: TypeAlias = Literal["no-policy", "draft", "no-gates", "passed", "failed", "unearned", "open"]
+ChartName: TypeAlias = Literal["precision_recall", "roc", "risk_coverage", "choice"]
 FEW_CASES = 100  # of a class
 
 
@@ -43,7 +43,7 @@ class Disagreement:
 
 @dataclass(frozen=True, kw_only=True)
 class BaselineSummary:
-    cost: Literal["cheaper", "same", "dearer"]  # this model, as observed
+    cost: Literal["cheaper", "same", "dearer", "unknown"]  # this model, as observed
     beyond_chance: bool | None  # None where no bound holds
     ranking_disagrees: bool  # the one with the higher average precision is the dearer
     error_rates: tuple[float, float]  # this model's and the baseline's
@@ -63,9 +63,11 @@ class Conclusions:
     only_action: Action | None  # what every case got, if the scores made no difference
     constraints_met: tuple[tuple[bool, bool], ...]  # as observed, on the choosing and on the judged rows
     few_cases: bool  # of a class, for the approximate intervals
-    blind: tuple[MeasureName, ...]  # what these rows cannot show
+    blind: tuple[str, ...]  # what these rows cannot show
     cost_shows: bool  # false if labels are missing in a way that biases it
     costing: Costing
+    curve: ChartName  # the one that shows most of the limits
+    chart: ChartName | None  # for page 1
     groups: dict[str, tuple[RankedGroup, ...]]  # the worst first
     ranked_by: dict[str, MeasureName]
     worst_column: str | None
@@ -93,7 +95,9 @@ def conclude(f: Findings) -> Conclusions:
     uncertifiable = [gate for gate in searched_for if not f.settings.certificate_for(gate)]
     of_classes = (gate.measure for gate in f.settings.gates if gate.of_classes)
     has_recall = all("recall" in part.measures for part in f.classes.values())
-    class_measure: MeasureName = next(of_classes, "recall" if has_recall else "cost")
+    class_measure: MeasureName = next(
+        of_classes, "recall" if has_recall else "cost" if f.has_costs else "risk"
+    )
     strata = f.outcome.strata if f.outcome else ()
     return Conclusions(
         headline=headline,
@@ -108,13 +112,13 @@ def conclude(f: Findings) -> Conclusions:
         certificate_sought=bool(f.choice.selection and not aimed) and len(uncertifiable) < len(searched_for),
         few_cases=min(f.counts.positives, f.counts.negatives) < FEW_CASES,
         key_measure=_key_measure(f),
-        only_action=f.outcome.only_action
-        if f.outcome and f.counts.positives and f.counts.negatives and f.settings.has_threshold
-        else None,
+        only_action=_only_action(f),
         constraints_met=tuple(_met(f, limit) for limit in f.settings.constraints if f.outcome),
-        blind=tuple(sorted(blind(f.assumptions))),
+        blind=tuple(sorted(f.unknown)),
         cost_shows=f.cost_shows,
         costing=costing(f),
+        curve=_curve(f),
+        chart=_chart(f),
         groups=groups,
         ranked_by=ranked_by,
         worst_column=max(groups, key=lambda column: _concern(f, column, groups[column][0]), default=None),
@@ -207,6 +211,55 @@ def _key_measure(f: Findings) -> tuple[MeasureName, Side] | None:
     return name, "min" if name in HIGHER_IS_BETTER else "max"
 
 
+def _only_action(f: Findings) -> Action | None:
+    """A model that answers every case is still of use, since the answers are its own."""
+    if not (f.outcome and f.counts.positives and f.counts.negatives and f.settings.has_threshold):
+        return None
+    answers_all = f.kind == "selective" and f.outcome.only_action == Action.FLAG
+    return None if answers_all else f.outcome.only_action
+
+
+def limits_to_draw(f: Findings) -> list[Limit]:
+    """Return the limits that a curve is shaded by. With no policy, the gates are beside the point."""
+    return f.settings.constraints + (f.settings.gates if f.policy else [])
+
+
+def on_axis(f: Findings, limit: Limit) -> Limit | None:
+    """Return a limit in terms of a curve's axes, or None if no curve can show it as it is judged."""
+    if limit.column or limit.against or limit.by_amount:
+        return None
+    opposites: dict[MeasureName, MeasureName] = {"abstain_rate": "coverage"}
+    if f.kind == "threshold":  # in a band, reviews lie between the two
+        opposites |= {"miss_rate": "recall", "specificity": "false_positive_rate"}
+    if limit.measure not in opposites:
+        return limit
+    return Limit(opposites[limit.measure], "min" if limit.side == "max" else "max", 1 - limit.value)
+
+
+def _on_axes(f: Findings) -> set[MeasureName]:
+    return {found.measure for limit in limits_to_draw(f) if (found := on_axis(f, limit))}
+
+
+def _curve(f: Findings) -> ChartName:
+    limited = _on_axes(f)
+    limits_risk = any(limit.measure in ("risk", "coverage") for limit in limits_to_draw(f))
+    if f.kind == "selective" or (f.kind == "band" and limits_risk):
+        return "risk_coverage"
+    return "roc" if "false_positive_rate" in limited and "precision" not in limited else "precision_recall"
+
+
+def _chart(f: Findings) -> ChartName | None:
+    """Pick the chart that suits the question. Without a limit that a curve shows, that is the cost."""
+    if not (f.shown_policy.is_plain and f.shows_scores) or f.unknown or f.drawn:
+        return None
+    if (curve := _curve(f)) == "risk_coverage":
+        return curve
+    if not f.shows_ranking:
+        return None
+    is_limited = _on_axes(f) & {"precision", "recall", "false_positive_rate", "f1"}
+    return "choice" if f.has_costs and f.choice_shows and not is_limited else curve
+
+
 def _met(f: Findings, limit: Limit) -> tuple[bool, bool]:
     return limit.met_by(f.choice.measures[limit.measure].value), limit.met_by(f.measures[limit.measure].value)
 
@@ -228,9 +281,9 @@ def _baseline(f: Findings) -> BaselineSummary | None:
     ]
     cost, extra, errors = found.cost, found.cost.value or 0, error_rate(f.kind)
     return BaselineSummary(
-        cost="dearer" if extra > 0 else "cheaper" if extra < 0 else "same",
+        cost="unknown" if not f.cost_shows else "dearer" if extra > 0 else "cheaper" if extra < 0 else "same",
         beyond_chance=not (cost.lower or 0) <= 0 <= (cost.upper or 0) if cost.holds else None,
-        ranking_disagrees=bool(f.settings.baseline and f.settings.baseline.score)
+        ranking_disagrees=bool(f.settings.baseline and f.settings.baseline.score and not f.unknown)
         and (found.average_precision.value or 0) * extra > 0,
         error_rates=(own.outcome.sample.mean(errors) or 0, found.baseline.outcome.sample.mean(errors) or 0),
         disagreements=tuple(pair for pair in pairs if pair.positives or pair.negatives),

@@ -1,5 +1,6 @@
 """What the policy costs and does per case, beside its alternatives. Pages print these and divide nothing."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -29,6 +30,15 @@ _WORKLOAD = {
     "wrong": WRONG,
     "positives": POSITIVES,
     "negatives": NEGATIVES,
+}
+# Each part of the workload is unknown if this measure is.
+_RESTS_ON = {
+    "flagged": "flag_rate",
+    "true_flags": "precision",
+    "abstained": "coverage",
+    "answered": "coverage",
+    "wrong": "risk",
+    "negatives": "risk",
 }
 
 
@@ -93,6 +103,7 @@ def costing(f: Findings) -> Costing:
     )
     best = min(trivial, key=lambda alike: f.trivial_costs[alike.name])
     alike, volume = f.trivial_costs[best.name], f.model.volume or 1000
+    is_priced = f.has_costs and f.choice_shows
     return Costing(
         steps=tuple(
             candidate(name, total, own if at == len(steps) else None, policy)
@@ -101,19 +112,19 @@ def costing(f: Findings) -> Costing:
         trivial=trivial,
         best_trivial=best,
         saving=1 - own / alike if own is not None and 0 <= own < alike else None,
-        raised_by=_raised_by(f),
-        margin=_margin(f),
-        regret=_regret(f),
-        workload=_workload(f.outcome.sample, volume) if f.outcome else {},
+        raised_by=_raised_by(f) if is_priced else (),
+        margin=_margin(f) if is_priced else None,
+        regret=_regret(f) if is_priced else None,
+        workload=_workload(f.outcome.sample, volume, f.unknown) if f.outcome else {},
         in_service=_in_service(f.outcome.sample, volume)
-        if f.outcome and f.counts.share_in_service is not None
+        if f.outcome and f.counts.share_in_service is not None and f.cost_shows
         else (),
         period_cost=own / judged_rows * volume if own is not None and f.model.volume else None,
         reviewed=_reviewed(f),
     )
 
 
-def _workload(sample: Sample, volume: float) -> dict[str, float | None]:
+def _workload(sample: Sample, volume: float, unknown: Container[str]) -> dict[str, float | None]:
     """Unlabelled rows count as the labelled ones that got the same action."""
 
     def cases(cells: tuple[Cell, ...], action: Action) -> float | None:
@@ -128,7 +139,7 @@ def _workload(sample: Sample, volume: float) -> dict[str, float | None]:
     for name, cells in _WORKLOAD.items():
         parts = [cases(cells, action) for action in Action]
         found[name] = None if None in parts else volume * sum(filter(None, parts)) / whole
-    return found
+    return found | {name: None for name, measure in _RESTS_ON.items() if measure in unknown}
 
 
 def _in_service(sample: Sample, volume: float) -> tuple[float, ...]:
@@ -177,7 +188,7 @@ def _regret(f: Findings) -> float | None:
 
 
 def _reviewed(f: Findings) -> tuple[Reviewed, ...]:
-    if f.kind != "band" or f.outcome is None or not f.outcome.abstained:
+    if f.kind != "band" or f.outcome is None or not f.outcome.abstained or not f.cost_shows:
         return ()
     actions: dict[Literal["review", "flag", "clear"], Action] = {
         "review": Action.ABSTAIN,

@@ -33,7 +33,7 @@ from signoff.metrics.gates.results import GateResult, Verdict
 from signoff.metrics.gates.runs import Run
 from signoff.metrics.gates.samples import Samples
 from signoff.metrics.screens.drift import ScoreSpread, Shift
-from signoff.report.study.assumptions import Assumption
+from signoff.report.study.assumptions import Assumption, blind
 from signoff.report.study.basis import EvidenceLevel, Freeze, Labels, RowFlaws, RowUse
 from signoff.report.study.capping import CapOption
 from signoff.report.study.choose import Outlook
@@ -80,6 +80,17 @@ class UnderSettings:
     def prices(self) -> Prices:
         return self.settings.prices
 
+    @property
+    def has_costs(self) -> bool:
+        """Say whether the user speaks of costs. If not, an error costs 1, and no page mentions that."""
+        costs, limits = self.settings.costs, self.settings.gates + self.settings.constraints
+        return any(costs.parts()) or bool(costs.confusion) or any(each.measure == "cost" for each in limits)
+
+    @property
+    def by_group(self) -> list[MeasureName]:
+        """Return the measures that a table of groups lists."""
+        return [name for name in self.traits.by_group if name != "cost" or self.has_costs]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Target(UnderSettings):
@@ -97,6 +108,11 @@ class Judgement:
     gates: tuple[GateResult, ...]
     measures: dict[str, Estimate]
     assumptions: tuple[Assumption, ...]
+
+    @property
+    def unknown(self) -> frozenset[str]:
+        """Return the names of the figures that these rows cannot show."""
+        return blind(self.assumptions)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -182,7 +198,8 @@ class Findings(Target, Judgement):
 
     @property
     def shown_measures(self) -> list[str]:
-        return [name for name in self.measures if name not in self.traits.constant]
+        left_out = (*self.traits.constant, *(() if self.has_costs else ("cost",)))
+        return [name for name in self.measures if name not in left_out]
 
     @property
     def whole(self) -> Assessment:
@@ -203,12 +220,53 @@ class Findings(Target, Judgement):
         return bool(self.measures) and all(estimate.holds for estimate in self.measures.values())
 
     @property
+    def unknown(self) -> frozenset[str]:
+        """Return the names of the figures that these rows cannot show, which every page and export withholds.
+
+        They are the measures that a false assumption biases. If many rows lack a value, so are the cost and
+        the ranking. Labels that were aimed at the gates say little of the ranking either.
+        """
+        found: set[str] = set(blind(each for each in self.assumptions if not self.is_by_choice(each)))
+        if self._lacks_many(self.counts):
+            found |= {"cost", "roc_auc"}
+        if self.drawn and self.drawn.design.plan.beliefs:
+            found.add("roc_auc")
+        return frozenset(found | {"average_precision"} if found else ())
+
+    def is_by_choice(self, assumption: Assumption) -> bool:
+        """Say whether no row is cleared only because flagging all was cheapest, and nothing is claimed."""
+        is_exploring = self.basis.searched and not self.gates and not self.counts.dropped
+        return assumption.reason == "nothing-cleared" and is_exploring
+
+    def _lacks_many(self, counts: Counts) -> bool:
+        """Say whether over a fifth of some rows lack a value, which may not be by chance."""
+        return self.settings.data.missing == "drop" and not self.drawn and 4 * counts.dropped > counts.rows
+
+    @property
+    def is_skewed(self) -> bool:
+        """Say whether the labelled rows may be unlike the rest, even within a class."""
+        return {"cost", "roc_auc"} <= self.unknown
+
+    @property
     def cost_shows(self) -> bool:
-        """Say whether the cost can be told. It cannot if the labelled rows may be far from the true mix."""
-        has_many_gaps = (
-            bool(self.outcome and self.outcome.gaps) and 4 * self.counts.dropped > self.counts.rows
-        )
-        return not (has_many_gaps or any(each.reason in ("uneven", "by-label") for each in self.assumptions))
+        """Say whether the cost can be told, or with no stated costs the share of errors."""
+        return "cost" not in self.unknown
+
+    @property
+    def choice_shows(self) -> bool:
+        """Say whether the rows that chose the policy can tell what it, or another, costs."""
+        return self.cost_shows and not self._lacks_many(self.choice.counts)
+
+    @property
+    def shows_cost(self) -> bool:
+        """Say whether pages print the cost: it was asked about, and can be told."""
+        return self.has_costs and self.cost_shows
+
+    @property
+    def shows_ranking(self) -> bool:
+        """Say whether pages print the average precision, the ROC AUC and their curves."""
+        is_defined = self.shows_scores and self.ranking.roc_auc.value is not None
+        return is_defined and "average_precision" not in self.unknown
 
 
 @dataclass(frozen=True, kw_only=True)

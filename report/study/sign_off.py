@@ -43,6 +43,7 @@ from signoff.report.study.draw import AGAIN, PoolCounts
 from signoff.report.study.groups import refuse_unknown_groups
 from signoff.report.study.judge import Judge
 from signoff.report.study.judgement import Choice, Drift, Findings, SinglePrecision
+from signoff.report.study.movable import with_movable
 from signoff.report.study.provenance import provenance, without_paths
 
 
@@ -87,7 +88,11 @@ class Counted:
 
     @property
     def tables(self) -> Tables:
-        return Tables(self.choosing.table, self.judged.table)
+        tables, policy = Tables(self.choosing.table, self.judged.table), self.chosen.policy
+        if not self.run.config.has_threshold:
+            return tables
+        rows = self.choosing
+        return with_movable(tables, policy or self.chosen.optimum.policy, rows.split.cases, rows.unlabelled)
 
 
 def count(
@@ -327,7 +332,7 @@ def _choice(counted: Counted, estimator: Estimator) -> Choice:
     policy, optimum, table, prices = chosen.policy, chosen.optimum.policy, rows.table, config.prices
     outcome = counted.evidence.whole.outcome
     if policy and rows is not counted.judged:
-        outcome = Outcome.of(sample_of(rows.split.cases, policy, table), prices)
+        outcome = Outcome.of(sample_of(rows.split.cases, policy, table, rows.unlabelled), prices)
     constrained = [limit.measure for limit in config.constraints]
     return Choice(
         counts=counts_of(rows.split.cases, table, rows.split.dropped),

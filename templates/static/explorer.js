@@ -33,9 +33,13 @@ async function explore(root) {
       next += width * size;
       return running;
     }
+    function unpackColumns(width) {
+      const [tp, fp] = [unpackSums(width), unpackSums(width)];
+      return { size, tp, fp, unlabelled: described.hasUnlabelled ? unpackSums(width) : null };
+    }
     const scores = unpackDoubles(size);
     const [counts, weights, amounts] = ["counts", "weights", "amounts"].map((name) =>
-      name in countBytes ? { size, tp: unpackSums(countBytes[name]), fp: unpackSums(countBytes[name]) } : null,
+      name in countBytes ? unpackColumns(countBytes[name]) : null,
     );
     const totals = described.hasTotals ? unpackDoubles(size + 1) : null;
     return { ...described, scores, totals, ...counts, weights: weights ?? counts, amounts };
@@ -63,6 +67,15 @@ async function explore(root) {
   const cutAt = (table, threshold) =>
     threshold === null ? 0 : first(table.size, (i) => settings.sign * table.scores[i] < settings.sign * threshold);
 
+  // A score of many digits gives way to the shortest decimal that picks the same rows.
+  function shortest(table, cut) {
+    const score = thresholdAt(table, cut);
+    if (String(score).length <= 8 || table.subset || settings.grid || cut === 0 || cut === table.size) return score;
+    const middle = (score + table.scores[cut]) / 2;
+    const rounded = Array.from({ length: 16 }, (_, digits) => Number(middle.toPrecision(digits + 1)));
+    return rounded.find((each) => Number.isFinite(each) && cutAt(table, each) === cut) ?? score;
+  }
+
   // The nearest threshold, no laxer than this one, whose counts the page holds exactly.
   function held(table, threshold) {
     if (threshold === null) return null;
@@ -74,30 +87,34 @@ async function explore(root) {
     return (settings.sign * ((nearest * top) / bottom < reach ? nearest + 1 : nearest) * top) / bottom + 0;
   }
 
-  // Flagged, abstained and cleared; positives before negatives in each.
-  function cellsAt({ tp, fp, size }, flagCut, clearCut) {
+  // Flagged, abstained and cleared, with positives before negatives in each; then the same for rows with no label.
+  function cellsAt({ tp, fp, unlabelled, size }, flagCut, clearCut) {
     const end = { threshold: flagCut, band: clearCut, selective: size }[settings.kind];
-    return [tp[flagCut], fp[flagCut], tp[end] - tp[flagCut], fp[end] - fp[flagCut], tp[size] - tp[end], fp[size] - fp[end]];
+    const [p, n, u] = [tp, fp, unlabelled].map((of) => (of ? [of[flagCut], of[end] - of[flagCut], of[size] - of[end]] : [0, 0, 0]));
+    return [p[0], n[0], p[1], n[1], p[2], n[2], ...u];
+  }
+  const NO_CELLS = Array(9).fill(0);
+  const LABELLED = [0, 1, 2, 3, 4, 5];
+  const NO_ROWS = { counts: NO_CELLS, weights: NO_CELLS, amounts: NO_CELLS };
+
+  // A table's counts, weights and amounts in each cell, on top of those of some other rows.
+  function sumsAt(table, cuts, others = NO_ROWS) {
+    const added = (of, more) => (of ? cellsAt(of, ...cuts) : NO_CELLS).map((each, cell) => each + more[cell]);
+    return { counts: added(table, others.counts), weights: added(table.weights, others.weights), amounts: added(table.amounts, others.amounts) };
   }
   const sum = (cells, which) => which.reduce((total, cell) => total + cells[cell], 0);
-  const priced = (cells, prices) => cells.reduce((total, count, cell) => total + count * prices[cell], 0);
-  const all = ({ tp, fp, size }) => tp[size] + fp[size];
-
-  function scaledCost(table, cuts, [each, perAmount]) {
-    const byAmount = table.amounts ? priced(cellsAt(table.amounts, ...cuts), perAmount) * table.amountUnit : 0;
-    return priced(cellsAt(table.weights, ...cuts), each) + byAmount;
-  }
-  const meanCost = (table, cuts) => scaledCost(table, cuts, settings.prices) / (settings.scale * all(table.weights));
+  const priced = (cells, prices) => prices.reduce((total, price, cell) => total + cells[cell] * price, 0);
+  const scaledCost = (table, sums, [each, perAmount]) => priced(sums.weights, each) + priced(sums.amounts, perAmount) * table.amountUnit;
 
   // For as many cases in service as there are rows.
   const isPlain = (table) => !table.amounts && table.weights.tp === table.tp;
-  function totalCost(table, cuts) {
-    if (isPlain(table)) return scaledCost(table, cuts, settings.prices) / settings.scale;
-    return Number((meanCost(table, cuts) * all(table)).toPrecision(10));
+  function totalCost(table, sums) {
+    const scaled = scaledCost(table, sums, settings.prices);
+    if (isPlain(table)) return scaled / settings.scale;
+    return Number(((scaled / (settings.scale * sum(sums.weights, LABELLED))) * sum(sums.counts, LABELLED)).toPrecision(10));
   }
 
-  function rate(table, cuts, name, sums = table.weights) {
-    const cells = cellsAt(sums, ...cuts);
+  function rate(cells, name) {
     const [events, among] = settings.rates[name].map((which) => sum(cells, which));
     if (name !== "miss_rate") return name === "f1" ? (2 * events) / (among + events) : events / among;
     return exactMean([events, cells[2]], [settings.overlooked[0], ...settings.overlooked], among);
@@ -111,15 +128,17 @@ async function explore(root) {
     const factor = commonFactor(top, bottom) || 1n;
     return Number(top / factor) / Number(bottom / factor);
   }
-  function measured(table, cuts, { measure, byAmount }) {
-    if (measure !== "cost") return rate(table, cuts, measure, byAmount ? table.amounts : table.weights);
-    const cells = [table.weights, table.amounts].flatMap((sums) => (sums ? cellsAt(sums, ...cuts) : []));
-    return exactMean(cells, table.costs, all(table.weights));
+  function measured(table, sums, { measure, byAmount }) {
+    if (measure !== "cost") return rate(byAmount ? sums.amounts : sums.weights, measure);
+    const cells = [sums.weights, sums.amounts].flatMap((each) => each.slice(0, LABELLED.length));
+    return exactMean(cells, table.costs, sum(sums.weights, LABELLED));
   }
   const meets = (limit, value) => (limit.isFloor ? value >= limit.value : value <= limit.value);
 
   const count = new Intl.NumberFormat("en-US", { maximumFractionDigits: 20 }).format;
-  const shownTotal = (table, cuts) => (isPlain(table) ? count : figure)(totalCost(table, cuts));
+  const isUnknown = (measure) => settings.unknown.includes(measure);
+  const inUnits = (text) => (settings.unit && text !== "unknown" ? `${text}\u00a0${settings.unit}` : text);
+  const shownTotal = (table, sums) => (isUnknown("cost") ? "unknown" : (isPlain(table) ? count : figure)(totalCost(table, sums)));
   const power = (value) => Math.floor(Math.log10(Math.abs(value)) + 1e-12);
   const formats = new Map();
   function fixed(value, places, style = "decimal") {
@@ -131,6 +150,7 @@ async function explore(root) {
   // As report/render/numbers.py rounds: with enough digits to fall on the right side of each limit.
   function figure(value, measure) {
     if (Number.isNaN(value)) return "undefined";
+    if (isUnknown(measure)) return "unknown";
     const isShare = measure in settings.rates;
     if (value === 0 || (isShare && value === 1)) return isShare ? `${100 * value}%` : "0";
     const limits = settings.limits.filter((limit) => limit.measure === measure && limit.isKnown);
@@ -140,87 +160,115 @@ async function explore(root) {
     return fixed(value, places, isShare ? "percent" : "decimal");
   }
 
-  function startExplorer(table) {
-    const { tp, fp, size } = table;
-    const classes = [tp, fp].filter((running) => running[size]);
-    const position = (cut) => classes.reduce((total, running) => total + running[cut] / running[size], 0) / classes.length;
-    const across = (place) => (settings.sign > 0 ? 1 - place : place); // as on the cost chart's axis
+  // How far down some running sums a cut is, with an equal share for each of them.
+  function position(columns, cut) {
+    const filledColumns = columns.filter((running) => running?.at(-1));
+    return filledColumns.reduce((total, running) => total + running[cut] / running.at(-1), 0) / filledColumns.length;
+  }
+  const across = (place) => (settings.sign > 0 ? 1 - place : place); // as on the cost chart's axis
+
+  // Each of `parts` has the rows that one set of edges decides. A plain policy has one.
+  function startExplorer(parts) {
     const edges = [...root.querySelectorAll("div.edge")].map((edge) => ({
       typed: one("[type=text]", edge),
       slider: one("[type=range]", edge),
       remark: one(".remark", edge),
     }));
-    const record = settings.policy.map(parse);
-    const ratio = one("input", own("ratio"));
+    const records = settings.policy.map((texts) => texts.map(parse));
+    const [ratio, segment, widest] = [own("ratio")?.querySelector("input"), own("segment"), own("widest")];
     const limitRows = [...root.querySelectorAll(".explored-limits tbody tr")];
-    const cutsOf = (thresholds) => thresholds.map((threshold) => cutAt(table, threshold));
-    // What is half typed is shown, but starts afresh from `settled` at each key.
-    let [settled, factor] = [record, 0];
+    // `settled` has the thresholds of each part. What is half typed is shown, but starts afresh from those at each key.
+    let [settled, at, table, others, factor] = [[], 0, parts[0], NO_ROWS, 0];
+    const cutsOf = (thresholds, of = table) => thresholds.map((threshold) => cutAt(of, threshold));
+    const onSlider = (cut) => position([table.tp, table.fp, table.unlabelled], cut);
+    const isJudged = (limit) => limit.isKnown && !isUnknown(limit.measure);
+    const worded = (value, measure) => (measure === "cost" ? inUnits(figure(value, measure)) : figure(value, measure));
+
+    function pick(part) {
+      [at, table] = [part, parts[part]];
+      const ruled = { ...NO_ROWS, ...settings.ruled };
+      others = parts.reduce((sums, other, i) => (i === at ? sums : sumsAt(other, cutsOf(settled[i], other), sums)), ruled);
+      if (segment) segment.selectedIndex = at;
+      own("subset").textContent = table.subset;
+      show(settled[at]);
+    }
 
     function show(thresholds, typing) {
       const cuts = cutsOf(thresholds);
-      edges.forEach(({ typed, slider, remark }, i) => {
+      const sums = sumsAt(table, cuts, others);
+      edges.forEach(({ typed, slider }, i) => {
         if (typed !== typing) typed.value = written(thresholds[i]);
         typed.setCustomValidity("");
-        remark.textContent = "";
-        slider.value = 1000 * across(position(cuts[i]));
+        slider.value = 1000 * across(onSlider(cuts[i]));
         slider.setAttribute("aria-valuetext", written(thresholds[i]));
       });
-      cellsAt(table, ...cuts).forEach((cases, cell) => {
+      for (const remark of root.querySelectorAll(".remark")) remark.textContent = "";
+      sums.counts.forEach((cases, cell) => {
         const shown = one(`.cell-${cell}`, root);
         if (shown) shown.firstChild.textContent = count(cases);
       });
-      const value = (measure) => measured(table, cuts, { measure });
+      root.querySelectorAll(".matrix tbody td:last-child").forEach((total, row) => (total.textContent = count(sum(sums.counts, [row, row + 2, row + 4]))));
+      const value = (measure) => measured(table, sums, { measure });
       for (const shown of root.querySelectorAll("[data-measure]")) {
         const name = shown.dataset.measure;
-        shown.textContent = name === "total_cost" ? shownTotal(table, cuts) : figure(value(name), name);
+        shown.textContent = name === "total_cost" ? inUnits(shownTotal(table, sums)) : worded(value(name), name);
       }
       for (const chart of root.querySelectorAll(".marked")) {
         const [x, y] = chart.dataset.axes.split(" ");
-        const places = x === "position" ? edges.map((_, i) => across(position(cuts[i]))) : [value(x)];
+        const places = x === "position" ? cuts.map((cut) => across(position([table.tp, table.fp], cut))) : [value(x)];
         chart.querySelectorAll("i").forEach((ring, i) => putRing(ring, chart, places[i], value(y)));
       }
       const state = own("state");
-      const isRecord = edges.every((_, i) => thresholds[i] === record[i]);
+      const isRecord = records.every((record, part) => record.every((edge, i) => edge === (part === at ? thresholds : settled[part])[i]));
       state.textContent = isRecord ? state.dataset.record : state.dataset.moved;
       state.classList.toggle("moved", !isRecord);
-      showLimits(cuts);
-      showScenario(cuts);
+      showLimits(sums);
+      if (ratio) showScenario(sums);
     }
 
-    function showLimits(cuts) {
+    function showLimits(sums) {
       settings.limits.forEach((limit, i) => {
         const [, observed, outcome] = limitRows[i].cells;
-        const value = limit.isKnown ? measured(table, cuts, limit) : null;
-        const standing = !limit.isKnown ? "unknown" : meets(limit, value) ? "met" : "missed";
-        observed.textContent = limit.isKnown ? figure(value, limit.measure) : "–";
+        const value = isJudged(limit) ? measured(table, sums, limit) : null;
+        const standing = !limit.isKnown ? "elsewhere" : value === null ? "unknown" : meets(limit, value) ? "met" : "missed";
+        observed.textContent = value === null ? "–" : worded(value, limit.measure);
         outcome.textContent = own("explored-limits").dataset[standing];
         outcome.classList.toggle("fail", standing === "missed");
       });
     }
 
-    function showScenario(cuts) {
+    function showScenario(sums) {
       const [scenario, answer] = [settings.scenarios[factor], own("answer")];
-      if (!scenario) return;
       ratio.value = factor;
       ratio.setAttribute("aria-valuetext", scenario.price);
       own("price").textContent = scenario.price;
-      const best = cutsOf(scenario.best.map(parse));
-      const broken = limitRows.filter((_, i) => settings.limits[i].isKnown && !meets(settings.limits[i], measured(table, best, settings.limits[i])));
-      const limits = new Intl.ListFormat("en-GB").format(broken.map((row) => row.dataset.name));
-      const warning = Object.assign(document.createElement("b"), { className: "fail", textContent: limits && `${filled(answer.dataset.breaks, { limits })} ` });
-      const cost = figure(scaledCost(table, cuts, scenario.prices) / all(table.weights), "cost");
+      const best = sumsAt(table, cutsOf(scenario.best.map(parse)));
+      const missed = limitRows.filter((_, i) => isJudged(settings.limits[i]) && !meets(settings.limits[i], measured(table, best, settings.limits[i])));
+      const limits = new Intl.ListFormat("en-GB").format(missed.map((row) => row.dataset.name));
+      const warning = Object.assign(document.createElement("b"), { className: "fail", textContent: limits && `${filled(answer.dataset.misses, { limits })} ` });
+      const cost = worded(scaledCost(table, sums, scenario.prices) / sum(sums.weights, LABELLED), "cost");
       answer.replaceChildren(`${scenario.answer} `, warning, filled(answer.dataset.setting, { cost }));
+    }
+
+    // The risk does not rise steadily with the coverage, so every candidate is tried.
+    function takeWidest() {
+      const most = Number(`${one("input", widest).value}e-2`);
+      const { tp, fp } = table.weights;
+      const [right, wrong] = others.weights;
+      let cut = table.size;
+      while (cut >= 0 && !((wrong + fp[cut]) / (right + wrong + tp[cut] + fp[cut]) <= most)) cut--;
+      if (cut >= 0) settle([shortest(table, cut)]);
+      else one(".remark", widest).textContent = one(".remark", widest).dataset.none;
     }
 
     // A band's edges cannot cross, so the one that moves pushes the other.
     function moved(i, threshold) {
-      const thresholds = settled.map((old, edge) => (edge === i ? threshold : old));
+      const thresholds = settled[at].map((old, edge) => (edge === i ? threshold : old));
       const [flag, clear] = thresholds.map((edge) => (edge === null ? Infinity : settings.sign * edge));
       const crossed = edges.length > 1 && (clear > flag || (thresholds[1] === null && thresholds[0] !== null));
       return crossed ? [threshold, threshold] : thresholds;
     }
-    const settle = (thresholds) => show((settled = thresholds));
+    const settle = (thresholds) => show((settled[at] = thresholds));
     const move = (i, threshold) => settle(moved(i, threshold));
 
     function read(i, isFinal) {
@@ -228,12 +276,12 @@ async function explore(root) {
       const [text, wanted] = [typed.value.trim(), parse(typed.value)];
       const say = (sentence, applied) => (remark.textContent = filled(sentence, { typed: text, applied: written(applied) }));
       if (Number.isNaN(wanted)) {
-        show(settled, typed);
+        show(settled[at], typed);
         typed.setCustomValidity(typed.dataset.invalid);
-        return say(remark.dataset.invalid, settled[i]);
+        return say(remark.dataset.invalid, settled[at][i]);
       }
       const isNoReview = i === 1 && wanted === null;
-      const applied = isNoReview ? settled[0] : wanted === record[i] ? wanted : held(table, wanted);
+      const applied = isNoReview ? settled[at][0] : wanted === records[at][i] ? wanted : held(table, wanted);
       if (isFinal) move(i, applied);
       else show(moved(i, applied), typed);
       if (applied !== wanted && !isNoReview) say(remark.dataset.moved, applied);
@@ -244,32 +292,39 @@ async function explore(root) {
       typed.addEventListener("change", () => read(i, true));
       slider.addEventListener("input", () => {
         const place = across(slider.value / 1000);
-        const beyond = first(size, (cut) => position(cut) >= place);
-        const nearer = beyond && place - position(beyond - 1) < position(beyond) - place ? beyond - 1 : beyond;
-        move(i, thresholdAt(table, nearer));
+        const beyond = first(table.size, (cut) => onSlider(cut) >= place);
+        const nearer = beyond && place - onSlider(beyond - 1) < onSlider(beyond) - place ? beyond - 1 : beyond;
+        move(i, shortest(table, nearer));
       });
       slider.addEventListener("keydown", (event) => {
         const right = { ArrowRight: 1, ArrowUp: 1, ArrowLeft: -1, ArrowDown: -1 }[event.key];
         const page = { PageUp: 1, PageDown: -1 }[event.key];
         if (!right && !page) return;
         event.preventDefault();
-        const cut = cutAt(table, settled[i]) - settings.sign * (right ?? page * Math.ceil(size / 50));
-        move(i, thresholdAt(table, Math.min(Math.max(cut, 0), size)));
+        const cut = cutAt(table, settled[at][i]) - settings.sign * (right ?? page * Math.ceil(table.size / 50));
+        move(i, shortest(table, Math.min(Math.max(cut, 0), table.size)));
       });
     });
 
     function reset() {
       factor = settings.scenarios.findIndex((scenario) => scenario.stated);
-      settle(record);
+      settled = [...records];
+      pick(at);
     }
-    own("ratio").hidden = !settings.scenarios.length;
-    ratio.max = settings.scenarios.length - 1;
-    ratio.addEventListener("input", () => {
-      factor = Number(ratio.value);
-      show(settled);
+    if (ratio) {
+      ratio.max = settings.scenarios.length - 1;
+      ratio.addEventListener("input", () => {
+        factor = Number(ratio.value);
+        show(settled[at]);
+      });
+      own("take-best").addEventListener("click", () => settle(settings.scenarios[factor].best.map(parse)));
+    }
+    segment?.addEventListener("change", () => pick(segment.selectedIndex));
+    widest?.addEventListener("submit", (event) => {
+      event.preventDefault();
+      takeWidest();
     });
-    own("take-best").addEventListener("click", () => settle(settings.scenarios[factor].best.map(parse)));
-    whenRestored(() => show(settled));
+    whenRestored(() => pick(at));
     own("reset").addEventListener("click", reset);
     reset();
     own("needs-script").hidden = true;
@@ -279,11 +334,16 @@ async function explore(root) {
   // After Back, a browser may put old values into the controls, and fires no event for them.
   const whenRestored = (agree) => addEventListener("pageshow", () => setTimeout(agree));
 
+  // A value beyond the axis gets an arrow at the edge, and a remark, in place of a ring.
   function putRing(ring, chart, x, y) {
     const [left, bottom, width, height, xLow, xHigh, yLow, yHigh] = chart.dataset.frame.split(" ").map(Number);
+    const [up, remark] = [(y - yLow) / (yHigh - yLow), chart.nextElementSibling];
     ring.hidden = Number.isNaN(x + y);
+    ring.textContent = up > 1 ? "▲" : up < 0 ? "▼" : "";
+    ring.classList.toggle("off", Boolean(ring.textContent));
+    if (ring.textContent && !ring.hidden) remark.textContent = remark.dataset.off;
     ring.style.left = `${100 * (left + (width * (x - xLow)) / (xHigh - xLow))}%`;
-    ring.style.bottom = `${100 * (bottom + height * Math.min(1, Math.max(0, (y - yLow) / (yHigh - yLow))))}%`;
+    ring.style.bottom = `${100 * (bottom + height * Math.min(1, Math.max(0, up)))}%`;
   }
 
   const counts = ({ tp, fp, size }, cut) => [tp[cut], fp[cut], tp[size] - tp[cut], fp[size] - fp[cut]];
@@ -298,12 +358,12 @@ async function explore(root) {
     }
     const writers = {
       threshold: (cut) => double(thresholdAt(table, cut)),
-      total_cost: (cut) => double(table.totals ? table.totals[cut] : totalCost(table, [cut, cut])),
+      total_cost: (cut) => double(table.totals ? table.totals[cut] : totalCost(table, sumsAt(table, [cut, cut]))),
       accepted: (cut) => table.tp[cut] + table.fp[cut],
       errors: (cut) => table.fp[cut],
     };
     ["tp", "fp", "fn", "tn"].forEach((name, at) => (writers[name] = (cut) => counts(table, cut)[at]));
-    for (const name in settings.rates) writers[name] = (cut) => double(rate(table, [cut, cut], name));
+    for (const name in settings.rates) writers[name] = (cut) => double(rate(cellsAt(table.weights, cut, cut), name));
     for (const [prefix, sums] of Object.entries({ service_: table.weights, amount_: table.amounts })) {
       for (const name of ["tp", "fp"]) writers[prefix + name] = (cut) => double(sums[name][cut] * table.units[prefix]);
     }
@@ -332,11 +392,11 @@ async function explore(root) {
       const body = one("tbody", live);
       body.replaceChildren();
       for (let cut = start; cut < stop; cut++) {
-        const [row, cuts] = [body.insertRow(), [cut, cut]];
+        const [row, sums] = [body.insertRow(), sumsAt(table, [cut, cut])];
         row.className = cut === found ? "found" : policyCuts(table).includes(cut) ? "chosen" : "";
-        const texts = [...counts(table, cut).map(count), ...settings.listed.map((name) => figure(rate(table, cuts, name), name)), shownTotal(table, cuts)];
-        row.insertCell().textContent = written(thresholdAt(table, cut));
-        for (const text of texts) Object.assign(row.insertCell(), { textContent: text, className: "r" });
+        const texts = [...counts(table, cut).map(count), ...settings.listed.map((name) => figure(rate(sums.weights, name), name)), shownTotal(table, sums)];
+        row.insertCell().textContent = written(shortest(table, cut));
+        for (const text of texts.slice(0, live.querySelectorAll("thead th").length - 1)) Object.assign(row.insertCell(), { textContent: text, className: "r" });
       }
       const place = { first: count(start + 1), last: count(stop), all: count(table.size + 1) };
       one("#pager-place").textContent = `${filled(one("#pager-place").dataset.place, place)} ${table.subset}`;
@@ -384,8 +444,8 @@ async function explore(root) {
   }
 
   const tables = await Promise.all(settings.tables.map(unpack));
-  startExplorer(tables[0]);
-  if (one("#pager")) startPager(tables);
+  startExplorer(tables.slice(0, settings.policy.length));
+  if (one("#pager")) startPager(tables.filter((table) => table.file));
 }
 
 // An explorer that is folded away is unpacked only when it is first opened.

@@ -6,76 +6,86 @@ from decimal import ROUND_FLOOR, Decimal
 
 import numpy as np
 
-from signoff.metrics.bounds.outcome import Outcome
 from signoff.metrics.choice.certify import Runs
-from signoff.metrics.choice.region import rate_values
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import MeasureName
-from signoff.metrics.core.measures import Limit, Side
+from signoff.metrics.core.measures import RATES
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.pricing import Pricing
 from signoff.metrics.describe import curves
-from signoff.metrics.describe.calibration import Calibration, net_benefit, reliability
+from signoff.metrics.describe.calibration import net_benefit, reliability
 from signoff.metrics.describe.curves import Curve, candidate_at, position
 from signoff.report.record.thresholds import Tables
 from signoff.report.render import numbers
 from signoff.report.render.charts.chart import HALF_WIDTH, Axis, Chart, Line, Mark, Region, Shade, Stroke
 from signoff.report.render.markup import terms_of
+from signoff.report.study.conclusions import Conclusions, limits_to_draw, on_axis
 from signoff.report.study.judgement import Findings
 
 HEIGHT = 52.0  # mm
 _FEW = 40  # points, up to which each is shown
 
 
-def printed(f: Findings, tables: Tables, first_page_height: float | None) -> dict[str, Chart]:
-    """The charts that apply to a result, by name. Given a height, "cost" is that of the judged rows."""
-    judged, charts = tables.judged, {}
-    if not f.shown_policy.is_plain:
-        return of_scores(f, judged) if f.shows_scores else {}
-    if first_page_height:
-        charts["cost"] = cost(f, judged, first_page_height, choosing=f.basis.test_rows is None)
-    charts["choice"] = cost(f, tables.choosing, HEIGHT, choosing=True)
-    if f.kind != "threshold":
-        charts["risk_coverage"] = risk_coverage(f, judged)
-        if f.outcome and f.outcome.accepted and judged.weights is None:
-            charts["bound_by_size"] = bound_by_size(f, f.outcome)
-    if f.ranking.roc_auc.value is not None:
-        charts |= {"precision_recall": precision_recall(f, judged), "roc": roc(f, judged)}
-    return charts | of_calibration(f, judged)
+def on_pages(
+    f: Findings, c: Conclusions, tables: Tables, *, in_brief: bool, explored: bool
+) -> dict[str, Chart]:
+    """Return the charts of a target's pages, by name. One of several targets has them `in_brief`."""
+    names = _applying(f)
+    if in_brief:
+        names = [name for name in names if name in (c.curve, "reliability", "net_benefit", "choice")]
+    if in_brief and not explored:  # only the explorer shows that one
+        names = [name for name in names if name != "choice"]
+    charts = {name: _chart(name, f, tables) for name in names}
+    if explored and not in_brief and f.shown_policy.is_plain and f.choice_shows and tables.choosing.positives:
+        is_drawn = tables.choosing is tables.judged and c.curve in charts
+        if is_drawn or (f.basis.test_rows and tables.choosing.negatives):
+            charts["explored"] = charts[c.curve] if is_drawn else _CURVES[c.curve](f, tables.choosing, True)
+    return charts
 
 
-def of_scores(f: Findings, table: CountTable) -> dict[str, Chart]:
-    """Return the charts that describe the scores alone, for a policy that is more than one threshold."""
-    has_both_classes = f.ranking.roc_auc.value is not None
-    ranking = (
-        {"precision_recall": precision_recall(f, table), "roc": roc(f, table)} if has_both_classes else {}
+def exported(f: Findings, tables: Tables) -> dict[str, Chart]:
+    """Return every chart that applies, by name. "cost" is that of the judged rows."""
+    names = _applying(f)
+    # A program may ask for the costs' charts where none was stated. They then count errors.
+    has_cost_charts = f.shown_policy.is_plain and f.shows_scores and f.choice_shows
+    return {name: _chart(name, f, tables) for name in (*["cost", "choice"] * has_cost_charts, *names)}
+
+
+def _applying(f: Findings) -> list[str]:
+    """Name the charts that a result has. None draws what the pages withhold."""
+    if not f.shows_scores:
+        return ["reliability"] if f.calibration and not f.settings.has_threshold else []
+    is_plain, is_fair = f.shown_policy.is_plain, "average_precision" not in f.unknown
+    abstains = is_plain and f.kind != "threshold"
+    applies = {
+        "choice": is_plain and f.has_costs and f.choice_shows,
+        "risk_coverage": abstains and is_fair,
+        "bound_by_size": abstains and is_fair and f.outcome and f.outcome.accepted and not _is_weighted(f),
+        "precision_recall": f.shows_ranking,
+        "roc": f.ranking.roc_auc.value is not None,
+        "reliability": f.calibration,
+        "net_benefit": f.calibration and f.task == "binary" and f.counts.positives,
+    }
+    return [name for name, does in applies.items() if does]
+
+
+def _is_weighted(f: Findings) -> bool:
+    return f.counts.share_in_service is not None
+
+
+def _chart(name: str, f: Findings, tables: Tables) -> Chart:
+    if name in _CURVES:
+        return _CURVES[name](f, tables.judged, False)
+    if name in ("cost", "choice"):
+        choosing = name == "choice" or f.basis.test_rows is None
+        return cost(f, tables.choosing if choosing else tables.judged, choosing)
+    if name == "bound_by_size":
+        return bound_by_size(f)
+    return (
+        reliability_diagram(f, tables.judged)
+        if name == "reliability"
+        else net_benefit_curves(f, tables.judged)
     )
-    return ranking | of_calibration(f, table)
-
-
-def of_one_target(f: Findings, tables: Tables) -> dict[str, Chart]:
-    """Return the charts that one of several targets has, by name."""
-    charts = of_calibration(f, tables.judged)
-    if f.kind == "selective":
-        charts["risk_coverage"] = risk_coverage(f, tables.judged)
-    elif f.ranking.roc_auc.value is not None:
-        charts["precision_recall"] = precision_recall(f, tables.judged)
-    return charts
-
-
-def of_calibration(f: Findings, table: CountTable) -> dict[str, Chart]:
-    charts = {"reliability": reliability_diagram(f, table)} if f.calibration else {}
-    if f.calibration and f.task == "binary" and f.counts.positives:
-        charts["net_benefit"] = net_benefit_curves(f, table, f.calibration)
-    return charts
-
-
-def explored(f: Findings, tables: Tables, drawn: dict[str, Chart]) -> dict[str, Chart]:
-    """The explorer's second chart, which is of the choosing rows."""
-    curve = precision_recall if f.kind == "threshold" else risk_coverage
-    if not f.basis.test_rows and curve.__name__ in drawn:
-        return {"explored": drawn[curve.__name__]}
-    return {"explored": curve(f, tables.choosing)} if tables.choosing.positives else {}
 
 
 def _label(f: Findings, key: str) -> str:
@@ -95,7 +105,7 @@ def _steps(curve: Curve, label: str, stroke: Stroke = "main") -> Line:
     return Line(x.tolist(), y.tolist(), stroke, label)
 
 
-def cost(f: Findings, table: CountTable, height: float, choosing: bool) -> Chart:
+def cost(f: Findings, table: CountTable, choosing: bool) -> Chart:
     """Cost by threshold, with the policy and, on the rows that chose it, what the search saw."""
     prices, policy, optimum = f.prices, f.policy, f.optimum.policy
     shown = f.shown_policy
@@ -114,7 +124,7 @@ def cost(f: Findings, table: CountTable, height: float, choosing: bool) -> Chart
 
     marks = [mark(policy, _label(f, "policy"), hollow=False)] if policy else []
     if choosing and (policy is None or policy.counts(table) != optimum.counts(table)):
-        marks.append(mark(optimum, _label(f, "cheapest"), hollow=True))
+        marks.append(mark(optimum, _label(f, "cheapest" if f.has_costs else "fewest"), hollow=True))
     single = placed(curves.cost_curve(table, prices, (shown.cuts(table)[0], optimum.cuts(table)[0])))
     lines, shades = [_steps(single, "")], []
     if f.kind == "band":
@@ -145,12 +155,12 @@ def cost(f: Findings, table: CountTable, height: float, choosing: bool) -> Chart
     # One trivial policy can cost fifty times the optimum, which would flatten the valley.
     if len(table) > _FEW and (marked := max((m.y[0] for m in marks), default=0)) > 0:
         top = min(top, max(6 * marked, float(np.median(lines[0].y))))
-    y_axis = Axis.spanning(_label(f, "cost"), min(0, lowest), top)
+    y_axis = Axis.spanning(_label(f, "cost" if f.has_costs else "errors"), min(0, lowest), top)
     strips = max((shade.floor + 1 for shade in shades if shade.floor is not None), default=0)
     y_axis = replace(y_axis, low=y_axis.low - 0.05 * strips * (y_axis.high - y_axis.low))
     ticks = [(across(place), label) for place, label in _threshold_ticks(table)]
     x_axis = Axis(_label(f, "threshold"), 0, 1, ticks)
-    return Chart(HALF_WIDTH, height, x_axis, y_axis, lines, marks, shades)
+    return Chart(HALF_WIDTH, HEIGHT, x_axis, y_axis, lines, marks, shades)
 
 
 def _threshold_ticks(table: CountTable) -> list[tuple[float, str]]:
@@ -182,49 +192,37 @@ def _roundest(lowest: float, highest: float) -> float:
     return next((value for value in floors if value >= lowest), highest)
 
 
-def _policy_mark(f: Findings, table: CountTable, x: MeasureName, y: MeasureName) -> list[Mark]:
-    if f.policy is None:
+def _policy_mark(f: Findings, x: MeasureName, y: MeasureName, choosing: bool) -> list[Mark]:
+    """Mark the policy as the verdict counts it. Rules, or unlabelled rows, can put that off the curve."""
+    outcome = f.choice.outcome if choosing else f.outcome
+    if outcome is None:
         return []
-    if not f.policy.is_plain:  # it need not lie on the curve
-        values = [f.measures[name].value if name in f.measures else None for name in (x, y)]
-        return (
-            []
-            if values[0] is None or values[1] is None
-            else [Mark([values[0]], [values[1]], _label(f, "policy"))]
-        )
-    cuts = tuple(np.array([cut]) for cut in f.policy.cuts(table))
-    across, up = (rate_values(table, f.kind, measure, cuts).tolist() for measure in (x, y))
-    return [] if math.isnan(across[0] + up[0]) else [Mark(across, up, _label(f, "policy"))]
+    across, up = (outcome.sample.mean(RATES[name].measure) for name in (x, y))
+    return [] if across is None or up is None else [Mark([across], [up], _label(f, "policy"))]
 
 
 def _region(f: Findings, x: MeasureName, y: MeasureName, top: float = 1) -> Region | None:
-    """Only of the gates that these axes show as they are judged."""
-    spans = {x: [0.0, 1.0], y: [0.0, top]}
-    shown = [found for gate in f.settings.gates if (found := _on_axis(f, gate)) and found[0] in spans]
-    for name, side, value in shown:
-        low, high = spans[name]
-        spans[name] = [max(low, value), high] if side == "min" else [low, min(high, value)]
+    """Shade where the limits on these axes are met. The label says so if there are other limits."""
+    spans, limits = {x: [0.0, 1.0], y: [0.0, top]}, limits_to_draw(f)
+    shown = {each: found for each in limits if (found := on_axis(f, each)) and found.measure in spans}
+    if not shown or (f.kind == "selective" and x != "coverage"):  # there, recall is that of a class
+        return None
+    for limit in shown.values():
+        low, high = spans[limit.measure]
+        is_floor = limit.side == "min"
+        spans[limit.measure] = [max(low, limit.value), high] if is_floor else [low, min(high, limit.value)]
     (left, right), (bottom, upper) = spans[x], spans[y]
-    if not shown or left > right or bottom > upper:
+    if left > right or bottom > upper:
         return None
-    label = "within" if len(shown) == len(f.settings.gates) else "within_some"
-    if len({name for name, _, _ in shown}) == 1 and label == "within_some":
-        label = f"within_{shown[0][0]}"
-    return Region((left, right), (bottom, upper), _label(f, label), f.verdict == "pass")
+    names = dict.fromkeys(terms_of(f.settings)["measure"][each.measure]["name"] for each in shown)
+    if len(shown) == len(set(limits)):
+        label = _label(f, "within" if f.policy else "within_constraints")
+    else:
+        label = _label(f, "within_some").format(names="\nand ".join(names))
+    return Region((left, right), (bottom, upper), label, f.verdict == "pass")
 
 
-def _on_axis(f: Findings, gate: Limit) -> tuple[MeasureName, Side, float] | None:
-    if gate.column or gate.against or gate.by_amount:
-        return None
-    opposite: Side = "min" if gate.side == "max" else "max"
-    if gate.measure == "miss_rate" and f.kind == "threshold":  # in a band, reviews lie between the two
-        return "recall", opposite, 1 - gate.value
-    if gate.measure == "abstain_rate":
-        return "coverage", opposite, 1 - gate.value
-    return gate.measure, gate.side, gate.value
-
-
-def precision_recall(f: Findings, table: CountTable) -> Chart:
+def precision_recall(f: Findings, table: CountTable, choosing: bool) -> Chart:
     curve, chance = curves.precision_recall(table), table.in_service.positives / table.in_service.rows
     lines = [
         Line(curve.x.tolist(), curve.y.tolist(), "main", "", "steps-pre", len(curve.x) <= _FEW),
@@ -236,18 +234,18 @@ def precision_recall(f: Findings, table: CountTable) -> Chart:
         _share_axis(_label(f, "recall")),
         _share_axis(_label(f, "precision")),
         lines,
-        _policy_mark(f, table, "recall", "precision"),
+        _policy_mark(f, "recall", "precision", choosing),
         region=_region(f, "recall", "precision"),
     )
 
 
-def roc(f: Findings, table: CountTable) -> Chart:
+def roc(f: Findings, table: CountTable, choosing: bool) -> Chart:
     curve = curves.roc(table)
     lines = [
         Line(curve.x.tolist(), curve.y.tolist(), dots=len(curve.x) <= _FEW),
         Line([0, 1], [0, 1], "guide", _label(f, "chance")),
     ]
-    marks = _policy_mark(f, table, "false_positive_rate", "recall")
+    marks = _policy_mark(f, "false_positive_rate", "recall", choosing)
     return Chart(
         HALF_WIDTH,
         HEIGHT,
@@ -255,15 +253,16 @@ def roc(f: Findings, table: CountTable) -> Chart:
         _share_axis(_label(f, "recall")),
         lines,
         marks,
+        region=_region(f, "false_positive_rate", "recall"),
     )
 
 
-def risk_coverage(f: Findings, table: CountTable) -> Chart:
+def risk_coverage(f: Findings, table: CountTable, choosing: bool) -> Chart:
     policy = f.shown_policy
     drawn = curves.risk_coverage(table, f.kind, policy)
     lines = [_steps(drawn[0], _label(f, "flag_edge") if f.kind == "band" else "")]
     lines += [_steps(curve, _label(f, "review_edge"), "second") for curve in drawn[1:]]
-    marks = _policy_mark(f, table, "coverage", "risk")
+    marks = _policy_mark(f, "coverage", "risk", choosing)
     limits = _risk_limits(f)
     # The first few answers can swing to 100%, which would flatten the rest.
     settled = [y for line in lines for x, y in zip(line.x, line.y, strict=True) if x >= 0.05]
@@ -277,17 +276,21 @@ def risk_coverage(f: Findings, table: CountTable) -> Chart:
     return Chart(HALF_WIDTH, HEIGHT, _share_axis(_label(f, "coverage")), y_axis, lines, marks, region=region)
 
 
+_CURVES = {"precision_recall": precision_recall, "roc": roc, "risk_coverage": risk_coverage}
+
+
 def _risk_limits(f: Findings) -> list[float]:
-    limits = f.settings.gates + f.settings.constraints
     return [
         limit.value
-        for limit in limits
+        for limit in limits_to_draw(f)
         if (limit.measure, limit.side) == ("risk", "max") and not limit.is_difference
     ]
 
 
-def bound_by_size(f: Findings, outcome: Outcome) -> Chart:
+def bound_by_size(f: Findings) -> Chart:
     """Needs some answered cases."""
+    outcome = f.outcome
+    assert outcome
     risk, delta = f.measures["risk"].value or 0, f.settings.bounds.delta
     curve = curves.bound_by_size(risk, outcome.accepted, delta)
     across = np.log10(curve.x).tolist()
@@ -321,8 +324,9 @@ def reliability_diagram(f: Findings, table: CountTable) -> Chart:
     return Chart(HALF_WIDTH, HEIGHT, _share_axis(_label(f, "stated")), _share_axis(_label(f, "share")), lines)
 
 
-def net_benefit_curves(f: Findings, table: CountTable, found: Calibration) -> Chart:
-    implied, at_implied = found.cost_threshold, found.net_benefit
+def net_benefit_curves(f: Findings, table: CountTable) -> Chart:
+    assert f.calibration
+    implied, at_implied = f.calibration.cost_threshold, f.calibration.net_benefit
     thresholds = np.linspace(0.005, 0.995, 199)
     model, everyone = net_benefit(table, thresholds)
     across, best = thresholds.tolist(), f.counts.prevalence
@@ -333,7 +337,7 @@ def net_benefit_curves(f: Findings, table: CountTable, found: Calibration) -> Ch
     ]
     marks = (
         []
-        if implied is None or at_implied is None
+        if implied is None or at_implied is None or not f.has_costs
         else [Mark([implied], [at_implied], _label(f, "at_these_costs"), True)]
     )
     y_axis = Axis.spanning(_label(f, "net_benefit"), -best / 5, best)

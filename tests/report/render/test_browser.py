@@ -6,8 +6,7 @@ import io
 import numpy as np
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
-from support.projects import needs, pdf_pages, rows, sized
+from support.projects import pdf_pages, rows, sized
 from support.service import months
 
 import signoff
@@ -29,13 +28,6 @@ CONFIGS = {
     "lower": {"data": {"direction": "lower", "positive": 0}, "costs": {"abstain": 0.2}},
 }
 FLAG, CLEAR = "#flag-edge [type=text]", "#clear-edge [type=text]"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = needs("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
 
 
 @pytest.fixture
@@ -118,7 +110,7 @@ def test_typed_thresholds_give_pythons_numbers_on_the_choosing_rows(show, kind, 
             policy["abstain_from"] = clear
         assert float(page.input_value(FLAG)) == flag
         assert_shows(page, VALIDATION, config, policy)
-    assert page.inner_text("#state").startswith("Exploratory")
+    assert page.inner_text("#state").startswith("This is not")
     page.click("#reset")
     assert (on_page(page), page.inner_text("#summary")) == (record, verdict)
     assert (page.inner_text("#state"), float(page.input_value(FLAG))) == (
@@ -159,7 +151,7 @@ def test_a_bands_edges_follow_each_key_and_cannot_cross(show):
     _, page = show(VALIDATION, CONFIGS["band"])
     clear = float(page.input_value(CLEAR))
     type_into(page, FLAG, "0.9")  # it passes through 0, which must not drag the other edge along
-    assert page.inner_text("#state").startswith("Exploratory")
+    assert page.inner_text("#state").startswith("This is not")
     assert_shows(page, VALIDATION, CONFIGS["band"], {"threshold": 0.9, "abstain_from": clear})
     enter(page, CLEAR, "")
     assert (page.input_value(FLAG), on_page(page)["abstain_rate"]) == ("0.9", "0%")
@@ -197,7 +189,7 @@ def test_the_controls_and_the_figures_agree_after_back(show):
     )
 
 
-def test_the_explorer_says_which_limits_a_setting_breaks(show):
+def test_the_explorer_says_which_limits_a_setting_misses(show):
     frame = pl.DataFrame({"score": [0.9, 0.5, 0.5, 0.1], "label": [1, 1, 0, 0], "n": [2000, 249, 251, 900]})
     config = {
         "data": {"task": "selective", "correct": "label", "count": "n"},
@@ -207,13 +199,13 @@ def test_the_explorer_says_which_limits_a_setting_breaks(show):
     }
     _, page = show(frame, config)
     outcomes = page.locator("#explored-limits td:last-child")
-    assert outcomes.all_inner_texts() == ["Within the limit", "Not worked out here", "Within the limit"]
-    assert "breaks" not in page.inner_text("#answer")
+    assert outcomes.all_inner_texts() == ["Meets the limit", "Not worked out here", "Meets the limit"]
+    assert "misses" not in page.inner_text("#answer")
     for _ in range(5):
         page.press("#ratio input", "ArrowRight")
-    assert "It breaks the constraint risk ≤ 10%." in page.inner_text("#answer")
+    assert "It misses the constraint risk ≤ 10%." in page.inner_text("#answer")
     page.click("#take-best")
-    assert (on_page(page)["risk"], outcomes.last.inner_text()) == ("10.04%", "✕ Breaks the limit")
+    assert (on_page(page)["risk"], outcomes.last.inner_text()) == ("10.04%", "✕ Misses the limit")
 
 
 @pytest.mark.parametrize(
@@ -248,7 +240,7 @@ def test_a_value_on_its_limit_is_within_it(show, gate, more):
     )
     result, page = show(frame, config)
     assert result.gates[0].estimate.value == result.gates[0].limit.value
-    assert page.inner_text("#explored-limits td:last-child") == "Within the limit"
+    assert page.inner_text("#explored-limits td:last-child") == "Meets the limit"
 
 
 def test_a_draft_is_no_policy_of_record_and_its_print_is_marked_on_every_page(show):
@@ -286,7 +278,7 @@ def test_the_cost_control_shows_pythons_optimum(show, kind, price):
         VALIDATION, config | {"costs": config["costs"] | {price: 2 * config["costs"][price]}}
     )
     assert "2 × the stated cost" in page.inner_text("#price")
-    assert float(page.input_value(FLAG)) == doubled.optimum.threshold
+    assert float(page.input_value(FLAG)) == doubled.policy.threshold
     assert page.inner_text("#answer").count(numbers.amount(doubled.measures["cost"].value)) == 2
 
 

@@ -1,26 +1,22 @@
-"""The explorer, the download and the print in Firefox, where that is installed."""
+"""The explorer, the download and the print in Firefox."""
 
 import base64
 import io
-import shutil
 
-import pytest
 from support.firefox import BACKSPACE, ENTER, firefox, once
-from support.projects import pdf_pages, rows, sized
+from support.projects import needs, pdf_pages, rows, sized
 
 import signoff
 
-PROGRAM = shutil.which("firefox-esr")
 FLAG = "#flag-edge [type=text]"
 
 
-@pytest.mark.skipif(PROGRAM is None, reason="firefox-esr is not installed")
 def test_firefox_counts_downloads_and_prints_alike(tmp_path):
     frame = sized(rows(1))
     config = {"data": {"weight": "w", "synthetic": True}, "costs": {"false_negative": 4, "abstain": 0.3}}
     result = signoff.evaluate(frame, config)
     paths = result.write(tmp_path / "out", pdf=False)
-    with firefox(PROGRAM, tmp_path / "profile") as browser:
+    with firefox(needs("firefox-esr"), tmp_path / "profile") as browser:
 
         def true_flags():
             return browser.on("#explorer:not([hidden]) .cell-0", "GetElementText").split()[0]

@@ -22,7 +22,7 @@ def words(html):
 
 
 def printed_charts(result):
-    return figures.printed(result.contents.record.findings[0], result.contents.tables[None], None)
+    return figures.exported(result.contents.record.findings[0], result.contents.tables[None])
 
 
 def page_one(result):

@@ -104,9 +104,8 @@ def test_zero_errors_show_their_bound(project):
 def test_sections_appear_only_when_they_apply(project):
     ran = project.data(scores=rows(1)).report(ONE_FILE)
     assert re.findall('<section id="(\\w+)"', ran.html) == [
-        "summary", "scope", "choice", "results", (
-"sensitivity"
-), "ranking", "limits", "explore", "thresholds", "methods", "provenance",
+        "summary", "scope", "choice", "results", "ranking", "limits",
+        "explore", "thresholds", "methods", "provenance",
     ]  # fmt: skip
 
 
@@ -116,7 +115,7 @@ def test_the_choice_names_ties_trivial_costs_and_the_range_of_costs(project):
         ONE_FILE + "[costs]\nfalse_positive = 0.1\nfalse_negative = 0.3\n"
     )
     text = words(ran.html, "choice")
-    assert "2 candidates share the minimum exactly, in order of preference: flag ≥ 0.9; flag ≥ 0.5" in text
+    assert "2 candidates share the minimum exactly, in order of preference: flag ≥ 0.7; flag ≥ 0.3" in text
     assert "Flagging all 0.4 " in text and "Clearing all 0.6 " in text
     assert "costs from 0 to 0.300 (from 0 to 3.00 times a false flag)" in text
 
@@ -173,6 +172,7 @@ def test_the_html_lists_every_group_under_its_whole_name_and_paper_the_worst(pro
 def test_the_higher_ap_being_costlier_is_said(project):
     frame = rows(1, gap=3).with_columns(old=rows(1, gap=2)["score"])
     config = ONE_FILE + '[policy]\nthreshold = 0.95\n[baseline]\nscore = "old"\nthreshold = 0.5\n'
+    config += "[costs]\nfalse_positive = 1\n"
     ran = project.data(scores=frame).report(config)
     errors = [
         ((frame[c] >= t) != frame["label"].cast(bool)).mean() for c, t in (("score", 0.95), ("old", 0.5))
@@ -274,11 +274,11 @@ def test_a_class_whose_confidence_runs_backwards_reaches_page_one():
 def test_page_one_blames_only_the_limits_that_raised_the_cost(project):
     project.data(scores=rows(1))
     unmet = project.report(
-        ONE_FILE + gate("flag_rate", "max", 0.1, "constraint") + gate("recall", "min", 0.9)
+        ONE_FILE + COSTS + gate("flag_rate", "max", 0.1, "constraint") + gate("recall", "min", 0.9)
     )
     assert "To meet the constraints, it costs" in words(unmet.html, "summary")
     idle = project.report(
-        ONE_FILE + gate("flag_rate", "max", 0.99, "constraint") + gate("recall", "min", 0.9)
+        ONE_FILE + COSTS + gate("flag_rate", "max", 0.99, "constraint") + gate("recall", "min", 0.9)
     )
     assert "To meet the gates, it costs" in words(idle.html, "summary")
 
