@@ -78,7 +78,10 @@ class Explorer:
         stated = {"gate": findings.settings.gates, "constraint": findings.settings.constraints}
         self.limits = [(role, limit) for role, limits in stated.items() for limit in limits]
         self.scenarios = self._price_scenarios()
-        movable = tables.movable if isinstance(tables, TablesAtHand) else ()
+        self._at_hand = (
+            tables if isinstance(tables, TablesAtHand) else TablesAtHand(tables.choosing, tables.judged)
+        )
+        movable = self._at_hand.movable
         stored = list(thresholds.by_stem(tables).items()) if findings.shown_policy.is_plain else []
         share = 1.0
         if findings.target is not None:  # there is no paged table, so only the choosing rows are needed
@@ -99,7 +102,7 @@ class Explorer:
         """Return the measures that the explorer withholds."""
         f = self._findings
         found = set(f.unknown) if f.choice_shows else {*f.unknown, "cost"}
-        lacks_rows = f.choice.counts.dropped and not isinstance(self._tables, TablesAtHand)
+        lacks_rows = f.choice.counts.dropped and not self._at_hand.movable
         if lacks_rows and (f.choice.outcome is None or f.choice.outcome.unlabelled):
             found |= {name for name in RATES if not needs_labels(name)}
         return found
@@ -168,6 +171,21 @@ class Explorer:
             packed=packed,
         )
 
+    def _described(self, limit: Limit) -> dict[str, Any]:
+        """Describe a limit. The page holds no baseline, and no groups but the policy's own segments."""
+        is_of_segments = self._at_hand.has_every_segment and limit.column == self._findings.shown_policy.by
+        covered = [at for at, part in enumerate(self.parts) if limit.covers(part.value or "")]
+        return {
+            "measure": limit.measure,
+            "isFloor": limit.side == "min",
+            "value": limit.value,
+            "byAmount": limit.by_amount,
+            "isKnown": (is_of_segments or not limit.column)
+            and not (limit.against or limit.is_free_of_policy),
+            "parts": covered if limit.column else None,
+            "between": limit.between and ("ratio" if limit.ratio else "gap"),
+        }
+
     def settings(self, messages: Messages) -> dict[str, Any]:
         """Return all that the script is told, beside the packed tables."""
         f, prices = self._findings, self._findings.prices
@@ -181,14 +199,15 @@ class Explorer:
             "unit": plain(messages.names["say"].unit),
             "unknown": sorted(self.unknown),
             "policy": [_edges(f.shown_policy.of(part.value)) for part in self.parts],
-            "ruled": self._tables.ruled if isinstance(self._tables, TablesAtHand) else {},
+            "ruled": self._at_hand.ruled,
+            "ruledOfParts": [part.ruled for part in self._at_hand.movable],
             "shaded": _edges(f.policy) if f.policy else [],
             "prices": _listed(prices, scale),
             "scale": float(scale),
             "overlooked": _over_one_denominator([prices.overlooked]),
             "rates": {name: _cells_of(rate.measure) for name, rate in RATES.items()},
             "listed": f.traits.listed,
-            "limits": [_described(limit) for _, limit in self.limits],
+            "limits": [self._described(limit) for _, limit in self.limits],
             "grid": grid and [float(part) for part in grid.as_integer_ratio()],
             "tables": [
                 {
@@ -225,17 +244,6 @@ class Explorer:
 def _cells_of(rate: Measure) -> list[list[int]]:
     """Return the cells of a rate's events, and those that it is taken over, unlabelled rows included."""
     return [[cell for cell, worth in rate.worth.items() if worth], list(rate.worth)]
-
-
-def _described(limit: Limit) -> dict[str, Any]:
-    return {
-        "measure": limit.measure,
-        "isFloor": limit.side == "min",
-        "value": limit.value,
-        "byAmount": limit.by_amount,
-        # The page holds no groups and no baseline.
-        "isKnown": not (limit.column or limit.against or limit.is_free_of_policy),
-    }
 
 
 def _listed(prices: Prices, scale: int = 1) -> list[list[float]]:

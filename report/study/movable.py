@@ -4,16 +4,17 @@ That table has no row that lacks a label, and knows nothing of rules or segments
 """
 
 from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 import numpy as np
 
-from signoff.metrics.core.cases import BY_SCORE, Cases, Floats, Ints
+from signoff.metrics.core.cases import BY_SCORE, Cases, Floats, Mask
 from signoff.metrics.core.cells import UNLABELLED, Action, Cell
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 from signoff.report.record.thresholds import Tables
 
-_RULED = -1
+Totals: TypeAlias = dict[str, list[int]]  # counts, weights and amounts, each by cell
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Movable:
     value: str | None  # of the policy's `by`, or None for the overall edges
     table: CountTable
     unlabelled: CountTable | None = None  # which counts them all as negatives
+    ruled: Totals = field(default_factory=dict)  # of the same segment's rows that have an action
 
 
 @dataclass(frozen=True)
@@ -30,25 +32,29 @@ class TablesAtHand(Tables):
     """The tables of a run, with what only the run itself has."""
 
     movable: tuple[Movable, ...] = ()
-    ruled: dict[str, list[int]] = field(default_factory=dict)  # counts, weights and amounts, by cell
+    ruled: Totals = field(default_factory=dict)  # of all the rows that have an action
+    has_every_segment: bool = False  # each value of `by` in these rows is a part of its own
 
 
 def with_movable(tables: Tables, policy: Policy, cases: Cases, unlabelled: Cases | None) -> Tables:
     """Add the choosing rows, divided by the part of the policy that decides them."""
-    if policy.is_plain and unlabelled is None:
-        return tables
+    if policy.is_plain:
+        if unlabelled is None:
+            return tables
+        part = Movable(None, *_aligned(tables.choosing, _as_negatives(unlabelled)))
+        return TablesAtHand(tables.choosing, tables.judged, (part,))
     values: list[str | None] = [*(policy.groups or ()), None]
-    own, more = _divided(cases, policy), unlabelled and _divided(_as_negatives(unlabelled), policy)
-    movable = []
-    for at, value in enumerate(values):
-        table = tables.choosing if policy.is_plain else CountTable.of_cases(own[at], policy.direction)
-        part = Movable(value, table)
-        if more and len(more[at].scores):
-            part = _aligned(value, table, CountTable.of_cases(more[at], policy.direction))
+    more = _divided(_as_negatives(unlabelled), policy) if unlabelled else [None] * len(values)
+    movable, has_every_segment = [], True
+    for value, own, others in zip(values, _divided(cases, policy), more, strict=True):
+        table = CountTable.of_cases(_by_score(own), policy.direction)
+        part = Movable(value, *_aligned(table, others and _by_score(others)), _ruled(own, others))
         if len(part.table) and policy.covers(value):
             movable.append(part)
-    ruled = _totals(own[_RULED], more[_RULED] if more else None) if policy.action else {}
-    return TablesAtHand(tables.choosing, tables.judged, tuple(movable), ruled)
+        has_rows = len(own.scores) or (others and len(others.scores))
+        has_every_segment &= not has_rows or (value is not None and len(part.table) > 0)
+    ruled = _ruled(cases, unlabelled)
+    return TablesAtHand(tables.choosing, tables.judged, tuple(movable), ruled, has_every_segment)
 
 
 def _as_negatives(cases: Cases) -> Cases:
@@ -57,25 +63,30 @@ def _as_negatives(cases: Cases) -> Cases:
 
 
 def _divided(cases: Cases, policy: Policy) -> list[Cases]:
-    """Return the rows of each segment, then those under the overall edges, and last those with an action."""
-    if policy.is_plain:
-        return [cases]
-    numbers = {value: at for at, value in enumerate(policy.groups or ())}
-    places = np.full(len(cases.scores), len(numbers), np.int32)
-    if numbers and cases.segments:
-        by_code = [numbers.get(value, len(numbers)) for value in cases.segments.values]
-        places = np.array(by_code, np.int32)[cases.segments.codes]
-    if cases.actions is not None:
-        places[cases.actions != BY_SCORE] = len(numbers) + 1
-    order = np.argsort(places.astype(np.min_scalar_type(len(numbers) + 1)), kind="stable")
-    ends = np.cumsum(np.bincount(places, minlength=len(numbers) + 2))
+    """Return the rows of each segment that has edges of its own, and then the rest."""
     bare = replace(cases, groups={}, truth=None, predicted=None, baseline=None, clusters=None, segments=None)
-    return [bare.take(members) for members in np.split(order, ends[:-1])]
+    if not (policy.groups and cases.segments):
+        return [bare]
+    numbers = {value: at for at, value in enumerate(policy.groups)}
+    by_code = [numbers.get(value, len(numbers)) for value in cases.segments.values]
+    places = np.array(by_code, np.min_scalar_type(len(numbers)))[cases.segments.codes]
+    ends = np.cumsum(np.bincount(places, minlength=len(numbers) + 1))
+    return [bare.take(members) for members in np.split(np.argsort(places, kind="stable"), ends[:-1])]
 
 
-def _aligned(value: str | None, table: CountTable, unlabelled: CountTable) -> Movable:
-    sign = -1.0 if table.direction == "higher" else 1.0
-    rising = np.union1d(sign * table.scores, sign * unlabelled.scores)
+def _by_score(cases: Cases) -> Cases:
+    return cases if cases.actions is None else cases.take(np.flatnonzero(cases.actions == BY_SCORE))
+
+
+def _aligned(table: CountTable, unlabelled: Cases | None) -> tuple[CountTable, CountTable | None]:
+    """Return the tables of the labelled and the unlabelled rows, on the scores of both."""
+    if unlabelled is None or not len(unlabelled.scores):
+        return table, None
+    more, sign = (
+        CountTable.of_cases(unlabelled, table.direction),
+        -1.0 if table.direction == "higher" else 1.0,
+    )
+    rising = np.union1d(sign * table.scores, sign * more.scores)
     scores: Floats = sign * rising + 0.0
 
     def at_every_score(of: CountTable) -> CountTable:
@@ -85,22 +96,24 @@ def _aligned(value: str | None, table: CountTable, unlabelled: CountTable) -> Mo
         )
         return replace(of, scores=scores, tp=of.tp[cuts], fp=of.fp[cuts], weights=weights, amounts=amounts)
 
-    return Movable(value, at_every_score(table), at_every_score(unlabelled))
+    return at_every_score(table), at_every_score(more)
 
 
-def _totals(cases: Cases, unlabelled: Cases | None) -> dict[str, list[int]]:
-    """Sum rows that have an action into the six cells, and the three for those with no label."""
+def _ruled(cases: Cases, unlabelled: Cases | None) -> Totals:
+    """Sum the rows that have an action into the six cells, and the three for those with no label."""
     found = {name: [0] * (len(Cell) + len(Action)) for name in ("counts", "weights", "amounts")}
 
-    def add(rows: Cases, cells: Ints) -> None:
-        weights = 1 if rows.weights is None else rows.weights
-        amounts = 0 if rows.amounts is None else rows.amounts
-        for name, each in (("counts", 1), ("weights", weights), ("amounts", amounts)):
-            for cell in np.unique(cells).tolist():
-                found[name][cell] += int((rows.each * each)[cells == cell].sum())
+    def add(rows: Cases, cell: int, among: Mask) -> None:
+        each = 1 if rows.counts is None else rows.counts[among]
+        found["counts"][cell] = rows.total(among)
+        found["weights"][cell] = (
+            rows.total(among) if rows.weights is None else int((each * rows.weights[among]).sum())
+        )
+        found["amounts"][cell] = 0 if rows.amounts is None else int((each * rows.amounts[among]).sum())
 
-    assert cases.actions is not None
-    add(cases, 2 * cases.actions.astype(np.int64) + ~cases.positive)
+    for cell in Cell if cases.actions is not None else ():
+        add(cases, cell, (cases.actions == cell.action) & (cases.positive == cell.positive))
     if unlabelled and unlabelled.actions is not None:
-        add(unlabelled, unlabelled.actions.astype(np.int64) + UNLABELLED[Action.FLAG])
+        for action, place in UNLABELLED.items():
+            add(unlabelled, place, unlabelled.actions == action)
     return found

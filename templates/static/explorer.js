@@ -148,12 +148,11 @@ async function explore(root) {
   }
 
   // As report/render/numbers.py rounds: with enough digits to fall on the right side of each limit.
-  function figure(value, measure) {
+  function figure(value, measure, limits = settings.limits.filter((limit) => limit.measure === measure && limit.isKnown && !limit.between)) {
     if (Number.isNaN(value)) return "undefined";
     if (isUnknown(measure)) return "unknown";
     const isShare = measure in settings.rates;
     if (value === 0 || (isShare && value === 1)) return isShare ? `${100 * value}%` : "0";
-    const limits = settings.limits.filter((limit) => limit.measure === measure && limit.isKnown);
     let places = isShare ? Math.max(1, 2 - power(100 * value), -power(100 - 100 * value)) : Math.max(0, 2 - power(value));
     const asRead = () => Number(fixed(value, places + (isShare ? 2 : 0)).replaceAll(",", ""));
     while (places < 17 && limits.some((limit) => meets(limit, asRead()) !== meets(limit, value))) places++;
@@ -222,16 +221,30 @@ async function explore(root) {
       const isRecord = records.every((record, part) => record.every((edge, i) => edge === (part === at ? thresholds : settled[part])[i]));
       state.textContent = isRecord ? state.dataset.record : state.dataset.moved;
       state.classList.toggle("moved", !isRecord);
-      showLimits(sums);
+      showLimits(sums, cuts);
       if (ratio) showScenario(sums);
     }
 
-    function showLimits(sums) {
+    // A limit on each segment has the value of the weakest. One between segments has that of the farthest two.
+    function ofSegments(limit, cuts) {
+      const values = limit.parts.map((i) => {
+        const own = sumsAt(parts[i], i === at ? cuts : cutsOf(settled[i], parts[i]), settings.ruledOfParts[i]);
+        return measured(parts[i], own, limit);
+      });
+      const [lowest, highest] = [Math.min(...values), Math.max(...values)];
+      if (!limit.between) return limit.isFloor ? lowest : highest;
+      // Rounding must not carry a value that lies on its limit across it.
+      return values.length < 2 ? NaN : Number((limit.between === "ratio" ? lowest / highest : highest - lowest).toFixed(14));
+    }
+    const wordedBetween = (value, limit) =>
+      figure(value, limit.between === "ratio" ? "ratio" : limit.measure, [limit]).replace("%", "\u00a0points");
+
+    function showLimits(sums, cuts) {
       settings.limits.forEach((limit, i) => {
         const [, observed, outcome] = limitRows[i].cells;
-        const value = isJudged(limit) ? measured(table, sums, limit) : null;
+        const value = !isJudged(limit) ? null : limit.parts ? ofSegments(limit, cuts) : measured(table, sums, limit);
         const standing = !limit.isKnown ? "elsewhere" : value === null ? "unknown" : meets(limit, value) ? "met" : "missed";
-        observed.textContent = value === null ? "–" : worded(value, limit.measure);
+        observed.textContent = value === null ? "–" : limit.between ? wordedBetween(value, limit) : worded(value, limit.measure);
         outcome.textContent = own("explored-limits").dataset[standing];
         outcome.classList.toggle("fail", standing === "missed");
       });

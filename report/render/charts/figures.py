@@ -60,7 +60,7 @@ def _applying(f: Findings) -> list[str]:
     applies = {
         "choice": is_plain and f.has_costs and f.choice_shows,
         "risk_coverage": abstains and is_fair,
-        "bound_by_size": abstains and is_fair and f.outcome and f.outcome.accepted and not _is_weighted(f),
+        "bound_by_size": abstains and is_fair and _has_plain_bound_on_risk(f),
         "precision_recall": f.shows_ranking,
         "roc": f.ranking.roc_auc.value is not None,
         "reliability": f.calibration,
@@ -69,8 +69,11 @@ def _applying(f: Findings) -> list[str]:
     return [name for name, does in applies.items() if does]
 
 
-def _is_weighted(f: Findings) -> bool:
-    return f.counts.share_in_service is not None
+def _has_plain_bound_on_risk(f: Findings) -> bool:
+    """On rows that chose the policy, page 1 claims nothing better than the limit."""
+    if not (f.outcome and f.outcome.accepted and f.counts.share_in_service is None):
+        return False
+    return f.measures["risk"].holds or f.basis.draft
 
 
 def _chart(name: str, f: Findings, tables: Tables) -> Chart:

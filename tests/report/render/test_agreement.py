@@ -121,6 +121,18 @@ def test_sensitivity_and_specificity_are_shown_on_the_roc_curve(tmp_path):
     assert "against the false positive rate" in page(result, tmp_path).split('id="end-of-summary"')[0]
 
 
+def test_no_chart_gives_a_certified_risk_a_better_bound():
+    config = {
+        "data": {"task": "selective", "correct": "label"},
+        "costs": {"abstain": 0.3},
+        "gate": ["risk<=0.3"],
+    }
+    certified = signoff.evaluate(rows(1, 2000), config)
+    assert certified.evidence == "certified" and "bound_by_size" not in exports.charts(certified.contents)
+    held_out = signoff.evaluate({"validation": rows(1, 2000), "test": rows(2, 2000)}, config)
+    assert "bound_by_size" in exports.charts(held_out.contents)
+
+
 def test_a_gap_that_chance_cannot_explain_is_called_so(fabric):
     assert "4.41 points. That is more than chance" in section(
         (fabric / "report.html").read_text("utf-8"), "groups"

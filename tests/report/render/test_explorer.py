@@ -212,6 +212,32 @@ def test_each_setting_has_the_figures_that_a_verdict_on_it_would(show, features)
     assert_agrees(page, draft)
 
 
+def test_a_gate_on_the_segments_themselves_is_worked_out(show):
+    frame, config = random_report(["rules", "segments", "weights", "drop"], 21)
+    frame = frame.filter(pl.col("region") != "tiny")
+    config["gate"] = [
+        "recall>=0.7 by region",
+        {"measure": "flag_rate", "by": "region", "max": 0.5, "except": ["north"]},
+        "flag_rate<=0.1 between region",
+        {"measure": "precision", "between": "region", "ratio": True, "min": 0.8},
+    ]
+    policy = {"by": "region", "threshold": dict.fromkeys(SEGMENTS, 0.5)}
+    page = show(drafted(frame, config | {"policy": policy}))
+    for value, edge in (("north", 0.3), ("west", 0.75)):
+        page.enter("#segment", f"“{value}”")
+        page.enter(FLAG, edge)
+        policy["threshold"][value] = edge
+        gates = drafted(frame, config | {"policy": policy}).gates
+        recalls, rates = ([gate.estimate.value for gate in some] for some in (gates[:3], gates[3:5]))
+        gap, ratio = (gate.estimate.value for gate in gates[5:])
+        expected = [numbers.percent(min(recalls)), numbers.percent(max(rates))]
+        assert page.texts(".explored-limits td.r")[::2] == [
+            *expected,
+            numbers.points(gap),
+            numbers.amount(ratio),
+        ]
+
+
 def test_one_of_several_targets_counts_its_own_unlabelled_rows(show):
     frame, config = random_report(["drop", "rules"], 20)
     frame = frame.with_columns(other=pl.col("p_a"), is_a=(pl.col("truth") == "a").cast(int))
