@@ -11,7 +11,7 @@ from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import Kind, MeasureName
-from signoff.metrics.core.measures import RATES, Limit, moves_with
+from signoff.metrics.core.measures import RATES, Limit, moves_with, needs_labels
 from signoff.metrics.core.policy import Policy, cell_counts, second_cut
 
 
@@ -41,11 +41,33 @@ class Region:
     least_reviews: int  # in the table's units of weight
     most_reviews: int
     miss_limits: tuple[Limit, ...] = ()  # where reviewers err, both cuts move the miss rate
+    # If some rows have no label, the weight of all that each candidate reaches, and last that of every row.
+    reached: Ints | None = None
 
     @classmethod
-    def everything(cls, table: CountTable, prices: Prices) -> "Region":
+    def everything(cls, table: CountTable, prices: Prices, all_scores: CountTable | None = None) -> "Region":
+        """`all_scores` also has the rows with no label, which a share of all cases counts."""
         every = np.ones(len(table) + 1, np.bool_)
-        return cls(table, prices, every, every, 0, table.in_service.rows)
+        if all_scores is None:
+            return cls(table, prices, every, every, 0, table.in_service.rows)
+        sign = -1.0 if table.direction == "higher" else 1.0
+        cuts = np.searchsorted(sign * all_scores.scores, sign * table.scores, "right")
+        reached = all_scores.in_service.fp[np.concatenate([[0], cuts, [-1]])]
+        return cls(table, prices, every, every, 0, int(reached[-1]), reached=reached)
+
+    @property
+    def _rows(self) -> int:
+        return self.table.in_service.rows if self.reached is None else int(self.reached[-1])
+
+    def _values(self, measure: MeasureName, cuts: Any = None) -> Floats:
+        """Return a rate at a pair of cuts, or by default at each candidate."""
+        if self.reached is None or needs_labels(measure):
+            return rate_values(self.table, self.kind, measure, cuts)
+        flags = np.arange(len(self.table) + 1)
+        everyone = CountTable(np.zeros(len(flags)), 0 * self.reached, self.reached)
+        return rate_values(
+            everyone, self.kind, measure, cuts or (flags, second_cut(everyone, self.kind, flags))
+        )
 
     @property
     def kind(self) -> Kind:
@@ -53,7 +75,7 @@ class Region:
 
     @property
     def has_windows(self) -> bool:
-        return bool(self.miss_limits or self.least_reviews or self.most_reviews < self.table.in_service.rows)
+        return bool(self.miss_limits or self.least_reviews or self.most_reviews < self._rows)
 
     def take(self, candidates: Ints) -> "Region":
         return replace(
@@ -61,6 +83,7 @@ class Region:
             table=self.table.take(candidates),
             flag_ok=self.flag_ok[candidates],
             clear_ok=self.clear_ok[candidates],
+            reached=None if self.reached is None else self.reached[np.append(candidates, -1)],
         )
 
     def only(self, policy: Policy) -> "Region":
@@ -77,8 +100,7 @@ class Region:
         region = self
         for limit in limits:
             if self.kind != "band" or moves_with(limit.measure, self.prices) != "both":
-                values = rate_values(self.table, self.kind, limit.measure)
-                region = region.within(limit.measure, limit.met_by(values))
+                region = region.within(limit.measure, limit.met_by(self._values(limit.measure)))
             elif limit.measure == "miss_rate":
                 defined = region.clear_ok & bool(self.table.positives)
                 region = replace(region, miss_limits=(*region.miss_limits, limit), clear_ok=defined)
@@ -87,7 +109,7 @@ class Region:
         return region
 
     def _with_review_limit(self, limit: Limit) -> "Region":
-        rows = self.table.in_service.rows
+        rows = self._rows
 
         def met(reviews: int) -> bool:
             return bool(limit.met_by((reviews if limit.measure == "abstain_rate" else rows - reviews) / rows))
@@ -113,10 +135,10 @@ class Region:
         return start, stop
 
     def _review_windows(self, table: CountTable, clear_cuts: Ints) -> tuple[Ints, Ints]:
-        if table.rows == len(table):  # with no ties, a cut is its own count of cases
+        if self.reached is None and table.rows == len(table):  # with no ties, a cut counts its cases
             start, stop = clear_cuts - self.most_reviews, clear_cuts + (1 - self.least_reviews)
             return np.maximum(start, 0), np.maximum(stop, 0)
-        seen = table.tp + table.fp
+        seen = table.tp + table.fp if self.reached is None else self.reached[:-1]
         start = np.searchsorted(seen, seen[clear_cuts] - self.most_reviews)
         if not self.least_reviews:
             return start, clear_cuts + 1
@@ -125,16 +147,16 @@ class Region:
     def attainable(self, measure: MeasureName) -> Floats:
         """Values that the measure takes in the region, its extremes among them."""
         if self.kind != "band":
-            return rate_values(self.table, self.kind, measure)[self.flag_ok]
+            return self._values(measure)[self.flag_ok]
         flag_cuts, clear_cuts = np.flatnonzero(self.flag_ok), np.flatnonzero(self.clear_ok)
         start, stop = (np.searchsorted(flag_cuts, edge) for edge in self.windows(clear_cuts))
         clear_cuts, start, stop = (column[start < stop] for column in (clear_cuts, start, stop))
         if RATES[measure].moves_with == "flag":
             opened, closed = (np.bincount(edge, minlength=len(flag_cuts) + 1) for edge in (start, stop))
             usable = flag_cuts[np.cumsum(opened - closed)[:-1] > 0]
-            return rate_values(self.table, self.kind, measure)[usable]
+            return self._values(measure)[usable]
         cuts = flag_cuts[np.concatenate([start, stop - 1])], np.tile(clear_cuts, 2)
-        values, table = rate_values(self.table, self.kind, measure, cuts), self.table.in_service
+        values, table = self._values(measure, cuts), self.table.in_service
         if measure == "miss_rate" and self.prices.overlooked and table.positives:
             reviewed = cell_counts(table, *cuts, (Cell.ABSTAINED_POSITIVE,))
             values += float(self.prices.overlooked) * reviewed / table.positives

@@ -168,6 +168,7 @@ class Search:
     sums: Sums
     like: Cases
     prices: Prices
+    unlabelled: Sums | None = None  # which a limit on a share of all cases counts too
 
     def setting(self, policies: Sequence[Policy]) -> Ints:
         """Return the setting that is nearest to a policy for each segment."""
@@ -193,7 +194,10 @@ class Search:
         def judged(settings: Ints) -> Floats:
             menu, excess = Menu(self.sums, settings, self.like), np.zeros(len(settings))
             for limit in limits:
-                values = menu.means(measure(limit.measure, self.prices))
+                counted = menu
+                if self.unlabelled and not limit.needs_labels:
+                    counted = Menu(self.sums + self.unlabelled, settings, self.like)
+                values = counted.means(measure(limit.measure, self.prices))
                 excess += np.where(limit.met_by(values), 0, np.nan_to_num(abs(values - limit.value), nan=1))
             chances = chance(settings) if chance else np.ones(len(settings))
             return np.stack([menu.means(measure("cost", self.prices)), excess, np.maximum(chances, 1e-300)])

@@ -61,11 +61,12 @@ class Chooser:
     bound_at: Callable[[Limit, float, Policy], float | None] | None = None
     left_out: LeftOut | None = None  # rows that a certificate must count as the worst case
     proves: bool = True  # false if other rows will judge the policy
+    all_scores: CountTable | None = None  # with those of the unlabelled rows, if a constraint counts them
 
     def choose(self, table: CountTable) -> tuple[Optimum, Selection]:
         """The unconstrained optimum, and the selection."""
         kind, optimum = self.prices.kind, unconstrained(table, self.prices)
-        everything = Region.everything(table, self.prices)
+        everything = Region.everything(table, self.prices, self.all_scores)
         allowed = everything.meeting(self.constraints)
         constrained = cheapest(allowed) if self.constraints else optimum
         if constrained is None:

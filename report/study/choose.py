@@ -121,6 +121,7 @@ def choose(
     """Choose the policy, unless it is `fixed`, and forecast its test. `rows` counts those dropped too."""
     bounds = _Bounds(config, table, cases, unlabelled)
     growth = prospect.rows / rows if prospect and prospect.rows else None
+    all_scores = scores_to_constrain(config, cases, unlabelled)
     chooser = Chooser(
         config.prices,
         config.constraints,
@@ -131,6 +132,7 @@ def choose(
         bound_at=bounds.weakest,
         left_out=left_out,
         proves=growth is None,
+        all_scores=all_scores,
     )
     optimum, selection = (unconstrained(table, config.prices), None) if fixed else chooser.choose(table)
     policy, outlook = selection.policy if selection else fixed, None
@@ -141,7 +143,7 @@ def choose(
             forecast = replace(forecast, incumbents=_incumbents(config, cases, baseline))
             forecast = _with_paired_clustering(forecast, cases, policy, baseline)
         forecast = _with_gaps(forecast, cases, left_out, policy)
-        aim = _aim(config, forecast, selection, policy)
+        aim = _aim(config, forecast, selection, policy, all_scores)
         if selection and growth and (aimed := aim.policy(growth, config.bounds.chance)):
             selection = Selection(selection.constrained, *aimed, bare=_only_just(config, aim.region))
             policy = aimed[0].policy
@@ -159,8 +161,15 @@ def choose(
         selection = replace(selection, rows_with_room=_rows_with_room(bounds, selection, policy))
     caps = cap_options(config, cases, policy, forecast, growth) if draft and policy else ()
     if policy and selection and not on_grid:
-        policy = in_the_gaps(policy, table)
+        policy = in_the_gaps(policy, all_scores or table)
     return Chosen(optimum=optimum, selection=selection, policy=policy, outlook=outlook, caps=caps)
+
+
+def scores_to_constrain(config: Config, cases: Cases, unlabelled: Cases | None) -> CountTable | None:
+    """Return the table of every row's score, if a constraint counts rows that have no label."""
+    if unlabelled is None or all(limit.needs_labels for limit in config.constraints):
+        return None
+    return CountTable.of_scores(cases.joined(unlabelled), config.data.direction)
 
 
 def baseline_policy(
@@ -377,8 +386,14 @@ def _incumbent(cases: Cases, policy: Policy) -> Incumbent:
     return Incumbent(own=Part(table), cuts=policy.cuts(table), parts=parts)
 
 
-def _aim(config: Config, forecast: Forecast, selection: Selection | None, policy: Policy) -> Aim:
-    region = Region.everything(forecast.whole.table, config.prices)
+def _aim(
+    config: Config,
+    forecast: Forecast,
+    selection: Selection | None,
+    policy: Policy,
+    all_scores: CountTable | None = None,
+) -> Aim:
+    region = Region.everything(forecast.whole.table, config.prices, all_scores)
     if selection and selection.constrained:
         return Aim(region.meeting(config.constraints), selection.constrained.policy, forecast)
     return Aim(region.only(policy), policy, forecast)

@@ -27,7 +27,15 @@ from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Edges, Policy
 from signoff.metrics.describe.groups import FEWEST_OF_A_CLASS, SMALL_GROUP, divide
-from signoff.report.study.choose import Chosen, Outlook, Prospect, by_scope, forecast_of, framed
+from signoff.report.study.choose import (
+    Chosen,
+    Outlook,
+    Prospect,
+    by_scope,
+    forecast_of,
+    framed,
+    scores_to_constrain,
+)
 
 
 def choose_together(
@@ -86,6 +94,7 @@ class _Rows:
     ) -> None:
         self.config, self.tables, self.rest, self.baseline = config, tables, rest, baseline
         self.cases, self.left_out = split.cases, split.left_out if config.data.missing == "drop" else None
+        self.unlabelled = split.unlabelled
         self._priced: dict[Policy, Optimum] = {}
         self.aimed: tuple[Forecast, tuple[Ints, Ints]] | None = None  # once `select` has aimed at a test
 
@@ -143,12 +152,13 @@ class _Rows:
     def _joined(self, own: Sequence[Policy]) -> Policy:
         """Return the whole policy, with these edges for the tables, each put in a gap of its own scores."""
         if not self.config.data.resolution:
-            own = list(map(in_the_gaps, own, self.tables.values()))
+            pairs = zip(own, self.tables.values(), strict=True)
+            own = [in_the_gaps(each, self._all_scores or table) for each, table in pairs]
         if None in self.tables:
             return framed(self.config, own[0])
-        pairs = zip(self.tables, own, strict=True)
+        named = zip(self.tables, own, strict=True)
         return replace(
-            self.rest, groups={str(value): Edges(to.threshold, to.abstain_from) for value, to in pairs}
+            self.rest, groups={str(value): Edges(to.threshold, to.abstain_from) for value, to in named}
         )
 
     def _policy(self, setting: Ints) -> Policy:
@@ -167,21 +177,35 @@ class _Rows:
         return Grids(tables, kept, len(self.rest.edges))
 
     @cached_property
+    def _all_scores(self) -> CountTable | None:
+        return scores_to_constrain(self.config, self.cases, self.unlabelled)
+
+    @cached_property
     def _places(self) -> Ints:
-        cases, numbers = self.cases, {value: at for at, value in enumerate(self.tables)}
+        return self._placed(self.cases)
+
+    def _placed(self, cases: Cases) -> Ints:
+        numbers = {value: at for at, value in enumerate(self.tables)}
         segments = np.full(len(cases.scores), numbers.get(None, -1), np.int16)
         if cases.segments and None not in numbers:
             segments = np.array([numbers.get(value, -1) for value in cases.segments.values], np.int16)
             segments = segments[cases.segments.codes]
         is_free = segments >= 0 if cases.actions is None else (segments >= 0) & (cases.actions == BY_SCORE)
-        return self._grids.places(
-            cases, segments, np.where(is_free, np.int8(BY_SCORE), self.rest.actions(cases))
-        )
+        settled = np.where(is_free, np.int8(BY_SCORE), self.rest.actions(cases))
+        if cases is not self.cases:  # no candidate reaches an unlabelled row beyond its table's last score
+            last = np.array([table.scores[-1] for table in self.tables.values()] + [np.nan])[segments]
+            is_beyond = cases.scores < last if self.rest.direction == "higher" else cases.scores > last
+            settled[is_free & is_beyond] = KINDS[self.rest.kind].actions[-1]
+        return self._grids.places(cases, segments, settled)
 
     @cached_property
     def _search(self) -> Search:
         sums = self._grids.sums(self.cases, self._places)
-        return Search(grids=self._grids, sums=sums, like=self.cases, prices=self.config.prices)
+        more = self.unlabelled if self._all_scores else None
+        unlabelled = self._grids.sums(more, self._placed(more)) if more else None
+        return Search(
+            grids=self._grids, sums=sums, like=self.cases, prices=self.config.prices, unlabelled=unlabelled
+        )
 
     def _forecaster(self) -> Callable[[Ints], tuple[Forecast, tuple[Ints, Ints]]]:
         """Return a function that gives the forecast for some settings, and their cuts in it."""

@@ -415,7 +415,7 @@ def test_only_the_first_draw_gives_a_chance_or_offers_another_draw():
     draw = signoff.sample(data, config)
     assert {"Chance", "Warning"} <= dict(draw.lines()).keys()
     assert {"Chance", "Warning"}.isdisjoint(dict(draw.next().lines()))
-    assert "to pass" not in str(signoff.evaluate(data, config, draft=True))
+    assert "chance of passing (" not in str(signoff.evaluate(data, config, draft=True))
 
 
 @pytest.mark.parametrize(

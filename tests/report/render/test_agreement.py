@@ -6,7 +6,7 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from support.projects import TWO_FILES, gate, rows
+from support.projects import TWO_FILES, gate, rows, sized
 
 import signoff
 from signoff.report import exports
@@ -74,6 +74,41 @@ def test_a_bound_that_allows_for_missing_labels_stands_without_the_value():
     result = signoff.evaluate(blanked(1, 0.2), config | {"gate": ["cost<=1.9"]})
     assert result.verdict == "pass" and "passed (unknown, bound 1." in str(result)
     assert "cost" not in result.metrics() and result.metrics()["cost_upper"] == result.gates[0].bound
+
+
+@pytest.mark.parametrize(
+    ("measure", "side", "limit", "more"),
+    [
+        ("flag_rate", "max", 0.1, {}),
+        ("flag_rate", "max", 0.1, {"gate": ["specificity>=0.1"], "data": {"weight": "w", "max_weight": 5}}),
+        ("abstain_rate", "max", 0.05, {"costs": {"abstain": 0.05}}),
+        (
+            "coverage",
+            "min",
+            0.6,
+            {"data": {"task": "selective", "correct": "label"}, "costs": {"abstain": 0.1}},
+        ),
+        ("flag_rate", "max", 0.1, {"policy": {"by": "g"}}),
+        ("abstain_rate", "max", 0.05, {"policy": {"by": "g"}, "costs": {"abstain": 0.05}}),
+    ],
+)
+def test_a_constraint_on_a_share_of_all_cases_counts_the_unlabelled_rows(measure, side, limit, more):
+    frame = sized(rows(1, 1500, digits=9)).with_columns(g=pl.Series(["a", "b"] * 750))
+    is_blank = (pl.col("score") > 0.5) & (pl.int_range(pl.len()) % 3 > 0) | (pl.col("score") < 0.05)
+    frame = frame.with_columns(label=pl.when(~is_blank).then("label"))
+    config = more | {"data": {"missing": "drop", **more.get("data", {})}}
+    config["constraint"] = [{"measure": measure, side: limit}]
+    result = signoff.evaluate({"validation": frame, "test": frame}, config, draft=True)
+    slack = (limit - result.measures[measure].value) * (1 if side == "max" else -1)
+    assert 0 <= slack < 0.02 and result.measures[measure].n == len(frame)
+
+
+def test_the_validation_figure_of_a_constraint_counts_the_unlabelled_rows():
+    data = {"validation": blanked(1, 0.2), "test": blanked(2, 0.2)}
+    config = {"data": {"missing": "drop"}, "constraint": [{"measure": "flag_rate", "max": 0.1}]}
+    result = signoff.evaluate(data, config)
+    flagged = (data["validation"]["score"] >= result.policy.threshold).mean()
+    assert result.choice.measures["flag_rate"].value == flagged > 0.09
 
 
 def test_rows_drawn_by_label_keep_what_needs_no_mix(tmp_path):

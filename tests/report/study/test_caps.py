@@ -125,7 +125,7 @@ MISSED_MONEY = {"measure": "miss_rate", "by_amount": True, "max": 0.2}
 @pytest.mark.parametrize(
     ("frame", "data", "limit", "driver", "words"),
     [
-        (FRAME.head(100), {}, RECALL, "few-cases", "Too few positives"),
+        (FRAME.head(100), {}, RECALL, "few-cases", "there are few positives"),
         (FRAME, {"amount": "eur", "max_amount": 5000}, MISSED_MONEY, "cap", "A lower max_amount"),
         (BUSY, {"cluster": "customer_id"}, RECALL, "large-cluster", "One large cluster"),
         (FRAME, {"weight": "w", "max_weight": 500}, RECALL, "heavy-row", "The largest weight"),

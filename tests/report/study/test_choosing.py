@@ -66,7 +66,7 @@ def test_a_draft_has_the_policy_that_is_then_judged_and_each_gates_chance(bindin
     draft = binding.report(settings, "--draft", out="draft")
     assert draft.result["policy"] == binding.report().result["policy"]
     assert "On 1,500 test cases, its chance of passing is 9" in said(draft)
-    assert "over 99% to pass" in said(draft)
+    assert "over 99% chance of passing" in said(draft)
 
 
 def test_the_size_that_a_draft_advises_gives_the_chance(binding):

@@ -12,7 +12,7 @@ import signoff
     [
         (92, 100, (0, "held-out", "pass"), "at least 86.0%"),
         (70, 100, (1, "held-out", "fail"), "Recall is 70.0%, below the 80% minimum"),
-        (51, 61, (3, "held-out", "inconclusive"), "as low as 73.7%. Too few positives"),
+        (51, 61, (3, "held-out", "inconclusive"), "as low as 73.7%. The bound is wide because"),
         (80, 100, (3, "held-out", "inconclusive"), "no practical sample"),
     ],
 )
