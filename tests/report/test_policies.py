@@ -122,7 +122,7 @@ def test_decide_and_sql_act_on_every_judged_row_as_the_report_counted(name: str,
     assert signoff.load(tmp_path).digest == found["digest"]
     page = (tmp_path / "report.html").read_text()
     assert ("treats groups differently" in page) == ("by" in found["policy"])
-    assert "<b>Listed" not in page and "<script" not in page
+    assert "<b>Listed" not in page and ('class="explorer"' in page) == (not name.startswith("verdicts"))
     assert ("Average precision" in page) == (not name.startswith("verdicts"))
 
 

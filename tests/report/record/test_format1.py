@@ -72,7 +72,7 @@ def test_what_is_missing_is_made_again_around_the_same_record(project, report):
 
 def test_a_pdf_is_made_for_one_that_had_none(project):
     paths = signoff.load(STORED / "clusters/report").write("again")
-    assert "Not yet demonstrated" in pdf_pages(paths["report.pdf"])[0]
+    assert "Inconclusive" in pdf_pages(paths["report.pdf"])[0]
     assert project.run("verify", paths["report.pdf"]).status == 0
 
 

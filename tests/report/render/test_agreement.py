@@ -231,4 +231,4 @@ def test_with_nothing_to_move_there_is_no_trace_of_an_explorer(has_scores, tmp_p
     )
     result = signoff.evaluate(frame if has_scores else frame.drop("score"), {"data": {"action": "rule"}})
     markup = page(result, tmp_path)
-    assert "<script" not in markup and "xplore" not in words(markup)
+    assert "DecompressionStream" not in markup and "xplore" not in words(markup)

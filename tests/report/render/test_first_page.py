@@ -127,7 +127,7 @@ def test_only_a_pass_gets_a_green_region_and_only_a_certificate_its_strip():
     assert (len(passed["choice"].shades), len(draft["choice"].shades)) == (1, 0)
     assert passed["choice"].marks[0].label == "this policy"
     in_a_band = charts(rows(1), gates | {"costs": {"abstain": 0.2}})["precision_recall"].region
-    assert (in_a_band.x, in_a_band.label) == ((0, 1), "enough precision")
+    assert (in_a_band.x, in_a_band.label) == ((0, 1), "within limit on\nprecision")
 
 
 def test_every_line_is_labelled_inside_its_chart(fabric):

@@ -115,7 +115,7 @@ def test_the_choice_names_ties_trivial_costs_and_the_range_of_costs(project):
         ONE_FILE + "[costs]\nfalse_positive = 0.1\nfalse_negative = 0.3\n"
     )
     text = words(ran.html, "choice")
-    assert "2 candidates share the minimum exactly, in order of preference: flag ≥ 0.7; flag ≥ 0.3" in text
+    assert "2 candidates share the minimum exactly, in order of preference: flag ≥ 0.8; flag ≥ 0.2" in text
     assert "Flagging all 0.4 " in text and "Clearing all 0.6 " in text
     assert "costs from 0 to 0.300 (from 0 to 3.00 times a false flag)" in text
 

@@ -21,7 +21,7 @@ def said(ran):
 
 
 def test_the_policy_is_aimed_at_the_test_and_the_page_prices_its_margin(binding):
-    ran = binding.report(TWO_FILES + RECALL)
+    ran = binding.report(TWO_FILES + "[costs]\nfalse_positive = 1\n" + RECALL)
     (findings,) = signoff.load(ran.folder).contents.record.findings
     choice, costing = ran.result["choice"], conclude(findings).costing
     assert (state(ran), choice["selection"]["tier"]) == ((0, "held-out", "pass"), "likely")

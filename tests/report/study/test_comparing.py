@@ -61,7 +61,7 @@ def test_a_gate_on_a_gap_is_the_page_s_only_test_of_it(project):
     counts = "score,label,g,n\n1,1,a,900\n0,1,a,100\n1,1,b,900\n0,1,b,100\n1,1,c,5\n0,1,c,20\n0,0,a,900\n"
     limit = gate("recall", "max", 0.05) + 'between = "g"\n'
     ran = project.data(scores=counts).report(ONE_FILE + 'count = "n"\ngroups = ["g"]\n' + fixed(0.5) + limit)
-    assert ran.status == 1 and "It is at least" in ran.html and "could be chance" not in ran.html
+    assert ran.status == 1 and "explains: it is at least" in ran.html and "could be chance" not in ran.html
 
 
 def test_one_file_gives_the_highest_threshold_that_every_group_s_bound_allows(project):

@@ -140,7 +140,7 @@ def test_groups_lead_with_the_gated_measure_and_its_gap(project):
         for _, part in frame.sort("sex").group_by("sex", maintain_order=True)
     )
     assert ran.result["gaps"]["sex"]["estimate"]["value"] == pytest.approx(m - f)
-    assert f"FNR is {m:.1%} where" in ran.html and "It is at least" in ran.html
+    assert f"FNR is {m:.1%} where" in ran.html and "more than chance explains: it is at least" in ran.html
     assert "miss rate" not in ran.html.lower()
 
 
