@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from timing import COSTS, MODEL, SIGNOFF, SIZES, Timing, markdown, once, publish, scored
+from timing import COSTS, MODEL, SIGNOFF, SIZES, Timing, markdown, once, publish, scored, warm_up
 
 VERDICTS = (0, 1, 3)
 SCORE, ROW = pl.col("score"), pl.int_range(pl.len())
@@ -255,9 +255,11 @@ def prepare(case: Case, size: int, config: Path) -> list[object]:
     return [SIGNOFF, case.command, *given, "--out", folder / "out", "--no-pdf"]
 
 
-def measure(name: str, size: int) -> dict[str, tuple[Timing, float | None]]:
+def measure(
+    name: str, size: int, repeats: int | None, with_api: bool
+) -> dict[str, tuple[Timing, float | None]]:
     """The command's timing and the API's seconds, by row of the table."""
-    case, repeats = CASES[name], 3 if size < 10**7 else 2
+    case, repeats = CASES[name], repeats or (3 if size < 10**7 else 2)
     if size > case.most_rows:
         return {}
     with tempfile.TemporaryDirectory() as temporary:
@@ -271,8 +273,10 @@ def measure(name: str, size: int) -> dict[str, tuple[Timing, float | None]]:
             return once(*command, statuses=VERDICTS)
 
         program = API.format(call=CALLS[case.command])
+        calls = max(repeats - 1, 1) if with_api else 0
         call = min(
-            float(afresh(sys.executable, "-c", program, config, out).printed) for _ in range(repeats - 1)
+            (float(afresh(sys.executable, "-c", program, config, out).printed) for _ in range(calls)),
+            default=None,
         )
         found: dict[str, tuple[Timing, float | None]] = {
             name: (min((afresh(*command) for _ in range(repeats)), key=lambda run: run.seconds), call)
@@ -300,21 +304,29 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=CASES, help="some cases; the docs are then left alone")
     parser.add_argument("--rows", type=int, nargs="+", help="other sizes; likewise")
+    parser.add_argument(
+        "--repeats", type=int, help="of the command; by default 3, or 2 from ten million rows"
+    )
+    parser.add_argument("--no-api", action="store_true", help="time only the command")
     options = parser.parse_args()
     sizes, rows = options.rows or SIZES, []
+    ways = ["Command"] if options.no_api else ["Command", "API"]
+    warm_up()
     for name in options.only or CASES:
-        found = [measure(name, size) for size in sizes]
+        found = [measure(name, size, options.repeats, "API" in ways) for size in sizes]
         for row in found[0]:
             runs, calls = zip(*(at.get(row, (None, None)) for at in found), strict=True)
-            seconds = [
-                f"{each:.2f}" if each else "–" for each in (*(run and run.seconds for run in runs), *calls)
-            ]
+            taken = [*(run and run.seconds for run in runs), *(calls if "API" in ways else ())]
             peak = next(run.megabytes for run in reversed(runs) if run)
-            rows.append([row, *seconds, f"{peak:,.0f}"])
+            rows.append([row, *(f"{each:.2f}" if each else "–" for each in taken), f"{peak:,.0f}"])
             print(*rows[-1], sep=" | ", file=sys.stderr)
     if not (options.only or options.rows):
-        head = ["Seconds", *(f"{way}, {size:,}" for way in ("Command", "API") for size in sizes), "Peak MB"]
-        publish("performance.md", "features", f"{markdown(head, rows)}\n\n{beyond_memory()}")
+        head = ["Seconds", *(f"{way}, {size:,}" for way in ways for size in sizes), "Peak MB"]
+        best_of = f"{options.repeats} runs" if options.repeats else "3 runs, or of 2 at ten million rows"
+        method = f"The command's time is the best of {best_of}."
+        if options.repeats == 1:
+            method = "Each time is that of a single run."
+        publish("performance.md", "features", f"{markdown(head, rows)}\n\n{method}\n\n{beyond_memory()}")
 
 
 if __name__ == "__main__":

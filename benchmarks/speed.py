@@ -1,7 +1,6 @@
 """signoff against its peers, side by side. Rewrites the table in docs/performance.md."""
 
 import argparse
-import compileall
 import os
 import platform
 import sys
@@ -10,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import peers
-from timing import COSTS, MODEL, ROOT, SIGNOFF, SIZES, Timing, markdown, median, once, publish, scored
+from timing import COSTS, MODEL, SIGNOFF, SIZES, Timing, markdown, median, once, publish, scored, warm_up
 
+TITLES = {"skore": "skore 0.28", "evidently": "Evidently 0.7.23"}
 SWEEP = """
 import sys, time, numpy as np
 {imports}
@@ -28,15 +28,15 @@ print(sorted(times)[1], found[0], found[1])
 """
 
 
-def reports(folder: Path, size: int) -> list[str]:
+def reports(folder: Path, size: int, names: list[str], repeats: int) -> list[str]:
     scored(size).write_csv(folder / "scores.csv")
     (folder / "signoff.toml").write_text(MODEL + '[data]\nfile = "scores.csv"\n' + COSTS)
     commands: dict[str, list[object]] = {
-        name: [peers.python_of(name), "-c", program, folder / "scores.csv", folder]
-        for name, program in peers.REPORTS.items()
+        name: [peers.python_of(name), "-c", peers.REPORTS[name], folder / "scores.csv", folder]
+        for name in names
     }
     runs: dict[str, list[Timing]] = {name: [] for name in (*commands, "html", "pdf")}
-    for _ in range(5 if size < 10**7 else 3):  # in turns, so that a slow minute hits all alike
+    for _ in range(repeats):  # in turns, so that a slow minute hits all alike
         with tempfile.TemporaryDirectory(dir=folder) as out:
             commands["html"] = [
                 SIGNOFF,
@@ -52,8 +52,13 @@ def reports(folder: Path, size: int) -> list[str]:
                 runs[name].append(once(*command))
     typical = {name: median(timings) for name, timings in runs.items()}
     cells = [f"{timing.seconds:.2f} s, {timing.megabytes:,.0f} MB" for timing in typical.values()]
-    fastest = min(typical[name].seconds for name in peers.REPORTS)
-    return [f"{size:,}", *cells, *(f"{fastest / typical[name].seconds:.1f}×" for name in ("html", "pdf"))]
+    fastest = min(typical[name].seconds for name in names)
+    return [
+        f"{size:,}",
+        str(repeats),
+        *cells,
+        *(f"{fastest / typical[name].seconds:.1f}×" for name in ("html", "pdf")),
+    ]
 
 
 def sweeps(folder: Path, size: int) -> str:
@@ -92,12 +97,17 @@ def start_up() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", help="other sizes; the docs are then left alone")
-    sizes = parser.parse_args().rows
-    for package in ("inputs", "metrics", "report"):
-        compileall.compile_dir(ROOT / package, quiet=1)
+    parser.add_argument("--peers", nargs="+", choices=TITLES, default=list(TITLES), help="only these reports")
+    parser.add_argument("--repeats", type=int, help="by default 5, or 3 from ten million rows")
+    options = parser.parse_args()
+    sizes = options.rows
+    warm_up()
     with tempfile.TemporaryDirectory() as folder:
-        head = ["Rows", "skore 0.28", "Evidently 0.7.23", "signoff, HTML", "signoff, with PDF"]
-        rows = [reports(Path(folder), size) for size in sizes or SIZES]
+        head = ["Rows", "Runs", *map(TITLES.get, options.peers), "signoff, HTML", "signoff, with PDF"]
+        rows = [
+            reports(Path(folder), size, options.peers, options.repeats or (5 if size < 10**7 else 3))
+            for size in sizes or SIZES
+        ]
         tables = [markdown([*head, "HTML against the faster peer", "With PDF against it"], rows)]
         tables += [sweeps(Path(folder), max(sizes or SIZES)), start_up()]
     machine = (

@@ -1,5 +1,6 @@
 """Times whole processes, and makes the synthetic rows that they read."""
 
+import compileall
 import os
 import re
 import subprocess
@@ -60,6 +61,15 @@ def scored(size: int, seed: int = 0, prevalence: float = 0.2) -> pl.DataFrame:
     label = rng.random(size) < prevalence
     score = 1 / (1 + np.exp(1.5 - 1.5 * label - rng.normal(size=size)))
     return pl.DataFrame({"score": score, "label": label.astype(np.int8)})
+
+
+def warm_up() -> None:
+    """Write a small report, so that no timed run compiles a module or a template."""
+    with tempfile.TemporaryDirectory() as folder:
+        scored(1000).write_csv(Path(folder, "scores.csv"))
+        once(SIGNOFF, "report", Path(folder, "scores.csv"), "--out", Path(folder, "out"))
+    for package in ("inputs", "metrics", "report"):
+        compileall.compile_dir(ROOT / package, quiet=1)
 
 
 def markdown(head: list[str], rows: list[list[str]]) -> str:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from signoff.errors import OutputError, StoredError
 from signoff.inputs.dataset import SourceFile
@@ -31,7 +32,7 @@ from signoff.report.record.thresholds import Tables
 from signoff.report.render import pdf
 from signoff.report.render.charts import to_urls
 from signoff.report.render.document import Document, Media
-from signoff.report.render.press import Press, press_here
+from signoff.report.render.press import Press, Runner, press_here
 from signoff.report.study.judgement import Findings
 from signoff.report.study.provenance import configuration_toml
 from signoff.report.study.record import Record
@@ -104,21 +105,26 @@ def write_into(
     progress("Writing the tables and drawing")
     shown = [PDF, HTML] if with_pdf else [HTML]
     made = {name: loaded[name] for name in shown if name in loaded}
-    records = _records(contents)
+    needs_pages = len(made) < len(shown)
     with ThreadPoolExecutor(1) as aside, ThreadPoolExecutor(1) as drawing:  # while the pages are worded
         writing = {
             (f.target, stem): aside.submit(_write_table, folder, contents, f, stem)
             for f in record.findings
             for stem in thresholds.by_stem(contents.tables_of(f))
         }
-        if len(made) < len(shown):
+        if needs_pages:
             document = Document(record, contents.tables, contents.branding)
             urls = drawing.submit(to_urls, document.charts(), press)
             document.prepare()
-            alone = {stem: file.result() for (target, stem), file in writing.items() if target is None}
-            media = Media(urls.result(), alone)
-    if HTML not in made:
-        made[HTML] = document.render("screen", media).encode()
+        records = _records(contents)
+    if needs_pages:
+        alone = {stem: file.result() for (target, stem), file in writing.items() if target is None}
+        media = Media(urls.result(), alone)
+
+    def word_the_screen() -> None:
+        if HTML not in made:
+            made[HTML] = document.render("screen", media).encode()
+
     if with_pdf and PDF not in made:
         progress("Laying out the PDF")
         made[PDF] = pdf.render(
@@ -129,8 +135,9 @@ def write_into(
             issued=record.issued,
             identifier=record.digest,
             is_crowded=document.is_crowded,
-            press=press,
+            press=press._replace(typeset=_beside(press.typeset, word_the_screen)),
         )
+    word_the_screen()
     files = {name: made[name] for name in shown} | records | dict(contents.branding.files)
     if HTML not in loaded:  # a stored folder is written back as the files that it had
         files[SUMMARY] = document.wording.markdown().encode()
@@ -145,6 +152,19 @@ def write_into(
     )
     (folder / MANIFEST).write_bytes(manifest.to_bytes())
     return [*(file.name for file in outputs), MANIFEST]
+
+
+def _beside(run: Runner, other_work: Callable[[], None]) -> Runner:
+    """Return a runner that does other work while it waits for its job."""
+
+    def run_both(job: Callable[[], Any]) -> Any:
+        with ThreadPoolExecutor(1) as aside:
+            done = aside.submit(other_work)
+            found = run(job)
+        done.result()
+        return found
+
+    return run_both
 
 
 def _write_table(folder: Path, contents: Contents, f: Findings, stem: str) -> SourceFile:

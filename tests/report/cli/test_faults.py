@@ -93,8 +93,8 @@ def test_matplotlib_s_own_files_leave_no_trace(project, settings):
 def test_the_report_is_made_although_its_other_processes_die(project):
     project.data(scores=EIGHT).configure(ONE_FILE)
     program = (
-        "import os; from signoff.report.cli import main; from signoff.report.render import press\n"
-        "press._serve = lambda *_: os._exit(9); main.main()"
+        "import os; from signoff.report.cli import main, workers\n"
+        "assert workers._serve; workers._serve = lambda *_: os._exit(9); main.main()"
     )
     assert subprocess.run([sys.executable, "-c", program, "report", "--out", "out"]).returncode == 0
     assert signoff.load("out/report.pdf").digest == signoff.load("out").digest
