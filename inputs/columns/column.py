@@ -1,6 +1,6 @@
 """A column whose values know where they came from, so that a refusal can name the line."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
@@ -84,6 +84,28 @@ def length(batch: Batch) -> int:
 def rows_in(batch: Batch, wanted: Mask) -> int:
     """Count the source's rows among the wanted entries, as Spark sends alike rows as one."""
     return int(batch["repeats"].values.to_numpy()[wanted].sum() if "repeats" in batch else wanted.sum())
+
+
+def filtered(batch: Batch, wanted: Mask) -> Batch:
+    """Return the wanted entries of every column."""
+    mask = pl.Series(wanted)
+    return _selected(batch, np.flatnonzero(wanted), lambda values: values.filter(mask))
+
+
+def taken(batch: Batch, rows: NDArray[np.integer]) -> Batch:
+    """Return these entries of every column. They are gathered several times as fast from one chunk."""
+    indices = pl.Series(rows, dtype=pl.get_index_type())
+    return _selected(batch, rows, lambda values: values.rechunk().gather(indices))
+
+
+def _selected(batch: Batch, rows: NDArray[np.integer], select: Callable[[pl.Series], pl.Series]) -> Batch:
+    """Select these rows. Columns that share their places still do."""
+    shared = {id(column.places): column.places for column in batch.values()}
+    places = {key: each[rows] for key, each in shared.items()}
+    return {
+        role: replace(column, values=select(column.values), places=places[id(column.places)])
+        for role, column in batch.items()
+    }
 
 
 def stacked(columns: Sequence[Column]) -> Column:

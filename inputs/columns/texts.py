@@ -28,10 +28,17 @@ def as_key(values: pl.Series) -> pl.Series:
     """Spell an id or a cluster. "007" is not "7", but "7.0" is, as one gap makes pandas write it so."""
     if values.dtype.is_integer() or values.dtype.is_float():
         return as_text(values)
+    if values.dtype == pl.String and _are_digits(values.head(10)) and _are_digits(values):
+        return values
     texts = without(as_text(values), NO_VALUE)
     if texts.str.contains(".0", literal=True).any():
         return texts.str.replace(WHOLE_WITH_ZEROS, "$1")
     return texts
+
+
+def _are_digits(texts: pl.Series) -> bool:
+    """Say whether each text is a whole number with no padding. That is far quicker than to tidy it."""
+    return texts.cast(pl.UInt64, strict=False).null_count() == texts.null_count()
 
 
 def as_hash(values: pl.Series) -> pl.Series:

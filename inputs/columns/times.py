@@ -123,12 +123,15 @@ class Clock:
 
     def __init__(self, whole_column: Callable[[], Iterator[Column]]) -> None:
         self._whole_column = whole_column
+        self._usual_layout: str | None = None  # one that has read a whole batch
 
     def read(self, column: Column) -> Times:
         values = column.values
         if values.dtype in (pl.Date, pl.Datetime):
             instants, has_zone = _seconds(values), getattr(values.dtype, "time_zone", None)
             times = Times(instants, _seconds(values.dt.replace_time_zone(None)) if has_zone else instants)
+        elif (seconds := self._as_usual(values)) is not None:
+            times = Times(seconds, seconds)
         else:
             values = without(as_text(values), (*NO_VALUE, "NaT"))
             times = self._parsed(values)
@@ -136,6 +139,16 @@ class Clock:
         if (bad := values.is_not_null().to_numpy() & ~sane).any():
             raise _no_date(column, bad)
         return times
+
+    def _as_usual(self, values: pl.Series) -> Floats | None:
+        """Return the seconds if the usual layout reads every value, so that none needs to be tidied."""
+        if self._usual_layout is None or values.dtype != pl.String:
+            return None
+        seconds = _seconds(_by_layout(values, self._usual_layout))
+        if (seconds >= seconds_at("1900-01-01")).all():
+            return seconds
+        self._usual_layout = None
+        return None
 
     def _parsed(self, texts: pl.Series) -> Times:
         seconds = np.full(len(texts), np.nan)
@@ -146,6 +159,8 @@ class Clock:
                 seconds[left] = found = _seconds(_by_layout(others, layout))
                 unread = ~(found >= seconds_at("1900-01-01"))  # or it was no year that came first
                 left, others = left[unread], others.filter(unread)
+                if len(found) == len(texts) and not len(left):
+                    self._usual_layout = layout
         if not len(left):
             return Times(seconds, seconds)
         if others.str.contains(_DIGITS_TO_HOUR).any() and self._digits_are_dates:

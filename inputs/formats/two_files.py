@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from signoff.errors import DataError
-from signoff.inputs.columns.column import Batch, Column, length, stacked_batches
+from signoff.inputs.columns.column import Batch, Column, filtered, length, stacked_batches
 from signoff.inputs.columns.ids import REPEAT_REMEDY
 from signoff.inputs.columns.roles import BASELINE_ANSWER, CLASS, Needs, folded, is_label, is_score, present
 from signoff.inputs.columns.splits import is_test
@@ -193,7 +193,7 @@ class Joined(Source):
         if self.draft and (side := next((side for side in (left, right) if "split" in side), None)):
             unseen = as_key(side["id"].values).filter(is_test(side["split"].values)).implode()
             left, right = (
-                _take(side, ~as_key(side["id"].values).is_in(unseen).fill_null(False))
+                filtered(side, ~as_key(side["id"].values).is_in(unseen).fill_null(False).to_numpy())
                 for side in (left, right)
             )
         return left, right, partners(left["id"], right.pop("id"), (self.scores.name, self.labels.name))
@@ -238,10 +238,6 @@ def _refuse_disagreement(mine: Column, theirs: Column, other_file: str) -> None:
             f"With no `id` the files are joined by position. To join them on this column, {join} in [data]. "
             "If it does not name the cases, remove it from one file.",
         )
-
-
-def _take(batch: Batch, wanted: pl.Series) -> Batch:
-    return {role: column.take(np.flatnonzero(wanted.to_numpy())) for role, column in batch.items()}
 
 
 def _whole(files: Files, needs: Needs, by_id: bool, prepare: Callable[[Batch], Batch] = dict) -> Batch:

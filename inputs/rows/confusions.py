@@ -62,12 +62,14 @@ class ConfusionCosts:
         self, cases: Cases, left_out: LeftOut | None, entries: pl.DataFrame, meaning: Meaning
     ) -> tuple[Cases, LeftOut | None]:
         """Return the cases with the cost of each one's answer as its amount. A left-out row's is unknown."""
-        scale = cases.scale or Scale(total=int(cases.each.sum()))
+        scale = cases.scale or Scale(total=cases.total(np.ones(len(cases.scores), np.bool_)))
         unit = self._unit(scale.total)
         scale = replace(scale, amount_unit=unit, largest_amount=self.dearest, of_answers=True)
 
         def in_units(of: Cases, costs: Floats) -> Ints:
-            return np.rint(costs / float(unit) * (1 if of.weights is None else of.weights)).astype(np.int64)
+            costs /= float(unit)  # in place, as each copy of a column adds to the peak of memory
+            costs *= 1 if of.weights is None else of.weights
+            return np.rint(costs, out=costs).astype(np.int64)
 
         own = self._costs(entries["label"], entries["prediction"], meaning) * ~cases.positive
         cases = replace(cases, amounts=in_units(cases, own), scale=scale)
@@ -92,15 +94,19 @@ class ConfusionCosts:
 
     def _costs(self, labels: pl.Series, answers: pl.Series, meaning: Meaning) -> Floats:
         """Return what each entry's answer costs if it is wrong."""
-        rows = pl.DataFrame({"truth": labels, "answer": answers})
-        pairs = rows.unique()
+        rows = pl.LazyFrame({"truth": labels, "answer": answers})
+        pairs = rows.unique().collect(engine="streaming")
         names = [[meaning.spellings.get(name, name) for name in pair] for pair in pairs.iter_rows()]
         costs = self.among(name for pair in names for name in pair if name is not None)
         each = pl.Series(
             [costs.get(truth, {}).get(answer, self._error) for truth, answer in names], dtype=pl.Float64
         )
-        found = rows.join(pairs.with_columns(cost=each), rows.columns, how="left", maintain_order="left")
-        return found["cost"].fill_null(self._error).to_numpy()
+        found = rows.join(
+            pairs.with_columns(cost=each).lazy(), pairs.columns, how="left", maintain_order="left"
+        )
+        return (
+            found.select(pl.col("cost").fill_null(self._error)).collect(engine="streaming")["cost"].to_numpy()
+        )
 
 
 def answering(config: Config) -> Answering:

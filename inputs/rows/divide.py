@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from signoff.inputs.columns.column import Batch, Column, length, rows_in
+from signoff.inputs.columns.column import Batch, Column, filtered, length, rows_in
 from signoff.inputs.columns.ids import in_test_share
 from signoff.inputs.columns.labels import NamedClasses, one_class_each
 from signoff.inputs.columns.missing import blanked
@@ -57,10 +57,7 @@ class Division:
                 sides = [self._settled(batch, times, side, at) for at, side in enumerate(sides)]
                 batch["time"] = replace(batch["time"], values=pl.Series(times.instants, nan_to_null=True))
                 batch.pop("earliest", None)
-            yield [
-                {role: column.take(kept) for role, column in batch.items()}
-                for kept in map(np.flatnonzero, sides)
-            ]
+            yield [filtered(batch, side) for side in sides]
 
     def sides(self) -> Iterator[tuple[Batch, Times | None, list[Mask] | None]]:
         """Yield each batch with its times, and which of its rows are cases of each split, unless all are."""

@@ -263,8 +263,12 @@ def _categories(
 
 def _numbered(clusters: pl.Series) -> np.ndarray:
     """Number the clusters from 0, in the order in which they first appear."""
-    rows = clusters.to_frame("cluster").with_row_index("row")
-    firsts = rows.select(pl.col("row").first().over("cluster")).to_series().to_numpy()
-    is_first = np.zeros(len(firsts), np.bool_)
-    is_first[firsts] = True
-    return np.asarray((np.cumsum(is_first, dtype=np.int32) - 1)[firsts])
+    rows = clusters.to_frame("cluster").lazy()
+    numbers = rows.unique(maintain_order=True).with_row_index("number")
+    joined = rows.join(numbers, "cluster", how="left", nulls_equal=True, maintain_order="left")
+    return (
+        joined.select(pl.col("number").cast(pl.Int32))
+        .collect(engine="streaming")
+        .to_series()
+        .to_numpy(writable=True)
+    )

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import DataError
-from signoff.inputs.columns.column import Batch, Column, length, rows_in, stacked_batches
+from signoff.inputs.columns.column import Batch, Column, filtered, length, rows_in, stacked_batches, taken
 from signoff.inputs.columns.roles import NOT_DUE, UNPLACED, Needs, find_columns, folded, needs_of
 from signoff.inputs.columns.times import DAY, Calendar, Times, day_at, seconds_at
 from signoff.inputs.columns.times import Every as Every
@@ -175,7 +175,7 @@ class _Sorter:
         if read is not None:
             self._add_dated(columns, read, self._dated(columns, read, kept))
         elif kept.any():
-            self.parts[0].append({role: column.filter(kept) for role, column in columns.items()})
+            self.parts[0].append(filtered(columns, kept))
 
     def _dated(self, columns: Batch, read: Times, kept: Mask) -> Mask:
         """Return which of the kept rows have a time, and refuse or count the others."""
@@ -189,7 +189,7 @@ class _Sorter:
             time.refuse(undated, "is missing", remedy)
         self.undated += rows_in(columns, undated)
         if self._config.data.missing == "drop" and undated.any():
-            rows = {role: column.filter(undated) for role, column in columns.items()}
+            rows = filtered(columns, undated)
             if ids := rows.get("id"):  # an id may recur in other periods
                 rows["id"] = replace(ids, values=ids.values.clear(len(ids.values)))
             self._unplaced.append(rows)
@@ -211,7 +211,7 @@ class _Sorter:
         if not kept.all() or (numbers[1:] < numbers[:-1]).any():
             order = np.argsort((numbers - numbers.min()).astype(np.uint16), kind="stable")
             numbers, rows = numbers[order], order if kept.all() else np.flatnonzero(kept)[order]
-            columns = {role: column.take(rows) for role, column in columns.items()}
+            columns = taken(columns, rows)
             starts, ends = starts[rows], ends[rows]
         edges = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(numbers)]
         for own in map(slice, edges, edges[1:]):
