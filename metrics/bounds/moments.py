@@ -88,7 +88,7 @@ class UnitTable:
             sums = np.zeros(len(used) * size)
             for block in blocks(len(cells)):
                 each = values[block] if cases.counts is None else values[block] * cases.counts[block]
-                np.add.at(sums, starts[cells[block]] + clusters[block], each.astype(np.float64))
+                np.add.at(sums, starts.take(cells[block]) + clusters[block], each.astype(np.float64))
             columns += list(sums.reshape(len(used), size))
         names = [first + cell for first in (0, width)[: len(measured)] for cell in used.tolist()]
         return cls(columns, names, np.zeros(size, np.int8), width, clusters=clusters)
@@ -154,7 +154,7 @@ def _pooled(
             some = min(filled[first], filled[second], key=len)
             both = some if 2 * len(some) < len(at) else slice(None)
             products[pair] += np.bincount(at[both], counted[first][both] * values[second][both], size)
-    pools = []
+    pools, row_of = [], {pair: at for at, pair in enumerate(pairs)}
     for pool in np.flatnonzero(units[:-1]).tolist():
         used = np.flatnonzero(sums[:, pool]).tolist()
         pools.append(
@@ -162,7 +162,9 @@ def _pooled(
                 int(units[pool]),
                 tuple(names[column] + int(offset[pool]) for column in used),
                 tuple(int(each) if each.is_integer() else each for each in sums[used, pool].tolist()),
-                tuple(float(products[at, pool]) for at, pair in enumerate(pairs) if set(pair) <= set(used)),
+                tuple(
+                    products[[row_of[pair] for pair in combinations_with_replacement(used, 2)], pool].tolist()
+                ),
             )
         )
     return tuple(pools)
@@ -176,7 +178,10 @@ def _places(columns: list[Any], offsets: NDArray[np.integer]) -> tuple[NDArray[n
         return _numbered([offsets[units], *(code[units] + (1 << coarser) - 1 >> coarser for code in codes)])
 
     for coarser in range(_CODE_BITS):
-        if len(offsets) > 2**17 and divided(coarser, slice(2**16))[1] > MOST_POOLS:
+        # If the first few units already need too many pools, so do all.
+        if any(
+            len(offsets) > 2 * few and divided(coarser, slice(few))[1] > MOST_POOLS for few in (2**12, 2**16)
+        ):
             continue
         if (found := divided(coarser, slice(None)))[1] <= MOST_POOLS:
             return found
@@ -214,5 +219,5 @@ def _without_gaps(keys: NDArray[np.integer], space: int) -> tuple[NDArray[np.int
         used[keys[block]] = True
     numbers = np.cumsum(used, dtype=np.int32) - 1
     for block in blocks(len(keys)):
-        keys[block] = numbers[keys[block]]
+        keys[block] = numbers.take(keys[block])
     return keys, int(numbers[-1]) + 1

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from signoff.metrics.core.cases import ANSWERS, TRUTHS, Cases, Categories
+from signoff.metrics.core.cases import ANSWERS, BLOCK, TRUTHS, Cases, Categories, blocks
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import HIGHER_IS_BETTER
@@ -47,7 +47,7 @@ def divide(cases: Cases, column: Categories, *, with_baseline: bool = False) -> 
     """The cases of each value that has any."""
     narrow = column.codes.astype(np.min_scalar_type(len(column.values)))
     order = np.argsort(narrow, kind="stable")  # a radix sort, up to 16 bits
-    ends = np.cumsum(np.bincount(column.codes, minlength=len(column.values)))
+    ends = np.cumsum(replace(cases, counts=None).count_by(column.codes, len(column.values)))
     undivided = replace(cases, groups={}, truth=None, predicted=None)
     if not with_baseline:
         undivided = replace(undivided, baseline=None, baseline_right=None, baseline_amounts=None)
@@ -95,6 +95,24 @@ def flaw(part: Assessment, whole: Assessment) -> Flaw | None:
     if own and overall and own.value == 1 and own.clearly_above(overall):
         return "missed"
     return None
+
+
+def by_answer(cases: Cases, policy: Policy) -> Cases:
+    """Return the cases with one entry for each true class, answer and cell, if that is far fewer.
+
+    Only those, and the cost of the answer, are then true of all the cases in an entry.
+    """
+    if cases.truth is None or cases.predicted is None or cases.weights is not None:
+        return cases
+    classes = len(cases.truth.values)
+    size = classes**2 * len(Cell)
+    if size >= min(len(cases.scores), BLOCK):
+        return cases
+    keys = (cases.truth.codes * classes + cases.predicted.codes) * len(Cell) + policy.cells(cases)
+    counts, examples = cases.count_by(keys, size), np.zeros(size, np.int64)
+    for block in blocks(len(keys)):
+        examples[keys[block]] = np.arange(len(keys[block])) + block.start
+    return replace(cases.take(examples[counts > 0]), counts=counts[counts > 0])
 
 
 def confusions(

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from signoff.metrics.bounds import rank_blocks
-from signoff.metrics.core.cases import Cases, Floats, Ints, Mask
+from signoff.metrics.core.cases import Cases, Floats, Ints, Mask, blocks
 from signoff.metrics.core.counts import CountTable, in_order
 from signoff.metrics.core.estimate import Standing
 from signoff.metrics.core.steps import Steps
@@ -38,7 +38,9 @@ class Ladder:
     @classmethod
     def of(cls, table: CountTable) -> "Ladder":
         sign = -1.0 if table.direction == "higher" else 1.0
-        return cls(table.steps, sign * table.scores[table.steps.candidates - 1], sign, table.rows)
+        scores = table.scores[table.steps.candidates - 1]
+        scores *= sign
+        return cls(table.steps, scores, sign, table.rows)
 
     def places(self, scores: Floats) -> Ints:
         """Twice the number of steps ahead of each score, and one more if it is tied with the next."""
@@ -169,9 +171,15 @@ def _on_roc_auc(steps: Steps, positive: bool) -> Influence:
 def _on_average_precision(steps: Steps, positive: bool) -> Influence:
     """The derivative of Σ gained × TP / (TP + FP) / P. A case moves the precision of every later step."""
     assert steps.average_precision is not None
-    flagged = steps.tp + steps.fp
-    later = np.cumsum((steps.gained * (steps.fp if positive else steps.tp) / flagged**2)[::-1])[::-1]
-    moved = steps.tp / flagged - steps.average_precision + later if positive else np.append(-later, 0.0)
+    moved = np.zeros(len(steps.tp) + 1)  # the last is for a negative that no step is behind
+    for block in blocks(len(steps.tp)):
+        flagged = steps.tp[block] + steps.fp[block]
+        moved[:-1][block] = (
+            steps.gained[block] * (steps.fp[block] if positive else -steps.tp[block]) / flagged**2
+        )
+    np.cumsum(moved[::-1], out=moved[::-1])
+    for block in blocks(len(steps.tp)) if positive else ():
+        moved[:-1][block] += steps.tp[block] / (steps.tp[block] + steps.fp[block]) - steps.average_precision
     moved /= steps.positives
     return lambda places: moved[places >> 1]
 

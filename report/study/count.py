@@ -1,6 +1,7 @@
 """Counts the judged rows under a policy: all that needs the rows, and nothing that needs a bound."""
 
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -14,7 +15,7 @@ from signoff.metrics.bounds.expected import expected_of
 from signoff.metrics.bounds.gaps import with_unknown_rows
 from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.bounds.sample import NOTHING, Rival, Sample
-from signoff.metrics.core.cases import ANSWERS, TRUTHS, Cases, Direction, Ints, LeftOut
+from signoff.metrics.core.cases import ANSWERS, BLOCK, TRUTHS, Cases, Direction, Ints, LeftOut
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable, RowsDigest
 from signoff.metrics.core.estimate import Standing
@@ -255,12 +256,18 @@ class Counter:
         }
 
     def _by_value(self, column: str) -> dict[str, Assessment]:
-        found = {}
-        for value, part in self._divided(column).items():
-            found[value] = self._assessed(part, CountTable.of_cases(part.cases, self.config.data.direction))
-            if self._is_compared(column):
-                found[value] = replace(found[value], rival=self._rival(part))
-        return found
+        def counted(part: _Part) -> Assessment:
+            found = self._assessed(part, CountTable.without_amounts(part.cases, self.config.data.direction))
+            return replace(found, rival=self._rival(part)) if self._is_compared(column) else found
+
+        parts = self._divided(column)
+        sizes = [len(part.cases.scores) for part in parts.values()]
+        # Two large parts at once would raise the peak of memory, and tiny ones would gain nothing.
+        is_shared_out = sum(sizes) > BLOCK and 3 * max(sizes) <= sum(sizes)
+        with ThreadPoolExecutor(2) as cores:
+            return dict(
+                zip(parts, (cores.map if is_shared_out else map)(counted, parts.values()), strict=True)
+            )
 
     def _classes(self) -> dict[str, Assessment]:
         answers = {value: self._sample(part) for value, part in self._divided(ANSWERS).items()}

@@ -1,6 +1,7 @@
 """A check of one target: count each period's rows under the policy that was signed off, and judge them."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -84,7 +85,13 @@ def count(config: Config, reference: Reference, period: PeriodRows) -> CountedPe
         rival=rival,
         keeps_unlabelled_groups=True,
     )
-    evidence = replace(counter.evidence(lambda table: rival), flaws=screens.flaws(config, rows, policy))
+    are_plain = rows.scores.weights is None and not config.data.cluster
+    delta, profile, spread = config.bounds.delta / _SCREENED_PERIODS, reference.profile, None
+    with ThreadPoolExecutor(1) as aside:  # the sorted rows are hashed while they are counted
+        shares = aside.submit(reference.shared_with, rows, period.days)
+        evidence = replace(counter.evidence(lambda table: rival), flaws=screens.flaws(config, rows, policy))
+        if policy.uses_scores and len(rows.scores):
+            spread = profile.compared(rows.scores, are_plain, delta) if profile else spread_of(rows.scores)
     violated = assumptions.violated_in_service(config, evidence)
     if evidence.design == "by-class" and any(each.blinds for each in violated):
         # The weights come from the numbers of labelled rows, which are then no fair sample of a class.
@@ -95,8 +102,6 @@ def count(config: Config, reference: Reference, period: PeriodRows) -> CountedPe
             if not follows_prevalence(name) or (counts_every_row and not needs_labels(name))
         )
         violated.append(Assumption("representative", _VIOLATED, "by-class", spares=spared, blinds=True))
-    are_plain = rows.scores.weights is None and not config.data.cluster
-    delta, profile = config.bounds.delta / _SCREENED_PERIODS, reference.profile
     unlabelled = split.left_out.cases.total(split.left_out.only_unlabelled) if split.left_out else 0
     left_out = split.left_out
     undated = (
@@ -104,9 +109,6 @@ def count(config: Config, reference: Reference, period: PeriodRows) -> CountedPe
         if not left_out or left_out.may_be_elsewhere is None
         else left_out.cases.total(left_out.may_be_elsewhere)
     )
-    spread = None
-    if policy.uses_scores and len(rows.scores):
-        spread = profile.compared(rows.scores, are_plain, delta) if profile else spread_of(rows.scores)
     return CountedPeriod(
         name=period.name,
         days=period.days,
@@ -117,7 +119,7 @@ def count(config: Config, reference: Reference, period: PeriodRows) -> CountedPe
         labelled=evidence.whole.counts.rows if period.is_due else 0,
         dropped=split.dropped - unlabelled - undated,
         scores=spread,
-        shares=reference.shared_with(rows, period.days),
+        shares=shares.result(),
         score_type=dataset.score_type,
     )
 

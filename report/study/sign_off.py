@@ -20,7 +20,7 @@ from signoff.metrics.core.measures import needs_labels
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.averages import averages
 from signoff.metrics.describe.deciders import deciders
-from signoff.metrics.describe.groups import SMALL_GROUP, confusions
+from signoff.metrics.describe.groups import SMALL_GROUP, by_answer, confusions
 from signoff.metrics.describe.picture import picture
 from signoff.metrics.describe.prevalence import Cheapest, at_prevalences, cheapest_at
 from signoff.metrics.describe.sensitivity import contenders, price_ranges, price_scenarios, trivial_costs
@@ -269,6 +269,7 @@ def judge(counted: Counted, history: History) -> Findings:
         described = replace(described, expected=expected_of(cases, table, left_out, grid))
     ends = sorted(table.scores[[0, -1]].tolist()) if len(table) else None
     dataset = run.dataset if use.test_rows else replace(run.dataset, test=None)
+    answers = by_answer(cases, policy) if policy else cases
     findings = Findings(
         target=run.target,
         settings=without_paths(config),
@@ -311,9 +312,9 @@ def judge(counted: Counted, history: History) -> Findings:
         },
         classes={value: part.measured(of_labelled) for value, part in evidence.classes.items()},
         untested_classes=evidence.untested_classes,
-        confusions=confusions(cases, policy, priced=bool(config.costs.confusion)) if policy else (),
-        averages=averages(cases, policy) if policy else None,
-        picture=picture(cases, policy) if policy else None,
+        confusions=confusions(answers, policy, priced=bool(config.costs.confusion)) if policy else (),
+        averages=averages(answers, policy) if policy else None,
+        picture=picture(answers, policy) if policy else None,
         calibration=calibration_of(config, cases, table, described, estimator),
         expected=described.expected,
         grades=grades_of(config, cases.scored(), table, estimator) if shows_shares else None,

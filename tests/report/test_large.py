@@ -1,15 +1,24 @@
 """What only large inputs reach, on small ones with the limits lowered."""
 
+import gc
+import subprocess
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
 from support.projects import rows, sized
 
 import signoff
+from signoff.inputs.columns.column import Column, Origin
+from signoff.inputs.columns.texts import as_key
+from signoff.inputs.columns.times import Clock
 from signoff.inputs.formats import text_file, two_files
+from signoff.inputs.formats.sources import Source
 from signoff.metrics.core import cases
 from signoff.metrics.describe import paired_ranking
 from signoff.report.render import explorer
+from signoff.report.study import count
 
 GATES = [{"measure": "recall", "min": 0.6}]
 CONFIGS = {
@@ -22,13 +31,16 @@ CONFIGS = {
         "costs": {"false_negative": {"each": 2, "per_amount": 0.1}},
     },
     "clusters": {"data": {"cluster": "c"}},
+    "groups": {"data": {"groups": ["part"]}},
 }
 
 
 def split(seed, digits):
     frame = rows(seed, 1500, digits=digits)
     old = (frame["score"] + np.random.default_rng(seed).normal(0, 0.2, len(frame))).round(digits)
-    return frame.with_columns(old=old, c=pl.int_range(pl.len()) % 400 + 1000 * seed)
+    return frame.with_columns(
+        old=old, c=pl.int_range(pl.len()) % 400 + 1000 * seed, part=pl.int_range(pl.len()) % 5
+    )
 
 
 # An overlap that shows would stop a run with gates.
@@ -40,11 +52,59 @@ def test_the_size_of_a_block_changes_nothing(name, digits, shared, gates, monkey
     data = {key: sized(frame) if name == "weighed" else frame for key, frame in data.items()}
     whole = signoff.evaluate(data, CONFIGS[name] | {"gate": gates})
     monkeypatch.setattr(cases, "BLOCK", 37)
+    monkeypatch.setattr(count, "BLOCK", 37)
     monkeypatch.setattr(paired_ranking, "_CHUNK", 101)
     monkeypatch.setattr(paired_ranking, "_PLACES", 8)
     in_pieces = signoff.evaluate(data, CONFIGS[name] | {"gate": gates})
     assert in_pieces.digest == whole.digest
     assert in_pieces.tables()["thresholds"].equals(whole.tables()["thresholds"])
+
+
+@pytest.mark.parametrize(
+    "odd", [" 7", "7 ", "7\t", "7.0", "7.00", "+7", "007", "-7", "", "NA", None, "9" * 30]
+)
+def test_a_key_is_spelled_alike_among_numbers_and_among_words(odd):
+    among_numbers, among_words = (as_key(pl.Series([usual] * 20 + [odd]))[-1] for usual in ("1", "a"))
+    assert among_numbers == among_words
+
+
+@pytest.mark.parametrize("odd", ["2026-03-04", " 2026-03-04 ", "2026-03-04 05:06:07", "04-03-26", "NA", None])
+def test_a_time_is_read_alike_in_the_first_batch_and_in_a_later_one(odd):
+    usual, later = (
+        Column("t", pl.Series(["2026-01-02", last]), np.arange(2), (Origin("a.csv"),))
+        for last in ("2026-01-03", odd)
+    )
+
+    def read(*batches):
+        clock = Clock(lambda: iter([usual, later]))
+        try:
+            return [repr(clock.read(batch).instants) for batch in batches][-1]
+        except signoff.DataError as error:
+            return str(error)
+
+    assert read(usual, later) == read(later)
+
+
+def test_no_source_waits_for_the_garbage_collector():
+    """The command turns the collector off, so a source in a cycle would hold its rows to the end."""
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(issubclass(type(each), Source) for each in gc.get_objects())
+        signoff.evaluate(rows(1, 100))
+        assert sum(issubclass(type(each), Source) for each in gc.get_objects()) == before
+    finally:
+        gc.enable()
+
+
+def test_a_plain_report_does_not_wait_for_the_solver_to_load():
+    program = (
+        "import sys, numpy as np, signoff; rng = np.random.default_rng(0); scores = rng.random(5000)\n"
+        "costs = {'costs': {'false_positive': 1, 'false_negative': 4}}\n"
+        "signoff.evaluate({'score': scores, 'label': rng.random(5000) < scores}, costs)\n"
+        "sys.exit('scipy.optimize' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 def test_two_files_of_many_batches_are_joined_row_for_row(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 from collections import Counter
 from dataclasses import fields
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -7,7 +8,10 @@ from support.oracles import binormal
 
 from signoff.metrics.core.cases import Cases, Categories
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.describe.groups import confusions, divide
+from signoff.metrics.core.scale import Scale
+from signoff.metrics.describe.averages import averages
+from signoff.metrics.describe.groups import by_answer, confusions, divide
+from signoff.metrics.describe.picture import picture
 
 
 @pytest.mark.parametrize("codes", [(0, 2, 3), (1, 256, 300), (3, 65_536, 65_540)])
@@ -59,3 +63,27 @@ def test_the_commonest_confusions_among_the_answered(counted):
     expected = sorted(tally.items(), key=lambda item: (-item[1], item[0]))[:10]
     assert [((c.truth, c.predicted), c.count) for c in found] == expected
     assert confusions(cases, Policy("selective", "higher", None)) == ()
+
+
+@pytest.mark.parametrize("is_tallied", [False, True])
+def test_merging_like_answers_changes_no_figure_of_the_classes(is_tallied):
+    rng = np.random.default_rng(1)
+    truth, predicted = (
+        Categories(rng.integers(4, size=900).astype(np.int32), tuple("abcd")) for _ in range(2)
+    )
+    right, counts = truth.codes == predicted.codes, rng.integers(1, 4, 900) if is_tallied else None
+    cases = Cases(
+        rng.random(900),
+        right,
+        counts,
+        truth=truth,
+        predicted=predicted,
+        amounts=(truth.codes + 5 * predicted.codes.astype(np.int64)) * ~right,
+        scale=Scale(total=900, amount_unit=Fraction(1)),
+    )
+    policy = Policy("selective", "higher", 0.3)
+    merged = by_answer(cases, policy)
+    assert len(merged.scores) == 32
+    assert confusions(merged, policy, priced=True) == confusions(cases, policy, priced=True)
+    assert averages(merged, policy) == averages(cases, policy)
+    assert picture(merged, policy) == picture(cases, policy)
