@@ -117,7 +117,7 @@ def conclude(f: Findings) -> Conclusions:
         blind=tuple(sorted(f.unknown)),
         cost_shows=f.cost_shows,
         costing=costing(f),
-        curve=_curve(f),
+        curve=curve_of(f),
         chart=_chart(f),
         groups=groups,
         ranked_by=ranked_by,
@@ -240,7 +240,8 @@ def _on_axes(f: Findings) -> set[MeasureName]:
     return {found.measure for limit in limits_to_draw(f) if (found := on_axis(f, limit))}
 
 
-def _curve(f: Findings) -> ChartName:
+def curve_of(f: Findings) -> ChartName:
+    """Pick the curve whose axes show the limits."""
     limited = _on_axes(f)
     limits_risk = any(limit.measure in ("risk", "coverage") for limit in limits_to_draw(f))
     if f.kind == "selective" or (f.kind == "band" and limits_risk):
@@ -252,7 +253,7 @@ def _chart(f: Findings) -> ChartName | None:
     """Pick the chart that suits the question. Without a limit that a curve shows, that is the cost."""
     if not (f.shown_policy.is_plain and f.shows_scores) or f.unknown or f.drawn:
         return None
-    if (curve := _curve(f)) == "risk_coverage":
+    if (curve := curve_of(f)) == "risk_coverage":
         return curve
     if not f.shows_ranking:
         return None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 from signoff.inputs.config.schema import Config, Model
 from signoff.inputs.dataset import Timing
@@ -12,10 +12,11 @@ from signoff.metrics.bounds.expected import Expected
 from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.choice.search import Optimum
 from signoff.metrics.choice.selection import Selection
+from signoff.metrics.core.cells import UNLABELLED
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import Kind, MeasureName, Traits
-from signoff.metrics.core.measures import Limit
+from signoff.metrics.core.measures import Limit, cells_of, needs_labels
 from signoff.metrics.core.policy import Policy, Threshold
 from signoff.metrics.describe.assessment import Assessment, Comparison
 from signoff.metrics.describe.averages import Averages
@@ -223,12 +224,12 @@ class Findings(Target, Judgement):
     def unknown(self) -> frozenset[str]:
         """Return the names of the figures that these rows cannot show, which every page and export withholds.
 
-        They are the measures that a false assumption biases. If many rows lack a value, so are the cost and
-        the ranking. Labels that were aimed at the gates say little of the ranking either.
+        They are the measures that a false assumption biases. If many rows lack a value, so are the ranking
+        and each measure that those rows bear on. Labels that were aimed at the gates say little of ranking.
         """
         found: set[str] = set(blind(each for each in self.assumptions if not self.is_by_choice(each)))
         if self._lacks_many(self.counts):
-            found |= {"cost", "roc_auc"}
+            found |= {"cost", "roc_auc", *filter(self._spans_gaps, self.measures)}
         if self.drawn and self.drawn.design.plan.beliefs:
             found.add("roc_auc")
         return frozenset(found | {"average_precision"} if found else ())
@@ -241,6 +242,18 @@ class Findings(Target, Judgement):
     def _lacks_many(self, counts: Counts) -> bool:
         """Say whether over a fifth of some rows lack a value, which may not be by chance."""
         return self.settings.data.missing == "drop" and not self.drawn and 4 * counts.dropped > counts.rows
+
+    def _spans_gaps(self, name: str) -> bool:
+        """Say whether over a fifth of the rows that a measure may be taken over are left out of it."""
+        assert self.outcome
+        sample, measure = self.outcome.sample, cast(MeasureName, name)
+        actions = {cell.action for cell in cells_of(measure, self.kind)}
+        lacking = self.counts.dropped - sample.count(UNLABELLED.values())  # whose action may not be known
+        counted = sample.count(cell for action in actions for cell in action.cells)
+        unlabelled = sample.count(UNLABELLED[action] for action in actions)
+        if needs_labels(measure):
+            return 4 * (lacking + unlabelled) > counted
+        return 4 * lacking > counted + unlabelled
 
     @property
     def is_skewed(self) -> bool:

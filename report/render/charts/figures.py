@@ -19,7 +19,7 @@ from signoff.report.record.thresholds import Tables
 from signoff.report.render import numbers
 from signoff.report.render.charts.chart import HALF_WIDTH, Axis, Chart, Line, Mark, Region, Shade, Stroke
 from signoff.report.render.markup import terms_of
-from signoff.report.study.conclusions import Conclusions, limits_to_draw, on_axis
+from signoff.report.study.conclusions import Conclusions, curve_of, limits_to_draw, on_axis
 from signoff.report.study.judgement import Findings
 
 HEIGHT = 52.0  # mm
@@ -204,11 +204,15 @@ def _policy_mark(f: Findings, x: MeasureName, y: MeasureName, choosing: bool) ->
     return [] if across is None or up is None else [Mark([across], [up], _label(f, "policy"))]
 
 
-def _region(f: Findings, x: MeasureName, y: MeasureName, top: float = 1) -> Region | None:
-    """Shade where the limits on these axes are met. The label says so if there are other limits."""
-    spans, limits = {x: [0.0, 1.0], y: [0.0, top]}, limits_to_draw(f)
+def _region(f: Findings, curve: str, x: MeasureName, y: MeasureName, top: float = 1) -> Region | None:
+    """Shade where the limits on these axes are met.
+
+    Other limits may be missed there. Then only the curve that suits the limits is shaded, and never green.
+    """
+    spans, limits = {x: [0.0, 1.0], y: [0.0, top]}, set(limits_to_draw(f))
     shown = {each: found for each in limits if (found := on_axis(f, each)) and found.measure in spans}
-    if not shown or (f.kind == "selective" and x != "coverage"):  # there, recall is that of a class
+    is_whole = len(shown) == len(limits)
+    if not shown or not (is_whole or curve == curve_of(f)):
         return None
     for limit in shown.values():
         low, high = spans[limit.measure]
@@ -217,12 +221,12 @@ def _region(f: Findings, x: MeasureName, y: MeasureName, top: float = 1) -> Regi
     (left, right), (bottom, upper) = spans[x], spans[y]
     if left > right or bottom > upper:
         return None
-    names = dict.fromkeys(terms_of(f.settings)["measure"][each.measure]["name"] for each in shown)
-    if len(shown) == len(set(limits)):
+    name, *others = {terms_of(f.settings)["measure"][each.measure]["name"] for each in shown}
+    if is_whole:
         label = _label(f, "within" if f.policy else "within_constraints")
     else:
-        label = _label(f, "within_some").format(names="\nand ".join(names))
-    return Region((left, right), (bottom, upper), label, f.verdict == "pass")
+        label = _label(f, "within_these" if others else "within_one").format(name=name)
+    return Region((left, right), (bottom, upper), label, f.verdict == "pass" and is_whole)
 
 
 def precision_recall(f: Findings, table: CountTable, choosing: bool) -> Chart:
@@ -238,7 +242,7 @@ def precision_recall(f: Findings, table: CountTable, choosing: bool) -> Chart:
         _share_axis(_label(f, "precision")),
         lines,
         _policy_mark(f, "recall", "precision", choosing),
-        region=_region(f, "recall", "precision"),
+        region=_region(f, "precision_recall", "recall", "precision"),
     )
 
 
@@ -256,7 +260,7 @@ def roc(f: Findings, table: CountTable, choosing: bool) -> Chart:
         _share_axis(_label(f, "recall")),
         lines,
         marks,
-        region=_region(f, "false_positive_rate", "recall"),
+        region=_region(f, "roc", "false_positive_rate", "recall"),
     )
 
 
@@ -273,7 +277,7 @@ def risk_coverage(f: Findings, table: CountTable, choosing: bool) -> Chart:
     if f.kind == "band" and marks and marks[0].y[0]:
         top = min(top, 5 * max(marks[0].y[0], *limits, 0))
     y_axis = Axis.spanning(_label(f, "risk"), 0, min(1, 1.05 * top) or 0.1, percent=True)
-    region = _region(f, "coverage", "risk", y_axis.high)
+    region = _region(f, "risk_coverage", "coverage", "risk", y_axis.high)
     if region is None:
         lines += [Line([0, 1], [limit, limit], "guide", _label(f, "limit")) for limit in limits[:1]]
     return Chart(HALF_WIDTH, HEIGHT, _share_axis(_label(f, "coverage")), y_axis, lines, marks, region=region)

@@ -53,6 +53,7 @@ def test_what_the_labelled_rows_cannot_show_is_withheld_everywhere(missing, kept
     cost, ap, auc = result.measures["cost"], result.ranking.average_precision, result.ranking.roc_auc
     costs = [cost, result.comparison.cost, *(part.measures["cost"] for part in result.groups["g"].values())]
     biased = [numbers.amount(abs(each.value)) for each in costs]
+    biased += [numbers.percent(result.measures[name].value) for name in ("recall", "risk") if kept]
     biased += [numbers.area(ap.value), numbers.area(auc.value)]
     before_the_table = words(markup[: markup.index('id="thresholds"')])
     for text in (before_the_table, str(result), result.markdown()):
@@ -60,13 +61,30 @@ def test_what_the_labelled_rows_cannot_show_is_withheld_everywhere(missing, kept
     assert "unknown" in section(markup, "ranking") and "unknown" in section(markup, "choice")
     assert not re.search('id="(calibration|grades|sensitivity)"|<figure', markup)
     assert result.figures() == {}
-    assert {"cost", "average_precision", "roc_auc"}.isdisjoint(result.metrics())
+    assert {"cost", "recall", "average_precision", "roc_auc"}.isdisjoint(result.metrics())
+    assert result.metrics()["precision"] == result.measures["precision"].value
     tables = result.tables()
     assert tables["thresholds"]["total_cost"].is_null().all()
     for name in ("measures", "groups"):
         assert tables[name].filter(measure="cost")["value"].is_null().all()
     assert {"miscalibrated", "costlier-than-baseline", "costlier-than-trivial"}.isdisjoint(codes(result))
     assert result.metrics()["flag_rate"] == (blanked(1, kept)["score"] >= 0.7).mean()
+
+
+def test_classes_are_not_ranked_on_labels_that_are_mostly_missing(tmp_path):
+    truth = pl.Series(list("abc") * 300)
+    frame = pl.DataFrame(
+        {"label": truth, "answer": truth.shuffle(0).zip_with(rows(1, 900)["label"] == 1, truth)}
+    )
+    frame = frame.with_columns(label=pl.when(pl.int_range(900) % 2 == 0).then("label"))
+    result = signoff.evaluate(
+        frame, {"data": {"task": "multiclass", "prediction": "answer", "missing": "drop"}}
+    )
+    text = words(page(result, tmp_path))
+    values = [result.measures["accuracy"], *(part.measures["recall"] for part in result.classes.values())]
+    assert [each.value for each in values if f" {numbers.percent(each.value)}" in text] == []
+    assert "undefined" not in text.partition("Limits This report")[0]
+    assert {"accuracy", "balanced_accuracy"}.isdisjoint(result.metrics())
 
 
 def test_a_bound_that_allows_for_missing_labels_stands_without_the_value():
@@ -152,6 +170,7 @@ def test_sensitivity_and_specificity_are_shown_on_the_roc_curve(tmp_path):
     result = signoff.evaluate(rows(1), config)
     name, chart = first_chart(result)
     assert (name, chart.region.x, chart.region.y) == ("roc", (0, 0.25), (0.7, 1))
+    assert exports.charts(result.contents)["precision_recall"].region is None
     assert chart.marks[0].x == [result.measures["false_positive_rate"].value]
     assert "against the false positive rate" in page(result, tmp_path).split('id="end-of-summary"')[0]
 
