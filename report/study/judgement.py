@@ -10,13 +10,14 @@ from signoff.inputs.rows.periods import Every
 from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.expected import Expected
 from signoff.metrics.bounds.outcome import Counts, Outcome
+from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.choice.search import Optimum
 from signoff.metrics.choice.selection import Selection
 from signoff.metrics.core.cells import UNLABELLED
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import Kind, MeasureName, Traits
-from signoff.metrics.core.measures import Limit, cells_of, needs_labels
+from signoff.metrics.core.measures import OF_CLASSES, Limit, cells_of, needs_labels
 from signoff.metrics.core.policy import Policy, Threshold
 from signoff.metrics.describe.assessment import Assessment, Comparison
 from signoff.metrics.describe.averages import Averages
@@ -111,8 +112,8 @@ class Judgement:
     assumptions: tuple[Assumption, ...]
 
     @property
-    def unknown(self) -> frozenset[str]:
-        """Return the names of the figures that these rows cannot show."""
+    def blind(self) -> frozenset[str]:
+        """Return the measures that a false assumption biases."""
         return blind(self.assumptions)
 
 
@@ -123,6 +124,12 @@ class Joint(UnderSettings, Judgement):
     verdict: Verdict | None
     counts: Counts
     samples: Samples
+
+    @property
+    def unknown(self) -> frozenset[str]:
+        """Return the measures that these rows cannot show."""
+        lacks_many = _lacks_many(self.settings, self.counts)
+        return self.blind | (_biased_by_gaps(self, self.samples.whole) if lacks_many else set())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -228,8 +235,9 @@ class Findings(Target, Judgement):
         and each measure that those rows bear on. Labels that were aimed at the gates say little of ranking.
         """
         found: set[str] = set(blind(each for each in self.assumptions if not self.is_by_choice(each)))
-        if self._lacks_many(self.counts):
-            found |= {"cost", "roc_auc", *filter(self._spans_gaps, self.measures)}
+        if _lacks_many(self.settings, self.counts) and not self.drawn:
+            found |= {"cost", "roc_auc", *(OF_CLASSES if self.classes else ())}
+            found |= _biased_by_gaps(self, self.outcome.sample) if self.outcome else set()
         if self.drawn and self.drawn.design.plan.beliefs:
             found.add("roc_auc")
         return frozenset(found | {"average_precision"} if found else ())
@@ -238,22 +246,6 @@ class Findings(Target, Judgement):
         """Say whether no row is cleared only because flagging all was cheapest, and nothing is claimed."""
         is_exploring = self.basis.searched and not self.gates and not self.counts.dropped
         return assumption.reason == "nothing-cleared" and is_exploring
-
-    def _lacks_many(self, counts: Counts) -> bool:
-        """Say whether over a fifth of some rows lack a value, which may not be by chance."""
-        return self.settings.data.missing == "drop" and not self.drawn and 4 * counts.dropped > counts.rows
-
-    def _spans_gaps(self, name: str) -> bool:
-        """Say whether over a fifth of the rows that a measure may be taken over are left out of it."""
-        assert self.outcome
-        sample, measure = self.outcome.sample, cast(MeasureName, name)
-        actions = {cell.action for cell in cells_of(measure, self.kind)}
-        lacking = self.counts.dropped - sample.count(UNLABELLED.values())  # whose action may not be known
-        counted = sample.count(cell for action in actions for cell in action.cells)
-        unlabelled = sample.count(UNLABELLED[action] for action in actions)
-        if needs_labels(measure):
-            return 4 * (lacking + unlabelled) > counted
-        return 4 * lacking > counted + unlabelled
 
     @property
     def is_skewed(self) -> bool:
@@ -268,7 +260,7 @@ class Findings(Target, Judgement):
     @property
     def choice_shows(self) -> bool:
         """Say whether the rows that chose the policy can tell what it, or another, costs."""
-        return self.cost_shows and not self._lacks_many(self.choice.counts)
+        return self.cost_shows and not _lacks_many(self.settings, self.choice.counts)
 
     @property
     def shows_cost(self) -> bool:
@@ -280,6 +272,26 @@ class Findings(Target, Judgement):
         """Say whether pages print the average precision, the ROC AUC and their curves."""
         is_defined = self.shows_scores and self.ranking.roc_auc.value is not None
         return is_defined and "average_precision" not in self.unknown
+
+
+def _lacks_many(config: Config, counts: Counts) -> bool:
+    """Say whether over a fifth of some rows lack a value, which may not be by chance."""
+    return config.data.missing == "drop" and 4 * counts.dropped > counts.rows
+
+
+def _biased_by_gaps(f: Findings | Joint, sample: Sample) -> set[str]:
+    """Return the measures that leave out over a fifth of the rows that they may be taken over."""
+    lacking = f.counts.dropped - sample.count(UNLABELLED.values())  # whose action may not be known
+
+    def is_biased(name: str) -> bool:
+        actions = {cell.action for cell in cells_of(cast(MeasureName, name), f.kind)}
+        counted = sample.count(cell for action in actions for cell in action.cells)
+        unlabelled = sample.count(UNLABELLED[action] for action in actions)
+        if needs_labels(name):
+            return 4 * (lacking + unlabelled) > counted
+        return 4 * lacking > counted + unlabelled
+
+    return set(filter(is_biased, f.measures))
 
 
 @dataclass(frozen=True, kw_only=True)

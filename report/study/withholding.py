@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import TypeVar
 
 from signoff.metrics.core.estimate import Estimate
-from signoff.metrics.core.measures import OF_CLASSES
 from signoff.metrics.describe.assessment import Assessment, Comparison
 from signoff.metrics.describe.ranking import Ranking
 from signoff.metrics.gates.results import GateResult
@@ -25,7 +24,7 @@ def as_shown(f: Findings) -> Findings:
         ranking=_of_ranking(f.ranking, unknown),
         groups={column: _of_parts(parts, unknown) for column, parts in f.groups.items()},
         gaps={column: gap for column, gap in f.gaps.items() if not f.is_skewed},
-        classes=_of_parts(f.classes, {*unknown, *OF_CLASSES} if f.is_skewed else unknown),
+        classes=_of_parts(f.classes, unknown),
         comparison=f.comparison and _of_comparison(f.comparison, unknown),
     )
     if "average_precision" in unknown:  # these also rest on the mix of the classes at every score

@@ -87,6 +87,14 @@ def test_classes_are_not_ranked_on_labels_that_are_mostly_missing(tmp_path):
     assert {"accuracy", "balanced_accuracy"}.isdisjoint(result.metrics())
 
 
+def test_targets_taken_together_withhold_what_each_does():
+    targets = [{"name": name, "score": name, "label": "label"} for name in ("score", "old")]
+    config = {"data": {"missing": "drop"}, "policy": {"threshold": 0.7}, "target": targets}
+    result = signoff.evaluate(blanked(1, 0.2), config)
+    assert "Together recall unknown" in str(result)
+    assert [name for name in result.metrics() if name.endswith("/recall")] == []
+
+
 def test_a_bound_that_allows_for_missing_labels_stands_without_the_value():
     config = {"data": {"missing": "drop"}, "costs": COSTS, "policy": {"threshold": 0.7}}
     result = signoff.evaluate(blanked(1, 0.2), config | {"gate": ["cost<=1.9"]})
