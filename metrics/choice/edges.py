@@ -39,6 +39,8 @@ def _edge(table: CountTable, cut: int) -> float | None:
     power = Decimal(repr(float(max(abs(low), abs(high))))).adjusted() + 1
     for digits in range(19):
         step = Fraction(10) ** (power - digits)
+        if high // step * step < low:  # no decimal this short lies between them
+            continue
         middle = round((low + high) / 2 / step)
         for edge in sorted(
             ((middle + shift) * step for shift in (0, -1, 1)), key=lambda at: abs(2 * at - low - high)
