@@ -21,15 +21,18 @@ from signoff.metrics.bounds.gaffke import Units, excess
 from signoff.metrics.bounds.means import under_cap
 from signoff.metrics.bounds.sample import Sample
 from signoff.metrics.core.cases import Cases, Floats, Ints
+from signoff.metrics.core.costs import Prices
+from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import MEASURE_NAMES
-from signoff.metrics.core.measures import measure
+from signoff.metrics.core.measures import Measure, measure
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.money import SENSIBLE_SHARE, Money
 from signoff.metrics.gates.contrasts import paired
+from signoff.report.study.choose import Prospect, choose
 
 POLICY = Policy("threshold", "higher", 0.0, None)
 FALSE_FLAG = 5
-MISSED, COST = "Missed money", "Cost against a baseline"
+MISSED, OWN_COST, COST = "Missed money", "Cost", "Cost against a baseline"
 ROOM = 0.05  # between the true share of missed money and its limit
 _Z = NormalDist().inv_cdf(0.95) + NormalDist().inv_cdf(0.8)
 _CUSTOMERS = 300_000
@@ -72,9 +75,10 @@ class Customers:
         )
         return Cases(new, positive, clusters=who, baseline=old), amounts, sizes
 
-    def config(self, cap: float | None) -> Config:
+    def config(self, cap: float | None, **tables: Any) -> Config:
         costs = {"false_positive": FALSE_FLAG, "false_negative": {"per_amount": 1}}
-        return _config(data={"amount": "eur", "cluster": "who", "max_amount": cap}, costs=costs)
+        data = {"amount": "eur", "cluster": "who", "max_amount": cap}
+        return _config(**{"data": data, "costs": costs} | tables)
 
     def _weighed(self, cases: Cases, amounts: Floats, cap: float | None) -> Cases:
         return weighed(
@@ -103,26 +107,71 @@ class Customers:
         value = totals.sum() / among.sum()
         return float(value), float((totals - value * among).std() / among.mean())
 
+    def draw(self, rng: np.random.Generator, customers: int) -> tuple[Cases, Floats]:
+        """Return the payments of so many customers, and their amounts."""
+        (cases, amounts, sizes), drawn = self._rows, rng.integers(_CUSTOMERS, size=customers)
+        who = np.repeat(np.arange(customers, dtype=np.int32), sizes[drawn])
+        starts = (np.cumsum(sizes) - sizes)[drawn]
+        rows = np.arange(len(who)) + (starts - np.cumsum(sizes[drawn]) + sizes[drawn])[who]
+        return replace(cases.take(rows), clusters=who), amounts[rows]
+
     def passes(self, gate: str, customers: int, runs: int, *limits: float) -> Floats:
         """Return the share of tests that pass each limit."""
-        (cases, amounts, sizes), rng = self._rows, np.random.default_rng(customers)
-        starts, estimator, passed = np.cumsum(sizes) - sizes, _estimator(self.config(self.cap)), []
+        rng, estimator, passed = np.random.default_rng(customers), _estimator(self.config(self.cap)), []
         for run in range(runs):
-            drawn = rng.integers(_CUSTOMERS, size=customers)
-            who = np.repeat(np.arange(customers, dtype=np.int32), sizes[drawn])
-            rows = np.arange(len(who)) + (starts[drawn] - np.cumsum(sizes[drawn]) + sizes[drawn])[who]
-            test = self._weighed(replace(cases.take(rows), clusters=who), amounts[rows], self.cap)
-            if gate == COST:
-                sample = joint_of(test, POLICY, POLICY)
-                of = paired(measure("cost", estimator.prices), sample)
-            else:
-                sample, of = sample_of(test, POLICY), measure("miss_rate", estimator.prices, by_amount=True)
+            test = self._weighed(*self.draw(rng, customers), self.cap)
+            sample, of = _measured(gate, test, POLICY, estimator.prices)
             views = list(under_cap(sample, of, sample.largest_unit))
             passed.append([all(_is_below(*view, limit) for view in views) for limit in limits])
             if run % 50 == 0:  # the test at one limit is much quicker than the bound, and must agree with it
                 upper = estimator.like("cost", of, sample).upper
                 assert passed[-1] == [upper is not None and upper <= limit for limit in limits]
         return np.mean(passed, axis=0)
+
+    def forecasts(self, gate: str, runs: int, customers: int = 4000) -> tuple[Floats, Floats]:
+        """Return each run's stated chance of passing, and the share of two tests that its policy passed.
+
+        The limits run evenly from one that the best threshold only just meets to one with room to spare.
+        """
+        (cases, amounts, sizes), rng, found = self._rows, np.random.default_rng(0), []
+
+        def cost(scores: Any, threshold: float) -> float:
+            flagged = scores >= threshold
+            return float(np.where(cases.positive, amounts * ~flagged, FALSE_FLAG * flagged).mean())
+
+        least = min(cost(cases.scores, at) for at in np.linspace(-1.5, 1, 11))
+        costs = least + np.linspace(0, 10 * self.cap / (customers * sizes.mean()), runs)
+        written, limits = {
+            MISSED: ("miss_rate<={:.4f} by amount", np.linspace(0.05, 0.4, runs)),
+            OWN_COST: ("cost<={:.4f}", costs),
+            COST: ("cost<={:.4f} against baseline", costs - cost(cases.baseline, 0)),
+        }[gate]
+        for limit in limits:
+            tables = {"gate": [written.format(limit)], "baseline": {"score": "old", "threshold": 0}}
+            config = self.config(self.cap, **tables, **({"costs": {}} if gate == MISSED else {}))
+            first, *tests = (self._weighed(*self.draw(rng, customers), self.cap) for _ in range(3))
+            table = CountTable.of_cases(first, "higher")
+            chosen = choose(
+                config,
+                table,
+                first,
+                rows=table.rows,
+                fixed=None,
+                prospect=Prospect(rows=table.rows),
+                on_grid=False,
+                baseline=POLICY if gate == COST else None,
+            )
+            assert chosen.policy and chosen.outlook
+            samples = (_measured(gate, test, chosen.policy, config.prices) for test in tests)
+            passed = [
+                all(
+                    _is_below(*view, config.gates[0].value) for view in under_cap(*each, each[0].largest_unit)
+                )
+                for each in samples
+            ]
+            found.append((chosen.outlook.chance, np.mean(passed)))
+        chances, passes = np.array(found).T
+        return chances, passes
 
     def rows_over_normal(self, gate: str, runs: int) -> float:
         """Return the rows that pass in 80% of runs, over those that a normal approximation needs."""
@@ -138,6 +187,14 @@ class Customers:
     def false_passes(self, gate: str, customers: int, runs: int) -> Floats:
         """Return how often a limit at the true value passes: that under the cap, and that in full."""
         return self.passes(gate, customers, runs, *(self.truth(gate, cap)[0] for cap in (self.cap, math.inf)))
+
+
+def _measured(gate: str, test: Cases, policy: Policy, prices: Prices) -> tuple[Sample, Measure]:
+    if gate == COST:
+        joint = joint_of(test, policy, POLICY)
+        return joint, paired(measure("cost", prices), joint)
+    of = measure("miss_rate", prices, by_amount=True) if gate == MISSED else measure("cost", prices)
+    return sample_of(test, policy), of
 
 
 def _is_below(units: Units, phantoms: Phantoms, limit: float) -> bool:
@@ -178,6 +235,19 @@ def of_money(runs: int) -> str:
     return markdown(["Customers", "Gate", "Cap", "Rows needed", *head], rows)
 
 
+def of_forecasts(runs: int) -> str:
+    rows = []
+    for name, population in POPULATIONS.items():
+        for gate in (MISSED, OWN_COST, COST):
+            chances, passes = population.forecasts(gate, runs)
+            likely = chances >= 0.9
+            shares = (chances, passes, chances[likely], passes[likely])
+            rows.append([name, gate, *(f"{100 * each.mean():.1f}" for each in shares)])
+            print(rows[-1], likely.sum(), file=sys.stderr, flush=True)
+    head = ["Forecast", "Passed", "Forecast, if 90% or more", "Of those, passed"]
+    return markdown(["Customers", "Gate", *head], rows)
+
+
 def _miss_rate_passes(rng: np.random.Generator, stated: Callable[[int, int], Any]) -> bool:
     """Of 1,000 positives, 38% are reviewed and 2% cleared. Reviewers find 80%, as measured on 30."""
     flagged, reviewed, cleared = rng.multinomial(1000, [0.6, 0.38, 0.02]).tolist()
@@ -212,6 +282,7 @@ def of_measured_rates(runs: int) -> str:
 
 def tables(runs: int = 300) -> Iterator[tuple[str, str]]:
     yield "money", of_money(runs)
+    yield "money-forecasts", of_forecasts(runs)
     yield "measured", of_measured_rates(runs)
 
 

@@ -29,6 +29,12 @@ SIZES = {
     f"{first:,} and {second:,}": (first, second)
     for first, second in ((2000, 2000), (20_000, 20_000), (20_000, 2000))
 }
+
+
+def _in_groups(score: str) -> dict[str, Any]:
+    return {"data": {"score": score, "groups": ["site"]}, "gate": [RECALL | {"by": "site"}]}
+
+
 SET_UPS: dict[str, dict[str, Any]] = {
     "Recall and precision": {
         "gate": [{"measure": "recall", "min": 0.8}, {"measure": "precision", "min": 0.6}]
@@ -43,7 +49,9 @@ SET_UPS: dict[str, dict[str, Any]] = {
         "gate": [{"measure": "risk", "max": 0.12}],
     },
     "Recall and cost": {"gate": [{"measure": "recall", "min": 0.85}, {"measure": "cost", "max": 0.145}]},
-    "Each of 3 groups": {"data": {"groups": ["site"]}, "gate": [RECALL | {"by": "site"}]},
+    "3 groups that are alike": _in_groups("score"),
+    "3 groups, one a little worse": _in_groups("a_little"),
+    "3 groups, one far worse": _in_groups("far"),
     "Drawn by class": {"data": {"prevalence": 0.05}, "gate": [{"measure": "precision", "min": 0.7}]},
     "Weights": {"data": {"weight": "w", "max_weight": 5}, "gate": [RECALL]},
     "Recall by amount": {
@@ -68,6 +76,9 @@ def _rows(rng: np.random.Generator, size: int, clustered: bool = False) -> pl.Da
             "eur": np.minimum(rng.lognormal(4, 0.8, size), 500).round(2),
             "subject": subjects + rng.integers(2**50),
         }
+    ).with_columns(
+        (pl.col("score") - loss * (pl.col("label") & (pl.col("site") == 0))).alias(name)
+        for name, loss in (("a_little", 0.35), ("far", 0.8))
     )
 
 

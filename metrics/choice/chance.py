@@ -26,6 +26,8 @@ _AtCuts: TypeAlias = tuple[Part, Ints, Ints]
 _MOST_EXACT = 3000  # distinct counts; beyond that many, they are large enough for the normal model
 _SURE = 6  # standard deviations
 _FEW_ERRORS = 12  # expected in the test at the limit
+_BY_CHANCE = 1.5  # times the log of the groups: about the squared z of the furthest, if they are alike
+_MOST_BORROWED = 3  # times a group's own cases, since a small group cannot show that it differs
 _QUANTILES = np.array([NormalDist().inv_cdf((at + 0.5) / 15) for at in range(15)])
 
 
@@ -38,6 +40,7 @@ class Forecast:
     gates: list[Limit]
     delta: float
     groups: Mapping[str, Sequence[Part]] = field(default_factory=dict)
+    groups_share_cuts: bool = False  # so groups that look alike were not made to by the search
     clustering: Mapping[Limit, Clustering] = field(default_factory=dict)
     fixed_classes: bool = False  # so many of each were drawn
     areas: Mapping[Limit, Sequence[Area | Level]] = field(default_factory=dict)  # of gates that no cut moves
@@ -104,13 +107,10 @@ class Forecast:
         of = rate_of(gate.measure, self.prices.kind)
         events, among = cases(*of.events), cases(*of.among)
         errors, rate = (events, gate.value) if gate.side == "max" else (among - events, 1 - gate.value)
-        return _of_rate(
-            *np.broadcast_arrays(errors, among),
-            rows=self.at_worst.get(None, [self.whole])[0].table.rows,
-            rate=rate,
-            growth=growth,
-            delta=self.delta,
-        ).prod(axis=0)
+        errors, among = np.broadcast_arrays(errors, among)
+        known = _borrowing(errors, among) if self.groups_share_cuts and len(parts) > 1 else (errors, among)
+        rows = self.at_worst.get(None, [self.whole])[0].table.rows
+        return _of_rate(*known, own=among, rows=rows, rate=rate, growth=growth, delta=self.delta).prod(axis=0)
 
     def _of_means(self, gate: Limit, parts: list[_AtCuts], growth: float) -> Any:
         of, clustering = (
@@ -180,11 +180,31 @@ class Forecast:
         )
 
 
-def _of_rate(errors: Ints, cases: Ints, *, rows: int, rate: float, growth: float, delta: float) -> Floats:
-    """BetaBinomial(the most errors that pass; the cases to come, errors + 1, cases − errors)."""
+def _borrowing(errors: Ints, cases: Ints) -> tuple[Floats, Floats]:
+    """Return each group's errors and cases with some of the others' added, as far as the groups look alike.
+
+    The worst of several alike groups looks worse than it is, so a forecast from each alone is too cautious.
+    """
+    all_errors, all_cases = errors.sum(axis=0), np.maximum(cases.sum(axis=0), 1)
+    pooled, share = (all_errors + 0.5) / (all_cases + 1), cases / all_cases
+    variance = np.maximum(cases * (1 - share) * pooled * (1 - pooled), 1e-9)
+    furthest = ((errors - share * all_errors) ** 2 / variance).max(axis=0)
+    alike = 1 / (1 + (furthest / (_BY_CHANCE * math.log(len(cases)))) ** 3)
+    others = all_cases - cases
+    borrowed = np.minimum(cases / np.maximum(1 - alike * (1 - share), 1e-9) - cases, _MOST_BORROWED * cases)
+    return errors + borrowed * (all_errors - errors) / np.maximum(others, 1), cases + borrowed
+
+
+def _of_rate(
+    errors: Any, cases: Any, *, own: Ints, rows: int, rate: float, growth: float, delta: float
+) -> Floats:
+    """Return BetaBinomial(the most errors that pass; the cases to come, errors + 1, cases − errors).
+
+    The cases to come follow from `own`, which leaves out any that were borrowed.
+    """
     from scipy.special import ndtr
 
-    coming = np.minimum(np.round(cases * growth), 1e15)
+    coming = np.minimum(np.round(own * growth), 1e15)
     with np.errstate(divide="ignore", invalid="ignore"):
         seen, variance = (errors + 0.5) / cases, rate * (1 - rate)
         slack = rate + NormalDist().inv_cdf(delta) * np.sqrt(variance / coming) - 0.5 / coming - seen
@@ -193,15 +213,17 @@ def _of_rate(errors: Ints, cases: Ints, *, rows: int, rate: float, growth: float
     chance = np.where(possible, ndtr(z), 0.0) if rate < 1 else (coming > 0).astype(np.float64)
     few = coming * rate < _FEW_ERRORS
     doubtful = possible & (rate < 1) & ((np.abs(z) < _SURE) | (few & (seen < 2 * rate)))
-    counts, place = np.unique(errors[doubtful] + 1j * cases[doubtful], return_inverse=True)
+    counts, first, place = np.unique(
+        errors[doubtful] + 1j * cases[doubtful], return_index=True, return_inverse=True
+    )
     if 0 < len(counts) <= _MOST_EXACT:
-        k, n = counts.real, counts.imag
-        exact = _exactly(k, n, n * growth, rate, delta)
+        k, n, size = counts.real, counts.imag, own[doubtful][first]
+        exact = _exactly(k, n, size * growth, rate, delta)
         # Where few errors pass, a few cases more or less decide, and their number is itself left to chance.
-        if (small := n * growth * rate < _FEW_ERRORS).any():
-            k, n = k[small], n[small]
-            deviation = np.sqrt(n * (1 - n / rows) * (growth + growth**2))
-            sizes = np.maximum(n * growth + deviation * _QUANTILES[:, None], 0)
+        if (small := size * growth * rate < _FEW_ERRORS).any():
+            k, n, size = k[small], n[small], size[small]
+            deviation = np.sqrt(size * (1 - size / rows) * (growth + growth**2))
+            sizes = np.maximum(size * growth + deviation * _QUANTILES[:, None], 0)
             exact[small] = _exactly(k, n, sizes, rate, delta).mean(axis=0)
         chance[doubtful] = exact[place]
     return chance

@@ -133,6 +133,8 @@ class Clustering:
     largest: int = 1
     amount: float = 0.0  # the most that a unit counts for
     worst_seen: float = -np.inf  # of a unit's gap, if the gate is on amounts
+    typical: float | None = None  # a unit's amount, weighted by itself, if the gate is on a share of money
+    forgone: float = 0.0  # what the cap takes from a gain over the baseline, for each row
 
     @classmethod
     def of(
@@ -160,6 +162,13 @@ def _phantom(gaps: Gaps, mean: Any, clustering: Clustering) -> Any:
     """Return the gap of the worst unit that a bound allows for."""
     phantom = clustering.largest * (gaps.largest - mean) + clustering.amount * gaps.per_amount
     return np.where(gaps.per_amount > 0, np.maximum(phantom, clustering.worst_seen), phantom)
+
+
+def _unseen(gaps: Gaps, mean: Any, clustering: Clustering) -> Any:
+    """Return the gap of one more error than the choosing rows had. With amounts, it is of a typical size."""
+    if clustering.typical is None:
+        return _phantom(gaps, mean, clustering)
+    return gaps.largest - mean + min(clustering.typical, clustering.amount) * gaps.per_amount
 
 
 def chance_of_mean(
@@ -196,11 +205,12 @@ def chance_of_mean(
             )
             deviation = np.sqrt(growth * spread + phantom**2)
             quantile = z * np.nan_to_num(deviation / of_all) if melded else z
-            # What the choosing rows have not seen may still come, so they get a phantom too.
-            shortfall = shortfall + growth * each.total + (1 + earlier) * phantom + quantile * deviation
+            unseen = _unseen(each, mean, clustering)  # what the choosing rows have not seen may still come
+            total = each.total + clustering.forgone * each.rows
+            shortfall = shortfall + growth * total + earlier * unseen + phantom + quantile * deviation
             # Where errors are rare, a test that has more of them also has a wider bound.
             steeper = 1 + np.nan_to_num(quantile * cubes / (2 * spread * deviation), posinf=0)
-            variance = variance + steeper**2 * (spread + phantom**2) * growth * (1 + earlier)
+            variance = variance + steeper**2 * (spread + unseen**2) * growth * (1 + earlier)
             third = third + steeper**3 * cubes * growth * (1 + earlier) * (1 + 2 * earlier)
         room, skew = -shortfall / np.sqrt(variance), np.minimum(third / variance**1.5, 1)
         near = np.clip(room, -3, 3)

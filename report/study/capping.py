@@ -1,20 +1,25 @@
 """What a cap on amounts does to the chance of passing, and what a draft shows of a few caps."""
 
+import math
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import numpy as np
 
 from signoff.inputs.config.schema import Config
+from signoff.metrics.bounds import means
 from signoff.metrics.bounds.means import pooled_units
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import Sample, Sizes
 from signoff.metrics.choice.chance import Forecast
-from signoff.metrics.choice.normal_model import Clustering
+from signoff.metrics.choice.normal_model import Clustering, Gaps
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.cells import EVERY, Cell
-from signoff.metrics.core.measures import Limit, measure
+from signoff.metrics.core.measures import Limit, Measure, measure
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.money import Money
 from signoff.metrics.gates.contrasts import paired
+
+_REACH = 1.645  # standard deviations, to tell which of two bounds will be the worse
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,44 @@ def under_cap(clustering: Clustering, gate: Limit, config: Config, sample: Sampl
     of = paired(of, sample) if len(sample.cells) > len(Cell) else of
     gaps = pooled_units(sample.sizes, of).gaps(gate.value)[0] * (1 if gate.side == "max" else -1)
     largest = 1 if gate.by_amount else clustering.largest  # the cap alone limits such a phantom
-    return replace(clustering, largest=largest, worst_seen=float(gaps.max(initial=-np.inf)))
+    # The search for the least cost gains about one large loss by luck, so a cost keeps the whole phantom.
+    typical = (
+        _typical_amount(sample.sizes, of, config.data.max_amount)
+        if gate.by_amount and not gate.against
+        else None
+    )
+    return replace(clustering, largest=largest, worst_seen=float(gaps.max(initial=-np.inf)), typical=typical)
+
+
+def against_baseline(
+    clustering: Clustering, gate: Limit, config: Config, joint: Sample, in_table: Gaps
+) -> Clustering:
+    """Correct a forecast of a difference in money, which the table gives for single rows and in full.
+
+    The test must pass with the amounts scaled down to the cap too, and that can take away much of a gain.
+    """
+    assert joint.sizes
+    of = paired(measure(gate.measure, config.prices, gate.by_amount).within(EVERY), joint)
+    sign, views = 1 if gate.side == "max" else -1, []
+    for units, _ in means.under_cap(joint, of, clustering.largest):
+        total, size = float(units.alike @ units.totals), float(units.alike @ units.sizes)
+        gaps, alike = units.gaps(total / size if size else 0)
+        views.append((sign * (total - gate.value * size), float(alike @ gaps**2)))
+    total, spread = max(views, key=lambda view: view[0] + _REACH * math.sqrt(view[1]))
+    apart = float(in_table.squares - in_table.total**2 / in_table.rows)
+    return replace(
+        clustering,
+        inflation=spread / apart if apart > 0 and spread else 1.0,
+        forgone=(total - views[-1][0]) / in_table.rows,
+    )
+
+
+def _typical_amount(sizes: Sizes, of: Measure, cap: float | None) -> float:
+    """Return the mean of the units' amounts under the cap, each weighted by its own amount."""
+    at_stake = Measure(dict.fromkeys(of.worth, Fraction(1)), by_amount=True)
+    amounts, alike = pooled_units(sizes, at_stake).gaps(0)
+    amounts = np.clip(amounts, 0, cap)
+    return float(alike @ amounts**2 / (alike @ amounts)) if amounts.any() else 0.0
 
 
 def money_at_stake(config: Config, cases: Cases) -> Money:

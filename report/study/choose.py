@@ -18,7 +18,7 @@ from signoff.metrics.choice.aim import LEAST_CHANCE, Aim
 from signoff.metrics.choice.chance import Forecast
 from signoff.metrics.choice.comparing import Area, Incumbent, Level
 from signoff.metrics.choice.edges import in_the_gaps
-from signoff.metrics.choice.normal_model import Clustering, Part
+from signoff.metrics.choice.normal_model import Clustering, Part, together
 from signoff.metrics.choice.region import Region
 from signoff.metrics.choice.search import Optimum, cheapest, unconstrained
 from signoff.metrics.choice.selection import Chooser, Selection
@@ -31,7 +31,7 @@ from signoff.metrics.describe.groups import parts_of
 from signoff.metrics.describe.paired_ranking import Ladder, PairedBlocks, paired_variances
 from signoff.metrics.gates.contrasts import paired_inflation
 from signoff.metrics.gates.remedies import can_be_collected, fresh_sample
-from signoff.report.study.capping import CapOption, cap_options, under_cap
+from signoff.report.study.capping import CapOption, against_baseline, cap_options, under_cap
 
 _ROOMY_GROWTH = 3  # a test of so many times the rows is one that people would still collect
 
@@ -141,7 +141,7 @@ def choose(
         forecast = _forecast(config, table, cases, policy, baseline)
         if baseline:
             forecast = replace(forecast, incumbents=_incumbents(config, cases, baseline))
-            forecast = _with_paired_clustering(forecast, cases, policy, baseline)
+            forecast = _with_paired_clustering(config, forecast, cases, policy, baseline)
         forecast = _with_gaps(forecast, cases, left_out, policy)
         aim = _aim(config, forecast, selection, policy, all_scores)
         if selection and growth and (aimed := aim.policy(growth, config.bounds.chance)):
@@ -250,7 +250,7 @@ def _forecast(
         for scope, gate in by_scope(config.gates).items()
         if scope
     }
-    return replace(forecast, groups=groups)
+    return replace(forecast, groups=groups, groups_share_cuts=True)
 
 
 def forecast_of(
@@ -306,17 +306,29 @@ def _with_gaps(forecast: Forecast, cases: Cases, left_out: LeftOut | None, pilot
     return replace(forecast, at_worst=at_worst)
 
 
-def _with_paired_clustering(forecast: Forecast, cases: Cases, pilot: Policy, baseline: Policy) -> Forecast:
-    """What the rows of a cluster share moves both models alike, so it inflates their difference less."""
-    gates = [
-        gate for gate in forecast.clustering if gate.against and gate.measure in RATES and not gate.by_amount
+def _with_paired_clustering(
+    config: Config, forecast: Forecast, cases: Cases, pilot: Policy, baseline: Policy
+) -> Forecast:
+    """Measure how clusters and caps move the difference of two models, which is not how they move one."""
+    on_money = [
+        gate for gate in config.gates_on_amounts if gate.is_paired and cases.scale and cases.scale.cap
     ]
-    if cases.clusters is None or not gates:
+    on_rates = [
+        gate
+        for gate in forecast.clustering
+        if gate.against and gate.measure in RATES and not gate.by_amount and cases.clusters is not None
+    ]
+    if not (on_money or on_rates):
         return forecast
     joint, clustering = joint_of(cases, pilot, baseline), dict(forecast.clustering)
-    for gate in gates:
+    for gate in on_rates:
         inflation = paired_inflation(events_and_size(gate.measure, pilot.kind), joint)
         clustering[gate] = replace(clustering[gate], inflation=inflation)
+    for gate in on_money:
+        (theirs,) = forecast.incumbents.get(None) or [_incumbent(cases, baseline)]
+        of, cuts = measure(gate.measure, config.prices, gate.by_amount), pilot.cuts(forecast.whole.table)
+        in_table = together(*theirs.paired_gaps(of, gate, forecast.whole, *map(np.array, cuts)))
+        clustering[gate] = against_baseline(clustering[gate], gate, config, joint, in_table)
     return replace(forecast, clustering=clustering)
 
 

@@ -1,14 +1,22 @@
 """The choice of a policy that will pass, what a draft says of it, and edges that survive float32."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import binom, norm
 from support.projects import ONE_FILE, TWO_FILES, fixed, gate, rows, state, with_ids
 
 import signoff
+from signoff.inputs.config.file import check_config
+from signoff.inputs.rows.load import read_dataset
+from signoff.metrics.core.counts import CountTable
+from signoff.report.study.choose import Prospect, choose
 from signoff.report.study.conclusions import conclude
 
 RECALL = gate("recall", "min", 0.9)
+SITES = {"data": {"groups": ["site"]}}
 
 
 @pytest.fixture
@@ -176,3 +184,47 @@ def test_a_group_that_is_rare_in_validation_does_not_make_the_choice_ignore_its_
         ran.result["choice"]["outlook"]["chance"] < 0.5,
         ran.result["measures"]["recall"]["value"] > 0.9,
     ) == (True, True)
+
+
+@pytest.mark.parametrize("loss", [0, 0.8])
+def test_the_chance_for_three_groups_is_near_the_true_one_whether_or_not_they_differ(loss):
+    config = check_config({"model": {"name": "m", "version": "1"}, "gate": ["recall>=0.9 by site"]} | SITES)
+    rng, site, positive = np.random.default_rng(0), np.arange(1200) % 3, np.arange(1200) < 600
+    means, allowed = 2.5 - loss * (np.arange(3) == 0), binom.ppf(0.05, 200, 0.1) - 1
+    stated, true = [], []
+    for _ in range(60):
+        frame = {"score": rng.normal(size=1200) + means[site] * positive, "label": positive, "site": site}
+        cases = read_dataset(config, Path(), frame).first.cases
+        table, test = CountTable.of_cases(cases, "higher"), Prospect(rows=1200)
+        chosen = choose(config, table, cases, rows=1200, fixed=None, prospect=test, on_grid=False)
+        stated.append(chosen.outlook.chance)
+        true.append(binom.cdf(allowed, 200, norm.cdf(chosen.policy.threshold - means)).prod())
+    assert np.mean(stated) == pytest.approx(np.mean(true), abs=0.05)
+
+
+def on_money(validation, test, cap, gate, **tables):
+    config = {"data": {"amount": "eur", "max_amount": cap, "count": "n"}, **tables}
+    result = signoff.evaluate(validation=validation, test=test, config=config, gates=[gate], threshold=0.5)
+    return round(result.choice.outlook.chance, 1), result.verdict
+
+
+@pytest.mark.parametrize(("cap", "expected"), [(5, (0, "inconclusive")), (5000, (1, "pass"))])
+def test_the_chance_against_a_baseline_counts_only_the_gain_under_the_cap(cap, expected):
+    """The model raises 300 more false alarms, and finds 200 large frauds that the baseline misses."""
+    first = {
+        "score": [1, 1, 0, 0],
+        "old": [0, 0, 0, 0],
+        "label": [1, 0, 1, 0],
+        "eur": [5000, 1, 1, 1],
+        "n": [200, 300, 20, 9000],
+    }
+    costs = {"false_positive": 5, "false_negative": {"per_amount": 1}}
+    tables = {"costs": costs, "baseline": {"score": "old", "threshold": 0.5}}
+    test = first | {"n": [190, 310, 25, 9100]}
+    assert on_money(first, test, cap, "cost<=0 against baseline", **tables) == expected
+
+
+def test_a_high_cap_does_not_count_as_a_loss_on_the_validation_rows():
+    first = {"score": [1, 0, 1, 0], "label": [1, 1, 0, 0], "eur": [100] * 4, "n": [294, 6, 10, 690]}
+    test = first | {"n": [8800, 200, 310, 20_000]}
+    assert on_money(first, test, 3000, "miss_rate<=0.1 by amount") == (1, "pass")
