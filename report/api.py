@@ -39,6 +39,7 @@ def evaluate(
     gates: Sequence[str | Mapping[str, Any]] | None = None,
     costs: Mapping[str, Any] | None = None,
     threshold: float | None = None,
+    positive: str | int | bool | None = None,
     sample: "Sample | None" = None,
     draft: bool = False,
     ledger: str | os.PathLike[str] | None = None,
@@ -71,6 +72,8 @@ def evaluate(
         The keys of `[costs]`, such as `{"false_positive": 1, "false_negative": 10}`.
     threshold
         The threshold that you already have. Without it, signoff chooses one.
+    positive
+        The class to flag. It is not needed if the labels are 0 and 1, or false and true.
     sample
         The draw from `signoff.sample`. `data` is then `{"validation": ..., "pool": ..., "labels": ...}`.
     draft
@@ -96,7 +99,9 @@ def evaluate(
     from signoff.report.running import signing_off
 
     rows = arguments.rows_given(data, scores=scores, labels=labels, validation=validation, test=test)
-    configured, rows = arguments.configured(config, rows, gates=gates, costs=costs, threshold=threshold)
+    configured, rows = arguments.configured(
+        config, rows, gates=gates, costs=costs, threshold=threshold, positive=positive
+    )
     path = Path(ledger) if ledger else None
     with signing_off(
         configured, rows, draft=draft, ledger=path, sample=sample, progress=progress

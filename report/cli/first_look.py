@@ -53,7 +53,7 @@ def configured(data: Path, options: dict[str, Any]) -> Config:
     return check_config(tomllib.loads(as_toml(answers), parse_float=Decimal), "options")
 
 
-def way_on(data: Path, options: dict[str, Any], ledger: Path | None) -> str:
+def way_on(data: Path, options: dict[str, Any], ledger: Path | None, *, draft: bool) -> str:
     words = ["signoff", "init", str(data)]
     for key, value in options.items():
         option = f"--{key.replace('_', '-')}"
@@ -65,9 +65,11 @@ def way_on(data: Path, options: dict[str, Any], ledger: Path | None) -> str:
                 for each in (value if isinstance(value, list) else [value])
                 for word in (option, str(each))
             ]
+    if draft:
+        return f"To keep these settings in a file, run `{shlex.join(words)}`."
     if ledger:
         return f"{ledger} records this run. To keep these settings in a file, run `{shlex.join(words)}`."
     return (
-        f"No ledger records this look. For a sign-off, run `{shlex.join(words)}`, and then `signoff report`. "
+        f"No ledger records this run. For a sign-off, run `{shlex.join(words)}`, and then `signoff report`. "
         "Costs or gates chosen after seeing these results need test rows that were not in this report."
     )

@@ -72,7 +72,7 @@ def report(
         ("Set aside", f"the earlier report, in {path}") for path in set(out.glob(f"{EARLIER}/*")) - kept
     ]
     if not has_configuration:
-        lines.append(("Next", first_look.way_on(source, options.given(), ledger)))
+        lines.append(("Next", first_look.way_on(source, options.given(), ledger, draft=draft)))
     terminal.labelled(lines, {"Verdict": result.verdict, "Warning": "inconclusive"})
     return result.exit_status
 

@@ -5,13 +5,22 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
+from pydantic import BaseModel
+
 from signoff.errors import ConfigError
 from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Config
 from signoff.inputs.rows.divide import SPLITS
 from signoff.inputs.rows.matrix import class_columns
-from signoff.inputs.rows.targets import target_columns, target_names
+from signoff.inputs.rows.targets import target_columns, target_names, width
 from signoff.report.intake.run import Configured, with_defaults
+
+_PLACES = {  # the table that each keyword gives, or its key in one
+    "gates": ("gate", None),
+    "costs": ("costs", None),
+    "threshold": ("policy", "threshold"),
+    "positive": ("data", "positive"),
+}
 
 
 @dataclass(frozen=True)
@@ -34,24 +43,28 @@ def rows_given(data: Any, *, scores: Any, labels: Any, validation: Any, test: An
 
 
 def configured(
-    config: Any, rows: Any, *, gates: Any = None, costs: Any = None, threshold: Any = None
+    config: Any,
+    rows: Any,
+    *,
+    gates: Any = None,
+    costs: Any = None,
+    threshold: Any = None,
+    positive: Any = None,
 ) -> tuple[Configured, Any]:
     """Return the configuration with the keywords in it, and the rows with a name for each column."""
     is_split = isinstance(rows, Mapping) and bool(rows) and set(rows) <= set(SPLITS)
     parts = {name: _marked(part) for name, part in (rows if is_split else {"data": rows}).items()}
     arrays = next((part for part in parts.values() if isinstance(part, _Arrays)), None)
-    keywords = {
-        ("gates", "gate"): [gates] if isinstance(gates, str | Mapping) else gates,
-        ("costs", "costs"): costs,
-        ("threshold", "policy"): None if threshold is None else {"threshold": threshold},
-    }
+    gates = [gates] if isinstance(gates, str | Mapping) else gates
+    keywords = {"gates": gates, "costs": costs, "threshold": threshold, "positive": positive}
+    keywords = {keyword: value for keyword, value in keywords.items() if value is not None}
     given = with_defaults(config, from_arrays=arrays is not None)
     if isinstance(given, dict):
         fields = _with_keywords(given, keywords)
         found = Configured.of(_described(fields, arrays) if arrays else fields)
     else:
         found = Configured.of(given)
-        if any(value is not None for value in keywords.values()):
+        if keywords:
             stated = {key: getattr(found.settings, key) for key in found.settings.model_fields_set}
             found = replace(found, settings=check_config(_with_keywords(stated, keywords)))
     named = {
@@ -69,18 +82,30 @@ def _marked(rows: Any) -> Any:
     return rows
 
 
-def _with_keywords(fields: dict[str, Any], keywords: dict[tuple[str, str], Any]) -> dict[str, Any]:
-    """Add each keyword's table. None may replace one, or a gate could vanish from a sign-off unnoticed."""
-    stated = {place: value for place, value in keywords.items() if value is not None}
-    for keyword, table in stated:
-        if fields.get(table):
-            raise ConfigError(f"The configuration has `{table}` already. Leave that out, or {keyword}=.")
-    return fields | {table: value for (_, table), value in stated.items()}
+def _with_keywords(fields: dict[str, Any], keywords: dict[str, Any]) -> dict[str, Any]:
+    """Add each keyword. None may replace what is stated, or a gate could vanish from a sign-off unnoticed."""
+    fields = dict(fields)
+    for keyword, value in keywords.items():
+        table, key = _PLACES[keyword]
+        stated = fields.get(table)
+        if key:
+            own = stated.model_dump(exclude_unset=True) if isinstance(stated, BaseModel) else stated or {}
+            if not isinstance(own, Mapping):
+                raise ConfigError(f"`{table}` in the configuration must be a table of keys.")
+            stated, value = own.get(key) is not None, {**own, key: value}
+        if stated:
+            raise ConfigError(
+                f"The configuration has `{key or table}` already. Leave that out, or {keyword}=."
+            )
+        fields[table] = value
+    return fields
 
 
 def _described(fields: dict[str, Any], arrays: _Arrays) -> dict[str, Any]:
     """Add the targets or the classes that the shape of the arrays implies."""
     data = fields.get("data")
+    if data is None and width(arrays.scores) > 2 and width(arrays.labels) < 2:
+        data = {"task": "multiclass"}  # which is all that three or more columns for one label can be
     if names := target_names(arrays.scores, arrays.labels):
         targets = fields.get("target") or [{"name": name} for name in names]
         return dict(with_defaults(fields | {"target": targets}, from_arrays=True))

@@ -64,6 +64,17 @@ def test_pairs_of_matrices_name_their_classes_and_targets():
     assert list(signoff.evaluate(validation=labels[0], test=labels[1]).targets) == ["0", "1", "2"]
 
 
+def test_named_classes_need_no_configuration(splits):
+    scores, labels = pair(rows(1))
+    named = ["sick" if label else "well" for label in labels]
+    found = signoff.evaluate(scores=scores, labels=named, positive="sick")
+    assert found.measures == signoff.evaluate(scores=scores, labels=labels).measures
+    assert signoff.evaluate(scores=np.eye(3), labels=["a", "c", "b"]).measures["accuracy"].k == 1
+    splits.configure(TWO_FILES)
+    flipped = signoff.evaluate(config="signoff.toml", positive=0)
+    assert flipped.counts.positives == (rows(2)["label"] == 0).sum()
+
+
 def test_two_records_or_two_paths_are_no_pair(splits):
     records = ({"score": 0.9, "label": 1}, {"score": 0.1, "label": 0})
     assert signoff.evaluate(records).counts.rows == 2

@@ -26,6 +26,7 @@ _OPTION_FOR = {
     "baseline.score": "--baseline COLUMN",
     "from, in [baseline]": "--baseline-threshold",
     "`test_share` in [data]": "--test FILE, --split COLUMN, --test-share 0.5",
+    "Add `validation`": "--test FILE, which makes DATA the validation rows",
     "policy.threshold": "--threshold",
     "policy.abstain_from": "--abstain-from, --abstain",
 }
