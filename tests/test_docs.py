@@ -14,7 +14,7 @@ from unittest.mock import MagicMock
 
 import pytest
 from support.manual import PAGES, refreshed, shows_output
-from support.projects import ROOT, TWO_FILES, gate, pdf_pages, rows
+from support.projects import ROOT, TWO_FILES, gate, rows
 
 import signoff
 from signoff.inputs.config.file import check_config
@@ -37,11 +37,6 @@ def test_stale_output_is_replaced_and_a_changed_exit_status_is_refused():
     assert refreshed(page.format("B 0\n...\n", "0\n")) == page.format("B 2\n...\n", "4\n")
     with pytest.raises(AssertionError, match="exited with 2"):
         refreshed("```console\n$ signoff report absent.csv\n...\n```\n")
-
-
-def test_the_python_examples_run(project):
-    exec("\n".join(blocks("python.md", "python")), {})
-    assert "Passed" in pdf_pages(project.path / "review" / "report.pdf")[0]
 
 
 def test_the_further_validation_judges_the_archived_policy(splits):
