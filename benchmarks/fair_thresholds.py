@@ -6,15 +6,18 @@ same test rows. fairlearn runs in an environment of its own.
 
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from peers import python_of
+from timing import markdown
 
 import signoff
 
-GAP = 0.05
+GAP, TRIALS = 0.05, 40
+SET_UPS = ((10_000, 2, (0.9, 0.85, 0.8)), (40_000, 2, (0.9,)), (60_000, 4, (0.9,)))
 FAIRLEARN = """
 import sys, numpy as np, pandas as pd
 from fairlearn.postprocessing import ThresholdOptimizer
@@ -46,36 +49,42 @@ def rows(rng: np.random.Generator, size: int, groups: int) -> pl.DataFrame:
     return pl.DataFrame({"score": score, "label": label.astype(int), "group": group})
 
 
-def measured(test: pl.DataFrame, flags: np.ndarray) -> tuple[float, float]:
-    """Return the error rate and the largest gap in recall."""
-    recalls = test.with_columns(flag=flags).filter(label=1).group_by("group").agg(pl.col("flag").mean())
-    return float(np.mean(flags != test["label"].to_numpy())), float(np.ptp(recalls["flag"].to_numpy()))
+def judged(result: signoff.Result) -> tuple[float, float, bool]:
+    """Return the error rate, the largest gap in recall, and whether the gate passed."""
+    recalls = [part.measures["recall"].value for part in result.groups["group"].values()]
+    return result.measures["risk"].value, max(recalls) - min(recalls), result.verdict == "pass"
 
 
-def compare(size: int, groups: int, folder: Path, trials: int = 8) -> str:
-    config = {"policy": {"by": "group"}, "gate": [{"measure": "recall", "between": "group", "max": GAP}]}
-    tests, own, passes = {}, [], 0
-    for seed in range(trials):
+def compare(size: int, groups: int, chances: tuple[float, ...], folder: Path) -> Iterator[list[str]]:
+    """Yield a row for each chance of passing that signoff aims at. fairlearn's flags meet the same gate."""
+    gates, tests, own = [f"recall<={GAP} between group"], {}, []
+    for seed in range(TRIALS):
         rng, stem = np.random.default_rng(seed), folder / str(seed)
         splits = {split: rows(rng, size, groups) for split in ("validation", "test")}
         for split, frame in splits.items():
             frame.write_csv(f"{stem}-{split}.csv")
-        result = signoff.evaluate(splits, config)
-        tests[stem], passes = splits["test"], passes + (result.verdict == "pass")
-        recalls = [part.measures["recall"].value for part in result.groups["group"].values()]
-        own.append((result.measures["risk"].value, max(recalls) - min(recalls)))
+        tests[stem] = splits["test"]
+        configs = ({"policy": {"by": "group"}, "bounds": {"chance": chance}} for chance in chances)
+        own.append([judged(signoff.evaluate(splits, config, gates=gates)) for config in configs])
     subprocess.run([python_of("fairlearn"), "-c", FAIRLEARN, *tests], check=True)
-    theirs = [measured(test, np.load(f"{stem}.npy")) for stem, test in tests.items()]
-    (errors, gap), (their_errors, their_gap) = np.mean(own, axis=0), np.mean(theirs, axis=0)
-    return (
-        f"| {size:,} | {groups} | {errors:.1%} | {their_errors:.1%} | {errors / their_errors:.2f} "
-        f"| {gap:.1%} | {their_gap:.1%} | {passes} of {trials} |"
+    flagged = (test.with_columns(score=np.load(f"{stem}.npy")) for stem, test in tests.items())
+    config = {"data": {"groups": ["group"]}}
+    theirs = np.mean(
+        [judged(signoff.evaluate(t, config, gates=gates, threshold=0.5)) for t in flagged], axis=0
     )
+    for chance, ours in zip(chances, np.mean(own, axis=0), strict=True):
+        (errors, gaps, passes), ratio = zip(ours, theirs, strict=True), ours[0] / theirs[0]
+        yield [
+            *(f"{size:,}", str(groups), str(chance)),
+            *(f"{each:.1%}" for each in errors),
+            f"{ratio:.2f}",
+            *(f"{each:.1%}" for each in gaps),
+            *(f"{each:.0%}" for each in passes),
+        ]
 
 
 if __name__ == "__main__":
-    print("| Rows in each split | Groups | Errors | fairlearn's | Ratio | Gap | fairlearn's | Passes |")
-    print("|---|---|---|---|---|---|---|---|")
+    head = ["Rows in each split", "Groups", "`chance`", "Errors", "fairlearn's", "Ratio"]
+    head += ["Gap", "fairlearn's", "Passes", "fairlearn's"]
     with tempfile.TemporaryDirectory() as scratch:
-        for size, groups in ((10_000, 2), (40_000, 2), (60_000, 4)):
-            print(compare(size, groups, Path(scratch)), flush=True)
+        print(markdown(head, [row for set_up in SET_UPS for row in compare(*set_up, Path(scratch))]))
