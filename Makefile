@@ -4,13 +4,14 @@ CONFIG ?= inputs/examples/fabric/signoff.toml
 ARCHIVE ?= archive
 
 BIN := $(VENV)/bin
+SITE := .tools/site
 LOWEST := .tools/lowest
 LOWEST_TESTS := tests/report/record/test_format1.py tests/report/record/test_format2.py \
 	tests/report/record/test_format3.py tests/report/cli/test_command.py tests/inputs/test_csv.py
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 REPORT = $(BIN)/signoff report "$(CONFIG)" $(if $(OUT),--out "$(OUT)")
 
-.PHONY: report archive install test test-lowest bench bench-features guarantees labelling gallery schemas
+.PHONY: report archive install test test-lowest bench bench-features guarantees labelling gallery schemas site
 
 report: install
 	@$(REPORT)
@@ -53,6 +54,9 @@ gallery: install
 schemas: install
 	for name in config result policy; do $(BIN)/signoff schema $$name > docs/schemas/$$name.json; done
 
+site: $(SITE)/.installed
+	$(SITE)/bin/python docs/site/build.py
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "signoff needs Python 3.11 or newer: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
@@ -75,4 +79,9 @@ $(LOWEST)/.installed: pyproject.toml constraints.txt
 	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > $(LOWEST)/floors.txt
 	grep -E '^(pytest|jsonschema|cryptography)' constraints.txt >> $(LOWEST)/floors.txt
 	$(LOWEST)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(LOWEST)/floors.txt --editable .
+	@touch $@
+
+$(SITE)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv --clear $(SITE)
+	$(SITE)/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[site]'
 	@touch $@

@@ -45,7 +45,13 @@ def _epilogue(examples: list[str]) -> str:
 
 
 def schema(of: Literal["config", "result", "policy"], /) -> None:
-    """Print the JSON Schema of the configuration, result.json or policy.json."""
+    """Print the JSON Schema of the configuration, result.json or policy.json.
+
+    Parameters
+    ----------
+    of
+        Which schema to print.
+    """
     from signoff.inputs.config.schema import Config
     from signoff.report.record.policy_file import PolicyFile
     from signoff.report.record.schema.record import json_schema
