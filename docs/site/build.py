@@ -1,5 +1,6 @@
 """Builds the site in build/site, from the manual and from the code. Any warning fails the build."""
 
+import inspect
 import re
 import shutil
 import sys
@@ -12,7 +13,7 @@ from signoff.report.cli import commands
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
-SOURCES = ("*.md", "docs/*.md", "docs/gallery/*", "docs/schemas/*", "inputs/examples/*/*.toml")
+SOURCES = ("*.md", "docs/*.*", "docs/gallery/*", "docs/schemas/*", "inputs/examples/*/*.toml")
 COMMANDS, PYTHON = "docs/command-reference.md", "docs/python-reference.md"
 
 
@@ -53,11 +54,10 @@ def python_reference() -> str:
         kind = "function" if name.islower() else "class"
         # The keys of a configuration have a page of their own.
         members = "   :members:\n" if kind == "class" and name != "Config" else ""
-        if name == "Config":
-            name += "()"
+        signature = "()" if name == "Config" else ""
         parts += [
-            f"## {name.removesuffix('()')}",
-            f"```{{eval-rst}}\n.. auto{kind}:: signoff.{name}\n{members}```",
+            f"## {name}",
+            f"```{{eval-rst}}\n.. auto{kind}:: signoff.{name}{signature}\n{members}```",
         ]
     return "\n\n".join(parts)
 
@@ -67,19 +67,26 @@ def command_reference() -> str:
     for name, examples in commands.EXAMPLES.items():
         command = commands.app[name]
         shown = "".join(f"signoff {example}\n" for example in examples)
-        arguments = command.assemble_argument_collection(parse_docstring=True)
+        arguments = command.assemble_argument_collection(
+            default_parameter=commands.app.default_parameter, parse_docstring=True
+        )
         rows = [_row(each) for each in arguments if each.show and not each.children]
         parts += [
             f"## signoff {name}",
-            command.help.partition("Parameters\n---")[0],
+            _as_markdown(inspect.cleandoc(command.help).partition("Parameters\n---")[0]),
             f"```sh\n{shown}```",
             "\n".join(["| Argument | Meaning |", "|---|---|", *rows]),
         ]
     return "\n\n".join(parts)
 
 
+def _as_markdown(text: str) -> str:
+    """Return help on one line, with options and quoted examples as code."""
+    return re.sub(r'--[a-z-]+|"[^"]+"', r"`\g<0>`", " ".join(text.split()))
+
+
 def _row(argument: Argument) -> str:
-    meaning, default = " ".join((argument.parameter.help or "").split()), argument.field_info.default
+    meaning, default = _as_markdown(argument.parameter.help or ""), argument.field_info.default
     if choices := argument.get_choices():
         meaning += f" It is one of {', '.join(f'`{choice}`' for choice in choices)}."
     if default and not argument.required:

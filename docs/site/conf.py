@@ -8,7 +8,6 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 
 myst_heading_anchors = 4
 myst_enable_extensions = ["html_image"]
-smartquotes = False  # which would turn --draft into a dash
 default_role = "code"
 autodoc_member_order = "bysource"
 autodoc_preserve_defaults = True
@@ -17,5 +16,6 @@ autodoc_typehints = "none"
 html_theme = "furo"
 html_title = f"signoff {release}"
 html_show_copyright = html_show_sourcelink = html_copy_source = False
+html_show_search_summary = False  # a browser cannot fetch those from a folder
 html_static_path = ["site.css"]
 html_css_files = ["site.css"]
