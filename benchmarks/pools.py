@@ -17,9 +17,10 @@ from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import MEASURE_NAMES
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.draw.aims import Part, claims_of
+from signoff.metrics.draw.aims import Part, Stakes, claims_of
 from signoff.metrics.draw.layout import Layout, edges_of
-from signoff.metrics.draw.planning import Goal, Plan, Scored, plan
+from signoff.metrics.draw.planning import Goal, Plan, plan
+from signoff.metrics.draw.target import Brief, Scored
 from signoff.metrics.gates.results import GateJudge, worst
 from signoff.metrics.gates.samples import Samples
 
@@ -56,22 +57,17 @@ class Population:
     def plan(
         self, rng: np.random.Generator, budget: int | None, *, chance: float = 0.8, looks: int = 1
     ) -> Plan:
-        return plan(
-            Goal(
-                gates=self.gates,
-                prices=self.prices,
-                delta=DELTA / looks,
-                chance=chance,
-                budget=budget,
-                looks=looks,
-            ),
-            [self.policy],
-            self.baseline,
-            validation=self.draw(rng, self.validation),
+        brief = Brief(
+            gates=self.gates,
+            prices=self.prices,
+            policies=[self.policy],
+            baseline=self.baseline,
+            validation=self.draw(rng, self.validation) if self.validation else None,
             set_aside=self.draw(rng, self.pool // 10),
-            rows=self.pool - self.pool // 10,
             hints=self.hints,
         )
+        goal = Goal(delta=DELTA / looks, chance=chance, budget=budget, looks=looks)
+        return plan(goal, [brief], self.pool - self.pool // 10)[0]
 
 
 def binormal(prevalence: float, shift: float, other: float | None = None) -> Callable[..., Scored]:
@@ -145,7 +141,7 @@ def truth(population: Population, planned: Plan) -> np.ndarray:
     shares = np.zeros((*planned.layout.shape, 2))
     for (hint, rival, positive), scores in population.reference.items():
         below = [len(scores), *np.searchsorted(scores, planned.layout.edges), 0]
-        shares[:, min(hint, planned.layout.hints - 1), rival, int(not positive)] -= np.diff(below)
+        shares[:, min(hint, planned.layout.hints - 1), rival, 0, int(not positive)] -= np.diff(below)
     return shares.reshape(-1, 2) / population.truth_from
 
 
@@ -154,7 +150,9 @@ def gaps(population: Population, planned: Plan) -> list[np.ndarray]:
     anywhere = Part(sizes=np.ones(1), shares=np.ones(1))
     return [
         claim.gaps
-        for claim in claims_of(population.gates, planned.layout, population.prices, DELTA, anywhere, {})
+        for claim in claims_of(
+            population.gates, planned.layout, population.prices, DELTA, anywhere, {}, Stakes()
+        )
     ]
 
 

@@ -12,6 +12,7 @@ from signoff.inputs.config.schema import ANY_TARGET
 from signoff.report.intake import joint_service
 from signoff.report.intake import service as service_intake
 from signoff.report.intake.caps import with_caps
+from signoff.report.intake.labels import all_open_rows
 from signoff.report.intake.run import Configured, runs
 from signoff.report.intake.sample_file import SampleFile
 from signoff.report.ledger.book import judged_against
@@ -92,8 +93,10 @@ def signing_off(
     with judged_against(ledger, counted) as (findings, joint):
         _stop_if_futile(record_of(configured, findings=findings, joint=joint))
         tables = {each.run.target: each.tables for each in counted}
+        open_rows = all_open_rows([each.run.pool.open_rows for each in counted if each.run.pool])
         del counting, counted  # the rows are no longer needed, and may fill much of the memory
         record, stored = worded(record_of(configured, findings=findings, joint=joint)).sealed()
+        record = replace(record, open_rows=open_rows)
         yield Contents(record=record, stored=stored, tables=tables, branding=branding)
 
 

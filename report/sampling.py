@@ -2,58 +2,91 @@
 
 import os
 from collections.abc import Callable, Mapping
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from signoff.errors import ConfigError
-from signoff.inputs.config.schema import Config
-from signoff.inputs.formats.opening import Hasher
-from signoff.metrics.choice.aim import LEAST_CHANCE
+from signoff.inputs.config.schema import ANY_TARGET, Config
+from signoff.metrics.core.cases import Mask
+from signoff.metrics.draw.planning import Forecast
 from signoff.metrics.gates.tries import stricter_after
-from signoff.report.intake.pool import Draw, designed, drawn_again, read_answers
-from signoff.report.intake.run import Configured, runs, sources_of, with_defaults
-from signoff.report.intake.sample_file import SampleFile, sheet, sheet_hash
-from signoff.report.ledger.book import judged_against, runs_in
+from signoff.report.intake.before_draw import designed
+from signoff.report.intake.labels import Labelling, all_open_rows, marks_of, refuse_changes
+from signoff.report.intake.pool import Draw, FirstRows, Pools, first_sheet, sheet_order
+from signoff.report.intake.run import Configured, prepared, runs_from, sources_of, with_defaults
+from signoff.report.intake.sample_file import SampleFile, sheet
+from signoff.report.ledger.book import enter_draw, judged_against, runs_in
 from signoff.report.ledger.entry import SampleMark
 from signoff.report.ledger.past import not_passed_by
-from signoff.report.render.messages import Messages
+from signoff.report.render.markup import collected_lines, terms_of
+from signoff.report.render.messages import Messages, module
 from signoff.report.running import record_of
 from signoff.report.study import sign_off
 from signoff.report.study.choose import Prospect
-from signoff.report.study.draw import SampleDesign
+from signoff.report.study.draw import FirstSheet, SampleDesign
+from signoff.report.study.judgement import UnderSettings
 from signoff.report.study.record import Record
+
+
+@dataclass(frozen=True)
+class Sheet:
+    ids: pl.Series  # as the pool has them
+    content: bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Stated(UnderSettings):
+    """Stands for a judgement in the phrases that need only its settings."""
+
+    settings: Config
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sample(SampleFile):
-    """The rows to label at one look. Give it to `evaluate` as `sample`."""
+    """The rows to label in one round. Give it to `evaluate` as `sample`."""
 
-    draft: Record = field(repr=False)  # the policy on the validation rows
-    batches: tuple[pl.Series, ...] = field(repr=False)  # the ids that each look adds
+    config: Config = field(repr=False)
+    draft: Record | None = field(repr=False, default=None)  # the policy on any validation rows
+    rounds: Mapping[int, Sheet] = field(repr=False)  # by look
+    pool_rows: int
     dropped: int = 0  # rows of the pool with a missing value, which could not be drawn
+    over_budget: int = 0  # rows that were drawn, and are on no sheet
 
     @property
     def ids(self) -> list[Any]:
-        """Of the rows that this look adds, in a random order and as the pool has them."""
-        return self.batches[self.look - 1].to_list()
+        """Return the ids of the rows that this round adds, in a random order and as the pool has them."""
+        return self.rounds[self.look].ids.to_list()
+
+    @property
+    def forecast(self) -> Forecast | None:
+        return self.design.plan.forecast if self.design else None
 
     @property
     def chance(self) -> float | None:
-        """Of passing, approximately. None without gates."""
-        return self.design.plan.forecast.chance
+        """Return the best guess at the chance of passing. It is None if nothing can be said."""
+        return self.forecast.best_guess if self.forecast else None
+
+    @property
+    def chance_between(self) -> tuple[float, float] | None:
+        """Return that chance for the worst and the best model that the validation rows leave plausible."""
+        return self.forecast.between if self.forecast and not self.forecast.is_guessed else None
 
     @property
     def can_settle(self) -> bool:
-        """False if these labels are more likely than not to leave a gate unmet."""
-        return self.chance is None or self.chance >= LEAST_CHANCE
+        """Return False if these labels would probably leave a gate unmet, even for the best such model."""
+        return self.forecast is None or self.forecast.can_settle
 
     def next(self) -> "Sample":
-        """The following look, after an inconclusive one."""
-        if self.look == len(self.batches):
+        """Return the following round, after an inconclusive one."""
+        if self.design is None:
+            raise ConfigError(
+                'These rows choose the policy. Call sample again, with their "labels" beside the pool.'
+            )
+        if self.look + 1 not in self.rounds:
             raise ConfigError(
                 "Every planned look has been taken, and no more were drawn: "
                 "draw from a new pool, and plan top-ups beforehand with looks in [bounds]."
@@ -61,9 +94,15 @@ class Sample(SampleFile):
         return replace(self, look=self.look + 1)
 
     def lines(self, sheet: str | None = None) -> list[tuple[str, str]]:
-        return Messages(self.draft, self.draft.findings[0]).lines(
-            "documents/sample.j2", sample=self, sheet=sheet
-        )
+        """Return what the command prints, as labelled lines. `sheet` is the path of this round's sheet."""
+        targets = []
+        for name, config in self.config.by_target().items() or [(None, self.config)]:
+            names = {"ANY_TARGET": ANY_TARGET, "r": {"part_of": None}, "f": _Stated(settings=config)}
+            names["t"] = terms_of(config)
+            targets.append({"name": name, "settings": config, "say": module("messages/say.j2", names)})
+        drafts = [Messages(self.draft, f).names for f in self.draft.findings] if self.draft else []
+        every = {"sample": self, "sheet": sheet, "targets": targets, "drafts": drafts}
+        return collected_lines(lambda line: module("documents/sample.j2", every | {"line": line}))
 
     def __str__(self) -> str:
         return "\n".join(f"{label:<11} {text}" for label, text in self.lines())
@@ -79,10 +118,14 @@ def sample(
 ) -> Sample:
     """Freeze a policy, and draw the rows of a pool whose labels will judge it.
 
+    If no policy is stated and there are no validation rows, the result has the `look` 0, and its rows will
+    choose the policy. Call this again with their labels, and with the same seed.
+
     Parameters
     ----------
     data
-        `{"validation": ..., "pool": ...}`, each as `evaluate` takes it. By default, as configured.
+        `{"pool": ...}`, with any `"validation"` rows, or with the `"labels"` of look 0. Each is as `evaluate`
+        takes it. By default they are as configured.
     config
         As for `evaluate`. It must name the `id` column.
     seed
@@ -92,74 +135,127 @@ def sample(
     progress
         Called with the name of each step.
     """
-    drawing = Drawing(config, data, progress)
-    path = Path(ledger) if ledger else None
-    return drawing.entered(drawing.new(seed, path), path)
+    drawing, path = Drawing(config, data, progress), Path(ledger) if ledger else None
+    first = drawing.first_sheet(seed)
+    if first and drawing.sources.given.get("labels") is None:
+        return drawing.awaiting(first)
+    return drawing.entered(drawing.new(seed, first, path), path)
 
 
 class Drawing:
-    """The validation rows, read once for whatever is drawn."""
+    """The settings and the rows of a draw, each read once."""
 
     def __init__(self, config: Any, data: Mapping[str, Any] | None, progress: Callable[[str], None]) -> None:
         if data is not None and not (isinstance(data, Mapping) and "pool" in data):
-            raise ConfigError('Give the rows as {"validation": ..., "pool": ...}.')
+            raise ConfigError('Give the rows as {"pool": ...}, with any "validation" rows beside it.')
         configured = Configured.of(with_defaults(config))
-        self._configured = configured
-        self._run, *_ = runs(configured, data, draft=True, progress=progress)
-        sources = sources_of(self.config, configured.base, data, progress)
+        sources = sources_of(configured.settings, configured.base, data, progress)
         if sources is None:
             raise ConfigError(
                 "There is no pool to draw from. Set `pool` in [sample] to a file of scored rows."
             )
-        self._sources = sources
+        self.sources, self.config = sources, sources.config
+        self._configured = replace(configured, settings=sources.config)
+        each_target = map(prepared, self._configured.by_target())
+        self._stated = [(settings, frozen.policy if frozen else None) for settings, frozen, _ in each_target]
+        self._drafts: dict[FirstSheet | None, tuple[Labelling | None, list[sign_off.Run]]] = {}
+        self._draw: Draw | None = None
 
-    @property
-    def config(self) -> Config:
-        return self._run.config
-
-    def new(self, seed: int, ledger: Path | None) -> Draw:
-        """Plan a draw for the error level of its last look, given this version's tries that did not pass."""
+    def first_sheet(self, seed: int) -> FirstSheet | None:
+        """Return the sheet that must be labelled before a test can be drawn, if there is one."""
         if isinstance(seed, bool) or not 0 <= seed < 2**63 or seed != int(seed):
             raise ConfigError(f"The seed is {seed}. Give a whole number from 0.")
-        frozen = self._run.frozen[0] if self._run.frozen else None
-        not_passed = not_passed_by(self.config.model, runs_in(ledger)) if ledger and ledger.exists() else 0
-        looks = self.config.bounds.looks
-        stricter = stricter_after(not_passed + looks - 1, looks)
-        return designed(
-            self._sources, self._run.dataset.first, seed=int(seed), frozen=frozen, stricter=stricter
+        return first_sheet(self.sources, int(seed)) if self.needs_first_sheet else None
+
+    @property
+    def needs_first_sheet(self) -> bool:
+        is_stated = all(
+            own.fixes_policy and not (own.baseline and own.baseline.threshold is None)
+            for own, _ in self._stated
         )
+        return not (is_stated or self.sources.has_validation)
 
-    def again(self, design: SampleDesign) -> Draw:
-        with closing(Hasher()) as hasher:
-            return drawn_again(self._sources, self._run.dataset.first, design, hasher)
+    def awaiting(self, first: FirstSheet) -> Sample:
+        rows = FirstRows(self.sources, first)
+        return self._sample(rows.pools, {0: rows.drawn}, look=0, design=None, first=first)
 
-    def unchecked(self, design: SampleDesign) -> Draw:
-        """Return what the design draws from the pool as it is now, whatever else has changed."""
-        with closing(Hasher()) as hasher:
-            pool = self._sources.pool(design.seed, hasher)
-        lacks_proxy = design.hints and "proxy" not in pool.batches[0]
-        lacks_answers = design.hints and design.hints.by_agreement and "prediction" not in pool.rows
-        if lacks_proxy or lacks_answers or (design.plan.layout.baseline and pool.cases.baseline is None):
-            raise ConfigError("A column that the draw rested on is no longer configured.")
-        return Draw(design, pool, design.hints.for_rows(pool) if design.hints else None)
+    def new(self, seed: int, first: FirstSheet | None, ledger: Path | None) -> SampleDesign:
+        """Plan a draw for the error level of its last look, given this version's tries that did not pass."""
+        not_passed = not_passed_by(self.config.model, runs_in(ledger)) if ledger and ledger.exists() else 0
+        looks, (labelling, drafts) = self.config.bounds.looks, self._validation(first)
+        stricter = stricter_after(not_passed + looks - 1, looks)
+        return designed(self.sources, self._stated, drafts, labelling, seed=int(seed), stricter=stricter)
 
-    def sheet_hashes(self, draw: Draw) -> set[str]:
-        looks = range(1, len(draw.design.plan.chances) + 1)
-        return {sheet_hash(sheet(draw.ids(look), self.config)) for look in looks}
+    def refuse_changes(self, design: SampleDesign) -> None:
+        drafts, parts = self._validation(design.first)[1], design.parts
+        for at, name in enumerate(self.sources.targets):
+            if name in parts:
+                refuse_changes(parts[name], self._stated[at][0], drafts[at].dataset.first if drafts else None)
+        self._drawn(design).refuse_another_pool()
 
-    def ignored(self, draw: Draw, look: int) -> int:
-        """Return how many rows drawn by this look have a label that `ignore` lists."""
-        if not self.config.data.ignore:
-            return 0
-        with closing(Hasher()) as hasher:
-            _, answers = read_answers(self._sources, draw, look, hasher)
-        return answers.ignored(self.config)
+    def drawn(self, design: SampleDesign) -> Sample:
+        """Return what a design draws from the pool as it is now, whatever else has changed."""
+        draw = self._drawn(design)
+        rows = {look: draw.on_sheet(look) for look in range(1, len(design.plan.chances) + 1)}
+        over_budget = int(np.count_nonzero(draw.looks) - draw.asked.sum())
+        return self._sample(draw.pools, rows, look=1, design=design, over_budget=over_budget)
 
-    def entered(self, draw: Draw, ledger: Path | None) -> Sample:
-        design = draw.design
-        run = replace(self._run, prospect=Prospect(rows=design.test_worth), chosen_at=design.stricter)
-        with judged_against(ledger, [sign_off.count(run)], SampleMark(design=design.digest)) as (findings, _):
-            draft = record_of(self._configured, findings=findings)
-        batches = tuple(draw.ids(look) for look in range(1, len(design.plan.chances) + 1))
-        dropped = len(draw.pool.complete) - design.pool_rows
-        return Sample(look=1, design=design, draft=draft, batches=batches, dropped=dropped)
+    def entered(self, design: SampleDesign, ledger: Path | None) -> Sample:
+        """Return the first round of a design, and enter the design in any ledger."""
+        mark, parts, draft = SampleMark(design=design.digest), design.parts, None
+        counted = [
+            sign_off.count(
+                replace(run, prospect=Prospect(rows=parts[run.target].test_worth), chosen_at=design.stricter)
+            )
+            for run in self._validation(design.first)[1]
+        ]
+        if counted:
+            with judged_against(ledger, counted, mark) as (findings, joint):
+                draft = record_of(self._configured, findings=findings, joint=joint)
+        elif ledger:
+            enter_draw(ledger, self.config.model, mark)
+        return replace(self.drawn(design), draft=draft)
+
+    def progress_of(self, sample: SampleFile) -> tuple[dict[str, list[str]], int]:
+        """Return the ids that are still open in a draw, and how many of its labels `ignore` lists."""
+        assert sample.design
+        labelling, draw = Labelling(self.sources, sample), self._drawn(sample.design)
+        rows = draw.drawn_by(sample.look)
+        answers, ids = (
+            [labelling.answers(name, rows) for name in self.sources.targets],
+            draw.pool.take(rows)["id"],
+        )
+        ignored = sum(int(each.is_ignored.sum()) for each in answers)
+        return all_open_rows([each.open_rows(ids.values) for each in answers]), ignored
+
+    def _validation(self, first: FirstSheet | None) -> tuple[Labelling | None, list[sign_off.Run]]:
+        """Return each target's validation rows, if there are any, after the first sheet that gave them."""
+        if first not in self._drafts:
+            labelling = (
+                Labelling(self.sources, SampleFile(look=0, design=None, first=first)) if first else None
+            )
+            found = runs_from(
+                self._configured, self.sources, labelling, draft=True, progress=self.sources.progress
+            )
+            self._drafts[first] = labelling, list(found) if first or self.sources.has_validation else []
+        return self._drafts[first]
+
+    def _drawn(self, design: SampleDesign) -> Draw:
+        if self._draw is None or self._draw.design is not design:
+            self._draw = Draw(self.sources, design)
+        return self._draw
+
+    def _sample(self, pools: Pools, rows: Mapping[int, Mask], **fields: Any) -> Sample:
+        pool, rounds = next(iter(pools.values())), {}
+        for look, wanted in rows.items():
+            order, marks = sheet_order(pool, wanted), marks_of(self.sources, pools, wanted)
+            ids = pool.take(wanted)["id"].values.gather(order)
+            rounds[look] = Sheet(ids, sheet(ids, self.config, None if marks is None else marks.gather(order)))
+        complete = int(pool.complete.sum())
+        return Sample(
+            config=self.config,
+            rounds=rounds,
+            pool_rows=complete,
+            dropped=len(pool.complete) - complete,
+            **fields,
+        )

@@ -279,7 +279,7 @@ class Calendar:
     def __init__(self, whole_column: Callable[[], Iterator[Column]]) -> None:
         self._whole_column, self.clock = whole_column, Clock(whole_column)
         self._rows = Counter[int]()
-        self.last = -math.inf
+        self.first, self.last = math.inf, -math.inf
 
     def add(self, times: Floats, repeats: Ints | None = None) -> None:
         dated = ~np.isnan(times)
@@ -288,6 +288,7 @@ class Calendar:
         days = np.floor(times[dated] / DAY).astype(np.int64)
         rows = np.bincount(days - days.min(), None if repeats is None else repeats[dated])
         first, self.last = int(days.min()), max(self.last, float(np.nanmax(times)))
+        self.first = min(self.first, float(np.nanmin(times)))
         self._rows.update({first + int(at): int(rows[at]) for at in np.flatnonzero(rows)})
 
     def refuse_strays(self, other_remedy: str = "") -> None:

@@ -41,17 +41,14 @@ _NEEDS = {
 
 
 def faults(config: Config) -> Iterator[Fault]:
-    return _of_targets(config) if config.target else _of_one(config)
+    yield from _of_targets(config) if config.target else _of_one(config)
+    is_gated = config.gate or any(target.gate for target in config.target)
+    if config.sample and not (is_gated or config.sample.budget):
+        yield ("sample",), "needs a gate to plan for, or a budget"
 
 
 def _of_targets(config: Config) -> Iterator[Fault]:
     data = config.data
-    if config.sample:
-        yield (
-            ("sample",),
-            "cannot be combined with [[target]], as its strata follow one score; "
-            "label a simple random sample, and give it as test",
-        )
     for key in ("prevalence", "drawn_by"):
         if getattr(data, key) not in (None, "sample"):
             yield ("data", key), "cannot hold for every [[target]] at once; remove it, and give only weight"
@@ -285,20 +282,22 @@ def _sample(config: Config) -> Iterator[Fault]:
     assert config.sample
     if not data.id:
         yield ("sample",), "needs the id column, by which rows are drawn; name it in [data]"
-    if not (config.gate or config.sample.budget):
-        yield ("sample",), "needs a gate to plan for, or a budget"
     for key in ("test", "split", "test_share", "test_from", "benchmark"):
         if getattr(data, key):
             yield (
                 ("data", key),
                 "cannot be combined with [sample], whose pool gives the test rows; remove one",
             )
-    for key in ("cluster", "count", "amount"):
-        if getattr(data, key):
-            yield (
-                ("data", key),
-                "cannot be combined with [sample]; label a simple random sample, and give it as test",
-            )
+    if data.count:
+        yield (
+            ("data", "count"),
+            "cannot be combined with [sample], which draws single cases; give a row for each",
+        )
+    names = [
+        name.casefold() for name in (*(config.sample.raters or ()), data.id or "", data.correct or data.label)
+    ]
+    if config.sample.raters and len(set(names)) < len(names):
+        yield ("sample", "raters"), "must name two columns of their own, beside the id and the label"
     if config.sample.proxy == (data.correct or data.label):
         yield ("sample", "proxy"), "is the label column; name the column of the cheap guess"
     if "roc_auc" in config.gated_extras:

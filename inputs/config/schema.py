@@ -201,9 +201,11 @@ class Sampling(Keys):
     labels: str | None = None
     """The ids with their labels, as they come back. By default, the sheets themselves."""
     proxy: Text | None = None
-    """A column with a cheap guess at the label, in the pool and the validation rows."""
+    """A column with a cheap guess at the label, in the pool and any validation rows."""
+    raters: tuple[Name, Name] | None = None
+    """Two columns of the sheet, which give a row its label where they agree."""
     budget: Annotated[int, Field(ge=1, le=10**9), BeforeValidator(as_number)] | None = None
-    """The expected labels over all looks. By default, each look has as many as give `chance`."""
+    """The most labels on all sheets together. By default, each look has as many as give `chance`."""
 
 
 class Sensitivity(Keys):
@@ -274,6 +276,8 @@ class Target(Keys):
     prediction: Text | None = None
     probabilities: Probabilities | None = None
     action: Text | None = None
+    proxy: Text | None = None
+    """With [sample], a column with a cheap guess at this target's label."""
     positive: Classes | None = None
     negative: Texts | None = None
     costs: Costs | None = None
@@ -364,6 +368,8 @@ class Config(Keys):
                 columns = dict.fromkeys(ANSWER_KEYS) | columns
             if (target.action or self.data.action) and self.data.score == "score":
                 columns.setdefault("score", False)  # a target has only the score that is named for it
+            if (proxy := own.pop("proxy", None)) and self.sample:
+                own["sample"] = self.sample.model_copy(update={"proxy": proxy})
             own.setdefault("gate", tuple(gate for gate in self.gate if not gate.joint))
             alone = self.with_data(**columns).model_copy(update=own | {"target": ()})
             found[target.name] = alone.model_copy(update=alone._implied())
@@ -403,6 +409,7 @@ class Config(Keys):
                 "constraint": (),
                 "sensitivity": Sensitivity(),
                 "baseline": None,
+                "sample": self.sample and self.sample.model_copy(update={"proxy": None}),
                 "report": Style(),
                 "target": (),
             }

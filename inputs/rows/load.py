@@ -163,6 +163,8 @@ def open_source(
 ) -> Source:
     """Open paths or a frame. A Spark frame's `needs` and a file's `options` default to those configured."""
     options = options or FileOptions.of(config.data)
+    if isinstance(given, Source):
+        return given
     if isinstance(given, TwoFiles):
         scores, labels = (Files(paths, base, options, hasher) for paths in (given.scores, given.labels))
         return Joined(scores, labels, draft)

@@ -133,7 +133,7 @@ def to_cases(entries: pl.DataFrame, meaning: Meaning) -> Cases:
         scores=as_floats(columns["score"]),
         positive=positive,
         counts=columns["count"].to_numpy(writable=True) if "count" in columns else None,
-        clusters=_numbered(columns["cluster"]) if "cluster" in columns else None,
+        clusters=numbered(columns["cluster"]) if "cluster" in columns else None,
         groups=groups_of(entries),
         actions=entries["action"].to_numpy() if "action" in entries else None,
         baseline=_baseline_scores(entries),
@@ -154,7 +154,7 @@ def to_left_out(entries: pl.DataFrame, kept: pl.DataFrame, meaning: Meaning) -> 
     if "cluster" in entries:  # numbered after those of the kept rows
         unclustered = entries["cluster"].is_null().to_numpy()
         apart = entries["cluster"].fill_null(pl.int_range(len(entries), dtype=pl.UInt64, eager=True))
-        clusters = _numbered(pl.concat([kept["cluster"], apart]))[len(kept) :]
+        clusters = numbered(pl.concat([kept["cluster"], apart]))[len(kept) :]
 
     def classes(role: str) -> Categories | None:
         """Code the rows' classes, with -1 where one is missing or no kept row has it."""
@@ -261,7 +261,7 @@ def _categories(
     return Categories(pl.Series(codes).gather(coded.to_physical()).to_numpy(writable=True), values)
 
 
-def _numbered(clusters: pl.Series) -> np.ndarray:
+def numbered(clusters: pl.Series) -> np.ndarray:
     """Number the clusters from 0, in the order in which they first appear."""
     rows = clusters.to_frame("cluster").lazy()
     numbers = rows.unique(maintain_order=True).with_row_index("number")

@@ -1,39 +1,43 @@
 """Reads scored rows that have no labels, with any cheap guess at those, so that some can be drawn."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from signoff.errors import ConfigError, DataError
 from signoff.inputs.columns import ids
-from signoff.inputs.columns.column import Batch, Column, stacked, stacked_values
+from signoff.inputs.columns.column import Batch, length, stacked, stacked_values
 from signoff.inputs.columns.missing import blanked
-from signoff.inputs.columns.roles import needs_of
+from signoff.inputs.columns.roles import Needs, needs_of, shared_role
 from signoff.inputs.columns.texts import as_class, as_group, as_key, as_name, as_text
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats.sources import MAX_ENTRIES, Source
-from signoff.inputs.rows.merge import RowBuffer, as_floats, groups_of
+from signoff.inputs.rows.merge import RowBuffer, as_floats, groups_of, numbered
 from signoff.inputs.rows.validate import LabelUse, RowValidator
 from signoff.metrics.core.cases import Cases, Floats, Ints, Mask, blocks
 from signoff.metrics.core.probes import SEED, Hashes, Probe, Prober, hash_doubles
 
 _OF_LABELLED_ROWS = ("label", "weight", "time")
+_KEYS = {"id": "an id, by which it is drawn", "cluster": "its cluster, with which it is drawn"}
 _MOST_VALUES = 6
 _QUANTILES = (0.02, 0.1, 0.5, 0.9, 0.98)
 
 
 @dataclass(frozen=True, kw_only=True)
 class PoolRows:
-    """Scored rows with no labels. Every array has an entry for each, in the order of reading."""
+    """One target's scored rows with no labels. Every array has an entry for each, in the order of reading."""
 
     name: str
     batches: list[Batch]  # as they were read
     rows: pl.DataFrame  # as they were understood
-    complete: Mask  # elsewhere a value is missing
+    complete: Mask  # elsewhere a value is missing, for this target or another
     hashes: Hashes  # of the ids, under the sample's seed
+    units: Hashes  # likewise of the clusters, or else of the ids
+    clusters: Any = None  # numbered from 0
 
     @cached_property
     def cases(self) -> Cases:
@@ -41,9 +45,15 @@ class PoolRows:
         return Cases(
             scores=as_floats(self.rows["score"]),
             positive=np.zeros(len(self.rows), np.bool_),
+            clusters=self.clusters,
             baseline=as_floats(self.rows["baseline"]) if "baseline" in self.rows else None,
             groups=groups_of(self.rows, as_group),
         )
+
+    @cached_property
+    def amounts(self) -> Floats | None:
+        """Return the amounts, with 0 where one is missing."""
+        return as_floats(self.rows["amount"].fill_null(0)) if "amount" in self.rows else None
 
     def probe(self) -> Probe:
         """Return the probe of the ids, for the ledger."""
@@ -67,14 +77,19 @@ class PoolRows:
         texts = [
             self.rows[name] for name in sorted(self.rows.columns) if self.rows[name].dtype == pl.Categorical
         ]
-        known = [self.cases.scores, self.cases.baseline, hints, *map(_as_numbers, texts)]
+        known = [self.cases.scores, self.cases.baseline, hints, *map(_as_numbers, texts), self.amounts]
+        known.append(None if self.clusters is None else _as_doubles(self.units))
         total = 0
         for block in blocks(len(self.hashes)):
             state = self.hashes[block]
             for column in (column for column in known if column is not None):
-                state = hash_doubles(_as_doubles(state ^ hash_doubles(column[block].astype(np.float64))))
+                state = mixed(state, hash_doubles(column[block].astype(np.float64)))
             total += int(state[self.complete[block]].sum())
         return f"{total % 2**64:016x}"
+
+
+def mixed(hashes: Hashes, other: Hashes | np.uint64) -> Hashes:
+    return hash_doubles(_as_doubles(hashes ^ other))
 
 
 def _as_doubles(hashes: Hashes) -> Floats:
@@ -97,51 +112,62 @@ class _Kept(RowBuffer):
 
     def add(self, rows: pl.DataFrame, counts: Floats | None, lacking: Mask) -> None:
         self.parts.append((rows.drop("label"), lacking))
-        if self.records > MAX_ENTRIES:
-            raise DataError(
-                f"{self.name}: more than {MAX_ENTRIES:,} rows. Give a random part of them as the pool."
-            )
 
 
 def read_pool(
-    source: Source, config: Config, seed: int, progress: Callable[[str], None] = lambda step: None
-) -> PoolRows:
-    """Read and check scored rows. A label column is never read, even if there is one."""
+    source: Source, configs: Sequence[Config], seed: int, progress: Callable[[str], None] = lambda step: None
+) -> list[PoolRows]:
+    """Read and check scored rows once, for each target. A label column is never read."""
     if source.is_spark:
         raise ConfigError(
             "A sample cannot be drawn from Spark frames. Save them as Parquet, and give the paths."
         )
-    assert config.sample
-    needs = {role: name for role, name in needs_of(config).items() if role not in _OF_LABELLED_ROWS}
-    needs |= {"proxy": config.sample.proxy} if config.sample.proxy else {}
-    batches, hashes, kept = list[Batch](), list[Hashes](), _Kept(source.name)
-
-    def checked() -> Iterator[list[Batch]]:
-        for batch in source.batches(needs):
-            batch = blanked(batch, config.data)
-            progress(f"Reading {source.name}: {kept.records:,} rows")
-            keys = as_key(batch["id"].values)
-            batch["id"].refuse(keys.is_null(), "is missing", "Give each row an id, by which it is drawn.")
-            batches.append(batch)
-            hashes.append(ids.hashed(keys, seed))
-            yield [{role: column for role, column in batch.items() if role not in ("id", "proxy")}]
-
-    # The digest of a stored draw rests on the groups as they are written.
-    validator = RowValidator(config, LabelUse(used="none"), spell_group=as_name)
-    validator.read(checked(), [kept], lambda role: source.whole_column(role, needs, config.data))
-    if not batches:
+    each_needs, data = list(map(_needs, configs)), configs[0].data
+    needs = {_shared(role, name): name for own in each_needs for role, name in own.items()}
+    batches, hashes, rows = list[Batch](), {role: list[Hashes]() for role in _KEYS if role in needs}, 0
+    for batch in source.batches(needs):
+        batches.append(blanked(batch, data))
+        for role, found in hashes.items():
+            keys = as_key(batches[-1][role].values)
+            batch[role].refuse(keys.is_null(), "is missing", f"Give each row {_KEYS[role]}.")
+            found.append(ids.hashed(keys, seed))
+        if (rows := rows + length(batch)) > MAX_ENTRIES:
+            raise DataError(
+                f"{source.name}: more than {MAX_ENTRIES:,} rows. Give a random part of them as the pool."
+            )
+        progress(f"Reading {source.name}: {rows:,} rows")
+    if not rows:
         raise DataError(f"{source.name}: there are no rows. It needs one for each case.")
-    frames, missing = zip(*kept.parts, strict=True)
-    pool = PoolRows(
-        name=source.name,
-        batches=batches,
-        rows=pl.concat(frames),
-        complete=~np.concatenate(missing),
-        hashes=np.concatenate(hashes),
-    )
-    hashes.clear()
-    _refuse_repeats(pool)
-    return pool
+    by_id = np.concatenate(hashes.pop("id"))
+    units = np.concatenate(hashes.pop("cluster")) if data.cluster else by_id
+    clusters, complete = numbered(pl.Series(units)) if data.cluster else None, np.ones(rows, np.bool_)
+
+    def of_target(config: Config, own: Needs) -> PoolRows:
+        own_batches = [{role: each[_shared(role, name)] for role, name in own.items()} for each in batches]
+        checked, kept = own.keys() - {"proxy", *_KEYS}, _Kept(source.name)
+        # The digest of a stored draw rests on the groups as they are written.
+        RowValidator(config, LabelUse(used="none"), spell_group=as_name).read(
+            ([{role: each[role] for role in own if role in checked}] for each in own_batches),
+            [kept],
+            lambda role: source.whole_column(_shared(role, own[role]), needs, data),
+        )
+        frames, missing = zip(*kept.parts, strict=True)
+        complete[np.concatenate(missing)] = False
+        shared: dict[str, Any] = {"complete": complete, "hashes": by_id, "units": units, "clusters": clusters}
+        return PoolRows(name=source.name, batches=own_batches, rows=pl.concat(frames), **shared)
+
+    pools = list(map(of_target, configs, each_needs))
+    _refuse_repeats(pools[0])
+    return pools
+
+
+def _needs(config: Config) -> Needs:
+    needs = {role: name for role, name in needs_of(config).items() if role not in _OF_LABELLED_ROWS}
+    return needs | ({"proxy": config.sample.proxy} if config.sample and config.sample.proxy else {})
+
+
+def _shared(role: str, name: str) -> str:
+    return f"proxy:{name}" if role == "proxy" else shared_role(role, name)
 
 
 def _refuse_repeats(pool: PoolRows) -> None:
@@ -151,15 +177,10 @@ def _refuse_repeats(pool: PoolRows) -> None:
         column.refuse(keys.is_duplicated(), "repeats an id", "An id names one row. Keep one row for each.")
 
 
-def refuse_shared_ids(pool: PoolRows, validation: PoolRows) -> None:
-    shared = pl.Series(pool.hashes).is_in(pl.Series(validation.hashes).implode()).to_numpy()
-    if shared.any():
-        column: Column = pool.take(shared)["id"]
-        column.refuse(
-            as_key(column.values).is_in(as_key(validation.column("id")).implode()),
-            "has ids that the validation rows have too",
-            "Take those rows out of the pool; or, if the ids are only row numbers, make them differ.",
-        )
+def shared_with(validation: PoolRows, pool: PoolRows, role: str) -> Mask:
+    """Say which rows of the pool have an id, or a cluster, that the validation rows have too."""
+    own, theirs = (rows.hashes if role == "id" else rows.units for rows in (pool, validation))
+    return pl.Series(own).is_in(pl.Series(theirs).implode()).to_numpy()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,12 +192,15 @@ class Hints:
     by_agreement: bool = False  # whether the guess is the model's own answer
 
     @classmethod
-    def of(cls, validation: PoolRows) -> "Hints":
-        guesses = validation.column("proxy")
+    def of(cls, rows: PoolRows, among: Mask | None = None) -> "Hints":
+        """Learn from some of the rows which guesses there are."""
+        guesses, known = rows.column("proxy"), rows.rows
+        if among is not None:
+            guesses, known = guesses.filter(among), known.filter(among)
         counts = as_class(guesses).drop_nulls().rename("guess").value_counts()
         common = counts.sort("count", "guess", descending=[True, False])["guess"]
-        if "prediction" in validation.rows:
-            answers = validation.rows["prediction"].cast(pl.String).drop_nulls().unique()
+        if "prediction" in known:
+            answers = known["prediction"].cast(pl.String).drop_nulls().unique()
             if 2 * common.is_in(answers.implode()).sum() > max(len(common), len(answers)):
                 return cls(by_agreement=True)
         numbers = _guessed_numbers(guesses)

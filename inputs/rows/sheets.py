@@ -11,62 +11,154 @@ from signoff.errors import DataError
 from signoff.inputs.columns.column import Batch, Column, length, stacked
 from signoff.inputs.columns.ids import as_in_sheet
 from signoff.inputs.columns.labels import NamedClasses
-from signoff.inputs.columns.roles import TAG, Needs, needs_of
-from signoff.inputs.columns.texts import as_class, as_key
+from signoff.inputs.columns.missing import NO_LABEL, blanked
+from signoff.inputs.columns.roles import TAG, Needs, present
+from signoff.inputs.columns.texts import NO_VALUE, as_class, as_key, as_text
 from signoff.inputs.config.schema import Config
-from signoff.inputs.formats.sources import Source
-from signoff.inputs.messages import shown
-from signoff.metrics.core.cases import Ints
+from signoff.inputs.formats.sources import Files, Source
+from signoff.inputs.messages import listed, shown
+from signoff.metrics.core.cases import Ints, Mask
+
+MARK = "drawn_for"  # the column that ties a sheet to the answers that it is about
+_RATERS = ("label:first", "label:second")
 
 
-@dataclass(frozen=True)
+def label_columns(config: Config, of_several: bool) -> Needs:
+    """Return the columns of a sheet that one target's labels go into. The raters' come first."""
+    assert config.sample
+    label = config.data.correct or config.data.label
+    raters = (f"{label} {name}" if of_several else name for name in config.sample.raters or ())
+    return dict(zip(_RATERS, raters, strict=False)) | {"label": label}
+
+
+@dataclass(frozen=True, kw_only=True)
 class Answers:
-    batch: Batch  # the drawn rows that have a label, with it
-    places: Ints  # of those among the drawn rows
-    unused: int  # labels on other rows
+    """What came back for some drawn rows. Each column and mask has an entry for every one of them."""
 
-    def ignored(self, config: Config) -> int:
-        """Return how many of the labels `ignore` lists."""
-        named = NamedClasses(config.data)
-        return sum(named.key(label) in named.ignored for label in as_class(self.batch["label"].values))
+    labels: Column  # marked as missing where a row has none that counts
+    is_blank: Mask
+    is_ignored: Mask
+    is_rated: Mask  # both raters gave a label
+    is_agreed: Mask  # and the same one
+    unknown: pl.Series  # the ids that have a label, and were not drawn
+
+    def among(self, wanted: Mask) -> "Answers":
+        masks = {name: each[wanted] for name, each in vars(self).items() if name.startswith("is_")}
+        return replace(self, labels=self.labels.filter(wanted), **masks)
+
+    def open_rows(self, ids: pl.Series) -> dict[str, list[str]]:
+        """Return the ids that somebody has to look at, by the reason."""
+        keys, is_disputed = as_key(ids), self.is_blank & self.is_rated
+        found = {
+            "missing": keys.filter(self.is_blank & ~is_disputed),
+            "disputed": keys.filter(is_disputed),
+            "unknown": self.unknown,
+        }
+        return {reason: each.to_list() for reason, each in found.items() if len(each)}
 
 
-def match_labels(source: Source, drawn: Batch, config: Config) -> Answers:
-    """Find the drawn rows' labels. A row may be labelled in several files, if they agree."""
-    needs = {role: name for role, name in needs_of(config).items() if role in ("id", "label")}
-    keys = as_key(drawn["id"].values)
+def match_labels(
+    source: Source, ids: pl.Series, config: Config, columns: Needs, marks: pl.Series | None = None
+) -> Answers:
+    """Find the labels of the rows with these ids. A row may be labelled in several files, if they agree.
+
+    `marks` are what the sheet gave these rows, if the labels are about one version's answers.
+    """
+    keys, named = as_key(ids), NamedClasses(config.data)
     spellings = pl.DataFrame(
         {"key": pl.concat([as_in_sheet(keys), keys]), "place": np.tile(np.arange(len(keys)), 2)}
     ).unique("key", keep="first")
-    found, places, strays = list[Column](), list[Ints](), list[Column]()
-    for batch in source.batches(needs):
-        given = (
-            as_key(batch["id"].values).to_frame("key").join(spellings, "key", "left", maintain_order="left")
-        )
-        has_label, is_drawn = as_class(batch["label"].values).is_not_null(), given["place"].is_not_null()
-        strays.append(batch["id"].filter((has_label & ~is_drawn).to_numpy()))
-        found.append(batch["label"].filter((has_label & is_drawn).to_numpy()))
-        places.append(given["place"].filter(has_label & is_drawn).to_numpy())
-    unused = sum(len(ids.places) for ids in strays)
-    if unused:
-        unanswered = np.setdiff1d(np.arange(len(keys)), np.concatenate(places))
-        _refuse_ids_read_as_numbers(strays, keys.gather(unanswered))
-    if not sum(map(len, places)):
-        cause = (
-            "no label is for a drawn row" if unused else f"column {shown(needs['label'])} has no label yet"
-        )
-        remedy = "Keep the ids as the sheet has them." if unused else "Fill it in, and run again."
-        raise DataError(f"{source.name}: {cause}. {remedy}")
-    labels = stacked(found)
-    rows = pl.DataFrame({"place": np.concatenate(places), "label": as_class(labels.values)})
-    labels.refuse(
-        rows.select(pl.col("label").n_unique().over("place") > 1).to_series(),
+    found: list[tuple[str, Column, Ints]] = []  # a role's labels in one batch, and the places of their rows
+    strays = list[Column]()
+    for batch in _batches(source, {"id": config.data.id or ""}, columns, has_marks=marks is not None):
+        given = as_key(batch["id"].values).to_frame("key")
+        place = given.join(spellings, "key", "left", maintain_order="left")["place"]
+        is_drawn, has_any = place.is_not_null().to_numpy(), np.zeros(len(place), np.bool_)
+        for role in columns.keys() & batch.keys():
+            column = blanked({"label": batch[role]}, config.data)["label"]
+            classes = as_class(column.values)
+            has_label = (~classes.is_in(set(NO_VALUE) - named.all - {"None"})).fill_null(False).to_numpy()
+            found.append(
+                (role, column.filter(has_label & is_drawn), place.filter(has_label & is_drawn).to_numpy())
+            )
+            has_any |= has_label
+        strays.append(batch["id"].filter(has_any & ~is_drawn))
+        if marks is not None and MARK in batch:
+            _refuse_other_answers(batch[MARK], marks.gather(place), has_any, config)
+    values = stacked([column for _, column, _ in found])
+    roles = np.concatenate([np.full(len(places), role) for role, _, places in found])
+    places = np.concatenate([places for *_, places in found])
+    spelt = as_class(values.values)
+    spelt = spelt.replace({each: named.key(each) for each in spelt.unique()})
+    rows = pl.DataFrame({"role": roles, "place": places, "label": spelt})
+    values.refuse(
+        rows.select(pl.col("label").n_unique().over("role", "place") > 1).to_series(),
         "has a label that differs from another for the same id",
         "Keep the right one.",
     )
-    answered, first = np.unique(rows["place"].to_numpy(), return_index=True)
-    batch = {role: column.take(answered) for role, column in drawn.items() if role != "proxy"}
-    return Answers(batch | {"label": labels.take(first)}, answered, unused)
+
+    def entries(role: str) -> Ints:
+        """Return where each drawn row's label in this column is among the values, or -1."""
+        own = np.full(len(keys), -1)
+        own[places[roles == role]] = np.flatnonzero(roles == role)
+        return own
+
+    first, second, settled = map(entries, (*_RATERS, "label"))
+    is_rated, is_agreed = (first >= 0) & (second >= 0), np.zeros(len(keys), np.bool_)
+    is_agreed[is_rated] = spelt.gather(first[is_rated]) == spelt.gather(second[is_rated])
+    taken = np.where(settled >= 0, settled, np.where(is_agreed, first, -1))
+    unknown = pl.concat([as_key(each.values) for each in strays]).fill_null("").unique(maintain_order=True)
+    if len(unknown):
+        _refuse_ids_read_as_numbers(strays, keys.filter(taken < 0))
+    _refuse_unusable(source.name, list(columns.values()), taken >= 0, unknown)
+    labels = values.take(np.maximum(taken, 0))
+    is_ignored = named.among_ignored(labels.values) & (taken >= 0)
+    return Answers(
+        labels=replace(
+            labels, values=as_text(labels.values).set(pl.Series((taken < 0) | is_ignored), NO_LABEL)
+        ),
+        is_blank=taken < 0,
+        is_ignored=is_ignored,
+        is_rated=is_rated,
+        is_agreed=is_agreed,
+        unknown=unknown,
+    )
+
+
+def _batches(source: Source, needs: Needs, columns: Needs, *, has_marks: bool) -> Iterator[Batch]:
+    """Yield each file's rows with those of the columns that it has. It must have one for labels."""
+
+    def among(header: list[str]) -> Needs:
+        marks = present({MARK: MARK}, header) if has_marks else {}
+        return needs | (present(columns, header) or columns) | marks
+
+    if not isinstance(source, Files):
+        yield from source.batches(among(list(source.header)))
+        return
+    for table in source.tables([*needs.values(), *columns.values()]):
+        yield from source.read(table, among(table.names))
+
+
+def _refuse_other_answers(given: Column, due: pl.Series, has_label: Mask, config: Config) -> None:
+    given.refuse(
+        (as_text(given.values) != due).fill_null(False) & pl.Series(has_label),
+        f"shows that these labels are not about the answers of {config.model.name} {config.model.version}",
+        "Whether an answer was right does not carry over to another version. Label this version's sheet.",
+    )
+
+
+def _refuse_unusable(source: str, columns: list[str], has_label: Mask, unknown: pl.Series) -> None:
+    """Refuse a sheet with no label, or that of another draw, which has only a few of these rows by chance."""
+    labelled = int(has_label.sum())
+    if labelled < min(len(unknown), len(has_label) / 2):
+        cause = f"only {labelled:,} of the labels are" if labelled else "no label is"
+        raise DataError(
+            f"{source}: {cause} for a drawn row, and the others have ids such as "
+            f"{listed(unknown[:3].to_list())}. Fill in this draw's own sheet, and keep its ids as they are."
+        )
+    if not labelled:
+        named = f"column {shown(columns[0])} has" if len(columns) == 1 else f"columns {listed(columns)} give"
+        raise DataError(f"{source}: {named} no label yet. Fill the sheet in, and run again.")
 
 
 def _refuse_ids_read_as_numbers(strays: list[Column], unanswered: pl.Series) -> None:

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 from signoff.metrics.bounds import means, measured, melded, strata
 from signoff.metrics.bounds.gaps import with_unknown_rows
 from signoff.metrics.bounds.means import Bounds
-from signoff.metrics.bounds.sample import NOTHING, Sample
+from signoff.metrics.bounds.sample import ELSEWHERE, NOTHING, Gaps, Sample
 from signoff.metrics.core.cells import UNLABELLED, Action, Cell
 from signoff.metrics.core.estimate import Estimate, Standing, rounded
 from signoff.metrics.core.measured import MeasuredRate
@@ -34,7 +34,8 @@ class Design(ABC):
 
     def mean(self, sample: Sample, measure: Measure) -> Fraction | None:
         sample = self.counted_on(sample, measure)[1]
-        return strata.mean(sample.strata, measure) if sample.strata else sample.exact_mean(measure)
+        is_by_stratum = sample.strata and not sample.strata[0].reach
+        return strata.mean(sample.strata, measure) if is_by_stratum else sample.exact_mean(measure)
 
     def estimate(self, sample: Sample, measure: Measure, delta: float, *, supported: bool) -> Estimate:
         """`supported` says that no assumption of the bounds is known to be false."""
@@ -140,17 +141,61 @@ class Stratified(Design):
     def counted_on(self, sample: Sample, measure: Measure) -> tuple[Design, Sample]:
         """A measure that needs no label is counted on every row of the pool."""
         needs_no_label = len(sample.cells) == len(Cell) and UNLABELLED[Action.FLAG] in measure.worth
-        if not (sample.strata and needs_no_label):
+        if not (sample.strata and needs_no_label) or measure.by_amount:
             return self, sample
         by_action = (sum(s.rows for s in sample.strata if s.cells[0] in action.cells) for action in Action)
-        counted = Sample((*NOTHING.cells, *by_action))
-        return IndependentRows(), with_unknown_rows(counted, sample.gaps.rows) if sample.gaps else counted
+        clusters = sample.pool_clusters and tuple((*NOTHING.cells, *kind) for kind in sample.pool_clusters)
+        counted = Sample((*NOTHING.cells, *by_action), clusters)
+        design = Clusters(self._max_cluster) if clusters else IndependentRows()
+        unknown = sample.gaps.rows if sample.gaps else 0
+        if sample.strata[0].reach:  # its gaps include the drawn rows with no label, which the strata hold
+            unknown = max(unknown - sum(each.unanswered for each in sample.strata), 0)
+        return design, with_unknown_rows(counted, unknown) if unknown else counted
+
+    @property
+    def _max_cluster(self) -> int | None:
+        stated: int | None = getattr(self.others, "max_cluster", None)
+        return stated
 
     def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
         if not sample.strata:  # such as a true class, of which the pool's rows cannot be counted
             return self.others.bounds(sample, measure, delta)._replace(guaranteed=False)
+        if reach := sample.strata[0].reach:
+            found = means.of_units(_within_reach(sample), measure, delta, reach.cases)
+            is_free_of_size = measure.by_amount and found.max_amount
+            if reach.largest_cluster and not (self._max_cluster or is_free_of_size):
+                return found._replace(guaranteed=False, largest_unit=reach.largest_cluster)
+            return found
         unknown = sample.gaps.rows if sample.gaps else 0
         return Bounds(*strata.bounds(sample.strata, measure, delta, unknown), "gaffke/1", guaranteed=True)
+
+
+def _within_reach(sample: Sample) -> Sample:
+    """Return a sample of weighed units, whose strata say how heavy and how dear one in each cell could be."""
+    assert sample.sizes and sample.sizes.scale.weight_unit
+    # The margin covers the rounding of weights to whole units.
+    per_weight = (1 + 1e-9) / sample.sizes.scale.weight_unit
+    most: list[Any] = [(0.0, 0.0)] * len(sample.cells)
+
+    def largest(pairs: list[tuple[float, float]]) -> tuple[float, ...]:
+        return tuple(map(max, zip(*pairs, strict=True)))
+
+    for each in sample.strata:
+        assert each.reach
+        own = each.reach.weight * per_weight, (each.reach.money or 0) * per_weight
+        for cell in each.cells:
+            most[cell] = largest([most[cell], own])
+
+    def limited(counted: Sample) -> Sample:
+        assert counted.sizes
+        heaviest, money = zip(*most, strict=True)
+        return replace(counted, sizes=replace(counted.sizes, heaviest=heaviest, most_money=money))
+
+    if sample.gaps is None:
+        return limited(sample)
+    whole = limited(sample)
+    most += [largest([most[at] for at in gap.cells if at != ELSEWHERE]) for gap in sample.gaps.kinds]
+    return replace(whole, gaps=Gaps(limited(sample.gaps.sample), sample.gaps.kinds))
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,8 @@ def under_cap(sample: Sample, measure: Measure, cases: int) -> Iterator[tuple[Un
     sizes = sample.sizes
     assert sizes and sizes.capped and sizes.scale.cap
     scaled = sizes.capped.scaled_for(measure)
-    money = caps.money_in(measure, [weight * sizes.scale.cap for weight in sizes.heaviest], together=False)
+    most = sizes.most_money or [weight * sizes.scale.cap for weight in sizes.heaviest]
+    money = caps.money_in(measure, most, together=False)
     yield (
         pooled_units(sizes.scaled_down(scaled), measure),
         caps.phantoms(measure, sizes.heaviest, cases, money),

@@ -68,6 +68,7 @@ class Outcome:
     sizes: Sizes | None = None
     strata: tuple[Stratum, ...] = ()
     gaps: Gaps | None = None
+    pool_clusters: ClusterTally | None = None
 
     @classmethod
     def of(cls, sample: Sample, prices: Prices) -> "Outcome":
@@ -89,11 +90,13 @@ class Outcome:
             sizes=sample.sizes,
             strata=sample.strata,
             gaps=sample.gaps,
+            pool_clusters=sample.pool_clusters,
         )
 
     @property
     def sample(self) -> Sample:
-        return Sample(self.cells + self.unlabelled, self.clusters, self.sizes, self.strata, gaps=self.gaps)
+        counted = self.cells + self.unlabelled, self.clusters, self.sizes, self.strata
+        return Sample(*counted, gaps=self.gaps, pool_clusters=self.pool_clusters)
 
     @property
     def only_action(self) -> Action | None:

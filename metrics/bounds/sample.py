@@ -35,6 +35,7 @@ class Sizes:
     scale: Scale
     pools: tuple[Pool, ...]
     capped: Capped | None = None  # with a stated cap; 0.2.0 kept none, as its cap was on each row
+    most_money: tuple[float, ...] = ()  # in each cell, if a draw keeps that below `heaviest` times the cap
 
     @classmethod
     def of(
@@ -140,6 +141,7 @@ class Sample:
     gaps: "Gaps | None" = None  # if rows that lack a value count as the worst case
     blocks: BlockTally = ()  # if a gate is on the ROC AUC
     expected: Expected | None = None  # if the scores are probabilities, and their sum is needed
+    pool_clusters: ClusterTally | None = None  # if clusters were drawn: those of the whole pool, by action
 
     def count(self, cells: Iterable[int]) -> int:
         """The rows as counted."""
@@ -181,7 +183,13 @@ class Sample:
             labelled = Counter[int]()
             for each in self.strata:
                 labelled.update(dict(zip(each.cells, (each.positives, each.negatives), strict=True)))
-            return all(labelled[cell] == count for cell, count in enumerate(self.cells))
+            kinds = as_array(self.pool_clusters) if self.pool_clusters else None
+            if kinds is not None and (kinds[:, -1] @ kinds[:, :-1]).sum() != sum(
+                each.rows for each in self.strata
+            ):
+                return False
+            if any(labelled[cell] != count for cell, count in enumerate(self.cells)):
+                return False
         if not self.clusters:
             return self.clusters is None or not any(self.cells)
         kinds = as_array(self.clusters)

@@ -4,6 +4,9 @@ Every row of the pool is a unit. Let g(y) be its gap at the label y, and f the g
 stratum's believed share of positives. A row that was not drawn counts f, and one that was drawn with chance π
 counts f + (g(y) − f) / π. That is unbiased whatever the belief (Zrnic and Candès 2024), and bounded, so
 Gaffke's test applies. A bad belief widens the bound, and cannot make it wrong.
+
+With clusters, amounts or several targets, the rows of a stratum differ in their chance or their worth. Each
+drawn unit then weighs one over its own chance, and the strata only say how much an unseen unit could count.
 """
 
 from collections.abc import Sequence
@@ -20,17 +23,28 @@ from signoff.metrics.core.measures import Measure
 
 
 @dataclass(frozen=True, kw_only=True)
+class Reach:
+    """The most that a drawn unit with a row in some stratum can stand for: `cases` cases of this `weight`."""
+
+    weight: float
+    money: float | None = None  # its weight times its total amount, up to the cap
+    cases: int = 1
+    largest_cluster: int | None = None  # for which that holds
+
+
+@dataclass(frozen=True, kw_only=True)
 class Stratum:
     """A sample lists the empty ones too, since the worst possible row may lie in any."""
 
     cells: tuple[int, int]  # where a positive lands, and a negative
     actions: tuple[Action, Action]  # this model's and the baseline's
-    chance: float
+    chance: float  # with a `reach`, the least that any of its rows had
     belief: float | None  # None in a simple sample, where a row that was not drawn counts nothing
     rows: int
     positives: int
     negatives: int
     unanswered: int  # drawn, but with no label
+    reach: Reach | None = None  # if each unit weighs one over its own chance
 
     @property
     def labelled(self) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from signoff.metrics.bounds.strata import terms
 from signoff.metrics.core.cases import Floats
 from signoff.metrics.core.costs import Prices
-from signoff.metrics.core.measures import Limit, Side, f1_at, jaccard_at, measure
+from signoff.metrics.core.measures import Limit, Measure, Side, f1_at, jaccard_at, measure
 from signoff.metrics.draw.layout import Layout
 
 
@@ -19,18 +19,32 @@ class Part:
 
     sizes: Floats
     shares: Floats  # of positives
+    known: Floats | None = None  # its validation rows
     own_error: Floats | float = 0.0  # the variance of those shares, beyond that of the beliefs
+    group: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stakes:
+    """How large a unit is. The amounts have an entry for each stratum."""
+
+    usual_amounts: Floats | float = 0.0  # of a row
+    largest_amounts: Floats | float = 0.0  # of a unit
+    cases: int = 1  # in a unit, as the bounds count them
 
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
     gate: int  # its place among the gates
     part: Part
-    gaps: Floats  # [positive or negative][stratum]
+    gaps: Floats  # of a usual row: [positive or negative][stratum]
+    worst: Floats  # the gap of the worst unit in each stratum
     delta: float
 
 
 class _Ratio(NamedTuple):
+    """What a row adds, as [at the usual amount, the largest or none][positive or negative][stratum]."""
+
     part: Part
     totals: Floats
     sizes: Floats
@@ -38,11 +52,20 @@ class _Ratio(NamedTuple):
     @property
     def mean(self) -> float:
         cases = self.part.sizes * np.stack([self.part.shares, 1 - self.part.shares])
-        return float((cases * self.totals).sum() / max((cases * self.sizes).sum(), 1e-9))
+        return float((cases * self.totals[0]).sum() / max((cases * self.sizes[0]).sum(), 1e-9))
+
+
+def _terms(cells: Sequence[tuple[int, int]], of: Measure, stakes: Stakes) -> tuple[Floats, Floats]:
+    amounts = np.zeros((3, 1, len(cells)))
+    amounts[0], amounts[1] = stakes.usual_amounts, stakes.largest_amounts
+    totals, sizes = terms(cells, of)
+    if of.by_amount:
+        return totals * amounts, sizes * amounts
+    return totals + terms(cells, Measure(of.per_amount))[0] * amounts, np.stack([sizes] * 3)
 
 
 def group_of(whole: Part, sizes: Floats, counts: Floats, layout: Layout) -> Part:
-    """With shares that follow the group's own validation `counts`, under each action apart."""
+    """Return a group whose shares follow its own validation `counts`, under each action apart."""
     from scipy.special import expit, logit
 
     actions = np.array(layout.actions())[:, 0]
@@ -65,14 +88,16 @@ def claims_of(
     delta: float,
     whole: Part,
     groups: Mapping[str, Sequence[Part]],
+    stakes: Stakes,
 ) -> Iterator[Claim]:
     own_cells, rival_cells = ([pair[side].cells for pair in layout.actions()] for side in (0, 1))
     for at, gate in enumerate(gates):
-        of = measure(gate.measure, prices)
+        of = measure(gate.measure, prices, gate.by_amount)
         own = [
-            _Ratio(part, *terms(own_cells, of)) for part in (groups[gate.scope] if gate.scope else [whole])
+            _Ratio(part, *_terms(own_cells, of, stakes))
+            for part in (groups[gate.scope] if gate.scope else [whole])
         ]
-        rivals = [_Ratio(ratio.part, *terms(rival_cells, of)) for ratio in own]
+        rivals = [_Ratio(ratio.part, *_terms(rival_cells, of, stakes)) for ratio in own]
         if gate.is_paired:
             own = [
                 ours._replace(totals=ours.totals - theirs.totals)
@@ -81,10 +106,12 @@ def claims_of(
         apart = gate.is_difference and not gate.is_paired
         for ratio, side, limit in _sharing(gate, own, rivals) if apart else _each(gate, own):
             gaps = ratio.totals - (jaccard_at(limit) if gate.measure == "f1" else limit) * ratio.sizes
+            usual, largest, no_amount = gaps if side == "max" else -gaps
             yield Claim(
                 gate=at,
                 part=ratio.part,
-                gaps=gaps if side == "max" else -gaps,
+                gaps=usual,
+                worst=(largest + (stakes.cases - 1) * no_amount).max(axis=0),
                 delta=delta / 2 if apart else delta,
             )
 

@@ -1,7 +1,7 @@
 """The share of positives that each stratum is believed to have. It steers, so it may be rough.
 
 A stratum holds few validation rows, so its neighbours speak for it: this is a logistic regression that is
-smooth over the bands, with a term for each hint and each action of the baseline.
+smooth over the bands, with a term for each hint, each action of the baseline and each class of amount.
 """
 
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ def believe(layout: Layout, cases: Cases, strata: Ints, sizes: Floats) -> Belief
     """`strata` are those of the labelled cases, and `sizes` those of the pool."""
     from scipy.special import expit, ndtri
 
-    bands, hints, rivals = layout.places
+    bands, *others = layout.places
     counts = by_class(cases, strata, len(layout), weighted=False)
     offsets = _offsets(counts, by_class(cases, strata, len(layout), weighted=True))
     in_band = np.bincount(bands, sizes + counts.sum(axis=0)) + 1
@@ -49,7 +49,7 @@ def believe(layout: Layout, cases: Cases, strata: Ints, sizes: Floats) -> Belief
             _LEVEL * (quantiles[bands] - centre),
             _LEVEL * _typical_scores(cases.scores, bands[strata], quantiles)[bands],
             bends[bands],
-            *(_TERM * np.eye(places.max() + 1)[places] for places in (hints, rivals) if places.any()),
+            *(_TERM * np.eye(places.max() + 1)[places] for places in others if places.any()),
             _OWN * np.eye(len(layout))[:, counts.any(axis=0)],
         ]
     )

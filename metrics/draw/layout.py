@@ -1,4 +1,4 @@
-"""Cuts every possible row into strata: by band of score, by the proxy's hint and by the baseline's action."""
+"""Cuts every possible row into strata: by score, the proxy's hint, the baseline's action and amount."""
 
 import math
 from collections.abc import Sequence
@@ -25,22 +25,25 @@ class Layout:
     baseline: Policy | None = None
     edges: tuple[Threshold, ...]  # the last score of each band but the last, in the order of flagging
     hints: int = 1
+    amounts: tuple[float, ...] = ()  # the largest total amount of a unit in each class but the last
 
     @property
-    def shape(self) -> tuple[int, int, int]:
-        return len(self.edges) + 1, self.hints, len(self._rival_actions)
+    def shape(self) -> tuple[int, int, int, int]:
+        return len(self.edges) + 1, self.hints, len(self._rival_actions), len(self.amounts) + 1
 
     def __len__(self) -> int:
         return math.prod(self.shape)
 
     @property
     def places(self) -> tuple[Ints, ...]:
-        """Each stratum's band, hint and place among the baseline's actions."""
+        """Return each stratum's band, hint, place among the baseline's actions, and class of amount."""
         return np.unravel_index(np.arange(len(self)), self.shape)
 
-    def strata(self, scores: Floats, hints: Any, baseline: Floats | None) -> NDArray[np.int16]:
-        """Of each row. `hints` is None without a proxy."""
-        sign, (_, levels, rivals) = _sign(self.policy), self.shape
+    def strata(
+        self, scores: Floats, hints: Any, baseline: Floats | None, totals: Floats | None = None
+    ) -> NDArray[np.int16]:
+        """Return each row's stratum. `totals` has the amount of its unit, which is itself or its cluster."""
+        sign, (_, levels, rivals, classes) = _sign(self.policy), self.shape
         edges, found = sign * np.array(self.edges), np.empty(len(scores), np.int16)
         for block in blocks(len(scores)):
             places = np.searchsorted(edges, sign * scores[block]) * levels
@@ -48,16 +51,22 @@ class Layout:
             places *= rivals
             if self.baseline and baseline is not None:
                 places += np.searchsorted(self._rival_actions, self.baseline.by_score(baseline[block]))
+            if self.amounts and totals is not None:
+                places = places * classes + np.searchsorted(self.amounts, totals[block])
             found[block] = places
         return found
 
     def actions(self, policy: Policy | None = None) -> list[tuple[Action, Action]]:
-        """In each stratum: the policy's, or that of another with these edges; and the baseline's."""
+        """Return each stratum's action under the policy, or another with these edges, and the baseline's."""
         last_scores = np.array([*self.edges, _sign(self.policy) * math.inf])
-        own, (bands, _, rivals) = (policy or self.policy).by_score(last_scores), self.places
+        own, (bands, _, rivals, _) = (policy or self.policy).by_score(last_scores), self.places
         return [
             (Action(own[band]), self._rival_actions[rival]) for band, rival in zip(bands, rivals, strict=True)
         ]
+
+    def largest_amounts(self, cap: float) -> Floats:
+        """Return the most that a unit in each stratum counts for."""
+        return np.asarray(np.minimum([*self.amounts, cap], cap)[self.places[3]])
 
     @property
     def _rival_actions(self) -> tuple[Action, ...]:
@@ -74,8 +83,13 @@ def edges_of(policies: Sequence[Policy], more: Sequence[float] = ()) -> tuple[fl
     return tuple(sorted(edges.union(more), reverse=policies[0].direction == "higher"))
 
 
+def amount_classes(cap: float) -> tuple[float, ...]:
+    """Return edges that triple up to the cap and once beyond it, since an amount above it counts in full."""
+    return tuple(float(f"{cap * 3.0**power:.12g}") for power in range(-3, 2))
+
+
 def doubling_edges(policy: Policy, scores: Floats, most: int) -> list[float]:
-    """Of bands that double in size away from each edge of the policy, as these scores fill them."""
+    """Return the edges of bands that double in size away from each edge of the policy."""
     sign = _sign(policy)
     ordered = np.sort(sign * scores)
     cuts = np.searchsorted(ordered, sign * np.array(edges_of([policy])), "right").tolist() or [0]
@@ -91,6 +105,6 @@ def doubling_edges(policy: Policy, scores: Floats, most: int) -> list[float]:
                 while 1.4 * reach < room:
                     ranks.append(cut + way * reach)
                     reach = growth * reach + first
-        if len(ranks) <= most:
+        if len(ranks) <= max(most, 2 * len(cuts)):
             return [float(sign * ordered[rank - 1]) + 0.0 for rank in ranks]
         growth *= 2

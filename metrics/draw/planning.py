@@ -1,55 +1,70 @@
-"""From the validation rows and a look at some of the pool's scores, to the chance of drawing each row."""
+"""From the validation rows and some of the pool's scores, to the chance of drawing each row."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from signoff.metrics.bounds.strata import Stratum
-from signoff.metrics.core.cases import Cases, Floats, Ints
-from signoff.metrics.core.costs import Prices
-from signoff.metrics.core.measures import Limit
+from signoff.metrics.bounds.strata import Reach, Stratum
+from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.draw.aims import Part, claims_of, group_of
-from signoff.metrics.draw.allocation import Allocation, Census
-from signoff.metrics.draw.beliefs import believe, by_class
-from signoff.metrics.draw.layout import MAX_STRATA, Layout, doubling_edges, edges_of
+from signoff.metrics.draw.allocation import LIKELY, Allocation
+from signoff.metrics.draw.layout import Layout
+from signoff.metrics.draw.target import Brief, Expectation, Scored
+from signoff.metrics.draw.units import Preview
 
+KNOWN_WITHIN = 0.1
+_UNKNOWN_FROM = 0.75  # the width of a range of chances that says next to nothing
+_RANGE = 2  # standard errors of the model's true rates, on each side
 _WORTH_IT = 1.05  # times the labels that a simple sample needs
-_VALIDATION_WORTH = 30  # rows of the pool, in judging the strata's sizes
+_STEERINGS = (1, 0.5, 0)  # with clusters, of which a row that is worth a label brings in the rest
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scored:
-    """Rows with all that is known before a label. In a pool, `cases.positive` means nothing."""
+class Weighing:
+    """Each unit weighs one over its own chance, as it must with clusters, amounts or several targets."""
 
-    cases: Cases
-    hints: Any = None
-
-    def strata(self, layout: Layout) -> Ints:
-        return layout.strata(self.cases.scores, self.hints, self.cases.baseline).astype(np.int64)
+    usual_cluster: int = 1
+    largest_cluster: int | None = None
+    max_amount: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    gates: Sequence[Limit]
-    prices: Prices
     delta: float
     chance: float
     looks: int = 1
-    budget: int | None = None  # over all the looks
+    budget: int | None = None  # the most labels over all the looks
+    weighing: Weighing | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Forecast:
-    """Approximate, and by the last look that it was planned for."""
+    """The chance of passing every target's gates, by the last look that the draw was planned for."""
 
     look: int
     labels: int
     chance: float | None  # None without gates
-    with_every_label: float | None
+    with_every_label: float | None  # if the model is as good as the validation rows allow
     simple_labels: int | None  # for the same chance; None if the pool has too few rows for that
+    between: tuple[float, float] | None = None  # if it is as bad or as good as they allow
+    is_guessed: bool = False  # no row had a label, so the model was taken to have room to spare
+    open_group: str | None = None  # of which the validation rows say least, if that is a group
+
+    @property
+    def is_known(self) -> bool:
+        ends = self.between or ()
+        return not self.is_guessed and all(abs(end - (self.chance or 0)) <= KNOWN_WITHIN for end in ends)
+
+    @property
+    def best_guess(self) -> float | None:
+        lowest, highest = self.between or (0, 0)
+        return None if self.is_guessed or highest - lowest > _UNKNOWN_FROM else self.chance
+
+    @property
+    def can_settle(self) -> bool:
+        return self.chance is None or (self.between[1] if self.between else self.chance) >= LIKELY
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,9 +73,11 @@ class Plan:
     beliefs: tuple[float, ...]  # none in a simple sample
     chances: tuple[tuple[float, ...], ...]  # of having been drawn: [look][stratum]
     forecast: Forecast
+    weighing: Weighing | None = None
 
     def tally(self, look: int, counts: Ints, policy: Policy | None = None) -> tuple[Stratum, ...]:
         """`counts` has the rows, positives, negatives and unanswered of each stratum."""
+        reaches = self._reaches(look)
         return tuple(
             Stratum(
                 cells=actions[0].cells,
@@ -71,111 +88,233 @@ class Plan:
                 positives=positives,
                 negatives=negatives,
                 unanswered=unanswered,
+                reach=reaches[at] if reaches else None,
             )
             for at, (actions, (rows, positives, negatives, unanswered)) in enumerate(
                 zip(self.layout.actions(policy), counts.tolist(), strict=True)
             )
         )
 
+    def _reaches(self, look: int) -> list[Reach]:
+        if self.weighing is None:
+            return []
+        usual, largest, cap = (
+            self.weighing.usual_cluster,
+            self.weighing.largest_cluster,
+            self.weighing.max_amount,
+        )
+        # A cluster that is so large that it is sure to be drawn weighs 1, however many rows it has.
+        least = (largest - 1) / (usual - 1) if largest else 1
+        amounts = self.layout.largest_amounts(cap or 0).tolist()
+        return [
+            Reach(
+                weight=max(1 / chance, least),
+                money=cap and amount / chance,
+                cases=usual,
+                largest_cluster=largest,
+            )
+            for chance, amount in zip(self.chances[look - 1], amounts, strict=True)
+        ]
 
-def plan(
-    goal: Goal,
-    policies: Sequence[Policy],
-    baseline: Policy | None,
-    *,
-    validation: Scored,
-    set_aside: Scored,
-    rows: int,
-    hints: int = 1,
-) -> Plan:
-    """For so many `rows`. The first policy is the one to judge, and any others differ from it by a sliver."""
-    plain = Layout(policy=policies[0], baseline=baseline, edges=edges_of(policies))
+
+def plan(goal: Goal, targets: Sequence[Brief], rows: int) -> list[Plan]:
+    """Return each target's plan for one draw from so many rows."""
+    planner = _Planner(goal, targets, [target.set_aside for target in targets], rows)
     look = goal.looks if goal.budget else 1
-    if not goal.gates:
-        assert goal.budget
-        labels = min(goal.budget, rows)
-        unknown = Forecast(look=look, labels=labels, chance=None, with_every_label=None, simple_labels=labels)
-        return _simple(goal, plain, unknown, rows)
+    steerings = _STEERINGS if goal.weighing and goal.weighing.largest_cluster else (1,)
+    options = [(planner.scale_for(steering), steering) for steering in steerings]
+    scale, steering = max(options, key=lambda option: planner.merit(planner.chances(*option)))
+    drawn = planner.chances(scale, steering)
+    forecast = planner.forecast(drawn, look)
+    if goal.weighing is None:
+        labels = planner.simple_labels(forecast)
+        if labels is not None:
+            return [_simple(goal, targets[0], replace(forecast, labels=labels), rows)]
+    by_look = [planner.chances(scale * each / look, steering) for each in range(1, goal.looks + 1)]
+    return [
+        Plan(
+            layout=target.layout,
+            beliefs=planner.beliefs(at),
+            chances=_stored(np.maximum.accumulate([each[at] for each in by_look]), target),
+            forecast=forecast,
+            weighing=goal.weighing,
+        )
+        for at, target in enumerate(targets)
+    ]
 
-    scores = max(set_aside.cases.scores, validation.cases.scores, key=len)
-    most = MAX_STRATA // (hints * plain.shape[2]) - plain.shape[0]
-    layout = replace(plain, edges=edges_of(policies, doubling_edges(policies[0], scores, most)), hints=hints)
-    census, allocation = _allocation(goal, layout, validation, set_aside, rows)
-    labels_then = float(min(goal.budget, rows)) if goal.budget else allocation.budget_for(goal.chance)
-    drawn = allocation.for_budget(labels_then)
-    chance = allocation.chance(drawn)
-    simple = allocation.simple_budget(chance)
-    forecast = Forecast(
-        look=look,
-        labels=round(labels_then),
-        chance=round(chance, 3),
-        with_every_label=round(allocation.chance(np.ones(len(layout))), 3),
-        simple_labels=int(_rounded(simple, 2)) if allocation.simple_chance(simple) >= chance else None,
+
+def forecast_on(
+    goal: Goal, targets: Sequence[Brief], plans: Sequence[Plan], pool: Sequence[Scored]
+) -> Forecast:
+    """Forecast a frozen draw again from all of its rows, of which a tenth can miss a small group."""
+    planner, before = _Planner(goal, targets, pool, len(pool[0].cases.scores)), plans[0].forecast
+    drawn = [
+        np.array(each.chances[before.look - 1])
+        if each.beliefs
+        else np.full(len(target.layout), each.chances[before.look - 1][0])
+        for each, target in zip(plans, targets, strict=True)
+    ]
+    return replace(
+        planner.forecast(drawn, before.look), labels=before.labels, simple_labels=before.simple_labels
     )
-    if simple < rows and simple <= _WORTH_IT * labels_then:
-        labels = round(labels_then if goal.budget else simple)
-        chance = round(allocation.simple_chance(labels), 3)
-        return _simple(
-            goal, plain, replace(forecast, labels=labels, chance=chance, simple_labels=labels), rows
+
+
+class _Planner:
+    """Scales what each target's gates ask for, until all together fit a budget or give a chance."""
+
+    def __init__(self, goal: Goal, targets: Sequence[Brief], seen: Sequence[Scored], rows: int) -> None:
+        self._goal, self._rows = goal, rows
+        usual = goal.weighing.usual_cluster if goal.weighing else None
+        self._expected = [
+            Expectation(target, own, rows, usual_cluster=usual)
+            for target, own in zip(targets, seen, strict=True)
+        ]
+        self._gated: dict[int, Allocation] = {
+            at: each.allocation(goal.delta) for at, each in enumerate(self._expected) if each.target.gates
+        }
+        self._needs: dict[int, float] = {}
+        first = self._expected[0]
+        self._preview = Preview(
+            strata=[np.arange(len(first.sizes))], alike=first.sizes, scaled_by=first.scaled_by
+        )
+        if usual and (size := len(first.strata)):
+            self._preview = Preview(
+                strata=[each.strata for each in self._expected],
+                alike=np.full(size, rows / size),
+                scaled_by=rows / size,
+                clusters=seen[0].cases.clusters,
+                usual_cluster=usual,
+            )
+
+    def beliefs(self, at: int) -> tuple[float, ...]:
+        expected = self._expected[at]
+        shares = expected.beliefs.shares if at in self._gated else np.full(len(expected.layout), 0.5)
+        return tuple(min(_rounded(share, 4), 0.9999) for share in shares)
+
+    def chances(self, scale: float, steering: float) -> list[Floats]:
+        """Return each target's chances, at so many times the labels that it needs."""
+        if scale == math.inf:
+            return [np.ones(len(each.layout)) for each in self._expected]
+        asked = {
+            at: allocation.spending(min(scale * self._needs[at], self._rows), steering)
+            for at, allocation in self._gated.items()
+        }
+        # Every row has at least this chance, whatever a target with no gate makes of it.
+        least = max((each.min() for each in asked.values()), default=min(scale / self._rows, 1))
+        return [asked.get(at, np.full(len(each.layout), least)) for at, each in enumerate(self._expected)]
+
+    def scale_for(self, steering: float) -> float:
+        goal = self._goal
+        if goal.budget and goal.budget >= self._rows:
+            return math.inf
+        if not self._needs:
+            self._needs = self._needs_of_targets()
+        if goal.budget:
+            budget = goal.budget
+            return _least(
+                lambda each: self._preview.most_labels(self.chances(each, steering)) > budget, budget
+            )
+        if goal.weighing is None:
+            return 1
+        # Each target gains from the rows that the others ask for, and a cluster's rows from each other.
+        wanted = min(
+            goal.chance, math.prod(self._gated[at].chance(each) for at, each in self._gated_chances(1, 1))
+        )
+        return _least(
+            lambda each: self._chance(self.chances(each, steering), self._gated) >= wanted, 1, above=True
         )
 
-    chances, so_far = [], np.zeros(len(layout))
-    for each in range(1, goal.looks + 1):
-        found = drawn if each == look else allocation.for_budget(min(labels_then * each / look, rows))
-        so_far = np.maximum(so_far, np.minimum(found, drawn) if each < look else found)
-        chances.append(tuple(_rounded(value, 3) for value in _with_slivers(so_far, layout, policies)))
-    beliefs = tuple(min(_rounded(share, 4), 0.9999) for share in census.beliefs.shares)
-    return Plan(layout=layout, beliefs=beliefs, chances=tuple(chances), forecast=forecast)
+    def _gated_chances(self, scale: float, steering: float) -> list[tuple[int, Floats]]:
+        return [(at, each) for at, each in enumerate(self.chances(scale, steering)) if at in self._gated]
+
+    def _needs_of_targets(self) -> dict[int, float]:
+        """Aim each target's allocation, and return its labels: with a budget, as a share of all."""
+        goal, gated = self._goal, self._gated
+        needs = dict.fromkeys(gated, 1.0)
+        if len(gated) > 1 or not goal.budget:
+            needs = {at: each.budget_for(goal.chance ** (1 / len(gated))) for at, each in gated.items()}
+        if goal.budget:
+            needs = {at: need / sum(needs.values()) for at, need in needs.items()}
+        for at, allocation in gated.items():
+            allocation.aim_at(needs[at] * (goal.budget or 1))
+        return needs
+
+    def merit(self, drawn: list[Floats]) -> float:
+        if self._goal.budget:
+            return self._chance(drawn, {at: each.at_truth(1) for at, each in self._gated.items()})
+        return -self._preview.labels(drawn)
+
+    def _chance(self, drawn: list[Floats], allocations: dict[int, Allocation]) -> float:
+        usual = self._preview.usual_chances(drawn) if self._goal.weighing else drawn
+        return math.prod(each.chance(usual[at], drawn[at]) for at, each in allocations.items())
+
+    def forecast(self, drawn: list[Floats], look: int) -> Forecast:
+        labels = round(self._preview.labels(drawn))
+        if not self._gated:
+            return Forecast(
+                look=look, labels=labels, chance=None, with_every_label=None, simple_labels=labels
+            )
+        worse, better = (
+            {at: each.at_truth(way * _RANGE) for at, each in self._gated.items()} for way in (-1, 1)
+        )
+        guessed = [at for at in self._gated if self._expected[at].target.validation is None]
+        better |= {at: self._gated[at].without_errors() for at in guessed}
+        chance, lowest, highest = (
+            round(self._chance(drawn, each), 3) for each in (self._gated, worse, better)
+        )
+        most_open = min(worse, key=lambda at: worse[at].chance(drawn[at]))
+        simple = None
+        if self._goal.weighing is None:
+            simple = self._gated[0].simple_budget(chance)
+            simple = _rounded(simple, 2) if self._gated[0].simple_chance(simple) >= chance else None
+        return Forecast(
+            look=look,
+            labels=labels,
+            chance=chance,
+            with_every_label=round(self._chance(self.chances(math.inf, 1), better), 3),
+            simple_labels=None if simple is None else int(simple),
+            between=(min(lowest, chance), max(highest, chance)),
+            is_guessed=bool(guessed),
+            open_group=self._gated[most_open].least_known().group,
+        )
+
+    def simple_labels(self, forecast: Forecast) -> int | None:
+        """Return the labels of a simple random sample, if strata would save nothing."""
+        if forecast.chance is None:
+            return forecast.labels
+        simple = self._gated[0].simple_budget(forecast.chance)
+        # Where a pass is unlikely, fewer labels only make luck count for more.
+        if forecast.chance < LIKELY or simple >= self._rows or simple > _WORTH_IT * forecast.labels:
+            return None
+        return forecast.labels if self._goal.budget else round(simple)
 
 
-def _allocation(
-    goal: Goal, layout: Layout, validation: Scored, set_aside: Scored, rows: int
-) -> tuple[Census, Allocation]:
-    labelled, size = validation.cases, len(layout)
-    known, unknown = validation.strata(layout), set_aside.strata(layout)
-    mass = by_class(labelled, known, size, weighted=True).sum()
-    scaled_by = rows / (len(unknown) + _VALIDATION_WORTH)
-
-    def sizes(among_known: Any = slice(None), among_unknown: Any = slice(None)) -> Floats:
-        members = np.arange(len(known))[among_known]
-        expected = by_class(labelled.take(members), known[members], size, weighted=True).sum(axis=0) / mass
-        counted = np.bincount(unknown[among_unknown], minlength=size)
-        return np.asarray(scaled_by * (counted + _VALIDATION_WORTH * expected))
-
-    def groups(column: str, covers: Callable[[str], bool]) -> list[Part]:
-        own, other = labelled.groups[column], set_aside.cases.groups[column]
-        parts = []
-        for value in filter(covers, sorted({*own.values, *other.values})):
-            members = np.flatnonzero(own.has(value))
-            counts = by_class(labelled.take(members), known[members], size, weighted=True)
-            counts *= len(members) / max(counts.sum(), 1)
-            parts.append(group_of(whole, sizes(members, other.has(value)), counts, layout))
-        return [part for part in parts if part.sizes.any()]
-
-    all_sizes = sizes()
-    beliefs = believe(layout, labelled, known, all_sizes)
-    whole = Part(sizes=all_sizes, shares=beliefs.shares)
-    parts = {
-        gate.scope: groups(gate.column, gate.covers) for gate in goal.gates if gate.column and gate.scope
-    }
-    claims = list(claims_of(goal.gates, layout, goal.prices, goal.delta, whole, parts))
-    census = Census(layout=layout, sizes=all_sizes, scaled_by=scaled_by, beliefs=beliefs)
-    return census, Allocation(census, claims)
+def _least(is_reached: Callable[[float], bool], start: float, above: bool = False) -> float:
+    """Return the scale at which a condition begins to hold, from just below it or else from just `above`."""
+    low, high = start / 100, start * 10
+    for _ in range(11):
+        middle = math.sqrt(low * high)
+        low, high = (low, middle) if is_reached(middle) else (middle, high)
+    return high if above else low
 
 
-def _simple(goal: Goal, layout: Layout, forecast: Forecast, rows: int) -> Plan:
+def _simple(goal: Goal, target: Brief, forecast: Forecast, rows: int) -> Plan:
+    layout = target.plain_layout
     shares = (min(forecast.labels * look / forecast.look / rows, 1) for look in range(1, goal.looks + 1))
     chances = tuple((_rounded(share, 3),) * len(layout) for share in shares)
-    return Plan(layout=layout, beliefs=(), chances=chances, forecast=forecast)
+    return Plan(
+        layout=layout, beliefs=(), chances=chances, forecast=replace(forecast, simple_labels=forecast.labels)
+    )
 
 
-def _with_slivers(chances: Floats, layout: Layout, policies: Sequence[Policy]) -> Floats:
-    """Rows that another of the policies decides otherwise are drawn as readily as their neighbours."""
-    by_band, own = chances.reshape(layout.shape).copy(), np.array(layout.actions())[:, 0]
-    for other in policies[1:]:
+def _stored(by_look: Floats, target: Brief) -> tuple[tuple[float, ...], ...]:
+    """Round the chances. Rows that another of the policies decides otherwise get their neighbours'."""
+    layout = target.layout
+    by_band, own = by_look.reshape(-1, *layout.shape).copy(), np.array(layout.actions())[:, 0]
+    for other in target.policies[1:]:
         for band in np.unique(layout.places[0][np.array(layout.actions(other))[:, 0] != own]):
-            by_band[band] = by_band[max(band - 2, 0) : band + 3].max(axis=0)
-    return by_band.ravel()
+            by_band[:, band] = by_band[:, max(band - 2, 0) : band + 3].max(axis=1)
+    return tuple(tuple(_rounded(value, 3) for value in each.ravel()) for each in by_band)
 
 
 def _rounded(value: float, digits: int) -> float:

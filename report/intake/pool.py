@@ -1,50 +1,35 @@
-"""Reads a pool and its labels for a run: to design a sample, to draw it, or to judge it."""
+"""Opens a pool for all of a model's targets, and says which of its rows a first sheet or a design draws."""
 
-import hashlib
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from signoff.errors import ConfigError, DataError
-from signoff.inputs.config.data import Data
-from signoff.inputs.config.schema import Config
-from signoff.inputs.dataset import Dataset, Split
+from signoff.inputs.config.schema import ANY_TARGET, Config
+from signoff.inputs.dataset import SourceFile
 from signoff.inputs.formats.opening import Hasher
-from signoff.inputs.formats.paths import file_errors
-from signoff.inputs.formats.sources import Held, Source
+from signoff.inputs.formats.sources import Source
 from signoff.inputs.formats.table import FileOptions
-from signoff.inputs.messages import listed
 from signoff.inputs.rows.load import open_source
-from signoff.inputs.rows.pooled import Hints, PoolRows, read_pool, refuse_shared_ids
-from signoff.inputs.rows.reader import Reading
-from signoff.inputs.rows.sheets import Answers, Tagged, match_labels
-from signoff.inputs.rows.validate import LabelUse
-from signoff.inputs.rows.weighing import weighed
-from signoff.metrics.bounds.strata import stand_for
-from signoff.metrics.core.cases import Cases, Categories, Ints, Mask
-from signoff.metrics.core.cells import Cell
-from signoff.metrics.core.counts import CountTable, RowsDigest
+from signoff.inputs.rows.pooled import PoolRows, mixed, read_pool
+from signoff.metrics.core.cases import Floats, Ints, Mask
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.draw.beliefs import by_class
-from signoff.metrics.draw.planning import Scored
-from signoff.phrases import counted
-from signoff.report.intake.sample_file import sheet_name
-from signoff.report.study.designing import design_for, settled
-from signoff.report.study.draw import AGAIN, Drawn, PoolCounts, Round, SampleDesign
-from signoff.report.study.pool_screens import refuse_diluted
+from signoff.metrics.draw.target import Scored
+from signoff.metrics.draw.units import chances_of_rows, first_rows, within_ceiling
+from signoff.report.study.designing import joint_scores
+from signoff.report.study.draw import AGAIN, SET_ASIDE_ONE_IN, FirstSheet, SampleDesign, is_set_aside
+from signoff.report.study.pool_screens import refuse_diluted, refuse_uncapped
 
 ROLES = ("validation", "pool", "labels")
 SHEETS = "to-label-*.csv"
-_LABEL_DIGITS = 3
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
-_BLANK_ROW = re.compile(rb'([^,;]*|"([^"]|"")*"),')  # an id, and no label
+Pools = dict[str | None, PoolRows]  # by target. Binary targets are there as one too
+
+_FIRST_LABELS, _MOST_FIRST_LABELS = 300, 2000  # without a budget, and with one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +40,16 @@ class Sources:
     base: Path
     given: Mapping[str, Any]
     progress: Callable[[str], None] = lambda step: None
+    files: list[SourceFile] = field(default_factory=list)  # of the pool, once it has been read
+    _read: dict[int, Pools] = field(default_factory=dict)
+
+    @cached_property
+    def targets(self) -> dict[str | None, Config]:
+        return dict(self.config.by_target().items()) or {None: self.config}
+
+    @property
+    def has_validation(self) -> bool:
+        return self.given.get("validation") is not None or bool(self.config.data.validation)
 
     def open(self, role: str, hasher: Hasher) -> Source:
         data, sample = self.config.data, self.config.sample
@@ -63,221 +58,169 @@ class Sources:
         rows = self.given.get(role)
         if rows is None and configured[role] is None:
             raise ConfigError(
-                f"A sample needs the {role} rows. Set `{role}` in [{'sample' if role == 'pool' else 'data'}]."
+                "There is no pool to draw from. Set `pool` in [sample] to a file of scored rows."
             )
         # The labels come in a sheet of our making, whatever the layout of the other files.
         options = FileOptions(data.encoding, sheet=None, header=None) if role == "labels" else None
         given, base = (configured[role], self.base) if rows is None else (rows, Path())
         return open_source(given, role, base, self.config, False, hasher, options=options)
 
-    def pool(self, seed: int, hasher: Hasher) -> PoolRows:
-        refuse_diluted(self.config)
-        pool = read_pool(self.open("pool", hasher), self.config, seed, self.progress)
-        if pool.cases.baseline is not None and (gaps := np.isnan(pool.cases.baseline) & pool.complete).any():
-            column = pool.take(gaps)["baseline"]
-            remedy = "The baseline's action is part of the draw. Give a score that stands for what it did."
-            raise column.fault(np.ones(len(column.places), bool), "is missing", remedy)
-        return pool
+    def scored(self, role: str, seed: int) -> Pools:
+        """Read the pool or the validation rows without their labels."""
+        configs, joint = dict(self.targets), self.config.together()
+        if joint:  # for its groups. Its scores follow from the policies
+            configs[ANY_TARGET] = joint.with_data(score=next(iter(configs.values())).data.score)
+        with closing(Hasher()) as hasher:
+            found = read_pool(self.open(role, hasher), list(configs.values()), seed, self.progress)
+            if role == "pool":
+                self.files[:] = (file for _, file in hasher.files())
+        return dict(zip(configs, found, strict=True))
+
+    def pools(self, seed: int) -> Pools:
+        if seed not in self._read:
+            self._read.clear()
+            for config in self.targets.values():
+                refuse_diluted(config)
+            self._read[seed] = self.scored("pool", seed)
+            for name, pool in self._read[seed].items():
+                _refuse_gaps_in_baseline(pool)
+                refuse_uncapped(self.targets.get(name) or self.config.together() or self.config, pool)
+        return self._read[seed]
+
+
+def _refuse_gaps_in_baseline(pool: PoolRows) -> None:
+    if pool.cases.baseline is not None and (gaps := np.isnan(pool.cases.baseline) & pool.complete).any():
+        column = pool.take(gaps)["baseline"]
+        remedy = "The baseline's action is part of the draw. Give a score that stands for what it did."
+        raise column.fault(np.ones(len(column.places), bool), "is missing", remedy)
+
+
+def as_one(pools: Pools, policies: Sequence[Policy]) -> PoolRows:
+    """Return the pool for all targets as one, given each target's policy."""
+    scores = joint_scores(list(zip(pools.values(), policies, strict=False)))
+    return replace(pools[ANY_TARGET], rows=pools[ANY_TARGET].rows.with_columns(score=scores))
+
+
+def sheet_order(pool: PoolRows, rows: Mask) -> Ints:
+    """Return an order for these rows that keeps each cluster together, and tells nothing of their strata."""
+    return np.lexsort((pool.hashes[rows], pool.units[rows].astype(np.uint32)))
+
+
+def first_sheet(sources: Sources, seed: int) -> FirstSheet:
+    """Give a third of the labels to the rows that will choose the policy."""
+    assert sources.config.sample
+    pools, budget = sources.pools(seed), sources.config.sample.budget
+    rows = int(next(iter(pools.values())).complete.sum())
+    labels = max(min(budget // 3 if budget else _FIRST_LABELS, rows // 3, _MOST_FIRST_LABELS), 1)
+    one_in = min(max(rows // labels, 2), SET_ASIDE_ONE_IN)
+    return FirstSheet(seed=seed, labels=labels, one_in=one_in, pool_digest=_digest(pools))
+
+
+def _digest(pools: Pools) -> str:
+    return f"{sum(int(pool.digest(None), 16) for pool in pools.values()) % 2**64:016x}"
+
+
+class FirstRows:
+    """A first sheet, applied to its pool."""
+
+    def __init__(self, sources: Sources, sheet: FirstSheet) -> None:
+        self.pools = sources.pools(sheet.seed)
+        pool, data = next(iter(self.pools.values())), sources.config.data
+        if _digest(self.pools) != sheet.pool_digest:
+            raise DataError(f"{pool.name}: the pool changed after the first sheet was drawn. {AGAIN}")
+        aside = np.flatnonzero(pool.complete & is_set_aside(pool.units, sheet.one_in))
+        # Positives may be rare, so rows are drawn more often where those are likely.
+        sign = -1 if data.direction == "higher" else 1
+        ranked = [
+            sign * self.pools[name].cases.scores[aside] for name in sources.targets if data.task == "binary"
+        ]
+        chances = first_rows(pool.units[aside], ranked, sheet.labels)
+        if not chances.any():
+            raise DataError(
+                f"{pool.name}: no row, or no whole cluster, fits a first sheet. Raise the budget."
+            )
+        self.drawn = np.zeros(len(pool.complete), np.bool_)
+        self.drawn[aside[chances > 0]] = True
+        self.weights = 1 / chances[chances > 0] if ranked else None
 
 
 class Draw:
-    """A design, applied to its pool."""
+    """A design, applied to its pool. It does not check that the pool is as it was."""
 
-    def __init__(self, design: SampleDesign, pool: PoolRows, hints: Ints | None) -> None:
-        self.design, self.pool = design, pool
-        self.strata = design.plan.layout.strata(pool.cases.scores, hints, pool.cases.baseline)
-        self.looks = design.first_looks(pool.hashes, self.strata, pool.complete)
+    def __init__(self, sources: Sources, design: SampleDesign) -> None:
+        self.design, parts = design, design.parts
+        self.pools = dict(sources.pools(design.first.seed if design.first else design.seed))
+        if parts.keys() != self.pools.keys():
+            raise ConfigError(f"The targets changed after the sample was drawn. {AGAIN}")
+        if ANY_TARGET in parts:
+            policies = [parts[name].plan.layout.policy for name in sources.targets]
+            self.pools[ANY_TARGET] = as_one(self.pools, policies)
+        self.pool = next(iter(self.pools.values()))
+        self.hints = {name: _hints(part, self.pools[name]) for name, part in parts.items()}
+        self.strata = {
+            name: Scored(cases=pool.cases, hints=self.hints[name], amounts=pool.amounts).strata(
+                parts[name].plan.layout
+            )
+            for name, pool in self.pools.items()
+        }
+        self.is_aside = is_set_aside(self.pool.units, design.one_in) & design.sets_aside
+        self.in_use = self.pool.complete & ~self.is_aside
+        self.looks = self._first_looks()
 
-    def ids(self, look: int) -> pl.Series:
-        """Those that this look adds, as the pool has them, in an order that tells nothing of their strata."""
-        added = self.looks == look
-        order = np.argsort(self.pool.hashes[added].astype(np.uint32), kind="stable")
-        return self.pool.take(added)["id"].values.gather(order)
+    def chances(self, look: int) -> Floats:
+        """Return each row's chance of having been drawn by this look."""
+        parts, weighing = self.design.parts, self.design.plan.weighing
+        asked = (np.array(parts[name].plan.chances[look - 1])[strata] for name, strata in self.strata.items())
+        return chances_of_rows(asked, self.pool.clusters, weighing.usual_cluster if weighing else 1)
+
+    def _first_looks(self) -> Ints:
+        """Return the look at which each row is drawn, or 0. A later look holds the earlier ones."""
+        salt, units = self.design.salt, self.pool.units
+        draws = (mixed(units, np.uint64(int(salt, 16))) if salt else units) / 2.0**64
+        np.minimum(draws, np.nextafter(1, 0), out=draws)  # the largest hashes round up to 1
+        looks: Any = np.zeros(len(draws), np.int8)
+        for look in range(len(self.design.plan.chances), 0, -1):
+            looks[(draws < self.chances(look)) & self.in_use] = look
+        return np.asarray(looks)
 
     def drawn_by(self, look: int) -> Mask:
         return np.asarray((self.looks > 0) & (self.looks <= look))
 
     @cached_property
-    def in_use(self) -> Mask:
-        return self.design.in_use(self.pool.hashes, self.pool.complete)
+    def asked(self) -> Mask:
+        """Return the drawn rows that fit the budget. In a rare draw, the others stay without a label."""
+        asked = self.looks > 0
+        if self.design.ceiling is not None:
+            asked[asked] = within_ceiling(self.pool.units[asked], self.looks[asked], self.design.ceiling)
+        return asked
+
+    def on_sheet(self, look: int) -> Mask:
+        return np.asarray((self.looks == look) & self.asked)
+
+    def refuse_another_pool(self) -> None:
+        for name, part in self.design.parts.items():
+            if self.pools[name].digest(self.hints[name]) != part.pool_digest:
+                has_same_size = self.pool.complete.sum() == part.pool_rows
+                what = (
+                    "a value in it, or the columns that are used" if has_same_size else "its number of rows"
+                )
+                raise DataError(
+                    f"{self.pool.name}: the pool changed after the sample was drawn ({what}). {AGAIN}"
+                )
 
 
-def designed(
-    sources: Sources, validation: Split, *, seed: int, frozen: Policy | None, stricter: float
-) -> Draw:
-    config = sources.config
-    assert config.sample
-    with closing(Hasher()) as hasher:
-        pool = sources.pool(seed, hasher)
-        sources.progress("Planning the sample")
-        scored = read_pool(sources.open("validation", hasher), config, seed)
-        refuse_shared_ids(pool, scored)
-        hinted = None
-        if config.sample.proxy:
-            hints = Hints.of(scored)
-            tagged = Tagged(sources.open("validation", hasher), {"hint": hints.for_rows(scored)})
-            again = Reading([tagged], config).dataset().first
-            hinted = hints, Scored(cases=again.cases, hints=again.tags["hint"]), hints.for_rows(pool)
-    design = design_for(config, validation, pool, seed=seed, frozen=frozen, hinted=hinted, stricter=stricter)
-    return Draw(design, pool, hinted[2] if hinted else None)
-
-
-def drawn_again(sources: Sources, validation: Split, design: SampleDesign, hasher: Hasher) -> Draw:
-    """Refuses whatever has changed since the design was frozen."""
-    config, model = sources.config, sources.config.model
-    if (design.model, design.version) != (model.name, model.version):
-        raise ConfigError(
-            f"The sample was drawn for {design.model} {design.version}, not for this version. {AGAIN}"
-        )
-    if changed := [name for name, digest in settled(config).items() if design.settings.get(name) != digest]:
-        raise ConfigError(f"The {changed[0]} changed after the sample was drawn. {AGAIN}")
-    table = CountTable.of_cases(validation.cases, config.data.direction)
-    if RowsDigest.of(table, validation.id_digest) != design.validation:
-        raise DataError(f"The validation rows changed after the sample was drawn. {AGAIN}")
-    pool = sources.pool(design.seed, hasher)
-    hints = design.hints.for_rows(pool) if design.hints else None
-    if pool.digest(hints) != design.pool_digest:
-        now = int(pool.complete.sum())
-        what = (
-            "a value in it, or the columns that are used" if now == design.pool_rows else "its number of rows"
-        )
-        raise DataError(f"{pool.name}: the pool changed after the sample was drawn ({what}). {AGAIN}")
-    return Draw(design, pool, hints)
-
-
-def read_answers(sources: Sources, draw: Draw, look: int, hasher: Hasher) -> tuple[Source, Answers]:
-    """Return the labels of the rows drawn by this look, and where they were read."""
-    assert sources.config.sample
-    if sources.given.get("labels") is None and sources.config.sample.labels in (None, SHEETS):
-        for each in range(1, look + 1):
-            _refuse_unread_workbook(sources.base / sheet_name(each))
-    source = sources.open("labels", hasher)
-    return source, match_labels(source, draw.pool.take(draw.drawn_by(look)), sources.config)
-
-
-def _refuse_unread_workbook(sheet: Path) -> None:
-    """Refuse a sheet that is blank or gone while a spreadsheet's own copy of it lies beside it."""
-    copies = sorted(
-        path for path in sheet.parent.glob(f"{sheet.stem}.*") if path.suffix.lower() in _WORKBOOKS
-    )
-    if not copies:
-        return
-    with file_errors(sheet.name):
-        rows = sheet.read_bytes().splitlines()[1:] if sheet.exists() else []
-    if all(_BLANK_ROW.fullmatch(row) for row in rows):
-        raise DataError(
-            f"{copies[0].name}: the sheet was saved as a workbook, but labels are read from {sheet.name}, "
-            "which has none. Save it as CSV under that name, and run again."
-        )
-
-
-def with_labels(
-    sources: Sources, dataset: Dataset, design: SampleDesign, look: int
-) -> tuple[Dataset, PoolCounts]:
-    """The dataset with the labelled rows as its test rows, each weighing as many as it stands for."""
-    with closing(Hasher()) as hasher:
-        draw = drawn_again(sources, dataset.first, design, hasher)
-        drawn = np.flatnonzero(draw.drawn_by(look))
-        source, answers = read_answers(sources, draw, look, hasher)
-        rows = drawn[answers.places]
-        tagged = Tagged(
-            Held(source.name, answers.batch), {"stratum": draw.strata[rows], "look": draw.looks[rows]}
-        )
-        labelled = _as_labelled(sources.config, dataset, tagged, hasher)
-    cases, tags, pool = labelled.first.cases, labelled.first.tags, draw.pool
-    if not len(cases.scores):
-        raise DataError(f"{source.name}: no drawn row has a label yet. Fill them in, and run again.")
-
-    def counts(in_pool: Any = True, among: Any = slice(None)) -> Ints:
-        size, members = len(design.plan.layout), np.arange(len(cases.scores))[among]
-        rows, asked = (
-            np.bincount(draw.strata[wanted & in_pool], minlength=size)
-            for wanted in (draw.in_use, draw.drawn_by(look))
-        )
-        labels = by_class(cases.take(members), tags["stratum"][members], size, weighted=False).astype(
-            np.int64
-        )
-        return np.column_stack([rows, *labels, asked - labels.sum(axis=0)])
-
-    def by_value(column: Categories, name: str) -> dict[str, Ints]:
-        return {
-            value: counts(pool.cases.groups[name].has(value), column.has(value)) for value in column.values
-        }
-
-    found = PoolCounts(
-        drawn=Drawn(
-            design=design,
-            batches=tuple(_batch(draw, cases, tags["look"], each) for each in range(1, look + 1)),
-            set_aside=int(pool.complete.sum() - draw.in_use.sum()),
-            dropped=len(pool.complete) - design.pool_rows,
-        ),
-        whole=counts(),
-        groups={name: by_value(column, name) for name, column in cases.groups.items()},
-        probe=pool.probe(),
-        gaps={
-            name: {value: int((column.has(value) & ~pool.complete).sum()) for value in column.values}
-            for name, column in pool.cases.groups.items()
-        },
-    )
-    weights = stand_for(found.strata(found.whole))[tags["stratum"]]
-    cases = weighed(
-        cases, weights, None, data=Data(direction=sources.config.data.direction), largest_amount=0, name=""
-    )
-    assert cases.scale
-    test = replace(
-        labelled.first,
-        cases=replace(cases, scale=replace(cases.scale, only_seen=())),
-        dropped=0,
-        left_out=None,
-        tags={},
-    )
-    gaps = found.drawn.dropped
-    notes = [f"{pool.name}: {counted(gaps, 'row')} with a missing value left out."] if gaps else []
-    if answers.unused:
-        notes.append(
-            f"{source.name}: {counted(answers.unused, 'label')} on rows that were not drawn had no part."
-        )
-    return replace(
-        dataset,
-        test=replace(test, records=len(drawn)),
-        files=(*dataset.files, *labelled.files),
-        group_values={
-            name: values | set(pool.cases.groups[name].values)
-            for name, values in dataset.group_values.items()
-        },
-        notes=(*dataset.notes, *notes),
-        timing=None,
-    ), found
-
-
-def _as_labelled(config: Config, dataset: Dataset, source: Source, hasher: Hasher) -> Dataset:
-    """Read the drawn rows with the classes of the validation rows, so that a slip cannot pass for one."""
-    data, classes = config.data, dict[str, object]()
-    if dataset.positive:
-        classes = {
-            "positive": data.positive or dataset.positive,
-            "negative": data.negative or dataset.negatives or None,
-        }
-    try:
-        return Reading(
-            [source], config.with_data(**classes), LabelUse(optional=True, by_class=False)
-        ).dataset(hasher)
-    except DataError as error:
-        if not dataset.positive:
-            raise
-        known = listed([dataset.positive, *dataset.negatives])
-        cause = str(error).rpartition(". ")[0]
-        raise DataError(
-            f"{cause}. Write each label as the validation rows do ({known}), or leave it empty."
-        ) from None
-
-
-def _batch(draw: Draw, cases: Cases, looks: Ints, look: int) -> Round:
-    own = cases.take(np.flatnonzero(looks == look))
-    cells = draw.design.plan.layout.policy.cells(own)
-    positives = np.sort(np.repeat(own.scores, own.each * own.positive))
-    return Round(
-        asked=int((draw.looks == look).sum()),
-        cells=tuple(own.count_by(cells, len(Cell)).tolist()),
-        labels=hashlib.sha256(positives.data).hexdigest()[:_LABEL_DIGITS],
-    )
+def _hints(part: SampleDesign, pool: PoolRows) -> Ints | None:
+    lacks_proxy = part.hints and "proxy" not in pool.batches[0]
+    lacks_answers = part.hints and part.hints.by_agreement and "prediction" not in pool.rows
+    lacks_baseline = part.plan.layout.baseline and pool.cases.baseline is None
+    lacks_amounts = part.plan.layout.amounts and pool.amounts is None
+    usual = part.plan.weighing.usual_cluster if part.plan.weighing else 1
+    if (
+        lacks_proxy
+        or lacks_answers
+        or lacks_baseline
+        or lacks_amounts
+        or (usual > 1) != (pool.clusters is not None)
+    ):
+        raise ConfigError(f"The columns that the sample rests on changed after it was drawn. {AGAIN}")
+    return part.hints.for_rows(pool) if part.hints else None

@@ -13,16 +13,17 @@ import numpy as np
 from signoff.errors import ConfigError, DataError, NoRows
 from signoff.inputs.columns.answers import MAX_CLASSES
 from signoff.inputs.config.file import check_config, read_config
-from signoff.inputs.config.schema import Config, Sampling
-from signoff.inputs.dataset import Dataset
+from signoff.inputs.config.schema import ANY_TARGET, Config, Sampling
+from signoff.inputs.dataset import Dataset, SourceFile
 from signoff.inputs.rows.load import count_test_cases, has_test_rows, read_dataset, without_absent_score
 from signoff.inputs.rows.targets import Shared
 from signoff.metrics.core.measures import follows_prevalence
 from signoff.phrases import counted
 from signoff.report.intake.enclosures import with_enclosures
 from signoff.report.intake.joint import read_together
+from signoff.report.intake.labels import Labelling
 from signoff.report.intake.policies import read_policy, reading_for, with_baseline_from
-from signoff.report.intake.pool import ROLES, Sources, with_labels
+from signoff.report.intake.pool import ROLES, Sources
 from signoff.report.intake.sample_file import SAMPLE_NAME, SampleFile, read_sample
 from signoff.report.record.manifest import source_file
 from signoff.report.record.policy_file import PolicyFile
@@ -31,6 +32,10 @@ from signoff.report.study.choose import Prospect
 from signoff.report.study.sign_off import Run, Together
 
 _UNNAMED = {"model": {"name": "model", "version": "unversioned"}}
+_NO_DRAFT = (
+    "A draft needs labelled validation rows, and there are none. Set `validation` in [data], "
+    "or run `signoff sample` and fill in its sheet."
+)
 _FAR = 3  # times the odds
 
 
@@ -92,17 +97,69 @@ def runs(
 def _runs(
     configured: Configured, data: Any, draft: bool, sample: SampleFile | None, progress: Callable[[str], None]
 ) -> Generator[Run, None, None]:
+    sources = sources_of(configured.settings, configured.base, data, progress)
+    if sources is None and sample:
+        raise ConfigError('A sample needs its rows. Give them as {"pool": ..., "labels": ...}.')
+    labelling = None
+    if sources and not (draft and sources.has_validation):
+        if draft and not (sample or (configured.base / SAMPLE_NAME).exists()):
+            raise ConfigError(_NO_DRAFT)
+        labelling = Labelling(sources, sample or read_sample(configured.base / SAMPLE_NAME))
+    yield from runs_from(configured, sources or data, labelling, draft=draft, progress=progress)
+
+
+def runs_from(
+    configured: Configured,
+    rows: Any,
+    labelling: Labelling | None,
+    *,
+    draft: bool,
+    progress: Callable[[str], None],
+) -> Generator[Run, None, None]:
+    """Yield each target's run. `rows` is the data in hand, if any, or the `Sources` of a sample."""
+    if isinstance(rows, Sources):
+        configured = replace(configured, settings=rows.config)
     if not configured.settings.target:
-        yield _run(configured, data, draft, sample, None, progress)
+        yield _run(configured, rows, draft, labelling, None, progress)
         return
     targets = configured.by_target()
     with closing(Shared(_with_frozen(each)[0] for each in targets)) as shared:
         joint, together = configured.settings.together(), None
-        if joint:
+        if joint and labelling and not draft:
+            together = Together(joint, partial(labelling.joint_rows, joint))
+        elif joint:
+            joint, data = _first_split(joint, ANY_TARGET, rows, labelling)
             together = Together(joint, partial(read_together, joint, configured.base, data, draft, shared))
         for own in targets:
             progress(f"Target: {own.target}")
-            yield replace(_run(own, data, draft, sample, shared, lambda step: None), together=together)
+            yield replace(_run(own, rows, draft, labelling, shared, lambda step: None), together=together)
+
+
+def _first_split(
+    settings: Config, target: str | None, rows: Any, labelling: Labelling | None
+) -> tuple[Config, Any]:
+    """Return the settings and the data to read. With a sample, that is only its validation rows."""
+    if labelling and labelling.first:
+        return labelling.reading_first(settings), {"validation": labelling.validation(target)}
+    if not isinstance(rows, Sources):
+        return settings, rows
+    return settings, None if rows.given.get("validation") is None else {
+        "validation": rows.given["validation"]
+    }
+
+
+def prepared(configured: Configured) -> tuple[Config, PolicyFile | None, tuple[SourceFile, ...]]:
+    """Return one target's settings with all that they name, its frozen policy, and the files of those."""
+    base, files = configured.base, list(configured.files)
+    settings, frozen = _with_frozen(configured)
+    if settings.policy and settings.policy.frozen:
+        files.append(base / settings.policy.frozen)
+    if settings.baseline and settings.baseline.frozen:
+        files.append(base / settings.baseline.frozen)
+        settings = with_baseline_from(files[-1], settings, configured.target)
+    files += [base / path for path in (settings.report.logo, settings.report.stylesheet) if path]
+    settings, enclosed = with_enclosures(settings, base)
+    return settings, frozen, (*map(source_file, files), *enclosed)
 
 
 def _with_frozen(configured: Configured) -> tuple[Config, PolicyFile | None]:
@@ -121,39 +178,28 @@ def _has_pool(given: Any) -> bool:
 
 def _run(
     configured: Configured,
-    given: Any,
+    rows: Any,
     draft: bool,
-    sample: SampleFile | None,
+    labelling: Labelling | None,
     shared: Shared | None,
     progress: Callable[[str], None],
 ) -> Run:
-    base, target, files = configured.base, configured.target, list(configured.files)
-    settings, frozen = _with_frozen(configured)
-    if settings.policy and settings.policy.frozen:
-        files.append(base / settings.policy.frozen)
-    if settings.baseline and settings.baseline.frozen:
-        files.append(base / settings.baseline.frozen)
-        settings = with_baseline_from(files[-1], settings, target)
-    files += [base / path for path in (settings.report.logo, settings.report.stylesheet) if path]
-    settings, enclosed = with_enclosures(settings, base)
-    other_files = (*map(source_file, files), *enclosed)
-
-    sources, pool = sources_of(settings, base, given, progress), None
-    if sources:
-        settings, given = sources.config, _only_validation(sources.given)
-    elif sample:
-        raise ConfigError(
-            'A sample needs its rows. Give them as {"validation": ..., "pool": ..., "labels": ...}.'
-        )
-    dataset = read_dataset(settings, base, given, draft=draft, shared=shared, progress=progress)
-    if sources and not draft:
-        sample = sample or read_sample(base / SAMPLE_NAME)
-        dataset, pool = with_labels(sources, dataset, sample.design, sample.look)
+    base, target, sources = configured.base, configured.target, rows if isinstance(rows, Sources) else None
+    settings, frozen, other_files = prepared(configured)
+    settings, given = _first_split(settings, target, rows, labelling)
+    dataset, pool = None, None
+    if sources is None or sources.has_validation or given:
+        dataset = read_dataset(settings, base, given, draft=draft, shared=shared, progress=progress)
+    if labelling and not draft:
+        dataset = labelling.test_rows(target, settings, dataset)
+        pool = dataset.pool
+    if dataset is None:
+        raise ConfigError(_NO_DRAFT)
     prospect = Prospect(rows=dataset.test.size) if dataset.test else None
-    if draft and settings.gates and has_test_rows(settings, given):
+    if sources and (draft or dataset.test):
+        prospect = Prospect(rows=pool.drawn.design.test_worth if pool else dataset.first.size)
+    elif draft and settings.gates and has_test_rows(settings, given):
         prospect = Prospect(rows=count_test_cases(settings, base, given), advise=True)
-    if sources:
-        prospect = Prospect(rows=sample.design.test_worth if sample and pool else dataset.first.size)
     if frozen and frozen.positive != dataset.positive:
         raise ConfigError(
             f"policy.from: that policy flags {frozen.positive!r}, but the positive class here is "
@@ -170,7 +216,7 @@ def _run(
         )
     if settings.gates_the_baseline:
         _refuse_unfair_baseline(settings, dataset, draft)
-    if not configured.is_recount:
+    if not (configured.is_recount or (sources and not sources.has_validation)):
         _refuse_doubtful_prevalence(settings, dataset)
     if given is not None:  # the configured sources were not read, so the report must not name them
         settings = settings.with_data(file=None, validation=None, test=None)
@@ -226,13 +272,13 @@ def sources_of(settings: Config, base: Path, given: Any, progress: Callable[[str
         raise ConfigError('With [sample], give the rows as {"validation": ..., "pool": ..., "labels": ...}.')
     if settings.data.file:
         settings = settings.with_data(file=None, validation=settings.data.file)
-    if (given or {}).get("validation") is None and not settings.data.validation:
-        raise ConfigError("A sample is planned from labelled rows. Set `validation` in [data].")
-    return Sources(config=settings, base=base, given=given or {}, progress=progress)
-
-
-def _only_validation(given: Mapping[str, Any]) -> Any:
-    return {"validation": given["validation"]} if given.get("validation") is not None else None
+    sources = Sources(config=settings, base=base, given=given or {}, progress=progress)
+    if not sources.has_validation and (settings.data.weight or settings.data.service_prevalence):
+        raise ConfigError(
+            "With [sample], `weight` and `prevalence` describe the validation rows, and there are none. "
+            "Remove that key. The pool must be a plain random sample of real traffic."
+        )
+    return sources
 
 
 def _refuse_unfair_baseline(settings: Config, dataset: Dataset, draft: bool) -> None:

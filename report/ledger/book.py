@@ -12,12 +12,14 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from signoff.errors import OutputError, StoredError
+from signoff.inputs.config.schema import Model
 from signoff.inputs.dataset import SourceFile
 from signoff.metrics.gates.results import worst
-from signoff.report.ledger.entry import Attempt, SampleMark, SeenRows, Sketches, StoredSketch
+from signoff.report.ledger.entry import Attempt, Fingerprint, SampleMark, SeenRows, Sketches, StoredSketch
 from signoff.report.ledger.recognition import sketch_of
 from signoff.report.ledger.trying import tried
 from signoff.report.record.canonical import read_fields, well_formed
+from signoff.report.record.digests import SHORT
 from signoff.report.record.upgrades.format1 import ledger_line
 from signoff.report.study.joint import judged_together
 from signoff.report.study.judgement import Findings, Joint
@@ -57,17 +59,33 @@ def runs_in(path: Path) -> list[Attempt]:
         return read(content, str(path))
 
 
-def last_look(path: Path, design: str, look: int) -> Attempt | None:
-    """The latest judging of that look at a sample."""
-    runs = reversed(runs_in(path))
+def last_look(path: Path, design: str, look: int) -> list[Attempt]:
+    """Return each target's part in the latest judging of that look at a sample, if there was one."""
+    with _opened(path) as (content, _):
+        lines = _read(content, str(path))
+    marked = ((line, line[0].sample) for line in reversed(lines))
     return next(
-        (
-            run
-            for run in runs
-            if run.sample and (run.sample.design, len(run.sample.batches)) == (design, look)
-        ),
-        None,
+        (line for line, mark in marked if mark and (mark.design, len(mark.batches)) == (design, look)), []
     )
+
+
+def enter_draw(path: Path, model: Model, draw: SampleMark) -> None:
+    """Enter a draw that no labelled row had a part in, unless it is there already."""
+    no_rows = SeenRows(digest=Fingerprint(0, 0, "0" * SHORT))
+    entry = Attempt(
+        format=3,
+        date=f"{now():%Y-%m-%d}",
+        model=model.name,
+        version=model.version,
+        gates=(),
+        sample=draw,
+        digests={},
+        chose=no_rows,
+        judged=None,
+    )
+    with _opened(path) as (content, append):
+        if not any(run.sample and run.sample.design == draw.design for run in read(content, str(path))):
+            append(_adapter().dump_json(entry) + b"\n")
 
 
 def read(content: bytes, origin: str) -> list[Attempt]:

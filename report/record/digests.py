@@ -56,7 +56,9 @@ def _rounded(value: Any, *, exact: bool) -> Any:
 
 def of_design(design: object) -> str:
     """Return the digest of a sample's design, which may be the engine's or a stored one."""
-    return of_draw_setting(SampleDesign.of(design).model_dump(exclude_defaults=True) | {"digest": ""})
+    own = SampleDesign.of(design).model_dump(exclude_defaults=True)
+    parts = [each | {"digest": ""} for each in (*own.pop("others", ()), own)]
+    return of_draw_setting(sorted(parts, key=lambda each: each["target"]) if parts[1:] else parts[0])
 
 
 def of_draw_setting(value: object) -> str:

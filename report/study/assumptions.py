@@ -99,8 +99,8 @@ def _as_stated(
         within_a_class = tuple(name for name in MEASURE_NAMES if not follows_prevalence(name))
         yield Assumption("mix", Status.VIOLATED, "by-label", spares=within_a_class, blinds=True)
     yield Assumption("representative", Status.ASSUMED, "pool" if evidence.drawn else drawn)
-    if use.overlap.recurring:
-        yield Assumption("recurring", Status.ASSUMED, "clusters-recur", {"share": use.overlap.recurring})
+    if recurring := use.overlap.recurring or (evidence.drawn and evidence.drawn.design.recurring):
+        yield Assumption("recurring", Status.ASSUMED, "clusters-recur", {"share": recurring})
     if scale and not evidence.drawn and (scale.only_seen or data.max_weight or data.max_amount):
         yield Assumption("capped", Status.ASSUMED, "caps")
     if config.kind == "band":

@@ -15,7 +15,7 @@ from signoff.metrics.bounds.expected import expected_of
 from signoff.metrics.bounds.gaps import with_unknown_rows
 from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.bounds.sample import NOTHING, Rival, Sample
-from signoff.metrics.core.cases import ANSWERS, BLOCK, TRUTHS, Cases, Direction, Ints, LeftOut
+from signoff.metrics.core.cases import ANSWERS, BLOCK, TRUTHS, Cases, Direction, LeftOut
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable, RowsDigest
 from signoff.metrics.core.estimate import Standing
@@ -29,7 +29,7 @@ from signoff.metrics.gates.contrasts import Difference, margins
 from signoff.metrics.gates.samples import Samples
 from signoff.report.study.basis import RowFlaws
 from signoff.report.study.choose import stated_policy
-from signoff.report.study.draw import Drawn, PoolCounts
+from signoff.report.study.draw import Drawn, InPool, PoolCounts
 
 
 class Ranked:
@@ -129,7 +129,7 @@ class _Part:
 
     cases: Cases
     unlabelled: Cases | None = None
-    in_pool: Ints | None = None  # its rows and labels in each stratum, if it was drawn from a pool
+    in_pool: InPool | None = None  # if it was drawn from a pool
     left_out: LeftOut | None = None  # if rows that lack a value count as the worst case
     undrawable: int = 0  # rows of the pool that lack a value, if they count as the worst case
 
@@ -197,8 +197,7 @@ class Counter:
     def _whole(self) -> _Part:
         split, at_worst = self.rows.split, self.config.data.missing == "drop"
         if self.pool:
-            undrawable = self.pool.drawn.dropped if at_worst else 0
-            return _Part(split.cases, self.rows.unlabelled, self.pool.whole, undrawable=undrawable)
+            return _Part(split.cases, None, self.pool.whole, split.left_out, self.pool.whole.undrawable)
         left_out = split.left_out if at_worst else None
         return _Part(split.cases, self.rows.unlabelled, left_out=left_out)
 
@@ -225,7 +224,7 @@ class Counter:
 
     def _divided(self, column: str) -> dict[str, _Part]:
         """Return the rows of each value of a group column, or of each true or answered class."""
-        cases, unlabelled, compared = self.rows.split.cases, self.rows.unlabelled, self._is_compared(column)
+        cases, unlabelled, compared = self.rows.split.cases, self._whole.unlabelled, self._is_compared(column)
         left_out, undrawable = self._whole.left_out, self._whole.undrawable
 
         def gaps(value: str) -> LeftOut | None:
@@ -243,14 +242,13 @@ class Counter:
         values = sorted(labelled | extra) if self.keeps_unlabelled_groups else labelled
         nothing = cases.take(np.zeros(0, np.int64))
         in_pool = self.pool.groups[column] if self.pool else {}
-        not_drawn = self.pool.gaps[column] if self.pool and undrawable else {}
         return {
             value: _Part(
                 labelled.get(value, nothing),
                 extra.get(value),
                 in_pool.get(value),
                 gaps(value),
-                not_drawn.get(value, 0),
+                in_pool[value].undrawable if in_pool else 0,
             )
             for value in values
         }
@@ -293,9 +291,9 @@ class Counter:
         assert self.policy
         sample = sample_of(part.cases, self.policy, table, part.unlabelled)
         if part.left_out:
-            return replace(sample, gaps=gaps_of(part.cases, part.left_out, self.policy))
-        if self.pool and part.in_pool is not None:
-            sample = replace(sample, strata=self.pool.strata(part.in_pool, self.policy))
+            sample = replace(sample, gaps=gaps_of(part.cases, part.left_out, self.policy))
+        if self.pool and part.in_pool:
+            sample = part.in_pool.beside(sample, self.pool.strata(part.in_pool, self.policy))
         return part.at_worst(sample)
 
     def _gated_sample(self, part: _Part, column: str | None) -> Sample:
@@ -319,7 +317,7 @@ class Counter:
             positive, negative = (cell * len(Action) + each.actions[1] for cell in each.cells)
             strata.append(replace(each, cells=(positive, negative)))
         joint = replace(joint, strata=tuple(strata))
-        return Rival(replace(theirs, strata=margins(joint)[1].strata), joint)
+        return Rival(part.in_pool.beside(theirs, margins(joint)[1].strata), joint)
 
     def _rival(self, part: _Part) -> Rival | None:
         """Return what a gate on these rows is held against. Gaps could hide errors, so they give None."""

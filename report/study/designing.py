@@ -1,108 +1,207 @@
-"""Freezes a policy and a design for a pool, from the validation rows and a tenth of the pool's scores."""
+"""Freezes each target's policy and one design for a pool, from any validation rows and those set aside."""
 
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from signoff.errors import ConfigError, DataError
-from signoff.inputs.config.schema import Config
+from signoff.errors import ConfigError
+from signoff.inputs.config.schema import ANY_TARGET, JOINT_SCORES, Config
 from signoff.inputs.dataset import Split
 from signoff.inputs.rows.pooled import Hints, PoolRows
 from signoff.metrics.choice.edges import in_single_precision
-from signoff.metrics.core.cases import Ints
+from signoff.metrics.core.cases import Cases, Floats, Ints
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable, RowsDigest
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.draw.planning import Goal, Plan, Scored, plan
+from signoff.metrics.draw.planning import Goal, Plan, Weighing, forecast_on, plan
+from signoff.metrics.draw.target import Brief, Scored
+from signoff.metrics.draw.units import usual_cluster
 from signoff.report.record import digests
 from signoff.report.record.schema import evidence
 from signoff.report.study.choose import Prospect, baseline_policy, choose, stated_policy
-from signoff.report.study.draw import SampleDesign, is_set_aside
+from signoff.report.study.draw import SET_ASIDE_ONE_IN, FirstSheet, SampleDesign, is_set_aside
 from signoff.report.study.pool_screens import refuse_unfit
 
 # Tests to choose the policy for, in validation rows. A smaller one takes a wider margin, and fewer labels.
 _GROWTHS = (16, 4, 1, 1 / 4, 1 / 16, 1 / 64)
+_LEAST_WORTH = 1000  # rows, where no budget limits the test
+
+
+@dataclass(frozen=True, kw_only=True)
+class Known:
+    """All that is known of one target before the draw."""
+
+    name: str | None
+    config: Config
+    pool: PoolRows
+    frozen: Policy | None = None
+    validation: Split | None = None
+    hints: Hints | None = None
+    of_pool: Ints | None = None  # each row's hint
+    labelled: Scored | None = None  # the validation rows, with their hints
+
+    @property
+    def scored(self) -> Scored:
+        return Scored(cases=self.pool.cases, hints=self.of_pool, amounts=self.pool.amounts)
+
+
+def with_amounts(cases: Cases, hints: Ints | None = None) -> Scored:
+    """Return labelled rows with their amounts as they were stated."""
+    if cases.amounts is None or cases.scale is None:
+        return Scored(cases=cases, hints=hints)
+    weights = 1 if cases.weights is None else cases.weights
+    return Scored(cases=cases, hints=hints, amounts=cases.amounts * float(cases.scale.amount_unit) / weights)
+
+
+def joint_scores(targets: Sequence[tuple[PoolRows, Policy]]) -> Floats:
+    """Return the score that stands for each row's strictest action under any target."""
+    strictest = np.minimum.reduce([policy.by_score(pool.cases.scores) for pool, policy in targets])
+    return np.asarray(np.array(JOINT_SCORES)[strictest])
 
 
 def design_for(
-    config: Config,
-    validation: Split,
-    pool: PoolRows,
+    targets: Sequence[Known],
+    together: Callable[[Sequence[Policy]], Known] | None,
     *,
     seed: int,
-    frozen: Policy | None,
-    hinted: tuple[Hints, Scored, Ints] | None,
     stricter: float,
+    first: FirstSheet | None,
+    ceiling: int | None,
+    recurring: float | None,
 ) -> SampleDesign:
-    """`hinted` has the proxy's hints, the validation rows with them, and those of the pool."""
-    config = config.made_stricter(stricter)
-    assert config.sample
-    hints, known, of_pool = hinted or (None, Scored(cases=validation.cases), None)
-    budget, rows = config.sample.budget, int(pool.complete.sum())
-    sets_aside = bool(config.gates) and (budget is None or budget < rows)
-    aside = np.flatnonzero(pool.complete & is_set_aside(pool.hashes) & sets_aside)
-    if rows <= len(aside):
-        raise DataError(f"{pool.name}: too few rows have a score to draw from. Give a larger pool.")
-    tenth = Scored(cases=pool.cases.take(aside), hints=None if of_pool is None else of_pool[aside])
+    """Return the design. `together` gives what is known of all targets as one, under their policies."""
+    config, pool = targets[0].config.made_stricter(stricter), targets[0].pool
+    rows = int(pool.complete.sum())
+    aside = pool.complete & is_set_aside(pool.units, first.one_in if first else SET_ASIDE_ONE_IN)
+    is_gated = any(each.config.gates for each in targets) or together is not None
+    is_selective = is_gated and (ceiling is None or ceiling < rows)
+    sets_aside = bool(first) or (is_selective and 0 < aside.sum() < rows)
+    in_use = pool.complete & ~aside if sets_aside else pool.complete
+    # Where nothing is set aside, no gate rests on the chances or else every row is drawn.
+    seen, size = np.flatnonzero(aside if sets_aside else in_use), int(in_use.sum())
     goal = Goal(
-        gates=config.gates,
-        prices=config.prices,
         delta=config.bounds.delta,
         chance=config.bounds.chance,
         looks=config.bounds.looks,
-        budget=budget,
+        budget=ceiling if sets_aside else ceiling or rows,
+        weighing=_weighing(targets[0], seen),
     )
-    table = CountTable.of_cases(validation.cases, config.data.direction)
-    fixed, plans = (
-        frozen or stated_policy(config, config.policy),
-        dict[tuple[Policy, ...], tuple[int, Plan]](),
-    )
-    for worth in _test_sizes(validation.size, rows, None if fixed else budget):
+    share = replace(goal, budget=goal.budget and max(round(goal.budget / len(targets) ** 0.5), 1))
+    briefed = [_briefed(each, share, seen, size, stricter) for each in targets]
+    for each, (brief, *_) in zip(targets, briefed, strict=True):
+        other_rows = each.validation.cases if each.validation and not first else None
+        refuse_unfit(each.config, each.pool, other_rows, brief.policies[0])
+    if together:
+        targets = [*targets, together([brief.policies[0] for brief, *_ in briefed])]
+        briefed.append(_briefed(targets[-1], share, seen, size, stricter))
+    briefs, worths, alone = zip(*briefed, strict=True)
+    plans = plan(goal, briefs, size) if len(briefs) > 1 or not alone[0] else [alone[0]]
+    if any(gate.column for each in targets for gate in each.config.gates):
+        whole = [each.scored.take(np.flatnonzero(in_use)) for each in targets]
+        forecast = forecast_on(goal, briefs, plans, whole)
+        plans = [replace(each, forecast=forecast) for each in plans]
+    parts = [
+        SampleDesign(
+            digest="",
+            model=config.model.name,
+            version=config.model.version,
+            seed=seed,
+            pool_rows=rows,
+            pool_digest=each.pool.digest(each.of_pool),
+            sets_aside=sets_aside,
+            validation=digest_of(each.validation, each.config),
+            settings=settled(each.config, has_validation=each.validation is not None),
+            test_worth=worth,
+            slivers=tuple(brief.policies[1:]),
+            hints=each.hints,
+            plan=own,
+            stricter=stricter,
+            first=first,
+            ceiling=ceiling,
+            recurring=recurring,
+            target=each.name,
+        )
+        for each, brief, worth, own in zip(targets, briefs, worths, plans, strict=True)
+    ]
+    # Another version's sheet must have few of these rows, and a first sheet's hashes serve every seed.
+    is_salted = any(each.config.data.correct for each in targets) or (first and first.seed != seed)
+    salt = digests.of_draw_setting([seed, parts[0].model, parts[0].version, parts[0].pool_digest])
+    parts = [replace(each, salt=salt if is_salted else None) for each in parts]
+    digest = digests.of_design(replace(parts[0], others=tuple(parts[1:])))
+    lead, *others = (replace(each, digest=digest) for each in parts)
+    return replace(lead, others=tuple(others))
+
+
+def digest_of(validation: Split | None, config: Config) -> RowsDigest | None:
+    if validation is None:
+        return None
+    return RowsDigest.of(CountTable.of_cases(validation.cases, config.data.direction), validation.id_digest)
+
+
+def _weighing(known: Known, seen: Ints) -> Weighing | None:
+    data, clusters = known.config.data, known.pool.clusters
+    if clusters is not None:
+        largest = data.max_cluster or int(np.bincount(clusters).max())
+        return Weighing(
+            usual_cluster=usual_cluster(clusters[seen]), largest_cluster=largest, max_amount=data.max_amount
+        )
+    return Weighing(max_amount=data.max_amount) if data.amount or known.name is not None else None
+
+
+def _briefed(
+    known: Known, goal: Goal, seen: Ints, rows: int, stricter: float
+) -> tuple[Brief, int, Plan | None]:
+    """Settle a target's policy. Return it, the test that it was chosen for, and any plan for it."""
+    config, validation = known.config.made_stricter(stricter), known.validation
+    fixed, set_aside = known.frozen or stated_policy(config, config.policy), known.scored.take(seen)
+    if fixed and not fixed.is_plain:
+        raise ConfigError(
+            "A sample cannot be drawn for a policy with rules or segments. Label a simple random one."
+        )
+    table = CountTable.of_cases(validation.cases, config.data.direction) if validation else None
+    slivers = _slivers(fixed, set_aside) if config.gates and known.name != ANY_TARGET else []
+    worths = _test_sizes(validation.size, rows, goal.budget, is_fixed=bool(fixed)) if validation else [rows]
+    tried: dict[Policy, tuple[Brief, int, Plan | None]] = {}
+    for worth in worths:
         policy, baseline = _policies(config, validation, table, fixed, Prospect(rows=worth))
-        policies = (policy, *_slivers(fixed if config.gates else None, tenth if len(aside) else known))
-        if policies not in plans:
-            found = plan(
-                goal,
-                policies,
-                baseline,
-                validation=known,
-                set_aside=tenth,
-                rows=rows - len(aside),
-                hints=hints.levels if hints else 1,
-            )
-            plans[policies] = worth, found
-            if (found.forecast.chance or 0) >= config.bounds.chance:
-                break
+        if policy in tried:
+            continue
+        brief = Brief(
+            gates=config.gates,
+            prices=config.prices,
+            policies=(policy, *slivers),
+            baseline=baseline,
+            validation=known.labelled,
+            set_aside=set_aside,
+            hints=known.hints.levels if known.hints else 1,
+            max_amount=config.data.max_amount if config.gates_on_amounts else None,
+        )
+        found = plan(goal, [brief], rows)[0] if len(worths) > 1 else None
+        tried[policy] = brief, worth, found
+        if found and (found.forecast.chance or 0) >= goal.chance:
+            break
     # Among equal chances the first, which is the cheapest.
-    policies, (worth, best) = max(plans.items(), key=lambda item: round(item[1][1].forecast.chance or 0, 2))
-    refuse_unfit(config, pool, validation.cases, policies[0])
-    design = SampleDesign(
-        digest="",
-        model=config.model.name,
-        version=config.model.version,
-        seed=seed,
-        pool_rows=rows,
-        pool_digest=pool.digest(of_pool),
-        sets_aside=sets_aside,
-        validation=RowsDigest.of(table, validation.id_digest),
-        settings=settled(config),
-        test_worth=worth,
-        slivers=policies[1:],
-        hints=hints,
-        plan=best,
-        stricter=stricter,
-    )
-    return replace(design, digest=digests.of_design(design))
+    return max(tried.values(), key=lambda each: round((each[2] and each[2].forecast.chance) or 0, 2))
 
 
-def _test_sizes(validation: int, pool: int, budget: int | None) -> list[int]:
-    growths = _GROWTHS if budget else (1,)
-    return list(dict.fromkeys(min(max(round(validation * growth), budget or 1), pool) for growth in growths))
+def _test_sizes(validation: int, pool: int, budget: int | None, *, is_fixed: bool) -> list[int]:
+    if is_fixed:
+        return [min(validation, pool)]
+    growths, least = (_GROWTHS, budget) if budget else ((1,), _LEAST_WORTH)
+    return list(dict.fromkeys(min(max(round(validation * growth), least), pool) for growth in growths))
 
 
 def _policies(
-    config: Config, validation: Split, table: CountTable, fixed: Policy | None, prospect: Prospect
+    config: Config,
+    validation: Split | None,
+    table: CountTable | None,
+    fixed: Policy | None,
+    prospect: Prospect,
 ) -> tuple[Policy, Policy | None]:
+    if validation is None or table is None:
+        assert fixed
+        return fixed, stated_policy(config, config.baseline)
     baseline = baseline_policy(config, validation, prospect)
     policy = (
         fixed
@@ -130,8 +229,11 @@ def _slivers(fixed: Policy | None, rows: Scored) -> list[Policy]:
     return in_single_precision(fixed, CountTable.of_cases(rows.cases, fixed.direction)) if fixed else []
 
 
-def settled(config: Config) -> dict[str, str]:
-    """A digest of each setting that a design rests on, under the name that a refusal gives it."""
+def settled(config: Config, *, has_validation: bool) -> dict[str, str]:
+    """Return a digest of each setting that a design rests on, under the name that a refusal gives it.
+
+    With no validation rows, the labels that come back may be the first to show how classes are spelt.
+    """
     assert config.sample
     data, bounds = config.data, config.bounds
     parts = {
@@ -140,8 +242,20 @@ def settled(config: Config) -> dict[str, str]:
         "chance, budget or proxy": [bounds.chance, config.sample.budget, config.sample.proxy],
         "costs or constraints": [_priced(config.prices), sorted(map(str, config.constraints))],
         "thresholds": [_stated(stated_policy(config, table)) for table in (config.policy, config.baseline)],
-        "task or positive class": [data.task, data.direction, data.positive, data.resolution],
+        "task or positive class": [
+            data.task,
+            data.direction,
+            data.positive if has_validation else None,
+            data.resolution,
+        ],
     }
+    if data.cluster or data.amount:
+        parts["clusters, amounts or their caps"] = [
+            data.cluster,
+            data.max_cluster,
+            data.amount,
+            data.max_amount,
+        ]
     return {name: digests.of_draw_setting(part) for name, part in parts.items()}
 
 

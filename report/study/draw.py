@@ -1,13 +1,16 @@
-"""A sample's design, which is frozen before any label, and what came of it."""
+"""A sample's design, which is frozen before any of its labels, and what came of it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from signoff.inputs.dataset import Dataset
 from signoff.inputs.rows.pooled import Hints
+from signoff.metrics.bounds.sample import ClusterTally, Sample
 from signoff.metrics.bounds.strata import Stratum
 from signoff.metrics.core.cases import Ints, Mask, blocks
+from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.counts import RowsDigest
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import Hashes, Probe
@@ -18,41 +21,57 @@ AGAIN = "Undo that, or draw anew with `signoff sample --again`, which the ledger
 
 
 @dataclass(frozen=True, kw_only=True)
+class FirstSheet:
+    """Some of the rows that a pool sets aside, whose labels make them the validation rows."""
+
+    seed: int
+    labels: int  # at most
+    one_in: int  # of the pool's units are set aside
+    pool_digest: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class SampleDesign:
+    """One target's part in a draw, with those of the `others`. The digest is the same for all."""
+
     digest: str  # of the rest
     model: str
     version: str
     seed: int
     pool_rows: int
     pool_digest: str
-    sets_aside: bool  # a tenth of the pool gave the strata's sizes, and has no other part
-    validation: RowsDigest
+    sets_aside: bool  # some of the pool gave the strata's sizes and any first sheet, and has no other part
+    validation: RowsDigest | None
     settings: dict[str, str]  # a digest of each that may not change
     test_worth: int  # the policy was chosen for a test of so many rows like the validation rows
     slivers: tuple[Policy, ...]  # what the policy comes to if scores pass through float32
     hints: Hints | None
     plan: Plan
     stricter: float = 1  # it was planned for a try whose error level is so many times below the usual one
+    first: FirstSheet | None = None
+    ceiling: int | None = None  # the most rows on its sheets
+    salt: str | None = None  # which is mixed into the hashes, as 16 hexadecimal digits
+    recurring: float | None = None  # the share of the pool's clusters that earlier validation rows have too
+    target: str | None = None
+    others: tuple["SampleDesign", ...] = ()
 
-    def first_looks(self, hashes: Hashes, strata: NDArray[np.int16], complete: Mask) -> NDArray[np.int8]:
-        """The look at which each row is drawn, or 0. A later look holds the earlier ones."""
-        chances, looks = np.array(self.plan.chances), np.zeros(len(hashes), np.int8)
-        chances[chances == 1] = np.inf  # the largest hashes round up to 1
-        for block in blocks(len(hashes)):
-            draws, own = hashes[block] / 2.0**64, strata[block]
-            drawn = np.flatnonzero(draws < chances[-1][own])
-            drawn = drawn[self.in_use(hashes[block][drawn], complete[block][drawn])]
-            looks[block][drawn] = 1 + (draws[drawn] >= chances[:, own[drawn]]).sum(axis=0)
-        return looks
+    @property
+    def one_in(self) -> int:
+        return self.first.one_in if self.first else SET_ASIDE_ONE_IN
 
-    def in_use(self, hashes: Hashes, complete: Mask) -> Mask:
-        return complete & ~is_set_aside(hashes) if self.sets_aside else complete
+    @property
+    def parts(self) -> dict[str | None, "SampleDesign"]:
+        return {each.target: replace(each, others=()) for each in (self, *self.others)}
+
+    def led_by(self, target: str | None) -> "SampleDesign":
+        parts = self.parts
+        return replace(parts.pop(target), others=tuple(parts.values()))
 
 
-def is_set_aside(hashes: Hashes) -> Mask:
-    aside = np.empty(len(hashes), np.bool_)
-    for block in blocks(len(hashes)):
-        aside[block] = hashes[block] % np.uint64(SET_ASIDE_ONE_IN) == 0
+def is_set_aside(units: Hashes, one_in: int) -> Mask:
+    aside = np.empty(len(units), np.bool_)
+    for block in blocks(len(units)):
+        aside[block] = units[block] % np.uint64(one_in) == 0
     return aside
 
 
@@ -71,6 +90,8 @@ class Drawn:
     batches: tuple[Round, ...]  # up to this look
     set_aside: int
     dropped: int = 0  # rows of the pool with a missing value, which could not be drawn
+    rated: int = 0  # rows that two raters labelled
+    agreed: int = 0  # and labelled alike
 
     @property
     def look(self) -> int:
@@ -86,14 +107,33 @@ class Drawn:
 
 
 @dataclass(frozen=True, kw_only=True)
+class InPool:
+    """The pool, or a group of it."""
+
+    counts: Ints  # the rows, positives, negatives and unanswered of each stratum
+    undrawable: int  # rows that lack a value and count as the worst case, unless they are among the judged
+    clusters: Callable[[list[int]], ClusterTally] | None = None  # by action, given that of each stratum
+
+    def beside(self, sample: Sample, strata: tuple[Stratum, ...]) -> Sample:
+        """Return a sample of its labelled rows, with what is known of all its rows."""
+        actions = [int(Cell(each.cells[0]).action) for each in strata]
+        return replace(sample, strata=strata, pool_clusters=self.clusters(actions) if self.clusters else None)
+
+
+@dataclass(frozen=True, kw_only=True)
 class PoolCounts:
-    """Each array has the rows, positives, negatives and unanswered of every stratum."""
-
     drawn: Drawn
-    whole: Ints
-    groups: dict[str, dict[str, Ints]]
+    whole: InPool
+    groups: dict[str, dict[str, InPool]]
     probe: Probe  # of the pool's ids
-    gaps: dict[str, dict[str, int]]  # each group's rows that could not be drawn
+    open_rows: dict[str, list[str]]  # the ids that somebody has to look at, which no record keeps
 
-    def strata(self, counts: Ints, policy: Policy | None = None) -> tuple[Stratum, ...]:
-        return self.drawn.design.plan.tally(self.drawn.look, counts, policy)
+    def strata(self, part: InPool, policy: Policy | None = None) -> tuple[Stratum, ...]:
+        return self.drawn.design.plan.tally(self.drawn.look, part.counts, policy)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DrawnRows(Dataset):
+    """A dataset whose judged rows were drawn from a pool."""
+
+    pool: PoolCounts

@@ -10,6 +10,7 @@ from signoff.report.study import assumptions, screens
 from signoff.report.study.assumptions import Assumption, Status
 from signoff.report.study.choose import stated_policy
 from signoff.report.study.count import Counter, Ranked
+from signoff.report.study.draw import DrawnRows
 from signoff.report.study.judge import Judge
 from signoff.report.study.judgement import Findings, Joint
 from signoff.report.study.provenance import without_paths
@@ -33,15 +34,19 @@ def judged_together(together: Together | None, findings: Sequence[Findings]) -> 
 def _judge(config: Config, dataset: Dataset, findings: Sequence[Findings]) -> Joint:
     first, split = findings[0], dataset.test or dataset.first
     rows, policy = Ranked(split, "higher", split.unlabelled), stated_policy(config, config.policy)
-    counter = Counter(config=config, rows=rows, policy=policy, known=dataset.group_values)
-    evidence = replace(counter.evidence(lambda table: None), flaws=screens.flaws(config, rows, policy))
+    pool = dataset.pool if isinstance(dataset, DrawnRows) else None
+    counter = Counter(config=config, rows=rows, policy=policy, known=dataset.group_values, pool=pool)
+    evidence = counter.evidence(lambda table: None)
+    if pool is None:  # a pool was screened before the draw
+        evidence = replace(evidence, flaws=screens.flaws(config, rows, policy))
     violated = (*_inherited(findings), *assumptions.violated_in_service(config, evidence))
     history = first.basis.history
     judge = Judge(
         config=config,
         samples=evidence.samples,
         assumptions=tuple({each.reason: each for each in violated}.values()),
-        more_looks=history.look < config.bounds.looks and not history.reuse,
+        more_looks=(history.look < config.bounds.looks and not history.reuse)
+        or bool(pool and pool.drawn.unanswered),
     )
     whole = evidence.whole.measured(judge.estimator)
     gates = tuple(result for gate in config.gates for result in judge.results(gate))

@@ -11,6 +11,7 @@ from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import needs_labels
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import hash_doubles
+from signoff.metrics.describe.money import round_up
 from signoff.metrics.screens.copies import repeated_rows, suspicious_matches
 from signoff.phrases import counted
 
@@ -27,7 +28,23 @@ def refuse_diluted(config: Config) -> None:
         )
 
 
-def refuse_unfit(config: Config, pool: PoolRows, validation: Cases, policy: Policy) -> None:
+def refuse_uncapped(config: Config, pool: PoolRows) -> None:
+    data, clusters = config.data, pool.clusters
+    if data.max_cluster and (sizes := np.bincount(clusters)).max() > data.max_cluster:
+        column = pool.take(clusters == sizes.argmax())["cluster"]
+        cause = f"has a cluster of {sizes.max():,} cases, above max_cluster, {data.max_cluster:,}"
+        raise column.fault(np.ones(sizes.max(), np.bool_), cause, "Correct it, or raise that cap.")
+    if "max_amount" in config.missing_caps and pool.amounts is not None:
+        totals = pool.amounts if clusters is None else np.bincount(clusters, pool.amounts)
+        cap, unit = round_up(float(np.quantile(totals, 0.99)) or 1), "case" if clusters is None else "cluster"
+        raise ConfigError(
+            f"A gate on amounts needs a cap: the most that one {unit} counts for. "
+            f"Add max_amount = {cap:.12g} to [data], which only one {unit} in a hundred exceeds here. "
+            "A larger amount is no error."
+        )
+
+
+def refuse_unfit(config: Config, pool: PoolRows, validation: Cases | None, policy: Policy) -> None:
     _refuse_copies(config, pool, validation)
     if config.data.task != "binary" or all(gate.measure == "precision" for gate in config.gates):
         return
@@ -40,9 +57,10 @@ def refuse_unfit(config: Config, pool: PoolRows, validation: Cases, policy: Poli
         )
 
 
-def _refuse_copies(config: Config, pool: PoolRows, validation: Cases) -> None:
+def _refuse_copies(config: Config, pool: PoolRows, validation: Cases | None) -> None:
     one_in = -(-len(pool.complete) // _ROWS_SCREENED)
     scores = pool.cases.scores[pool.complete & _by_value(pool.cases.scores, one_in)]
+    validation = validation or Cases(scores=np.zeros(0), positive=np.zeros(0, np.bool_))
     shown = np.flatnonzero(_by_value(validation.scores, one_in))
     if not len(scores):
         return
@@ -54,12 +72,14 @@ def _refuse_copies(config: Config, pool: PoolRows, validation: Cases) -> None:
             f"{pool.name}: about {counted(matches * one_in, 'score')} are those of validation rows, too many "
             "for chance, so these are the same rows under other ids. Take them out of the pool."
         )
+    if config.data.cluster:  # copies fall within a cluster, and leave its bound as it is
+        return
     # Percentiles are few, and the validation rows have the same ones.
     may_be_bins = np.isin(table.scores, validation.scores).mean() > 0.5
     if copies := repeated_rows(table, has_ids=True, may_be_bins=bool(may_be_bins)):
         raise DataError(
             f"{pool.name}: about {counted(copies * one_in, 'row')} are evidently copies of others, as after "
-            "a join. Keep one row for each case."
+            "a join. Keep one row for each case, or name the `cluster` that ties them together."
         )
 
 

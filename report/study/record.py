@@ -1,7 +1,7 @@
 """A record: the judgements of one run, each for a target and a period, and what they come to together."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Literal, get_args
@@ -47,6 +47,8 @@ class Record:
     findings: tuple[Findings, ...] = ()
     watches: tuple[Watch, ...] = ()  # with one for all targets as one, if there are joint gates
     joint: Joint | None = None
+    # The ids of a drawn sample that are missing, disputed or unknown. No file keeps them.
+    open_rows: dict[str, list[str]] = field(default_factory=dict, compare=False)
 
     def sealed(self) -> tuple["Record", stored.Record]:
         """Return this record with its digest, and its stored form."""

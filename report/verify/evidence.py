@@ -149,7 +149,7 @@ def within_sign_off(f: Findings, samples: Samples, prices: Prices) -> Iterator[s
         yield from _against_margins(joint, *outcomes, where="comparison.joint")
     yield from _uncounted_gaps(f, samples)
     if f.drawn and f.outcome:
-        yield from _off_design(f.drawn, samples.whole)
+        yield from off_design(f.drawn, samples.whole, f.drawn.design.target)
 
 
 def unbalanced(samples: Samples) -> Iterator[str]:
@@ -245,6 +245,13 @@ def off_settings(
 
 def _lacks(sample: Sample, samples: Samples, settings: Config) -> Iterator[str]:
     if samples.design == "stratified":
+        reach = sample.strata[0].reach if sample.strata else None
+        if (
+            sample.strata
+            and settings.data.cluster
+            and not (reach and reach.largest_cluster and sample.clusters)
+        ):
+            yield "an outcome lacks its clusters"
         return
     if sample.strata:
         yield "an outcome has strata, although no sample was drawn"
@@ -312,12 +319,14 @@ def _totals(*samples: Sample) -> list[Any]:
     ]
 
 
-def _off_design(drawn: evidence.Drawn, whole: Sample) -> Iterator[str]:
+def off_design(drawn: evidence.Drawn, whole: Sample, target: str | None) -> Iterator[str]:
+    """Name what does not follow from one target's part in a draw."""
     design = drawn.design
     if design.digest != digests.of_design(design):
         yield "drawn.design does not match its own digest"
         return
     counts = np.array([(each.rows, each.positives, each.negatives, each.unanswered) for each in whole.strata])
     has_every_row = counts[:, 0].sum() + drawn.set_aside == design.pool_rows
-    if not has_every_row or whole.strata != design.plan.to(Plan).tally(len(drawn.batches), counts):
+    plan = next(each.plan for each in (design, *design.others) if each.target == target).to(Plan)
+    if not has_every_row or whole.strata != plan.tally(len(drawn.batches), counts):
         yield "outcome.strata are not those of the design"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from signoff.inputs.config.schema import Config
+from signoff.inputs.config.schema import ANY_TARGET, Config
 from signoff.metrics.core.cells import FLAGGED, POSITIVES, Cell
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.gates.results import worst
@@ -30,9 +30,11 @@ def of_joint(record: Record) -> Iterator[str]:
         assumptions=joint.assumptions,
         chose_the_policy=any(f.basis.origin == "same-rows" for f in record.findings),
     )
+    drawn = record.findings[0].drawn
     faults = [
         *evidence.unbalanced(samples),
-        *evidence.off_settings(samples, settings),
+        *evidence.off_settings(samples, settings, is_drawn=drawn is not None),
+        *(evidence.off_design(drawn, samples.whole, ANY_TARGET) if drawn else ()),
         *checker.of_measures("measures.", joint.measures, samples.whole),
         *verdicts.unjudged(settings.gates, joint.gates, samples),
     ]
@@ -49,7 +51,8 @@ def of_joint(record: Record) -> Iterator[str]:
         holds(each) for each in (*joint.measures.values(), *(g.estimate for g in joint.gates))
     ):
         faults.append("assumptions lack the one that these rows violate")
-    if not (joint.counts.dropped or targets[0].data.ignore):
+    lacks_labels = any(each.unanswered for each in samples.whole.strata)
+    if not (joint.counts.dropped or lacks_labels or targets[0].data.ignore):
         faults += _off_the_targets(samples, record.findings)
     yield from (f"joint.{fault}" for fault in faults)
 

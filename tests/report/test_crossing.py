@@ -30,9 +30,6 @@ def refusal(kind, design, targets):
     if design == "by-class" and targets == 2:
         # Rows that were drawn by one label are no fair sample of the classes of another.
         return "prevalence.*cannot hold for every"
-    if design == "drawn" and targets == 2:
-        # Strata that follow one score say nothing of where another target's errors lie.
-        return "its strata follow one score"
     return None
 
 
@@ -121,7 +118,9 @@ def test_a_draft_a_sign_off_and_a_check_are_written_loaded_and_verified(
 
     if design == "drawn":
         drawn = signoff.sample(config=config)
-        pool.filter(pl.col("id").is_in(drawn.ids[1:])).select("id", "label").write_csv("labels.csv")
+        pool.filter(pl.col("id").is_in(drawn.ids[1:])).select("id", "label", "label_b").write_csv(
+            "labels.csv"
+        )
     result = signoff.evaluate(config=config, sample=drawn)
     recompute = ["--recompute", config] if kind == KINDS[list(DESIGNS).index(design) % len(KINDS)] else []
     assert_lasts(result, tmp_path / "sign-off", capsys, *recompute)

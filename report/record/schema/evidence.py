@@ -120,8 +120,17 @@ class Sizes(Shape):
     capped: Capped | None = None
 
 
+class Reach(Shape):
+    """The most that a drawn unit with a row in some stratum can stand for."""
+
+    weight: float
+    money: float | None = None
+    cases: int = 1
+    largest_cluster: int | None = None
+
+
 class Stratum(Shape):
-    """Rows of a pool that all had the same chance of being drawn."""
+    """Rows of a pool that all had the same chance of being drawn or, with a `reach`, at least that chance."""
 
     cells: tuple[int, int]
     actions: tuple[int, int]
@@ -131,6 +140,7 @@ class Stratum(Shape):
     positives: int
     negatives: int
     unanswered: int
+    reach: Reach | None = unless_unused()
 
 
 class Cells(Shape):
@@ -144,6 +154,7 @@ class Cells(Shape):
     sizes: Sizes | None = None
     strata: tuple[Stratum, ...] = ()
     gaps: "Gaps | None" = None
+    pool_clusters: tuple[tuple[int, ...], ...] | None = unless_unused()
 
 
 class GapKind(Shape):
@@ -225,6 +236,7 @@ class Layout(Shape):
     baseline: Policy | None = None
     edges: tuple[Score, ...]
     hints: int = 1
+    amounts: tuple[float, ...] = ()
 
 
 class LabelForecast(Shape):
@@ -233,6 +245,15 @@ class LabelForecast(Shape):
     chance: float | None
     with_every_label: float | None
     simple_labels: int | None
+    between: tuple[float, float] | None = None
+    is_guessed: bool = False
+    open_group: str | None = None
+
+
+class Weighing(Shape):
+    usual_cluster: int = 1
+    largest_cluster: int | None = None
+    max_amount: float | None = None
 
 
 class Plan(Shape):
@@ -240,12 +261,20 @@ class Plan(Shape):
     beliefs: tuple[float, ...]
     chances: tuple[tuple[float, ...], ...]
     forecast: LabelForecast
+    weighing: Weighing | None = None
 
 
 class Hints(Shape):
     values: tuple[str, ...] = ()
     cuts: tuple[float, ...] = ()
     by_agreement: bool = False
+
+
+class FirstSheet(Shape):
+    seed: int
+    labels: int
+    one_in: int
+    pool_digest: str
 
 
 class SampleDesign(Shape):
@@ -258,21 +287,31 @@ class SampleDesign(Shape):
     pool_rows: int
     pool_digest: str
     sets_aside: bool
-    validation: RowsDigest
+    validation: RowsDigest | None
     settings: dict[str, str]
     test_worth: int
     slivers: tuple[Policy, ...]
     hints: Hints | None
     plan: Plan
     stricter: float = 1
+    first: FirstSheet | None = None
+    ceiling: int | None = None
+    salt: str | None = None
+    recurring: float | None = None
+    target: str | None = None
+    others: tuple["SampleDesign", ...] = ()
 
 
 class DrawFile(Shape):
-    """signoff-sample.json. `sheets` has the hash of each sheet as it was written, unless 0.2.0 wrote it."""
+    """signoff-sample.json. `sheets` has the hash of each sheet as it was written, unless 0.2.0 wrote it.
 
-    format: Literal[2] = 2
+    While the first sheet is out, the look is 0, and `first` stands in place of the design.
+    """
+
+    format: Literal[2, 3] = 3
     look: int
-    design: SampleDesign
+    design: SampleDesign | None
+    first: FirstSheet | None = unless_unused()
     sheets: tuple[str, ...] = ()
 
 
@@ -287,3 +326,5 @@ class Drawn(Shape):
     batches: tuple[Round, ...]
     set_aside: int
     dropped: int = 0
+    rated: int = 0
+    agreed: int = 0

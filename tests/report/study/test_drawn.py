@@ -120,13 +120,13 @@ def test_a_look_uses_no_label_of_a_later_one_and_notices_two_that_were_swapped()
 
 
 def test_a_later_look_holds_the_earlier_ones_however_its_labels_would_best_be_spread(monkeypatch):
-    rng, best = np.random.default_rng(0), Allocation.for_budget
+    rng, best = np.random.default_rng(0), Allocation.spending
 
-    def erratic(self, labels):
-        chances = best(self, labels)
+    def erratic(self, *labels):
+        chances = best(self, *labels)
         return chances * rng.uniform(0.3, 1, len(chances))
 
-    monkeypatch.setattr(Allocation, "for_budget", erratic)
+    monkeypatch.setattr(Allocation, "spending", erratic)
     plan = signoff.sample(
         {"validation": VALIDATION, "pool": TRUTH}, FEW | {"bounds": {"looks": 4}}
     ).design.plan
