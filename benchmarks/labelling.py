@@ -1,4 +1,4 @@
-"""Simulates `signoff sample` beside its peers, and rewrites the tables in docs/labelling.md."""
+"""Simulates `signoff sample` beside its peers, and rewrites the tables in docs/labels-saved.md."""
 
 import argparse
 import json
@@ -8,12 +8,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import draws
 import numpy as np
 import pools
 from pools import POPULATIONS, Population
 from timing import markdown, publish
 
-from signoff.metrics.draw.planning import Plan
+from signoff.metrics.draw.planning import KNOWN_WITHIN, Plan
 
 BUDGETS = dict(zip(POPULATIONS, (250, 18_000, 4500, 900, 680, 250), strict=True))
 POOLS_A_PLAN = 5
@@ -78,13 +79,64 @@ def labels_needed(plans: int) -> str:
         simple = fewest(lambda labels: simple_rate(population, labels, 3 * plans), guess)  # noqa: B023
         designed = fewest(lambda labels: pass_rate(population, labels, plans), BUDGETS[name])  # noqa: B023
         rows.append([name, f"{simple:,}", f"{designed:,}", f"{float(f'{simple / designed:.2g}'):g}"])
-    return markdown(["Labels for an 80% chance", "Simple sample", "`signoff sample`", "Ratio"], rows)
+        rows[-1].append(f"{budget_for(population, designed):,}")
+    return markdown(
+        ["Labels for an 80% chance", "Simple sample", "`signoff sample`", "Ratio", "Budget"], rows
+    )
+
+
+def budget_for(population: Population, labels: int) -> int:
+    """The ceiling under which so many labels are expected."""
+    rng, budget = np.random.default_rng(0), labels
+    for _ in range(3):
+        expected = np.mean([population.plan(rng, budget, is_ceiling=True).forecast.labels for _ in range(3)])
+        budget = round(budget * labels / expected)
+    return int(float(f"{budget:.2g}"))
+
+
+def whole_draws(good: int, broken: int) -> str:
+    rows = []
+    for name, scene in draws.SCENES.items():
+        trials = [draws.trial(name, seed) for seed in range(good)]
+        labels, passed = [each[2] for each in trials], [each[1].verdict == "pass" for each in trials]
+        false = "–"
+        if scene.config["policy"]:
+            runs = (draws.trial(name, seed, broken=True)[1].verdict == "pass" for seed in range(broken))
+            false = f"{100 * np.mean(list(runs)):.1f}"
+        sizes = scene.config["sample"]["budget"], round(np.mean(labels)), max(labels)
+        rows.append([name, *(f"{size:,}" for size in sizes), f"{100 * np.mean(passed):.0f}", false])
+        print(rows[-1], flush=True)
+    titles = f"Good model passes, % of {good}", f"Just broken passes, % of {broken}"
+    return markdown(["Draw", "Budget", "Mean labels", "Most labels", *titles], rows)
+
+
+def forecasts(plans: int, pools_a_plan: int) -> str:
+    answers, rows = replace(POPULATIONS["Answers, with a grader"], truth_from=1_000_000), []
+    scenes = {
+        f"Answers; {size:,} validation rows": replace(answers, validation=size)
+        for size in (100, 2000, 50_000)
+    }
+    for name, population in (
+        scenes | {name: POPULATIONS[name] for name in ("Review band", "Against a baseline")}
+    ).items():
+        rng, real, stated, right = np.random.default_rng(0), [], [], []
+        for _ in range(plans):
+            planned = population.plan(rng, BUDGETS.get(name, 900), is_ceiling=True)
+            shares, forecast = pools.truth(population, planned), planned.forecast
+            real.append(
+                np.mean([pools.passes(rng, population, planned, shares)[0] for _ in range(pools_a_plan)])
+            )
+            lowest, highest = (forecast.chance,) * 2 if forecast.is_known else forecast.between
+            stated.append(forecast.is_known)
+            right.append(lowest - KNOWN_WITHIN <= real[-1] <= highest + KNOWN_WITHIN)
+        rows.append([name, *(f"{100 * np.mean(each):.0f}" for each in (real, stated, right))])
+    return markdown(["%", "Real chance", "States one figure", "Is right"], rows)
 
 
 def false_passes(plans: int) -> str:
-    useless = replace(POPULATIONS["Answers, with a judge"], draw=pools.answers((0.3, 0.3)))
+    useless = replace(POPULATIONS["Answers, with a grader"], draw=pools.answers((0.3, 0.3)))
     rows = []
-    for name, population in (POPULATIONS | {"Answers, with a useless judge": useless}).items():
+    for name, population in (POPULATIONS | {"Answers, with a useless grader": useless}).items():
         budget = BUDGETS.get(name, 900)
         rates = [pass_rate(population, budget, plans, hiding) for hiding in HIDINGS.values()]
         rates.append(pass_rate(population, 2 * budget, plans, HIDINGS["any"], looks=3))
@@ -124,7 +176,14 @@ def beside_peers(python: Path, runs: int) -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peers", type=Path, help="a Python that has GLIDE and ppi_py installed")
-    peers = parser.parse_args().peers
-    publish("labelling.md", "peers", beside_peers(peers, runs=400))
-    publish("labelling.md", "labels", labels_needed(plans=120))
-    publish("labelling.md", "false", false_passes(plans=200))
+    parser.add_argument("tables", nargs="*", help="by default, all")
+    given = parser.parse_args()
+    tables = {
+        "labels": lambda: labels_needed(plans=120),
+        "false": lambda: false_passes(plans=200),
+        "draws": lambda: whole_draws(good=100, broken=300),
+        "forecast": lambda: forecasts(plans=30, pools_a_plan=60),
+        "peers": lambda: beside_peers(given.peers, runs=400),
+    }
+    for name in given.tables or tables:
+        publish("labels-saved.md", name, tables[name]())

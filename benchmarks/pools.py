@@ -1,10 +1,12 @@
 """Synthetic pools on which to try `signoff sample`, and one trial on each, without files."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 
@@ -55,8 +57,9 @@ class Population:
         }
 
     def plan(
-        self, rng: np.random.Generator, budget: int | None, *, chance: float = 0.8, looks: int = 1
+        self, rng: np.random.Generator, labels: int, *, looks: int = 1, is_ceiling: bool = False
     ) -> Plan:
+        """Plan for so many labels on average or, as a user's budget is, at most."""
         brief = Brief(
             gates=self.gates,
             prices=self.prices,
@@ -66,8 +69,9 @@ class Population:
             set_aside=self.draw(rng, self.pool // 10),
             hints=self.hints,
         )
-        goal = Goal(delta=DELTA / looks, chance=chance, budget=budget, looks=looks)
-        return plan(goal, [brief], self.pool - self.pool // 10)[0]
+        goal = Goal(delta=DELTA / looks, chance=0.8, budget=labels, looks=looks)
+        with nullcontext() if is_ceiling else patch("signoff.metrics.draw.units._SPARE", 0):
+            return plan(goal, [brief], self.pool - self.pool // 10)[0]
 
 
 def binormal(prevalence: float, shift: float, other: float | None = None) -> Callable[..., Scored]:
@@ -83,13 +87,13 @@ def binormal(prevalence: float, shift: float, other: float | None = None) -> Cal
     return draw
 
 
-def answers(judge: tuple[float, float] | None = None) -> Callable[..., Scored]:
-    """The risk is 1% down to a confidence of 0.2. The judge doubts these shares of wrong and right."""
+def answers(grader: tuple[float, float] | None = None) -> Callable[..., Scored]:
+    """The risk is 1% down to a confidence of 0.2. The grader doubts these shares of wrong and right."""
 
     def draw(rng: np.random.Generator, rows: int) -> Scored:
         scores = rng.random(rows)
         wrong = rng.random(rows) < 0.002 + 0.6 * (1 - scores) ** 9.6
-        hints = judge and (rng.random(rows) < np.where(wrong, *judge)).astype(np.int64)
+        hints = grader and (rng.random(rows) < np.where(wrong, *grader)).astype(np.int64)
         return Scored(cases=Cases(scores, ~wrong), hints=hints)
 
     return draw
@@ -124,7 +128,7 @@ POPULATIONS = {
         prices=Prices.of("band", 1, 4, Decimal("0.3")),
     ),
     "Answers": _ANSWERS,
-    "Answers, with a judge": replace(_ANSWERS, draw=answers((0.8, 0.05)), hints=2),
+    "Answers, with a grader": replace(_ANSWERS, draw=answers((0.8, 0.05)), hints=2),
     "Against a baseline": Population(
         draw=binormal(0.1, 2.6, 2.5),
         policy=Policy("threshold", "higher", 1.6),

@@ -12,6 +12,7 @@ import polars as pl
 from signoff.errors import ConfigError
 from signoff.inputs.config.schema import ANY_TARGET, Config
 from signoff.metrics.core.cases import Mask
+from signoff.metrics.draw.allocation import LIKELY
 from signoff.metrics.draw.planning import Forecast
 from signoff.metrics.gates.tries import stricter_after
 from signoff.report.intake.before_draw import designed
@@ -78,7 +79,14 @@ class Sample(SampleFile):
     @property
     def can_settle(self) -> bool:
         """Return False if these labels would probably leave a gate unmet, even for the best such model."""
-        return self.forecast is None or self.forecast.can_settle
+        return self.forecast is None or (self.forecast.can_settle and not self.lacks_cases)
+
+    @property
+    def lacks_cases(self) -> bool:
+        """Say whether a pass is unlikely, as the validation rows have no case that some gate is about."""
+        gates = [gate for f in self.draft.findings for gate in f.gates] if self.draft else []
+        is_undefined = any(gate.is_missed and gate.bound is None for gate in gates)
+        return is_undefined and self.forecast is not None and (self.forecast.chance or 0) < LIKELY
 
     def next(self) -> "Sample":
         """Return the following round, after an inconclusive one."""

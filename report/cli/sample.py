@@ -46,6 +46,7 @@ def sample(config: Path = CONFIG, /, *, seed: int | None = None, again: bool = F
 def _ask_for_labels(drawing: "Drawing", folder: Path, seed: int | None, again: bool) -> list[tuple[str, str]]:
     """Write the design and the sheet of the round that is due, and return what to say of it."""
     from signoff.report.intake import sample_file as files
+    from signoff.report.intake.labels import open_row_lines
     from signoff.report.ledger import LEDGER_NAME
     from signoff.report.ledger.book import last_look
 
@@ -58,11 +59,14 @@ def _ask_for_labels(drawing: "Drawing", folder: Path, seed: int | None, again: b
         found = _anew(drawing, last, ledger, seed, again)
         return _written(found, folder)
     drawing.refuse_changes(frozen)
-    found = replace(drawing.entered(frozen, ledger), look=last.look, sheets=last.sheets)
+    found = replace(drawing.entered(frozen, ledger), format=last.format, look=last.look, sheets=last.sheets)
     judged = last_look(ledger, frozen.digest, found.look)
-    if judged and judged[0].verdict != "inconclusive":
-        return [("Sample", "It has its verdict, so there is nothing more to label.")]
     open_rows, ignored = _progress(drawing, found, folder)
+    if judged and judged[0].verdict != "inconclusive":
+        return [
+            ("Sample", "It has its verdict, so there is nothing more to label."),
+            *open_row_lines(open_rows),
+        ]
     # The missing labels may yet give a pass in this round, which the next round would forfeit.
     missing = sum(each.sample.unanswered for each in judged if each.sample) - ignored
     if judged and (not missing or (found.look == len(found.rounds) and not open_rows.keys() - {"unknown"})):
@@ -100,9 +104,8 @@ def _written(
     path, sheet = folder / files.sheet_name(found.look), found.rounds[found.look].content
     sheets = tuple(dict.fromkeys([*found.sheets, files.sheet_hash(sheet)]))
     # The design goes first, since a sheet that is missing can be written again from it.
-    if sheets != found.sheets and not (path.exists() and open_rows):
-        stored = files.SampleFile(look=found.look, design=found.design, first=found.first, sheets=sheets)
-        files.write_whole(folder / files.SAMPLE_NAME, stored.to_bytes())
+    if sheets != found.sheets:
+        files.write_whole(folder / files.SAMPLE_NAME, replace(found, sheets=sheets).to_bytes())
     if not path.exists():
         files.write_whole(path, sheet)
     *lines, step = found.lines(str(path))

@@ -23,6 +23,7 @@ SAMPLE_NAME = "signoff-sample.json"
 
 @dataclass(frozen=True, kw_only=True)
 class SampleFile:
+    format: int = 3  # a draw that 0.2.0 began keeps its own
     look: int  # the last whose rows have been asked for, or 0 while the first sheet is out
     design: SampleDesign | None
     first: FirstSheet | None = None  # until the design has it

@@ -376,4 +376,5 @@ def test_a_forged_reach_is_found(project):
 
     judged(DESIGNS["clusters"])[1].write("out", pdf=False)
     forge(Path("out"), lighter)
-    assert "strata are not those of the design" in project.run("verify", "out").out
+    ran = project.run("verify", "out")
+    assert ran.status == 1 and "strata are not those of the design" in ran.out + ran.err
