@@ -27,7 +27,7 @@ def sample(config: Path = CONFIG, /, *, seed: int | None = None, again: bool = F
     config
         The configuration, which names the pool.
     seed
-        Of the draw; 0 by default. Another seed is another attempt.
+        Of the draw; 0 by default. Page 1 counts the draws.
     again
         Discard the frozen design, and draw for the configuration as it is now.
     """

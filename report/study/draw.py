@@ -17,7 +17,7 @@ from signoff.metrics.core.probes import Hashes, Probe
 from signoff.metrics.draw.planning import Plan
 
 SET_ASIDE_ONE_IN = 10
-AGAIN = "Undo that, or draw anew with `signoff sample --again`, which the ledger counts as another attempt."
+AGAIN = "Undo that, or draw anew with `signoff sample --again`, which page 1 will count as another draw."
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -316,6 +316,8 @@ def test_two_raters_give_a_label_where_they_agree(assistant):
     TRUTH.filter(pl.col("id").is_in(ids[:4])).select("id", "correct").write_csv("to-label-settled.csv")
     ran = assistant.report()
     assert (ran.status, ran.result["counts"]["rows"]) == (0, len(ids))
+    page_one = " ".join((ran.folder / "report.html").read_text().split('end-of-summary"')[0].split())
+    assert f"agreed on {len(ids) - 4} of {len(ids) - 1}" in page_one
 
 
 @pytest.mark.parametrize("change", ["version", "scores"])
