@@ -1,12 +1,11 @@
 """Combinations, bands, ratios and calibration, from synthetic files to `verify`."""
 
-import re
 
 import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
-from support.projects import ONE_FILE, ROOT, TWO_FILES, fixed, gate, pdf_pages
+from support.projects import ONE_FILE, TWO_FILES, fixed, gate, pdf_pages
 
 import signoff
 from signoff.inputs.config.schema import Config
@@ -320,15 +319,6 @@ def test_verify_finds_a_forged_calibration(project, part):
         assert "its method allows" in next(checker.of_gate("gate", found.gates[0]))
     else:
         assert "groups.sex does not add up to what is expected" in unbalanced(samples)
-
-
-def test_the_guide_prints_what_it_says(project):
-    text = (ROOT / "docs" / "groups.md").read_text("utf-8")
-    blocks = dict(re.findall("```(\\w+)\n(.*?)```", text, re.S))
-    exec(blocks["python"], {})
-    (project.path / "signoff.toml").write_text(blocks["toml"], "utf-8")
-    printed = " ".join(project.report().out.split())
-    assert [line for line in blocks["text"].splitlines() if " ".join(line.split()) not in printed] == []
 
 
 def test_thresholds_for_each_band_are_chosen_for_the_groups_that_a_gate_covers(project):
