@@ -1,6 +1,5 @@
 """Combinations, bands, ratios and calibration, from synthetic files to `verify`."""
 
-
 import numpy as np
 import polars as pl
 import pytest
