@@ -1,14 +1,16 @@
 """Gives each of several targets its own columns, from one read of a source or from two matrices."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from signoff.errors import DataError
-from signoff.inputs.columns.column import Batch, length, stacked_batches
-from signoff.inputs.columns.roles import Needs, find_columns, needs_of, shared_role
+from signoff.inputs.columns.column import Batch, Column, length, stacked_batches
+from signoff.inputs.columns.roles import Needs, find_columns, is_label, needs_of, shared_role
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.formats.sources import Files, Frame, Source
@@ -61,7 +63,19 @@ class _ReadOnce(Source):
 
 
 def _stacked(batches: list[Batch]) -> Batch:
-    return {role: column.in_one_piece() for role, column in stacked_batches(batches).items()}
+    return {
+        role: (_compact(column) if is_label(role) else column).in_one_piece()
+        for role, column in stacked_batches(batches).items()
+    }
+
+
+def _compact(labels: Column) -> Column:
+    """Hold labels that are all single digits as numbers, in a sixteenth of the memory."""
+    texts = labels.values
+    if texts.dtype != pl.String or (texts.str.len_bytes() != 1).any():
+        return labels
+    digits = texts.cast(pl.Int8, strict=False)
+    return replace(labels, values=digits) if digits.null_count() == texts.null_count() else labels
 
 
 def target_names(scores: Any, labels: Any) -> list[str]:

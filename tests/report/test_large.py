@@ -85,6 +85,15 @@ def test_a_time_is_read_alike_in_the_first_batch_and_in_a_later_one(odd):
     assert read(usual, later) == read(later)
 
 
+@pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("y", "n"), ("y", "0"), ("01", "1")])
+def test_the_labels_of_several_targets_keep_their_meaning_in_a_file(yes, no, tmp_path):
+    frame = rows(1, 200).with_columns(word=pl.col("label").cast(pl.Int8).replace_strict({1: yes, 0: no}))
+    frame.write_csv(tmp_path / "a.csv")
+    both = [{"name": "a", "label": "label"}, {"name": "b", "label": "word", "positive": yes}]
+    found = signoff.evaluate(tmp_path / "a.csv", {"target": [each | {"score": "score"} for each in both]})
+    assert found.targets["a"].tables()["thresholds"].equals(found.targets["b"].tables()["thresholds"])
+
+
 def test_no_source_waits_for_the_garbage_collector():
     """The command turns the collector off, so a source in a cycle would hold its rows to the end."""
     gc.collect()
