@@ -1,8 +1,9 @@
 """The one writer: makes the files of a sign-off or a check."""
 
+import hashlib
 from collections import ChainMap
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -170,15 +171,31 @@ def _beside(run: Runner, other_work: Callable[[], None]) -> Runner:
 def _write_table(folder: Path, contents: Contents, f: Findings, stem: str) -> SourceFile:
     if name := thresholds.stored_name(contents.loaded, stem, f.target):
         (folder / name).write_bytes(contents.loaded[name])
-    else:
-        suffix = thresholds.suffix_for(
-            thresholds.by_stem(each)[stem]
-            for each in contents.tables.values()
-            if stem in thresholds.by_stem(each)
-        )
-        name = of_target(f"{stem}.{suffix}", f.target)
-        thresholds.write(thresholds.by_stem(contents.tables_of(f))[stem], f.prices, folder / name)
-    return source_file(folder / name)
+        return source_file(folder / name)
+    suffix = thresholds.suffix_for(
+        thresholds.by_stem(each)[stem]
+        for each in contents.tables.values()
+        if stem in thresholds.by_stem(each)
+    )
+    table, path = (
+        thresholds.by_stem(contents.tables_of(f))[stem],
+        folder / of_target(f"{stem}.{suffix}", f.target),
+    )
+    return _hashed_as_it_grows(path, partial(thresholds.write, table, f.prices, path))
+
+
+def _hashed_as_it_grows(path: Path, write: Callable[[], None]) -> SourceFile:
+    """Hash a file while `write` adds to its end. The pages print that hash, so they all wait for it."""
+    path.touch()
+    digest, is_whole = hashlib.sha256(), False
+    with ThreadPoolExecutor(1) as aside, path.open("rb", buffering=0) as file:
+        writing = aside.submit(write)
+        while not is_whole:
+            is_whole = bool(wait([writing], timeout=0.01).done)
+            while piece := file.read(2**22):
+                digest.update(piece)
+        writing.result()
+        return SourceFile(path.name, file.tell(), digest.hexdigest())
 
 
 def _records(contents: Contents) -> dict[str, bytes]:

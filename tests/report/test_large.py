@@ -1,8 +1,10 @@
 """What only large inputs reach, on small ones with the limits lowered."""
 
 import gc
+import hashlib
 import subprocess
 import sys
+import time
 
 import numpy as np
 import polars as pl
@@ -17,6 +19,7 @@ from signoff.inputs.formats import text_file, two_files
 from signoff.inputs.formats.sources import Source
 from signoff.metrics.core import cases
 from signoff.metrics.describe import paired_ranking
+from signoff.report import writer
 from signoff.report.render import explorer
 from signoff.report.study import count
 
@@ -92,6 +95,19 @@ def test_the_labels_of_several_targets_keep_their_meaning_in_a_file(yes, no, tmp
     both = [{"name": "a", "label": "label"}, {"name": "b", "label": "word", "positive": yes}]
     found = signoff.evaluate(tmp_path / "a.csv", {"target": [each | {"score": "score"} for each in both]})
     assert found.targets["a"].tables()["thresholds"].equals(found.targets["b"].tables()["thresholds"])
+
+
+def test_a_table_is_hashed_whole_although_it_is_still_being_written(tmp_path):
+    path, pieces = tmp_path / "table", [bytes([at]) * 1_500_000 for at in range(8)]
+
+    def write():
+        with path.open("wb") as file:
+            for piece in pieces:
+                file.write(piece)
+                time.sleep(0.004)
+
+    found = writer._hashed_as_it_grows(path, write)
+    assert (found.size, found.sha256) == (12_000_000, hashlib.sha256(b"".join(pieces)).hexdigest())
 
 
 def test_no_source_waits_for_the_garbage_collector():
