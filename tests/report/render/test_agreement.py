@@ -11,6 +11,7 @@ from support.projects import TWO_FILES, gate, rows, sized
 import signoff
 from signoff.report import exports
 from signoff.report.render import numbers
+from signoff.report.render.explorer import Explorer
 from signoff.report.study.conclusions import conclude
 
 COSTS = {"false_negative": 2}
@@ -259,3 +260,11 @@ def test_with_nothing_to_move_there_is_no_trace_of_an_explorer(has_scores, tmp_p
     result = signoff.evaluate(frame if has_scores else frame.drop("score"), {"data": {"action": "rule"}})
     markup = page(result, tmp_path)
     assert "DecompressionStream" not in markup and "xplore" not in words(markup)
+
+
+def test_an_explorer_made_from_stored_tables_withholds_what_unlabelled_rows_bear_on(tmp_path):
+    result = signoff.evaluate(blanked(1, 0.9), {"data": {"missing": "drop"}, "policy": {"threshold": 0.7}})
+    result.write(tmp_path, pdf=False)
+    for contents, is_unknown in ((result.contents, False), (signoff.load(tmp_path).contents, True)):
+        unknown = Explorer(contents.record.findings[0], contents.tables[None]).unknown
+        assert ("flag_rate" in unknown, "recall" in unknown) == (is_unknown, False)

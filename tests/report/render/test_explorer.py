@@ -75,12 +75,27 @@ def in_firefox(request):
         )
 
 
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    """Write each report once, for both browsers."""
+    urls = {}
+
+    def url_of(result):
+        if result.digest not in urls:
+            files = result.write(tmp_path_factory.mktemp("report"), pdf=False)
+            urls[result.digest] = files["report.html"].as_uri()
+        return urls[result.digest]
+
+    return url_of
+
+
 @pytest.fixture(scope="module", params=[in_chromium, in_firefox], ids=["chromium", "firefox"])
-def show(request, tmp_path_factory):
+def show(request, written):
     with request.param(request) as (go_to, wait_for, run):
 
         def open_report(result, opened=None):
-            go_to(result.write(tmp_path_factory.mktemp("report"), pdf=False)["report.html"].as_uri())
+            go_to("about:blank")
+            go_to(written(result))
             page = Page(run)
             if opened:
                 page.click(opened)
@@ -319,3 +334,20 @@ def test_in_a_subset_the_cheapest_has_its_own_counts(show, monkeypatch):
         assert page.value(FLAG) in page.text("#answer")
         assert page.figures()["cell-0"] == numbers.count(flagged["label"].sum())
         assert page.figures()["cell-1"] == numbers.count((1 - flagged["label"]).sum())
+
+
+@pytest.mark.parametrize("features", ["drop weights", "rules segments drop"])
+def test_a_subset_of_the_candidates_still_counts_every_row(show, monkeypatch, features):
+    monkeypatch.setattr(explorer, "EMBEDDED_UP_TO", 100)
+    monkeypatch.setattr(explorer, "SUBSET", 40)
+    monkeypatch.setattr(explorer, "_NEIGHBOURS", 1)
+    frame, config = random_report(features.split(), 30)
+    frame = frame.with_columns(score=pl.col("score") + pl.col("p_a") / 1000)
+    draft = drafted(frame, config)
+    page, parts = show(draft), [*(draft.policy.groups or ()), None]
+    assert "exact subset" in page.text("#subset")
+    assert_agrees(page, draft)
+    page.enter(FLAG, 0.3)
+    policy = {value: draft.policy.of(value).edges for value in parts} | {parts[0]: [float(page.value(FLAG))]}
+    assert policy[parts[0]][0] > 0.3
+    assert_agrees(page, drafted(frame, config | {"policy": stated(policy, draft.policy.by)}))
