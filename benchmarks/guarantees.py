@@ -137,6 +137,7 @@ def simulate(mapie_python: Path | None) -> Iterator[tuple[str, Table]]:
         "forecasts",
         {name: passing.end_to_end(settings, 1000) for name, settings in passing.SET_UPS.items()},
     )
+    yield "group-forecasts", {name: passing.in_groups(loss, 300) for name, loss in passing.LOSSES.items()}
     yield "clusters", error_rates(trials.clustered_bounds, CLUSTERS, 4000)
     yield "sampling", error_rates(sampling.weighed_bounds, sampling.DRAWINGS, 4000)
     yield "intervals", interval_errors(4000, 2000)

@@ -29,12 +29,7 @@ SIZES = {
     f"{first:,} and {second:,}": (first, second)
     for first, second in ((2000, 2000), (20_000, 20_000), (20_000, 2000))
 }
-
-
-def _in_groups(score: str) -> dict[str, Any]:
-    return {"data": {"score": score, "groups": ["site"]}, "gate": [RECALL | {"by": "site"}]}
-
-
+LOSSES = {"Three alike": 0.0, "One a little worse": 0.35, "One far worse": 0.8}  # in standard deviations
 SET_UPS: dict[str, dict[str, Any]] = {
     "Recall and precision": {
         "gate": [{"measure": "recall", "min": 0.8}, {"measure": "precision", "min": 0.6}]
@@ -49,9 +44,6 @@ SET_UPS: dict[str, dict[str, Any]] = {
         "gate": [{"measure": "risk", "max": 0.12}],
     },
     "Recall and cost": {"gate": [{"measure": "recall", "min": 0.85}, {"measure": "cost", "max": 0.145}]},
-    "3 groups that are alike": _in_groups("score"),
-    "3 groups, one a little worse": _in_groups("a_little"),
-    "3 groups, one far worse": _in_groups("far"),
     "Drawn by class": {"data": {"prevalence": 0.05}, "gate": [{"measure": "precision", "min": 0.7}]},
     "Weights": {"data": {"weight": "w", "max_weight": 5}, "gate": [RECALL]},
     "Recall by amount": {
@@ -76,9 +68,6 @@ def _rows(rng: np.random.Generator, size: int, clustered: bool = False) -> pl.Da
             "eur": np.minimum(rng.lognormal(4, 0.8, size), 500).round(2),
             "subject": subjects + rng.integers(2**50),
         }
-    ).with_columns(
-        (pl.col("score") - loss * (pl.col("label") & (pl.col("site") == 0))).alias(name)
-        for name, loss in (("a_little", 0.35), ("far", 0.8))
     )
 
 
@@ -125,6 +114,19 @@ def one_gate(validation_rows: int, test_rows: int, runs: int) -> dict[str, float
         "Its cost, of the ideal threshold's": float(_true_cost(np.array(aimed)).mean() / _true_cost(ideal)),
         "Passes if only just certified (not used)": chance(certified),
     }
+
+
+def in_groups(loss: float, runs: int, size: int = 3000) -> dict[str, float]:
+    """The positives of one of three sites score lower by `loss`. Each threshold's chance is known exactly."""
+    rng, found = np.random.default_rng(0), []
+    config = {"data": {"groups": ["site"]}, "gate": [RECALL | {"by": "site"}]}
+    lowered = pl.col("score") - loss * (pl.col("label") & (pl.col("site") == 0))
+    for _ in range(runs):
+        splits = {name: _rows(rng, size).with_columns(lowered) for name in ("validation", "test")}
+        draft = signoff.evaluate(splits, config, draft=True)
+        chances = [_true_chance(draft.policy.threshold + each, size // 3) for each in (loss, 0, 0)]
+        found.append((draft.choice.outlook.chance, np.prod(chances)))
+    return dict(zip(("Forecast", "Passes"), np.mean(found, axis=0).tolist(), strict=True))
 
 
 def end_to_end(settings: dict[str, Any], runs: int, size: int = 3000) -> dict[str, float]:

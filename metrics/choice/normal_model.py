@@ -4,6 +4,7 @@ A case's gap is how far it pushes a measure towards the wrong side of its limit.
 of the gaps stays below 0 by the bound's reach.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
@@ -165,10 +166,12 @@ def _phantom(gaps: Gaps, mean: Any, clustering: Clustering) -> Any:
 
 
 def _unseen(gaps: Gaps, mean: Any, clustering: Clustering) -> Any:
-    """Return the gap of one more error than the choosing rows had. With amounts, it is of a typical size."""
+    """Return the gap of one more error than the choosing rows had."""
     if clustering.typical is None:
         return _phantom(gaps, mean, clustering)
-    return gaps.largest - mean + min(clustering.typical, clustering.amount) * gaps.per_amount
+    # In simulations a typical amount was too hopeful, and the cap too cautious.
+    amount = math.sqrt(min(clustering.typical, clustering.amount) * clustering.amount)
+    return gaps.largest - mean + amount * gaps.per_amount
 
 
 def chance_of_mean(
