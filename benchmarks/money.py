@@ -241,10 +241,13 @@ def of_forecasts(runs: int) -> str:
         for gate in (MISSED, OWN_COST, COST):
             chances, passes = population.forecasts(gate, runs)
             likely = chances >= 0.9
-            shares = (chances, passes, chances[likely], passes[likely])
-            rows.append([name, gate, *(f"{100 * each.mean():.1f}" for each in shares)])
-            print(rows[-1], likely.sum(), file=sys.stderr, flush=True)
-    head = ["Forecast", "Passed", "Forecast, if 90% or more", "Of those, passed"]
+            of_all, of_likely = (
+                [f"{100 * each.mean():.1f}" if len(each) else "–" for each in pair]
+                for pair in ((chances, passes), (chances[likely], passes[likely]))
+            )
+            rows.append([name, gate, *of_all, str(likely.sum()), *of_likely])
+            print(rows[-1], file=sys.stderr, flush=True)
+    head = ["Forecast", "Passed", "Runs at 90% or more", "Their forecast", "Passed"]
     return markdown(["Customers", "Gate", *head], rows)
 
 
