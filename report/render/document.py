@@ -170,7 +170,10 @@ class _Target:
         assert isinstance(self.part, Findings) and self._tables
         by_stem = thresholds.by_stem(self._tables)
         return {
-            "excerpt": excerpts.of_thresholds(self.part, self._tables.judged),
+            "excerpts": {
+                medium: excerpts.of_thresholds(self.part, self._tables.judged, medium)
+                for medium in ("paper", "screen")
+            },
             "shaded": {stem: excerpts.shaded(self.part, table) for stem, table in by_stem.items()},
         }
 

@@ -26,14 +26,17 @@ class Allowance:
     chart: bool = True
     counts: bool = True
     classes: int = 12  # in a confusion matrix. In its place, half as many confusions are listed
+    segments: int = 8  # in a table of the policy's thresholds
     assumptions: bool = True  # if not, only the two that most often fail
 
 
 TIGHTNESS = (
     Allowance(run_in=False),
     Allowance(),
-    Allowance(chart=False, classes=8),
-    Allowance(gates=6, warnings=5, attempts=3, classes=6, chart=False, remarks=False, assumptions=False),
+    Allowance(chart=False, classes=8, segments=5),
+    Allowance(
+        gates=6, warnings=5, attempts=3, classes=6, segments=0, chart=False, remarks=False, assumptions=False
+    ),
     *(
         Allowance(
             gates=gates,
@@ -44,11 +47,13 @@ TIGHTNESS = (
             remarks=False,
             chart=False,
             counts=False,
+            segments=0,
             assumptions=False,
         )
         for gates, warnings in ((5, 3), (2, 2), (1, 1))
     ),
 )
+_MOST_GRADES = 10
 MOST_OFTEN_FALSE = ("representative", "labels")
 
 
@@ -82,6 +87,8 @@ class FirstPage:
     long_title: bool  # the name and the lines beside it need a row each
     allowed: Allowance
     shows_confusions: bool  # in place of the counts and a chart
+    shows_deciders: bool  # a table of the policy's rules and thresholds
+    shows_grades: bool  # in place of a chart
     shows_ranking: bool  # the labels are a fair basis for AP and the curves
     misses: float | None  # in the workload's cases, with the next
     reviewers_misses: float
@@ -117,6 +124,7 @@ def first_page(messages: Messages, tightness: int) -> FirstPage:
     kept = len(assumed) if allowed.assumptions else len(MOST_OFTEN_FALSE)
     shows_confusions = bool(f.policy) and (f.task == "multiclass" or bool(f.settings.costs.confusion))
     shows_ranking = not (c.blind or f.drawn or shows_confusions)
+    shows_grades = allowed.chart and shows_ranking and _has_few_grades(f)
     missed, by_reviewers = c.costing.workload.get("missed"), _reviewers_misses(f, c)
     return FirstPage(
         gates=gates,
@@ -131,11 +139,27 @@ def first_page(messages: Messages, tightness: int) -> FirstPage:
         long_title=4.7 * (len(name) + wide) + 1.45 * beside > 168,
         allowed=allowed,
         shows_confusions=shows_confusions,
+        shows_deciders=_has_few_segments(f, allowed.segments),
+        shows_grades=shows_grades,
         shows_ranking=shows_ranking,
         misses=None if missed is None else missed + by_reviewers,
         reviewers_misses=by_reviewers,
         chart=c.chart if allowed.chart and shows_ranking else None,
     )
+
+
+def _has_few_segments(f: Findings, most: int) -> bool:
+    """Say whether the policy has several parts, and few enough for a table on page 1."""
+    policy = f.policy
+    if policy is None or policy.is_plain or not policy.uses_scores:
+        return False
+    return len(policy.groups or ()) < most
+
+
+def _has_few_grades(f: Findings) -> bool:
+    """Say whether the user divided the score into grades, and into few enough for page 1."""
+    are_stated = bool(f.settings.data.score) and f.settings.follows_the_score(f.settings.data.score)
+    return are_stated and f.grades is not None and len(f.grades.grades) <= _MOST_GRADES
 
 
 def _reviewers_misses(f: Findings, c: Conclusions) -> float:
