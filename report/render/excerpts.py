@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from signoff.inputs.config.schema import Config
 from signoff.metrics.core.cases import Ints
 from signoff.metrics.core.counts import CountTable
 from signoff.report.record import thresholds
@@ -86,7 +87,8 @@ def of_configuration(record: Record) -> ConfigurationExcerpt:
     stated = tomllib.loads(configuration_toml(settings, record.provenance.sources))
     every = [
         (name, ", ".join(f"{key} = {_as_typed(value)}" for key, value in keys.items()))
-        for name, tables in stated.items()
+        for name in Config.model_fields
+        if (tables := stated.get(name))
         for keys in (tables if isinstance(tables, list) else [tables])
     ]
     return ConfigurationExcerpt(every[:_MOST_TABLES], len(every[_MOST_TABLES:]))

@@ -144,7 +144,7 @@ def first_page(messages: Messages, tightness: int) -> FirstPage:
         shows_ranking=shows_ranking,
         misses=None if missed is None else missed + by_reviewers,
         reviewers_misses=by_reviewers,
-        chart=c.chart if allowed.chart and shows_ranking else None,
+        chart=c.chart if allowed.chart and shows_ranking and not shows_grades else None,
     )
 
 

@@ -5,8 +5,7 @@ import io
 
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
-from support.projects import EXAMPLES, ROOT, needs, pdf_pages, rows, with_ids
+from support.projects import EXAMPLES, ROOT, pdf_pages, rows, with_ids
 from support.service import months
 
 import signoff
@@ -27,13 +26,6 @@ OWN_TEXT = """See [the audit](https://example.org/a), [the sites](#the-sites) an
 |---|--:|--:|--:|--:|---|
 | North | 1,234,567 | 12,345,678.90 | 123,456 | 12.345% | It opened in the spring. |
 """
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = needs("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
 
 
 def third_try(paper, folder, *, pdf):
@@ -151,7 +143,8 @@ def test_the_signatures_stay_with_the_verdict_the_warnings_and_the_earlier_tries
     printed = io.BytesIO(page.pdf(prefer_css_page_size=True))
     for first, *rest in (pdf_pages(folder / "report.pdf"), pdf_pages(printed)):
         assert all(
-            text in first for text in ("Next:", "far from true probabilities", "on 400 cases", "Approver")
+            text in first
+            for text in ("at try 3", "Next:", "far from true probabilities", "on 400 cases", "Approver")
         )
         assert "Findings" in rest[0][:80] and not any("Name, signature" in text for text in rest)
     assert page.evaluate(FAULTS) == [] and page.is_hidden(".signing")  # the screen is as it was
