@@ -80,7 +80,7 @@ def _telling(table: CountTable, cuts: list[int]) -> Ints:
 
 
 def of_configuration(record: Record) -> ConfigurationExcerpt:
-    """Return the configuration with a line for each table. The organisation's sections are printed already."""
+    """Return the configuration with a line for each table, but for the organisation's own sections."""
     settings = record.settings.model_copy(
         update={"report": record.settings.report.model_copy(update={"section": ()})}
     )

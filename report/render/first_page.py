@@ -158,7 +158,7 @@ def _has_few_segments(f: Findings, most: int) -> bool:
 
 def _has_few_grades(f: Findings) -> bool:
     """Say whether the user divided the score into grades, and into few enough for page 1."""
-    are_stated = bool(f.settings.data.score) and f.settings.follows_the_score(f.settings.data.score)
+    are_stated = f.settings.follows_the_score(f.settings.data.score or "")
     return are_stated and f.grades is not None and len(f.grades.grades) <= _MOST_GRADES
 
 

@@ -145,7 +145,7 @@ class Table:
         """Long tables may break across pages, wide ones fold on a phone, and trillions need smaller type."""
         texts = (str(cell.text) for row in self.rows for cell in row.cells)
         crowded = any("," in text and re.fullmatch(r"[\d,.]{14,}", text) for text in texts)
-        styles = {"long": len(self.rows) > 8, "crowded": crowded, "wide": len(self.columns) > 4}
+        styles = {"long": len(self.rows) > 6, "crowded": crowded, "wide": len(self.columns) > 4}
         return " ".join(name for name, applies in styles.items() if applies)
 
     @property

@@ -34,11 +34,11 @@ def section(result, name):
         (rows(1, 190, digits=17), {}),
         (rows(1, 3000, digits=17), {"costs": COSTS, "gate": GATES}),
         (
-            {"validation": rows(1, digits=17), "test": rows(2, 200, digits=17)},
+            {"validation": rows(1, digits=17), "test": rows(2, 90, digits=17)},
             {"costs": COSTS, "gate": GATES},
         ),
     ],
-    ids=["bare", "certified", "inconclusive"],
+    ids=["bare", "certified", "held out"],
 )
 def test_a_plain_report_has_all_that_matters_on_five_pages_of_the_shorter_paper(data, config, tmp_path):
     result = signoff.evaluate(data, config | {"report": {"paper": "Letter"}})

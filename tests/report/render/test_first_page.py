@@ -191,6 +191,6 @@ def test_a_baseline_with_no_name_is_known_by_its_column():
     assert "for the model behind “old”" in page
 
 
-def test_a_certified_gate_shows_its_limit_and_no_grander_word():
+def test_a_certified_gate_shows_its_limit_and_no_better_figure():
     page = page_one(signoff.evaluate(rows(1), {"gate": ["recall>=0.7"]}))
-    assert "70% proved for this limit" in page and "ertified" not in page
+    assert "70% certified for this limit" in page and "proved" not in page

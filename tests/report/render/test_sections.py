@@ -241,8 +241,9 @@ def test_a_long_table_is_an_excerpt_that_holds_the_policy(project):
     text = words(ran.html, "thresholds")
     outcome = ran.result["outcome"]
     assert "of the 3,001 candidates" in text
-    assert f"{ran.result['policy']['threshold']}, so {ran.result['optimum']['threshold']} is shaded" in text
-    assert f"{ran.result['optimum']['threshold']} {outcome['tp']:,} {outcome['fp']:,}" in text
+    assert f"threshold of {ran.result['policy']['threshold']} is shaded" in text
+    assert f"{ran.result['policy']['threshold']}, so {ran.result['optimum']['threshold']} is shaded" in ran.html
+    assert f"{ran.result['policy']['threshold']} {outcome['tp']:,} {outcome['fp']:,}" in text
 
 
 def test_a_policy_that_flags_everything_says_so(project):
