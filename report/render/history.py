@@ -82,7 +82,7 @@ def _figures(version: Version, target: str | None, like: Limit) -> tuple[Estimat
     f = next((each for each in _findings(version) if each.target == target), None)
     periods = [dated.period for track in version.tracks if track.target == target for dated in track.periods]
     labelled = [period for period in periods if period.labelled]
-    then = among(f) if f and (f.cost_shows or like.measure != "cost") else None
+    then = among(f) if f and like.measure not in f.unknown else None
     return then, among(labelled[-1]) if labelled else None
 
 
@@ -91,13 +91,13 @@ def _findings(version: Version) -> tuple[Findings, ...]:
 
 
 def side_by_side(versions: list[Version]) -> list[Compared]:
-    """Return each measure that any of these versions gates, and the cost."""
+    """Return each measure that any of these versions gates, and the cost if it was stated."""
     rows: dict[tuple[str | None, Limit], Any] = {}
     for version in reversed(versions):
         assert version.standing
         for f in _findings(version):
             say = Messages(version.standing.record, f).names["say"]
-            for limit in (*f.settings.gates, Limit("cost", "max", 0)):
+            for limit in (*f.settings.gates, *[Limit("cost", "max", 0)] * f.has_costs):
                 rows.setdefault((f.target, replace(limit, value=0)), say)
     return [
         Compared(target, limit, rows[target, limit], [_figures(each, target, limit) for each in versions])
@@ -136,6 +136,7 @@ class ModelHistory:
         ]
         results = [each.findings for version in versions for each in version.sign_offs]
         self.row_sets, self.lacks_ids = len(row_sets), any(rows.ids is None for rows in row_sets)
+        self.has_costs = any(f.has_costs for f in results)
         self.prices_differ = len({(f.prices, f.settings.costs.unit) for f in results}) > 1
         self.has_signatures = any(each.signatures for version in versions for each in version.sign_offs)
 

@@ -242,7 +242,9 @@ def test_a_long_table_is_an_excerpt_that_holds_the_policy(project):
     outcome = ran.result["outcome"]
     assert "of the 3,001 candidates" in text
     assert f"threshold of {ran.result['policy']['threshold']} is shaded" in text
-    assert f"{ran.result['policy']['threshold']}, so {ran.result['optimum']['threshold']} is shaded" in ran.html
+    assert (
+        f"{ran.result['policy']['threshold']}, so {ran.result['optimum']['threshold']} is shaded" in ran.html
+    )
     assert f"{ran.result['policy']['threshold']} {outcome['tp']:,} {outcome['fp']:,}" in text
 
 
