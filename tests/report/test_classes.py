@@ -238,7 +238,7 @@ def test_many_classes_get_their_dearest_confusions(project):
     ran = project.data(rows=pl.DataFrame({"label": truth, "said": said})).report(
         TOML + 'prediction = "said"\n[costs.confusion]\n29 = { 0 = 50 }\n'
     )
-    assert "Dearest confusions" in ran.html.partition('end-of-summary"')[0]
+    assert "Costliest confusions" in ran.html.partition('end-of-summary"')[0]
     assert (ran.result["confusions"][0]["truth"], ran.result["confusions"][0]["predicted"]) == ("29", "0")
 
 
