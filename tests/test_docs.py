@@ -13,7 +13,7 @@ from pathlib import Path
 from unittest.mock import MagicMock
 
 import pytest
-from support.manual import PAGES, refreshed, shows_output
+from support.manual import BLOCK, PAGES, refreshed, shows_output
 from support.projects import ROOT, TWO_FILES, gate, rows
 
 import signoff
@@ -139,15 +139,25 @@ def test_every_key_and_every_warning_is_documented():
     assert [name for name in (*keys, *CODES) if not re.search(f"`{name}[` ]", manual)] == []
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", BLOCK.sub("", page.read_text("utf-8")))
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
+def test_links_lead_to_files_and_headings(page):
     def leads_somewhere(link):
-        name, _, _ = link.partition("#")
+        name, _, anchor = link.partition("#")
         target = page.parent / name if name else page
-        return target.exists()
+        return target.exists() and (not anchor or anchor in anchors(target))
 
     links = re.findall(r'(?:\]\(|src=")(?!https://)([^)"]+)', page.read_text("utf-8"))
     assert [link for link in links if not leads_somewhere(link)] == []
+
+
+def test_the_readme_links_to_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"{page.name})" not in readme] == []
 
 
 def test_the_verdicts_among_the_concepts_are_those_given():
