@@ -16,7 +16,8 @@ from signoff.metrics.draw.allocation import LIKELY
 from signoff.metrics.draw.planning import Forecast
 from signoff.metrics.gates.tries import stricter_after
 from signoff.report.intake.before_draw import designed
-from signoff.report.intake.labels import Labelling, all_open_rows, marks_of, refuse_changes
+from signoff.report.intake.drawn_rows import refuse_changes
+from signoff.report.intake.labels import Labelling, all_open_rows, marks_of
 from signoff.report.intake.pool import Draw, FirstRows, Pools, first_sheet, sheet_order
 from signoff.report.intake.run import Configured, prepared, runs_from, sources_of, with_defaults
 from signoff.report.intake.sample_file import SampleFile, sheet
@@ -196,6 +197,8 @@ class Drawing:
 
     def refuse_changes(self, design: SampleDesign) -> None:
         drafts, parts = self._validation(design.first)[1], design.parts
+        if (joint := self.config.together()) and ANY_TARGET in parts:
+            refuse_changes(parts[ANY_TARGET], joint, None)
         for at, name in enumerate(self.sources.targets):
             if name in parts:
                 refuse_changes(parts[name], self._stated[at][0], drafts[at].dataset.first if drafts else None)
@@ -230,7 +233,7 @@ class Drawing:
         labelling, draw = Labelling(self.sources, sample), self._drawn(sample.design)
         rows = draw.drawn_by(sample.look)
         answers, ids = (
-            [labelling.answers(name, rows) for name in self.sources.targets],
+            [labelling.returned(name).among(rows) for name in self.sources.targets],
             draw.pool.take(rows)["id"],
         )
         ignored = sum(int(each.is_ignored.sum()) for each in answers)

@@ -1,7 +1,7 @@
 """Reads scored rows that have no labels, with any cheap guess at those, so that some can be drawn."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,18 +32,19 @@ class PoolRows:
     """One target's scored rows with no labels. Every array has an entry for each, in the order of reading."""
 
     name: str
-    batches: list[Batch]  # as they were read
+    batches: list[Batch]  # as they were read, but for the clusters, which are only numbered
     rows: pl.DataFrame  # as they were understood
     complete: Mask  # elsewhere a value is missing, for this target or another
     hashes: Hashes  # of the ids, under the sample's seed
     units: Hashes  # likewise of the clusters, or else of the ids
     clusters: Any = None  # numbered from 0
+    hints: dict["Hints", Ints] = field(default_factory=dict)
 
     @cached_property
     def cases(self) -> Cases:
         """Return the rows as cases, whose `positive` means nothing."""
         return Cases(
-            scores=as_floats(self.rows["score"]),
+            scores=self.rows["score"].to_numpy(),
             positive=np.zeros(len(self.rows), np.bool_),
             clusters=self.clusters,
             baseline=as_floats(self.rows["baseline"]) if "baseline" in self.rows else None,
@@ -53,7 +54,7 @@ class PoolRows:
     @cached_property
     def amounts(self) -> Floats | None:
         """Return the amounts, with 0 where one is missing."""
-        return as_floats(self.rows["amount"].fill_null(0)) if "amount" in self.rows else None
+        return self.rows["amount"].fill_null(0).to_numpy() if "amount" in self.rows else None
 
     def probe(self) -> Probe:
         """Return the probe of the ids, for the ledger."""
@@ -67,10 +68,13 @@ class PoolRows:
 
     def take(self, wanted: Mask) -> Batch:
         parts = np.split(wanted, np.cumsum([len(batch["id"].places) for batch in self.batches])[:-1])
-        return {
+        taken = {
             role: stacked([batch[role].filter(part) for batch, part in zip(self.batches, parts, strict=True)])
             for role in self.batches[0]
         }
+        if self.clusters is not None:
+            taken["cluster"] = replace(taken["id"], values=pl.Series(self.clusters[wanted]), original=None)
+        return taken
 
     def digest(self, hints: Ints | None) -> str:
         """Hash each row's id with all that is known of it, whatever the order of the rows."""
@@ -78,12 +82,13 @@ class PoolRows:
             self.rows[name] for name in sorted(self.rows.columns) if self.rows[name].dtype == pl.Categorical
         ]
         known = [self.cases.scores, self.cases.baseline, hints, *map(_as_numbers, texts), self.amounts]
-        known.append(None if self.clusters is None else _as_doubles(self.units))
         total = 0
         for block in blocks(len(self.hashes)):
             state = self.hashes[block]
             for column in (column for column in known if column is not None):
                 state = mixed(state, hash_doubles(column[block].astype(np.float64)))
+            if self.clusters is not None:
+                state = mixed(state, self.units[block])
             total += int(state[self.complete[block]].sum())
         return f"{total % 2**64:016x}"
 
@@ -131,6 +136,7 @@ def read_pool(
             keys = as_key(batches[-1][role].values)
             batch[role].refuse(keys.is_null(), "is missing", f"Give each row {_KEYS[role]}.")
             found.append(ids.hashed(keys, seed))
+        batches[-1] = {role: column for role, column in batches[-1].items() if role != "cluster"}
         if (rows := rows + length(batch)) > MAX_ENTRIES:
             raise DataError(
                 f"{source.name}: more than {MAX_ENTRIES:,} rows. Give a random part of them as the pool."
@@ -143,6 +149,7 @@ def read_pool(
     clusters, complete = numbered(pl.Series(units)) if data.cluster else None, np.ones(rows, np.bool_)
 
     def of_target(config: Config, own: Needs) -> PoolRows:
+        own = {role: name for role, name in own.items() if role != "cluster"}
         own_batches = [{role: each[_shared(role, name)] for role, name in own.items()} for each in batches]
         checked, kept = own.keys() - {"proxy", *_KEYS}, _Kept(source.name)
         # The digest of a stored draw rests on the groups as they are written.
@@ -214,7 +221,17 @@ class Hints:
         return 1 + (2 if self.by_agreement else len(self.cuts) + 1 if self.cuts else len(self.values))
 
     def for_rows(self, pool: PoolRows) -> Ints:
-        guesses, other = pool.column("proxy"), self.levels - 1
+        """Return each row's hint, which the pool then keeps."""
+        if self not in pool.hints:
+            found, start = [], 0
+            for batch in filter(length, pool.batches):
+                rows = pool.rows[start : (start := start + length(batch))]
+                found.append(self._for_batch(batch["proxy"].values, rows))
+            pool.hints[self] = np.concatenate(found)
+        return pool.hints[self]
+
+    def _for_batch(self, guesses: pl.Series, rows: pl.DataFrame) -> Ints:
+        other = self.levels - 1
         if self.cuts:
             numbers = _guessed_numbers(guesses)
             return np.where(np.isnan(numbers), other, np.searchsorted(self.cuts, numbers, "right")).astype(
@@ -224,7 +241,7 @@ class Hints:
         distinct = guesses.unique()
         if self.by_agreement:
             guessed = guesses.replace_strict(distinct, as_class(distinct), return_dtype=pl.String)
-            hints = (guessed != pool.rows["prediction"].cast(pl.String)).cast(pl.Int8)
+            hints = (guessed != rows["prediction"].cast(pl.String)).cast(pl.Int8)
         else:
             places = as_class(distinct).cast(pl.Enum(self.values), strict=False).to_physical()
             hints = guesses.replace_strict(distinct, places, return_dtype=pl.Int8)

@@ -39,11 +39,18 @@ class Layout:
         """Return each stratum's band, hint, place among the baseline's actions, and class of amount."""
         return np.unravel_index(np.arange(len(self)), self.shape)
 
+    def classes_of(self, totals: Floats) -> NDArray[np.int8]:
+        """Return the class of each unit's total amount."""
+        classes = np.zeros(len(totals), np.int8)
+        for edge in self.amounts:
+            classes += totals > edge
+        return classes
+
     def strata(
-        self, scores: Floats, hints: Any, baseline: Floats | None, totals: Floats | None = None
+        self, scores: Floats, hints: Any, baseline: Floats | None, classes: Any = None
     ) -> NDArray[np.int16]:
-        """Return each row's stratum. `totals` has the amount of its unit, which is itself or its cluster."""
-        sign, (_, levels, rivals, classes) = _sign(self.policy), self.shape
+        """Return each row's stratum. `hints` is None without a proxy, and `classes` without amounts."""
+        sign, (_, levels, rivals, amounts) = _sign(self.policy), self.shape
         edges, found = sign * np.array(self.edges), np.empty(len(scores), np.int16)
         for block in blocks(len(scores)):
             places = np.searchsorted(edges, sign * scores[block]) * levels
@@ -51,8 +58,8 @@ class Layout:
             places *= rivals
             if self.baseline and baseline is not None:
                 places += np.searchsorted(self._rival_actions, self.baseline.by_score(baseline[block]))
-            if self.amounts and totals is not None:
-                places = places * classes + np.searchsorted(self.amounts, totals[block])
+            if classes is not None:
+                places = places * amounts + classes[block]
             found[block] = places
         return found
 

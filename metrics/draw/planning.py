@@ -12,7 +12,7 @@ from signoff.metrics.core.policy import Policy
 from signoff.metrics.draw.allocation import LIKELY, Allocation
 from signoff.metrics.draw.layout import Layout
 from signoff.metrics.draw.target import Brief, Expectation, Scored
-from signoff.metrics.draw.units import Preview
+from signoff.metrics.draw.units import Preview, Units
 
 KNOWN_WITHIN = 0.1
 _UNKNOWN_FROM = 0.75  # the width of a range of chances that says next to nothing
@@ -174,17 +174,13 @@ class _Planner:
         }
         self._needs: dict[int, float] = {}
         first = self._expected[0]
-        self._preview = Preview(
-            strata=[np.arange(len(first.sizes))], alike=first.sizes, scaled_by=first.scaled_by
-        )
-        if usual and (size := len(first.strata)):
-            self._preview = Preview(
-                strata=[each.strata for each in self._expected],
-                alike=np.full(size, rows / size),
-                scaled_by=rows / size,
-                clusters=seen[0].cases.clusters,
-                usual_cluster=usual,
-            )
+        units, alike, scaled_by = Units([np.arange(len(first.sizes))]), first.sizes, first.scaled_by
+        if usual:  # the strata of one target then no longer say which rows are drawn together
+            clusters, scaled_by = seen[0].cases.clusters, rows / len(first.strata)
+            numbered = None if clusters is None else np.unique(clusters, return_inverse=True)[1]
+            units = Units([each.strata for each in self._expected], numbered, usual)
+            alike = np.full(len(first.strata), scaled_by)
+        self._preview = Preview(units=units, alike=alike, scaled_by=scaled_by)
 
     def beliefs(self, at: int) -> tuple[float, ...]:
         expected = self._expected[at]
@@ -210,9 +206,8 @@ class _Planner:
         if not self._needs:
             self._needs = self._needs_of_targets()
         if goal.budget:
-            budget = goal.budget
-            return _least(
-                lambda each: self._preview.most_labels(self.chances(each, steering)) > budget, budget
+            return _fitted(
+                lambda scale: self._preview.most_labels(self.chances(scale, steering)), goal.budget
             )
         if goal.weighing is None:
             return 1
@@ -220,9 +215,7 @@ class _Planner:
         wanted = min(
             goal.chance, math.prod(self._gated[at].chance(each) for at, each in self._gated_chances(1, 1))
         )
-        return _least(
-            lambda each: self._chance(self.chances(each, steering), self._gated) >= wanted, 1, above=True
-        )
+        return _least(lambda each: self._chance(self.chances(each, steering), self._gated) >= wanted)
 
     def _gated_chances(self, scale: float, steering: float) -> list[tuple[int, Floats]]:
         return [(at, each) for at, each in enumerate(self.chances(scale, steering)) if at in self._gated]
@@ -289,13 +282,26 @@ class _Planner:
         return forecast.labels if self._goal.budget else round(simple)
 
 
-def _least(is_reached: Callable[[float], bool], start: float, above: bool = False) -> float:
-    """Return the scale at which a condition begins to hold, from just below it or else from just `above`."""
-    low, high = start / 100, start * 10
-    for _ in range(11):
+def _fitted(most_labels: Callable[[float], float], budget: int) -> float:
+    """Return the scale at which the most labels just fit a budget. They are about in proportion to it."""
+    scale, found, slope = float(budget), most_labels(budget), 1.0
+    for _ in range(8):
+        if 0.995 * budget <= found <= budget:
+            break
+        step = math.log(0.998 * budget / found) / slope
+        scale, before = scale * math.exp(step), found
+        found = most_labels(scale)
+        slope = min(max(math.log(found / before) / step, 0.3), 2)
+    return scale * min(budget / found, 1)
+
+
+def _least(is_reached: Callable[[float], bool]) -> float:
+    """Return the scale, not far from 1, from which on a condition holds."""
+    low, high = 0.1, 10.0
+    for _ in range(8):
         middle = math.sqrt(low * high)
         low, high = (low, middle) if is_reached(middle) else (middle, high)
-    return high if above else low
+    return high
 
 
 def _simple(goal: Goal, target: Brief, forecast: Forecast, rows: int) -> Plan:

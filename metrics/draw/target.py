@@ -16,6 +16,7 @@ from signoff.metrics.draw.allocation import Allocation, Census
 from signoff.metrics.draw.beliefs import Beliefs, believe, by_class
 from signoff.metrics.draw.guess import guess
 from signoff.metrics.draw.layout import MAX_STRATA, Layout, amount_classes, doubling_edges, edges_of
+from signoff.metrics.draw.units import totals_by_cluster
 
 _VALIDATION_WORTH = 30  # rows of the pool, in judging the strata's sizes
 _GUESSED_LIKENESS = 0.3  # the correlation of the errors in a cluster, if no row has a label
@@ -29,20 +30,17 @@ class Scored:
     hints: Any = None
     amounts: Floats | None = None  # as the rows state them
 
-    @property
-    def totals(self) -> Floats | None:
-        """Return the amount of each row's unit. One that is missing counts as 0."""
-        if self.amounts is None or self.cases.clusters is None:
-            return self.amounts
-        return np.asarray(np.bincount(self.cases.clusters, self.amounts)[self.cases.clusters])
-
     def take(self, rows: Ints) -> "Scored":
         hints, amounts = (None if each is None else each[rows] for each in (self.hints, self.amounts))
         return Scored(cases=self.cases.take(rows), hints=hints, amounts=amounts)
 
     def strata(self, layout: Layout) -> Any:
-        totals = self.totals if layout.amounts else None
-        return layout.strata(self.cases.scores, self.hints, self.cases.baseline, totals)
+        clusters, classes = self.cases.clusters, None
+        if layout.amounts and self.amounts is not None:
+            totals = self.amounts if clusters is None else totals_by_cluster(clusters, self.amounts)
+            classes = layout.classes_of(totals)
+            classes = classes if clusters is None else classes[clusters]
+        return layout.strata(self.cases.scores, self.hints, self.cases.baseline, classes)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,13 +1,13 @@
 """The units that are drawn, which are rows or whole clusters, and the chance of each."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
-from signoff.metrics.core.cases import Floats, Mask
+from signoff.metrics.core.cases import Floats, Mask, blocks
 from signoff.metrics.core.probes import Hashes
 
 _SPARE = 2.6  # standard deviations between the expected labels and a ceiling
@@ -19,19 +19,41 @@ def usual_cluster(clusters: Any) -> int:
     return max(int(np.median(np.bincount(clusters)[clusters])), 2) if len(clusters) else 2
 
 
-def chances_of_rows(by_target: Iterable[Floats], clusters: Any, usual: int) -> Floats:
-    """Return each row's chance, given the one that each target asks for.
+def totals_by_cluster(clusters: Any, amounts: Floats | None = None) -> Floats:
+    """Return each cluster's total amount, or else its number of rows."""
+    totals = np.zeros(int(clusters.max(initial=-1)) + 1)
+    for block in blocks(len(clusters)):
+        np.add.at(totals, clusters[block], 1.0 if amounts is None else amounts[block])
+    return totals
 
-    A unit gets the highest that any target asks for any of its rows. A cluster that is larger than usual
-    gets more in proportion, so that it cannot stand for more cases than a usual one.
-    """
-    chances: Floats = reduce(np.maximum, by_target)
-    if clusters is None:
-        return chances
-    sizes = np.bincount(clusters)
-    highest = np.zeros(len(sizes))
-    np.maximum.at(highest, clusters, chances)
-    return np.asarray(np.minimum(highest * np.maximum((sizes - 1) / (usual - 1), 1), 1)[clusters])
+
+class Units:
+    """Some rows, with their strata for each target, and any clusters."""
+
+    def __init__(self, strata: Sequence[Any], clusters: Any = None, usual_cluster: int = 1) -> None:
+        self.strata, self.clusters = strata, clusters
+        self.sizes = None if clusters is None else totals_by_cluster(clusters)
+        self._usual_cluster = usual_cluster
+
+    def chances(self, by_stratum: Sequence[Floats]) -> Callable[[Any], Floats]:
+        """Return what gives the chance of any of the rows, from those that each target asks for.
+
+        A unit gets the highest that any target asks for any of its rows. A cluster that is larger than usual
+        gets more in proportion, so that it cannot stand for more cases than a usual one.
+        """
+
+        def asked(rows: Any) -> Floats:
+            each = (chances[strata[rows]] for chances, strata in zip(by_stratum, self.strata, strict=True))
+            return np.asarray(reduce(np.maximum, each))
+
+        if self.sizes is None:
+            return asked
+        highest = np.zeros(len(self.sizes))
+        for block in blocks(len(self.clusters)):
+            np.maximum.at(highest, self.clusters[block], asked(block))
+        highest *= np.maximum((self.sizes - 1) / (self._usual_cluster - 1), 1)
+        np.minimum(highest, 1, out=highest)
+        return lambda rows: highest[self.clusters[rows]]
 
 
 def within_ceiling(units: Hashes, ranks: Any, ceiling: int) -> Mask:
@@ -66,20 +88,17 @@ def first_rows(units: Hashes, scores: Sequence[Floats], labels: int) -> Floats:
 class Preview:
     """Rows like those that can be drawn, from which to tell what a design will ask for."""
 
-    strata: Sequence[Any]  # of each row, for each target
+    units: Units
     alike: Floats  # the rows of the pool that each stands for
     scaled_by: float  # rows of the pool for each that was counted
-    clusters: Any = None
-    usual_cluster: int = 1
 
     @cached_property
     def _together(self) -> Any:
         """Return the number of rows that are drawn with each."""
-        return 1 if self.clusters is None else np.bincount(self.clusters)[self.clusters]
+        return 1 if self.units.sizes is None else self.units.sizes[self.units.clusters]
 
     def chances(self, by_stratum: Sequence[Floats]) -> Floats:
-        asked = [chances[strata] for chances, strata in zip(by_stratum, self.strata, strict=True)]
-        return chances_of_rows(asked, self.clusters, self.usual_cluster)
+        return self.units.chances(by_stratum)(slice(None))
 
     def labels(self, by_stratum: Sequence[Floats]) -> float:
         return float(self.alike @ self.chances(by_stratum))
@@ -97,7 +116,7 @@ class Preview:
     def usual_chances(self, by_stratum: Sequence[Floats]) -> list[Floats]:
         """Return, for each target's strata, the chance that goes with their rows' mean weight."""
         weights, found = 1 / self.chances(by_stratum), []
-        for least, strata in zip(by_stratum, self.strata, strict=True):
+        for least, strata in zip(by_stratum, self.units.strata, strict=True):
             rows, total = (np.bincount(strata, each, len(least)) for each in (None, weights))
             found.append(np.where(rows > 0, rows / np.maximum(total, 1), least))
         return found

@@ -100,17 +100,17 @@ def _recurring(sources: Sources, pool: PoolRows, validation: PoolRows) -> float 
     """Refuse a pool that has validation rows in it. Return the share of its clusters that recur."""
     if (shared := shared_with(validation, pool, "id")).any():
         remedy = "Take those rows out of the pool; or, if the ids are only row numbers, make them differ."
-        raise _fault(pool, shared, "id", "has ids that the validation rows have too", remedy)
+        raise _fault(pool, shared, "has ids that the validation rows have too", remedy)
     if pool.clusters is None or not (shared := shared_with(validation, pool, "cluster")).any():
         return None
     if not _is_later(sources):
         remedy = "Take those rows out of the pool; or, if all of its rows are later, name the `time` in both."
-        raise _fault(pool, shared, "cluster", "has clusters that the validation rows have too", remedy)
+        raise _fault(pool, shared, "has rows in clusters that the validation rows have too", remedy)
     return len(np.unique(pool.clusters[shared])) / (int(pool.clusters.max()) + 1)
 
 
-def _fault(pool: PoolRows, rows: Mask, role: str, cause: str, remedy: str) -> DataError:
-    return pool.take(rows)[role].fault(np.ones(int(rows.sum()), np.bool_), cause, remedy)
+def _fault(pool: PoolRows, rows: Mask, cause: str, remedy: str) -> DataError:
+    return pool.take(rows)["id"].fault(np.ones(int(rows.sum()), np.bool_), cause, remedy)
 
 
 def _is_later(sources: Sources) -> bool:

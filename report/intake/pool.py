@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from signoff.errors import ConfigError, DataError
 from signoff.inputs.config.schema import ANY_TARGET, Config
@@ -17,10 +18,10 @@ from signoff.inputs.formats.sources import Source
 from signoff.inputs.formats.table import FileOptions
 from signoff.inputs.rows.load import open_source
 from signoff.inputs.rows.pooled import PoolRows, mixed, read_pool
-from signoff.metrics.core.cases import Floats, Ints, Mask
+from signoff.metrics.core.cases import Floats, Ints, Mask, blocks
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.draw.target import Scored
-from signoff.metrics.draw.units import chances_of_rows, first_rows, within_ceiling
+from signoff.metrics.draw.units import Units, first_rows, within_ceiling
 from signoff.report.study.designing import joint_scores
 from signoff.report.study.draw import AGAIN, SET_ASIDE_ONE_IN, FirstSheet, SampleDesign, is_set_aside
 from signoff.report.study.pool_screens import refuse_diluted, refuse_uncapped
@@ -29,6 +30,7 @@ ROLES = ("validation", "pool", "labels")
 SHEETS = "to-label-*.csv"
 Pools = dict[str | None, PoolRows]  # by target. Binary targets are there as one too
 
+_BELOW_ONE = np.nextafter(1, 0)  # the largest hashes round up to 1
 _FIRST_LABELS, _MOST_FIRST_LABELS = 300, 2000  # without a budget, and with one
 
 
@@ -163,25 +165,32 @@ class Draw:
             )
             for name, pool in self.pools.items()
         }
+        usual = design.plan.weighing.usual_cluster if design.plan.weighing else 1
+        self._units = Units(list(self.strata.values()), self.pool.clusters, usual)
         self.is_aside = is_set_aside(self.pool.units, design.one_in) & design.sets_aside
         self.in_use = self.pool.complete & ~self.is_aside
         self.looks = self._first_looks()
 
-    def chances(self, look: int) -> Floats:
-        """Return each row's chance of having been drawn by this look."""
-        parts, weighing = self.design.parts, self.design.plan.weighing
-        asked = (np.array(parts[name].plan.chances[look - 1])[strata] for name, strata in self.strata.items())
-        return chances_of_rows(asked, self.pool.clusters, weighing.usual_cluster if weighing else 1)
+    def chances(self, look: int) -> Callable[[Any], Floats]:
+        """Return what gives any rows' chance of having been drawn by this look."""
+        parts = self.design.parts
+        return self._units.chances([np.array(parts[name].plan.chances[look - 1]) for name in self.strata])
 
-    def _first_looks(self) -> Ints:
+    def _first_looks(self) -> NDArray[np.int8]:
         """Return the look at which each row is drawn, or 0. A later look holds the earlier ones."""
-        salt, units = self.design.salt, self.pool.units
-        draws = (mixed(units, np.uint64(int(salt, 16))) if salt else units) / 2.0**64
-        np.minimum(draws, np.nextafter(1, 0), out=draws)  # the largest hashes round up to 1
-        looks: Any = np.zeros(len(draws), np.int8)
-        for look in range(len(self.design.plan.chances), 0, -1):
-            looks[(draws < self.chances(look)) & self.in_use] = look
-        return np.asarray(looks)
+        salt, units, last = self.design.salt, self.pool.units, len(self.design.plan.chances)
+
+        def is_drawn(rows: Any, chances: Callable[[Any], Floats]) -> Mask:
+            draws = (mixed(units[rows], np.uint64(int(salt, 16))) if salt else units[rows]) / 2.0**64
+            return np.asarray(np.minimum(draws, _BELOW_ONE) < chances(rows))
+
+        looks, by_the_last = np.zeros(len(units), np.int8), self.chances(last)
+        for block in blocks(len(units)):
+            looks[block] = last * (is_drawn(block, by_the_last) & self.in_use[block])
+        drawn = np.flatnonzero(looks)
+        for look in range(last - 1, 0, -1):
+            looks[drawn[is_drawn(drawn, self.chances(look))]] = look
+        return looks
 
     def drawn_by(self, look: int) -> Mask:
         return np.asarray((self.looks > 0) & (self.looks <= look))

@@ -19,6 +19,7 @@ from signoff.inputs.rows.load import count_test_cases, has_test_rows, read_datas
 from signoff.inputs.rows.targets import Shared
 from signoff.metrics.core.measures import follows_prevalence
 from signoff.phrases import counted
+from signoff.report.intake.drawn_rows import drawn_rows, joint_rows
 from signoff.report.intake.enclosures import with_enclosures
 from signoff.report.intake.joint import read_together
 from signoff.report.intake.labels import Labelling
@@ -126,7 +127,7 @@ def runs_from(
     with closing(Shared(_with_frozen(each)[0] for each in targets)) as shared:
         joint, together = configured.settings.together(), None
         if joint and labelling and not draft:
-            together = Together(joint, partial(labelling.joint_rows, joint))
+            together = Together(joint, partial(joint_rows, labelling, joint))
         elif joint:
             joint, data = _first_split(joint, ANY_TARGET, rows, labelling)
             together = Together(joint, partial(read_together, joint, configured.base, data, draft, shared))
@@ -191,7 +192,7 @@ def _run(
     if sources is None or sources.has_validation or given:
         dataset = read_dataset(settings, base, given, draft=draft, shared=shared, progress=progress)
     if labelling and not draft:
-        dataset = labelling.test_rows(target, settings, dataset)
+        dataset = drawn_rows(labelling, target, settings, dataset)
         pool = dataset.pool
     if dataset is None:
         raise ConfigError(_NO_DRAFT)

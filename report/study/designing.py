@@ -2,21 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
+import polars as pl
 
 from signoff.errors import ConfigError
 from signoff.inputs.config.schema import ANY_TARGET, JOINT_SCORES, Config
 from signoff.inputs.dataset import Split
 from signoff.inputs.rows.pooled import Hints, PoolRows
 from signoff.metrics.choice.edges import in_single_precision
-from signoff.metrics.core.cases import Cases, Floats, Ints
+from signoff.metrics.core.cases import Cases, Ints
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable, RowsDigest
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.draw.planning import Goal, Plan, Weighing, forecast_on, plan
 from signoff.metrics.draw.target import Brief, Scored
-from signoff.metrics.draw.units import usual_cluster
+from signoff.metrics.draw.units import totals_by_cluster, usual_cluster
 from signoff.report.record import digests
 from signoff.report.record.schema import evidence
 from signoff.report.study.choose import Prospect, baseline_policy, choose, stated_policy
@@ -54,10 +56,10 @@ def with_amounts(cases: Cases, hints: Ints | None = None) -> Scored:
     return Scored(cases=cases, hints=hints, amounts=cases.amounts * float(cases.scale.amount_unit) / weights)
 
 
-def joint_scores(targets: Sequence[tuple[PoolRows, Policy]]) -> Floats:
+def joint_scores(targets: Sequence[tuple[PoolRows, Policy]]) -> pl.Series:
     """Return the score that stands for each row's strictest action under any target."""
-    strictest = np.minimum.reduce([policy.by_score(pool.cases.scores) for pool, policy in targets])
-    return np.asarray(np.array(JOINT_SCORES)[strictest])
+    strictest = reduce(np.minimum, (policy.by_score(pool.cases.scores) for pool, policy in targets))
+    return pl.Series(JOINT_SCORES).gather(strictest)
 
 
 def design_for(
@@ -142,7 +144,7 @@ def digest_of(validation: Split | None, config: Config) -> RowsDigest | None:
 def _weighing(known: Known, seen: Ints) -> Weighing | None:
     data, clusters = known.config.data, known.pool.clusters
     if clusters is not None:
-        largest = data.max_cluster or int(np.bincount(clusters).max())
+        largest = data.max_cluster or int(totals_by_cluster(clusters).max())
         return Weighing(
             usual_cluster=usual_cluster(clusters[seen]), largest_cluster=largest, max_amount=data.max_amount
         )

@@ -12,6 +12,7 @@ from signoff.metrics.core.measures import needs_labels
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import hash_doubles
 from signoff.metrics.describe.money import round_up
+from signoff.metrics.draw.units import totals_by_cluster
 from signoff.metrics.screens.copies import repeated_rows, suspicious_matches
 from signoff.phrases import counted
 
@@ -30,12 +31,12 @@ def refuse_diluted(config: Config) -> None:
 
 def refuse_uncapped(config: Config, pool: PoolRows) -> None:
     data, clusters = config.data, pool.clusters
-    if data.max_cluster and (sizes := np.bincount(clusters)).max() > data.max_cluster:
-        column = pool.take(clusters == sizes.argmax())["cluster"]
-        cause = f"has a cluster of {sizes.max():,} cases, above max_cluster, {data.max_cluster:,}"
-        raise column.fault(np.ones(sizes.max(), np.bool_), cause, "Correct it, or raise that cap.")
+    if data.max_cluster and (sizes := totals_by_cluster(clusters)).max() > data.max_cluster:
+        column = pool.take(clusters == sizes.argmax())["id"]
+        cause = f"has {sizes.max():,.0f} cases in one cluster, above max_cluster, {data.max_cluster:,}"
+        raise column.fault(np.ones(len(column.places), np.bool_), cause, "Correct it, or raise that cap.")
     if "max_amount" in config.missing_caps and pool.amounts is not None:
-        totals = pool.amounts if clusters is None else np.bincount(clusters, pool.amounts)
+        totals = pool.amounts if clusters is None else totals_by_cluster(clusters, pool.amounts)
         cap, unit = round_up(float(np.quantile(totals, 0.99)) or 1), "case" if clusters is None else "cluster"
         raise ConfigError(
             f"A gate on amounts needs a cap: the most that one {unit} counts for. "

@@ -9,7 +9,7 @@ from support.projects import snapshot, state
 from support.records import forge
 
 import signoff
-from signoff.metrics.draw.units import chances_of_rows, first_rows, within_ceiling
+from signoff.metrics.draw.units import Units, first_rows, within_ceiling
 
 
 def cases(seed, size=3000, prefix="p"):
@@ -206,7 +206,7 @@ def test_a_weighed_bound_is_gaffke_s_with_the_heaviest_possible_unit():
     layout, chances = draw.design.plan.layout, np.array(draw.design.plan.chances[0])
     frauds = TRUTH.filter(pl.col("id").is_in(ids) & (pl.col("label") == 1))
     scores, amounts = frauds["score"].to_numpy(), frauds["eur"].to_numpy()
-    money = amounts / chances[layout.strata(scores, None, None, amounts)]
+    money = amounts / chances[layout.strata(scores, None, None, layout.classes_of(amounts))]
     tops = np.minimum(np.array([*layout.amounts, np.inf])[layout.places[3]], 10_000)
     phantom = (tops / chances)[np.array(layout.actions())[:, 0] == 2].max()
     weights = np.random.default_rng(0).exponential(size=(20_000, len(money) + 1))
@@ -235,7 +235,10 @@ def test_no_unit_stands_for_more_than_its_strata_say():
     rng = np.random.default_rng(0)
     clusters = np.repeat(np.arange(300), np.minimum(rng.zipf(1.7, 300), 80))
     asked = rng.choice([0.01, 0.05, 0.5], (2, len(clusters)))
-    sizes, weights = np.bincount(clusters)[clusters], 1 / chances_of_rows(asked, clusters, 4)
+    sizes, weights = (
+        np.bincount(clusters)[clusters],
+        1 / Units([np.arange(len(clusters))] * 2, clusters, 4).chances(asked)(slice(None)),
+    )
     assert (weights * (sizes - 1) <= 3 * np.maximum(1 / asked, 79 / 3) + 1e-9).all()
     assert (weights <= 1 / asked + 1e-9).all()
 
@@ -347,7 +350,7 @@ def test_an_old_sheet_cannot_pass_other_answers_even_if_nothing_else_is_left(
 
 def test_clusters_may_recur_only_if_the_pool_is_later():
     validation = cases(2, 1000, "v").with_columns(owner=TRUTH["owner"][:1000], day=pl.lit("2026-01-05"))
-    with pytest.raises(signoff.DataError, match="has clusters that the validation rows have too"):
+    with pytest.raises(signoff.DataError, match="in clusters that the validation rows have too"):
         judged(DESIGNS["clusters"], validation=validation)
     config = settings({"cluster": "owner", "time": "day"}, gate=["recall>=0.7"])
     _, result, _ = judged(config, TRUTH.with_columns(day=pl.lit("2026-02-01")), validation)
@@ -380,3 +383,11 @@ def test_a_forged_reach_is_found(project):
     forge(Path("out"), lighter)
     ran = project.run("verify", "out")
     assert ran.status == 1 and "strata are not those of the design" in ran.out + ran.err
+
+
+def test_a_joint_gate_is_frozen_too():
+    config = DESIGNS["targets"]
+    draw = signoff.sample({"pool": POOL}, config)
+    eased = config | {"gate": [config["gate"][0], config["gate"][1] | {"min": 0.1}]}
+    with pytest.raises(signoff.ConfigError, match="The gates changed"):
+        signoff.evaluate({"pool": POOL, "labels": TRUTH}, eased, sample=draw)
