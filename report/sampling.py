@@ -193,7 +193,10 @@ class Drawing:
         not_passed = not_passed_by(self.config.model, runs_in(ledger)) if ledger and ledger.exists() else 0
         looks, (labelling, drafts) = self.config.bounds.looks, self._validation(first)
         stricter = stricter_after(not_passed + looks - 1, looks)
-        return designed(self.sources, self._stated, drafts, labelling, seed=int(seed), stricter=stricter)
+        design = designed(self.sources, self._stated, drafts, labelling, seed=int(seed), stricter=stricter)
+        if not self._drawn(design).on_sheet(1).any():
+            raise ConfigError("The budget is so small that no row was drawn. Raise it, or remove it.")
+        return design
 
     def refuse_changes(self, design: SampleDesign) -> None:
         drafts, parts = self._validation(design.first)[1], design.parts

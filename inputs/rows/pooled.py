@@ -16,7 +16,7 @@ from signoff.inputs.columns.roles import Needs, needs_of, shared_role
 from signoff.inputs.columns.texts import as_class, as_group, as_key, as_name, as_text
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats.sources import MAX_ENTRIES, Source
-from signoff.inputs.rows.merge import RowBuffer, as_floats, groups_of, numbered
+from signoff.inputs.rows.merge import RowBuffer, as_floats, groups_of
 from signoff.inputs.rows.validate import LabelUse, RowValidator
 from signoff.metrics.core.cases import Cases, Floats, Ints, Mask, blocks
 from signoff.metrics.core.probes import SEED, Hashes, Probe, Prober, hash_doubles
@@ -146,7 +146,10 @@ def read_pool(
         raise DataError(f"{source.name}: there are no rows. It needs one for each case.")
     by_id = np.concatenate(hashes.pop("id"))
     units = np.concatenate(hashes.pop("cluster")) if data.cluster else by_id
-    clusters, complete = numbered(pl.Series(units)) if data.cluster else None, np.ones(rows, np.bool_)
+    clusters, complete = (
+        (pl.Series(units).rank("dense") - 1).cast(pl.Int32).to_numpy() if data.cluster else None,
+        np.ones(rows, np.bool_),
+    )
 
     def of_target(config: Config, own: Needs) -> PoolRows:
         own = {role: name for role, name in own.items() if role != "cluster"}

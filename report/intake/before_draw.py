@@ -62,10 +62,14 @@ def designed(
         if known.hints and known.of_pool is not None and drafts:
             with closing(Hasher()) as hasher:
                 if labelling and labelling.first:
-                    source, of_rows = labelling.validation(name), known.of_pool[labelling.first.drawn]
+                    config = labelling.reading_first(config)
+                    source, of_rows = (
+                        labelling.validation(name),
+                        known.of_pool[labelling.validation_rows(name)],
+                    )
                 else:
                     source, of_rows = sources.open("validation", hasher), known.hints.for_rows(scored[name])
-                known = replace(known, labelled=_with_hints(source, of_rows, known.config))
+                known = replace(known, labelled=_with_hints(source, of_rows, config))
         targets.append(known)
     joint = sources.config.together()
 

@@ -161,16 +161,28 @@ class Labelling:
         return batch | {"weight": replace(batch["id"], name=WEIGHT, values=pl.Series(weights), original=None)}
 
     def validation(self, target: str | None) -> Source:
-        """Return the rows of the first sheet, which must all have their labels."""
+        """Return the rows of the first sheet that are cases."""
         assert self.first
-        rows = self.first.drawn
+        rows, weights = self.validation_rows(target), self.first.weights
+        weights = None if weights is None else weights[rows[self.first.drawn]]
+        return Held(sheet_name(0), self.batch(target, rows, weights))
+
+    def validation_rows(self, target: str | None) -> Mask:
+        """Say which rows of the pool are on the first sheet and not ignored. Each must have its label."""
+        assert self.first
+        drawn, rows = self.first.drawn, self.first.drawn.copy()
         for name in self.sources.targets if target == ANY_TARGET else [target]:
-            open_rows = self.returned(name).among(rows).open_rows(self._pools[name].take(rows)["id"].values)
+            returned = self.returned(name)
+            answers = returned.among(drawn)
+            open_rows = answers.open_rows(self._pools[name].take(drawn)["id"].values)
             open_rows.pop("unknown", None)
             if open_rows:
                 lines = " ".join(f"{label}: {text}" for label, text in open_row_lines(open_rows))
-                raise DataError(f"{sheet_name(0)} is not finished. {lines} Every row needs its label.")
-        return Held(sheet_name(0), self.batch(target, rows, self.first.weights))
+                raise DataError(
+                    f"{returned.name}: the first sheet is not finished. {lines} Each needs its label."
+                )
+            rows[drawn] &= ~answers.is_ignored
+        return rows
 
     def reading_first(self, config: Config) -> Config:
         """Return the settings under which the first sheet is read, which has weights if it was steered."""

@@ -22,6 +22,7 @@ from signoff.metrics.core.cases import Floats, Ints, Mask, blocks
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.draw.target import Scored
 from signoff.metrics.draw.units import Units, first_rows, within_ceiling
+from signoff.report.record import digests
 from signoff.report.study.designing import joint_scores
 from signoff.report.study.draw import AGAIN, SET_ASIDE_ONE_IN, FirstSheet, SampleDesign, is_set_aside
 from signoff.report.study.pool_screens import refuse_diluted, refuse_uncapped
@@ -115,11 +116,14 @@ def first_sheet(sources: Sources, seed: int) -> FirstSheet:
     rows = int(next(iter(pools.values())).complete.sum())
     labels = max(min(budget // 3 if budget else _FIRST_LABELS, rows // 3, _MOST_FIRST_LABELS), 1)
     one_in = min(max(rows // labels, 2), SET_ASIDE_ONE_IN)
-    return FirstSheet(seed=seed, labels=labels, one_in=one_in, pool_digest=_digest(pools))
+    return FirstSheet(seed=seed, labels=labels, one_in=one_in, pool_digest=_digest(sources, pools))
 
 
-def _digest(pools: Pools) -> str:
-    return f"{sum(int(pool.digest(None), 16) for pool in pools.values()) % 2**64:016x}"
+def _digest(sources: Sources, pools: Pools) -> str:
+    """Return a digest of the pool, and of the version too if the labels are about its answers."""
+    model = sources.config.model
+    version = [model.name, model.version] if any(own.data.correct for own in sources.targets.values()) else []
+    return digests.of_draw_setting([*sorted(pool.digest(None) for pool in pools.values()), *version])
 
 
 class FirstRows:
@@ -128,8 +132,8 @@ class FirstRows:
     def __init__(self, sources: Sources, sheet: FirstSheet) -> None:
         self.pools = sources.pools(sheet.seed)
         pool, data = next(iter(self.pools.values())), sources.config.data
-        if _digest(self.pools) != sheet.pool_digest:
-            raise DataError(f"{pool.name}: the pool changed after the first sheet was drawn. {AGAIN}")
+        if _digest(sources, self.pools) != sheet.pool_digest:
+            raise DataError(f"{pool.name}: the pool or the version changed after the first sheet. {AGAIN}")
         aside = np.flatnonzero(pool.complete & is_set_aside(pool.units, sheet.one_in))
         # Positives may be rare, so rows are drawn more often where those are likely.
         sign = -1 if data.direction == "higher" else 1

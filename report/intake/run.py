@@ -129,8 +129,8 @@ def runs_from(
         if joint and labelling and not draft:
             together = Together(joint, partial(joint_rows, labelling, joint))
         elif joint:
-            joint, data = _first_split(joint, ANY_TARGET, rows, labelling)
-            together = Together(joint, partial(read_together, joint, configured.base, data, draft, shared))
+            reading, data = _first_split(joint, ANY_TARGET, rows, labelling)
+            together = Together(joint, partial(read_together, reading, configured.base, data, draft, shared))
         for own in targets:
             progress(f"Target: {own.target}")
             yield replace(_run(own, rows, draft, labelling, shared, lambda step: None), together=together)
@@ -139,7 +139,7 @@ def runs_from(
 def _first_split(
     settings: Config, target: str | None, rows: Any, labelling: Labelling | None
 ) -> tuple[Config, Any]:
-    """Return the settings and the data to read. With a sample, that is only its validation rows."""
+    """Return the settings to read with, and the data. Of a sample, that is only the validation rows."""
     if labelling and labelling.first:
         return labelling.reading_first(settings), {"validation": labelling.validation(target)}
     if not isinstance(rows, Sources):
@@ -187,10 +187,10 @@ def _run(
 ) -> Run:
     base, target, sources = configured.base, configured.target, rows if isinstance(rows, Sources) else None
     settings, frozen, other_files = prepared(configured)
-    settings, given = _first_split(settings, target, rows, labelling)
+    reading, given = _first_split(settings, target, rows, labelling)
     dataset, pool = None, None
     if sources is None or sources.has_validation or given:
-        dataset = read_dataset(settings, base, given, draft=draft, shared=shared, progress=progress)
+        dataset = read_dataset(reading, base, given, draft=draft, shared=shared, progress=progress)
     if labelling and not draft:
         dataset = drawn_rows(labelling, target, settings, dataset)
         pool = dataset.pool

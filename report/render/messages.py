@@ -38,7 +38,7 @@ _CONSTANTS = {
     "ROWS_SHOWN": 20,  # of a table of groups, on paper
     "SMALL_GROUP": SMALL_GROUP,
     "FEWEST_OF_A_CLASS": FEWEST_OF_A_CLASS,
-    "STRATA_SHOWN": 40,
+    "STRATA_SHOWN": 24,
     "follows_prevalence": follows_prevalence,
 }
 _GRAVEST_FIRST = [Status.VIOLATED, Status.EXCUSED, Status.ASSUMED, Status.CHECKED]

@@ -238,7 +238,7 @@ class Findings(Target, Judgement):
         if _lacks_many(self.settings, self.counts) and not self.drawn:
             found |= {"cost", "roc_auc", *(OF_CLASSES if self.classes else ())}
             found |= _biased_by_gaps(self, self.outcome.sample) if self.outcome else set()
-        if self.drawn and self.drawn.design.plan.beliefs:
+        if self.is_steered:
             found.add("roc_auc")
         return frozenset(found | {"average_precision"} if found else ())
 
@@ -260,7 +260,15 @@ class Findings(Target, Judgement):
     @property
     def choice_shows(self) -> bool:
         """Say whether the rows that chose the policy can tell what it, or another, costs."""
-        return self.cost_shows and not _lacks_many(self.settings, self.choice.counts)
+        has_only_steered_rows = self.is_steered and not self.basis.test_rows
+        return self.cost_shows and not (
+            has_only_steered_rows or _lacks_many(self.settings, self.choice.counts)
+        )
+
+    @property
+    def is_steered(self) -> bool:
+        """Say whether the judged rows were drawn from a pool where the gates needed them."""
+        return bool(self.drawn and self.drawn.design.plan.beliefs)
 
     @property
     def shows_cost(self) -> bool:

@@ -101,7 +101,10 @@ def test_a_stated_policy_goes_from_no_labels_to_the_archive(assistant):
     drawn = assistant.run("sample")
     assert "cannot know the chance of passing, as no row has a label yet" in drawn.out
     assert len(fill()) <= 400 and not Path("to-label-0.csv").exists()
-    assert state(assistant.report()) == (0, "prespecified", "pass")
+    ran = assistant.report()
+    assert state(ran) == (0, "prespecified", "pass")
+    page = (ran.folder / "report.html").read_text()
+    assert "cannot show how another policy would do" in page and "no candidate costs less" not in page
     assert assistant.run("archive", "out").status == 0
     assert assistant.run("verify", "archive", "--recompute", "signoff.toml").status == 0
 
@@ -136,12 +139,34 @@ def test_a_first_sheet_chooses_the_policy_and_has_no_part_in_the_test(assistant)
     assert assistant.run("verify", "out", "--recompute", "signoff.toml").status == 0
 
 
+def test_a_new_version_gets_a_first_sheet_of_its_own(assistant):
+    Path("signoff.toml").write_text(CHOSEN + 'labels = "done.csv"\n')
+    assert "save it as done.csv" in assistant.run("sample").out
+    fill(0)
+    Path("to-label-0.csv").rename("done.csv")
+    assert "add its rows to those in done.csv" in assistant.run("sample").out
+    Path("signoff.toml").write_text(CHOSEN.replace('"1"', '"2"'))
+    assert "--again" in assistant.run("sample").err
+    assert "to-label-0.csv" in assistant.run("sample", "--again").out
+
+
+def test_an_ignored_label_on_a_first_sheet_is_no_case():
+    truth = TRUTH.with_columns(label=pl.when(pl.int_range(pl.len()) % 50 > 0).then("label").otherwise(-1))
+    config = settings(
+        {"ignore": [-1]}, policy=None, gate=["recall>=0.3"], sample={"budget": 900, "proxy": "old"}
+    )
+    first = signoff.sample({"pool": POOL}, config).ids
+    cases_in_it = len(truth.filter(pl.col("id").is_in(first) & (pl.col("label") >= 0)))
+    assert judged(config, truth)[1].choice.counts.rows == cases_in_it < len(first)
+
+
 def test_a_first_sheet_finds_rare_positives_and_weighs_them_back():
     rng = np.random.default_rng(0)
     label = rng.random(40_000) < 0.01
     truth = cases(2, 40_000).with_columns(label=label.astype(int), score=rng.normal(3.5 * label))
     _, result, _ = judged(settings(policy=None, gate=["recall>=0.5"], sample={"budget": 1800}), truth)
     counts = result.choice.counts
+    assert result.settings.data.weight is None  # or a check would miss that column
     assert counts.positives > 3 * 0.01 * counts.rows and 0.005 < counts.prevalence < 0.02
 
 
@@ -365,6 +390,7 @@ def test_clusters_may_recur_only_if_the_pool_is_later():
     [
         (settings({"amount": "eur"}, gate=["miss_rate<=0.6 by amount"]), "Add max_amount = "),
         (settings({"cluster": "owner", "max_cluster": 3}, gate=["recall>=0.7"]), "above max_cluster, 3: row"),
+        (settings({"cluster": "owner"}, gate=["recall>=0.7"], sample={"budget": 1}), "no row was drawn"),
         (settings({"prevalence": 0.1}, gate=["recall>=0.7"]), "there are none"),
         (settings(gate=["recall>=0.7"], sample={"raters": ["label", "x"]}), "two columns of their own"),
     ],
