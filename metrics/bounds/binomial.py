@@ -6,10 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from signoff.metrics.bounds.roots import falling_root
 from signoff.metrics.core.cases import Floats, Ints, Mask
-
-_CLOSE_ENOUGH = 1e-11  # to δ, as a share of it
 
 
 def at_most(events: Any, trials: Any, rate: float) -> Any:
@@ -30,7 +27,7 @@ def upper_bound(k: float, n: int, delta: float) -> float:
     if k == n:
         return 1.0
     guess = float(betainccinv(k + 1, n - k, delta))
-    return _root(lambda rate: float(betaincc(k + 1, n - k, rate)) / delta - 1, guess, n, outward=1)
+    return _root(lambda rate: float(betaincc(k + 1, n - k, rate)) / delta - 1, guess, outward=1)
 
 
 def lower_bound(k: int, n: int, delta: float) -> float:
@@ -39,19 +36,20 @@ def lower_bound(k: int, n: int, delta: float) -> float:
     if k == 0:
         return 0.0
     guess = float(betaincinv(k, n - k + 1, delta))
-    return _root(lambda rate: float(betainc(k, n - k + 1, rate)) / delta - 1, guess, n, outward=0)
+    return _root(lambda rate: float(betainc(k, n - k + 1, rate)) / delta - 1, guess, outward=0)
 
 
-def _root(excess: Callable[[float], float], guess: float, n: int, outward: int) -> float:
+def _root(excess: Callable[[float], float], guess: float, outward: int) -> float:
     """Return the rate at which a tail's excess over δ is 0, rounded towards `outward`.
 
     SciPy's beta quantile can be percents off at large n, so it only serves as a guess.
     """
-    if math.isfinite(guess) and abs(excess(guess)) < _CLOSE_ENOUGH:
+    if math.isfinite(guess) and abs(excess(guess)) < 1e-11:
         return guess
-    sign, spread = 1 if outward else -1, math.sqrt(guess * (1 - guess) / n) or 1.0
-    rate = falling_root(lambda rate: sign * excess(rate), 0.0, 1.0, guess=guess, slope=-2 / spread)
-    while excess(rate) > _CLOSE_ENOUGH and rate != outward:
+    from scipy.optimize import brentq
+
+    rate = brentq(excess, 0, 1, xtol=math.ulp(0), maxiter=5000)
+    while excess(rate) > 0 and rate != outward:
         rate = math.nextafter(rate, outward)
     return rate
 

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from statistics import NormalDist
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,10 +34,6 @@ class Count(NamedTuple):
             return None
         plain = k / n, binomial.lower_bound(k, n, estimate.delta), binomial.upper_bound(k, n, estimate.delta)
         return cls(k, n) if (estimate.value, estimate.lower, estimate.upper) == plain else None
-
-
-_Terms: TypeAlias = Sequence[tuple[float, Count]]  # two rates, each with its factor
-_Event: TypeAlias = tuple[_Terms, float]  # that the sum of the terms is at least this level
 
 
 class Part(NamedTuple):
@@ -78,18 +74,18 @@ def upper_difference(first: Count, second: Count, delta: float, at_least: float 
     """
     if _reaches([(1, first), (-1, second)], at_least) <= delta:
         return at_least
-    return _root(lambda gap: ([(1, first), (-1, second)], gap), at_least, 1.0, delta)
+    return _root(lambda gap: _reaches([(1, first), (-1, second)], gap), at_least, 1.0, delta)
 
 
 def lower_difference(first: Count, second: Count, delta: float, at_least: float = -1.0) -> float:
     """Return the lower bound on the first rate minus the second, or `at_least` if that is more."""
-    return 0.0 - _root(lambda gap: ([(1, second), (-1, first)], gap), -1.0, -at_least, delta)
+    return 0.0 - _root(lambda gap: _reaches([(1, second), (-1, first)], gap), -1.0, -at_least, delta)
 
 
 def lower_quotient(first: Count, second: Count, delta: float) -> float:
     """Return the lower bound on the first rate over the second, or 1 if that is less."""
     return (
-        0.0 - _root(lambda negated: ([(-negated, second), (-1, first)], 0), -1.0, 0.0, delta)
+        0.0 - _root(lambda negated: _reaches([(-negated, second), (-1, first)], 0), -1.0, 0.0, delta)
         if first.events
         else 0.0
     )
@@ -97,58 +93,41 @@ def lower_quotient(first: Count, second: Count, delta: float) -> float:
 
 def upper_quotient(first: Count, second: Count, delta: float) -> float:
     """Return the upper bound on the first rate over the second, or 1 if that is less."""
-    return _root(lambda ratio: ([(1, first), (-ratio, second)], 0), 0.0, 1.0, delta)
+    return _root(lambda ratio: _reaches([(1, first), (-ratio, second)], 0), 0.0, 1.0, delta)
 
 
 @lru_cache(maxsize=256)
 def ratio_bounds(parts: tuple[Part, ...], delta: float) -> tuple[float, float]:
     """Return both bounds on a share: the parts' totals over their sizes."""
 
-    def event(share: float, sign: int) -> _Event:
+    def reaches(share: float, sign: int) -> float:
         gaps = [
             [sign * (total - share * size) for total, size in zip(part.totals, part.sizes, strict=True)]
             for part in parts
         ]
         terms = [(at_1 - at_0, part.counted) for (at_0, at_1), part in zip(gaps, parts, strict=True)]
-        return terms, -sum(at_0 for at_0, _ in gaps)
+        return _reaches(terms, -sum(at_0 for at_0, _ in gaps))
 
-    lower = 0.0 - _root(lambda negated: event(-negated, -1), -1.0, 0.0, delta)
-    return lower, _root(lambda share: event(share, 1), 0.0, 1.0, delta)
+    lower = 0.0 - _root(lambda negated: reaches(-negated, -1), -1.0, 0.0, delta)
+    return lower, _root(lambda share: reaches(share, 1), 0.0, 1.0, delta)
 
 
-def _root(event: Callable[[float], _Event], low: float, high: float, delta: float) -> float:
-    """Return where the falling chance of an event reaches δ.
-
-    On the probit scale that takes few steps, from where it would do so if both rates were normal.
-    """
+def _root(chance: Callable[[float], float], low: float, high: float, delta: float) -> float:
+    """Return where a falling chance reaches δ. On the probit scale that takes few steps."""
     probit = NormalDist().inv_cdf
 
     def excess(at: float) -> float:
-        return probit(min(max(_reaches(*event(at)), delta * 1e-9), 1 - 1e-15)) - probit(delta)
+        return probit(min(max(chance(at), delta * 1e-9), 1 - 1e-15)) - probit(delta)
 
-    def deviation(at: float) -> float:
-        return math.sqrt(sum(_variance(*beta) for beta in _betas(event(at)[0])))
-
-    def room_if_normal(at: float) -> float:
-        terms, level = event(at)
-        mean = sum(factor * a / (a + b) for factor, a, b in _betas(terms))
-        return mean - probit(delta) * deviation(at) - level
-
-    slope = (room_if_normal(high) - room_if_normal(low)) / ((high - low) or 1)
-    guess = falling_root(room_if_normal, low, high, guess=low, slope=slope)
-    return falling_root(excess, low, high, guess=guess, slope=slope / (deviation(guess) or 1))
+    return falling_root(excess, low, high, guess=math.inf, slope=-1)
 
 
-def _betas(terms: _Terms) -> list[tuple[float, int, int]]:
-    """Return each factor with the shape of its rate's distribution, on the side that raises the sum."""
-    return [(factor, k + (factor > 0), n - k + (factor <= 0)) for factor, (k, n) in terms]
-
-
-def _reaches(terms: _Terms, level: float) -> float:
+def _reaches(terms: Sequence[tuple[float, Count]], level: float) -> float:
     """Return the chance that the sum of two rates, each times its factor, is at least `level`."""
     from scipy.special import betainc, betaincc
 
-    narrow, (factor, a, b) = sorted(_betas(terms), key=lambda beta: _variance(*beta))
+    betas = [(factor, k + (factor > 0), n - k + (factor <= 0)) for factor, (k, n) in terms]
+    narrow, (factor, a, b) = sorted(betas, key=lambda beta: _variance(*beta))
     rates, weights = _nodes(*narrow[1:])
     rest = level - narrow[0] * rates
     if not _variance(factor, a, b):

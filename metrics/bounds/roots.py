@@ -1,13 +1,10 @@
 """Finds the point at which a bound's test changes its answer."""
 
-import math
 from collections.abc import Callable
 from functools import cache
 
 _CLOSE_ENOUGH = 1e-12  # to 0. Each step nearer can cost a numerical integral
 _SMALLEST_STEP = 1e-100
-_LAST_DIGITS = 1e-15  # as a share of the root
-_MOST_GUESSES = 8
 
 
 def falling_root(
@@ -23,24 +20,18 @@ def falling_root(
         found = falling(at)
         return 0.0 if abs(found) < _CLOSE_ENOUGH else found
 
-    # A good guess needs only a few corrections, which take far less time than importing SciPy's solver.
-    for _ in range(_MOST_GUESSES):
-        if not (low <= guess <= high and slope < 0):
-            break
-        if value(guess) == 0:
-            return guess
-        low, high = (guess, high) if value(guess) > 0 else (low, guess)
-        step = max(abs(value(guess) / slope), _LAST_DIGITS * abs(guess))
-        last, guess = guess, guess + math.copysign(step, value(guess))
-        if low < guess < high:
-            slope = (value(guess) - value(last)) / (guess - last)
+    if low < guess < high and value(guess) == 0:
+        return guess
+    from scipy.optimize import brentq
+
+    # The second trial aims a little past the root, so that the two are likely to enclose it.
+    past = guess - 1.2 * value(guess) / slope if low <= guess <= high else guess
+    for trial in (guess, past):
+        if low < trial < high:
+            low, high = (trial, high) if value(trial) > 0 else (low, trial)
     if value(high) > 0:
         return high
     if value(low) < 0:
         return low
-    if high - low <= 2 * _LAST_DIGITS * abs(low):
-        return min(low, high, key=lambda end: abs(value(end)))
-    from scipy.optimize import brentq
-
     # No relative tolerance can be met at a root of 0, so there must be an absolute one.
     return brentq(value, low, high, xtol=_SMALLEST_STEP, maxiter=5000)
