@@ -105,6 +105,6 @@ def test_a_group_code_is_one_with_or_without_a_point():
 def test_a_pool_merges_group_codes_and_keeps_the_digest_of_its_draw():
     config = {"model": {"name": "m", "version": "1"}, "data": {"id": "id", "groups": "g"}, "sample": {}}
     rows = {"id": [1, 2], "score": [0.1, 0.2], "g": ["1.0", "1"]}
-    pool = read_pool(Frame(open_frame(rows, "pool")), Config.model_validate(config), 0)
+    (pool,) = read_pool(Frame(open_frame(rows, "pool")), [Config.model_validate(config)], 0)
     assert pool.cases.groups["g"].values == ("1",)
     assert pool.digest(None) == "149e69cc280fdc80"  # as 0.2.0 gave it
