@@ -81,7 +81,13 @@ class Rounds:
         drawing, first = self._drawing, self._first_sheet(last, again)
         if last and first and self._has_labels(0, set(last.sheets)):
             return self._drawn(last, first.seed if seed is None else seed, first)
-        if last and first and not again and seed in (None, first.seed):
+        is_lost = not (self._folder / files.sheet_name(0)).exists()
+        if first and is_lost and not (again or drawing.needs_first_sheet):
+            raise ConfigError(
+                f"{files.sheet_name(0)} is gone. Put it back, so that its rows stay out of the test; "
+                "or, if nobody labelled it, run `signoff sample --again`."
+            )
+        if last and first and drawing.needs_first_sheet and not again and seed in (None, first.seed):
             return replace(drawing.awaiting(first), sheets=last.sheets)
         if (first := drawing.first_sheet(seed or 0)) is None:
             return self._drawn(last, seed or 0, None)
@@ -90,8 +96,11 @@ class Rounds:
         return found
 
     def _first_sheet(self, last: SampleFile | None, again: bool) -> FirstSheet | None:
-        """Return the last first sheet, which still serves if it is needed and the pool is the same."""
-        first = last.first_sheet if last and self._drawing.needs_first_sheet else None
+        """Return the last first sheet, if the pool is the same and no other rows took its place.
+
+        It serves even if a threshold has since been stated, as its labels may have suggested that.
+        """
+        first = last.first_sheet if last and not self._drawing.sources.has_validation else None
         if first and again:
             try:
                 self._drawing.awaiting(first)

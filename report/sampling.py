@@ -21,7 +21,7 @@ from signoff.report.intake.labels import Labelling, all_open_rows, marks_of
 from signoff.report.intake.pool import Draw, FirstRows, Pools, first_sheet, sheet_order
 from signoff.report.intake.run import Configured, prepared, runs_from, sources_of, with_defaults
 from signoff.report.intake.sample_file import SampleFile, sheet
-from signoff.report.ledger.book import enter_draw, judged_against, runs_in
+from signoff.report.ledger.book import enter_draw, has_judged_another_draw, judged_against, runs_in
 from signoff.report.ledger.entry import SampleMark
 from signoff.report.ledger.past import not_passed_by
 from signoff.report.render.markup import collected_lines, terms_of
@@ -57,6 +57,7 @@ class Sample(SampleFile):
     pool_rows: int
     dropped: int = 0  # rows of the pool with a missing value, which could not be drawn
     over_budget: int = 0  # rows that were drawn, and are on no sheet
+    is_spent: bool = False  # another sample from this pool has been judged
 
     @property
     def ids(self) -> list[Any]:
@@ -228,7 +229,13 @@ class Drawing:
                 draft = record_of(self._configured, findings=findings, joint=joint)
         elif ledger:
             enter_draw(ledger, self.config.model, mark)
-        return replace(self.drawn(design), draft=draft)
+        probe = self._drawn(design).pool.probe
+        is_spent = bool(
+            ledger
+            and not self.config.data.reuse_reason
+            and has_judged_another_draw(ledger, self.config.model, design.digest, probe)
+        )
+        return replace(self.drawn(design), draft=draft, is_spent=is_spent)
 
     def progress_of(self, sample: SampleFile) -> tuple[dict[str, list[str]], int]:
         """Return the ids that are still open in a draw, and how many of its labels `ignore` lists."""

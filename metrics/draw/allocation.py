@@ -62,7 +62,7 @@ class Allocation:
         self._between, self._within = between, sizes * shares * (1 - shares) * step**2
         if not census.fills_in:
             self._within = census.inflation * self._within + census.cluster * sizes * means**2
-            self._between = -census.cluster * self._slack**2 / census.rows
+            self._between = np.zeros(len(claims))
         self._squares = sizes * (shares * positive**2 + (1 - shares) * negative**2)
         self._doubt = census.inflation * census.beliefs.error_of(sizes * step) + census.scaled_by * between
         self._doubt += [

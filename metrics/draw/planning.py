@@ -17,6 +17,7 @@ from signoff.metrics.draw.units import Preview, Units
 KNOWN_WITHIN = 0.1
 _UNKNOWN_FROM = 0.75  # the width of a range of chances that says next to nothing
 _RANGE = 2  # standard errors of the model's true rates, on each side
+_SURE = 0.999  # a chance from which on no sample does better
 _WORTH_IT = 1.05  # times the labels that a simple sample needs
 _STEERINGS = (1, 0.5, 0)  # with clusters, of which a row that is worth a label brings in the rest
 
@@ -258,8 +259,9 @@ class _Planner:
         most_open = min(worse, key=lambda at: worse[at].chance(drawn[at]))
         simple = None
         if self._goal.weighing is None:
-            simple = self._gated[0].simple_budget(chance)
-            simple = _rounded(simple, 2) if self._gated[0].simple_chance(simple) >= chance else None
+            as_well = min(chance, _SURE)
+            simple = self._gated[0].simple_budget(as_well)
+            simple = _rounded(simple, 2) if self._gated[0].simple_chance(simple) >= as_well else None
         return Forecast(
             look=look,
             labels=labels,
@@ -275,7 +277,7 @@ class _Planner:
         """Return the labels of a simple random sample, if strata would save nothing."""
         if forecast.chance is None:
             return forecast.labels
-        simple = self._gated[0].simple_budget(forecast.chance)
+        simple = self._gated[0].simple_budget(min(forecast.chance, _SURE))
         # Where a pass is unlikely, fewer labels only make luck count for more.
         if forecast.chance < LIKELY or simple >= self._rows or simple > _WORTH_IT * forecast.labels:
             return None

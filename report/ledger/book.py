@@ -14,7 +14,9 @@ from pydantic_core import to_json
 from signoff.errors import OutputError, StoredError
 from signoff.inputs.config.schema import Model
 from signoff.inputs.dataset import SourceFile
+from signoff.metrics.core.probes import Probe
 from signoff.metrics.gates.results import worst
+from signoff.metrics.screens.overlap import FALSE_ALARM
 from signoff.report.ledger.entry import Attempt, Fingerprint, SampleMark, SeenRows, Sketches, StoredSketch
 from signoff.report.ledger.recognition import sketch_of
 from signoff.report.ledger.trying import tried
@@ -67,6 +69,14 @@ def last_look(path: Path, design: str, look: int) -> list[Attempt]:
     return next(
         (line for line, mark in marked if mark and (mark.design, len(mark.batches)) == (design, look)), []
     )
+
+
+def has_judged_another_draw(path: Path, model: Model, design: str, pool: Callable[[], Probe]) -> bool:
+    """Say whether another design's sample was judged for this model, from the pool that is probed."""
+    marks = [run.sample for run in runs_in(path) if run.sample and run.model == model.name]
+    sketches = {mark.pool for mark in marks if mark.pool and mark.design != design}
+    probe = pool() if sketches else None
+    return any(probe and sketch_of(each).compare(probe).shows_overlap(FALSE_ALARM) for each in sketches)
 
 
 def enter_draw(path: Path, model: Model, draw: SampleMark) -> None:

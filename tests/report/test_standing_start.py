@@ -150,6 +150,36 @@ def test_a_new_version_gets_a_first_sheet_of_its_own(assistant):
     assert "to-label-0.csv" in assistant.run("sample", "--again").out
 
 
+def test_a_first_sheet_stays_out_of_the_test_of_a_threshold_that_it_suggested(assistant):
+    assistant.data(pool=POOL[:1500])
+    Path("signoff.toml").write_text(CHOSEN)
+    assistant.run("sample")
+    first = fill(0)
+    Path("signoff.toml").write_text(ASSISTANT.replace("400", "900"))
+    Path("to-label-0.csv").rename("old.csv")
+    assert "Put it back" in assistant.run("sample").err
+    Path("old.csv").rename("to-label-0.csv")
+    assistant.run("sample")
+    second = fill()
+    assert set(first).isdisjoint(second) and len(first) + len(second) <= 900
+
+
+def test_a_draw_from_a_judged_pool_warns_before_anyone_labels(assistant):
+    assert "cannot pass" not in assistant.run("sample").out
+    fill()
+    assistant.report()
+    Path("to-label-1.csv").rename("old.csv")
+    again = assistant.run("sample", "--seed", 4).out
+    assert "this one cannot pass" in again and "Chance" not in again
+
+
+def test_a_short_budget_is_not_blamed_on_a_pool_of_clusters():
+    config = settings({"cluster": "owner"}, gate=["recall>=0.8"], sample={"budget": 60})
+    for seed in range(3):
+        draw = signoff.sample({"validation": cases(2, prefix="v"), "pool": POOL}, config, seed=seed)
+        assert "This budget cannot be expected" in str(draw) and draw.forecast.with_every_label > 0.95
+
+
 def test_an_ignored_label_on_a_first_sheet_is_no_case():
     truth = TRUTH.with_columns(label=pl.when(pl.int_range(pl.len()) % 50 > 0).then("label").otherwise(-1))
     config = settings(
@@ -254,6 +284,7 @@ def test_a_missing_label_or_score_can_only_widen_a_weighed_bound():
     assert whole.verdict == "pass"
     for result in (half, judged(config, gapped)[1]):
         assert result.verdict == "inconclusive" and result.measures["recall"].lower < 0.5
+    assert "still missing" in str(half) and "new pool that lacks none" in str(result)
 
 
 def test_no_unit_stands_for_more_than_its_strata_say():
