@@ -63,6 +63,7 @@ class Result:
     averages: Averages | None
     comparison: Comparison | None
     calibration: Calibration | None
+    open_rows: dict[str, list[str]]  # the ids of a drawn sample that are missing, disputed or unknown
 
     # A check has these.
     status: Status

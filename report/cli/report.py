@@ -48,6 +48,7 @@ def report(
         return _compare(source, options, candidate, draft=draft, out=out)
     with press_aside(with_pdf=not no_pdf) as press, terminal.progress() as progress:
         from signoff.report.cli import first_look
+        from signoff.report.intake.labels import open_row_lines
         from signoff.report.record.folder import EARLIER, replacing
         from signoff.report.record.manifest import HTML, PDF
         from signoff.report.result import Result
@@ -65,7 +66,7 @@ def report(
                 contents = ledger_open.enter_context(judging)
             names = write_into(staged, contents, with_pdf=not no_pdf, press=press, progress=progress)
     result = Result.of(contents)
-    lines = result.in_brief()
+    lines = result.in_brief() + open_row_lines(result.open_rows)
     lines += [("Report", str(out / name)) for name in names if name in (PDF, HTML)]
     lines.append(("Beside it", listed([name for name in names if name not in (PDF, HTML)], 8)))
     lines += [

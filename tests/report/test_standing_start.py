@@ -347,7 +347,7 @@ def test_missing_and_unknown_ids_are_named_in_the_terminal_and_in_no_file(assist
         change=lambda sheet: sheet.with_columns(id=pl.col("id").replace(sheet["id"][0], "typo-7"))[:-1]
     )
     report = assistant.report()
-    for ran in (assistant.run("sample"),):
+    for ran in (report, assistant.run("sample")):
         lines = {line[:12].strip(): line for line in ran.out.splitlines()}
         assert (
             all(repr(each) in lines["No label"] for each in (ids[0], ids[-1]))
