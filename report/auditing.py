@@ -225,5 +225,5 @@ def _cells(counted: Any) -> Any:
 
 
 def _in_any_order(parts: Any) -> list[Any]:
-    """Releases may spell a group's name differently, as 1.0 and 1."""
+    """Sort the parts by their cells, since releases may spell a group's name differently, as 1.0 and 1."""
     return sorted(map(_cells, parts), key=repr)

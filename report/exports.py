@@ -48,7 +48,10 @@ def frames(contents: Contents) -> dict[str, pl.DataFrame]:
 
 
 def _frames(contents: Contents, judgement: Judgement) -> dict[str, pl.DataFrame]:
-    """In each frame, `holds` says whether anything may be claimed from a row's bounds."""
+    """Return a judgement's tables, by name.
+
+    In each frame, `holds` says whether anything may be claimed from a row's bounds.
+    """
     gates = [
         (
             *(g.measure, g.group, g.limit.side, g.result, g.limit.value, g.estimate.value, g.bound),

@@ -173,7 +173,7 @@ def _require(holds: bool, fault: str) -> None:
 def _share(
     measure: str, coverage: float | None, prevalence: float | None, recall: float | None, precision: float
 ) -> float | None:
-    """Of all cases, those in the measure's denominator."""
+    """Return the share of all cases that are in the measure's denominator."""
     for name, value in (("coverage", coverage), ("prevalence", prevalence), ("true recall", recall)):
         _require(
             value is None or 1e-9 <= value <= 1, f"The {name} must lie above 0, up to 1. Write 60% as 0.6."
@@ -201,7 +201,7 @@ def _size(
     delta: float,
     searched_share: float | None,
 ) -> tuple[int, int, int | None]:
-    """The cases, the errors that they allow, and where the power is first reached."""
+    """Return the cases, the errors that they allow, and where the power is first reached."""
     import numpy as np
 
     from signoff.metrics.bounds.binomial import at_most

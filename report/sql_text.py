@@ -50,7 +50,7 @@ def is_no_number(column: str) -> list[str]:
 
 
 def literal(value: float) -> str:
-    """With an exponent, or an engine may take it for a decimal and round the score to match."""
+    """Spell a number with an exponent, or an engine may take it for a decimal and round scores to match."""
     return repr(value) if "e" in repr(value) else f"{value!r}e0"
 
 

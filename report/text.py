@@ -22,14 +22,15 @@ def visible(text: str) -> str:
 
 
 def shortened(text: str, longest: int | None) -> str:
-    """In the middle, since long names tend to differ at their ends."""
+    """Shorten a text in the middle, since long names tend to differ at their ends."""
     if longest and len(text) > longest:
         return f"{text[: longest * 2 // 3]}…{text[-(longest // 3 - 1) :]}"
     return text
 
 
 def listed(items: list[str], most: int = 5, conjunction: str = "and") -> str:
-    """
+    """Join items as a sentence would, and count those beyond the `most` that are shown.
+
     >>> listed(["a", "b", "c"]), listed(["a", "b", "c", "d"], 2)
     ('a, b and c', 'a, b and 2 more')
     """
@@ -39,7 +40,7 @@ def listed(items: list[str], most: int = 5, conjunction: str = "and") -> str:
 
 
 def folder_name(name: str) -> str:
-    """One path component, different for different names.
+    """Return a name as one path component, which differs for different names.
 
     >>> folder_name("../a/b"), folder_name("fabric 1.4")
     ('%2E.%2Fa%2Fb', 'fabric 1.4')

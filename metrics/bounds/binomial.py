@@ -10,14 +10,14 @@ from signoff.metrics.core.cases import Floats, Ints, Mask
 
 
 def at_most(events: Any, trials: Any, rate: float) -> Any:
-    """B(e; n, r), the chance of at most e events, for 0 <= e. Takes arrays."""
+    """Return B(e; n, r), the chance of at most e events, for 0 <= e. The counts may be arrays."""
     from scipy.special import betaincc
 
     return np.where(events < trials, betaincc(events + 1, np.maximum(trials - events, 1), rate), 1.0)
 
 
 def upper_bound(k: float, n: int, delta: float) -> float:
-    """The rate u at which B(k; n, u) = delta (Clopper and Pearson 1934).
+    """Return the rate u at which B(k; n, u) = delta (Clopper and Pearson 1934).
 
     >>> round(upper_bound(0, 149, 0.05), 6)
     0.019905
@@ -55,7 +55,10 @@ def _root(excess: Callable[[float], float], guess: float, outward: int) -> float
 
 
 def first_true(holds: Callable[[Ints], Mask], low: Ints, high: Ints) -> Ints:
-    """For each pair, the least integer in [low, high] from which `holds` is true; it must be at high."""
+    """Return, for each pair, the least integer in [low, high] from which `holds` is true.
+
+    It must be true at `high`.
+    """
     while (low < high).any():
         middle = (low + high) // 2
         found = holds(middle) | (low == high)
@@ -64,7 +67,10 @@ def first_true(holds: Callable[[Ints], Mask], low: Ints, high: Ints) -> Ints:
 
 
 def most_events(trials: Any, rate: float, delta: Any) -> Ints:
-    """The most events whose upper bound stays within `rate`, or -1 if none does. Takes arrays."""
+    """Return the most events whose upper bound stays within `rate`, or -1 if none does.
+
+    It takes arrays too.
+    """
     from scipy.special import ndtri
 
     def too_many(events: Ints) -> Mask:
@@ -78,7 +84,7 @@ def most_events(trials: Any, rate: float, delta: Any) -> Ints:
 
 
 def beta_exceeds(first: tuple[Any, Any], second: tuple[Any, Any]) -> Floats:
-    """The chance that one beta variable exceeds another, to about four digits. Takes arrays of shapes.
+    """Return the chance that one beta variable exceeds another, to about four digits. Shapes may be arrays.
 
     With whole shapes this is both a beta-binomial tail and Fisher's exact test. The narrower of the two
     is integrated over, by Gauss-Hermite quadrature on its quantiles.

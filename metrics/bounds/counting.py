@@ -81,7 +81,7 @@ def _joint_cells(
 
 
 def _with_cost_differences(cases: Cases, policy: Policy, baseline: Policy) -> Cases:
-    """If each model pays for its own answers, make each amount their difference, shifted to start at 0."""
+    """Make each amount the two models' difference, shifted to start at 0, if each pays for its answers."""
     if cases.baseline_amounts is None:
         return cases
     scale = cases.scale
@@ -102,7 +102,10 @@ def _counted(
     more_cells: Codes | None,
     parts: tuple[int, int] = (1, 1),
 ) -> Sample:
-    """Each of the policy's cells is divided into so many `parts`, for labelled and for unlabelled cases."""
+    """Count cases into a sample.
+
+    Each cell is divided into so many `parts`, for labelled and for unlabelled cases.
+    """
     every, every_cell, width = cases, cells, len(Cell) * parts[0]
     if unlabelled and more_cells is not None:
         every, every_cell = cases.joined(unlabelled), np.concatenate([cells, more_cells + np.int8(width)])

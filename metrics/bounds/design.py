@@ -26,7 +26,7 @@ class Design(ABC):
 
     @abstractmethod
     def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
-        """Of a measure whose mean is defined."""
+        """Bound a measure whose mean is defined."""
 
     def counted_on(self, sample: Sample, measure: Measure) -> tuple["Design", Sample]:
         """Return the rows on which a measure is taken, and how those were drawn."""
@@ -38,7 +38,10 @@ class Design(ABC):
         return strata.mean(sample.strata, measure) if is_by_stratum else sample.exact_mean(measure)
 
     def estimate(self, sample: Sample, measure: Measure, delta: float, *, supported: bool) -> Estimate:
-        """`supported` says that no assumption of the bounds is known to be false."""
+        """Estimate a measure, with its bounds.
+
+        `supported` says that no assumption of the bounds is known to be false.
+        """
         design, sample = self.counted_on(sample, measure)
         measure, value = measure.within(range(len(sample.cells))), rounded(self.mean(sample, measure))
         events = [cell for cell, worth in measure.worth.items() if worth == 1]
@@ -98,7 +101,10 @@ class ByClass(Design):
     melds: bool = True  # 0.2.0 bounded each class apart for every measure
 
     def counted_on(self, sample: Sample, measure: Measure) -> tuple[Design, Sample]:
-        """A row with no label has no class, and so no weight. A measure that takes it in weighs no row."""
+        """Return the design and the sample on which a measure is counted.
+
+        A row with no label has no class, and so no weight. A measure that takes such rows in weighs no row.
+        """
         weighed = len(sample.sizes.weights if sample.sizes else sample.cells)
         if weighed == len(sample.cells):
             return self, sample
@@ -139,7 +145,10 @@ class Stratified(Design):
     others: Design
 
     def counted_on(self, sample: Sample, measure: Measure) -> tuple[Design, Sample]:
-        """A measure that needs no label is counted on every row of the pool."""
+        """Return the design and the sample for a measure.
+
+        One that needs no label is counted on the whole pool.
+        """
         needs_no_label = len(sample.cells) == len(Cell) and UNLABELLED[Action.FLAG] in measure.worth
         if not (sample.strata and needs_no_label) or measure.by_amount:
             return self, sample
@@ -209,7 +218,7 @@ class LevelByLevel(Design):
 
 
 def design_of(sample: Sample) -> Design:
-    """For a sample from another report, whose settings are not at hand."""
+    """Infer the design of a sample from another report, whose settings are not at hand."""
     scale = sample.sizes.scale if sample.sizes else None
     if sample.strata:
         return Stratified(Weighted())

@@ -44,7 +44,7 @@ class Estimator:
         return f1_at(mean) if name == "f1" and mean is not None else mean
 
     def like(self, name: MeasureName, other: Measure, sample: Sample) -> Estimate:
-        """Another measure, which rests on the same assumptions as the named one."""
+        """Estimate another measure, which rests on the same assumptions as the named one."""
         return self._qualified(
             self.design.estimate(sample, other, self.delta, supported=name in self.supported)
         )
@@ -67,11 +67,11 @@ class Estimator:
         return {name: self.named(name, sample) for name in (*KINDS[self.prices.kind].measures, *self.gated)}
 
     def divided(self, ways: int) -> "Estimator":
-        """For so many bounds that must hold together."""
+        """Return an estimator whose δ is shared among so many bounds that must hold together."""
         return replace(self, delta=self.delta / ways)
 
     def unsupported(self) -> "Estimator":
-        """For rows that had a part in choosing the policy."""
+        """Return an estimator that claims nothing, for rows that had a part in choosing the policy."""
         return replace(self, supported=frozenset())
 
     def _observed_to_expected(self, sample: Sample) -> Estimate:
@@ -118,7 +118,7 @@ class Estimator:
         return complete * lower - (1 - complete) * paired, complete * upper + 1 - complete
 
     def _roc_auc(self, sample: Sample) -> Estimate:
-        """The configuration allows this only where each class is a simple random sample."""
+        """Estimate ROC AUC. The configuration allows this only where each class is a simple random sample."""
         standing = Standing.GUARANTEED if "roc_auc" in self.supported else Standing.NOMINAL
         found = Estimate(
             n=sample.count(Cell), value=None, delta=self.delta, formula="hoeffding/1", standing=standing

@@ -36,7 +36,10 @@ class Units(NamedTuple):
         return Units(-self.totals, self.sizes, self.alike, spread)
 
     def gaps(self, rate: float) -> tuple[Floats, Floats]:
-        """With how many units have each. Units that vary stand at two points with their mean and variance."""
+        """Return the units' gaps from a rate, and how many units have each.
+
+        Units that vary stand at two points with their mean and variance.
+        """
         means = self.totals - rate * self.sizes
         if self.spread is None:
             return means, self.alike
@@ -48,7 +51,7 @@ class Units(NamedTuple):
 def upper_bound(
     totals: Any, sizes: Any, alike: Any, delta: float, *, worst: float = 1.0, most_gaps: float = MOST_GAPS
 ) -> float:
-    """With a phantom as large as the largest unit, each of whose cases is worth `worst`."""
+    """Bound a ratio from above, with a phantom as large as the largest unit, at `worst` for each case."""
     largest = float(sizes.max())
     return ratio_bound(distinct_units(totals, sizes, alike), [(worst * largest, largest)], delta, most_gaps)
 
@@ -61,7 +64,10 @@ def distinct_units(totals: Any, sizes: Any, alike: Any) -> Units:
 def ratio_bound(
     units: Units, phantoms: Sequence[tuple[float, float]], delta: float, most_gaps: float = MOST_GAPS
 ) -> float:
-    """The upper bound. `phantoms` are the totals and sizes among which the worst possible unit lies."""
+    """Bound a ratio from above.
+
+    `phantoms` are the totals and sizes among which the worst possible unit lies.
+    """
     counted = units.sizes > 0
     least = float((units.totals[counted] / units.sizes[counted]).min())
     worst = max(total / size for total, size in phantoms if size)
@@ -86,7 +92,7 @@ def root_of_test(
     delta: float,
     most_gaps: float = MOST_GAPS,
 ) -> float:
-    """The rate at which the p-value is δ. The search starts from a ratio of `centre` over so many cases."""
+    """Find the rate at which the p-value is δ, starting from a ratio of `centre` over so many cases."""
     gaps, counts = with_phantom(centre)
     spread = math.sqrt((counts * gaps**2).sum()) / cases or 1.0
     return falling_root(
@@ -98,7 +104,7 @@ def root_of_test(
 
 
 def excess(gaps: Floats, counts: Floats, delta: float, most_gaps: float = MOST_GAPS) -> float:
-    """The p-value above δ. On the probit scale this is almost a line, so a root takes few steps."""
+    """Return how far the p-value lies above δ on the probit scale, where its root takes few steps."""
     gaps = gaps / (math.sqrt((counts * gaps**2).sum()) or 1)
     mean, normal = float((counts * gaps).sum()), NormalDist()
     if abs(mean) > 4 - math.log(delta):  # beyond even an exponential tail, only the sign matters
@@ -110,7 +116,7 @@ def excess(gaps: Floats, counts: Floats, delta: float, most_gaps: float = MOST_G
 
 
 def _on_grid(gaps: Floats, counts: Floats) -> tuple[Floats, Floats]:
-    """Each gap is shared between its neighbours on a grid, which keeps the mean and adds a little spread."""
+    """Share each gap between its neighbours on a grid, which keeps the mean and adds a little spread."""
     grid, step = np.linspace(gaps.min(), gaps.max(), MOST_GAPS, retstep=True)
     below = np.minimum(((gaps - grid[0]) / step).astype(np.int64), MOST_GAPS - 2)
     upward = counts * np.clip((gaps - grid[below]) / step, 0, 1)
@@ -119,7 +125,7 @@ def _on_grid(gaps: Floats, counts: Floats) -> tuple[Floats, Floats]:
 
 
 def _chance_positive(gaps: Floats, counts: Floats) -> float:
-    """P(Σ gap × Gamma(count) > 0) at unit variance, by Gil-Pelaez inversion."""
+    """Return P(Σ gap × Gamma(count) > 0) at unit variance, by Gil-Pelaez inversion."""
     from scipy.special import erfc
 
     total = 0.0

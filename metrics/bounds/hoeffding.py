@@ -6,7 +6,7 @@ from signoff.metrics.bounds.roots import falling_root
 
 
 def upper_bound(area: float, pairs: float, delta: float) -> float:
-    """The u at which pairs × KL(area, u) = ln(1/δ). `pairs` is the size of the smaller class.
+    """Return the u at which pairs × KL(area, u) = ln(1/δ). `pairs` is the size of the smaller class.
 
     >>> round(upper_bound(0, 100, 0.05), 6) == round(1 - 0.05 ** (1 / 100), 6)
     True

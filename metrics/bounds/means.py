@@ -32,7 +32,7 @@ class Bounds(NamedTuple):
 
 
 def of_units(sample: Sample, measure: Measure, delta: float, max_cluster: int | None = None) -> Bounds:
-    """For units that were drawn independently: the sample's clusters, or else its rows."""
+    """Bound a measure over units that were drawn independently: the sample's clusters, or else its rows."""
     if gaps := sample.gaps:
         measure = measure.within(range(min(gaps.by_cell)))  # a gap's cell has no worth until it is filled in
         lowest, highest = (
@@ -132,7 +132,7 @@ def _fillings(gaps: Gaps, measure: Measure, sign: int) -> Iterator[Measure]:
 
 
 def _weigh_alike(sample: Sample, sizes: Sizes, cells: list[int]) -> bool:
-    """Whether every case that could be in these cells has the one weight, which then cancels."""
+    """Say whether every case that could be in these cells has the one weight, which then cancels."""
     heaviest = {sizes.heaviest[cell] for cell in cells}
     return len(heaviest) == 1 and sample.weight(cells) == sample.count(cells) * heaviest.pop()
 
@@ -148,7 +148,7 @@ def pooled_units(sizes: Sizes, measure: Measure) -> Units:
 
 
 def extremes(sizes: Sizes, measure: Measure) -> list[tuple[float, float]]:
-    """The total and the size of the heaviest row in each cell, at the least and the largest amount."""
+    """Return the total and the size of the heaviest row in each cell, at the least and the largest amount."""
     return [
         (sizes.heaviest[cell] * total, sizes.heaviest[cell] * size)
         for cell, total, size in unweighted_extremes(measure, sizes.scale.largest_amount or 0)
@@ -224,14 +224,14 @@ def _share(sample: Sample, events: list[int], among: list[int], delta: float) ->
 
 
 def cells_by_class(sample: Sample) -> tuple[list[int], list[int]]:
-    """The positives' cells, and the negatives'."""
+    """Return the positives' cells, and the negatives'."""
     parts, cells = len(sample.cells) // len(Cell), range(len(sample.cells))
     positives = [cell for cell in cells if Cell(cell // parts).positive]
     return positives, [cell for cell in cells if cell not in positives]
 
 
 def by_class(sample: Sample, measure: Measure, delta: float) -> Bounds:
-    """Each class's mean is bounded at δ/2, and the two are mixed at the prevalence."""
+    """Bound each class's mean at δ/2, and mix the two at the prevalence."""
     classes, whole = cells_by_class(sample), sum(sample.sizes.weights if sample.sizes else sample.cells)
 
     def mixed(of: Measure) -> Bounds:
@@ -252,7 +252,10 @@ def by_class(sample: Sample, measure: Measure, delta: float) -> Bounds:
         return mixed(measure)
 
     def gaps(rate: float) -> Bounds:
-        """Of e − r·m, which is 0 outside the measure's cells. A bound is the r at which this one is 0."""
+        """Bound the mean of e − r·m, which is 0 outside the measure's cells.
+
+        The rate's bound is the r at which this bound is 0.
+        """
         nothing = dict.fromkeys(range(len(sample.cells)), Fraction(0))
         inside = {cell: worth - Fraction(rate) for cell, worth in measure.worth.items()}
         return mixed(Measure(nothing, per_amount=inside) if measure.by_amount else Measure(nothing | inside))

@@ -52,7 +52,7 @@ class Moments:
             self._products[at, first, second] = self._products[at, second, first] = pool.products
 
     def as_units(self, total: Floats, size: Floats) -> Units:
-        """Each unit's total and size are these multiples of its columns."""
+        """Return the pools as units, whose totals and sizes are these multiples of their columns."""
         totals, sizes = self.sums @ total / self.units, self.sums @ size / self.units
         spread = (
             self._products @ total @ total / self.units - totals**2,
@@ -171,7 +171,10 @@ def _pooled(
 
 
 def _places(columns: list[Any], offsets: NDArray[np.integer]) -> tuple[NDArray[np.integer], int]:
-    """Each unit's pool, at the finest division that gives few enough. 0 is never pooled with more."""
+    """Return each unit's pool and the number of pools, at the finest division that gives few enough.
+
+    A value of 0 is never pooled with a larger one.
+    """
     codes = [_codes(column) for column in columns]
 
     def divided(coarser: int, units: slice) -> tuple[NDArray[np.integer], int]:
@@ -196,7 +199,7 @@ def _codes(column: Any) -> NDArray[np.int16]:
 
 
 def _numbered(columns: Sequence[NDArray[np.integer]]) -> tuple[NDArray[np.integer], int]:
-    """Numbers the distinct rows of these columns in their order, and counts them."""
+    """Number the distinct rows of these columns in their order, and count them."""
     keys: NDArray[np.integer] = np.zeros(len(columns[0]), np.int32)
     space = 1
     for column in columns:

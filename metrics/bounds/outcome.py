@@ -100,13 +100,13 @@ class Outcome:
 
     @property
     def only_action(self) -> Action | None:
-        """The action that every case got, if there was just one."""
+        """Return the action that every case got, if there was just one."""
         taken = {action for action in Action if self.sample.count([*action.cells, UNLABELLED[action]])}
         return taken.pop() if len(taken) == 1 else None
 
 
 def with_reviews_as(action: Action, outcome: Outcome) -> Sample:
-    """The counts had every reviewed case been flagged, or cleared."""
+    """Return the counts as they would be had every reviewed case been flagged, or cleared."""
     targets: list[int] = [cell.under(action) if cell in ABSTAINED else cell for cell in Cell]
     targets += list(UNLABELLED.values())[: len(outcome.unlabelled)]
     return Sample(outcome.sample.cells, sizes=outcome.sizes).merged(targets, len(targets))

@@ -144,18 +144,21 @@ class Sample:
     pool_clusters: ClusterTally | None = None  # if clusters were drawn: those of the whole pool, by action
 
     def count(self, cells: Iterable[int]) -> int:
-        """The rows as counted."""
+        """Count the rows in these cells, without their weights."""
         return _among(self.cells, cells)
 
     def weight(self, cells: Iterable[int]) -> int:
         return _among(self.sizes.weights if self.sizes else self.cells, cells)
 
     def amount(self, cells: Iterable[int]) -> Fraction:
-        """Times the weight."""
+        """Return the total amount in these cells, with each row's amount multiplied by its weight."""
         return _among(self.sizes.amounts, cells) * self.sizes.scale.amount_unit if self.sizes else Fraction()
 
     def exact_mean(self, measure: Measure) -> Fraction | None:
-        """In service. None if nothing is in the measure's cells, or it takes amounts that these rows lack."""
+        """Return a measure's mean in service.
+
+        It is None if nothing is in the measure's cells, or if the measure takes amounts that these rows lack.
+        """
         size = self.amount if measure.by_amount else self.weight
         if not size(measure.worth) or (measure.uses_amounts and not (self.sizes and self.sizes.amounts)):
             return None
@@ -202,7 +205,10 @@ class Sample:
         return replace(self, cells=self.cells[:width], clusters=clusters)
 
     def merged(self, targets: list[int], width: int) -> "Sample":
-        """The same cases, with those of cell i counted in cell `targets[i]`. Sizes keep only their totals."""
+        """Return the same cases, with those of cell i counted in cell `targets[i]`.
+
+        Sizes keep only their totals.
+        """
         moves = np.eye(width, dtype=np.int64)[targets]
 
         def moved(by_cell: tuple[int, ...]) -> tuple[int, ...]:
@@ -299,7 +305,7 @@ def _as_tally(matrix: Ints, weights: Ints | None = None) -> ClusterTally:
 
 
 def distinct_rows(matrix: NDArray[np.integer], weights: Ints | None = None) -> tuple[Ints, Ints]:
-    """The distinct rows of a matrix of counts, in order, and the weight of each."""
+    """Return the distinct rows of a matrix of counts, in order, and the weight of each."""
     shape = [int(top) + 1 for top in matrix.max(axis=0)]
     if math.prod(shape) < 2**62:  # one integer a row sorts far faster than whole rows
         keys, place = np.unique(np.ravel_multi_index(tuple(matrix.T), shape), return_inverse=True)

@@ -74,7 +74,7 @@ def _rows_covered(strata: tuple[Stratum, ...]) -> Ints:
 
 
 def terms(cells: Sequence[tuple[int, int]], measure: Measure) -> tuple[Floats, Floats]:
-    """What a row adds to the measure's total, and to its size: [positive or negative][stratum]."""
+    """Return what a row adds to the measure's total, and to its size, by [positive or negative][stratum]."""
     worth = {cell: float(each) for cell, each in measure.worth.items()}
     totals = [[worth.get(cell, 0.0) for cell in pair] for pair in cells]
     return np.array(totals).T, np.array([[cell in worth for cell in pair] for pair in cells], np.float64).T

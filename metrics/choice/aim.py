@@ -77,7 +77,7 @@ class Aim:
         return float(self._chances(self._first, growth).max())
 
     def rows_for(self, target: float, choosing: int) -> int | None:
-        """About the fewest test rows on which some policy has that chance. None if no number would do."""
+        """Estimate the fewest test rows on which some policy has that chance, or None if no number does."""
         low, high = 1 / choosing, _ENDLESS
         if self.best_chance(high) < target:
             return None
@@ -124,7 +124,11 @@ class Aim:
     def _candidates(
         self, span: tuple[int, int], allowed: Mask, actions: tuple[Action, Action], keep: int
     ) -> Ints:
-        """All, if they are few. Otherwise the ends and the cheapest of stretches short in both classes."""
+        """Return the candidates to try in a span.
+
+        Those are all, if they are few, and otherwise the ends and the cheapest of stretches short in both
+        classes.
+        """
         first, last = span
         if last - first < self._size:
             return np.arange(first, last + 1)
@@ -150,7 +154,7 @@ class Aim:
         return self._table.in_service.tp[cuts] + self._table.in_service.fp[cuts]
 
     def _cheapest_of(self, grid: _Grid, good: Mask) -> tuple[int, int]:
-        """Among equal costs, the fewest abstentions and then the fewest flags."""
+        """Return the cheapest good cuts. Ties go to the fewest abstentions, and then to the fewest flags."""
         tied = map(grid.cuts, np.flatnonzero(good & (grid.totals == grid.totals[good].min())).tolist())
         return min(tied, key=lambda cuts: (int(np.diff(self._seen(np.array(cuts)))[0]), cuts[0]))
 

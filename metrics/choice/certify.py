@@ -41,7 +41,7 @@ class Staircase:
 
 @lru_cache(maxsize=32)
 def staircase(n: int, rate: float, delta: float) -> Staircase:
-    """An alpha-spending boundary for a Bernoulli walk, in the manner of Lan and DeMets 1983.
+    """Return an alpha-spending boundary for a Bernoulli walk, in the manner of Lan and DeMets 1983.
 
     >>> staircase(149, 0.02, 0.05).ranks.tolist()
     [149]
@@ -82,7 +82,10 @@ def _likely_events(trials: int, rate: float) -> tuple[int, int]:
 
 
 def _binomial(trials: int, rate: float) -> tuple[int, Floats]:
-    """The likely part of a binomial distribution, from ratios, which stay exact at any size."""
+    """Return the likely part of a binomial distribution, after the count at which it starts.
+
+    It is built from ratios, which stay exact at any size.
+    """
     fewest, most = _likely_events(trials, rate)
     events = np.arange(fewest, most)
     logs = np.append(0.0, np.cumsum(np.log((trials - events) / (events + 1) * rate / (1 - rate))))
@@ -91,7 +94,7 @@ def _binomial(trials: int, rate: float) -> tuple[int, Floats]:
 
 
 def sgr(errors: Ints, accepted: Ints, rate: float, delta: float) -> Mask:
-    """Geifman and El-Yaniv 2017, for ascending `accepted`. Only steps that passed are certified."""
+    """Mark the steps that pass the search of Geifman and El-Yaniv 2017. `accepted` must ascend."""
     n = int(accepted[-1])
     steps = max(1, (n - 1).bit_length())
     passed, low, high = np.zeros(len(accepted), np.bool_), 1, n
@@ -151,7 +154,7 @@ def within_bound(
 def certified(
     table: CountTable, kind: Kind, limit: Limit, delta: float, search: Search, left_out: LeftOut | None = None
 ) -> Mask:
-    """With probability 1 - delta, no candidate marked here breaks the limit in the population.
+    """Mark candidates so that, with probability 1 - delta, none of them breaks the limit in the population.
 
     With rows that are `left_out`, a candidate is marked only if it would be however they were filled in.
     """

@@ -98,7 +98,7 @@ class Forecast:
 
     def _of_binomials(self, gate: Limit, parts: list[_AtCuts], growth: float) -> Any:
         def cases(*cells: Cell) -> Any:
-            """With a leading axis for the groups."""
+            """Count the cases in these cells, with a leading axis for the groups."""
             ones = np.ones((1,) * parts[0][1].ndim, np.int64)
             return np.stack(
                 [cell_counts(part.table, flag, clear, cells) * ones for part, flag, clear in parts]

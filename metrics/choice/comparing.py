@@ -28,7 +28,7 @@ class Incumbent:
     parts: Mapping[tuple[Cell, Cell], Part]
 
     def paired_gaps(self, of: Measure, gate: Limit, whole: Part, *cuts: Ints) -> list[Gaps]:
-        """The positives', and the negatives'."""
+        """Return the gaps of the difference from the baseline, for the positives and for the negatives."""
         found = []
         for theirs, part in self.parts.items():
             worth, per_amount = (

@@ -18,7 +18,7 @@ class Conflict:
 
 
 def conflicts(everything: Region, constraints: list[Limit]) -> tuple[Conflict, ...]:
-    """A set of constraints that cannot hold together, from which none can be spared."""
+    """Return a set of constraints that cannot hold together, from which none can be spared."""
     needed = list(dict.fromkeys(constraints))
     for limit in tuple(needed):
         others = [other for other in needed if other != limit]

@@ -14,7 +14,7 @@ from signoff.metrics.core.policy import Policy
 
 
 def in_the_gaps(policy: Policy, table: CountTable) -> Policy:
-    """The same decisions on these rows, by the shortest decimals.
+    """Return the policy that makes the same decisions on these rows by the shortest decimals.
 
     >>> table = CountTable.of(np.array([0.91, 0.19126761, 0.18333]), np.array([True, True, False]))
     >>> in_the_gaps(Policy("threshold", "higher", 0.19126761), table).threshold
@@ -51,7 +51,7 @@ def _edge(table: CountTable, cut: int) -> float | None:
 
 
 def in_single_precision(policy: Policy, table: CountTable) -> list[Policy]:
-    """What the policy comes to on these rows if their scores are float32, with its edges narrowed or not."""
+    """Return the other policies that this one comes to on float32 scores, with its edges narrowed or not."""
     sign = -1.0 if table.direction == "higher" else 1.0
 
     def narrowed(value: float) -> float:

@@ -51,7 +51,7 @@ class Part:
         self.table, self._scale = table, table.scale or Scale(total=table.rows)
 
     def gaps(self, measure: Measure, limit: Limit, flag_cuts: Ints, clear_cuts: Ints) -> list[Gaps]:
-        """The positives', and the negatives'."""
+        """Return the gaps from a limit at these cuts, for the positives and for the negatives."""
         sign = 1 if limit.side == "max" else -1
         heaviest, found = self._heaviest(flag_cuts, clear_cuts), []
         for cells, rows in ((POSITIVES, self.table.positives), (NEGATIVES, self.table.negatives)):
@@ -68,7 +68,7 @@ class Part:
         return found
 
     def as_own(self, cuts: Ints, whole: "Part") -> Ints:
-        """The same thresholds as these cuts of all the rows, as this part's own candidates."""
+        """Return this part's own candidates at the same thresholds as these cuts of all the rows."""
         edges, table = whole.table.scores[cuts - 1], self.table
         if table.direction == "higher":
             reached = len(table) - np.searchsorted(table.scores[::-1], edges)
@@ -83,7 +83,7 @@ class Part:
     def _sums(
         self, cell: Cell, each: float, per_amount: float, flag_cuts: Ints, clear_cuts: Ints
     ) -> tuple[Any, Any]:
-        """Of the gaps in one cell, and of their squares."""
+        """Return the sum of the gaps in one cell, and the sum of their squares."""
         table, per_unit = self.table, per_amount * float(self._scale.amount_unit)
         total, factors = each * cell_counts(table.in_service, flag_cuts, clear_cuts, (cell,)), [each**2]
         if per_unit and table.amounts is not None:
@@ -112,7 +112,10 @@ class Part:
 
     @cached_property
     def _products(self) -> tuple[Ints, list[list[Floats]]]:
-        """Running sums of weight², weight × amount and amount² by class, were neighbouring rows alike."""
+        """Return knots, and each class's running sums of weight², weight × amount and amount² at them.
+
+        The rows between two knots are taken to be alike.
+        """
         table = self.table
         knots = np.arange(len(table) + 1) if len(table) <= _KNOTS else table.evenly(_KNOTS)
         thinned, products = table.take(knots), []
@@ -141,7 +144,7 @@ class Clustering:
     def of(
         cls, sample: Sample, measure: Measure, limit: Limit, whole: Part, pilot: tuple[int, int]
     ) -> "Clustering":
-        """Measured once, at the `pilot` cuts that gave the sample."""
+        """Measure the clustering once, at the `pilot` cuts that gave the sample."""
         measure, mean = measure.within(EVERY), sample.mean(measure)
         if mean is None:
             return cls()

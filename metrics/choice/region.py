@@ -16,7 +16,7 @@ from signoff.metrics.core.policy import Policy, cell_counts, second_cut
 
 
 def rate_counts(table: CountTable, kind: Kind, measure: MeasureName, cuts: Any = None) -> tuple[Ints, Ints]:
-    """A rate's k and n at a pair of cuts, or by default at each candidate."""
+    """Return a rate's k and n at a pair of cuts, or by default at each candidate."""
     flag_cut, clear_cut = cuts or (slice(None), second_cut(table, kind, slice(None)))
     shape = table.tp[flag_cut].shape
     rate = RATES[measure]
@@ -25,7 +25,7 @@ def rate_counts(table: CountTable, kind: Kind, measure: MeasureName, cuts: Any =
 
 
 def rate_values(table: CountTable, kind: Kind, measure: MeasureName, cuts: Any = None) -> Floats:
-    """In service. NaN where the rate is undefined."""
+    """Return a rate's values in service, with NaN where it is undefined."""
     with np.errstate(invalid="ignore"):
         return np.asarray(np.divide(*rate_counts(table.in_service, kind, measure, cuts)), np.float64)
 
@@ -46,7 +46,10 @@ class Region:
 
     @classmethod
     def everything(cls, table: CountTable, prices: Prices, all_scores: CountTable | None = None) -> "Region":
-        """`all_scores` also has the rows with no label, which a share of all cases counts."""
+        """Return the region that allows every candidate.
+
+        `all_scores` also has the rows with no label, which a share of all cases counts.
+        """
         every = np.ones(len(table) + 1, np.bool_)
         if all_scores is None:
             return cls(table, prices, every, every, 0, table.in_service.rows)
@@ -122,7 +125,7 @@ class Region:
         )
 
     def windows(self, clear_cuts: Ints) -> tuple[Ints, Ints]:
-        """For each clear cut, the first flag cut that the limits on both allow, and one past the last."""
+        """Return each clear cut's first flag cut that the limits on both allow, and one past the last."""
         table, overlooked = self.table.in_service, float(self.prices.overlooked)
         start, stop = self._review_windows(table, clear_cuts)
         for limit in self.miss_limits:
@@ -145,7 +148,7 @@ class Region:
         return start, np.searchsorted(seen, seen[clear_cuts] - self.least_reviews, "right")
 
     def attainable(self, measure: MeasureName) -> Floats:
-        """Values that the measure takes in the region, its extremes among them."""
+        """Return values that the measure takes in the region, its extremes among them."""
         if self.kind != "band":
             return self._values(measure)[self.flag_ok]
         flag_cuts, clear_cuts = np.flatnonzero(self.flag_ok), np.flatnonzero(self.clear_ok)

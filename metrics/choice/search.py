@@ -31,7 +31,7 @@ class Optimum:
 
 
 def cheapest(region: Region, listed: int = TIES_LISTED) -> Optimum | None:
-    """None if the region is empty."""
+    """Return the cheapest policy in the region, with its ties, or None if the region is empty."""
     pricing = Pricing(region.prices, region.table)
     if pricing.is_rough:
         region = region.take(_nearly_cheapest(region, pricing))
@@ -51,7 +51,7 @@ def unconstrained(table: CountTable, prices: Prices) -> Optimum:
 
 
 def _nearly_cheapest(region: Region, pricing: Pricing) -> Ints:
-    """The first and last candidates, and every cut that rounding could keep from being the cheapest."""
+    """Return the first and last candidates, and every cut that may be the cheapest but for rounding."""
     ends, slack = np.array([0, len(region.table)]), 1e-14 * pricing.beyond_reach
     if region.kind != "band":
         return np.union1d(ends, _cheapest_cuts(region, pricing, slack))
@@ -66,7 +66,7 @@ def _nearly_cheapest(region: Region, pricing: Pricing) -> Ints:
 
 
 def _cheapest_cuts(region: Region, pricing: Pricing, slack: float = 0) -> Ints:
-    """Those that the region allows, and whose total is within `slack` of the least."""
+    """Return the cuts that the region allows, and whose total is within `slack` of the least."""
 
     def totals(block: slice) -> Scaled:
         found = pricing.single_cut(block)
@@ -92,9 +92,9 @@ def _cheapest_cut(region: Region, pricing: Pricing, listed: int) -> _Found | Non
 
 
 def _band_totals(region: Region, pricing: Pricing) -> tuple[Scaled, Scaled, Scaled]:
-    """A band's cost is A(flag cut) + C(clear cut), so each clear cut needs only the least A before it.
+    """Return A, C, and the least total at each clear cut.
 
-    Gives A, C, and the least total at each clear cut.
+    A band's cost is A(flag cut) + C(clear cut), so each clear cut needs only the least A before it.
     """
     barred = pricing.beyond_reach
     flagging = pricing.moving_cut(Action.FLAG, Action.ABSTAIN)
@@ -120,7 +120,7 @@ def _cheapest_band(region: Region, pricing: Pricing, listed: int) -> _Found | No
 
 
 def _window_minima(values: Scaled, start: Ints, stop: Ints, empty: int) -> Scaled:
-    """The minimum of each values[start:stop], as that of two overlapping spans of a power of two."""
+    """Return the minimum of each values[start:stop], as that of two overlapping spans of a power of two."""
     minima, spans, pieces = np.full(len(start), empty, values.dtype), values.copy(), blocks(len(start))
     levels = [(np.frexp(np.maximum(stop[b] - start[b], 0))[1] - 1).astype(np.int8) for b in pieces]
     for power in range(max(int(level.max()) for level in levels) + 1):

@@ -64,7 +64,7 @@ class Chooser:
     all_scores: CountTable | None = None  # with those of the unlabelled rows, if a constraint counts them
 
     def choose(self, table: CountTable) -> tuple[Optimum, Selection]:
-        """The unconstrained optimum, and the selection."""
+        """Return the unconstrained optimum, and the selection."""
         kind, optimum = self.prices.kind, unconstrained(table, self.prices)
         everything = Region.everything(table, self.prices, self.all_scores)
         allowed = everything.meeting(self.constraints)

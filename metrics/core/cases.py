@@ -20,7 +20,7 @@ MAX_CASES = 10**15  # below 2**53, so every count is exact as a float too
 
 
 def blocks(size: int) -> list[slice]:
-    """Pieces that fit the processor's cache. Whole-column temporaries cost both time and memory."""
+    """Return slices that fit the processor's cache. Whole-column temporaries cost both time and memory."""
     return [slice(start, start + BLOCK) for start in range(0, size, BLOCK)]
 
 
@@ -73,7 +73,7 @@ class Cases:
     segments: Categories | None = None  # the group column whose values have thresholds of their own
 
     def take(self, entries: Ints) -> "Cases":
-        """These entries of every column, so that a new column cannot be left behind."""
+        """Take these entries of every column, so that a new column cannot be left behind."""
         columns = {name: column for name, column in vars(self).items() if column is not None}
         groups = {name: column[entries] for name, column in columns.pop("groups").items()}
         scale = columns.pop("scale", None)
@@ -85,7 +85,7 @@ class Cases:
         return {TRUTHS: self.truth, ANSWERS: self.predicted}.get(name) or self.groups[name]
 
     def as_baseline(self) -> "Cases":
-        """The same cases, with the baseline's scores and answers in place of this model's."""
+        """Return the same cases, with the baseline's scores and answers in place of this model's."""
         assert self.baseline is not None
         scale = self.scale and self.scale.without_bands()
         if self.baseline_right is None:
@@ -122,7 +122,7 @@ class Cases:
         )
 
     def count_by(self, codes: NDArray[np.integer], size: int) -> Ints:
-        """How many cases have each code from 0 to size - 1."""
+        """Count the cases that have each code from 0 to size - 1."""
         if self.counts is None and size < BLOCK:  # `bincount` first makes a wide copy of the codes
             found = (np.bincount(codes[block], minlength=size) for block in blocks(len(codes)))
             return sum(found, np.zeros(size, np.int64))
@@ -130,7 +130,7 @@ class Cases:
 
     @property
     def each(self) -> Ints:
-        """How many cases each entry is."""
+        """Return how many cases each entry stands for."""
         return np.ones(len(self.scores), np.int64) if self.counts is None else self.counts
 
     def total(self, among: Mask) -> int:

@@ -12,7 +12,7 @@ class Action(IntEnum):
 
     @property
     def cells(self) -> tuple["Cell", "Cell"]:
-        """Where a positive lands, and where a negative does."""
+        """Return the cell in which a positive lands, and that in which a negative does."""
         return POSITIVES[self], NEGATIVES[self]
 
 
@@ -35,7 +35,7 @@ class Cell(IntEnum):
         return self % 2 == 0
 
     def under(self, action: Action) -> "Cell":
-        """Where the same case would land under another action."""
+        """Return the cell in which the same case would land under another action."""
         as_positive, as_negative = action.cells
         return as_positive if self.positive else as_negative
 

@@ -72,7 +72,7 @@ class Prices:
 
     @property
     def by_cell(self) -> dict[int, Fraction]:
-        """Only the cells that this kind of policy can fill."""
+        """Return the price of each cell that this kind of policy can fill."""
         return {cell: self.cells[cell] for cell in KINDS[self.kind].cells}
 
     def price(self, name: PriceName) -> Fraction:
@@ -92,7 +92,7 @@ class Prices:
         return self.with_price(name, self.price(name) * factor, self.price_per_amount(name) * factor)
 
     def weighted(self, positive: Fraction, negative: Fraction) -> "Prices":
-        """The prices under which each class counts so many times over."""
+        """Return the prices under which each class counts so many times over."""
         cells, per_amount = (
             tuple(part[cell] * (positive if cell.positive else negative) for cell in Cell)
             for part in (self.cells, self.per_amount)
@@ -100,11 +100,11 @@ class Prices:
         return Prices(self.kind, cells, per_amount)
 
     def total(self, counts: Sequence[int]) -> Fraction:
-        """Without what follows the amounts."""
+        """Return the total price of these counts, without the part that follows the amounts."""
         return sum((price * count for price, count in zip(self.cells, counts, strict=True)), Fraction())
 
     def implied_threshold(self, above: Action, below: Action) -> float | None:
-        """The true probability of a positive at which two actions cost the same, if there is just one."""
+        """Return the true probability of a positive at which two actions cost the same, if it is unique."""
         if self.follows_amounts:
             return None
         positive, negative = above.cells
@@ -114,6 +114,6 @@ class Prices:
 
     @property
     def favours_ranking(self) -> bool:
-        """Whether a likelier positive never makes a milder action cheaper, as all usual costs have it."""
+        """Say whether a likelier positive never makes a milder action cheaper, as all usual costs have it."""
         flag, review, clear = (self.cells[hit] - self.cells[miss] for hit, miss in (a.cells for a in Action))
         return not self.follows_amounts and (self.kind != "band" or flag <= review <= clear)

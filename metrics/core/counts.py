@@ -108,7 +108,7 @@ class CountTable:
 
     @property
     def tie_sizes(self) -> Ints:
-        """How many cases have each score."""
+        """Count the cases that have each score."""
         return np.diff(self.tp + self.fp)
 
     @property
@@ -125,37 +125,37 @@ class CountTable:
 
     @cached_property
     def hull(self) -> Ints:
-        """The candidates on the ROC convex hull."""
+        """Return the candidates on the ROC convex hull."""
         return vertices(self.in_service.tp, self.in_service.fp, self.steps.candidates)
 
     @property
     def average_precision(self) -> float | None:
-        """None without positives."""
+        """Return the average precision, or None without positives."""
         return self.steps.average_precision
 
     @property
     def roc_auc(self) -> float | None:
-        """None unless both classes are present."""
+        """Return the ROC AUC, or None unless both classes are present."""
         return self.steps.roc_auc
 
     def threshold(self, candidate: int) -> float | None:
         return float(self.scores[candidate - 1]) if candidate else None
 
     def cut(self, threshold: float | None) -> int:
-        """The candidate that flags the same cases as this threshold."""
+        """Return the candidate that flags the same cases as this threshold."""
         if threshold is None:
             return 0
         sign = -1.0 if self.direction == "higher" else 1.0
         return bisect_right(self.scores, sign * threshold, key=lambda score: sign * float(score))
 
     def evenly(self, steps: int) -> Ints:
-        """Candidates at even steps of each class and of the positives' amounts, with both ends."""
+        """Return candidates at even steps of each class and of the positives' amounts, with both ends."""
         columns = [self.tp, self.fp, *(() if self.amounts is None else [self.amounts.tp])]
         spread = (np.searchsorted(of, np.linspace(0, of[-1], steps).astype(np.int64)) for of in columns)
         return np.unique(np.concatenate([*spread, [len(self)]]))
 
     def take(self, candidates: Ints) -> "CountTable":
-        """The table with only these candidates, which ascend from the first to the last."""
+        """Return the table with only these candidates, which ascend from the first to the last."""
         weights, amounts = (
             None if of is None else of.take(candidates) for of in (self.weights, self.amounts)
         )
@@ -164,7 +164,10 @@ class CountTable:
 
     @cached_property
     def signature(self) -> int:
-        """A stored format like `digest`, but two tables' add up, modulo 2**64, to that of their union."""
+        """Return a hash that adds up: two tables' sum, modulo 2**64, is that of their union.
+
+        It is a stored format, like `digest`.
+        """
         total = 0
         for block in blocks(len(self)):
             mixed = self.scores[block].view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
@@ -177,7 +180,7 @@ class CountTable:
 
     @cached_property
     def digest(self) -> str:
-        """Recognises the rows, whatever their order and the declared direction.
+        """Return a hash that recognises the rows, whatever their order and the declared direction.
 
         Ledgers and policies store it, so its bytes must never change.
         """
@@ -236,7 +239,10 @@ class _Ranks:
 
 
 def in_order(scores: Floats, direction: Direction) -> tuple[NDArray[np.int32], Floats]:
-    """A faster argsort: the leading bits sort along with the index, which leaves little to put right."""
+    """Return the order of flagging, and the scores in that order.
+
+    This is faster than argsort: the leading bits sort along with the index, which leaves little to put right.
+    """
     index_bits = np.uint64(len(scores).bit_length())
     keys = np.empty(len(scores), np.uint64)
     for block in blocks(len(scores)):
@@ -261,7 +267,7 @@ def in_order(scores: Floats, direction: Direction) -> tuple[NDArray[np.int32], F
 
 
 def _tie_ends(ranked: Floats) -> Mask | slice:
-    """Picks flag-nothing, and the end of each tie, from running counts."""
+    """Return an index that picks flag-nothing, and the end of each tie, from running counts."""
     ends = np.ones(len(ranked) + 1, np.bool_)
     np.not_equal(ranked[1:], ranked[:-1], out=ends[1:-1])
     return slice(None) if ends.all() else ends

@@ -37,19 +37,19 @@ class Estimate:
 
     @property
     def holds(self) -> bool:
-        """Whether anything may be claimed from the bounds."""
+        """Say whether anything may be claimed from the bounds."""
         return self.standing in (Standing.GUARANTEED, Standing.APPROXIMATE)
 
     def bound(self, side: Side) -> float | None:
-        """The bound that has to clear a floor, or a ceiling."""
+        """Return the bound that has to clear a floor, or a ceiling."""
         return self.lower if side == "min" else self.upper
 
     def at_best(self, side: Side) -> float | None:
-        """The other bound: if even this misses a limit, chance is no excuse."""
+        """Return the other bound. If even this misses a limit, chance is no excuse."""
         return self.upper if side == "min" else self.lower
 
     def clearly_above(self, other: "Estimate") -> bool:
-        """Whether the two ranges are apart, with this one the higher."""
+        """Say whether the two ranges are apart, with this one the higher."""
         return self.lower is not None and other.upper is not None and self.lower > other.upper
 
 

@@ -9,7 +9,10 @@ from signoff.metrics.core.cases import Ints, blocks
 
 
 def vertices(tp: Ints, fp: Ints, rising: Ints) -> Ints:
-    """The candidates at the vertices, the first and the last included. TP rises at those in `rising`."""
+    """Return the candidates at the vertices, the first and the last included.
+
+    TP rises at those in `rising`.
+    """
     last = len(tp) - 1
     pieces = [_thinned(tp, fp, rising[block]) for block in blocks(len(rising))]
     inner = np.concatenate([rising[:0], *pieces])
@@ -24,7 +27,7 @@ def vertices(tp: Ints, fp: Ints, rising: Ints) -> Ints:
 
 
 def _thinned(tp: Ints, fp: Ints, candidates: Ints) -> Ints:
-    """Each pass drops every point that is plainly under the line between its neighbours: about half."""
+    """Drop the points that are plainly under the line between their neighbours, about half in each pass."""
     while len(candidates) > 64:
         across, up = (np.diff(running[candidates]).astype(np.float64) for running in (fp, tp))
         before, after = up[:-1] * across[1:], up[1:] * across[:-1]

@@ -93,7 +93,8 @@ def rate_of(name: MeasureName, kind: Kind) -> Rate:
 
 
 def f1_at(jaccard: Any) -> Any:
-    """
+    """Return the F1 that goes with a Jaccard index.
+
     >>> f1_at(Fraction(3, 5))
     Fraction(3, 4)
     """
@@ -133,12 +134,12 @@ def follows_prevalence(name: MeasureName) -> bool:
 
 
 def has_fixed_denominator(name: MeasureName) -> bool:
-    """Whether every policy takes it over the same cases, so that two can be compared case by case."""
+    """Say whether every policy takes a measure over the same cases, so that two compare case by case."""
     return RATES[name].among in (POSITIVES, NEGATIVES, EVERY) if name in RATES else name == "cost"
 
 
 def cells_of(name: MeasureName, kind: Kind) -> list[Cell]:
-    """The cells that a measure is taken over, as far as this kind of policy can fill them."""
+    """Return the cells that a measure is taken over, as far as this kind of policy can fill them."""
     return [cell for cell in KINDS[kind].cells if name not in RATES or cell in rate_of(name, kind).among]
 
 
@@ -164,7 +165,7 @@ class Limit:
     typed: str | None = field(default=None, compare=False)  # the measure's other name, if that was used
 
     def __str__(self) -> str:
-        """As on the command line."""
+        """Spell the limit as on the command line."""
         limit = f"{self.measure}{'>=' if self.side == 'min' else '<='}{self.value:.15g}"
         more = {
             "by": self.by,
@@ -179,7 +180,7 @@ class Limit:
 
     @property
     def column(self) -> str | None:
-        """The groups that are judged, each alone or against each other."""
+        """Name the column whose groups are judged, each alone or against each other."""
         if self.of_classes:
             return ANSWERS if self.measure == "precision" else TRUTHS
         return self.by or self.between
@@ -203,40 +204,40 @@ class Limit:
 
     @property
     def is_paired(self) -> bool:
-        """Whether a difference from the baseline is bounded case by case."""
+        """Say whether a difference from the baseline is bounded case by case."""
         by_money = self.by_amount and follows_prevalence(self.measure)
         return bool(self.against) and has_fixed_denominator(self.measure) and not by_money
 
     @property
     def is_paired_ratio(self) -> bool:
-        """Whether it compares with the baseline a rate that each model takes over cases of its own."""
+        """Say whether it compares with the baseline a rate that each model takes over cases of its own."""
         has_own_cases = self.measure in RATES and not has_fixed_denominator(self.measure)
         return bool(self.against) and has_own_cases and not self.by_amount
 
     @property
     def needs_labels(self) -> bool:
-        """A row with no label is in no class."""
+        """Say whether judging the limit takes labels, as any limit on classes does."""
         return needs_labels(self.measure) or bool(self.of_classes)
 
     @property
     def is_free_of_policy(self) -> bool:
-        """No search among thresholds can flatter it."""
+        """Say whether the measure is the same under every policy, so that no search can flatter it."""
         return self.measure in FREE_OF_POLICY
 
     def met_by(self, value: Any) -> Any:
-        """Works on arrays too. An undefined value, None or NaN, meets nothing."""
+        """Say whether a value, or each of an array, meets the limit. None and NaN meet nothing."""
         if value is None:
             return False
         return value >= self.value if self.side == "min" else value <= self.value
 
     def steers(self, kind: Kind) -> bool:
-        """Whether the search for a policy can respect this limit."""
+        """Say whether the search for a policy can respect this limit."""
         if self.by or self.by_amount or self.is_difference or self.measure == "f1":
             return False
         return self.measure in RATES and not (self.measure in ("risk", "accuracy") and kind == "band")
 
     def is_monotone(self, prices: Prices) -> bool:
-        """Whether it limits a rate that one cut moves one way only, in all the rows or in each group."""
+        """Say whether it limits a rate that one cut moves one way only, in all the rows or in each group."""
         if self.by_amount or self.is_difference or self.of_classes or self.measure not in RATES:
             return False
         if self.measure == "accuracy":  # flagging more gains positives, and loses negatives
@@ -245,7 +246,7 @@ class Limit:
         return has_one_cut and has_fixed_denominator(self.measure)
 
     def certifiable(self, prices: Prices) -> bool:
-        """Whether the count table of plain rows can show it, although those rows chose the policy."""
+        """Say whether the count table of plain rows can show it, although those rows chose the policy."""
         if not self.steers(prices.kind) or self.measure == "accuracy":
             return False
         if self.measure == "risk":

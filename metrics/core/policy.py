@@ -31,7 +31,7 @@ Threshold: TypeAlias = Annotated[
 
 
 def cell_counts(table: CountTable, flag_cut: Any, clear_cut: Any, cells: tuple[Cell, ...]) -> Any:
-    """The cases in some cells. Each cut is a candidate's index, or an array or slice of them."""
+    """Count the cases in some cells. Each cut is a candidate's index, or an array or slice of them."""
     total: Any = 0
     for running, one_class in ((table.tp, POSITIVES), (table.fp, NEGATIVES)):
         flagged, abstained, cleared = (cell in cells for cell in one_class)
@@ -44,7 +44,7 @@ def cell_counts(table: CountTable, flag_cut: Any, clear_cut: Any, cells: tuple[C
 
 
 def second_cut(table: CountTable, kind: Kind, flag_cut: Any) -> Any:
-    """Where clearing starts for a policy that has only one threshold."""
+    """Return where clearing starts for a policy that has only one threshold."""
     return flag_cut if Action.CLEAR in KINDS[kind].actions else len(table)
 
 
@@ -103,12 +103,12 @@ class Policy:
 
     @property
     def edges(self) -> tuple[float | None, ...]:
-        """The thresholds that can be set: two in a band, else one."""
+        """Return the thresholds that can be set: two in a band, else one."""
         return (self.threshold, self.abstain_from)[: KINDS[self.kind].edges]
 
     @property
     def review_from(self) -> float | None:
-        """None unless a band has room between its edges."""
+        """Return the score from which cases are reviewed, if a band has room between its edges."""
         return None if self.abstain_from == self.threshold else self.abstain_from
 
     def edge_cuts(self, table: CountTable) -> list[int]:
@@ -121,13 +121,13 @@ class Policy:
         return flag_cut, second_cut(table, self.kind, flag_cut)
 
     def counts(self, table: CountTable) -> tuple[int, ...]:
-        """The cases in each of the six cells."""
+        """Count the cases in each of the six cells."""
         flag_cut, clear_cut = self.cuts(table)
         running = [(0, 0), *((int(table.tp[cut]), int(table.fp[cut])) for cut in (flag_cut, clear_cut, -1))]
         return tuple(to[at] - start[at] for start, to in pairwise(running) for at in (0, 1))
 
     def reach(self) -> tuple[float, float]:
-        """The last scores that could be flagged, and that could be flagged or abstained on."""
+        """Return the last scores that could be flagged, and that could be flagged or abstained on."""
         first = math.inf if self.direction == "higher" else -math.inf
         second = {"threshold": self.threshold, "band": self.abstain_from, "selective": -first}[self.kind]
         return first if self.threshold is None else self.threshold, first if second is None else second
@@ -164,7 +164,7 @@ class Policy:
         return taken
 
     def cells(self, cases: Cases) -> NDArray[np.int8]:
-        """The `Cell` of each case: `Action.cells`, for whole columns."""
+        """Return the `Cell` of each case, as `Action.cells` does for one."""
         return self.actions(cases) * np.int8(2) + ~cases.positive
 
     def _reaches(self, scores: Floats, threshold: Floats | float | None) -> Mask:

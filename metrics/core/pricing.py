@@ -46,7 +46,7 @@ class Pricing:
             self._unit, self.beyond_reach = self._unit * reach, 1.0
 
     def moving_cut(self, above: Action, below: Action, at: Any = slice(None)) -> Scaled:
-        """The scaled total at each candidate, with one action above the cut and another below it."""
+        """Return the scaled total at each candidate, with one action above the cut and another below it."""
         total = np.zeros(len(self.table.tp[at]), self._type)
         for sums, cells in self._parts:
             for running, cell in zip((sums.tp, sums.fp), above.cells, strict=True):
@@ -58,11 +58,11 @@ class Pricing:
         return total
 
     def all_one_way(self, action: Action) -> Any:
-        """The scaled total if every case gets the same action."""
+        """Return the scaled total if every case gets the same action."""
         return _one_way(self._parts, action)
 
     def single_cut(self, at: Any = slice(None)) -> Scaled:
-        """The scaled total of each candidate as the only threshold."""
+        """Return the scaled total of each candidate as the only threshold."""
         return self.moving_cut(Action.FLAG, KINDS[self.prices.kind].actions[-1], at)
 
     def unscaled(self, totals: Scaled) -> Floats:
@@ -71,7 +71,7 @@ class Pricing:
         return np.asarray(totals / float(1 / self._unit))
 
     def single_costs(self, at: Any = slice(None)) -> Floats:
-        """The total of each candidate as the only threshold."""
+        """Return the total of each candidate as the only threshold."""
         scaled = self.single_cut(at)
         costs = np.empty(len(scaled)) if scaled.dtype == object else scaled.view(np.float64)
         for block in blocks(len(costs)):  # in place, as a table may fill much of the memory

@@ -40,7 +40,7 @@ class Scale:
         return np.searchsorted(sign * np.array(self.edges), sign * scores)
 
     def heaviest_by_cell(self, flag_from: Any, abstain_from: Any, direction: str) -> list[Any]:
-        """The most that a case in each of the six cells can weigh. The edges may be arrays."""
+        """Return the most that a case in each of the six cells can weigh. The edges may be arrays."""
         last = len(self.edges)
         through = [self.band(edge, direction) for edge in (flag_from, abstain_from)]
         beyond = [
@@ -58,17 +58,17 @@ class Scale:
         return [between[first, final, of_class] for first, final in spans for of_class in (0, 1)]
 
     def without_bands(self) -> "Scale":
-        """For another score, on which any band's rows may lie anywhere."""
+        """Return the scale for another score, on which any band's rows may lie anywhere."""
         positive, negative = (max(of_class) for of_class in zip(*self.heaviest, strict=True))
         return replace(self, edges=(), heaviest=((positive, negative),))
 
     def without_classes(self) -> "Scale":
-        """For other answers, of which any row's may be right or wrong."""
+        """Return the scale for other answers, of which any row's may be right or wrong."""
         return replace(self, heaviest=tuple((max(band),) * 2 for band in self.heaviest), by_class=False)
 
 
 def in_units(values: NDArray[np.float64], total: float) -> tuple[NDArray[np.int64], Fraction]:
-    """Values from 0 as multiples of their common measure or, failing that, of the finest unit that fits.
+    """Express values from 0 as multiples of their common measure, or else of the finest unit that fits.
 
     `total` is their sum over all cases. Scaling the values changes only the unit.
 

@@ -32,7 +32,7 @@ class Steps:
 
     @cached_property
     def average_precision(self) -> float | None:
-        """Σ Δrecall × precision over the tie groups, with no interpolation."""
+        """Return Σ Δrecall × precision over the tie groups, with no interpolation."""
         if not self.positives:
             return None
         gained, tp, fp = self.gained, self.tp, self.fp
@@ -41,7 +41,7 @@ class Steps:
 
     @property
     def placements(self) -> Floats:
-        """The share of negatives that each step's positives outrank, with ties as half."""
+        """Return the share of negatives that each step's positives outrank, with ties as half."""
         return self._outranked(slice(None)) / self.negatives
 
     def _outranked(self, at: slice) -> Floats:
@@ -67,7 +67,7 @@ class Steps:
         return largest
 
     def delong_variance(self) -> float | None:
-        """DeLong, DeLong and Clarke-Pearson 1988, from the tie groups."""
+        """Return the AUC's variance (DeLong, DeLong and Clarke-Pearson 1988), from the tie groups."""
         if min(self.positives, self.negatives) < 2:
             return None
         of_positives, of_negatives = self.placement_moments(2)
@@ -77,7 +77,10 @@ class Steps:
         )
 
     def placement_moments(self, power: int) -> tuple[float, float]:
-        """Σ (placement − AUC) to an even power, over the positives and over the negatives. Needs both."""
+        """Return Σ (placement − AUC) to an even power, over the positives and over the negatives.
+
+        Both classes must be present.
+        """
         auc = self.roc_auc
         assert auc is not None
 
@@ -95,7 +98,7 @@ class Steps:
         return of_positives, of_negatives + float(self.fp_before[0]) * auc**power
 
     def average_precision_range(self) -> tuple[float, float]:
-        """The least and the most that AP can be under any order within the tie groups."""
+        """Return the least and the most that AP can be under any order within the tie groups."""
         from scipy.special import digamma
 
         ahead = self.tp - self.gained + self.fp
@@ -116,7 +119,7 @@ class Steps:
 
 
 def aurc(correct: Ints, wrong: Ints) -> float:
-    """The mean risk over all ranks, averaged over the orders within ties, from running counts.
+    """Return the mean risk over all ranks, averaged over the orders within ties, from running counts.
 
     Each error raises the risk at its own rank and all later ones, so only tie groups with an error
     need a term.

@@ -102,7 +102,7 @@ def calibrate(counted: CountTable, prices: Prices, on_grid: bool = False) -> Cal
 
 
 def _sums(table: CountTable, block: slice) -> tuple[float, float, float]:
-    """Of the squared errors, the log likelihoods and the probabilities, over some tie groups."""
+    """Sum the squared errors, the log likelihoods and the probabilities, over some tie groups."""
     from scipy.special import xlog1py, xlogy
 
     chance = table.scores[block]
@@ -117,7 +117,7 @@ def _sums(table: CountTable, block: slice) -> tuple[float, float, float]:
 
 
 def reliability(table: CountTable) -> list[Block]:
-    """The CORP reliability curve, from the highest probabilities down."""
+    """Return the CORP reliability curve, from the highest probabilities down."""
     clipped = _clipped(table.in_service)
     vertices, table = table.hull if clipped is table.in_service else clipped.hull, clipped
     positives, rows = np.diff(table.tp[vertices]), np.diff(table.tp[vertices] + table.fp[vertices])
@@ -126,7 +126,10 @@ def reliability(table: CountTable) -> list[Block]:
 
 
 def net_benefit(table: CountTable, thresholds: Floats) -> tuple[Floats, Floats]:
-    """Of the model and of flagging every case, in true positives a row (Vickers and Elkin 2006)."""
+    """Return the net benefit of the model and of flagging every case (Vickers and Elkin 2006).
+
+    Its unit is true positives for each row.
+    """
     table = table.in_service
     cuts = len(table) - np.searchsorted(table.scores[::-1], thresholds)
     odds = thresholds / (1 - thresholds)

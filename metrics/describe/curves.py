@@ -27,7 +27,7 @@ class Curve:
 
 
 def position(table: CountTable, candidates: Ints | int) -> Floats:
-    """Where candidates lie on a threshold axis, from 0 (flag nothing) to 1 (flag all).
+    """Return where candidates lie on a threshold axis, from 0 (flag nothing) to 1 (flag all).
 
     Each class gets half of the axis, so it suits rare positives and scores of any scale alike.
     """
@@ -36,12 +36,12 @@ def position(table: CountTable, candidates: Ints | int) -> Floats:
 
 
 def candidate_at(table: CountTable, place: float) -> int:
-    """The first candidate at or beyond a position."""
+    """Return the first candidate at or beyond a position."""
     return bisect_left(range(len(table)), place, key=lambda candidate: float(position(table, candidate)))
 
 
 def _edges(table: CountTable, first: int, last: int) -> Ints:
-    """Candidates that divide a range into stretches, each short in both TP and FP."""
+    """Return candidates that divide a range into stretches, each short in both TP and FP."""
     if last - first <= 2 * COLUMNS:
         return np.arange(first, last + 2)
     steps = (
@@ -56,7 +56,7 @@ def _edges(table: CountTable, first: int, last: int) -> Ints:
 def _thinned(
     table: CountTable, first: int, last: int, height: Callable[[slice], Floats], keep: tuple[int, ...] = ()
 ) -> tuple[Ints, Floats]:
-    """The candidates from first to last that end a stretch or hold its least or greatest height."""
+    """Return the candidates from first to last that end a stretch or hold its least or greatest height."""
     edges, kept, heights = _edges(table, first, last).tolist(), [], []
     if len(edges) == last - first + 2:
         return np.arange(first, last + 1), height(slice(first, last + 1))
@@ -70,14 +70,14 @@ def _thinned(
 
 
 def cost_curve(table: CountTable, prices: Prices, keep: tuple[int, ...] = ()) -> Curve:
-    """The mean cost of each candidate as the only threshold, against its position."""
+    """Return the mean cost of each candidate as the only threshold, against its position."""
     pricing = Pricing(prices, table)
     cuts, totals = _thinned(table, 0, len(table), pricing.single_costs, keep)
     return Curve(position(table, cuts), totals / table.rows)
 
 
 def band_cost_curve(table: CountTable, prices: Prices, policy: Policy) -> tuple[Curve, Curve]:
-    """The mean cost as the flag cut moves with the clear cut held, and the reverse."""
+    """Return the mean cost as the flag cut moves with the clear cut held, and the reverse."""
     flag_cut, clear_cut = policy.cuts(table)
     pricing = Pricing(prices, table)
     own = float(pricing.total(policy))
@@ -95,14 +95,17 @@ def band_cost_curve(table: CountTable, prices: Prices, policy: Policy) -> tuple[
 
 
 def precision_recall(table: CountTable) -> Curve:
-    """From the first real candidate on: flagging nothing has no precision. Needs positives."""
+    """Return the precision-recall curve of a table that has positives.
+
+    It starts at the first real candidate, since flagging nothing has no precision.
+    """
     last, table = int(table.steps.candidates[-1]), table.in_service
     cuts, precision = _thinned(table, 1, last, lambda at: table.tp[at] / (table.tp[at] + table.fp[at]))
     return Curve(table.tp[cuts] / table.positives, precision)
 
 
 def roc(table: CountTable) -> Curve:
-    """Needs both classes."""
+    """Return the ROC curve of a table that has both classes."""
     table = table.in_service
     edges = _edges(table, 0, len(table))
     cuts = np.union1d(edges[:-1], edges[1:] - 1)  # both ends of a stretch keep a large tie's diagonal true
@@ -110,7 +113,10 @@ def roc(table: CountTable) -> Curve:
 
 
 def risk_coverage(table: CountTable, kind: Kind, policy: Policy | None) -> list[Curve]:
-    """One curve for a selective task. For a band, one for each cut as it moves with the other held."""
+    """Return the curves of risk against coverage.
+
+    A selective task has one. A band has one for each cut, as it moves with the other held.
+    """
     flag_cut, clear_cut = policy.cuts(table) if policy else (0, second_cut(table, kind, 0))
 
     def along(first: int, last: int, cuts_for: Callable[[Ints], tuple[Ints, Ints]], own: int) -> Curve:
@@ -128,7 +134,7 @@ def risk_coverage(table: CountTable, kind: Kind, policy: Policy | None) -> list[
 
 
 def bound_by_size(risk: float, answered: int, delta: float) -> Curve:
-    """The upper bound that independent samples of other sizes would give at the same observed risk."""
+    """Return the upper bound that independent samples of other sizes would give at the same observed risk."""
     sizes = np.unique(np.geomspace(max(answered / 30, 1), max(answered * 10, 300), 40).astype(np.int64))
     # A fractional error count keeps the curve free of the sawtooth of whole ones.
     bounds = [upper_bound(risk * size, size, delta) for size in sizes.tolist()]

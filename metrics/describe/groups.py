@@ -39,12 +39,15 @@ class RankedGroup:
 
     @property
     def concern(self) -> tuple[bool, bool, float]:
-        """Flawed groups first, then the worst. Small ones come last, or noise would lead the list."""
+        """Return a key that ranks flawed groups first, and then the worst.
+
+        Small ones come last, or noise would lead the list.
+        """
         return self.flaw is not None, not self.small, self.badness
 
 
 def divide(cases: Cases, column: Categories, *, with_baseline: bool = False) -> Iterator[tuple[str, Cases]]:
-    """The cases of each value that has any."""
+    """Yield each value that has any cases, with those cases."""
     narrow = column.codes.astype(np.min_scalar_type(len(column.values)))
     order = np.argsort(narrow, kind="stable")  # a radix sort, up to 16 bits
     ends = np.cumsum(replace(cases, counts=None).count_by(column.codes, len(column.values)))
@@ -57,7 +60,7 @@ def divide(cases: Cases, column: Categories, *, with_baseline: bool = False) -> 
 
 
 def parts_of(cases: Cases, name: str, *, with_baseline: bool = False) -> Iterator[tuple[str, Cases]]:
-    """By a group column or by class. An answer that is no true class has no part."""
+    """Divide the cases by a group column or by class. An answer that is no true class has no part."""
     classes = cases.column(TRUTHS).present if name == ANSWERS else None
     parts = divide(cases, cases.column(name), with_baseline=with_baseline)
     return (part for part in parts if classes is None or part[0] in classes)
@@ -86,7 +89,7 @@ def worst_first(
 
 
 def flaw(part: Assessment, whole: Assessment) -> Flaw | None:
-    """What a good total can hide: a part never answered, ranked backwards, or with every positive missed."""
+    """Name what a good total can hide: a part never answered, ranked backwards, or wholly missed."""
     if part.outcome and whole.outcome and whole.outcome.accepted and not part.outcome.accepted:
         return "unserved"
     if part.ranking.backwards:

@@ -43,7 +43,7 @@ class Ladder:
         return cls(table.steps, scores, sign, table.rows)
 
     def places(self, scores: Floats) -> Ints:
-        """Twice the number of steps ahead of each score, and one more if it is tied with the next."""
+        """Return twice the number of steps ahead of each score, and one more if it is tied with the next."""
         order, rising = in_order(self.sign * scores, "lower")
         ahead = np.searchsorted(self.scores, rising)
         places = np.empty(len(scores), np.int64)
@@ -90,7 +90,10 @@ def compare_rankings(
     *,
     blocks: PairedBlocks | None = None,
 ) -> tuple[Difference, Difference]:
-    """The differences in AP and in AUC. There are none if a grid has blurred the baseline's, as `ranked`."""
+    """Return the differences in AP and in AUC.
+
+    There are none if a grid has blurred the baseline's, as `ranked`.
+    """
     least, most = (ranked.roc_auc.grid_range if ranked else None) or (0, 0)
     blurred = most - least > _MOST_BLUR
 
@@ -114,9 +117,9 @@ def compare_rankings(
 def paired_variances(
     cases: Cases, own: Ladder, baseline: Ladder, blocks: PairedBlocks | None = None
 ) -> tuple[Spread, Spread]:
-    """Of the differences in AP and in AUC, by the delta method. For AUC that is DeLong's paired variance.
+    """Return the variances of the differences in AP and in AUC, by the delta method.
 
-    Needs two cases of each class.
+    For AUC that is DeLong's paired variance. Each class must have two cases.
     """
     sums = np.zeros((2, 2))
     for positive, size in ((True, own.steps.positives), (False, own.steps.negatives)):
@@ -153,7 +156,10 @@ def _normal(difference: Difference, spread: Spread) -> Difference:
 
 
 def _on_roc_auc(steps: Steps, positive: bool) -> Influence:
-    """A case's placement among the other class (DeLong, DeLong and Clarke-Pearson 1988)."""
+    """Return a case's influence on AUC: its placement among the other class.
+
+    The method is that of DeLong, DeLong and Clarke-Pearson 1988.
+    """
     auc = steps.roc_auc
     assert auc is not None
     if positive:
@@ -169,7 +175,10 @@ def _on_roc_auc(steps: Steps, positive: bool) -> Influence:
 
 
 def _on_average_precision(steps: Steps, positive: bool) -> Influence:
-    """The derivative of Σ gained × TP / (TP + FP) / P. A case moves the precision of every later step."""
+    """Return a case's influence on AP: the derivative of Σ gained × TP / (TP + FP) / P.
+
+    A case moves the precision of every later step.
+    """
     assert steps.average_precision is not None
     moved = np.zeros(len(steps.tp) + 1)  # the last is for a negative that no step is behind
     for block in blocks(len(steps.tp)):
@@ -185,7 +194,10 @@ def _on_average_precision(steps: Steps, positive: bool) -> Influence:
 
 
 def _pairs(cases: Cases, own: Ladder, other: Ladder, members: Mask) -> tuple[Ints, Ints]:
-    """These cases' two places in one number, and how many have each. Sorted, so that row order is nothing."""
+    """Return these cases' two places in one number, and how many have each.
+
+    They are sorted, so that the order of the rows makes no difference.
+    """
     assert cases.baseline is not None
     baseline, keys = cases.baseline, np.empty(np.count_nonzero(members), np.int64)
     chunks = [slice(start, start + _CHUNK) for start in range(0, len(members), _CHUNK)]
@@ -205,7 +217,7 @@ def _pairs(cases: Cases, own: Ladder, other: Ladder, members: Mask) -> tuple[Int
 
 
 def _merged(keys: Ints, counts: Ints) -> Iterator[tuple[Ints, Ints]]:
-    """Blocks of distinct keys with their counts: the same, whether like cases came as rows or as a count."""
+    """Yield blocks of distinct keys with their counts, whether like cases came as rows or as a count."""
     edges = np.searchsorted(keys, np.arange(0, (keys[-1] >> _BITS) + _PLACES + 1, _PLACES) << _BITS)
     for start, stop in pairwise(np.unique(edges)):
         firsts = np.flatnonzero(np.diff(keys[start:stop], prepend=-1))

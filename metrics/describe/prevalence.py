@@ -32,7 +32,7 @@ class AtPrevalence(Cheapest):
 
 
 def cheapest_at(vertices: CountTable, prices: Prices, prevalence: float) -> Cheapest:
-    """Needs both classes."""
+    """Return the cheapest policy at another prevalence. The table must have both classes."""
     exact, sums = Fraction(repr(prevalence)), vertices.in_service
     each = Fraction(sums.rows, vertices.rows)  # so that a total is a mean
     best = unconstrained(

@@ -75,7 +75,10 @@ class Ranker:
         return replace(area, lower=lower, upper=upper, formula="sandwich/1", standing=Standing.APPROXIMATE)
 
     def _is_backwards(self, table: CountTable, sample: Sample | None) -> bool:
-        """Units of m rows can multiply a variance by m at most, so they only ever add doubt."""
+        """Say whether the AUC lies clearly below one half.
+
+        Units of m rows can multiply a variance by m at most, so they only ever add doubt.
+        """
         auc = table.roc_auc
         if auc is None or auc >= 0.5 or (sample is None and not self.intervals):
             return False
@@ -104,7 +107,10 @@ class Ranker:
 
 
 def _aurc(table: CountTable) -> float:
-    """Weighted rows stand for so many cases that their number makes no difference."""
+    """Return the area under the risk-coverage curve.
+
+    Weighted rows stand for so many cases that their number makes no difference.
+    """
     if table.weights is None:
         return aurc(table.tp, table.fp)
     finer = max(MOST_UNITS // table.weights.rows, 1)
@@ -112,7 +118,7 @@ def _aurc(table: CountTable) -> float:
 
 
 def widening(variance: float, fourth_powers: float, alpha: float) -> float:
-    """Student's quantile over the normal one, at Satterthwaite's degrees of freedom.
+    """Return Student's quantile over the normal one, at Satterthwaite's degrees of freedom.
 
     With a strong model a few cases carry the whole variance, which is then itself uncertain.
     `fourth_powers` is the sum of the fourth powers of each case's influence.

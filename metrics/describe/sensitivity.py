@@ -42,7 +42,7 @@ class PriceScenario:
 
 
 def contenders(table: CountTable, prices: Prices, *keep: Policy) -> CountTable:
-    """The candidates that other prices or prevalences can make cheapest: the `vertices` asked for below.
+    """Return the candidates that other prices or prevalences can make cheapest, called `vertices` below.
 
     They lie on the hull, unless a band's prices make the order of its actions fight the ranking. With
     amounts any might be, so a large table gives an even spread of them, and those of the policies to `keep`.
@@ -56,7 +56,7 @@ def contenders(table: CountTable, prices: Prices, *keep: Policy) -> CountTable:
 
 
 def price_ranges(vertices: CountTable, prices: Prices, optimum: Policy) -> tuple[PriceRange, ...]:
-    """At the optimum each edge of the hull gets its cheapest action; find the prices that keep it so."""
+    """Find the range of each price within which every edge of the hull keeps its cheapest action."""
     if not prices.favours_ranking:
         return ()
     edges = zip(
@@ -107,7 +107,7 @@ def price_scenarios(
     optimum: Policy,
     factors: tuple[Fraction, ...] = FACTORS,
 ) -> tuple[PriceScenario, ...]:
-    """The best policy at other prices, and how much more this one would cost."""
+    """Return the best policy at other prices, and how much more this one would cost."""
     scenarios, vertices = [], contenders(table, prices, policy, optimum)
     for name in KINDS[prices.kind].varied_prices:
         for factor in factors if max(prices.price(name), prices.price_per_amount(name)) > 0 else ():
@@ -138,7 +138,7 @@ def _optimum_is_on_hull(prices: Prices) -> bool:
 
 
 def trivial_costs(table: CountTable, prices: Prices) -> dict[str, float]:
-    """The total cost of giving every case the same action."""
+    """Return the total cost of giving every case the same action."""
     names = {Action.FLAG: "flag_all", Action.ABSTAIN: "abstain_all", Action.CLEAR: "clear_all"}
     pricing = Pricing(prices, table)
     return {names[action]: pricing.total_one_way(action) for action in KINDS[prices.kind].actions}

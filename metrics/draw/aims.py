@@ -121,7 +121,10 @@ def _each(gate: Limit, ratios: list[_Ratio]) -> list[tuple[_Ratio, Side, float]]
 
 
 def _sharing(gate: Limit, own: list[_Ratio], rivals: list[_Ratio]) -> list[tuple[_Ratio, Side, float]]:
-    """Two bounds are subtracted, so each gets half of the room."""
+    """Return a side and a limit for each ratio of a gate on a difference.
+
+    Two bounds are subtracted, so each gets half of the room.
+    """
 
     def value(ratio: _Ratio) -> float:
         return float(f1_at(ratio.mean)) if gate.measure == "f1" else ratio.mean

@@ -154,7 +154,7 @@ class Allocation:
         return float(np.exp(self._log_simple(np.array(labels))))
 
     def simple_budget(self, chance: float) -> float:
-        """The whole pool, if nothing less would do."""
+        """Return the labels that a simple random draw needs for this chance, at most the whole pool."""
         return self._fewest(self._log_simple, chance)
 
     def _fewest(self, log_chance: Any, target: float) -> float:
@@ -167,7 +167,7 @@ class Allocation:
         return float(high)
 
     def _needs_by_gate(self, gates: Any) -> Floats:
-        """For each gate, the chances that its variance asks for; then those that its phantom does."""
+        """Return the chances that each gate's variance asks for, and then those that its phantom does."""
         slack, sizes = self._hoped[:, None], self._census.sizes
         deviations = np.sqrt(self._within / np.maximum(sizes, 1e-9))
         for_variance = 9 * deviations * (deviations @ sizes)[:, None] / slack**2

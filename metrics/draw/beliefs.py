@@ -25,12 +25,15 @@ class Beliefs:
     doubt: Floats  # times independent standard normals, the error of the log odds
 
     def error_of(self, slopes: Floats) -> Floats:
-        """The variance of each sum of slope × share. Strata are the last axis."""
+        """Return the variance of each sum of slope × share. Strata are the last axis."""
         return np.asarray((((slopes * self.shares * (1 - self.shares)) @ self.doubt) ** 2).sum(axis=-1))
 
 
 def believe(layout: Layout, cases: Cases, strata: Ints, sizes: Floats) -> Beliefs:
-    """`strata` are those of the labelled cases, and `sizes` those of the pool."""
+    """Fit each stratum's share of positives to the labelled cases.
+
+    `strata` are those of the labelled cases, and `sizes` those of the pool.
+    """
     from scipy.special import expit, ndtri
 
     bands, *others = layout.places
@@ -59,7 +62,7 @@ def believe(layout: Layout, cases: Cases, strata: Ints, sizes: Floats) -> Belief
 
 
 def _typical_scores(scores: Floats, bands: Ints, quantiles: Floats) -> Floats:
-    """Each band's mean, standardised; of the log odds, if the scores may be probabilities."""
+    """Return each band's mean score, standardised. Scores that may be probabilities count as log odds."""
     from scipy.special import logit
 
     if scores.min() >= 0 and scores.max() <= 1:
@@ -71,13 +74,13 @@ def _typical_scores(scores: Floats, bands: Ints, quantiles: Floats) -> Floats:
 
 
 def by_class(cases: Cases, strata: Ints, size: int, *, weighted: bool) -> Floats:
-    """[positive or negative][stratum]"""
+    """Count the cases, or sum their weights, by [positive or negative][stratum]."""
     each = cases.each * cases.weights if weighted and cases.weights is not None else cases.each
     return np.bincount(strata + size * ~cases.positive, each, 2 * size).reshape(2, size).astype(np.float64)
 
 
 def _offsets(counts: Floats, weights: Floats) -> Floats:
-    """How far the rows as counted overstate the log odds in service."""
+    """Return how far the rows as counted overstate the log odds in service."""
     both = counts.min(axis=0) > 0
     each = weights[:, both] / counts[:, both]
     offsets = np.log(each[1] / each[0])
@@ -87,7 +90,7 @@ def _offsets(counts: Floats, weights: Floats) -> Floats:
 
 
 def _fit(features: Floats, offsets: Floats, positives: Floats, negatives: Floats) -> tuple[Floats, Floats]:
-    """Newton's method under a standard normal prior: the mode, and the curvature there."""
+    """Return the mode under a standard normal prior, by Newton's method, and the curvature there."""
     from scipy.special import expit, log_expit
 
     def fitness(terms: Floats) -> float:

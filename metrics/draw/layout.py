@@ -81,7 +81,7 @@ class Layout:
 
 
 def _sign(policy: Policy) -> float:
-    """Times this, scores ascend in the order of flagging."""
+    """Return the factor that makes scores ascend in the order of flagging."""
     return -1.0 if policy.direction == "higher" else 1.0
 
 

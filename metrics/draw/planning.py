@@ -77,7 +77,10 @@ class Plan:
     weighing: Weighing | None = None
 
     def tally(self, look: int, counts: Ints, policy: Policy | None = None) -> tuple[Stratum, ...]:
-        """`counts` has the rows, positives, negatives and unanswered of each stratum."""
+        """Return the strata at one look.
+
+        `counts` has the rows, positives, negatives and unanswered of each stratum.
+        """
         reaches = self._reaches(look)
         return tuple(
             Stratum(

@@ -74,7 +74,10 @@ class Expectation:
     """What is expected of one target's strata in a pool of so many rows, from some that are like them."""
 
     def __init__(self, target: Brief, seen: Scored, rows: int, *, usual_cluster: int | None) -> None:
-        """`usual_cluster` is None unless each unit will weigh one over its own chance."""
+        """Place the pool's rows and the validation rows in the target's strata.
+
+        `usual_cluster` is None unless each unit will weigh one over its own chance.
+        """
         self.target, self.layout, self._seen = target, target.layout, seen
         self.strata = seen.strata(self.layout)
         self._known = target.validation.strata(self.layout).astype(np.int64) if target.validation else None

@@ -56,13 +56,13 @@ class Decisions:
 
 
 def margins(joint: Sample) -> tuple[Sample, Sample]:
-    """This model's sample, and the baseline's."""
+    """Return this model's sample, and the baseline's."""
     own, other = zip(*joint_cells(joint), strict=True)
     return joint.merged(list(own), max(own) + 1), joint.merged(list(other), max(other) + 1)
 
 
 def paired(measure: Measure, joint: Sample) -> Measure:
-    """A measure with a fixed denominator, as a difference over the joint cells."""
+    """Express a measure with a fixed denominator as a difference over the joint cells."""
     cells = joint_cells(joint)
     worth, per_amount = (
         {at: part[own] - part[other] for at, (own, other) in enumerate(cells) if {own, other} <= part.keys()}

@@ -217,7 +217,7 @@ def _over_pairs(
 
 
 def _widest(ends: Mapping[str, tuple[float | None, float | None]]) -> float:
-    """The most that one group's first number exceeds another group's second."""
+    """Return the most that one group's first number exceeds another group's second."""
     firsts = nlargest(2, ((first or 0, group) for group, (first, _) in ends.items()))
     seconds = nsmallest(2, ((second or 0, group) for group, (_, second) in ends.items()))
     return max(first - second for first, one in firsts for second, other in seconds if one != other)

@@ -103,7 +103,10 @@ def _causes(
 
 
 def _as_known(setting: _Setting, prices: Prices) -> _Setting:
-    """The rows keep only their half of the error level, since more rows do make up for the other half."""
+    """Return the setting in which these prices are taken as known.
+
+    The rows keep only their half of the error level, since more rows do make up for the other half.
+    """
     return replace(setting, estimator=replace(setting.estimator.divided(2), prices=prices))
 
 

@@ -45,7 +45,7 @@ def remedy(limit: Limit, estimate: Estimate, fresh: FreshSample | None) -> Remed
 
 
 def difficulty(limit: Limit, estimate: Estimate) -> float:
-    """The bound's reach over the room that it has. The sample that would do grows with this."""
+    """Return the bound's reach over the room that it has. The sample that would do grows with this."""
     value, bound = estimate.value, estimate.bound(limit.side)
     if value is None or bound is None or value == limit.value or not limit.met_by(value):
         return math.inf
@@ -100,7 +100,7 @@ def _growth(reach: Reach, delta_now: float, delta: float) -> float:
 
 
 def design_effect(errors: int, cases: int, reach: float, delta: float) -> float:
-    """How many times more rows than plain ones it takes for a bound that lies `reach` beyond its rate."""
+    """Return how many times more rows than plain ones a bound takes, if it lies `reach` beyond its rate."""
     widening = reach / (upper_bound(errors, cases, delta) - errors / cases)
     # A bound narrows with the root of the size, or with the size itself where no error was seen.
     return min(max(widening**2 if errors else widening, 1), cases)

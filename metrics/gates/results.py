@@ -44,19 +44,19 @@ class GateResult:
 
     @property
     def margin(self) -> float:
-        """How far the bound is on the right side of the limit."""
+        """Return how far the bound is on the right side of the limit."""
         if self.bound is None:
             return -math.inf
         return self.bound - self.limit.value if self.limit.side == "min" else self.limit.value - self.bound
 
     @property
     def is_missed(self) -> bool:
-        """As observed."""
+        """Say whether the observed value misses the limit."""
         return not self.limit.met_by(self.estimate.value)
 
     @property
     def strength(self) -> tuple[int, float]:
-        """Sorts the weakest first."""
+        """Return a key that sorts the weakest gate first."""
         return WORST_FIRST.index(self.result), self.margin
 
 

@@ -24,7 +24,7 @@ class PowerPlan:
 
 
 def rows_for_errors(errors: Ints, max_risk: float, delta: float) -> Ints:
-    """The fewest cases in which so many errors still bound the risk by `max_risk`.
+    """Return the fewest cases in which so many errors still bound the risk by `max_risk`.
 
     >>> rows_for_errors(np.array([0]), 0.02, 0.05).tolist()
     [149]
@@ -35,7 +35,7 @@ def rows_for_errors(errors: Ints, max_risk: float, delta: float) -> Ints:
 
 
 def rows_for_power(max_risk: float, true_risk: float, power: float, delta: float) -> PowerPlan | None:
-    """None if the true risk is too close to the limit, or not below it.
+    """Plan a test that has this power, or return None if the true risk is not far enough below the limit.
 
     Power rises whenever one more error may pass and falls in between, so this goes through the
     error counts around the normal approximation and never bisects the sample size.
@@ -69,7 +69,7 @@ def _sd(rate: float) -> float:
 def rows_on_one_file(
     max_risk: float, delta: float, share: float, enough: Callable[[int, int], bool], start: int
 ) -> tuple[int, int] | None:
-    """The accepted cases, and the errors that the staircase then allows, once `enough` holds of the two.
+    """Return the accepted cases, and the errors that the staircase allows them, once `enough` holds of both.
 
     The accepted cases are `share` of the file. The power rises in teeth, so it must hold further on too.
     """

@@ -16,7 +16,7 @@ _SPIKE_DEVIANCE = 20  # which chance exceeds about four times in a million
 
 
 def suspicious_matches(first: CountTable, second: CountTable) -> int:
-    """How many scores occur once in each table, if that is too many for chance; otherwise 0.
+    """Count the scores that occur once in each table, if they are too many for chance. Otherwise return 0.
 
     Between independent samples, a score seen twice in all falls once on each side at a rate set by
     each side's share of the rows, however coarse the scores are. Copied rows fall that way every time.
@@ -55,7 +55,7 @@ class _Rising:
 
 
 def _shared(few: Floats, many: Floats) -> tuple[Ints, Ints]:
-    """Where each has the scores that both have. Both rise."""
+    """Return where each of two rising arrays has the scores that both have."""
     own, other = [], []
     for block in blocks(len(few)):
         scores = few[block]
@@ -69,7 +69,7 @@ def _shared(few: Floats, many: Floats) -> tuple[Ints, Ints]:
 
 
 def repeated_rows(table: CountTable, *, has_ids: bool, may_be_bins: bool = False) -> int:
-    """About how many rows are copies of others, if that is evident; otherwise 0.
+    """Estimate how many rows are copies of others, if that is evident. Otherwise return 0.
 
     Distinct cases with one input can share a score and a label, so with ids only the sizes of ties count.
     `may_be_bins` stands in for the labels of rows that have none.
@@ -90,14 +90,17 @@ def repeated_rows(table: CountTable, *, has_ids: bool, may_be_bins: bool = False
 
 
 def _are_bins(table: CountTable, groups: Ints, size: int, may_be_bins: bool) -> bool:
-    """Percentiles are ties of one size too. Copies could mix labels only by joining smaller ties."""
+    """Say whether the ties of this size are bins, such as percentiles, and not copies.
+
+    Copies could mix labels only by joining smaller ties.
+    """
     positives = np.diff(table.tp)[table.tie_sizes == size]
     mixed = may_be_bins or ((positives > 0) & (positives < size)).any()
     return bool(groups[: size // 2 + 1].sum() <= 2 and mixed)
 
 
 def _is_spike(groups: Ints, size: int) -> bool:
-    """Whether far more scores occur `size` times than one time fewer or more.
+    """Say whether far more scores occur `size` times than one time fewer or more.
 
     Among independent rows, whatever their distribution, the expected numbers satisfy
     N(m)² ≤ N(m − 1) N(m + 1) (m + 1) / m. This is the likelihood ratio against the nearest that do.
@@ -114,7 +117,7 @@ def _is_spike(groups: Ints, size: int) -> bool:
 
 
 def _ties_are_pure(table: CountTable, sizes: Ints, tied: Ints) -> bool:
-    """Whether rows with one score agree in their label far more often than they do with the next score's."""
+    """Say whether rows with one score agree in their label far more often than with the next score's."""
 
     def positive_share(at: Ints) -> Floats:
         return (table.tp[at + 1] - table.tp[at]) / sizes[at]

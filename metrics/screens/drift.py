@@ -55,7 +55,7 @@ def watched(sample: Sample, estimator: Estimator, names: Iterable[MeasureName]) 
 
 
 def as_earlier(then: Sample, estimator: Estimator) -> Estimator:
-    """Costs are at today's prices, and nothing is claimed for the earlier rows."""
+    """Return the estimator for the earlier rows, which uses today's prices and claims nothing."""
     return replace(estimator.unsupported(), design=design_of(then))
 
 
@@ -97,7 +97,10 @@ class ScoreProfile:
         self._tenths = np.unique(np.minimum(tenths, len(above) - 1))
 
     def compared(self, table: CountTable, plain_rows: bool, delta: float) -> ScoreSpread:
-        """The shift is Kolmogorov's distance, with a sign. Massart's (1990) inequality bounds its noise."""
+        """Describe a table's scores, and their shift from these.
+
+        The shift is Kolmogorov's distance, with a sign. Massart's (1990) inequality bounds its noise.
+        """
         scores, shares = _cumulative(table)
         if not len(self._markers):
             return _spread(scores, shares)
@@ -119,7 +122,7 @@ def spread_of(table: CountTable) -> ScoreSpread:
 
 
 def _cumulative(table: CountTable) -> tuple[Floats, Floats]:
-    """The scores from the lowest, and the share of cases below each and then below none."""
+    """Return the scores from the lowest, and the share of cases below each and then below none."""
     seen = table.in_service.tp + table.in_service.fp
     if table.direction == "lower":
         return table.scores, seen / seen[-1]

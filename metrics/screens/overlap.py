@@ -33,7 +33,10 @@ class Sketch:
 
     @classmethod
     def of(cls, probe: Probe, *, by_chance: bool) -> "Sketch":
-        """`by_chance` says that fresh rows can have the same values, so only those seen once are sampled."""
+        """Sketch a probe.
+
+        `by_chance` says that fresh rows can have the same values, so only those seen once are sampled.
+        """
         hashes = _singles(probe) if by_chance else probe.hashes
         limit = probe.limit
         if len(hashes) > SKETCH_SIZE:
@@ -78,12 +81,15 @@ class Comparison:
 
     @property
     def would_show_a_tenth(self) -> bool:
-        """Of the old rows; or, if the new ones are fewer than that, half of those."""
+        """Say whether the overlap would show if a tenth of the old rows were shared.
+
+        If the new rows are few, half of those stand in for that tenth.
+        """
         shared = min(math.ceil(self.sampled / 10), self.candidates // 2)
         return self.covered and self._chance(self.hits + shared) < FALSE_ALARM
 
     def _chance(self, hits: int) -> float:
-        """Of so many hits between independent samples.
+        """Return the chance of so many hits between independent samples.
 
         A score is expected once in each sample no more often than twice in either, whatever the two
         distributions: ab is at most (a² + b²) / 2. So the ties bound the hits that are no accident.
@@ -102,7 +108,7 @@ class Comparison:
 
 
 def _multiplicity(probe: Probe) -> int:
-    """A join may have written every row several times."""
+    """Return how many times every row was written, as a join may repeat them all."""
     return int(np.gcd.reduce(probe.counts)) if len(probe.counts) >= 30 else 1
 
 
@@ -121,7 +127,11 @@ def _ties(probe: Probe, limit: int) -> int:
 
 
 def score_sketches(marks: Marks) -> dict[Precision, Sketch]:
-    """From the coarsest that would show a whole copy, to the first after it that shows a tenth with ease."""
+    """Sketch the scores at each useful precision.
+
+    Those run from the coarsest that would show a whole copy, to the first after it that shows a tenth with
+    ease.
+    """
     sketches = {}
     for precision, probe in marks.scores.items():
         sketch = Sketch.of(probe, by_chance=True)
@@ -140,7 +150,10 @@ class Likeness(Enum):
 
 
 def label_bits(marks: Marks, positives: int, negatives: int) -> str:
-    """The signs of random sums of the labels. At most two a case of the rarer class, so none is told."""
+    """Return the signs of random sums of the labels.
+
+    There are at most two for each case of the rarer class, so that they give no label away.
+    """
     if marks.label_sums is None:
         return ""
     return (
@@ -151,7 +164,10 @@ def label_bits(marks: Marks, positives: int, negatives: int) -> str:
 
 
 def label_likeness(first: str, second: str, shared: float) -> Likeness:
-    """`shared` is the size of the overlap over the geometric mean of the two sets' sizes (Charikar 2002)."""
+    """Say how alike two sets' labels are, from their bits.
+
+    `shared` is the size of the overlap over the geometric mean of the two sets' sizes (Charikar 2002).
+    """
     bits, agreeing = _agreement(first, second)
     if not bits:
         return Likeness.UNKNOWN
@@ -163,7 +179,10 @@ def label_likeness(first: str, second: str, shared: float) -> Likeness:
 
 
 def same_positives(first: str, second: str, level: float) -> bool:
-    """Rare positives that are kept, with fresh negatives, are too few of the rows for a sketch of ids."""
+    """Say whether two sets have the same positives, from their labels' bits.
+
+    Rare positives that are kept, with fresh negatives, are too few of the rows for a sketch of ids.
+    """
     bits, agreeing = _agreement(first, second)
     return agreeing > 0.7 * bits and bool(at_most(bits - agreeing, bits, 0.5) < level / 10)
 
@@ -188,7 +207,7 @@ def _projection() -> Ints:
 
 
 def label_order(positive: Mask, length: int | None = None) -> tuple[int, str] | None:
-    """A digest of the first labels as they came, if they are irregular enough to know a rescored file by."""
+    """Hash the first labels as they came, if they are irregular enough to know a rescored file by."""
     if length is None:
         changes = np.flatnonzero(np.diff(positive[: 2**20]))[:48]
         runs = np.diff(changes).tolist()
@@ -199,7 +218,7 @@ def label_order(positive: Mask, length: int | None = None) -> tuple[int, str] | 
 
 
 def shared_scores(first: Marks, second: Marks) -> bool | None:
-    """Between two sets that are both at hand. None if the scores are too coarse to tell."""
+    """Say whether two sets at hand share scores, or None if the scores are too coarse to tell."""
     smaller, larger = sorted((first, second), key=lambda marks: _size(marks.scores["exact"]))
     found = [
         sketch.compare(larger.scores[precision])

@@ -34,7 +34,10 @@ class Unevenness:
 
 
 def unevenness(cases: Cases, left_out: LeftOut, policy: Policy, among: int = 1) -> tuple[Unevenness, ...]:
-    """`among` so many sets of rows that are searched like this."""
+    """Find where rows are left out unevenly.
+
+    The level is shared `among` so many sets of rows that are searched like this.
+    """
     compared = partial(_fisher, _LEVEL / among)
     gone, labelled = left_out.cases, left_out.labelled
     decided = ~np.isnan(gone.scores)
@@ -88,7 +91,7 @@ def _fisher(
     actions: tuple[Action, ...],
     *parts: Part,
 ) -> Unevenness | None:
-    """By Fisher's exact test."""
+    """Return the unevenness between two parts, if Fisher's exact test shows any."""
     fewer, more = sorted(parts, key=lambda part: part.left_out / (part.rows or 1))
     if not more.left_out or fewer.left_out == fewer.rows:
         return None

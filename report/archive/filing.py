@@ -26,7 +26,10 @@ class Filed:
 
 
 def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
-    """`attach` names other files to keep with the report, such as the scan of a signed page."""
+    """File a report in the archive.
+
+    `attach` names other files to keep with the report, such as the scan of a signed page.
+    """
     finish_interrupted(folder)
     if not (folder / RESULT).is_file():
         raise StoredError(f"{folder}: holds no report. Run `signoff report` first, and give its folder.")
@@ -87,7 +90,7 @@ def _home(to: Path, record: Record) -> Path:
 
 
 def _holds(revision: Path, new: Manifest, added: list[str]) -> bool:
-    """Whether a whole revision has the same result from the same inputs; the time of issue may differ."""
+    """Say whether a whole revision has the same result from the same inputs; the time of issue may differ."""
     files = FolderFiles(revision)
     old = files.manifest
     if old is None or (old.result_digest, old.inputs, old.versions) != (

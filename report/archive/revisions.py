@@ -59,7 +59,7 @@ class Revision:
 
     @property
     def signers(self) -> int:
-        """How many boxes its page has."""
+        """Count the boxes for signatures on its page."""
         return len(self.findings.model.signers or ()) or _USUAL_SIGNERS
 
     @property
@@ -132,7 +132,7 @@ def sign_offs_in(home: Path, target: str | None = None) -> list[Revision]:
 
 
 def standing(sign_offs: Sequence[Revision]) -> Revision | None:
-    """The latest that is approved; failing that the latest that passed; failing that any with a policy.
+    """Return the latest sign-off that is approved, or else that passed, or else that has a policy.
 
     A further validation of a policy does not displace the sign-off that the policy comes from.
     """

@@ -55,7 +55,10 @@ class Signature:
 
 
 def signatures(files: Mapping[str, bytes]) -> list[Signature]:
-    """Only of PDFs that carry this very result, since an attachment may be any signed document."""
+    """List the signatures of the PDFs that carry this very result.
+
+    An attachment may be any signed document.
+    """
     found: dict[tuple[str, str, str, str | None], Signature] = {}
     for name in (name for name in files if name.lower().endswith(".pdf")):
         with suppress(StoredError):

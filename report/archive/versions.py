@@ -124,7 +124,7 @@ class Version:
         return bool(self.standing and self.standing.verdict == "pass" and not self.standing.is_refused)
 
     def other_files(self, revision: Revision) -> list[str]:
-        """Those that were attached, such as the scan of a page signed on paper."""
+        """Name the files that were attached, such as the scan of a page signed on paper."""
         with reading(revision.folder / MANIFEST):
             manifest = manifest_in(revision.folder)
         names = [file.name for file in manifest.outputs] if manifest else []
@@ -133,9 +133,9 @@ class Version:
 
 
 def current(versions: Sequence[Version]) -> Version | None:
-    """The last that everyone approved, or else that anyone did.
+    """Return the last version that everyone approved, or else that anyone did.
 
-    With none signed, one that passed: one seen in service before any other.
+    If none is signed, return one that passed, and prefer one that was seen in service.
     """
 
     def recency(each: Version) -> tuple[object, ...]:
@@ -149,7 +149,7 @@ def current(versions: Sequence[Version]) -> Version | None:
 
 
 def last_checked(versions: Sequence[Version]) -> Version | None:
-    """The one with the most recent rows from service."""
+    """Return the version with the most recent rows from service."""
     return max(
         (each for each in versions if each.periods),
         key=lambda each: (

@@ -78,7 +78,7 @@ for command in (init, report, sample, check, plan, archive, verify, history, sch
 
 
 def run(arguments: list[str]) -> int:
-    """The exit status of the command with these arguments."""
+    """Run the command with these arguments, and return its exit status."""
     try:
         return app(arguments, exit_on_error=False, print_error=False) or 0
     except CycloptsError as error:

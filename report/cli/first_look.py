@@ -16,7 +16,7 @@ from signoff.report.cli.init.toml_text import as_toml
 
 
 def is_configuration(path: Path) -> bool:
-    """Under whatever name, it has a [model] table."""
+    """Say whether a file is a configuration: it is named as TOML, is a pipe, or has a [model] table."""
     if path.suffix.lower() == ".toml" or path.is_fifo():
         return True
     try:
@@ -29,7 +29,10 @@ def is_configuration(path: Path) -> bool:
 
 
 def configured(data: Path, options: dict[str, Any]) -> Config:
-    """The version keeps this report out of the folder of one that is signed."""
+    """Build a configuration from the options.
+
+    Its default version keeps this report out of the folder of one that is signed.
+    """
     answers = {"name": default_name(data), "model_version": "unversioned", "gate": []} | options
     task = answers["task"] = parsing.implied_task(options) or "binary"
     parsers: dict[str, parsing.Parse] = {

@@ -39,7 +39,10 @@ def report_folder(path: Path) -> Path:
 
 
 def _own_folder(config: Path, settings: "Config", draft: bool) -> Path:
-    """A report on a frozen policy goes beside its version's sign-off, if that is there."""
+    """Return the report's default folder.
+
+    A report on a frozen policy goes beside its version's sign-off, if that is there.
+    """
     from signoff.report.record.folder import finish_interrupted
     from signoff.report.record.manifest import RESULT
 
@@ -58,7 +61,7 @@ def _frozen_policy(config: Path, settings: "Config") -> Path | None:
 
 
 def _comes_from(policy: Path, folder: Path) -> bool:
-    """Whether the folder holds the policy's report, or the report of which the archive has that copy."""
+    """Say whether the folder holds the policy's report, or the report of which the archive has that copy."""
     from signoff.report.record.manifest import RESULT
 
     with suppress(OSError, ValueError, LookupError, TypeError):

@@ -34,7 +34,7 @@ def guarded(stream: TextIO | None, descriptor: int) -> tuple[TextIO, Outlet]:
 
 
 def restart_for_unicode_paths() -> None:
-    """Under an ASCII locale Python can open no other path, unless it starts in UTF-8 mode."""
+    """Restart Python in UTF-8 mode under an ASCII locale, where it could open only ASCII paths."""
     if sys.getfilesystemencoding() == "ascii" and not sys.flags.utf8_mode:
         os.environ.setdefault("PYTHONIOENCODING", "ascii")
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])

@@ -29,7 +29,7 @@ def say(message: str) -> None:
 
 
 def labelled(lines: Iterable[tuple[str, str]], tones: dict[str, str | None]) -> None:
-    """`tones` colours the lines that have these labels as a pass, a fail or inconclusive."""
+    """Print lines beside their labels. `tones` colours some, by label, as a pass, a fail or inconclusive."""
     if not sys.stdout.isatty():
         for label, text in lines:
             print(f"{label:<11} {visible(text)}")
@@ -72,7 +72,10 @@ def table(title: str, shown: "Table", note: str = "") -> None:
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
-    """A spinner on a terminal. In a log, a line for each step once the data have proved large."""
+    """Yield a function that shows each step.
+
+    A terminal gets a spinner. A log gets lines of text, once the data have proved large.
+    """
     if sys.stderr.isatty():
         from rich.text import Text
 

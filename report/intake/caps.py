@@ -65,7 +65,7 @@ def _refuse_without_caps(config: Config, run: Run) -> None:
 
 
 def _money(config: Config, dataset: Dataset) -> Money:
-    """Only the first split is read, so that test rows have no part in choosing the cap."""
+    """Return the money at stake in the first split, so that test rows have no part in choosing the cap."""
     return money_at_stake(config, dataset.first.cases)
 
 

@@ -13,7 +13,7 @@ from signoff.report.record.manifest import source_file
 
 
 def with_enclosures(settings: Config, base: Path) -> tuple[Config, tuple[SourceFile, ...]]:
-    """Also gives the files that were read."""
+    """Return the settings with the model's hash and the sections' text, and the files read for those."""
     model, artifact = _hashed(settings.model, base)
     read = [_with_text(section, base) for section in settings.report.section]
     style = settings.report.model_copy(update={"section": tuple(section for section, _ in read)})
@@ -64,6 +64,6 @@ def _with_text(section: OwnSection, base: Path) -> tuple[OwnSection, SourceFile 
 
 
 def _refuse_all_but_files(path: Path, key: str, remedy: str) -> None:
-    """Reading a pipe or a device might never end."""
+    """Refuse a path that is there but is no file. Reading a pipe or a device might never end."""
     if path.exists() and not path.is_file():
         raise ConfigError(f"{key}: {path} is {'a folder' if path.is_dir() else 'not a file'}. {remedy}")

@@ -241,7 +241,7 @@ def _run(
 
 
 def with_defaults(config: Any, from_arrays: bool = False) -> Any:
-    """A configuration given in Python needs no name, and arrays no names for their columns."""
+    """Fill in what a configuration given in Python may omit: its name, and the names of arrays' columns."""
     if isinstance(config, Config | str | os.PathLike):
         return config
     if not isinstance(config, Mapping | None):
@@ -264,7 +264,7 @@ def with_defaults(config: Any, from_arrays: bool = False) -> Any:
 
 
 def sources_of(settings: Config, base: Path, given: Any, progress: Callable[[str], None]) -> Sources | None:
-    """None unless the test rows are drawn from a pool."""
+    """Return the sources of a draw, or None unless the test rows are drawn from a pool."""
     if _has_pool(given) and settings.sample is None:
         settings = check_config(settings.model_copy(update={"sample": Sampling()}))
     if settings.sample is None:
@@ -299,7 +299,7 @@ def _refuse_unfair_baseline(settings: Config, dataset: Dataset, draft: bool) -> 
 
 
 def _refuse_doubtful_prevalence(settings: Config, dataset: Dataset) -> None:
-    """Base rates that all lie far to one side of the rows' suggest that the rows were drawn by class."""
+    """Refuse base rates that all lie far to one side of the rows', which suggests a draw by class."""
     asked, data = settings.sensitivity.prevalence, settings.data
     gates = [gate.measure for gate in settings.gates if follows_prevalence(gate.measure)]
     if not (asked and gates) or data.prevalence or data.weight:

@@ -110,7 +110,7 @@ def take_in(
 
 
 def _named(path: str | os.PathLike[str]) -> str:
-    """From the working folder if it lies there, so that `verify` can find it again."""
+    """Spell a path from the working folder if it lies there, so that `verify` can find it again."""
     whole = Path(path)
     within = whole.is_absolute() and whole.is_relative_to(Path.cwd())
     return str(relative((whole.relative_to(Path.cwd()) if within else whole).as_posix()))
@@ -137,7 +137,10 @@ def _home(config: Config, base: Path, archive: Path | None, policy: Path | None 
 
 
 def _archived(config: Config, base: Path, archive: Path | None, target: str | None) -> Path:
-    """A rule that `[policy] from` names wins, but this version's own sign-off of that rule says more."""
+    """Find the policy to check.
+
+    A rule that `[policy] from` names wins, but this version's own sign-off of that rule says more.
+    """
     model, stated = config.model, config.policy and config.policy.frozen
     home = _home(config, base, archive)
     sign_offs = revisions.sign_offs_in(home, target) if home else []

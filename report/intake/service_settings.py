@@ -101,7 +101,7 @@ def _compared(config: Config) -> Iterator[tuple[str, str]]:
 
 
 def _frozen_baseline(config: Config, sign_off: Findings | None) -> Baseline | None:
-    """With the policy that it had at the sign-off, unless one is stated. None if it has neither."""
+    """Return the baseline with its stated policy, or else that of the sign-off. With neither, return None."""
     baseline = config.baseline or (sign_off.settings.baseline if sign_off else None)
     then = sign_off.comparison.policy if sign_off and sign_off.comparison else None
     if baseline and baseline.threshold is None and then:

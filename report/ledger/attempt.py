@@ -81,7 +81,10 @@ def _sizes(groups: Mapping[str, Assessment]) -> tuple[int, str]:
 
 
 def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[str, str]:
-    """Those that format 1 has are encoded as it has them, so that its lines can be compared."""
+    """Hash each part of a test.
+
+    Those that format 1 has are encoded as it has them, so that its lines can be compared.
+    """
     evidence, bounds, whole = counted.evidence, config.bounds, counted.evidence.whole.sample
     per_amount = config.prices.stated_per_amount if config.prices.follows_amounts else ()
     prices = [str(price) for price in (*config.prices.stated, *per_amount)]
@@ -157,7 +160,7 @@ def _banded(config: Config, gate: Limit) -> list[str]:
 
 
 def _sampling(config: Config) -> dict[str, str]:
-    """Whatever else a gate's value or bound depends on, as far as it is stated."""
+    """Return whatever else a gate's value or bound depends on, as far as it is stated."""
     data, prices = config.data, config.prices
     stated = {
         "prevalence": data.service_prevalence,

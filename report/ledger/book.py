@@ -99,7 +99,7 @@ def enter_draw(path: Path, model: Model, draw: SampleMark) -> None:
 
 
 def read(content: bytes, origin: str) -> list[Attempt]:
-    """One for each run. Of several targets, the first that was judged stands for all."""
+    """Return one attempt for each run. Of several targets, the first that was judged stands for all."""
     return [max(line, key=lambda each: each.judged is not None) for line in _read(content, origin)]
 
 

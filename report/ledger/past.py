@@ -29,7 +29,10 @@ class Past:
         shares_pool: Callable[[Attempt], bool],
         as_then: Callable[[Attempt], Attempt],
     ) -> None:
-        """`as_then` gives this run at an earlier one's error level, and chosen for its size of test."""
+        """Find the earlier runs that saw these rows.
+
+        `as_then` gives this run at an earlier one's error level, and chosen for its size of test.
+        """
         self._now, self._relate, self._shares_pool, self._as_then = now, relate, shares_pool, as_then
         self._relations: dict[tuple[object, ...], Relation] = {}
         self._both_splits = both_splits(now)
@@ -133,7 +136,10 @@ class Past:
         return not was_shown and any(matches(split or now.rows, whole) for whole in wholes)
 
     def _has_our_validation_rows(self, old: Attempt) -> bool:
-        """Those need no sketch: they were compared in full with this run's test rows."""
+        """Say whether an earlier run chose on this run's validation rows, in a run that has both splits.
+
+        Those need no sketch: they were compared in full with this run's test rows.
+        """
         own = self._now.chose
         return bool(self._both_splits and own and old.chose and own.digest == old.chose.digest)
 
@@ -157,7 +163,10 @@ class Past:
         return same_rows and is_same_version(now, old) and not now.differs(old, "gates", *rules.SETTINGS)
 
     def _compared_by(self, others: list[Attempt]) -> Literal["ids", "scores"] | None:
-        """Scores show nothing of rows that another version scored."""
+        """Name the weakest way in which the others' rows were compared, or None if some were not.
+
+        Scores show nothing of rows that another version scored.
+        """
         ways = {
             None if way == "scores" and not is_same_version(self._now, old) else way
             for old in others
@@ -257,7 +266,10 @@ def _look_of(run: Attempt) -> tuple[str, int] | None:
 
 
 def _awaited_labels(old: Attempt, now: Attempt) -> bool:
-    """With labels missing, a run could pass only if the finished one does."""
+    """Say whether an earlier run lacked labels of a draw that this one only adds to.
+
+    With labels missing, a run could pass only if the finished one does.
+    """
     return bool(old.sample and now.sample and old.sample.unanswered and now.sample.only_adds_to(old.sample))
 
 

@@ -82,7 +82,10 @@ class Recogniser:
         )
 
     def relation(self, own: SeenRows, old: SeenRows, level: float) -> Relation:
-        """`own` is these rows as `seen` gives them. `level` is the chance of a false alarm."""
+        """Say how these rows relate to an earlier run's.
+
+        `own` is these rows as `seen` gives them. `level` is the chance of a false alarm.
+        """
         marks, sketches = self.marks, old.sketches or Sketches()
         labels, same_positives = own.sketches.labels if own.sketches else "", False
         by_ids = sketch_of(sketches.ids).compare(marks.ids) if sketches.ids and marks.ids else None
@@ -137,7 +140,10 @@ class Recogniser:
         return bool(now and old.as_read and now[1] == old.as_read[1])
 
     def _is_relabelled(self, own: SeenRows, old: SeenRows, same_order: bool) -> bool:
-        """As far as that can be told: of the very same ids, or of rows that come first in the same order."""
+        """Say whether the labels have changed.
+
+        That can be told only of the very same ids, or of rows that come first in the same order.
+        """
         if own.label is None:
             return False
         if own.digest.ids and own.digest.ids == old.digest.ids and own.sketches and old.sketches:
@@ -178,7 +184,10 @@ def _share_a_file(own: SeenRows, old: SeenRows) -> bool:
 
 
 def _is_another_question(likeness: Likeness, own: SeenRows, old: SeenRows, same_scores: bool) -> bool:
-    """A label with other positives is. If the sketches cannot tell, its name and the scores decide."""
+    """Say whether the label asks another question, as one with other positives does.
+
+    If the sketches cannot tell, its name and the scores decide.
+    """
     if likeness is Likeness.ALIKE or own.label is None or old.label is None:
         return False
     same_name = own.label == old.label

@@ -63,7 +63,10 @@ def _first_gates(pair: Pair) -> bool:
 
 
 def _gate_eased(pair: Pair) -> bool:
-    """A gate on the cost is eased by other costs too, for all that the ledger can tell."""
+    """Say whether a gate may have been eased.
+
+    A gate on the cost is eased by other costs too, for all that the ledger can tell.
+    """
     now, old = pair.now, pair.old
     if now.differs(old, "costs") and any(re.match(r"(.*: )?cost[<>]", gate) for gate in old.gates or ()):
         return True
@@ -114,7 +117,10 @@ def _rows_changed(pair: Pair) -> bool:
 
 
 def _another_policy(pair: Pair) -> bool:
-    """A policy that moved only because the test grew, or the try is stricter, is not another policy."""
+    """Say whether another policy is being tried.
+
+    A policy that moved only because the test grew, or the try is stricter, is not another policy.
+    """
     now, old = pair.now, pair.old
     if "baseline" in now.digests.keys() & old.digests.keys() and now.differs(old, "baseline"):
         return True
@@ -208,7 +214,7 @@ def reason_key(run: Attempt) -> str | None:
 
 
 def _has_policy_of(now: Attempt, old: Attempt) -> bool:
-    """Format 1 put each edge on a score, where later releases put it between two."""
+    """Say whether two runs have one policy. Format 1 put each edge on a score, and not between two."""
     return old.digests["policy"] in (now.digests["policy"], now.digests.get("policy_on_scores"))
 
 

@@ -24,7 +24,7 @@ class Branding:
 
     @property
     def stylesheet(self) -> str:
-        """With no way to close the <style> element around it."""
+        """Return the stylesheet's text, with no way to close the <style> element around it."""
         return self.files.get(STYLESHEET, b"").decode("utf-8-sig").replace("</", "<\\/")
 
 

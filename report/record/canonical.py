@@ -21,7 +21,10 @@ class NewerFormat(StoredError):
 
 
 def digest(value: Any) -> str:
-    """Stored reports and ledgers hold these digests, so the encoding must never change."""
+    """Hash a value as JSON.
+
+    Stored reports and ledgers hold these digests, so the encoding must never change.
+    """
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
@@ -40,7 +43,7 @@ def to_bytes(fields: Fields) -> bytes:
 
 
 def read_fields(content: bytes, origin: str, remedy: str = "Restore it from a copy.") -> Fields:
-    """With a `format` that this release can read."""
+    """Parse a stored JSON object, and refuse it unless this release can read its `format`."""
     try:
         fields = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -61,7 +64,7 @@ def read_fields(content: bytes, origin: str, remedy: str = "Restore it from a co
 
 @contextmanager
 def well_formed(origin: str) -> Iterator[None]:
-    """Around code that takes stored fields at their word."""
+    """Report the errors of code that takes stored fields at their word as a malformed file."""
     try:
         yield
     except ValidationError as error:

@@ -37,7 +37,10 @@ _JOURNAL, _HIDDEN = "moves.json", "folder"
 
 @contextmanager
 def replacing(folder: Path) -> Iterator[Path]:
-    """An empty folder whose files then replace the report in `folder`. A refusal comes before any work."""
+    """Yield an empty folder whose files then replace the report in `folder`.
+
+    A refusal comes before any work.
+    """
     with _holding(folder) as area:
         _replaceable(folder, _RESERVED)
         _refuse_records(folder)
@@ -66,14 +69,14 @@ def _real(folder: Path) -> Path:
 
 
 def _area(folder: Path) -> Path:
-    """Beside the folder, unless that is closed to us or on another file system."""
+    """Return the work area: beside the folder, unless that is closed to us or on another file system."""
     real = _real(folder)
     beside = not os.path.lexists(real) or (os.access(real.parent, os.W_OK) and not os.path.ismount(real))
     return real.with_name(f".{real.name[:50]}.signoff") if beside and real.name else real / ".signoff"
 
 
 def _refuse_records(folder: Path) -> None:
-    """An archived report must stay, and so must one that has a signed copy beside it."""
+    """Refuse to replace an archived report, or one that has a signed copy beside it."""
     manifest = manifest_in(folder)
     if manifest is None:
         return
@@ -89,7 +92,7 @@ def _refuse_records(folder: Path) -> None:
 
 
 def _replaceable(folder: Path, names: list[str]) -> list[str]:
-    """The files of an earlier report in the folder. Refuses if one of `names` is anything else."""
+    """Name the files of an earlier report in the folder, and refuse if one of `names` is anything else."""
     manifest = manifest_in(folder)
     listed = (
         {file.name: file for file in manifest.outputs if Path(file.name).name == file.name}
@@ -132,7 +135,7 @@ def _publish(area: Path, folder: Path) -> None:
 
 
 def _aside(folder: Path, new: Path) -> str | None:
-    """Where the report in the folder is to be kept, if it has a verdict and the new one is another result."""
+    """Return where to keep the folder's report, if it has a verdict and the new one is another result."""
     old, coming = manifest_in(folder), manifest_in(new)
     if old is None or coming is None or old.result_digest == coming.result_digest:
         return None
@@ -147,7 +150,10 @@ def _lateness(name: str) -> int:
 
 
 def _make_moves(area: Path, folder: Path) -> None:
-    """From wherever an earlier try stopped. If one fails, as when a viewer holds a file, all are undone."""
+    """Make the journal's moves, from wherever an earlier try stopped.
+
+    If one fails, as when a viewer holds a file, all are undone.
+    """
     journal = json.loads((area / _JOURNAL).read_text("utf-8"))
     place = area / _HIDDEN if (area / _HIDDEN).exists() else folder
     retired = place / journal["aside"] if journal["aside"] else area / "old"

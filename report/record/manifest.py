@@ -58,7 +58,7 @@ def matches(content: bytes, file: SourceFile) -> bool:
 
 
 def as_written(content: bytes, file: SourceFile | None) -> bytes:
-    """Undoes what git's core.autocrlf does to line ends, if that gives the very bytes that were hashed."""
+    """Undo what git's core.autocrlf does to line ends, if that gives the very bytes that were hashed."""
     if file is None or len(content) == file.size:
         return content
     unix = content.replace(b"\r\n", b"\n")
@@ -66,7 +66,7 @@ def as_written(content: bytes, file: SourceFile | None) -> bytes:
 
 
 def extends(content: bytes, original: SourceFile) -> bool:
-    """Signing a PDF appends to it, and leaves the written bytes as they were."""
+    """Say whether the content is the original with more appended, as signing a PDF leaves it."""
     return len(content) > original.size and matches(content[: original.size], original)
 
 
@@ -75,7 +75,7 @@ def _sealed(fields: dict[str, object]) -> bytes:
 
 
 def read_manifest(content: bytes, origin: str) -> Manifest | None:
-    """None if any byte differs from what was written."""
+    """Parse a manifest, or return None if any byte differs from what was written."""
     try:
         fields = json.loads(content)
         fields.pop("seal")
@@ -89,6 +89,6 @@ def read_manifest(content: bytes, origin: str) -> Manifest | None:
 
 
 def manifest_in(folder: Path) -> Manifest | None:
-    """None if the folder has none, or a damaged one."""
+    """Return the folder's manifest, or None if it has none or a damaged one."""
     path = folder / MANIFEST
     return read_manifest(path.read_bytes(), str(path)) if path.is_file() else None

@@ -13,13 +13,13 @@ _INSIDE = ".signoff-staging"
 
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
-    """An empty folder within `folder`. On failure nothing is left, not even `folder`."""
+    """Yield an empty folder within `folder`. On failure nothing new is left, not even a new `folder`."""
     with work_area(folder / _INSIDE, folder) as area:
         yield emptied(area / "new")
 
 
 def emptied(folder: Path) -> Path:
-    """A run that was killed may have left something there."""
+    """Make a folder anew, since a run that was killed may have left something there."""
     remove(folder)
     folder.mkdir()
     return folder
@@ -27,7 +27,7 @@ def emptied(folder: Path) -> Path:
 
 @contextmanager
 def work_area(area: Path, target: Path, precious: tuple[str, ...] = ()) -> Iterator[Path]:
-    """Waits for any other run to leave `area`. It then goes, unless it holds anything `precious`."""
+    """Yield `area` once any other run has left it. Then remove it, unless it holds anything `precious`."""
     made: list[Path] = []
     try:
         made = [path for path in area.parents if not path.exists()]
@@ -51,7 +51,10 @@ def work_area(area: Path, target: Path, precious: tuple[str, ...] = ()) -> Itera
 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    """The system frees the lock of a run that is killed. The file is never renamed, which Windows refuses."""
+    """Hold the lock on a file.
+
+    The system frees the lock of a run that is killed. The file is never renamed, which Windows refuses.
+    """
     import portalocker
 
     while True:
@@ -93,7 +96,7 @@ def remove(folder: Path) -> None:
 
 
 def flush(path: Path) -> None:
-    """Content must be on the disk before its name is."""
+    """Flush a file or a folder to the disk, where content must be before its name is."""
     if os.name == "posix":
         descriptor = os.open(path, os.O_RDONLY)
         try:

@@ -52,7 +52,7 @@ def stored_name(files: Container[str], stem: str, target: str | None) -> str | N
 
 
 def bulk(table: CountTable) -> int:
-    """As so many candidates of plain counts."""
+    """Return a table's size, as so many candidates of plain counts."""
     return len(table) * (1 + 2 * len(_sums(table)))
 
 
@@ -77,7 +77,7 @@ def stems(findings: Findings) -> list[str]:
 
 
 def frame(table: CountTable, prices: Prices, candidates: Any = slice(None)) -> pl.LazyFrame:
-    """One row a candidate, flag-nothing first. An undefined rate is null.
+    """Return a frame with one row for each candidate, flag-nothing first. An undefined rate is null.
 
     The counts are of rows. All else is in service, and a sum is for as many cases there as there are rows.
     """
@@ -120,7 +120,7 @@ def _sums(table: CountTable) -> dict[str, CountTable]:
 
 
 def units(table: CountTable) -> dict[str, float]:
-    """What each further sum is multiplied by in the file, by the prefix of its columns."""
+    """Return what each further sum is multiplied by in the file, by the prefix of its columns."""
     return {prefix: _unit(prefix, table.rows, table.scale) for prefix in _sums(table)}
 
 
@@ -130,7 +130,7 @@ def _unit(prefix: str, rows: int, scale: Scale | None) -> float:
 
 
 def _with_sums(table: CountTable, written: pl.DataFrame, counts: Counts) -> CountTable | None:
-    """With the weights and amounts that `frame` wrote. None if they are not all there."""
+    """Add the weights and amounts that `frame` wrote to a table, or return None if they are not all there."""
     scale = counts.scale
     if scale is None:
         return table
@@ -160,7 +160,7 @@ def write(table: CountTable, prices: Prices, path: Path) -> None:
 
 
 def counts_csv(table: CountTable, prices: Prices) -> bytes:
-    """Only what the rest follows from, which keeps an attachment small."""
+    """Return as CSV only the columns that the rest follow from, which keeps an attachment small."""
     return (
         frame(table, prices)
         .select(*_COUNTS, cs.starts_with(_WEIGHTS, _AMOUNTS))
@@ -171,7 +171,7 @@ def counts_csv(table: CountTable, prices: Prices) -> bytes:
 
 
 def scan(name: str, content: bytes) -> pl.LazyFrame:
-    """Of a file that `write` made. Nothing in Parquet is read until it is `collected`."""
+    """Scan a file that `write` made. Nothing in Parquet is read until it is `collected`."""
     if name.endswith(".parquet"):
         return pl.scan_parquet(content)
     texts = pl.scan_csv(content, infer_schema=False)

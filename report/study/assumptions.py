@@ -292,7 +292,10 @@ def _errors_can_show(config: Config, evidence: Evidence) -> Iterator[Assumption]
 
 
 def _survives_float32(config: Config, evidence: Evidence, use: RowUse) -> Iterator[Assumption]:
-    """A threshold that was typed must pass both ways. One that was chosen is stated in double precision."""
+    """Yield what is known of the gates if the scores are deployed in float32.
+
+    A threshold that was typed must pass both ways. One that was chosen is stated in double precision.
+    """
     if not evidence.in_float32:
         return
     design, every = config.design_named(evidence.design), frozenset(MEASURE_NAMES)

@@ -98,7 +98,7 @@ class RowUse:
 
     @property
     def searched(self) -> bool:
-        """Whether the judged rows also chose the policy."""
+        """Say whether the judged rows also chose the policy."""
         return self.origin == "same-rows"
 
 

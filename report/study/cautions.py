@@ -85,7 +85,7 @@ def cautions(f: Findings) -> tuple[Caution, ...]:
 
 
 def _violations(f: Findings) -> Iterator[Caution]:
-    """Each has the words of its assumption."""
+    """Yield the warnings that stand for assumptions, whose words they take."""
     for at, each in enumerate(f.assumptions):
         if each.reason == "overlap":
             yield Caution(
@@ -156,7 +156,10 @@ def _policy(f: Findings) -> Iterator[Caution]:
 
 
 def _idleness(f: Findings, c: Conclusions) -> Iterator[Caution]:
-    """Many gates are easy for a policy that is hardly of use. The verdict speaks of one that is of none."""
+    """Warn of a policy that acts on few cases, for which many gates are easy.
+
+    The verdict itself speaks of a policy that is of no use at all.
+    """
     if not (f.gates and f.settings.has_threshold and c.only_action is None):
         return
     limited = {(gate.measure, gate.side) for gate in f.settings.gates if not gate.is_difference}

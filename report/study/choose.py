@@ -99,7 +99,7 @@ def fixed_policy(config: Config, cases: Cases) -> Policy | None:
 
 
 def _takes_rows(config: Config) -> bool:
-    """Whether the chance of passing needs more than the count table."""
+    """Say whether the chance of passing needs more than the count table."""
     compares = config.gated_columns or config.gates_the_baseline
     return bool(config.gates) and bool(compares or config.data.amount or not config.design.plain_rows)
 
@@ -175,7 +175,10 @@ def scores_to_constrain(config: Config, cases: Cases, unlabelled: Cases | None) 
 def baseline_policy(
     config: Config, choosing: Split, prospect: Prospect | None, table: CountTable | None = None
 ) -> Policy | None:
-    """As stated, or else chosen by the same rule. `table` is the baseline's, if that is at hand."""
+    """Return the baseline's policy: as stated, or else chosen by the same rule as this model's.
+
+    `table` is the baseline's, if that is at hand.
+    """
     if config.baseline is None or config.baseline.threshold is not None:
         return stated_policy(config, config.baseline)
     cases = choosing.cases.scored_by_baseline().as_baseline()

@@ -132,7 +132,7 @@ def conclude(f: Findings) -> Conclusions:
 
 
 def group_measure(config: Config, column: str) -> MeasureName:
-    """What a column's groups are compared on: its own gate's measure, another gate's, or else the errors."""
+    """Name the measure on which a column's groups are compared: its own gate's, another's, or the task's."""
     gates = [gate for gate in config.gates if not gate.of_classes and gate.measure != "observed_to_expected"]
     gates.sort(key=lambda gate: (gate.between != column, gate.by != column))
     of_task: dict[str, MeasureName] = {"binary": "miss_rate", "selective": "risk", "multiclass": "accuracy"}
@@ -156,7 +156,10 @@ def _headline(f: Findings) -> Headline:
 
 
 def _obstacle(f: Findings) -> int | None:
-    """That a search could not be certified comes last, since it often follows from the others."""
+    """Return the place of the assumption that stands in the way of a claim, if any does.
+
+    That a search could not be certified comes last, since it often follows from the others.
+    """
     key = _key_measure(f)
     claims = [gate.measure for gate in f.gates if gate.result != "pass"] if f.gates or not key else [key[0]]
     found = [at for at, each in enumerate(f.assumptions) if any(map(each.undermines, claims))]
@@ -187,7 +190,7 @@ def _gate_summaries(f: Findings) -> tuple[GateSummary, ...]:
 
 def _leading(headline: Headline, gates: list[GateResult]) -> int | None:
     def room(gate: GateResult) -> float:
-        """The margin, in units of the bound's own reach."""
+        """Return a gate's margin, in units of the bound's own reach."""
         return gate.margin / (abs((gate.bound or 0) - (gate.estimate.value or 0)) or 1e-300)
 
     def rows_needed(gate: GateResult) -> float:
@@ -212,7 +215,10 @@ def _key_measure(f: Findings) -> tuple[MeasureName, Side] | None:
 
 
 def _only_action(f: Findings) -> Action | None:
-    """A model that answers every case is still of use, since the answers are its own."""
+    """Return the one action that every case got, if that makes the policy useless.
+
+    A model that answers every case is still of use, since the answers are its own.
+    """
     if not (f.outcome and f.counts.positives and f.counts.negatives and f.settings.has_threshold):
         return None
     answers_all = f.kind == "selective" and f.outcome.only_action == Action.FLAG

@@ -125,7 +125,10 @@ def costing(f: Findings) -> Costing:
 
 
 def _workload(sample: Sample, volume: float, unknown: Container[str]) -> dict[str, float | None]:
-    """Unlabelled rows count as the labelled ones that got the same action."""
+    """Scale the counts of the workload to a volume.
+
+    Unlabelled rows count as the labelled ones that got the same action.
+    """
 
     def cases(cells: tuple[Cell, ...], action: Action) -> float | None:
         wanted = [cell for cell in cells if cell.action == action]
@@ -147,7 +150,7 @@ def _in_service(sample: Sample, volume: float) -> tuple[float, ...]:
 
 
 def _steps(f: Findings) -> list[tuple[str, Policy, float]]:
-    """From the cheapest of all to the policy, which is the last if there is one."""
+    """List the steps from the cheapest of all to the policy, which is the last if there is one."""
     selection, steps = f.choice.selection, [("cheapest", f.optimum.policy, f.optimum.total_cost)]
     if selection and selection.constrained and f.settings.constraints:
         steps.append(("constrained", selection.constrained.policy, selection.constrained.total_cost))

@@ -45,7 +45,7 @@ def whole_course(watch: Watch) -> Course:
 
 
 def concern(course: Course, periods: Sequence[Period]) -> tuple[bool, list[object], int]:
-    """Sort targets: the one that broke first leads, and one with no labels comes before those that hold."""
+    """Return a sort key. The target that broke first leads, and an unlabelled one precedes any that holds."""
     broke = natural_order(periods[course.broke].period) if course.broke is not None else ()
     order = ("breached", "at-risk", "open", "unlabelled", "holds")
     return course.broke is None, list(broke), order.index(course.status)
@@ -58,7 +58,7 @@ def together(statuses: Sequence[Status]) -> Status:
 
 
 def most_telling(limits: Sequence[Limit], periods: Sequence[Period], most: int) -> list[Limit]:
-    """So many of the limits, in their order. Those that explain a status are kept, the latest first."""
+    """Pick so many of the limits, in their order. Those that explain a status are kept, the latest first."""
     kept: list[Limit] = []
     for period in reversed(periods):
         causes = [gate for gate in period.gates if gate.status == period.status != "holds"]
@@ -69,7 +69,7 @@ def most_telling(limits: Sequence[Limit], periods: Sequence[Period], most: int) 
 
 
 def _concern(gate: PeriodGate) -> tuple[int, bool, float]:
-    """The worst first, by how far its value is inside the limit in units of its bound's reach."""
+    """Return a key that sorts the worst gate first: by status, then by margin over its bound's reach."""
     value, bound = gate.estimate.value, gate.bound
     if value is None or bound is None:
         return WORST_STATUS_FIRST.index(gate.status), True, 0.0
@@ -85,7 +85,10 @@ class Dated:
 
     @classmethod
     def of(cls, period: Period, issued: date) -> "Dated":
-        """A batch with no dates, and no name such as 2027-05, is put on the day of its check."""
+        """Place a period in the calendar.
+
+        A batch with no dates, and no name such as 2027-05, is put on the day of its check.
+        """
         with suppress(ValueError, OverflowError):
             if found := re.fullmatch(r"([0-9]{4})-([0-9]{2})", period.period):
                 start = date(int(found[1]), int(found[2]), 1)

@@ -227,7 +227,7 @@ def _policies(
 
 
 def _slivers(fixed: Policy | None, rows: Scored) -> list[Policy]:
-    """A threshold that was typed must pass in float32 too."""
+    """Return the policies that a typed threshold comes to in float32, where it must pass too."""
     return in_single_precision(fixed, CountTable.of_cases(rows.cases, fixed.direction)) if fixed else []
 
 

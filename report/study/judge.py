@@ -29,7 +29,10 @@ class Judge:
 
     @cached_property
     def _certified(self) -> frozenset[MeasureName]:
-        """On the rows that chose the policy only a certificate holds, and what no threshold moves."""
+        """Name the measures that rest on a certificate.
+
+        On the rows that chose the policy only a certificate holds, and what no threshold moves.
+        """
         return supported(self.assumptions) - set(FREE_OF_POLICY) if self.searched else frozenset()
 
     @cached_property

@@ -20,7 +20,10 @@ _ROWS_SCREENED = 1_000_000
 
 
 def refuse_diluted(config: Config) -> None:
-    """Only its label shows that a row is no case, so those never drawn would water down a mean over all."""
+    """Refuse `ignore` where a gate is a mean over the whole pool.
+
+    Only its label shows that a row is no case, so those never drawn would water the mean down.
+    """
     over_all = (gate for gate in config.gates if gate.measure == "cost" or not needs_labels(gate.measure))
     if config.data.ignore and (gate := next(over_all, None)):
         raise ConfigError(
@@ -85,7 +88,7 @@ def _refuse_copies(config: Config, pool: PoolRows, validation: Cases | None) -> 
 
 
 def _by_value(scores: Floats, one_in: int) -> Mask:
-    """A random part of the distinct scores, so that every tie stays whole."""
+    """Mark a random part of the distinct scores, so that every tie stays whole."""
     kept = np.empty(len(scores), np.bool_)
     for block in blocks(len(scores)):
         kept[block] = hash_doubles(scores[block]) % np.uint64(one_in) == 0

@@ -48,7 +48,7 @@ def now() -> datetime:
 
 
 def without_paths(config: Config) -> Config:
-    """The settings, on which the result depends."""
+    """Return the settings without their paths, on which the result does not depend."""
     exclude: dict[str, Any] = {
         table: {"frozen" if key == "from" else key for key in keys} for table, keys in _PATHS.items()
     }
@@ -110,7 +110,7 @@ def provenance(config: Config, dataset: Dataset, other_files: tuple[SourceFile, 
 
 
 def configuration_toml(settings: Config, sources: dict[str, Any]) -> str:
-    """The configuration as it was understood, in a form that can be run again."""
+    """Return the configuration as it was understood, in a form that can be run again."""
     import tomli_w
 
     fields = settings.model_dump(exclude_defaults=True, exclude_none=True)

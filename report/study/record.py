@@ -112,7 +112,10 @@ class Record:
 
     @property
     def verdict(self) -> Verdict | None:
-        """A pass needs every gate of every target, so it needs no correction for their number."""
+        """Return the worst verdict.
+
+        A pass needs every gate of every target, so it needs no correction for their number.
+        """
         return worst(each.verdict for each in (*self.findings, self.joint) if each and each.verdict)
 
     @property
@@ -155,7 +158,7 @@ class Record:
 
     @property
     def _gated(self) -> list[Watch]:
-        """A target with no gates has no say, unless none has any."""
+        """Return the targets that have gates, or all of them if none has any."""
         return [watch for watch in self.watches if watch.settings.gates] or list(self.watches)
 
 

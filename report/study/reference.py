@@ -29,7 +29,10 @@ class Reference:
     archived: tuple[Dated, ...] = ()  # the periods of this policy's archived checks
 
     def shared_with(self, period: Ranked, days: tuple[str, str] | None) -> SharedRows | None:
-        """Dates raise a doubt only where the scores are too coarse to settle it."""
+        """Name the rows of the sign-off that a period shares, if any.
+
+        Dates raise a doubt only where the scores are too coarse to settle it.
+        """
         rows, own = period.digest, marks_of(period.scores)
         found = {name: shared_scores(marks, own) for name, marks in self.marks.items()}
         if days is None or len(period.table) > _COARSE:
@@ -42,7 +45,10 @@ class Reference:
         return self._by_days(period, days, told_apart=set(found.values()) == {False})
 
     def _by_days(self, period: Ranked, days: tuple[str, str] | None, told_apart: bool) -> SharedRows | None:
-        """In the very file that the sign-off read, the same days are the same rows."""
+        """Name the rows of the sign-off that a period shares, going by its days.
+
+        In the very file that the sign-off read, the same days are the same rows.
+        """
         f = self.findings
         if not (f and f.timing and days):
             return None

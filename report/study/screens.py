@@ -45,7 +45,7 @@ def float32_policies(config: Config, judged: Ranked, policy: Policy) -> list[Pol
 
 
 def _scores_lie_on_an_edge(judged: Ranked, policy: Policy) -> bool:
-    """On a grid, whether most of the rows at an edge had that very score before they were moved to it."""
+    """Say whether, on a grid, most rows at an edge had that very score before they were moved to it."""
     table, probe = judged.table, judged.marks.scores["float32"]
     for edge in (edge for value in (None, *(policy.groups or ())) for edge in policy.of(value).edges):
         if cut := table.cut(edge):

@@ -350,7 +350,7 @@ def _gates(judge: Judge, limit: Limit, then: Estimate | None) -> Iterator[Period
 
 
 def _status(config: Config, gates: tuple[PeriodGate, ...], has_labels: bool) -> Status:
-    """With no gates nothing has been shown to hold."""
+    """Return a period's status. With no gates, nothing has been shown to hold."""
     worst: Status = min((gate.status for gate in gates), key=WORST_STATUS_FIRST.index, default="open")
     waiting = not has_labels and (not gates or any(gate.needs_labels for gate in config.gates))
     return "unlabelled" if waiting and worst != "breached" else worst

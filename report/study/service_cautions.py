@@ -108,7 +108,7 @@ def _of_the_policy(f: Watch) -> Iterator[Caution]:
 
 
 def _of_the_periods(f: Watch, undated: int) -> Iterator[Caution]:
-    """Each names the places of the periods that it concerns."""
+    """Yield the warnings about periods, with the places of the periods that they concern."""
     places: dict[tuple[str, str], list[int]] = {}
     for at, period in enumerate(f.periods):
         if period.shares:

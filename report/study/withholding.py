@@ -47,7 +47,7 @@ def _blank(estimate: AnyEstimate) -> AnyEstimate:
 
 
 def _of_gate(gate: GateResult, unknown: Container[str]) -> GateResult:
-    """A gate that has failed keeps the value that it failed on."""
+    """Withhold a gate's value if it is unknown. A gate that has failed keeps the value that it failed on."""
     if gate.measure not in unknown or gate.result == "fail":
         return gate
     return replace(gate, estimate=_withheld(gate.estimate))

@@ -151,7 +151,10 @@ def _table(
 
 
 def _of_policy(record: Record, files: Mapping[str, bytes]) -> Iterator[str]:
-    """The example scores are taken as given, and so are the file's format and each target's old digest."""
+    """Name where policy.json differs from what the record gives.
+
+    The example scores are taken as given, and so are the file's format and each target's old digest.
+    """
     stored = read_fields(files[POLICY], POLICY) if POLICY in files else None
     policies = {name: PolicyFile.of(fields) for name, fields in policies_in(stored).items()} if stored else {}
     due = policy_json(record, {name: [each.score for each in own.examples] for name, own in policies.items()})

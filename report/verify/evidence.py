@@ -264,7 +264,10 @@ def _lacks(sample: Sample, samples: Samples, settings: Config) -> Iterator[str]:
 
 
 def _off_caps(sample: Sample, sizes: Sizes, settings: Config) -> Iterator[str]:
-    """A cap that is lower than stated, or that passes for a known one, would tighten a bound."""
+    """Name what is wrong with a sample's caps.
+
+    A cap that is lower than stated, or that passes for a known one, would tighten a bound.
+    """
     scale, data = sizes.scale, settings.data
     caps = [cap for band in scale.heaviest for cap in band]
     totals = zip(sizes.weights, sample.cells, sizes.heaviest, strict=False)

@@ -58,7 +58,10 @@ def of_joint(record: Record) -> Iterator[str]:
 
 
 def _off_the_targets(samples: Samples, findings: tuple[Findings, ...]) -> Iterator[str]:
-    """A union has at least as many rows as its largest part, and at most as many as all of its parts."""
+    """Name where the joint counts do not go with the targets'.
+
+    A union has at least as many rows as its largest part, and at most as many as all of its parts.
+    """
     outcomes = [f.outcome.cells for f in findings if f.outcome]
     if any(sum(cells) != samples.whole.count(Cell) for cells in outcomes):
         yield "samples has other rows than the targets"

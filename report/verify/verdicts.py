@@ -81,7 +81,7 @@ def _is_missed(limit: Limit, value: float | None) -> bool:
 
 
 def unjudged(limits: Sequence[Limit], gates: Sequence[claims.Gate], samples: Samples) -> Iterator[str]:
-    """Every limit must have a result for each of its groups, and nothing else may."""
+    """Name a fault unless every limit has a result for each of its groups, and nothing else has one."""
     due = {(limit, group) for limit in limits for group in samples.scopes(limit)}
     judged = {(gate.limit.to(Limit), gate.group) for gate in gates}
     is_complete = judged == due and {limit for limit, _ in judged} == set(limits)

@@ -16,7 +16,10 @@ class Asker:
         self.faults: list[str] = []
 
     def ask(self, key: str, question: str, parse: Parse, default: str | None = None) -> Any:
-        """A default of "" makes the answer optional. None is returned for want of an answer."""
+        """Return the parsed answer to a question, or None for want of one.
+
+        A default of "" makes it optional.
+        """
         given = self.answers.pop(key, None)
         text = ",".join(given) if isinstance(given, list) else None if given is None else str(given)
         while True:
@@ -38,7 +41,7 @@ class Asker:
             text = None
 
     def check(self, key: str, parse: Parse) -> Any:
-        """For what is never asked, unless the option that gives it is wrong."""
+        """Parse an option, if it is given. Its question is asked only if the option is wrong."""
         return (
             self.ask(key, f"What should --{key.replace('_', '-')} be?", parse)
             if key in self.answers
@@ -46,7 +49,10 @@ class Asker:
         )
 
     def offered(self, default: str) -> str | None:
-        """A default that a person sees before taking it, and that a script must therefore state."""
+        """Return a default only on a terminal, where a person sees it before taking it.
+
+        A script must state it.
+        """
         return default if self.console else None
 
     def _prompt(self, question: str, default: str | None) -> str:

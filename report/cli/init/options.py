@@ -181,7 +181,7 @@ NO_OPTIONS = Options()
 
 @contextmanager
 def in_terms_of_options() -> Iterator[None]:
-    """The readers' remedies name keys of [data], for which there is no file here."""
+    """Add the options to an error whose remedy names keys of [data], for which there is no file here."""
     try:
         yield
     except (ConfigError, DataError) as error:

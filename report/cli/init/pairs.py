@@ -16,7 +16,10 @@ _ANSWER = r"(.*[ _.])?(pred|preds|predicted|prediction|answer|yhat|hat)([ _.].*)
 
 
 def targets_among(columns: Iterable[ColumnPreview]) -> list[dict[str, str]]:
-    """None unless there are two or more. A label must be coded so that its positive class is plain."""
+    """Pair columns of scores and labels into targets, if that gives two or more.
+
+    A label must be coded so that its positive class is plain.
+    """
     labels, scores = dict[str, ColumnPreview](), dict[str, ColumnPreview]()
     for column in columns:
         if column.complete and column.values and is_standard(column.values - set(NO_VALUE)):

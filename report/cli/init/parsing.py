@@ -96,7 +96,7 @@ def gates(text: str, task: str) -> list[dict[str, Any]]:
 
 
 def held_out(text: str) -> dict[str, Any]:
-    """A share of the rows, another file, or none."""
+    """Parse what is held out for the test: a share of the rows, another file, or none."""
     if text.lower() in NONE:
         return {}
     if text.lower() in ("yes", "y"):
@@ -105,7 +105,7 @@ def held_out(text: str) -> dict[str, Any]:
 
 
 def class_columns(given: Sequence[str], columns: Callable[[], Collection[str]]) -> dict[str, str]:
-    """Each class and its column, from CLASS=COLUMN pairs or one pattern such as p_* or probs[*]."""
+    """Return each class's column, from CLASS=COLUMN pairs or one pattern such as p_* or probs[*]."""
     if len(given) == 1 and "*" in given[0] and "=" not in given[0]:
         pattern = re.escape(given[0]).replace(r"\*", "(.+)")
         if found := {match[1]: name for name in columns() if (match := re.fullmatch(pattern, name))}:

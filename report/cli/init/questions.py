@@ -99,7 +99,7 @@ class Interview(Asker):
                 self.answers |= found
 
     def _task(self) -> str:
-        """Two classes, with no column of the model's answers, leave nothing to ask."""
+        """Settle the task. Two classes, with no column of the model's answers, leave nothing to ask."""
         wanted = folded(self.answers.get("label", "label"))
         label = next((column for name, column in self.columns.items() if folded(name) == wanted), None)
         two_classes = label is not None and len(self._classes(label)) in (1, 2)
@@ -142,7 +142,10 @@ class Interview(Asker):
                 self.answers["benchmark"] = True
 
     def _drawing(self, task: str) -> None:
-        """Asked on a terminal. Without one, only a column that sounds like a weight needs an answer."""
+        """Ask how the rows were drawn.
+
+        Without a terminal, only a column that sounds like a weight needs an answer.
+        """
         spare = self._spare()
         label = self.columns.get(self.answers.get("label", ""))
         if self.console and task == "binary" and label and len(self._classes(label)) == 1:
@@ -200,7 +203,7 @@ class Interview(Asker):
         self.check("abstain", parsing.cost)
 
     def _classes(self, label: ColumnPreview) -> list[str]:
-        """One spelling of each."""
+        """List the label's classes, in one spelling each."""
         left_out = spelled([*self.answers.get("ignore", ()), *self.answers.get("missing_values", ())])
         classes = {
             value.lower(): value for value in sorted(label.values, reverse=True) if value not in NO_VALUE
@@ -311,12 +314,15 @@ class Interview(Asker):
         self.ask("direction", f"Are higher or lower scores {action}?", one_of(("higher", "lower")), "higher")
 
     def _label(self) -> ColumnPreview | None:
-        """Beside a column such as gold, one called label may be the model's."""
+        """Settle the column of the truth.
+
+        Beside a column such as gold, one called label may be the model's.
+        """
         question = "Which column holds the truth (not the model's prediction)?"
         return self._named_column("label", question, in_doubt=self._others_like(LIKE_TRUTH))
 
     def _named_column(self, key: str, question: str, *, in_doubt: bool = False) -> ColumnPreview | None:
-        """A column that is called by its role needs no question."""
+        """Ask for a column, unless one is called by its role."""
         if (
             not in_doubt
             and key in map(folded, self.columns)

@@ -121,7 +121,7 @@ def _show(console: Console, data: Path, found: Preview) -> None:
 
 
 def _values(column: ColumnPreview) -> str:
-    """Sorted, so that no column's values line up with another's."""
+    """Describe a column's values. They are sorted, so that none line up with another column's."""
     if column.numeric and len(column.values) > 10 and column.low <= column.high:
         return f"numbers from {column.low:.6g} to {column.high:.6g}"
     values = sorted(column.values)
@@ -137,7 +137,10 @@ def _relative(path: Path, out: Path) -> str:
 
 
 def _make_folder(out: Path) -> None:
-    """The data's paths lead through this folder, so it must exist before they are read."""
+    """Make the configuration's folder.
+
+    The data's paths lead through it, so it must exist before they are read.
+    """
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:

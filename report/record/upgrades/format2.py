@@ -21,7 +21,10 @@ _RETIRED_REUSE = {
 
 
 def is_intact(stored: Fields) -> bool:
-    """Each of several targets had a digest of its own, and the whole had one of those."""
+    """Say whether a stored result has its digests.
+
+    Each of several targets had a digest of its own, and the whole had one of those.
+    """
     if "targets" not in stored:
         return bool(stored["digest"] == digests.of_result(stored))
     parts = stored["targets"]
@@ -72,7 +75,10 @@ def _upgrade_sign_off(part: Fields) -> None:
 
 
 def _add_samples(part: Fields, tallies: Fields | None) -> None:
-    """A period was counted once for its labelled rows and, if those were not all, once for every row."""
+    """Give each period its samples.
+
+    A period was counted once for its labelled rows and, if those were not all, once for every row.
+    """
     data = part["settings"]["data"]
     for at, period in enumerate(part["periods"]):
         views = tallies["periods"][at] if tallies else {"labelled": None, "whole": None}
