@@ -16,7 +16,7 @@ from signoff.metrics.bounds import rank_blocks
 from signoff.metrics.bounds.counting import joint_of, sample_of
 from signoff.metrics.bounds.design import IndependentRows
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.sample import Rival, Sample
+from signoff.metrics.bounds.sample import CountedSample, Rival
 from signoff.metrics.core.cases import Cases, Categories
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.kinds import MEASURE_NAMES
@@ -109,7 +109,7 @@ class Trial:
             whole = replace(whole, rival=rival)
         return Samples(design=self._estimator.design.name, whole=whole, groups=groups)
 
-    def _sample(self, cases: Cases, policy: Policy, with_blocks: bool) -> Sample:
+    def _sample(self, cases: Cases, policy: Policy, with_blocks: bool) -> CountedSample:
         if self.gate["measure"] != "roc_auc":
             return sample_of(cases, policy)
         table = CountTable.of_cases(cases, "higher")

@@ -14,7 +14,7 @@ import pools
 from pools import POPULATIONS, Population
 from timing import markdown, publish
 
-from signoff.metrics.draw.planning import KNOWN_WITHIN, Plan
+from signoff.metrics.draw.planning import KNOWN_WITHIN, DrawPlan
 
 BUDGETS = dict(zip(POPULATIONS, (250, 18_000, 4500, 900, 680, 250), strict=True))
 POOLS_A_PLAN = 5
@@ -28,7 +28,7 @@ HIDINGS: dict[str, Hiding] = {
 
 
 def just_broken(
-    rng: np.random.Generator, population: Population, planned: Plan, shares: np.ndarray, hiding: Hiding
+    rng: np.random.Generator, population: Population, planned: DrawPlan, shares: np.ndarray, hiding: Hiding
 ) -> np.ndarray:
     """With errors that the validation rows did not have, until one gate is barely false."""
     gaps = pools.gaps(population, planned)[rng.integers(len(population.gates))]

@@ -19,7 +19,7 @@ from signoff.metrics.bounds.counting import joint_of, sample_of
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.gaffke import Units, excess
 from signoff.metrics.bounds.means import under_cap
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.cases import Cases, Floats, Ints
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
@@ -189,7 +189,7 @@ class Customers:
         return self.passes(gate, customers, runs, *(self.truth(gate, cap)[0] for cap in (self.cap, math.inf)))
 
 
-def _measured(gate: str, test: Cases, policy: Policy, prices: Prices) -> tuple[Sample, Measure]:
+def _measured(gate: str, test: Cases, policy: Policy, prices: Prices) -> tuple[CountedSample, Measure]:
     if gate == COST:
         joint = joint_of(test, policy, POLICY)
         return joint, paired(measure("cost", prices), joint)
@@ -255,7 +255,7 @@ def _miss_rate_passes(rng: np.random.Generator, stated: Callable[[int, int], Any
     """Of 1,000 positives, 38% are reviewed and 2% cleared. Reviewers find 80%, as measured on 30."""
     flagged, reviewed, cleared = rng.multinomial(1000, [0.6, 0.38, 0.02]).tolist()
     config = _config(costs={"abstain": 0.1}, review={"recall": stated(int(rng.binomial(30, 0.8)), 30)})
-    found = _estimator(config).named("miss_rate", Sample((flagged, 0, reviewed, 0, cleared, 0)))
+    found = _estimator(config).named("miss_rate", CountedSample((flagged, 0, reviewed, 0, cleared, 0)))
     return found.upper is not None and found.upper < 0.02 + 0.38 * 0.2
 
 

@@ -16,7 +16,7 @@ from trials import DELTA
 import signoff
 from signoff.inputs.config.file import check_config
 from signoff.metrics.bounds.design import IndependentRows, LevelByLevel
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.measures import Measure
@@ -163,10 +163,10 @@ def rows_needed(mean: Mean, runs: int, power: float = 0.8) -> tuple[int, int]:
     worth = {cell: Fraction(each) for cell, each in enumerate(mean.shares)}
 
     def gaffke(cells: tuple[int, ...]) -> Any:
-        return IndependentRows().estimate(Sample(cells), Measure(worth), DELTA, supported=True).upper
+        return IndependentRows().estimate(CountedSample(cells), Measure(worth), DELTA, supported=True).upper
 
     def apart(cells: tuple[int, ...]) -> Any:
-        return LevelByLevel().estimate(Sample(cells), Measure(worth), DELTA, supported=True).upper
+        return LevelByLevel().estimate(CountedSample(cells), Measure(worth), DELTA, supported=True).upper
 
     def fewest(upper: Callable[[tuple[int, ...]], float]) -> int:
         rng, low, high = np.random.default_rng(0), 100.0, 100_000.0

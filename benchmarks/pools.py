@@ -12,16 +12,16 @@ import numpy as np
 
 from signoff.metrics.bounds.design import Design, IndependentRows, Stratified
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.sample import Rival, Sample
+from signoff.metrics.bounds.sample import CountedSample, Rival
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import MEASURE_NAMES
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.draw.aims import Part, Stakes, claims_of
+from signoff.metrics.draw.aims import PoolPart, Stakes, claims_of
 from signoff.metrics.draw.layout import Layout, edges_of
-from signoff.metrics.draw.planning import Goal, Plan, plan
+from signoff.metrics.draw.planning import DrawPlan, Goal, plan
 from signoff.metrics.draw.target import Brief, Scored
 from signoff.metrics.gates.results import GateJudge, worst
 from signoff.metrics.gates.samples import Samples
@@ -58,7 +58,7 @@ class Population:
 
     def plan(
         self, rng: np.random.Generator, labels: int, *, looks: int = 1, is_ceiling: bool = False
-    ) -> Plan:
+    ) -> DrawPlan:
         """Plan for so many labels on average or, as a user's budget is, at most."""
         brief = Brief(
             gates=self.gates,
@@ -140,7 +140,7 @@ POPULATIONS = {
 }
 
 
-def truth(population: Population, planned: Plan) -> np.ndarray:
+def truth(population: Population, planned: DrawPlan) -> np.ndarray:
     """The share of all cases in each stratum and class: [stratum][positive or negative]."""
     shares = np.zeros((*planned.layout.shape, 2))
     for (hint, rival, positive), scores in population.reference.items():
@@ -149,9 +149,9 @@ def truth(population: Population, planned: Plan) -> np.ndarray:
     return shares.reshape(-1, 2) / population.truth_from
 
 
-def gaps(population: Population, planned: Plan) -> list[np.ndarray]:
+def gaps(population: Population, planned: DrawPlan) -> list[np.ndarray]:
     """Of each gate: [positive or negative][stratum]."""
-    anywhere = Part(sizes=np.ones(1), shares=np.ones(1))
+    anywhere = PoolPart(sizes=np.ones(1), shares=np.ones(1))
     return [
         claim.gaps
         for claim in claims_of(
@@ -164,7 +164,7 @@ def simple_passes(rng: np.random.Generator, population: Population, labels: int)
     layout = Layout(
         policy=population.policy, baseline=population.baseline, edges=edges_of([population.policy])
     )
-    planned = Plan(layout=layout, beliefs=(), chances=((1,) * len(layout),), forecast=None)
+    planned = DrawPlan(layout=layout, beliefs=(), chances=((1,) * len(layout),), forecast=None)
     shares = truth(population, planned)
     drawn = rng.multinomial(labels, shares.ravel()).reshape(shares.shape)
     strata = planned.tally(1, np.column_stack([drawn.sum(axis=1), drawn, np.zeros(len(drawn), int)]))
@@ -172,7 +172,7 @@ def simple_passes(rng: np.random.Generator, population: Population, labels: int)
 
 
 def passes(
-    rng: np.random.Generator, population: Population, planned: Plan, shares: np.ndarray
+    rng: np.random.Generator, population: Population, planned: DrawPlan, shares: np.ndarray
 ) -> tuple[bool, int]:
     """Whether some look passes, on a pool drawn from these shares; and the labels by then."""
     pool = rng.multinomial(population.pool - population.pool // 10, shares.ravel()).reshape(shares.shape)
@@ -187,12 +187,12 @@ def passes(
 
 
 def _verdict(population: Population, strata: tuple, delta: float, design: Design) -> str | None:
-    def sample(width: int, cells: Callable) -> Sample:
+    def sample(width: int, cells: Callable) -> CountedSample:
         moved, counts = tuple(replace(each, cells=cells(each)) for each in strata), [0] * width
         for each in moved:
             counts[each.cells[0]] += each.positives
             counts[each.cells[1]] += each.negatives
-        return Sample(tuple(counts), strata=moved)
+        return CountedSample(tuple(counts), strata=moved)
 
     rival = Rival(
         sample(len(Cell), lambda each: each.actions[1].cells),

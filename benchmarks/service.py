@@ -24,7 +24,7 @@ from timing import COSTS, MODEL, SIGNOFF, once, scored
 import signoff
 from signoff.metrics.bounds.design import IndependentRows
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.measures import Limit
@@ -91,7 +91,7 @@ def bounded(samples: Samples, scope: Scope, delta: float) -> Estimate:
 
 @cache
 def step(caught: int) -> Step:
-    samples = Samples(design="independent", whole=Sample((caught, 0, 0, 0, POSITIVES - caught, 0)))
+    samples = Samples(design="independent", whole=CountedSample((caught, 0, 0, 0, POSITIVES - caught, 0)))
     holds = SCOPE[0].met_by(bounded(samples, SCOPE, DELTA).lower)
     return Step("", samples, {SCOPE: "holds" if holds else "open"})
 

@@ -11,7 +11,7 @@ from signoff.metrics.bounds.binomial import at_most
 from signoff.metrics.bounds.counting import joint_of
 from signoff.metrics.bounds.design import IndependentRows, design_of
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.choice.certify import certified
 from signoff.metrics.choice.selection import Chooser
 from signoff.metrics.core.cases import Cases, Mask
@@ -71,7 +71,7 @@ def frozen_bounds(rng: np.random.Generator, curve: ErrorCurve) -> Wrong:
     baseline = np.where(rng.random(500) < 0.5, cases.scores, curve.sample(rng, 500).scores)
     paired = Cases(cases.scores, cases.positive, baseline=baseline)
     table = CountTable.of(cases.scores, cases.positive)
-    sample, design = Sample(policy.counts(table)), IndependentRows()
+    sample, design = CountedSample(policy.counts(table)), IndependentRows()
     estimator = Estimator(design=design, prices=prices, delta=DELTA, supported=frozenset(MEASURE_NAMES))
 
     price, cells = np.array(prices.cells, float), curve.cells(*cuts)
@@ -97,8 +97,8 @@ def clustered_bounds(rng: np.random.Generator, population: Clusters) -> Wrong:
     by_cluster = np.column_stack([errors, rows - errors, np.ones_like(rows)])
     cells, values = tuple(by_cluster.sum(axis=0)[:2].tolist()), Measure({0: Fraction(1), 1: Fraction(0)})
     samples = {
-        "Clustered": Sample(cells, tuple(map(tuple, by_cluster.tolist()))),
-        PLAIN_BINOMIAL: Sample(cells),
+        "Clustered": CountedSample(cells, tuple(map(tuple, by_cluster.tolist()))),
+        PLAIN_BINOMIAL: CountedSample(cells),
     }
     return {
         name: _sides(design_of(sample).estimate(sample, values, DELTA, supported=True), population.error_rate)

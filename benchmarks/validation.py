@@ -12,7 +12,7 @@ from scipy.special import expit
 from signoff.metrics.bounds.design import IndependentRows
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.expected import expected_of
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
@@ -68,7 +68,7 @@ def of_ratio(runs: int, cases: list[int], rates: list[float]) -> list[float]:
     truth, wrong = min(rates) / max(rates), []
     for _ in range(runs):
         counts = zip(rng.binomial(cases, rates).tolist(), cases, strict=True)
-        groups = {str(at): Sample((k, 0, 0, 0, n - k, 0)) for at, (k, n) in enumerate(counts)}
+        groups = {str(at): CountedSample((k, 0, 0, 0, n - k, 0)) for at, (k, n) in enumerate(counts)}
         found = largest_gap("recall", groups, estimator, ratio=True).estimate
         wrong.append([(found.lower or 0) > truth, found.upper is not None and found.upper < truth])
     return np.mean(wrong, axis=0).tolist()

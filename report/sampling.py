@@ -13,7 +13,7 @@ from signoff.errors import ConfigError
 from signoff.inputs.config.schema import ANY_TARGET, Config
 from signoff.metrics.core.cases import Mask
 from signoff.metrics.draw.allocation import LIKELY
-from signoff.metrics.draw.planning import Forecast
+from signoff.metrics.draw.planning import LabelForecast
 from signoff.metrics.gates.tries import stricter_after
 from signoff.report.intake.before_draw import designed
 from signoff.report.intake.drawn_rows import refuse_changes
@@ -65,7 +65,7 @@ class Sample(SampleFile):
         return self.rounds[self.look].ids.to_list()
 
     @property
-    def forecast(self) -> Forecast | None:
+    def forecast(self) -> LabelForecast | None:
         return self.design.plan.forecast if self.design else None
 
     @property
@@ -168,7 +168,7 @@ class Drawing:
         self._configured = replace(configured, settings=sources.config)
         each_target = map(prepared, self._configured.by_target())
         self._stated = [(settings, frozen.policy if frozen else None) for settings, frozen, _ in each_target]
-        self._drafts: dict[FirstSheet | None, tuple[Labelling | None, list[sign_off.Run]]] = {}
+        self._drafts: dict[FirstSheet | None, tuple[Labelling | None, list[sign_off.SignOffRun]]] = {}
         self._draw: Draw | None = None
 
     def first_sheet(self, seed: int) -> FirstSheet | None:
@@ -249,7 +249,7 @@ class Drawing:
         ignored = sum(int(each.is_ignored.sum()) for each in answers)
         return all_open_rows([each.open_rows(ids.values) for each in answers]), ignored
 
-    def _validation(self, first: FirstSheet | None) -> tuple[Labelling | None, list[sign_off.Run]]:
+    def _validation(self, first: FirstSheet | None) -> tuple[Labelling | None, list[sign_off.SignOffRun]]:
         """Return each target's validation rows, if there are any, after the first sheet that gave them."""
         if first not in self._drafts:
             labelling = (

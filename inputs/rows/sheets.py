@@ -32,7 +32,7 @@ def label_columns(config: Config, of_several: bool) -> Needs:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answers:
+class SheetAnswers:
     """What came back for some drawn rows. Each column and mask has an entry for every one of them."""
 
     labels: Column  # marked as missing where a row has none that counts
@@ -42,7 +42,7 @@ class Answers:
     is_agreed: Mask  # and the same one
     unknown: pl.Series  # the ids that have a label, and were not drawn
 
-    def among(self, wanted: Mask) -> "Answers":
+    def among(self, wanted: Mask) -> "SheetAnswers":
         masks = {name: each[wanted] for name, each in vars(self).items() if name.startswith("is_")}
         return replace(self, labels=self.labels.filter(wanted), **masks)
 
@@ -59,7 +59,7 @@ class Answers:
 
 def match_labels(
     source: Source, ids: pl.Series, config: Config, columns: Needs, marks: pl.Series | None = None
-) -> Answers:
+) -> SheetAnswers:
     """Find the labels of the rows with these ids. A row may be labelled in several files, if they agree.
 
     `marks` are what the sheet gave these rows, if the labels are about one version's answers.
@@ -113,7 +113,7 @@ def match_labels(
     _refuse_unusable(source.name, list(columns.values()), taken >= 0, unknown)
     labels = values.take(np.maximum(taken, 0))
     is_ignored = named.among_ignored(labels.values) & (taken >= 0)
-    return Answers(
+    return SheetAnswers(
         labels=replace(
             labels, values=as_text(labels.values).set(pl.Series((taken < 0) | is_ignored), NO_LABEL)
         ),

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from signoff.metrics.bounds.gaps import with_gaps
-from signoff.metrics.bounds.sample import Gaps, Sample, Sizes, tally_clusters
+from signoff.metrics.bounds.sample import CountedSample, Gaps, Sizes, tally_clusters
 from signoff.metrics.core.cases import Cases, LeftOut
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.counts import CountTable
@@ -17,19 +17,21 @@ Codes = NDArray[np.int8]
 
 def sample_of(
     cases: Cases, policy: Policy, table: CountTable | None = None, unlabelled: Cases | None = None
-) -> Sample:
+) -> CountedSample:
     """Count the cases in each of the six cells, and any unlabelled ones in three more.
 
     `table` is that of the cases. For plain rows it saves a pass over them.
     """
     if table is not None and policy.is_plain and cases.clusters is None and cases.scale is None:
         more = unlabelled.count_by(policy.actions(unlabelled), len(Action)).tolist() if unlabelled else []
-        return Sample((*policy.counts(table), *more))
+        return CountedSample((*policy.counts(table), *more))
     more_cells = policy.actions(unlabelled) if unlabelled else None
     return _counted(policy, cases, policy.cells(cases), unlabelled, more_cells)
 
 
-def joint_of(cases: Cases, policy: Policy, baseline: Policy, unlabelled: Cases | None = None) -> Sample:
+def joint_of(
+    cases: Cases, policy: Policy, baseline: Policy, unlabelled: Cases | None = None
+) -> CountedSample:
     """Count the cases by where each lands under this model's policy and under the baseline's."""
     cases = _with_cost_differences(cases, policy, baseline)
     cells, more_cells, parts = _joint_cells(cases, policy, baseline, unlabelled)
@@ -101,7 +103,7 @@ def _counted(
     unlabelled: Cases | None,
     more_cells: Codes | None,
     parts: tuple[int, int] = (1, 1),
-) -> Sample:
+) -> CountedSample:
     """Count cases into a sample.
 
     Each cell is divided into so many `parts`, for labelled and for unlabelled cases.
@@ -113,7 +115,7 @@ def _counted(
     clusters = (
         None if every.clusters is None else tally_clusters(every.clusters, every_cell, every.counts, width)
     )
-    sample = Sample(tuple(every.count_by(every_cell, width).tolist()), clusters)
+    sample = CountedSample(tuple(every.count_by(every_cell, width).tolist()), clusters)
     if cases.scale is None:
         return sample
     # Only a plain policy keeps a band of scores to one action.

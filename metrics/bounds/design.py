@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Literal, TypeAlias
 
 from signoff.metrics.bounds import means, measured, melded, strata
 from signoff.metrics.bounds.gaps import with_unknown_rows
-from signoff.metrics.bounds.means import Bounds
-from signoff.metrics.bounds.sample import ELSEWHERE, NOTHING, Gaps, Sample
+from signoff.metrics.bounds.means import MeanBounds
+from signoff.metrics.bounds.sample import ELSEWHERE, NOTHING, CountedSample, Gaps
 from signoff.metrics.core.cells import UNLABELLED, Action, Cell
 from signoff.metrics.core.estimate import Estimate, Standing, rounded
 from signoff.metrics.core.measured import MeasuredRate
@@ -25,19 +25,19 @@ class Design(ABC):
     plain_rows: ClassVar[bool]
 
     @abstractmethod
-    def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
+    def bounds(self, sample: CountedSample, measure: Measure, delta: float) -> MeanBounds:
         """Bound a measure whose mean is defined."""
 
-    def counted_on(self, sample: Sample, measure: Measure) -> tuple["Design", Sample]:
+    def counted_on(self, sample: CountedSample, measure: Measure) -> tuple["Design", CountedSample]:
         """Return the rows on which a measure is taken, and how those were drawn."""
         return self, sample
 
-    def mean(self, sample: Sample, measure: Measure) -> Fraction | None:
+    def mean(self, sample: CountedSample, measure: Measure) -> Fraction | None:
         sample = self.counted_on(sample, measure)[1]
         is_by_stratum = sample.strata and not sample.strata[0].reach
         return strata.mean(sample.strata, measure) if is_by_stratum else sample.exact_mean(measure)
 
-    def estimate(self, sample: Sample, measure: Measure, delta: float, *, supported: bool) -> Estimate:
+    def estimate(self, sample: CountedSample, measure: Measure, delta: float, *, supported: bool) -> Estimate:
         """Estimate a measure, with its bounds.
 
         `supported` says that no assumption of the bounds is known to be false.
@@ -45,7 +45,7 @@ class Design(ABC):
         design, sample = self.counted_on(sample, measure)
         measure, value = measure.within(range(len(sample.cells))), rounded(self.mean(sample, measure))
         events = [cell for cell, worth in measure.worth.items() if worth == 1]
-        found = Bounds(
+        found = MeanBounds(
             None, None, "clopper-pearson/1" if design.plain_rows else "gaffke/1", design.plain_rows
         )
         if value is not None:
@@ -67,7 +67,7 @@ class Design(ABC):
 class IndependentRows(Design):
     name, plain_rows = "independent", True
 
-    def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
+    def bounds(self, sample: CountedSample, measure: Measure, delta: float) -> MeanBounds:
         return means.of_units(sample, measure, delta)
 
 
@@ -76,7 +76,7 @@ class Clusters(Design):
     name, plain_rows = "clustered", False
     max_cluster: int | None = None
 
-    def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
+    def bounds(self, sample: CountedSample, measure: Measure, delta: float) -> MeanBounds:
         return means.of_units(sample, measure, delta, self.max_cluster)
 
 
@@ -87,7 +87,7 @@ class Weighted(Design):
     name, plain_rows = "weighted", False
     max_cluster: int | None = None
 
-    def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
+    def bounds(self, sample: CountedSample, measure: Measure, delta: float) -> MeanBounds:
         return means.of_units(sample, measure, delta, self.max_cluster)
 
 
@@ -100,7 +100,7 @@ class ByClass(Design):
     prevalence: MeasuredRate | None = None  # if it is known only from these counts
     melds: bool = True  # 0.2.0 bounded each class apart for every measure
 
-    def counted_on(self, sample: Sample, measure: Measure) -> tuple[Design, Sample]:
+    def counted_on(self, sample: CountedSample, measure: Measure) -> tuple[Design, CountedSample]:
         """Return the design and the sample on which a measure is counted.
 
         A row with no label has no class, and so no weight. A measure that takes such rows in weighs no row.
@@ -114,7 +114,7 @@ class ByClass(Design):
             sample, sizes=None, gaps=None
         )
 
-    def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
+    def bounds(self, sample: CountedSample, measure: Measure, delta: float) -> MeanBounds:
         assert sample.sizes
         classes = means.cells_by_class(sample)
         if any(measure.worth.keys() <= set(cells) for cells in classes):
@@ -133,7 +133,7 @@ class ByClass(Design):
             return means.of_units(sample, measure, delta, self.max_cluster)._replace(guaranteed=False)
         if self.melds and not sample.gaps and melded.suits(measure, classes):
             parts = melded.parts(sample, measure, classes)
-            return Bounds(*melded.ratio_bounds(parts, delta), "melded/1", guaranteed=True)
+            return MeanBounds(*melded.ratio_bounds(parts, delta), "melded/1", guaranteed=True)
         return means.by_class(sample, measure, delta)
 
 
@@ -144,7 +144,7 @@ class Stratified(Design):
     name, plain_rows = "stratified", False
     others: Design
 
-    def counted_on(self, sample: Sample, measure: Measure) -> tuple[Design, Sample]:
+    def counted_on(self, sample: CountedSample, measure: Measure) -> tuple[Design, CountedSample]:
         """Return the design and the sample for a measure.
 
         One that needs no label is counted on the whole pool.
@@ -154,7 +154,7 @@ class Stratified(Design):
             return self, sample
         by_action = (sum(s.rows for s in sample.strata if s.cells[0] in action.cells) for action in Action)
         clusters = sample.pool_clusters and tuple((*NOTHING.cells, *kind) for kind in sample.pool_clusters)
-        counted = Sample((*NOTHING.cells, *by_action), clusters)
+        counted = CountedSample((*NOTHING.cells, *by_action), clusters)
         design = Clusters(self._max_cluster) if clusters else IndependentRows()
         unknown = sample.gaps.rows if sample.gaps else 0
         if sample.strata[0].reach:  # its gaps include the drawn rows with no label, which the strata hold
@@ -166,7 +166,7 @@ class Stratified(Design):
         stated: int | None = getattr(self.others, "max_cluster", None)
         return stated
 
-    def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
+    def bounds(self, sample: CountedSample, measure: Measure, delta: float) -> MeanBounds:
         if not sample.strata:  # such as a true class, of which the pool's rows cannot be counted
             return self.others.bounds(sample, measure, delta)._replace(guaranteed=False)
         if reach := sample.strata[0].reach:
@@ -176,10 +176,10 @@ class Stratified(Design):
                 return found._replace(guaranteed=False, largest_unit=reach.largest_cluster)
             return found
         unknown = sample.gaps.rows if sample.gaps else 0
-        return Bounds(*strata.bounds(sample.strata, measure, delta, unknown), "gaffke/1", guaranteed=True)
+        return MeanBounds(*strata.bounds(sample.strata, measure, delta, unknown), "gaffke/1", guaranteed=True)
 
 
-def _within_reach(sample: Sample) -> Sample:
+def _within_reach(sample: CountedSample) -> CountedSample:
     """Return a sample of weighed units, whose strata say how heavy and how dear one in each cell could be."""
     assert sample.sizes and sample.sizes.scale.weight_unit
     # The margin covers the rounding of weights to whole units.
@@ -195,7 +195,7 @@ def _within_reach(sample: Sample) -> Sample:
         for cell in each.cells:
             most[cell] = largest([most[cell], own])
 
-    def limited(counted: Sample) -> Sample:
+    def limited(counted: CountedSample) -> CountedSample:
         assert counted.sizes
         heaviest, money = zip(*most, strict=True)
         return replace(counted, sizes=replace(counted.sizes, heaviest=heaviest, most_money=money))
@@ -213,11 +213,11 @@ class LevelByLevel(Design):
 
     name, plain_rows = "independent", False
 
-    def bounds(self, sample: Sample, measure: Measure, delta: float) -> Bounds:
+    def bounds(self, sample: CountedSample, measure: Measure, delta: float) -> MeanBounds:
         return means.level_by_level(sample, measure, delta)
 
 
-def design_of(sample: Sample) -> Design:
+def design_of(sample: CountedSample) -> Design:
     """Infer the design of a sample from another report, whose settings are not at hand."""
     scale = sample.sizes.scale if sample.sizes else None
     if sample.strata:

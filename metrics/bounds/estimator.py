@@ -7,7 +7,7 @@ from fractions import Fraction
 from signoff.metrics.bounds import binomial, expected, hoeffding, measured, rank_blocks
 from signoff.metrics.bounds.design import Design
 from signoff.metrics.bounds.rank_blocks import BlockTally
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.estimate import Estimate, Standing, rounded
@@ -25,7 +25,7 @@ class Estimator:
     superseded: bool = False  # bound the AUC and differences as 0.2.0 did, to verify what it stored
     can_guarantee: bool = True  # false where a stated reason excuses a broken assumption
 
-    def named(self, name: MeasureName, sample: Sample, by_amount: bool = False) -> Estimate:
+    def named(self, name: MeasureName, sample: CountedSample, by_amount: bool = False) -> Estimate:
         if name == "roc_auc":
             return self._qualified(self._roc_auc(sample))
         if name == "observed_to_expected":
@@ -36,14 +36,14 @@ class Estimator:
             return replace(found, value=value, lower=lower, upper=upper)
         return found
 
-    def exact(self, name: MeasureName, sample: Sample, by_amount: bool = False) -> Fraction | None:
+    def exact(self, name: MeasureName, sample: CountedSample, by_amount: bool = False) -> Fraction | None:
         """Return the measure's value before it is rounded, or None if it is undefined."""
         if name == "roc_auc":
             return _exact_area(sample)
         mean = self.design.mean(sample, measure(name, self.prices, by_amount))
         return f1_at(mean) if name == "f1" and mean is not None else mean
 
-    def like(self, name: MeasureName, other: Measure, sample: Sample) -> Estimate:
+    def like(self, name: MeasureName, other: Measure, sample: CountedSample) -> Estimate:
         """Estimate another measure, which rests on the same assumptions as the named one."""
         return self._qualified(
             self.design.estimate(sample, other, self.delta, supported=name in self.supported)
@@ -53,7 +53,7 @@ class Estimator:
         is_overstated = found.standing is Standing.GUARANTEED and not self.can_guarantee
         return replace(found, standing=Standing.APPROXIMATE) if is_overstated else found
 
-    def priced(self, name: MeasureName, at: Callable[[Prices], Measure], sample: Sample) -> Estimate:
+    def priced(self, name: MeasureName, at: Callable[[Prices], Measure], sample: CountedSample) -> Estimate:
         """Estimate a measure that follows from the prices, and allow for reviewers' measured rates."""
         found, half = self.like(name, at(self.prices), sample), self.divided(2)
         limits = measured.prices_at_limits(self.prices, name, half.delta)
@@ -63,7 +63,7 @@ class Estimator:
         lower, upper = min(each.lower or 0.0 for each in others), max(each.upper or 0.0 for each in others)
         return replace(found, lower=lower, upper=upper, formula=measured.FORMULA)
 
-    def every_measure(self, sample: Sample) -> dict[str, Estimate]:
+    def every_measure(self, sample: CountedSample) -> dict[str, Estimate]:
         return {name: self.named(name, sample) for name in (*KINDS[self.prices.kind].measures, *self.gated)}
 
     def divided(self, ways: int) -> "Estimator":
@@ -74,7 +74,7 @@ class Estimator:
         """Return an estimator that claims nothing, for rows that had a part in choosing the policy."""
         return replace(self, supported=frozenset())
 
-    def _observed_to_expected(self, sample: Sample) -> Estimate:
+    def _observed_to_expected(self, sample: CountedSample) -> Estimate:
         """Estimate the positives over the sum of the probabilities, with the caps of any rate."""
         value, counted = (
             sample.expected.value if sample.expected else None,
@@ -104,7 +104,7 @@ class Estimator:
         )
         return replace(found, lower=min(lower, value), upper=max(upper, value))
 
-    def of_blocks(self, blocks: BlockTally, sample: Sample, *, paired: bool) -> tuple[float, float]:
+    def of_blocks(self, blocks: BlockTally, sample: CountedSample, *, paired: bool) -> tuple[float, float]:
         """Bound the ROC AUC, or its difference from a baseline's, from the complete rows' blocks.
 
         With gaps, a tenth of δ bounds the share of pairs in service that are complete. The rest are at worst.
@@ -117,7 +117,7 @@ class Estimator:
         complete = (2 * kept / (1 + kept)) ** 2  # the least, however the gaps divide between the classes
         return complete * lower - (1 - complete) * paired, complete * upper + 1 - complete
 
-    def _roc_auc(self, sample: Sample) -> Estimate:
+    def _roc_auc(self, sample: CountedSample) -> Estimate:
         """Estimate ROC AUC. The configuration allows this only where each class is a simple random sample."""
         standing = Standing.GUARANTEED if "roc_auc" in self.supported else Standing.NOMINAL
         found = Estimate(
@@ -146,7 +146,7 @@ class Estimator:
         return replace(found, value=rounded(_exact_area(sample)), lower=lower, upper=upper)
 
 
-def _exact_area(sample: Sample) -> Fraction | None:
+def _exact_area(sample: CountedSample) -> Fraction | None:
     """Return the AUC as a share of the pairs of a positive and a negative, where a tie counts as half."""
     if sample.roc_auc is None:
         return None

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from signoff.metrics.bounds.caps import Capped, Doubt, Scaled
 from signoff.metrics.bounds.moments import Pool
-from signoff.metrics.bounds.sample import ELSEWHERE, GapKind, Gaps, Sample, Sizes, tally_clusters
+from signoff.metrics.bounds.sample import ELSEWHERE, CountedSample, GapKind, Gaps, Sizes, tally_clusters
 from signoff.metrics.core.cases import Cases, Floats, Ints, LeftOut, Mask
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.policy import Policy
@@ -19,12 +19,12 @@ _MAY_BE_ELSEWHERE, _LACKS_AMOUNT = 1 << 40, 1 << 41
 _LABELLED_WIDTHS = (36, 18, 6)  # of two models with their own answers, of two that share them, and of one
 
 
-def _labelled_width(sample: Sample) -> int:
+def _labelled_width(sample: CountedSample) -> int:
     return next(width for width in _LABELLED_WIDTHS if width <= len(sample.cells))
 
 
 def with_gaps(
-    known: Sample,
+    known: CountedSample,
     counted: Callable[[], tuple[Cases, NDArray[np.int8]]],
     left_out: LeftOut,
     policy: Policy,
@@ -38,7 +38,7 @@ def with_gaps(
     distinct, places = np.unique(kinds, return_inverse=True)
     gaps, first = tuple(map(_as_gap, distinct.tolist())), len(known.cells)
     more = rows.count_by(places, len(gaps)).tolist()
-    sample = Sample((*known.cells, *more))
+    sample = CountedSample((*known.cells, *more))
     if known.clusters is None and known.sizes is None:
         return Gaps(sample, gaps)
     cases, known_cells = counted()
@@ -50,7 +50,7 @@ def with_gaps(
             first,
             np.unique(cells[np.isin(every.clusters, every.clusters[len(known_cells) :])]).tolist(),
         )
-        sample = Sample(sample.cells + (0,) * len(doubt.spare))
+        sample = CountedSample(sample.cells + (0,) * len(doubt.spare))
     if every.clusters is not None:
         sample = replace(
             sample, clusters=tally_clusters(every.clusters, cells, every.counts, len(sample.cells))
@@ -164,7 +164,7 @@ def _whole(units: Floats) -> Ints:
     return np.minimum(np.ceil(units * (1 - 1e-14)), 2.0**62).astype(np.int64)
 
 
-def with_unknown_rows(sample: Sample, rows: int) -> Sample:
+def with_unknown_rows(sample: CountedSample, rows: int) -> CountedSample:
     """Return the sample with so many more rows that could be in any cell.
 
     Each is a cluster of its own, weighs the most that its class can, and has the mean amount, up to any cap.
@@ -175,7 +175,7 @@ def with_unknown_rows(sample: Sample, rows: int) -> Sample:
         parts = len(labelled) // len(Cell)
         gaps = [GapKind((*(at for at in labelled if at // parts % 2 == odd), ELSEWHERE)) for odd in (0, 1)]
     more = len(gaps)
-    wider = Sample(sample.cells + (rows,) * more)
+    wider = CountedSample(sample.cells + (rows,) * more)
     if sample.clusters:
         kinds = tuple((*kind[:-1], *(0,) * more, kind[-1]) for kind in sample.clusters)
         wider = replace(wider, clusters=(*kinds, (*(0,) * width, *(1,) * more, rows)))

@@ -14,12 +14,12 @@ import numpy as np
 from signoff.metrics.bounds import binomial, caps
 from signoff.metrics.bounds.gaffke import Units, distinct_units, ratio_bound, upper_bound
 from signoff.metrics.bounds.roots import falling_root
-from signoff.metrics.bounds.sample import ClusterTally, Gaps, Sample, Sizes, as_array
+from signoff.metrics.bounds.sample import ClusterTally, CountedSample, Gaps, Sizes, as_array
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.measures import Measure
 
 
-class Bounds(NamedTuple):
+class MeanBounds(NamedTuple):
     lower: float | None
     upper: float | None
     formula: str
@@ -31,7 +31,9 @@ class Bounds(NamedTuple):
     above_cap: float | None = None
 
 
-def of_units(sample: Sample, measure: Measure, delta: float, max_cluster: int | None = None) -> Bounds:
+def of_units(
+    sample: CountedSample, measure: Measure, delta: float, max_cluster: int | None = None
+) -> MeanBounds:
     """Bound a measure over units that were drawn independently: the sample's clusters, or else its rows."""
     if gaps := sample.gaps:
         measure = measure.within(range(min(gaps.by_cell)))  # a gap's cell has no worth until it is filled in
@@ -70,7 +72,7 @@ def of_units(sample: Sample, measure: Measure, delta: float, max_cluster: int | 
     return found
 
 
-def under_cap(sample: Sample, measure: Measure, cases: int) -> Iterator[tuple[Units, caps.Phantoms]]:
+def under_cap(sample: CountedSample, measure: Measure, cases: int) -> Iterator[tuple[Units, caps.Phantoms]]:
     """Yield the units twice, each time with a phantom of so many cases whose amounts add up to the cap.
 
     First each unit's amounts are scaled down to the cap, which is the measure that is claimed. Then, if that
@@ -91,7 +93,7 @@ def under_cap(sample: Sample, measure: Measure, cases: int) -> Iterator[tuple[Un
         yield pooled_units(sizes, measure), caps.phantoms(measure, sizes.heaviest, cases, money)
 
 
-def _capped(sample: Sample, measure: Measure, cases: int, delta: float) -> Bounds:
+def _capped(sample: CountedSample, measure: Measure, cases: int, delta: float) -> MeanBounds:
     sizes = sample.sizes
     assert sizes and sizes.capped
     found = widest([_both(units, phantoms, delta) for units, phantoms in under_cap(sample, measure, cases)])
@@ -103,7 +105,7 @@ def _capped(sample: Sample, measure: Measure, cases: int, delta: float) -> Bound
     return found._replace(formula="gaffke-capped/1", max_amount=sizes.scale.cap, above_cap=above)
 
 
-def widest(found: Sequence[Bounds]) -> Bounds:
+def widest(found: Sequence[MeanBounds]) -> MeanBounds:
     """Return the first of these, with the least lower bound and the greatest upper bound of any."""
     lowers, uppers = [each.lower or 0.0 for each in found], [each.upper or 0.0 for each in found]
     return found[0]._replace(lower=min(lowers), upper=max(uppers))
@@ -131,7 +133,7 @@ def _fillings(gaps: Gaps, measure: Measure, sign: int) -> Iterator[Measure]:
         yield filled.within(worth.keys() - outside)
 
 
-def _weigh_alike(sample: Sample, sizes: Sizes, cells: list[int]) -> bool:
+def _weigh_alike(sample: CountedSample, sizes: Sizes, cells: list[int]) -> bool:
     """Say whether every case that could be in these cells has the one weight, which then cancels."""
     heaviest = {sizes.heaviest[cell] for cell in cells}
     return len(heaviest) == 1 and sample.weight(cells) == sample.count(cells) * heaviest.pop()
@@ -168,7 +170,7 @@ def unweighted_extremes(measure: Measure, largest_amount: float) -> list[tuple[i
 
 
 @lru_cache(maxsize=1024)
-def _of_rows(cases_by_worth: tuple[tuple[Fraction, int], ...], delta: float) -> Bounds:
+def _of_rows(cases_by_worth: tuple[tuple[Fraction, int], ...], delta: float) -> MeanBounds:
     values, cases = (np.array(column, np.float64) for column in zip(*cases_by_worth, strict=True))
     least, most = float(values[0]), float(values[-1])
     if len(values) > 2:
@@ -177,25 +179,25 @@ def _of_rows(cases_by_worth: tuple[tuple[Fraction, int], ...], delta: float) -> 
     k, n = int(cases[-1]), int(cases.sum())
     shares = binomial.lower_bound(k, n, delta), binomial.upper_bound(k, n, delta)
     lower, upper = (least + (most - least) * share for share in shares)
-    return Bounds(lower, upper, "clopper-pearson/1", guaranteed=True)
+    return MeanBounds(lower, upper, "clopper-pearson/1", guaranteed=True)
 
 
 @lru_cache(maxsize=64)
 def _of_clusters(
     clusters: ClusterTally, worth: tuple[tuple[int, Fraction], ...], largest: int, delta: float
-) -> Bounds:
+) -> MeanBounds:
     kinds, values = as_array(clusters), np.array([each for _, each in worth], np.float64)
     cases = kinds[:, [cell for cell, _ in worth]]
     units = distinct_units((cases * values).sum(axis=1), cases.sum(axis=1), kinds[:, -1])
     return _both(units, [(float(value) * largest, largest) for value in values], delta)
 
 
-def _both(units: Units, phantoms: list[tuple[float, float]], delta: float) -> Bounds:
+def _both(units: Units, phantoms: list[tuple[float, float]], delta: float) -> MeanBounds:
     mirrored = ratio_bound(units.mirrored(), [(-total, size) for total, size in phantoms], delta)
-    return Bounds(0.0 - mirrored, ratio_bound(units, phantoms, delta), "gaffke/1", guaranteed=True)
+    return MeanBounds(0.0 - mirrored, ratio_bound(units, phantoms, delta), "gaffke/1", guaranteed=True)
 
 
-def level_by_level(sample: Sample, measure: Measure, delta: float) -> Bounds:
+def level_by_level(sample: CountedSample, measure: Measure, delta: float) -> MeanBounds:
     """Bound a mean as its least value plus each rise times the share of cases at or above that.
 
     The rises share δ. This is revision 0, which stored records of 0.1.0 name.
@@ -207,11 +209,11 @@ def level_by_level(sample: Sample, measure: Measure, delta: float) -> Bounds:
         least, most = _share(sample, events, among, delta / (len(levels) - 1))
         lower, upper = lower + float(level - below) * least, upper + float(level - below) * most
     if sample.clusters:
-        return Bounds(lower, upper, "gaffke/0", guaranteed=False)
-    return Bounds(lower, upper, "clopper-pearson/0", guaranteed=True)
+        return MeanBounds(lower, upper, "gaffke/0", guaranteed=False)
+    return MeanBounds(lower, upper, "clopper-pearson/0", guaranteed=True)
 
 
-def _share(sample: Sample, events: list[int], among: list[int], delta: float) -> tuple[float, float]:
+def _share(sample: CountedSample, events: list[int], among: list[int], delta: float) -> tuple[float, float]:
     if not sample.clusters:
         k, n = sample.count(events), sample.count(among)
         return binomial.lower_bound(k, n, delta), binomial.upper_bound(k, n, delta)
@@ -223,22 +225,22 @@ def _share(sample: Sample, events: list[int], among: list[int], delta: float) ->
     return 1 - rest, upper
 
 
-def cells_by_class(sample: Sample) -> tuple[list[int], list[int]]:
+def cells_by_class(sample: CountedSample) -> tuple[list[int], list[int]]:
     """Return the positives' cells, and the negatives'."""
     parts, cells = len(sample.cells) // len(Cell), range(len(sample.cells))
     positives = [cell for cell in cells if Cell(cell // parts).positive]
     return positives, [cell for cell in cells if cell not in positives]
 
 
-def by_class(sample: Sample, measure: Measure, delta: float) -> Bounds:
+def by_class(sample: CountedSample, measure: Measure, delta: float) -> MeanBounds:
     """Bound each class's mean at δ/2, and mix the two at the prevalence."""
     classes, whole = cells_by_class(sample), sum(sample.sizes.weights if sample.sizes else sample.cells)
 
-    def mixed(of: Measure) -> Bounds:
+    def mixed(of: Measure) -> MeanBounds:
         parts = [
             (sample.weight(cells) / whole, of_units(sample, of.within(cells), delta / 2)) for cells in classes
         ]
-        return Bounds(
+        return MeanBounds(
             sum(share * (part.lower or 0) for share, part in parts),
             sum(share * (part.upper or 0) for share, part in parts),
             "by-class/1",
@@ -251,7 +253,7 @@ def by_class(sample: Sample, measure: Measure, delta: float) -> Bounds:
     if not measure.is_rate:
         return mixed(measure)
 
-    def gaps(rate: float) -> Bounds:
+    def gaps(rate: float) -> MeanBounds:
         """Bound the mean of e − r·m, which is 0 outside the measure's cells.
 
         The rate's bound is the r at which this bound is 0.

@@ -14,7 +14,7 @@ import numpy as np
 
 from signoff.metrics.bounds import binomial
 from signoff.metrics.bounds.roots import falling_root
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.cases import Floats
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.measures import Measure
@@ -36,7 +36,7 @@ class Count(NamedTuple):
         return cls(k, n) if (estimate.value, estimate.lower, estimate.upper) == plain else None
 
 
-class Part(NamedTuple):
+class ClassPart(NamedTuple):
     """One class's count, and what that class adds to a ratio's total and size at a rate of 0 and of 1."""
 
     counted: Count
@@ -50,14 +50,14 @@ def suits(measure: Measure, classes: Sequence[Sequence[int]]) -> bool:
     return measure.is_rate and not measure.uses_amounts and has_two_outcomes
 
 
-def parts(sample: Sample, measure: Measure, classes: Sequence[Sequence[int]]) -> tuple[Part, ...]:
+def parts(sample: CountedSample, measure: Measure, classes: Sequence[Sequence[int]]) -> tuple[ClassPart, ...]:
     """Return each class's part in a measure that `suits`, at that class's weight."""
 
-    def part(cells: Sequence[int]) -> Part:
+    def part(cells: Sequence[int]) -> ClassPart:
         weight, first = float(sample.weight(cells)), measure.worth.get(cells[0])
         like_first = [cell for cell in cells if measure.worth.get(cell) == first]
         other = next((measure.worth.get(cell) for cell in cells if cell not in like_first), first)
-        return Part(
+        return ClassPart(
             Count(sample.count(like_first), sample.count(cells)),
             (weight * float(other or 0), weight * float(first or 0)),
             (weight * (other is not None), weight * (first is not None)),
@@ -97,7 +97,7 @@ def upper_quotient(first: Count, second: Count, delta: float) -> float:
 
 
 @lru_cache(maxsize=256)
-def ratio_bounds(parts: tuple[Part, ...], delta: float) -> tuple[float, float]:
+def ratio_bounds(parts: tuple[ClassPart, ...], delta: float) -> tuple[float, float]:
     """Return both bounds on a share: the parts' totals over their sizes."""
 
     def reaches(share: float, sign: int) -> float:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from signoff.metrics.bounds.sample import ClusterTally, Gaps, Sample, Sizes
+from signoff.metrics.bounds.sample import ClusterTally, CountedSample, Gaps, Sizes
 from signoff.metrics.bounds.strata import Stratum
 from signoff.metrics.core.cells import ABSTAINED, ANSWERED, UNLABELLED, WRONG, Action, Cell
 from signoff.metrics.core.costs import Prices
@@ -71,7 +71,7 @@ class Outcome:
     pool_clusters: ClusterTally | None = None
 
     @classmethod
-    def of(cls, sample: Sample, prices: Prices) -> "Outcome":
+    def of(cls, sample: CountedSample, prices: Prices) -> "Outcome":
         def cases(cell: Cell) -> int | None:
             return None if prices.kind == "selective" else sample.cells[cell]
 
@@ -94,9 +94,9 @@ class Outcome:
         )
 
     @property
-    def sample(self) -> Sample:
+    def sample(self) -> CountedSample:
         counted = self.cells + self.unlabelled, self.clusters, self.sizes, self.strata
-        return Sample(*counted, gaps=self.gaps, pool_clusters=self.pool_clusters)
+        return CountedSample(*counted, gaps=self.gaps, pool_clusters=self.pool_clusters)
 
     @property
     def only_action(self) -> Action | None:
@@ -105,8 +105,8 @@ class Outcome:
         return taken.pop() if len(taken) == 1 else None
 
 
-def with_reviews_as(action: Action, outcome: Outcome) -> Sample:
+def with_reviews_as(action: Action, outcome: Outcome) -> CountedSample:
     """Return the counts as they would be had every reviewed case been flagged, or cleared."""
     targets: list[int] = [cell.under(action) if cell in ABSTAINED else cell for cell in Cell]
     targets += list(UNLABELLED.values())[: len(outcome.unlabelled)]
-    return Sample(outcome.sample.cells, sizes=outcome.sizes).merged(targets, len(targets))
+    return CountedSample(outcome.sample.cells, sizes=outcome.sizes).merged(targets, len(targets))

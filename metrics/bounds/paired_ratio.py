@@ -16,7 +16,7 @@ import numpy as np
 
 from signoff.metrics.bounds.gaffke import Units, excess, ratio_bound
 from signoff.metrics.bounds.roots import falling_root
-from signoff.metrics.bounds.sample import Sample, as_array, distinct_rows
+from signoff.metrics.bounds.sample import CountedSample, as_array, distinct_rows
 from signoff.metrics.core.cases import Floats, Ints
 
 END_SHARE = 0.02  # of δ, for each of the four ends of those two intervals
@@ -60,7 +60,7 @@ class _Pairs:
         return falling_root(tested, *within, guess=guess, slope=-1 / spread)
 
 
-def bounds(joint: Sample, by_cell: Ints, largest_unit: int, delta: float) -> tuple[float, float]:
+def bounds(joint: CountedSample, by_cell: Ints, largest_unit: int, delta: float) -> tuple[float, float]:
     """Return both bounds on this model's ratio minus the baseline's. Both ratios must be defined.
 
     `by_cell` has a row for each joint cell: a case's events and size under this model, then the baseline's.
@@ -85,7 +85,7 @@ def bounds(joint: Sample, by_cell: Ints, largest_unit: int, delta: float) -> tup
     return 0.0 - upper(-1), upper(1)
 
 
-def _pairs(joint: Sample, by_cell: Ints, largest_unit: int) -> _Pairs:
+def _pairs(joint: CountedSample, by_cell: Ints, largest_unit: int) -> _Pairs:
     extremes: Floats = by_cell.astype(np.float64) * largest_unit
     if sizes := joint.sizes:
         of_weights = by_cell[: len(sizes.weights)]

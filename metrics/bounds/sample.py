@@ -131,7 +131,7 @@ def _summed(pools: tuple[Pool, ...], width: int) -> tuple[tuple[Any, ...], tuple
 
 
 @dataclass(frozen=True)
-class Sample:
+class CountedSample:
     cells: tuple[int, ...]
     clusters: ClusterTally | None = None
     sizes: Sizes | None = None
@@ -198,13 +198,13 @@ class Sample:
         kinds = as_array(self.clusters)
         return tuple((kinds[:, -1] @ kinds[:, :-1]).tolist()) == self.cells
 
-    def first_cells(self, width: int) -> "Sample":
+    def first_cells(self, width: int) -> "CountedSample":
         """Return the cases in so many of the first cells."""
         kinds = as_array(self.clusters) if self.clusters else None
         clusters = None if kinds is None else _as_tally(kinds[:, :width], kinds[:, -1])
         return replace(self, cells=self.cells[:width], clusters=clusters)
 
-    def merged(self, targets: list[int], width: int) -> "Sample":
+    def merged(self, targets: list[int], width: int) -> "CountedSample":
         """Return the same cases, with those of cell i counted in cell `targets[i]`.
 
         Sizes keep only their totals.
@@ -215,7 +215,7 @@ class Sample:
             return tuple((np.array(by_cell) @ moves[: len(by_cell)]).tolist()) if by_cell else ()
 
         sizes, kinds = self.sizes, as_array(self.clusters) if self.clusters else None
-        return Sample(
+        return CountedSample(
             moved(self.cells),
             None if kinds is None else _as_tally(kinds[:, :-1] @ moves, kinds[:, -1]),
             sizes
@@ -237,8 +237,8 @@ class Sample:
 class Rival:
     """The baseline on the same rows: its own cells, and those of both models together."""
 
-    sample: Sample
-    joint: Sample
+    sample: CountedSample
+    joint: CountedSample
     blocks: BlockTally = ()  # of the difference in ROC AUC, if a gate is on that
 
 
@@ -254,7 +254,7 @@ class GapKind:
 class Gaps:
     """A sample once more, with the rows that lack a value. Its last cells are one for each kind of those."""
 
-    sample: Sample
+    sample: CountedSample
     kinds: tuple[GapKind, ...]
 
     @property
@@ -269,7 +269,7 @@ class Gaps:
 ELSEWHERE = (
     -1
 )  # in place of a cell: the row may be of another class, split or period, and so in none of these
-NOTHING = Sample((0,) * len(Cell))
+NOTHING = CountedSample((0,) * len(Cell))
 
 
 def _among(by_cell: tuple[int, ...], cells: Iterable[int]) -> int:

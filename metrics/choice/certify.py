@@ -10,7 +10,7 @@ import numpy as np
 
 from signoff.metrics.bounds.binomial import at_most, most_events
 from signoff.metrics.bounds.design import Design
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.choice.region import rate_counts
 from signoff.metrics.core.cases import Floats, Ints, LeftOut, Mask
 from signoff.metrics.core.cells import Action, Cell
@@ -180,7 +180,7 @@ def certifies(table: CountTable, policy: Policy, limit: Limit, delta: float, sea
     return bool(certified(table, policy.kind, limit, delta, search)[clear_cut if on_clear_cut else flag_cut])
 
 
-def certifies_at_worst(sample: Sample, limit: Limit, delta: float) -> bool:
+def certifies_at_worst(sample: CountedSample, limit: Limit, delta: float) -> bool:
     """Say whether the policy that gave these cells is certified however their gaps are filled in."""
     assert sample.gaps
     rate, wider = RATES[limit.measure], sample.gaps.sample

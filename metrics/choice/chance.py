@@ -11,7 +11,7 @@ import numpy as np
 
 from signoff.metrics.bounds import measured, melded
 from signoff.metrics.bounds.binomial import beta_exceeds, most_events
-from signoff.metrics.choice.comparing import Area, Coming, Incumbent, Level, in_logs, minus
+from signoff.metrics.choice.comparing import ChoosingArea, ChoosingLevel, Coming, Incumbent, in_logs, minus
 from signoff.metrics.choice.normal_model import Clustering, Part, chance_of_mean, together
 from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import CLEARED, NEGATIVES, POSITIVES, Cell
@@ -43,7 +43,9 @@ class Forecast:
     groups_share_cuts: bool = False  # so groups that look alike were not made to by the search
     clustering: Mapping[Limit, Clustering] = field(default_factory=dict)
     fixed_classes: bool = False  # so many of each were drawn
-    areas: Mapping[Limit, Sequence[Area | Level]] = field(default_factory=dict)  # of gates that no cut moves
+    areas: Mapping[Limit, Sequence[ChoosingArea | ChoosingLevel]] = field(
+        default_factory=dict
+    )  # of gates that no cut moves
     # The baseline, if it has a policy: in each of a column's groups, or under None in all the rows.
     incumbents: Mapping[str | None, Sequence[Incumbent]] = field(default_factory=dict)
     # The same parts with their dropped rows as errors, if those count as the worst case.

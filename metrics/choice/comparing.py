@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from signoff.metrics.bounds import hoeffding, paired_ratio, rank_blocks
-from signoff.metrics.choice.normal_model import Clustering, Gaps, Part, chance_of_mean, together
+from signoff.metrics.choice.normal_model import Clustering, GapSums, Part, chance_of_mean, together
 from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.costs import Prices
@@ -27,7 +27,7 @@ class Incumbent:
     # This model's scores, divided by where the baseline puts a positive of this model and a negative.
     parts: Mapping[tuple[Cell, Cell], Part]
 
-    def paired_gaps(self, of: Measure, gate: Limit, whole: Part, *cuts: Ints) -> list[Gaps]:
+    def paired_gaps(self, of: Measure, gate: Limit, whole: Part, *cuts: Ints) -> list[GapSums]:
         """Return the gaps of the difference from the baseline, for the positives and for the negatives."""
         found = []
         for theirs, part in self.parts.items():
@@ -40,7 +40,7 @@ class Incumbent:
         return [reduce(together, of_class) for of_class in zip(*found, strict=True)]
 
 
-class Area(NamedTuple):
+class ChoosingArea(NamedTuple):
     """The ROC AUC of the choosing rows, or its difference from the baseline's."""
 
     value: float
@@ -57,7 +57,7 @@ class Area(NamedTuple):
         worst = 1 if gate.side == "max" or gate.against else 0
         total, squares, cubes = (alike @ gaps**power for power in (1, 2, 3))
         return chance_of_mean(
-            [Gaps(blocks, total, squares, cubes, worst - sign * gate.value)],
+            [GapSums(blocks, total, squares, cubes, worst - sign * gate.value)],
             Clustering(),
             growth=min(growth, rank_blocks.MOST_CASES / blocks),
             delta=delta,
@@ -211,7 +211,7 @@ def in_logs(rate: Figure) -> Figure:
     return Figure(np.log(mean), rate.variance / mean**2, below, above)
 
 
-class Level(NamedTuple):
+class ChoosingLevel(NamedTuple):
     """Observed over expected on the choosing rows, with its standard error there."""
 
     value: float

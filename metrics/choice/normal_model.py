@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from signoff.metrics.bounds.means import pooled_units
-from signoff.metrics.bounds.sample import Sample, as_array
+from signoff.metrics.bounds.sample import CountedSample, as_array
 from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import EVERY, NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.counts import CountTable
@@ -24,8 +24,8 @@ from signoff.metrics.core.scale import Scale
 _KNOTS = 2**14
 
 
-class Gaps(NamedTuple):
-    """Of one class, at each pair of cuts."""
+class GapSums(NamedTuple):
+    """The sums of one class's gaps, at each pair of cuts."""
 
     rows: int
     total: Any
@@ -34,14 +34,16 @@ class Gaps(NamedTuple):
     largest: Any  # that a case could have, apart from its amount
     per_amount: Any = 0.0  # the most that each unit of its amount could add
 
-    def times(self, factor: float) -> "Gaps":
+    def times(self, factor: float) -> "GapSums":
         powers = (1, 2, 3, 1, 1)
-        return Gaps(self.rows, *(each * factor**power for each, power in zip(self[1:], powers, strict=True)))
+        return GapSums(
+            self.rows, *(each * factor**power for each, power in zip(self[1:], powers, strict=True))
+        )
 
 
-def together(first: Gaps, second: Gaps) -> Gaps:
+def together(first: GapSums, second: GapSums) -> GapSums:
     rows, total, squares, cubes = (a + b for a, b in zip(first[:4], second[:4], strict=True))
-    return Gaps(rows, total, squares, cubes, *map(np.maximum, first[4:], second[4:]))
+    return GapSums(rows, total, squares, cubes, *map(np.maximum, first[4:], second[4:]))
 
 
 class Part:
@@ -50,12 +52,12 @@ class Part:
     def __init__(self, table: CountTable) -> None:
         self.table, self._scale = table, table.scale or Scale(total=table.rows)
 
-    def gaps(self, measure: Measure, limit: Limit, flag_cuts: Ints, clear_cuts: Ints) -> list[Gaps]:
+    def gaps(self, measure: Measure, limit: Limit, flag_cuts: Ints, clear_cuts: Ints) -> list[GapSums]:
         """Return the gaps from a limit at these cuts, for the positives and for the negatives."""
         sign = 1 if limit.side == "max" else -1
         heaviest, found = self._heaviest(flag_cuts, clear_cuts), []
         for cells, rows in ((POSITIVES, self.table.positives), (NEGATIVES, self.table.negatives)):
-            sums = Gaps(rows, 0.0, 0.0, 0.0, 0.0 if measure.is_rate else -np.inf)
+            sums = GapSums(rows, 0.0, 0.0, 0.0, 0.0 if measure.is_rate else -np.inf)
             for cell in (cell for cell in cells if cell in measure.worth):
                 each = sign * (float(measure.worth[cell]) - limit.value)
                 per_amount = sign * float(measure.per_amount.get(cell, 0))
@@ -63,7 +65,7 @@ class Part:
                 total, squares = self._sums(cell, each, per_amount, flag_cuts, clear_cuts)
                 cubes = squares**2 / np.where(total == 0, np.inf, total)
                 largest = heaviest[cell] * each, heaviest[cell] * per_amount
-                sums = together(sums, Gaps(0, total, squares, cubes, *largest))
+                sums = together(sums, GapSums(0, total, squares, cubes, *largest))
             found.append(sums)
         return found
 
@@ -142,7 +144,7 @@ class Clustering:
 
     @classmethod
     def of(
-        cls, sample: Sample, measure: Measure, limit: Limit, whole: Part, pilot: tuple[int, int]
+        cls, sample: CountedSample, measure: Measure, limit: Limit, whole: Part, pilot: tuple[int, int]
     ) -> "Clustering":
         """Measure the clustering once, at the `pilot` cuts that gave the sample."""
         measure, mean = measure.within(EVERY), sample.mean(measure)
@@ -162,13 +164,13 @@ class Clustering:
         return cls(inflation, largest, (sample.sizes and sample.sizes.scale.largest_amount) or 0.0)
 
 
-def _phantom(gaps: Gaps, mean: Any, clustering: Clustering) -> Any:
+def _phantom(gaps: GapSums, mean: Any, clustering: Clustering) -> Any:
     """Return the gap of the worst unit that a bound allows for."""
     phantom = clustering.largest * (gaps.largest - mean) + clustering.amount * gaps.per_amount
     return np.where(gaps.per_amount > 0, np.maximum(phantom, clustering.worst_seen), phantom)
 
 
-def _unseen(gaps: Gaps, mean: Any, clustering: Clustering) -> Any:
+def _unseen(gaps: GapSums, mean: Any, clustering: Clustering) -> Any:
     """Return the gap of one more error than the choosing rows had."""
     if clustering.typical is None:
         return _phantom(gaps, mean, clustering)
@@ -178,7 +180,7 @@ def _unseen(gaps: Gaps, mean: Any, clustering: Clustering) -> Any:
 
 
 def chance_of_mean(
-    parts: list[Gaps],
+    parts: list[GapSums],
     clustering: Clustering,
     *,
     melded: bool = False,

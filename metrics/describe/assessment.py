@@ -8,7 +8,7 @@ from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.expected import Expected
 from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.bounds.rank_blocks import BlockTally
-from signoff.metrics.bounds.sample import NOTHING, ClusterTally, Gaps, Rival, Sample, Sizes
+from signoff.metrics.bounds.sample import NOTHING, ClusterTally, CountedSample, Gaps, Rival, Sizes
 from signoff.metrics.bounds.strata import Stratum
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.estimate import Estimate
@@ -31,7 +31,7 @@ class Assessment:
     expected: Expected | None = None  # if a gate is on observed over expected
 
     @property
-    def sample(self) -> Sample:
+    def sample(self) -> CountedSample:
         """Return the cells with all that a gate may need. It is empty when there is no policy."""
         sample, area = self.outcome.sample if self.outcome else NOTHING, self.ranking.roc_auc
         value = area.value
@@ -68,7 +68,7 @@ class Comparison:
     joint_blocks: BlockTally = ()
     joint_gaps: Gaps | None = None
 
-    def with_joint(self, joint: Sample) -> "Comparison":
+    def with_joint(self, joint: CountedSample) -> "Comparison":
         rows: list[list[int]] = [[] for _ in range(len(Cell) + len(Action))]
         for (own, _), cases in zip(joint_cells(joint), joint.cells, strict=True):
             rows[own].append(cases)
@@ -83,10 +83,10 @@ class Comparison:
         )
 
     @property
-    def joint_sample(self) -> Sample | None:
+    def joint_sample(self) -> CountedSample | None:
         if self.joint is None:
             return None
-        return Sample(
+        return CountedSample(
             sum(self.joint, ()),
             self.joint_clusters,
             self.joint_sizes,
@@ -120,7 +120,7 @@ def samples_of(
 ) -> Samples:
     """Gather the samples of these rows and their parts. An untested group or class gets an empty one."""
 
-    def of_parts(parts: Mapping[str, Assessment], untested: tuple[str, ...]) -> dict[str, Sample]:
+    def of_parts(parts: Mapping[str, Assessment], untested: tuple[str, ...]) -> dict[str, CountedSample]:
         return {value: part.sample for value, part in parts.items()} | dict.fromkeys(untested, NOTHING)
 
     answers = {value: part.answered_as.sample for value, part in classes.items() if part.answered_as}

@@ -10,7 +10,7 @@ import numpy as np
 
 from signoff.metrics.bounds.counting import sample_of
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.cases import Cases, Categories, blocks
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate
@@ -47,7 +47,7 @@ def graded(
     cuts = [sorted(len(table) - at if is_higher else at for at in pair) for pair in pairwise(under)]
     if cases.clusters is None and cases.weights is None:
         samples = {
-            at: Sample((0, 0, 0, 0, *(int(each[last] - each[first]) for each in (table.tp, table.fp))))
+            at: CountedSample((0, 0, 0, 0, *(int(each[last] - each[first]) for each in (table.tp, table.fp))))
             for at, (first, last) in enumerate(cuts)
             if first < last
         }

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import NormalDist
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from signoff.metrics.core.cases import Cases, Floats, Ints, Mask, blocks
 from signoff.metrics.core.counts import CountTable, in_order
 from signoff.metrics.core.estimate import Standing
 from signoff.metrics.core.steps import Steps
+from signoff.metrics.describe.influence import Spread
 from signoff.metrics.describe.ranking import Ranker, Ranking, widening
 from signoff.metrics.gates.contrasts import Difference
 
@@ -49,11 +50,6 @@ class Ladder:
         places = np.empty(len(scores), np.int64)
         places[order] = 2 * ahead + (self.scores.take(ahead, mode="clip") == rising)
         return places
-
-
-class Spread(NamedTuple):
-    variance: float
-    fourth_powers: float
 
 
 class PairedBlocks:

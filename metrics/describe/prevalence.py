@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.melded import Count, Part, ratio_bounds
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.melded import ClassPart, Count, ratio_bounds
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.choice.search import unconstrained
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.costs import Prices
@@ -42,7 +42,7 @@ def cheapest_at(vertices: CountTable, prices: Prices, prevalence: float) -> Chea
 
 
 def at_prevalences(
-    cheapest: list[Cheapest], sample: Sample, estimator: Estimator
+    cheapest: list[Cheapest], sample: CountedSample, estimator: Estimator
 ) -> tuple[AtPrevalence, ...]:
     found: list[dict[str, Any]] = [
         vars(at) | at_prevalence(at.prevalence, sample, estimator) for at in cheapest
@@ -50,7 +50,7 @@ def at_prevalences(
     return tuple(AtPrevalence(**fields) for fields in found)
 
 
-def at_prevalence(share: float, sample: Sample, estimator: Estimator) -> dict[str, Estimate]:
+def at_prevalence(share: float, sample: CountedSample, estimator: Estimator) -> dict[str, Estimate]:
     """Estimate the precision and the cost at this share of positives.
 
     The bounds hold for every share at once. Precision is melded from two plain counts, where the rows are
@@ -82,7 +82,7 @@ def at_prevalence(share: float, sample: Sample, estimator: Estimator) -> dict[st
         caught, false = Count.behind(hits), Count.behind(alarms)
         if estimator.superseded or not (caught and false):
             return replace(undefined, value=value, lower=lower, upper=upper)
-        classes = Part(caught, (0, share), (0, share)), Part(false, (0, 0), (0, 1 - share))
+        classes = ClassPart(caught, (0, share), (0, share)), ClassPart(false, (0, 0), (0, 1 - share))
         lower, upper = ratio_bounds(classes, estimator.delta)
         return replace(
             undefined, value=value, lower=min(lower, value), upper=max(upper, value), formula="melded/1"

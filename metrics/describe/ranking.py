@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 from signoff.metrics.bounds import rank_blocks
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate, Standing
@@ -45,7 +45,9 @@ class Ranker:
     may_be_backwards: bool = True  # not if the score decides nothing, or signoff worked out its direction
     with_blocks: bool = False
 
-    def rank(self, table: CountTable, sample: Sample | None = None, cases: Cases | None = None) -> Ranking:
+    def rank(
+        self, table: CountTable, sample: CountedSample | None = None, cases: Cases | None = None
+    ) -> Ranking:
         """Measure a table. Under clusters or weights, the intervals need its `cases`."""
         steps = table.steps
         ap, auc = steps.average_precision, steps.roc_auc
@@ -74,7 +76,7 @@ class Ranker:
             return area
         return replace(area, lower=lower, upper=upper, formula="sandwich/1", standing=Standing.APPROXIMATE)
 
-    def _is_backwards(self, table: CountTable, sample: Sample | None) -> bool:
+    def _is_backwards(self, table: CountTable, sample: CountedSample | None) -> bool:
         """Say whether the AUC lies clearly below one half.
 
         Units of m rows can multiply a variance by m at most, so they only ever add doubt.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 
 
@@ -17,7 +17,7 @@ class Usefulness:
     net_benefit_of_all: float | None = None  # of flagging every case
 
 
-def usefulness(sample: Sample, probability: float | None) -> Usefulness | None:
+def usefulness(sample: CountedSample, probability: float | None) -> Usefulness | None:
     """Return the figures of a policy's cells, or None unless they hold both classes."""
     positives, negatives = sample.weight(POSITIVES), sample.weight(NEGATIVES)
     if not (positives and negatives):

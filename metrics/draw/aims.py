@@ -14,7 +14,7 @@ from signoff.metrics.draw.layout import Layout
 
 
 @dataclass(frozen=True, kw_only=True)
-class Part:
+class PoolPart:
     """The pool, or a group of it, as it is expected to be. Each array has an entry for each stratum."""
 
     sizes: Floats
@@ -36,7 +36,7 @@ class Stakes:
 @dataclass(frozen=True, kw_only=True)
 class Claim:
     gate: int  # its place among the gates
-    part: Part
+    part: PoolPart
     gaps: Floats  # of a usual row: [positive or negative][stratum]
     worst: Floats  # the gap of the worst unit in each stratum
     delta: float
@@ -45,7 +45,7 @@ class Claim:
 class _Ratio(NamedTuple):
     """What a row adds, as [at the usual amount, the largest or none][positive or negative][stratum]."""
 
-    part: Part
+    part: PoolPart
     totals: Floats
     sizes: Floats
 
@@ -64,7 +64,7 @@ def _terms(cells: Sequence[tuple[int, int]], of: Measure, stakes: Stakes) -> tup
     return totals + terms(cells, Measure(of.per_amount))[0] * amounts, np.stack([sizes] * 3)
 
 
-def group_of(whole: Part, sizes: Floats, counts: Floats, layout: Layout) -> Part:
+def group_of(whole: PoolPart, sizes: Floats, counts: Floats, layout: Layout) -> PoolPart:
     """Return a group whose shares follow its own validation `counts`, under each action apart."""
     from scipy.special import expit, logit
 
@@ -74,7 +74,7 @@ def group_of(whole: Part, sizes: Floats, counts: Floats, layout: Layout) -> Part
     shift = np.clip(np.bincount(actions, counts[0] - rows * whole.shares) / precision, -3, 3)
     # An action's strata err together, so each carries the error of all.
     together = np.bincount(actions, sizes * spread)[actions] / np.maximum(sizes, 1e-9)
-    return Part(
+    return PoolPart(
         sizes=sizes,
         shares=expit(logit(whole.shares) + shift[actions]),
         own_error=spread * together / precision[actions],
@@ -86,8 +86,8 @@ def claims_of(
     layout: Layout,
     prices: Prices,
     delta: float,
-    whole: Part,
-    groups: Mapping[str, Sequence[Part]],
+    whole: PoolPart,
+    groups: Mapping[str, Sequence[PoolPart]],
     stakes: Stakes,
 ) -> Iterator[Claim]:
     own_cells, rival_cells = ([pair[side].cells for pair in layout.actions()] for side in (0, 1))

@@ -15,7 +15,7 @@ import numpy as np
 
 from signoff.metrics.core.cases import Floats
 from signoff.metrics.core.cells import Action
-from signoff.metrics.draw.aims import Claim, Part
+from signoff.metrics.draw.aims import Claim, PoolPart
 from signoff.metrics.draw.beliefs import Beliefs
 from signoff.metrics.draw.layout import Layout
 
@@ -133,7 +133,7 @@ class Allocation:
         known._within = self._within * np.minimum(spent / before, _MOST_MORE_ERRORS)[:, None]
         return known
 
-    def least_known(self) -> Part:
+    def least_known(self) -> PoolPart:
         """Return the part whose claim the validation rows leave most open."""
         doubt = np.sqrt(self._doubt + self._one_more_error() ** 2)
         return self._claims[int(np.argmax(doubt / np.maximum(self._slack, doubt / 100 + 1e-9)))].part

@@ -12,7 +12,7 @@ from signoff.metrics.core.policy import Policy
 from signoff.metrics.draw.allocation import LIKELY, Allocation
 from signoff.metrics.draw.layout import Layout
 from signoff.metrics.draw.target import Brief, Expectation, Scored
-from signoff.metrics.draw.units import Preview, Units
+from signoff.metrics.draw.units import DrawUnits, PoolPreview
 
 KNOWN_WITHIN = 0.1
 _UNKNOWN_FROM = 0.75  # the width of a range of chances that says next to nothing
@@ -41,7 +41,7 @@ class Goal:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Forecast:
+class LabelForecast:
     """The chance of passing every target's gates, by the last look that the draw was planned for."""
 
     look: int
@@ -69,11 +69,11 @@ class Forecast:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class DrawPlan:
     layout: Layout
     beliefs: tuple[float, ...]  # none in a simple sample
     chances: tuple[tuple[float, ...], ...]  # of having been drawn: [look][stratum]
-    forecast: Forecast
+    forecast: LabelForecast
     weighing: Weighing | None = None
 
     def tally(self, look: int, counts: Ints, policy: Policy | None = None) -> tuple[Stratum, ...]:
@@ -121,7 +121,7 @@ class Plan:
         ]
 
 
-def plan(goal: Goal, targets: Sequence[Brief], rows: int) -> list[Plan]:
+def plan(goal: Goal, targets: Sequence[Brief], rows: int) -> list[DrawPlan]:
     """Return each target's plan for one draw from so many rows."""
     planner = _Planner(goal, targets, [target.set_aside for target in targets], rows)
     look = goal.looks if goal.budget else 1
@@ -136,7 +136,7 @@ def plan(goal: Goal, targets: Sequence[Brief], rows: int) -> list[Plan]:
             return [_simple(goal, targets[0], replace(forecast, labels=labels), rows)]
     by_look = [planner.chances(scale * each / look, steering) for each in range(1, goal.looks + 1)]
     return [
-        Plan(
+        DrawPlan(
             layout=target.layout,
             beliefs=planner.beliefs(at),
             chances=_stored(np.maximum.accumulate([each[at] for each in by_look]), target),
@@ -148,8 +148,8 @@ def plan(goal: Goal, targets: Sequence[Brief], rows: int) -> list[Plan]:
 
 
 def forecast_on(
-    goal: Goal, targets: Sequence[Brief], plans: Sequence[Plan], pool: Sequence[Scored]
-) -> Forecast:
+    goal: Goal, targets: Sequence[Brief], plans: Sequence[DrawPlan], pool: Sequence[Scored]
+) -> LabelForecast:
     """Forecast a frozen draw again from all of its rows, of which a tenth can miss a small group."""
     planner, before = _Planner(goal, targets, pool, len(pool[0].cases.scores)), plans[0].forecast
     drawn = [
@@ -178,13 +178,13 @@ class _Planner:
         }
         self._needs: dict[int, float] = {}
         first = self._expected[0]
-        units, alike, scaled_by = Units([np.arange(len(first.sizes))]), first.sizes, first.scaled_by
+        units, alike, scaled_by = DrawUnits([np.arange(len(first.sizes))]), first.sizes, first.scaled_by
         if usual:  # the strata of one target then no longer say which rows are drawn together
             clusters, scaled_by = seen[0].cases.clusters, rows / len(first.strata)
             numbered = None if clusters is None else np.unique(clusters, return_inverse=True)[1]
-            units = Units([each.strata for each in self._expected], numbered, usual)
+            units = DrawUnits([each.strata for each in self._expected], numbered, usual)
             alike = np.full(len(first.strata), scaled_by)
-        self._preview = Preview(units=units, alike=alike, scaled_by=scaled_by)
+        self._preview = PoolPreview(units=units, alike=alike, scaled_by=scaled_by)
 
     def beliefs(self, at: int) -> tuple[float, ...]:
         expected = self._expected[at]
@@ -245,10 +245,10 @@ class _Planner:
         usual = self._preview.usual_chances(drawn) if self._goal.weighing else drawn
         return math.prod(each.chance(usual[at], drawn[at]) for at, each in allocations.items())
 
-    def forecast(self, drawn: list[Floats], look: int) -> Forecast:
+    def forecast(self, drawn: list[Floats], look: int) -> LabelForecast:
         labels = round(self._preview.labels(drawn))
         if not self._gated:
-            return Forecast(
+            return LabelForecast(
                 look=look, labels=labels, chance=None, with_every_label=None, simple_labels=labels
             )
         worse, better = (
@@ -265,7 +265,7 @@ class _Planner:
             as_well = min(chance, _SURE)
             simple = self._gated[0].simple_budget(as_well)
             simple = _rounded(simple, 2) if self._gated[0].simple_chance(simple) >= as_well else None
-        return Forecast(
+        return LabelForecast(
             look=look,
             labels=labels,
             chance=chance,
@@ -276,7 +276,7 @@ class _Planner:
             open_group=self._gated[most_open].least_known().group,
         )
 
-    def simple_labels(self, forecast: Forecast) -> int | None:
+    def simple_labels(self, forecast: LabelForecast) -> int | None:
         """Return the labels of a simple random sample, if strata would save nothing."""
         if forecast.chance is None:
             return forecast.labels
@@ -309,11 +309,11 @@ def _least(is_reached: Callable[[float], bool]) -> float:
     return high
 
 
-def _simple(goal: Goal, target: Brief, forecast: Forecast, rows: int) -> Plan:
+def _simple(goal: Goal, target: Brief, forecast: LabelForecast, rows: int) -> DrawPlan:
     layout = target.plain_layout
     shares = (min(forecast.labels * look / forecast.look / rows, 1) for look in range(1, goal.looks + 1))
     chances = tuple((_rounded(share, 3),) * len(layout) for share in shares)
-    return Plan(
+    return DrawPlan(
         layout=layout, beliefs=(), chances=chances, forecast=replace(forecast, simple_labels=forecast.labels)
     )
 

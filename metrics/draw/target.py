@@ -11,7 +11,7 @@ from signoff.metrics.core.cases import Cases, Floats, Ints
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.draw.aims import Claim, Part, Stakes, claims_of, group_of
+from signoff.metrics.draw.aims import Claim, PoolPart, Stakes, claims_of, group_of
 from signoff.metrics.draw.allocation import Allocation, Census
 from signoff.metrics.draw.beliefs import Beliefs, believe, by_class
 from signoff.metrics.draw.guess import guess
@@ -127,7 +127,7 @@ class Expectation:
     def _claims(self, shares: Floats, delta: float) -> list[Claim]:
         target = self.target
         known = self._counts(slice(None), weighted=False).sum(axis=0) if target.validation else None
-        whole = Part(sizes=self.sizes, shares=shares, known=known)
+        whole = PoolPart(sizes=self.sizes, shares=shares, known=known)
         parts = {
             gate.scope: self._groups(whole, gate.column, gate.covers)
             for gate in target.gates
@@ -135,7 +135,7 @@ class Expectation:
         }
         return list(claims_of(target.gates, self.layout, target.prices, delta, whole, parts, self._stakes))
 
-    def _groups(self, whole: Part, column: str, covers: Callable[[str], bool]) -> list[Part]:
+    def _groups(self, whole: PoolPart, column: str, covers: Callable[[str], bool]) -> list[PoolPart]:
         seen, validation = self._seen.cases.groups[column], self.target.validation
         own, parts = validation and validation.cases.groups[column], []
         for value in filter(covers, sorted({*seen.values, *(own.values if own else ())})):

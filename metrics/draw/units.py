@@ -27,7 +27,7 @@ def totals_by_cluster(clusters: Any, amounts: Floats | None = None) -> Floats:
     return totals
 
 
-class Units:
+class DrawUnits:
     """Some rows, with their strata for each target, and any clusters."""
 
     def __init__(self, strata: Sequence[Any], clusters: Any = None, usual_cluster: int = 1) -> None:
@@ -85,10 +85,10 @@ def first_rows(units: Hashes, scores: Sequence[Floats], labels: int) -> Floats:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Preview:
+class PoolPreview:
     """Rows like those that can be drawn, from which to tell what a design will ask for."""
 
-    units: Units
+    units: DrawUnits
     alike: Floats  # the rows of the pool that each stands for
     scaled_by: float  # rows of the pool for each that was counted
 

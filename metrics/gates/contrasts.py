@@ -9,7 +9,7 @@ import numpy as np
 
 from signoff.metrics.bounds.binomial import at_most
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.sample import Sample, as_array
+from signoff.metrics.bounds.sample import CountedSample, as_array
 from signoff.metrics.core.cases import Ints
 from signoff.metrics.core.cells import UNLABELLED, WRONG, Action, Cell
 from signoff.metrics.core.estimate import Estimate
@@ -27,7 +27,7 @@ _LAYOUTS = {
 }
 
 
-def joint_cells(joint: Sample) -> list[tuple[int, int]]:
+def joint_cells(joint: CountedSample) -> list[tuple[int, int]]:
     return _LAYOUTS[len(joint.cells)]
 
 
@@ -55,13 +55,13 @@ class Decisions:
     mcnemar: McNemar
 
 
-def margins(joint: Sample) -> tuple[Sample, Sample]:
+def margins(joint: CountedSample) -> tuple[CountedSample, CountedSample]:
     """Return this model's sample, and the baseline's."""
     own, other = zip(*joint_cells(joint), strict=True)
     return joint.merged(list(own), max(own) + 1), joint.merged(list(other), max(other) + 1)
 
 
-def paired(measure: Measure, joint: Sample) -> Measure:
+def paired(measure: Measure, joint: CountedSample) -> Measure:
     """Express a measure with a fixed denominator as a difference over the joint cells."""
     cells = joint_cells(joint)
     worth, per_amount = (
@@ -79,12 +79,12 @@ def paired(measure: Measure, joint: Sample) -> Measure:
     return Measure(worth, per_amount=per_amount, by_amount=measure.by_amount)
 
 
-def side_by_side(adds: Mapping[int, tuple[int, int]], joint: Sample) -> Ints:
+def side_by_side(adds: Mapping[int, tuple[int, int]], joint: CountedSample) -> Ints:
     """Return a row for each joint cell: a case's events and size under this model, then the baseline."""
     return np.array([[*adds.get(own, (0, 0)), *adds.get(other, (0, 0))] for own, other in joint_cells(joint)])
 
 
-def paired_inflation(adds: Mapping[int, tuple[int, int]], joint: Sample) -> float:
+def paired_inflation(adds: Mapping[int, tuple[int, int]], joint: CountedSample) -> float:
     """Return how many times clusters raise the variance of the difference between two models' rates."""
     by_cell = side_by_side(adds, joint)
     events, size, their_events, their_size = np.array(joint.cells, np.float64) @ by_cell
@@ -99,7 +99,7 @@ def error_rate(kind: Kind) -> Measure:
     return Measure({cell: Fraction(cell in WRONG) for cell in KINDS[kind].cells})
 
 
-def compare_decisions(joint: Sample, estimator: Estimator) -> Decisions:
+def compare_decisions(joint: CountedSample, estimator: Estimator) -> Decisions:
     extra_error = paired(error_rate(estimator.prices.kind), joint)
     worse, better = (
         joint.count(cell for cell, extra in extra_error.worth.items() if extra == sign) for sign in (1, -1)

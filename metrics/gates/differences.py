@@ -9,7 +9,7 @@ from heapq import nlargest, nsmallest
 from signoff.metrics.bounds import binomial, melded, paired_ratio
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.melded import Count
-from signoff.metrics.bounds.sample import NOTHING, Rival, Sample
+from signoff.metrics.bounds.sample import NOTHING, CountedSample, Rival
 from signoff.metrics.core.estimate import Estimate, Standing
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import Limit, Measure, cells_of, events_and_size, measure
@@ -37,7 +37,7 @@ class Gap:
     least_cases: int = 0  # that a group needed to have a part
 
 
-def from_baseline(gate: Limit, own: Sample, estimator: Estimator) -> Gap:
+def from_baseline(gate: Limit, own: CountedSample, estimator: Estimator) -> Gap:
     rival = own.rival or Rival(NOTHING, NOTHING)
     first, second = (
         estimator.divided(2).named(gate.measure, sample, gate.by_amount) for sample in (own, rival.sample)
@@ -59,7 +59,7 @@ def from_baseline(gate: Limit, own: Sample, estimator: Estimator) -> Gap:
 
 
 def _on_the_same_rows(
-    gate: Limit, apart: Estimate, own: Sample, rival: Rival, estimator: Estimator
+    gate: Limit, apart: Estimate, own: CountedSample, rival: Rival, estimator: Estimator
 ) -> Estimate:
     """Replace two subtracted bounds by one on the pairs, where the measure and the design have such a one."""
     joint = rival.joint
@@ -92,7 +92,7 @@ def _within(found: Estimate, bounds: tuple[float, float], formula: str) -> Estim
 
 def largest_gap(
     name: MeasureName,
-    groups: Mapping[str, Sample],
+    groups: Mapping[str, CountedSample],
     estimator: Estimator,
     by_amount: bool = False,
     least_cases: int = 0,

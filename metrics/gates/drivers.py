@@ -9,7 +9,7 @@ import numpy as np
 from signoff.metrics.bounds import measured
 from signoff.metrics.bounds.design import ByClass, Clusters, Weighted
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.sample import Rival, Sample, Sizes, as_array
+from signoff.metrics.bounds.sample import CountedSample, Rival, Sizes, as_array
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.measures import Limit, cells_of, follows_prevalence
@@ -25,7 +25,7 @@ _TINY = 1e-12
 
 
 @dataclass(frozen=True)
-class Reach:
+class BoundReach:
     """How far a bound lies from its value, in parts that each shrink in their own way as rows are added."""
 
     driver: Driver
@@ -42,7 +42,7 @@ class _Setting:
 
 def reach_of(
     gate: Limit, group: str | None, found: Estimate, samples: Samples, estimator: Estimator
-) -> Reach | None:
+) -> BoundReach | None:
     """Take away one cause after another, and name the one that most of the reach went with."""
     value, bound = found.value, found.bound(gate.side)
     if value is None or bound is None:
@@ -61,7 +61,7 @@ def reach_of(
     driver = max(candidates, key=candidates.__getitem__, default="few-cases")
     if not leaves_no_room and parts.get(driver, 0) <= _NOTABLE * whole:
         driver = "small-group" if _is_small(gate, group, samples, estimator) else "few-cases"
-    return Reach(driver, phantom=sum(parts.values()) - of_rates, spread=left, room=room - of_rates)
+    return BoundReach(driver, phantom=sum(parts.values()) - of_rates, spread=left, room=room - of_rates)
 
 
 def _distance(gate: Limit, value: float, other: float) -> float:
@@ -116,12 +116,12 @@ def _designed(setting: _Setting, **fields: int | None) -> _Setting:
     return replace(setting, estimator=replace(setting.estimator, design=replace(design, **fields)))  # type: ignore[arg-type]
 
 
-def _resized(setting: _Setting, change: Callable[[Sample, Sizes], Sizes]) -> _Setting:
-    def changed(sample: Sample) -> Sample:
+def _resized(setting: _Setting, change: Callable[[CountedSample, Sizes], Sizes]) -> _Setting:
+    def changed(sample: CountedSample) -> CountedSample:
         rival = sample.rival and Rival(changed(sample.rival.sample), changed(sample.rival.joint))
         return replace(sample, sizes=sample.sizes and change(sample, sample.sizes), rival=rival)
 
-    def each(parts: dict[str, Sample]) -> dict[str, Sample]:
+    def each(parts: dict[str, CountedSample]) -> dict[str, CountedSample]:
         return {value: changed(part) for value, part in parts.items()}
 
     given = setting.samples
@@ -136,11 +136,11 @@ def _resized(setting: _Setting, change: Callable[[Sample, Sizes], Sizes]) -> _Se
     return replace(setting, samples=samples)
 
 
-def _without_cap(sample: Sample, sizes: Sizes) -> Sizes:
+def _without_cap(sample: CountedSample, sizes: Sizes) -> Sizes:
     return replace(sizes, scale=replace(sizes.scale, largest_amount=(sizes.scale.cap or 0) * _TINY))
 
 
-def _without_heavy_rows(sample: Sample, sizes: Sizes) -> Sizes:
+def _without_heavy_rows(sample: CountedSample, sizes: Sizes) -> Sizes:
     """Return the sizes as if no row could weigh more than the mean of its cell."""
     usual = (
         max(weight // max(rows, 1), 1) for weight, rows in zip(sizes.weights, sample.cells, strict=False)

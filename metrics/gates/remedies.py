@@ -7,11 +7,11 @@ from statistics import NormalDist
 from typing import Literal, TypeAlias
 
 from signoff.metrics.bounds.binomial import upper_bound
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.measures import Limit, jaccard_at
-from signoff.metrics.gates.drivers import Reach
+from signoff.metrics.gates.drivers import BoundReach
 from signoff.metrics.gates.sample_size import PLANNED_POWER, rows_for_power
 
 Remedy: TypeAlias = Literal["fresh-sample", "needs-cases", "untestable", "more-per-group", "too-close"]
@@ -53,14 +53,20 @@ def difficulty(limit: Limit, estimate: Estimate) -> float:
 
 
 def fresh_sample(
-    limit: Limit, estimate: Estimate, whole: Sample, delta: float | None = None, reach: Reach | None = None
+    limit: Limit,
+    estimate: Estimate,
+    whole: CountedSample,
+    delta: float | None = None,
+    reach: BoundReach | None = None,
 ) -> FreshSample | None:
     """Return the sample that would settle a gate at the error level `delta`, by default the estimate's."""
     delta = delta or estimate.delta
     value, bound = estimate.value, estimate.bound(limit.side)
     if value is None or bound is None or value == limit.value or not limit.met_by(value):
         return None
-    reach = reach or Reach("few-cases", phantom=0, spread=abs(bound - value), room=abs(limit.value - value))
+    reach = reach or BoundReach(
+        "few-cases", phantom=0, spread=abs(bound - value), room=abs(limit.value - value)
+    )
     if reach.room <= 0:
         return None
     if limit.measure == "f1" and not limit.is_difference:
@@ -91,7 +97,7 @@ def fresh_sample(
     return fresh if can_be_collected(fresh.rows, at_hand) else None
 
 
-def _growth(reach: Reach, delta_now: float, delta: float) -> float:
+def _growth(reach: BoundReach, delta_now: float, delta: float) -> float:
     """Return the g at which phantom / g + spread / √g fits the room, with a margin for the planned power."""
     z = NormalDist().inv_cdf
     spread = reach.spread * (z(PLANNED_POWER) - z(delta)) / -z(delta_now)

@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from signoff.metrics.bounds.sample import GapKind, Gaps, Rival, Sample
+from signoff.metrics.bounds.sample import CountedSample, GapKind, Gaps, Rival
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.measures import RATES, Limit
 from signoff.metrics.gates.samples import Samples
@@ -182,7 +182,7 @@ def _pooled(window: Sequence[Step], scope: Scope) -> Samples | None:
     return replace(every[-1], groups={limit.column: added}, classes=added, answers=added)
 
 
-def _added(samples: Sequence[Sample]) -> Sample:
+def _added(samples: Sequence[CountedSample]) -> CountedSample:
     """Return the cases of several samples, with their gaps and their baseline's."""
     found = _added_cells([Gaps(each, ()) for each in samples]).sample
     if any(each.gaps for each in samples):
@@ -209,4 +209,4 @@ def _added_cells(parts: Sequence[Gaps]) -> Gaps:
             for kind, alike in zip((tally[:, :-1] @ placed).tolist(), tally[:, -1].tolist(), strict=True):
                 clusters[tuple(kind)] += alike
     merged = tuple((*kind, alike) for kind, alike in sorted(clusters.items()))
-    return Gaps(Sample(tuple(cells.tolist()), merged or None), tuple(kinds))
+    return Gaps(CountedSample(tuple(cells.tolist()), merged or None), tuple(kinds))

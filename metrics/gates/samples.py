@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.sample import NOTHING, Sample
+from signoff.metrics.bounds.sample import NOTHING, CountedSample
 from signoff.metrics.core.cases import ANSWERS, TRUTHS
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.gates.differences import Gap, from_baseline, largest_gap
@@ -17,15 +17,17 @@ class Samples:
     """The judged rows and their parts. A group or class that is known of, but has no rows, is empty."""
 
     design: DesignName
-    whole: Sample
-    groups: dict[str, dict[str, Sample]] = field(default_factory=dict)
-    classes: dict[str, Sample] = field(default_factory=dict)  # a selective task's rows, by their true class
-    answers: dict[str, Sample] = field(default_factory=dict)  # and by the class that was answered
+    whole: CountedSample
+    groups: dict[str, dict[str, CountedSample]] = field(default_factory=dict)
+    classes: dict[str, CountedSample] = field(
+        default_factory=dict
+    )  # a selective task's rows, by their true class
+    answers: dict[str, CountedSample] = field(default_factory=dict)  # and by the class that was answered
 
-    def by(self, column: str) -> dict[str, Sample]:
+    def by(self, column: str) -> dict[str, CountedSample]:
         return (self.groups | {TRUTHS: self.classes, ANSWERS: self.answers})[column]
 
-    def judged(self, gate: Limit) -> dict[str, Sample]:
+    def judged(self, gate: Limit) -> dict[str, CountedSample]:
         """Return the groups that a gate covers. One that it asks for and these rows lack is empty."""
         parts = gate.covered(self.by(gate.column).items()) if gate.column else {}
         if gate.excepted and not parts:  # a gate on no group at all must not be met

@@ -7,7 +7,7 @@ from functools import partial
 
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.gaps import with_unknown_rows
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.choice.certify import MONOTONE, certifies_at_worst
 from signoff.metrics.gates.results import GateResult
 from signoff.metrics.gates.samples import Samples
@@ -47,6 +47,6 @@ def _groups(gate: GateResult, samples: Samples) -> Iterator[str | None]:
     yield from samples.judged(limit) if limit.between else [gate.group]
 
 
-def _with_errors(sample: Sample, errors: int) -> Sample:
+def _with_errors(sample: CountedSample, errors: int) -> CountedSample:
     rival = sample.rival and replace(sample.rival, joint=with_unknown_rows(sample.rival.joint, errors))
     return replace(with_unknown_rows(sample, errors), rival=rival)

@@ -9,7 +9,7 @@ import numpy as np
 
 from signoff.metrics.bounds.design import design_of
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.cases import Floats
 from signoff.metrics.core.cells import EVERY, POSITIVES
 from signoff.metrics.core.counts import CountTable
@@ -40,26 +40,26 @@ class Shift:
         return None if self.then.value is None or self.now.value is None else self.now.value - self.then.value
 
 
-def followed(name: str, sample: Sample, estimator: Estimator) -> Estimate:
+def followed(name: str, sample: CountedSample, estimator: Estimator) -> Estimate:
     """Estimate a measure, or one of the shares that are followed beside the measures."""
     if share := (_PREVALENCE | _BY_ANSWER).get(name):
         return estimator.like("cost", share.measure, sample)
     return estimator.named(cast(MeasureName, name), sample)
 
 
-def watched(sample: Sample, estimator: Estimator, names: Iterable[MeasureName]) -> dict[str, Estimate]:
+def watched(sample: CountedSample, estimator: Estimator, names: Iterable[MeasureName]) -> dict[str, Estimate]:
     """Estimate the share of positives, unless that was stated, and then the named measures."""
     seen = {} if estimator.design.name == "by-class" else _PREVALENCE
     shares = seen | (_BY_ANSWER if estimator.prices.kind == "selective" else {})
     return {name: followed(name, sample, estimator) for name in (*shares, *names)}
 
 
-def as_earlier(then: Sample, estimator: Estimator) -> Estimator:
+def as_earlier(then: CountedSample, estimator: Estimator) -> Estimator:
     """Return the estimator for the earlier rows, which uses today's prices and claims nothing."""
     return replace(estimator.unsupported(), design=design_of(then))
 
 
-def shifts(then: Sample, now: Sample, estimator: Estimator) -> tuple[Shift, ...]:
+def shifts(then: CountedSample, now: CountedSample, estimator: Estimator) -> tuple[Shift, ...]:
     names = KINDS[estimator.prices.kind].watched
     before, after = watched(then, as_earlier(then, estimator), names), watched(now, estimator, names)
     return tuple(Shift.between(name, old, after[name]) for name, old in before.items() if name in after)

@@ -49,13 +49,13 @@ class Sketch:
     def decoded(self) -> tuple[int, np.ndarray]:
         return min(int(self.limit, 16), ALL_HASHES), np.frombuffer(base64.b64decode(self.prints), "<u2")
 
-    def compare(self, probe: Probe) -> "Comparison":
+    def compare(self, probe: Probe) -> "SketchComparison":
         limit, prints = self.decoded()
         candidates = probe.up_to(limit)
         hashes = candidates.hashes if self.ties is None else _singles(candidates)
         held = np.zeros(_PRINTS, np.bool_)
         held[hashes.astype(np.uint16)] = True
-        return Comparison(
+        return SketchComparison(
             sampled=len(prints),
             hits=int(held[prints].sum()),
             candidates=len(hashes),
@@ -67,7 +67,7 @@ class Sketch:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison:
+class SketchComparison:
     sampled: int
     hits: int
     candidates: int  # new values in the sampled range: few if the new set is far the smaller

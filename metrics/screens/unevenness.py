@@ -17,7 +17,7 @@ _LEVEL = 0.0025  # of each side of each comparison
 
 
 @dataclass(frozen=True)
-class Part:
+class LostShare:
     name: str
     left_out: int
     rows: int  # with those
@@ -29,8 +29,8 @@ class Unevenness:
 
     across: Literal["actions", "scores", "classes", "decisions"]
     actions: tuple[Action, ...]  # a measure that spans all of these is biased
-    more: Part
-    fewer: Part
+    more: LostShare
+    fewer: LostShare
 
 
 def unevenness(cases: Cases, left_out: LeftOut, policy: Policy, among: int = 1) -> tuple[Unevenness, ...]:
@@ -45,8 +45,8 @@ def unevenness(cases: Cases, left_out: LeftOut, policy: Policy, among: int = 1) 
         decided |= gone.actions != BY_SCORE
     kept_actions, lost_actions = policy.actions(cases), policy.actions(gone)
 
-    def part(name: str, kept: Mask, lost: Mask) -> Part:
-        return Part(name, gone.total(lost), gone.total(lost) + cases.total(kept))
+    def part(name: str, kept: Mask, lost: Mask) -> LostShare:
+        return LostShare(name, gone.total(lost), gone.total(lost) + cases.total(kept))
 
     def getting(action: Action) -> tuple[Mask, Mask]:
         return kept_actions == action, decided & (lost_actions == action)
@@ -70,7 +70,7 @@ def unevenness(cases: Cases, left_out: LeftOut, policy: Policy, among: int = 1) 
     return tuple(filter(None, found))
 
 
-def _halves(kept: Cases, gone: Cases, policy: Policy) -> tuple[Part, Part]:
+def _halves(kept: Cases, gone: Cases, policy: Policy) -> tuple[LostShare, LostShare]:
     """Divide some rows at the middle of their scores."""
     both = kept.joined(gone)
     table = CountTable.of_cases(
@@ -81,15 +81,15 @@ def _halves(kept: Cases, gone: Cases, policy: Policy) -> tuple[Part, Part]:
     )
     lost, seen = table.tp, table.tp + table.fp
     middle = int(np.searchsorted(seen, seen[-1] // 2))
-    first = Part("first", int(lost[middle]), int(seen[middle]))
-    return first, Part("last", table.positives - first.left_out, table.rows - first.rows)
+    first = LostShare("first", int(lost[middle]), int(seen[middle]))
+    return first, LostShare("last", table.positives - first.left_out, table.rows - first.rows)
 
 
 def _fisher(
     level: float,
     across: Literal["actions", "scores", "classes", "decisions"],
     actions: tuple[Action, ...],
-    *parts: Part,
+    *parts: LostShare,
 ) -> Unevenness | None:
     """Return the unevenness between two parts, if Fisher's exact test shows any."""
     fewer, more = sorted(parts, key=lambda part: part.left_out / (part.rows or 1))

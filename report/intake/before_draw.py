@@ -22,13 +22,13 @@ from signoff.report.intake.labels import Labelling
 from signoff.report.intake.pool import Sources, as_one
 from signoff.report.study.designing import Known, design_for, with_amounts
 from signoff.report.study.draw import SET_ASIDE_ONE_IN, SampleDesign, is_set_aside
-from signoff.report.study.sign_off import Run
+from signoff.report.study.sign_off import SignOffRun
 
 
 def designed(
     sources: Sources,
     stated: Sequence[tuple[Config, Policy | None]],
-    drafts: Sequence[Run],
+    drafts: Sequence[SignOffRun],
     labelling: Labelling | None,
     *,
     seed: int,

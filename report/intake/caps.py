@@ -12,7 +12,7 @@ from signoff.inputs.messages import shown
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.describe.money import SENSIBLE_SHARE, Money, round_up
 from signoff.report.study.capping import money_at_stake
-from signoff.report.study.sign_off import Run
+from signoff.report.study.sign_off import SignOffRun
 
 
 def fitting(config: Config, dataset: Dataset) -> dict[str, Any]:
@@ -29,7 +29,7 @@ def fitting(config: Config, dataset: Dataset) -> dict[str, Any]:
     return keys
 
 
-def with_caps(run: Run) -> Run:
+def with_caps(run: SignOffRun) -> SignOffRun:
     """Return a run that may be judged, or stop one whose gates lack a cap. A draft may go on."""
     _refuse_without_caps(run.config, run)
     if run.together:
@@ -37,7 +37,7 @@ def with_caps(run: Run) -> Run:
     return run
 
 
-def _refuse_without_caps(config: Config, run: Run) -> None:
+def _refuse_without_caps(config: Config, run: SignOffRun) -> None:
     dataset = run.dataset
     keys, faults = {} if run.draft else fitting(config, dataset), []
     if cap := keys.get("max_amount"):

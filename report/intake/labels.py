@@ -23,7 +23,7 @@ from signoff.inputs.formats.paths import file_errors
 from signoff.inputs.formats.sources import Held, Source
 from signoff.inputs.messages import listed
 from signoff.inputs.rows.pooled import mixed
-from signoff.inputs.rows.sheets import Answers, label_columns, match_labels
+from signoff.inputs.rows.sheets import SheetAnswers, label_columns, match_labels
 from signoff.metrics.core.cases import Floats, Mask
 from signoff.metrics.core.probes import SEED, hash_doubles
 from signoff.phrases import counted
@@ -54,12 +54,12 @@ def marks_of(sources: Sources, pools: Pools, rows: Mask) -> pl.Series | None:
 class Returned:
     """One target's labels for all the rows that were drawn so far."""
 
-    answers: Answers
+    answers: SheetAnswers
     drawn: Mask
     name: str  # of their source
     files: tuple[SourceFile, ...]
 
-    def among(self, rows: Mask) -> Answers:
+    def among(self, rows: Mask) -> SheetAnswers:
         return self.answers.among(rows[self.drawn])
 
 

@@ -21,7 +21,7 @@ from signoff.inputs.rows.pooled import PoolRows, mixed, read_pool
 from signoff.metrics.core.cases import Floats, Ints, Mask, blocks
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.draw.target import Scored
-from signoff.metrics.draw.units import Units, first_rows, within_ceiling
+from signoff.metrics.draw.units import DrawUnits, first_rows, within_ceiling
 from signoff.report.record import digests
 from signoff.report.study.designing import joint_scores
 from signoff.report.study.draw import AGAIN, SET_ASIDE_ONE_IN, FirstSheet, SampleDesign, is_set_aside
@@ -170,7 +170,7 @@ class Draw:
             for name, pool in self.pools.items()
         }
         usual = design.plan.weighing.usual_cluster if design.plan.weighing else 1
-        self._units = Units(list(self.strata.values()), self.pool.clusters, usual)
+        self._units = DrawUnits(list(self.strata.values()), self.pool.clusters, usual)
         self.is_aside = is_set_aside(self.pool.units, design.one_in) & design.sets_aside
         self.in_use = self.pool.complete & ~self.is_aside
         self.looks = self._first_looks()

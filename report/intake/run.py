@@ -30,7 +30,7 @@ from signoff.report.record.manifest import source_file
 from signoff.report.record.policy_file import PolicyFile
 from signoff.report.study.basis import Freeze
 from signoff.report.study.choose import Prospect
-from signoff.report.study.sign_off import Run, Together
+from signoff.report.study.sign_off import SignOffRun, Together
 
 _UNNAMED = {"model": {"name": "model", "version": "unversioned"}}
 _NO_DRAFT = (
@@ -70,7 +70,7 @@ def runs(
     sample: SampleFile | None = None,
     may_halve: bool = True,
     progress: Callable[[str], None] = lambda step: None,
-) -> Iterator[Run]:
+) -> Iterator[SignOffRun]:
     """Yield what each target is given, from one read of the rows.
 
     `data` may give rows in place of the configured sources, and `sample` a draw in place of its file.
@@ -97,7 +97,7 @@ def runs(
 
 def _runs(
     configured: Configured, data: Any, draft: bool, sample: SampleFile | None, progress: Callable[[str], None]
-) -> Generator[Run, None, None]:
+) -> Generator[SignOffRun, None, None]:
     sources = sources_of(configured.settings, configured.base, data, progress)
     if sources is None and sample:
         raise ConfigError('A sample needs its rows. Give them as {"pool": ..., "labels": ...}.')
@@ -116,7 +116,7 @@ def runs_from(
     *,
     draft: bool,
     progress: Callable[[str], None],
-) -> Generator[Run, None, None]:
+) -> Generator[SignOffRun, None, None]:
     """Yield each target's run. `rows` is the data in hand, if any, or the `Sources` of a sample."""
     if isinstance(rows, Sources):
         configured = replace(configured, settings=rows.config)
@@ -184,7 +184,7 @@ def _run(
     labelling: Labelling | None,
     shared: Shared | None,
     progress: Callable[[str], None],
-) -> Run:
+) -> SignOffRun:
     base, target, sources = configured.base, configured.target, rows if isinstance(rows, Sources) else None
     settings, frozen, other_files = prepared(configured)
     reading, given = _first_split(settings, target, rows, labelling)
@@ -227,7 +227,7 @@ def _run(
     if dataset.equal_weights:
         settings = settings.with_data(weight=False, max_weight=None, drawn_by=None)
     earlier = (frozen.policy, frozen.freeze.to(Freeze)) if frozen else None
-    return Run(
+    return SignOffRun(
         target=target,
         config=settings,
         dataset=dataset,

@@ -12,7 +12,7 @@ from typing import Any
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Doubts
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.cells import CLEARED, UNLABELLED, Action
 from signoff.metrics.core.kinds import KINDS, MEASURE_NAMES, MeasureName
 from signoff.metrics.core.measures import OF_CLASSES, Limit, cells_of, follows_prevalence, needs_labels
@@ -220,7 +220,7 @@ def _complete(config: Config, evidence: Evidence, searched: bool) -> Iterator[As
         yield Assumption("complete", Status.ASSUMED, "dropped")
 
 
-def _counts_unlabelled(config: Config, sample: Sample, name: MeasureName) -> bool:
+def _counts_unlabelled(config: Config, sample: CountedSample, name: MeasureName) -> bool:
     """Say whether a measure, and each gate on it, counts the rows that have no label.
 
     Such a row is in no class, and it can be compared only if the baseline has scored them all.
@@ -251,7 +251,7 @@ def _errors_can_show(config: Config, evidence: Evidence) -> Iterator[Assumption]
         return
     sample, has_labels = judged.sample, judged.counts.rows > 0
 
-    def label_free(part: Sample) -> set[MeasureName]:
+    def label_free(part: CountedSample) -> set[MeasureName]:
         """Return the measures that unlabelled cleared rows let this part show."""
         has_cleared = part.count([UNLABELLED[Action.CLEAR]])
         return {name for name in MEASURE_NAMES if has_cleared and _counts_unlabelled(config, sample, name)}

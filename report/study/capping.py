@@ -9,9 +9,9 @@ import numpy as np
 from signoff.inputs.config.schema import Config
 from signoff.metrics.bounds import means
 from signoff.metrics.bounds.means import pooled_units
-from signoff.metrics.bounds.sample import Sample, Sizes
+from signoff.metrics.bounds.sample import CountedSample, Sizes
 from signoff.metrics.choice.chance import Forecast
-from signoff.metrics.choice.normal_model import Clustering, Gaps
+from signoff.metrics.choice.normal_model import Clustering, GapSums
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.cells import EVERY, Cell
 from signoff.metrics.core.measures import Limit, Measure, measure
@@ -29,7 +29,7 @@ class CapOption:
     chance: float | None  # that this policy passes every gate, if the test's size is known
 
 
-def under_cap(clustering: Clustering, gate: Limit, config: Config, sample: Sample) -> Clustering:
+def under_cap(clustering: Clustering, gate: Limit, config: Config, sample: CountedSample) -> Clustering:
     """Return what a forecast must know of a gate on amounts. `sample` is joint if the gate is paired."""
     assert sample.sizes
     of = measure(gate.measure, config.prices, gate.by_amount).within(EVERY)
@@ -46,7 +46,7 @@ def under_cap(clustering: Clustering, gate: Limit, config: Config, sample: Sampl
 
 
 def against_baseline(
-    clustering: Clustering, gate: Limit, config: Config, joint: Sample, in_table: Gaps
+    clustering: Clustering, gate: Limit, config: Config, joint: CountedSample, in_table: GapSums
 ) -> Clustering:
     """Correct a forecast of a difference in money, which the table gives for single rows and in full.
 

@@ -16,7 +16,7 @@ from signoff.metrics.bounds.expected import expected_of
 from signoff.metrics.bounds.gaps import as_errors
 from signoff.metrics.choice.aim import LEAST_CHANCE, Aim
 from signoff.metrics.choice.chance import Forecast
-from signoff.metrics.choice.comparing import Area, Incumbent, Level
+from signoff.metrics.choice.comparing import ChoosingArea, ChoosingLevel, Incumbent
 from signoff.metrics.choice.edges import in_the_gaps
 from signoff.metrics.choice.normal_model import Clustering, Part, together
 from signoff.metrics.choice.region import Region
@@ -343,29 +343,29 @@ def _has_blocks(config: Config, gate: Limit, cases: Cases) -> bool:
     return bool(is_paired or not gate.against)
 
 
-def _areas(gate: Limit, table: CountTable, cases: Cases) -> list[Area]:
-    def area(part: Cases) -> Area:
+def _areas(gate: Limit, table: CountTable, cases: Cases) -> list[ChoosingArea]:
+    def area(part: Cases) -> ChoosingArea:
         part = part.scored_by_baseline() if gate.against else part
         own = table if part is cases else CountTable.of_cases(part, table.direction)
         if min(own.positives, own.negatives) < 2:
-            return Area(0, 0, ())
+            return ChoosingArea(0, 0, ())
         if not gate.against:
-            return Area(own.roc_auc or 0, Part(own).auc_variance, rank_blocks.of_table(own))
+            return ChoosingArea(own.roc_auc or 0, Part(own).auc_variance, rank_blocks.of_table(own))
         theirs = CountTable.of(part.as_baseline().scores, part.positive, part.counts, table.direction)
         ladders = Ladder.of(replace(own, weights=None)), Ladder.of(theirs)
         gain = (own.roc_auc or 0) - (theirs.roc_auc or 0)
         blocks = PairedBlocks(part, *ladders)
-        return Area(gain, paired_variances(part, *ladders, blocks)[1].variance, blocks.tally())
+        return ChoosingArea(gain, paired_variances(part, *ladders, blocks)[1].variance, blocks.tally())
 
     return [area(part) for part in _judged(cases, gate).values()]
 
 
-def _levels(gate: Limit, table: CountTable, cases: Cases) -> list[Level]:
+def _levels(gate: Limit, table: CountTable, cases: Cases) -> list[ChoosingLevel]:
     pooled = (
         expected_of(part, CountTable.of_cases(part, table.direction), None)
         for part in _judged(cases, gate).values()
     )
-    return [Level(each.value or 0, each.error) for each in pooled]
+    return [ChoosingLevel(each.value or 0, each.error) for each in pooled]
 
 
 def _incumbents(config: Config, cases: Cases, policy: Policy) -> dict[str | None, list[Incumbent]]:

@@ -7,7 +7,7 @@ from itertools import permutations
 from typing import Literal, TypeAlias
 
 from signoff.inputs.config.schema import Config
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.kinds import MeasureName
 from signoff.metrics.core.measures import HIGHER_IS_BETTER, Limit, Side
@@ -276,7 +276,7 @@ def _baseline(f: Findings) -> BaselineSummary | None:
     own = (found.own if found else None) or f.whole
     if not (found and found.cost and found.joint and found.baseline.outcome and own.outcome):
         return None
-    joint = Sample(sum(found.joint[: len(Cell)], ()))
+    joint = CountedSample(sum(found.joint[: len(Cell)], ()))
     cases = Counter[tuple[Action, Action, bool]]()
     for (own_cell, other), count in zip(joint_cells(joint), joint.cells, strict=True):
         cases[Cell(own_cell).action, Cell(other).action, Cell(own_cell).positive] += count

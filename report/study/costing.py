@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from signoff.metrics.bounds.outcome import Outcome, with_reviews_as
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.cells import (
     ABSTAINED,
     ANSWERED,
@@ -124,7 +124,7 @@ def costing(f: Findings) -> Costing:
     )
 
 
-def _workload(sample: Sample, volume: float, unknown: Container[str]) -> dict[str, float | None]:
+def _workload(sample: CountedSample, volume: float, unknown: Container[str]) -> dict[str, float | None]:
     """Scale the counts of the workload to a volume.
 
     Unlabelled rows count as the labelled ones that got the same action.
@@ -145,7 +145,7 @@ def _workload(sample: Sample, volume: float, unknown: Container[str]) -> dict[st
     return found | {name: None for name, measure in _RESTS_ON.items() if measure in unknown}
 
 
-def _in_service(sample: Sample, volume: float) -> tuple[float, ...]:
+def _in_service(sample: CountedSample, volume: float) -> tuple[float, ...]:
     return tuple(volume * sample.weight([cell]) / sample.weight(Cell) for cell in Cell)
 
 

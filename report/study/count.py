@@ -14,7 +14,7 @@ from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.expected import expected_of
 from signoff.metrics.bounds.gaps import with_unknown_rows
 from signoff.metrics.bounds.outcome import Counts, Outcome
-from signoff.metrics.bounds.sample import NOTHING, Rival, Sample
+from signoff.metrics.bounds.sample import NOTHING, CountedSample, Rival
 from signoff.metrics.core.cases import ANSWERS, BLOCK, TRUTHS, Cases, Direction, LeftOut
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable, RowsDigest
@@ -133,7 +133,7 @@ class _Part:
     left_out: LeftOut | None = None  # if rows that lack a value count as the worst case
     undrawable: int = 0  # rows of the pool that lack a value, if they count as the worst case
 
-    def at_worst(self, sample: Sample) -> Sample:
+    def at_worst(self, sample: CountedSample) -> CountedSample:
         return with_unknown_rows(sample, self.undrawable) if self.undrawable else sample
 
 
@@ -181,7 +181,7 @@ class Counter:
     def gated_samples(self) -> Samples:
         """Count only what the gates on this policy are judged on."""
 
-        def of_column(column: str) -> dict[str, Sample]:
+        def of_column(column: str) -> dict[str, CountedSample]:
             return {value: self._gated_sample(part, column) for value, part in self._divided(column).items()}
 
         by_column = {column: of_column(column) for column in self.config.gated_columns}
@@ -287,7 +287,7 @@ class Counter:
             else replace(found, counts=counts_of(part.cases, table, dropped))
         )
 
-    def _sample(self, part: _Part, table: CountTable | None = None) -> Sample:
+    def _sample(self, part: _Part, table: CountTable | None = None) -> CountedSample:
         assert self.policy
         sample = sample_of(part.cases, self.policy, table, part.unlabelled)
         if part.left_out:
@@ -296,7 +296,7 @@ class Counter:
             sample = part.in_pool.beside(sample, self.pool.strata(part.in_pool, self.policy))
         return part.at_worst(sample)
 
-    def _gated_sample(self, part: _Part, column: str | None) -> Sample:
+    def _gated_sample(self, part: _Part, column: str | None) -> CountedSample:
         return replace(self._sample(part), rival=self._rival(part) if self._is_compared(column) else None)
 
     def _with_baseline(self, part: _Part, policy: Policy, table: CountTable | None) -> Rival:
@@ -398,7 +398,7 @@ class Counter:
 def _assessment(
     config: Config,
     table: CountTable,
-    sample: Sample | None,
+    sample: CountedSample | None,
     ranker: Ranker,
     dropped: int = 0,
     cases: Cases | None = None,

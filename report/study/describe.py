@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from signoff.inputs.config.schema import Config
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.counts import CountTable
@@ -16,7 +16,7 @@ from signoff.metrics.describe.usefulness import Usefulness, usefulness
 
 
 def calibration_of(
-    config: Config, cases: Cases, table: CountTable, sample: Sample, estimator: Estimator
+    config: Config, cases: Cases, table: CountTable, sample: CountedSample, estimator: Estimator
 ) -> Calibration | None:
     """Describe the probabilities, if the scores are such. Only a sample with `expected` gives intervals."""
     if not (config.scores_are_probabilities and len(table)):
@@ -42,7 +42,7 @@ def grades_of(config: Config, cases: Cases, table: CountTable, estimator: Estima
     )
 
 
-def usefulness_of(config: Config, policy: Policy | None, sample: Sample) -> Usefulness | None:
+def usefulness_of(config: Config, policy: Policy | None, sample: CountedSample) -> Usefulness | None:
     """Return a binary policy's figures. Net benefit needs stated costs, or else probabilities."""
     if policy is None or config.kind == "selective":
         return None

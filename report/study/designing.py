@@ -16,7 +16,7 @@ from signoff.metrics.core.cases import Cases, Ints
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable, RowsDigest
 from signoff.metrics.core.policy import Policy
-from signoff.metrics.draw.planning import Goal, Plan, Weighing, forecast_on, plan
+from signoff.metrics.draw.planning import DrawPlan, Goal, Weighing, forecast_on, plan
 from signoff.metrics.draw.target import Brief, Scored
 from signoff.metrics.draw.units import totals_by_cluster, usual_cluster
 from signoff.report.record import digests
@@ -153,7 +153,7 @@ def _weighing(known: Known, seen: Ints) -> Weighing | None:
 
 def _briefed(
     known: Known, goal: Goal, seen: Ints, rows: int, stricter: float
-) -> tuple[Brief, int, Plan | None]:
+) -> tuple[Brief, int, DrawPlan | None]:
     """Settle a target's policy. Return it, the test that it was chosen for, and any plan for it."""
     config, validation = known.config.made_stricter(stricter), known.validation
     fixed, set_aside = known.frozen or stated_policy(config, config.policy), known.scored.take(seen)
@@ -164,7 +164,7 @@ def _briefed(
     table = CountTable.of_cases(validation.cases, config.data.direction) if validation else None
     slivers = _slivers(fixed, set_aside) if config.gates and known.name != ANY_TARGET else []
     worths = _test_sizes(validation.size, rows, goal.budget, is_fixed=bool(fixed)) if validation else [rows]
-    tried: dict[Policy, tuple[Brief, int, Plan | None]] = {}
+    tried: dict[Policy, tuple[Brief, int, DrawPlan | None]] = {}
     for worth in worths:
         policy, baseline = _policies(config, validation, table, fixed, Prospect(rows=worth))
         if policy in tried:

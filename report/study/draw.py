@@ -7,14 +7,14 @@ import numpy as np
 
 from signoff.inputs.dataset import Dataset
 from signoff.inputs.rows.pooled import Hints
-from signoff.metrics.bounds.sample import ClusterTally, Sample
+from signoff.metrics.bounds.sample import ClusterTally, CountedSample
 from signoff.metrics.bounds.strata import Stratum
 from signoff.metrics.core.cases import Ints, Mask, blocks
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.counts import RowsDigest
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import Hashes, Probe
-from signoff.metrics.draw.planning import Plan
+from signoff.metrics.draw.planning import DrawPlan
 
 SET_ASIDE_ONE_IN = 10
 AGAIN = "Undo that, or draw anew with `signoff sample --again`, which page 1 will count as another draw."
@@ -46,7 +46,7 @@ class SampleDesign:
     test_worth: int  # the policy was chosen for a test of so many rows like the validation rows
     slivers: tuple[Policy, ...]  # what the policy comes to if scores pass through float32
     hints: Hints | None
-    plan: Plan
+    plan: DrawPlan
     stricter: float = 1  # it was planned for a try whose error level is so many times below the usual one
     first: FirstSheet | None = None
     ceiling: int | None = None  # the most rows on its sheets
@@ -114,7 +114,7 @@ class InPool:
     undrawable: int  # rows that lack a value and count as the worst case, unless they are among the judged
     clusters: Callable[[list[int]], ClusterTally] | None = None  # by action, given that of each stratum
 
-    def beside(self, sample: Sample, strata: tuple[Stratum, ...]) -> Sample:
+    def beside(self, sample: CountedSample, strata: tuple[Stratum, ...]) -> CountedSample:
         """Return a sample of its labelled rows, with what is known of all its rows."""
         actions = [int(Cell(each.cells[0]).action) for each in strata]
         return replace(sample, strata=strata, pool_clusters=self.clusters(actions) if self.clusters else None)

@@ -10,7 +10,7 @@ from signoff.inputs.rows.periods import Every
 from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.expected import Expected
 from signoff.metrics.bounds.outcome import Counts, Outcome
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.choice.search import Optimum
 from signoff.metrics.choice.selection import Selection
 from signoff.metrics.core.cells import UNLABELLED
@@ -95,7 +95,7 @@ class UnderSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Target(UnderSettings):
+class JudgedTarget(UnderSettings):
     """What a sign-off and a check both say of one target."""
 
     target: str | None = None  # its name, if the model has several
@@ -161,7 +161,7 @@ class Drift:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Findings(Target, Judgement):
+class Findings(JudgedTarget, Judgement):
     """A sign-off's judgement. It describes the judged rows, except in `optimum` and `choice`."""
 
     design: DesignName
@@ -287,7 +287,7 @@ def _lacks_many(config: Config, counts: Counts) -> bool:
     return config.data.missing == "drop" and 4 * counts.dropped > counts.rows
 
 
-def _biased_by_gaps(f: Findings | Joint, sample: Sample) -> set[str]:
+def _biased_by_gaps(f: Findings | Joint, sample: CountedSample) -> set[str]:
     """Return the measures that leave out over a fifth of the rows that they may be taken over."""
     lacking = f.counts.dropped - sample.count(UNLABELLED.values())  # whose action may not be known
 
@@ -394,7 +394,7 @@ class Request:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Watch(Target):
+class Watch(JudgedTarget):
     """One target's policy on rows from service, period by period."""
 
     policy: Policy

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.core.probes import Marks
 from signoff.metrics.screens.drift import ScoreProfile
@@ -21,7 +21,7 @@ class Reference:
     freeze: Freeze
     positive: str | None
     sign_off: Approval
-    sample: Sample
+    sample: CountedSample
     findings: Findings | None = None  # None for a lone policy.json, as is the rest
     joint: Joint | None = None
     profile: ScoreProfile | None = None

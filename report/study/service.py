@@ -11,7 +11,7 @@ from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, Split
 from signoff.inputs.rows.periods import PeriodRows
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.cases import TRUTHS, Cases
 from signoff.metrics.core.cells import UNLABELLED, Action
 from signoff.metrics.core.estimate import Estimate, Standing
@@ -282,7 +282,9 @@ def _followed(config: Config) -> list[MeasureName]:
     return list(dict.fromkeys([*config.traits.key_measures, *workload(config), "cost"]))
 
 
-def _gate_then(gate: Limit, sign_off: Approval, sample: Sample, estimator: Estimator) -> Estimate | None:
+def _gate_then(
+    gate: Limit, sign_off: Approval, sample: CountedSample, estimator: Estimator
+) -> Estimate | None:
     """Return a gate's estimate at the sign-off. Its counts come first, since prices may have changed."""
     if not (gate.column or gate.against or gate.is_free_of_policy):
         return estimator.named(gate.measure, sample, gate.by_amount)

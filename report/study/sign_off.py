@@ -56,7 +56,7 @@ class Together:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class SignOffRun:
     """All that one target's sign-off was given."""
 
     target: str | None
@@ -79,7 +79,7 @@ class Run:
 class Counted:
     """A run whose policy is chosen and whose rows are counted. The ledger has not yet been asked."""
 
-    run: Run
+    run: SignOffRun
     chosen: Chosen
     choosing: Ranked
     judged: Ranked  # the same object, if one set of rows does both jobs
@@ -96,7 +96,7 @@ class Counted:
 
 
 def count(
-    run: Run,
+    run: SignOffRun,
     progress: Callable[[str], None] = lambda step: None,
     *,
     for_ledger: bool = False,
@@ -166,7 +166,12 @@ def count(
 
 
 def _evidence(
-    run: Run, aimed: Config, judged: Ranked, policy: Policy | None, rival: Policy | None, is_held_out: bool
+    run: SignOffRun,
+    aimed: Config,
+    judged: Ranked,
+    policy: Policy | None,
+    rival: Policy | None,
+    is_held_out: bool,
 ) -> Evidence:
     config, first = run.config, run.dataset.first
     actions = judged.split.cases.actions

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, cast
 
 from signoff.inputs.config.schema import Config
 from signoff.metrics.bounds.estimator import Estimator
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import FREE_OF_POLICY, MEASURE_NAMES, MeasureName
 from signoff.metrics.core.measures import Limit
@@ -87,7 +87,7 @@ class BoundChecker:
             yield f"{where}.standing is 'guaranteed', but should be 'approximate'"
 
     def of_measures(
-        self, where: str, measures: Mapping[str, claims.Estimate], sample: Sample
+        self, where: str, measures: Mapping[str, claims.Estimate], sample: CountedSample
     ) -> Iterator[str]:
         for name, claim in measures.items():
             rests_on = name if name in MEASURE_NAMES else "cost"
@@ -158,9 +158,9 @@ def _gap(gap: claims.Gap, column: str, samples: Samples, estimator: Estimator) -
     return largest_gap(name, samples.groups[column], estimator, least_cases=gap.least_cases).estimate
 
 
-def _at_prevalence(name: str, prevalence: float, sample: Sample, estimator: Estimator) -> Estimate:
+def _at_prevalence(name: str, prevalence: float, sample: CountedSample, estimator: Estimator) -> Estimate:
     return at_prevalence(prevalence, sample, estimator)[name]
 
 
-def _difference(name: str, joint: Sample, estimator: Estimator) -> Any:
+def _difference(name: str, joint: CountedSample, estimator: Estimator) -> Any:
     return getattr(compare_decisions(joint, estimator), name)

@@ -13,14 +13,14 @@ from signoff.metrics.bounds import rank_blocks
 from signoff.metrics.bounds.design import DesignName
 from signoff.metrics.bounds.expected import Expected, pools_of_table
 from signoff.metrics.bounds.outcome import Counts, Outcome
-from signoff.metrics.bounds.sample import Gaps, Sample, Sizes
+from signoff.metrics.bounds.sample import CountedSample, Gaps, Sizes
 from signoff.metrics.choice.search import unconstrained
 from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Assessment, Comparison, samples_of
-from signoff.metrics.draw.planning import Plan
+from signoff.metrics.draw.planning import DrawPlan
 from signoff.metrics.gates.contrasts import joint_cells, margins
 from signoff.metrics.gates.samples import Samples
 from signoff.report.record import digests
@@ -67,7 +67,7 @@ def _are_near(stored: Any, due: Any) -> bool:
     return np.shape(stored) == np.shape(due) and bool(np.allclose(stored, due, rtol=1e-8, atol=0))
 
 
-def _expected_fits(sample: Sample) -> bool:
+def _expected_fits(sample: CountedSample) -> bool:
     """Say whether the pools hold the sample's own units and positives, and allow for its gaps."""
     if sample.expected is None:
         return True
@@ -83,7 +83,7 @@ def _expected_fits(sample: Sample) -> bool:
     return is_counted and _are_near(positives, sample.weight(POSITIVES))
 
 
-def _expected_totals(*samples: Sample) -> list[float]:
+def _expected_totals(*samples: CountedSample) -> list[float]:
     return [sum(each.expected.totals[at] for each in samples if each.expected) for at in (1, 2)]
 
 
@@ -184,8 +184,8 @@ def unbalanced(samples: Samples) -> Iterator[str]:
                 yield f"{where}: its {units} do not add up to its cells"
 
 
-def _blocks_fit(sample: Sample) -> bool:
-    def area(of: Sample) -> float:
+def _blocks_fit(sample: CountedSample) -> bool:
+    def area(of: CountedSample) -> float:
         return of.roc_auc[0] if of.roc_auc else math.nan
 
     classes, rival = (sample.count(POSITIVES), sample.count(NEGATIVES)), sample.rival
@@ -198,7 +198,7 @@ def _blocks_fit(sample: Sample) -> bool:
     return all(rank_blocks.fit(of, classes, value, paired=paired) for of, value, paired in claims if of)
 
 
-def _has_same_labelled(sample: Sample, gaps: Gaps) -> bool:
+def _has_same_labelled(sample: CountedSample, gaps: Gaps) -> bool:
     labelled = min(len(sample.cells), min(gaps.by_cell))
     labelled -= labelled % (len(Cell) if labelled < 18 else 18)  # the cells for rows with no label follow
     return sample.cells[:labelled] == gaps.sample.cells[:labelled]
@@ -243,7 +243,7 @@ def off_settings(
     yield from dict.fromkeys(faults)
 
 
-def _lacks(sample: Sample, samples: Samples, settings: Config) -> Iterator[str]:
+def _lacks(sample: CountedSample, samples: Samples, settings: Config) -> Iterator[str]:
     if samples.design == "stratified":
         reach = sample.strata[0].reach if sample.strata else None
         if (
@@ -263,7 +263,7 @@ def _lacks(sample: Sample, samples: Samples, settings: Config) -> Iterator[str]:
         yield from _off_caps(sample, sample.sizes, settings)
 
 
-def _off_caps(sample: Sample, sizes: Sizes, settings: Config) -> Iterator[str]:
+def _off_caps(sample: CountedSample, sizes: Sizes, settings: Config) -> Iterator[str]:
     """Name what is wrong with a sample's caps.
 
     A cap that is lower than stated, or that passes for a known one, would tighten a bound.
@@ -293,7 +293,9 @@ def _off_caps(sample: Sample, sizes: Sizes, settings: Config) -> Iterator[str]:
             yield "an outcome has amounts above its cap, but lacks what the cap does to them"
 
 
-def _against_margins(joint: Sample, own: Sample, theirs: Sample, *, where: str) -> Iterator[str]:
+def _against_margins(
+    joint: CountedSample, own: CountedSample, theirs: CountedSample, *, where: str
+) -> Iterator[str]:
     found, due = [_totals(margin) for margin in margins(joint)], [_totals(own), _totals(theirs)]
     if joint.sizes and (shift := joint.sizes.scale.shift):  # its amounts are differences of costs
         labelled = range(len(Cell) ** 2)
@@ -305,7 +307,7 @@ def _against_margins(joint: Sample, own: Sample, theirs: Sample, *, where: str) 
         yield f"{where} does not add up to the outcome"
 
 
-def _pairs(*joints: Sample) -> Counter[tuple[int, int]]:
+def _pairs(*joints: CountedSample) -> Counter[tuple[int, int]]:
     """Count the labelled cases by their cell under this model and under the baseline."""
     found = Counter[tuple[int, int]]()
     for joint in joints:
@@ -314,15 +316,15 @@ def _pairs(*joints: Sample) -> Counter[tuple[int, int]]:
     return found
 
 
-def _totals(*samples: Sample) -> list[Any]:
+def _totals(*samples: CountedSample) -> list[Any]:
     return [
         sum(total(sample, [cell]) for sample in samples)
-        for total in (Sample.count, Sample.weight, Sample.amount)
+        for total in (CountedSample.count, CountedSample.weight, CountedSample.amount)
         for cell in Cell
     ]
 
 
-def off_design(drawn: evidence.Drawn, whole: Sample, target: str | None) -> Iterator[str]:
+def off_design(drawn: evidence.Drawn, whole: CountedSample, target: str | None) -> Iterator[str]:
     """Name what does not follow from one target's part in a draw."""
     design = drawn.design
     if design.digest != digests.of_design(design):
@@ -330,6 +332,6 @@ def off_design(drawn: evidence.Drawn, whole: Sample, target: str | None) -> Iter
         return
     counts = np.array([(each.rows, each.positives, each.negatives, each.unanswered) for each in whole.strata])
     has_every_row = counts[:, 0].sum() + drawn.set_aside == design.pool_rows
-    plan = next(each.plan for each in (design, *design.others) if each.target == target).to(Plan)
+    plan = next(each.plan for each in (design, *design.others) if each.target == target).to(DrawPlan)
     if not has_every_row or whole.strata != plan.tally(len(drawn.batches), counts):
         yield "outcome.strata are not those of the design"

@@ -9,7 +9,7 @@ from support.projects import snapshot, state
 from support.records import forge
 
 import signoff
-from signoff.metrics.draw.units import Units, first_rows, within_ceiling
+from signoff.metrics.draw.units import DrawUnits, first_rows, within_ceiling
 
 
 def cases(seed, size=3000, prefix="p"):
@@ -293,7 +293,7 @@ def test_no_unit_stands_for_more_than_its_strata_say():
     asked = rng.choice([0.01, 0.05, 0.5], (2, len(clusters)))
     sizes, weights = (
         np.bincount(clusters)[clusters],
-        1 / Units([np.arange(len(clusters))] * 2, clusters, 4).chances(asked)(slice(None)),
+        1 / DrawUnits([np.arange(len(clusters))] * 2, clusters, 4).chances(asked)(slice(None)),
     )
     assert (weights * (sizes - 1) <= 3 * np.maximum(1 / asked, 79 / 3) + 1e-9).all()
     assert (weights <= 1 / asked + 1e-9).all()

@@ -7,7 +7,7 @@ import pytest
 from scipy.integrate import quad
 from scipy.stats import beta, binom, fisher_exact
 
-from signoff.metrics.bounds.melded import Count, Part, lower_difference, ratio_bounds, upper_difference
+from signoff.metrics.bounds.melded import ClassPart, Count, lower_difference, ratio_bounds, upper_difference
 
 RATES = np.concatenate([[0.001, 0.999], np.linspace(0.01, 0.99, 50)])
 
@@ -53,6 +53,6 @@ def test_a_difference_is_covered_at_every_pair_of_rates(sizes):
 @pytest.mark.parametrize("sizes", [(12, 12), (4, 40)])
 def test_precision_at_a_prevalence_is_covered_at_every_pair_of_rates(sizes):
     def bounds(hits, alarms):
-        return ratio_bounds((Part(hits, (0, 0.1), (0, 0.1)), Part(alarms, (0, 0), (0, 0.9))), 0.05)
+        return ratio_bounds((ClassPart(hits, (0, 0.1), (0, 0.1)), ClassPart(alarms, (0, 0), (0, 0.9))), 0.05)
 
     assert 0.03 < worst_error(sizes, bounds, lambda p, q: p / (p + 9 * q)) <= 0.05

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import norm
 
 from signoff.metrics.bounds import paired_ratio, rank_blocks
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.cases import Cases
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.describe.paired_ranking import Ladder, PairedBlocks
@@ -23,7 +23,7 @@ def difference(cells):
 def test_on_many_rows_a_paired_ratio_s_bounds_are_nearly_normal_ones():
     cells = (SHARES * 10**6).astype(int)
     spread = np.std([difference(each) for each in np.random.default_rng(0).multinomial(10**6, SHARES, 5000)])
-    lower, upper = paired_ratio.bounds(Sample(tuple(cells)), BY_CELL, 1, 0.05)
+    lower, upper = paired_ratio.bounds(CountedSample(tuple(cells)), BY_CELL, 1, 0.05)
     reaches = [difference(cells) - lower, upper - difference(cells)]
     assert reaches == pytest.approx([norm.isf(0.046) * spread] * 2, rel=0.04)
 
@@ -32,7 +32,7 @@ def test_on_many_rows_a_paired_ratio_s_bounds_are_nearly_normal_ones():
 def test_a_paired_ratio_s_bounds_are_seldom_wrong(rows):
     drawn = np.random.default_rng(0).multinomial(rows, SHARES, 200)
     lower, upper = np.transpose(
-        [paired_ratio.bounds(Sample(tuple(each)), BY_CELL, 1, 0.05) for each in drawn]
+        [paired_ratio.bounds(CountedSample(tuple(each)), BY_CELL, 1, 0.05) for each in drawn]
     )
     assert max(np.mean(lower > difference(SHARES)), np.mean(upper < difference(SHARES))) <= 0.06
 
@@ -40,8 +40,8 @@ def test_a_paired_ratio_s_bounds_are_seldom_wrong(rows):
 def test_clusters_of_copies_show_no_more_than_one_row_of_each():
     cells = (SHARES * 1000).astype(int)
     copies = tuple((*(5 * row), n) for row, n in zip(np.eye(6, dtype=int), cells, strict=True))
-    assert paired_ratio.bounds(Sample(tuple(5 * cells), copies), BY_CELL, 5, 0.05) == pytest.approx(
-        paired_ratio.bounds(Sample(tuple(cells)), BY_CELL, 1, 0.05)
+    assert paired_ratio.bounds(CountedSample(tuple(5 * cells), copies), BY_CELL, 5, 0.05) == pytest.approx(
+        paired_ratio.bounds(CountedSample(tuple(cells)), BY_CELL, 1, 0.05)
     )
 
 

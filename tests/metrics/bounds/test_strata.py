@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import beta
 
 from signoff.metrics.bounds.design import IndependentRows, Stratified
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.bounds.strata import Stratum, bounds, mean, stand_for
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.measures import RATES
@@ -83,7 +83,7 @@ def test_a_stratum_with_no_label_goes_with_the_most_like_it_under_the_same_actio
     assert stand_for((*STRATA, unlabelled)) == pytest.approx([900 / 91, 200 / 57, 30, 20_000 / 411, 0, 0])
 
 
-DESIGN, LABELLED = Stratified(IndependentRows()), Sample((123, 25, 0, 0, 7, 455), strata=STRATA)
+DESIGN, LABELLED = Stratified(IndependentRows()), CountedSample((123, 25, 0, 0, 7, 455), strata=STRATA)
 
 
 def test_a_drawn_sample_is_bounded_at_the_stated_level_and_as_no_simple_one():

@@ -6,7 +6,7 @@ from scipy.stats import beta
 from support import oracles
 from support.oracles import EIGHT, KINDS, Rows, generators, pick, random_prices, random_rows
 
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.choice.search import unconstrained
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.policy import Policy
@@ -22,7 +22,7 @@ from signoff.metrics.describe.sensitivity import (
 
 def at_a_tenth(table, prices, cells):
     cheapest = cheapest_at(contenders(table, prices), prices, 0.1)
-    return at_prevalences([cheapest], Sample(cells), oracles.estimator(prices))
+    return at_prevalences([cheapest], CountedSample(cells), oracles.estimator(prices))
 
 
 def repriced(prices, name, price):

@@ -11,7 +11,7 @@ from signoff.metrics.bounds import hoeffding, melded
 from signoff.metrics.bounds.design import Clusters, IndependentRows
 from signoff.metrics.bounds.estimator import Estimator
 from signoff.metrics.bounds.melded import Count
-from signoff.metrics.bounds.sample import Rival, Sample
+from signoff.metrics.bounds.sample import CountedSample, Rival
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.kinds import MEASURE_NAMES
 from signoff.metrics.core.measures import Limit
@@ -26,7 +26,7 @@ SUPERSEDED = replace(ESTIMATOR, superseded=True)
 
 
 def missing(misses, positives):
-    return Sample((positives - misses, 5, 0, 0, misses, 100))
+    return CountedSample((positives - misses, 5, 0, 0, misses, 100))
 
 
 def first_result(judge, gate, whole, **groups):
@@ -134,7 +134,7 @@ def test_a_difference_has_the_standing_of_its_weakest_part():
 
 @pytest.mark.parametrize(("more_looks", "result"), [(False, "fail"), (True, "inconclusive")])
 def test_before_the_last_look_only_a_bound_fails_against_the_baseline(more_looks, result):
-    joint = Sample((35, 0, 0, 5, *[0] * 8, 1, 0, 4, 0, 0, 100))
+    joint = CountedSample((35, 0, 0, 5, *[0] * 8, 1, 0, 4, 0, 0, 100))
     gate, rival = Limit("precision", "min", 0, against="baseline"), Rival(missing(4, 40), joint)
     judge = GateJudge(estimator=ESTIMATOR, more_looks=more_looks)
     assert first_result(judge, gate, replace(missing(5, 40), rival=rival)).result == result

@@ -2,7 +2,7 @@ import pytest
 from scipy.stats import binom
 from support.oracles import estimator
 
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.gates.remedies import FreshSample
@@ -15,7 +15,7 @@ MISS_RATE, RECALL = Limit("miss_rate", "max", 0.02), Limit("recall", "min", 0.98
 
 
 def outcome(missed, positives, negatives=0, clusters=None):
-    return Sample((positives - missed, 0, 0, 0, missed, negatives), clusters)
+    return CountedSample((positives - missed, 0, 0, 0, missed, negatives), clusters)
 
 
 def judge_all(gate, judged, groups, evidence="held-out", prices=PRICES):
@@ -109,6 +109,6 @@ def test_clusters_that_act_as_one_row_are_planned_like_rows():
 
 def test_the_plan_for_a_cost_passes_about_four_times_in_five():
     prices, gate = Prices.of("threshold"), Limit("cost", "max", 0.21)
-    (judged,) = judge_all(gate, Sample((800, 200, 0, 0, 0, 0)), {}, prices=prices)
+    (judged,) = judge_all(gate, CountedSample((800, 200, 0, 0, 0, 0)), {}, prices=prices)
     rows = judged.fresh_sample.rows
     assert 0.78 < binom.cdf(binom.ppf(0.05, rows, 0.21) - 1, rows, 0.2) < 0.86

@@ -1,13 +1,13 @@
 from support.oracles import estimator
 
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.screens.drift import shifts
 
 
 def moved(kind, then, now):
     prices = Prices.of(kind)
-    found = shifts(Sample(then), Sample(now), estimator(prices))
+    found = shifts(CountedSample(then), CountedSample(now), estimator(prices))
     return {shift.measure for shift in found if shift.moved}
 
 

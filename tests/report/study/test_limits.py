@@ -8,7 +8,7 @@ from support.projects import rows
 
 import signoff
 from signoff.metrics.bounds.design import Stratified, Weighted
-from signoff.metrics.bounds.sample import Sample
+from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.bounds.strata import Stratum
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.measures import RATES
@@ -113,7 +113,7 @@ def test_a_drawn_samples_value_is_rounded_once():
             negatives=3,
             unanswered=0,
         )
-        sample = Sample((27, 3, 0, 0, 0, 0), strata=(stratum,))
+        sample = CountedSample((27, 3, 0, 0, 0, 0), strata=(stratum,))
         assert Stratified(Weighted()).mean(sample, RATES["precision"].measure) == Fraction(9, 10)
 
 
