@@ -12,7 +12,7 @@ from signoff.metrics.bounds.binomial import at_most, most_events
 from signoff.metrics.bounds.design import Design
 from signoff.metrics.bounds.sample import CountedSample
 from signoff.metrics.choice.region import rate_counts
-from signoff.metrics.core.cases import Floats, Ints, LeftOut, Mask
+from signoff.metrics.core.cases import Floats, Ints, LeftOut, Mask, flagging_sign
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
@@ -213,7 +213,7 @@ def _gaps_at_each_cut(
     table: CountTable, kind: Kind, left_out: LeftOut
 ) -> Iterator[tuple[tuple[int, ...], Ints]]:
     """Yield each kind of gap with its rows at each cut. One between two scores may fall on either side."""
-    rows, sign = left_out.cases, -1 if table.direction == "higher" else 1
+    rows, sign = left_out.cases, flagging_sign(table.direction)
     other, ends = Action.ABSTAIN if kind == "selective" else Action.CLEAR, sign * table.scores
     is_known = left_out.labelled
     for truths, members in (

@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from signoff.metrics.core.cases import flagging_sign
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
 
@@ -52,7 +53,7 @@ def _edge(table: CountTable, cut: int) -> float | None:
 
 def in_single_precision(policy: Policy, table: CountTable) -> list[Policy]:
     """Return the other policies that this one comes to on float32 scores, with its edges narrowed or not."""
-    sign = -1.0 if table.direction == "higher" else 1.0
+    sign = flagging_sign(table.direction)
 
     def narrowed(value: float) -> float:
         with np.errstate(over="ignore"):

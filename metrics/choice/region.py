@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from signoff.metrics.core.cases import Floats, Ints, Mask
+from signoff.metrics.core.cases import Floats, Ints, Mask, flagging_sign
 from signoff.metrics.core.cells import Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
@@ -53,7 +53,7 @@ class Region:
         every = np.ones(len(table) + 1, np.bool_)
         if all_scores is None:
             return cls(table, prices, every, every, 0, table.in_service.rows)
-        sign = -1.0 if table.direction == "higher" else 1.0
+        sign = flagging_sign(table.direction)
         cuts = np.searchsorted(sign * all_scores.scores, sign * table.scores, "right")
         reached = all_scores.in_service.fp[np.concatenate([[0], cuts, [-1]])]
         return cls(table, prices, every, every, 0, int(reached[-1]), reached=reached)

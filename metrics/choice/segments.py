@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from signoff.metrics.choice.aim import FAINT_CHANCE, chance_needed
 from signoff.metrics.choice.normal_model import Part
-from signoff.metrics.core.cases import BY_SCORE, Cases, Floats, Ints, blocks
+from signoff.metrics.core.cases import BY_SCORE, Cases, Floats, Ints, blocks, flagging_sign
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
@@ -44,7 +44,7 @@ class Grids:
         ends = np.cumsum(np.bincount(free, minlength=len(self.cuts)))
         for at, (table, cuts) in enumerate(zip(self.tables, self.cuts, strict=True)):
             members = order[ends[at - 1] if at else 0 : ends[at]]
-            sign = -1.0 if table.direction == "higher" else 1.0
+            sign = flagging_sign(table.direction)
             stretch = np.searchsorted(sign * table.scores[cuts[1:] - 1], sign * cases.scores[members])
             places[members] = at * self.width + stretch + 1
         return np.asarray(places)

@@ -19,6 +19,11 @@ BLOCK = 2**16  # entries
 MAX_CASES = 10**15  # below 2**53, so every count is exact as a float too
 
 
+def flagging_sign(direction: Direction) -> float:
+    """Return the factor that makes scores ascend in the order of flagging."""
+    return -1.0 if direction == "higher" else 1.0
+
+
 def blocks(size: int) -> list[slice]:
     """Return slices that fit the processor's cache. Whole-column temporaries cost both time and memory."""
     return [slice(start, start + BLOCK) for start in range(0, size, BLOCK)]

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from signoff.metrics.core.cases import Cases, Direction, Floats, Ints, Mask, blocks
+from signoff.metrics.core.cases import Cases, Direction, Floats, Ints, Mask, blocks, flagging_sign
 from signoff.metrics.core.hull import vertices
 from signoff.metrics.core.scale import Scale
 from signoff.metrics.core.steps import Steps
@@ -145,7 +145,7 @@ class CountTable:
         """Return the candidate that flags the same cases as this threshold."""
         if threshold is None:
             return 0
-        sign = -1.0 if self.direction == "higher" else 1.0
+        sign = flagging_sign(self.direction)
         return bisect_right(self.scores, sign * threshold, key=lambda score: sign * float(score))
 
     def evenly(self, steps: int) -> Ints:
@@ -258,7 +258,7 @@ def in_order(scores: Floats, direction: Direction) -> tuple[NDArray[np.int32], F
     ranked = keys.view(np.float64)
     for block in blocks(len(keys)):
         ranked[block] = scores[order[block]]
-    sign = -1.0 if direction == "higher" else 1.0
+    sign = flagging_sign(direction)
     if (ranked[1:] > ranked[:-1] if direction == "higher" else ranked[1:] < ranked[:-1]).any():
         close = np.flatnonzero(alike[1:] | alike[:-1])
         sorted_out = close[np.argsort(sign * ranked[close], kind="stable")]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from signoff.metrics.core.cases import Cases, Floats, Ints, blocks, renumbered
+from signoff.metrics.core.cases import Cases, Floats, Ints, blocks, flagging_sign, renumbered
 from signoff.metrics.core.counts import CountTable
 
 _KNOTS = 256  # for each class
@@ -98,7 +98,7 @@ def _steps_of(scores: Floats, table: CountTable) -> NDArray[np.int16]:
         with np.errstate(over="ignore"):
             return (values + 0.0).astype(np.float32).view(np.uint32) >> np.uint32(32 - _LEADING_BITS)
 
-    sign = -1.0 if table.direction == "higher" else 1.0
+    sign = flagging_sign(table.direction)
     ends, steps = sign * table.scores, np.empty(len(scores), np.int16)
     known, has_an_end = np.full(2**_LEADING_BITS, -1, np.int16), np.zeros(2**_LEADING_BITS, np.bool_)
     has_an_end[leading_bits(table.scores)] = True

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from signoff.metrics.bounds import rank_blocks
-from signoff.metrics.core.cases import Cases, Floats, Ints, Mask, blocks
+from signoff.metrics.core.cases import Cases, Floats, Ints, Mask, blocks, flagging_sign
 from signoff.metrics.core.counts import CountTable, in_order
 from signoff.metrics.core.estimate import Standing
 from signoff.metrics.core.steps import Steps
@@ -38,7 +38,7 @@ class Ladder:
 
     @classmethod
     def of(cls, table: CountTable) -> "Ladder":
-        sign = -1.0 if table.direction == "higher" else 1.0
+        sign = flagging_sign(table.direction)
         scores = table.scores[table.steps.candidates - 1]
         scores *= sign
         return cls(table.steps, scores, sign, table.rows)

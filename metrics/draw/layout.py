@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from signoff.metrics.core.cases import Floats, Ints, blocks
+from signoff.metrics.core.cases import Floats, Ints, blocks, flagging_sign
 from signoff.metrics.core.cells import Action
 from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.policy import Policy, Threshold
@@ -50,7 +50,7 @@ class Layout:
         self, scores: Floats, hints: Any, baseline: Floats | None, classes: Any = None
     ) -> NDArray[np.int16]:
         """Return each row's stratum. `hints` is None without a proxy, and `classes` without amounts."""
-        sign, (_, levels, rivals, amounts) = _sign(self.policy), self.shape
+        sign, (_, levels, rivals, amounts) = flagging_sign(self.policy.direction), self.shape
         edges, found = sign * np.array(self.edges), np.empty(len(scores), np.int16)
         for block in blocks(len(scores)):
             places = np.searchsorted(edges, sign * scores[block]) * levels
@@ -65,7 +65,7 @@ class Layout:
 
     def actions(self, policy: Policy | None = None) -> list[tuple[Action, Action]]:
         """Return each stratum's action under the policy, or another with these edges, and the baseline's."""
-        last_scores = np.array([*self.edges, _sign(self.policy) * math.inf])
+        last_scores = np.array([*self.edges, flagging_sign(self.policy.direction) * math.inf])
         own, (bands, _, rivals, _) = (policy or self.policy).by_score(last_scores), self.places
         return [
             (Action(own[band]), self._rival_actions[rival]) for band, rival in zip(bands, rivals, strict=True)
@@ -80,11 +80,6 @@ class Layout:
         return KINDS[self.baseline.kind].actions if self.baseline else (Action.FLAG,)
 
 
-def _sign(policy: Policy) -> float:
-    """Return the factor that makes scores ascend in the order of flagging."""
-    return -1.0 if policy.direction == "higher" else 1.0
-
-
 def edges_of(policies: Sequence[Policy], more: Sequence[float] = ()) -> tuple[float, ...]:
     edges = {edge for policy in policies for edge in policy.edges if edge is not None}
     return tuple(sorted(edges.union(more), reverse=policies[0].direction == "higher"))
@@ -97,7 +92,7 @@ def amount_classes(cap: float) -> tuple[float, ...]:
 
 def doubling_edges(policy: Policy, scores: Floats, most: int) -> list[float]:
     """Return the edges of bands that double in size away from each edge of the policy."""
-    sign = _sign(policy)
+    sign = flagging_sign(policy.direction)
     ordered = np.sort(sign * scores)
     cuts = np.searchsorted(ordered, sign * np.array(edges_of([policy])), "right").tolist() or [0]
     ends, growth = [0, *cuts, len(ordered)], 2

@@ -18,7 +18,7 @@ from signoff.inputs.formats.sources import Source
 from signoff.inputs.formats.table import FileOptions
 from signoff.inputs.rows.load import open_source
 from signoff.inputs.rows.pooled import PoolRows, mixed, read_pool
-from signoff.metrics.core.cases import Floats, Ints, Mask, blocks
+from signoff.metrics.core.cases import Floats, Ints, Mask, blocks, flagging_sign
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.draw.target import Scored
 from signoff.metrics.draw.units import DrawUnits, first_rows, within_ceiling
@@ -136,7 +136,7 @@ class FirstRows:
             raise DataError(f"{pool.name}: the pool or the version changed after the first sheet. {AGAIN}")
         aside = np.flatnonzero(pool.complete & is_set_aside(pool.units, sheet.one_in))
         # Positives may be rare, so rows are drawn more often where those are likely.
-        sign = -1 if data.direction == "higher" else 1
+        sign = flagging_sign(data.direction)
         ranked = [
             sign * self.pools[name].cases.scores[aside] for name in sources.targets if data.task == "binary"
         ]

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from signoff.metrics.core.cases import BY_SCORE, Cases, Floats, Mask
+from signoff.metrics.core.cases import BY_SCORE, Cases, Floats, Mask, flagging_sign
 from signoff.metrics.core.cells import UNLABELLED, Action, Cell
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
@@ -82,10 +82,7 @@ def _aligned(table: CountTable, unlabelled: Cases | None) -> tuple[CountTable, C
     """Return the tables of the labelled and the unlabelled rows, on the scores of both."""
     if unlabelled is None or not len(unlabelled.scores):
         return table, None
-    more, sign = (
-        CountTable.of_cases(unlabelled, table.direction),
-        -1.0 if table.direction == "higher" else 1.0,
-    )
+    more, sign = CountTable.of_cases(unlabelled, table.direction), flagging_sign(table.direction)
     rising = np.union1d(sign * table.scores, sign * more.scores)
     scores: Floats = sign * rising + 0.0
 
