@@ -18,7 +18,7 @@ from signoff.metrics.gates.tries import stricter_after
 from signoff.report.intake.before_draw import designed
 from signoff.report.intake.drawn_rows import refuse_changes
 from signoff.report.intake.labels import Labelling, all_open_rows, marks_of
-from signoff.report.intake.pool import Draw, FirstRows, Pools, first_sheet, sheet_order
+from signoff.report.intake.pool import NO_POOL, Draw, FirstRows, Pools, first_sheet, sheet_order
 from signoff.report.intake.run import Configured, prepared, runs_from, sources_of, with_defaults
 from signoff.report.intake.sample_file import SampleFile, sheet
 from signoff.report.ledger.book import enter_draw, has_judged_another_draw, judged_against, runs_in
@@ -161,9 +161,7 @@ class Drawing:
         configured = Configured.of(with_defaults(config))
         sources = sources_of(configured.settings, configured.base, data, progress)
         if sources is None:
-            raise ConfigError(
-                "There is no pool to draw from. Set `pool` in [sample] to a file of scored rows."
-            )
+            raise ConfigError(NO_POOL)
         self.sources, self.config = sources, sources.config
         self._configured = replace(configured, settings=sources.config)
         each_target = map(prepared, self._configured.by_target())

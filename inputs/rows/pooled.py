@@ -76,6 +76,11 @@ class PoolRows:
             taken["cluster"] = replace(taken["id"], values=pl.Series(self.clusters[wanted]), original=None)
         return taken
 
+    def fault(self, wanted: Mask, role: str, cause: str, remedy: str) -> DataError:
+        """Return the error that names these rows' values in one column."""
+        column = self.take(wanted)[role]
+        return column.fault(np.ones(len(column.places), np.bool_), cause, remedy)
+
     def digest(self, hints: Ints | None) -> str:
         """Hash each row's id with all that is known of it, whatever the order of the rows."""
         texts = [

@@ -76,6 +76,10 @@ class DrawPlan:
     forecast: LabelForecast
     weighing: Weighing | None = None
 
+    @property
+    def usual_cluster(self) -> int:
+        return self.weighing.usual_cluster if self.weighing else 1
+
     def tally(self, look: int, counts: Ints, policy: Policy | None = None) -> tuple[Stratum, ...]:
         """Return the strata at one look.
 

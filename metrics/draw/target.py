@@ -163,10 +163,10 @@ class Expectation:
     def _inflation(self, cluster: int) -> float:
         """Return how many times the clusters raise the variance of the labels."""
         labelled = self.target.validation and self.target.validation.cases
+        guessed = 1 + _GUESSED_LIKENESS * (cluster - 1)
         if not labelled or labelled.clusters is None:
-            return 1 + _GUESSED_LIKENESS * (cluster - 1)
+            return guessed
         surprises = labelled.positive - self.beliefs.shares[self._known]
         together = (np.bincount(labelled.clusters, surprises) ** 2).sum()
         # One more surprise of the guessed kind keeps this sane where there is none.
-        guessed = 1 + _GUESSED_LIKENESS * (cluster - 1)
         return float(np.clip((together + guessed) / ((surprises**2).sum() + 1), 1, cluster))

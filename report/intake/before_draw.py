@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from signoff.errors import DataError
 from signoff.inputs.config.schema import ANY_TARGET, Config
 from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.formats.sources import Source
@@ -15,13 +14,13 @@ from signoff.inputs.rows.divide import calendar_of
 from signoff.inputs.rows.pooled import Hints, PoolRows, shared_with
 from signoff.inputs.rows.reader import Reading
 from signoff.inputs.rows.sheets import Tagged
-from signoff.metrics.core.cases import Ints, Mask
+from signoff.metrics.core.cases import Ints
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.draw.target import Scored
 from signoff.report.intake.labels import Labelling
 from signoff.report.intake.pool import Sources, as_one
 from signoff.report.study.designing import Known, design_for, with_amounts
-from signoff.report.study.draw import SET_ASIDE_ONE_IN, SampleDesign, is_set_aside
+from signoff.report.study.draw import SampleDesign, is_set_aside
 from signoff.report.study.sign_off import SignOffRun
 
 
@@ -56,7 +55,7 @@ def designed(
                 known, config=drafts[at].config, validation=split, labelled=with_amounts(split.cases)
             )
         if config.sample and config.sample.proxy:
-            aside = is_set_aside(pool.units, first.one_in if first else SET_ASIDE_ONE_IN)
+            aside = is_set_aside(pool.units, first)
             hints = Hints.of(scored[name]) if scored else Hints.of(known.pool, aside)
             known = replace(known, hints=hints, of_pool=hints.for_rows(known.pool))
         if known.hints and known.of_pool is not None and drafts:
@@ -104,17 +103,13 @@ def _recurring(sources: Sources, pool: PoolRows, validation: PoolRows) -> float 
     """Refuse a pool that has validation rows in it. Return the share of its clusters that recur."""
     if (shared := shared_with(validation, pool, "id")).any():
         remedy = "Take those rows out of the pool; or, if the ids are only row numbers, make them differ."
-        raise _fault(pool, shared, "has ids that the validation rows have too", remedy)
+        raise pool.fault(shared, "id", "has ids that the validation rows have too", remedy)
     if pool.clusters is None or not (shared := shared_with(validation, pool, "cluster")).any():
         return None
     if not _is_later(sources):
         remedy = "Take those rows out of the pool; or, if all of its rows are later, name the `time` in both."
-        raise _fault(pool, shared, "has rows in clusters that the validation rows have too", remedy)
+        raise pool.fault(shared, "id", "has rows in clusters that the validation rows have too", remedy)
     return len(np.unique(pool.clusters[shared])) / (int(pool.clusters.max()) + 1)
-
-
-def _fault(pool: PoolRows, rows: Mask, cause: str, remedy: str) -> DataError:
-    return pool.take(rows)["id"].fault(np.ones(int(rows.sum()), np.bool_), cause, remedy)
 
 
 def _is_later(sources: Sources) -> bool:

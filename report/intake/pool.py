@@ -28,6 +28,7 @@ from signoff.report.study.draw import AGAIN, SET_ASIDE_ONE_IN, FirstSheet, Sampl
 from signoff.report.study.pool_screens import refuse_diluted, refuse_uncapped
 
 ROLES = ("validation", "pool", "labels")
+NO_POOL = "There is no pool to draw from. Set `pool` in [sample] to a file of scored rows."
 SHEETS = "to-label-*.csv"
 Pools = dict[str | None, PoolRows]  # by target. Binary targets are there as one too
 
@@ -60,9 +61,7 @@ class Sources:
         configured = {"validation": data.validation, "pool": sample.pool, "labels": sample.labels or SHEETS}
         rows = self.given.get(role)
         if rows is None and configured[role] is None:
-            raise ConfigError(
-                "There is no pool to draw from. Set `pool` in [sample] to a file of scored rows."
-            )
+            raise ConfigError(NO_POOL)
         # The labels come in a sheet of our making, whatever the layout of the other files.
         options = FileOptions(data.encoding, sheet=None, header=None) if role == "labels" else None
         given, base = (configured[role], self.base) if rows is None else (rows, Path())
@@ -93,9 +92,8 @@ class Sources:
 
 def _refuse_gaps_in_baseline(pool: PoolRows) -> None:
     if pool.cases.baseline is not None and (gaps := np.isnan(pool.cases.baseline) & pool.complete).any():
-        column = pool.take(gaps)["baseline"]
         remedy = "The baseline's action is part of the draw. Give a score that stands for what it did."
-        raise column.fault(np.ones(len(column.places), bool), "is missing", remedy)
+        raise pool.fault(gaps, "baseline", "is missing", remedy)
 
 
 def as_one(pools: Pools, policies: Sequence[Policy]) -> PoolRows:
@@ -134,7 +132,7 @@ class FirstRows:
         pool, data = next(iter(self.pools.values())), sources.config.data
         if _digest(sources, self.pools) != sheet.pool_digest:
             raise DataError(f"{pool.name}: the pool or the version changed after the first sheet. {AGAIN}")
-        aside = np.flatnonzero(pool.complete & is_set_aside(pool.units, sheet.one_in))
+        aside = np.flatnonzero(pool.complete & is_set_aside(pool.units, sheet))
         # Positives may be rare, so rows are drawn more often where those are likely.
         sign = flagging_sign(data.direction)
         ranked = [
@@ -169,9 +167,8 @@ class Draw:
             )
             for name, pool in self.pools.items()
         }
-        usual = design.plan.weighing.usual_cluster if design.plan.weighing else 1
-        self._units = DrawUnits(list(self.strata.values()), self.pool.clusters, usual)
-        self.is_aside = is_set_aside(self.pool.units, design.one_in) & design.sets_aside
+        self._units = DrawUnits(list(self.strata.values()), self.pool.clusters, design.plan.usual_cluster)
+        self.is_aside = is_set_aside(self.pool.units, design.first) & design.sets_aside
         self.in_use = self.pool.complete & ~self.is_aside
         self.looks = self._first_looks()
 
@@ -227,13 +224,7 @@ def _hints(part: SampleDesign, pool: PoolRows) -> Ints | None:
     lacks_answers = part.hints and part.hints.by_agreement and "prediction" not in pool.rows
     lacks_baseline = part.plan.layout.baseline and pool.cases.baseline is None
     lacks_amounts = part.plan.layout.amounts and pool.amounts is None
-    usual = part.plan.weighing.usual_cluster if part.plan.weighing else 1
-    if (
-        lacks_proxy
-        or lacks_answers
-        or lacks_baseline
-        or lacks_amounts
-        or (usual > 1) != (pool.clusters is not None)
-    ):
+    differs_in_clusters = (part.plan.usual_cluster > 1) != (pool.clusters is not None)
+    if lacks_proxy or lacks_answers or lacks_baseline or lacks_amounts or differs_in_clusters:
         raise ConfigError(f"The columns that the sample rests on changed after it was drawn. {AGAIN}")
     return part.hints.for_rows(pool) if part.hints else None

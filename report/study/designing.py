@@ -22,7 +22,7 @@ from signoff.metrics.draw.units import totals_by_cluster, usual_cluster
 from signoff.report.record import digests
 from signoff.report.record.schema import evidence
 from signoff.report.study.choose import Prospect, baseline_policy, choose, stated_policy
-from signoff.report.study.draw import SET_ASIDE_ONE_IN, FirstSheet, SampleDesign, is_set_aside
+from signoff.report.study.draw import FirstSheet, SampleDesign, is_set_aside
 from signoff.report.study.pool_screens import refuse_unfit
 
 # Tests to choose the policy for, in validation rows. A smaller one takes a wider margin, and fewer labels.
@@ -75,7 +75,7 @@ def design_for(
     """Return the design. `together` gives what is known of all targets as one, under their policies."""
     config, pool = targets[0].config.made_stricter(stricter), targets[0].pool
     rows = int(pool.complete.sum())
-    aside = pool.complete & is_set_aside(pool.units, first.one_in if first else SET_ASIDE_ONE_IN)
+    aside = pool.complete & is_set_aside(pool.units, first)
     is_gated = any(each.config.gates for each in targets) or together is not None
     is_selective = is_gated and (ceiling is None or ceiling < rows)
     sets_aside = bool(first) or (is_selective and 0 < aside.sum() < rows)

@@ -57,7 +57,7 @@ class SampleDesign:
 
     @property
     def one_in(self) -> int:
-        return self.first.one_in if self.first else SET_ASIDE_ONE_IN
+        return _one_in(self.first)
 
     @property
     def parts(self) -> dict[str | None, "SampleDesign"]:
@@ -68,10 +68,15 @@ class SampleDesign:
         return replace(parts.pop(target), others=tuple(parts.values()))
 
 
-def is_set_aside(units: Hashes, one_in: int) -> Mask:
+def _one_in(first: FirstSheet | None) -> int:
+    return first.one_in if first else SET_ASIDE_ONE_IN
+
+
+def is_set_aside(units: Hashes, first: FirstSheet | None) -> Mask:
+    """Say which rows belong to the units that a pool sets aside. A first sheet says how many those are."""
     aside = np.empty(len(units), np.bool_)
     for block in blocks(len(units)):
-        aside[block] = units[block] % np.uint64(one_in) == 0
+        aside[block] = units[block] % np.uint64(_one_in(first)) == 0
     return aside
 
 

@@ -35,9 +35,8 @@ def refuse_diluted(config: Config) -> None:
 def refuse_uncapped(config: Config, pool: PoolRows) -> None:
     data, clusters = config.data, pool.clusters
     if data.max_cluster and (sizes := totals_by_cluster(clusters)).max() > data.max_cluster:
-        column = pool.take(clusters == sizes.argmax())["id"]
         cause = f"has {sizes.max():,.0f} cases in one cluster, above max_cluster, {data.max_cluster:,}"
-        raise column.fault(np.ones(len(column.places), np.bool_), cause, "Correct it, or raise that cap.")
+        raise pool.fault(clusters == sizes.argmax(), "id", cause, "Correct it, or raise that cap.")
     if "max_amount" in config.missing_caps and pool.amounts is not None:
         totals = pool.amounts if clusters is None else totals_by_cluster(clusters, pool.amounts)
         cap, unit = round_up(float(np.quantile(totals, 0.99)) or 1), "case" if clusters is None else "cluster"
