@@ -17,7 +17,7 @@ from signoff.metrics.draw.planning import LabelForecast
 from signoff.metrics.gates.tries import stricter_after
 from signoff.report.intake.before_draw import designed
 from signoff.report.intake.drawn_rows import refuse_changes
-from signoff.report.intake.labels import Labelling, all_open_rows, marks_of
+from signoff.report.intake.labels import Labelling, OpenRows, all_open_rows, marks_of
 from signoff.report.intake.pool import NO_POOL, Draw, FirstRows, Pools, first_sheet, sheet_order
 from signoff.report.intake.run import Configured, prepared, runs_from, sources_of, with_defaults
 from signoff.report.intake.sample_file import SampleFile, sheet
@@ -235,15 +235,13 @@ class Drawing:
         )
         return replace(self.drawn(design), draft=draft, is_spent=is_spent)
 
-    def progress_of(self, sample: SampleFile) -> tuple[dict[str, list[str]], int]:
+    def progress_of(self, sample: SampleFile) -> tuple[OpenRows, int]:
         """Return the ids that are still open in a draw, and how many of its labels `ignore` lists."""
         assert sample.design
         labelling, draw = Labelling(self.sources, sample), self._drawn(sample.design)
         rows = draw.drawn_by(sample.look)
-        answers, ids = (
-            [labelling.returned(name).among(rows) for name in self.sources.targets],
-            draw.pool.take(rows)["id"],
-        )
+        answers = [labelling.returned(name).among(rows) for name in self.sources.targets]
+        ids = draw.pool.take(rows)["id"]
         ignored = sum(int(each.is_ignored.sum()) for each in answers)
         return all_open_rows([each.open_rows(ids.values) for each in answers]), ignored
 

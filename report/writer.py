@@ -177,10 +177,8 @@ def _write_table(folder: Path, contents: Contents, f: Findings, stem: str) -> So
         for each in contents.tables.values()
         if stem in thresholds.by_stem(each)
     )
-    table, path = (
-        thresholds.by_stem(contents.tables_of(f))[stem],
-        folder / of_target(f"{stem}.{suffix}", f.target),
-    )
+    table = thresholds.by_stem(contents.tables_of(f))[stem]
+    path = folder / of_target(f"{stem}.{suffix}", f.target)
     return _hashed_as_it_grows(path, partial(thresholds.write, table, f.prices, path))
 
 

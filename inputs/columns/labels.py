@@ -161,7 +161,7 @@ def binary(data: Data, values: list[str]) -> Meaning:
         unnamed = [value for value in others if key[value] != key[usual]]
     if unnamed:
         cause = f"has the values {found}, and some are neither positive nor negative"
-        raise LabelFault(unnamed, cause, _stray_advice(unnamed, positive))
+        raise LabelFault(unnamed, cause, _stray_advice(unnamed))
     title = " or ".join(name.strip() or BLANK for name in data.positives)
     title = title or ("true" if set(values) - {BLANK} <= set(AS_DIGIT) else "1")
     negatives = {named.key(value): value for value in reversed(others)}
@@ -197,7 +197,7 @@ def soft_advice(values: list[str]) -> str | None:
     return SOFT_LABELS if 2 * len(fractions) > len(values) else None
 
 
-def _stray_advice(strays: list[str], positive: set[str]) -> str:
+def _stray_advice(strays: list[str]) -> str:
     """Return a remedy for stray labels, which never calls negative what may be no class at all."""
     if all(map(_is_no_class, strays)):
         return _LEAVE_OUT

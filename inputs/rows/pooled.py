@@ -151,10 +151,8 @@ def read_pool(
         raise DataError(f"{source.name}: there are no rows. It needs one for each case.")
     by_id = np.concatenate(hashes.pop("id"))
     units = np.concatenate(hashes.pop("cluster")) if data.cluster else by_id
-    clusters, complete = (
-        (pl.Series(units).rank("dense") - 1).cast(pl.Int32).to_numpy() if data.cluster else None,
-        np.ones(rows, np.bool_),
-    )
+    clusters = (pl.Series(units).rank("dense") - 1).cast(pl.Int32).to_numpy() if data.cluster else None
+    complete = np.ones(rows, np.bool_)
 
     def of_target(config: Config, own: Needs) -> PoolRows:
         own = {role: name for role, name in own.items() if role != "cluster"}

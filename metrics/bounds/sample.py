@@ -187,9 +187,8 @@ class CountedSample:
             for each in self.strata:
                 labelled.update(dict(zip(each.cells, (each.positives, each.negatives), strict=True)))
             kinds = as_array(self.pool_clusters) if self.pool_clusters else None
-            if kinds is not None and (kinds[:, -1] @ kinds[:, :-1]).sum() != sum(
-                each.rows for each in self.strata
-            ):
+            pool_rows = sum(each.rows for each in self.strata)
+            if kinds is not None and (kinds[:, -1] @ kinds[:, :-1]).sum() != pool_rows:
                 return False
             if any(labelled[cell] != count for cell, count in enumerate(self.cells)):
                 return False

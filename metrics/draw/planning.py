@@ -106,11 +106,9 @@ class DrawPlan:
     def _reaches(self, look: int) -> list[Reach]:
         if self.weighing is None:
             return []
-        usual, largest, cap = (
-            self.weighing.usual_cluster,
-            self.weighing.largest_cluster,
-            self.weighing.max_amount,
-        )
+        usual = self.weighing.usual_cluster
+        largest = self.weighing.largest_cluster
+        cap = self.weighing.max_amount
         # A cluster that is so large that it is sure to be drawn weighs 1, however many rows it has.
         least = (largest - 1) / (usual - 1) if largest else 1
         amounts = self.layout.largest_amounts(cap or 0).tolist()

@@ -62,10 +62,8 @@ def designed(
             with closing(Hasher()) as hasher:
                 if labelling and labelling.first:
                     config = labelling.reading_first(config)
-                    source, of_rows = (
-                        labelling.validation(name),
-                        known.of_pool[labelling.validation_rows(name)],
-                    )
+                    source = labelling.validation(name)
+                    of_rows = known.of_pool[labelling.validation_rows(name)]
                 else:
                     source, of_rows = sources.open("validation", hasher), known.hints.for_rows(scored[name])
                 known = replace(known, labelled=_with_hints(source, of_rows, config))

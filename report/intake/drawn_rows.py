@@ -140,10 +140,8 @@ class _Judged:
         if validation and validation.positive:
             keys["positive"] = data.positive or validation.positive
             keys["negative"] = data.negative or validation.negatives or None
-        config, each = (
-            self._config.with_data(**keys),
-            [(own.with_data(ignore=None), rule) for own, rule in targets],
-        )
+        config = self._config.with_data(**keys)
+        each = [(own.with_data(ignore=None), rule) for own, rule in targets]
         held = Held(name, self._labelling.batch(self._target, rows, weights))
         source = Tagged(held, {"stratum": self._strata[rows], "look": draw.looks[rows]})
         together = AnyTarget(config, each) if each else None
@@ -154,10 +152,8 @@ class _Judged:
         except DataError as error:
             if not (validation and validation.positive):
                 raise
-            known, cause = (
-                listed([validation.positive, *validation.negatives]),
-                str(error).rpartition(". ")[0],
-            )
+            known = listed([validation.positive, *validation.negatives])
+            cause = str(error).rpartition(". ")[0]
             raise DataError(
                 f"{cause}. Write each label as the validation rows do ({known}), or leave it empty."
             ) from None

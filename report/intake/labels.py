@@ -127,10 +127,8 @@ class Labelling:
                 _refuse_unread_workbook(sources.base / sheet_name(look))
         with closing(Hasher()) as hasher:
             source = sources.open("labels", hasher)
-            keys, columns = (
-                self._pools[target].take(rows)["id"].values,
-                label_columns(config, target is not None),
-            )
+            keys = self._pools[target].take(rows)["id"].values
+            columns = label_columns(config, target is not None)
             found = match_labels(source, keys, config, columns, marks_of(sources, self._pools, rows))
             return Returned(found, rows, source.name, tuple(file for _, file in hasher.files()))
 

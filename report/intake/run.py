@@ -144,9 +144,8 @@ def _first_split(
         return labelling.reading_first(settings), {"validation": labelling.validation(target)}
     if not isinstance(rows, Sources):
         return settings, rows
-    return settings, None if rows.given.get("validation") is None else {
-        "validation": rows.given["validation"]
-    }
+    in_hand = rows.given.get("validation")
+    return settings, None if in_hand is None else {"validation": in_hand}
 
 
 def prepared(configured: Configured) -> tuple[Config, PolicyFile | None, tuple[SourceFile, ...]]:

@@ -263,9 +263,8 @@ class Counter:
         # Two large parts at once would raise the peak of memory, and tiny ones would gain nothing.
         is_shared_out = sum(sizes) > BLOCK and 3 * max(sizes) <= sum(sizes)
         with ThreadPoolExecutor(2) as cores:
-            return dict(
-                zip(parts, (cores.map if is_shared_out else map)(counted, parts.values()), strict=True)
-            )
+            assessments = (cores.map if is_shared_out else map)(counted, parts.values())
+            return dict(zip(parts, assessments, strict=True))
 
     def _classes(self) -> dict[str, Assessment]:
         answers = {value: self._sample(part) for value, part in self._divided(ANSWERS).items()}

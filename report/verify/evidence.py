@@ -246,11 +246,8 @@ def off_settings(
 def _lacks(sample: CountedSample, samples: Samples, settings: Config) -> Iterator[str]:
     if samples.design == "stratified":
         reach = sample.strata[0].reach if sample.strata else None
-        if (
-            sample.strata
-            and settings.data.cluster
-            and not (reach and reach.largest_cluster and sample.clusters)
-        ):
+        has_clusters = reach and reach.largest_cluster and sample.clusters
+        if sample.strata and settings.data.cluster and not has_clusters:
             yield "an outcome lacks its clusters"
         return
     if sample.strata:
