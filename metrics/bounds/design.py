@@ -18,7 +18,7 @@ DesignName: TypeAlias = Literal["independent", "clustered", "weighted", "by-clas
 
 
 class Design(ABC):
-    """Nothing here has a default, so a new design cannot inherit a claim."""
+    """How rows were drawn. Nothing here has a default, so a new design cannot inherit a claim."""
 
     name: ClassVar[DesignName]
     # Certificates, McNemar's test and the intervals for AP and AUC hold for nothing else.

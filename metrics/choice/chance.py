@@ -33,7 +33,10 @@ _QUANTILES = np.array([NormalDist().inv_cdf((at + 0.5) / 15) for at in range(15)
 
 @dataclass(frozen=True, kw_only=True)
 class Forecast:
-    """Cuts are the table's candidates, in arrays that broadcast. `growth` is test rows per choosing row."""
+    """The chance that a policy passes its test.
+
+    Cuts are the table's candidates, in arrays that broadcast. `growth` is test rows per choosing row.
+    """
 
     whole: Part
     prices: Prices

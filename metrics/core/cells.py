@@ -17,7 +17,7 @@ class Action(IntEnum):
 
 
 class Cell(IntEnum):
-    """The order is stored: counts and prices are tuples in it."""
+    """A case's action and class. The order is stored: counts and prices are tuples in it."""
 
     TP = 0
     FP = 1

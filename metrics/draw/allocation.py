@@ -45,7 +45,10 @@ class Census:
 
 
 class Allocation:
-    """Arrays are [claim][stratum]. Chances of being drawn may have leading axes."""
+    """The division of labels among strata.
+
+    Arrays are [claim][stratum]. Chances of being drawn may have leading axes.
+    """
 
     def __init__(self, census: Census, claims: Sequence[Claim]) -> None:
         self._census, self._claims = census, claims

@@ -17,7 +17,7 @@ NEWEST_FORMAT = 3
 
 
 class NewerFormat(StoredError):
-    """Not damage: a later release can read it."""
+    """A file in a later format. It is not damaged, and a later release can read it."""
 
 
 def digest(value: Any) -> str:

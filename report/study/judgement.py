@@ -321,7 +321,7 @@ class Approval:
 
 @dataclass(frozen=True, kw_only=True)
 class PeriodGate(GateResult):
-    """Its `result` is a fail only if it is breached."""
+    """A gate in one period. Its `result` is a fail only if it is breached."""
 
     status: Status
     at_best: float | None  # the opposite bound that a breach is judged on; only if the gate does not hold

@@ -13,7 +13,7 @@ from signoff.metrics.choice.certify import Search
 
 @dataclass(frozen=True)
 class Method:
-    """`design` takes how the rows were drawn, and returns what bounds them in this way."""
+    """A named bound. `design` takes how the rows were drawn, and returns what bounds them in this way."""
 
     design: Callable[[Design], Design]
     withdrawn: str | None = None  # the reason
@@ -22,7 +22,7 @@ class Method:
 
 @dataclass(frozen=True)
 class Certificate:
-    """With no `search`, it is the ordinary bound of a rate that is monotone in the threshold."""
+    """A named certificate. With no `search`, it is the ordinary bound of a monotone rate."""
 
     search: Search | None
     withdrawn: str | None = None
