@@ -17,7 +17,7 @@ from signoff.metrics.draw.planning import LabelForecast
 from signoff.metrics.gates.tries import stricter_after
 from signoff.report.intake.before_draw import designed
 from signoff.report.intake.drawn_rows import refuse_changes
-from signoff.report.intake.labels import Labelling, OpenRows, all_open_rows, marks_of
+from signoff.report.intake.labels import Labelling, OpenRows, all_open_rows, answer_marks
 from signoff.report.intake.pool import NO_POOL, Draw, FirstRows, Pools, first_sheet, sheet_order
 from signoff.report.intake.run import Configured, prepared, runs_from, sources_of, with_defaults
 from signoff.report.intake.sample_file import SampleFile, sheet
@@ -265,7 +265,7 @@ class Drawing:
     def _sample(self, pools: Pools, rows: Mapping[int, Mask], **fields: Any) -> Sample:
         pool, rounds = next(iter(pools.values())), {}
         for look, wanted in rows.items():
-            order, marks = sheet_order(pool, wanted), marks_of(self.sources, pools, wanted)
+            order, marks = sheet_order(pool, wanted), answer_marks(self.sources, pools, wanted)
             ids = pool.take(wanted)["id"].values.gather(order)
             rounds[look] = Sheet(ids, sheet(ids, self.config, None if marks is None else marks.gather(order)))
         complete = int(pool.complete.sum())

@@ -38,7 +38,7 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 _BLANK_ROW = re.compile(rb'([^,;]*|"([^"]|"")*"),+(v[0-9a-f]+)?')  # an id, no label, and any mark
 
 
-def marks_of(sources: Sources, pools: Pools, rows: Mask) -> pl.Series | None:
+def answer_marks(sources: Sources, pools: Pools, rows: Mask) -> pl.Series | None:
     """Return a mark that stands for this version's answer to each row, if labels are about that."""
     graded = [pools[name] for name, config in sources.targets.items() if config.data.correct]
     if not graded:
@@ -129,7 +129,7 @@ class Labelling:
             source = sources.open("labels", hasher)
             keys = self._pools[target].take(rows)["id"].values
             columns = label_columns(config, target is not None)
-            found = match_labels(source, keys, config, columns, marks_of(sources, self._pools, rows))
+            found = match_labels(source, keys, config, columns, answer_marks(sources, self._pools, rows))
             return Returned(found, rows, source.name, tuple(file for _, file in hasher.files()))
 
     def batch(self, target: str | None, rows: Mask, weights: Floats | None) -> Batch:
