@@ -1,17 +1,19 @@
 """Draws the pictures and the sample PDF of docs/gallery.md. It needs pdftoppm and scikit-learn."""
 
 import contextlib
+import os
 import re
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
-from PIL import Image
 from timing import ROOT, SIGNOFF
 
 import signoff
@@ -78,8 +80,10 @@ def run_of_months() -> None:
 
     config = {"model": {"name": "churn", "version": "1.0"}, "data": {"synthetic": True}}
     gates = ["recall>=0.85", "precision>=0.45"]
-    signoff.evaluate(rows(2.6, 4000), config, threshold=0.5, gates=gates).write("signed", pdf=False)
-    separations = enumerate([2.6, 2.6, 2.5, 2.2, 1.85, 1.85, 1.85, 1.8], 1)
+    signed = datetime(2025, 12, 15, tzinfo=UTC)  # before the months that are checked
+    with patch.dict(os.environ, SOURCE_DATE_EPOCH=str(int(signed.timestamp()))):
+        signoff.evaluate(rows(2.6, 4000), config, threshold=0.5, gates=gates).write("signed", pdf=False)
+    separations = enumerate([2.6, 2.6, 2.7, 2.6, 1.8, 1.75, 1.7, 1.72], 1)
     service = pl.concat(rows(each).with_columns(day=pl.date(2026, month, 15)) for month, each in separations)
     signoff.check(service, policy="signed", time="day").write(OUT)
 
@@ -88,13 +92,8 @@ def draw(picture: str, write_report: Callable[[], None]) -> None:
     """Write a report in a folder of its own, and keep a picture of its page 1."""
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         write_report()
-        subprocess.run(
-            ["pdftoppm", "-png", "-singlefile", "-r", "100", OUT / "report.pdf", "page"], check=True
-        )
-        few_colours = Image.open("page.png").quantize(
-            128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE
-        )
-        few_colours.save(PICTURES / f"{picture}.png", optimize=True)
+        first_page = ["-png", "-singlefile", "-r", "90", OUT / "report.pdf", PICTURES / picture]
+        subprocess.run(["pdftoppm", *first_page], check=True)
 
 
 if __name__ == "__main__":
