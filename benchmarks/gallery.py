@@ -83,7 +83,7 @@ def run_of_months() -> None:
     signed = datetime(2025, 12, 15, tzinfo=UTC)  # before the months that are checked
     with patch.dict(os.environ, SOURCE_DATE_EPOCH=str(int(signed.timestamp()))):
         signoff.evaluate(rows(2.6, 4000), config, threshold=0.5, gates=gates).write("signed", pdf=False)
-    separations = enumerate([2.6, 2.6, 2.7, 2.6, 1.8, 1.75, 1.7, 1.72], 1)
+    separations = enumerate([2.6, 2.6, 2.7, 2.6, 1.7, 1.65, 1.6, 1.65], 1)
     service = pl.concat(rows(each).with_columns(day=pl.date(2026, month, 15)) for month, each in separations)
     signoff.check(service, policy="signed", time="day").write(OUT)
 
