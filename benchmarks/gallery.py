@@ -79,6 +79,7 @@ def run_of_months() -> None:
         return pl.DataFrame({"score": score, "label": label})
 
     config = {"model": {"name": "churn", "version": "1.0"}, "data": {"synthetic": True}}
+    config["costs"] = {"false_positive": 1, "false_negative": 4}
     gates = ["recall>=0.85", "precision>=0.45"]
     signed = datetime(2025, 12, 15, tzinfo=UTC)  # before the months that are checked
     with patch.dict(os.environ, SOURCE_DATE_EPOCH=str(int(signed.timestamp()))):

@@ -1,6 +1,7 @@
 """`signoff report` and `signoff plan`, as a user runs them."""
 
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -56,11 +57,13 @@ def test_every_printed_threshold_reads_back_to_its_counts(project):
     scores = [0.1 + 0.2, 0.3, 1e-300, 5e-324, float("inf"), float("-inf"), -1 / 3, 1e22, 0.0]
     frame = pl.DataFrame({"score": scores, "label": [1, 0, 1, 0, 1, 0, 0, 1, 1]})
     ran = project.data(scores=frame).report(ONE_FILE)
-    for line in (ran.folder / "thresholds.csv").read_text().splitlines()[2:]:
-        text, tp, fp = line.split(",")[:3]
+    stored = [line.split(",")[:3] for line in (ran.folder / "thresholds.csv").read_text().splitlines()[2:]]
+    table = ran.html.partition('<section id="thresholds"')[2].partition("</table>")[0]
+    printed = [re.findall("<td[^>]*>(.*?)</td>", row)[:3] for row in table.split("<tr ")[2:]]
+    assert len(stored) == len(printed) == len(scores)
+    for text, tp, fp in stored + printed:
         flagged = frame.filter(pl.col("score") >= float(text))["label"]
         assert (int(tp), int(fp)) == (flagged.sum(), len(flagged) - flagged.sum())
-    assert all(f">{repr(score).removesuffix('.0')}<" in ran.html for score in scores)
 
 
 def test_an_infinite_threshold_is_written_as_text(project):
@@ -89,8 +92,8 @@ def test_no_policy_is_a_report_that_names_the_conflict_and_leaves_nothing_to_dep
     assert not (ran.folder / "policy.json").exists()
 
 
-def test_default_costs_are_declared(project):
-    assert "No costs were stated" in project.data(scores=EIGHT).report(ONE_FILE).html
+def test_with_no_costs_the_report_says_that_it_counts_errors(project):
+    assert "no candidate makes fewer errors" in project.data(scores=EIGHT).report(ONE_FILE).html
 
 
 @pytest.mark.parametrize(

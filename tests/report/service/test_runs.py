@@ -249,4 +249,4 @@ def test_versions_stand_side_by_side(capsys):
     sign_off(month(1, 190), model={"name": "m", "version": "2"})
     filed(check(month(2, 176)))
     said = history(capsys).partition("Side by side")[2]
-    assert "Recall 90.2% 95.0% in service 88.0% Cost per case" in said
+    assert "Recall 90.2% 95.0% in service 88.0%" in said and "Cost" not in said  # none was stated
