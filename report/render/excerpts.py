@@ -63,7 +63,7 @@ def shortest(table: CountTable, cut: int) -> float | None:
 
 
 def shaded(f: Findings, table: CountTable) -> list[tuple[float | None, float | None]]:
-    """Each edge of the policy, with the candidate of this table that decides alike."""
+    """Return each edge of the policy, with the candidate of this table that decides alike."""
     edges = dict.fromkeys(f.policy.edges if f.policy else ())
     return [(edge, table.threshold(table.cut(edge))) for edge in edges]
 

@@ -263,7 +263,10 @@ def _edges(policy: Policy) -> list[str | None]:
 def _pack(
     table: CountTable, unlabelled: CountTable | None, totals: Floats | None
 ) -> tuple[dict[str, int], str]:
-    """Differences between neighbours, byte plane by byte plane, deflated. Scores stay exact doubles."""
+    """Pack the differences between neighbours, byte plane by byte plane, deflated.
+
+    Scores stay exact doubles.
+    """
 
     def by_name(of: CountTable) -> dict[str, CountTable | None]:
         return {"counts": of, "weights": of.weights, "amounts": of.amounts}
@@ -286,7 +289,10 @@ def _pack(
 
 
 def _deflated(plane: bytes) -> bytes:
-    """Blocks that others can follow. A score's last bytes are noise, which is only stored."""
+    """Deflate a plane into blocks that others can follow.
+
+    A score's last bytes are noise, which is only stored.
+    """
     sample = plane[:: len(plane) // 4096 + 1]
     is_noise = len(zlib.compress(sample, 1)) > len(sample)
     deflater = zlib.compressobj(0 if is_noise else 1, wbits=-15, strategy=zlib.Z_RLE)

@@ -163,7 +163,10 @@ def _has_few_grades(f: Findings) -> bool:
 
 
 def _reviewers_misses(f: Findings, c: Conclusions) -> float:
-    """The miss rate counts these, so the total beside it must too."""
+    """Return the positives that reviewers overlook.
+
+    The miss rate counts these, so the total beside it must too.
+    """
     work = c.costing.workload
     positives, flagged, cleared = (work.get(name) for name in ("positives", "true_flags", "missed"))
     if not (positives and f.outcome and f.outcome.cells[Cell.ABSTAINED_POSITIVE]):

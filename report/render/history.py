@@ -107,7 +107,10 @@ def side_by_side(versions: list[Version]) -> list[Compared]:
 
 class VersionHistory:
     def __init__(self, version: Version, row_sets: list[RowsDigest]) -> None:
-        """`row_sets` holds the different sets of rows that the model was judged on, and may gain some."""
+        """List a version's sign-offs and checks.
+
+        `row_sets` holds the different sets of rows that the model was judged on, and may gain some.
+        """
         self.version, self.entries = version, []
         for revision in version.sign_offs:
             f, rows = revision.findings, revision.findings.basis.judged_rows
@@ -157,7 +160,7 @@ class ModelHistory:
         return quote(Path(os.path.relpath(folder / name, self._index.parent)).as_posix())
 
     def in_brief(self) -> tuple[list[tuple[str, str]], Table, str]:
-        """For the terminal: a few labelled lines, the table of sign-offs and its note."""
+        """Return a few labelled lines, the table of sign-offs and its note, for the terminal."""
         table, words = Table("l16 l14 l20 l34 r16"), _words()
         lines = collected_lines(lambda line: words.brief(self, table, line))
         return lines, table, words.note(self)
@@ -192,7 +195,10 @@ def history(archive: Path, index: Path, may_be_empty: bool = False) -> list[Mode
 
 
 def refresh(archive: Path, attempts: Attempts | None) -> None:
-    """The archive is read under the page's lock, so the last of several runs sees what they all filed."""
+    """Write the archive's page again.
+
+    The archive is read under the page's lock, so the last of several runs sees what they all filed.
+    """
     with staging(archive) as staged:
         _publish(history(archive, archive / INDEX), attempts, staged, archive / INDEX)
         # Every branch writes the page anew, so git is kept from merging it.

@@ -14,7 +14,8 @@ _LINKED = r"(?i)[@#](?=\w)|:(?=//|[a-z_+-]+:)|(?<=\bwww)(?=\.)|(?<=\bgh)-(?=\d)"
 
 
 def as_text(words: object) -> Markup:
-    r"""
+    r"""Escape words so that Markdown shows them as text.
+
     >>> print(as_text("<b>*a_b*</b> | [x](y)"))
     &lt;b&gt;\*a_b\*&lt;/b&gt; \| \[x\](y)
     """

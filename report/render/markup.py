@@ -37,7 +37,10 @@ def asset(name: str) -> str:
 def terms(
     task: str, limits: tuple[tuple[str, str | None], ...] = (), nouns: tuple[tuple[str, str], ...] = ()
 ) -> dict[str, Any]:
-    """`limits` gives measures with the other names that were typed for them, and `nouns` the user's own."""
+    """Return the terms for a task.
+
+    `limits` gives measures with the other names that were typed for them, and `nouns` the user's own.
+    """
     common = tomllib.loads(asset("terms.toml"))
     tables = {"binary": (), "selective": ("selective",), "multiclass": ("selective", "multiclass")}[task]
     for key, value in [item for table in tables for item in common[table].items()]:
@@ -69,19 +72,19 @@ def quoted(text: str, longest: int | None = 40) -> Markup:
 
 
 def plain(text: object) -> str:
-    """What a template wrote, for JSON or the terminal."""
+    """Return what a template wrote as plain text, for JSON or the terminal."""
     return " ".join(html.unescape(re.sub("<[^>]*>", "", str(escape(text)))).split())
 
 
 def without_keys(text: object) -> Markup:
-    """Without the configuration's names for things, which a signer has no use for."""
+    """Remove the configuration's names for things, which a signer has no use for."""
     return Markup(re.sub(r'(?s)<span class="key">.*?</span>', "", str(escape(text))))
 
 
 def _listing(
     items: Sequence[Any], most: int = 5, conjunction: str = "and", *, caller: Callable[..., str]
 ) -> Markup:
-    """The caller words each item; a pair is given to it as two arguments."""
+    """Join items as a sentence would. The caller words each item; a pair is given to it as two arguments."""
     worded = [caller(*item) if isinstance(item, tuple) else caller(item) for item in items[:most]]
     return Markup(
         listed([str(escape(text)) for text in worded] + [""] * len(items[most:]), most, conjunction)
@@ -96,7 +99,7 @@ def _figure(
     *,
     gap: bool = False,
 ) -> str:
-    """A value of a measure, or with `gap` a difference in it."""
+    """Spell a value of a measure, or with `gap` a difference in it."""
     if measure in RATES:
         return (numbers.points if gap else numbers.percent)(value, rounding, limit)
     return (numbers.area if measure == "roc_auc" else numbers.amount)(value, rounding, limit)
@@ -105,7 +108,7 @@ def _figure(
 def _beside(
     value: float | None, measure: str, limits: Sequence[Limit], rounding: Rounding = "nearest"
 ) -> str:
-    """With enough digits to show its side of each limit on that measure."""
+    """Spell a value with enough digits to show its side of each limit on that measure."""
     own = [limit for limit in limits if limit.measure == measure and not limit.is_difference]
     return max((_figure(value, measure, rounding, limit) for limit in (None, *own)), key=len)
 
@@ -171,7 +174,7 @@ _FILTERS: dict[str, Callable[..., Any]] = {
 class _Templates(Environment):
     @staticmethod
     def concat(parts: Any) -> str:
-        """So that a macro written over several lines can end before a full stop."""
+        """Join and strip the parts, so that a macro written over several lines can end before a full stop."""
         return "".join(parts).strip()
 
 
@@ -202,7 +205,7 @@ def environment() -> Environment:
 
 
 def collected_lines(render: Callable[[Callable[..., str]], object]) -> list[tuple[str, str]]:
-    """What a template puts in its `call line(label)` blocks, as plain text."""
+    """Return what a template puts in its `call line(label)` blocks, as plain text."""
     lines = []
 
     def line(label: str, caller: Callable[[], Markup]) -> str:

@@ -12,7 +12,7 @@ _TAKES_MORE_THAN_S = re.compile(r"(s|x|z|ch|sh|[^aeiou]y|f|fe|man|um|ed)$")
 
 
 def nouns_of(f: Findings, known: Mapping[str, Any]) -> dict[str, str]:
-    """Those of the [noun] table in terms.toml that the result has better words for."""
+    """Return the nouns of the [noun] table in terms.toml that the result has better words for."""
     case = _of_unit(f.model.unit or "", known)
     found = {"case": case, "each": f"per {case}"} if case else {}
     if f.task != "binary":
@@ -34,7 +34,7 @@ def nouns_of(f: Findings, known: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _of_unit(unit: str, known: Mapping[str, Any]) -> str | None:
-    """The last word of "one fabric panel", but not of "one image of skin"."""
+    """Return the last word of "one fabric panel", but not of "one image of skin"."""
     match = _UNIT.fullmatch(unit.strip())
     if not match or set(match[1].split()) & set(known["joining"]):
         return None

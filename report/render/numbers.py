@@ -23,7 +23,8 @@ def count(number: int) -> str:
 
 
 def percent(share: float | None, rounding: Rounding = "nearest", limit: Limit | None = None) -> str:
-    """
+    """Spell a share as a percentage.
+
     >>> percent(0.86619), percent(0.86619, "lower"), percent(0.999996, "upper"), percent(1e-6)
     ('86.6%', '86.6%', '99.9996%', '0.000100%')
     """
@@ -37,7 +38,7 @@ def percent(share: float | None, rounding: Rounding = "nearest", limit: Limit | 
 
 
 def points(gap: float | None, rounding: Rounding = "nearest", limit: Limit | None = None) -> str:
-    """A difference of two shares."""
+    """Spell a difference of two shares."""
     return as_points(percent(gap, rounding, limit))
 
 
@@ -48,7 +49,7 @@ def as_points(percentage: str) -> str:
 
 
 def amount(value: float | None, rounding: Rounding = "nearest", limit: Limit | None = None) -> str:
-    """Three significant digits, or all of them before the point."""
+    """Spell a value with three significant digits, or with all of those before the point."""
     if value is None:
         return UNDEFINED
     exact = Decimal(repr(float(value)))
@@ -59,7 +60,7 @@ def amount(value: float | None, rounding: Rounding = "nearest", limit: Limit | N
 
 
 def area(value: float | None, rounding: Rounding = "nearest", limit: Limit | None = None) -> str:
-    """AP, AUC and other scores from 0 to 1."""
+    """Spell AP, AUC or another score from 0 to 1."""
     if value is None:
         return UNDEFINED
     exact = Decimal(repr(float(value)))
@@ -67,7 +68,7 @@ def area(value: float | None, rounding: Rounding = "nearest", limit: Limit | Non
 
 
 def exact(value: float | Decimal) -> str:
-    """A cost, a total or a limit with all of its digits."""
+    """Spell a cost, a total or a limit with all of its digits."""
     number = value if isinstance(value, Decimal) else Decimal(repr(float(value)))
     return _signed(f"{number.normalize(_WIDE) + 0:,f}") if number else "0"
 
@@ -77,7 +78,7 @@ def exact_percent(share: float | Decimal) -> str:
 
 
 def threshold(score: float) -> str:
-    """Reads back to the same double, so it keeps the ASCII minus."""
+    """Spell a score so that it reads back to the same double, and so with the ASCII minus."""
     return repr(score).removesuffix(".0")
 
 
@@ -114,5 +115,5 @@ def confidence(error: float) -> str:
 
 
 def level(delta: float) -> str:
-    """An error level, which a share of three would otherwise give seventeen digits."""
+    """Spell an error level, which a share of three would otherwise give seventeen digits."""
     return exact(float(f"{delta:.6g}"))

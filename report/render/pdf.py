@@ -59,7 +59,7 @@ def render(
     is_crowded: bool = False,
     press: Press = press_here,
 ) -> bytes:
-    """`pages` gives the HTML for a tightness of page 1, from 0, and for the fonts to ask for.
+    """Make the PDF. `pages` gives the HTML for a tightness of page 1, from 0, and for the fonts to ask for.
 
     If page 1 `is_crowded` it is tried alone first, which may save laying out the whole twice.
     """
@@ -88,13 +88,13 @@ def render(
 
 
 def warm_up() -> None:
-    """Loads the library, its parts and the fonts ahead of need."""
+    """Load the library, its parts and the fonts ahead of need."""
     with _laid_out("<p style='font-family: Signoff Sans'>signoff") as document:
         _write(document, {}, (), datetime.now(UTC), "0")
 
 
 def _typeset(html: str, write: Callable[[Any], bytes], *, must_fit: bool) -> tuple[bytes, set[str]] | None:
-    """The file, and the characters that no font has. None if page 1 must fit and does not."""
+    """Return the file and the characters that no font has, or None if page 1 must fit and does not."""
     with _laid_out(html) as document:
         if must_fit and not _fits(document):
             return None
@@ -102,7 +102,7 @@ def _typeset(html: str, write: Callable[[Any], bytes], *, must_fit: bool) -> tup
 
 
 def _first_page_fits(html: str) -> bool:
-    """Page 1 alone is laid out in a tenth of the time."""
+    """Say whether page 1 fits. It is laid out alone, in a tenth of the time."""
     with _laid_out("".join(html.partition(_END_MARK)[:2])) as document:
         return _fits(document)
 
@@ -186,7 +186,7 @@ def _adjust_streams(pdf: Any) -> None:
 
 
 def _add_signature_fields(document: Any, pdf: Any, signers: Sequence[str]) -> None:
-    """An empty field over each printed box, which WeasyPrint cannot make from HTML."""
+    """Add an empty field over each printed box, which WeasyPrint cannot make from HTML."""
     import pydyf
 
     # A full stop would nest a field, and a repeated name would merge two.

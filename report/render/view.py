@@ -57,7 +57,10 @@ class Bar:
     def on(
         cls, scale: tuple[float, float], value: float | None, *ends: float | None, mark: float | None = None
     ) -> Bar | None:
-        """`scale` gives the values at the track's left and right ends."""
+        """Place a value and its bounds on a track.
+
+        `scale` gives the values at the track's left and right ends.
+        """
         if value is None:
             return None
 
@@ -74,7 +77,7 @@ class Bar:
 
     @classmethod
     def of_gate(cls, gate: GateResult, certified: bool) -> Bar | None:
-        """With the limit in the middle, and better to the right."""
+        """Return a gate's bar, with the limit in the middle and better to the right."""
         value, limit = gate.estimate.value, gate.limit.value
         if value is None or gate.bound is None:
             return None
@@ -102,7 +105,10 @@ class Bar:
         name: MeasureName,
         overall: Estimate | None,
     ) -> list[Bar | None]:
-        """One measure of each, on one scale. The wide bounds of small groups may run off it."""
+        """Return each group's bar for one measure, on one scale.
+
+        The wide bounds of small groups may run off it.
+        """
         found = [parts[group.value].measures[name] for group in groups]
         ends = [mark := overall.value if overall else None]
         for group, own in zip(groups, found, strict=True):
@@ -135,14 +141,17 @@ class Table:
     rows: list[Row] = field(default_factory=list)
 
     def add(self, *cells: Any, style: str = "") -> str:
-        """Each is a `Cell`, its text, or a list of those. Returns nothing to print."""
+        """Add a row, and return nothing to print. Each cell is a `Cell`, its text, or a list of those."""
         flat = [cell for each in cells for cell in (each if isinstance(each, list) else [each])]
         self.rows.append(Row([cell if isinstance(cell, Cell) else Cell(cell) for cell in flat], style))
         return ""
 
     @property
     def style(self) -> str:
-        """Long tables may break across pages, wide ones fold on a phone, and trillions need smaller type."""
+        """Return the table's CSS classes.
+
+        Long tables may break across pages, wide ones fold on a phone, and trillions need smaller type.
+        """
         texts = (str(cell.text) for row in self.rows for cell in row.cells)
         crowded = any("," in text and re.fullmatch(r"[\d,.]{14,}", text) for text in texts)
         styles = {"long": len(self.rows) > 6, "crowded": crowded, "wide": len(self.columns) > 4}

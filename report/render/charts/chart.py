@@ -15,7 +15,7 @@ from signoff.report.render import numbers
 Stroke: TypeAlias = Literal["main", "second", "faint", "guide"]
 Tone: TypeAlias = Literal["holds", "open", "at-risk", "breached", "plain", "then"]
 Steps: TypeAlias = Literal["default", "steps-pre", "steps-post"]
-FULL_WIDTH, HALF_WIDTH = 174.0, 84.0  # mm
+HALF_WIDTH = 84.0  # mm
 
 
 @dataclass(frozen=True)

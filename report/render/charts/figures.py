@@ -70,7 +70,10 @@ def _applying(f: Findings) -> list[str]:
 
 
 def _has_plain_bound_on_risk(f: Findings) -> bool:
-    """On rows that chose the policy, page 1 claims nothing better than the limit."""
+    """Say whether the bound on risk can be drawn against the sample's size.
+
+    On rows that chose the policy, page 1 claims nothing better than the limit.
+    """
     if not (f.outcome and f.outcome.accepted and f.counts.share_in_service is None):
         return False
     return f.measures["risk"].holds or f.basis.draft
@@ -100,7 +103,10 @@ def _share_axis(label: str) -> Axis:
 
 
 def _steps(curve: Curve, label: str, stroke: Stroke = "main") -> Line:
-    """A threshold between two scores acts like the stricter one, so a gap is a step and no slope."""
+    """Return a curve as a line of steps.
+
+    A threshold between two scores acts like the stricter one, so a gap is a step and no slope.
+    """
     if len(curve.x) <= _FEW:
         return Line(curve.x.tolist(), curve.y.tolist(), stroke, label, "steps-post", stroke != "faint")
     gaps = np.flatnonzero(np.abs(np.diff(curve.x)) > 0.015) + 1  # narrower ones come from thinning
@@ -185,7 +191,7 @@ def _threshold_ticks(table: CountTable) -> list[tuple[float, str]]:
 
 
 def _roundest(lowest: float, highest: float) -> float:
-    """The number with the fewest digits in a range."""
+    """Return the number with the fewest digits in a range."""
     if math.isinf(highest):
         return lowest
     if lowest <= 0 <= highest:
@@ -295,7 +301,7 @@ def _risk_limits(f: Findings) -> list[float]:
 
 
 def bound_by_size(f: Findings) -> Chart:
-    """Needs some answered cases."""
+    """Chart the bound on risk against the sample's size. Some cases must have been answered."""
     outcome = f.outcome
     assert outcome
     risk, delta = f.measures["risk"].value or 0, f.settings.bounds.delta

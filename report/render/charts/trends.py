@@ -39,7 +39,7 @@ class Trends:
         self._with_years = days > 370
 
     def in_rows(self, charts: Sequence[tuple[Markup, Chart | None]]) -> list[list[Titled]]:
-        """Two to a row, with three in the last rather than one alone."""
+        """Put the charts two to a row, with three in the last rather than one alone."""
         drawn = [(title, chart) for title, chart in charts if chart]
         rows = [drawn[at : at + 2] for at in range(0, len(drawn), 2)]
         if len(rows) > 1 and len(rows[-1]) == 1:
@@ -47,7 +47,7 @@ class Trends:
         return [[(title, self._fitted(chart, _WIDTHS[len(row)])) for title, chart in row] for row in rows]
 
     def _fitted(self, chart: Chart, width: float) -> Chart:
-        """With as many ticks as have room."""
+        """Return the chart at this width, with as many ticks as have room."""
         chart, (low, high) = replace(chart, width=width), self._ends
         per_letter = _LETTER * (high - low) / (width * chart.frame[2])
         ticks = [(self._then, str(self._words.sign_off_tick))]
@@ -82,7 +82,10 @@ class Trends:
         return self._chart(point, _point(self._then, then, "then"), limit.measure in RATES, level)
 
     def of_measure(self, name: str, k: Watch, volume: float | None = None) -> tuple[Markup, Chart | None]:
-        """With `volume`, the total of so many cases."""
+        """Return the title and the chart of one measure.
+
+        With `volume`, it shows the total of so many cases.
+        """
 
         def point(period: Period, x: float) -> Point | None:
             return _point(x, period.measures.get(name), "plain", volume or 1)
@@ -109,7 +112,7 @@ class Trends:
         percent: bool,
         level: Level | None = None,
     ) -> Chart | None:
-        """None if no period has a value."""
+        """Chart a point for each period, or return None if no period has a value."""
         found = [point(each.period, each.middle) for each in self._periods]
         if not any(found):
             return None
@@ -163,7 +166,7 @@ def _point(x: float, estimate: Estimate | None, tone: Tone, times: float = 1) ->
 
 
 def _value_axis(points: list[Point], level: Level | None, percent: bool) -> Axis:
-    """The wide bounds of a period with few cases may run off it."""
+    """Return the axis of the values. The wide bounds of a period with few cases may run off it."""
     values = [point.y for point in points] + ([level.y] if level else [])
     reaches = sorted(max(point.high - point.y, point.y - point.low) for point in points)
     most = 3 * reaches[len(reaches) // 2] + (max(values) - min(values)) / 2
