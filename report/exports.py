@@ -72,7 +72,7 @@ def _frames(contents: Contents, judgement: Judgement) -> dict[str, pl.DataFrame]
     groups = {
         (by, value): part.measures for by, parts in judgement.groups.items() for value, part in parts.items()
     }
-    unknown = judgement.unknown | ({"total_cost"} if not judgement.cost_shows else set())
+    unknown = judgement.unknown | ({"total_cost"} if not judgement.can_tell_cost else set())
     by_threshold = {
         stem: thresholds.frame(table, judgement.prices)
         .with_columns(pl.when(False).then(cs.by_name(unknown, require_all=False)).name.keep())

@@ -64,7 +64,6 @@ class Conclusions:
     constraints_met: tuple[tuple[bool, bool], ...]  # as observed, on the choosing and on the judged rows
     few_cases: bool  # of a class, for the approximate intervals
     blind: tuple[str, ...]  # what these rows cannot show
-    cost_shows: bool  # false if labels are missing in a way that biases it
     costing: Costing
     curve: ChartName  # the one that shows most of the limits
     chart: ChartName | None  # for page 1
@@ -115,7 +114,6 @@ def conclude(f: Findings) -> Conclusions:
         only_action=_only_action(f),
         constraints_met=tuple(_met(f, limit) for limit in f.settings.constraints if f.outcome),
         blind=tuple(sorted(f.unknown)),
-        cost_shows=f.cost_shows,
         costing=costing(f),
         curve=curve_of(f),
         chart=_chart(f),
@@ -288,7 +286,13 @@ def _baseline(f: Findings) -> BaselineSummary | None:
     ]
     cost, extra, errors = found.cost, found.cost.value or 0, error_rate(f.kind)
     return BaselineSummary(
-        cost="unknown" if not f.cost_shows else "dearer" if extra > 0 else "cheaper" if extra < 0 else "same",
+        cost="unknown"
+        if not f.can_tell_cost
+        else "dearer"
+        if extra > 0
+        else "cheaper"
+        if extra < 0
+        else "same",
         beyond_chance=not (cost.lower or 0) <= 0 <= (cost.upper or 0) if cost.holds else None,
         ranking_disagrees=bool(f.settings.baseline and f.settings.baseline.score and not f.unknown)
         and (found.average_precision.value or 0) * extra > 0,

@@ -117,7 +117,7 @@ def costing(f: Findings) -> Costing:
         regret=_regret(f) if is_priced else None,
         workload=_workload(f.outcome.sample, volume, f.unknown) if f.outcome else {},
         in_service=_in_service(f.outcome.sample, volume)
-        if f.outcome and f.counts.share_in_service is not None and f.cost_shows
+        if f.outcome and f.counts.share_in_service is not None and f.can_tell_cost
         else (),
         period_cost=own / judged_rows * volume if own is not None and f.model.volume else None,
         reviewed=_reviewed(f),
@@ -191,7 +191,7 @@ def _regret(f: Findings) -> float | None:
 
 
 def _reviewed(f: Findings) -> tuple[Reviewed, ...]:
-    if f.kind != "band" or f.outcome is None or not f.outcome.abstained or not f.cost_shows:
+    if f.kind != "band" or f.outcome is None or not f.outcome.abstained or not f.can_tell_cost:
         return ()
     actions: dict[Literal["review", "flag", "clear"], Action] = {
         "review": Action.ABSTAIN,

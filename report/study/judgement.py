@@ -253,7 +253,7 @@ class Findings(JudgedTarget, Judgement):
         return {"cost", "roc_auc"} <= self.unknown
 
     @property
-    def cost_shows(self) -> bool:
+    def can_tell_cost(self) -> bool:
         """Say whether the cost can be told, or with no stated costs the share of errors."""
         return "cost" not in self.unknown
 
@@ -261,7 +261,7 @@ class Findings(JudgedTarget, Judgement):
     def choice_shows(self) -> bool:
         """Say whether the rows that chose the policy can tell what it, or another, costs."""
         has_only_steered_rows = self.is_steered and not self.basis.test_rows
-        return self.cost_shows and not (
+        return self.can_tell_cost and not (
             has_only_steered_rows or _lacks_many(self.settings, self.choice.counts)
         )
 
@@ -273,7 +273,7 @@ class Findings(JudgedTarget, Judgement):
     @property
     def shows_cost(self) -> bool:
         """Say whether pages print the cost: it was asked about, and can be told."""
-        return self.has_costs and self.cost_shows
+        return self.has_costs and self.can_tell_cost
 
     @property
     def shows_ranking(self) -> bool:

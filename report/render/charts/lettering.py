@@ -13,6 +13,7 @@ from signoff.report.render.charts.chart import Chart, Line, Stroke
 _LETTER, _LINE = 1.3, 2.9  # mm
 _SIDES = np.array([side for side in product((0, -1, 1), (1, -1, 0)) if any(side)])
 _NEAR, _FAR = 1.3, 6.0  # mm from what is named. A far label gets a pointer
+_SAME_PLACE = 0.5  # mm. Marks as near as this look like one
 
 
 @dataclass(frozen=True)
@@ -67,21 +68,41 @@ def letterings(chart: Chart) -> Iterator[Lettering]:
             continue
         rows = text.split("\n")
         half = np.array([_LETTER * max(map(len, rows)), _LINE * len(rows)]) / 2
-        anchor, centre, distance = _clearest(anchors, distances, half, taken=taken, rules=rules, size=size)
+        anchor, centre, distance = _clearest(
+            anchors, distances, half, taken=taken, rules=rules, size=size, rivals=_rivals(anchors, dots)
+        )
         box = np.array(list(product(np.linspace(-1, 1, 16), np.linspace(-1, 1, 5))))
         taken = np.concatenate([taken, centre + half * box])
         pointer = None
         if distance >= _FAR:
             way = anchor - centre
             to_edge = 1 / np.max(np.abs(way) / (half + 0.3))
-            pointer = [in_chart(centre + way * to_edge), in_chart(anchor - way * 0.4 / np.hypot(*way))]
+            ends = np.array([centre + way * to_edge, anchor - way * 0.4 / np.hypot(*way)])
+            taken = np.concatenate([taken, _traced(ends, size)])
+            pointer = [in_chart(end) for end in ends]
         yield Lettering(text, in_chart(centre), tone, pointer)
 
 
+def _rivals(anchors: Floats, dots: list[Floats]) -> Floats:
+    """Return the other marks that a mark's label could seem to name. Other labels have no rivals."""
+    if not any(anchors is dot for dot in dots):
+        return np.empty((0, 2))
+    everyone = np.concatenate(dots)
+    is_apart = np.linalg.norm(everyone[:, None] - anchors, axis=2).min(axis=1, initial=np.inf) > _SAME_PLACE
+    return np.asarray(everyone[is_apart])
+
+
 def _clearest(
-    anchors: Floats, distances: tuple[float, ...], half: Floats, *, taken: Floats, rules: Floats, size: Floats
+    anchors: Floats,
+    distances: tuple[float, ...],
+    half: Floats,
+    *,
+    taken: Floats,
+    rules: Floats,
+    size: Floats,
+    rivals: Floats,
 ) -> tuple[Floats, Floats, float]:
-    """Return the first of the places that covers least, and stays inside the chart."""
+    """Return the first of the places that covers least, stays inside the chart, and is not a rival's."""
     options = [
         (anchor, anchor + side * (half + distance / np.hypot(*side)) * bool(distance), distance)
         for distance in distances
@@ -94,7 +115,10 @@ def _clearest(
     is_ruled = (np.abs(centres[:, [1]] - rules) < half[1] - 0.3).any(axis=1)
     is_far = np.array([distance >= _FAR for _, _, distance in options])
     faults = 100 * outside.sum(axis=1) + (across & up).sum(axis=1) + 0.6 * is_far + 0.3 * is_ruled
-    return options[int(np.argmin(faults))]
+    to_own = np.linalg.norm(centres - [anchor for anchor, _, _ in options], axis=1)
+    to_rival = np.linalg.norm(centres[:, None] - rivals, axis=2).min(axis=1, initial=np.inf)
+    misleads = (to_rival < to_own) & ~is_far
+    return options[int(np.argmin(faults + 5 * misleads))]
 
 
 def _corners(line: Line) -> tuple[ArrayLike, ArrayLike]:

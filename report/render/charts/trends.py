@@ -136,7 +136,7 @@ def of_watch(
 ) -> dict[str, list[list[Titled]]]:
     """Return a check's rows of charts: of its gates, of its work, and of its scores and labels."""
     trends = Trends(periods, words)
-    totals = dict.fromkeys(WORKLOAD[watch.kind], 1000) | {"cost": None}
+    totals = dict.fromkeys(WORKLOAD[watch.kind], 1000) | ({"cost": None} if watch.has_costs else {})
     gated = {
         gate.measure for gate in watch.settings.gates if not (gate.column or gate.against or gate.by_amount)
     }

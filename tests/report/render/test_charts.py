@@ -16,6 +16,7 @@ import pytest
 from signoff.report.render.charts import to_figures, to_urls
 from signoff.report.render.charts.chart import Axis, Chart, Gap, Level, Line, Mark, Point, Region
 from signoff.report.render.charts.drawing import BLUE, INK
+from signoff.report.render.charts.lettering import letterings
 
 X, Y = Axis.spanning("Recall", 0, 1, percent=True), Axis.spanning("Cost <&> $a^$", -2, 7)
 REGION = Region((0.5, 1), (0, 3), "quite\nenough", passed=True)
@@ -124,3 +125,28 @@ def test_matplotlib_is_imported_only_to_draw_and_pyplot_never():
         "drawing.warm_up(); print('matplotlib.pyplot' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["False", "False"]
+
+
+def in_mm(chart, places):
+    return in_frame(chart, places) * 25.4 / 72
+
+
+@pytest.mark.parametrize("rival", [(0.4, 1.7), (0.42, 1.9), (0.45, 2), (0.6, 2.1)])
+def test_a_label_with_no_pointer_is_nearest_to_its_own_mark(rival):
+    marks = [Mark([0.5], [2], "this policy"), Mark([rival[0]], [rival[1]], "cheapest", hollow=True)]
+    chart = Chart(84, 50, X, Y, [Line([0, 0.5, 1], [0, 2, 4])], marks)
+    dots = in_mm(chart, [(0.5, 2), rival])
+    for own, label in enumerate(letterings(chart)):
+        nearest = np.linalg.norm(dots - in_mm(chart, [label.centre]), axis=1).argmin()
+        assert label.pointer or nearest == own
+
+
+def test_a_pointer_strikes_through_no_later_label():
+    precision = Axis.spanning("Precision", 0, 1, percent=True)
+    curve = Line([0, 0.6, 0.8, 0.9, 0.934, 0.96, 1], [1, 0.99, 0.96, 0.91, 0.859, 0.7, 0.21])
+    region = Region((0.9, 1), (0.7, 1), "within\nlimits", passed=True)
+    chart = Chart(84, 52, X, precision, [curve], [Mark([0.934], [0.859], "this policy")], region=region)
+    of_mark, of_region = letterings(chart)
+    along = np.linspace(*in_mm(chart, of_mark.pointer), 50)
+    is_in_text = np.abs(along - in_mm(chart, [of_region.centre])) < (3.9, 2.9)
+    assert not is_in_text.all(axis=1).any()

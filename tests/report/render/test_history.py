@@ -7,6 +7,7 @@ import pytest
 from support.projects import ONE_FILE, RECALL, ROOT, rows
 from support.service import checked, month, months, sign, signed_off, unlabelled
 
+import signoff
 from signoff.report.archive.signatures import Signature
 
 ROLES = ("Model owner", "Independent validator", "Approver")
@@ -180,3 +181,12 @@ def test_archive_files_a_report_even_if_the_page_is_somebody_elses(reported):
         True,
         "mine",
     )
+
+
+@pytest.mark.parametrize("costs", [None, {"false_positive": 1, "false_negative": 4}])
+def test_a_check_charts_the_cost_only_if_costs_were_stated(tmp_path, costs):
+    signoff.evaluate(rows(1), threshold=0.5, gates=["recall>=0.7"], costs=costs).write(
+        tmp_path / "a", pdf=False
+    )
+    signoff.check(months(2.5, 2.5), policy=tmp_path / "a", time="day").write(tmp_path / "b", pdf=False)
+    assert ("Cost per case" in (tmp_path / "b/report.html").read_text("utf-8")) == bool(costs)
