@@ -285,14 +285,9 @@ def _baseline(f: Findings) -> BaselineSummary | None:
         for one, other in permutations(Action, 2)
     ]
     cost, extra, errors = found.cost, found.cost.value or 0, error_rate(f.kind)
+    is_known = f.can_tell_cost
     return BaselineSummary(
-        cost="unknown"
-        if not f.can_tell_cost
-        else "dearer"
-        if extra > 0
-        else "cheaper"
-        if extra < 0
-        else "same",
+        cost="unknown" if not is_known else "dearer" if extra > 0 else "cheaper" if extra < 0 else "same",
         beyond_chance=not (cost.lower or 0) <= 0 <= (cost.upper or 0) if cost.holds else None,
         ranking_disagrees=bool(f.settings.baseline and f.settings.baseline.score and not f.unknown)
         and (found.average_precision.value or 0) * extra > 0,

@@ -186,7 +186,10 @@ def _draw_curves(axes: Axes, chart: Chart) -> None:
         _line(axes, line.x, line.y, drawstyle=line.steps, label=line.label, **_STROKES[line.stroke], **dots)
     for mark in chart.marks:
         fill, edge, size, zorder = (WHITE, INK, 5, 5) if mark.hollow else (INK, WHITE, 7.5, 6)
-        _markers(axes, mark.x, mark.y, "o", mfc=fill, mec=edge, ms=size, zorder=zorder, label=mark.label)
+        # A mark at the very edge is drawn whole, but one that is off the scale must not stray over the axes.
+        is_off_scale = bool((abs(chart.shares(mark.x, mark.y) - 0.5) > 0.5).any())
+        style = {"mfc": fill, "mec": edge, "ms": size, "zorder": zorder, "clip_on": is_off_scale}
+        _markers(axes, mark.x, mark.y, "o", label=mark.label, **style)
 
 
 def _draw_areas(axes: Axes, chart: Chart) -> None:

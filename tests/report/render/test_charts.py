@@ -150,3 +150,10 @@ def test_a_pointer_strikes_through_no_later_label():
     along = np.linspace(*in_mm(chart, of_mark.pointer), 50)
     is_in_text = np.abs(along - in_mm(chart, [of_region.centre])) < (3.9, 2.9)
     assert not is_in_text.all(axis=1).any()
+
+
+@pytest.mark.parametrize(("y", "is_clipped"), [(7, False), (7.4, True)])
+def test_a_mark_is_clipped_only_if_it_is_off_the_scale(y, is_clipped):
+    root = ElementTree.fromstring(svg_of(Chart(84, 50, X, Y, [], [Mark([0.5], [y], "")])))
+    (group,) = [g for g in root.findall(".//{*}g") if any(f"fill: {INK}" in e.get("style", "") for e in g)]
+    assert ("clip-path" in group.attrib) == is_clipped
