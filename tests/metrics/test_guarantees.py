@@ -112,7 +112,7 @@ def labelling(simulation):
     return importlib.import_module("labelling")
 
 
-@pytest.mark.parametrize("name", ["Review band", "Answers, with a judge", "Against a baseline"])
+@pytest.mark.parametrize("name", ["Review band", "Answers, with a grader", "Against a baseline"])
 def test_a_designed_sample_passes_on_few_labels_unless_errors_hide(labelling, name):
     population, budget = replace(labelling.POPULATIONS[name], truth_from=10**6), labelling.BUDGETS[name]
     assert (

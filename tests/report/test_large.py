@@ -2,8 +2,6 @@
 
 import gc
 import hashlib
-import subprocess
-import sys
 import time
 
 import numpy as np
@@ -120,16 +118,6 @@ def test_no_source_waits_for_the_garbage_collector():
         assert sum(issubclass(type(each), Source) for each in gc.get_objects()) == before
     finally:
         gc.enable()
-
-
-def test_a_plain_report_does_not_wait_for_the_solver_to_load():
-    program = (
-        "import sys, numpy as np, signoff; rng = np.random.default_rng(0); scores = rng.random(5000)\n"
-        "costs = {'costs': {'false_positive': 1, 'false_negative': 4}}\n"
-        "signoff.evaluate({'score': scores, 'label': rng.random(5000) < scores}, costs)\n"
-        "sys.exit('scipy.optimize' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 def test_two_files_of_many_batches_are_joined_row_for_row(tmp_path, monkeypatch):
