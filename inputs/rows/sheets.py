@@ -65,63 +65,86 @@ def match_labels(
     `marks` are what the sheet gave these rows, if the labels are about one version's answers.
     """
     keys, named = as_key(ids), NamedClasses(config.data)
-    spellings = pl.DataFrame(
-        {"key": pl.concat([as_in_sheet(keys), keys]), "place": np.tile(np.arange(len(keys)), 2)}
-    ).unique("key", keep="first")
-    found: list[tuple[str, Column, Ints]] = []  # a role's labels in one batch, and the places of their rows
-    strays = list[Column]()
-    for batch in _batches(source, {"id": config.data.id or ""}, columns, has_marks=marks is not None):
-        given = as_key(batch["id"].values).to_frame("key")
-        place = given.join(spellings, "key", "left", maintain_order="left")["place"]
-        is_drawn, has_any = place.is_not_null().to_numpy(), np.zeros(len(place), np.bool_)
-        for role in columns.keys() & batch.keys():
-            column = blanked({"label": batch[role]}, config.data)["label"]
-            classes = as_class(column.values)
-            has_label = (~classes.is_in(set(NO_VALUE) - named.all - {"None"})).fill_null(False).to_numpy()
-            found.append(
-                (role, column.filter(has_label & is_drawn), place.filter(has_label & is_drawn).to_numpy())
-            )
-            has_any |= has_label
-        strays.append(batch["id"].filter(has_any & ~is_drawn))
-        if marks is not None and MARK in batch:
-            _refuse_other_answers(batch[MARK], marks.gather(place), has_any, config)
-    values = stacked([column for _, column, _ in found])
-    roles = np.concatenate([np.full(len(places), role) for role, _, places in found])
-    places = np.concatenate([places for *_, places in found])
-    spelt = as_class(values.values)
-    spelt = spelt.replace({each: named.key(each) for each in spelt.unique()})
-    rows = pl.DataFrame({"role": roles, "place": places, "label": spelt})
-    values.refuse(
-        rows.select(pl.col("label").n_unique().over("role", "place") > 1).to_series(),
-        "has a label that differs from another for the same id",
-        "Keep the right one.",
-    )
+    given = _read_labels(source, keys, config, columns, marks)
+    classes = as_class(given.labels.values)
+    classes = classes.replace({each: named.key(each) for each in classes.unique()})
+    given.refuse_contradictions(classes)
 
-    def entries(role: str) -> Ints:
-        """Return where each drawn row's label in this column is among the values, or -1."""
-        own = np.full(len(keys), -1)
-        own[places[roles == role]] = np.flatnonzero(roles == role)
-        return own
-
-    first, second, settled = map(entries, (*_RATERS, "label"))
+    first, second, settled = (given.entries(role, len(keys)) for role in (*_RATERS, "label"))
     is_rated, is_agreed = (first >= 0) & (second >= 0), np.zeros(len(keys), np.bool_)
-    is_agreed[is_rated] = spelt.gather(first[is_rated]) == spelt.gather(second[is_rated])
-    taken = np.where(settled >= 0, settled, np.where(is_agreed, first, -1))
-    unknown = pl.concat([as_key(each.values) for each in strays]).fill_null("").unique(maintain_order=True)
+    is_agreed[is_rated] = classes.gather(first[is_rated]) == classes.gather(second[is_rated])
+    chosen = np.where(settled >= 0, settled, np.where(is_agreed, first, -1))
+    is_blank = chosen < 0
+
+    unknown = pl.concat([as_key(each.values) for each in given.strays])
+    unknown = unknown.fill_null("").unique(maintain_order=True)
     if len(unknown):
-        _refuse_ids_read_as_numbers(strays, keys.filter(taken < 0))
-    _refuse_unusable(source.name, list(columns.values()), taken >= 0, unknown)
-    labels = values.take(np.maximum(taken, 0))
-    is_ignored = named.among_ignored(labels.values) & (taken >= 0)
+        _refuse_ids_read_as_numbers(given.strays, keys.filter(is_blank))
+    _refuse_unusable(source.name, list(columns.values()), ~is_blank, unknown)
+
+    labels = given.labels.take(np.maximum(chosen, 0))
+    is_ignored = named.among_ignored(labels.values) & ~is_blank
+    counted = as_text(labels.values).set(pl.Series(is_blank | is_ignored), NO_LABEL)
     return SheetAnswers(
-        labels=replace(
-            labels, values=as_text(labels.values).set(pl.Series((taken < 0) | is_ignored), NO_LABEL)
-        ),
-        is_blank=taken < 0,
+        labels=replace(labels, values=counted),
+        is_blank=is_blank,
         is_ignored=is_ignored,
         is_rated=is_rated,
         is_agreed=is_agreed,
         unknown=unknown,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _GivenLabels:
+    """Every label that any file gives a drawn row, in any column."""
+
+    labels: Column
+    roles: NDArray[np.str_]  # of the column that each is in
+    rows: Ints  # the drawn row that each is for
+    strays: list[Column]  # the ids that have a label, and were not drawn
+
+    def entries(self, role: str, drawn: int) -> Ints:
+        """Return where each drawn row's label in one column is among `labels`, or -1 if it has none."""
+        found, own = np.full(drawn, -1), np.flatnonzero(self.roles == role)
+        found[self.rows[own]] = own
+        return found
+
+    def refuse_contradictions(self, classes: pl.Series) -> None:
+        """Refuse two labels for one row in one column, unless their `classes` are the same."""
+        given = pl.DataFrame({"role": self.roles, "row": self.rows, "label": classes})
+        self.labels.refuse(
+            given.select(pl.col("label").n_unique().over("role", "row") > 1).to_series(),
+            "has a label that differs from another for the same id",
+            "Keep the right one.",
+        )
+
+
+def _read_labels(
+    source: Source, keys: pl.Series, config: Config, columns: Needs, marks: pl.Series | None
+) -> _GivenLabels:
+    """Read the labels of the drawn rows, whose ids may come back with or without the sheet's apostrophe."""
+    spellings = pl.DataFrame(
+        {"key": pl.concat([as_in_sheet(keys), keys]), "row": np.tile(np.arange(len(keys)), 2)}
+    ).unique("key", keep="first")
+    no_label = set(NO_VALUE) - NamedClasses(config.data).all - {"None"}
+    labels, roles, rows, strays = [], [], [], []
+    for batch in _batches(source, {"id": config.data.id or ""}, columns, has_marks=marks is not None):
+        own_keys = as_key(batch["id"].values).to_frame("key")
+        row = own_keys.join(spellings, "key", "left", maintain_order="left")["row"]
+        is_drawn, has_any = row.is_not_null().to_numpy(), np.zeros(len(row), np.bool_)
+        for role in columns.keys() & batch.keys():
+            column = blanked({"label": batch[role]}, config.data)["label"]
+            has_label = (~as_class(column.values).is_in(no_label)).fill_null(False).to_numpy()
+            labels.append(column.filter(has_label & is_drawn))
+            rows.append(row.filter(has_label & is_drawn).to_numpy())
+            roles.append(np.full(len(rows[-1]), role))
+            has_any |= has_label
+        strays.append(batch["id"].filter(has_any & ~is_drawn))
+        if marks is not None and MARK in batch:
+            _refuse_other_answers(batch[MARK], marks.gather(row), has_any, config)
+    return _GivenLabels(
+        labels=stacked(labels), roles=np.concatenate(roles), rows=np.concatenate(rows), strays=strays
     )
 
 
