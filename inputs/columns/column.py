@@ -81,9 +81,15 @@ def length(batch: Batch) -> int:
     return len(next(iter(batch.values())).places)
 
 
+def repeats_of(batch: Batch) -> Ints | None:
+    """Return how many of the source's rows each entry stands for, if Spark has sent alike rows as one."""
+    return batch["repeats"].values.to_numpy() if "repeats" in batch else None
+
+
 def rows_in(batch: Batch, wanted: Mask) -> int:
-    """Count the source's rows among the wanted entries, as Spark sends alike rows as one."""
-    return int(batch["repeats"].values.to_numpy()[wanted].sum() if "repeats" in batch else wanted.sum())
+    """Count the source's rows among the wanted entries."""
+    repeats = repeats_of(batch)
+    return int(wanted.sum() if repeats is None else repeats[wanted].sum())
 
 
 def filtered(batch: Batch, wanted: Mask) -> Batch:

@@ -7,7 +7,7 @@ from functools import cache, partial
 import numpy as np
 import polars as pl
 
-from signoff.inputs.columns.column import Batch, Column, length
+from signoff.inputs.columns.column import Batch, Column, filtered, length
 from signoff.inputs.columns.doubles import Numbers
 from signoff.inputs.columns.roles import GROUP, Needs, needs_of, shared_role
 from signoff.inputs.config.schema import JOINT_SCORES, Config
@@ -49,7 +49,7 @@ class AnyTarget:
     def _combined(self, numbers: Callable[[str], Numbers], batch: Batch) -> Batch:
         ignored = [validator.is_ignored(batch[roles["label"]]) for roles, validator, _ in self._targets]
         if (is_no_case := np.logical_or.reduce(ignored)).any():
-            batch = {role: column.filter(~is_no_case) for role, column in batch.items()}
+            batch = filtered(batch, ~is_no_case)
         strictest = np.full(length(batch), Action.CLEAR, np.int8)
         is_positive, lacks_score, lacks_label = np.zeros((3, length(batch)), bool)
         for roles, validator, policy in self._targets if length(batch) else ():

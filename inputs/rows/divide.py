@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from signoff.inputs.columns.column import Batch, Column, filtered, length, rows_in
+from signoff.inputs.columns.column import Batch, Column, filtered, length, repeats_of, rows_in
 from signoff.inputs.columns.ids import in_test_share
 from signoff.inputs.columns.labels import NamedClasses, one_class_each
 from signoff.inputs.columns.missing import blanked
@@ -140,7 +140,7 @@ class Division:
             return times.instants >= seconds_at(self._data.test_from)
         if not self._data.test_share:
             return None
-        keys = pl.int_range(position, position + len(batch["label"].places), eager=True).cast(pl.String)
+        keys = pl.int_range(position, position + length(batch), eager=True).cast(pl.String)
         if named := batch.get("cluster") or batch.get("id"):
             keys = self._keys(named).fill_null(keys)
         return in_test_share(keys, self._data.test_share)
@@ -166,5 +166,5 @@ def calendar_of(source: Source, needs: Needs, data: Data) -> Calendar:
     calendar = Calendar(partial(source.whole_column, "time", needs, data))
     for batch in source.ahead_of("time", needs):
         times = calendar.clock.read(blanked({"time": batch["time"]}, data)["time"])
-        calendar.add(times.instants, batch["repeats"].values.to_numpy() if "repeats" in batch else None)
+        calendar.add(times.instants, repeats_of(batch))
     return calendar

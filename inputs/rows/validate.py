@@ -11,7 +11,7 @@ import polars as pl
 
 from signoff.inputs.columns.actions import as_actions, codes_of
 from signoff.inputs.columns.chances import TopLabel
-from signoff.inputs.columns.column import Batch, Column, length, rows_in
+from signoff.inputs.columns.column import Batch, Column, filtered, length, repeats_of, rows_in
 from signoff.inputs.columns.doubles import PROBABILITY_SLACK, Numbers, ScoreType, score_type
 from signoff.inputs.columns.grid import snap
 from signoff.inputs.columns.groups import MAX_GROUPS, Bands, Combinations
@@ -36,7 +36,9 @@ from signoff.inputs.rows.merge import RowBuffer, groups_of
 from signoff.metrics.core.cases import BY_SCORE, MAX_CASES, Cases, Floats, Mask
 
 _LACKED_IN_SERVICE = ("label", "baseline", BASELINE_ANSWER)
+_NOT_KEPT = ("split", "time", "id", "count", "repeats")  # these have done their work once a row is buffered
 _Readers: TypeAlias = Callable[[str], Numbers]  # by role
+_Values: TypeAlias = dict[str, pl.Series]  # a batch's checked columns by role, with null where one is missing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,10 +61,10 @@ class RowValidator:
         self.kind, self.by = config.kind, config.by
         self.action_codes = codes_of(config.kind, data.actions)
         stated = config.policy.threshold if config.policy else None
-        self.stated_groups = tuple(stated) if isinstance(stated, dict) else None
+        self.stated_segments = tuple(stated) if isinstance(stated, dict) else None
         time_divides = data.test_from or data.label_delay is not None
         # The roles whose gaps drop no row.
-        self.optional = (*config.optional_roles, BASELINE_ANSWER, *(() if time_divides else ("time",)))
+        self.optional_roles = (*config.optional_roles, BASELINE_ANSWER, *(() if time_divides else ("time",)))
         self.grids = {
             "score": data.resolution,
             "baseline": config.baseline.resolution if config.baseline else None,
@@ -78,27 +80,11 @@ class RowValidator:
         # Rows are recognised by what the model gave, which no grid and no cost changes.
         self.probes_scores = bool(data.resolution or config.scores_by_cost)
         self.class_codes = new_dictionary()
-        # A list of classes has no place to name "None", and models do have such a class.
-        self.named, any_classes = NamedClasses(data), data.prediction and not data.scores_top_label
-        named = self.named.all | ({"None"} if any_classes else set())
-        absent = tuple(word for word in NO_VALUE if not word or word not in named)
-        limit = None if any_classes else MAX_LABELS
+        self.named = NamedClasses(data)
         self.top_label = TopLabel() if data.scores_top_label else None
         self.predicted: set[str] = set()  # the classes, in a binary task
-
-        def classes(role: str, values: pl.Series) -> pl.Series:
-            found = as_class(values)
-            return without(
-                found.fill_null(BLANK) if role == "label" and blank_is_a_class(data) else found, absent
-            )
-
         self.vocabularies = {
-            role: Vocabulary(
-                partial(classes, role),
-                self.class_codes,
-                limit,
-                f"Check that it is the column of true classes. {SOFT_LABELS}",
-            )
+            role: self._class_vocabulary(blank_is_a_class(data) and role == "label")
             for role in ("label", "prediction", BASELINE_ANSWER)
         }
         for name in config.group_columns:
@@ -109,6 +95,20 @@ class RowValidator:
                 "Put them into fewer groups, or a number into `bands`; "
                 "or, if its rows belong together, make it the `cluster`.",
             )
+
+    def _class_vocabulary(self, keeps_blank: bool) -> Vocabulary:
+        """Return what codes a column of classes. A word such as NA is a class only if it is named as one."""
+        takes_any_class = self.data.prediction and not self.data.scores_top_label
+        # A list of classes has no place to name "None", and models do have such a class.
+        named = self.named.all | ({"None"} if takes_any_class else set())
+        absent = tuple(word for word in NO_VALUE if not word or word not in named)
+
+        def classes(values: pl.Series) -> pl.Series:
+            found = as_class(values)
+            return without(found.fill_null(BLANK) if keeps_blank else found, absent)
+
+        remedy = f"Check that it is the column of true classes. {SOFT_LABELS}"
+        return Vocabulary(classes, self.class_codes, None if takes_any_class else MAX_LABELS, remedy)
 
     def read(
         self,
@@ -130,110 +130,126 @@ class RowValidator:
 
     def _add(self, batch: Batch, readers: _Readers, buffer: RowBuffer, strata: Strata) -> None:
         weights = self._values("weight", batch["weight"], readers) if "weight" in batch else None
-        if weights is not None and not (kept := weights.to_numpy() > 0).all():
-            weightless = rows_in(batch, ~kept)
+        if weights is not None and not (has_weight := weights.to_numpy() > 0).all():
+            weightless = rows_in(batch, ~has_weight)
             self.weightless += weightless
             buffer.records += weightless
-            if not kept.any():
+            if not has_weight.any():
                 return
-            batch, weights = (
-                {role: column.filter(kept) for role, column in batch.items()},
-                weights.filter(kept),
-            )
-        values: dict[str, pl.Series] = {}
-        ruled = None
-        if "action" in batch:
-            values["action"] = self._actions(batch["action"])
-            ruled = values["action"] != BY_SCORE
+            batch, weights = filtered(batch, has_weight), weights.filter(has_weight)
+        values = self._checked(batch, readers, weights)
+        self._refuse_unknown_segments(batch, values)
+        self._withhold_labels(batch, values)
+        self._add_combinations(batch, values)
+        lacking = self._lacking(values)
+        if "split" in values:
+            self.unplaced += rows_in(batch, values["split"].is_null().to_numpy())
+        if (ids := values.get("id")) is not None:
+            buffer.add_ids(ids.drop_nulls())
+        counts = self._counts(batch, values)
+        given_scores = self._work_out_scores(batch, values)
+        if self.data.drawn_by and weights is not None:
+            strata.check(batch["weight"], weights.to_numpy(), values["score"].to_numpy(), values["label"])
+        repeats = repeats_of(batch)
+        if repeats is None and (ids is not None or self.probes_scores):  # Spark probes its rows itself
+            self._probe(buffer, values | {"score": given_scores}, counts, lacking)
+        for role in values.keys() & self.grids:
+            values[role] = pl.Series(self._on_grid(values[role].to_numpy(), self.grids[role]))
+        buffer.records += length(batch) if repeats is None else int(repeats.sum())
+        kept = {role: series for role, series in values.items() if role not in _NOT_KEPT}
+        buffer.add(pl.DataFrame(kept), counts, lacking)
+
+    def _checked(self, batch: Batch, readers: _Readers, weights: pl.Series | None) -> _Values:
+        """Read each column, and refuse any gap that is not allowed. The weights have been read already."""
+        values = {"action": self._actions(batch["action"])} if "action" in batch else {}
         if not self.data.score:
             values["score"] = pl.Series(dtype=pl.Float64).clear(length(batch))
-
-        def gaps(role: str) -> pl.Series:
-            """Say which rows lack a value that they need. One that has an action needs no score."""
-            lacks = values[role].is_null()
-            return lacks & ~ruled if role == "score" and ruled is not None else lacks
-
         for role, column in batch.items():
-            if role == "action":
-                continue
-            if role == "label" and self.labels.used == "none":
+            if role == "action" or (role == "label" and self.labels.used == "none"):
                 continue
             values[role] = (
                 weights if role == "weight" and weights is not None else self._values(role, column, readers)
             )
             may_lack = self.data.missing != "refuse" or (role in _LACKED_IN_SERVICE and self.labels.optional)
             if values[role].has_nulls() and not may_lack:
-                column.refuse(gaps(role), "is missing", self._remedy(role, column))
-        if self.stated_groups:
-            unknown = ~among(values[f"{GROUP}{self.by}"], self.stated_groups)
-            batch[f"{GROUP}{self.by}"].refuse(
-                unknown if ruled is None else unknown & ~ruled.to_numpy(),
-                "has a value with no threshold",
-                f"The policy has one for {listed(self.stated_groups)}. Correct it, or state one in [policy].",
-            )
-        if self.labels.used != "all":
-            no_labels = pl.Series(dtype=self.class_codes).clear(length(batch))
-            if self.labels.used == "none":
-                values["label"] = no_labels
-            elif NOT_DUE in values:
-                values["label"] = no_labels.zip_with(values[NOT_DUE], values["label"])
-        if self.labels.optional and self.labels.used != "none" and self.data.missing == "refuse":
+                column.refuse(_gaps(values, role), "is missing", self._remedy(role, column))
+        return values
+
+    def _refuse_unknown_segments(self, batch: Batch, values: _Values) -> None:
+        """Refuse a row that its score must decide, in a segment for which no threshold is stated."""
+        if not self.stated_segments:
+            return
+        role = f"{GROUP}{self.by}"
+        unknown = ~among(values[role], self.stated_segments)
+        if "action" in values:
+            unknown &= (values["action"] == BY_SCORE).to_numpy()
+        batch[role].refuse(
+            unknown,
+            "has a value with no threshold",
+            f"The policy has one for {listed(self.stated_segments)}. Correct it, or state one in [policy].",
+        )
+
+    def _withhold_labels(self, batch: Batch, values: _Values) -> None:
+        """Empty the labels that this reading does not use, and check that those that are due have come."""
+        if self.labels.used == "none":
+            values["label"] = pl.Series(dtype=self.class_codes).clear(length(batch))
+            return
+        if self.labels.used == "due" and NOT_DUE in values:
+            values["label"] = values["label"].clear(length(batch)).zip_with(values[NOT_DUE], values["label"])
+        if self.labels.optional and self.data.missing == "refuse":
             self._refuse_partly_labelled(batch["label"], values)
+
+    def _add_combinations(self, batch: Batch, values: _Values) -> None:
+        """Add the group columns that are made of others, and note the values of every group column."""
         for each, parts in self.combinations:
             source = batch[GROUP + parts[0]].origins[0].name
             values[GROUP + each.name] = each.code([values[GROUP + name] for name in parts], source)
         for name, seen in self.group_values.items():
             seen.update(value for value in values[GROUP + name].unique() if value != MISSING_GROUP)
-        # Spark sends each distinct row once, with how often it occurs.
-        repeats = values.pop("repeats").to_numpy() if "repeats" in values else None
-        missing = np.zeros(len(values["label"]), bool)  # a value other than the label
+
+    def _lacking(self, values: _Values) -> Mask:
+        """Say which rows are left out for lacking a value other than their label."""
+        lacking = np.zeros(len(values["label"]), bool)
         for role, series in values.items():
-            if series.has_nulls() and role not in (*self.optional, "label"):
-                missing |= gaps(role).to_numpy()
+            if series.has_nulls() and role not in (*self.optional_roles, "label"):
+                lacking |= _gaps(values, role).to_numpy()
         if UNPLACED in values:
-            missing |= values[UNPLACED].to_numpy()
-        if "split" in values:
-            unplaced = values.pop("split").is_null().to_numpy()
-            self.unplaced += int(unplaced.sum() if repeats is None else repeats[unplaced].sum())
-        values.pop("time", None)
-        ids = values.pop("id", None)
-        if ids is not None:
-            buffer.add_ids(ids.drop_nulls())
-        counts = values.pop("count").fill_null(1).to_numpy() if "count" in values else None
-        if counts is not None and ids is not None and self.data.weight is None:
+            lacking |= values[UNPLACED].to_numpy()
+        return lacking
+
+    def _counts(self, batch: Batch, values: _Values) -> Floats | None:
+        """Return how many cases each entry stands for, or None if each is one."""
+        counts = values["count"].fill_null(1).to_numpy() if "count" in values else None
+        if counts is not None and "id" in values and self.data.weight is None:
             batch["count"].refuse(
                 counts > 1,
                 "is above 1, although an id names one case",
                 "If it is a sampling weight, give it as `weight`. "
                 "If it counts cases, add weight = false to [data].",
             )
-        if repeats is not None:
-            counts = repeats * (1.0 if counts is None else counts)
-        as_given = None
+        if "repeats" not in values:
+            return counts
+        return np.asarray(values["repeats"].to_numpy() * (1.0 if counts is None else counts))
+
+    def _work_out_scores(self, batch: Batch, values: _Values) -> pl.Series:
+        """Put the scores that are judged into `values`, and return those by which the rows are recognised.
+
+        The two differ only where the score is an expected cost.
+        """
         if BASELINE_ANSWER in values and "baseline" not in values:  # it always answers, so all its rows tie
-            values["baseline"] = pl.zeros(len(missing), eager=True)
+            values["baseline"] = pl.zeros(length(batch), eager=True)
         if self.classes and "score" not in values:  # Spark finds the answers itself
             given = np.stack([values.pop(CLASS + name).to_numpy() for name in self.classes.values()])
             values |= self._answered(given, batch)
-            as_given = given.max(0) if self.answering.costs else None
+            if self.answering.costs:
+                return pl.Series(given.max(0))
         elif "score" not in values:
-            values["score"] = pl.zeros(len(missing), eager=True)
+            values["score"] = pl.zeros(length(batch), eager=True)
         elif self.top_label:
             values["score"] = self._of_positive(
                 self.top_label, batch["score"], values["score"], values.pop("prediction")
             )
-        if self.data.drawn_by and "weight" in batch:
-            strata.check(
-                batch["weight"], values["weight"].to_numpy(), values["score"].to_numpy(), values["label"]
-            )
-        if repeats is None and (ids is not None or self.probes_scores):  # Spark probes its rows itself
-            is_case = ~missing & values["label"].is_not_null().to_numpy()
-            probed = values if as_given is None else values | {"score": pl.Series(as_given)}
-            self._probe(buffer, ids, probed, counts, is_case if counts is None else is_case & (counts > 0))
-        for role in values.keys() & self.grids:
-            values[role] = pl.Series(self._on_grid(values[role].to_numpy(), self.grids[role]))
-        buffer.records += len(missing) if repeats is None else int(repeats.sum())
-        buffer.add(pl.DataFrame(values), counts, missing)
+        return values["score"]
 
     def cases(self, batch: Batch, numbers: Numbers | None) -> tuple[Cases, Mask]:
         """Return a binary task's checked rows as its policy needs them, and which of them have a label."""
@@ -259,7 +275,7 @@ class RowValidator:
             return np.zeros(len(labels.places), bool)
         return self.named.among_ignored(one_class_each(labels, self.data).values)
 
-    def _refuse_partly_labelled(self, column: Column, values: dict[str, pl.Series]) -> None:
+    def _refuse_partly_labelled(self, column: Column, values: _Values) -> None:
         """Refuse a period in which some of the labels that are due have come and others have not."""
         lacking = values["label"].is_null()
         late = lacking & ~values[NOT_DUE] if NOT_DUE in values else lacking
@@ -281,22 +297,18 @@ class RowValidator:
             column.refuse(found == BY_SCORE, "is missing", remedy)
         return found
 
-    def _probe(
-        self,
-        buffer: RowBuffer,
-        ids: pl.Series | None,
-        values: dict[str, pl.Series],
-        counts: Floats | None,
-        kept: Mask,
-    ) -> None:
-        """Hash what identifies the rows and is not kept: their ids, and their scores before the grid."""
-        if ids is not None:
-            labels = values["label"].filter(kept) if self.data.task == "binary" else None
-            buffer.id_prober.add(ids.filter(kept), labels)
+    def _probe(self, buffer: RowBuffer, values: _Values, counts: Floats | None, lacking: Mask) -> None:
+        """Hash what identifies the cases and is not kept: their ids, and their scores before the grid."""
+        is_case = ~lacking & values["label"].is_not_null().to_numpy()
+        if counts is not None:
+            is_case &= counts > 0
+        if "id" in values:
+            labels = values["label"].filter(is_case) if self.data.task == "binary" else None
+            buffer.id_prober.add(values["id"].filter(is_case), labels)
         if self.probes_scores:
-            kept = kept & values["score"].is_not_null().to_numpy()
-            each = None if counts is None else counts[kept].astype(np.int64)
-            buffer.score_prober.add(values["score"].to_numpy()[kept], each)
+            is_scored = is_case & values["score"].is_not_null().to_numpy()
+            each = None if counts is None else counts[is_scored].astype(np.int64)
+            buffer.score_prober.add(values["score"].to_numpy()[is_scored], each)
 
     def _values(self, role: str, column: Column, readers: _Readers) -> pl.Series:
         """Return a column's checked values, with null where one is missing."""
@@ -343,7 +355,7 @@ class RowValidator:
         outside = (numbers < -PROBABILITY_SLACK) | (numbers > 1 + PROBABILITY_SLACK)
         column.refuse(outside, "is not a probability", f"Give values from 0 to 1{other_way}")
 
-    def _answered(self, given: Floats, batch: Batch) -> dict[str, pl.Series]:
+    def _answered(self, given: Floats, batch: Batch) -> _Values:
         """Return the answers and their scores, from a row of probabilities for each class."""
         if self.data.scale == "log":
             batch[CLASS + next(iter(self.classes.values()))].refuse(
@@ -370,7 +382,7 @@ class RowValidator:
 
     def _remedy(self, role: str, column: Column) -> str:
         remedy = 'Fill it in, or set missing = "drop" in [data] to count each such row as the worst case.'
-        if role in self.optional:
+        if role in self.optional_roles:
             return 'Fill it in, or set missing = "drop" in [data] to judge such rows without it.'
         if role == "label" and self.data.task == "binary" and as_name(column.values).has_nulls():
             remedy += ' If a blank means negative, add "" to `negative`.'
@@ -382,3 +394,9 @@ class RowValidator:
                 how = "name it in `positive` or `negative`" if self.data.task == "binary" else "rename it"
                 return f"{remedy} If {shown(word)} is a class, {how}."
         return remedy
+
+
+def _gaps(values: _Values, role: str) -> pl.Series:
+    """Say which rows lack a value that they need. One that has an action needs no score."""
+    lacks = values[role].is_null()
+    return lacks & (values["action"] == BY_SCORE) if role == "score" and "action" in values else lacks
