@@ -92,9 +92,13 @@ class NamedClasses:
         named = [value is not None and self.key(value) in self.ignored for value in as_class(distinct)]
         return labels.is_in(distinct.filter(named).implode()).fill_null(False).to_numpy()
 
+    def class_of(self, value: str) -> str:
+        """Return a value's key, with true and false as the digits that they stand for."""
+        key = self.key(value)
+        return AS_DIGIT.get(key, key)
+
     def is_positive(self, value: str) -> bool:
-        keys = {AS_DIGIT.get(key, key) for key in self.positives or {"1"}}
-        return AS_DIGIT.get(self.key(value), self.key(value)) in keys
+        return self.class_of(value) in {AS_DIGIT.get(key, key) for key in self.positives or {"1"}}
 
 
 def one_class_each(column: Column, data: Data) -> Column:

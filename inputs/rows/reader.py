@@ -36,7 +36,7 @@ from signoff.inputs.rows.merge import (
     to_left_out,
 )
 from signoff.inputs.rows.validate import LabelUse, RowValidator
-from signoff.inputs.rows.weighing import weighed, weighed_together
+from signoff.inputs.rows.weighing import weighed_split
 from signoff.metrics.core.cases import Cases, LeftOut
 from signoff.metrics.core.probes import Marks
 from signoff.phrases import counted
@@ -66,8 +66,18 @@ class _Entries:
         )
 
 
-def _on_scale(left_out: LeftOut, cases: Cases) -> LeftOut:
-    return replace(left_out, cases=replace(left_out.cases, scale=cases.scale))
+def _count_clusters(entries: list[pl.DataFrame]) -> tuple[int, int]:
+    """Count the clusters that are in both splits, and those of the test rows."""
+    if len(entries) < 2 or "cluster" not in entries[0]:
+        return 0, 0
+    validation, test = (part["cluster"].unique() for part in entries)
+    return int(validation.is_in(test.implode()).sum()), len(test)
+
+
+def _shortened(notes: list[str]) -> list[str]:
+    if len(notes) <= _MAX_NOTES:
+        return notes
+    return [*notes[:_MAX_NOTES], f"{counted(len(notes) - _MAX_NOTES, 'more note')} on the files left out."]
 
 
 def _segmented(cases: Cases, by: str) -> Cases:
@@ -111,48 +121,32 @@ class Reading:
     ) -> Dataset:
         """Read every row. `hasher` is the one that the sources' files were opened with, if there are any."""
         buffers = [buffer for division in self.divisions for buffer in self._buffers(division, progress)]
-        notes = [note for source in self.sources for note in dict.fromkeys(source.notes)]
-        left_out_notes = self._left_out_notes()  # before any source is read a second time
+        # Reading a source a second time would add to its notes and its counts.
+        file_notes = [note for source in self.sources for note in dict.fromkeys(source.notes)]
+        left_out_notes = self._left_out_notes()
         entries = [buffer.finish() for buffer in buffers]
         meaning = self._meaning(entries)
-        if BASELINE_ANSWER in self.needs:
-            meaning = replace(meaning, baseline=self._of_baseline(entries))
-        if self.costs and self.data.prediction and self.sees_every_class:
-            named = distinct([part[role] for part in entries for role in ("label", "prediction")])
-            self.costs.refuse_unknown(named.to_list())
-        digests, shared_ids = (
-            self._check_ids(buffers) if self.data.id and (self.spark or buffers[0].ids) else ([None, None], 0)
-        )
-        shared_clusters = test_clusters = 0
-        if self.data.cluster and len(entries) == 2:
-            clusters = [part["cluster"].unique() for part in entries]
-            shared_clusters = int(clusters[0].is_in(clusters[1].implode()).sum())
-            test_clusters = len(clusters[1])
-        ignored = [rows for division in self.divisions for rows in division.ignored]
-        files, splits = dict(hasher.files()) if hasher else {}, []
+        digests, shared_ids = self._check_ids(buffers)
+        shared_clusters, test_clusters = _count_clusters(entries)
+        files = dict(hasher.files()) if hasher else {}
         merged = [
             _Entries(entries.pop(0), buffer.left_out.finish() if buffer.left_out else None)
             for buffer in buffers
         ]
         equal_weights, largest_amount = self._survey(merged)
-        for at, buffer in enumerate(buffers):
+        splits = []
+        for at, (buffer, ignored) in enumerate(zip(buffers, self._ignored, strict=True)):
             source = self.sources[at // self.parts]
             self._check_clusters(at, merged[0])
             tags = tags_of(merged[0].kept)
-            answers = merged[0].kept if self.costs else None
             cases, left_out = self._cases(merged, meaning, equal_weights, largest_amount, source.name)
-            if self.costs and answers is not None:
-                cases, left_out = self.costs.priced(cases, left_out, answers, meaning)
-            if self.by:
-                cases = _segmented(cases, self.by)
-                left_out = left_out and replace(left_out, cases=_segmented(left_out.cases, self.by))
             splits.append(
                 Split(
                     cases,
                     tags=tags,
                     records=buffer.records,
                     dropped=buffer.dropped,
-                    ignored=ignored[at],
+                    ignored=ignored,
                     id_digest=digests[at],
                     left_out=left_out,
                     confusion_signature=0 if self.has_scores else signature_of(cases),
@@ -161,18 +155,13 @@ class Reading:
                 )
             )
         if equal_weights:
-            notes.append(f"Every row has the same {shown(self.data.weight)}, so they count as unweighted.")
-        first, *test = splits
-        if len(notes) > _MAX_NOTES:
-            notes[_MAX_NOTES:] = [f"{counted(len(notes) - _MAX_NOTES, 'more note')} on the files left out."]
-        if unplaced := self.validator.unplaced:
-            split = SPLITS[self.data.missing == "drop"]
-            notes.append(f"{counted(unplaced, 'row')} with no split dropped, and counted under {split}.")
-        notes += left_out_notes
+            file_notes.append(
+                f"Every row has the same {shown(self.data.weight)}, so they count as unweighted."
+            )
         types = set().union(*(source.score_types for source in self.sources)) or self.validator.score_types
         return Dataset(
-            first=first,
-            test=test[0] if test else None,
+            first=splits[0],
+            test=splits[1] if len(splits) > 1 else None,
             positive=meaning.positive,
             negatives=meaning.negatives,
             score_type=types.pop() if len(types) == 1 else "float64",
@@ -182,10 +171,15 @@ class Reading:
             is_test_later=self._is_test_later(),
             files=tuple(files.values()),
             group_values=self.validator.group_values,
-            notes=(*notes, *meaning.notes),
+            notes=(*_shortened(file_notes), *left_out_notes, *meaning.notes),
             timing=self._timing() if self.data.time else None,
             equal_weights=equal_weights,
         )
+
+    @property
+    def _ignored(self) -> list[int]:
+        """Count each split's rows that have a label in `ignore`."""
+        return [rows for division in self.divisions for rows in division.ignored]
 
     def _survey(self, merged: list[_Entries]) -> tuple[bool, float]:
         """Refuse an empty split. Return whether the weights say nothing, and the largest amount."""
@@ -202,37 +196,50 @@ class Reading:
     def _cases(
         self, merged: list[_Entries], meaning: Meaning, equal_weights: bool, largest_amount: float, name: str
     ) -> tuple[Cases, LeftOut | None]:
-        """Take the first split out of `merged`, which frees its memory, and return its rows weighed."""
+        """Take the first split out of `merged`, which frees its memory, and return its cases and its gaps."""
         entries = merged.pop(0)
         left_out = None if entries.gone is None else to_left_out(entries.gone, entries.kept, meaning)
         cases, sizes = to_cases(entries.kept, meaning), entries.counted("weight", "amount")
         weights = as_floats(sizes["weight"]) if "weight" in sizes and not equal_weights else None
         amounts = as_floats(sizes["amount"]) if "amount" in sizes else None
+        answers = entries.kept if self.costs else None
         del entries, sizes
-        settings: dict[str, Any] = {"data": self.data, "largest_amount": largest_amount, "name": name}
-        by_class = self.labels.by_class and bool(self.data.service_prevalence)
-        if by_class and self.labels.optional:
-            by_class = bool(cases.positive.any() and not cases.positive.all())
-        if by_class:  # a weight follows from a label, so an unlabelled row has none
-            amounts = None if amounts is None else amounts[: len(cases.scores)]
-            cases = weighed(cases, None, amounts, **settings)
-            return cases, left_out and replace(_on_scale(left_out, cases), weighs_by_class=True)
-        has_sizes = weights is not None or amounts is not None
-        if has_sizes and left_out and left_out.only_unlabelled.any():
-            return weighed_together(cases, left_out, weights, amounts, **settings)
-        cases = weighed(cases, weights, amounts, by_class=False, **settings)
-        return cases, left_out and _on_scale(left_out, cases)
+        cases, left_out = weighed_split(
+            cases,
+            left_out,
+            weights,
+            amounts,
+            data=self.data,
+            largest_amount=largest_amount,
+            name=name,
+            by_class=self._weighs_by_class(cases),
+        )
+        del weights, amounts
+        if self.costs and answers is not None:
+            cases, left_out = self.costs.priced(cases, left_out, answers, meaning)
+        if self.by:
+            cases = _segmented(cases, self.by)
+            left_out = left_out and replace(left_out, cases=_segmented(left_out.cases, self.by))
+        return cases, left_out
+
+    def _weighs_by_class(self, cases: Cases) -> bool:
+        """Say whether the classes are weighed to `prevalence`. Rows from service may well lack a class."""
+        if not (self.labels.by_class and self.data.service_prevalence):
+            return False
+        return not self.labels.optional or bool(cases.positive.any() and not cases.positive.all())
 
     def _left_out_notes(self) -> list[str]:
         notes = []
+        if unplaced := self.validator.unplaced:
+            split = "test" if self.data.missing == "drop" else "validation"
+            notes.append(f"{counted(unplaced, 'row')} with no split dropped, and counted under {split}.")
         if training := sum(division.training for division in self.divisions):
             notes.append(f"{counted(training, 'training row')} left out.")
         if weightless := self.validator.weightless:
             notes.append(f"{counted(weightless, 'row')} left out for a weight of 0.")
-        ignored = [rows for division in self.divisions for rows in division.ignored]
-        for rows, split in zip(ignored, SPLITS, strict=False):
+        for rows, split in zip(self._ignored, SPLITS, strict=False):
             if rows:
-                kind = f"{split} row" if len(ignored) > 1 else "row"
+                kind = f"{split} row" if len(self._ignored) > 1 else "row"
                 notes.append(
                     f"{counted(rows, kind)} left out for a label in ignore: {listed(self.data.ignore or ())}."
                 )
@@ -336,6 +343,16 @@ class Reading:
         return "there are no rows. It needs one for each case."
 
     def _meaning(self, entries: list[pl.DataFrame]) -> Meaning:
+        """Decide what the labels and both models' answers mean, from the rows of both splits."""
+        meaning = self._of_labels(entries)
+        if BASELINE_ANSWER in self.needs:
+            meaning = replace(meaning, baseline=self._of_baseline(entries))
+        if self.costs and self.data.prediction and self.sees_every_class:
+            classes = distinct([part[role] for part in entries for role in ("label", "prediction")])
+            self.costs.refuse_unknown(classes.to_list())
+        return meaning
+
+    def _of_labels(self, entries: list[pl.DataFrame]) -> Meaning:
         labels = distinct([part["label"] for part in entries])
         try:
             if self.data.task == "binary":
@@ -354,30 +371,26 @@ class Reading:
         """Decide which of the baseline's answers are right. They are coded as this model's are."""
         assert self.baseline
         answers = distinct([part[BASELINE_ANSWER].drop_nulls() for part in entries])
-        labels = distinct([part["label"] for part in entries]) if self.baseline.prediction else answers
         try:
-            found = (
-                of_predictions(labels, answers) if self.baseline.prediction else of_grades(self.data, answers)
-            )
+            if not self.baseline.prediction:
+                return of_grades(self.data, answers)
+            labels = distinct([part["label"] for part in entries])
+            return replace(of_predictions(labels, answers), by_label=True)
         except LabelFault as fault:
             values = pl.Series(fault.values, dtype=pl.String)
             raise self._fault(0, BASELINE_ANSWER, as_class, values, fault.cause, fault.remedy) from None
-        return replace(found, by_label=bool(self.baseline.prediction))
 
     def _with_top_label(self, meaning: Meaning) -> Meaning:
         """Refuse a third class, with which 1 minus one probability is not the other, and note the rule."""
         named, data = self.validator.named, self.data
-        classes = {AS_DIGIT.get(key, key) for key in map(named.key, (*meaning.positives, *meaning.negatives))}
+        classes = set(map(named.class_of, (*meaning.positives, *meaning.negatives)))
         classes |= {AS_DIGIT.get(key, key) for key in (*(named.positives or {"1"}), *named.negatives)}
         if len(classes) > 2:
             raise ConfigError(
                 "With more than two classes, the predicted one's probability does not give the positive "
                 "one's. Name that as `score`, and remove `prediction`."
             )
-        predicted = sorted(self.validator.predicted)
-        strays = [
-            value for value in predicted if AS_DIGIT.get(named.key(value), named.key(value)) not in classes
-        ]
+        strays = sorted(value for value in self.validator.predicted if named.class_of(value) not in classes)
         if len(classes) + len({*map(named.key, strays)}) > 2:
             cause = f"has a class that the labels, {listed((*meaning.positives, *meaning.negatives))}, lack"
             raise self._fault(0, "prediction", as_class, pl.Series(strays), cause, "Code both columns alike.")
@@ -391,6 +404,8 @@ class Reading:
 
     def _check_ids(self, buffers: list[RowBuffer]) -> tuple[list[str | None], int]:
         """Refuse a repeated id. Return each split's digest, and how many ids the splits share."""
+        if not (self.data.id and (self.spark or buffers[0].ids)):
+            return [None, None], 0
         if self.spark:
             return [None, None], self.spark[0].count_shared_ids(self.spark[-1], len(buffers) == 2)
         ordered = [pl.concat(buffer.ids).sort() for buffer in buffers]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -63,22 +64,42 @@ def weighed(
     return replace(cases, amounts=units, scale=scale)
 
 
-def weighed_together(
-    cases: Cases, left_out: LeftOut, weights: Floats | None, amounts: Floats | None, **settings: Any
-) -> tuple[Cases, LeftOut]:
+def weighed_split(
+    cases: Cases,
+    left_out: LeftOut | None,
+    weights: Floats | None,
+    amounts: Floats | None,
+    *,
+    data: Data,
+    largest_amount: float,
+    name: str,
+    by_class: bool,
+) -> tuple[Cases, LeftOut | None]:
     """Weigh the cases and the rows that lack only a label on one scale. Other left-out rows weigh nothing.
 
     The weights and amounts are those of the cases, followed by those of the unlabelled rows.
     """
+    weigh = partial(weighed, data=data, largest_amount=largest_amount, name=name, by_class=by_class)
     size = len(cases.scores)
+    if by_class:  # a weight follows from a label, so an unlabelled row has none
+        cases = weigh(cases, None, None if amounts is None else amounts[:size])
+        return cases, left_out and replace(_with(left_out, scale=cases.scale), weighs_by_class=True)
+    has_sizes = weights is not None or amounts is not None
+    if not (has_sizes and left_out and left_out.only_unlabelled.any()):
+        cases = weigh(cases, weights, amounts)
+        return cases, left_out and _with(left_out, scale=cases.scale)
     every = replace(cases, clusters=None).joined(left_out.unlabelled)
-    every = weighed(every, weights, amounts, by_class=False, labelled=slice(size), **settings)
+    every = weigh(every, weights, amounts, labelled=slice(size))
     own, others = dict[str, Any](scale=every.scale), dict[str, Any](scale=every.scale)
-    for name, units in (("weights", every.weights), ("amounts", every.amounts)):
+    for column, units in (("weights", every.weights), ("amounts", every.amounts)):
         if units is not None:
-            own[name], others[name] = units[:size], np.zeros(len(left_out.labelled), np.int64)
-            others[name][left_out.only_unlabelled] = units[size:]
-    return replace(cases, **own), replace(left_out, cases=replace(left_out.cases, **others))
+            own[column], others[column] = units[:size], np.zeros(len(left_out.labelled), np.int64)
+            others[column][left_out.only_unlabelled] = units[size:]
+    return replace(cases, **own), _with(left_out, **others)
+
+
+def _with(left_out: LeftOut, **columns: Any) -> LeftOut:
+    return replace(left_out, cases=replace(left_out.cases, **columns))
 
 
 def _total(cases: Cases, values: Floats | Ints) -> float:
