@@ -1,10 +1,12 @@
 """What reading the data yields, whatever the source or the engine."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from signoff.metrics.core.cases import Cases, Ints, LeftOut
 from signoff.metrics.core.probes import Marks
+
+ScoreType: TypeAlias = Literal["float64", "float32", "float16", "integer"]
 
 MISSING_GROUP = "(missing)"
 
@@ -70,7 +72,7 @@ class Dataset:
     test: Split | None = None  # None with a single split, and in a draft
     positive: str | None = None  # the positive class; None in a selective task
     negatives: tuple[str, ...] = ()
-    score_type: Literal["float64", "float32", "float16", "integer"] = "float64"
+    score_type: ScoreType = "float64"
     shared_ids: int = 0  # how many ids, and clusters, are in both splits
     shared_clusters: int = 0
     test_clusters: int = 0

@@ -10,7 +10,7 @@ from signoff.errors import DataError
 from signoff.inputs.columns.column import is_plain
 from signoff.inputs.columns.nested import names_within
 from signoff.inputs.columns.roles import folded, present
-from signoff.inputs.columns.texts import NO_VALUE, as_class, as_text, without
+from signoff.inputs.columns.texts import NO_VALUE, as_class, as_numbers, as_text, without
 from signoff.inputs.config.data import Data
 from signoff.inputs.formats.opening import open_file
 from signoff.inputs.formats.paths import file_errors, find_files
@@ -42,7 +42,7 @@ class ColumnPreview:
             first = texts.drop_nulls().unique(maintain_order=True).head(MAX_VALUES * 10)
             self.values.update(as_class(first))
         if self.numeric and len(texts := without(texts, NO_VALUE).drop_nulls()):
-            numbers = texts.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
+            numbers = as_numbers(texts).to_numpy()
             self.numeric = bool((numbers == numbers).all())
             self.low, self.high = min(self.low, numbers.min()), max(self.high, numbers.max())
 

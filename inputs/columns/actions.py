@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from signoff.inputs.columns.texts import NO_VALUE, as_class
+from signoff.inputs.columns.texts import NO_VALUE, as_class, numbers_or_text
 from signoff.metrics.core.cases import BY_SCORE
 from signoff.metrics.core.kinds import KINDS, Kind
 
@@ -29,7 +29,7 @@ def codes_of(kind: Kind, spellings: Spellings | None) -> dict[str, int]:
 
 def as_actions(values: pl.Series, codes: Mapping[str, int]) -> pl.Series:
     """Return each row's action, `BY_SCORE` where it has none, and null where its word is unknown."""
-    values = values if values.dtype.is_numeric() else values.cast(pl.String)
+    values = numbers_or_text(values)
     distinct = values.unique()
     found = pl.Series([codes.get(word or "") for word in as_word(distinct)], dtype=pl.Int8)
     return values.replace_strict(distinct, found, return_dtype=pl.Int8)

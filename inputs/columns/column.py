@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from signoff.errors import DataError
 from signoff.inputs.columns.nested import SPARK_VECTOR
 from signoff.inputs.columns.texts import as_text
-from signoff.inputs.messages import SHOWN, joined, shown
+from signoff.inputs.messages import SHOWN, joined, name_the_part, shown
 from signoff.metrics.core.cases import Ints, Mask
 
 Original: TypeAlias = Literal["timestamps", "lists"]
@@ -39,7 +39,7 @@ class Column:
             if kind.is_nested():
                 keys = [field.name for field in kind.fields] if isinstance(kind, pl.Struct) else SPARK_VECTOR
                 example = self.name + ("[1]" if keys == SPARK_VECTOR else f".{''.join(keys[:1])}")
-                remedy = f"Name the part that is meant, in the form {shown(example)}."
+                remedy = name_the_part(example)
             raise DataError(
                 f"{self.origins[0].name}: column {shown(self.name)} has the type {kind.base_type()}. {remedy}"
             )

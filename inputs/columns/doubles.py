@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from decimal import Decimal
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,10 +12,10 @@ from signoff.inputs.columns import printed
 from signoff.inputs.columns.column import Column
 from signoff.inputs.columns.printed import OTHER_MARK
 from signoff.inputs.columns.texts import NO_VALUE, as_text
+from signoff.inputs.dataset import ScoreType
 from signoff.inputs.messages import SHOWN, shown
 from signoff.metrics.core.cases import Floats
 
-ScoreType: TypeAlias = Literal["float64", "float32", "float16", "integer"]
 EXACT_INTEGERS = 2**53
 PROBABILITY_SLACK = 1e-3  # how far outside 0 to 1 rounding may take a probability
 _NO_NUMBER = sorted({*map(str.lower, NO_VALUE), "-", "–", "—", ".", "?"})

@@ -9,9 +9,9 @@ import polars as pl
 from signoff.errors import ConfigError
 from signoff.inputs.columns.column import Column
 from signoff.inputs.columns.nested import list_in
-from signoff.inputs.columns.texts import as_class
+from signoff.inputs.columns.texts import as_class, numbers_or_text
 from signoff.inputs.config.data import Data
-from signoff.inputs.messages import listed, shown
+from signoff.inputs.messages import listed, name_the_part, shown
 from signoff.metrics.core.cases import Mask
 
 MAX_LABELS = 10_000  # different values, except with a selective task's `prediction`
@@ -87,7 +87,7 @@ class NamedClasses:
 
     def among_ignored(self, labels: pl.Series) -> Mask:
         """Say which of these labels, as they were read, mark rows that are no cases."""
-        labels = labels if labels.dtype.is_numeric() else labels.cast(pl.String)
+        labels = numbers_or_text(labels)
         distinct = labels.unique()
         named = [value is not None and self.key(value) in self.ignored for value in as_class(distinct)]
         return labels.is_in(distinct.filter(named).implode()).fill_null(False).to_numpy()
@@ -105,7 +105,7 @@ def one_class_each(column: Column, data: Data) -> Column:
     """Replace each label that is a list of classes by its positive class, if it has one."""
     takes_lists = data.task == "binary" and bool(data.positives)
     if column.original == "lists" and not takes_lists:
-        remedy = f"Name the part that is meant, in the form {shown(column.name + '[1]')}."
+        remedy = name_the_part(f"{column.name}[1]")
         if data.task == "binary":
             remedy += " If it lists the case's classes, set `positive` in [data] to the one to flag."
         column.refuse(column.values.is_not_null(), "has several values", remedy)
@@ -125,7 +125,7 @@ def one_class_each(column: Column, data: Data) -> Column:
     column.refuse(
         texts.is_in([text for text, items in lists.items() if _is_a_vector(items)]),
         "has a number for each class, not a list of classes",
-        f"Name the part that is meant, in the form {shown(column.name + '[1]')}.",
+        name_the_part(f"{column.name}[1]"),
     )
     found = {text: next(filter(named.is_positive, items), NONE_POSITIVE) for text, items in lists.items()}
     return replace(column, values=texts.replace(found)) if found else column

@@ -6,15 +6,11 @@ import polars as pl
 
 from signoff.inputs.columns.column import Batch
 from signoff.inputs.columns.labels import blank_is_a_class
-from signoff.inputs.columns.texts import as_text
+from signoff.inputs.columns.texts import as_numbers, as_text
 from signoff.inputs.config.data import Data
 
 NEVER_MISSING = ("id", "count")  # in which any number may be meant
 NO_LABEL = "\\N"  # marks a missing label where a blank one is a class
-
-
-def as_numbers(texts: pl.Series) -> pl.Series:
-    return texts.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
 
 def blanked(batch: Batch, data: Data) -> Batch:

@@ -4,6 +4,7 @@ import polars as pl
 
 # How R, pandas, Excel and databases write "no value".
 NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "None", "\\N")
+NO_VALUE_WORDS = tuple(filter(None, NO_VALUE))
 WHOLE_WITH_ZEROS = r"^(-?[0-9]+)\.0+$"
 
 
@@ -17,6 +18,16 @@ def as_text(values: pl.Series) -> pl.Series:
     stripped = texts.str.strip_chars()
     is_padded = (stripped.str.len_bytes() != texts.str.len_bytes()).any()
     return without(stripped if is_padded else texts, ("",))  # no copy is kept, if none is needed
+
+
+def as_numbers(texts: pl.Series) -> pl.Series:
+    """Read text with either decimal mark, and give null for whatever is no number."""
+    return texts.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+
+def numbers_or_text(values: pl.Series) -> pl.Series:
+    """Leave numbers as they are, since they compare quickly, and make text of any other type."""
+    return values if values.dtype.is_numeric() else values.cast(pl.String)
 
 
 def without(texts: pl.Series, absent: tuple[str, ...]) -> pl.Series:
@@ -63,6 +74,6 @@ def as_class(values: pl.Series) -> pl.Series:
     lower = texts.str.to_lowercase()
     texts = lower.zip_with(lower.is_in(("true", "false")).fill_null(False), texts)
     numeral = texts.str.contains(r"^[+-]?((0|[1-9][0-9]{0,14})(\.0*|,00?)?|[0-9]\.[0-9]+[eE][+-]0[0-9])$")
-    numbers = texts.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    numbers = as_numbers(texts)
     whole = (numeral & (numbers == numbers.floor())).fill_null(False)
     return numbers.cast(pl.Int64, strict=False).cast(pl.String).zip_with(whole, texts)

@@ -6,6 +6,7 @@ import polars as pl
 
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Column
+from signoff.inputs.columns.texts import numbers_or_text
 from signoff.inputs.messages import shown
 from signoff.metrics.core.cases import Mask
 
@@ -38,9 +39,7 @@ class Vocabulary:
         self.known: tuple[pl.Series, pl.Series] | None = None  # a few raw values, and their codes
 
     def code(self, column: Column) -> pl.Series:
-        values = column.values
-        if values.dtype != pl.String and not values.dtype.is_numeric():
-            values = values.cast(pl.String)
+        values = numbers_or_text(column.values)
         if self.known and (codes := _by_comparison(values, *self.known)) is not None:
             return codes
         distinct = values.unique()

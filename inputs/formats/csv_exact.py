@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from signoff.errors import DataError
-from signoff.inputs.columns.texts import NO_VALUE
+from signoff.inputs.columns.texts import NO_VALUE_WORDS
 from signoff.inputs.formats.header import filled, looks_numeric
 from signoff.inputs.messages import SHOWN, joined
 from signoff.metrics.core.cases import Ints
@@ -40,7 +40,7 @@ def is_comment(line: str, fields: list[str], width: int) -> bool:
     if not line.startswith("#"):
         return False
     set_off = bool(re.match(r"#+[ \n]", line))
-    wordy = not any(looks_numeric(cell) or cell.strip() in NO_VALUE[1:] for cell in fields)
+    wordy = not any(looks_numeric(cell) or cell.strip() in NO_VALUE_WORDS for cell in fields)
     return set_off and wordy if len(fields) == width else set_off or wordy
 
 

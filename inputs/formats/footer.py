@@ -8,7 +8,7 @@ import polars as pl
 
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Origin
-from signoff.inputs.columns.missing import as_numbers
+from signoff.inputs.columns.texts import as_numbers
 from signoff.inputs.formats.table import Block
 from signoff.inputs.messages import shown
 

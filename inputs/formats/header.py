@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from signoff.errors import DataError
 from signoff.inputs.columns.roles import column_names, folded
-from signoff.inputs.columns.texts import NO_VALUE
+from signoff.inputs.columns.texts import NO_VALUE, NO_VALUE_WORDS
 from signoff.inputs.formats.table import Table
 from signoff.inputs.messages import listed, shown
 from signoff.phrases import counted
@@ -62,7 +62,7 @@ def find_header(rows: Rows, names: Collection[str]) -> int:
         index for index, *pair in zip(full, numeric, numeric[1:], strict=False) if pair == [False, True]
     ]
     if numeric[0] and all(numeric[:3]):  # rows of data come first, and a later one only has a gap
-        above_numbers = [index for index in above_numbers if set(NO_VALUE[1:]).isdisjoint(rows[index])]
+        above_numbers = [index for index in above_numbers if set(NO_VALUE_WORDS).isdisjoint(rows[index])]
     return [*above_numbers, *full][0]
 
 

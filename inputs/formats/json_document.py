@@ -17,7 +17,7 @@ from signoff.inputs.formats.json_values import DECODER, as_frame, is_nested
 from signoff.inputs.formats.jsonl_file import JsonLinesFile, holds_nothing
 from signoff.inputs.formats.table import Block, FileOptions, Table, Wanted
 from signoff.inputs.formats.text_file import open_lines
-from signoff.inputs.messages import listed, shown
+from signoff.inputs.messages import NO_ROWS, listed, shown
 
 LARGEST = 64_000_000  # characters
 Columns: TypeAlias = dict[str, list[Any]]
@@ -125,7 +125,7 @@ class JsonDocument(Table):
 
     def _of_rows(self, rows: list[Any], header: list[str] | None = None) -> Columns:
         if not rows:
-            raise DataError(f"{self.origin.name}: there are no rows. It needs one for each case.")
+            raise DataError(f"{self.origin.name}: {NO_ROWS}")
         if not any(map(is_nested, rows)):
             raise self._no_table()
         kind = list if header or isinstance(rows[0], list) else dict

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Batch, Column
-from signoff.inputs.columns.doubles import ScoreType
 from signoff.inputs.columns.missing import blanked
 from signoff.inputs.columns.roles import Needs
 from signoff.inputs.columns.times import Every
 from signoff.inputs.config.data import Data
+from signoff.inputs.dataset import ScoreType
 from signoff.inputs.formats.ahead import ahead
 from signoff.inputs.formats.opening import Hasher, open_file
 from signoff.inputs.formats.paths import file_errors, find_files

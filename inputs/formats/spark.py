@@ -19,18 +19,19 @@ from pyspark.sql import functions as sql
 
 from signoff.errors import ConfigError, DataError
 from signoff.inputs.columns.column import Batch, Column, Origin
-from signoff.inputs.columns.doubles import EXACT_INTEGERS, PROBABILITY_SLACK, ScoreType
+from signoff.inputs.columns.doubles import EXACT_INTEGERS, PROBABILITY_SLACK
 from signoff.inputs.columns.grid import reach, snap_within_reach
 from signoff.inputs.columns.ids import REPEAT_REMEDY, SPLIT_PARTS, SPLIT_SALT, IdProber
 from signoff.inputs.columns.labels import BLANK, NamedClasses, blank_is_a_class, classes_in_order
-from signoff.inputs.columns.missing import NEVER_MISSING, NO_LABEL, as_numbers
+from signoff.inputs.columns.missing import NEVER_MISSING, NO_LABEL
 from signoff.inputs.columns.nested import SPARK_VECTOR, Steps
 from signoff.inputs.columns.roles import CLASS, TWINS_REMEDY, Needs, find_columns
 from signoff.inputs.columns.splits import JUDGED, WORDS
-from signoff.inputs.columns.texts import NO_VALUE, WHOLE_WITH_ZEROS, as_class
+from signoff.inputs.columns.texts import NO_VALUE, WHOLE_WITH_ZEROS, as_class, as_numbers
 from signoff.inputs.columns.times import DAY, Every, seconds_at
 from signoff.inputs.config.data import Data
 from signoff.inputs.config.schema import Config
+from signoff.inputs.dataset import ScoreType
 from signoff.inputs.formats.sources import MAX_ENTRIES, Source, too_many_entries
 from signoff.inputs.messages import SHOWN, listed, reason, shown
 from signoff.metrics.core.probes import LABEL_BUCKETS, PROBE_SIZE, ROUNDED_UP_TO, Precision, Probe, Prober

@@ -20,7 +20,7 @@ from signoff.inputs.columns.texts import as_hash, as_key, as_text
 from signoff.inputs.columns.vocabulary import new_dictionary
 from signoff.inputs.formats.ahead import ahead
 from signoff.inputs.formats.sources import Files, Source
-from signoff.inputs.messages import shown
+from signoff.inputs.messages import NO_ROWS, shown
 from signoff.metrics.core.counts import in_order
 
 Partners = NDArray[np.integer]
@@ -252,5 +252,5 @@ def _whole(files: Files, needs: Needs, by_id: bool, prepare: Callable[[Batch], B
             )
         batches += read
     if not batches:
-        raise DataError(f"{files.name}: there are no rows. It needs one for each case.")
+        raise DataError(f"{files.name}: {NO_ROWS}")
     return stacked_batches(batches)

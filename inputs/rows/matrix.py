@@ -9,7 +9,7 @@ import polars as pl
 from signoff.errors import DataError
 from signoff.inputs.columns.texts import as_class
 from signoff.inputs.messages import listed
-from signoff.inputs.rows.targets import as_array, width
+from signoff.inputs.rows.targets import named_columns, width
 
 
 def class_columns(data: Mapping[str, Any], scores: Any, labels: Any) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -20,18 +20,17 @@ def class_columns(data: Mapping[str, Any], scores: Any, labels: Any) -> tuple[di
     if width(scores) < 2:
         name = data.get("prediction") or "prediction"
         return {"prediction": name}, {name: scores}
-    own = {str(name): name for name in getattr(scores, "columns", ())}
+    own = list(map(str, getattr(scores, "columns", ())))
     named = data.get("probabilities")
     if not named:
-        is_numbered = list(own) == [str(at) for at in range(len(own))]  # as a frame is by default
-        classes = _classes(labels, width(scores)) if is_numbered else list(own)
+        is_numbered = own == [str(at) for at in range(len(own))]  # as a frame is by default
+        classes = _classes(labels, width(scores)) if is_numbered else own
         named = {name: f"probability of {name}" for name in classes}
     if len(named) != width(scores):
         raise DataError(f"scores= has {width(scores)} columns, and `probabilities` has {len(named)} classes.")
-    wanted = list(named.values())
-    order = next((names for names in (wanted, list(map(str, named))) if set(names) == set(own)), list(own))
-    columns = [scores[own[name]] for name in order] if own else list(as_array(scores, "score").T)
-    return {"probabilities": named}, dict(zip(wanted, columns, strict=True))
+    return {"probabilities": named}, named_columns(
+        scores, "score", list(named.values()), list(map(str, named))
+    )
 
 
 def _classes(labels: Any, columns: int) -> list[str]:

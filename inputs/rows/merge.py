@@ -1,6 +1,7 @@
 """Merges a split's rows into entries, and turns those into the arrays that the statistics take."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -129,14 +130,9 @@ def to_cases(entries: pl.DataFrame, meaning: Meaning) -> Cases:
             if theirs.by_label
             else among(answers, theirs.positives)
         )
-    return Cases(
-        scores=as_floats(columns["score"]),
-        positive=positive,
-        counts=columns["count"].to_numpy(writable=True) if "count" in columns else None,
-        clusters=numbered(columns["cluster"]) if "cluster" in columns else None,
-        groups=groups_of(entries),
-        actions=entries["action"].to_numpy() if "action" in entries else None,
-        baseline=_baseline_scores(entries),
+    return replace(
+        _as_read(entries, positive),
+        clusters=_numbered(columns["cluster"]) if "cluster" in columns else None,
         baseline_right=baseline_right,
         truth=truth,
         predicted=predicted,
@@ -154,7 +150,7 @@ def to_left_out(entries: pl.DataFrame, kept: pl.DataFrame, meaning: Meaning) -> 
     if "cluster" in entries:  # numbered after those of the kept rows
         unclustered = entries["cluster"].is_null().to_numpy()
         apart = entries["cluster"].fill_null(pl.int_range(len(entries), dtype=pl.UInt64, eager=True))
-        clusters = numbered(pl.concat([kept["cluster"], apart]))[len(kept) :]
+        clusters = _numbered(pl.concat([kept["cluster"], apart]))[len(kept) :]
 
     def classes(role: str) -> Categories | None:
         """Code the rows' classes, with -1 where one is missing or no kept row has it."""
@@ -163,14 +159,9 @@ def to_left_out(entries: pl.DataFrame, kept: pl.DataFrame, meaning: Meaning) -> 
         coded = _respelled(entries[role], meaning.spellings).cast(pl.Enum(meaning.classes), strict=False)
         return Categories(coded.to_physical().cast(pl.Int32).fill_null(-1).to_numpy(), meaning.classes)
 
-    cases = Cases(
-        scores=as_floats(entries["score"]),
-        positive=positive,
-        counts=entries["count"].to_numpy() if "count" in entries else None,
+    cases = replace(
+        _as_read(entries, positive),
         clusters=clusters,
-        groups=groups_of(entries),
-        actions=entries["action"].to_numpy() if "action" in entries else None,
-        baseline=_baseline_scores(entries),
         baseline_right=np.zeros(len(entries), bool) if meaning.baseline else None,
         truth=classes("label"),
         predicted=classes("prediction"),
@@ -188,6 +179,18 @@ def to_left_out(entries: pl.DataFrame, kept: pl.DataFrame, meaning: Meaning) -> 
         amounts,
         unclustered=unclustered,
         may_be_elsewhere=unplaced,
+    )
+
+
+def _as_read(entries: pl.DataFrame, positive: Mask) -> Cases:
+    """Return the cases with the columns that are read alike whether or not the rows lack a value."""
+    return Cases(
+        scores=as_floats(entries["score"]),
+        positive=positive,
+        counts=entries["count"].to_numpy(writable=True) if "count" in entries else None,
+        groups=groups_of(entries),
+        actions=entries["action"].to_numpy() if "action" in entries else None,
+        baseline=_baseline_scores(entries),
     )
 
 
@@ -227,7 +230,7 @@ def _agree(labels: pl.Series, answers: pl.Series, meaning: Meaning) -> pl.Series
     return _respelled(labels, meaning.spellings) == _respelled(answers, meaning.spellings)
 
 
-def _respelled(coded: pl.Series, spellings: dict[str, str] | None) -> pl.Series:
+def _respelled(coded: pl.Series, spellings: dict[str, str]) -> pl.Series:
     return coded.cast(pl.String).replace(spellings) if spellings else coded.cast(pl.String)
 
 
@@ -250,9 +253,7 @@ def as_floats(series: pl.Series) -> Floats:
     return np.concatenate([chunk.to_numpy() for chunk in series.get_chunks()])
 
 
-def _categories(
-    coded: pl.Series, values: tuple[str, ...], spellings: dict[str, str] | None = None
-) -> Categories:
+def _categories(coded: pl.Series, values: tuple[str, ...], spellings: dict[str, str]) -> Categories:
     present = coded.unique()
     texts = _respelled(present, spellings)
     old = present.to_physical().to_numpy()
@@ -261,7 +262,7 @@ def _categories(
     return Categories(pl.Series(codes).gather(coded.to_physical()).to_numpy(writable=True), values)
 
 
-def numbered(clusters: pl.Series) -> np.ndarray:
+def _numbered(clusters: pl.Series) -> np.ndarray:
     """Number the clusters from 0, in the order in which they first appear."""
     rows = clusters.to_frame("cluster").lazy()
     numbers = rows.unique(maintain_order=True).with_row_index("number")

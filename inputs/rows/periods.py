@@ -21,6 +21,7 @@ from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, SourceFile
 from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.formats.sources import Held, Source
+from signoff.inputs.messages import FILL_OR_DROP
 from signoff.inputs.rows.any_target import AnyTarget
 from signoff.inputs.rows.divide import Division, calendar_of
 from signoff.inputs.rows.load import is_spark_frame, open_source
@@ -185,8 +186,7 @@ class _Sorter:
                 kept & (read.rest > 0), "has months, which fall in no one week", "Check month by month."
             )
         if self._config.data.missing == "refuse":
-            remedy = 'Fill it in, or set missing = "drop" in [data] to count each such row as the worst case.'
-            time.refuse(undated, "is missing", remedy)
+            time.refuse(undated, "is missing", FILL_OR_DROP)
         self.undated += rows_in(columns, undated)
         if self._config.data.missing == "drop" and undated.any():
             rows = filtered(columns, undated)

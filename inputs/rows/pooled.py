@@ -13,9 +13,18 @@ from signoff.inputs.columns import ids
 from signoff.inputs.columns.column import Batch, length, stacked, stacked_values
 from signoff.inputs.columns.missing import blanked
 from signoff.inputs.columns.roles import Needs, needs_of, shared_role
-from signoff.inputs.columns.texts import as_class, as_group, as_key, as_name, as_text
+from signoff.inputs.columns.texts import (
+    as_class,
+    as_group,
+    as_key,
+    as_name,
+    as_numbers,
+    as_text,
+    numbers_or_text,
+)
 from signoff.inputs.config.schema import Config
 from signoff.inputs.formats.sources import MAX_ENTRIES, Source
+from signoff.inputs.messages import NO_ROWS
 from signoff.inputs.rows.merge import RowBuffer, as_floats, groups_of
 from signoff.inputs.rows.validate import LabelUse, RowValidator
 from signoff.metrics.core.cases import Cases, Floats, Ints, Mask, blocks
@@ -67,7 +76,7 @@ class PoolRows:
         return stacked_values([batch[role] for batch in self.batches])
 
     def take(self, wanted: Mask) -> Batch:
-        parts = np.split(wanted, np.cumsum([len(batch["id"].places) for batch in self.batches])[:-1])
+        parts = np.split(wanted, np.cumsum([length(batch) for batch in self.batches])[:-1])
         taken = {
             role: stacked([batch[role].filter(part) for batch, part in zip(self.batches, parts, strict=True)])
             for role in self.batches[0]
@@ -86,7 +95,7 @@ class PoolRows:
         texts = [
             self.rows[name] for name in sorted(self.rows.columns) if self.rows[name].dtype == pl.Categorical
         ]
-        known = [self.cases.scores, self.cases.baseline, hints, *map(_as_numbers, texts), self.amounts]
+        known = [self.cases.scores, self.cases.baseline, hints, *map(_hashed_texts, texts), self.amounts]
         total = 0
         for block in blocks(len(self.hashes)):
             state = self.hashes[block]
@@ -106,7 +115,7 @@ def _as_doubles(hashes: Hashes) -> Floats:
     return (hashes >> np.uint64(11)).astype(np.float64)
 
 
-def _as_numbers(coded: pl.Series) -> Floats:
+def _hashed_texts(coded: pl.Series) -> Floats:
     """Return numbers that depend on each text alone, as its code does not."""
     known = coded.drop_nulls().unique()
     numbers = _as_doubles(ids.hashed(known.cast(pl.String), SEED))
@@ -148,7 +157,7 @@ def read_pool(
             )
         progress(f"Reading {source.name}: {rows:,} rows")
     if not rows:
-        raise DataError(f"{source.name}: there are no rows. It needs one for each case.")
+        raise DataError(f"{source.name}: {NO_ROWS}")
     by_id = np.concatenate(hashes.pop("id"))
     units = np.concatenate(hashes.pop("cluster")) if data.cluster else by_id
     clusters = (pl.Series(units).rank("dense") - 1).cast(pl.Int32).to_numpy() if data.cluster else None
@@ -240,10 +249,9 @@ class Hints:
         other = self.levels - 1
         if self.cuts:
             numbers = _guessed_numbers(guesses)
-            return np.where(np.isnan(numbers), other, np.searchsorted(self.cuts, numbers, "right")).astype(
-                np.int8
-            )
-        guesses = guesses if guesses.dtype.is_numeric() else guesses.cast(pl.String)
+            ranges = np.searchsorted(self.cuts, numbers, "right")
+            return np.where(np.isnan(numbers), other, ranges).astype(np.int8)
+        guesses = numbers_or_text(guesses)
         distinct = guesses.unique()
         if self.by_agreement:
             guessed = guesses.replace_strict(distinct, as_class(distinct), return_dtype=pl.String)
@@ -254,6 +262,6 @@ class Hints:
         return hints.fill_null(other).to_numpy()
 
 
-def _guessed_numbers(guesses: pl.Series) -> np.ndarray:
-    plain = guesses if guesses.dtype.is_numeric() else as_text(guesses).str.replace(",", ".", literal=True)
-    return plain.cast(pl.Float64, strict=False).to_numpy()
+def _guessed_numbers(guesses: pl.Series) -> Floats:
+    numbers = guesses.cast(pl.Float64) if guesses.dtype.is_numeric() else as_numbers(as_text(guesses))
+    return numbers.to_numpy()

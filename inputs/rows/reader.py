@@ -22,7 +22,7 @@ from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset, Split, Timing
 from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.formats.sources import Source
-from signoff.inputs.messages import listed, shown
+from signoff.inputs.messages import NO_ROWS, listed, shown
 from signoff.inputs.rows.any_target import AnyTarget
 from signoff.inputs.rows.confusions import ConfusionCosts, signature_of
 from signoff.inputs.rows.divide import SPLITS, Division
@@ -340,7 +340,7 @@ class Reading:
             )
         if data.test_share:
             return f"test_share = {data.test_share} leaves no {split} rows. It needs more rows or clusters."
-        return "there are no rows. It needs one for each case."
+        return NO_ROWS
 
     def _meaning(self, entries: list[pl.DataFrame]) -> Meaning:
         """Decide what the labels and both models' answers mean, from the rows of both splits."""

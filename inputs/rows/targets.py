@@ -93,7 +93,7 @@ def width(values: Any) -> int:
 
 
 def target_columns(config: Config, scores: Any, labels: Any) -> dict[str, Any]:
-    """Name each target's columns. A frame's go by name if it has the targets', and others by place."""
+    """Name each target's columns in a matrix of scores and one of labels."""
     found, targets = dict[str, Any](), {name: own.data for name, own in config.by_target().items()}
     scored = [data.score or str(data.action) for data in targets.values()]
     labelled = [data.correct or data.label for data in targets.values()]
@@ -107,14 +107,19 @@ def target_columns(config: Config, scores: Any, labels: Any) -> dict[str, Any]:
                 f"{role}s= has {width(values) or 1} columns, and there are {len(targets)} targets. "
                 "Give a row for each case and a column for each target."
             )
-        own = {str(name): name for name in getattr(values, "columns", ())}
-        order = next((names for names in (wanted, list(targets)) if set(names) == set(own)), list(own))
-        columns = [values[own[name]] for name in order] if own else list(as_array(values, role).T)
-        found |= dict(zip(wanted, columns, strict=True))
+        found |= named_columns(values, role, wanted, list(targets))
     return found
 
 
-def as_array(values: Any, role: str) -> Any:
+def named_columns(matrix: Any, role: str, names: list[str], other_names: list[str]) -> dict[str, Any]:
+    """Give a matrix's columns these names. They go by place, unless a frame has either set of names."""
+    own = {str(name): name for name in getattr(matrix, "columns", ())}
+    order = next((each for each in (names, other_names) if set(each) == set(own)), list(own))
+    columns = [matrix[own[name]] for name in order] if own else list(_as_array(matrix, role).T)
+    return dict(zip(names, columns, strict=True))
+
+
+def _as_array(values: Any, role: str) -> Any:
     try:
         return np.asanyarray(values.toarray() if hasattr(values, "toarray") else values)
     except (TypeError, ValueError, RuntimeError) as error:

@@ -12,7 +12,7 @@ import polars as pl
 from signoff.inputs.columns.actions import as_actions, codes_of
 from signoff.inputs.columns.chances import TopLabel
 from signoff.inputs.columns.column import Batch, Column, filtered, length, repeats_of, rows_in
-from signoff.inputs.columns.doubles import PROBABILITY_SLACK, Numbers, ScoreType, score_type
+from signoff.inputs.columns.doubles import PROBABILITY_SLACK, Numbers, score_type
 from signoff.inputs.columns.grid import snap
 from signoff.inputs.columns.groups import MAX_GROUPS, Bands, Combinations
 from signoff.inputs.columns.labels import (
@@ -29,8 +29,8 @@ from signoff.inputs.columns.texts import NO_VALUE, as_class, as_group, as_hash, 
 from signoff.inputs.columns.vocabulary import Vocabulary, among, new_dictionary
 from signoff.inputs.columns.weights import Strata, check_amounts, check_weights
 from signoff.inputs.config.schema import Config
-from signoff.inputs.dataset import MISSING_GROUP
-from signoff.inputs.messages import listed, shown
+from signoff.inputs.dataset import MISSING_GROUP, ScoreType
+from signoff.inputs.messages import FILL_OR_DROP, listed, shown
 from signoff.inputs.rows.confusions import answering
 from signoff.inputs.rows.merge import RowBuffer, groups_of
 from signoff.metrics.core.cases import BY_SCORE, MAX_CASES, Cases, Floats, Mask
@@ -381,9 +381,9 @@ class RowValidator:
         return scores if scores.all() else scores + 0.0  # -0.0 is 0.0
 
     def _remedy(self, role: str, column: Column) -> str:
-        remedy = 'Fill it in, or set missing = "drop" in [data] to count each such row as the worst case.'
         if role in self.optional_roles:
             return 'Fill it in, or set missing = "drop" in [data] to judge such rows without it.'
+        remedy = FILL_OR_DROP
         if role == "label" and self.data.task == "binary" and as_name(column.values).has_nulls():
             remedy += ' If a blank means negative, add "" to `negative`.'
         if role == "label":
