@@ -21,6 +21,7 @@ _ITEM = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|(?i:[+-]?(?:inf|
 _ITEMS = rf"(?:{_ITEM})(?:(?:\s*,\s*|\s+)(?:{_ITEM}))*"
 _VECTOR = rf"^(?:\w+\()?[\[({{]\s*({_ITEMS})\s*[\])}}](?:(?:,[^()\[\]]*)?\))?$"
 _PRINTED_ITEM = r"'[^']*'|[0-9.]+"
+_PRINTED_LIST = rf"\[\s*(?:(?:{_PRINTED_ITEM})\s+)+(?:{_PRINTED_ITEM})\]"  # NumPy prints no commas
 _SPARSE = r"\((\d+),(\[[\d,]*\]),(\[[^\]]*\])\)"
 
 
@@ -86,9 +87,7 @@ def list_in(text: str) -> list[str] | None:
     >>> list_in("['cat' 'dog']"), list_in("[3, 7]"), list_in("[CLS]")
     (['cat', 'dog'], ['3', '7'], None)
     """
-    if re.fullmatch(
-        rf"\[\s*(?:(?:{_PRINTED_ITEM})\s+)+(?:{_PRINTED_ITEM})\]", text
-    ):  # NumPy prints no commas
+    if re.fullmatch(_PRINTED_LIST, text):
         return [item.strip("'") for item in re.findall(_PRINTED_ITEM, text)]
     found = _parsed(text)
     return [str(item) for item in found if item is not None] if is_flat_list(found) else None

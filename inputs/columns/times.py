@@ -45,10 +45,8 @@ _MONTHS = (
     (r"^\d{4}-[A-Za-z]+$", "%Y-%B"),
 )
 _DIGITS_TO_HOUR = r"^((?:19|20)\d{6})[T _-]?(\d\d)(?:(\d\d)(?:(\d\d)(?:\.?(\d{3,9}))?)?)?(Z|[+-]\d{4})?$"
-_COUNTED_FROM, _COUNTED_UNTIL = (
-    3.2e8,
-    2.2e9,
-)  # 1980 to 2039; other digits are likelier a date, as 2602150930 is
+# The seconds from 1980 to 2039. Other digits are likelier a date, as 2602150930 is.
+_COUNTED_FROM, _COUNTED_UNTIL = 3.2e8, 2.2e9
 _MIDNIGHT = r"^\d{4}-\d\d-\d\d([T ]00:00:00(\.0+)?)?$"
 _LONG_YEAR, _SHORT_YEAR = r"^\d\d?-\d\d?-\d{4}$", r"^\d\d?-\d\d?-\d\d$"
 _ORDERS = {

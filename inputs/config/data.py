@@ -161,6 +161,11 @@ class Data(Keys):
         return tuple(sorted(set(edges), reverse=self.direction == "higher"))
 
     @property
+    def dividing_keys(self) -> list[str]:
+        """Return the stated keys that divide one source into the two splits. Only one is allowed."""
+        return [key for key in ("split", "test_share", "test_from") if getattr(self, key)]
+
+    @property
     def divider(self) -> str | None:
         """Return what divides one source into the two splits, if anything does."""
         if self.test_share:

@@ -114,9 +114,8 @@ Name: TypeAlias = Annotated[
 Texts: TypeAlias = Annotated[
     tuple[Text, ...], BeforeValidator(as_list, json_schema_input_type=Text | list[Text])
 ]
-_Label: TypeAlias = Annotated[
-    str, Field(max_length=2000), BeforeValidator(_as_text), _SCALAR
-]  # "" is a blank
+# Unlike other text, a label may be empty, which names a blank cell.
+_Label: TypeAlias = Annotated[str, Field(max_length=2000), BeforeValidator(_as_text), _SCALAR]
 Labels: TypeAlias = Annotated[
     tuple[_Label, ...], BeforeValidator(as_list, json_schema_input_type=_Label | list[_Label])
 ]

@@ -532,7 +532,7 @@ def _classes(data: Data) -> Iterator[Fault]:
 
 
 def _division(data: Data) -> Iterator[Fault]:
-    ways = [key for key in ("split", "test_share", "test_from") if getattr(data, key)]
+    ways = data.dividing_keys
     if len(ways) > 1:
         yield ("data", ways[1]), f"divides the file, and so does {ways[0]}; keep one of them"
     if ways and (data.validation or data.test):

@@ -476,10 +476,8 @@ class Config(Keys):
     def prices(self) -> Prices:
         each, per_amount = self.costs.parts()
         if not self.has_threshold:  # at this price, abstaining is never the cheaper
-            each["abstain"], per_amount["abstain"] = (
-                self.costs.dearest_error,
-                per_amount.get("error", Decimal()),
-            )
+            each["abstain"] = self.costs.dearest_error
+            per_amount["abstain"] = per_amount.get("error", Decimal())
         if self.costs.confusion:  # the reader makes the cost of each case's answer its amount
             each["error"], per_amount["error"] = Decimal(), Decimal(1)
         for stated in (each, per_amount):

@@ -49,10 +49,8 @@ class Hasher:
             self.started[path] = name, path.stat(), self.pool.submit(self._digest, path)
 
     def _digest(self, path: Path) -> str:
-        digest, buffer = (
-            hashlib.sha256(),
-            memoryview(bytearray(2**22 if path.stat().st_size > 2**22 else 2**16)),
-        )
+        digest = hashlib.sha256()
+        buffer = memoryview(bytearray(2**22 if path.stat().st_size > 2**22 else 2**16))
         with path.open("rb") as file:
             while not self.closed and (size := file.readinto(buffer)):
                 digest.update(buffer[:size])

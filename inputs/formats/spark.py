@@ -42,7 +42,8 @@ class SparkFrame(Source):
 
     def __init__(self, frame: DataFrame, name: str, config: Config, needs: Needs, draft: bool) -> None:
         super().__init__(name)
-        self.data, self.needs = data, needs = config.data, needs
+        self.data = data = config.data
+        self.needs = needs
         self._every: Every | None = None
         self.baseline_grid = config.baseline.resolution if config.baseline else None
         if data.scores_top_label and data.resolution:
@@ -112,10 +113,8 @@ class SparkFrame(Source):
             counted &= ~self.columns["weight"].try_cast("double").eqNullSafe(0)
         if not self.data.ignore:
             return counted
-        named, label = (
-            NamedClasses(self.data),
-            sql.coalesce(self._key("label"), trimmed(self.columns["label"])),
-        )
+        named = NamedClasses(self.data)
+        label = sql.coalesce(self._key("label"), trimmed(self.columns["label"]))
         key = sql.when(sql.lower(label).isin(list(named.told_apart)), label).otherwise(sql.lower(label))
         return counted & ~key.isin(list(named.ignored)).eqNullSafe(True)
 

@@ -83,23 +83,17 @@ class Joined(Source):
     def batches(self, needs: Needs) -> Iterator[Batch]:
         score_needs, label_needs = self._divide(needs)
         by_id = "id" in score_needs and "id" in label_needs
-        if not by_id:
-            score_keys, label_keys = self._possible_ids(score_needs, label_needs)
-            score_needs, label_needs = score_needs | score_keys, label_needs | label_keys
         partner = None
         if by_id:
-            left, right, partner = self._by_hashes(score_needs, label_needs) or self._by_ids(
-                score_needs, label_needs
-            )
+            each = score_needs, label_needs
+            left, right, partner = self._by_hashes(*each) or self._by_ids(*each)
+            right = {role: column.in_one_piece() for role, column in right.items()}
         else:
-            left, right = _whole(self.scores, score_needs, False), _whole(self.labels, label_needs, False)
-            _check_positions(left, right, self.scores.name, self.labels.name)
+            left, right = self._by_position(score_needs, label_needs)
         self.notes = self.scores.notes + self.labels.notes
         self.header = self.scores.header | self.labels.header
         if not by_id:
             self.notes.append(f"{self.scores.name} and {self.labels.name} were joined by position.")
-        if partner is not None:
-            right = {role: column.in_one_piece() for role, column in right.items()}
         yield from ahead(self._side_by_side(left, right, partner))
 
     def _side_by_side(
@@ -137,6 +131,14 @@ class Joined(Source):
             if role in scores:
                 labels.pop(role, None)
         return scores | {role: name for role, name in free.items() if role not in labels}, labels
+
+    def _by_position(self, score_needs: Needs, label_needs: Needs) -> tuple[Batch, Batch]:
+        """Return both files, once their rows are seen to line up."""
+        score_keys, label_keys = self._possible_ids(score_needs, label_needs)
+        left = _whole(self.scores, score_needs | score_keys, by_id=False)
+        right = _whole(self.labels, label_needs | label_keys, by_id=False)
+        _check_positions(left, right, self.scores.name, self.labels.name)
+        return left, right
 
     def _possible_ids(self, score_needs: Needs, label_needs: Needs) -> list[Needs]:
         """Return each file's columns that could show its rows to be in another order than the other's."""
@@ -178,10 +180,10 @@ class Joined(Source):
                 batch["label"] = replace(batch["label"], values=labels.cast(classes))
             return batch
 
-        left = _whole(self.scores, score_needs, True, kept)
+        left = _whole(self.scores, score_needs, prepare=kept)
         with ThreadPoolExecutor(1) as aside:
             sorting = aside.submit(own.sort)
-            right = _whole(self.labels, label_needs, True, slimmed)
+            right = _whole(self.labels, label_needs, prepare=slimmed)
             sorting.result()
         other.sort()
         partner = own.partners_in(other)
@@ -189,7 +191,7 @@ class Joined(Source):
 
     def _by_ids(self, score_needs: Needs, label_needs: Needs) -> tuple[Batch, Batch, Partners]:
         """Join on the ids themselves, for a draft that skips its test rows or to find what is wrong."""
-        left, right = _whole(self.scores, score_needs, True), _whole(self.labels, label_needs, True)
+        left, right = _whole(self.scores, score_needs), _whole(self.labels, label_needs)
         if self.draft and (side := next((side for side in (left, right) if "split" in side), None)):
             unseen = as_key(side["id"].values).filter(is_test(side["split"].values)).implode()
             left, right = (
@@ -215,6 +217,11 @@ def _names_id(name: str) -> bool:
     return bool(re.fullmatch(r"(?i:(.*[ _.-])?(id|uid|uuid|key|idx|index))|.*[a-z]I[dD]", name))
 
 
+def _are_reordered(first: pl.Series, second: pl.Series) -> bool:
+    """Say whether two columns have the same values, each of them once."""
+    return first.n_unique() == len(first) and first.sort().equals(second.sort())
+
+
 def _refuse_disagreement(mine: Column, theirs: Column, other_file: str) -> None:
     """Refuse ids of one name that differ, or a column with the same unique values in another order."""
     keys = as_key(mine.values), as_key(theirs.values)
@@ -222,11 +229,9 @@ def _refuse_disagreement(mine: Column, theirs: Column, other_file: str) -> None:
     if not differs.any():
         return
     same_name = folded(mine.name) == folded(theirs.name)
-    if (same_name and _names_id(mine.name)) or (
-        (same_name or (_names_id(mine.name) and _names_id(theirs.name)))
-        and keys[0].n_unique() == len(keys[0])
-        and keys[0].sort().equals(keys[1].sort())
-    ):
+    is_one_id = same_name and _names_id(mine.name)
+    may_be_one_key = same_name or (_names_id(mine.name) and _names_id(theirs.name))
+    if is_one_id or (may_be_one_key and _are_reordered(*keys)):
         join = (
             f"set id = {shown(mine.name)}"
             if same_name and mine.name
@@ -240,7 +245,9 @@ def _refuse_disagreement(mine: Column, theirs: Column, other_file: str) -> None:
         )
 
 
-def _whole(files: Files, needs: Needs, by_id: bool, prepare: Callable[[Batch], Batch] = dict) -> Batch:
+def _whole(
+    files: Files, needs: Needs, *, by_id: bool = True, prepare: Callable[[Batch], Batch] = dict
+) -> Batch:
     batches: list[Batch] = []
     for table in files.tables(list(needs.values())):
         read = list(map(prepare, files.read(table, needs)))

@@ -13,11 +13,13 @@ from typing import Any
 import numpy as np
 
 from signoff.errors import ConfigError, DataError, SignoffError
+from signoff.inputs.columns.column import length, repeats_of
 from signoff.inputs.columns.doubles import Numbers
 from signoff.inputs.columns.roles import Needs, needs_of, present
 from signoff.inputs.columns.times import DAY
 from signoff.inputs.config.data import TwoFiles
 from signoff.inputs.config.file import check_config
+from signoff.inputs.config.keys import as_paths
 from signoff.inputs.config.schema import Config
 from signoff.inputs.dataset import Dataset
 from signoff.inputs.formats.frames import open_frame
@@ -50,27 +52,32 @@ def read_dataset(
     leaves the test source alone, and discards the test rows of a split column unchecked.
     """
     with nullcontext(shared.hasher) if shared and not together else closing(Hasher()) as hasher:
-        folder, sources = base if data is None else Path(), []
-        for name, given in _given(config, data, draft).items():
-            opened = partial(open_source, given, name, folder, config, draft, hasher)
+        sources = []
+        for name, given in _given(config, data, draft=draft).items():
+            opened = partial(open_source, given, name, _folder(base, data), config, draft, hasher)
             sources.append(shared.source(name, opened) if shared else opened())
-        until = _settled_until(together.first if together else config, folder, data, draft)
+        until = _settled_until(together.first if together else config, base, data, draft=draft)
         reading = Reading(sources, config, draft=draft, settled_until=until, together=together)
         dataset = reading.dataset(hasher, progress)
-        return (
-            dataset if together else replace(dataset, doubts=doubts(sources, needs_of(config), config.data))
-        )
+        if together:
+            return dataset
+        return replace(dataset, doubts=doubts(sources, needs_of(config), config.data))
 
 
-def _settled_until(config: Config, folder: Path, data: object, draft: bool) -> float:
+def _folder(base: Path, data: object) -> Path:
+    """Return where paths start from. Those that replace the configuration's are the caller's own."""
+    return base if data is None else Path()
+
+
+def _settled_until(config: Config, base: Path, data: object, *, draft: bool) -> float:
     """Return the time after which labels may still change. A draft reads the test rows' times too."""
     if config.data.label_delay is None:
         return math.inf
     calendars = []
     with closing(Hasher()) as hasher:
-        for name, given in _given(config, data, draft=False).items():
+        for name, given in _given(config, data).items():
             with suppress(*([SignoffError] if draft and name == "test" else [])):
-                source = open_source(given, name, folder, config, False, hasher)
+                source = open_source(given, name, _folder(base, data), config, False, hasher)
                 calendars.append(calendar_of(source, needs_of(config), config.data))
         if not calendars:
             return -math.inf
@@ -85,10 +92,10 @@ def without_absent_score(config: Config, base: Path, data: object) -> Config:
     settings = config.data
     if not settings.action or settings.score != "score" or settings.probabilities or config.target:
         return config
-    name, given = next(iter(_given(config, data, draft=False).items()))
+    name, given = next(iter(_given(config, data).items()))
     with closing(Hasher()) as hasher, suppress(DataError):  # which the reading proper will explain
         needs = {role: column for role, column in needs_of(config).items() if role != "score"}
-        source = open_source(given, name, base if data is None else Path(), config, False, hasher, needs)
+        source = open_source(given, name, _folder(base, data), config, False, hasher, needs)
         if not source.is_spark:
             next(iter(source.batches(needs)), None)
         if present({"score": "score"}, given.columns if source.is_spark else source.header):
@@ -98,32 +105,29 @@ def without_absent_score(config: Config, base: Path, data: object) -> Config:
 
 
 def has_test_rows(config: Config, data: object = None) -> bool:
-    return bool(config.data.divider) or "test" in _given(config, data, draft=False)
+    return bool(config.data.divider) or "test" in _given(config, data)
 
 
 def count_test_cases(config: Config, base: Path, data: object = None) -> int | None:
     """Count the test cases for a draft, with no look at their values. Return None if that fails."""
-    name, given = [*_given(config, data, draft=False).items()][-1]
-    folder, cases = base if data is None else Path(), 0.0
+    name, given = [*_given(config, data).items()][-1]
     with suppress(SignoffError), closing(Hasher()) as hasher:
-        source, until = (
-            open_source(given, name, folder, config, False, hasher),
-            _settled_until(config, folder, data, True),
-        )
-        division = Division(source, needs_of(config), config.data, draft=False, settled_until=until)
-        counts = Numbers("count", partial(division.whole_column, "count"))
+        source = open_source(given, name, _folder(base, data), config, False, hasher)
+        until = _settled_until(config, base, data, draft=True)
+        division = Division(source, needs_of(config), config.data, settled_until=until)
+        counts, cases = Numbers("count", partial(division.whole_column, "count")), 0.0
         for *_, test in division.batches():
             each = (
-                np.nan_to_num(counts.read(test["count"]), nan=1)
-                if "count" in test
-                else np.ones(len(test["label"].places))
+                np.nan_to_num(counts.read(test["count"]), nan=1) if "count" in test else np.ones(length(test))
             )
-            cases += float((each * test["repeats"].values.to_numpy() if "repeats" in test else each).sum())
+            repeats = repeats_of(test)
+            cases += float((each if repeats is None else each * repeats).sum())
         return int(cases) if 0 < cases <= MAX_CASES else None
     return None
 
 
-def _given(config: Config, data: object, draft: bool) -> dict[str, Any]:
+def _given(config: Config, data: object, *, draft: bool = False) -> dict[str, Any]:
+    """Return what is to be opened, by the name of its split, or as "data" if it is the only source."""
     settings = config.data
     given: dict[str, Any]
     if data is None:
@@ -136,13 +140,12 @@ def _given(config: Config, data: object, draft: bool) -> dict[str, Any]:
     if not given:
         raise ConfigError("There is no data. Set `file`, or `validation` and `test`, in [data].")
     if settings.divider and len(given) > 1:
-        key = "split" if settings.split else "test_share" if settings.test_share else "test_from"
+        key = settings.dividing_keys[0]
         raise ConfigError(f"`{key}` divides a single source. Remove it, or give one source with both splits.")
     if draft and not settings.divider:
         given.pop("test", None)
-        if not given or (
-            config.fixes_policy and "validation" not in given
-        ):  # a fixed policy's one file is its test
+        is_only_a_test = config.fixes_policy and "validation" not in given  # as a fixed policy's one file is
+        if not given or is_only_a_test:
             raise ConfigError("A draft never reads the test rows, and there are no others. Add `validation`.")
     return given
 
@@ -168,14 +171,9 @@ def open_source(
     if isinstance(given, TwoFiles):
         scores, labels = (Files(paths, base, options, hasher) for paths in (given.scores, given.labels))
         return Joined(scores, labels, draft)
-    if isinstance(given, str | os.PathLike):
-        return Files(os.fspath(given), base, options, hasher)
-    if (
-        isinstance(given, list | tuple)
-        and given
-        and all(isinstance(each, str | os.PathLike) for each in given)
-    ):
-        return Files([os.fspath(each) for each in given], base, options, hasher)
+    paths = given if isinstance(given, list | tuple) else [given]
+    if paths and all(isinstance(each, str | os.PathLike) for each in paths):
+        return Files(as_paths(given), base, options, hasher)
     name = "the data" if name == "data" else f"the {name} data"
     if is_spark_frame(given):
         from signoff.inputs.formats.spark import SparkFrame

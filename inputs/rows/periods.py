@@ -81,12 +81,9 @@ def divided(
     """Divide rows into periods, or take them as the one period `batch`. Labels are due as of that day."""
     needs, delay = dict(together.needs) if together else needs_of(config), config.data.label_delay
     may_be_undated = bool(batch) and delay is None  # one batch needs dates only to say whose labels are due
-    if (
-        may_be_undated
-        and "time" in needs
-        and is_spark_frame(data)
-        and not has_column(data, config, needs["time"])
-    ):
+    # A Spark frame's columns are sought as it is opened, which is too soon for `_Sorter.sides` to drop one.
+    is_sought_early = may_be_undated and "time" in needs and is_spark_frame(data)
+    if is_sought_early and not has_column(data, config, needs["time"]):
         del needs["time"]
     with closing(Hasher()) as hasher:
         source = open_source(data, "data", Path(), config, False, hasher, needs)
@@ -127,14 +124,8 @@ class _Sorter:
     def __init__(
         self, source: Source, needs: Needs, config: Config, every: Every | None, as_of: str | None
     ) -> None:
-        self._source, self._needs, self._config, self._every, self._as_of = (
-            source,
-            needs,
-            config,
-            every,
-            as_of,
-        )
-        self._delay = config.data.label_delay
+        self._source, self._needs, self._config = source, needs, config
+        self._every, self._as_of, self._delay = every, as_of, config.data.label_delay
         self.division = Division(source, needs, config.data)
         self.calendar = Calendar(lambda: self.division.whole_column("time"))
         source.keep_periods_apart(every)
