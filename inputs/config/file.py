@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 
 from signoff.errors import ConfigError
 from signoff.inputs.config import rules
-from signoff.inputs.config.rules import Fault, Place
+from signoff.inputs.config.keys import Fault, KeyPath
 from signoff.inputs.config.schema import Config, Costs
 from signoff.inputs.messages import shown
 
@@ -84,7 +84,7 @@ def check_config(given: Mapping[str, Any] | Config, origin: str = "configuration
     raise ConfigError("\n".join(lines))
 
 
-def _without(given: Mapping[str, Any] | Config, places: list[Place]) -> Config | None:
+def _without(given: Mapping[str, Any] | Config, places: list[KeyPath]) -> Config | None:
     """Return the sound part of a configuration, so that its own faults can join the message."""
     if not isinstance(given, dict):
         return None
@@ -102,7 +102,7 @@ def _without(given: Mapping[str, Any] | Config, places: list[Place]) -> Config |
 
 def _explained(errors: list[ErrorDetails]) -> list[Fault]:
     """Word pydantic's errors. Of a key's several forms, only the one that was meant is reported."""
-    faults: dict[Place, Fault] = {}
+    faults: dict[KeyPath, Fault] = {}
     for details in errors:
         place = details["loc"]
         if (key := _key_with_forms(place)) is None:
@@ -122,7 +122,7 @@ def _explained(errors: list[ErrorDetails]) -> list[Fault]:
     return list(faults.values())
 
 
-def _key_with_forms(place: Place) -> Place | None:
+def _key_with_forms(place: KeyPath) -> KeyPath | None:
     """Return the key that takes several forms, if the fault lies in one of them."""
     match place:
         case ["data" | "costs" | "review", key, _, *_] if key in _FORMS:
@@ -134,7 +134,7 @@ def _key_with_forms(place: Place) -> Place | None:
     return None
 
 
-def _explain(place: Place, details: ErrorDetails) -> Fault:
+def _explain(place: KeyPath, details: ErrorDetails) -> Fault:
     kind, given = details["type"], details["input"]
     if kind == "extra_forbidden":
         return place, _unknown_key(place)
@@ -183,7 +183,7 @@ def _keys_under(annotation: Any) -> dict[str, Any]:
     return {key: inner for part in get_args(annotation) for key, inner in _keys_under(part).items()}
 
 
-def _unknown_key(place: Place) -> str:
+def _unknown_key(place: KeyPath) -> str:
     known = _keys(Config)
     homes = [table for table, annotation in known.items() if place[-1] in _keys_under(annotation)]
     for part in place[:-1]:
@@ -198,12 +198,12 @@ def _suggestion(word: str, options: list[str]) -> str:
     return f"; did you mean {nearest[0]}?" if nearest else ""
 
 
-def _locate(place: Place, origin: str, text: str) -> str:
+def _locate(place: KeyPath, origin: str, text: str) -> str:
     """Name the file, the key and, where that stands at the start of a line, the line."""
     name = ".".join(part for part in place if isinstance(part, str))
-    lines: dict[Place, int] = {}
-    latest: dict[Place, int] = {}
-    table: Place = ()
+    lines: dict[KeyPath, int] = {}
+    latest: dict[KeyPath, int] = {}
+    table: KeyPath = ()
     for number, line in enumerate(text.split("\n"), 1):
         if header := re.match(r"\s*(\[\[?)\s*([^\]\s]+)", line):
             *parents, last = header[2].split(".")

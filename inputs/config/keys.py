@@ -24,6 +24,9 @@ from pydantic import (
 from signoff.metrics.core.measured import MeasuredRate
 from signoff.metrics.core.policy import Threshold
 
+KeyPath: TypeAlias = tuple[str | int, ...]  # the tables that lead to a key, such as ("gate", 0, "min")
+Fault: TypeAlias = tuple[KeyPath, str]  # where it is, and its cause with the remedy
+
 
 def _as_text(value: Any) -> Any:
     """Turn a value into text, as TOML lets people write `version = 2` or `positive = true`."""

@@ -1,17 +1,17 @@
-"""The rules that tie one key of a configuration to another."""
+"""The rules that tie one key of a configuration to another. Those of a gate are in `limit_rules`."""
 
 import codecs
 import math
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import combinations, pairwise
-from typing import TypeAlias
 
 from signoff.inputs.config.data import ANSWER_KEYS, Data
-from signoff.inputs.config.limits import Constraint, Gate
+from signoff.inputs.config.keys import Fault, KeyPath
+from signoff.inputs.config.limit_rules import limit_faults
+from signoff.inputs.config.limits import Constraint
 from signoff.inputs.config.schema import ANY_TARGET, Baseline, Config, FixedPolicy
 from signoff.metrics.core.kinds import FREE_OF_POLICY, KINDS
-from signoff.metrics.core.measures import OF_CLASSES, RATES
 
 _ONLY_FOR: dict[str, dict[str, tuple[str, ...]]] = {
     "binary": {
@@ -26,9 +26,6 @@ _ONLY_FOR: dict[str, dict[str, tuple[str, ...]]] = {
     },
 }
 _OWN_TABLES = ("costs", "baseline", *ANSWER_KEYS)  # what can make a fault hold for one target only
-Place: TypeAlias = tuple[str | int, ...]
-Fault: TypeAlias = tuple[Place, str]
-
 _NEEDS = {
     "actions": "action",
     "max_weight": "weight",
@@ -62,6 +59,7 @@ def _of_targets(config: Config) -> Iterator[Fault]:
             f"{config.target[repeated[0]].name!r} is repeated; give each its own",
         )
         return
+    inherited_gates = [at for at, gate in enumerate(config.gate) if not gate.joint]
     for at, (target, own) in enumerate(zip(config.target, config.by_target().values(), strict=True)):
         for key, instead in (
             ("score", own.data.probabilities or own.data.action or not own.has_threshold),
@@ -76,11 +74,7 @@ def _of_targets(config: Config) -> Iterator[Fault]:
             elif any(getattr(target, key) for key in (ANSWER_KEYS if place[0] == "data" else _OWN_TABLES)):
                 cause += f" (for the target {target.name!r})"
             if place[0] == "gate":  # the joint gates before it are not the target's
-                place = (
-                    "gate",
-                    [at for at, gate in enumerate(config.gate) if not gate.joint][int(place[1])],
-                    *place[2:],
-                )
+                place = ("gate", inherited_gates[int(place[1])], *place[2:])
             yield place, cause
 
 
@@ -95,10 +89,7 @@ def _joint_gates(config: Config) -> Iterator[Fault]:
             what = "a baseline" if gate.against else "a score to rank by"
             yield ("gate", at, "joint"), f"cannot apply here, as only each target has {what}; remove it"
         else:
-            yield from (
-                (("gate", at, *key), text)
-                for key, text in _limit(together, gate.model_copy(update={"joint": None}))
-            )
+            yield from _within(("gate", at), limit_faults(together, gate.model_copy(update={"joint": None})))
 
 
 def _of_one(config: Config) -> Iterator[Fault]:
@@ -131,9 +122,18 @@ def _of_one(config: Config) -> Iterator[Fault]:
         yield from _sample(config)
     if config.baseline:
         yield from _baseline(config, config.baseline)
+    for place, entry in _limits(config):
+        yield from _within(place, limit_faults(config, entry))
+
+
+def _limits(config: Config) -> Iterator[tuple[KeyPath, Constraint]]:
+    """Yield each constraint and each gate, after its place."""
     for table, entries in (("constraint", config.constraint), ("gate", config.gate)):
-        for index, entry in enumerate(entries):
-            yield from (((table, index, *key), text) for key, text in _limit(config, entry))
+        yield from (((table, at), entry) for at, entry in enumerate(entries))
+
+
+def _within(table: KeyPath, found: Iterator[Fault]) -> Iterator[Fault]:
+    return (((*table, *place), cause) for place, cause in found)
 
 
 def _costs(config: Config) -> Iterator[Fault]:
@@ -233,10 +233,9 @@ def _abstention(config: Config) -> Iterator[Fault]:
         yield ("baseline", "score"), remedy
     if config.data.band_edges and not config.data.probabilities:
         yield ("data", "drawn_by"), remedy
-    for table, entries in (("constraint", config.constraint), ("gate", config.gate)):
-        for at, entry in enumerate(entries):
-            if entry.name in ("coverage", "abstain_rate", "roc_auc"):
-                yield (table, at, "measure"), f"{entry.measure} {remedy}"
+    for place, entry in _limits(config):
+        if entry.name in ("coverage", "abstain_rate", "roc_auc"):
+            yield (*place, "measure"), f"{entry.measure} {remedy}"
 
 
 def _policy(config: Config, policy: FixedPolicy) -> Iterator[Fault]:
@@ -344,141 +343,6 @@ def _thresholds(
         yield place, "needs a threshold beside it"
     elif abstain_from > threshold if higher else abstain_from < threshold:
         yield place, f"must not be {'above' if higher else 'below'} the threshold, {threshold}"
-
-
-def _limit(config: Config, entry: Constraint) -> Iterator[Fault]:
-    names = KINDS[config.kind].gateable
-    has_classes = config.kind == "selective" and not config.data.correct
-    if has_classes and entry.name in OF_CLASSES:
-        if not (isinstance(entry, Gate) and config.names_the_classes(entry.column)):
-            yield ("measure",), f'{entry.measure} is of one class here; make it a gate with by = "label"'
-    elif entry.name not in names:
-        yield (
-            ("measure",),
-            f"{entry.measure} does not apply to a {config.data.task} task; use {', '.join(names)}",
-        )
-    if entry.min is None and entry.max is None:
-        yield (), "needs a min or a max"
-    if entry.min is not None and entry.max is not None and entry.min > entry.max:
-        yield ("min",), f"is above max, {entry.max}"
-    for limit in entry.limits():
-        if limit.measure == "observed_to_expected":
-            if limit.value <= 0:
-                yield (
-                    (limit.side,),
-                    f"{limit.value:g} is not above 0; a ratio of 1 is perfect, so try 0.8 to 1.25",
-                )
-        elif limit.measure != "cost" and limit.against and not -1 < limit.value < 1:
-            yield (limit.side,), f"{limit.value:g} is not between -1 and 1; write 2 points as 0.02"
-        elif limit.measure != "cost" and not limit.against and not 0 <= limit.value <= 1:
-            yield (limit.side,), f"{limit.value:g} is not between 0 and 1; write 80% as 0.8"
-        if not isinstance(entry, Gate) and not limit.steers(config.kind):
-            what = "a band's risk" if limit.measure == "risk" else limit.measure
-            yield ("measure",), f"{what} cannot be a constraint; make it a [[gate]]"
-    if isinstance(entry, Gate):
-        yield from _gate(config, entry)
-
-
-def _gate(config: Config, gate: Gate) -> Iterator[Fault]:
-    data = config.data
-    if gate.joint:
-        yield ("joint",), "applies only to a [[gate]] that stands beside several [[target]] tables"
-    if gate.by and gate.between:
-        yield ("between",), "cannot be combined with by; make them two gates"
-    if gate.against and gate.between:
-        yield (
-            ("against",),
-            "cannot be combined with between, as each model's largest gap may lie between other groups; "
-            "use by with against, or make them two gates",
-        )
-    if gate.against and gate.name == "precision" and config.names_the_classes(gate.column):
-        yield (
-            ("against",),
-            "cannot apply to the precision of each class, as the two models answer a class on different "
-            "rows; gate its recall against the baseline, or its precision alone",
-        )
-    key = "by" if gate.by else "between"
-    for column in gate.columns:
-        if config.names_the_classes(gate.column):
-            if data.correct or config.sample:
-                cause = (
-                    "needs prediction or probabilities in [data]"
-                    if data.correct
-                    else "cannot be combined with [sample]"
-                )
-                yield (key,), f"a gate on the classes {cause}"
-        elif column not in config.group_columns:
-            yield (key,), f"{column!r} is not a group column; add it to groups in [data]"
-    yield from _groups_of_gate(config, gate, key)
-    if gate.between and gate.min is not None and not gate.ratio and gate.name != "observed_to_expected":
-        yield ("min",), "does not apply to a gap between groups; give the most that it may be, as max"
-    if gate.against and not config.baseline:
-        yield ("against",), "needs a [baseline], with the column of its score"
-    if gate.by_amount and not data.amount:
-        yield ("by_amount",), "needs the amount column; name it in [data]"
-    if gate.by_amount and gate.name not in RATES:
-        advice = "; to charge by amount, write a cost as { per_amount = 1 }" if gate.name == "cost" else ""
-        yield ("by_amount",), "applies to a rate" + advice
-    if gate.name == "observed_to_expected":
-        yield from _observed_to_expected(config, gate)
-    if gate.name == "roc_auc" and (data.weight or data.cluster):
-        yield (
-            ("measure",),
-            "roc_auc has no valid bound under weights or clusters; gate a rate at the threshold",
-        )
-
-
-def _observed_to_expected(config: Config, gate: Gate) -> Iterator[Fault]:
-    if config.data.scale == "score":
-        yield ("measure",), 'observed_to_expected needs probabilities; set scale = "probability" in [data]'
-    if config.data.action:
-        yield ("measure",), "observed_to_expected is of the score alone; judge it in a report without action"
-    if config.scores_by_cost:
-        yield (
-            ("measure",),
-            "observed_to_expected cannot be combined with [costs.confusion], whose score is a cost",
-        )
-    if gate.between or gate.against:
-        key = "between" if gate.between else "against"
-        yield (
-            (key,),
-            "does not apply to observed_to_expected, which should be near 1; give min and max, with by",
-        )
-    if config.sample:
-        yield (
-            ("measure",),
-            "observed_to_expected cannot be combined with [sample]; label a simple random sample",
-        )
-    if config.data.measured_prevalence:
-        yield (
-            ("measure",),
-            "observed_to_expected cannot allow for a measured prevalence; judge a random sample",
-        )
-
-
-def _groups_of_gate(config: Config, gate: Gate, key: str) -> Iterator[Fault]:
-    if len(set(gate.columns)) < len(gate.columns):
-        yield (key,), "names a column twice"
-    if gate.columns[1:] and gate.column in config.group_columns:
-        yield (key,), f"would have the name of the group column {gate.column!r}; rename that column"
-    if gate.only and gate.excepted:
-        yield ("except",), "cannot be combined with only; keep one of them"
-    if (gate.only or gate.excepted) and len(gate.columns) != 1:
-        yield (
-            ("only" if gate.only else "except",),
-            "picks values of a single column; name one in by or between",
-        )
-    if gate.between and gate.only and len(gate.only) < 2:
-        yield ("only",), "leaves nothing to compare; list at least two values"
-    if gate.ratio and not gate.between:
-        yield ("ratio",), "compares groups; name their column in between"
-    if gate.ratio and gate.name not in RATES:
-        yield ("ratio",), "applies to a rate; remove it, and give the largest gap as max"
-    if gate.ratio and gate.max is not None:
-        yield (
-            ("max",),
-            "does not apply to the lowest rate over the highest; give the least that it may be, as min",
-        )
 
 
 def _data(data: Data) -> Iterator[Fault]:

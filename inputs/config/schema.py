@@ -52,6 +52,11 @@ MAX_TARGETS = 50
 ANY_TARGET = "(any target)"  # the name of all targets as one
 JOINT_SCORES = (1.0, 0.5, 0.0)  # that stand for the strictest action of any target, by that action
 MAX_SECTION = 100_000  # bytes of a file, or characters of text
+# All targets as one lack these keys, as the reader works their score and label out from each target's.
+_OF_EACH_TARGET = (
+    *("score", "direction", "scale", "prediction", "resolution", "action", "actions"),
+    *("label", "positive", "negative", "ignore"),
+)
 
 
 class Model(Keys):
@@ -381,22 +386,8 @@ class Config(Keys):
             return None
         reviews = [own.costs.abstain for own in self.by_target().values() if own.costs.abstain is not None]
         gates = tuple(gate.model_copy(update={"joint": None}) for gate in self.gate if gate.joint)
-        # The reader works its score and its label out from those of the targets.
-        of_each = (
-            "score",
-            "label",
-            "positive",
-            "negative",
-            "ignore",
-            "direction",
-            "scale",
-            "prediction",
-            "resolution",
-            "action",
-            "actions",
-        )
         return self.with_data(
-            **{key: Data.model_fields[key].default for key in of_each},
+            **{key: Data.model_fields[key].default for key in _OF_EACH_TARGET},
             **self.data.grouping(column for gate in gates for column in gate.columns),
         ).model_copy(
             update={
@@ -564,13 +555,13 @@ class Config(Keys):
     @property
     def has_certificates(self) -> bool:
         """Say whether every gate of every target could be shown on the rows that choose the policy."""
-        if any(gate.joint for gate in self.gate) and not all(
-            own.fixes_policy for own in self.by_target().values()
-        ):
+        targets = self.by_target().values()
+        has_joint_gates = any(gate.joint for gate in self.gate)
+        if has_joint_gates and not all(own.fixes_policy for own in targets):
             return False
         return all(
             own.fixes_policy or gate.is_free_of_policy or own.certificate_for(gate)
-            for own in self.by_target().values() or [self]
+            for own in targets or [self]
             for gate in own.gates
         )
 
