@@ -1,7 +1,6 @@
 """Whether declared probabilities mean what they say. All of it is descriptive."""
 
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 
@@ -77,14 +76,10 @@ def calibrate(counted: CountTable, prices: Prices, on_grid: bool = False) -> Cal
     uncertainty = table.positives * table.negatives / rows**2
     outside = (table.scores < 0) | (table.scores > 1)
     single = prices.implied_threshold(Action.FLAG, KINDS[prices.kind].actions[-1])
-    low, high = (
-        prices.implied_threshold(Action.ABSTAIN, Action.CLEAR),
-        prices.implied_threshold(Action.FLAG, Action.ABSTAIN),
-    )
     benefit = None
     if prices.kind != "selective" and single is not None and single < 1:
         benefit = float(net_benefit(table, np.array([single]))[0][0])
-    reviews_pay = prices.kind == "band" and low is not None and high is not None and low < high
+    has_enough_cases = min(counted.positives, counted.negatives) >= ENOUGH_CASES
     return Calibration(
         brier=brier,
         miscalibration=max(brier - recalibrated, 0.0),
@@ -93,12 +88,20 @@ def calibrate(counted: CountTable, prices: Prices, on_grid: bool = False) -> Cal
         log_loss=None if on_grid else abs(log_loss),
         mean_probability=mean,
         cost_threshold=single,
-        band_thresholds=cast(tuple[float, float], (low, high)) if reviews_pay else None,
+        band_thresholds=_best_band(prices),
         net_benefit=benefit,
         clipped=int(counted.tie_sizes[outside].sum()) if clipped is not table else 0,
-        far_off=min(counted.positives, counted.negatives) >= ENOUGH_CASES
-        and brier - recalibrated > uncertainty / 10,
+        far_off=has_enough_cases and brier - recalibrated > uncertainty / 10,
     )
+
+
+def _best_band(prices: Prices) -> tuple[float, float] | None:
+    """Return the true probabilities between which a review is cheapest, if there are any."""
+    low = prices.implied_threshold(Action.ABSTAIN, Action.CLEAR)
+    high = prices.implied_threshold(Action.FLAG, Action.ABSTAIN)
+    if prices.kind != "band" or low is None or high is None:
+        return None
+    return (low, high) if low < high else None
 
 
 def _sums(table: CountTable, block: slice) -> tuple[float, float, float]:

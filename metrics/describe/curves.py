@@ -89,9 +89,9 @@ def band_cost_curve(table: CountTable, prices: Prices, policy: Policy) -> tuple[
         cuts, totals = _thinned(table, first, last, total, (cut,))
         return Curve(position(table, cuts), (totals - total(slice(cut, cut + 1)) + own) / table.rows)
 
-    return moving(Action.FLAG, Action.ABSTAIN, flag_cut, 0, clear_cut), moving(
-        Action.ABSTAIN, Action.CLEAR, clear_cut, flag_cut, len(table)
-    )
+    flagging = moving(Action.FLAG, Action.ABSTAIN, flag_cut, 0, clear_cut)
+    clearing = moving(Action.ABSTAIN, Action.CLEAR, clear_cut, flag_cut, len(table))
+    return flagging, clearing
 
 
 def precision_recall(table: CountTable) -> Curve:

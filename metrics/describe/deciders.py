@@ -33,19 +33,15 @@ def deciders(cases: Cases, policy: Policy) -> Deciders:
     segments = cases.segments if policy.by else None
     values: tuple[str | None, ...] = segments.values if segments else (None,)
     size, cells = (len(values) + 1) * len(Cell), policy.cells(cases)
-    counts, lowest, highest = (
-        np.zeros(size, np.int64),
-        np.full(size // 2, np.inf),
-        np.full(size // 2, -np.inf),
-    )
+    counts = np.zeros(size, np.int64)
+    lowest, highest = np.full(size // 2, np.inf), np.full(size // 2, -np.inf)
     for block in blocks(len(cells)):
         parts = segments.codes[block] if segments else np.zeros(len(cells[block]), np.int32)
         if cases.actions is not None:
             parts = np.where(cases.actions[block] == BY_SCORE, parts, len(values))
         keys = parts * len(Cell) + cells[block]
-        counts += np.bincount(keys, None if cases.counts is None else cases.counts[block], size).astype(
-            np.int64
-        )
+        each = None if cases.counts is None else cases.counts[block]
+        counts += np.bincount(keys, each, size).astype(np.int64)
         scores = np.nan_to_num(cases.scores[block], posinf=np.inf, neginf=-np.inf)  # a rule needs no span
         np.minimum.at(lowest, keys // 2, scores)
         np.maximum.at(highest, keys // 2, scores)

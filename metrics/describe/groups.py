@@ -67,7 +67,7 @@ def parts_of(cases: Cases, name: str, *, with_baseline: bool = False) -> Iterato
 
 
 def worst_first(
-    parts: Mapping[str, Assessment], whole: Assessment, name: MeasureName = "cost", small: int = SMALL_GROUP
+    parts: Mapping[str, Assessment], whole: Assessment, name: MeasureName = "cost"
 ) -> tuple[RankedGroup, ...]:
     ranked, higher_is_better = [], name in HIGHER_IS_BETTER
     for value, part in parts.items():
@@ -80,7 +80,7 @@ def worst_first(
             RankedGroup(
                 value,
                 flaw(part, whole),
-                small=own.n < small,
+                small=own.n < SMALL_GROUP,
                 badness=-own.value if higher_is_better else own.value,
                 clearly_worse=overall.clearly_above(own) if higher_is_better else own.clearly_above(overall),
             )
@@ -118,9 +118,7 @@ def by_answer(cases: Cases, policy: Policy) -> Cases:
     return replace(cases.take(examples[counts > 0]), counts=counts[counts > 0])
 
 
-def confusions(
-    cases: Cases, policy: Policy, most: int = CONFUSIONS_LISTED, *, priced: bool = False
-) -> tuple[Confusion, ...]:
+def confusions(cases: Cases, policy: Policy, *, priced: bool = False) -> tuple[Confusion, ...]:
     """Return the commonest wrong answers or, if they are `priced`, those that cost most in all."""
     if cases.truth is None or cases.predicted is None:
         return ()
@@ -144,5 +142,5 @@ def confusions(
             float(weights[i]) / errors,
             None if costs is None else float(costs[i]),
         )
-        for i in np.argsort(-(weights if costs is None else costs), kind="stable")[:most]
+        for i in np.argsort(-(weights if costs is None else costs), kind="stable")[:CONFUSIONS_LISTED]
     )

@@ -1,6 +1,7 @@
 """Approximate variances under clusters or weights, from how far each case moves a figure."""
 
 from collections.abc import Callable, Iterator
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,23 @@ _LEADING_BITS = 22  # of a float32
 class Spread(NamedTuple):
     variance: float
     fourth_powers: float  # of the units' influences, which say how sure the variance is
+
+    def widening(self, alpha: float) -> float:
+        """Return Student's quantile over the normal one, at Satterthwaite's degrees of freedom.
+
+        With a strong model a few cases carry the whole variance, which is then itself uncertain.
+        """
+        from scipy.special import stdtrit
+
+        return float(stdtrit(2 * self.variance**2 / self.fourth_powers, 1 - alpha / 2)) / two_sided_z(alpha)
+
+    def widened(self, alpha: float) -> float:
+        """Return the variance at which a normal interval is as wide as Student's."""
+        return self.variance * self.widening(alpha) ** 2
+
+
+def two_sided_z(alpha: float) -> float:
+    return NormalDist().inv_cdf(1 - alpha / 2)
 
 
 def sandwich(cases: Cases, influence: Callable[[slice], Floats]) -> Spread | None:

@@ -32,14 +32,10 @@ class Money:
     def __init__(self, cases: Cases, measures: Iterable[Measure]) -> None:
         assert cases.amounts is not None
         cells = set().union(*map(amount_cells, measures))
-        among = (
-            cases.positive
-            if cells <= set(POSITIVES)
-            else ~cases.positive
-            if cells <= set(NEGATIVES)
-            else None
-        )
-        cases = cases if among is None else cases.take(np.flatnonzero(among))
+        if cells <= set(POSITIVES):
+            cases = cases.take(np.flatnonzero(cases.positive))
+        elif cells <= set(NEGATIVES):
+            cases = cases.take(np.flatnonzero(~cases.positive))
         units = UnitTable.of(cases, np.zeros(len(cases.scores), np.int8), 1)
         self._totals = unit_totals(cases, units)
         self._weighted = units.columns[-1] * (1.0 if units.counts is None else units.counts)

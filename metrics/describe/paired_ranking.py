@@ -16,7 +16,7 @@ from signoff.metrics.core.counts import CountTable, in_order
 from signoff.metrics.core.estimate import Standing
 from signoff.metrics.core.steps import Steps
 from signoff.metrics.describe.influence import Spread
-from signoff.metrics.describe.ranking import Ranker, Ranking, widening
+from signoff.metrics.describe.ranking import Ranker, Ranking
 from signoff.metrics.gates.contrasts import Difference
 
 _BITS = 31  # hold any place
@@ -99,10 +99,8 @@ def compare_rankings(
             n=own.rows, value=value, delta=ranker.alpha / 2, formula="normal/1", standing=Standing.DESCRIPTIVE
         )
 
-    ap, auc = (
-        minus(own.steps.average_precision, baseline.steps.average_precision),
-        minus(own.steps.roc_auc, baseline.steps.roc_auc),
-    )
+    ap = minus(own.steps.average_precision, baseline.steps.average_precision)
+    auc = minus(own.steps.roc_auc, baseline.steps.roc_auc)
     same_truth = cases.baseline_right is None
     if blurred or not (ranker.intervals and same_truth) or min(own.steps.positives, own.steps.negatives) < 2:
         return ap, auc
@@ -140,7 +138,7 @@ def _normal(difference: Difference, spread: Spread) -> Difference:
         return difference
     error = math.sqrt(variance)
     reach, z = NormalDist().inv_cdf(1 - difference.delta) * error, difference.value / error
-    reach *= widening(variance, spread.fourth_powers, 2 * difference.delta)
+    reach *= spread.widening(2 * difference.delta)
     return replace(
         difference,
         lower=max(difference.value - reach, -1.0),

@@ -20,7 +20,7 @@ class Picture:
     shares: tuple[tuple[float, ...], ...]  # of the row, in service
 
 
-def picture(cases: Cases, policy: Policy, most: int = CLASSES_PICTURED) -> Picture | None:
+def picture(cases: Cases, policy: Policy) -> Picture | None:
     if cases.truth is None or cases.predicted is None:
         return None
     names, truths, answers = cases.truth.values, cases.truth.codes, cases.predicted.codes
@@ -29,7 +29,7 @@ def picture(cases: Cases, policy: Policy, most: int = CLASSES_PICTURED) -> Pictu
     weights = each if cases.weights is None else each * cases.weights
     involved = np.add(*(np.bincount(codes[wrong], weights[wrong], len(names)) for codes in (truths, answers)))
     present = np.flatnonzero(np.bincount(truths))
-    shown = np.sort(present[np.argsort(-involved[present], kind="stable")[:most]])
+    shown = np.sort(present[np.argsort(-involved[present], kind="stable")[:CLASSES_PICTURED]])
     size, places = len(shown), np.full(len(names), len(shown), np.int16)
     places[shown] = np.arange(size)
     keys = places[truths] * (size + 2) + np.where(cells <= Cell.FP, places[answers], size + 1)

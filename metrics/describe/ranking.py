@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from statistics import NormalDist
 
 from signoff.metrics.bounds import rank_blocks
 from signoff.metrics.bounds.sample import CountedSample
@@ -11,7 +10,7 @@ from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate, Standing
 from signoff.metrics.core.scale import MOST_UNITS
 from signoff.metrics.core.steps import Steps, aurc
-from signoff.metrics.describe.influence import Spread, of_areas
+from signoff.metrics.describe.influence import Spread, of_areas, two_sided_z
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +69,7 @@ class Ranker:
         return Ranking(precision, roc, risk, backwards=is_backwards, ks=steps.ks())
 
     def _with_spread(self, area: Area, spread: Spread | None) -> Area:
-        variance = spread and spread.variance * widening(*spread, self.alpha) ** 2
+        variance = spread and spread.widened(self.alpha)
         lower, upper = logit_interval(area.value, variance, self.alpha)
         if lower is None:
             return area
@@ -92,7 +91,7 @@ class Ranker:
         )[1]
         if upper is None:
             by_chance = (table.rows + 1) / (12 * table.positives * table.negatives)
-            upper = auc + NormalDist().inv_cdf(1 - self.alpha / 2) * math.sqrt(by_chance * inflation)
+            upper = auc + two_sided_z(self.alpha) * math.sqrt(by_chance * inflation)
         return upper < 0.5
 
     def _area(self, table: CountTable, value: float | None, variance: float | None = None) -> Area:
@@ -119,23 +118,10 @@ def _aurc(table: CountTable) -> float:
     return aurc(table.weights.tp * finer, table.weights.fp * finer)
 
 
-def widening(variance: float, fourth_powers: float, alpha: float) -> float:
-    """Return Student's quantile over the normal one, at Satterthwaite's degrees of freedom.
-
-    With a strong model a few cases carry the whole variance, which is then itself uncertain.
-    `fourth_powers` is the sum of the fourth powers of each case's influence.
-    """
-    from scipy.special import stdtrit
-
-    return float(stdtrit(2 * variance**2 / fourth_powers, 1 - alpha / 2)) / NormalDist().inv_cdf(
-        1 - alpha / 2
-    )
-
-
 def _widened(steps: Steps, variance: float, alpha: float) -> float:
     of_positives, of_negatives = steps.placement_moments(4)
     fourth_powers = of_positives / float(steps.positives) ** 4 + of_negatives / float(steps.negatives) ** 4
-    return variance * widening(variance, fourth_powers, alpha) ** 2
+    return Spread(variance, fourth_powers).widened(alpha)
 
 
 def logit_interval(
@@ -143,6 +129,6 @@ def logit_interval(
 ) -> tuple[float | None, float | None]:
     if value is None or not variance or not 0 < value < 1:
         return None, None
-    reach = NormalDist().inv_cdf(1 - alpha / 2) * math.sqrt(variance) / (value * (1 - value))
+    reach = two_sided_z(alpha) * math.sqrt(variance) / (value * (1 - value))
     shrink, odds = math.exp(-reach), value / (1 - value)
     return odds * shrink / (1 + odds * shrink), odds / (shrink + odds)

@@ -1,7 +1,6 @@
 """The calibration slope and intercept: logistic regressions of the label on the log odds (Cox 1958)."""
 
 import math
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,7 @@ import numpy as np
 from signoff.metrics.core.cases import Cases, Floats
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.estimate import Estimate, Standing
-from signoff.metrics.describe.influence import sandwich
-from signoff.metrics.describe.ranking import widening
+from signoff.metrics.describe.influence import sandwich, two_sided_z
 
 _MOST_SCORES = 2**15  # beyond so many, neighbours are merged
 _STEPS = 50
@@ -40,8 +38,8 @@ def slope_and_intercept(
             residuals = (cases.positive - expit(fit[0] + (value if with_slope else 1) * own)) * is_finite
             residuals *= inverse[1, 0] + inverse[1, 1] * own if with_slope else variance
             spread = sandwich(cases, residuals.__getitem__)
-            variance = spread.variance * widening(*spread, alpha) ** 2 if spread else 0
-        reach = NormalDist().inv_cdf(1 - alpha / 2) * math.sqrt(variance)
+            variance = spread.widened(alpha) if spread else 0
+        reach = two_sided_z(alpha) * math.sqrt(variance)
         return Estimate(
             n=counted.rows,
             value=round(value, 8),

@@ -68,7 +68,7 @@ def group_of(whole: PoolPart, sizes: Floats, counts: Floats, layout: Layout) -> 
     """Return a group whose shares follow its own validation `counts`, under each action apart."""
     from scipy.special import expit, logit
 
-    actions = np.array(layout.actions())[:, 0]
+    actions = layout.own_actions()
     rows, spread = counts.sum(axis=0), whole.shares * (1 - whole.shares)
     precision = 1 + np.bincount(actions, rows * spread)
     shift = np.clip(np.bincount(actions, counts[0] - rows * whole.shares) / precision, -3, 3)

@@ -200,7 +200,7 @@ class Allocation:
     def _floors(self, labels: Floats) -> Floats:
         census = self._census
         sizes, (own, rival) = census.sizes + census.scaled_by, np.array(census.layout.actions()).T
-        filled, pairs = np.count_nonzero(census.sizes), 3 * own + rival
+        filled, pairs = np.count_nonzero(census.sizes), len(Action) * own + rival
         by_pair = _OF_EACH_PAIR / np.bincount(pairs, sizes)[pairs]
         by_action = _OF_EACH_ACTION / np.bincount(own, sizes)[own]
         fixed = by_pair + by_action

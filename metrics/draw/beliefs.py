@@ -16,7 +16,8 @@ _BEND = 4.0  # the change of slope over one normal quantile of the ranking
 _TERM = 3.0
 _OWN = 0.25  # a stratum's departure from the rest of the model
 _LEVEL = 30.0
-_SUREST = 1e-9
+
+SUREST = 1e-9  # no share is believed to be nearer than this to 0 or 1
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def believe(layout: Layout, cases: Cases, strata: Ints, sizes: Floats) -> Belief
     )
     terms, curvature = _fit(features, offsets, *counts)
     doubt = np.linalg.solve(np.linalg.cholesky(curvature), features.T).T
-    return Beliefs(np.clip(expit(features @ terms), _SUREST, 1 - _SUREST), doubt)
+    return Beliefs(np.clip(expit(features @ terms), SUREST, 1 - SUREST), doubt)
 
 
 def _typical_scores(scores: Floats, bands: Ints, quantiles: Floats) -> Floats:

@@ -11,28 +11,28 @@ import numpy as np
 from signoff.metrics.core.cases import Floats, Ints
 from signoff.metrics.core.cells import Action
 from signoff.metrics.draw.aims import Claim
-from signoff.metrics.draw.beliefs import Beliefs
+from signoff.metrics.draw.beliefs import SUREST, Beliefs
 from signoff.metrics.draw.layout import Layout
 
 _USED = 0.5  # of what the gates allow
 _UNGATED = 0.2  # errors for each flagged row, of a kind that no gate limits
-_SUREST = 1e-9
+_TINY = 1e-9  # stands for a divisor of 0
 
 
 def guess(layout: Layout, sizes: Floats, claims_at: Callable[[Floats], Sequence[Claim]]) -> Beliefs:
     """Guess each stratum's share of positives. `claims_at` gives the gates' claims at such shares."""
-    actions = np.array(layout.actions())[:, 0]
+    actions = layout.own_actions()
     is_flagged, is_cleared = actions == Action.FLAG, actions == Action.CLEAR
     flawless = np.where(is_flagged, 1.0, np.where(is_cleared, 0.0, 0.5))
     flagged, likelier = max(sizes[is_flagged].sum(), 1), _likelier(layout, sizes, actions)
     # What one error of each kind, spread over its strata, adds to their shares.
     errors = [
-        sign * among * likelier / max((sizes * likelier)[among].sum(), _SUREST)
+        sign * among * likelier / max((sizes * likelier)[among].sum(), _TINY)
         for sign, among in ((-1, is_flagged), (1, is_cleared))
     ]
 
     def shares_with(counts: Floats) -> Floats:
-        return np.asarray(np.clip(flawless + np.clip(counts @ errors, -0.5, 0.5), _SUREST, 1 - _SUREST))
+        return np.asarray(np.clip(flawless + np.clip(counts @ errors, -0.5, 0.5), SUREST, 1 - SUREST))
 
     counts = np.full(len(errors), _UNGATED * flagged)
     allowed, used = np.full(len(errors), np.inf), []
@@ -41,8 +41,8 @@ def guess(layout: Layout, sizes: Floats, claims_at: Callable[[Floats], Sequence[
         slack = -(claim.part.sizes @ claim.gaps[1] + steps @ flawless)
         if slack > 0:
             used.append(np.maximum(np.array(errors) @ steps, 0) / slack)
-            allowed = np.minimum(allowed, 1 / np.maximum(used[-1], _SUREST))
-    counts = np.where(allowed < 1 / _SUREST / 2, allowed, counts)
+            allowed = np.minimum(allowed, 1 / np.maximum(used[-1], _TINY))
+    counts = np.where(allowed < 1 / _TINY / 2, allowed, counts)
     most_used = max((float(each @ counts) for each in used), default=0)
     return Beliefs(
         shares_with(counts * _USED / most_used if most_used else counts), np.zeros((len(layout), 1))

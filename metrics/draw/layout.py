@@ -71,6 +71,10 @@ class Layout:
             (Action(own[band]), self._rival_actions[rival]) for band, rival in zip(bands, rivals, strict=True)
         ]
 
+    def own_actions(self, policy: Policy | None = None) -> Ints:
+        """Return the first of each stratum's `actions`."""
+        return np.array([own for own, _ in self.actions(policy)])
+
     def largest_amounts(self, cap: float) -> Floats:
         """Return the most that a unit in each stratum counts for."""
         return np.asarray(np.minimum([*self.amounts, cap], cap)[self.places[3]])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from signoff.metrics.bounds.strata import Reach, Stratum
-from signoff.metrics.core.cases import Floats, Ints
+from signoff.metrics.core.cases import Floats, Ints, renumbered
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.draw.allocation import LIKELY, Allocation
 from signoff.metrics.draw.layout import Layout
@@ -183,7 +183,7 @@ class _Planner:
         units, alike, scaled_by = DrawUnits([np.arange(len(first.sizes))]), first.sizes, first.scaled_by
         if usual:  # the strata of one target then no longer say which rows are drawn together
             clusters, scaled_by = seen[0].cases.clusters, rows / len(first.strata)
-            numbered = None if clusters is None else np.unique(clusters, return_inverse=True)[1]
+            numbered = None if clusters is None else renumbered(clusters)
             units = DrawUnits([each.strata for each in self._expected], numbered, usual)
             alike = np.full(len(first.strata), scaled_by)
         self._preview = PoolPreview(units=units, alike=alike, scaled_by=scaled_by)
@@ -218,13 +218,9 @@ class _Planner:
         if goal.weighing is None:
             return 1
         # Each target gains from the rows that the others ask for, and a cluster's rows from each other.
-        wanted = min(
-            goal.chance, math.prod(self._gated[at].chance(each) for at, each in self._gated_chances(1, 1))
-        )
+        drawn = self.chances(1, 1)
+        wanted = min(goal.chance, math.prod(each.chance(drawn[at]) for at, each in self._gated.items()))
         return _least(lambda each: self._chance(self.chances(each, steering), self._gated) >= wanted)
-
-    def _gated_chances(self, scale: float, steering: float) -> list[tuple[int, Floats]]:
-        return [(at, each) for at, each in enumerate(self.chances(scale, steering)) if at in self._gated]
 
     def _needs_of_targets(self) -> dict[int, float]:
         """Aim each target's allocation, and return its labels: with a budget, as a share of all."""
@@ -323,9 +319,9 @@ def _simple(goal: Goal, target: Brief, forecast: LabelForecast, rows: int) -> Dr
 def _stored(by_look: Floats, target: Brief) -> tuple[tuple[float, ...], ...]:
     """Round the chances. Rows that another of the policies decides otherwise get their neighbours'."""
     layout = target.layout
-    by_band, own = by_look.reshape(-1, *layout.shape).copy(), np.array(layout.actions())[:, 0]
+    by_band, own = by_look.reshape(-1, *layout.shape).copy(), layout.own_actions()
     for other in target.policies[1:]:
-        for band in np.unique(layout.places[0][np.array(layout.actions(other))[:, 0] != own]):
+        for band in np.unique(layout.places[0][layout.own_actions(other) != own]):
             by_band[:, band] = by_band[:, max(band - 2, 0) : band + 3].max(axis=1)
     return tuple(tuple(_rounded(value, 3) for value in each.ravel()) for each in by_band)
 

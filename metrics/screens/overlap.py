@@ -156,11 +156,8 @@ def label_bits(marks: Marks, positives: int, negatives: int) -> str:
     """
     if marks.label_sums is None:
         return ""
-    return (
-        np.packbits(_signs(marks.label_sums, positives, negatives)[: min(positives, negatives) // 4 * 8])
-        .tobytes()
-        .hex()
-    )
+    whole_bytes = min(positives, negatives) // 4
+    return np.packbits(_signs(marks.label_sums, positives, negatives)[: 8 * whole_bytes]).tobytes().hex()
 
 
 def label_likeness(first: str, second: str, shared: float) -> Likeness:
