@@ -143,6 +143,8 @@ def _read_labels(
         strays.append(batch["id"].filter(has_any & ~is_drawn))
         if marks is not None and MARK in batch:
             _refuse_other_answers(batch[MARK], marks.gather(row), has_any, config)
+    if not labels:
+        raise DataError(f"{source.name}: there are no rows. Give the sheet as it was drawn, with its labels.")
     return _GivenLabels(
         labels=stacked(labels), roles=np.concatenate(roles), rows=np.concatenate(rows), strays=strays
     )

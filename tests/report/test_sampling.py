@@ -205,6 +205,7 @@ def test_an_edited_design_is_refused(pool):
     ("change", "said"),
     [
         (lambda sheet: sheet.with_columns(label=None), "has no label yet"),
+        (lambda sheet: sheet.clear(), "there are no rows"),
         (lambda sheet: sheet.with_columns(pl.col("id") * 100), "no label is for a drawn row"),
         (
             lambda sheet: pl.concat([sheet, sheet[:1].with_columns(label=1 - pl.col("label"))]),
