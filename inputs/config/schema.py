@@ -21,6 +21,7 @@ from signoff.inputs.config.keys import (
     Classes,
     Counts,
     Keys,
+    Labels,
     Name,
     Positive,
     Resolution,
@@ -284,7 +285,7 @@ class Target(Keys):
     proxy: Text | None = None
     """With [sample], a column with a cheap guess at this target's label."""
     positive: Classes | None = None
-    negative: Texts | None = None
+    negative: Labels | None = None
     costs: Costs | None = None
     policy: FixedPolicy | None = None
     constraint: Constraints | None = None

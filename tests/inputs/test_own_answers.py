@@ -48,6 +48,13 @@ def test_each_target_names_its_own_answers_or_inherits_them(tmp_path):
     assert found["chances"].scores.tolist() == [0.7, 0.6, 0.8]
 
 
+def test_a_target_may_call_its_blank_label_negative(tmp_path):
+    target = {"name": "spam", "score": "s", "label": "y", "positive": "x", "negative": [""]}
+    config = check_config({"model": {"name": "m", "version": "1"}, "target": [target]})
+    found = cases_of(config, saved(tmp_path, "s,y\n0.9,x\n0.2,\n"))
+    assert found["spam"].positive.tolist() == [True, False]
+
+
 def test_a_binary_target_may_score_its_predicted_class(tmp_path):
     targets = [{"name": name, "score": "s", "label": "y", "prediction": name} for name in "pq"]
     config = check_config(
