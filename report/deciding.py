@@ -1,7 +1,6 @@
 """Applies a policy that reads more than the score, to columns in hand or as SQL."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,11 +15,12 @@ from signoff.inputs.messages import listed, shown
 from signoff.metrics.core.cases import BY_SCORE, Cases, Categories, Floats
 from signoff.metrics.core.policy import Policy
 from signoff.report import sql_text
+from signoff.report.frames import column_names, refuse_missing_scores
 
 
 def column_of(rows: Any, name: str) -> Any:
     """Return a column of a frame or a mapping, by its very name or else in another letter case."""
-    names = list(rows if isinstance(rows, Mapping) else getattr(rows, "column_names", None) or rows.columns)
+    names = column_names(rows)
     found = [each for each in names if each == name] or [
         each for each in names if folded(str(each)) == folded(name)
     ]
@@ -43,8 +43,7 @@ def cases_of(rows: Any, policy: Policy, scores: Floats | None) -> Cases:
         actions = coded.to_numpy()
         by_score = actions == BY_SCORE
         _refuse(by_score & (not policy.uses_scores), action, "is no action, and the policy has no threshold")
-    if len(missing := np.flatnonzero(by_score & np.isnan(scores))):
-        raise DataError(f"The score at position {missing[0]} is missing. The policy has no action for that.")
+    refuse_missing_scores(by_score & np.isnan(scores))
     if by is not None:
         names = as_group(by).fill_null(MISSING_GROUP)
         values = tuple(names.unique().sort())

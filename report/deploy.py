@@ -15,6 +15,7 @@ from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.policy import Edges, Policy
 from signoff.report import sql_text
 from signoff.report.deploy_classes import DeployedClasses
+from signoff.report.frames import column_names, has_columns, refuse_missing_scores
 from signoff.report.record.canonical import Fields, read_fields, rule_digest, well_formed
 
 
@@ -47,7 +48,7 @@ class DeployedPolicy:
             If a score is missing or is not a number, or if an action or a group is unknown to the policy.
         """
         rule, rows = self.rule, None
-        is_frame = isinstance(scores, Mapping) or hasattr(scores, "columns")
+        is_frame = has_columns(scores)
         if not (is_frame or rule.is_plain):
             columns = [name for name in (rule.uses_scores and self.score, rule.by, rule.action) if name]
             raise DataError(f"This policy reads the columns {columns}. Give them as a frame or a mapping.")
@@ -58,10 +59,7 @@ class DeployedPolicy:
             scores = deciding.column_of(rows, self.score if rule.uses_scores else str(rule.action))
         values = self._doubles(scores) if rule.uses_scores else None
         if values is not None and rule.is_plain:
-            if len(missing := np.flatnonzero(np.isnan(values))):
-                raise DataError(
-                    f"The score at position {missing[0]} is missing. The policy has no action for that."
-                )
+            refuse_missing_scores(np.isnan(values))
             actions = rule.by_score(values)
         else:
             actions = rule.actions(deciding.cases_of(rows, rule, values))
@@ -169,9 +167,9 @@ class DeployedTargets:
         DataError
             If a target has no score, or one is missing.
         """
-        if isinstance(scores, Mapping) or hasattr(scores, "columns"):
+        if has_columns(scores):
             classes = {name: own for name, own in self.targets.items() if isinstance(own, DeployedClasses)}
-            known = set(scores if isinstance(scores, Mapping) else scores.columns)
+            known = set(column_names(scores))
             # A column with a target's own name is more often its label.
             keys = {
                 name: column if column in known or name in self.computed else name

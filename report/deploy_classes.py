@@ -11,6 +11,7 @@ from signoff.metrics.core.answering import Answering
 from signoff.metrics.core.cases import Floats
 from signoff.metrics.core.policy import Policy
 from signoff.report import sql_text
+from signoff.report.frames import column_names, has_columns
 from signoff.report.record.canonical import Fields
 
 ABSTAIN = "abstain"
@@ -74,7 +75,7 @@ class DeployedClasses:
 
     def _from_predictions(self, rows: Any) -> tuple[Any, Any]:
         abstains = self.answers["abstains"]
-        given = _named(rows, self.answers["prediction"]) if abstains or _has_names(rows) else rows
+        given = _named(rows, self.answers["prediction"]) if abstains or has_columns(rows) else rows
         values = np.asarray(given, object)
         if values.ndim > 1:
             raise DataError(f"The predictions have shape {values.shape}. Give one class for each case.")
@@ -99,7 +100,7 @@ class DeployedClasses:
     def _matrix(self, rows: Any) -> Floats:
         columns = self._columns
         try:
-            if _has_names(rows):
+            if has_columns(rows):
                 # The classes themselves name the columns of a frame that was made from predict_proba.
                 names = list(columns) if set(columns) == set(_names(rows)) - {*columns.values()} else None
                 found = [_named(rows, name) for name in names or columns.values()]
@@ -175,18 +176,13 @@ def _in_sql(answering: Answering, given: list[str]) -> tuple[list[str], list[str
     ]
 
 
-def _has_names(rows: Any) -> bool:
-    return isinstance(rows, Mapping) or hasattr(rows, "columns")
-
-
 def _names(rows: Any) -> dict[str, Any]:
     """Return each column's key by its name as text."""
-    keys = rows if isinstance(rows, Mapping) else getattr(rows, "column_names", None) or rows.columns
-    return {str(key): key for key in keys}
+    return {str(key): key for key in column_names(rows)}
 
 
 def _named(rows: Any, column: str) -> Any:
-    if not _has_names(rows) or column not in (names := _names(rows)):
+    if not has_columns(rows) or column not in (names := _names(rows)):
         raise DataError(f"There is no column {column!r}. Give a frame or a mapping that has it.")
     return rows[names[column]]
 

@@ -144,6 +144,7 @@ def test_one_policy_file_decides_every_target(two):
         for name, own in found.items()
     }
     assert all((policy.decide(frame)[name] == due[name]).all() for name in due)
+    assert all((policy.decide(frame.to_arrow())[name] == due[name]).all() for name in due)
     assert (policy.decide(frame["p_t0", "p_t1"].to_numpy()) == np.column_stack([*due.values()])).all()
     assert policy.decide({"t0": [1.0], "t1": [0.0]}) == {"t0": ["flag"], "t1": ["clear"]}
     assert "p_t1" in policy.sql()["t1"] and "p_t0" not in policy.sql()["t1"]
