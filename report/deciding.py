@@ -84,19 +84,15 @@ def is_among(column: str, values: list[str], quote: str | None, *, any_case: boo
         raise DataError(f"Engines differ over the backslash in {shown(odd[0])}. Give your engine's `quote`.")
     text = f"COALESCE(TRIM(CAST({column} AS CHAR(255))), '')"
     if any_case:  # SQLite lowers only ASCII letters
-        text, spelt = (
-            f"LOWER({text})",
-            [
-                *spelt,
-                *(way(word) for word in spelt if not word.isascii() for way in (_lower_ascii, _capitalised)),
-            ],
-        )
+        text = f"LOWER({text})"
+        spelt += [
+            _lower_ascii(each)
+            for word in spelt
+            if not word.isascii()
+            for each in (word.upper(), word.capitalize())
+        ]
     return f"{text} IN ({', '.join(sql_text.text(value, quote) for value in dict.fromkeys(spelt))})"
 
 
 def _lower_ascii(word: str) -> str:
-    return word.upper().encode().lower().decode()
-
-
-def _capitalised(word: str) -> str:
-    return word.capitalize().encode().lower().decode()
+    return word.encode().lower().decode()

@@ -105,12 +105,7 @@ class DeployedPolicy:
         table = () if isinstance(column, str | None) else column[:-1]
 
         def test(name: str, values: list[str], any_case: bool = False) -> str:
-            return is_among(
-                ".".join(sql_text.quoted(part, quote) for part in (*table, name)),
-                values,
-                quote,
-                any_case=any_case,
-            )
+            return is_among(sql_text.dotted((*table, name), quote), values, quote, any_case=any_case)
 
         def by_score(value: str | None) -> str:
             own = replace(self, rule=rule.of(value))
@@ -118,19 +113,17 @@ class DeployedPolicy:
 
         rest = by_score(None)
         if rule.by and rule.groups:
-            rest = _case([(test(rule.by, [value]), by_score(value)) for value in rule.groups], rest)
+            rest = sql_text.case([(test(rule.by, [value]), by_score(value)) for value in rule.groups], rest)
         if not rule.action:
             return rest
         words: dict[str, list[str]] = {}
         for word, code in codes_of(rule.kind, rule.spellings).items():
             if "\\" not in word or code != BY_SCORE or quote:  # only a text export writes \N for NULL
                 words.setdefault(rest if code == BY_SCORE else f"'{names[Action(code)]}'", []).append(word)
-        return _case([(test(rule.action, own, True), then) for then, own in words.items()], "NULL")
+        return sql_text.case([(test(rule.action, own, True), then) for then, own in words.items()], "NULL")
 
     def _by_score(self, column: str | tuple[str, ...], quote: str | None) -> str:
-        name = ".".join(
-            sql_text.quoted(part, quote) for part in ([column] if isinstance(column, str) else column)
-        )
+        name = sql_text.dotted([column] if isinstance(column, str) else column, quote)
         traits = KINDS[self.rule.kind]
         *actions, rest = (traits.action_names[action] for action in traits.actions)
         cases = [(test, "NULL") for test in sql_text.is_no_number(name)]
@@ -139,7 +132,7 @@ class DeployedPolicy:
             for edge, action in zip(self.rule.edges, actions, strict=True)
             if edge is not None
         ]
-        return _case(cases, f"'{rest}'")
+        return sql_text.case(cases, f"'{rest}'")
 
 
 @dataclass(frozen=True)
@@ -217,10 +210,6 @@ class DeployedTargets:
             is_selective = self.targets[name].rule.kind == "selective"
             wanted = f"the probability of the {'top' if is_selective else 'positive'} class"
         return f"There is no score for {name!r}. Give {wanted} as {self.columns[name]!r}."
-
-
-def _case(cases: list[tuple[str, str]], otherwise: str) -> str:
-    return f"CASE {' '.join(f'WHEN {test} THEN {result}' for test, result in cases)} ELSE {otherwise} END"
 
 
 def load_policy(path: str | os.PathLike[str], *, allow_unapproved: bool = False) -> DeployedPolicy | Any:

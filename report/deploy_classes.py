@@ -93,9 +93,8 @@ class DeployedClasses:
                 f"The case at position {wrong[0]} lacks a {kind}. The policy has no class for that."
             )
         answers, scores = answering.answer(by_class)
-        return np.array(answering.classes)[answers].reshape(given.shape[:-1]), scores.reshape(
-            given.shape[:-1]
-        )
+        shape = given.shape[:-1]
+        return np.array(answering.classes)[answers].reshape(shape), scores.reshape(shape)
 
     def _matrix(self, rows: Any) -> Floats:
         columns = self._columns
@@ -151,10 +150,10 @@ class DeployedClasses:
                 is_answered = "1 = 0"
                 if (edge := self.rule.threshold) is not None:
                     is_answered = sql_text.reaches(f"({scores[at]})", edge, self.rule.direction)
-                answer = f"CASE WHEN {is_answered} THEN {answer} ELSE '{ABSTAIN}' END"
+                answer = sql_text.case([(is_answered, answer)], f"'{ABSTAIN}'")
             wins = " AND ".join(f"{ranks[at]} {sign} {later}" for later in ranks[at + 1 :])
             cases.append((wins or "1 = 1", answer))
-        return f"CASE {' '.join(f'WHEN {test} THEN {answer}' for test, answer in cases)} END"
+        return sql_text.case(cases)
 
 
 def _in_sql(answering: Answering, given: list[str]) -> tuple[list[str], list[str]]:

@@ -3,6 +3,7 @@
 import math
 import re
 import sys
+from collections.abc import Iterable
 
 _NUMERAL = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
 # Words that an engine would take for a value, and those that SQLite or PostgreSQL reserves.
@@ -27,6 +28,17 @@ def quoted(name: str, quote: str | None) -> str:
         return name
     quote = quote or '"'
     return quote + name.replace(quote, quote * 2) + quote
+
+
+def dotted(parts: Iterable[str], quote: str | None) -> str:
+    """Return a column's name, after any names of its table."""
+    return ".".join(quoted(part, quote) for part in parts)
+
+
+def case(branches: Iterable[tuple[str, str]], otherwise: str | None = None) -> str:
+    """Return a CASE expression from pairs of a test and its result."""
+    words = [f"WHEN {test} THEN {result}" for test, result in branches]
+    return " ".join(["CASE", *words, *([f"ELSE {otherwise}"] if otherwise else []), "END"])
 
 
 def text(value: str, quote: str | None) -> str:
