@@ -3,7 +3,6 @@
 import json
 import tomllib
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from signoff.inputs.config.schema import Config
 from signoff.metrics.core.cases import Ints
 from signoff.metrics.core.counts import CountTable
 from signoff.report.record import thresholds
+from signoff.report.render import numbers
 from signoff.report.study.judgement import Findings
 from signoff.report.study.provenance import configuration_toml
 from signoff.report.study.record import Record
@@ -56,10 +56,8 @@ def shortest(table: CountTable, cut: int) -> float | None:
     score = table.threshold(cut)
     if score is None or not np.isfinite(score):
         return score
-    exact, outward = Decimal(repr(score)), ROUND_FLOOR if table.direction == "higher" else ROUND_CEILING
-    steps = (Decimal(1).scaleb(exact.adjusted() - digits) for digits in range(17))
-    rounded = (float(exact.quantize(step, outward)) for step in steps)
-    return next((each for each in rounded if table.cut(each) == cut), score)
+    outward: numbers.Rounding = "lower" if table.direction == "higher" else "upper"
+    return numbers.shortest(score, outward, lambda rounded: table.cut(rounded) == cut)
 
 
 def shaded(f: Findings, table: CountTable) -> list[tuple[float | None, float | None]]:

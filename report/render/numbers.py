@@ -6,6 +6,7 @@ keeps enough digits to fall on the same side of it.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
@@ -80,6 +81,17 @@ def exact_percent(share: float | Decimal) -> str:
 def threshold(score: float) -> str:
     """Spell a score so that it reads back to the same double, and so with the ASCII minus."""
     return repr(score).removesuffix(".0")
+
+
+def shortest(score: float, rounding: Rounding, will_do: Callable[[float], bool]) -> float:
+    """Round a finite score to the fewest digits that will do.
+
+    >>> shortest(0.19126761, "lower", lambda rounded: rounded > 0.18333)
+    0.19
+    """
+    exact = Decimal(repr(score))
+    steps = (Decimal(1).scaleb(exact.adjusted() - digits) for digits in range(17))
+    return next(filter(will_do, (float(exact.quantize(step, _MODES[rounding])) for step in steps)), score)
 
 
 def plus(printed: str) -> str:

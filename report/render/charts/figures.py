@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from decimal import ROUND_FLOOR, Decimal
 
 import numpy as np
 
@@ -196,9 +195,7 @@ def _roundest(lowest: float, highest: float) -> float:
         return lowest
     if lowest <= 0 <= highest:
         return 0.0
-    top = Decimal(repr(highest))
-    floors = (float(top.quantize(Decimal(1).scaleb(top.adjusted() - n), ROUND_FLOOR)) for n in range(17))
-    return next((value for value in floors if value >= lowest), highest)
+    return numbers.shortest(highest, "lower", lambda rounded: rounded >= lowest)
 
 
 def _policy_mark(f: Findings, x: MeasureName, y: MeasureName, choosing: bool) -> list[Mark]:
