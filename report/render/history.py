@@ -27,6 +27,7 @@ from signoff.report.render.markup import asset, collected_lines, environment, te
 from signoff.report.render.messages import Messages
 from signoff.report.render.view import Table
 from signoff.report.study.judgement import Findings, Judgement
+from signoff.report.study.margins import weakest_like
 from signoff.report.study.provenance import now
 
 INDEX = "index.html"
@@ -73,9 +74,8 @@ def _figures(version: Version, target: str | None, like: Limit) -> tuple[Estimat
     """Return what a gate measures, for its weakest group. A version need not have had that gate."""
 
     def among(judgement: Judgement) -> Estimate | None:
-        alike = [gate for gate in judgement.gates if replace(gate.limit, value=like.value) == like]
-        if alike:
-            return min(alike, key=lambda gate: gate.strength).estimate
+        if (gate := weakest_like(like, judgement.gates)) is not None:
+            return gate.estimate
         is_plain = like == Limit(like.measure, like.side, like.value)
         return judgement.measures.get(like.measure) if is_plain else None
 

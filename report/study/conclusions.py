@@ -16,6 +16,7 @@ from signoff.metrics.gates.contrasts import error_rate, joint_cells
 from signoff.metrics.gates.results import GateResult
 from signoff.report.study.costing import Costing, costing
 from signoff.report.study.judgement import Findings
+from signoff.report.study.margins import margin_over_reach
 
 Headline: TypeAlias = Literal["no-policy", "draft", "no-gates", "passed", "failed", "unearned", "open"]
 ChartName: TypeAlias = Literal["precision_recall", "roc", "risk_coverage", "choice"]
@@ -187,19 +188,16 @@ def _gate_summaries(f: Findings) -> tuple[GateSummary, ...]:
 
 
 def _leading(headline: Headline, gates: list[GateResult]) -> int | None:
-    def room(gate: GateResult) -> float:
-        """Return a gate's margin, in units of the bound's own reach."""
-        return gate.margin / (abs((gate.bound or 0) - (gate.estimate.value or 0)) or 1e-300)
 
     def rows_needed(gate: GateResult) -> float:
-        return (
-            -1 if gate.result != "inconclusive" else gate.fresh_sample.rows if gate.fresh_sample else math.inf
-        )
+        if gate.result != "inconclusive":
+            return -1
+        return gate.fresh_sample.rows if gate.fresh_sample else math.inf
 
     if not gates:
         return None
     if headline == "passed":
-        return gates.index(min(gates, key=room))
+        return gates.index(min(gates, key=margin_over_reach))
     if headline in ("unearned", "open"):
         return gates.index(max(gates, key=rows_needed))
     return gates.index(min(gates, key=lambda gate: gate.strength[0]))

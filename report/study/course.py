@@ -11,6 +11,7 @@ from typing import Literal
 from signoff.metrics.core.measures import Limit
 from signoff.phrases import natural_order
 from signoff.report.study.judgement import WORST_STATUS_FIRST, Course, Period, PeriodGate, Status, Watch
+from signoff.report.study.margins import gates_like, margin_over_reach
 
 
 def course_of(periods: Sequence[Period]) -> Course:
@@ -35,8 +36,7 @@ def course_of(periods: Sequence[Period]) -> Course:
 
 def _judges(period: Period, limit: Limit) -> bool:
     """Say whether a period was judged on this limit, or on a stricter one."""
-    alike = (gate.limit for gate in period.gates if replace(gate.limit, value=limit.value) == limit)
-    return any(limit.met_by(each.value) for each in alike)
+    return any(limit.met_by(gate.limit.value) for gate in gates_like(limit, period.gates))
 
 
 def whole_course(watch: Watch) -> Course:
@@ -70,10 +70,8 @@ def most_telling(limits: Sequence[Limit], periods: Sequence[Period], most: int) 
 
 def _concern(gate: PeriodGate) -> tuple[int, bool, float]:
     """Return a key that sorts the worst gate first: by status, then by margin over its bound's reach."""
-    value, bound = gate.estimate.value, gate.bound
-    if value is None or bound is None:
-        return WORST_STATUS_FIRST.index(gate.status), True, 0.0
-    return WORST_STATUS_FIRST.index(gate.status), False, gate.margin / (abs(bound - value) or 1e-300)
+    is_undefined = gate.estimate.value is None or gate.bound is None
+    return WORST_STATUS_FIRST.index(gate.status), is_undefined, 0 if is_undefined else margin_over_reach(gate)
 
 
 @dataclass(frozen=True)

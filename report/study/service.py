@@ -39,6 +39,7 @@ from signoff.report.study.judgement import (
     Status,
     Watch,
 )
+from signoff.report.study.margins import gates_like
 from signoff.report.study.provenance import Provenance, now, without_paths
 from signoff.report.study.reference import Reference
 from signoff.report.study.service_cautions import cautions_in_service, doubts_about_sampling
@@ -288,8 +289,7 @@ def _gate_then(
     """Return a gate's estimate at the sign-off. Its counts come first, since prices may have changed."""
     if not (gate.column or gate.against or gate.is_free_of_policy):
         return estimator.named(gate.measure, sample, gate.by_amount)
-    alike = (each for each in sign_off.gates or () if replace(each.limit, value=gate.value) == gate)
-    return next((each.estimate for each in alike), None)
+    return next((each.estimate for each in gates_like(gate, sign_off.gates or ())), None)
 
 
 def _period(

@@ -16,6 +16,7 @@ from signoff.report.render.charts.chart import HALF_WIDTH, Axis, Chart, Gap, Lev
 from signoff.report.render.markup import plain
 from signoff.report.study.course import Dated
 from signoff.report.study.judgement import Period, Watch
+from signoff.report.study.margins import weakest_like
 from signoff.report.study.service import WORKLOAD
 
 Titled: TypeAlias = tuple[Markup, Chart]
@@ -58,30 +59,28 @@ class Trends:
                 ticks.append((each.middle, label))
         return replace(chart, x=Axis("", low, high, ticks))
 
-    def of_gates(self, k: Watch) -> list[tuple[Markup, Chart | None]]:
+    def of_gates(self, watch: Watch) -> list[tuple[Markup, Chart | None]]:
         """Return a chart for each gate or, with no gates, for the measures that sum the policy up."""
-        words, gates = self._words, k.settings.gates
+        words, gates = self._words, watch.settings.gates
         charts = [
             (words.gate_title(limit), self._of_gate(limit, then))
-            for limit, then in zip(gates, k.gates_then, strict=True)
+            for limit, then in zip(gates, watch.gates_then, strict=True)
         ]
-        names = () if gates else KINDS[k.policy.kind].key_measures[:2]
-        return charts + [self.of_measure(name, k) for name in names]
+        names = () if gates else KINDS[watch.policy.kind].key_measures[:2]
+        return charts + [self.of_measure(name, watch) for name in names]
 
     def _of_gate(self, limit: Limit, then: Estimate | None) -> Chart | None:
         def point(period: Period, x: float) -> Point | None:
             # A period that was judged on another value of the limit keeps its point.
-            alike = [each for each in period.gates if replace(each.limit, value=limit.value) == limit]
-            if not alike:
+            if (gate := weakest_like(limit, period.gates)) is None:
                 return None
-            gate = min(alike, key=lambda each: each.strength)
             found = _point(x, gate.estimate, _TONES[gate.status])
             return found and replace(found, reach=gate.at_best)
 
         level = Level(limit.value, limit.side == "min", plain(self._words.level(limit)))
         return self._chart(point, _point(self._then, then, "then"), limit.measure in RATES, level)
 
-    def of_measure(self, name: str, k: Watch, volume: float | None = None) -> tuple[Markup, Chart | None]:
+    def of_measure(self, name: str, watch: Watch, volume: float | None = None) -> tuple[Markup, Chart | None]:
         """Return the title and the chart of one measure.
 
         With `volume`, it shows the total of so many cases.
@@ -90,7 +89,7 @@ class Trends:
         def point(period: Period, x: float) -> Point | None:
             return _point(x, period.measures.get(name), "plain", volume or 1)
 
-        first = _point(self._then, k.measures_then.get(name), "then", volume or 1)
+        first = _point(self._then, watch.measures_then.get(name), "then", volume or 1)
         return self._words.measure_title(name), self._chart(
             point, first, percent=name != "cost" and not volume
         )
