@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from pathlib import Path
 
 _REORDERING = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 
@@ -50,3 +51,8 @@ def folder_name(name: str) -> str:
     if len(safe.encode()) <= 200:
         return safe
     return f"{safe[:45]}%{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+
+
+def version_folder(name: str, version: str) -> Path:
+    """Return where a model's version lies within the reports, the checks or an archive."""
+    return Path(folder_name(name), folder_name(version))

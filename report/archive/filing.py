@@ -12,7 +12,7 @@ from signoff.report.record.folder import finish_interrupted
 from signoff.report.record.manifest import MANIFEST, PDF, RESULT, Manifest, matches, source_file
 from signoff.report.record.staging import flush, staging
 from signoff.report.study.record import Record
-from signoff.report.text import folder_name
+from signoff.report.text import version_folder
 from signoff.report.verify.files import audit_folder
 
 _GIT_ATTRIBUTES = ".gitattributes"
@@ -85,7 +85,7 @@ def archive(folder: Path, to: Path, attach: Sequence[Path] = ()) -> Filed:
 
 
 def _home(to: Path, record: Record) -> Path:
-    home = to / folder_name(record.model.name) / folder_name(record.model.version)
+    home = to / version_folder(record.model.name, record.model.version)
     return home / CHECKS if record.watches else home
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from signoff.errors import OutputError
-from signoff.report.text import folder_name
+from signoff.report.text import version_folder
 
 if TYPE_CHECKING:
     from signoff.inputs.config.schema import Config, Model
@@ -15,11 +15,12 @@ CONFIG = Path("signoff.toml")
 
 
 def default_folder(model: "Model", draft: bool = False) -> Path:
-    return Path("reports", folder_name(model.name), folder_name(model.version) + ("-draft" if draft else ""))
+    folder = "reports" / version_folder(model.name, model.version)
+    return folder.with_name(f"{folder.name}-draft") if draft else folder
 
 
 def check_folder(model: "Model") -> Path:
-    return Path("checks", folder_name(model.name), folder_name(model.version))
+    return "checks" / version_folder(model.name, model.version)
 
 
 def folder_to_write(config: Path, out: Path | None, draft: bool) -> Path:

@@ -26,7 +26,7 @@ from signoff.report.study.count import marks_of
 from signoff.report.study.judgement import Approval, Caution, Request, SharedRows
 from signoff.report.study.provenance import Provenance, library_versions, relative
 from signoff.report.study.reference import Reference
-from signoff.report.text import folder_name
+from signoff.report.text import version_folder
 
 ARCHIVE, CONFIG = Path("archive"), Path("signoff.toml")
 
@@ -123,13 +123,9 @@ def _given(policy: Path) -> Path:
     return path
 
 
-def _place(config: Config) -> Path:
-    return Path(folder_name(config.model.name), folder_name(config.model.version))
-
-
 def _home(config: Config, base: Path, archive: Path | None, policy: Path | None = None) -> Path | None:
     """Return the version's folder in the archive that was named, that holds the policy, or that is here."""
-    place = _place(config)
+    place = version_folder(config.model.name, config.model.version)
     homes = [archive / place] if archive else [ARCHIVE / place, base / ARCHIVE / place]
     if policy and not archive and policy.parent.parent.parts[-2:] == place.parts:
         homes.insert(0, policy.parent.parent)
@@ -151,9 +147,10 @@ def _archived(config: Config, base: Path, archive: Path | None, target: str | No
         return _given(found.folder)
     if stated:
         return base / stated
+    expected = (archive or ARCHIVE) / version_folder(model.name, model.version)
     raise ConfigError(
-        f"{(archive or ARCHIVE) / _place(config)}: there is no archived policy of {model.name} "
-        f"{model.version}. File its sign-off with `signoff archive`, or give its policy.json with --policy."
+        f"{expected}: there is no archived policy of {model.name} {model.version}. "
+        "File its sign-off with `signoff archive`, or give its policy.json with --policy."
     )
 
 
