@@ -15,7 +15,7 @@ from signoff.report.record.canonical import read_fields, rule_digest, well_forme
 from signoff.report.record.policy_file import Answers, PolicyFile
 
 
-def read_policy(path: Path, config: Config, target: str | None = None) -> PolicyFile:
+def read_policy(path: Path, config: Config, target: str | None) -> PolicyFile:
     """Return a frozen policy, once it is known to fit this configuration."""
     frozen = _fitting(path, config, "policy", [config.kind], config.data.resolution, target)
     if _picks_by(frozen.answers) != _picks_by(Answers.stated_in(config)):
@@ -62,7 +62,7 @@ def reading_for(policy: Policy, config: Config, path: Path) -> Config:
     )
 
 
-def with_baseline_from(path: Path, config: Config, target: str | None = None) -> Config:
+def with_baseline_from(path: Path, config: Config, target: str | None) -> Config:
     """Return the configuration with that file's thresholds as the baseline's."""
     baseline = config.baseline
     assert baseline

@@ -17,12 +17,12 @@ from signoff.report.study.count import Ranked
 from signoff.report.study.sign_off import Counted
 
 
-def attempts_of(parts: Sequence[Counted], draw: SampleMark | None = None) -> list[Attempt]:
+def attempts_of(parts: Sequence[Counted], draw: SampleMark | None) -> list[Attempt]:
     """Return a run's part for each target.
 
     Each answers for the gates of all, since dropping a target that failed would ease the verdict.
     """
-    attempts = [attempt_of(each, draw) for each in parts]
+    attempts = [_attempt_of(each, draw) for each in parts]
     if attempts[0].target is None:
         return attempts
     gates = tuple(f"{each.target}: {gate}" for each in attempts for gate in each.gates or ())
@@ -34,7 +34,7 @@ def attempts_of(parts: Sequence[Counted], draw: SampleMark | None = None) -> lis
     return [replace(each, gates=gates, digests=each.digests | {"gates": of_all}) for each in attempts]
 
 
-def attempt_of(counted: Counted, draw: SampleMark | None = None) -> Attempt:
+def _attempt_of(counted: Counted, draw: SampleMark | None) -> Attempt:
     run, evidence = counted.run, counted.evidence
     config, data = run.config, run.config.data
     if pool := run.pool:

@@ -140,9 +140,6 @@ class Messages:
         self.module(f"messages/{file}.j2", item=item)
         return found
 
-    def lines(self, template: str, **more: Any) -> list[tuple[str, str]]:
-        return collected_lines(lambda line: self.module(template, line=line, **more))
-
     def table_of_periods(self, most_gates: int, *, compact: bool) -> tuple[Table, Markup]:
         """Return a check's table of periods, and a note that names the gates that it has no column for."""
         assert isinstance(self.part, Watch)

@@ -47,12 +47,12 @@ class Judge:
             can_guarantee=not any(each.status is Status.EXCUSED for each in self.assumptions),
         )
 
-    def results(self, gate: Limit, ways: int = 1) -> list[GateResult]:
-        """Judge a gate in each of its groups, with the error level divided so many ways."""
+    def results(self, gate: Limit) -> list[GateResult]:
+        """Judge a gate in each of its groups."""
         method = self.config.certificate_for(gate)
         method = "staircase/1" if method and self.samples.whole.gaps else method
         judge = GateJudge(
-            estimator=self.estimator.divided(ways),
+            estimator=self.estimator,
             certificates=dict.fromkeys(self._certified, method) if method else {},
             certified_gates=sum(not each.is_free_of_policy for each in self.config.gates),
             blind=self.blind,
