@@ -12,7 +12,7 @@ from signoff.inputs.config.file import check_config
 from signoff.inputs.rows.load import has_test_rows
 from signoff.report.intake.run import Configured
 from signoff.report.render.messages import Messages
-from signoff.report.render.view import Table
+from signoff.report.render.view import TableView
 from signoff.report.running import signing_off
 from signoff.report.study.record import Record
 
@@ -71,7 +71,7 @@ def as_frame(found: Mapping[str, Record]) -> pl.DataFrame:
     return pl.DataFrame(rows, types)
 
 
-def in_brief(found: Mapping[str, Record]) -> tuple[Table, str]:
+def in_brief(found: Mapping[str, Record]) -> tuple[TableView, str]:
     """Return the table that the command prints, and the note below it."""
     first = next(iter(found.values()))
     words = Messages(first, first.findings[0]).module(

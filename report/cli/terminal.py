@@ -11,7 +11,7 @@ from signoff.report.text import visible
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from signoff.report.render.view import Table
+    from signoff.report.render.view import TableView
 
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 _QUIET_STEPS = 30  # a step is a phase of the work, or a few megabytes read
@@ -44,7 +44,7 @@ def labelled(lines: Iterable[tuple[str, str]], tones: dict[str, str | None]) -> 
     console().print(grid)
 
 
-def table(title: str, shown: "Table", note: str = "") -> None:
+def table(title: str, shown: "TableView", note: str = "") -> None:
     from rich import box
     from rich.table import Table
     from rich.text import Text

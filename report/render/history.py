@@ -25,7 +25,7 @@ from signoff.report.render.charts import to_urls
 from signoff.report.render.charts.trends import Titled, Trends
 from signoff.report.render.markup import asset, collected_lines, environment, terms
 from signoff.report.render.messages import Messages
-from signoff.report.render.view import Table
+from signoff.report.render.view import TableView
 from signoff.report.study.judgement import Findings, Judgement
 from signoff.report.study.margins import weakest_like
 from signoff.report.study.provenance import now
@@ -148,20 +148,20 @@ class ModelHistory:
         return str(_words().tone(self))
 
     @property
-    def comparison(self) -> Table | None:
+    def comparison(self) -> TableView | None:
         """Return the versions side by side, if there are several."""
         if len(self.compared) < 2:
             return None
-        table = Table("l28" + f" r{72 // len(self.compared)}" * len(self.compared))
+        table = TableView("l28" + f" r{72 // len(self.compared)}" * len(self.compared))
         _words().fill_comparison(self, side_by_side([each.version for each in self.compared]), table)
         return table
 
     def link(self, folder: Path, name: str = HTML) -> str:
         return quote(Path(os.path.relpath(folder / name, self._index.parent)).as_posix())
 
-    def in_brief(self) -> tuple[list[tuple[str, str]], Table, str]:
+    def in_brief(self) -> tuple[list[tuple[str, str]], TableView, str]:
         """Return a few labelled lines, the table of sign-offs and its note, for the terminal."""
-        table, words = Table("l16 l14 l20 l34 r16"), _words()
+        table, words = TableView("l16 l14 l20 l34 r16"), _words()
         lines = collected_lines(lambda line: words.brief(self, table, line))
         return lines, table, words.note(self)
 
@@ -172,7 +172,7 @@ class Attempts:
     def __init__(self, path: Path) -> None:
         with reading(path):
             runs = [each for each in ledger.read(path.read_bytes(), str(path)) if each.judged or each.verdict]
-        self.title, self.table = _words().attempts_title, Table("l12 l26 l32 r12 r18")
+        self.title, self.table = _words().attempts_title, TableView("l12 l26 l32 r12 r18")
         _words().fill_attempts(runs, self.table)
 
 

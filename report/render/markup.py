@@ -20,7 +20,7 @@ from signoff.phrases import counted
 from signoff.report.render import numbers
 from signoff.report.render.numbers import Rounding
 from signoff.report.render.prose import prose
-from signoff.report.render.view import Bar, Cell, Table
+from signoff.report.render.view import Bar, CellView, TableView
 from signoff.report.text import listed, shortened, visible
 
 if TYPE_CHECKING:
@@ -199,7 +199,7 @@ def environment() -> Environment:
         lstrip_blocks=True,
     )
     jinja.filters |= _FILTERS
-    jinja.globals |= {"listing": _listing, "Table": Table, "cell": Cell, "Bar": Bar}
+    jinja.globals |= {"listing": _listing, "TableView": TableView, "cell": CellView, "Bar": Bar}
     jinja.globals |= {name: _FILTERS[name] for name in ("amount", "percent", "area")}
     return jinja
 

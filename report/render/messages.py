@@ -18,7 +18,7 @@ from signoff.report.record import digests
 from signoff.report.render.markdown import as_text
 from signoff.report.render.markup import collected_lines, environment, plain, terms, terms_of, user
 from signoff.report.render.nouns import nouns_of
-from signoff.report.render.view import Table
+from signoff.report.render.view import TableView
 from signoff.report.study.assumptions import Assumption, Status
 from signoff.report.study.conclusions import FEW_CASES, conclude
 from signoff.report.study.course import Dated, most_telling, whole_course
@@ -140,14 +140,14 @@ class Messages:
         self.module(f"messages/{file}.j2", item=item)
         return found
 
-    def table_of_periods(self, most_gates: int, *, compact: bool) -> tuple[Table, Markup]:
+    def table_of_periods(self, most_gates: int, *, compact: bool) -> tuple[TableView, Markup]:
         """Return a check's table of periods, and a note that names the gates that it has no column for."""
         assert isinstance(self.part, Watch)
         words, columns = (
             self.names["words"],
             most_telling(self.part.settings.gates, self.part.periods, most_gates),
         )
-        table = Table(str(words.periods_layout(most_gates, compact)))
+        table = TableView(str(words.periods_layout(most_gates, compact)))
         words.fill_periods(table, columns, compact)
         return table, Markup(words.left_out(columns))
 

@@ -118,7 +118,7 @@ class Bar:
 
 
 @dataclass(frozen=True)
-class Cell:
+class CellView:
     text: str = ""
     note: str = ""
     style: str = ""
@@ -127,23 +127,25 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Row:
-    cells: list[Cell]
+class RowView:
+    cells: list[CellView]
     style: str = ""
 
 
 @dataclass(frozen=True)
-class Table:
+class TableView:
     """`layout` gives each column's alignment, l, c or r, and its width in percent: "l40 r30 r30"."""
 
     layout: str
     head: list[str] = field(default_factory=list)
-    rows: list[Row] = field(default_factory=list)
+    rows: list[RowView] = field(default_factory=list)
 
     def add(self, *cells: Any, style: str = "") -> str:
-        """Add a row, and return nothing to print. Each cell is a `Cell`, its text, or a list of those."""
+        """Add a row, and return nothing to print. Each cell is a `CellView`, its text, or a list of those."""
         flat = [cell for each in cells for cell in (each if isinstance(each, list) else [each])]
-        self.rows.append(Row([cell if isinstance(cell, Cell) else Cell(cell) for cell in flat], style))
+        self.rows.append(
+            RowView([cell if isinstance(cell, CellView) else CellView(cell) for cell in flat], style)
+        )
         return ""
 
     @property

@@ -74,7 +74,7 @@ class Shade:
 
 
 @dataclass(frozen=True)
-class Region:
+class AllowedRegion:
     """Where the gates on both axes are met."""
 
     x: tuple[float, float]
@@ -105,7 +105,7 @@ class Level:
 
 
 @dataclass(frozen=True)
-class Gap:
+class Blank:
     """A stretch of a trend that has no values, and why."""
 
     start: float
@@ -124,8 +124,8 @@ class Chart:
     shades: Sequence[Shade] = ()
     points: Sequence[Point] = ()
     level: Level | None = None
-    gaps: Sequence[Gap] = ()
-    region: Region | None = None
+    blanks: Sequence[Blank] = ()
+    region: AllowedRegion | None = None
 
     @property
     def frame(self) -> tuple[float, float, float, float]:

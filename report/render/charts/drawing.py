@@ -156,7 +156,7 @@ def _draw(axes: Axes, chart: Chart) -> None:
     _draw_curves(axes, chart)
     _draw_areas(axes, chart)
     _draw_level(axes, chart)
-    _draw_gaps(axes, chart)
+    _draw_blanks(axes, chart)
     _draw_points(axes, chart)
     _draw_letterings(axes, chart)
 
@@ -216,17 +216,17 @@ def _draw_level(axes: Axes, chart: Chart) -> None:
     _text(axes, level.label, place, colour=INK, across="left", up="top" if level.is_floor else "bottom")
 
 
-def _draw_gaps(axes: Axes, chart: Chart) -> None:
+def _draw_blanks(axes: Axes, chart: Chart) -> None:
     left, right = chart.x.limits
-    for gap in chart.gaps:
-        end = right if gap.end >= chart.x.high else gap.end
-        _box(axes, (gap.start, end), chart.y.limits, "#f1f3f7", zorder=0.6)
-        millimetres = (end - gap.start) / (right - left) * chart.width * chart.frame[2]
-        place = (gap.start + end) / 2, chart.y.at(0.96)
-        if millimetres > max(1.35 * max(map(len, gap.label.split("\n"))), 3.5):
-            _text(axes, gap.label, place, up="top", size=7)
+    for blank in chart.blanks:
+        end = right if blank.end >= chart.x.high else blank.end
+        _box(axes, (blank.start, end), chart.y.limits, "#f1f3f7", zorder=0.6)
+        millimetres = (end - blank.start) / (right - left) * chart.width * chart.frame[2]
+        place = (blank.start + end) / 2, chart.y.at(0.96)
+        if millimetres > max(1.35 * max(map(len, blank.label.split("\n"))), 3.5):
+            _text(axes, blank.label, place, up="top", size=7)
         elif millimetres > 3.5:
-            _text(axes, gap.label.replace("\n", " "), place, across="right", is_turned=True, size=7)
+            _text(axes, blank.label.replace("\n", " "), place, across="right", is_turned=True, size=7)
 
 
 def _draw_points(axes: Axes, chart: Chart) -> None:

@@ -16,7 +16,16 @@ from signoff.metrics.describe.calibration import net_benefit, reliability
 from signoff.metrics.describe.curves import Curve, candidate_at, position
 from signoff.report.record.thresholds import Tables
 from signoff.report.render import numbers
-from signoff.report.render.charts.chart import HALF_WIDTH, Axis, Chart, Line, Mark, Region, Shade, Stroke
+from signoff.report.render.charts.chart import (
+    HALF_WIDTH,
+    AllowedRegion,
+    Axis,
+    Chart,
+    Line,
+    Mark,
+    Shade,
+    Stroke,
+)
 from signoff.report.render.markup import terms_of
 from signoff.report.study.conclusions import Conclusions, curve_of, limits_to_draw, on_axis
 from signoff.report.study.judgement import Findings
@@ -207,7 +216,7 @@ def _policy_mark(f: Findings, x: MeasureName, y: MeasureName, choosing: bool) ->
     return [] if across is None or up is None else [Mark([across], [up], _label(f, "policy"))]
 
 
-def _region(f: Findings, curve: str, x: MeasureName, y: MeasureName, top: float = 1) -> Region | None:
+def _region(f: Findings, curve: str, x: MeasureName, y: MeasureName, top: float = 1) -> AllowedRegion | None:
     """Shade where the limits on these axes are met.
 
     Other limits may be missed there. Then only the curve that suits the limits is shaded, and never green.
@@ -229,7 +238,7 @@ def _region(f: Findings, curve: str, x: MeasureName, y: MeasureName, top: float 
         label = _label(f, "within" if f.policy else "within_constraints")
     else:
         label = _label(f, "within_these" if others else "within_one").format(name=name)
-    return Region((left, right), (bottom, upper), label, f.verdict == "pass" and is_whole)
+    return AllowedRegion((left, right), (bottom, upper), label, f.verdict == "pass" and is_whole)
 
 
 def precision_recall(f: Findings, table: CountTable, choosing: bool) -> Chart:

@@ -12,7 +12,7 @@ from signoff.metrics.core.estimate import Estimate
 from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.measures import RATES, Limit
 from signoff.metrics.screens.drift import ScoreSpread
-from signoff.report.render.charts.chart import HALF_WIDTH, Axis, Chart, Gap, Level, Point, Tone
+from signoff.report.render.charts.chart import HALF_WIDTH, Axis, Blank, Chart, Level, Point, Tone
 from signoff.report.render.markup import plain
 from signoff.report.study.course import Dated
 from signoff.report.study.judgement import Period, Watch
@@ -120,14 +120,14 @@ class Trends:
             (each, None if has else str(self._words.why_no_value(each.period)))
             for each, has in zip(self._periods, found, strict=True)
         ]
-        gaps = [
-            Gap(run[0][0].start.toordinal(), run[-1][0].end.toordinal(), label)
+        blanks = [
+            Blank(run[0][0].start.toordinal(), run[-1][0].end.toordinal(), label)
             for label, alike in groupby(lacking, lambda pair: pair[1])
             if label and (run := list(alike))
         ]
         axis = _value_axis(points, level, percent)
         across = Axis("", *self._ends, [])
-        return Chart(HALF_WIDTH, _HEIGHT, across, axis, [], points=points, level=level, gaps=gaps)
+        return Chart(HALF_WIDTH, _HEIGHT, across, axis, [], points=points, level=level, blanks=blanks)
 
 
 def of_watch(

@@ -14,12 +14,12 @@ import numpy as np
 import pytest
 
 from signoff.report.render.charts import to_figures, to_urls
-from signoff.report.render.charts.chart import Axis, Chart, Gap, Level, Line, Mark, Point, Region
+from signoff.report.render.charts.chart import AllowedRegion, Axis, Blank, Chart, Level, Line, Mark, Point
 from signoff.report.render.charts.drawing import BLUE, INK
 from signoff.report.render.charts.lettering import letterings
 
 X, Y = Axis.spanning("Recall", 0, 1, percent=True), Axis.spanning("Cost <&> $a^$", -2, 7)
-REGION = Region((0.5, 1), (0, 3), "quite\nenough", passed=True)
+REGION = AllowedRegion((0.5, 1), (0, 3), "quite\nenough", passed=True)
 MARKED = Chart(84, 50, X, Y, [], [Mark([0.25], [4], "this policy")], region=REGION)
 TREND = Chart(
     174,
@@ -29,7 +29,7 @@ TREND = Chart(
     [],
     points=[Point(1, 0.1, 0, 0.2, "then"), Point(2, 0.25, 0.2, 0.3, "breached", reach=0.18)],
     level=Level(0.15, is_floor=False, label="limit 15%"),
-    gaps=[Gap(3, 3.4, "no\nlabels")],
+    blanks=[Blank(3, 3.4, "no\nlabels")],
 )
 
 
@@ -144,7 +144,7 @@ def test_a_label_with_no_pointer_is_nearest_to_its_own_mark(rival):
 def test_a_pointer_strikes_through_no_later_label():
     precision = Axis.spanning("Precision", 0, 1, percent=True)
     curve = Line([0, 0.6, 0.8, 0.9, 0.934, 0.96, 1], [1, 0.99, 0.96, 0.91, 0.859, 0.7, 0.21])
-    region = Region((0.9, 1), (0.7, 1), "within\nlimits", passed=True)
+    region = AllowedRegion((0.9, 1), (0.7, 1), "within\nlimits", passed=True)
     chart = Chart(84, 52, X, precision, [curve], [Mark([0.934], [0.859], "this policy")], region=region)
     of_mark, of_region = letterings(chart)
     along = np.linspace(*in_mm(chart, of_mark.pointer), 50)
