@@ -4,21 +4,20 @@ import math
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from signoff.inputs.config.schema import ANY_TARGET, Config
 from signoff.inputs.formats.opening import Hasher
-from signoff.inputs.formats.sources import Source
 from signoff.inputs.rows.divide import calendar_of
 from signoff.inputs.rows.pooled import Hints, PoolRows, shared_with
 from signoff.inputs.rows.reader import Reading
 from signoff.inputs.rows.sheets import Tagged
-from signoff.metrics.core.cases import Ints
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.draw.target import Scored
 from signoff.report.intake.labels import Labelling
-from signoff.report.intake.pool import Sources, as_one
+from signoff.report.intake.pool import Pools, Sources, as_one
 from signoff.report.study.designing import Known, design_for, with_amounts
 from signoff.report.study.draw import SampleDesign, is_set_aside
 from signoff.report.study.sign_off import SignOffRun
@@ -55,35 +54,17 @@ def designed(
                 known, config=drafts[at].config, validation=split, labelled=with_amounts(split.cases)
             )
         if config.sample and config.sample.proxy:
-            aside = is_set_aside(pool.units, first)
-            hints = Hints.of(scored[name]) if scored else Hints.of(known.pool, aside)
+            hints = (
+                Hints.of(scored[name]) if scored else Hints.of(known.pool, is_set_aside(pool.units, first))
+            )
             known = replace(known, hints=hints, of_pool=hints.for_rows(known.pool))
-        if known.hints and known.of_pool is not None and drafts:
-            with closing(Hasher()) as hasher:
-                if labelling and labelling.first:
-                    config = labelling.reading_first(config)
-                    source = labelling.validation(name)
-                    of_rows = known.of_pool[labelling.validation_rows(name)]
-                else:
-                    source, of_rows = sources.open("validation", hasher), known.hints.for_rows(scored[name])
-                known = replace(known, labelled=_with_hints(source, of_rows, config))
+            if drafts:
+                known = replace(known, labelled=_with_hints(known, config, sources, labelling, scored))
         targets.append(known)
     joint = sources.config.together()
-
-    def together(policies: Sequence[Policy]) -> Known:
-        assert joint
-        read = drafts[0].together.read if drafts and drafts[0].together and joint.gates else None
-        rows = (
-            read([(each.config, policy) for each, policy in zip(targets, policies, strict=True)])
-            if read
-            else None
-        )
-        labelled = with_amounts(rows.first.cases) if rows else None
-        return Known(name=ANY_TARGET, config=joint, pool=as_one(pools, policies), labelled=labelled)
-
     return design_for(
         targets,
-        together if joint else None,
+        partial(_together, joint, pools, targets, drafts) if joint else None,
         seed=seed,
         stricter=stricter,
         first=first,
@@ -92,9 +73,34 @@ def designed(
     )
 
 
-def _with_hints(source: Source, hints: Ints, config: Config) -> Scored:
-    again = Reading([Tagged(source, {"hint": hints})], config).dataset().first
+def _with_hints(
+    known: Known, config: Config, sources: Sources, labelling: Labelling | None, scored: Pools
+) -> Scored:
+    """Read a target's validation rows again, with each one's hint. `scored` has them without labels."""
+    assert known.hints and known.of_pool is not None
+    with closing(Hasher()) as hasher:
+        if labelling and labelling.first:
+            config, source = labelling.reading_first(config), labelling.validation(known.name)
+            hints = known.of_pool[labelling.validation_rows(known.name)]
+        else:
+            source, hints = sources.open("validation", hasher), known.hints.for_rows(scored[known.name])
+        again = Reading([Tagged(source, {"hint": hints})], config).dataset().first
     return with_amounts(again.cases, again.tags["hint"])
+
+
+def _together(
+    joint: Config,
+    pools: Pools,
+    targets: Sequence[Known],
+    drafts: Sequence[SignOffRun],
+    policies: Sequence[Policy],
+) -> Known:
+    """Return what is known of all targets as one, under their policies."""
+    rows = None
+    if joint.gates and drafts and (together := drafts[0].together):
+        rows = together.read([(each.config, policy) for each, policy in zip(targets, policies, strict=True)])
+    labelled = with_amounts(rows.first.cases) if rows else None
+    return Known(name=ANY_TARGET, config=joint, pool=as_one(pools, policies), labelled=labelled)
 
 
 def _recurring(sources: Sources, pool: PoolRows, validation: PoolRows) -> float | None:

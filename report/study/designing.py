@@ -12,7 +12,7 @@ from signoff.inputs.config.schema import ANY_TARGET, JOINT_SCORES, Config
 from signoff.inputs.dataset import Split
 from signoff.inputs.rows.pooled import Hints, PoolRows
 from signoff.metrics.choice.edges import in_single_precision
-from signoff.metrics.core.cases import Cases, Ints
+from signoff.metrics.core.cases import Cases, Ints, Mask
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable, RowsDigest
 from signoff.metrics.core.policy import Policy
@@ -48,6 +48,23 @@ class Known:
         return Scored(cases=self.pool.cases, hints=self.of_pool, amounts=self.pool.amounts)
 
 
+@dataclass(frozen=True)
+class _Briefed:
+    """A target whose policy is settled."""
+
+    brief: Brief
+    test_worth: int  # the size of the test that the policy was chosen for
+    plan: DrawPlan | None  # for this target alone, if the choice took one
+
+    @property
+    def policy(self) -> Policy:
+        return self.brief.policies[0]
+
+    @property
+    def chance(self) -> float:
+        return (self.plan.forecast.chance or 0) if self.plan else 0
+
+
 def with_amounts(cases: Cases, hints: Ints | None = None) -> Scored:
     """Return labelled rows with their amounts as they were stated."""
     if cases.amounts is None or cases.scale is None:
@@ -75,10 +92,10 @@ def design_for(
     """Return the design. `together` gives what is known of all targets as one, under their policies."""
     config, pool = targets[0].config.made_stricter(stricter), targets[0].pool
     rows = int(pool.complete.sum())
-    aside = pool.complete & is_set_aside(pool.units, first)
     is_gated = any(each.config.gates for each in targets) or together is not None
-    is_selective = is_gated and (ceiling is None or ceiling < rows)
-    sets_aside = bool(first) or (is_selective and 0 < aside.sum() < rows)
+    aside = pool.complete & is_set_aside(pool.units, first)
+    needs_steering = is_gated and (ceiling is None or ceiling < rows)
+    sets_aside = bool(first) or (needs_steering and 0 < aside.sum() < rows)
     in_use = pool.complete & ~aside if sets_aside else pool.complete
     # Where nothing is set aside, no gate rests on the chances or else every row is drawn.
     seen, size = np.flatnonzero(aside if sets_aside else in_use), int(in_use.sum())
@@ -91,18 +108,13 @@ def design_for(
     )
     share = replace(goal, budget=goal.budget and max(round(goal.budget / len(targets) ** 0.5), 1))
     briefed = [_briefed(each, share, seen, size, stricter) for each in targets]
-    for each, (brief, *_) in zip(targets, briefed, strict=True):
+    for each, own in zip(targets, briefed, strict=True):
         other_rows = each.validation.cases if each.validation and not first else None
-        refuse_unfit(each.config, each.pool, other_rows, brief.policies[0])
+        refuse_unfit(each.config, each.pool, other_rows, own.policy)
     if together:
-        targets = [*targets, together([brief.policies[0] for brief, *_ in briefed])]
+        targets = [*targets, together([own.policy for own in briefed])]
         briefed.append(_briefed(targets[-1], share, seen, size, stricter))
-    briefs, worths, alone = zip(*briefed, strict=True)
-    plans = plan(goal, briefs, size) if len(briefs) > 1 or not alone[0] else [alone[0]]
-    if any(gate.column for each in targets for gate in each.config.gates):
-        whole = [each.scored.take(np.flatnonzero(in_use)) for each in targets]
-        forecast = forecast_on(goal, briefs, plans, whole)
-        plans = [replace(each, forecast=forecast) for each in plans]
+    plans = _plans(goal, targets, briefed, in_use)
     parts = [
         SampleDesign(
             digest="",
@@ -114,22 +126,38 @@ def design_for(
             sets_aside=sets_aside,
             validation=digest_of(each.validation, each.config),
             settings=settled(each.config, has_validation=each.validation is not None),
-            test_worth=worth,
-            slivers=tuple(brief.policies[1:]),
+            test_worth=own.test_worth,
+            slivers=tuple(own.brief.policies[1:]),
             hints=each.hints,
-            plan=own,
+            plan=its_plan,
             stricter=stricter,
             first=first,
             ceiling=ceiling,
             recurring=recurring,
             target=each.name,
         )
-        for each, brief, worth, own in zip(targets, briefs, worths, plans, strict=True)
+        for each, own, its_plan in zip(targets, briefed, plans, strict=True)
     ]
     # Another version's sheet must have few of these rows, and a first sheet's hashes serve every seed.
     is_salted = any(each.config.data.correct for each in targets) or (first and first.seed != seed)
-    salt = digests.of_draw_setting([seed, parts[0].model, parts[0].version, parts[0].pool_digest])
-    parts = [replace(each, salt=salt if is_salted else None) for each in parts]
+    salt = digests.of_draw_setting([seed, config.model.name, config.model.version, parts[0].pool_digest])
+    return _sealed([replace(each, salt=salt) for each in parts] if is_salted else parts)
+
+
+def _plans(goal: Goal, targets: Sequence[Known], briefed: Sequence[_Briefed], in_use: Mask) -> list[DrawPlan]:
+    """Plan one draw from the rows in use, and return each target's part in it."""
+    briefs, alone = [each.brief for each in briefed], briefed[0].plan if len(briefed) == 1 else None
+    plans = [alone] if alone else plan(goal, briefs, int(in_use.sum()))
+    if not any(gate.column for each in targets for gate in each.config.gates):
+        return plans
+    forecast = forecast_on(
+        goal, briefs, plans, [each.scored.take(np.flatnonzero(in_use)) for each in targets]
+    )
+    return [replace(each, forecast=forecast) for each in plans]
+
+
+def _sealed(parts: Sequence[SampleDesign]) -> SampleDesign:
+    """Return the targets' parts as one design, with the digest of them all in each."""
     digest = digests.of_design(replace(parts[0], others=tuple(parts[1:])))
     lead, *others = (replace(each, digest=digest) for each in parts)
     return replace(lead, others=tuple(others))
@@ -151,10 +179,8 @@ def _weighing(known: Known, seen: Ints) -> Weighing | None:
     return Weighing(max_amount=data.max_amount) if data.amount or known.name is not None else None
 
 
-def _briefed(
-    known: Known, goal: Goal, seen: Ints, rows: int, stricter: float
-) -> tuple[Brief, int, DrawPlan | None]:
-    """Settle a target's policy. Return it, the test that it was chosen for, and any plan for it."""
+def _briefed(known: Known, goal: Goal, seen: Ints, rows: int, stricter: float) -> _Briefed:
+    """Settle a target's policy: the cheapest that is likely enough to pass, or else the likeliest."""
     config, validation = known.config.made_stricter(stricter), known.validation
     fixed, set_aside = known.frozen or stated_policy(config, config.policy), known.scored.take(seen)
     if fixed and not fixed.is_plain:
@@ -164,7 +190,7 @@ def _briefed(
     table = CountTable.of_cases(validation.cases, config.data.direction) if validation else None
     slivers = _slivers(fixed, set_aside) if config.gates and known.name != ANY_TARGET else []
     worths = _test_sizes(validation.size, rows, goal.budget, is_fixed=bool(fixed)) if validation else [rows]
-    tried: dict[Policy, tuple[Brief, int, DrawPlan | None]] = {}
+    tried: dict[Policy, _Briefed] = {}
     for worth in worths:
         policy, baseline = _policies(config, validation, table, fixed, Prospect(rows=worth))
         if policy in tried:
@@ -180,11 +206,11 @@ def _briefed(
             max_amount=config.data.max_amount if config.gates_on_amounts else None,
         )
         found = plan(goal, [brief], rows)[0] if len(worths) > 1 else None
-        tried[policy] = brief, worth, found
-        if found and (found.forecast.chance or 0) >= goal.chance:
+        tried[policy] = _Briefed(brief, worth, found)
+        if tried[policy].chance >= goal.chance:
             break
     # Among equal chances the first, which is the cheapest.
-    return max(tried.values(), key=lambda each: round((each[2] and each[2].forecast.chance) or 0, 2))
+    return max(tried.values(), key=lambda each: round(each.chance, 2))
 
 
 def _test_sizes(validation: int, pool: int, budget: int | None, *, is_fixed: bool) -> list[int]:
