@@ -27,8 +27,11 @@ class Rounds:
     def ask_for_labels(self, seed: int | None, again: bool) -> Lines:
         """Write the design and the sheet of the round that is due, and return what to say of it."""
         last = None
-        with suppress(*[SignoffError] if again else []):  # --again is also the way out of a damaged file
+        try:
             last = files.read_sample(self._frozen_at) if self._frozen_at.exists() else None
+        except SignoffError:
+            if not again:  # --again is also the way out of a damaged file
+                raise
         if last and last.design and not again and seed in (None, last.design.seed):
             return self._go_on(last, last.design)
         return self._written(self._anew(last, seed, again), {})
@@ -80,7 +83,7 @@ class Rounds:
         """Return the first round of a new draw, or a first sheet if one has yet to be filled in."""
         drawing, first = self._drawing, self._first_sheet(last, again)
         if last and first and self._has_labels(0, set(last.sheets)):
-            return self._drawn(last, first.seed if seed is None else seed, first)
+            return self._new_draw(last, first.seed if seed is None else seed, first)
         is_lost = not (self._folder / files.sheet_name(0)).exists()
         if first and is_lost and not (again or drawing.needs_first_sheet):
             raise ConfigError(
@@ -90,7 +93,7 @@ class Rounds:
         if last and first and drawing.needs_first_sheet and not again and seed in (None, first.seed):
             return replace(drawing.awaiting(first), sheets=last.sheets)
         if (first := drawing.first_sheet(seed or 0)) is None:
-            return self._drawn(last, seed or 0, None)
+            return self._new_draw(last, seed or 0, None)
         found = drawing.awaiting(first)
         _delete(self._sheets_to_replace(found, last))
         return found
@@ -108,7 +111,7 @@ class Rounds:
                 return None
         return first
 
-    def _drawn(self, last: SampleFile | None, seed: int, first: FirstSheet | None) -> Sample:
+    def _new_draw(self, last: SampleFile | None, seed: int, first: FirstSheet | None) -> Sample:
         """Enter a new draw in the ledger, and delete the last one's sheets."""
         design = self._drawing.new(seed, first, self._ledger)
         found = self._drawing.entered(design, None)
@@ -126,7 +129,7 @@ class Rounds:
         if last and last.design:
             if len(last.sheets) < last.look:  # 0.2.0 began it, so its sheets have to be made again
                 with suppress(ConfigError):
-                    written |= _hashes(self._drawing.drawn(last.design))
+                    written |= _hashes(self._drawing.first_round(last.design))
             self._refuse_another_versions_labels(last.design, written)
         serves = self._folder / files.sheet_name(0) if found.first_sheet and found.design else None
         if used := [path for path in self._filled_in(SHEETS, written) if path != serves]:

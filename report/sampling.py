@@ -193,7 +193,7 @@ class Drawing:
         looks, (labelling, drafts) = self.config.bounds.looks, self._validation(first)
         stricter = stricter_after(not_passed + looks - 1, looks)
         design = designed(self.sources, self._stated, drafts, labelling, seed=int(seed), stricter=stricter)
-        if not self._drawn(design).on_sheet(1).any():
+        if not self._applied(design).on_sheet(1).any():
             raise ConfigError("The budget is so small that no row was drawn. Raise it, or remove it.")
         return design
 
@@ -204,11 +204,11 @@ class Drawing:
         for at, name in enumerate(self.sources.targets):
             if name in parts:
                 refuse_changes(parts[name], self._stated[at][0], drafts[at].dataset.first if drafts else None)
-        self._drawn(design).refuse_another_pool()
+        self._applied(design).refuse_another_pool()
 
-    def drawn(self, design: SampleDesign) -> Sample:
+    def first_round(self, design: SampleDesign) -> Sample:
         """Return what a design draws from the pool as it is now, whatever else has changed."""
-        draw = self._drawn(design)
+        draw = self._applied(design)
         rows = {look: draw.on_sheet(look) for look in range(1, len(design.plan.chances) + 1)}
         over_budget = int(np.count_nonzero(draw.looks) - draw.asked.sum())
         return self._sample(draw.pools, rows, look=1, design=design, over_budget=over_budget)
@@ -227,18 +227,18 @@ class Drawing:
                 draft = record_of(self._configured, findings=findings, joint=joint)
         elif ledger:
             enter_draw(ledger, self.config.model, mark)
-        probe = self._drawn(design).pool.probe
+        probe = self._applied(design).pool.probe
         is_spent = bool(
             ledger
             and not self.config.data.reuse_reason
             and has_judged_another_draw(ledger, self.config.model, design.digest, probe)
         )
-        return replace(self.drawn(design), draft=draft, is_spent=is_spent)
+        return replace(self.first_round(design), draft=draft, is_spent=is_spent)
 
     def progress_of(self, sample: SampleFile) -> tuple[OpenRows, int]:
         """Return the ids that are still open in a draw, and how many of its labels `ignore` lists."""
         assert sample.design
-        labelling, draw = Labelling(self.sources, sample), self._drawn(sample.design)
+        labelling, draw = Labelling(self.sources, sample), self._applied(sample.design)
         rows = draw.drawn_by(sample.look)
         answers = [labelling.returned(name).among(rows) for name in self.sources.targets]
         ids = draw.pool.take(rows)["id"]
@@ -257,7 +257,8 @@ class Drawing:
             self._drafts[first] = labelling, list(found) if first or self.sources.has_validation else []
         return self._drafts[first]
 
-    def _drawn(self, design: SampleDesign) -> Draw:
+    def _applied(self, design: SampleDesign) -> Draw:
+        """Return a design as it applies to the pool. The last is kept, since that takes a pass over it."""
         if self._draw is None or self._draw.design is not design:
             self._draw = Draw(self.sources, design)
         return self._draw
