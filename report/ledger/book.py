@@ -17,7 +17,7 @@ from signoff.inputs.dataset import SourceFile
 from signoff.metrics.core.probes import Probe
 from signoff.metrics.gates.results import worst
 from signoff.metrics.screens.overlap import FALSE_ALARM
-from signoff.report.ledger.entry import Attempt, Fingerprint, SampleMark, SeenRows, Sketches, StoredSketch
+from signoff.report.ledger.entry import Attempt, Fingerprint, SampleMark, SeenRows, Sketches
 from signoff.report.ledger.recognition import sketch_of
 from signoff.report.ledger.trying import tried
 from signoff.report.record.canonical import read_fields, well_formed
@@ -124,18 +124,19 @@ def _read(
                     [_adapter().validate_python(part | fields) for part in fields.get("targets") or [{}]]
                 )
                 for attempt in lines[-1]:
-                    assert attempt.rows
-                    _decode(attempt.sample.pool if attempt.sample else None)
-                    for rows in (attempt.chose, attempt.judged):
-                        if rows and rows.sketches:
-                            bytes.fromhex(rows.sketches.labels)
-                            _decode(rows.sketches.ids, *rows.sketches.scores.values())
+                    _refuse_damage(attempt)
     return lines
 
 
-def _decode(*sketches: StoredSketch | None) -> None:
-    """Raise ValueError if one is damaged."""
-    for sketch in filter(None, sketches):
+def _refuse_damage(attempt: Attempt) -> None:
+    """Raise an error that `well_formed` reports, if a run has no rows or a sketch cannot be decoded."""
+    assert attempt.rows
+    stored = [attempt.sample.pool] if attempt.sample else []
+    for rows in (attempt.chose, attempt.judged):
+        if rows and rows.sketches:
+            bytes.fromhex(rows.sketches.labels)
+            stored += [rows.sketches.ids, *rows.sketches.scores.values()]
+    for sketch in filter(None, stored):
         sketch_of(sketch).decoded()
 
 

@@ -151,9 +151,7 @@ class Past:
             return False
         same_cases = now.rows.signature == old.rows.signature
         if old.format == 1:  # it kept no tallies
-            return same_cases and old.digests["policy"] in map(
-                now.digests.get, ("policy", "policy_on_scores")
-            )
+            return same_cases and rules.has_policy_of(now, old)
         is_same_model = same_cases or (is_same_version(now, old) and pair.same_scores)
         return is_same_model and not pair.as_then().differs(old, "tallies")
 

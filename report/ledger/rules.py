@@ -88,7 +88,7 @@ def _rows_removed(pair: Pair) -> bool:
     if pair.now.rows.rows < pair.old.rows.rows or pair.relation.lost_some:
         return True
     # Under the same policy, a top-up can only add to each cell.
-    if not (pair.grew and pair.same_scores and _has_policy_of(today := pair.as_then(), pair.old)):
+    if not (pair.grew and pair.same_scores and has_policy_of(today := pair.as_then(), pair.old)):
         return False
     return any(own < then for own, then in zip(today.cells, pair.old.cells, strict=False))
 
@@ -124,7 +124,7 @@ def _another_policy(pair: Pair) -> bool:
     now, old = pair.now, pair.old
     if "baseline" in now.digests.keys() & old.digests.keys() and now.differs(old, "baseline"):
         return True
-    if _has_policy_of(now, old):
+    if has_policy_of(now, old):
         return False
     were_chosen = now.digests["stated"] == old.digests.get("stated") == _NOT_STATED
     if were_chosen and now.chose and old.chose and not now.differs(old, "costs", "constraints"):
@@ -132,7 +132,7 @@ def _another_policy(pair: Pair) -> bool:
         both_splits_grew = pair.grew and now.chose.digest.rows > old.chose.digest.rows
         if is_certified or (both_splits_grew and not now.differs(old, "gates")):
             return False
-    return not _has_policy_of(pair.as_then(), old)
+    return not has_policy_of(pair.as_then(), old)
 
 
 def _other_scores(pair: Pair) -> bool:
@@ -187,7 +187,7 @@ def has_other_scores(pair: Pair) -> bool:
     if now.sample and old.sample and now.sample.design == old.sample.design:
         return False
     is_comparable = now.rows.rows == old.rows.rows  # with rules or segments, even if the scores are the same
-    is_patched = is_comparable and _has_policy_of(now, old) and bool(old.cells) and now.cells != old.cells
+    is_patched = is_comparable and has_policy_of(now, old) and bool(old.cells) and now.cells != old.cells
     return is_patched or not pair.same_scores
 
 
@@ -213,7 +213,7 @@ def reason_key(run: Attempt) -> str | None:
     return digest(letters)[:SHORT] if letters else None
 
 
-def _has_policy_of(now: Attempt, old: Attempt) -> bool:
+def has_policy_of(now: Attempt, old: Attempt) -> bool:
     """Say whether two runs have one policy. Format 1 put each edge on a score, and not between two."""
     return old.digests["policy"] in (now.digests["policy"], now.digests.get("policy_on_scores"))
 

@@ -1,7 +1,7 @@
 """Judges a run as the try that it is. All of its targets share one error level."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 from signoff.metrics.screens.overlap import FALSE_ALARM
@@ -50,43 +50,60 @@ def tried(
     pasts = [
         _past(usual[at], lines, each, sketched, false_alarm, as_then(at)) for at, each in enumerate(parts)
     ]
+    this = _which_try(usual[0], lines, pasts, parts[0].run.config.bounds.looks)
+    judged = [_judged_as(this, *each) for each in zip(pasts, *counted_at(this.stricter, None), strict=True)]
+    return [findings for findings, _ in judged], [] if this.is_entered else [entry for _, entry in judged]
 
+
+@dataclass(frozen=True, kw_only=True)
+class _Try:
+    """Where a run stands among those in the ledger."""
+
+    before: int  # only the lines before this place count against it
+    not_passed: int
+    stricter: float
+    ended: Attempt | None  # its first run, if it repeats one whose end is known
+    is_entered: bool  # the ledger has it already
+
+
+def _which_try(now: Attempt, lines: Sequence[Line], pasts: Sequence[Past], looks: int) -> _Try:
     # Doing the same test again shows nothing new, so only what came before its first run counts.
     same = sorted(set.intersection(*(past.same_tests() for past in pasts)))
-    first = next((at for at in same if all(map(has_stood, lines[at]))), None) if usual[0].judged else None
-    repeated = next((at for at in same if _has_same_grounds(usual[0], lines[at][0])), None)
-    before = next((at for at in (first, repeated if usual[0].judged else None) if at is not None), len(lines))
+    stood = [at for at in same if now.judged and all(map(has_stood, lines[at]))]
+    on_same_grounds = [at for at in same if now.judged and _has_same_grounds(now, lines[at][0])]
+    before = next(iter(stood or on_same_grounds), len(lines))
+    first = lines[before][0] if stood else None
     not_passed, stricter = 0, 1.0
-    if first is not None:
-        not_passed, stricter = lines[first][0].not_passed, lines[first][0].stricter
-    elif has_gates(usual[0]):
+    if first:
+        not_passed, stricter = first.not_passed, first.stricter
+    elif has_gates(now):
         # An exploratory run of this very test could not have passed, so it does not count against it.
         places = set().union(*(past.not_passed(before) for past in pasts)) - set(same)
-        not_passed, stricter = level_of(usual[0], lines, places, parts[0].run.config.bounds.looks)
-
-    # A repeat ends as it did, even if a merge has since put another branch's lines before it. Format 1
-    # did not keep how a run ended.
-    ended = lines[first][0] if first is not None and lines[first][0].format > 1 else None
-    findings, entries = [], []
-    for past, counted, now in zip(pasts, *counted_at(stricter, None), strict=True):
-        if ended:
-            now = replace(now, reuse_reason=ended.reuse_reason, benchmark=ended.benchmark)
-        history, ruling = past.history(now, before, _has_chosen_here(counted))
-        if ended and not history.excused and not _has_chosen_here(counted):
-            history, ruling = (
-                replace(history, reuse=None, conflict=None, changed=()),
-                replace(ruling, broken={}),
-            )
-        findings.append(_judged(counted, replace(history, not_passed=not_passed, stricter=stricter)))
-        knew = tuple(filter(None, map(reason_key, ruling.reasons)))
-        entries.append(
-            replace(now, not_passed=not_passed, stricter=stricter, broke=tuple(ruling.broken), knew=knew)
-        )
-    # The same test under another version's name is entered too, so that the history lists it.
-    is_entered = any(
-        is_same_version(usual[0], lines[at][0]) for at in same if at >= before or not usual[0].judged
+        not_passed, stricter = level_of(now, lines, places, looks)
+    return _Try(
+        before=before,
+        not_passed=not_passed,
+        stricter=stricter,
+        ended=first if first and first.format > 1 else None,  # format 1 did not keep how a run ended
+        # The same test under another version's name is entered too, so that the history lists it.
+        is_entered=any(is_same_version(now, lines[at][0]) for at in same if at >= before or not now.judged),
     )
-    return findings, [] if is_entered else entries
+
+
+def _judged_as(this: _Try, past: Past, counted: Counted, now: Attempt) -> tuple[Findings, Attempt]:
+    """Judge one target, which was counted at this try's error level. Return its entry too."""
+    # A repeat ends as it did, even if a merge has since put another branch's lines before it.
+    if this.ended:
+        now = replace(now, reuse_reason=this.ended.reuse_reason, benchmark=this.ended.benchmark)
+    has_chosen_here = _has_chosen_here(counted)
+    history, ruling = past.history(now, this.before, has_chosen_here)
+    broke, knew = tuple(ruling.broken), tuple(filter(None, map(reason_key, ruling.reasons)))
+    if this.ended and not (history.excused or has_chosen_here):
+        history, broke = replace(history, reuse=None, conflict=None, changed=()), ()
+    return (
+        _judged(counted, replace(history, not_passed=this.not_passed, stricter=this.stricter)),
+        replace(now, not_passed=this.not_passed, stricter=this.stricter, broke=broke, knew=knew),
+    )
 
 
 def _has_same_grounds(now: Attempt, old: Attempt) -> bool:
@@ -140,5 +157,6 @@ def _without_a_ledger(counted: Counted) -> History:
 
 def _judged(counted: Counted, history: History) -> Findings:
     drawn, looks = counted.evidence.drawn, counted.run.config.bounds.looks
-    look = drawn.look if drawn else min(history.not_passed + 1, looks) if history.stricter == 1 else looks
+    by_tries = min(history.not_passed + 1, looks) if history.stricter == 1 else looks
+    look = drawn.look if drawn else by_tries
     return sign_off.judge(counted, replace(history, look=look))
