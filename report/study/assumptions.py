@@ -7,6 +7,7 @@ from it. A violated assumption takes away every claim, unless it names the measu
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import islice
 from typing import Any
 
 from signoff.inputs.config.schema import Config
@@ -202,11 +203,7 @@ def _complete(config: Config, evidence: Evidence, searched: bool) -> Iterator[As
     all_counted = not searched and sample.count(UNLABELLED.values()) == evidence.whole.counts.dropped
     unbiased = {name for name in MEASURE_NAMES if all_counted and _counts_unlabelled(config, sample, name)}
     for at, uneven in enumerate(evidence.flaws.uneven):
-        biased = {
-            name
-            for name in dict.fromkeys([*KINDS[config.kind].gateable, *OF_CLASSES])
-            if {cell.action for cell in cells_of(name, config.kind)} >= set(uneven.actions)
-        } - unbiased
+        biased = _spanning(config, [*KINDS[config.kind].gateable, *OF_CLASSES], uneven.actions) - unbiased
         if biased - spoilt:
             yield Assumption(
                 "complete", Status.VIOLATED, "uneven", {"which": at}, _all_but(biased), blinds=True
@@ -234,7 +231,12 @@ def _counts_unlabelled(config: Config, sample: CountedSample, name: MeasureName)
 def _gated(config: Config, column: str, value: str, actions: tuple[Action, ...]) -> set[MeasureName]:
     """Return the measures that are gated in one group, and span these actions."""
     gated = {gate.measure for gate in config.gates if gate.column == column and gate.covers(value)}
-    return {name for name in gated if {cell.action for cell in cells_of(name, config.kind)} >= set(actions)}
+    return _spanning(config, gated, actions)
+
+
+def _spanning(config: Config, names: Iterable[MeasureName], actions: tuple[Action, ...]) -> set[MeasureName]:
+    """Return those of the measures that are taken over rows with each of these actions."""
+    return {name for name in names if {cell.action for cell in cells_of(name, config.kind)} >= set(actions)}
 
 
 def _errors_can_show(config: Config, evidence: Evidence) -> Iterator[Assumption]:
@@ -245,50 +247,57 @@ def _errors_can_show(config: Config, evidence: Evidence) -> Iterator[Assumption]
         return
     if evidence.drawn:  # its bound allows for every row of the pool that has no label
         if not any(each.rows and each.actions[0] == Action.CLEAR for each in judged.sample.strata):
-            yield Assumption(
-                "informative", Status.VIOLATED, "nothing-cleared", spares=("precision",), blinds=True
-            )
+            yield _nothing_cleared(set())
         return
-    sample, has_labels = judged.sample, judged.counts.rows > 0
-
-    def label_free(part: CountedSample) -> set[MeasureName]:
-        """Return the measures that unlabelled cleared rows let this part show."""
-        has_cleared = part.count([UNLABELLED[Action.CLEAR]])
-        return {name for name in MEASURE_NAMES if has_cleared and _counts_unlabelled(config, sample, name)}
-
+    sample, counts = judged.sample, judged.counts
     # Positives that were picked by their label alone are no queue, even if all of them are flagged.
-    may_be_a_queue = config.data.drawn_by != "label" or judged.counts.negatives > 0
-    is_none_cleared = not sample.count(CLEARED) and (
-        has_labels or not sample.count([UNLABELLED[Action.CLEAR]])
-    )
-    if may_be_a_queue and is_none_cleared:
-        spared = tuple(name for name in MEASURE_NAMES if name == "precision" or name in label_free(sample))
-        yield Assumption("informative", Status.VIOLATED, "nothing-cleared", spares=spared, blinds=True)
-    for column, parts in evidence.groups.items() if sample.count(CLEARED) else ():
+    may_be_a_queue = config.data.drawn_by != "label" or counts.negatives > 0
+    if sample.count(CLEARED):
+        yield from _groups_not_cleared(config, evidence)
+    elif may_be_a_queue and (counts.rows or not sample.count([UNLABELLED[Action.CLEAR]])):
+        yield _nothing_cleared(_shown_without_labels(config, sample, sample))
+    if counts.rows and not (counts.positives and counts.negatives):
+        yield _one_class(config, lacks_positives=not counts.positives)
+
+
+def _nothing_cleared(still_shown: set[MeasureName]) -> Assumption:
+    spared = tuple(name for name in MEASURE_NAMES if name == "precision" or name in still_shown)
+    return Assumption("informative", Status.VIOLATED, "nothing-cleared", spares=spared, blinds=True)
+
+
+def _shown_without_labels(config: Config, whole: CountedSample, part: CountedSample) -> set[MeasureName]:
+    """Return the measures that unlabelled cleared rows let this part of the whole show."""
+    has_cleared = part.count([UNLABELLED[Action.CLEAR]])
+    return {name for name in MEASURE_NAMES if has_cleared and _counts_unlabelled(config, whole, name)}
+
+
+def _groups_not_cleared(config: Config, evidence: Evidence) -> Iterator[Assumption]:
+    """Yield, for each column, the first gated group that looks like a queue of flagged cases."""
+    for column, parts in evidence.groups.items():
+        if config.follows_the_score(column):  # a high grade is meant to be flagged
+            continue
         # A group may hold only positives, and have them all flagged.
         queues = (
-            value
+            (value, part.sample, gated)
             for value, part in parts.items()
-            if part.counts.negatives >= _FEW_NEGATIVES
-            and not part.sample.count(CLEARED)
-            and _gated(config, column, value, (Action.CLEAR,))
-            and not config.follows_the_score(column)
+            if part.counts.negatives >= _FEW_NEGATIVES and not part.sample.count(CLEARED)
+            if (gated := _gated(config, column, value, (Action.CLEAR,)))
         )
-        value = next(queues, None)
-        if value is not None and (
-            gated := _gated(config, column, value, (Action.CLEAR,)) - label_free(parts[value].sample)
-        ):
-            where = {"column": column, "value": value}
-            yield Assumption("informative", Status.VIOLATED, "group-not-cleared", where, _all_but(gated))
-    if has_labels and not (judged.counts.positives and judged.counts.negatives):
-        absent = not judged.counts.positives
-        needing = {
-            name
-            for name in MEASURE_NAMES
-            if needs_labels(name) and any(cell.positive == absent for cell in cells_of(name, config.kind))
-        }
-        values = {"absent": "positive" if absent else "negative"}
-        yield Assumption("informative", Status.VIOLATED, "one-class", values, _all_but(needing), blinds=True)
+        for value, sample, gated in islice(queues, 1):
+            if hidden := gated - _shown_without_labels(config, evidence.whole.sample, sample):
+                where = {"column": column, "value": value}
+                yield Assumption("informative", Status.VIOLATED, "group-not-cleared", where, _all_but(hidden))
+
+
+def _one_class(config: Config, *, lacks_positives: bool) -> Assumption:
+    needing = {
+        name
+        for name in MEASURE_NAMES
+        if needs_labels(name)
+        and any(cell.positive == lacks_positives for cell in cells_of(name, config.kind))
+    }
+    values = {"absent": "positive" if lacks_positives else "negative"}
+    return Assumption("informative", Status.VIOLATED, "one-class", values, _all_but(needing), blinds=True)
 
 
 def _survives_float32(config: Config, evidence: Evidence, use: RowUse) -> Iterator[Assumption]:
