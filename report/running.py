@@ -103,9 +103,9 @@ def signing_off(
 def _as_then(reference: Reference, then: Record, target: str | None) -> Reference:
     """Return a reference with the signatures and the earlier periods that a stored check found."""
     watch = next((each for each in then.watches if each.target == target), then.watches[0])
-    sign_off = replace(reference.sign_off, signed=watch.sign_off.signed, refused=watch.sign_off.refused)
+    approval = replace(reference.sign_off, signed=watch.sign_off.signed, refused=watch.sign_off.refused)
     archived = tuple(Dated.of(each, then.issued.date()) for each in watch.earlier)
-    return replace(reference, sign_off=sign_off, archived=archived)
+    return replace(reference, sign_off=approval, archived=archived)
 
 
 def check(

@@ -121,7 +121,7 @@ def runs_from(
     if isinstance(rows, Sources):
         configured = replace(configured, settings=rows.config)
     if not configured.settings.target:
-        yield _run(configured, rows, draft, labelling, None, progress)
+        yield _run_of_target(configured, rows, draft, labelling, None, progress)
         return
     targets = configured.by_target()
     with closing(Shared(_with_frozen(each)[0] for each in targets)) as shared:
@@ -133,7 +133,9 @@ def runs_from(
             together = Together(joint, partial(read_together, reading, configured.base, data, draft, shared))
         for own in targets:
             progress(f"Target: {own.target}")
-            yield replace(_run(own, rows, draft, labelling, shared, lambda step: None), together=together)
+            yield replace(
+                _run_of_target(own, rows, draft, labelling, shared, lambda step: None), together=together
+            )
 
 
 def _first_split(
@@ -176,7 +178,7 @@ def _has_pool(given: Any) -> bool:
     return isinstance(given, Mapping) and "pool" in given and set(given) <= set(ROLES)
 
 
-def _run(
+def _run_of_target(
     configured: Configured,
     rows: Any,
     draft: bool,
@@ -205,30 +207,15 @@ def _run(
             f"policy.from: that policy flags {frozen.positive!r}, but the positive class here is "
             f"{dataset.positive!r}. Use the same labels as at the freeze."
         )
-    if dataset.first.cases.truth is None and any(gate.of_classes for gate in settings.gates):
-        raise DataError(
-            f"There are over {MAX_CLASSES:,} classes, too many for a gate on each. Gate the risk instead."
-        )
-    splits = [split.cases for split in (dataset.first, dataset.test) if split]
-    if "roc_auc" in settings.gated_extras and any(cases.scored() is not cases for cases in splits):
-        raise DataError(
-            "A gate on roc_auc needs a score for every row, and some have only an action. Gate a rate."
-        )
+    _refuse_impossible_gates(settings, dataset)
     if settings.gates_the_baseline:
         _refuse_unfair_baseline(settings, dataset, draft)
     if not (configured.is_recount or (sources and not sources.has_validation)):
         _refuse_doubtful_prevalence(settings, dataset)
-    if given is not None:  # the configured sources were not read, so the report must not name them
-        settings = settings.with_data(file=None, validation=None, test=None)
-    if sources and settings.sample:
-        in_hand = dict.fromkeys(sources.given.keys() - {"validation"})
-        settings = settings.model_copy(update={"sample": settings.sample.model_copy(update=in_hand)})
-    if dataset.equal_weights:
-        settings = settings.with_data(weight=False, max_weight=None, drawn_by=None)
     earlier = (frozen.policy, frozen.freeze.to(Freeze)) if frozen else None
     return SignOffRun(
         target=target,
-        config=settings,
+        config=_as_read(settings, dataset, sources, is_in_hand=given is not None),
         dataset=dataset,
         draft=draft,
         prospect=prospect,
@@ -237,6 +224,18 @@ def _run(
         pool=pool,
         chosen_at=pool.drawn.design.stricter if pool else None,
     )
+
+
+def _as_read(settings: Config, dataset: Dataset, sources: Sources | None, *, is_in_hand: bool) -> Config:
+    """Return the settings without the files that were not read, or weights that proved equal."""
+    if is_in_hand:
+        settings = settings.with_data(file=None, validation=None, test=None)
+    if sources and settings.sample:
+        in_hand = dict.fromkeys(sources.given.keys() - {"validation"})
+        settings = settings.model_copy(update={"sample": settings.sample.model_copy(update=in_hand)})
+    if dataset.equal_weights:
+        settings = settings.with_data(weight=False, max_weight=None, drawn_by=None)
+    return settings
 
 
 def with_defaults(config: Any, from_arrays: bool = False) -> Any:
@@ -279,6 +278,18 @@ def sources_of(settings: Config, base: Path, given: Any, progress: Callable[[str
             "Remove that key. The pool must be a plain random sample of real traffic."
         )
     return sources
+
+
+def _refuse_impossible_gates(settings: Config, dataset: Dataset) -> None:
+    if dataset.first.cases.truth is None and any(gate.of_classes for gate in settings.gates):
+        raise DataError(
+            f"There are over {MAX_CLASSES:,} classes, too many for a gate on each. Gate the risk instead."
+        )
+    splits = [split.cases for split in (dataset.first, dataset.test) if split]
+    if "roc_auc" in settings.gated_extras and any(cases.scored() is not cases for cases in splits):
+        raise DataError(
+            "A gate on roc_auc needs a score for every row, and some have only an action. Gate a rate."
+        )
 
 
 def _refuse_unfair_baseline(settings: Config, dataset: Dataset, draft: bool) -> None:
