@@ -95,21 +95,8 @@ def count(config: Config, reference: Reference, period: PeriodRows) -> CountedPe
             spread = profile.compared(rows.scores, are_plain, delta) if profile else spread_of(rows.scores)
     violated = assumptions.violated_in_service(config, evidence)
     if evidence.design == "by-class" and any(each.blinds for each in violated):
-        # The weights come from the numbers of labelled rows, which are then no fair sample of a class.
-        counts_every_row = rows.unlabelled is not None
-        spared = tuple(
-            name
-            for name in MEASURE_NAMES
-            if not follows_prevalence(name) or (counts_every_row and not needs_labels(name))
-        )
-        violated.append(Assumption("representative", _VIOLATED, "by-class", spares=spared, blinds=True))
-    unlabelled = split.left_out.cases.total(split.left_out.only_unlabelled) if split.left_out else 0
-    left_out = split.left_out
-    undated = (
-        0
-        if not left_out or left_out.may_be_elsewhere is None
-        else left_out.cases.total(left_out.may_be_elsewhere)
-    )
+        violated.append(_unfair_weights(counts_every_row=rows.unlabelled is not None))
+    unlabelled, undated = _left_out(split)
     return CountedPeriod(
         name=period.name,
         days=period.days,
@@ -123,6 +110,24 @@ def count(config: Config, reference: Reference, period: PeriodRows) -> CountedPe
         shares=shares.result(),
         score_type=dataset.score_type,
     )
+
+
+def _unfair_weights(*, counts_every_row: bool) -> Assumption:
+    """Say that the weights come from numbers of labelled rows, which are no fair sample of a class."""
+    spared = tuple(
+        name
+        for name in MEASURE_NAMES
+        if not follows_prevalence(name) or (counts_every_row and not needs_labels(name))
+    )
+    return Assumption("representative", _VIOLATED, "by-class", spares=spared, blinds=True)
+
+
+def _left_out(split: Split) -> tuple[int, int]:
+    """Count the rows that lack only a label, and those that may belong to another period."""
+    if not (gaps := split.left_out):
+        return 0, 0
+    undated = 0 if gaps.may_be_elsewhere is None else gaps.cases.total(gaps.may_be_elsewhere)
+    return gaps.cases.total(gaps.only_unlabelled), undated
 
 
 def _read(config: Config, reference: Reference, period: PeriodRows) -> Dataset:
@@ -312,6 +317,7 @@ def _period(
     if "cost" in measures:
         measures = watched(whole, judge.estimator, ()) | measures
     actions = KINDS[config.kind].action_names
+    shows_scores = config.has_threshold and WORKLOAD[config.kind][0] not in judge.blind
     return Period(
         period=counted.name,
         status=_status(config, gates, has_labels),
@@ -326,9 +332,7 @@ def _period(
         labels_due=counted.labels_due,
         actions={name: whole.count([*action.cells, UNLABELLED[action]]) for action, name in actions.items()},
         changes=dict(_changes(measures_then, measures)),
-        scores=None
-        if not config.has_threshold or WORKLOAD[config.kind][0] in judge.blind
-        else counted.scores,
+        scores=counted.scores if shows_scores else None,
         shares=counted.shares,
     )
 
