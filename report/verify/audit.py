@@ -101,16 +101,11 @@ def _of_sign_off(audit: Audit, f: Findings, settings: Config, files: Mapping[str
     judged = choosing = _table(audit, files, f, thresholds.JUDGED, prices)
     if f.basis.test_rows:
         choosing = _table(audit, files, f, thresholds.VALIDATION, prices)
-    for table, what in (
-        (judged, "the policy's counts, any certificate, and the AP and AUC"),
-        (choosing, "the cost-optimal point"),
-    ):
-        if not settings.has_plain_policy and (table is None or what == "the cost-optimal point"):
-            continue
-        if table is None:
-            audit.needs_data.append(f"{what} (for want of the threshold table)")
-        else:
-            audit.checked.append(what if settings.has_plain_policy else "the AP and AUC")
+    if settings.has_plain_policy:
+        _note_table(audit, judged, "the policy's counts, any certificate, and the AP and AUC")
+        _note_table(audit, choosing, "the cost-optimal point")
+    elif judged is not None:
+        audit.checked.append("the AP and AUC")
     if f.deciders:
         audit.checked.append("the cells against what the rules and each threshold decided")
     audit.checked.append("each bound against its method, the gates and the verdict")
@@ -131,6 +126,13 @@ def _of_sign_off(audit: Audit, f: Findings, settings: Config, files: Mapping[str
         verdicts.of_sign_off(f, checker, judged),
         bounds.of_sign_off(f, checker),
     )
+
+
+def _note_table(audit: Audit, table: CountTable | None, what: str) -> None:
+    if table is None:
+        audit.needs_data.append(f"{what} (for want of the threshold table)")
+    else:
+        audit.checked.append(what)
 
 
 def _table(

@@ -184,9 +184,8 @@ def _of_period(
 ) -> Iterator[str]:
     statuses = {gate.status for gate in period.gates}
     is_held = statuses == {"holds"} and {gate.limit.to(Limit) for gate in period.gates} == set(settings.gates)
-    follows = (period.status == "breached") == ("breached" in statuses) and (
-        period.status == "holds"
-    ) == is_held
+    is_breached = "breached" in statuses
+    follows = (period.status == "breached") == is_breached and (period.status == "holds") == is_held
     if period.status in ("open", "at-risk"):
         follows = follows and (period.status == "at-risk") == ("at-risk" in statuses)
     if not follows or (period.status == "unlabelled" and period.labelled):
