@@ -119,34 +119,25 @@ def plan(
     usable = {measure, "recall"} if measure == "precision" and prevalence else {measure}
     for name, (_, value) in limits.items():
         _require(value is None or name in usable, f"The true {name} has no part in a plan for {measure}.")
-    for holds, fault in (
-        (1e-9 <= max_risk < 1, "The limit must lie between 0 and 1. Write 2% as 0.02."),
-        (
-            0.5 < confidence <= 0.999999,
-            "The confidence must lie between 0.5 and 0.999999. Write 95% as 0.95.",
-        ),
-        (sides in (1, 2), "A bound has 1 or 2 sides."),
-        (errors is None or 0 <= errors <= 10**6, "The errors must number from 0 to 1,000,000."),
-        (
-            errors is None or truth is None,
-            f"Give either the errors to allow or the true {measure}, not both.",
-        ),
-        (power is None or truth is not None, f"The power needs a true {measure} to be worked out for."),
-        (power is None or 0.5 <= power <= 0.9999, "The power must lie from 0.5 to 0.9999. Write 80% as 0.8."),
-        (
-            true_risk is None or 0 <= true_risk < max_risk,
-            f"The true {measure} must be a share, and better than the limit.",
-        ),
-    ):
-        _require(holds, fault)
+    _require(1e-9 <= max_risk < 1, "The limit must lie between 0 and 1. Write 2% as 0.02.")
+    _require(
+        0.5 < confidence <= 0.999999, "The confidence must lie between 0.5 and 0.999999. Write 95% as 0.95."
+    )
+    _require(sides in (1, 2), "A bound has 1 or 2 sides.")
+    _require(errors is None or 0 <= errors <= 10**6, "The errors must number from 0 to 1,000,000.")
+    if true_risk is None:
+        _require(power is None, f"The power needs a true {measure} to be worked out for.")
+    else:
+        from signoff.metrics.gates.sample_size import PLANNED_POWER
+
+        power = PLANNED_POWER if power is None else power
+        _require(errors is None, f"Give either the errors to allow or the true {measure}, not both.")
+        _require(0.5 <= power <= 0.9999, "The power must lie from 0.5 to 0.9999. Write 80% as 0.8.")
+        _require(0 <= true_risk < max_risk, f"The true {measure} must be a share, and better than the limit.")
     share = _share(
         measure, coverage, prevalence, true_recall, 1 - (max_risk if true_risk is None else true_risk)
     )
     delta = _rest(confidence) / sides
-    if true_risk is not None and power is None:
-        from signoff.metrics.gates.sample_size import PLANNED_POWER
-
-        power = PLANNED_POWER
     # Recall and specificity are monotone in the threshold, so an ordinary bound is their certificate.
     searched_share = (share or 1.0) if one_file and measure in ("risk", "precision") else None
     rows, errors, first_reached = _size(max_risk, true_risk, power, errors or 0, delta, searched_share)
