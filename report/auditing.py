@@ -31,13 +31,8 @@ _LEDGER = "The ledger: whether these rows had been seen before is taken from the
 _SIGNERS = (
     "Who approved: hashes show damage, not forgery. Only a signature shows that; check it in a PDF reader."
 )
-_CAUSES = (
-    "settings",
-    "counts",
-    "basis",
-    "policy",
-    "outcome",
-)  # these are named before what follows from them
+# These are named before what follows from them.
+_CAUSES = ("settings", "counts", "basis", "policy", "outcome")
 
 
 class _WithNoOptionalRole(Config):

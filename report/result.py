@@ -23,6 +23,7 @@ from signoff.metrics.describe.ranking import Ranking
 from signoff.metrics.gates.results import GateResult, Verdict
 from signoff.report import exports
 from signoff.report.record.folder import replacing
+from signoff.report.record.manifest import SUMMARY
 from signoff.report.record.thresholds import Tables
 from signoff.report.render.charts import to_figures, to_urls
 from signoff.report.render.document import Document, Media
@@ -149,7 +150,7 @@ class Result:
 
     def markdown(self) -> str:
         """Return page 1 in short, as in summary.md."""
-        stored = self.contents.loaded.get("summary.md")
+        stored = self.contents.loaded.get(SUMMARY)
         return stored.decode() if stored else Wording(self.contents.record).markdown()
 
     def in_brief(self) -> list[tuple[str, str]]:

@@ -93,11 +93,9 @@ def _holds(revision: Path, new: Manifest, added: list[str]) -> bool:
     """Say whether a whole revision has the same result from the same inputs; the time of issue may differ."""
     files = FolderFiles(revision)
     old = files.manifest
-    if old is None or (old.result_digest, old.inputs, old.versions) != (
-        new.result_digest,
-        new.inputs,
-        new.versions,
-    ):
+    if old is None or old.result_digest != new.result_digest:
+        return False
+    if (old.inputs, old.versions) != (new.inputs, new.versions):
         return False
     names = {file.name for file in old.outputs}
     adds_something = any(

@@ -70,13 +70,11 @@ def open_row_lines(open_rows: OpenRows) -> list[tuple[str, str]]:
         "disputed": ("To settle", "The raters differ on {rows}: {ids}. Write the right label beside theirs."),
         "unknown": ("Not drawn", "The labels of {rows} were not used: {ids}."),
     }
-    return [
-        (
-            said[reason][0],
-            said[reason][1].format(rows=counted(len(each), "row"), ids=listed(each, _IDS_SHOWN)),
-        )
-        for reason, each in open_rows.items()
-    ]
+    lines = []
+    for reason, keys in open_rows.items():
+        label, text = said[reason]
+        lines.append((label, text.format(rows=counted(len(keys), "row"), ids=listed(keys, _IDS_SHOWN))))
+    return lines
 
 
 def all_open_rows(of_targets: Sequence[OpenRows]) -> OpenRows:

@@ -242,11 +242,9 @@ def _ruling(now: Attempt, pairs: list[Pair], has_chosen_here: bool) -> Ruling:
 
 def _changed(ruling: Ruling) -> tuple[str, ...]:
     """Name the settings that had to be fixed before the first look, and were not."""
-    gates, settings = (
-        ruling.broken.keys() & {"first-gates", "gate-eased"},
-        ruling.broken.get("settings-changed"),
-    )
-    return (*["gates"] * bool(gates), *(rules.changed_settings(settings) if settings else ()))
+    gates = ("gates",) if ruling.broken.keys() & {"first-gates", "gate-eased"} else ()
+    pair = ruling.broken.get("settings-changed")
+    return gates + (rules.changed_settings(pair) if pair else ())
 
 
 def _latest(tries: dict[int, Attempt]) -> dict[object, int]:

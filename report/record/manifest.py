@@ -11,14 +11,8 @@ from signoff.inputs.dataset import SourceFile
 from signoff.report.record.canonical import digest, read_fields, well_formed
 from signoff.report.text import folder_name
 
-MANIFEST, RESULT, POLICY, HTML, PDF = (
-    "manifest.json",
-    "result.json",
-    "policy.json",
-    "report.html",
-    "report.pdf",
-)
-SUMMARY = "summary.md"
+MANIFEST, RESULT, POLICY = "manifest.json", "result.json", "policy.json"
+HTML, PDF, SUMMARY = "report.html", "report.pdf", "summary.md"
 
 
 class Manifest(BaseModel):

@@ -143,10 +143,8 @@ class Messages:
     def table_of_periods(self, most_gates: int, *, compact: bool) -> tuple[TableView, Markup]:
         """Return a check's table of periods, and a note that names the gates that it has no column for."""
         assert isinstance(self.part, Watch)
-        words, columns = (
-            self.names["words"],
-            most_telling(self.part.settings.gates, self.part.periods, most_gates),
-        )
+        words = self.names["words"]
+        columns = most_telling(self.part.settings.gates, self.part.periods, most_gates)
         table = TableView(str(words.periods_layout(most_gates, compact)))
         words.fill_periods(table, columns, compact)
         return table, Markup(words.left_out(columns))

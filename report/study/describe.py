@@ -31,15 +31,10 @@ def calibration_of(
 
 def grades_of(config: Config, cases: Cases, table: CountTable, estimator: Estimator) -> Grades | None:
     """Return the table by grade if the score has bands, and by tenth if it is a probability."""
-    edges, probabilities = (
-        (config.data.bands or {}).get(config.data.score or "", ()),
-        config.scores_are_probabilities,
-    )
-    return (
-        graded(cases, table, edges, estimator, probabilities=probabilities)
-        if len(table) and (edges or probabilities)
-        else None
-    )
+    edges = (config.data.bands or {}).get(config.data.score or "", ())
+    if not (len(table) and (edges or config.scores_are_probabilities)):
+        return None
+    return graded(cases, table, edges, estimator, probabilities=config.scores_are_probabilities)
 
 
 def usefulness_of(config: Config, policy: Policy | None, sample: CountedSample) -> Usefulness | None:

@@ -23,9 +23,8 @@ def judged_together(together: Together | None, findings: Sequence[Findings]) -> 
     dataset = together.read(targets) if together and len(targets) == len(findings) else None
     if together is None or dataset is None:
         return None
-    config = together.config.model_copy(
-        update={"bounds": findings[0].settings.bounds}
-    )  # as this try has them
+    bounds_of_this_try = findings[0].settings.bounds
+    config = together.config.model_copy(update={"bounds": bounds_of_this_try})
     if dataset.equal_weights:
         config = config.with_data(weight=False, max_weight=None, drawn_by=None)
     return _judge(config.with_data(file=None, validation=None, test=None), dataset, findings)
