@@ -44,8 +44,8 @@ def record_of(
         # Each target's settings have the sections' text and the model's hash, which were read from files.
         enclosed = {"model": settings.model, "report": settings.report}
         settings = without_paths(configured.settings).model_copy(update=enclosed)
-    if len(findings) and parts[0].target is not None:
-        provenance = joint_provenance(configured.settings, [f.provenance for f in findings])
+        if findings:
+            provenance = joint_provenance(configured.settings, [f.provenance for f in findings])
     return Record(
         document="sign-off" if findings else "check",
         issued=now(),
@@ -62,11 +62,8 @@ def _stop_if_futile(record: Record) -> None:
     for f in record.findings:
         if stop := stop_of(f, record.joint):
             raise DataError(Messages(record, f).stopped(stop))
-    if (
-        record.joint
-        and not record.draft
-        and (stop := first_stop(record.joint.assumptions, record.joint.gates))
-    ):
+    joint = None if record.draft else record.joint
+    if joint and (stop := first_stop(joint.assumptions, joint.gates)):
         raise DataError(plain(Wording(record).names["together"].stopped(stop)))
 
 
