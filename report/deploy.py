@@ -15,6 +15,7 @@ from signoff.metrics.core.kinds import KINDS
 from signoff.metrics.core.policy import Edges, Policy
 from signoff.report import sql_text
 from signoff.report.deploy_classes import DeployedClasses
+from signoff.report.frames import column_names, has_columns, refuse_missing_scores
 from signoff.report.record.canonical import Fields, read_fields, rule_digest, well_formed
 
 
@@ -47,7 +48,7 @@ class DeployedPolicy:
             If a score is missing or is not a number, or if an action or a group is unknown to the policy.
         """
         rule, rows = self.rule, None
-        is_frame = isinstance(scores, Mapping) or hasattr(scores, "columns")
+        is_frame = has_columns(scores)
         if not (is_frame or rule.is_plain):
             columns = [name for name in (rule.uses_scores and self.score, rule.by, rule.action) if name]
             raise DataError(f"This policy reads the columns {columns}. Give them as a frame or a mapping.")
@@ -58,10 +59,7 @@ class DeployedPolicy:
             scores = deciding.column_of(rows, self.score if rule.uses_scores else str(rule.action))
         values = self._doubles(scores) if rule.uses_scores else None
         if values is not None and rule.is_plain:
-            if len(missing := np.flatnonzero(np.isnan(values))):
-                raise DataError(
-                    f"The score at position {missing[0]} is missing. The policy has no action for that."
-                )
+            refuse_missing_scores(np.isnan(values))
             actions = rule.by_score(values)
         else:
             actions = rule.actions(deciding.cases_of(rows, rule, values))
@@ -107,12 +105,7 @@ class DeployedPolicy:
         table = () if isinstance(column, str | None) else column[:-1]
 
         def test(name: str, values: list[str], any_case: bool = False) -> str:
-            return is_among(
-                ".".join(sql_text.quoted(part, quote) for part in (*table, name)),
-                values,
-                quote,
-                any_case=any_case,
-            )
+            return is_among(sql_text.dotted((*table, name), quote), values, quote, any_case=any_case)
 
         def by_score(value: str | None) -> str:
             own = replace(self, rule=rule.of(value))
@@ -120,19 +113,17 @@ class DeployedPolicy:
 
         rest = by_score(None)
         if rule.by and rule.groups:
-            rest = _case([(test(rule.by, [value]), by_score(value)) for value in rule.groups], rest)
+            rest = sql_text.case([(test(rule.by, [value]), by_score(value)) for value in rule.groups], rest)
         if not rule.action:
             return rest
         words: dict[str, list[str]] = {}
         for word, code in codes_of(rule.kind, rule.spellings).items():
             if "\\" not in word or code != BY_SCORE or quote:  # only a text export writes \N for NULL
                 words.setdefault(rest if code == BY_SCORE else f"'{names[Action(code)]}'", []).append(word)
-        return _case([(test(rule.action, own, True), then) for then, own in words.items()], "NULL")
+        return sql_text.case([(test(rule.action, own, True), then) for then, own in words.items()], "NULL")
 
     def _by_score(self, column: str | tuple[str, ...], quote: str | None) -> str:
-        name = ".".join(
-            sql_text.quoted(part, quote) for part in ([column] if isinstance(column, str) else column)
-        )
+        name = sql_text.dotted([column] if isinstance(column, str) else column, quote)
         traits = KINDS[self.rule.kind]
         *actions, rest = (traits.action_names[action] for action in traits.actions)
         cases = [(test, "NULL") for test in sql_text.is_no_number(name)]
@@ -141,7 +132,7 @@ class DeployedPolicy:
             for edge, action in zip(self.rule.edges, actions, strict=True)
             if edge is not None
         ]
-        return _case(cases, f"'{rest}'")
+        return sql_text.case(cases, f"'{rest}'")
 
 
 @dataclass(frozen=True)
@@ -169,9 +160,9 @@ class DeployedTargets:
         DataError
             If a target has no score, or one is missing.
         """
-        if isinstance(scores, Mapping) or hasattr(scores, "columns"):
+        if has_columns(scores):
             classes = {name: own for name, own in self.targets.items() if isinstance(own, DeployedClasses)}
-            known = set(scores if isinstance(scores, Mapping) else scores.columns)
+            known = set(column_names(scores))
             # A column with a target's own name is more often its label.
             keys = {
                 name: column if column in known or name in self.computed else name
@@ -219,10 +210,6 @@ class DeployedTargets:
             is_selective = self.targets[name].rule.kind == "selective"
             wanted = f"the probability of the {'top' if is_selective else 'positive'} class"
         return f"There is no score for {name!r}. Give {wanted} as {self.columns[name]!r}."
-
-
-def _case(cases: list[tuple[str, str]], otherwise: str) -> str:
-    return f"CASE {' '.join(f'WHEN {test} THEN {result}' for test, result in cases)} ELSE {otherwise} END"
 
 
 def load_policy(path: str | os.PathLike[str], *, allow_unapproved: bool = False) -> DeployedPolicy | Any:

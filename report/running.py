@@ -44,8 +44,8 @@ def record_of(
         # Each target's settings have the sections' text and the model's hash, which were read from files.
         enclosed = {"model": settings.model, "report": settings.report}
         settings = without_paths(configured.settings).model_copy(update=enclosed)
-    if len(findings) and parts[0].target is not None:
-        provenance = joint_provenance(configured.settings, [f.provenance for f in findings])
+        if findings:
+            provenance = joint_provenance(configured.settings, [f.provenance for f in findings])
     return Record(
         document="sign-off" if findings else "check",
         issued=now(),
@@ -62,11 +62,8 @@ def _stop_if_futile(record: Record) -> None:
     for f in record.findings:
         if stop := stop_of(f, record.joint):
             raise DataError(Messages(record, f).stopped(stop))
-    if (
-        record.joint
-        and not record.draft
-        and (stop := first_stop(record.joint.assumptions, record.joint.gates))
-    ):
+    joint = None if record.draft else record.joint
+    if joint and (stop := first_stop(joint.assumptions, joint.gates)):
         raise DataError(plain(Wording(record).names["together"].stopped(stop)))
 
 
@@ -103,9 +100,9 @@ def signing_off(
 def _as_then(reference: Reference, then: Record, target: str | None) -> Reference:
     """Return a reference with the signatures and the earlier periods that a stored check found."""
     watch = next((each for each in then.watches if each.target == target), then.watches[0])
-    sign_off = replace(reference.sign_off, signed=watch.sign_off.signed, refused=watch.sign_off.refused)
+    approval = replace(reference.sign_off, signed=watch.sign_off.signed, refused=watch.sign_off.refused)
     archived = tuple(Dated.of(each, then.issued.date()) for each in watch.earlier)
-    return replace(reference, sign_off=sign_off, archived=archived)
+    return replace(reference, sign_off=approval, archived=archived)
 
 
 def check(

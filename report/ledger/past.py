@@ -151,9 +151,7 @@ class Past:
             return False
         same_cases = now.rows.signature == old.rows.signature
         if old.format == 1:  # it kept no tallies
-            return same_cases and old.digests["policy"] in map(
-                now.digests.get, ("policy", "policy_on_scores")
-            )
+            return same_cases and rules.has_policy_of(now, old)
         is_same_model = same_cases or (is_same_version(now, old) and pair.same_scores)
         return is_same_model and not pair.as_then().differs(old, "tallies")
 
@@ -244,11 +242,9 @@ def _ruling(now: Attempt, pairs: list[Pair], has_chosen_here: bool) -> Ruling:
 
 def _changed(ruling: Ruling) -> tuple[str, ...]:
     """Name the settings that had to be fixed before the first look, and were not."""
-    gates, settings = (
-        ruling.broken.keys() & {"first-gates", "gate-eased"},
-        ruling.broken.get("settings-changed"),
-    )
-    return (*["gates"] * bool(gates), *(rules.changed_settings(settings) if settings else ()))
+    gates = ("gates",) if ruling.broken.keys() & {"first-gates", "gate-eased"} else ()
+    pair = ruling.broken.get("settings-changed")
+    return gates + (rules.changed_settings(pair) if pair else ())
 
 
 def _latest(tries: dict[int, Attempt]) -> dict[object, int]:
