@@ -65,6 +65,7 @@ _BY_REASON: dict[str, Code] = {
 CODES: tuple[Code, ...] = get_args(Code)
 
 _FEW = 0.1
+_WEAK = 0.6  # an AUC. An interval that reaches beyond it shows only that the rows are few
 _COVERS = {"coverage": (("coverage", "min"), ("abstain_rate", "max"))}
 # The measures that say how much use a policy is, each with the gates by which a user accepts a low value.
 _USES: dict[Kind, Mapping[str, tuple[tuple[str, str], ...]]] = {
@@ -132,12 +133,11 @@ def _scores(f: Findings) -> Iterator[Caution]:
         yield Caution("constant-score")
     if f.counts.distinct_scores == 2 and f.score_range in ((0, 1), (-1, 1)):
         yield Caution("scores-look-like-decisions")
-    if (
-        auc.value is not None
-        and auc.value < 0.5
-        and not f.settings.scores_by_cost
-        and (f.ranking.backwards or not (f.drawn or "roc_auc" in f.unknown))
-    ):
+    is_below_half = auc.value is not None and auc.value < 0.5
+    is_like_chance = auc.lower is not None and auc.upper is not None and auc.lower <= 0.5 < auc.upper < _WEAK
+    is_ranking_shown = not (f.drawn or "roc_auc" in f.unknown)
+    is_useless = f.ranking.backwards or (is_ranking_shown and (is_below_half or is_like_chance))
+    if is_useless and not f.settings.scores_by_cost:
         yield Caution("auc-below-half")
 
 

@@ -110,6 +110,15 @@ def test_suspicious_scores_get_exactly_their_warning(project, scores, code):
 
 
 @pytest.mark.parametrize(
+    ("size", "gap", "is_warned"), [(4000, 0.03, True), (4000, 0.3, False), (40, 0.5, False)]
+)
+def test_scores_that_are_shown_to_be_like_chance_are_named_beside_a_pass(project, size, gap, is_warned):
+    ran = project.data(scores=rows(2, size, gap)).report(ONE_FILE + gate("recall", "min", 0.5))
+    assert (ran.status, ran.result["ranking"]["roc_auc"]["value"] > 0.5) == (0, True)
+    assert ("no better than chance" in ran.warnings.get("auc-below-half", "")) == is_warned
+
+
+@pytest.mark.parametrize(
     ("config", "words"),
     [
         (ONE_FILE + "[costs]\nfalse_negatve = 4\n", ["line 7", "did you mean false_negative"]),
