@@ -1,6 +1,7 @@
 """The policy of a model with several classes, to apply in service."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -60,8 +61,8 @@ class DeployedClasses:
         Parameters
         ----------
         rows
-            A frame or a mapping with the columns that were judged. It may also be the matrix of
-            probabilities, with the classes in the configuration's order.
+            A frame or a mapping with the columns that were judged. It may also be the matrix from
+            `predict_proba`, unless the configuration lists the classes in another order than the sorted one.
 
         Raises
         ------
@@ -88,10 +89,8 @@ class DeployedClasses:
         by_class = np.ascontiguousarray(np.atleast_2d(given)[:, order].T)
         is_wrong = ~(by_class < np.inf if answering.from_logs else abs(by_class - 0.5) <= 0.5 + _SLACK)
         if len(wrong := np.flatnonzero(is_wrong.any(0) | (by_class == -np.inf).all(0))):
-            kind = "logit" if answering.from_logs else "probability"
-            raise DataError(
-                f"The case at position {wrong[0]} lacks a {kind}. The policy has no class for that."
-            )
+            kind = "a logit" if answering.from_logs else "a probability from 0 to 1"
+            raise DataError(f"The case at position {wrong[0]} needs {kind} for each class, as was judged.")
         answers, scores = answering.answer(by_class)
         shape = given.shape[:-1]
         return np.array(answering.classes)[answers].reshape(shape), scores.reshape(shape)
@@ -110,6 +109,11 @@ class DeployedClasses:
         if given.ndim not in (1, 2) or given.shape[-1] != len(columns):
             raise DataError(
                 f"The probabilities have shape {given.shape}. Give a column for each of {list(columns)}."
+            )
+        if not _is_sorted(list(columns)):
+            raise DataError(
+                f"It is unclear which column is which class: the configuration has {list(columns)}, and "
+                "predict_proba sorts them. Give a frame or a mapping whose columns are named by class."
             )
         return given
 
@@ -173,6 +177,14 @@ def _in_sql(answering: Answering, given: list[str]) -> tuple[list[str], list[str
     return excess, [
         f"{sql_text.literal(answering.error)} * ({' + '.join(given)}) + {each}" for each in excess
     ]
+
+
+def _is_sorted(classes: list[str]) -> bool:
+    """Say whether classes are in order as text, or else as numbers."""
+    with suppress(ValueError):
+        if classes == sorted(classes, key=float):
+            return True
+    return classes == sorted(classes)
 
 
 def _names(rows: Any) -> dict[str, Any]:

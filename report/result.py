@@ -31,6 +31,7 @@ from signoff.report.render.messages import Wording
 from signoff.report.study.assumptions import Assumption
 from signoff.report.study.basis import EvidenceLevel
 from signoff.report.study.judgement import Caution, Joint, Period, Status
+from signoff.report.text import beside_labels
 from signoff.report.writer import Contents, refuse_sign_off, write_into
 
 if TYPE_CHECKING:
@@ -168,7 +169,7 @@ class Result:
         return hash(self.digest)
 
     def __str__(self) -> str:
-        return "\n".join(f"{label:<9}{text}" for label, text in self.in_brief())
+        return beside_labels(self.in_brief())
 
     def __repr__(self) -> str:
         record = self.contents.record

@@ -25,13 +25,14 @@ from signoff.report.ledger.book import enter_draw, has_judged_another_draw, judg
 from signoff.report.ledger.entry import SampleMark
 from signoff.report.ledger.past import not_passed_by
 from signoff.report.render.markup import collected_lines, terms_of
-from signoff.report.render.messages import Messages, module
+from signoff.report.render.messages import Messages, Wording, module
 from signoff.report.running import record_of
 from signoff.report.study import sign_off
 from signoff.report.study.choose import Prospect
 from signoff.report.study.draw import FirstSheet, SampleDesign
 from signoff.report.study.judgement import UnderSettings
 from signoff.report.study.record import Record
+from signoff.report.text import beside_labels
 
 
 @dataclass(frozen=True)
@@ -111,11 +112,12 @@ class Sample(SampleFile):
             names["t"] = terms_of(config)
             targets.append({"name": name, "settings": config, "say": module("messages/say.j2", names)})
         drafts = [Messages(self.draft, f).names for f in self.draft.findings] if self.draft else []
-        every = {"sample": self, "sheet": sheet, "targets": targets, "drafts": drafts}
+        together = Wording(self.draft).names["together"] if self.draft else None
+        every = {"sample": self, "sheet": sheet, "targets": targets, "drafts": drafts, "together": together}
         return collected_lines(lambda line: module("documents/sample.j2", every | {"line": line}))
 
     def __str__(self) -> str:
-        return "\n".join(f"{label:<11} {text}" for label, text in self.lines())
+        return beside_labels(self.lines())
 
 
 def sample(

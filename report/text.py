@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 _REORDERING = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
@@ -20,6 +21,11 @@ def visible(text: str) -> str:
         code_point(c) if c in _REORDERING or unicodedata.category(c) in ("Cc", "Cs", "Cn") else c
         for c in re.sub(r"[\t\n\r]+", " ", text)
     )
+
+
+def beside_labels(lines: Iterable[tuple[str, str]]) -> str:
+    """Return each line after its label, with the texts in one column."""
+    return "\n".join(f"{label:<11} {visible(text)}" for label, text in lines)
 
 
 def shortened(text: str, longest: int | None) -> str:

@@ -1,6 +1,7 @@
 """What a configuration may say. `file` reads one; `rules` checks it as a whole."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypeAlias
@@ -33,7 +34,7 @@ from signoff.inputs.config.keys import (
     as_list,
     as_number,
 )
-from signoff.inputs.config.limits import Constraints, Gates
+from signoff.inputs.config.limits import Constraint, Constraints, Gates
 from signoff.metrics.bounds.design import (
     ByClass,
     Clusters,
@@ -361,6 +362,11 @@ class Config(Keys):
         stated = {key: getattr(self.bounds, key) for key in Bounds.model_fields}
         bounds = Bounds(**stated) if times == 1 else StricterBounds(**stated, stricter=times)
         return self.model_copy(update={"bounds": bounds})
+
+    def held_to(self, limits: Iterable[Limit]) -> "Config":
+        """Return a copy with more constraints."""
+        more = (Constraint(measure=each.measure, **{each.side: Decimal(repr(each.value))}) for each in limits)
+        return self.model_copy(update={"constraint": (*self.constraint, *more)})
 
     def by_target(self) -> dict[str, "Config"]:
         """Return each target's own configuration."""

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import count
 from typing import TYPE_CHECKING
 
-from signoff.report.text import visible
+from signoff.report.text import beside_labels, visible
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -31,8 +31,7 @@ def say(message: str) -> None:
 def labelled(lines: Iterable[tuple[str, str]], tones: dict[str, str | None]) -> None:
     """Print lines beside their labels. `tones` colours some, by label, as a pass, a fail or inconclusive."""
     if not sys.stdout.isatty():
-        for label, text in lines:
-            print(f"{label:<11} {visible(text)}")
+        print(beside_labels(lines))
         return
     from rich.table import Table
 

@@ -49,10 +49,9 @@ def designed(
     for at, (name, (config, frozen)) in enumerate(zip(sources.targets, stated, strict=True)):
         known = Known(name=name, config=config, pool=pools[name], frozen=frozen)
         if drafts:
-            split = drafts[at].dataset.first
-            known = replace(
-                known, config=drafts[at].config, validation=split, labelled=with_amounts(split.cases)
-            )
+            draft, split = drafts[at], drafts[at].dataset.first
+            known = replace(known, config=draft.config, shares=draft.shares)
+            known = replace(known, validation=split, labelled=with_amounts(split.cases))
         if config.sample and config.sample.proxy:
             hints = (
                 Hints.of(scored[name]) if scored else Hints.of(known.pool, is_set_aside(pool.units, first))

@@ -30,6 +30,7 @@ from signoff.report.record.manifest import source_file
 from signoff.report.record.policy_file import PolicyFile
 from signoff.report.study.basis import Freeze
 from signoff.report.study.choose import Prospect
+from signoff.report.study.sharing import with_shares
 from signoff.report.study.sign_off import SignOffRun, Together
 
 _UNNAMED = {"model": {"name": "model", "version": "unversioned"}}
@@ -125,17 +126,25 @@ def runs_from(
         return
     targets = configured.by_target()
     with closing(Shared(_with_frozen(each)[0] for each in targets)) as shared:
-        joint, together = configured.settings.together(), None
-        if joint and labelling and not draft:
-            together = Together(joint, partial(joint_rows, labelling, joint))
-        elif joint:
+        joint = configured.settings.together()
+
+        def as_one(joint: Config, *, validation_only: bool) -> Together:
+            if labelling and not validation_only:
+                return Together(joint, partial(joint_rows, labelling, joint))
             reading, data = _first_split(joint, ANY_TARGET, rows, labelling)
-            together = Together(joint, partial(read_together, reading, configured.base, data, draft, shared))
-        for own in targets:
+            read = partial(read_together, reading, configured.base, data, validation_only, shared)
+            return Together(joint, read)
+
+        def run_of(own: Configured) -> SignOffRun:
             progress(f"Target: {own.target}")
-            yield replace(
-                _run_of_target(own, rows, draft, labelling, shared, lambda step: None), together=together
-            )
+            run = _run_of_target(own, rows, draft, labelling, shared, lambda step: None)
+            return replace(run, together=together)
+
+        together = joint and as_one(joint, validation_only=draft)
+        if joint and joint.gates and not all(own.settings.fixes_policy for own in targets):
+            yield from with_shares(list(map(run_of, targets)), as_one(joint, validation_only=True))
+        else:
+            yield from map(run_of, targets)
 
 
 def _first_split(

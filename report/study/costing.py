@@ -152,7 +152,7 @@ def _in_service(sample: CountedSample, volume: float) -> tuple[float, ...]:
 def _steps(f: Findings) -> list[tuple[str, Policy, float]]:
     """List the steps from the cheapest of all to the policy, which is the last if there is one."""
     selection, steps = f.choice.selection, [("cheapest", f.optimum.policy, f.optimum.total_cost)]
-    if selection and selection.constrained and f.settings.constraints:
+    if selection and selection.constrained and (f.settings.constraints or f.choice.shares):
         steps.append(("constrained", selection.constrained.policy, selection.constrained.total_cost))
     if selection and selection.bare and _margin(f):
         steps.append(("observed", selection.bare.policy, selection.bare.total_cost))

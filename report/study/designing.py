@@ -15,6 +15,7 @@ from signoff.metrics.choice.edges import in_single_precision
 from signoff.metrics.core.cases import Cases, Ints, Mask
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable, RowsDigest
+from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.draw.planning import DrawPlan, Goal, Weighing, forecast_on, plan
 from signoff.metrics.draw.target import Brief, Scored
@@ -38,6 +39,7 @@ class Known:
     config: Config
     pool: PoolRows
     frozen: Policy | None = None
+    shares: tuple[Limit, ...] = ()  # of the joint gates
     validation: Split | None = None
     hints: Hints | None = None
     of_pool: Ints | None = None  # each row's hint
@@ -181,7 +183,7 @@ def _weighing(known: Known, seen: Ints) -> Weighing | None:
 
 def _briefed(known: Known, goal: Goal, seen: Ints, rows: int, stricter: float) -> _Briefed:
     """Settle a target's policy: the cheapest that is likely enough to pass, or else the likeliest."""
-    config, validation = known.config.made_stricter(stricter), known.validation
+    config, validation = known.config.held_to(known.shares).made_stricter(stricter), known.validation
     fixed, set_aside = known.frozen or stated_policy(config, config.policy), known.scored.take(seen)
     if fixed and not fixed.is_plain:
         raise ConfigError(

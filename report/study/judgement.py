@@ -140,6 +140,7 @@ class Choice:
     selection: Selection | None  # None for a policy fixed beforehand
     outlook: Outlook | None = None  # None without gates, or with one set of rows
     caps: tuple[CapOption, ...] = ()  # in a draft with a gate on amounts
+    shares: tuple[Limit, ...] = ()  # of the joint gates, which served as constraints
     outcome: Outcome | None
     measures: dict[MeasureName, Estimate]  # only those under a constraint
     trivial_costs: dict[str, float]

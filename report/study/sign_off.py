@@ -16,7 +16,7 @@ from signoff.metrics.choice.certify import certifies_at_worst
 from signoff.metrics.choice.edges import in_the_gaps
 from signoff.metrics.core.cases import BY_SCORE, TRUTHS
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.measures import needs_labels
+from signoff.metrics.core.measures import Limit, needs_labels
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.averages import averages
 from signoff.metrics.describe.deciders import deciders
@@ -70,9 +70,15 @@ class SignOffRun:
     halved: bool = False  # signoff itself set `test_share`
     pool: PoolCounts | None = None  # if the test rows were drawn from one
     chosen_at: float | None = None  # a draw froze the policy for a try that is so many times stricter
-    policies: tuple[Policy | None, Policy | None] | None = (
-        None  # to recount another release's, and its baseline's
-    )
+    shares: tuple[Limit, ...] = ()  # of the joint gates, which this target's policy must keep to
+    # To recount another release's policy, and its baseline's.
+    policies: tuple[Policy | None, Policy | None] | None = None
+
+    @property
+    def aimed(self) -> Config:
+        """Return the settings by which the policy is chosen."""
+        config = self.config.held_to(self.shares)
+        return config if self.chosen_at is None else config.made_stricter(self.chosen_at)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +111,6 @@ def count(
     """Choose the policy, and count the judged rows under it. Splits `at_hand` are not ranked again."""
     config, dataset = run.config, run.dataset
     refuse_unknown_groups(config, dataset)
-    aimed = config if run.chosen_at is None else config.made_stricter(run.chosen_at)
     with ThreadPoolExecutor(2) as aside:  # rows are hashed while the policy is chosen
 
         def ranked(split: Split) -> Ranked:
@@ -119,37 +124,16 @@ def count(
 
         progress("Choosing the policy")
         choosing = judged = ranked(dataset.first)
-        fixed = run.frozen[0] if run.frozen else fixed_policy(config, dataset.first.cases)
-        rival = baseline_policy(aimed, dataset.first, run.prospect) if config.gates_the_baseline else None
-        chosen = (
-            choose_together(
-                aimed, dataset.first, choosing.table, fixed=fixed, prospect=run.prospect, baseline=rival
-            )
-            if not config.has_plain_policy
-            else choose(
-                aimed,
-                choosing.table,
-                dataset.first.cases,
-                rows=dataset.first.size,
-                fixed=fixed,
-                prospect=run.prospect,
-                on_grid=config.data.resolution is not None,
-                baseline=rival,
-                draft=run.draft,
-                unlabelled=choosing.unlabelled,
-                left_out=dataset.first.left_out if config.data.missing == "drop" else None,
-            )
-        )
+        chosen, rival = chosen_for(run, choosing)
         if run.policies:
             chosen, rival = replace(chosen, policy=run.policies[0]), run.policies[1]
         progress("Measuring")
-        if (
-            dataset.test and chosen.policy
-        ):  # with no policy, they stay fresh for a run with looser constraints
+        # With no policy, the test rows stay fresh for a run with looser constraints.
+        if dataset.test and chosen.policy:
             judged = ranked(dataset.test)
-        evidence = _evidence(run, aimed, judged, chosen.policy, rival, is_held_out=judged is not choosing)
+        evidence = _evidence(run, judged, chosen.policy, rival, is_held_out=judged is not choosing)
     origin: Origin = "same-rows" if judged is choosing else "validation"
-    if fixed:
+    if chosen.selection is None:
         origin = "frozen" if run.frozen else "fixed"
     is_screened = judged is not choosing and not run.pool  # a pool was screened before the draw
     use = RowUse(
@@ -165,9 +149,33 @@ def count(
     return Counted(run=run, chosen=chosen, choosing=choosing, judged=judged, evidence=evidence, use=use)
 
 
+def chosen_for(run: SignOffRun, choosing: Ranked) -> tuple[Chosen, Policy | None]:
+    """Return the policy for a run, and the baseline's if a gate needs that."""
+    config, split, table = run.aimed, choosing.split, choosing.table
+    fixed = run.frozen[0] if run.frozen else fixed_policy(config, split.cases)
+    rival = baseline_policy(config, split, run.prospect) if config.gates_the_baseline else None
+    if not config.has_plain_policy:
+        return choose_together(
+            config, split, table, fixed=fixed, prospect=run.prospect, baseline=rival
+        ), rival
+    chosen = choose(
+        config,
+        table,
+        split.cases,
+        rows=split.size,
+        fixed=fixed,
+        prospect=run.prospect,
+        on_grid=config.data.resolution is not None,
+        baseline=rival,
+        draft=run.draft,
+        unlabelled=choosing.unlabelled,
+        left_out=split.left_out if config.data.missing == "drop" else None,
+    )
+    return chosen, rival
+
+
 def _evidence(
     run: SignOffRun,
-    aimed: Config,
     judged: Ranked,
     policy: Policy | None,
     rival: Policy | None,
@@ -191,7 +199,9 @@ def _evidence(
     )
 
     def policy_of_baseline(table: CountTable) -> Policy | None:
-        return baseline_policy(aimed, first, run.prospect if policy else None, None if is_held_out else table)
+        return baseline_policy(
+            run.aimed, first, run.prospect if policy else None, None if is_held_out else table
+        )
 
     evidence = counter.evidence(policy_of_baseline)
     if run.pool:
@@ -345,6 +355,7 @@ def _choice(counted: Counted, estimator: Estimator) -> Choice:
         selection=chosen.selection,
         outlook=chosen.outlook,
         caps=chosen.caps,
+        shares=counted.run.shares,
         outcome=outcome,
         measures={name: estimator.named(name, outcome.sample) for name in constrained} if outcome else {},
         trivial_costs=trivial_costs(totals_of(rows.split.cases, table), prices),

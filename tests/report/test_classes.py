@@ -170,6 +170,16 @@ def test_decide_and_sql_act_on_every_row_as_the_report_counted(form, priced, abs
     assert json.loads((tmp_path / "out" / "policy.json").read_text())["format"] == 3
 
 
+def test_a_matrix_is_refused_if_the_configuration_s_classes_are_not_sorted(tmp_path):
+    rows = pl.DataFrame({"p": [0.9, 0.2] * 20, "q": [0.1, 0.8] * 20, "label": ["z", "a"] * 20})
+    config = {"data": {"task": "multiclass", "probabilities": {"z": "p", "a": "q"}}}
+    signoff.evaluate(rows, config).write(tmp_path / "out", pdf=False)
+    policy = signoff.load_policy(tmp_path / "out")
+    with pytest.raises(signoff.DataError, match="unclear which column is which class"):
+        policy.decide([[0.1, 0.9]])
+    assert policy.decide({"a": 0.1, "z": 0.9}) == policy.decide({"p": 0.9, "q": 0.1}) == "z"
+
+
 def test_an_edited_cost_or_a_missing_probability_is_refused(tmp_path):
     judged(visits(7), FORMS["probabilities"], costs={"confusion": CONFUSION}).write(
         tmp_path / "out", pdf=False

@@ -73,6 +73,57 @@ def test_chosen_thresholds_are_judged_together_on_the_test_rows_alone():
     assert found.bound == pytest.approx(beta.ppf(0.95, k + 1, n - k))
 
 
+STRICT = {
+    "target": TARGETS,
+    "costs": {"false_negative": 30},
+    "gate": ["recall>=0.7", {"measure": "fpr", "max": 0.03, "joint": True}],
+}
+
+
+def test_targets_share_a_joint_limit_that_their_own_thresholds_would_break(tmp_path):
+    rows = {"validation": messages(5), "test": messages(6)}
+    alone = signoff.evaluate(rows, STRICT | {"gate": ["recall>=0.7"]})
+    assert alone.joint.measures["false_positive_rate"].lower > 0.03
+    result = signoff.evaluate(rows, STRICT)
+    assert result.verdict == "pass"
+    (share,) = result.targets["a"].choice.shares
+    for name, part in result.targets.items():
+        harmless = rows["validation"].filter(pl.col(name) == 0)
+        assert (harmless[f"p_{name}"] >= part.policy.threshold).mean() <= share.value < 0.03
+    result.write(tmp_path / "out", pdf=False)
+    assert "So that the targets can pass together" in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_a_share_rests_on_the_validation_rows_alone_and_spares_a_stated_threshold():
+    config = STRICT | {"target": [TARGETS[0] | {"policy": {"threshold": 2.8}}, *TARGETS[1:]]}
+    small, large = (
+        signoff.evaluate({"validation": messages(5), "test": messages(6, size)}, config).targets
+        for size in (1500, 9000)
+    )
+    assert small["b"].choice.shares == large["b"].choice.shares != ()
+    assert (small["a"].policy.threshold, small["a"].choice.shares) == (2.8, ())
+
+
+def test_a_joint_gate_with_room_leaves_the_thresholds_alone():
+    rows, easy = (
+        {"validation": messages(5), "test": messages(6)},
+        {"measure": "fpr", "max": 0.5, "joint": True},
+    )
+    gated, free = (signoff.evaluate(rows, STRICT | {"gate": gate}).targets for gate in ([easy], []))
+    assert [gated[name].policy for name in NAMES] == [free[name].policy for name in NAMES]
+
+
+def test_a_draw_keeps_the_shares_and_names_a_joint_gate_that_stated_thresholds_break():
+    truth, validation = messages(7, 20_000).with_row_index("id", 10_000), messages(5).with_row_index("id")
+    data = {"pool": truth.drop(NAMES), "validation": validation}
+    config = STRICT | {"data": {"id": "id"}, "sample": {"budget": 5000}}
+    draw = signoff.sample(data, config)
+    labels = truth.filter(pl.col("id").is_in(draw.ids)).select("id", *NAMES)
+    assert signoff.evaluate(data | {"labels": labels}, config, sample=draw).verdict == "pass"
+    hopeless = signoff.sample(data, config | {"policy": {"threshold": 1.5}})
+    assert "of all targets together, false positive rate is" in dict(hopeless.lines())["Warning"]
+
+
 def test_rows_that_chose_the_thresholds_give_no_joint_guarantee():
     result = signoff.evaluate(messages(4), {"target": TARGETS})
     assert not any(each.holds for each in result.joint.measures.values())

@@ -202,6 +202,7 @@ class Choice(Shape):
     selection: Selection | None
     outlook: Outlook | None = None
     caps: tuple[CapOption, ...] = ()
+    shares: tuple[Limit, ...] = ()
     outcome: Outcome | None
     measures: dict[str, Estimate]
     trivial_costs: dict[str, float]
