@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Literal
 
 from signoff.inputs.config.schema import ANY_TARGET, Config
+from signoff.inputs.rows.confusions import answering
 from signoff.metrics.core.measures import Limit
 from signoff.metrics.core.policy import Policy
 from signoff.metrics.describe.assessment import Assessment
@@ -14,6 +16,7 @@ from signoff.report.record.canonical import digest
 from signoff.report.record.digests import SHORT
 from signoff.report.record.schema import evidence as stored
 from signoff.report.study.count import Ranked
+from signoff.report.study.judgement import Findings, Joint
 from signoff.report.study.sign_off import Counted
 
 
@@ -32,6 +35,26 @@ def attempts_of(parts: Sequence[Counted], draw: SampleMark | None) -> list[Attem
         gates, by_target[ANY_TARGET] = (*gates, *(f"{ANY_TARGET}: {gate}" for gate in joint)), joint
     of_all = digest(by_target)[:SHORT]
     return [replace(each, gates=gates, digests=each.digests | {"gates": of_all}) for each in attempts]
+
+
+def unmet_gates(
+    findings: Sequence[Findings], joint: Joint | None
+) -> dict[str, Literal["fail", "inconclusive"]]:
+    """Return the worst result of each gate that did not pass, under the name that `attempts_of` gives it."""
+    unmet: dict[str, Literal["fail", "inconclusive"]] = {}
+    named = [(f.target, f.gates, f.settings) for f in findings if not f.basis.draft]
+    if joint and named:
+        named.append((ANY_TARGET, joint.gates, joint.settings))
+    for target, gates, config in named:
+        for gate in gates:
+            name = ("" if target is None else f"{target}: ") + _typed(config, gate.limit)
+            if gate.result != "pass" and unmet.get(name) != "fail":
+                unmet[name] = gate.result
+    return unmet
+
+
+def _typed(config: Config, gate: Limit) -> str:
+    return " ".join([str(gate), *_banded(config, gate)])
 
 
 def _attempt_of(counted: Counted, draw: SampleMark | None) -> Attempt:
@@ -55,7 +78,7 @@ def _attempt_of(counted: Counted, draw: SampleMark | None) -> Attempt:
         format=3,
         model=config.model.name,
         version=config.model.version,
-        gates=tuple(" ".join([str(gate), *_banded(config, gate)]) for gate in config.gates),
+        gates=tuple(_typed(config, gate) for gate in config.gates),
         reuse_reason=data.reuse_reason,
         benchmark=data.benchmark,
         cells=outcome.cells if outcome else (),
@@ -69,6 +92,7 @@ def _attempt_of(counted: Counted, draw: SampleMark | None) -> Attempt:
         dropped=evidence.whole.counts.dropped,
         overlapped=use.overlap.found,
         sample=draw,
+        reading=_reading(config),
         digests=_digests(config, counted, policy),
         chose=None if only_judged else first,
         judged=None if use.draft or policy is None else test or first,
@@ -78,6 +102,38 @@ def _attempt_of(counted: Counted, draw: SampleMark | None) -> Attempt:
 def _sizes(groups: Mapping[str, Assessment]) -> tuple[int, str]:
     """Return the number of groups, and a digest of their sizes, which renaming them leaves alone."""
     return len(groups), digest(sorted(each.counts.rows for each in groups.values()))[:SHORT]
+
+
+def _reading(config: Config) -> dict[str, str]:
+    """Hash each setting, outside the policy, that turns a model's outputs into scores and answers.
+
+    Two runs are compared only on the keys that both have.
+    """
+    data, rule = config.data, answering(config)
+    # Prices that are all multiplied alike give the same answers, but another score to hold to a threshold.
+    unit = 1 if config.has_threshold else config.costs.dearest_error or 1
+    prices = [
+        (rule.classes[truth], answer, f"{extra / float(unit):.12g}")
+        for at, answer in enumerate(rule.classes)
+        for extra, truth in rule.terms(at)[1:]
+    ]
+    is_log = data.scale == "log"
+    parts: dict[str, object] = {
+        "prices": prices and [prices, f"{rule.error / float(unit):.12g}"],
+        # These also change the numbers by which the ledger knows a model.
+        "scores": [bool(data.probabilities), is_log, is_log and bool(rule.costs), data.scores_top_label],
+    }
+    if data.probabilities:
+        parts[f"classes in {digest(_outputs(config))[:SHORT]}"] = sorted(data.probabilities.items())
+    if data.correct:
+        parts["right"] = sorted(data.positives)
+    return {name: digest(part)[:SHORT] for name, part in parts.items()}
+
+
+def _outputs(config: Config) -> list[str]:
+    """Return the columns of the numbers that the model gave."""
+    data = config.data
+    return sorted(data.probabilities.values()) if data.probabilities else [data.score or ""]
 
 
 def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[str, str]:
@@ -109,6 +165,7 @@ def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[st
         "policy": policy and stored.Policy.of(policy).model_dump(exclude={"rule"}),
         "policy_on_scores": on_scores and stored.Policy.of(on_scores).model_dump(),
         "costs": prices,
+        "outputs": _outputs(config),
         "gates": sorted(
             [gate.measure, gate.side, gate.value, gate.by or "", *_scope(gate), *_banded(config, gate)]
             for gate in config.gates

@@ -17,6 +17,7 @@ from signoff.inputs.dataset import SourceFile
 from signoff.metrics.core.probes import Probe
 from signoff.metrics.gates.results import worst
 from signoff.metrics.screens.overlap import FALSE_ALARM
+from signoff.report.ledger.attempt import unmet_gates
 from signoff.report.ledger.entry import Attempt, Fingerprint, SampleMark, SeenRows, Sketches
 from signoff.report.ledger.recognition import sketch_of
 from signoff.report.ledger.trying import tried
@@ -28,7 +29,7 @@ from signoff.report.study.judgement import Findings, Joint
 from signoff.report.study.provenance import now
 from signoff.report.study.sign_off import Counted
 
-_OF_THE_RUN = ("format", "date", "model", "version", "gates", "verdict", "not_passed", "stricter")
+_OF_THE_RUN = ("format", "date", "model", "version", "gates", "verdict", "unmet", "not_passed", "stricter")
 _CONFLICT_MARKS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
 
 
@@ -172,9 +173,12 @@ def _line(
         return rows.sketches if is_new else None
 
     date, verdict = f"{now():%Y-%m-%d}", worst(f.verdict for f in (*findings, joint) if f and f.verdict)
+    unmet = unmet_gates(findings, joint)
     entries = [
         _adapter().dump_python(
-            replace(_with_sketches(attempt, once), date=date, verdict=verdict, evidence=f.evidence),
+            replace(
+                _with_sketches(attempt, once), date=date, verdict=verdict, unmet=unmet, evidence=f.evidence
+            ),
             mode="json",
             exclude={"digests": {"policy_on_scores"}},
         )

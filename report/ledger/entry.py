@@ -79,6 +79,15 @@ class SampleMark:
         )
 
 
+@dataclass(frozen=True)
+class Easing:
+    """A gate of an earlier run that this one eased or dropped."""
+
+    gate: str
+    to: str | None = None  # None if it was dropped
+    result: Literal["fail", "inconclusive"] | None = None  # if it is known not to have passed
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Attempt:
     """One target's part in a run. The gates and the verdict are those of the whole run."""
@@ -89,11 +98,14 @@ class Attempt:
     version: str
     gates: tuple[str, ...] | None = None
     verdict: Literal["pass", "fail", "inconclusive"] | None = None
+    unmet: dict[str, Literal["fail", "inconclusive"]] = field(default_factory=dict)  # by the gate
     evidence: str | None = None
     not_passed: int = 0  # earlier tries, which set its error level
     stricter: float = 1  # by how many times that level was below the usual one
     reuse_reason: str | None = None
     broke: tuple[str, ...] = ()  # the rules that made it exploratory, or that its reason excused
+    changed: tuple[str, ...] = ()  # the settings, and then the gates, by which it broke them
+    eased: tuple[Easing, ...] = ()
     knew: tuple[str, ...] | None = None  # digests of the reasons that stood for it, its own included
     benchmark: bool = False
     target: str | None = None
@@ -103,6 +115,7 @@ class Attempt:
     dropped: int = 0  # of the judged rows
     overlapped: bool = False  # its two splits did
     sample: SampleMark | None = None
+    reading: dict[str, str] = field(default_factory=dict)  # digests of how the model's outputs were read
     digests: dict[str, str]  # of each setting, the policy and the tallies that the gates were judged on
     chose: SeenRows | None  # the rows that a policy was, or could have been, picked from
     judged: SeenRows | None

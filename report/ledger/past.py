@@ -7,10 +7,10 @@ from typing import Literal
 from signoff.inputs.config.schema import Model
 from signoff.metrics.gates.tries import stricter_after
 from signoff.report.ledger import rules
-from signoff.report.ledger.entry import Attempt, SeenRows
+from signoff.report.ledger.entry import Attempt, Easing, SeenRows
 from signoff.report.ledger.recognition import Relation, both_splits, matches
 from signoff.report.ledger.rules import RULES, Pair, has_gates, has_stood, is_same_version, reason_key
-from signoff.report.study.basis import EarlierRun, History
+from signoff.report.study.basis import EarlierRun, EasedGate, Excuse, History
 
 ATTEMPTS_KEPT = 10
 _OF_ROWS = {"rows-removed", "rows-changed"}  # a reason for either puts its rows in place of the earlier ones
@@ -94,9 +94,11 @@ class Past:
             seen_before=any(pair.old.judged and not _awaited_labels(pair.old, now) for pair in pairs),
             reuse=code,
             conflict=_summary(conflict.old, same_rows=True) if conflict else None,
-            changed=_changed(ruling),
+            changed=ruling.changed,
+            revised=rules.revised_settings(pairs),
             excused=ruling.is_excused,
             reasons=tuple(run.reuse_reason or "" for run in ruling.reasons),
+            excuses=tuple(map(_excuse, ruling.reasons)),
             benchmark_uses=len(other_models),
             earlier_tests=len(attempts),
             attempts=tuple(_summary(old, at in self._pairs) for at, old in attempts[-ATTEMPTS_KEPT:]),
@@ -210,6 +212,8 @@ def level_of(now: Attempt, lines: Sequence[Line], not_passed: Iterable[int], loo
 @dataclass(frozen=True)
 class Ruling:
     broken: dict[str, Pair | None]  # each rule that this run breaks, in order, with the run that shows it
+    changed: tuple[str, ...]  # the settings that had to be fixed before the first look, and were not
+    eased: tuple[Easing, ...]
     is_excused: bool  # by a reason that is new to these rows
     reasons: list[Attempt]  # the runs whose reasons stand, which may end with this one
 
@@ -224,6 +228,7 @@ def _ruling(now: Attempt, pairs: list[Pair], has_chosen_here: bool) -> Ruling:
             if needed_it and has_stood(old):
                 amended.append((at, old))
     broken: dict[str, Pair | None] = {}
+    eased: tuple[Easing, ...] = ()
     for rule in RULES:
         # Format 2 did not keep what a reason excused, so there it stands for every rule.
         codes = _OF_ROWS if rule.code in _OF_ROWS else {rule.code}
@@ -234,17 +239,25 @@ def _ruling(now: Attempt, pairs: list[Pair], has_chosen_here: bool) -> Ruling:
             since = [pair for pair in pairs[at:] if pair.old.knew is None or key in pair.old.knew]
         if conflict := next(filter(rule.is_broken, reversed(rule.against(since))), None):
             broken[rule.code] = conflict
+            if rule.code == "gate-eased":
+                eased = rules.eased_gates(rule.against(since))
         elif rule is RULES[0] and has_chosen_here and not excusing:
             broken[rule.code] = None
     is_excused = bool(broken) and reason_key(now) not in {None, *used}
-    return Ruling(broken, is_excused, [*(old for _, old in amended), *[now] * is_excused])
+    changed = _changed(broken)
+    own = replace(now, broke=tuple(broken), changed=changed, eased=eased)
+    return Ruling(broken, changed, eased, is_excused, [*(old for _, old in amended), *[own] * is_excused])
 
 
-def _changed(ruling: Ruling) -> tuple[str, ...]:
-    """Name the settings that had to be fixed before the first look, and were not."""
-    gates = ("gates",) if ruling.broken.keys() & {"first-gates", "gate-eased"} else ()
-    pair = ruling.broken.get("settings-changed")
+def _changed(broken: dict[str, Pair | None]) -> tuple[str, ...]:
+    gates = ("gates",) if broken.keys() & {"first-gates", "gate-eased"} else ()
+    pair = broken.get("settings-changed")
     return gates + (rules.changed_settings(pair) if pair else ())
+
+
+def _excuse(run: Attempt) -> Excuse:
+    eased = tuple(EasedGate(each.gate, each.to, each.result) for each in run.eased)
+    return Excuse(reason=run.reuse_reason or "", rules=run.broke, changed=run.changed, eased=eased)
 
 
 def _latest(tries: dict[int, Attempt]) -> dict[object, int]:

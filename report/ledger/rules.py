@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from signoff.report.ledger.entry import Attempt
+from signoff.report.ledger.entry import Attempt, Easing
 from signoff.report.ledger.recognition import Relation
 from signoff.report.record.canonical import digest
 from signoff.report.record.digests import SHORT
@@ -42,8 +42,26 @@ class Pair:
         return bool(self.now.benchmark and now and then and now[0] > then[0] and now[1] > then[1])
 
     @property
+    def reread(self) -> set[str]:
+        """Name the settings by which this run reads the same outputs of the model in another way."""
+        now, old, same_model = self.now, self.old, self.relation.same_model
+        if now.reading == old.reading:
+            return set()
+        changed = {name for name, then in old.reading.items() if now.reading.get(name, then) != then}
+        if same_model:
+            return changed - {"scores"}
+        if same_model is False and "scores" not in changed:
+            return set()
+        # The scores cannot tell whether the model is the same, so its name or its files do.
+        files = now.judged.files if now.judged else ()
+        same_files = files and old.judged and old.judged.files == files and not now.differs(old, "outputs")
+        return changed if same_files or is_same_version(now, old) else set()
+
+    @property
     def same_scores(self) -> bool:
-        """Say whether the shared rows have the scores that they had, but for rounding."""
+        """Say whether the model gave the shared rows what it gave them before, but for rounding."""
+        if self.reread:
+            return True
         # Scores that are too coarse to tell are taken to be the same in a top-up of the same version.
         if self.relation.same_model is None:
             return self.grew and is_same_version(self.now, self.old)
@@ -74,8 +92,16 @@ def _gate_eased(pair: Pair) -> bool:
         return False
     if old.gates is None or set(old.gates) == set(now.gates or ()):  # then nothing says which way they went
         return True
-    limits = _limits(now.gates or ())
-    return any(name not in limits or limits[name] < limit for name, limit in _limits(old.gates).items())
+    return bool(_easings(pair))
+
+
+def _easings(pair: Pair) -> list[Easing]:
+    limits, old = _limits(pair.now.gates or ()), pair.old
+    return [
+        Easing(gate, limits[name][1] if name in limits else None, old.unmet.get(gate))
+        for name, (limit, gate) in _limits(old.gates or ()).items()
+        if name not in limits or limits[name][0] < limit
+    ]
 
 
 def _settings_changed(pair: Pair) -> bool:
@@ -87,6 +113,8 @@ def _rows_removed(pair: Pair) -> bool:
         return False
     if pair.now.rows.rows < pair.old.rows.rows or pair.relation.lost_some:
         return True
+    if pair.reread:
+        return False
     # Under the same policy, a top-up can only add to each cell.
     if not (pair.grew and pair.same_scores and has_policy_of(today := pair.as_then(), pair.old)):
         return False
@@ -99,9 +127,6 @@ def _rows_changed(pair: Pair) -> bool:
         return now.sample.design == old.sample.design and not now.sample.only_adds_to(old.sample)
     if pair.is_window or now.rows.rows < old.rows.rows:
         return False
-    has_labels = bool(now.judged and now.judged.label)  # otherwise the positives change with the model
-    more_positives = now.rows.positives - old.rows.positives
-    relabelled = has_labels and not 0 <= more_positives <= now.rows.rows - old.rows.rows
     regrouped = any(
         now.groups[column][0] < then[0] or (now.groups[column] != then and not pair.grew)
         for column, then in old.groups.items()
@@ -113,7 +138,14 @@ def _rows_changed(pair: Pair) -> bool:
     # 0.2.0 may have chosen another threshold for the baseline, which changes the tallies of the same rows.
     are_comparable = old.format > (2 if "baseline_chosen" in now.digests else 1)
     recounted = bool(same_question and same_cases and are_comparable and now.differs(old, "tallies"))
-    return pair.relation.relabelled or relabelled or regrouped or recounted
+    return _is_relabelled(pair) or regrouped or recounted
+
+
+def _is_relabelled(pair: Pair) -> bool:
+    now, old = pair.now, pair.old
+    has_labels = bool(now.judged and now.judged.label)  # otherwise the positives change with the model
+    are_possible = 0 <= now.rows.positives - old.rows.positives <= now.rows.rows - old.rows.rows
+    return pair.relation.relabelled or (has_labels and not are_possible) or "right" in pair.reread
 
 
 def _another_policy(pair: Pair) -> bool:
@@ -123,6 +155,8 @@ def _another_policy(pair: Pair) -> bool:
     """
     now, old = pair.now, pair.old
     if "baseline" in now.digests.keys() & old.digests.keys() and now.differs(old, "baseline"):
+        return True
+    if pair.reread - {"right"}:
         return True
     if has_policy_of(now, old):
         return False
@@ -181,6 +215,23 @@ def changed_settings(pair: Pair) -> tuple[str, ...]:
     return (*changed, "sampling") if is_another_draw and "sampling" not in changed else changed
 
 
+def eased_gates(pairs: list[Pair]) -> tuple[Easing, ...]:
+    """Return each gate of these runs that is now eased or dropped, with those that had failed first."""
+    latest = {each.gate: each for pair in pairs for each in _easings(pair)}
+    return tuple(sorted(latest.values(), key=lambda each: (each.result != "fail", each.result is None)))
+
+
+def revised_settings(pairs: list[Pair]) -> tuple[str, ...]:
+    """Name the settings that are not as they were at every earlier sight of these rows."""
+    found = set[str]()
+    for pair in _runs_that_stood(pairs):
+        changed = pair.now.differs(pair.old, "gates", "costs")
+        found.update(
+            "harder-gates" if name == "gates" and not _gate_eased(pair) else name for name in changed
+        )
+    return tuple(name for name in ("gates" if "gates" in found else "harder-gates", "costs") if name in found)
+
+
 def has_other_scores(pair: Pair) -> bool:
     """Say whether the model differs, if only on a few rows that the same policy now decides otherwise."""
     now, old = pair.now, pair.old
@@ -188,7 +239,8 @@ def has_other_scores(pair: Pair) -> bool:
         return False
     is_comparable = now.rows.rows == old.rows.rows  # with rules or segments, even if the scores are the same
     is_patched = is_comparable and has_policy_of(now, old) and bool(old.cells) and now.cells != old.cells
-    return is_patched or not pair.same_scores
+    # Other labels, or another reading of the outputs, move rows between cells too.
+    return (is_patched and not (pair.reread or _is_relabelled(pair))) or not pair.same_scores
 
 
 def has_gates(run: Attempt) -> bool:
@@ -218,12 +270,12 @@ def has_policy_of(now: Attempt, old: Attempt) -> bool:
     return old.digests["policy"] in (now.digests["policy"], now.digests.get("policy_on_scores"))
 
 
-def _limits(gates: tuple[str, ...]) -> dict[tuple[str, ...], float]:
-    """Return each gate's limit under all else that it says, signed so that the stricter is the larger."""
-    limits: dict[tuple[str, ...], float] = {}
+def _limits(gates: tuple[str, ...]) -> dict[tuple[str, ...], tuple[float, str]]:
+    """Return each limit with its gate, under all else that it says. Of two, the stricter is the larger."""
+    limits: dict[tuple[str, ...], tuple[float, str]] = {}
     for gate in gates:
         typed = _TYPED_GATE.fullmatch(gate)
         measure, side, value, scope = typed.groups("") if typed else (gate, "", "0", "")
-        limit = float(value) if side == ">=" else -float(value)
+        limit = (float(value) if side == ">=" else -float(value), gate)
         limits[measure, side, scope] = max(limit, limits.get((measure, side, scope), limit))
     return limits

@@ -100,6 +100,8 @@ def _judged_as(this: _Try, past: Past, counted: Counted, now: Attempt) -> tuple[
     broke, knew = tuple(ruling.broken), tuple(filter(None, map(reason_key, ruling.reasons)))
     if this.ended and not (history.excused or has_chosen_here):
         history, broke = replace(history, reuse=None, conflict=None, changed=()), ()
+    if broke:
+        now = replace(now, changed=ruling.changed, eased=ruling.eased)
     return (
         _judged(counted, replace(history, not_passed=this.not_passed, stricter=this.stricter)),
         replace(now, not_passed=this.not_passed, stricter=this.stricter, broke=broke, knew=knew),

@@ -71,6 +71,7 @@ def assumptions(
     return (
         _separate(config, use, certified),
         _unseen(use),
+        *_untuned(config, use),
         _independent(config, evidence, None if evidence.drawn else doubts.related),
         _settings(use),
         *_complete(config, evidence, use.searched),
@@ -160,6 +161,13 @@ def _unseen(use: RowUse) -> Assumption:
     return Assumption("unseen", Status.CHECKED, f"no-shared-{history.compared_by}")
 
 
+def _untuned(config: Config, use: RowUse) -> Iterator[Assumption]:
+    """Yield what a benchmark assumes, where a reason has taken its place. No reason makes it needless."""
+    is_benchmark = config.data.benchmark or use.history.benchmark_uses
+    if is_benchmark and _unseen(use).status is Status.EXCUSED:
+        yield Assumption("untuned", Status.ASSUMED, "benchmark")
+
+
 def _independent(config: Config, evidence: Evidence, related: str | None = None) -> Assumption:
     if evidence.flaws.twin_files:
         return Assumption("independent", Status.VIOLATED, "twin-files")
@@ -174,6 +182,10 @@ def _settings(use: RowUse) -> Assumption:
     history = use.history
     if set(history.changed) - {"costs"}:
         return Assumption("settings", Status.EXCUSED if history.excused else Status.VIOLATED, "changed")
+    if any(each.changed for each in history.excuses):
+        return Assumption("settings", Status.EXCUSED, "changed-before")
+    if history.revised:
+        return Assumption("settings", Status.ASSUMED, "revised")
     if _unseen(use).status is Status.CHECKED:
         return Assumption("settings", Status.CHECKED, "unchanged")
     return Assumption("settings", Status.ASSUMED, "set-in-advance")

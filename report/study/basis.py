@@ -40,6 +40,23 @@ class EarlierRun:
     same_rows: bool  # it overlaps the judged rows
 
 
+@dataclass(frozen=True)
+class EasedGate:
+    gate: str  # as it is typed on the command line
+    to: str | None  # None if it was dropped
+    result: Verdict | None  # if it is known not to have passed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Excuse:
+    """A reuse_reason, with all that changed in the run that gave it, whether it speaks of that or not."""
+
+    reason: str
+    rules: tuple[str, ...]  # those that the run broke. Formats 1 and 2 did not keep them
+    changed: tuple[str, ...]  # settings
+    eased: tuple[EasedGate, ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class History:
     """What is known of earlier looks at the judged rows."""
@@ -52,8 +69,10 @@ class History:
     reuse: str | None = None  # the first rule that this run breaks
     conflict: EarlierRun | None = None  # the run that `reuse` speaks of
     changed: tuple[str, ...] = ()  # settings that had to be fixed before the first look, and were not
+    revised: tuple[str, ...] = ()  # the gates or the costs, if an earlier run on these rows had others
     excused: bool = False  # by a reuse_reason that is new to these rows
     reasons: tuple[str, ...] = ()  # all that stand for these rows, this run's own included
+    excuses: tuple[Excuse, ...] = ()  # the same, each with what the ledger knows it to cover
     look: int = 1  # of those planned
     benchmark_uses: int = 0  # before this one
     earlier_tests: int = 0  # of this model version

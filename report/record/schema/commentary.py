@@ -56,6 +56,23 @@ class EarlierRun(Shape):
     same_rows: bool
 
 
+class EasedGate(Shape):
+    """`to` is null if the gate was dropped. `result` is null unless it is known not to have passed."""
+
+    gate: str
+    to: str | None
+    result: Verdict | None
+
+
+class Excuse(Shape):
+    """A reason for using rows again, with all that changed in the run that gave it."""
+
+    reason: str
+    rules: tuple[str, ...]
+    changed: tuple[str, ...]
+    eased: tuple[EasedGate, ...]
+
+
 class History(Shape):
     ledger: str = "none"
     compared_by: str | None = None
@@ -65,8 +82,10 @@ class History(Shape):
     reuse: str | None = None
     conflict: EarlierRun | None = None
     changed: tuple[str, ...] = ()
+    revised: tuple[str, ...] = ()
     excused: bool = False
     reasons: tuple[str, ...] = ()
+    excuses: tuple[Excuse, ...] = ()
     look: int = 1
     benchmark_uses: int = 0
     earlier_tests: int = 0
