@@ -140,7 +140,7 @@ def runs_from(
             run = _run_of_target(own, rows, draft, labelling, shared, lambda step: None)
             return replace(run, together=together)
 
-        together = joint and as_one(joint, validation_only=draft)
+        together = as_one(joint, validation_only=draft) if joint else None
         if joint and joint.gates and not all(own.settings.fixes_policy for own in targets):
             yield from with_shares(list(map(run_of, targets)), as_one(joint, validation_only=True))
         else:

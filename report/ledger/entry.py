@@ -84,7 +84,7 @@ class Easing:
     """A gate of an earlier run that this one eased or dropped."""
 
     gate: str
-    to: str | None = None  # None if it was dropped
+    eased_to: str | None = None  # None if it was dropped
     result: Literal["fail", "inconclusive"] | None = None  # if it is known not to have passed
 
 

@@ -256,7 +256,7 @@ def _changed(broken: dict[str, Pair | None]) -> tuple[str, ...]:
 
 
 def _excuse(run: Attempt) -> Excuse:
-    eased = tuple(EasedGate(each.gate, each.to, each.result) for each in run.eased)
+    eased = tuple(EasedGate(each.gate, each.eased_to, each.result) for each in run.eased)
     return Excuse(reason=run.reuse_reason or "", rules=run.broke, changed=run.changed, eased=eased)
 
 

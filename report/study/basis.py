@@ -43,7 +43,7 @@ class EarlierRun:
 @dataclass(frozen=True)
 class EasedGate:
     gate: str  # as it is typed on the command line
-    to: str | None  # None if it was dropped
+    eased_to: str | None  # None if it was dropped
     result: Verdict | None  # if it is known not to have passed
 
 

@@ -57,10 +57,10 @@ class EarlierRun(Shape):
 
 
 class EasedGate(Shape):
-    """`to` is null if the gate was dropped. `result` is null unless it is known not to have passed."""
+    """`eased_to` is null for a dropped gate. `result` is null unless the gate is known not to have passed."""
 
     gate: str
-    to: str | None
+    eased_to: str | None
     result: Verdict | None
 
 
