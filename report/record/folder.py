@@ -21,10 +21,9 @@ from signoff.report.record.manifest import (
     POLICY,
     RESULT,
     SUMMARY,
-    as_written,
     extends,
+    is_as_written,
     manifest_in,
-    matches,
 )
 from signoff.report.record.staging import emptied, work_area
 
@@ -102,12 +101,7 @@ def _replaceable(folder: Path, names: list[str]) -> list[str]:
     found = [MANIFEST] if manifest else []
     for name in sorted({*names, *listed} - {*found}):
         path, file = folder / name, listed.get(name)
-        if (
-            file
-            and path.is_file()
-            and not path.is_symlink()
-            and matches(as_written(path.read_bytes(), file), file)
-        ):
+        if file and path.is_file() and not path.is_symlink() and is_as_written(path, file):
             found.append(name)
         elif name in names and os.path.lexists(path):
             cause = "was changed, or signed, since signoff wrote it" if file else "was not written by signoff"

@@ -59,6 +59,13 @@ def as_written(content: bytes, file: SourceFile | None) -> bytes:
     return next((each for each in (unix, unix.replace(b"\n", b"\r\n")) if matches(each, file)), content)
 
 
+def is_as_written(path: Path, file: SourceFile) -> bool:
+    """Say whether a path holds the file that was hashed. Only one of another size is read whole."""
+    if path.stat().st_size == file.size:
+        return source_file(path).sha256 == file.sha256
+    return matches(as_written(path.read_bytes(), file), file)
+
+
 def extends(content: bytes, original: SourceFile) -> bool:
     """Say whether the content is the original with more appended, as signing a PDF leaves it."""
     return len(content) > original.size and matches(content[: original.size], original)

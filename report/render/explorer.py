@@ -93,7 +93,9 @@ class Explorer:
             for at, (stem, table) in enumerate(stored, 1)
         ][::-1]
         scores, share = sum(len(part.table) for part in movable), self._room / MOST_PACKED
-        self.parts = [self._fitted(part, None, share * len(part.table) / scores) for part in movable]
+        # A copy of each table, so that what it caches is freed before the next.
+        copies = (replace(part, table=replace(part.table)) for part in movable)
+        self.parts = [self._fitted(part, None, share * len(part.table) / scores) for part in copies]
         self.embedded = [*self.parts, *self.tables]
         self.parts = self.parts or self.tables[:1]
 

@@ -3,6 +3,7 @@
 That table has no row that lacks a label, and knows nothing of rules or segments.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
@@ -62,16 +63,18 @@ def _as_negatives(cases: Cases) -> Cases:
     return replace(cases, positive=np.zeros(len(cases.scores), np.bool_), scale=scale)
 
 
-def _divided(cases: Cases, policy: Policy) -> list[Cases]:
-    """Return the rows of each segment that has edges of its own, and then the rest."""
+def _divided(cases: Cases, policy: Policy) -> Iterator[Cases]:
+    """Yield the rows of each segment that has edges of its own, and then the rest, one copy at a time."""
     bare = replace(cases, groups={}, truth=None, predicted=None, baseline=None, clusters=None, segments=None)
     if not (policy.groups and cases.segments):
-        return [bare]
+        yield bare
+        return
     numbers = {value: at for at, value in enumerate(policy.groups)}
     by_code = [numbers.get(value, len(numbers)) for value in cases.segments.values]
     places = np.array(by_code, np.min_scalar_type(len(numbers)))[cases.segments.codes]
     ends = np.cumsum(np.bincount(places, minlength=len(numbers) + 1))
-    return [bare.take(members) for members in np.split(np.argsort(places, kind="stable"), ends[:-1])]
+    order = np.argsort(places, kind="stable").astype(np.min_scalar_type(len(places)))
+    yield from map(bare.take, np.split(order, ends[:-1]))
 
 
 def _by_score(cases: Cases) -> Cases:

@@ -185,7 +185,7 @@ def test_an_edited_cost_or_a_missing_probability_is_refused(tmp_path):
         tmp_path / "out", pdf=False
     )
     with pytest.raises(signoff.DataError, match="position 1"):
-        signoff.load_policy(tmp_path / "out").decide([[0.1, 0.2, 0.3, 0.4], [0.1, np.nan, 0.3, 0.4]])
+        signoff.load_policy(tmp_path / "out").decide({name: [0.25, np.nan] for name in CLASSES})
     path = tmp_path / "out" / "policy.json"
     with pytest.raises(signoff.ConfigError, match="in another way"):
         judged(

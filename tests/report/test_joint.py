@@ -121,7 +121,7 @@ def test_a_draw_keeps_the_shares_and_names_a_joint_gate_that_stated_thresholds_b
     labels = truth.filter(pl.col("id").is_in(draw.ids)).select("id", *NAMES)
     assert signoff.evaluate(data | {"labels": labels}, config, sample=draw).verdict == "pass"
     hopeless = signoff.sample(data, config | {"policy": {"threshold": 1.5}})
-    assert "of all targets together, false positive rate is" in dict(hopeless.lines())["Warning"]
+    assert "of all targets together, FPR is" in dict(hopeless.lines())["Warning"]
 
 
 def test_rows_that_chose_the_thresholds_give_no_joint_guarantee():

@@ -138,8 +138,7 @@ def test_a_reason_leaves_the_assumption_of_a_benchmark(judge):
 
 
 def first_page(project, config):
-    (project.path / "signoff.toml").write_text(config)
-    ran = project.run("report", "--out", "out")
+    ran = project.report(config, pdf=True)
     return ran.status, " ".join(pdf_pages(project.path / "out/report.pdf")[0].split())
 
 
@@ -153,8 +152,8 @@ def test_page_1_says_all_that_changed_under_a_reason_and_keeps_saying_it(project
         status, page = first_page(project, config)
         assert status == 0 and IN_ADVANCE not in page and "other scores" not in page
         for words in (
-            "Precision ≥ 99%, which had failed, was dropped",
-            "Recall ≥ 75% was eased to Recall ≥ 70%",
+            "precision ≥ 99%, which had failed, was dropped",
+            "recall ≥ 75% was eased to recall ≥ 70%",
             "some rows, or their scores, labels or groups, changed",
             "One label was corrected.",
             UNTUNED,
@@ -172,7 +171,7 @@ def test_a_target_that_was_dropped_under_a_reason_is_named(tmp_path):
 
     run("abc")
     said = " ".join(str(run("ab", reuse_reason="It is out of scope.")).split())
-    assert "Recall ≥ 70% for c, which had failed, was dropped" in said
+    assert "recall ≥ 70% for c, which had failed, was dropped" in said
 
 
 def test_limits_are_not_said_to_be_set_in_advance_once_a_gate_was_added(project):
