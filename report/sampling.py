@@ -112,7 +112,7 @@ class Sample(SampleFile):
             names["t"] = terms_of(config)
             targets.append({"name": name, "settings": config, "say": module("messages/say.j2", names)})
         drafts = [Messages(self.draft, f).names for f in self.draft.findings] if self.draft else []
-        together = Wording(self.draft).names["together"] if self.draft else None
+        together = Wording(self.draft).names.get("together") if self.draft else None
         every = {"sample": self, "sheet": sheet, "targets": targets, "drafts": drafts, "together": together}
         return collected_lines(lambda line: module("documents/sample.j2", every | {"line": line}))
 
