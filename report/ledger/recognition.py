@@ -123,7 +123,7 @@ class Recogniser:
         same_model = None
         if identical or self._begins_with_scores_of(old):
             same_model = True
-        elif kept and not any(each.hits >= _SAME_SCORES * each.sampled for each in kept):
+        elif kept and all(each.hits < _fewest_kept(each.sampled, own, old) for each in kept):
             same_model = False
         elif same_scores:
             same_model = True
@@ -176,6 +176,12 @@ class Recogniser:
 def _by_name(classes: Categories, rows: int) -> NDArray[np.uint32]:
     """Return a number for the class of each of the first rows, which no other class in the file changes."""
     return np.array([zlib.crc32(name.encode()) for name in classes.values], np.uint32)[classes.codes[:rows]]
+
+
+def _fewest_kept(sampled: int, own: SeenRows, old: SeenRows) -> float:
+    """Return how many sketched scores the same model would still show, if some of the rows are gone."""
+    left = min(own.digest.rows / old.digest.rows, 1)
+    return float(_SAME_SCORES * sampled * left - 3 * (sampled * left * (1 - left)) ** 0.5)
 
 
 def _share_a_file(own: SeenRows, old: SeenRows) -> bool:

@@ -78,3 +78,11 @@ def assert_claims_kept(stored, result):
         claimed = ("verdict", "policy", "counts", "outcome", "measures", "gates", "groups", "classes")
         for key in claimed:
             assert holds(part[key], (today["targets"][name] if name else today)[key]), key
+
+
+def assert_same_measures(measures, stored):
+    assert stored
+    for name, then in stored.items():
+        for key in ("k", "n", "value", "lower", "upper"):
+            expected = None if then[key] is None else pytest.approx(then[key], rel=1e-9)
+            assert getattr(measures[name], key) == expected, (name, key)

@@ -180,3 +180,17 @@ def test_limits_are_not_said_to_be_set_in_advance_once_a_gate_was_added(project)
     ran = project.report(first + gate("precision", "min", 0.5))
     assert ran.status == 0 and "a gate was added or tightened" in ran.html
     assert IN_ADVANCE not in ran.html and "fixed before these rows were seen" not in ran.html
+
+
+@pytest.mark.parametrize("left", [590, 400, 200])
+@pytest.mark.parametrize("shift", [0, 0.001])
+def test_rows_that_were_removed_are_not_taken_for_another_model(tmp_path, left, shift):
+    def run(frame, **data):
+        config = {"data": {"id": "id", **data}, "policy": {"threshold": 0.5}, "gate": ["recall>=0.6"]}
+        return signoff.evaluate(frame, config, ledger=tmp_path / "ledger")
+
+    run(ROWS)
+    fewer = ROWS[:left].with_columns(pl.col("score") + shift)
+    said = " ".join(str(run(fewer, reuse_reason="Those were staff accounts.")).split())
+    assert "some rows were removed" in said
+    assert ("the model gave other scores" in said) == bool(shift)

@@ -10,6 +10,7 @@ import shutil
 import polars as pl
 import pytest
 from support.projects import ROOT, snapshot
+from support.records import assert_same_measures
 
 import signoff
 
@@ -43,15 +44,6 @@ def history(project):
     ran = project.run("history")
     assert (ran.status, ran.err) == (0, "")
     return " ".join(ran.out.split())
-
-
-def assert_same_measures(measures, stored):
-    assert stored
-    for name, then in stored.items():
-        now = measures[name]
-        assert (now.k, now.n) == (then["k"], then["n"]), name
-        expected = pytest.approx((then["value"], then["lower"], then["upper"]), rel=1e-9)
-        assert (now.value, now.lower, now.upper) == expected, name
 
 
 def test_none_is_left_out():
