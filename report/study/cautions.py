@@ -40,6 +40,7 @@ Code: TypeAlias = Literal[
     "class-unserved",
     "class-backwards",
     "costlier-than-baseline",
+    "baseline-lacks-rules",
     "policy-from-other-model",
     "policy-for-other-score",
     "drift",
@@ -82,7 +83,7 @@ def cautions(f: Findings) -> tuple[Caution, ...]:
     """Return a sign-off's warnings."""
     c = conclude(f)
     checks = _violations(f), _history(f), _rows(f), _scores(f), _policy(f), _idleness(f, c), _groups(f, c)
-    return tuple(chain(*checks, _comparison(c), _drift(f), _calibration(f)))
+    return tuple(chain(*checks, _comparison(f, c), _drift(f), _calibration(f)))
 
 
 def _violations(f: Findings) -> Iterator[Caution]:
@@ -189,9 +190,13 @@ def _groups(f: Findings, c: Conclusions) -> Iterator[Caution]:
     yield from flawed(_CLASS_CODES, f.classes, c.classes, None)
 
 
-def _comparison(c: Conclusions) -> Iterator[Caution]:
+def _comparison(f: Findings, c: Conclusions) -> Iterator[Caution]:
     if c.baseline and c.baseline.cost == "dearer":
         yield Caution("costlier-than-baseline")
+    # A baseline of two values is a column of decisions, which may have the rules in it.
+    is_bare_score = f.comparison is not None and f.comparison.baseline.counts.distinct_scores > 2
+    if is_bare_score and f.shows_scores and f.shown_policy.action:
+        yield Caution("baseline-lacks-rules")
 
 
 def _drift(f: Findings) -> Iterator[Caution]:

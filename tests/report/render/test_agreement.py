@@ -92,7 +92,7 @@ def test_targets_taken_together_withhold_what_each_does():
     targets = [{"name": name, "score": name, "label": "label"} for name in ("score", "old")]
     config = {"data": {"missing": "drop"}, "policy": {"threshold": 0.7}, "target": targets}
     result = signoff.evaluate(blanked(1, 0.2), config)
-    assert "Together recall unknown" in str(result)
+    assert "Together recall unknown" in " ".join(str(result).split())
     assert [name for name in result.metrics() if name.endswith("/recall")] == []
 
 

@@ -250,3 +250,19 @@ def test_versions_stand_side_by_side(capsys):
     filed(check(month(2, 176)))
     said = history(capsys).partition("Side by side")[2]
     assert "Recall 90.2% 95.0% in service 88.0%" in said and "Cost" not in said  # none was stated
+
+
+@pytest.mark.parametrize(
+    ("caught", "said"), [((159, 180, 159, 159, 159), "in 3 months in a row"), ((159, 180, 159), None)]
+)
+def test_a_miss_that_lasts_is_said_to(caught, said):
+    sign_off()
+    result = check(months(*caught))
+    assert statuses(result)[-1] == "at-risk"
+    assert said in str(result) if said else "in a row" not in str(result)
+
+
+def test_more_labels_are_not_asked_of_a_month_that_has_them_all():
+    sign_off()
+    said = str(check(months(162)))
+    assert "check by quarter" in said and "abel more" not in said

@@ -119,3 +119,22 @@ def test_the_tighter_bounds_count_dropped_rows_as_the_worst_case_too(data, limit
     ran = project.report(ONE_FILE + 'missing = "drop"\n' + data + fixed(0.5) + BASELINE + limit)
     (found,) = ran.result["gates"]
     assert found["estimate"]["upper"] - found["estimate"]["lower"] > 0.2 and ran.status == 3
+
+
+@pytest.mark.parametrize(
+    ("old", "warns"), [(pl.col("score"), True), ((pl.col("score") > 0.5).cast(int), False)]
+)
+def test_rules_that_count_for_one_model_alone_are_named(project, old, warns):
+    ruled = rows(1).with_columns(old=old, rule=pl.when(pl.col("score") > 0.95).then(pl.lit("flag")))
+    ran = project.data(scores=ruled).report(ONE_FILE + 'action = "rule"\n' + fixed(0.5) + BASELINE)
+    assert ("baseline-lacks-rules" in ran.warnings) == warns
+
+
+def test_the_caps_of_several_groups_are_given_as_one_range(project):
+    frame = rows(1, 900).with_columns(site=pl.int_range(900) // 450)
+    frame = frame.with_columns(who=pl.int_range(900) // (2 + 7 * pl.col("site")) + 1000 * pl.col("site"))
+    largest = frame.group_by("site", "who").agg(pl.col("label").sum()).group_by("site").max()["label"]
+    data = ONE_FILE + 'cluster = "who"\ngroups = ["site"]\n'
+    gates = [gate("recall", "min", 0.5 + site / 10) + f'by = "site"\nonly = ["{site}"]\n' for site in (0, 1)]
+    ran = project.data(scores=frame).report(data + fixed(0.5) + "".join(gates))
+    assert f"as more than {largest.min()} to {largest.max()} positives (by gate or group)" in ran.html
