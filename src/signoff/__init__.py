@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from signoff.report.result import JointResult, Result
     from signoff.report.sampling import Sample, sample
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 __all__ = [
     "Config",
     "ConfigError",
