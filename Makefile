@@ -28,7 +28,7 @@ test: $(VENV)/.developing $(VENV)/.pango
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/pytest --numprocesses auto --dist loadgroup --doctest-modules tests --pyargs signoff
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadgroup --doctest-modules tests --pyargs signoff
 
 # The oldest release of each dependency that pyproject.toml allows, on the tests that go through all of them.
 test-lowest: $(LOWEST)/.installed

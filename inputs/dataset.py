@@ -83,3 +83,11 @@ class Dataset:
     notes: tuple[str, ...] = ()  # what was passed over in the files, such as a title or empty lines
     timing: Timing | None = None
     equal_weights: bool = False  # the weight column says nothing, so the cases have none
+
+    @property
+    def splits(self) -> list[Split]:
+        return [split for split in (self.first, self.test) if split]
+
+    def has_positive(self, name: str | None) -> bool:
+        """Say whether this names the positive class. Labels may be written as 1 or as true."""
+        return name == self.positive or {name, self.positive} == {"1", "true"}

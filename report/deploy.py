@@ -90,8 +90,9 @@ class DeployedPolicy:
         Parameters
         ----------
         column
-            The column of scores, which is "score" by default. A tuple holds the table's name and then the
-            column's, and every other column is read from that table too.
+            The column of scores. By default it is "score", or in a policy with rules or segments the column
+            that was judged. A tuple holds the table's name and then the column's, and every other column is
+            read from that table too.
         quote
             The character to put around each name. Spark, BigQuery and MySQL need a backtick. By default a
             plain name is written as it is, and any other in double quotes.

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -173,8 +174,9 @@ class Drawing:
 
     def first_sheet(self, seed: int) -> FirstSheet | None:
         """Return the sheet that must be labelled before a test can be drawn, if there is one."""
-        if isinstance(seed, bool) or not 0 <= seed < 2**63 or seed != int(seed):
-            raise ConfigError(f"The seed is {seed}. Give a whole number from 0.")
+        is_number = isinstance(seed, Real) and not isinstance(seed, bool)
+        if not (is_number and 0 <= seed < 2**63 and seed == int(seed)):
+            raise ConfigError(f"The seed is {seed!r}. Give a whole number from 0.")
         return first_sheet(self.sources, int(seed)) if self.needs_first_sheet else None
 
     @property

@@ -68,10 +68,8 @@ class IdProber:
         self.sums: list[pl.DataFrame] = []
 
     def add(self, ids: pl.Series, labels: pl.Series | None) -> None:
-        import polars_hash
-
         rows = pl.DataFrame({"id": ids, "label": labels}).drop_nulls("id")
-        rows = rows.with_columns(polars_hash.col("id").nchash.xxhash64(seed=SEED))
+        rows = rows.with_columns(id=hashed(rows["id"], SEED))
         self.prober.add(rows["id"].to_numpy())
         if labels is not None:
             sign = (pl.col("id") // LABEL_BUCKETS % 2).cast(pl.Int64) * 2 - 1

@@ -80,6 +80,7 @@ class NamedClasses:
         lowered = [name.lower() for name in self.all]
         self.told_apart = {word for word in set(lowered) if lowered.count(word) > 1} if any(stated) else set()
         self.positives, self.negatives, self.ignored = ({*map(self.key, names)} for names in stated)
+        self.positive_classes = {AS_DIGIT.get(key, key) for key in self.positives or {"1"}}
 
     def key(self, value: str) -> str:
         """Return a text that is the same for every spelling of a class."""
@@ -98,7 +99,7 @@ class NamedClasses:
         return AS_DIGIT.get(key, key)
 
     def is_positive(self, value: str) -> bool:
-        return self.class_of(value) in {AS_DIGIT.get(key, key) for key in self.positives or {"1"}}
+        return self.class_of(value) in self.positive_classes
 
 
 def one_class_each(column: Column, data: Data) -> Column:

@@ -6,6 +6,7 @@ import polars as pl
 
 from signoff.inputs.columns.column import Batch
 from signoff.inputs.columns.labels import blank_is_a_class
+from signoff.inputs.columns.roles import TAG
 from signoff.inputs.columns.texts import as_numbers, as_text
 from signoff.inputs.config.data import Data
 
@@ -33,7 +34,8 @@ def blanked(batch: Batch, data: Data) -> Batch:
             return as_text(values).set(found, NO_LABEL)
         return values.clear(len(values)).zip_with(found, values) if found.any() else values
 
-    return {
-        role: column if role in NEVER_MISSING else replace(column, values=without_them(role, column.values))
+    return batch | {
+        role: replace(column, values=without_them(role, column.values))
         for role, column in batch.items()
+        if role not in NEVER_MISSING and not role.startswith(TAG)
     }

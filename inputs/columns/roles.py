@@ -40,7 +40,7 @@ def needs_of(config: Config) -> Needs:
     roles = {
         "score": None if classes or not config.has_threshold else data.score,
         **{CLASS + name: column for name, column in classes.items()},
-        "label": data.correct or data.label,
+        "label": data.label_column,
         "baseline": config.baseline.score if config.baseline else None,
         BASELINE_ANSWER: config.baseline.correct or config.baseline.prediction if config.baseline else None,
         **{key: getattr(data, key) for key in ("action", "prediction", "id", "cluster", "count", "split")},

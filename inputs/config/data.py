@@ -140,6 +140,11 @@ class Data(Keys):
         return (self.positive,) if isinstance(self.positive, str) else self.positive or ()
 
     @property
+    def label_column(self) -> str:
+        """Return the column that people fill in, which is `correct` if that is set."""
+        return self.correct or self.label
+
+    @property
     def scores_top_label(self) -> bool:
         """Say whether the score is the probability of whichever of two classes was predicted."""
         return self.task == "binary" and self.prediction is not None

@@ -24,12 +24,13 @@ _FORMS = {
         ("file", "validation", "test"), "a path, a list of paths, or { scores = ..., labels = ... }"
     ),
     **dict.fromkeys(
-        Costs.model_fields.keys() - {"unit"}, "a number, such as 0.25, or { each = 5, per_amount = 1 }"
+        Costs.model_fields.keys() - {"unit", "confusion"},
+        "a number, such as 0.25, or { each = 5, per_amount = 1 }",
     ),
     "positive": "a class, or a list of classes",
     "prevalence": 'a share, such as 0.003, counts such as "26/3000", or "sample"',
     **dict.fromkeys(("recall", "specificity"), 'a share, such as 0.85, or counts such as "26/30"'),
-    "weight": "the name of a column, or false",
+    **dict.fromkeys(("score", "cluster", "weight"), "the name of a column, or false"),
     "drawn_by": '"label", or a list of the scores at which bands begin',
 }
 _PLAIN_CAUSES = {

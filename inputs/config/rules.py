@@ -172,7 +172,7 @@ def _actions(config: Config) -> Iterator[Fault]:
             "set abstain in [costs], which is what one costs" if is_review else f"use {' or '.join(names)}"
         )
         yield ("data", "actions"), f"{name} is no action of this policy; {remedy}"
-    words = [word.lower() for own in (data.actions or {}).values() for word in set(own)]
+    words = [word for own in (data.actions or {}).values() for word in set(map(str.lower, own))]
     if twice := [word for word in words if words.count(word) > 1]:
         yield ("data", "actions"), f"lists {twice[0]!r} for two actions; keep one"
     if not (data.score or data.action):
@@ -292,12 +292,10 @@ def _sample(config: Config) -> Iterator[Fault]:
             ("data", "count"),
             "cannot be combined with [sample], which draws single cases; give a row for each",
         )
-    names = [
-        name.casefold() for name in (*(config.sample.raters or ()), data.id or "", data.correct or data.label)
-    ]
+    names = [name.casefold() for name in (*(config.sample.raters or ()), data.id or "", data.label_column)]
     if config.sample.raters and len(set(names)) < len(names):
         yield ("sample", "raters"), "must name two columns of their own, beside the id and the label"
-    if config.sample.proxy == (data.correct or data.label):
+    if config.sample.proxy == data.label_column:
         yield ("sample", "proxy"), "is the label column; name the column of the cheap guess"
     if "roc_auc" in config.gated_extras:
         yield ("sample",), "cannot show a gate on roc_auc; gate a rate at the threshold"

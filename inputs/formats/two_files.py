@@ -176,7 +176,7 @@ class Joined(Source):
 
         def slimmed(batch: Batch) -> Batch:
             other.add(batch.pop("id"))
-            if (labels := batch["label"].values).dtype == pl.String:
+            if "label" in batch and (labels := batch["label"].values).dtype == pl.String:
                 batch["label"] = replace(batch["label"], values=labels.cast(classes))
             return batch
 
@@ -251,8 +251,8 @@ def _whole(
     batches: list[Batch] = []
     for table in files.tables(list(needs.values())):
         read = list(map(prepare, files.read(table, needs)))
-        last = next(iter(read[-1].values())).places[-1] if read else 0
-        if not by_id and table.first_empty and table.first_empty < last:
+        last = next(iter(read[-1].values())).places[-1] if read and not by_id else 0
+        if table.first_empty and table.first_empty < last:
             raise DataError(
                 f"{table.origin.name}, {table.origin.unit} {table.first_empty}: an empty row would shift "
                 "the rest, as the files are joined by position. Remove it, or write NA for a missing value."

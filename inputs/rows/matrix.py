@@ -39,7 +39,9 @@ def _classes(labels: Any, columns: int) -> list[str]:
     seen: list[str] = as_class(values.drop_nulls().unique().sort()).drop_nulls().to_list()
     numbered = [str(at) for at in range(columns)]
     # Without a 0, the classes may as well be numbered from 1.
-    if "0" in seen and set(seen) <= set(numbered):
+    is_from_zero = "0" in seen and set(seen) <= set(numbered)
+    sorts_as_numbers = values.dtype != pl.String or columns <= 10  # as text, "10" comes before "2"
+    if is_from_zero and sorts_as_numbers:
         return numbered
     if len(seen) != columns:
         raise DataError(

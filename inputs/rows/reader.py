@@ -384,7 +384,7 @@ class Reading:
         """Refuse a third class, with which 1 minus one probability is not the other, and note the rule."""
         named, data = self.validator.named, self.data
         classes = set(map(named.class_of, (*meaning.positives, *meaning.negatives)))
-        classes |= {AS_DIGIT.get(key, key) for key in (*(named.positives or {"1"}), *named.negatives)}
+        classes |= named.positive_classes | {AS_DIGIT.get(key, key) for key in named.negatives}
         if len(classes) > 2:
             raise ConfigError(
                 "With more than two classes, the predicted one's probability does not give the positive "

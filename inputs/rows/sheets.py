@@ -26,7 +26,7 @@ _RATERS = ("label:first", "label:second")
 def label_columns(config: Config, of_several: bool) -> Needs:
     """Return the columns of a sheet that one target's labels go into. The raters' come first."""
     assert config.sample
-    label = config.data.correct or config.data.label
+    label = config.data.label_column
     raters = (f"{label} {name}" if of_several else name for name in config.sample.raters or ())
     return dict(zip(_RATERS, raters, strict=False)) | {"label": label}
 

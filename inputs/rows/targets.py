@@ -96,7 +96,7 @@ def target_columns(config: Config, scores: Any, labels: Any) -> dict[str, Any]:
     """Name each target's columns in a matrix of scores and one of labels."""
     found, targets = dict[str, Any](), {name: own.data for name, own in config.by_target().items()}
     scored = [data.score or str(data.action) for data in targets.values()]
-    labelled = [data.correct or data.label for data in targets.values()]
+    labelled = [data.label_column for data in targets.values()]
     if any(data.prediction or data.probabilities for data in targets.values()):
         raise DataError("scores= and labels= hold no predictions. Give every column in a frame, as data=.")
     if len({*scored, *labelled}) < 2 * len(targets):

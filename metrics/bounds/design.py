@@ -110,9 +110,8 @@ class ByClass(Design):
             return self, sample
         if max(measure.worth) < weighed:
             return self, sample.first_cells(weighed)
-        return Clusters(self.max_cluster) if sample.clusters else IndependentRows(), replace(
-            sample, sizes=None, gaps=None
-        )
+        design = Clusters(self.max_cluster) if sample.clusters else IndependentRows()
+        return design, replace(sample, sizes=None, gaps=None)
 
     def bounds(self, sample: CountedSample, measure: Measure, delta: float) -> MeanBounds:
         assert sample.sizes

@@ -105,8 +105,7 @@ def _ties(table: CountTable, rise: float) -> Iterator[_Some]:
 def _filled_in(gaps: LeftOut, end: int, rise: float) -> _Some:
     """Return the rows that lack a value, each at the end of what it could be."""
     rows, scale = gaps.cases, gaps.cases.scale
-    # A row of no known cluster must not add to the evidence, so nothing about it is taken as known.
-    is_placed = np.ones(len(rows.scores), bool) if gaps.unclustered is None else ~gaps.unclustered
+    is_placed = gaps.placed
     is_placed &= True if gaps.may_be_elsewhere is None else ~gaps.may_be_elsewhere
     weights: Floats | float = 1.0
     if scale and scale.weight_unit and gaps.weights is not None:

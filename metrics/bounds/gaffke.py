@@ -48,12 +48,10 @@ class Units(NamedTuple):
         return np.concatenate([means - deviations, means + deviations]), np.tile(self.alike / 2, 2)
 
 
-def upper_bound(
-    totals: Any, sizes: Any, alike: Any, delta: float, *, worst: float = 1.0, most_gaps: float = MOST_GAPS
-) -> float:
-    """Bound a ratio from above, with a phantom as large as the largest unit, at `worst` for each case."""
+def upper_bound(totals: Any, sizes: Any, alike: Any, delta: float, *, most_gaps: float = MOST_GAPS) -> float:
+    """Bound a ratio from above, with a phantom as large as the largest unit, at 1 for each case."""
     largest = float(sizes.max())
-    return ratio_bound(distinct_units(totals, sizes, alike), [(worst * largest, largest)], delta, most_gaps)
+    return ratio_bound(distinct_units(totals, sizes, alike), [(largest, largest)], delta, most_gaps)
 
 
 def distinct_units(totals: Any, sizes: Any, alike: Any) -> Units:

@@ -110,8 +110,7 @@ def _as_gap(kind: int) -> GapKind:
 def _kinds(left_out: LeftOut, policy: Policy, baseline: Policy | None, width: int) -> tuple[Cases, Ints]:
     """Return the rows with their weights and amounts in the scale's units, and the kind of each."""
     rows, parts = left_out.cases, width // len(Cell)
-    # A row of no known cluster must not add to the evidence, so nothing about it is taken as known.
-    is_placed = np.ones(len(rows.scores), bool) if left_out.unclustered is None else ~left_out.unclustered
+    is_placed = left_out.placed
     own = _actions(policy, rows, is_placed)
     theirs = (
         {} if baseline is None or rows.baseline is None else _actions(baseline, rows.as_baseline(), is_placed)

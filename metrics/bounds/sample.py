@@ -265,9 +265,8 @@ class Gaps:
         return self.sample.count(self.by_cell)
 
 
-ELSEWHERE = (
-    -1
-)  # in place of a cell: the row may be of another class, split or period, and so in none of these
+# In place of a cell: the row may be of another class, split or period, and so in none of these.
+ELSEWHERE = -1
 NOTHING = CountedSample((0,) * len(Cell))
 
 

@@ -16,7 +16,7 @@ from signoff.metrics.core.cases import Floats, Ints, LeftOut, Mask, flagging_sig
 from signoff.metrics.core.cells import Action, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
-from signoff.metrics.core.kinds import Kind
+from signoff.metrics.core.kinds import KINDS, Kind
 from signoff.metrics.core.measures import RATES, Limit, has_fixed_denominator
 from signoff.metrics.core.policy import Policy
 
@@ -214,7 +214,7 @@ def _gaps_at_each_cut(
 ) -> Iterator[tuple[tuple[int, ...], Ints]]:
     """Yield each kind of gap with its rows at each cut. One between two scores may fall on either side."""
     rows, sign = left_out.cases, flagging_sign(table.direction)
-    other, ends = Action.ABSTAIN if kind == "selective" else Action.CLEAR, sign * table.scores
+    other, ends = KINDS[kind].actions[-1], sign * table.scores
     is_known = left_out.labelled
     for truths, members in (
         ((0,), is_known & rows.positive),

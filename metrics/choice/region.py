@@ -102,7 +102,8 @@ class Region:
     def meeting(self, limits: list[Limit]) -> "Region":
         region = self
         for limit in limits:
-            if self.kind != "band" or moves_with(limit.measure, self.prices) != "both":
+            misses_only_cleared = limit.measure == "miss_rate" and not self.prices.overlooked
+            if self.kind != "band" or misses_only_cleared or moves_with(limit.measure, self.prices) != "both":
                 region = region.within(limit.measure, limit.met_by(self._values(limit.measure)))
             elif limit.measure == "miss_rate":
                 defined = region.clear_ok & bool(self.table.positives)

@@ -30,17 +30,17 @@ class Optimum:
         return self.tied[0]
 
 
-def cheapest(region: Region, listed: int = TIES_LISTED) -> Optimum | None:
+def cheapest(region: Region) -> Optimum | None:
     """Return the cheapest policy in the region, with its ties, or None if the region is empty."""
     pricing = Pricing(region.prices, region.table)
     if pricing.is_rough:
         region = region.take(_nearly_cheapest(region, pricing))
         pricing = Pricing(region.prices, region.table, exact=True)
-    found = (_cheapest_band if region.kind == "band" else _cheapest_cut)(region, pricing, listed)
+    found = (_cheapest_band if region.kind == "band" else _cheapest_cut)(region, pricing)
     if found is None:
         return None
     ties, cuts = found
-    tied = tuple(Policy.at(region.table, region.kind, *pair) for pair in cuts[:listed])
+    tied = tuple(Policy.at(region.table, region.kind, *pair) for pair in cuts[:TIES_LISTED])
     return Optimum(tied[0].threshold, tied[0].abstain_from, float(pricing.total(tied[0])), ties, tied)
 
 
@@ -84,11 +84,11 @@ def _cheapest_cuts(region: Region, pricing: Pricing, slack: float = 0) -> Ints:
     )
 
 
-def _cheapest_cut(region: Region, pricing: Pricing, listed: int) -> _Found | None:
+def _cheapest_cut(region: Region, pricing: Pricing) -> _Found | None:
     if not region.flag_ok.any():
         return None
     tied = _cheapest_cuts(region, pricing)[:: -1 if region.kind == "selective" else 1]
-    return len(tied), [(cut, cut) for cut in tied[:listed].tolist()]
+    return len(tied), [(cut, cut) for cut in tied[:TIES_LISTED].tolist()]
 
 
 def _band_totals(region: Region, pricing: Pricing) -> tuple[Scaled, Scaled, Scaled]:
@@ -110,13 +110,13 @@ def _band_totals(region: Region, pricing: Pricing) -> tuple[Scaled, Scaled, Scal
     return flagging, clearing, totals
 
 
-def _cheapest_band(region: Region, pricing: Pricing, listed: int) -> _Found | None:
+def _cheapest_band(region: Region, pricing: Pricing) -> _Found | None:
     flagging, clearing, totals = _band_totals(region, pricing)
     least = totals.min()
     if least >= pricing.beyond_reach // 2:
         return None
     clear_cuts = np.flatnonzero(totals == least)
-    return _tied_bands(region, flagging, clear_cuts, least - clearing[clear_cuts], listed)
+    return _tied_bands(region, flagging, clear_cuts, least - clearing[clear_cuts])
 
 
 def _window_minima(values: Scaled, start: Ints, stop: Ints, empty: int) -> Scaled:
@@ -135,7 +135,7 @@ def _window_minima(values: Scaled, start: Ints, stop: Ints, empty: int) -> Scale
     return minima
 
 
-def _tied_bands(region: Region, flagging: Scaled, clear_cuts: Ints, needed: Scaled, listed: int) -> _Found:
+def _tied_bands(region: Region, flagging: Scaled, clear_cuts: Ints, needed: Scaled) -> _Found:
     """Count the flag cuts in each clear cut's window that have the needed cost, and list the best."""
     width, levels = len(flagging) + 1, np.unique(needed)
     # Not np.isin, which takes quadratic time on Python's integers.
@@ -148,8 +148,10 @@ def _tied_bands(region: Region, flagging: Scaled, clear_cuts: Ints, needed: Scal
         tp, fp = region.table.in_service.tp, region.table.in_service.fp
         return tp[clear_cut] + fp[clear_cut] - tp[flag_cut] - fp[flag_cut], flag_cut
 
-    leading = np.lexsort(preference(keys[stop - 1] % width, clear_cuts)[::-1])[:listed]
+    leading = np.lexsort(preference(keys[stop - 1] % width, clear_cuts)[::-1])[:TIES_LISTED]
     pairs = [
-        (int(key % width), int(clear_cuts[i])) for i in leading for key in keys[start[i] : stop[i]][-listed:]
+        (int(key % width), int(clear_cuts[i]))
+        for i in leading
+        for key in keys[start[i] : stop[i]][-TIES_LISTED:]
     ]
     return int((stop - start).sum()), sorted(pairs, key=lambda pair: preference(*pair))

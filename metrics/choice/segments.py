@@ -210,7 +210,8 @@ class Search:
         settings: Any = np.concatenate([starts, *self._alike()]).astype(np.int16)
         found, current = judged(settings), -1
         for _ in range(_ROUNDS):
-            if current == (current := pick(*found)):
+            previous, current = current, pick(*found)
+            if current == previous:
                 break
             moves, moved = self._moves(settings[current])
             of_moves = judged(moves)

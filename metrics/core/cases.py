@@ -157,6 +157,11 @@ class LeftOut:
     may_be_elsewhere: Mask | None = None  # these may be of another class, split or period
 
     @property
+    def placed(self) -> Mask:
+        """Say which rows have a known cluster. Any other must add no evidence, so nothing of it is known."""
+        return np.ones(len(self.labelled), bool) if self.unclustered is None else ~self.unclustered
+
+    @property
     def due(self) -> "LeftOut":
         """Return the rows that should have had their values by now."""
         return self if self.not_due is None else self._take(np.flatnonzero(~self.not_due))

@@ -69,8 +69,9 @@ class PairedBlocks:
         cases, steps = self._cases, self._ladders[0].steps
         if cases.baseline_right is not None or not (steps.positives and steps.negatives):
             return ()
-        for positive in () if self._classes else (True, False):
-            self.deal(*_pairs(cases, *self._ladders, cases.positive == positive))
+        if not self._classes:
+            for positive in (True, False):
+                self.deal(*_pairs(cases, *self._ladders, cases.positive == positive))
         positives, negatives = self._classes
         mine = rank_blocks.halves(positives >> _BITS, negatives >> _BITS)
         theirs = rank_blocks.halves(positives & _LOW, negatives & _LOW)
@@ -181,8 +182,10 @@ def _on_average_precision(steps: Steps, positive: bool) -> Influence:
             steps.gained[block] * (steps.fp[block] if positive else -steps.tp[block]) / flagged**2
         )
     np.cumsum(moved[::-1], out=moved[::-1])
-    for block in blocks(len(steps.tp)) if positive else ():
-        moved[:-1][block] += steps.tp[block] / (steps.tp[block] + steps.fp[block]) - steps.average_precision
+    if positive:
+        for block in blocks(len(steps.tp)):
+            precision = steps.tp[block] / (steps.tp[block] + steps.fp[block])
+            moved[:-1][block] += precision - steps.average_precision
     moved /= steps.positives
     return lambda places: moved[places >> 1]
 

@@ -62,7 +62,7 @@ def fresh_sample(
     """Return the sample that would settle a gate at the error level `delta`, by default the estimate's."""
     delta = delta or estimate.delta
     value, bound = estimate.value, estimate.bound(limit.side)
-    if value is None or bound is None or value == limit.value or not limit.met_by(value):
+    if value is None or bound is None or difficulty(limit, estimate) == math.inf:
         return None
     reach = reach or BoundReach(
         "few-cases", phantom=0, spread=abs(bound - value), room=abs(limit.value - value)
@@ -76,7 +76,7 @@ def fresh_sample(
             jaccard_at(bound),
         )
     is_binomial = estimate.method == "clopper-pearson"
-    is_of_rows = estimate.k is not None and value == estimate.k / estimate.n
+    is_of_rows = estimate.k is not None and math.isclose(value, estimate.k / estimate.n, rel_tol=1e-12)
     has_other_causes = reach.driver == "large-cluster" or estimate.method != "gaffke"
     if estimate.k is None or not (is_binomial or (whole.clusters and is_of_rows and not has_other_causes)):
         cases = estimate.n * _growth(reach, estimate.delta, delta)

@@ -2,17 +2,14 @@
 
 import re
 import shlex
-import tomllib
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from signoff.errors import ConfigError
-from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Config
 from signoff.report.cli.init import parsing
 from signoff.report.cli.init.glance import default_name, preview_of
-from signoff.report.cli.init.toml_text import as_toml
+from signoff.report.cli.init.toml_text import as_config
 
 
 def is_configuration(path: Path) -> bool:
@@ -42,7 +39,7 @@ def configured(data: Path, options: dict[str, Any]) -> Config:
         "test": str,
         "test_share": parsing.share,
         "prevalence": parsing.prevalence,
-        **dict.fromkeys(("weight", "cluster"), lambda name: name.lower() not in parsing.NONE and name),
+        **dict.fromkeys(("weight", "cluster"), lambda name: name.lower() not in ("none", "false") and name),
         "probabilities": lambda given: parsing.class_columns(
             given, lambda: [column.name for column in preview_of(data, options).columns]
         ),
@@ -53,7 +50,7 @@ def configured(data: Path, options: dict[str, Any]) -> Config:
         except ValueError as error:
             raise ConfigError(f"--{key.replace('_', '-')}: {error}") from None
     answers["validation" if "test" in options else "file"] = str(data)
-    return check_config(tomllib.loads(as_toml(answers), parse_float=Decimal), "options")
+    return as_config(answers)
 
 
 def way_on(data: Path, options: dict[str, Any], ledger: Path | None, *, draft: bool) -> str:

@@ -23,10 +23,7 @@ def check_folder(model: "Model") -> Path:
     return "checks" / version_folder(model.name, model.version)
 
 
-def folder_to_write(config: Path, out: Path | None, draft: bool) -> Path:
-    from signoff.inputs.config.file import read_config
-
-    settings = read_config(config)
+def folder_to_write(config: Path, settings: "Config", out: Path | None, draft: bool) -> Path:
     out, frozen = out or _own_folder(config, settings, draft), _frozen_policy(config, settings)
     if frozen and _comes_from(frozen, out):
         raise OutputError(f"{out} holds the report that the policy comes from. Give this one its own --out.")

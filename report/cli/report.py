@@ -107,7 +107,8 @@ def _from_configuration(
             f"--{key.replace('_', '-')} applies only to a data file, as in `signoff report scores.csv`. "
             f"Give one, or set it in {config}."
         )
-    return Configured.of(config), folder_to_write(config, out, draft), config.parent / LEDGER_NAME
+    configured = Configured.of(config)
+    return configured, folder_to_write(config, configured.settings, out, draft), config.parent / LEDGER_NAME
 
 
 def _from_data(

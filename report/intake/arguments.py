@@ -121,4 +121,4 @@ def _columns(settings: Config, arrays: _Arrays) -> dict[str, Any]:
     scores = {data.score or str(data.action): arrays.scores}
     if data.task == "multiclass":
         scores = class_columns(dict(data), arrays.scores, arrays.labels)[1]
-    return scores | {data.correct or data.label: arrays.labels}
+    return scores | {data.label_column: arrays.labels}

@@ -70,7 +70,7 @@ def _money(config: Config, dataset: Dataset) -> Money:
 
 
 def _splits(dataset: Dataset) -> list[Cases]:
-    return [split.cases for split in (dataset.first, dataset.test) if split]
+    return [split.cases for split in dataset.splits]
 
 
 def _follows_label(cases: Cases) -> bool:

@@ -131,7 +131,8 @@ class _Judged:
         keys: dict[str, Any] = dict.fromkeys(
             ("weight", "max_weight", "drawn_by", "prevalence", "time", "label_delay")
         )
-        keys |= {"missing": "drop", "ignore": None}
+        # `ignore` and `missing_values` have been applied, and the clusters are now numbers of our own.
+        keys |= {"missing": "drop", "ignore": None, "missing_values": None}
         if self.design.plan.weighing:
             rows = rows | (self._at_worst & ~draw.is_aside)  # a row that lacks a value stands for itself
             weights = np.where(self._drawn[rows], 1 / draw.chances(self._look)(rows), 1)

@@ -184,7 +184,7 @@ class Labelling:
         """Return the settings under which the first sheet is read, which has weights if it was steered."""
         assert self.first
         weight = None if self.first.weights is None else WEIGHT
-        return config.with_data(weight=weight, time=None, label_delay=None)
+        return config.with_data(weight=weight, time=None, label_delay=None, missing_values=None)
 
 
 def _refuse_unread_workbook(sheet: Path) -> None:

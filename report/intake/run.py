@@ -211,7 +211,7 @@ def _run_of_target(
         prospect = Prospect(rows=pool.drawn.design.test_worth if pool else dataset.first.size)
     elif draft and settings.gates and has_test_rows(settings, given):
         prospect = Prospect(rows=count_test_cases(settings, base, given), advise=True)
-    if frozen and frozen.positive != dataset.positive:
+    if frozen and not dataset.has_positive(frozen.positive):
         raise ConfigError(
             f"policy.from: that policy flags {frozen.positive!r}, but the positive class here is "
             f"{dataset.positive!r}. Use the same labels as at the freeze."
@@ -294,7 +294,7 @@ def _refuse_impossible_gates(settings: Config, dataset: Dataset) -> None:
         raise DataError(
             f"There are over {MAX_CLASSES:,} classes, too many for a gate on each. Gate the risk instead."
         )
-    splits = [split.cases for split in (dataset.first, dataset.test) if split]
+    splits = [split.cases for split in dataset.splits]
     if "roc_auc" in settings.gated_extras and any(cases.scored() is not cases for cases in splits):
         raise DataError(
             "A gate on roc_auc needs a score for every row, and some have only an action. Gate a rate."
@@ -303,7 +303,7 @@ def _refuse_impossible_gates(settings: Config, dataset: Dataset) -> None:
 
 def _refuse_unfair_baseline(settings: Config, dataset: Dataset, draft: bool) -> None:
     assert settings.baseline
-    for split in filter(None, (dataset.first, dataset.test)):
+    for split in dataset.splits:
         assert split.cases.baseline is not None
         if gaps := split.cases.total(np.isnan(split.cases.baseline)):
             raise DataError(

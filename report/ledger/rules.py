@@ -14,7 +14,7 @@ from signoff.report.record.digests import SHORT
 
 SETTINGS = ("bounds", "cluster", "sampling")
 _NO_GATES, _NOT_STATED = digest([])[:SHORT], digest(None)[:SHORT]
-_TYPED_GATE = re.compile(r"(.*\w)(>=|<=)(-?[\d.e+-]+)( .*)?", re.DOTALL)
+_TYPED_GATE = re.compile(r"(.*?\w)(>=|<=)(-?[\d.e+-]+)( .*)?", re.DOTALL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -262,7 +262,7 @@ def reason_key(run: Attempt) -> str | None:
     """Return a digest of a reason's words. Another number, letter case or full stop makes no new reason."""
     text = re.sub(r"\b[a-z]?\d+(st|nd|rd|th|[a-z])?\b", "", (run.reuse_reason or "").casefold())
     letters = "".join(filter(str.isalpha, text))
-    return digest(letters)[:SHORT] if letters else None
+    return digest(letters)[:SHORT] if run.reuse_reason else None
 
 
 def has_policy_of(now: Attempt, old: Attempt) -> bool:

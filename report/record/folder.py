@@ -129,12 +129,13 @@ def _publish(area: Path, folder: Path) -> None:
 
 
 def _aside(folder: Path, new: Path) -> str | None:
-    """Return where to keep the folder's report, if it has a verdict and the new one is another result."""
+    """Return where to keep the folder's report, if it has a verdict or a status and the new one differs."""
     old, coming = manifest_in(folder), manifest_in(new)
     if old is None or coming is None or old.result_digest == coming.result_digest:
         return None
     with suppress(FileNotFoundError, ValueError, KeyError):
-        if json.loads((folder / RESULT).read_bytes())["verdict"] is None:
+        stored = json.loads((folder / RESULT).read_bytes())
+        if stored["verdict"] is None and not stored.get("status"):
             return None
     return next(place for number in count(1) if not (folder / (place := f"{EARLIER}/{number}")).exists())
 

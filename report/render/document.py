@@ -249,7 +249,7 @@ class Document:
         whole = self.wording.names | shared if self._has_several else each[0]
         whole |= self._names_of_first_page(whole, each, tightness)
         first = "status" if self._is_check else "summary"
-        explores = medium == "screen" and any("explore" not in each.omitted for each in self._targets)
+        explores = medium == "screen" and any("explore" not in target.omitted for target in self._targets)
         scripts = {"explorer": explores, "fit": medium == "screen" and bool(self.signers)}
         frame = {
             "first_name": first,

@@ -151,7 +151,7 @@ class Explorer:
             unlabelled = unlabelled.take(subset)
         totals = file_name = None
         if stem:
-            alike = (thresholds.by_stem(each).get(stem, table) for each in self._every_target)
+            alike = (own[stem] for own in map(thresholds.by_stem, self._every_target) if stem in own)
             file_name = of_target(f"{stem}.{thresholds.suffix_for(alike)}", self._findings.target)
             pricing = Pricing(prices, kept)
             if table.scale is not None or pricing.beyond_reach >= _EXACT_IN_A_DOUBLE:

@@ -80,6 +80,10 @@ class History:
     idle_draws: int = 0  # other samples that were drawn for this version, and never judged
     maybe_rescored: bool = False  # an earlier run had as many cases of each class, with other scores
 
+    def may_top_up(self, looks: int) -> bool:
+        """Say whether another of so many planned looks may follow this one."""
+        return self.look < looks and (self.excused or not self.reuse)
+
 
 @dataclass(frozen=True)
 class UnevenGroup:

@@ -55,6 +55,12 @@ class Outlook:
     cost_then: float | None = None  # per case, of the policy that would be chosen for that size
     hopeless: bool = False  # in a draft: a test of any size is more likely to fail than to pass
 
+    @classmethod
+    def of(cls, test_rows: int | None, chances: list[float]) -> "Outlook":
+        # Four digits are all that they have, and all that every release of SciPy agrees on.
+        by_gate = tuple(round(chance, 4) for chance in chances)
+        return cls(test_rows=test_rows, chance=round(float(np.prod(chances)), 4), by_gate=by_gate)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Chosen:
@@ -424,6 +430,4 @@ def _outlook(forecast: Forecast, policy: Policy, prospect: Prospect, growth: flo
         return Outlook(test_rows=None, chance=None, by_gate=())
     flag_cut, clear_cut = (np.array([cut]) for cut in policy.cuts(forecast.whole.table))
     chances = [float(forecast.of_gate(gate, flag_cut, clear_cut, growth)[0]) for gate in forecast.gates]
-    # Four digits are all that they have, and all that every release of SciPy agrees on.
-    by_gate = tuple(round(chance, 4) for chance in chances)
-    return Outlook(test_rows=prospect.rows, chance=round(float(np.prod(chances)), 4), by_gate=by_gate)
+    return Outlook.of(prospect.rows, chances)

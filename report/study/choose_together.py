@@ -146,8 +146,7 @@ class _Rows:
             return Outlook(test_rows=None, chance=None, by_gate=())
         own, cuts = self.aimed or self._forecaster()(np.zeros((1, 0, 2), np.int64))
         chances = [float(own.of_gate(gate, cuts[0], cuts[1], growth)[0]) for gate in own.gates]
-        by_gate = tuple(round(chance, 4) for chance in chances)
-        return Outlook(test_rows=prospect.rows, chance=round(float(np.prod(chances)), 4), by_gate=by_gate)
+        return Outlook.of(prospect.rows, chances)
 
     def _joined(self, own: Sequence[Policy]) -> Policy:
         """Return the whole policy, with these edges for the tables, each put in a gap of its own scores."""

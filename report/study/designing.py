@@ -244,6 +244,8 @@ def _policies(
             prospect=prospect,
             on_grid=config.data.resolution is not None,
             baseline=baseline,
+            unlabelled=validation.unlabelled,
+            left_out=validation.left_out if config.data.missing == "drop" else None,
         ).policy
     )
     if policy is None or (config.baseline and baseline is None):

@@ -8,7 +8,7 @@ from signoff.inputs.messages import listed, shown
 
 def refuse_unknown_groups(config: Config, dataset: Dataset) -> None:
     """Refuse a slip in `only` or `except` before it costs a try."""
-    splits = [split.cases for split in (dataset.first, dataset.test) if split]
+    splits = [split.cases for split in dataset.splits]
     for gate in config.gates:
         if not (gate.column and (gate.only or gate.excepted)):
             continue

@@ -44,8 +44,7 @@ def _judge(config: Config, dataset: Dataset, findings: Sequence[Findings]) -> Jo
         config=config,
         samples=evidence.samples,
         assumptions=tuple({each.reason: each for each in violated}.values()),
-        more_looks=(history.look < config.bounds.looks and not history.reuse)
-        or bool(pool and pool.drawn.unanswered),
+        more_looks=history.may_top_up(config.bounds.looks) or bool(pool and pool.drawn.unanswered),
     )
     whole = evidence.whole.measured(judge.estimator)
     gates = tuple(result for gate in config.gates for result in judge.results(gate))

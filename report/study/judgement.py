@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, TypeAlias, cast
+from typing import Any, Literal, TypeAlias, cast, get_args
 
 from signoff.inputs.config.schema import Config, Model
 from signoff.inputs.dataset import Timing
@@ -44,7 +44,7 @@ from signoff.report.study.provenance import Provenance
 
 Status: TypeAlias = Literal["breached", "at-risk", "open", "holds", "unlabelled"]
 SharedRows: TypeAlias = Literal["choosing", "test", "days"]
-WORST_STATUS_FIRST: list[Status] = ["breached", "at-risk", "open", "holds", "unlabelled"]
+WORST_STATUS_FIRST: list[Status] = list(get_args(Status))
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,7 @@ def provenance(config: Config, dataset: Dataset, other_files: tuple[SourceFile, 
     return Provenance(
         sources=_paths(config),
         files=(*dataset.files, *other_files),
-        records=tuple(split.records for split in (dataset.first, dataset.test) if split),
+        records=tuple(split.records for split in dataset.splits),
         notes=dataset.notes,
         score_type=dataset.score_type,
         versions=library_versions(),

@@ -136,10 +136,9 @@ def _read(config: Config, reference: Reference, period: PeriodRows) -> Dataset:
     dataset = period.read(labels="due" if period.is_due else "all" if is_by_class else "none")
     if is_by_class and _is_a_queue(dataset.first, reference.policy):
         dataset = period.read(labels="due" if period.is_due else "none", by_class=False)
-    then, now = reference.positive, dataset.positive
-    if len(dataset.first.cases.scores) and then != now and {then, now} != {"1", "true"}:
+    if len(dataset.first.cases.scores) and not dataset.has_positive(reference.positive):
         raise ConfigError(
-            f"The policy flags {then!r}, but the positive class here is {now!r}. "
+            f"The policy flags {reference.positive!r}, but the positive class here is {dataset.positive!r}. "
             "Use the same labels as at the sign-off."
         )
     return dataset
@@ -323,6 +322,7 @@ def _period(
         status=_status(config, gates, has_labels),
         gates=gates,
         measures=measures,
+        # Only the first of each reason is kept. The judge had them all.
         assumptions=tuple({each.reason: each for each in reversed(violated)}.values())[::-1],
         samples=counted.samples,
         days=counted.days,

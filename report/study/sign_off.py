@@ -232,7 +232,6 @@ def judge(counted: Counted, history: History) -> Findings:
             certifies_at_worst(samples.whole, gate, config.bounds.delta / len(sought)) for gate in sought
         )
     listed = assumptions(config, evidence, use, run.dataset.doubts, certified=is_certified)
-    may_top_up = history.look < config.bounds.looks and (history.excused or not history.reuse)
     # What would settle an open gate is another try, and this one will not have passed.
     next_try = stricter_after(
         history.not_passed + (not use.draft), config.bounds.looks, history.stricter == 1
@@ -244,7 +243,7 @@ def judge(counted: Counted, history: History) -> Findings:
         samples=samples,
         assumptions=listed,
         searched=use.searched,
-        more_looks=may_top_up or awaits_labels,
+        more_looks=history.may_top_up(config.bounds.looks) or awaits_labels,
     )
     judged = (
         [with_remedy(judge.results(gate), samples, judge.estimator, next_delta) for gate in config.gates]

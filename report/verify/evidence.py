@@ -15,7 +15,7 @@ from signoff.metrics.bounds.expected import Expected, pools_of_table
 from signoff.metrics.bounds.outcome import Counts, Outcome
 from signoff.metrics.bounds.sample import CountedSample, Gaps, Sizes
 from signoff.metrics.choice.search import unconstrained
-from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Cell
+from signoff.metrics.core.cells import NEGATIVES, POSITIVES, Action, Cell
 from signoff.metrics.core.costs import Prices
 from signoff.metrics.core.counts import CountTable
 from signoff.metrics.core.policy import Policy
@@ -189,18 +189,19 @@ def _blocks_fit(sample: CountedSample) -> bool:
         return of.roc_auc[0] if of.roc_auc else math.nan
 
     classes, rival = (sample.count(POSITIVES), sample.count(NEGATIVES)), sample.rival
-    claims = [(sample.blocks, area(sample), False)]
+    stated = [(sample.blocks, area(sample), False)]
     if rival:
         theirs = rival.sample
         if theirs.blocks and not _blocks_fit(theirs):
             return False
-        claims.append((rival.blocks, area(sample) - area(theirs), True))
-    return all(rank_blocks.fit(of, classes, value, paired=paired) for of, value, paired in claims if of)
+        stated.append((rival.blocks, area(sample) - area(theirs), True))
+    return all(rank_blocks.fit(of, classes, value, paired=paired) for of, value, paired in stated if of)
 
 
 def _has_same_labelled(sample: CountedSample, gaps: Gaps) -> bool:
     labelled = min(len(sample.cells), min(gaps.by_cell))
-    labelled -= labelled % (len(Cell) if labelled < 18 else 18)  # the cells for rows with no label follow
+    both_models = len(Cell) * len(Action)  # each of our cells, by the baseline's action
+    labelled -= labelled % (len(Cell) if labelled < both_models else both_models)  # any others have no label
     return sample.cells[:labelled] == gaps.sample.cells[:labelled]
 
 

@@ -14,6 +14,9 @@ RECALL = '[[target.gate]]\nmeasure = "recall"\n'
     ("text", "said"),
     [
         (f"signers = {list('abcdefg')}", "model.signers: has 7 entries, and the limit is 6; remove some"),
+        ('[data]\ncluster = ["a", "b"]', "data.cluster: must be the name of a column, or false"),
+        ("[costs.confusion]\ncat = { dog = -1 }", "costs.confusion.cat.dog: "),
+        ("[costs.confusion]\ncat = 5", "costs.confusion.cat: 5 must be a table"),
         ("signers = []", "model.signers: must not be empty"),
         (f'per = "{"x" * 17}"', "model.per: has 17 characters, and the limit is 16; shorten it"),
         ("owner = { share = 0.5 }", "model.owner: this table must be text"),
@@ -69,3 +72,8 @@ def test_a_gap_and_the_precision_of_each_class_cannot_be_against_the_baseline():
     with pytest.raises(ConfigError, match="answer a class on different rows"):
         gated("precision>=-2% by label against baseline", **classes)
     assert gated("recall>=-2% by label against baseline", **classes).gates[0].of_classes
+
+
+def test_one_action_may_be_spelled_in_two_letter_cases():
+    data = {"action": "rule", "actions": {"flag": ["Block", "BLOCK"]}}
+    assert check_config({"model": {"name": "m", "version": "1"}, "data": data}, "config").data.actions

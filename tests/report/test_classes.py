@@ -336,3 +336,14 @@ def test_a_cluster_may_hold_the_dearest_confusion_many_times():
     data = {"prediction": "said", "cluster": "ward", "max_cluster": 4}
     cost = judged(frame, data, costs={"confusion": CONFUSION}).measures["cost"]
     assert cost.upper == pytest.approx(10 * (1 - 0.05 ** (1 / 100)), rel=1e-3)
+
+
+def test_a_matrix_follows_digits_as_text_in_the_order_that_scikit_learn_sorts_them():
+    labels = np.arange(240).astype(object) % 12
+    for given in (labels.astype(int), labels.astype(str)):
+        classes = np.unique(given)  # as `classes_` is
+        matrix = (given[:, None] == classes) * 0.88 + 0.01
+        config = {"data": {"task": "multiclass"}}
+        assert signoff.evaluate(scores=matrix, labels=given, config=config).measures["accuracy"].value == 1
+    with pytest.raises(signoff.SignoffError, match="unclear which column is which class"):
+        signoff.evaluate(scores=matrix[given != "3"], labels=given[given != "3"], config=config)

@@ -93,8 +93,6 @@ def test_a_draft_a_sign_off_and_a_check_are_written_loaded_and_verified(
     kind, design, targets, tmp_path, capsys, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    # Drawing would take most of the time, and has tests of its own.
-    monkeypatch.setattr("signoff.report.render.charts._urls", lambda charts: ["data:,"] * len(charts))
     config, drawn = configuration(kind, design, targets), None
     synthetic(1).write_csv("validation.csv")
     config["data"]["validation"] = "validation.csv"

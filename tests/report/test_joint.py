@@ -231,3 +231,17 @@ def test_a_joint_gate_that_cannot_pass_stops_the_run(data, rows, message):
     config = {"data": data, "policy": {"threshold": 2}, "target": TARGETS, "gate": [gate]}
     with pytest.raises(signoff.SignoffError, match=message):
         signoff.evaluate(messages(1).filter(rows), config)
+
+
+def test_an_excused_first_look_leaves_a_near_miss_open_as_it_does_for_one_target(tmp_path):
+    frame = messages(1).drop("w", "chat")
+    negatives = as_one(frame).filter(label=0)
+
+    def judged(threshold, limit, **data):
+        gate = {"measure": "false_positive_rate", "max": limit, "joint": True}
+        config = {"target": TARGETS, "policy": {"threshold": threshold}, "gate": [gate], "data": data}
+        return signoff.evaluate(frame, config | {"bounds": {"looks": 2}}, ledger=tmp_path / "ledger.jsonl")
+
+    limit = round(negatives["score"].mean() - 0.001, 4)
+    judged(2.5, limit)
+    assert judged(2, limit, reuse_reason="The threshold was mistyped.").verdict == "inconclusive"

@@ -513,3 +513,40 @@ def test_ids_that_lost_their_zeros_are_named_even_if_only_some_did(pool, digits)
     numbered.filter(pl.col("id").is_in(ids.implode())).select("id", "label").write_csv("to-label-1.csv")
     ran = pool.report()
     assert (ran.status, "lost its leading zeros: line " in " ".join(ran.err.split())) == (2, True)
+
+
+def test_missing_values_do_not_blank_the_numbers_that_the_draw_gives_its_clusters_and_strata():
+    truth = TRUTH.with_columns(chat="c" + (pl.col("id") // 2).cast(str))
+    validation = VALIDATION.with_columns(chat="v" + (pl.col("id") // 2).cast(str))
+    data = {"id": "id", "cluster": "chat", "max_cluster": 2}
+    plain, with_codes = (
+        judged(CONFIG | {"data": data | more}, validation, truth)[1]
+        for more in ({}, {"missing_values": list(range(2, 400))})
+    )
+    assert with_codes.measures == plain.measures
+
+
+@pytest.mark.parametrize("missing", ["drop", "random"])
+def test_the_report_chooses_the_policy_of_the_draw_where_validation_labels_are_missing(missing):
+    is_blank = (pl.col("id") % 9 == 0) if missing == "drop" else (pl.col("id") % 2 == 0)
+    validation = VALIDATION.with_columns(label=pl.when(~is_blank).then("label"))
+    config = {"data": {"id": "id", "missing": missing}, "gate": ["recall>=0.6"]}
+    if missing == "random":
+        config |= {"costs": {"false_negative": 9}, "constraint": [{"measure": "flag_rate", "max": 0.35}]}
+    assert judged(config, validation)[1].evidence == "held-out"
+
+
+def test_the_validation_rows_of_a_draw_may_be_in_two_files(pool):
+    pool.data(scores=VALIDATION.drop("label"), truth=VALIDATION.select("id", "label").reverse())
+    pool.configure(
+        POOL.replace('"validation.csv"', '{ scores = "scores.csv", labels = "truth.csv" }') + RECALL
+    )
+    assert pool.run("sample").status == 0
+    fill(pool)
+    assert state(pool.report()) == (0, "prespecified", "pass")
+
+
+@pytest.mark.parametrize("seed", [None, "1", 1.5, True])
+def test_a_seed_is_a_whole_number(seed):
+    with pytest.raises(signoff.SignoffError, match="Give a whole number"):
+        judged(seed=seed)

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from signoff.report.cli.init.options import NO_OPTIONS, Options
+from signoff.report.cli.places import CONFIG
 
 
-def init(data: Path, *, options: Options = NO_OPTIONS, out: Path = Path("signoff.toml")) -> None:
+def init(data: Path, *, options: Options = NO_OPTIONS, out: Path = CONFIG) -> None:
     """Show a file's columns, and write a configuration for it.
 
     On a terminal it asks for whatever the file and the options leave open. It never overwrites, and it

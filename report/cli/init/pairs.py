@@ -22,7 +22,7 @@ def targets_among(columns: Iterable[ColumnPreview]) -> list[dict[str, str]]:
     """
     labels, scores = dict[str, ColumnPreview](), dict[str, ColumnPreview]()
     for column in columns:
-        if column.complete and column.values and is_standard(column.values - set(NO_VALUE)):
+        if column.complete and column.values and is_standard(_classes(column)):
             labels.setdefault(folded(_stem(column.name, _OF_LABEL) or column.name), column)
         elif column.numeric and (stem := _stem(column.name, _OF_SCORE)):
             scores.setdefault(folded(stem), column)

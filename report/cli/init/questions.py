@@ -79,8 +79,14 @@ class Interview(Asker):
             raise ConfigError("\n".join(["Run it on a terminal, or give these options:", *self.faults]))
         return self.answers
 
+    def _column_or_none(self, text: str) -> str | bool:
+        is_refusal = text.lower() in NONE and text not in self.columns
+        return False if is_refusal else self._column(text)
+
     def _spare(self) -> list[ColumnPreview]:
-        used = {*map(str, self.answers.values()), *dict(self.answers.get("probabilities", {})).values()}
+        used = set(map(str, self.answers.values()))
+        if isinstance(by_class := self.answers.get("probabilities"), dict):  # until it is parsed, a list
+            used |= set(by_class.values())
         used |= {column for target in self.answers.get("target", ()) for column in target.values()}
         return [column for name, column in self.columns.items() if name not in used]
 
@@ -125,7 +131,7 @@ class Interview(Asker):
             if self.ask(
                 "split",
                 question,
-                lambda text: text not in NONE and self._column(text),
+                self._column_or_none,
                 self.offered(named[0]) or "",
             ):
                 return
@@ -161,7 +167,7 @@ class Interview(Asker):
         if "weight" in self.answers or (suspects and "prevalence" not in self.answers):
             hint = f" {shown(suspects[0])} sounds like one." if suspects else ""
             question = f"{_WEIGHT}{hint} Or say none."
-            self.ask("weight", question, lambda text: text.lower() not in NONE and self._column(text))
+            self.ask("weight", question, self._column_or_none)
         elif self.console and "prevalence" not in self.answers and len(ways) > 1:
             meanings = {
                 "random": "all alike (random)",

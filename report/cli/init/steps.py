@@ -3,7 +3,6 @@
 import os
 import shlex
 import sys
-import tomllib
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
@@ -14,7 +13,6 @@ from rich.table import Table
 from rich.text import Text
 
 from signoff.errors import DataError, OutputError, SignoffError
-from signoff.inputs.config.file import check_config
 from signoff.inputs.config.schema import Config
 from signoff.inputs.messages import listed, printable, shown
 from signoff.inputs.preview import MAX_VALUES, ColumnPreview, Preview
@@ -25,7 +23,8 @@ from signoff.report.cli import terminal
 from signoff.report.cli.init.glance import default_name, preview_of
 from signoff.report.cli.init.options import in_terms_of_options
 from signoff.report.cli.init.questions import Interview
-from signoff.report.cli.init.toml_text import as_toml
+from signoff.report.cli.init.toml_text import as_config, as_toml
+from signoff.report.cli.places import CONFIG
 from signoff.report.intake import caps
 from signoff.report.ledger import LEDGER_NAME
 
@@ -49,17 +48,17 @@ def run(data: Path, out: Path, options: dict[str, Any]) -> None:
     if found.whole and (cluster := _evident_cluster(answers, out)):
         answers["cluster"] = cluster
         console.print(Text(f"The values in {shown(cluster)} recur, so it is the cluster."), soft_wrap=True)
-    config = _checked(answers)
+    config = as_config(answers)
     is_whole = not ("test" in answers or config.data.divider)
     if is_whole and not config.has_certificates and (config.data.cluster or not config.data.count):
         answers["test_share"] = Decimal("0.5")
-        config = _checked(answers)
+        config = as_config(answers)
     answers = _fitting_caps(config, out) | answers
     _write(out, as_toml(answers))
     if _merge_ledgers_by_union(out.parent / ".gitattributes"):
         console.print("Added a line to .gitattributes, so that git keeps both branches' runs in the ledger.")
 
-    argument = "" if out == Path("signoff.toml") else f" {shlex.quote(str(out))}"
+    argument = "" if out == CONFIG else f" {shlex.quote(str(out))}"
     following = f"signoff report{argument}"
     if "test" in answers or config.data.divider:
         following += " --draft, which only counts the test rows; then the same without --draft"
@@ -89,11 +88,11 @@ def _fitting_caps(config: Config, out: Path) -> dict[str, Any]:
 def _evident_cluster(answers: dict[str, Any], out: Path) -> str | None:
     """Return an unused column that names an entity that recurs, if the settings allow it as the cluster."""
     with suppress(SignoffError):  # a fault in the data is named once the answers are safe
-        config = _checked(answers)
+        config = as_config(answers)
         own = next(iter(config.by_target().values()), config)
         related = _related_column(own, out)
         if related and names_an_entity(related):
-            return _checked(answers | {"cluster": related}).data.cluster or None
+            return as_config(answers | {"cluster": related}).data.cluster or None
     return None
 
 
@@ -101,10 +100,6 @@ def _related_column(config: Config, out: Path) -> str | None:
     """Check the rows, and return an unused column that shows related ones. Separate test rows stay unread."""
     draft = not config.fixes_policy or has_test_rows(config)
     return read_dataset(config, out.parent, draft=draft).doubts.related
-
-
-def _checked(answers: dict[str, Any]) -> Config:
-    return check_config(tomllib.loads(as_toml(answers), parse_float=Decimal), "options")
 
 
 def _show(console: Console, data: Path, found: Preview) -> None:

@@ -1,10 +1,14 @@
 """Words the answers to `signoff init` as a short, commented configuration."""
 
+import tomllib
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
 import tomli_w
+
+from signoff.inputs.config.file import check_config
+from signoff.inputs.config.schema import Config
 
 _DATA = {
     "file": "",
@@ -58,6 +62,11 @@ _CONFUSIONS = (
     "# [costs.confusion]             # if some errors cost more than others",
     "# TRUE_CLASS = { ANSWER = 10 }",
 )
+
+
+def as_config(answers: dict[str, Any]) -> Config:
+    """Return the configuration that the text of these answers would be read as."""
+    return check_config(tomllib.loads(as_toml(answers), parse_float=Decimal), "options")
 
 
 def as_toml(answers: dict[str, Any]) -> str:

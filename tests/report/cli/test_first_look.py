@@ -6,9 +6,11 @@ import shlex
 
 import polars as pl
 import pytest
-from support.projects import EIGHT, ONE_FILE, pdf_pages, rows
+from support.projects import EIGHT, ONE_FILE, pdf_pages, process, rows
 
 import signoff
+
+ANSWERED = ("--false-positive", 1, "--false-negative", 4, "--gate", "none")
 
 
 def test_a_file_alone_gives_a_full_report_and_keeps_no_ledger(project):
@@ -74,3 +76,26 @@ def test_a_configuration_has_any_name_and_takes_no_options(project):
     assert project.run("report", "review.txt", "--no-pdf", "--out", "out").result["model"]["name"] == "m"
     ran = project.run("report", "review.txt", "--gate", "recall>=0.8")
     assert (ran.status, "applies only to a data file" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize(("option", "column"), [("cluster", "No"), ("weight", "n")])
+def test_a_column_may_be_named_like_a_refusal(project, option, column):
+    project.data(scores=rows(1).with_columns((1 + pl.int_range(pl.len()) // 3).alias(column)))
+    assert project.run("report", "scores.csv", f"--{option}", column, "--no-pdf", "--out", "out").status == 0
+    assert getattr(signoff.load("out").settings.data, option) == column
+    assert project.run("init", "scores.csv", f"--{option}", column, *ANSWERED).status == 0
+    assert f'{option} = "{column}"' in (project.path / "signoff.toml").read_text()
+
+
+def test_a_configuration_may_come_from_a_pipe(project):
+    project.data(scores=rows(1))
+    text = f'[model]\nname = "m"\nversion = "1"\n[data]\nfile = "{project.path}/scores.csv"\n'
+    ran = process("report", "/dev/stdin", "--no-pdf", "--out", "out", input=text)
+    assert (ran.returncode, ran.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("other", [("--prediction", "label"), ("--task", "binary")])
+def test_init_takes_options_that_conflict_with_probabilities_for_bad_input(project, other):
+    project.data(scores=rows(1).with_columns(p_0=1 - pl.col("score"), p_1="score"))
+    ran = project.run("init", "scores.csv", *other, "--probabilities", "p_*")
+    assert ran.status == 2 and "fault in signoff" not in ran.err

@@ -201,3 +201,16 @@ def test_git_is_told_how_to_merge_the_ledger_and_to_leave_the_index(project):
     project.report(ONE_FILE)
     assert project.run("archive", "out").status == project.run("verify", "archive").status == 0
     assert "/index.html" in (project.path / "archive/.gitignore").read_text().splitlines()
+
+
+def test_a_reason_that_is_only_a_number_excuses_once(judge):
+    judge(FIRST)
+    assert judge(FIRST, 0.6, reuse_reason="#4521").evidence == "prespecified"
+    assert judge(FIRST, 0.6, threshold=0.4, reuse_reason="#4522").evidence == "exploratory"
+
+
+def test_a_group_whose_name_looks_like_a_limit_does_not_hide_a_stricter_gate(judge):
+    frame = MORE.with_columns(g=pl.lit("BMI>=30 obese"))
+    for limit in (0.6, 0.7):
+        gates = [{"measure": "recall", "min": limit, "by": "g", "only": ["BMI>=30 obese"]}]
+        assert judge(frame, more={"gate": gates}, groups=["g"]).evidence == "prespecified"

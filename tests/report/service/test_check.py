@@ -461,3 +461,12 @@ def test_a_breach_that_is_over_is_told_from_the_gate_that_is_open(project):
     ran = checked(project, pl.concat([month(1).with_columns(score=pl.col("score") - 0.25), lenient]))
     assert statuses(ran) == ["breached", "open"]
     assert "What was last breached holds again, but another gate is open." in printed(ran)
+
+
+def test_a_fault_in_a_nested_label_is_not_taken_for_a_missing_column(project):
+    signed_off(project)
+    lines = [{"score": 0.7, "truth": {"class": label}} for label in (1, 0, {"sure": False})]
+    (project.path / "may.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    project.configure(TWO_FILES + 'label = "truth.class"\n' + COSTS + fixed(0.5) + RECALL)
+    ran = project.run("check", "may.jsonl", "--period", "May", "--no-pdf")
+    assert ran.status == 2 and "may.jsonl, line 3" in ran.err

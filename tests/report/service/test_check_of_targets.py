@@ -101,3 +101,10 @@ def test_a_check_of_targets_is_loaded_required_and_exported(check, tmp_path):
     for broken in (found, found.targets["b"]):
         with pytest.raises(signoff.NotPassed, match=r"[Rr]ecall is below"):
             broken.require()
+
+
+def test_a_check_sets_the_one_before_aside(check, tmp_path):
+    first = check(both(1))
+    first.write(tmp_path / "checked", pdf=False)
+    check(both(2)).write(tmp_path / "checked", pdf=False)
+    assert signoff.load(tmp_path / "checked/earlier/1").digest == first.digest

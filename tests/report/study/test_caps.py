@@ -205,3 +205,14 @@ def test_a_certified_pass_names_its_cap(project):
     ran = project.data(scores=frame).report(f'{ONE_FILE}cluster = "customer_id"\nmax_cluster = 2\n{two}')
     assert (ran.status, ran.result["evidence"]) == (0, "certified")
     assert "confidence, counting no customer as more than 2 cases, allowing" in " ".join(ran.out.split())
+
+
+def test_reviewers_who_missed_nothing_on_a_few_cases_leave_a_band_to_choose():
+    config = {
+        "costs": {"false_positive": 1, "false_negative": 1, "abstain": 0.2},
+        "constraint": [{"measure": "miss_rate", "max": 0.02}],
+    }
+    counted, known = (
+        signoff.evaluate(rows(1), config | {"review": {"recall": each}}) for each in ("30/30", 1)
+    )
+    assert counted.policy.edges == known.policy.edges

@@ -136,3 +136,9 @@ def test_a_second_test_of_a_policy_that_did_not_pass_is_a_sign_off(splits):
     splits.run("archive", "first")
     assert (first.result["verdict"], splits.report(ONE_FILE + FROZEN + RECALL).status) == ("inconclusive", 0)
     assert splits.run("archive", "out").out.split() == ["Archived", "archive/m/1/2"]
+
+
+def test_a_policy_frozen_on_digits_is_judged_on_true_and_false(splits):
+    splits.report(TWO_FILES + COSTS + RECALL, out="first")
+    ran = splits.data(scores=rows(9).cast({"label": bool})).report(ONE_FILE + COSTS + FROZEN + RECALL)
+    assert state(ran) == (0, "prespecified", "pass")
