@@ -174,7 +174,7 @@ class Wording:
         names = _CONSTANTS | {"r": record, "parts": parts, "first": parts[0]}
         names["warnings"] = self.once(lambda part: map(part.warning, part.part.warnings))
         if record.findings:
-            outlooks = [f.choice.outlook for f in record.findings if f.gates]
+            outlooks = [f.choice.outlook for f in record.findings if f.gates or not f.policy]
             chances = [each.chance for each in outlooks if each and each.chance is not None]
             names |= {
                 "weakest_evidence": next(part for part in parts if part["f"].evidence == record.evidence),
