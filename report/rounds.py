@@ -1,5 +1,6 @@
 """Keeps a draw in a folder: its design and its sheets, from one round of labelling to the next."""
 
+import glob
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -64,8 +65,8 @@ class Rounds:
 
     def _filled_in(self, pattern: str, written: set[str]) -> list[Path]:
         """Return the files of a pattern that are not byte for byte a sheet that signoff wrote."""
-        named = self._folder / pattern
-        paths = dict.fromkeys([named, *sorted(named.parent.glob(named.name))])
+        matches = sorted(glob.glob(pattern, root_dir=self._folder, recursive=True))  # noqa: PTH207
+        paths = dict.fromkeys(self._folder / each for each in (pattern, *matches))
         return [path for path in paths if path.exists() and not files.is_untouched(path, written)]
 
     def _written(self, found: Sample, open_rows: OpenRows) -> Lines:

@@ -177,7 +177,9 @@ class Drawing:
         is_number = isinstance(seed, Real) and not isinstance(seed, bool)
         if not (is_number and 0 <= seed < 2**63 and seed == int(seed)):
             raise ConfigError(f"The seed is {seed!r}. Give a whole number from 0.")
-        return first_sheet(self.sources, int(seed)) if self.needs_first_sheet else None
+        # Its labels may have been used to state a threshold, so its rows must still stay out of the test.
+        came_back = self.sources.given.get("labels") is not None and not self.sources.has_validation
+        return first_sheet(self.sources, int(seed)) if self.needs_first_sheet or came_back else None
 
     @property
     def needs_first_sheet(self) -> bool:

@@ -56,7 +56,7 @@ def read_dataset(
         for name, given in _given(config, data, draft=draft).items():
             opened = partial(open_source, given, name, _folder(base, data), config, draft, hasher)
             sources.append(shared.source(name, opened) if shared else opened())
-        until = _settled_until(together.first if together else config, base, data, draft=draft)
+        until = settled_until(together.first if together else config, base, data, draft=draft)
         reading = Reading(sources, config, draft=draft, settled_until=until, together=together)
         dataset = reading.dataset(hasher, progress)
         if together:
@@ -69,7 +69,7 @@ def _folder(base: Path, data: object) -> Path:
     return base if data is None else Path()
 
 
-def _settled_until(config: Config, base: Path, data: object, *, draft: bool) -> float:
+def settled_until(config: Config, base: Path, data: object, *, draft: bool) -> float:
     """Return the time after which labels may still change. A draft reads the test rows' times too."""
     if config.data.label_delay is None:
         return math.inf
@@ -113,7 +113,7 @@ def count_test_cases(config: Config, base: Path, data: object = None) -> int | N
     name, given = [*_given(config, data).items()][-1]
     with suppress(SignoffError), closing(Hasher()) as hasher:
         source = open_source(given, name, _folder(base, data), config, False, hasher)
-        until = _settled_until(config, base, data, draft=True)
+        until = settled_until(config, base, data, draft=True)
         division = Division(source, needs_of(config), config.data, settled_until=until)
         counts, cases = Numbers("count", partial(division.whole_column, "count")), 0.0
         for *_, test in division.batches():

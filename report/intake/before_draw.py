@@ -11,6 +11,7 @@ import numpy as np
 from signoff.inputs.config.schema import ANY_TARGET, Config
 from signoff.inputs.formats.opening import Hasher
 from signoff.inputs.rows.divide import calendar_of
+from signoff.inputs.rows.load import settled_until
 from signoff.inputs.rows.pooled import Hints, PoolRows, shared_with
 from signoff.inputs.rows.reader import Reading
 from signoff.inputs.rows.sheets import Tagged
@@ -83,7 +84,8 @@ def _with_hints(
             hints = known.of_pool[labelling.validation_rows(known.name)]
         else:
             source, hints = sources.open("validation", hasher), known.hints.for_rows(scored[known.name])
-        again = Reading([Tagged(source, {"hint": hints})], config).dataset().first
+        until = settled_until(config, sources.base, {"validation": source}, draft=True)
+        again = Reading([Tagged(source, {"hint": hints})], config, settled_until=until).dataset().first
     return with_amounts(again.cases, again.tags["hint"])
 
 

@@ -63,7 +63,10 @@ class Sources:
         if rows is None and configured[role] is None:
             raise ConfigError(NO_POOL)
         # The labels come in a sheet of our making, whatever the layout of the other files.
-        options = FileOptions(data.encoding, sheet=None, header=None) if role == "labels" else None
+        # A spreadsheet may save it again in the user's code page, though not in UTF-16.
+        encoding = data.encoding if "a".encode(data.encoding) == b"a" else "utf-8"
+        header = True if data.header is False else None
+        options = FileOptions(encoding, sheet=None, header=header) if role == "labels" else None
         given, base = (configured[role], self.base) if rows is None else (rows, Path())
         return open_source(given, role, base, self.config, False, hasher, options=options)
 
@@ -83,6 +86,8 @@ class Sources:
             self._read.clear()
             for config in self.targets.values():
                 refuse_diluted(config)
+            if joint := self.config.together():
+                refuse_diluted(joint.with_data(ignore=self.config.data.ignore))
             self._read[seed] = self.scored("pool", seed)
             for name, pool in self._read[seed].items():
                 _refuse_gaps_in_baseline(pool)

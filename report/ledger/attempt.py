@@ -31,7 +31,7 @@ def attempts_of(parts: Sequence[Counted], draw: SampleMark | None) -> list[Attem
     gates = tuple(f"{each.target}: {gate}" for each in attempts for gate in each.gates or ())
     by_target: dict[str | None, object] = {each.target: each.digests["gates"] for each in attempts}
     together = parts[0].run.together
-    if joint := sorted(map(str, together.config.gates if together else ())):
+    if together and (joint := sorted(_typed(together.config, gate) for gate in together.config.gates)):
         gates, by_target[ANY_TARGET] = (*gates, *(f"{ANY_TARGET}: {gate}" for gate in joint)), joint
     of_all = digest(by_target)[:SHORT]
     return [replace(each, gates=gates, digests=each.digests | {"gates": of_all}) for each in attempts]
@@ -65,6 +65,8 @@ def _attempt_of(counted: Counted, draw: SampleMark | None) -> Attempt:
         batches = tuple(Batch(each.asked, each.cells, each.labels) for each in pool.drawn.batches)
         draw = SampleMark(design=pool.drawn.design.digest, batches=batches, pool=sketch)
     use, policy, outcome = counted.use, evidence.policy, evidence.whole.outcome
+    joint_gates = run.together.config.gate if run.together else ()
+    joint_columns = [column for gate in joint_gates for column in gate.columns]
     label = data.label if data.task == "binary" else None
 
     def seen(rows: Ranked, side: str) -> SeenRows:
@@ -85,11 +87,12 @@ def _attempt_of(counted: Counted, draw: SampleMark | None) -> Attempt:
         target=run.target,
         groups={
             column: _sizes(evidence.groups[column])
-            for column in config.gated_columns
+            for column in (*config.gated_columns, *joint_columns)
             if column in evidence.groups
         },
         period=run.dataset.timing.periods[-1] if run.dataset.timing and not use.draft else None,
         dropped=evidence.whole.counts.dropped,
+        at_worst=evidence.whole.counts.dropped if data.missing == "drop" else 0,
         overlapped=use.overlap.found,
         sample=draw,
         reading=_reading(config),
@@ -149,6 +152,8 @@ def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[st
             f"{truth} {answer} {cost}" for truth, row in costs.items() for answer, cost in row.items()
         )
         prices.append(str(config.costs.other_error))
+    if (joint := counted.run.together) and any(gate.measure == "cost" for gate in joint.config.gates):
+        prices += map(str, (*joint.config.prices.stated, *joint.config.prices.stated_per_amount))
     by_group = [sample for column in config.gated_columns for sample in evidence.samples.by(column).values()]
     has_rival = config.gates_the_baseline and evidence.comparison is not None
     rivals = [sample.rival for sample in (whole, *by_group) if sample.rival]

@@ -113,6 +113,7 @@ class Attempt:
     groups: dict[str, tuple[int, str]] = field(default_factory=dict)  # each gated column's number, and sizes
     period: tuple[str, str] | None = None  # the first and the last day of the judged rows
     dropped: int = 0  # of the judged rows
+    at_worst: int = 0  # how many of those counted as the worst case
     overlapped: bool = False  # its two splits did
     sample: SampleMark | None = None
     reading: dict[str, str] = field(default_factory=dict)  # digests of how the model's outputs were read

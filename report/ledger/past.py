@@ -64,7 +64,8 @@ class Past:
             if is_try or (pair and not pair.chose and rules.has_other_scores(pair)):
                 tries[at] = old
         latest = _latest(tries)
-        latest.pop(_look_of(now), None)
+        if (own := latest.get(_look_of(now))) is not None and _awaited_labels(tries[own], now):
+            del latest[_look_of(now)]
         return {at for at in latest.values() if tries[at].verdict != "pass"}
 
     def history(self, now: Attempt, before: int, has_chosen_here: bool) -> tuple[History, "Ruling"]:
@@ -150,6 +151,9 @@ class Past:
         if not old.judged or now.differs(old, "gates", "costs", *rules.SETTINGS):
             return False
         if (now.searched, now.overlapped, now.rows.rows) != (old.searched, old.overlapped, old.rows.rows):
+            return False
+        is_regrouped = any(now.groups.get(column, then) != then for column, then in old.groups.items())
+        if is_regrouped or now.dropped < old.at_worst:
             return False
         same_cases = now.rows.signature == old.rows.signature
         if old.format == 1:  # it kept no tallies
@@ -264,7 +268,8 @@ def _latest(tries: dict[int, Attempt]) -> dict[object, int]:
     """Return the place of each test's last run. A look that lacked labels gives way to the finished one."""
     latest: dict[object, int] = {}
     for at, run in tries.items():
-        latest.pop(_look_of(run), None)
+        if (own := latest.pop(_look_of(run), None)) is not None and not _awaited_labels(tries[own], run):
+            latest[own] = own  # its labels were changed, so it stays a try
         settings = map(run.digests.get, ("policy", "tallies", "gates", "costs", *rules.SETTINGS))
         latest[_look_of(run) if run.sample and run.sample.unanswered else (run.rows, *settings)] = at
     return latest

@@ -146,7 +146,8 @@ class Recogniser:
         """
         if own.label is None:
             return False
-        if own.digest.ids and own.digest.ids == old.digest.ids and own.sketches and old.sketches:
+        are_the_same = (own.digest.ids, own.digest.rows) == (old.digest.ids, old.digest.rows)
+        if own.digest.ids and are_the_same and own.sketches and old.sketches:
             return own.sketches.labels != old.sketches.labels
         now = self._as_read(old.as_read[0]) if old.as_read else None
         return bool(

@@ -113,6 +113,8 @@ def _rows_removed(pair: Pair) -> bool:
         return False
     if pair.now.rows.rows < pair.old.rows.rows or pair.relation.lost_some:
         return True
+    if pair.now.rows.rows + pair.now.dropped < pair.old.rows.rows + pair.old.at_worst:
+        return True
     if pair.reread:
         return False
     # Under the same policy, a top-up can only add to each cell.

@@ -260,6 +260,8 @@ def _errors_can_show(config: Config, evidence: Evidence) -> Iterator[Assumption]
     if evidence.drawn:  # its bound allows for every row of the pool that has no label
         if not any(each.rows and each.actions[0] == Action.CLEAR for each in judged.sample.strata):
             yield _nothing_cleared(set())
+        else:
+            yield from _groups_not_cleared(config, evidence)
         return
     sample, counts = judged.sample, judged.counts
     # Positives that were picked by their label alone are no queue, even if all of them are flagged.
@@ -293,6 +295,7 @@ def _groups_not_cleared(config: Config, evidence: Evidence) -> Iterator[Assumpti
             (value, part.sample, gated)
             for value, part in parts.items()
             if part.counts.negatives >= _FEW_NEGATIVES and not part.sample.count(CLEARED)
+            if not any(each.rows and each.actions[0] == Action.CLEAR for each in part.sample.strata)
             if (gated := _gated(config, column, value, (Action.CLEAR,)))
         )
         for value, sample, gated in islice(queues, 1):

@@ -47,7 +47,7 @@ def page(path):
 
 
 def test_a_draft_gives_no_chance_for_all_targets_if_one_has_no_policy():
-    assert "every target passes is over 99%" in said(judged(True, target=[A, B], gate=RECALL))
+    assert "every target passes is about" in said(judged(True, target=[A, B], gate=RECALL))
     assert "every target passes" not in said(judged(True, target=[A | NO_POLICY, B], gate=RECALL))
 
 
