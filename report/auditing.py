@@ -156,7 +156,7 @@ def _again(then: Record, configured: Configured, is_own: bool) -> Record:
     drawn = then.findings[0].drawn
     sample = SampleFile(look=drawn.look, design=drawn.design) if drawn else None
     by_target = {f.target or (then.part_of and then.part_of.shown): f for f in then.findings}
-    findings, together = [], None
+    findings, parts, together = [], [], None
     for run in runs(
         configured, None, draft=then.draft, sample=sample, may_halve=then.findings[0].basis.halved
     ):
@@ -166,7 +166,8 @@ def _again(then: Record, configured: Configured, is_own: bool) -> Record:
             config = run.config.made_stricter(f.basis.history.stricter)
             counted = sign_off.count(replace(run, config=config, policies=policies))
             findings.append(sign_off.judge(counted, f.basis.history))
-    joint = judged_together(together, findings) if then.joint else None
+            parts.append(counted)
+    joint = judged_together(together, findings, parts) if then.joint else None
     return running.record_of(configured, findings=findings, joint=joint)
 
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from signoff.errors import DataError
 from signoff.inputs.columns.actions import as_actions, codes_of
+from signoff.inputs.columns.missing import is_listed
 from signoff.inputs.columns.roles import folded
 from signoff.inputs.columns.texts import as_group
 from signoff.inputs.dataset import MISSING_GROUP
@@ -29,9 +30,12 @@ def column_of(rows: Any, name: str) -> Any:
     return rows[found[0]]
 
 
-def cases_of(rows: Any, policy: Policy, scores: Floats | None) -> Cases:
+def cases_of(rows: Any, policy: Policy, scores: Floats | None, missing: tuple[str, ...] = ()) -> Cases:
     """Return rows as the report read them, with no labels. Refuse any for which the policy has no action."""
-    by, action = (_series(column_of(rows, name)) if name else None for name in (policy.by, policy.action))
+    by, action = (
+        _without(_series(column_of(rows, name)), missing) if name else None
+        for name in (policy.by, policy.action)
+    )
     sizes = {len(column) for column in (scores, by, action) if column is not None}
     if len(sizes) > 1:
         raise DataError("The columns differ in length. Give one value in each for every case.")
@@ -63,6 +67,10 @@ def _series(values: Any) -> pl.Series:
     return pl.Series(
         [None if value is None or value != value else _text(value) for value in each], dtype=pl.String
     )
+
+
+def _without(values: pl.Series, missing: tuple[str, ...]) -> pl.Series:
+    return values.clear(len(values)).zip_with(is_listed(values, missing), values) if missing else values
 
 
 def _text(value: object) -> str:

@@ -29,6 +29,8 @@ class DeployedPolicy:
     verdict: str | None
     score: str = "score"  # the column that it was judged on
     model_sha256: str | None = None  # of the model's file, if the report was given one
+    missing_values: tuple[str, ...] = ()  # what else the report read as empty in `by` and `action`
+    is_computed: bool = False  # the score was worked out, and the column that it came from must not be read
 
     def decide(self, scores: Any) -> Any:
         """Return each score's action: "flag", "review" or "clear"; or "answer" or "abstain".
@@ -62,7 +64,7 @@ class DeployedPolicy:
             refuse_missing_scores(np.isnan(values))
             actions = rule.by_score(values)
         else:
-            actions = rule.actions(deciding.cases_of(rows, rule, values))
+            actions = rule.actions(deciding.cases_of(rows, rule, values, self.missing_values))
         names = KINDS[rule.kind].action_names
         decided = np.array([names.get(action, "") for action in Action])[actions]
         if isinstance(scores, list | tuple):
@@ -99,8 +101,9 @@ class DeployedPolicy:
         """
         rule, names = self.rule, KINDS[self.rule.kind].action_names
         if rule.is_plain:
-            return self._by_score(column or "score", quote)
+            return self._by_score(column or (self.score if self.is_computed else "score"), quote)
         from signoff.inputs.columns.actions import codes_of
+        from signoff.inputs.dataset import MISSING_GROUP
         from signoff.report.deciding import is_among
 
         table = () if isinstance(column, str | None) else column[:-1]
@@ -112,13 +115,15 @@ class DeployedPolicy:
             own = replace(self, rule=rule.of(value))
             return own._by_score(column or self.score, quote) if rule.covers(value) else "NULL"
 
-        rest = by_score(None)
+        rest, blanks = by_score(None), [word.strip().lower() for word in self.missing_values]
         if rule.by and rule.groups:
-            rest = sql_text.case([(test(rule.by, [value]), by_score(value)) for value in rule.groups], rest)
+            own_edges = [(test(rule.by, rule.spellings_of(value)), by_score(value)) for value in rule.groups]
+            empty = [(test(rule.by, blanks, True), by_score(MISSING_GROUP))] if blanks else []
+            rest = sql_text.case([*empty, *own_edges], rest)
         if not rule.action:
             return rest
         words: dict[str, list[str]] = {}
-        for word, code in codes_of(rule.kind, rule.spellings).items():
+        for word, code in (codes_of(rule.kind, rule.spellings) | dict.fromkeys(blanks, BY_SCORE)).items():
             if "\\" not in word or code != BY_SCORE or quote:  # only a text export writes \N for NULL
                 words.setdefault(rest if code == BY_SCORE else f"'{names[Action(code)]}'", []).append(word)
         return sql_text.case([(test(rule.action, own, True), then) for then, own in words.items()], "NULL")
@@ -244,7 +249,7 @@ def load_policy(path: str | os.PathLike[str], *, allow_unapproved: bool = False)
                 f"{path}: this policy {state}. Deploy one that passed, or set allow_unapproved=True."
             )
         if "targets" not in fields:
-            return _deployed(fields, path)
+            return _deployed(fields, path, "computed score" if fields.get("is_computed") else None)
         parts = {name: fields["targets"][name] for name in fields["names"] if name in fields["targets"]}
         if not allow_unapproved and (
             len(parts) < len(fields["names"])
@@ -254,7 +259,10 @@ def load_policy(path: str | os.PathLike[str], *, allow_unapproved: bool = False)
         # The column that such a score came from holds another number, so it must not be taken for it.
         computed = tuple(fields.get("computed", ()))
         return DeployedTargets(
-            {name: _deployed(own, path) for name, own in parts.items()},
+            {
+                name: _deployed(own, path, f"score of {name}" if name in computed else None)
+                for name, own in parts.items()
+            },
             {
                 name: f"score of {name}" if name in computed else own["freeze"]["score"]
                 for name, own in parts.items()
@@ -266,7 +274,7 @@ def load_policy(path: str | os.PathLike[str], *, allow_unapproved: bool = False)
         )
 
 
-def _deployed(fields: Fields, path: Path) -> Any:
+def _deployed(fields: Fields, path: Path, computed: str | None) -> Any:
     def edges(of: Fields) -> list[float | None]:
         return [None if of[key] is None else float(of[key]) for key in ("threshold", "abstain_from")]
 
@@ -282,8 +290,10 @@ def _deployed(fields: Fields, path: Path) -> Any:
         freeze["model"],
         freeze["version"],
         fields["verdict"],
-        freeze["score"],
+        computed or freeze["score"],
         fields.get("model_sha256"),
+        tuple(fields.get("missing_values", ())),
+        computed is not None,
     )
     if answers := fields.get("answers"):
         return DeployedClasses(policy, answers, freeze["score"], policy.model, policy.version, policy.verdict)

@@ -14,21 +14,23 @@ NEVER_MISSING = ("id", "count")  # in which any number may be meant
 NO_LABEL = "\\N"  # marks a missing label where a blank one is a class
 
 
+def is_listed(values: pl.Series, missing_values: tuple[str, ...]) -> pl.Series:
+    words = pl.Series(missing_values, dtype=pl.String).str.strip_chars().str.to_lowercase()
+    numbers = as_numbers(words).drop_nulls()
+    if values.dtype.is_float():
+        return values.is_in(numbers.cast(values.dtype).implode()).fill_null(False)
+    texts = as_text(values)
+    found = texts.str.to_lowercase().is_in(words.implode()) | as_numbers(texts).is_in(numbers.implode())
+    return found.fill_null(False)
+
+
 def blanked(batch: Batch, data: Data) -> Batch:
     """Empty the cells in `missing_values`. A word matches in any letter case, a number however written."""
     if not data.missing_values:
         return batch
-    words = pl.Series(data.missing_values, dtype=pl.String).str.strip_chars().str.to_lowercase()
-    numbers = as_numbers(words).drop_nulls()
-
-    def is_missing(values: pl.Series) -> pl.Series:
-        if values.dtype.is_float():
-            return values.is_in(numbers.cast(values.dtype).implode())
-        texts = as_text(values)
-        return texts.str.to_lowercase().is_in(words.implode()) | as_numbers(texts).is_in(numbers.implode())
 
     def without_them(role: str, values: pl.Series) -> pl.Series:
-        found = is_missing(values).fill_null(False)
+        found = is_listed(values, data.missing_values or ())
         # Read for several targets at once, a label may be that of one whose blank is a class.
         if role.startswith("label:") or (role == "label" and blank_is_a_class(data)):
             return as_text(values).set(found, NO_LABEL)

@@ -9,7 +9,7 @@ import polars as pl
 
 from signoff.inputs.columns.column import Batch, Column, filtered, length
 from signoff.inputs.columns.doubles import Numbers
-from signoff.inputs.columns.roles import GROUP, Needs, needs_of, shared_role
+from signoff.inputs.columns.roles import GROUP, Needs, is_label, needs_of, shared_role
 from signoff.inputs.config.schema import JOINT_SCORES, Config
 from signoff.inputs.rows.validate import LabelUse, RowValidator
 from signoff.metrics.core.cells import Action
@@ -47,6 +47,10 @@ class AnyTarget:
         return partial(self._combined, numbers)
 
     def _combined(self, numbers: Callable[[str], Numbers], batch: Batch) -> Batch:
+        like = next(iter(batch.values()))
+        empty = replace(like, values=pl.Series(dtype=pl.String).clear(length(batch)), original=None)
+        absent = {role: empty for role in self.needs if role not in batch and is_label(role)}  # in service
+        batch = batch | absent
         ignored = [validator.is_ignored(batch[roles["label"]]) for roles, validator, _ in self._targets]
         if (is_no_case := np.logical_or.reduce(ignored)).any():
             batch = filtered(batch, ~is_no_case)
@@ -58,7 +62,7 @@ class AnyTarget:
             np.minimum(strictest, policy.actions(cases), out=strictest)
             is_positive |= cases.positive
             lacks_score |= policy.leaves_undecided(cases)
-            lacks_label |= ~labelled
+            lacks_label |= ~labelled | (roles["label"] in absent)
         scores = np.where(lacks_score, np.nan, np.array(JOINT_SCORES)[strictest])
         labels = pl.Series(is_positive.astype(np.int8)).scatter(np.flatnonzero(lacks_label), None)
         own_roles = self.needs.keys() - self._shared.keys()

@@ -14,7 +14,7 @@ import polars as pl
 
 from signoff.errors import DataError
 from signoff.inputs.columns.column import Batch, Column, filtered, length, rows_in, stacked_batches, taken
-from signoff.inputs.columns.roles import NOT_DUE, UNPLACED, Needs, find_columns, needs_of, present
+from signoff.inputs.columns.roles import NOT_DUE, UNPLACED, Needs, find_columns, is_label, needs_of, present
 from signoff.inputs.columns.times import DAY, Calendar, Times, day_at, seconds_at
 from signoff.inputs.columns.times import Every as Every
 from signoff.inputs.config.schema import Config
@@ -148,7 +148,7 @@ class _Sorter:
             yield from self.division.sides()
         except DataError:
             header = self._source.header
-            optional = self._needs.keys() & ({"label", "time"} if may_be_undated else {"label"})
+            optional = {role for role in self._needs if is_label(role) or (may_be_undated and role == "time")}
             absent = optional - present(self._needs, header).keys()
             if self.rows or not (header and absent):
                 raise

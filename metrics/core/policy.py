@@ -48,6 +48,12 @@ def second_cut(table: CountTable, kind: Kind, flag_cut: Any) -> Any:
     return flag_cut if Action.CLEAR in KINDS[kind].actions else len(table)
 
 
+def _in_any_case(value: str) -> tuple[str, ...]:
+    """Return a value and its equals. Each library gives true and false its own letter case."""
+    is_truth = value.lower() in ("true", "false")
+    return (value, value.lower(), value.title(), value.upper()) if is_truth else (value,)
+
+
 @dataclass(frozen=True)
 class Edges:
     threshold: Threshold | None
@@ -89,11 +95,18 @@ class Policy:
 
     def of(self, value: str | None) -> "Policy":
         """Return the plain policy that decides the scores of one value of `by`."""
-        own = self.groups[value] if self.groups and value in self.groups else self
+        own = self.groups[key] if self.groups and (key := self._key(value)) is not None else self
         return Policy(self.kind, self.direction, own.threshold, own.abstain_from)
 
     def covers(self, value: str | None) -> bool:
-        return not self.closed or value in (self.groups or ())
+        return not self.closed or self._key(value) is not None
+
+    def spellings_of(self, value: str) -> list[str]:
+        """Return the ways to write a value of `by` that lead to its edges."""
+        return [each for each in _in_any_case(value) if self._key(each) == value]
+
+    def _key(self, value: str | None) -> str | None:
+        return next((each for each in _in_any_case(value or "") if each in (self.groups or ())), None)
 
     def with_edges(self, moved: Callable[["Policy"], "Policy"]) -> "Policy":
         """Return this policy with each of its plain policies changed in the same way."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from signoff.inputs.config.schema import Model
+from signoff.inputs.config.schema import ANY_TARGET, Model
 from signoff.metrics.core.policy import Policy
 from signoff.phrases import natural_order
 from signoff.report.archive import folders
@@ -20,6 +20,7 @@ from signoff.report.study.record import Record
 
 _OWN_FILES = {HTML, PDF, RESULT, POLICY, SUMMARY, STYLESHEET, *LOGOS}
 _TABLE = re.compile(r"thresholds.*\.(csv|parquet)")
+Rule = Policy | dict[str | None, Policy | None] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,13 @@ class FiledCheck:
     folder: Path
     record: Record
     watch: Watch
+
+    @property
+    def rule(self) -> Rule:
+        """Return what was applied. All targets as one have the same policy whatever their thresholds."""
+        if self.watch.target != ANY_TARGET:
+            return self.watch.policy
+        return {each.target: each.policy for each in self.record.watches if each.target != ANY_TARGET}
 
     @property
     def periods(self) -> list[Dated]:
@@ -83,9 +91,10 @@ class Version:
         tracks = []
         for target in dict.fromkeys(each.watch.target for each in self.checks):
             own, then = [each for each in self.checks if each.watch.target == target], signed.get(target)
-            rules = [each.watch.policy for each in own]
-            rule = then.policy if then and then.policy in rules else rules[-1]
-            tracks.append(Track([each for each in own if each.watch.policy == rule], then))
+            rules, every = [each.rule for each in own], {name: f.policy for name, f in signed.items()}
+            due = every if target == ANY_TARGET else every.get(target)
+            rule = due if due in rules else rules[-1]
+            tracks.append(Track([each for each in own if each.rule == rule], then))
 
         def worst_first(track: Track) -> tuple[object, ...]:
             periods = [each.period for each in track.periods]
@@ -110,6 +119,13 @@ class Version:
             for name, each in every.items()
         )
         return sorted(joint, key=lambda each: each.start)
+
+    @property
+    def unchecked(self) -> list[str]:
+        """Name the gated targets of the sign-off that no check covers, if there is any check."""
+        checked = {track.target for track in self.tracks}
+        signed = self.standing.record.findings if self.standing and checked else ()
+        return [f.target for f in signed if f.target and f.gates and f.target not in checked]
 
     @property
     def is_broken(self) -> bool:
@@ -187,8 +203,8 @@ def _filed_as_checks(home: Path) -> tuple[list[FiledCheck], list[Revision]]:
     return sorted(checks, key=lambda each: each.record.issued), reports
 
 
-def periods_checked(home: Path | None, target: str | None, policy: Policy) -> tuple[Dated, ...]:
+def periods_checked(home: Path | None, target: str | None, rule: Rule) -> tuple[Dated, ...]:
     """Return the periods that count, of a version's archived checks of this target and this rule."""
     checks = _filed_as_checks(home)[0] if home else []
-    own = (each for each in checks if (each.watch.target, each.watch.policy) == (target, policy))
+    own = (each for each in checks if (each.watch.target, each.rule) == (target, rule))
     return tuple(merged(period for check in own for period in check.periods))

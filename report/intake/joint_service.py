@@ -10,7 +10,7 @@ from signoff.inputs.rows.any_target import AnyTarget
 from signoff.inputs.rows.load import is_spark_frame
 from signoff.inputs.rows.periods import divided
 from signoff.metrics.bounds.sample import NOTHING
-from signoff.report.archive.versions import periods_checked
+from signoff.report.archive.versions import Rule, periods_checked
 from signoff.report.intake.joint import NOT_IN_SPARK
 from signoff.report.intake.service import Given
 from signoff.report.intake.service_settings import for_service
@@ -44,6 +44,8 @@ def in_service(settings: Config, targets: Sequence[Given], data: Any, request: R
     weakest = {
         gate.limit: gate for gate in sorted(then.gates if then else (), key=lambda g: g.strength)[::-1]
     }
+    policies = (each.reference.policy for each in targets)
+    rules: Rule = dict(zip(settings.by_target(), policies, strict=True))
     reference = replace(
         first.reference,
         policy=policy,
@@ -58,7 +60,7 @@ def in_service(settings: Config, targets: Sequence[Given], data: Any, request: R
         findings=None,
         profile=None,
         marks={},
-        archived=periods_checked(first.home, ANY_TARGET, policy),
+        archived=periods_checked(first.home, ANY_TARGET, rules),
     )
     return Given(config, reference, rows, first.provenance)
 

@@ -138,6 +138,8 @@ def runs_from(
         def run_of(own: Configured) -> SignOffRun:
             progress(f"Target: {own.target}")
             run = _run_of_target(own, rows, draft, labelling, shared, lambda step: None)
+            if joint and not (own.is_recount or (isinstance(rows, Sources) and not rows.has_validation)):
+                _refuse_doubtful_prevalence(own.settings.model_copy(update={"gate": joint.gate}), run.dataset)
             return replace(run, together=together)
 
         together = as_one(joint, validation_only=draft) if joint else None

@@ -16,6 +16,7 @@ _OF_THE_TEST = ("file", "validation", "test", "split", "test_share", "test_from"
 _COMPARED = (
     *("label", "correct", "prediction", "positive", "ignore", "missing", "label_delay", "resolution"),
     *("cluster", "max_cluster", "weight", "max_weight", "prevalence", "amount", "max_amount", "groups"),
+    *("bands", "missing_values"),
 )
 
 

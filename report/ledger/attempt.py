@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
+import numpy as np
+
 from signoff.inputs.config.schema import ANY_TARGET, Config
 from signoff.inputs.rows.confusions import answering
 from signoff.metrics.core.measures import Limit
@@ -31,10 +33,12 @@ def attempts_of(parts: Sequence[Counted], draw: SampleMark | None) -> list[Attem
     gates = tuple(f"{each.target}: {gate}" for each in attempts for gate in each.gates or ())
     by_target: dict[str | None, object] = {each.target: each.digests["gates"] for each in attempts}
     together = parts[0].run.together
+    targets = {}
     if together and (joint := sorted(_typed(together.config, gate) for gate in together.config.gates)):
         gates, by_target[ANY_TARGET] = (*gates, *(f"{ANY_TARGET}: {gate}" for gate in joint)), joint
-    of_all = digest(by_target)[:SHORT]
-    return [replace(each, gates=gates, digests=each.digests | {"gates": of_all}) for each in attempts]
+        targets["joined"] = digest(sorted(each.target or "" for each in attempts))[:SHORT]
+    of_all = {"gates": digest(by_target)[:SHORT], **targets}
+    return [replace(each, gates=gates, digests=each.digests | of_all) for each in attempts]
 
 
 def unmet_gates(
@@ -67,6 +71,7 @@ def _attempt_of(counted: Counted, draw: SampleMark | None) -> Attempt:
     use, policy, outcome = counted.use, evidence.policy, evidence.whole.outcome
     joint_gates = run.together.config.gate if run.together else ()
     joint_columns = [column for gate in joint_gates for column in gate.columns]
+    gated = [column for column in (*config.gated_columns, *joint_columns) if column in evidence.groups]
     label = data.label if data.task == "binary" else None
 
     def seen(rows: Ranked, side: str) -> SeenRows:
@@ -85,11 +90,7 @@ def _attempt_of(counted: Counted, draw: SampleMark | None) -> Attempt:
         benchmark=data.benchmark,
         cells=outcome.cells if outcome else (),
         target=run.target,
-        groups={
-            column: _sizes(evidence.groups[column])
-            for column in (*config.gated_columns, *joint_columns)
-            if column in evidence.groups
-        },
+        groups={column: _sizes(evidence.groups[column]) for column in gated},
         period=run.dataset.timing.periods[-1] if run.dataset.timing and not use.draft else None,
         dropped=evidence.whole.counts.dropped,
         at_worst=evidence.whole.counts.dropped if data.missing == "drop" else 0,
@@ -145,6 +146,7 @@ def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[st
     Those that format 1 has are encoded as it has them, so that its lines can be compared.
     """
     evidence, bounds, whole = counted.evidence, config.bounds, counted.evidence.whole.sample
+    data = config.data
     per_amount = config.prices.stated_per_amount if config.prices.follows_amounts else ()
     prices = [str(price) for price in (*config.prices.stated, *per_amount)]
     if costs := config.costs.confusion:
@@ -166,11 +168,19 @@ def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[st
     )
     if policy and on_scores and on_scores.cuts(table) != policy.cuts(table):
         on_scores = None
-    parts = {
+    parts: dict[str, object] = {
         "policy": policy and stored.Policy.of(policy).model_dump(exclude={"rule"}),
         "policy_on_scores": on_scores and stored.Policy.of(on_scores).model_dump(),
         "costs": prices,
         "outputs": _outputs(config),
+        "form": [
+            config.by,
+            config.by and config.bands_in(config.by),
+            data.action,
+            data.actions,
+            data.direction,
+            str(data.resolution),
+        ],
         "gates": sorted(
             [gate.measure, gate.side, gate.value, gate.by or "", *_scope(gate), *_banded(config, gate)]
             for gate in config.gates
@@ -200,6 +210,14 @@ def _digests(config: Config, counted: Counted, policy: Policy | None) -> dict[st
         )
         if config.baseline.threshold is None:
             parts["baseline_chosen"] = "by signoff"
+        if theirs := evidence.comparison and evidence.comparison.policy:
+            parts["baseline_policy"] = stored.Policy.of(theirs).model_dump(exclude={"rule"})
+    roles = {"positive": data.positives, "negative": data.negative, "ignore": data.ignore}
+    for role, words in roles.items():
+        parts |= {f"label {digest([data.label_column, word])[:SHORT]}": role for word in words or ()}
+    cases = counted.judged.split.cases
+    if cases.truth and not evidence.drawn:
+        parts["classes"] = sorted(int(size) for size in np.bincount(cases.truth.codes, cases.counts) if size)
     if sampling := _sampling(config):
         parts["sampling"] = sampling
     return {name: digest(part)[:SHORT] for name, part in parts.items()}

@@ -49,7 +49,7 @@ def judged_against(
             files, data = parts[0].run.dataset.files, parts[0].run.config.data
             lines = _read(content, str(path), files, data.probabilities or data.score)
         findings, attempts = tried(parts, lines, draw)
-        joint = judged_together(parts[0].run.together, findings)
+        joint = judged_together(parts[0].run.together, findings, parts)
         if attempts:
             append(_line(attempts, findings, joint, lines or []))
         del parts  # their rows may fill much of the memory

@@ -138,3 +138,7 @@ class Attempt:
     def differs(self, other: "Attempt", *names: str) -> tuple[str, ...]:
         own, theirs = self.digests.get, other.digests.get
         return tuple([name for name in names if own(name) != theirs(name)])
+
+    def is_known_to_differ(self, other: "Attempt", *names: str) -> bool:
+        """Compare only the digests that both runs have."""
+        return bool(self.differs(other, *(self.digests.keys() & other.digests.keys() & set(names))))

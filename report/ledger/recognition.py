@@ -161,6 +161,8 @@ class Recogniser:
         given: NDArray[np.number] = cases.scores[:rows]
         if self.split.confusion_signature and cases.predicted:  # its answers are all that the model gave
             given = _by_name(cases.predicted, rows)
+        elif cases.actions is not None and np.isnan(given).all():  # or its actions are
+            given = cases.actions[:rows]
         scores, labels = (np.ascontiguousarray(column).data for column in (given, cases.positive[:rows]))
         of_scores = hashlib.sha256(scores).hexdigest()
         return rows, of_scores[:SHORT], hashlib.sha256(labels).hexdigest()[:_LABEL_DIGITS]

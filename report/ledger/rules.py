@@ -88,6 +88,8 @@ def _gate_eased(pair: Pair) -> bool:
     now, old = pair.now, pair.old
     if now.differs(old, "costs") and any(re.match(r"(.*: )?cost[<>]", gate) for gate in old.gates or ()):
         return True
+    if now.is_known_to_differ(old, "joined"):  # a joint gate of other targets is another gate
+        return True
     if not (now.differs(old, "gates") and has_gates(old)):
         return False
     if old.gates is None or set(old.gates) == set(now.gates or ()):  # then nothing says which way they went
@@ -147,6 +149,11 @@ def _is_relabelled(pair: Pair) -> bool:
     now, old = pair.now, pair.old
     has_labels = bool(now.judged and now.judged.label)  # otherwise the positives change with the model
     are_possible = 0 <= now.rows.positives - old.rows.positives <= now.rows.rows - old.rows.rows
+    if now.is_known_to_differ(old, *(name for name in old.digests if name.startswith("label "))):
+        return True
+    same_rows = now.rows.ids == old.rows.ids and (now.rows.ids or pair.same_scores)
+    if same_rows and now.rows.rows == old.rows.rows and now.is_known_to_differ(old, "classes"):
+        return True
     return pair.relation.relabelled or (has_labels and not are_possible) or "right" in pair.reread
 
 
@@ -160,15 +167,26 @@ def _another_policy(pair: Pair) -> bool:
         return True
     if pair.reread - {"right"}:
         return True
+    if _baseline_moved(pair):
+        return True
     if has_policy_of(now, old):
         return False
     were_chosen = now.digests["stated"] == old.digests.get("stated") == _NOT_STATED
     if were_chosen and now.chose and old.chose and not now.differs(old, "costs", "constraints"):
         is_certified = now.searched and old.searched  # a certificate holds for every threshold at once
         both_splits_grew = pair.grew and now.chose.digest.rows > old.chose.digest.rows
-        if is_certified or (both_splits_grew and not now.differs(old, "gates")):
+        same_question = not (now.differs(old, "gates") or now.is_known_to_differ(old, "form"))
+        if is_certified or (both_splits_grew and same_question):
             return False
     return not has_policy_of(pair.as_then(), old)
+
+
+def _baseline_moved(pair: Pair) -> bool:
+    """Say whether a new gate, cost or constraint made signoff choose another policy for the baseline."""
+    now, old = pair.now, pair.old
+    is_another_question = bool(now.differs(old, "gates", "costs", "constraints"))
+    has_moved = is_another_question and now.is_known_to_differ(old, "baseline_policy")
+    return has_moved and pair.as_then().is_known_to_differ(old, "baseline_policy")
 
 
 def _other_scores(pair: Pair) -> bool:

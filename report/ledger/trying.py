@@ -35,7 +35,8 @@ def tried(
 
     def as_then(target: int) -> Callable[[Attempt], Attempt]:
         def run(old: Attempt) -> Attempt:
-            if parts[target].chosen.selection is None:  # a stated policy is the same at any level
+            # A stated policy is the same at any level, unless the baseline's is chosen.
+            if parts[target].chosen.selection is None and "baseline_chosen" not in usual[target].digests:
                 return usual[target]
             is_resized = old.rows.rows != usual[target].rows.rows
             return counted_at(old.stricter, old.rows.rows + old.dropped if is_resized else None)[1][target]

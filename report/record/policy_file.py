@@ -80,6 +80,8 @@ class PolicyFile(Shape):
     action: str | None = unless_unused()
     spellings: dict[str, tuple[str, ...]] | None = unless_unused()
     rule: str | None = unless_unused()
+    missing_values: tuple[str, ...] | None = unless_unused()
+    is_computed: bool | None = unless_unused()
     model_sha256: str | None = unless_unused()
     score_type: str
     positive: str | None
@@ -146,6 +148,8 @@ def _policy_file(record: Record, f: Findings, scores: Sequence[float]) -> Policy
     return PolicyFile(
         format=_NEWER_FORMAT if answers or not policy.is_plain else _FORMAT,
         **f.policy.model_dump(exclude={"kind", "direction", "threshold", "abstain_from"}),
+        missing_values=None if policy.is_plain else f.settings["data"].get("missing_values"),
+        is_computed=(record.together is None and not answers and _has_computed_score(f)) or None,
         model_sha256=record.model.get("sha256"),
         task=f.task,
         kind=policy.kind,

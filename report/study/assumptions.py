@@ -76,7 +76,7 @@ def assumptions(
         _settings(use),
         *_complete(config, evidence, use.searched),
         *_errors_can_show(config, evidence),
-        *_survives_float32(config, evidence, use),
+        *survives_float32(config, evidence, use),
         *_as_stated(config, evidence, use, doubts.truth),
     )
 
@@ -315,7 +315,7 @@ def _one_class(config: Config, *, lacks_positives: bool) -> Assumption:
     return Assumption("informative", Status.VIOLATED, "one-class", values, _all_but(needing), blinds=True)
 
 
-def _survives_float32(config: Config, evidence: Evidence, use: RowUse) -> Iterator[Assumption]:
+def survives_float32(config: Config, evidence: Evidence, use: RowUse) -> Iterator[Assumption]:
     """Yield what is known of the gates if the scores are deployed in float32.
 
     A threshold that was typed must pass both ways. One that was chosen is stated in double precision.

@@ -18,10 +18,10 @@ def course_of(periods: Sequence[Period]) -> Course:
     """Return how periods went, from the earliest. A hold under an easier limit ends no breach."""
     judged = [at for at, period in enumerate(periods) if period.status != "unlabelled"]
     breaches = [at for at in judged if periods[at].status == "breached"]
-    last_held, broken = None, set[Limit]()
+    last_held, broken = None, set[tuple[Limit, str | None]]()
     for at in judged:
-        broken |= {gate.limit for gate in periods[at].gates if gate.status == "breached"}
-        if periods[at].status == "holds" and all(_judges(periods[at], limit) for limit in broken):
+        broken |= {(gate.limit, gate.group) for gate in periods[at].gates if gate.status == "breached"}
+        if periods[at].status == "holds" and all(_judges(periods[at], *scope) for scope in broken):
             last_held, broken = at, set()
     gates = periods[judged[-1]].gates if judged else ()
     return Course(
@@ -34,9 +34,10 @@ def course_of(periods: Sequence[Period]) -> Course:
     )
 
 
-def _judges(period: Period, limit: Limit) -> bool:
-    """Say whether a period was judged on this limit, or on a stricter one."""
-    return any(limit.met_by(gate.limit.value) for gate in gates_like(limit, period.gates))
+def _judges(period: Period, limit: Limit, group: str | None) -> bool:
+    """Say whether a period was judged on this limit, or on a stricter one; and in this group, if any."""
+    alike = (gate for gate in gates_like(limit, period.gates) if group in (None, gate.group))
+    return any(limit.met_by(gate.limit.value) for gate in alike)
 
 
 def whole_course(watch: Watch) -> Course:
@@ -128,7 +129,10 @@ class Dated:
     def supersedes(self, old: "Dated") -> bool:
         """Say whether it judges an old period's days again, on about as many rows and on all its limits."""
         has_the_rows = 10 * self.period.rows >= 9 * old.period.rows
-        has_the_limits = all(_judges(self.period, gate.limit) for gate in old.period.gates)
+        has_the_limits = all(
+            _judges(self.period, gate.limit, gate.group if gate.status == "breached" else None)
+            for gate in old.period.gates
+        )
         return self.includes(old) and has_the_rows and has_the_limits
 
 

@@ -168,6 +168,8 @@ def _of_policy(record: Record, files: Mapping[str, bytes]) -> Iterator[str]:
         found = policies[name].as_json() | {"format": own["format"]} if name in policies else {}
         if found and "model_sha256" not in found and own["format"] < 3:  # earlier releases did not write it
             own.pop("model_sha256", None)
+        if found and "is_computed" not in found and own["format"] < 3:  # nor this
+            own.pop("is_computed", None)
         if name is not None and found:
             found["freeze"]["result_digest"] = own["freeze"]["result_digest"]
         yield from differences(found, own, "" if name is None else f"targets.{name}")

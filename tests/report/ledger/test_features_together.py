@@ -12,7 +12,7 @@ from signoff.report.cli import commands as cli
 
 TARGETS = [{"name": "a", "score": "sa", "label": "a"}, {"name": "b", "score": "sb", "label": "b"}]
 FIXED = {"data": {"id": "id"}, "policy": {"threshold": 0.5}}
-ID = pl.col("id")
+ID, SCORE, LABEL = pl.col("id"), pl.col("score"), pl.col("label")
 
 
 @pytest.fixture(autouse=True)
@@ -177,3 +177,79 @@ def test_a_first_sheet_may_come_back_in_a_folder_that_a_pattern_names():
     asked = pl.read_csv("to-label-0.csv").select("id")
     asked.join(frame.select("id", "label"), "id").write_csv("back/a/labels.csv")
     assert cli.run(["sample"]) == 0 and Path("to-label-1.csv").exists()
+
+
+def gated(*gates, **data):
+    return FIXED | {"data": {"id": "id", **data}, "gate": list(gates)}
+
+
+def outcome(*runs):
+    """Return the verdict of the first run, and the rule that the second breaks."""
+    first, second = (run(*each) for each in runs)
+    return first.verdict, second.basis.history.reuse
+
+
+def with_baseline():
+    frame = of_one(1, 3000)
+    noise = pl.Series(of_one(7, 3000, 0).select(SCORE.rank().over("label") / pl.len().over("label")))
+    return frame.with_columns(old=0.65 * noise + 0.35 * LABEL)
+
+
+def test_a_new_gate_does_not_hide_that_a_target_left_a_joint_gate():
+    frame, config = of_two(3000).with_columns(pl.col("sb") * 0.6), joint("recall", min=0.8)
+    assert run(frame, config).verdict == "fail"
+    fewer = config | {"target": TARGETS[:1], "gate": [*config["gate"], "recall>=0.1"]}
+    assert run(frame, fewer).evidence == "exploratory"
+
+
+def test_costs_that_move_the_threshold_of_the_baseline_need_a_reason():
+    frame, config = with_baseline(), gated("recall>=0 against baseline") | {"baseline": {"score": "old"}}
+    data = {"validation": frame[:1500], "test": frame[1500:]}
+    runs = ((data, config | {"costs": {error: 10}}) for error in ("false_negative", "false_positive"))
+    assert outcome(*runs) == ("fail", "judged-another-policy")
+
+
+def graded(is_other):
+    grade = (
+        pl.when(LABEL == 0).then(pl.lit("ok")).when(is_other).then(pl.lit("other")).otherwise(pl.lit("bad"))
+    )
+    return of_one(1, 3000).with_columns(label=grade)
+
+
+def test_making_an_ignored_label_positive_needs_a_reason():
+    frame = graded(SCORE > 0.8)
+    first = gated("recall>=0.83", positive="bad", negative=["ok"], ignore=["other"])
+    second = gated("recall>=0.83", positive=["bad", "other"], negative=["ok"])
+    assert outcome((frame, first), (frame, second)) == ("fail", "rows-changed")
+
+
+def test_a_top_up_does_not_hide_that_a_label_is_no_longer_positive():
+    frame = graded(SCORE < 0.42)
+    first = gated("recall>=0.9", positive=["bad", "other"], negative=["ok"])
+    second = gated("recall>=0.9", positive="bad", negative=["ok", "other"])
+    assert outcome((frame[1800:], first), (frame, second)) == ("fail", "rows-changed")
+
+
+def test_a_row_in_each_split_does_not_hide_new_segments():
+    frame = of_one(3, 4000).with_columns(site=ID % 2, score=SCORE / (1 + ID % 2))
+    config = {"data": {"id": "id", "groups": ["site"]}, "gate": ["accuracy>=0.85"]}
+    first = {"validation": frame[:1999], "test": frame[2000:-1]}, config
+    second = {"validation": frame[:2000], "test": frame[2000:]}, config | {"policy": {"by": "site"}}
+    assert outcome(first, second) == ("fail", "judged-another-policy")
+
+
+def test_a_benchmark_does_not_excuse_other_true_classes():
+    frame = of_one(1, 2000).with_columns(label=(ID.shuffle(1) % 3).cast(pl.String))
+    frame = frame.with_columns(answer=pl.when(ID % 5 == 0).then(pl.lit("0")).otherwise("label"))
+    data = {"id": "id", "task": "multiclass", "prediction": "answer", "benchmark": True}
+    config = {"data": data, "gate": ["accuracy>=0.9"]}
+    relabelled = frame.with_columns(label=pl.when(ID % 10 == 0).then("answer").otherwise("label"))
+    assert outcome((frame, config), (relabelled, config)) == ("fail", "rows-changed")
+
+
+def test_rows_with_only_actions_may_be_added_at_the_top():
+    action = pl.when(SCORE >= 0.5).then(pl.lit("flag")).otherwise(pl.lit("clear"))
+    frame = of_one(1, 3000).select("id", "label", act=action)
+    config = {"data": {"id": "id", "action": "act"}, "gate": ["recall>=0.85"]}
+    assert run(frame[2900:], config).verdict == "inconclusive"
+    assert run(frame, config).verdict == "pass"
