@@ -23,7 +23,8 @@ def pytest_collection_finish():
 @pytest.fixture(autouse=True)
 def _blank_charts(request, monkeypatch):
     """Drawing takes most of a small report's time, so only the tests that look at pages draw."""
-    if not any(request.path.is_relative_to(each) for each in TESTS_OF_CHARTS):
+    looks_at_pages = any(request.path.is_relative_to(each) for each in TESTS_OF_CHARTS)
+    if not (looks_at_pages or "fabric" in request.fixturenames):
         monkeypatch.setattr("signoff.report.render.charts._urls", lambda charts: [BLANK_CHART] * len(charts))
 
 
